@@ -1,0 +1,1 @@
+//! The Rust client and load bots for Evershard servers.

@@ -1,0 +1,1 @@
+//! Evershard's coordinator roles: appmgr and dbmgr.

@@ -1,0 +1,2 @@
+//! The sample game.
+fn main() {}

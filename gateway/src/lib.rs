@@ -1,0 +1,1 @@
+//! Evershard's gateway roles: login and game.

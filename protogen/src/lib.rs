@@ -1,0 +1,1 @@
+//! Compiles a game's .proto files for Evershard, from its build script.

@@ -1,0 +1,1 @@
+//! What Evershard's roles and clients agree on.

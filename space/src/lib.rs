@@ -1,0 +1,1 @@
+//! Evershard's space role: worlds, the plugin host and the built-in plugins.
