@@ -1,0 +1,97 @@
+//! Keeps rounding from carrying a walker into a wall.
+//!
+//! [`advance`](super::advance) rounds at every step, so a walker drifts a little off its leg, though
+//! never out of the box that the leg spans. A leg is therefore safe if no wall in that box is within
+//! the greatest drift of it. `check_path` and `find_route` return only such legs.
+
+use super::{Grid, Point, segment::crossings};
+
+/// The shortest step, in tiles, for which the drift bound holds: 0.2 tiles a second at 20 Hz.
+const SHORTEST_STEP: f64 = 0.01;
+/// A leg that may drift further is split rather than checked, which bounds the work of one check.
+const GREATEST_DRIFT: f64 = 1.0;
+
+/// What [`survey`] found.
+pub(super) struct Survey {
+    pub is_safe: bool,
+    pub tiles_visited: u32,
+}
+
+/// Checks that a leg is safe and, beyond that, passes walls no closer than `clearance`.
+pub(super) fn survey(grid: &Grid, from: Point, to: Point, clearance: f64) -> Survey {
+    let mut survey = Survey {
+        is_safe: false,
+        tiles_visited: 1,
+    };
+    let drift = greatest_drift(from, to);
+    if drift > GREATEST_DRIFT {
+        return survey;
+    }
+    let margin = drift.max(clearance);
+    let (left, right) = if from.x <= to.x {
+        (from, to)
+    } else {
+        (to, from)
+    };
+    let (dx, dz) = left.offset_to(right);
+    let ((first_i, left_j), (last_i, right_j)) = (left.tile(), right.tile());
+    let z_at = |x: f64, if_upright: f64| {
+        let fraction = if dx > 0.0 {
+            (x - f64::from(left.x)) / dx
+        } else {
+            if_upright
+        };
+        f64::from(left.z) + dz * fraction.clamp(0.0, 1.0)
+    };
+    for i in first_i..=last_i {
+        let enters = z_at(f64::from(i) - margin, 0.0);
+        let leaves = z_at(f64::from(i + 1) + margin, 1.0);
+        let top = ((enters.min(leaves) - margin).floor() as i32).max(left_j.min(right_j));
+        let bottom = ((enters.max(leaves) + margin).floor() as i32).min(left_j.max(right_j));
+        for j in top..=bottom {
+            survey.tiles_visited += 1;
+            if grid.is_blocked(i, j) {
+                return survey;
+            }
+        }
+    }
+    survey.is_safe = true;
+    survey
+}
+
+/// Each step rounds a coordinate by at most half of its last place.
+fn greatest_drift(from: Point, to: Point) -> f64 {
+    let magnitude = from.x.max(from.z).max(to.x).max(to.z).max(1.0);
+    let steps = from.precise_distance(to) / SHORTEST_STEP + 2.0;
+    f64::from(magnitude * f32::EPSILON) / 2.0 * steps
+}
+
+/// Appends the end of a clear leg, after the points along it that make it safe where it grazes a wall.
+pub(super) fn push_safe_legs(grid: &Grid, from: Point, to: Point, path: &mut Vec<Point>) {
+    if grid.size().is_none() || survey(grid, from, to, 0.0).is_safe {
+        path.push(to);
+        return;
+    }
+    // A point in each tile. Neighbours span a box of one or two free tiles, so they make a safe leg.
+    let mut stops = vec![from];
+    stops.extend(crossings(from, to).filter_map(|crossing| {
+        Some(
+            from.toward(to, crossing.middle)
+                .clamped_into(crossing.free_tile(grid)?),
+        )
+    }));
+    stops.push(to);
+    stops.dedup();
+    push_halves(grid, &stops, path);
+}
+
+fn push_halves(grid: &Grid, stops: &[Point], path: &mut Vec<Point>) {
+    let (first, last) = (stops[0], stops[stops.len() - 1]);
+    if stops.len() <= 2 || survey(grid, first, last, 0.0).is_safe {
+        path.push(last);
+    } else {
+        let middle = stops.len() / 2;
+        push_halves(grid, &stops[..=middle], path);
+        push_halves(grid, &stops[middle..], path);
+    }
+}

@@ -1,0 +1,23 @@
+//! The collision grid, the movement step and route finding.
+//!
+//! The server moves entities with this code and clients predict with it, so it uses only float
+//! operations that give the same bits on every machine: `+ - * /`, square root and rounding.
+//!
+//! One tile is one unit. Tile (i, j) holds the points with `i <= x < i + 1` and `j <= z < j + 1`.
+
+mod clearance;
+mod grid;
+mod path;
+mod point;
+mod route;
+mod search;
+mod segment;
+mod step;
+#[cfg(test)]
+mod tests;
+
+pub use grid::{Grid, GridError, MAX_SIDE, MAX_TILES, PLANE_LIMIT};
+pub use path::{MAX_PATH_LENGTH, MAX_WAYPOINTS, PathError, check_path};
+pub use point::Point;
+pub use route::{Route, RouteFinder, find_route};
+pub use step::{Advance, advance, steer};

@@ -1,0 +1,185 @@
+//! Route finding that can stop when a tick's budget is spent and go on in the next.
+
+use std::mem;
+
+use super::{
+    Grid, PathError, Point,
+    clearance::survey,
+    path::{check_destination, check_start},
+    search::{Expansion, Search},
+};
+
+/// How far a shortcut stays from the corners that it passes, in tiles.
+const CORNER_CLEARANCE: f64 = 0.25;
+
+/// A way between two points, in straight legs at any angle.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route {
+    /// The sum of the legs.
+    pub length: f32,
+    /// The start, each turn, and the destination: always two points or more.
+    pub points: Vec<Point>,
+}
+
+impl Route {
+    fn through(points: Vec<Point>) -> Self {
+        let length: f64 = points
+            .windows(2)
+            .map(|leg| leg[0].precise_distance(leg[1]))
+            .sum();
+        Self {
+            length: length as f32,
+            points,
+        }
+    }
+}
+
+/// Finds a route at once. Between tile centres it is no longer than the best route in eight
+/// directions that cuts no corner.
+pub fn find_route(grid: &Grid, from: Point, to: Point) -> Result<Route, PathError> {
+    let mut finder = RouteFinder::default();
+    finder.start(grid, from, to);
+    loop {
+        let mut budget = u32::MAX;
+        if let Some(result) = finder.run(grid, &mut budget) {
+            return result;
+        }
+    }
+}
+
+/// [`find_route`] in instalments, with the same result.
+///
+/// It allocates 8 bytes a tile when a route first has to go round a wall, and reuses them.
+#[derive(Default)]
+pub struct RouteFinder {
+    from: Point,
+    to: Point,
+    stage: Stage,
+    search: Search,
+}
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Idle,
+    TryingStraight,
+    Searching,
+    /// Following the search back from the destination, with the points so far.
+    Tracing((i32, i32), Vec<Point>),
+    Smoothing(Smoothing),
+    Done(Result<Route, PathError>),
+}
+
+impl RouteFinder {
+    /// Begins a route in constant time, dropping any unfinished one.
+    pub fn start(&mut self, grid: &Grid, from: Point, to: Point) {
+        (self.from, self.to) = (from, to);
+        self.stage = match check_start(grid, from).and(check_destination(grid, to)) {
+            Err(error) => Stage::Done(Err(error)),
+            Ok(()) if !grid.is_reachable(from, to) => Stage::Done(Err(PathError::Unreachable)),
+            Ok(()) => Stage::TryingStraight,
+        };
+    }
+
+    /// Works on the started route, on the same grid, taking one from `budget` for each tile that it
+    /// expands or looks at. A line of sight is checked whole, so a call can overrun by one line.
+    ///
+    /// Returns the result once. `None` means that the budget is spent, or that no route is started.
+    /// A refusal needs no budget.
+    pub fn run(&mut self, grid: &Grid, budget: &mut u32) -> Option<Result<Route, PathError>> {
+        loop {
+            self.stage = match mem::take(&mut self.stage) {
+                Stage::Idle => return None,
+                Stage::Done(result) => return Some(result),
+                stage if *budget == 0 => {
+                    self.stage = stage;
+                    return None;
+                }
+                Stage::TryingStraight => self.try_straight(grid, budget),
+                Stage::Searching => self.search(grid, budget),
+                Stage::Tracing(tile, points) => self.trace(tile, points, budget),
+                Stage::Smoothing(smoothing) => smoothing.probe(grid, budget),
+            };
+        }
+    }
+
+    fn try_straight(&mut self, grid: &Grid, budget: &mut u32) -> Stage {
+        match grid.size() {
+            Some(size) if !is_in_sight(grid, self.from, self.to, budget) => {
+                self.search.begin(size, self.from.tile(), self.to.tile());
+                Stage::Searching
+            }
+            _ => Stage::Done(Ok(Route::through(vec![self.from, self.to]))),
+        }
+    }
+
+    fn search(&mut self, grid: &Grid, budget: &mut u32) -> Stage {
+        while *budget > 0 {
+            *budget -= 1;
+            match self.search.expand(grid) {
+                Expansion::Continues => {}
+                Expansion::FoundGoal => return Stage::Tracing(self.to.tile(), vec![self.to]),
+                Expansion::Exhausted => return Stage::Done(Err(PathError::Unreachable)),
+            }
+        }
+        Stage::Searching
+    }
+
+    fn trace(&self, tile: (i32, i32), mut points: Vec<Point>, budget: &mut u32) -> Stage {
+        *budget -= 1;
+        points.push(Point::tile_centre(tile.0, tile.1));
+        if let Some(before) = self.search.tile_before(tile) {
+            return Stage::Tracing(before, points);
+        }
+        points.push(self.from);
+        points.dedup();
+        points.reverse();
+        Stage::Smoothing(Smoothing {
+            turns: vec![self.from],
+            points,
+            anchor: 0,
+            seen: 1,
+            hidden: None,
+        })
+    }
+}
+
+/// Replaces a tile-by-tile route with shortcuts. From each turn it finds a far point in sight by
+/// doubling its reach and then bisecting, so a leg of n tiles costs n log n.
+struct Smoothing {
+    points: Vec<Point>,
+    turns: Vec<Point>,
+    /// Indexes in `points`: the last turn, the furthest seen from it, and the nearest hidden.
+    anchor: usize,
+    seen: usize,
+    hidden: Option<usize>,
+}
+
+impl Smoothing {
+    fn probe(mut self, grid: &Grid, budget: &mut u32) -> Stage {
+        let last = self.points.len() - 1;
+        if self.seen >= last {
+            self.turns.push(self.points[last]);
+            return Stage::Done(Ok(Route::through(self.turns)));
+        }
+        let probe = match self.hidden {
+            None => (2 * self.seen - self.anchor).min(last),
+            Some(hidden) => self.seen.midpoint(hidden),
+        };
+        if probe == self.seen {
+            self.turns.push(self.points[probe]);
+            (self.anchor, self.seen, self.hidden) = (probe, probe + 1, None);
+        } else if is_in_sight(grid, self.points[self.anchor], self.points[probe], budget) {
+            self.seen = probe;
+        } else {
+            self.hidden = Some(probe);
+        }
+        Stage::Smoothing(self)
+    }
+}
+
+fn is_in_sight(grid: &Grid, from: Point, to: Point, budget: &mut u32) -> bool {
+    let survey = survey(grid, from, to, CORNER_CLEARANCE);
+    *budget = budget.saturating_sub(survey.tiles_visited);
+    survey.is_safe
+}

@@ -1,0 +1,121 @@
+//! A* over tiles, in eight directions without cutting corners, one expansion at a time.
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+use super::Grid;
+
+type Tile = (i32, i32);
+
+// 577 / 408 is the square root of two to six digits, and the longest route's cost fits a u32.
+const STRAIGHT: u32 = 408;
+const DIAGONAL: u32 = 577;
+
+/// Four straight steps in turn; diagonal `4 + n` lies between straight `n` and the next.
+const STEPS: [Tile; 8] = [
+    (1, 0),
+    (0, 1),
+    (-1, 0),
+    (0, -1),
+    (1, 1),
+    (-1, 1),
+    (-1, -1),
+    (1, -1),
+];
+
+/// What is known of a tile. It counts only if `search` is the current one, so nothing is cleared
+/// between searches.
+#[derive(Clone, Copy, Default)]
+struct Visit {
+    cost: u32,
+    search: u16,
+    /// The index in `STEPS` of the step that led here.
+    step: u8,
+    is_expanded: bool,
+}
+
+pub(super) enum Expansion {
+    Continues,
+    FoundGoal,
+    Exhausted,
+}
+
+#[derive(Default)]
+pub(super) struct Search {
+    number: u16,
+    width: u32,
+    start: Tile,
+    goal: Tile,
+    visits: Vec<Visit>,
+    /// Ordered by estimated total cost, then by nearness to the goal, then by the tile's index.
+    frontier: BinaryHeap<Reverse<(u64, u32)>>,
+}
+
+impl Search {
+    pub fn begin(&mut self, (width, height): (u32, u32), start: Tile, goal: Tile) {
+        let tiles = (width * height) as usize;
+        if self.visits.len() != tiles || self.number == u16::MAX {
+            self.visits = vec![Visit::default(); tiles];
+            self.number = 0;
+        }
+        self.number += 1;
+        (self.width, self.start, self.goal) = (width, start, goal);
+        self.frontier.clear();
+        self.reach(start, 0, 0);
+    }
+
+    pub fn expand(&mut self, grid: &Grid) -> Expansion {
+        let Some(Reverse((_, index))) = self.frontier.pop() else {
+            return Expansion::Exhausted;
+        };
+        let visit = &mut self.visits[index as usize];
+        if std::mem::replace(&mut visit.is_expanded, true) {
+            return Expansion::Continues;
+        }
+        let cost = visit.cost;
+        let (i, j) = ((index % self.width) as i32, (index / self.width) as i32);
+        if (i, j) == self.goal {
+            return Expansion::FoundGoal;
+        }
+        let mut is_open = [false; 8];
+        for (step, &(di, dj)) in STEPS.iter().enumerate() {
+            let is_straight = step < 4;
+            is_open[step] = (is_straight || is_open[step - 4] && is_open[(step + 1) % 4])
+                && !grid.is_blocked(i + di, j + dj);
+            if is_open[step] {
+                let added = if is_straight { STRAIGHT } else { DIAGONAL };
+                self.reach((i + di, j + dj), cost + added, step as u8);
+            }
+        }
+        Expansion::Continues
+    }
+
+    /// The tile before this one on the best route from the start.
+    pub fn tile_before(&self, tile: Tile) -> Option<Tile> {
+        let (di, dj) = STEPS[usize::from(self.visits[self.index(tile) as usize].step)];
+        (tile != self.start).then_some((tile.0 - di, tile.1 - dj))
+    }
+
+    fn reach(&mut self, tile: Tile, cost: u32, step: u8) {
+        let index = self.index(tile);
+        let visit = &mut self.visits[index as usize];
+        if visit.search == self.number && visit.cost <= cost {
+            return;
+        }
+        *visit = Visit {
+            cost,
+            search: self.number,
+            step,
+            is_expanded: false,
+        };
+        let (across, down) = (tile.0.abs_diff(self.goal.0), tile.1.abs_diff(self.goal.1));
+        let left = across.min(down) * DIAGONAL + across.abs_diff(down) * STRAIGHT;
+        self.frontier.push(Reverse((
+            u64::from(cost + left) << 32 | u64::from(left),
+            index,
+        )));
+    }
+
+    fn index(&self, (i, j): Tile) -> u32 {
+        j as u32 * self.width + i as u32
+    }
+}
