@@ -1,1 +1,11 @@
 //! What Evershard's roles and clients agree on.
+
+pub mod calls;
+pub mod directory;
+pub mod ids;
+pub mod link;
+pub mod node;
+pub mod proto;
+
+pub mod assets;
+pub mod terrain;

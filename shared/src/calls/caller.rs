@@ -1,0 +1,229 @@
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+
+use super::Call;
+use crate::{
+    link::{Link, LinkError, Service},
+    node::Node,
+    proto::node::{CallFrame, ReplyFrame, Role, reply_frame},
+};
+
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Why a call has no reply.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CallError {
+    /// No node of the role has a lease. The call was not made.
+    #[error("no {} is running", .0.name())]
+    NoNode(Role),
+    /// The node could not be dialled. The call was not made.
+    #[error("a node is unreachable: {0}")]
+    Unreachable(#[from] LinkError),
+    /// The link broke or time ran out. The call may have taken effect.
+    #[error("{0} got no answer")]
+    NoAnswer(&'static str),
+    /// The node tried and failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Makes calls, over links that it keeps. It never repeats a call that may have arrived.
+#[derive(Clone)]
+pub struct Caller {
+    node: Node,
+    patience: Duration,
+    known: Arc<Mutex<Known>>,
+}
+
+#[derive(Default)]
+struct Known {
+    peers: BTreeMap<String, Arc<Peer>>,
+    /// The node of each role that answered last. It is kept while it answers, so calls do
+    /// not depend on the directory.
+    favourites: BTreeMap<Role, String>,
+}
+
+impl Caller {
+    /// A caller that waits ten seconds for each reply.
+    pub fn new(node: &Node) -> Self {
+        Self {
+            node: node.clone(),
+            patience: DEFAULT_PATIENCE,
+            known: Arc::default(),
+        }
+    }
+
+    /// The same links, with another time limit.
+    pub fn with_patience(&self, patience: Duration) -> Self {
+        Self {
+            patience,
+            ..self.clone()
+        }
+    }
+
+    /// Calls any node of the role that answers `C`.
+    pub async fn call<C: Call>(&self, request: &C) -> Result<C::Reply, CallError> {
+        let favourite = self.known.lock().favourites.get(&C::ROLE).cloned();
+        if let Some(address) = favourite {
+            match self.call_favouring(address, request).await {
+                Err(CallError::Unreachable(_)) => {}
+                result => return result,
+            }
+        }
+        let mut leases = self
+            .node
+            .directory
+            .leases(C::ROLE)
+            .await
+            .unwrap_or_default();
+        let first = self.node.random.below(leases.len() as u64);
+        leases.rotate_left(first as usize);
+        let mut result = Err(CallError::NoNode(C::ROLE));
+        for lease in leases {
+            result = self.call_favouring(lease.address, request).await;
+            if !matches!(result, Err(CallError::Unreachable(_))) {
+                break;
+            }
+        }
+        result
+    }
+
+    /// Calls the node at `address`.
+    pub async fn call_at<C: Call>(
+        &self,
+        address: &str,
+        request: &C,
+    ) -> Result<C::Reply, CallError> {
+        let peer = timeout(self.patience, self.peer(address))
+            .await
+            .map_err(|_| LinkError(format!("{address} did not answer")))??;
+        let answer = peer.ask(C::METHOD, request.encode_to_vec().into());
+        match timeout(self.patience, answer).await {
+            Ok(Some(reply_frame::Result::Body(body))) => C::Reply::decode(body)
+                .map_err(|error| CallError::Failed(format!("a malformed reply: {error}"))),
+            Ok(Some(reply_frame::Result::Failure(why))) => Err(CallError::Failed(why)),
+            Ok(None) | Err(_) => Err(CallError::NoAnswer(C::METHOD)),
+        }
+    }
+
+    async fn call_favouring<C: Call>(
+        &self,
+        address: String,
+        request: &C,
+    ) -> Result<C::Reply, CallError> {
+        let result = self.call_at(&address, request).await;
+        let favourites = &mut self.known.lock().favourites;
+        match result {
+            Ok(_) => favourites.insert(C::ROLE, address),
+            Err(_) => favourites.remove(&C::ROLE),
+        };
+        result
+    }
+
+    async fn peer(&self, address: &str) -> Result<Arc<Peer>, LinkError> {
+        if let Some(peer) = self.live_peer(address) {
+            return Ok(peer);
+        }
+        let Link {
+            sender,
+            mut receiver,
+            ..
+        } = self.node.network.dial(address, Service::Calls).await?;
+        if let Some(peer) = self.live_peer(address) {
+            return Ok(peer);
+        }
+        let peer = Arc::new(Peer {
+            sender,
+            waiting: Mutex::default(),
+        });
+        let peers = &mut self.known.lock().peers;
+        peers.retain(|_, peer| peer.is_live());
+        peers.insert(address.to_owned(), peer.clone());
+        let reader = Arc::downgrade(&peer);
+        self.node.spawn(async move {
+            while let Some(Ok(reply)) = receiver.recv().await.map(ReplyFrame::decode)
+                && let Some(peer) = reader.upgrade()
+            {
+                let waiter = peer.waiting.lock().replies.remove(&reply.id);
+                if let Some((waiter, result)) = waiter.zip(reply.result) {
+                    let _ = waiter.send(result);
+                }
+            }
+            if let Some(peer) = reader.upgrade() {
+                *peer.waiting.lock() = Waiting {
+                    broken: true,
+                    ..Waiting::default()
+                };
+            }
+        });
+        Ok(peer)
+    }
+
+    fn live_peer(&self, address: &str) -> Option<Arc<Peer>> {
+        let known = self.known.lock();
+        known
+            .peers
+            .get(address)
+            .filter(|peer| peer.is_live())
+            .cloned()
+    }
+}
+
+struct Peer {
+    sender: mpsc::Sender<Bytes>,
+    waiting: Mutex<Waiting>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    last_id: u64,
+    replies: BTreeMap<u64, oneshot::Sender<reply_frame::Result>>,
+    broken: bool,
+}
+
+impl Peer {
+    fn is_live(&self) -> bool {
+        !self.sender.is_closed() && !self.waiting.lock().broken
+    }
+
+    async fn ask(&self, method: &str, body: Bytes) -> Option<reply_frame::Result> {
+        let (waiter, reply) = oneshot::channel();
+        let id = {
+            let mut waiting = self.waiting.lock();
+            if waiting.broken {
+                return None;
+            }
+            waiting.last_id += 1;
+            let id = waiting.last_id;
+            waiting.replies.insert(id, waiter);
+            id
+        };
+        let _forget = Forget { peer: self, id };
+        let frame = CallFrame {
+            id,
+            method: method.to_owned(),
+            body,
+        };
+        self.sender.send(frame.encode_to_vec().into()).await.ok()?;
+        reply.await.ok()
+    }
+}
+
+/// Takes an abandoned call off the waiting list.
+struct Forget<'a> {
+    peer: &'a Peer,
+    id: u64,
+}
+
+impl Drop for Forget<'_> {
+    fn drop(&mut self) {
+        self.peer.waiting.lock().replies.remove(&self.id);
+    }
+}

@@ -1,0 +1,136 @@
+//! Typed requests and replies between nodes. A [`Caller`] makes them, a [`Router`] answers
+//! them, and the table below says which there are.
+
+mod caller;
+mod router;
+
+pub use caller::{CallError, Caller};
+use prost::Message;
+pub use router::{Failure, Router};
+
+use crate::proto::{node::Role, placement as p, store as s};
+
+/// A request that one role answers.
+pub trait Call: Message + Default + 'static {
+    /// Its name on the link.
+    const METHOD: &'static str;
+    /// Who answers it.
+    const ROLE: Role;
+    /// The answer.
+    type Reply: Message + Default + 'static;
+}
+
+macro_rules! calls {
+    ($($role:ident { $($package:ident::$request:ident -> $reply:ty,)* })*) => {$($(
+        impl Call for $package::$request {
+            const METHOD: &'static str = stringify!($request);
+            const ROLE: Role = Role::$role;
+            type Reply = $reply;
+        }
+    )*)*};
+}
+
+calls! {
+    Dbmgr {
+        s::CreateAccount -> s::AccountFound,
+        s::FindAccount -> s::AccountFound,
+        s::ListCharacters -> s::CharacterList,
+        s::CreateCharacter -> s::CharacterChanged,
+        s::DeleteCharacter -> s::CharacterChanged,
+        s::IssueLogin -> s::LoginIssued,
+        s::FindCharacter -> s::Whereabouts,
+        s::ListWorlds -> s::WorldList,
+        s::OpenWorld -> s::WorldFound,
+        s::PlaceWorld -> s::WorldFound,
+        s::LoadWorld -> s::WorldLoaded,
+        s::CloseWorld -> s::WorldFound,
+        s::Commit -> s::CommitAnswer,
+        s::ReadPluginRules -> s::PluginRules,
+        s::WritePluginRule -> s::PluginRules,
+        s::ListScriptVersions -> s::ScriptVersions,
+    }
+    Appmgr {
+        p::FindWorld -> p::Placed,
+        p::LocateWorld -> p::Placed,
+        p::ChangePlugin -> p::PluginsChanged,
+    }
+    Space {
+        p::HostWorld -> p::Hosted,
+        p::StopWorld -> p::Stopped,
+        p::ReportWorlds -> p::WorldReports,
+        p::CheckPluginChange -> p::PluginsChanged,
+        p::SyncPlugins -> p::WorldReport,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::{
+        node::{Node, Surroundings},
+        proto::node::Lease,
+    };
+
+    /// A dbmgr that echoes the account as the login, and hangs on account 0.
+    async fn dbmgr(surroundings: &Surroundings) -> Node {
+        let node = Node::new(Role::Dbmgr, surroundings);
+        let router = Router::default().on(|request: s::IssueLogin| async move {
+            match request.account {
+                0 => std::future::pending().await,
+                13 => Err(Failure("unlucky".into())),
+                login => Ok(s::LoginIssued { login }),
+            }
+        });
+        let address = router.listen(&node).await.unwrap();
+        node.keep_lease(move || Lease {
+            address: address.clone(),
+            ..Lease::default()
+        })
+        .await;
+        node
+    }
+
+    fn issue(account: u64) -> s::IssueLogin {
+        s::IssueLogin {
+            account,
+            character: 1,
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_way_to_fail_is_told_apart() {
+        let surroundings = Surroundings::simulated(1);
+        let caller = Caller::new(&Node::new(Role::Login, &surroundings));
+        assert!(matches!(
+            caller.call(&issue(1)).await,
+            Err(CallError::NoNode(Role::Dbmgr))
+        ));
+        dbmgr(&surroundings).await;
+        assert_eq!(caller.call(&issue(7)).await.unwrap().login, 7);
+        assert!(
+            matches!(caller.call(&issue(13)).await, Err(CallError::Failed(why)) if why == "unlucky")
+        );
+        assert!(matches!(
+            caller.call(&issue(0)).await,
+            Err(CallError::NoAnswer(_))
+        ));
+        assert!(matches!(
+            caller.call(&s::ListWorlds::default()).await,
+            Err(CallError::Failed(_))
+        ));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_moves_on_from_a_dead_node() {
+        let surroundings = Surroundings::simulated(1);
+        let caller = Caller::new(&Node::new(Role::Login, &surroundings));
+        let first = dbmgr(&surroundings).await;
+        caller.call(&issue(1)).await.unwrap();
+        dbmgr(&surroundings).await;
+        first.kill();
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        assert_eq!(caller.call(&issue(2)).await.unwrap().login, 2);
+    }
+}

@@ -1,0 +1,53 @@
+//! The directory: short-lived facts that nodes share. Every entry expires, and its owner
+//! renews it, so an emptied directory refills by itself. Nothing in it is the truth.
+
+mod memory;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use memory::MemoryDirectory;
+
+use crate::{
+    ids::{AccountId, WorldId},
+    proto::node::{Grant, Lease, Presence, Role, Route},
+};
+
+/// The directory did not answer. The operation may or may not have happened.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the directory is unavailable: {0}")]
+pub struct DirectoryError(pub String);
+
+/// The result of a directory operation.
+pub type Result<T> = std::result::Result<T, DirectoryError>;
+
+/// Where nodes find each other, and what they leave for each other.
+#[async_trait]
+pub trait Directory: Send + Sync {
+    /// Adds or renews a node's lease.
+    async fn put_lease(&self, lease: Lease, lifetime: Duration) -> Result<()>;
+    /// The live nodes of a role, by id.
+    async fn leases(&self, role: Role) -> Result<Vec<Lease>>;
+
+    /// Stores what a login token stands for.
+    async fn put_token(&self, token: &[u8], grant: Grant, lifetime: Duration) -> Result<()>;
+    /// Redeems a token: of all who try, at most one gets the grant.
+    async fn take_token(&self, token: &[u8]) -> Result<Option<Grant>>;
+
+    /// Sets or renews an online flag, unless it holds a higher login and attempt.
+    async fn put_presence(
+        &self,
+        account: AccountId,
+        presence: Presence,
+        lifetime: Duration,
+    ) -> Result<()>;
+    /// Clears an online flag if it still equals `presence`.
+    async fn clear_presence(&self, account: AccountId, presence: Presence) -> Result<()>;
+    /// An account's online flag.
+    async fn presence(&self, account: AccountId) -> Result<Option<Presence>>;
+
+    /// Sets or renews a world's route, unless it holds a higher epoch.
+    async fn put_route(&self, route: Route, lifetime: Duration) -> Result<()>;
+    /// Where a world was last said to run.
+    async fn route(&self, world: WorldId) -> Result<Option<Route>>;
+}

@@ -1,0 +1,66 @@
+//! The messages of `proto/*.proto`, which document them.
+
+#![allow(missing_docs, clippy::large_enum_variant)]
+
+/// The version of everything that clients speak. A gateway refuses any other.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+macro_rules! packages {
+    ($($package:ident),*) => {$(
+        pub mod $package {
+            include!(concat!(env!("OUT_DIR"), "/evershard.", stringify!($package), ".rs"));
+        }
+    )*};
+}
+packages!(login, game, world, node, store, placement, relay);
+
+macro_rules! debug_without_fields {
+    ($($message:ty),*) => {$(
+        impl std::fmt::Debug for $message {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($message)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+debug_without_fields!(
+    login::Credentials,
+    login::Guest,
+    login::SignedIn,
+    login::Selected,
+    game::Hello,
+    game::hello::Proof,
+    game::Welcome,
+    store::CreateAccount,
+    store::Account
+);
+
+impl node::Role {
+    /// The role as users type it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unspecified => "unknown",
+            Self::Login => "login",
+            Self::Game => "game",
+            Self::Space => "space",
+            Self::Appmgr => "appmgr",
+            Self::Dbmgr => "dbmgr",
+        }
+    }
+}
+
+impl relay::Batch {
+    /// The value in `lanes` that marks a datagram.
+    pub const DATAGRAM: u32 = 255;
+
+    /// Each delivery's session, lane and bytes. It ends early if the lengths overrun the payloads.
+    pub fn deliveries(&self) -> impl Iterator<Item = (u64, u32, bytes::Bytes)> + '_ {
+        let mut start = 0;
+        let addressed = self.sessions.iter().zip(&self.lanes).zip(&self.lengths);
+        addressed.map_while(move |((&session, &lane), &length)| {
+            let range = start..start + length as usize;
+            start = range.end;
+            (range.end <= self.payloads.len()).then(|| (session, lane, self.payloads.slice(range)))
+        })
+    }
+}
