@@ -6,6 +6,7 @@ pub mod ids;
 pub mod link;
 pub mod node;
 pub mod proto;
+pub mod quic;
 
 pub mod assets;
 pub mod terrain;

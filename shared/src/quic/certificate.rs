@@ -1,0 +1,78 @@
+//! A server's self-signed certificate. It is ECDSA P-256, the one kind that browsers pin too.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, PublicKeyData};
+use ring::digest::{SHA256, digest};
+use rustls::{
+    SignatureAlgorithm, SignatureScheme,
+    sign::{CertifiedKey, Signer},
+};
+
+use super::config::SERVER_NAME;
+
+/// The length of half of all P-256 signatures.
+const SIGNATURE_BYTES: usize = 71;
+
+/// A fresh key and its certificate.
+pub fn generate() -> Result<CertifiedKey, rcgen::Error> {
+    let key = Key(Arc::new(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?));
+    let mut params = CertificateParams::new([SERVER_NAME.to_owned()])?;
+    params.serial_number = Some(1.into());
+    let certificate = params.self_signed(&key)?.der().clone();
+    Ok(CertifiedKey::new(vec![certificate], Arc::new(key)))
+}
+
+/// What clients recognise a certificate by.
+pub fn hash(certificate: &[u8]) -> Bytes {
+    Bytes::copy_from_slice(digest(&SHA256, certificate).as_ref())
+}
+
+/// A key whose signatures all have one length. ring draws on the system's randomness, which
+/// would otherwise change packet sizes, and through congestion control a seeded simulation.
+#[derive(Clone, Debug)]
+struct Key(Arc<KeyPair>);
+
+impl PublicKeyData for Key {
+    fn der_bytes(&self) -> &[u8] {
+        self.0.der_bytes()
+    }
+
+    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
+        &PKCS_ECDSA_P256_SHA256
+    }
+}
+
+impl rcgen::SigningKey for Key {
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, rcgen::Error> {
+        loop {
+            let signature = self.0.sign(message)?;
+            if signature.len() == SIGNATURE_BYTES {
+                return Ok(signature);
+            }
+        }
+    }
+}
+
+impl rustls::sign::SigningKey for Key {
+    fn choose_scheme(&self, offered: &[SignatureScheme]) -> Option<Box<dyn Signer>> {
+        let wanted = offered.contains(&self.scheme());
+        wanted.then(|| Box::new(self.clone()) as _)
+    }
+
+    fn algorithm(&self) -> SignatureAlgorithm {
+        SignatureAlgorithm::ECDSA
+    }
+}
+
+impl Signer for Key {
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, rustls::Error> {
+        rcgen::SigningKey::sign(self, message)
+            .map_err(|error| rustls::Error::General(error.to_string()))
+    }
+
+    fn scheme(&self) -> SignatureScheme {
+        SignatureScheme::ECDSA_NISTP256_SHA256
+    }
+}

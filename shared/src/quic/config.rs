@@ -1,0 +1,104 @@
+//! The settings of both ends. quinn's own limits are far too generous for a public port.
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use quinn::{
+    AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, Endpoint, EndpointConfig,
+    ServerConfig, TokioRuntime, TransportConfig,
+};
+use ring::hmac;
+use rustls::crypto::{CryptoProvider, ring as tls};
+
+use super::{LANES, Sockets};
+use crate::node::Random;
+
+pub const ALPN: &[u8] = b"evershard";
+/// Certificates are recognised by hash, so this name only fills a required field.
+pub const SERVER_NAME: &str = "evershard";
+
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECTION_ID_BYTES: usize = 8;
+
+pub fn endpoint(
+    sockets: &dyn Sockets,
+    address: SocketAddr,
+    server: Option<ServerConfig>,
+    random: &Random,
+) -> io::Result<Endpoint> {
+    let socket = sockets.bind(address)?;
+    let random = random.fork();
+    let reset_key = hmac::Key::new(hmac::HMAC_SHA256, &random.bytes::<32>());
+    let mut config = EndpointConfig::new(Arc::new(reset_key));
+    config
+        .rng_seed(Some(random.bytes()))
+        .cid_generator(move || Box::new(ConnectionIds(random.clone())));
+    Endpoint::new_with_abstract_socket(config, server, socket, Arc::new(TokioRuntime))
+}
+
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds anywhere"
+)]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(CryptoProvider {
+        // X25519 first: the others make a handshake several times dearer.
+        kx_groups: vec![tls::kx_group::X25519, tls::kx_group::SECP256R1],
+        ..tls::default_provider()
+    })
+}
+
+pub fn server_transport() -> Arc<TransportConfig> {
+    let mut config = transport();
+    config
+        .stream_receive_window((64_u32 << 10).into())
+        .receive_window((256_u32 << 10).into())
+        .datagram_receive_buffer_size(Some(64 << 10))
+        // Longer than the client's, so that as a rule only one end pings.
+        .keep_alive_interval(Some(Duration::from_secs(2)));
+    Arc::new(config)
+}
+
+pub fn client_transport() -> Arc<TransportConfig> {
+    let mut config = transport();
+    config
+        .stream_receive_window((1_u32 << 20).into())
+        .receive_window((4_u32 << 20).into())
+        .datagram_receive_buffer_size(Some(256 << 10))
+        .keep_alive_interval(Some(Duration::from_secs(1)));
+    Arc::new(config)
+}
+
+fn transport() -> TransportConfig {
+    // A gateway's cost is per packet, and an acknowledgement is one. quinn shortens this
+    // delay on links with a short round trip.
+    let mut acks = AckFrequencyConfig::default();
+    acks.ack_eliciting_threshold(3_u32.into())
+        .max_ack_delay(Some(Duration::from_millis(100)));
+    let mut config = TransportConfig::default();
+    config
+        .max_concurrent_bidi_streams(0_u32.into())
+        .max_concurrent_uni_streams(LANES.into())
+        .max_idle_timeout(Some(IDLE_TIMEOUT.try_into().expect("a few seconds fit")))
+        .initial_rtt(Duration::from_millis(100))
+        .send_window(1 << 20)
+        // A few ticks' worth: state that waits any longer is stale.
+        .datagram_send_buffer_size(32 << 10)
+        .ack_frequency_config(Some(acks));
+    config
+}
+
+struct ConnectionIds(Random);
+
+impl ConnectionIdGenerator for ConnectionIds {
+    fn generate_cid(&mut self) -> ConnectionId {
+        ConnectionId::new(&self.0.bytes::<CONNECTION_ID_BYTES>())
+    }
+
+    fn cid_len(&self) -> usize {
+        CONNECTION_ID_BYTES
+    }
+
+    fn cid_lifetime(&self) -> Option<Duration> {
+        None
+    }
+}
