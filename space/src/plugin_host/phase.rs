@@ -1,0 +1,98 @@
+//! The schedules of a tick, and its clock.
+
+use std::time::Duration;
+
+use bevy_app::{
+    First, FixedFirst, FixedLast, FixedPostUpdate, FixedPreUpdate, FixedUpdate, Last, PostStartup,
+    PostUpdate, PreStartup, PreUpdate, SpawnScene, Startup, Update,
+};
+use bevy_ecs::{
+    schedule::{InternedScheduleLabel, ScheduleLabel},
+    world::World,
+};
+use bevy_time::{Fixed, Time, Virtual};
+
+/// The schedules that Evershard adds to Bevy's. A tick runs each of these once, in order:
+///
+/// 1. `First`
+/// 2. [`Phase::Receive`]
+/// 3. `PreStartup`, `Startup` and `PostStartup`, for plugins added since the last tick
+/// 4. `PreUpdate`
+/// 5. `FixedFirst`, `FixedPreUpdate`, `FixedUpdate`, `FixedPostUpdate` and `FixedLast`
+/// 6. `Update`
+/// 7. [`Phase::Move`]
+/// 8. `SpawnScene`, `PostUpdate` and `Last`
+/// 9. [`Phase::Save`]
+/// 10. [`Phase::Replicate`]
+///
+/// `Startup` follows `Receive` so that it sees the saved state that was restored there. A new
+/// plugin's `First` systems begin with its second tick, so that only its `Receive` systems run
+/// before its `Startup`.
+#[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Client calls and loaded sections become messages and components.
+    Receive,
+    /// Entities move, as gameplay asked in `Update`.
+    Move,
+    /// Changed state becomes sections.
+    Save,
+    /// Changed state becomes packets.
+    Replicate,
+}
+
+pub(super) fn tick_order() -> [InternedScheduleLabel; 18] {
+    [
+        First.intern(),
+        Phase::Receive.intern(),
+        PreStartup.intern(),
+        Startup.intern(),
+        PostStartup.intern(),
+        PreUpdate.intern(),
+        FixedFirst.intern(),
+        FixedPreUpdate.intern(),
+        FixedUpdate.intern(),
+        FixedPostUpdate.intern(),
+        FixedLast.intern(),
+        Update.intern(),
+        Phase::Move.intern(),
+        SpawnScene.intern(),
+        PostUpdate.intern(),
+        Last.intern(),
+        Phase::Save.intern(),
+        Phase::Replicate.intern(),
+    ]
+}
+
+pub(super) fn is_startup(label: InternedScheduleLabel) -> bool {
+    [PreStartup.intern(), Startup.intern(), PostStartup.intern()].contains(&label)
+}
+
+pub(super) fn insert_clocks(world: &mut World, step: Duration) {
+    world.insert_resource(Time::<()>::default());
+    world.insert_resource(Time::<Virtual>::default());
+    world.insert_resource(Time::<Fixed>::from_duration(step));
+}
+
+/// Makes `tick` steps the elapsed time, and one step the delta.
+pub(super) fn set_clocks(world: &mut World, step: Duration, tick: u64) {
+    let nanos = step.as_nanos() * u128::from(tick.saturating_sub(1));
+    let before = Duration::from_nanos(u64::try_from(nanos).unwrap_or(u64::MAX));
+    set_clock::<()>(world, before, step);
+    set_clock::<Virtual>(world, before, step);
+    set_clock::<Fixed>(world, before, step);
+}
+
+fn set_clock<T>(world: &mut World, before: Duration, step: Duration)
+where
+    T: Default + Copy + Send + Sync + 'static,
+{
+    let Some(mut time) = world.get_resource_mut::<Time<T>>() else {
+        return;
+    };
+    if time.elapsed() != before {
+        *time = Time::new_with(*time.context());
+        time.advance_by(before);
+    }
+    time.advance_by(step);
+}
