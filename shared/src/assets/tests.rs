@@ -1,1 +1,147 @@
+use proptest::{prelude::*, test_runner::RngSeed};
 
+use super::*;
+use crate::terrain::Point;
+
+const CLEAN: &str = "name,kind,map,start,spawn_x,spawn_z,capacity,plugins
+склеп,dungeon,,,,,,
+港,public,maps/port.tmx,yes,10.5,3,40,wallet chat
+";
+
+fn load(bytes: impl Into<Vec<u8>>) -> Result<MapList, AssetError> {
+    MapList::load(&Assets::embedded([(
+        "worlds.csv".to_owned(),
+        &*bytes.into().leak(),
+    )]))
+}
+
+#[test]
+fn columns_are_read_and_empty_ones_take_their_defaults() {
+    let list = load(CLEAN).unwrap();
+    assert_eq!(
+        list.get("склеп"),
+        Some(&MapRow::new("склеп", MapKind::Dungeon))
+    );
+    let port = MapRow {
+        file: Some("maps/port.tmx".into()),
+        start: true,
+        spawn: Some(Point::new(10.5, 3.0)),
+        capacity: 40,
+        plugins: Some(vec!["wallet".into(), "chat".into()]),
+        ..MapRow::new("港", MapKind::Public)
+    };
+    assert_eq!(list.start(), &port);
+}
+
+#[test]
+fn the_first_public_map_is_the_default_start() {
+    assert_eq!(
+        load("name,kind\na,dungeon\nb,public\nc,public")
+            .unwrap()
+            .start()
+            .name,
+        "b"
+    );
+}
+
+#[test]
+fn a_file_from_a_spreadsheet_reads_as_a_clean_one() {
+    let messy = "\u{FEFF}Our maps, v2;;\r\n;;\r\n Name ;KIND;Notes;Map;Start;Spawn X;spawn-z;Capacity;Plugins\r\n\
+        склеп; Dungeon\r\n\r\n港;PUBLIC;\"a;\r\nb\";.\\maps\\port.tmx;TRUE;10,5;3;40,0;wallet  chat;;\r\n";
+    let files: [Vec<u8>; 7] = [
+        messy.into(),
+        messy.replace(';', "\t").into(),
+        messy.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        messy.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        CLEAN.replace('\n', "\r").into(),
+        CLEAN.replace("10.5", "\"10,5\"").into(),
+    ];
+    for file in files {
+        assert_eq!(load(file).unwrap(), load(CLEAN).unwrap());
+    }
+}
+
+#[test]
+fn an_error_names_the_file_row_and_column() {
+    let cases: [(&[u8], &str); 13] = [
+        (
+            b"name,kind\n\n\na,public\n\nb,raid",
+            "worlds.csv, row 6, column kind: \"raid\"",
+        ),
+        (
+            b"name,kind\na,public\na,public",
+            "row 3, column name: \"a\" is already the name in row 2",
+        ),
+        (b"name,kind\n,public", "row 2, column name"),
+        (
+            b"name,kind,start\na,public,yes\nb,public,yes",
+            "row 3, column start",
+        ),
+        (b"name,kind,start\na,dungeon,yes", "row 2, column start"),
+        (b"name,kind,spawn_x\na,public,1", "row 2, column spawn_z"),
+        (
+            b"name,kind,spawn_x,spawn_z\na,public,NaN,1",
+            "column spawn_x: \"NaN\" is not a number",
+        ),
+        (
+            b"name,kind,spawn_x,spawn_z\na,public,1,5,2,5",
+            "row 2, column 5: the row has more cells",
+        ),
+        (
+            b"name;kind;capacity\na;public;2.000",
+            "column capacity: \"2.000\" is ambiguous",
+        ),
+        (b"name,kind,Name\na,public,b", "row 1, column name"),
+        (b"name,type\na,public", "no column `kind`"),
+        (b"name,kind\na,dungeon", "no public map"),
+        (
+            b"name,kind\ncaf\xE9,public",
+            "line 2 is in an unknown encoding",
+        ),
+    ];
+    for (file, expected) in cases {
+        let message = load(file).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_folder_and_embedded_files_behave_alike() {
+    let files = [
+        ("scripts/b", &b"1"[..]),
+        ("scripts/a/c", b"2"),
+        ("scripts.txt", b"3"),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir_all(folder.path().join("scripts/a")).unwrap();
+    for (path, bytes) in files {
+        std::fs::write(folder.path().join(path), bytes).unwrap();
+    }
+    let embedded = Assets::embedded(files.map(|(path, bytes)| (path.to_owned(), bytes)));
+    for assets in [Assets::folder(folder.path()), embedded] {
+        assert_eq!(assets.list("scripts"), ["scripts/a/c", "scripts/b"]);
+        assert!(assets.list("absent").is_empty());
+        assert_eq!(&*assets.read("maps/../scripts\\b").unwrap(), b"1");
+        assert!(matches!(
+            assets.read("absent"),
+            Err(AssetError::Missing { .. })
+        ));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_file_gives_a_list_or_names_itself(damage in prop::collection::vec((0..CLEAN.len(), 0u8..140), 1..4)) {
+        let mut file = Vec::from(CLEAN);
+        for (index, byte) in damage {
+            file[index] = byte;
+        }
+        match load(file) {
+            Ok(list) => prop_assert_eq!(list.start().kind, MapKind::Public),
+            Err(error) => prop_assert!(error.to_string().starts_with("worlds.csv")),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! A game's maps: each row of `worlds.csv` with the walls, portals and objects of its Tiled file.
+
+mod map;
+mod object;
+mod tmx;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use evershard_shared::assets::{AssetError, Assets, MapList};
+
+pub use map::Map;
+pub use object::{Area, MapObject, Portal, Property};
+
+/// Why the maps cannot be loaded.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MapError {
+    /// `worlds.csv` is missing or wrong.
+    #[error(transparent)]
+    List(#[from] AssetError),
+    /// A map's Tiled file, or one that it refers to, is missing or wrong.
+    #[error("{file}: {reason}")]
+    File {
+        /// The map's file.
+        file: String,
+        /// What is wrong, after the layer or object if it is in one.
+        reason: String,
+    },
+    /// No character could stand at a map's spawn.
+    #[error("worlds.csv, the row of map {map:?}, columns spawn_x and spawn_z: {reason}")]
+    Spawn {
+        /// The map's name.
+        map: String,
+        /// What is wrong.
+        reason: String,
+    },
+}
+
+/// Every map of a game, with its portals checked against the others. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Maps(Arc<Loaded>);
+
+#[derive(Debug)]
+struct Loaded {
+    list: MapList,
+    by_name: BTreeMap<String, Arc<Map>>,
+    warnings: Vec<String>,
+}
+
+impl Maps {
+    /// Reads `worlds.csv` and each file that it names.
+    pub fn load(assets: &Assets) -> Result<Self, MapError> {
+        let mut warnings = Vec::new();
+        let mut maps = Vec::new();
+        let mut shifts = BTreeMap::new();
+        for row in MapList::load(assets)?.iter() {
+            let Some(file) = &row.file else {
+                maps.push(Map::open_plane(row.clone()));
+                continue;
+            };
+            let drawing = tmx::read(assets, file).map_err(|reason| MapError::File {
+                file: file.clone(),
+                reason,
+            })?;
+            warnings.extend(
+                drawing
+                    .warnings
+                    .iter()
+                    .map(|warning| format!("{file}: {warning}")),
+            );
+            let mut row = row.clone();
+            row.spawn = row.spawn.map(|spawn| drawing.shift.apply(spawn));
+            shifts.insert(row.name.clone(), drawing.shift);
+            maps.push(Map {
+                portals: drawing.portals,
+                objects: drawing.objects,
+                ..Map::with_grid(row, drawing.grid)
+            });
+        }
+        for portal in maps.iter_mut().flat_map(|map| &mut map.portals) {
+            if let Some(shift) = shifts.get(&portal.dest_map) {
+                portal.dest = portal.dest.map(|dest| shift.apply(dest));
+            }
+        }
+        Self::link(maps, warnings)
+    }
+
+    /// Maps built in code, checked as loaded ones are.
+    pub fn new(maps: Vec<Map>) -> Result<Self, MapError> {
+        Self::link(maps, Vec::new())
+    }
+
+    /// The rows of `worlds.csv`.
+    pub fn list(&self) -> &MapList {
+        &self.0.list
+    }
+
+    /// The map with exactly this name.
+    pub fn get(&self, name: &str) -> Option<&Arc<Map>> {
+        self.0.by_name.get(name)
+    }
+
+    /// Every map, in the order of `worlds.csv`.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Map>> {
+        self.0.list.iter().map(|row| &self.0.by_name[&row.name])
+    }
+
+    /// What is probably a mistake but stops nothing, a line each.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    fn link(maps: Vec<Map>, mut warnings: Vec<String>) -> Result<Self, MapError> {
+        let list = MapList::new(maps.iter().map(|map| map.row.clone()).collect())?;
+        maps.iter().try_for_each(Map::check_spawn)?;
+        let grids: BTreeMap<_, _> = maps
+            .iter()
+            .map(|map| (map.row.name.clone(), map.grid.clone()))
+            .collect();
+        let mut by_name = BTreeMap::new();
+        for mut map in maps {
+            map.row.start = map.row.name == list.start().name;
+            let file = map.row.file.as_ref().unwrap_or(&map.row.name);
+            for portal in &mut map.portals {
+                if let Some(warning) = portal.link(grids.get(&portal.dest_map)) {
+                    let Area { x, z, .. } = portal.area;
+                    warnings.push(format!(
+                        "{file}: portal {:?} at ({x}, {z}) {warning}",
+                        portal.name
+                    ));
+                }
+            }
+            by_name.insert(map.row.name.clone(), Arc::new(map));
+        }
+        Ok(Self(Arc::new(Loaded {
+            list,
+            by_name,
+            warnings,
+        })))
+    }
+}

@@ -1,0 +1,167 @@
+//! The cells of collision layers, decoded within limits.
+
+use std::io::{self, Read};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use evershard_shared::terrain::{Grid, MAX_TILES};
+use flate2::bufread::{GzDecoder, ZlibDecoder};
+
+use super::Shift;
+
+/// The cells of all of a map's collision layers together.
+const MAX_CELLS: usize = 4 * MAX_TILES as usize;
+/// The bits of a cell above these say how its tile is flipped.
+const GID_BITS: u32 = 0x0FFF_FFFF;
+
+/// What a map's tile data says, apart from decoration.
+#[derive(Default)]
+pub(super) struct Cells {
+    /// For each tileset in order, the global id of its first tile.
+    pub first_gids: Vec<u32>,
+    /// In the file's order.
+    pub collision_layers: Vec<Vec<Block>>,
+    reserved: usize,
+    /// The corners of the box round the origin and every layer's chunks.
+    low: (i64, i64),
+    high: (i64, i64),
+}
+
+impl Cells {
+    /// The number of cells in a block of this size, if there is room for it.
+    pub fn reserve(&mut self, (width, height): (u32, u32)) -> Result<usize, String> {
+        Grid::check_size(width, height).map_err(|error| error.to_string())?;
+        let count = (width * height) as usize;
+        self.reserved += count;
+        if self.reserved > MAX_CELLS {
+            return Err(format!(
+                "the collision layers have more than {MAX_CELLS} cells together"
+            ));
+        }
+        Ok(count)
+    }
+
+    pub fn extend_over(&mut self, (x, y): (i32, i32), (width, height): (u32, u32)) {
+        let (x, y) = (i64::from(x), i64::from(y));
+        self.low = (self.low.0.min(x), self.low.1.min(y));
+        self.high = (
+            self.high.0.max(x + i64::from(width)),
+            self.high.1.max(y + i64::from(height)),
+        );
+    }
+
+    /// The shift, width and height of a grid that holds the map's stated size and all its chunks.
+    pub fn extent(&self, width: u32, height: u32) -> (Shift, u32, u32) {
+        let side = |low: i64, high: i64, stated: u32| {
+            u32::try_from(high.max(stated.into()) - low).unwrap_or(u32::MAX)
+        };
+        (
+            Shift(-self.low.0 as i32, -self.low.1 as i32),
+            side(self.low.0, self.high.0, width),
+            side(self.low.1, self.high.1, height),
+        )
+    }
+}
+
+/// A finite layer, or a chunk of an infinite one.
+pub(super) struct Block {
+    corner: (i32, i32),
+    width: i32,
+    gids: Vec<u32>,
+}
+
+impl Block {
+    pub fn new(
+        corner: (i32, i32),
+        (width, height): (u32, u32),
+        gids: Vec<u32>,
+    ) -> Result<Self, String> {
+        let expected = (width * height) as usize;
+        if gids.len() != expected {
+            let found = if gids.len() > expected {
+                "more".into()
+            } else {
+                gids.len().to_string()
+            };
+            return Err(format!(
+                "{width} x {height} tiles need {expected} cells, but the data has {found}"
+            ));
+        }
+        Ok(Self {
+            corner,
+            width: width as i32,
+            gids,
+        })
+    }
+
+    /// The column, row and tile of each cell that is not empty.
+    pub fn filled_cells(&self) -> impl Iterator<Item = (i32, i32, u32)> {
+        let (left, top) = self.corner;
+        (0..)
+            .zip(&self.gids)
+            .filter(|&(_, gid)| gid & GID_BITS != 0)
+            .map(move |(index, gid)| {
+                (
+                    left + index % self.width,
+                    top + index / self.width,
+                    gid & GID_BITS,
+                )
+            })
+    }
+}
+
+/// The attributes of a `<data>` element.
+#[derive(Clone, Copy)]
+pub(super) struct Encoding<'a> {
+    pub encoding: &'a str,
+    pub compression: &'a str,
+}
+
+impl Encoding<'_> {
+    /// Stops one cell past `count`, however far the content would expand.
+    pub fn decode(self, mut content: Vec<u8>, count: usize) -> Result<Vec<u32>, String> {
+        match self.encoding {
+            "csv" => String::from_utf8_lossy(&content)
+                .trim()
+                .split_terminator(',')
+                .take(count + 1)
+                .map(|cell| {
+                    cell.trim()
+                        .parse()
+                        .map_err(|_| format!("{:?} is not a tile number", cell.trim()))
+                })
+                .collect(),
+            "base64" => {
+                content.retain(|byte| !byte.is_ascii_whitespace());
+                let packed = BASE64_STANDARD
+                    .decode(content)
+                    .map_err(|error| format!("bad base64: {error}"))?;
+                let bytes = self
+                    .decompress(&packed, 4 * (count as u64 + 1))
+                    .map_err(|error| {
+                        format!("cannot decompress {} data: {error}", self.compression)
+                    })?;
+                Ok(bytes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .copied()
+                    .map(u32::from_le_bytes)
+                    .collect())
+            }
+            other => Err(format!("the encoding {other:?} is unknown")),
+        }
+    }
+
+    fn decompress(self, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
+        let decoder: Box<dyn Read> = match self.compression {
+            "" => Box::new(packed),
+            "gzip" => Box::new(GzDecoder::new(packed)),
+            "zlib" => Box::new(ZlibDecoder::new(packed)),
+            "zstd" => Box::new(zstd::Decoder::with_buffer(packed)?),
+            _ => return Err(io::Error::other("the compression is unknown")),
+        };
+        let mut bytes = Vec::new();
+        decoder.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
