@@ -28,7 +28,7 @@ pub(super) struct Build {
 }
 
 impl Build {
-    /// Whatever the outcome, the caller must [`keep`](Self::keep) or [`undo`](Self::undo) the build.
+    /// Whatever the outcome, the caller must `keep` or `undo` the build.
     pub fn run(
         world: &mut World,
         spec: &PluginSpec,
@@ -191,7 +191,7 @@ impl Build {
                 let nested = self.nesting.has_resource(resource);
                 ledger.record(resource, plugin.serial, nested, referents.clone());
             }
-            if changed_since(world, resource, self.since) {
+            if self.shelved.contains(&resource) || changed_since(world, resource, self.since) {
                 plugin.claims.insert(resource);
             }
         }

@@ -26,7 +26,7 @@ use super::{
     witness::{StartupWitness, Timer},
 };
 
-/// Runs the plugins of one world. Every method must be given the `World` that [`new`](Self::new) was.
+/// Runs the plugins of one world. Every method must be given that same `World`.
 pub struct PluginHost {
     step: Duration,
     catalog: Catalog,

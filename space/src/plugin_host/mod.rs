@@ -27,10 +27,12 @@
 //!   the build in hand.
 //! - A build that replaces a resource is interrupted and begun again (`shelf`). What a refused or
 //!   interrupted build changed inside existing resources and entities stays changed.
+//! - Message queues stay for good, as do resources that a system creates after `Startup`.
 //! - Bevy cannot unregister component hooks or required components, and panics when they are
 //!   registered twice: use the component's attributes, or the `try_register_*` methods.
 //! - A new system whose `MessageReader` would find messages of the last tick begins one tick
-//!   later, and misses nothing by it. `Startup` systems and `MessageMutator`s do see those messages.
+//!   later, and misses nothing by it. `Startup` systems and `MessageMutator`s do see them,
+//!   and every reader sees what was written since that tick ended.
 //! - Observers of one event run in Bevy's order, which depends on their entity ids.
 //! - Bevy does not say whether an observer was still running at a panic. It is blamed if it was
 //!   the last thing to start, unless the panic came from a plugin's own command.

@@ -42,9 +42,11 @@ impl Ledger {
         referents: Option<Arc<Part>>,
     ) {
         let earlier = self.records.remove(&id);
+        // Whoever may have asked for the old value may ask for the new one.
+        let created_after = earlier.as_ref().map_or(serial, |old| old.created_after);
         let record = Record {
             claimants: earlier.map(|earlier| earlier.claimants).unwrap_or_default(),
-            created_after: serial,
+            created_after,
             nested,
             lingering_since: None,
             _referents: referents,

@@ -4,68 +4,70 @@
 //! that read it. So an observer interrupts a build that is about to replace one; the resource
 //! moves to the shelf, and the build begins again.
 
-use std::{collections::BTreeSet, panic::resume_unwind};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    panic::resume_unwind,
+};
 
 use bevy_ecs::{
     component::ComponentId,
-    entity::EntityCloner,
     lifecycle::{DiscardEvent, InsertEvent},
     prelude::*,
+    resource::IsResource,
 };
 
-use super::nesting::Nesting;
+use super::{fault::catch, nesting::Nesting};
 
-/// Shelved values sit on this resource's entity. On an entity that is no resource's, Bevy would
-/// take them for duplicates and drop them.
+/// The entities of shelved resources. They keep their values, but the world no longer takes them
+/// for resources. (`EntityCloner` cannot move a value instead: it drops a sparse one twice.)
 #[derive(Resource, Default)]
-pub(super) struct Shelf;
+pub(super) struct Shelf(BTreeMap<ComponentId, Entity>);
 
 /// The panic payload that interrupts a build.
 pub(super) struct Replacing(pub ComponentId);
 
 pub(super) fn shelve(world: &mut World, resource: ComponentId) {
-    let (home, shelf) = places(world, resource);
-    transfer(world, resource, home, shelf);
+    let Some(entity) = world.resource_entities().get(resource) else {
+        return;
+    };
+    world
+        .get_resource_or_init::<Shelf>()
+        .0
+        .insert(resource, entity);
+    // Removing `IsResource` queues a command that drops the value. Unwinding from an earlier
+    // command discards that one.
+    world.flush();
+    world
+        .commands()
+        .queue(|_: &mut World| -> () { resume_unwind(Box::new(())) });
+    let _unwound = catch(|| {
+        world.entity_mut(entity).remove::<IsResource>();
+    });
 }
 
 /// Puts a resource back if it is on the shelf, in place of any newer value.
 pub(super) fn restore(world: &mut World, resource: ComponentId) {
-    let (home, shelf) = places(world, resource);
-    if world.entity(shelf).contains_id(resource) {
-        world.remove_resource_by_id(resource);
-        transfer(world, resource, shelf, home);
+    let Some(shelved) = take(world, resource) else {
+        return;
+    };
+    if let Some(newer) = world.resource_entities().get(resource) {
+        world.entity_mut(newer).remove::<IsResource>();
+        world.despawn(newer);
     }
+    world.entity_mut(shelved).insert(IsResource::new(resource));
 }
 
 /// Drops a shelved value if the resource has a newer one, and otherwise puts it back.
 pub(super) fn settle(world: &mut World, resource: ComponentId) {
-    let (home, shelf) = places(world, resource);
-    if world.entity(home).contains_id(resource) {
-        world.entity_mut(shelf).remove_by_id(resource);
-    } else {
+    if !world.contains_resource_by_id(resource) {
         restore(world, resource);
+    } else if let Some(shelved) = take(world, resource) {
+        world.despawn(shelved);
     }
 }
 
-fn places(world: &mut World, resource: ComponentId) -> (Entity, Entity) {
-    let shelf = world.init_resource::<Shelf>();
-    let entity = |id| {
-        world
-            .resource_entities()
-            .get(id)
-            .expect("it has held a value")
-    };
-    (entity(resource), entity(shelf))
-}
-
-fn transfer(world: &mut World, resource: ComponentId, from: Entity, to: Entity) {
-    let mut cloner = EntityCloner::build_opt_in(world);
-    cloner
-        .move_components(true)
-        .without_required_components(|cloner| {
-            cloner.allow_by_ids(resource);
-        });
-    cloner.clone_entity(from, to);
+fn take(world: &mut World, resource: ComponentId) -> Option<Entity> {
+    world.get_resource_mut::<Shelf>()?.0.remove(&resource)
 }
 
 /// Spawns the observers that watch one build. Replacing one of `guarded` interrupts it. When a
