@@ -1,0 +1,87 @@
+-- AUTOINCREMENT keeps the id of a deleted row from being used again.
+
+CREATE TABLE accounts (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    name_key      TEXT    NOT NULL UNIQUE,
+    name          TEXT    NOT NULL,
+    password_hash TEXT    NOT NULL,
+    issued_login  INTEGER NOT NULL DEFAULT 0,
+    entered_login INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE worlds (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    map      TEXT    NOT NULL,
+    instance TEXT    NOT NULL,
+    dungeon  INTEGER NOT NULL,
+    open     INTEGER NOT NULL DEFAULT 1,
+    space    INTEGER NOT NULL,
+    epoch    INTEGER NOT NULL DEFAULT 0,
+    seq      INTEGER NOT NULL DEFAULT 0,
+    -- Of the commit numbered `seq`, without the characters' data.
+    verdicts BLOB    NOT NULL DEFAULT x''
+) STRICT;
+
+CREATE UNIQUE INDEX one_open_world_per_instance ON worlds (map, instance) WHERE open;
+
+CREATE TABLE characters (
+    id              INTEGER PRIMARY KEY AUTOINCREMENT,
+    account         INTEGER NOT NULL REFERENCES accounts,
+    name_key        TEXT    NOT NULL UNIQUE,
+    name            TEXT    NOT NULL,
+    holder          INTEGER REFERENCES worlds,
+    -- These two count only while they name an open world.
+    destination     INTEGER,
+    last_dungeon    INTEGER,
+    last_public_map TEXT    NOT NULL DEFAULT '',
+    arrival         BLOB    NOT NULL DEFAULT x'',
+    summary         BLOB    NOT NULL DEFAULT x'',
+    creation        BLOB
+) STRICT;
+
+CREATE INDEX characters_by_account ON characters (account);
+CREATE INDEX characters_by_holder ON characters (holder) WHERE holder IS NOT NULL;
+CREATE UNIQUE INDEX one_held_character_per_account ON characters (account) WHERE holder IS NOT NULL;
+
+CREATE TABLE character_sections (
+    character_id INTEGER NOT NULL REFERENCES characters ON DELETE CASCADE,
+    name         TEXT    NOT NULL,
+    version      INTEGER NOT NULL,
+    data         BLOB    NOT NULL,
+    PRIMARY KEY (character_id, name)
+) STRICT, WITHOUT ROWID;
+
+-- Not keyed by world: a public world's state outlives it.
+CREATE TABLE entity_sections (
+    map      TEXT    NOT NULL,
+    instance TEXT    NOT NULL,
+    entity   INTEGER NOT NULL,
+    name     TEXT    NOT NULL,
+    version  INTEGER NOT NULL,
+    data     BLOB    NOT NULL,
+    PRIMARY KEY (map, instance, entity, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE scripts (
+    name    TEXT    NOT NULL,
+    version INTEGER NOT NULL,
+    source  TEXT    NOT NULL,
+    PRIMARY KEY (name, version)
+) STRICT;
+
+CREATE TABLE plugin_rules (
+    -- Empty for every map. A world's rule names the world's map.
+    map            TEXT    NOT NULL,
+    -- 0 for every world.
+    world          INTEGER NOT NULL,
+    name           TEXT    NOT NULL,
+    enabled        INTEGER NOT NULL,
+    script_version INTEGER,
+    problem        TEXT    NOT NULL,
+    PRIMARY KEY (map, world, name),
+    FOREIGN KEY (name, script_version) REFERENCES scripts (name, version)
+) STRICT;
+
+-- One row.
+CREATE TABLE rules_revision (revision INTEGER NOT NULL) STRICT;
+INSERT INTO rules_revision VALUES (0);

@@ -1,0 +1,146 @@
+//! The routes that only look.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{Path, State, rejection::PathRejection},
+    http::StatusCode,
+};
+use evershard_shared::{
+    ids::{NodeId, WorldId},
+    proto::{
+        node::Role,
+        placement::{PluginReport, WorldReport},
+        store::{ListScriptVersions, Scope, WorldRow},
+    },
+};
+use serde::Serialize;
+
+use super::{Admin, ApiError, scope::Scoped};
+use crate::appmgr::spaces::Sighting;
+
+type Listing<Row> = Result<Json<Vec<Row>>, ApiError>;
+
+#[derive(Serialize)]
+pub struct NodeRow {
+    id: NodeId,
+    role: &'static str,
+    load: u32,
+}
+
+#[derive(Serialize)]
+pub struct RunningWorld {
+    id: WorldId,
+    map: String,
+    space: NodeId,
+    epoch: u64,
+    players: u32,
+    plugins: Vec<String>,
+    tick: u64,
+    overruns: u64,
+}
+
+#[derive(Serialize)]
+pub struct PluginRow {
+    world: WorldId,
+    name: String,
+    version: String,
+    running: bool,
+    micros_per_tick: f64,
+    problem: Option<String>,
+}
+
+impl PluginRow {
+    pub fn new(world: WorldId, plugin: PluginReport) -> Self {
+        Self {
+            world,
+            name: plugin.name,
+            version: plugin.version,
+            running: plugin.running,
+            micros_per_tick: plugin.micros_per_tick,
+            problem: Some(plugin.problem).filter(|problem| !problem.is_empty()),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct ScriptRow {
+    version: u32,
+    source: String,
+}
+
+pub async fn nodes(State(admin): State<Arc<Admin>>) -> Listing<NodeRow> {
+    let roles = [
+        Role::Login,
+        Role::Game,
+        Role::Space,
+        Role::Appmgr,
+        Role::Dbmgr,
+    ];
+    let mut nodes = Vec::new();
+    for role in roles {
+        let leases = admin.placement.node.directory.leases(role).await?;
+        nodes.extend(leases.into_iter().map(|lease| NodeRow {
+            id: NodeId(lease.node),
+            role: role.name(),
+            load: lease.load,
+        }));
+    }
+    Ok(Json(nodes))
+}
+
+pub async fn worlds(State(admin): State<Arc<Admin>>) -> Listing<RunningWorld> {
+    let running = running(&admin, &Scope::default()).await?.into_iter();
+    let worlds = running.map(|(row, report)| {
+        let plugins = report.plugins.into_iter().filter(|plugin| plugin.running);
+        RunningWorld {
+            id: WorldId(row.id),
+            map: row.map,
+            space: NodeId(row.space),
+            epoch: row.epoch,
+            players: report.players,
+            plugins: plugins.map(|plugin| plugin.name).collect(),
+            tick: report.tick,
+            overruns: report.overruns,
+        }
+    });
+    Ok(Json(worlds.collect()))
+}
+
+pub async fn plugins(State(admin): State<Arc<Admin>>, scoped: Scoped) -> Listing<PluginRow> {
+    let running = running(&admin, &scoped.scope).await?.into_iter();
+    let rows = running.flat_map(|(row, report)| {
+        let plugins = report.plugins.into_iter();
+        plugins.map(move |plugin| PluginRow::new(WorldId(row.id), plugin))
+    });
+    Ok(Json(rows.collect()))
+}
+
+pub async fn scripts(
+    State(admin): State<Arc<Admin>>,
+    name: Result<Path<String>, PathRejection>,
+) -> Listing<ScriptRow> {
+    let list = ListScriptVersions { name: name?.0 };
+    let scripts = admin.placement.caller.call(&list).await?.scripts;
+    if scripts.is_empty() {
+        let why = format!("there is no stored script {:?}", list.name);
+        return Err(ApiError::new(StatusCode::NOT_FOUND, why));
+    }
+    let rows = scripts.into_iter().map(|script| ScriptRow {
+        version: script.version,
+        source: script.source,
+    });
+    Ok(Json(rows.collect()))
+}
+
+/// The worlds in scope that run where their rows say, with what their spaces report now.
+async fn running(admin: &Admin, scope: &Scope) -> Result<Vec<(WorldRow, WorldReport)>, ApiError> {
+    let survey = admin.placement.spaces.survey().await;
+    let rows = admin.plugins.worlds_in(scope).await?.into_iter();
+    let running = rows.filter_map(|row| match survey.sighting(&row) {
+        Sighting::Running(_, report) => Some((row, report.clone())),
+        _ => None,
+    });
+    Ok(running.collect())
+}

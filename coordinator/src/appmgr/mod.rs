@@ -1,0 +1,81 @@
+//! appmgr: places worlds on spaces, notices dead spaces, and serves discovery and the admin API.
+//!
+//! Every decision is a compare-and-set in the store. What it keeps in memory only saves work or
+//! spreads load, so any number can run, and any can be killed.
+
+mod admin;
+mod balance;
+mod discovery;
+mod flights;
+mod load_rate;
+mod placement;
+mod plugins;
+mod reconcile;
+mod settings;
+mod spaces;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use discovery::Discovery;
+use evershard_shared::{
+    assets::MapList,
+    calls::Router,
+    link::LinkError,
+    node::Node,
+    proto::{login::Gateway, node::Lease},
+};
+use placement::Placement;
+use plugins::Plugins;
+pub use settings::Settings;
+
+/// A running appmgr. It serves until its node is killed.
+#[derive(Clone)]
+pub struct Appmgr {
+    node: Node,
+    discovery: Arc<Discovery>,
+    admin: Arc<admin::Admin>,
+}
+
+impl Appmgr {
+    /// The node that it runs as.
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    /// `GET /login`, and the admin API under `/admin`.
+    pub fn http(&self) -> axum::Router {
+        discovery::routes(self.discovery.clone()).merge(admin::routes(self.admin.clone()))
+    }
+
+    /// What `GET /login` answers, or `None` if no login is running.
+    pub async fn least_loaded_login(&self) -> Option<Gateway> {
+        self.discovery.least_loaded().await.ok()
+    }
+}
+
+/// Starts answering calls and reconciling, and publishes the node's lease.
+pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appmgr, LinkError> {
+    let placement = Arc::new(Placement::new(&node, maps, &settings));
+    let plugins = Arc::new(Plugins::new(placement.clone()));
+    let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
+    let address = Router::default()
+        .on(move |request| finder.clone().answer_find(request))
+        .on(move |request| locator.clone().answer_locate(request))
+        .on(move |request| changer.clone().answer_change(request))
+        .listen(&node)
+        .await?;
+    node.keep_lease(move || Lease {
+        address: address.clone(),
+        ..Lease::default()
+    })
+    .await;
+    reconcile::start(placement.clone(), &settings);
+    let token = settings.admin_token.as_deref();
+    Ok(Appmgr {
+        discovery: Arc::new(Discovery::new(&node)),
+        admin: Arc::new(admin::Admin::new(placement, plugins, token)),
+        node,
+    })
+}

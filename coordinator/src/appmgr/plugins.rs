@@ -1,0 +1,331 @@
+//! Changing which plugins run: check on a scratch world, store the rule, then tell each world.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use evershard_shared::{
+    calls::{CallError, Caller, Failure},
+    ids::WorldId,
+    proto::{
+        placement::{
+            ChangePlugin, CheckPluginChange, PluginReport, PluginsChanged, SyncPlugins, WorldReport,
+        },
+        store::{
+            ListScriptVersions, ListWorlds, PluginRule, PluginRules, ReadPluginRules, Scope,
+            Script, WorldRow, WritePluginRule,
+        },
+    },
+};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use prost::Message;
+use tokio::sync::Mutex;
+use tracing::info;
+
+use super::{
+    placement::{PlaceError, Placement},
+    spaces::{Sighting, Survey},
+};
+
+pub const MAX_SCRIPT_BYTES: usize = 256 << 10;
+const MAX_NAME_BYTES: usize = 128;
+/// Each check builds a world, on a space that has real ones to tick.
+const CHECKS_AT_ONCE: usize = 2;
+const CALLS_AT_ONCE: usize = 64;
+
+pub struct Change {
+    pub scope: Scope,
+    pub name: String,
+    pub action: Action,
+    pub force: bool,
+}
+
+pub enum Action {
+    Add,
+    /// Adds a script, as a new version.
+    Load(String),
+    /// Adds a script, at a stored version.
+    RollBack(u32),
+    Remove,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PluginError {
+    #[error("a plugin's name is one line of 1 to {MAX_NAME_BYTES} bytes")]
+    BadName,
+    #[error("the script has {0} bytes, and the limit is {MAX_SCRIPT_BYTES}")]
+    ScriptTooLarge(usize),
+    #[error("there is no map {0:?}")]
+    NoSuchMap(String),
+    #[error("there is no open world {0}")]
+    NoSuchWorld(u64),
+    #[error("world {0} is not of the map {1:?}")]
+    OtherMap(u64, String),
+    #[error("the script {0:?} has no version {1}")]
+    NoSuchVersion(String, u32),
+    #[error("no space is running to check the change")]
+    NoSpace,
+    #[error("on the map {map:?}: {reason}")]
+    Refused { map: String, reason: String },
+    #[error("the change is stored, but did not take effect in {}", .0.join("; "))]
+    NotApplied(Vec<String>),
+    #[error(transparent)]
+    Call(#[from] CallError),
+}
+
+/// A map, its rules, and whether a world that follows them holds characters.
+type Situation = (String, PluginRules, bool);
+
+pub struct Plugins {
+    placement: Arc<Placement>,
+    /// Two changes that are each fine alone may not be fine together.
+    one_at_a_time: Mutex<()>,
+}
+
+impl Plugins {
+    pub fn new(placement: Arc<Placement>) -> Self {
+        Self {
+            placement,
+            one_at_a_time: Mutex::default(),
+        }
+    }
+
+    pub async fn answer_change(
+        self: Arc<Self>,
+        request: ChangePlugin,
+    ) -> Result<PluginsChanged, Failure> {
+        let change = Change {
+            scope: request.scope.unwrap_or_default(),
+            name: request.name,
+            action: match (request.enabled, request.source) {
+                (true, Some(source)) => Action::Load(source),
+                (true, None) => Action::Add,
+                (false, _) => Action::Remove,
+            },
+            force: request.force,
+        };
+        let refusal = match self.change(change).await {
+            Ok(_) => None,
+            Err(error @ (PluginError::Call(_) | PluginError::NoSpace)) => return Err(error.into()),
+            Err(refusal) => Some(refusal.to_string()),
+        };
+        Ok(PluginsChanged { refusal })
+    }
+
+    /// Makes a change, and returns the plugin's state in each running world in scope.
+    pub async fn change(
+        &self,
+        change: Change,
+    ) -> Result<Vec<(WorldId, PluginReport)>, PluginError> {
+        let name = &change.name;
+        if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
+            return Err(PluginError::BadName);
+        }
+        let enabled = !matches!(change.action, Action::Remove);
+        let turn = self.one_at_a_time.lock().await;
+        let situations = self.situations(&change.scope).await?;
+        let rule = PluginRule {
+            name: name.clone(),
+            enabled,
+            script: self.script(&change, &situations).await?,
+            problem: String::new(),
+        };
+        self.check(&rule, change.force, situations).await?;
+        let write = WritePluginRule {
+            scope: Some(change.scope.clone()),
+            rule: Some(rule),
+        };
+        self.placement.caller.call(&write).await?;
+        drop(turn);
+        let Scope { world, map } = &change.scope;
+        info!(plugin = name, enabled, world, map, "changed a plugin");
+        self.apply(&change.scope, name, enabled).await
+    }
+
+    /// The open worlds in a scope, which must name what exists.
+    pub async fn worlds_in(&self, scope: &Scope) -> Result<Vec<WorldRow>, PluginError> {
+        if !scope.map.is_empty() && self.placement.maps.get(&scope.map).is_none() {
+            return Err(PluginError::NoSuchMap(scope.map.clone()));
+        }
+        match self.list(scope).await? {
+            rows if scope.world == 0 || !rows.is_empty() => Ok(rows),
+            _ if scope.map.is_empty() => Err(PluginError::NoSuchWorld(scope.world)),
+            _ => Err(PluginError::OtherMap(scope.world, scope.map.clone())),
+        }
+    }
+
+    async fn list(&self, scope: &Scope) -> Result<Vec<WorldRow>, CallError> {
+        let list = ListWorlds {
+            map: scope.map.clone(),
+            world: scope.world,
+        };
+        Ok(self.placement.caller.call(&list).await?.worlds)
+    }
+
+    /// Each distinct map and rules in scope: those of its open worlds, and of worlds yet to open.
+    async fn situations(&self, scope: &Scope) -> Result<Vec<Situation>, PluginError> {
+        let Placement { maps, caller, .. } = &*self.placement;
+        let mut places = Vec::new();
+        for map in maps.iter() {
+            if scope.world == 0 && (scope.map.is_empty() || scope.map == map.name) {
+                places.push((map.name.clone(), 0, false));
+            }
+        }
+        for row in self.worlds_in(scope).await? {
+            if maps.get(&row.map).is_some() {
+                places.push((row.map, row.id, row.held > 0));
+            }
+        }
+        let mut read = stream::iter(places)
+            .map(|(map, world, populated)| async move {
+                let scope = Scope { world, map };
+                let rules = read_rules(caller, scope.clone()).await;
+                (scope, rules, populated)
+            })
+            .buffered(CALLS_AT_ONCE);
+        let mut distinct = BTreeMap::new();
+        while let Some((place, rules, populated)) = read.next().await {
+            let rules = match rules {
+                // The world has closed since it was listed.
+                Err(_) if place.world != 0 && self.list(&place).await?.is_empty() => continue,
+                rules => rules?,
+            };
+            let content: Vec<_> = rules.rules.iter().map(Message::encode_to_vec).collect();
+            let situation = distinct.entry((place.map.clone(), content));
+            situation.or_insert((place.map, rules, false)).2 |= populated;
+        }
+        Ok(distinct.into_values().collect())
+    }
+
+    /// The script that the new rule names. A removal keeps it, so that adding brings it back.
+    async fn script(
+        &self,
+        change: &Change,
+        situations: &[Situation],
+    ) -> Result<Option<Script>, PluginError> {
+        let (name, caller) = (&change.name, &self.placement.caller);
+        let list = ListScriptVersions { name: name.clone() };
+        match &change.action {
+            Action::Load(source) if source.len() > MAX_SCRIPT_BYTES => {
+                Err(PluginError::ScriptTooLarge(source.len()))
+            }
+            Action::Load(source) => Ok(Some(Script {
+                version: 0,
+                source: source.clone(),
+            })),
+            &Action::RollBack(version) => {
+                let mut stored = caller.call(&list).await?.scripts.into_iter();
+                let script = stored.find(|script| script.version == version);
+                let missing = || PluginError::NoSuchVersion(name.clone(), version);
+                script.map(Some).ok_or_else(missing)
+            }
+            Action::Add | Action::Remove => {
+                let own = read_rules(caller, change.scope.clone()).await?;
+                let narrower = situations.iter().flat_map(|(_, rules, _)| &rules.rules);
+                let mut rules = own.rules.iter().chain(narrower);
+                let in_use = rules.find(|rule| rule.name == *name && rule.script.is_some());
+                match in_use.and_then(|rule| rule.script.clone()) {
+                    Some(script) => Ok(Some(script)),
+                    None => Ok(caller.call(&list).await?.scripts.pop()),
+                }
+            }
+        }
+    }
+
+    async fn check(
+        &self,
+        rule: &PluginRule,
+        force: bool,
+        situations: Vec<Situation>,
+    ) -> Result<(), PluginError> {
+        let address = self.placement.spaces.any_address().await;
+        let address = &address.ok_or(PluginError::NoSpace)?;
+        let checks = stream::iter(situations).map(|(map, current, populated)| async move {
+            let check = CheckPluginChange {
+                map: map.clone(),
+                current: Some(current),
+                change: Some(rule.clone()),
+                populated,
+                force,
+            };
+            let answer = self.placement.caller.call_at(address, &check).await?;
+            (answer.refusal).map_or(Ok(()), |reason| Err(PluginError::Refused { map, reason }))
+        });
+        checks.buffered(CHECKS_AT_ONCE).try_collect().await
+    }
+
+    /// Tells the running worlds of a stored change. One that loads later reads it for itself.
+    async fn apply(
+        &self,
+        scope: &Scope,
+        name: &str,
+        enabled: bool,
+    ) -> Result<Vec<(WorldId, PluginReport)>, PluginError> {
+        let survey = &self.placement.spaces.survey().await;
+        let unlisted = |error| PluginError::NotApplied(vec![format!("any world yet: {error}")]);
+        let rows = self.list(scope).await.map_err(unlisted)?;
+        let mut synced = stream::iter(rows)
+            .map(|row| async move { (WorldId(row.id), self.sync_if_running(survey, row).await) })
+            .buffered(CALLS_AT_ONCE);
+        let (mut applied, mut failures) = (Vec::new(), Vec::new());
+        while let Some((world, report)) = synced.next().await {
+            let Some(report) = report.transpose() else {
+                continue;
+            };
+            match report.and_then(|report| effect(report, name, enabled)) {
+                Ok(plugin) => applied.push((world, plugin)),
+                Err(why) => failures.push(format!("world {world}: {why}")),
+            }
+        }
+        match failures.is_empty() {
+            true => Ok(applied),
+            false => Err(PluginError::NotApplied(failures)),
+        }
+    }
+
+    async fn sync_if_running(
+        &self,
+        survey: &Survey,
+        row: WorldRow,
+    ) -> Result<Option<WorldReport>, String> {
+        let address = match survey.sighting(&row) {
+            Sighting::Running(address, _) => address.to_owned(),
+            // It may have read the rules just before they changed.
+            Sighting::Loading => match self.placement.locate(WorldId(row.id)).await {
+                Ok(Ok(route)) => route.address,
+                Ok(Err(PlaceError::Closed)) => return Ok(None),
+                Ok(Err(error)) => return Err(error.to_string()),
+                Err(_) => return Err("appmgr is stopping".into()),
+            },
+            Sighting::Silent => return Err("its space does not answer".into()),
+            Sighting::Missing | Sighting::Orphaned => return Ok(None),
+        };
+        let report = sync(&self.placement.caller, row.id, &address).await;
+        report.map(Some).map_err(|error| error.to_string())
+    }
+}
+
+/// Gives a running world its stored rules, and returns its report once it follows them.
+pub async fn sync(caller: &Caller, world: u64, address: &str) -> Result<WorldReport, CallError> {
+    let map = String::new();
+    let rules = Some(read_rules(caller, Scope { world, map }).await?);
+    caller.call_at(address, &SyncPlugins { world, rules }).await
+}
+
+async fn read_rules(caller: &Caller, scope: Scope) -> Result<PluginRules, CallError> {
+    caller.call(&ReadPluginRules { scope: Some(scope) }).await
+}
+
+/// The plugin's part of a report, if it shows the change made.
+fn effect(report: WorldReport, name: &str, enabled: bool) -> Result<PluginReport, String> {
+    let mut plugins = report.plugins.into_iter();
+    let plugin = plugins.find(|plugin| plugin.name == name);
+    let plugin = plugin.unwrap_or_else(|| PluginReport {
+        name: name.to_owned(),
+        ..PluginReport::default()
+    });
+    match (enabled, plugin.running, plugin.problem.is_empty()) {
+        (true, true, true) | (false, false, _) => Ok(plugin),
+        (_, _, false) => Err(plugin.problem),
+        (true, false, true) => Err(format!("{name} is not running")),
+        (false, true, true) => Err(format!("{name} is still running")),
+    }
+}

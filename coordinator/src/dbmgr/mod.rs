@@ -1,0 +1,102 @@
+//! dbmgr: the only role that speaks SQL. It answers the calls of `store.proto` by applying one
+//! set of rules to whichever [`Store`] it is given.
+
+mod commit_queue;
+mod metrics;
+mod rules;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use commit_queue::CommitQueue;
+use evershard_shared::{
+    calls::Router,
+    link::LinkError,
+    node::Node,
+    proto::{node::Lease, store::Commit},
+};
+use rules::{accounts, plugins, worlds};
+pub use store::{MemoryStore, OpenError, SqliteStore, Store, StoreError, Transaction};
+use tokio::sync::Semaphore;
+
+/// How many account writes may wait on the store at once, and so stand ahead of a commit.
+const ACCOUNT_WRITES: usize = 4;
+
+/// A running dbmgr. It serves until its node is killed.
+pub struct Dbmgr {
+    node: Node,
+    store: Arc<dyn Store>,
+}
+
+impl Dbmgr {
+    /// The node that it runs as.
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    /// Stops serving and closes the store. What was acknowledged is durable without this.
+    pub async fn stop(self) {
+        self.node.kill();
+        self.store.close().await;
+    }
+}
+
+/// Starts answering calls, and publishes the node's lease.
+pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError> {
+    let account_writes = Arc::new(Semaphore::new(ACCOUNT_WRITES));
+    // Each of these makes a handler that runs a rule in a transaction of its own.
+    macro_rules! reading {
+        ($rule:path) => {{
+            let store = store.clone();
+            move |request| {
+                let store = store.clone();
+                async move { Ok($rule(&mut *store.snapshot().await?, request).await?) }
+            }
+        }};
+    }
+    macro_rules! writing {
+        ($rule:path $(, $turns:ident)?) => {{
+            let store = store.clone();
+            $(let $turns = $turns.clone();)?
+            move |request| {
+                let store = store.clone();
+                $(let $turns = $turns.clone();)?
+                async move {
+                    $(let _turn = $turns.acquire().await?;)?
+                    let mut transaction = store.begin().await?;
+                    let reply = $rule(&mut *transaction, request).await?;
+                    transaction.commit().await?;
+                    Ok(reply)
+                }
+            }
+        }};
+    }
+    let commits = CommitQueue::start(&node, store.clone());
+    let address = Router::default()
+        .on(writing!(accounts::create_account, account_writes))
+        .on(reading!(accounts::find_account))
+        .on(reading!(accounts::list_characters))
+        .on(writing!(accounts::create_character, account_writes))
+        .on(writing!(accounts::delete_character, account_writes))
+        .on(writing!(accounts::issue_login, account_writes))
+        .on(reading!(accounts::find_character))
+        .on(reading!(worlds::list))
+        .on(writing!(worlds::open))
+        .on(writing!(worlds::place))
+        .on(writing!(worlds::load))
+        .on(writing!(worlds::close))
+        .on(move |commit: Commit| commits.clone().submit(commit))
+        .on(reading!(plugins::read))
+        .on(writing!(plugins::write))
+        .on(reading!(plugins::list_script_versions))
+        .listen(&node)
+        .await?;
+    node.keep_lease(move || Lease {
+        address: address.clone(),
+        ..Lease::default()
+    })
+    .await;
+    Ok(Dbmgr { node, store })
+}

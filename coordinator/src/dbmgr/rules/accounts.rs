@@ -1,0 +1,134 @@
+//! Accounts, their characters and their login numbers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use evershard_shared::{
+    ids::{AccountId, CharacterId},
+    proto::store::{character_changed::Result as Changed, *},
+};
+
+use crate::dbmgr::store::{
+    Result, Transaction,
+    records::{CharacterFilter, CharacterRecord, Logins, WorldFilter},
+};
+
+pub async fn create_account(tx: &mut dyn Transaction, new: CreateAccount) -> Result<AccountFound> {
+    let account = tx.insert_account(&new).await?.map(|id| Account {
+        id: id.0,
+        password_hash: new.password_hash,
+    });
+    Ok(AccountFound { account })
+}
+
+pub async fn find_account(tx: &mut dyn Transaction, request: FindAccount) -> Result<AccountFound> {
+    let account = tx.account(&request.key).await?;
+    Ok(AccountFound { account })
+}
+
+pub async fn list_characters(
+    tx: &mut dyn Transaction,
+    request: ListCharacters,
+) -> Result<CharacterList> {
+    let characters = characters_of(tx, request.account).await?.into_values();
+    let characters = characters.map(|character| ListedCharacter {
+        id: character.id.0,
+        name: character.name,
+        summary: character.summary,
+    });
+    Ok(CharacterList {
+        characters: characters.collect(),
+    })
+}
+
+pub async fn create_character(
+    tx: &mut dyn Transaction,
+    new: CreateCharacter,
+) -> Result<CharacterChanged> {
+    if lock_account(tx, new.account).await?.is_none() {
+        return Ok(changed(Changed::NotFound, 0));
+    }
+    if characters_of(tx, new.account).await?.len() >= new.limit as usize {
+        return Ok(changed(Changed::TooMany, 0));
+    }
+    Ok(match tx.insert_character(&new).await? {
+        Some(id) => changed(Changed::Done, id.0),
+        None => changed(Changed::NameTaken, 0),
+    })
+}
+
+pub async fn delete_character(
+    tx: &mut dyn Transaction,
+    request: DeleteCharacter,
+) -> Result<CharacterChanged> {
+    let id = CharacterId(request.character);
+    lock_account(tx, request.account).await?;
+    let Some(character) = characters_of(tx, request.account).await?.remove(&id) else {
+        return Ok(changed(Changed::NotFound, id.0));
+    };
+    let destination = character.place.destination.into_iter().collect();
+    let expecting = tx.open_worlds(WorldFilter::Among(&destination)).await?;
+    if character.place.holder.is_some() || !expecting.is_empty() {
+        return Ok(changed(Changed::Held, id.0));
+    }
+    tx.delete_character(id).await?;
+    Ok(changed(Changed::Done, id.0))
+}
+
+pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Result<LoginIssued> {
+    let logins = lock_account(tx, request.account).await?;
+    let characters = characters_of(tx, request.account).await?;
+    let owns_it = characters.contains_key(&CharacterId(request.character));
+    let Some(mut logins) = logins.filter(|_| owns_it) else {
+        return Ok(LoginIssued { login: 0 });
+    };
+    // A release can raise `entered` past `issued`, and a new login must still get in.
+    logins.issued = logins.issued.max(logins.entered).saturating_add(1);
+    tx.update_logins(&[(AccountId(request.account), logins)])
+        .await?;
+    Ok(LoginIssued {
+        login: logins.issued,
+    })
+}
+
+pub async fn find_character(
+    tx: &mut dyn Transaction,
+    request: FindCharacter,
+) -> Result<Whereabouts> {
+    let mut characters = characters_of(tx, request.account).await?;
+    let holder = characters.values().find_map(|any| any.place.holder);
+    let Some(CharacterRecord { place, .. }) = characters.remove(&CharacterId(request.character))
+    else {
+        return Ok(Whereabouts::default());
+    };
+    let named = [place.destination, place.last_dungeon];
+    let named = named.into_iter().flatten().collect();
+    let open = tx.open_worlds(WorldFilter::Among(&named)).await?;
+    let if_open = |world: Option<_>| world.and_then(|id| open.get(&id)).map_or(0, |w| w.id.0);
+    Ok(Whereabouts {
+        exists: true,
+        holder: holder.map_or(0, |id| id.0),
+        destination: if_open(place.destination),
+        last_dungeon: if_open(place.last_dungeon),
+        last_public_map: place.last_public_map,
+    })
+}
+
+async fn lock_account(tx: &mut dyn Transaction, account: u64) -> Result<Option<Logins>> {
+    let accounts = BTreeSet::from([AccountId(account)]);
+    Ok(tx.lock_accounts(&accounts).await?.into_values().next())
+}
+
+async fn characters_of(
+    tx: &mut dyn Transaction,
+    account: u64,
+) -> Result<BTreeMap<CharacterId, CharacterRecord>> {
+    let accounts = BTreeSet::from([AccountId(account)]);
+    tx.characters(CharacterFilter::OfAccounts(&accounts)).await
+}
+
+fn changed(result: Changed, character: u64) -> CharacterChanged {
+    CharacterChanged {
+        result: result.into(),
+        character,
+    }
+}

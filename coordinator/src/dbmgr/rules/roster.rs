@@ -1,0 +1,144 @@
+//! Who holds whom: the rules of claims and releases, over rows that were locked and read at once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use evershard_shared::{
+    ids::{AccountId, CharacterId, WorldId},
+    proto::store::{Claim, HeldCharacter, Release, Section, verdict},
+};
+
+use crate::dbmgr::store::{
+    Result, Transaction,
+    records::{CharacterFilter, CharacterRecord, Logins, WorldFilter, WorldRecord},
+};
+
+/// Some locked accounts, and all their characters.
+pub struct Roster {
+    logins: BTreeMap<AccountId, Logins>,
+    characters: BTreeMap<CharacterId, CharacterRecord>,
+    held: BTreeMap<AccountId, (CharacterId, WorldId)>,
+    open_destinations: BTreeSet<WorldId>,
+    raised: BTreeSet<AccountId>,
+    moved: BTreeSet<CharacterId>,
+}
+
+impl Roster {
+    /// `releases` are those that will be applied: their destinations matter to later claims.
+    pub async fn lock(
+        tx: &mut dyn Transaction,
+        accounts: &BTreeSet<AccountId>,
+        releases: &[&Release],
+    ) -> Result<Self> {
+        let logins = tx.lock_accounts(accounts).await?;
+        // An account that was created just after the lock was tried is not locked.
+        let locked = logins.keys().copied().collect();
+        let characters = tx.characters(CharacterFilter::OfAccounts(&locked)).await?;
+        let pending = characters.values().filter_map(|c| c.place.destination);
+        let coming = releases.iter().map(|release| release.destination);
+        let destinations = pending.chain(coming.filter_map(WorldId::from_field));
+        // Not locked: a world never reopens, so a stale answer can only refuse a claim.
+        let destinations = destinations.collect();
+        let open = tx.open_worlds(WorldFilter::Among(&destinations)).await?;
+        let held = characters.values();
+        let held = held.filter_map(|c| Some((c.account, (c.id, c.place.holder?))));
+        Ok(Self {
+            logins,
+            held: held.collect(),
+            characters,
+            open_destinations: open.into_keys().collect(),
+            raised: BTreeSet::new(),
+            moved: BTreeSet::new(),
+        })
+    }
+
+    pub fn release(&mut self, world: WorldId, release: &Release) {
+        let character = self.characters.get_mut(&CharacterId(release.character));
+        let Some(character) = character.filter(|c| c.place.holder == Some(world)) else {
+            return;
+        };
+        let (account, place) = (character.account, &mut character.place);
+        place.holder = None;
+        place.destination = WorldId::from_field(release.destination);
+        if place.destination.is_some() {
+            place.last_dungeon = None;
+        }
+        if !release.arrival.is_empty() {
+            place.arrival = release.arrival.clone();
+        }
+        self.moved.insert(character.id);
+        self.held.remove(&account);
+        self.raise_entered(account, release.lowest_login);
+    }
+
+    pub fn turn_away(&mut self, world: WorldId, id: CharacterId) {
+        if let Some(character) = self.characters.get_mut(&id)
+            && character.place.destination == Some(world)
+        {
+            character.place.destination = None;
+            self.moved.insert(id);
+        }
+    }
+
+    pub fn claim(&mut self, world: &WorldRecord, claim: &Claim) -> verdict::Result {
+        let (account, id) = (AccountId(claim.account), CharacterId(claim.character));
+        let character = self.characters.get_mut(&id);
+        let Some(CharacterRecord { place, .. }) = character.filter(|c| c.account == account) else {
+            return verdict::Result::NoSuchCharacter;
+        };
+        if claim.login < self.logins[&account].entered {
+            return verdict::Result::StaleLogin;
+        }
+        if (self.held.get(&account)).is_some_and(|&held| held != (id, world.id)) {
+            return verdict::Result::HeldElsewhere;
+        }
+        let elsewhere = |other| other != world.id && self.open_destinations.contains(&other);
+        if place.destination.is_some_and(elsewhere) {
+            return verdict::Result::ExpectedElsewhere;
+        }
+        place.holder = Some(world.id);
+        place.destination = None;
+        place.last_dungeon = world.dungeon.then_some(world.id);
+        if !world.dungeon {
+            place.last_public_map.clone_from(&world.key.map);
+        }
+        self.moved.insert(id);
+        self.held.insert(account, (id, world.id));
+        self.raise_entered(account, claim.login);
+        verdict::Result::Granted
+    }
+
+    /// A character as the world that holds it is told of it.
+    pub fn describe(&self, id: CharacterId, sections: Vec<Section>) -> Option<HeldCharacter> {
+        let character = self.characters.get(&id)?;
+        Some(HeldCharacter {
+            id: id.0,
+            account: character.account.0,
+            name: character.name.clone(),
+            login: self.logins[&character.account].entered,
+            sections,
+            creation: character.creation.clone(),
+            arrival: character.place.arrival.clone(),
+        })
+    }
+
+    /// Writes the rows that changed.
+    pub async fn save(&self, tx: &mut dyn Transaction) -> Result<()> {
+        let moved: Vec<_> = self.moved.iter().map(|id| &self.characters[id]).collect();
+        tx.update_places(&moved).await?;
+        let raised: Vec<_> = self
+            .raised
+            .iter()
+            .map(|id| (*id, self.logins[id]))
+            .collect();
+        tx.update_logins(&raised).await
+    }
+
+    fn raise_entered(&mut self, account: AccountId, login: u64) {
+        if let Some(logins) = self.logins.get_mut(&account)
+            && logins.entered < login
+        {
+            logins.entered = login;
+            self.raised.insert(account);
+        }
+    }
+}

@@ -1,0 +1,403 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use evershard_shared::{
+    ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
+    proto::store::{
+        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
+    },
+};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::{Result, Store, StoreError, Transaction, records::*};
+
+/// A store that needs no thread and no file, for tests on paused time. Clones share their
+/// data, so a dbmgr can be restarted on it. Transactions take turns.
+#[derive(Clone, Default)]
+pub struct MemoryStore(Arc<Mutex<Tables>>);
+
+#[derive(Default)]
+struct Tables {
+    counters: BTreeMap<Counter, u64>,
+    accounts: BTreeMap<String, Account>,
+    logins: BTreeMap<AccountId, Logins>,
+    character_keys: BTreeMap<String, CharacterId>,
+    characters: BTreeMap<CharacterId, CharacterRecord>,
+    character_sections: BTreeMap<(CharacterId, String), Section>,
+    worlds: BTreeMap<WorldId, WorldRecord>,
+    entity_sections: BTreeMap<(EntityKey, String), Section>,
+    plugin_rules: BTreeMap<(RuleScope, String), PluginRule>,
+    scripts: BTreeMap<(String, u32), Script>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Counter {
+    Accounts,
+    Characters,
+    Worlds,
+    RulesRevision,
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn begin(&self) -> Result<Box<dyn Transaction>> {
+        Ok(Box::new(MemoryTransaction {
+            tables: self.0.clone().lock_owned().await,
+            undo: Vec::new(),
+        }))
+    }
+
+    async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
+        self.begin().await
+    }
+
+    async fn close(&self) {
+        drop(self.0.lock().await);
+    }
+}
+
+struct MemoryTransaction {
+    tables: OwnedMutexGuard<Tables>,
+    undo: Vec<Box<dyn FnOnce(&mut Tables) + Send>>,
+}
+
+type Table<K, V> = fn(&mut Tables) -> &mut BTreeMap<K, V>;
+
+impl MemoryTransaction {
+    /// Writes or deletes a row. Every write comes through here, so every write can be undone.
+    fn set<K, V>(&mut self, table: Table<K, V>, key: K, row: Option<V>)
+    where
+        K: Ord + Clone + Send + 'static,
+        V: Send + 'static,
+    {
+        let swap = move |tables: &mut Tables, key: K, row| match row {
+            Some(row) => table(tables).insert(key, row),
+            None => table(tables).remove(&key),
+        };
+        let before = swap(&mut self.tables, key.clone(), row);
+        self.undo
+            .push(Box::new(move |tables| drop(swap(tables, key, before))));
+    }
+
+    fn delete_where<K, V>(&mut self, table: Table<K, V>, doomed: impl Fn(&K, &V) -> bool)
+    where
+        K: Ord + Clone + Send + 'static,
+        V: Send + 'static,
+    {
+        let rows = table(&mut self.tables).iter();
+        let rows = rows.filter(|(key, row)| doomed(key, row));
+        for key in rows.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.set(table, key, None);
+        }
+    }
+
+    fn raise(&mut self, counter: Counter) -> u64 {
+        let next = self.tables.counters.get(&counter).unwrap_or(&0) + 1;
+        self.set(|t| &mut t.counters, counter, Some(next));
+        next
+    }
+
+    fn edit_character(&mut self, id: CharacterId, edit: impl FnOnce(&mut CharacterRecord)) {
+        if let Some(mut character) = self.tables.characters.get(&id).cloned() {
+            edit(&mut character);
+            self.set(|t| &mut t.characters, id, Some(character));
+        }
+    }
+}
+
+impl Drop for MemoryTransaction {
+    fn drop(&mut self) {
+        while let Some(undo) = self.undo.pop() {
+            undo(&mut self.tables);
+        }
+    }
+}
+
+#[async_trait]
+impl Transaction for MemoryTransaction {
+    async fn commit(mut self: Box<Self>) -> Result<()> {
+        self.undo.clear();
+        Ok(())
+    }
+
+    async fn insert_account(&mut self, new: &CreateAccount) -> Result<Option<AccountId>> {
+        if self.tables.accounts.contains_key(&new.key) {
+            return Ok(None);
+        }
+        let id = AccountId(self.raise(Counter::Accounts));
+        let account = Account {
+            id: id.0,
+            password_hash: new.password_hash.clone(),
+        };
+        self.set(|t| &mut t.accounts, new.key.clone(), Some(account));
+        self.set(|t| &mut t.logins, id, Some(Logins::default()));
+        Ok(Some(id))
+    }
+
+    async fn account(&mut self, key: &str) -> Result<Option<Account>> {
+        Ok(self.tables.accounts.get(key).cloned())
+    }
+
+    async fn lock_accounts(
+        &mut self,
+        accounts: &BTreeSet<AccountId>,
+    ) -> Result<BTreeMap<AccountId, Logins>> {
+        let read = |id: &AccountId| Some((*id, *self.tables.logins.get(id)?));
+        Ok(accounts.iter().filter_map(read).collect())
+    }
+
+    async fn update_logins(&mut self, logins: &[(AccountId, Logins)]) -> Result<()> {
+        for &(id, logins) in logins {
+            self.set(|t| &mut t.logins, id, Some(logins));
+        }
+        Ok(())
+    }
+
+    async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>> {
+        if self.tables.character_keys.contains_key(&new.key) {
+            return Ok(None);
+        }
+        let id = CharacterId(self.raise(Counter::Characters));
+        let character = CharacterRecord {
+            id,
+            account: AccountId(new.account),
+            name: new.name.clone(),
+            summary: Bytes::new(),
+            creation: Some(new.creation.clone()),
+            place: Place::default(),
+        };
+        self.set(|t| &mut t.character_keys, new.key.clone(), Some(id));
+        self.set(|t| &mut t.characters, id, Some(character));
+        Ok(Some(id))
+    }
+
+    async fn delete_character(&mut self, id: CharacterId) -> Result<()> {
+        self.set(|t| &mut t.characters, id, None);
+        self.delete_where(|t| &mut t.character_keys, |_, owner| *owner == id);
+        self.delete_where(|t| &mut t.character_sections, |key, _| key.0 == id);
+        Ok(())
+    }
+
+    async fn characters(
+        &mut self,
+        filter: CharacterFilter<'_>,
+    ) -> Result<BTreeMap<CharacterId, CharacterRecord>> {
+        let all = self.tables.characters.values();
+        let matching = all.filter(|character| match filter {
+            CharacterFilter::OfAccounts(accounts) => accounts.contains(&character.account),
+            CharacterFilter::HeldBy(world) => character.place.holder == Some(world),
+        });
+        Ok(matching.map(|found| (found.id, found.clone())).collect())
+    }
+
+    async fn ownership(
+        &mut self,
+        characters: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, Ownership>> {
+        let read = |id: &CharacterId| {
+            let character = self.tables.characters.get(id)?;
+            let (account, holder) = (character.account, character.place.holder);
+            Some((*id, Ownership { account, holder }))
+        };
+        Ok(characters.iter().filter_map(read).collect())
+    }
+
+    async fn update_places(&mut self, characters: &[&CharacterRecord]) -> Result<()> {
+        for moved in characters {
+            self.edit_character(moved.id, |stored| stored.place = moved.place.clone());
+        }
+        let accounts: BTreeSet<_> = characters.iter().map(|moved| moved.account).collect();
+        let mut holding = BTreeSet::new();
+        let all = self.tables.characters.values();
+        let mut held = all.filter(|c| c.place.holder.is_some() && accounts.contains(&c.account));
+        if held.all(|character| holding.insert(character.account)) {
+            return Ok(());
+        }
+        Err(StoreError("an account has two held characters".into()))
+    }
+
+    async fn character_sections(
+        &mut self,
+        characters: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, Vec<Section>>> {
+        let mut found = BTreeMap::<_, Vec<_>>::new();
+        for &id in characters {
+            let onwards = self.tables.character_sections.range((id, String::new())..);
+            for (_, section) in onwards.take_while(|(key, _)| key.0 == id) {
+                found.entry(id).or_default().push(section.clone());
+            }
+        }
+        Ok(found)
+    }
+
+    async fn change_characters(&mut self, changes: &CharacterChanges) -> Result<()> {
+        for (key, section) in &changes.sections {
+            self.set(|t| &mut t.character_sections, key.clone(), section.clone());
+        }
+        for (&id, summary) in &changes.summaries {
+            self.edit_character(id, |character| character.summary = summary.clone());
+        }
+        for &id in &changes.settled {
+            self.edit_character(id, |character| {
+                character.creation = None;
+                character.place.arrival.clear();
+            });
+        }
+        Ok(())
+    }
+
+    async fn insert_world(&mut self, new: &OpenWorld) -> Result<()> {
+        let key = InstanceKey {
+            map: new.map.clone(),
+            instance: new.instance.clone(),
+        };
+        if self.tables.worlds.values().any(|w| w.open && w.key == key) {
+            return Ok(());
+        }
+        let world = WorldRecord {
+            id: WorldId(self.raise(Counter::Worlds)),
+            key,
+            dungeon: new.dungeon,
+            open: true,
+            space: NodeId(new.space),
+            epoch: Epoch(0),
+            seq: 0,
+            verdicts: Bytes::new(),
+        };
+        self.update_world(&world).await
+    }
+
+    async fn open_worlds(
+        &mut self,
+        filter: WorldFilter<'_>,
+    ) -> Result<BTreeMap<WorldId, WorldRecord>> {
+        let open = self.tables.worlds.values().filter(|world| world.open);
+        let matching = open.filter(|world| match filter {
+            WorldFilter::All => true,
+            WorldFilter::OfMap(map) => world.key.map == map,
+            WorldFilter::WithKey(key) => world.key == *key,
+            WorldFilter::Among(worlds) => worlds.contains(&world.id),
+        });
+        Ok(matching.map(|world| (world.id, world.clone())).collect())
+    }
+
+    async fn lock_world(&mut self, world: WorldId) -> Result<Option<WorldRecord>> {
+        Ok(self.tables.worlds.get(&world).cloned())
+    }
+
+    async fn advance_world(
+        &mut self,
+        world: WorldId,
+        epoch: Epoch,
+        seq: u64,
+    ) -> Result<Option<WorldRecord>> {
+        let world = self.tables.worlds.get(&world);
+        let Some(world) = world.filter(|w| w.open && w.epoch == epoch && w.seq + 1 == seq) else {
+            return Ok(None);
+        };
+        let world = WorldRecord {
+            seq,
+            verdicts: Bytes::new(),
+            ..world.clone()
+        };
+        self.update_world(&world).await?;
+        Ok(Some(world))
+    }
+
+    async fn update_world(&mut self, world: &WorldRecord) -> Result<()> {
+        self.set(|t| &mut t.worlds, world.id, Some(world.clone()));
+        Ok(())
+    }
+
+    async fn held_counts(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeMap<WorldId, u32>> {
+        let mut counts = BTreeMap::new();
+        let characters = self.tables.characters.values();
+        let holders = characters.filter_map(|character| character.place.holder);
+        for holder in holders.filter(|holder| worlds.contains(holder)) {
+            *counts.entry(holder).or_default() += 1;
+        }
+        Ok(counts)
+    }
+
+    async fn entity_sections(&mut self, key: &InstanceKey) -> Result<BTreeMap<u64, Vec<Section>>> {
+        let mut found = BTreeMap::<_, Vec<_>>::new();
+        for (((instance, entity), _), section) in &self.tables.entity_sections {
+            if instance == key {
+                found.entry(*entity).or_default().push(section.clone());
+            }
+        }
+        Ok(found)
+    }
+
+    async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()> {
+        if !changes.despawned.is_empty() {
+            self.delete_where(
+                |t| &mut t.entity_sections,
+                |(entity, _), _| changes.despawned.contains(entity),
+            );
+        }
+        for (key, section) in &changes.sections {
+            self.set(|t| &mut t.entity_sections, key.clone(), section.clone());
+        }
+        Ok(())
+    }
+
+    async fn delete_entities(&mut self, key: &InstanceKey) -> Result<()> {
+        self.delete_where(
+            |t| &mut t.entity_sections,
+            |((instance, _), _), _| instance == key,
+        );
+        Ok(())
+    }
+
+    async fn rules_revision(&mut self) -> Result<u64> {
+        let revision = self.tables.counters.get(&Counter::RulesRevision);
+        Ok(revision.copied().unwrap_or(0))
+    }
+
+    async fn raise_rules_revision(&mut self) -> Result<()> {
+        self.raise(Counter::RulesRevision);
+        Ok(())
+    }
+
+    async fn plugin_rules(&mut self, scope: &RuleScope) -> Result<Vec<PluginRule>> {
+        let all = self.tables.plugin_rules.iter();
+        let applying = all.filter(|((wider, _), _)| wider.contains(scope));
+        Ok(applying.map(|(_, rule)| rule.clone()).collect())
+    }
+
+    async fn delete_plugin_rules(&mut self, scope: &RuleScope, name: Option<&str>) -> Result<()> {
+        self.delete_where(
+            |t| &mut t.plugin_rules,
+            |(within, plugin), _| scope.contains(within) && name.is_none_or(|name| name == plugin),
+        );
+        Ok(())
+    }
+
+    async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()> {
+        let key = (scope.clone(), rule.name.clone());
+        self.set(|t| &mut t.plugin_rules, key, Some(rule.clone()));
+        Ok(())
+    }
+
+    async fn scripts(&mut self, name: &str) -> Result<Vec<Script>> {
+        let versions = (name.to_owned(), 0)..=(name.to_owned(), u32::MAX);
+        let scripts = self.tables.scripts.range(versions);
+        Ok(scripts.map(|(_, script)| script.clone()).collect())
+    }
+
+    async fn script(&mut self, name: &str, version: Option<u32>) -> Result<Option<Script>> {
+        let mut scripts = self.scripts(name).await?.into_iter();
+        Ok(scripts.rfind(|script| version.is_none_or(|version| version == script.version)))
+    }
+
+    async fn insert_script(&mut self, name: &str, script: &Script) -> Result<()> {
+        let key = (name.to_owned(), script.version);
+        self.set(|t| &mut t.scripts, key, Some(script.clone()));
+        Ok(())
+    }
+}

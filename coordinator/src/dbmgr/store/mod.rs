@@ -1,0 +1,136 @@
+//! What a store must do. It holds no rules: it reads, locks and writes rows.
+
+mod memory;
+pub mod records;
+mod sqlite;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use evershard_shared::{
+    ids::{AccountId, CharacterId, Epoch, WorldId},
+    proto::store::{
+        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
+    },
+};
+pub use memory::MemoryStore;
+use records::{
+    CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, InstanceKey, Logins,
+    Ownership, RuleScope, WorldFilter, WorldRecord,
+};
+pub use sqlite::{OpenError, SqliteStore};
+
+/// The store did not do what was asked. If that was to commit, the outcome is unknown.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the store failed: {0}")]
+pub struct StoreError(pub String);
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+/// Where accounts, characters and worlds are kept. Several dbmgrs may share one.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Begins a transaction that may lock and write.
+    async fn begin(&self) -> Result<Box<dyn Transaction>>;
+    /// Begins a transaction that only reads, and sees the store as of one moment.
+    async fn snapshot(&self) -> Result<Box<dyn Transaction>>;
+    /// Waits for running transactions, and lets go of connections and files.
+    async fn close(&self);
+}
+
+/// One transaction, rolled back if it is dropped.
+///
+/// It needs no more than READ COMMITTED, because callers keep to these rules:
+/// - Locks are taken on worlds, then on accounts, each in order of id, then on the rules' revision.
+/// - A world's lock guards its sections and those of the characters that it holds.
+/// - An account's lock guards which characters it has, and where they are.
+/// - What a lock guards is read after the lock is taken.
+///
+/// A method that takes many rows costs a round trip per batch, and none for no rows. No batch
+/// names a row twice.
+#[async_trait]
+pub trait Transaction: Send {
+    /// Makes every write durable.
+    async fn commit(self: Box<Self>) -> Result<()>;
+
+    /// Adds an account, unless its key is taken.
+    async fn insert_account(&mut self, account: &CreateAccount) -> Result<Option<AccountId>>;
+    /// The account with this key.
+    async fn account(&mut self, key: &str) -> Result<Option<Account>>;
+    /// Locks those of the accounts that exist, in order, and reads their login numbers.
+    async fn lock_accounts(
+        &mut self,
+        accounts: &BTreeSet<AccountId>,
+    ) -> Result<BTreeMap<AccountId, Logins>>;
+    /// Writes the login numbers of locked accounts.
+    async fn update_logins(&mut self, logins: &[(AccountId, Logins)]) -> Result<()>;
+
+    /// Adds a character, unless its key is taken.
+    async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>>;
+    /// Deletes a character and its sections.
+    async fn delete_character(&mut self, character: CharacterId) -> Result<()>;
+    /// The characters that match.
+    async fn characters(
+        &mut self,
+        filter: CharacterFilter<'_>,
+    ) -> Result<BTreeMap<CharacterId, CharacterRecord>>;
+    /// The account and the holder of each character that exists.
+    async fn ownership(
+        &mut self,
+        characters: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, Ownership>>;
+    /// Writes each character's `place`. Fails if an account would have two held characters.
+    async fn update_places(&mut self, characters: &[&CharacterRecord]) -> Result<()>;
+    /// The sections of each character that has any, by name.
+    async fn character_sections(
+        &mut self,
+        characters: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, Vec<Section>>>;
+    /// Writes characters' sections and summaries.
+    async fn change_characters(&mut self, changes: &CharacterChanges) -> Result<()>;
+
+    /// Adds an open world at epoch 0, unless one is open with its map and instance.
+    async fn insert_world(&mut self, world: &OpenWorld) -> Result<()>;
+    /// The open worlds that match.
+    async fn open_worlds(
+        &mut self,
+        filter: WorldFilter<'_>,
+    ) -> Result<BTreeMap<WorldId, WorldRecord>>;
+    /// Locks and reads a world, open or closed.
+    async fn lock_world(&mut self, world: WorldId) -> Result<Option<WorldRecord>>;
+    /// In one conditional update: if the world is open at `epoch` and `seq - 1`, locks it, sets
+    /// `seq`, empties its verdicts and returns it.
+    async fn advance_world(
+        &mut self,
+        world: WorldId,
+        epoch: Epoch,
+        seq: u64,
+    ) -> Result<Option<WorldRecord>>;
+    /// Writes a locked world's `open`, `space`, `epoch`, `seq` and `verdicts`.
+    async fn update_world(&mut self, world: &WorldRecord) -> Result<()>;
+    /// How many characters each world holds, if any.
+    async fn held_counts(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeMap<WorldId, u32>>;
+    /// The sections of each entity of an instance, by name.
+    async fn entity_sections(&mut self, key: &InstanceKey) -> Result<BTreeMap<u64, Vec<Section>>>;
+    /// Deletes the despawned entities' sections, then writes the others.
+    async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()>;
+    /// Deletes every section of an instance.
+    async fn delete_entities(&mut self, key: &InstanceKey) -> Result<()>;
+
+    /// The revision of the plugin rules.
+    async fn rules_revision(&mut self) -> Result<u64>;
+    /// Locks the revision, and with it the rules and the scripts, and adds one to it.
+    async fn raise_rules_revision(&mut self) -> Result<()>;
+    /// The rules of `scope` and of the scopes that contain it, widest first, with their scripts.
+    async fn plugin_rules(&mut self, scope: &RuleScope) -> Result<Vec<PluginRule>>;
+    /// Deletes one plugin's rules, or every plugin's, in `scope` and the scopes within it.
+    async fn delete_plugin_rules(&mut self, scope: &RuleScope, name: Option<&str>) -> Result<()>;
+    /// Adds a rule. Its script, if it has one, is stored already.
+    async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()>;
+    /// Every version of a script, oldest first.
+    async fn scripts(&mut self, name: &str) -> Result<Vec<Script>>;
+    /// One version of a script, or the latest.
+    async fn script(&mut self, name: &str, version: Option<u32>) -> Result<Option<Script>>;
+    /// Adds a version of a script.
+    async fn insert_script(&mut self, name: &str, script: &Script) -> Result<()>;
+}
