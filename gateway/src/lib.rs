@@ -1,1 +1,12 @@
-//! Evershard's gateway roles: login and game.
+//! Evershard's gateway roles, the only ones that clients talk to.
+//!
+//! [`login`] checks who a player is and hands out a token. [`game`] redeems the token, finds the
+//! player's world and relays to it. Neither reads a game's own messages.
+
+mod door;
+pub mod game;
+pub mod login;
+#[cfg(test)]
+mod tests;
+
+pub use door::StartError;

@@ -1,0 +1,260 @@
+//! What both gateways do with their port: accept, count, advertise, and close.
+
+use std::{collections::BTreeMap, net::Ipv6Addr, sync::Arc, time::Duration};
+
+use evershard_shared::{
+    ids::SessionId,
+    node::Node,
+    proto::{
+        PROTOCOL_VERSION,
+        game::CloseReason,
+        login::Gateway,
+        node::{Lease, Role},
+    },
+    quic::{Closed, Connection, Inbox, Server, Stats},
+};
+use parking_lot::Mutex;
+use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
+use tokio::time::{sleep, timeout};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::debug;
+
+const TALLY_INTERVAL: Duration = Duration::from_secs(5);
+/// How long a shutdown waits for clients to hear that their connections are closed.
+const FAREWELL_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Why a gateway did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// Clients could not dial the advertised host.
+    #[error("cannot advertise {0:?}: give a host name or an IP address, without a port")]
+    Advertise(String),
+    /// argon2 does not take the configured cost.
+    #[error("the password hashing cost is invalid: {0}")]
+    PasswordCost(String),
+}
+
+/// Metric labels. Their values are ours, never a client's.
+pub type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// A gateway's port and the connections that came through it.
+pub struct Door {
+    role: Role,
+    server: Server,
+    gateway: Gateway,
+    max_connections: usize,
+    /// Each with the statistics that the metrics already include.
+    connections: Mutex<BTreeMap<SessionId, (Connection, Stats)>>,
+    closing: CancellationToken,
+    visits: TaskTracker,
+    metrics: Metrics,
+}
+
+/// One client's connection.
+pub struct Visit {
+    pub id: SessionId,
+    pub connection: Connection,
+    pub inbox: Inbox,
+    closing: CancellationToken,
+}
+
+impl Visit {
+    /// Ready, with what to tell the client, once the gateway is shutting down.
+    pub fn shutdown(&self) -> impl Future<Output = Closed> + use<> {
+        let closing = self.closing.clone();
+        async move {
+            closing.cancelled().await;
+            shutting_down()
+        }
+    }
+}
+
+impl Door {
+    pub fn new(
+        node: &Node,
+        role: Role,
+        server: Server,
+        advertise: Option<&str>,
+        max_connections: usize,
+    ) -> Result<Arc<Self>, StartError> {
+        if let Some(host) = advertise.filter(|host| !is_host(host)) {
+            return Err(StartError::Advertise(host.to_owned()));
+        }
+        Ok(Arc::new(Self {
+            role,
+            gateway: server.gateway(advertise),
+            server,
+            max_connections,
+            connections: Mutex::default(),
+            closing: CancellationToken::new(),
+            visits: TaskTracker::new(),
+            metrics: Metrics::register(node, role),
+        }))
+    }
+
+    /// Publishes the lease, and runs `serve` for each client. What it returns ends the connection.
+    pub async fn open<F>(self: &Arc<Self>, node: &Node, serve: impl Fn(Visit) -> F + Send + 'static)
+    where
+        F: Future<Output = Closed> + Send + 'static,
+    {
+        node.spawn(self.clone().accept(node.clone(), serve));
+        let door = self.clone();
+        node.spawn(async move {
+            loop {
+                sleep(TALLY_INTERVAL).await;
+                let mut connections = door.connections.lock();
+                let entries = connections.values_mut();
+                entries.for_each(|entry| door.metrics.tally(entry));
+            }
+        });
+        let door = self.clone();
+        node.keep_lease(move || Lease {
+            gateway: (!door.closing.is_cancelled()).then(|| door.gateway.clone()),
+            load: door.connections() as u32,
+            ..Lease::default()
+        })
+        .await;
+    }
+
+    pub fn gateway(&self) -> &Gateway {
+        &self.gateway
+    }
+
+    pub fn connections(&self) -> usize {
+        self.connections.lock().len()
+    }
+
+    /// Ends every visit, and returns once the clients were told.
+    pub async fn shut_down(&self) {
+        self.closing.cancel();
+        self.visits.close();
+        self.visits.wait().await;
+        self.server.close(shutting_down());
+        let _ = timeout(FAREWELL_PATIENCE, self.server.wait_idle()).await;
+    }
+
+    async fn accept<F>(self: Arc<Self>, node: Node, serve: impl Fn(Visit) -> F)
+    where
+        F: Future<Output = Closed> + Send + 'static,
+    {
+        for id in (1..).map(SessionId) {
+            let Some((connection, inbox)) = self.server.accept().await else {
+                return;
+            };
+            if self.connections() >= self.max_connections {
+                let closed = Closed::new(CloseReason::TryAgain, "this gateway is full");
+                self.count_close(&closed);
+                connection.close(closed);
+                continue;
+            }
+            let counted = Counted::new(&self, id, &connection);
+            let served = serve(Visit {
+                id,
+                connection: connection.clone(),
+                inbox,
+                closing: self.closing.clone(),
+            });
+            node.spawn(self.visits.track_future(async move {
+                let closed = served.await;
+                debug!(session = %id, reason = ?closed.reason, why = ?closed.message, "closed");
+                counted.door.count_close(&closed);
+                connection.finish(closed).await;
+                drop(counted);
+            }));
+        }
+    }
+
+    fn count_close(&self, closed: &Closed) {
+        let labels = [
+            ("role", self.role.name()),
+            ("reason", closed.reason.as_str_name()),
+        ];
+        self.metrics.closes.get_or_create(&labels).inc();
+    }
+}
+
+/// Refuses a client that speaks another version of the protocol.
+pub fn check_version(version: u32) -> Result<(), Closed> {
+    if version == PROTOCOL_VERSION {
+        return Ok(());
+    }
+    let message =
+        format!("the client speaks protocol version {version}, and the server {PROTOCOL_VERSION}");
+    Err(Closed::new(CloseReason::ProtocolVersion, message))
+}
+
+fn shutting_down() -> Closed {
+    Closed::new(CloseReason::ShuttingDown, "the gateway is shutting down")
+}
+
+fn is_host(text: &str) -> bool {
+    let in_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+    text.parse::<Ipv6Addr>().is_ok() || (!text.is_empty() && text.chars().all(in_name))
+}
+
+/// Keeps a connection in the counts, until its task ends in any way.
+struct Counted {
+    door: Arc<Door>,
+    id: SessionId,
+}
+
+impl Counted {
+    fn new(door: &Arc<Door>, id: SessionId, connection: &Connection) -> Self {
+        let entry = (connection.clone(), Stats::default());
+        door.connections.lock().insert(id, entry);
+        door.metrics.connections.inc();
+        let door = door.clone();
+        Self { door, id }
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        if let Some(mut entry) = self.door.connections.lock().remove(&self.id) {
+            self.door.metrics.tally(&mut entry);
+            self.door.metrics.connections.dec();
+        }
+    }
+}
+
+struct Metrics {
+    connections: Gauge,
+    closes: Family<Labels<2>, Counter>,
+    sent: Counter,
+    received: Counter,
+}
+
+impl Metrics {
+    fn register(node: &Node, role: Role) -> Self {
+        let labels = [("role", role.name())];
+        let counter = |name, help| {
+            let family = Family::<Labels<1>, Counter>::default();
+            let family = node.metrics.register(name, help, family);
+            family.get_or_create(&labels).clone()
+        };
+        let connections = node.metrics.register(
+            "gateway_connections",
+            "Open client connections",
+            Family::<Labels<1>, Gauge>::default(),
+        );
+        Self {
+            connections: connections.get_or_create(&labels).clone(),
+            closes: node.metrics.register(
+                "gateway_closes",
+                "Client connections that ended or were refused",
+                Family::default(),
+            ),
+            sent: counter("gateway_sent_bytes", "UDP payload sent to clients"),
+            received: counter("gateway_received_bytes", "UDP payload from clients"),
+        }
+    }
+
+    fn tally(&self, (connection, counted): &mut (Connection, Stats)) {
+        let stats = connection.stats();
+        self.sent.inc_by(stats.bytes_sent - counted.bytes_sent);
+        let received = stats.bytes_received - counted.bytes_received;
+        self.received.inc_by(received);
+        *counted = stats;
+    }
+}

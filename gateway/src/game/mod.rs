@@ -1,0 +1,139 @@
+//! The game gateway. It holds clients' connections while their worlds come, move and go.
+//!
+//! The `lobby` admits a connection, which then is a `session`. Its `placement` keeps it in a
+//! world: the `finder` says which and where, and that world's `proxy` seats it. A client's bytes
+//! go from the session into the `relay` link's queue; a world's come off that link and go
+//! through the proxy straight to the connection.
+
+mod allowance;
+mod finder;
+mod lobby;
+mod lookups;
+mod placement;
+mod proxies;
+mod proxy;
+mod relay;
+mod session;
+mod ticket;
+
+use std::{sync::Arc, time::Duration};
+
+pub use allowance::Rate;
+use evershard_shared::{
+    node::Node,
+    proto::{login::Gateway, node::Role},
+    quic::Server,
+};
+use prometheus_client::metrics::counter::Counter;
+
+use self::{finder::Finder, lobby::Lobby, proxies::Proxies};
+use crate::{StartError, door::Door};
+
+/// How a game gateway behaves.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The host that clients are told to dial. By default, the address that it listens on.
+    pub advertise: Option<String>,
+    /// How long spaces keep a character without a connection. Clients are told, and tickets
+    /// outlast it. 30 s.
+    pub grace: Duration,
+    /// How long a new connection has to show a token or a ticket. 10 s.
+    pub hello_patience: Duration,
+    /// How long a player waits for a world before being told to try again. 60 s.
+    pub placement_patience: Duration,
+    /// The messages that a session may send: 200 a second, and 1,000 at once. Past that its
+    /// datagrams are dropped and its frames wait.
+    pub messages: Rate,
+    /// The same for bytes: 256 KiB a second, and 1 MiB at once.
+    pub bytes: Rate,
+    /// Connections past this many are told to try again. 20,000.
+    pub max_connections: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            advertise: None,
+            grace: Duration::from_secs(30),
+            hello_patience: Duration::from_secs(10),
+            placement_patience: Duration::from_secs(60),
+            messages: Rate {
+                per_second: 200,
+                burst: 1000,
+            },
+            bytes: Rate {
+                per_second: 256 << 10,
+                burst: 1 << 20,
+            },
+            max_connections: 20_000,
+        }
+    }
+}
+
+/// A running game gateway. It runs while its node lives, whether or not this is kept.
+#[derive(Clone)]
+pub struct Game {
+    door: Arc<Door>,
+    proxies: Arc<Proxies>,
+}
+
+/// What every session of one gateway uses.
+struct Services {
+    node: Node,
+    settings: Settings,
+    lobby: Lobby,
+    finder: Finder,
+    proxies: Arc<Proxies>,
+    limited: Counter,
+}
+
+/// Serves players on `server`. The node's lease is published by the time that this returns.
+pub async fn start(node: Node, server: Server, settings: Settings) -> Result<Game, StartError> {
+    let advertise = settings.advertise.as_deref();
+    let door = Door::new(
+        &node,
+        Role::Game,
+        server,
+        advertise,
+        settings.max_connections,
+    )?;
+    let proxies = Proxies::new(&node);
+    let services = Arc::new(Services {
+        lobby: Lobby::new(&node, &settings),
+        finder: Finder::new(&node),
+        proxies: proxies.clone(),
+        limited: node.metrics.register(
+            "game_limited_messages",
+            "Clients' messages that were dropped or delayed for coming too fast",
+            Counter::default(),
+        ),
+        node: node.clone(),
+        settings,
+    });
+    door.open(&node, move |visit| session::serve(services.clone(), visit))
+        .await;
+    Ok(Game { door, proxies })
+}
+
+impl Game {
+    /// Where clients dial it, and how they recognise it.
+    pub fn gateway(&self) -> Gateway {
+        self.door.gateway().clone()
+    }
+
+    /// How many clients are connected, in a world or not.
+    pub fn sessions(&self) -> usize {
+        self.door.connections()
+    }
+
+    /// How many worlds it relays to.
+    pub fn world_proxies(&self) -> usize {
+        self.proxies.count()
+    }
+
+    /// Detaches every session, delivers the frames that are queued, closes every connection
+    /// with `SHUTTING_DOWN`, and takes no more.
+    pub async fn shut_down(&self) {
+        self.door.shut_down().await;
+    }
+}

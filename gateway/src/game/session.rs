@@ -1,0 +1,113 @@
+//! One client's connection, from its hello to its end.
+
+use std::{convert::Infallible, sync::Arc};
+
+use evershard_shared::{
+    ids::SessionId,
+    proto::{
+        game::{CloseReason, ToGame, to_game},
+        relay::session_event::Kind,
+    },
+    quic::{Closed, Connection, Inbound, Inbox},
+};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::time::{Instant, timeout};
+use tracing::{Instrument, error_span};
+
+use super::{
+    Services, allowance::Allowance, lobby::Admission, placement::Placement, proxies::Seat,
+};
+use crate::door::Visit;
+
+pub struct Session {
+    pub id: SessionId,
+    pub connection: Connection,
+    pub admission: Admission,
+    /// Its place in a world, while it has one. Dropping that detaches it.
+    pub seat: Mutex<Option<Seat>>,
+}
+
+/// Serves a connection, and returns why it ends.
+pub(super) async fn serve(services: Arc<Services>, mut visit: Visit) -> Closed {
+    let admitted = tokio::select! {
+        biased;
+        closed = visit.shutdown() => Err(closed),
+        admitted = services.lobby.admit(&mut visit.inbox) => admitted,
+    };
+    match admitted {
+        Ok(admission) => {
+            let account = admission.grant.account;
+            let span = error_span!("session", session = %visit.id, account);
+            play(&services, visit, admission).instrument(span).await
+        }
+        Err(closed) => closed,
+    }
+}
+
+async fn play(services: &Services, mut visit: Visit, admission: Admission) -> Closed {
+    let session = Session {
+        id: visit.id,
+        connection: visit.connection.clone(),
+        admission,
+        seat: Mutex::default(),
+    };
+    services.lobby.welcome(admission, &session.connection).await;
+    let closed = tokio::select! {
+        biased;
+        closed = visit.shutdown() => closed,
+        never = services.lobby.renew(admission, &session.connection) => match never {},
+        closed = Placement::new(services, &session).run() => closed,
+        // Last, so that a flood cannot starve the others.
+        Err(closed) = session.forward(services, &mut visit.inbox) => closed,
+    };
+    drop(session);
+    services.lobby.clear_flag(admission).await;
+    closed
+}
+
+impl Session {
+    /// Passes something to the session's world. With none it is dropped: the client sends
+    /// again in its next view.
+    pub fn send(&self, event: Kind) {
+        if let Some(seat) = &*self.seat.lock() {
+            seat.send(event);
+        }
+    }
+
+    async fn forward(&self, services: &Services, inbox: &mut Inbox) -> Result<Infallible, Closed> {
+        let settings = &services.settings;
+        let mut allowance = Allowance::new(settings.messages, settings.bytes, Instant::now());
+        loop {
+            let inbound = inbox.recv().await?;
+            let (Inbound::Frame(bytes) | Inbound::Datagram(bytes)) = &inbound;
+            let (size, now) = (bytes.len(), Instant::now());
+            let wait = allowance.wait(size, now);
+            if !wait.is_zero() {
+                services.limited.inc();
+                if let Inbound::Datagram(_) = inbound {
+                    continue;
+                }
+                // A flooder's unread frames must not keep its session after it has gone.
+                if let Ok(closed) = timeout(wait, self.connection.closed()).await {
+                    return Err(closed);
+                }
+            }
+            allowance.spend(size, now);
+            self.send(event_of(inbound)?);
+        }
+    }
+}
+
+fn event_of(inbound: Inbound) -> Result<Kind, Closed> {
+    match inbound {
+        Inbound::Datagram(datagram) => Ok(Kind::Datagram(datagram)),
+        Inbound::Frame(frame) => match ToGame::decode(frame).map(|message| message.kind) {
+            Ok(Some(to_game::Kind::World(bytes))) => Ok(Kind::Frame(bytes)),
+            _ => {
+                let message = "after its hello, a client sends only to its world";
+                Err(Closed::new(CloseReason::ProtocolViolation, message))
+            }
+        },
+    }
+}

@@ -1,0 +1,121 @@
+//! Which names are allowed, and which count as the same.
+
+use caseless::Caseless;
+use unicode_normalization::{
+    UnicodeNormalization,
+    char::{is_combining_mark, is_public_assigned},
+};
+
+/// Folding can make a name many times longer, and the store indexes the result.
+const MAX_KEY_BYTES: usize = 512;
+
+/// A name that can be shown and told from others.
+#[derive(Debug)]
+pub struct Name {
+    /// As typed, without surrounding white space, in NFC.
+    pub shown: String,
+    /// The same for all names that differ only in letter case or Unicode form.
+    pub key: String,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NameError {
+    #[error("a name cannot be empty")]
+    Empty,
+    #[error("a name can have at most {0} characters")]
+    TooLong(usize),
+    #[error("a name cannot contain U+{:04X}, which does not show as a character", u32::from(*.0))]
+    Invisible(char),
+    #[error("a name cannot start with an accent, or have two spaces in a row")]
+    Misshapen,
+}
+
+impl Name {
+    pub fn parse(typed: &str, max_characters: usize) -> Result<Self, NameError> {
+        let shown: String = typed.trim().nfc().take(max_characters + 1).collect();
+        let first = shown.chars().next().ok_or(NameError::Empty)?;
+        if let Some(invisible) = shown.chars().find(|&c| !is_visible(c) && !is_word_gap(c)) {
+            return Err(NameError::Invisible(invisible));
+        }
+        // Unicode's compatibility caseless match, which needs both rounds.
+        let folded = shown.nfd().default_case_fold().nfkd().default_case_fold();
+        let key: String = folded.nfkc().collect();
+        if shown.chars().count() > max_characters || key.len() > MAX_KEY_BYTES {
+            return Err(NameError::TooLong(max_characters));
+        }
+        if is_combining_mark(first) || key.contains("  ") {
+            return Err(NameError::Misshapen);
+        }
+        Ok(Self { shown, key })
+    }
+}
+
+/// The space of Latin keyboards, and that of East Asian ones.
+fn is_word_gap(c: char) -> bool {
+    matches!(c, ' ' | '\u{3000}')
+}
+
+fn is_visible(c: char) -> bool {
+    // Unicode's default-ignorable code points, which include the bidirectional controls,
+    // and then other format characters and blanks.
+    let ignorable = matches!(u32::from(c),
+        0xAD | 0x34F | 0x61C | 0x115F..=0x1160 | 0x17B4..=0x17B5 | 0x180B..=0x180F
+        | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F
+        | 0xFEFF | 0xFFA0 | 0x1BCA0..=0x1BCA3 | 0x1D173..=0x1D17A | 0xE0000..=0xE0FFF
+        | 0x2800 | 0xFFF9..=0xFFFD | 0x13430..=0x13442 | 0x16FE4 | 0x1D159
+    );
+    is_public_assigned(c) && !c.is_control() && !c.is_whitespace() && !ignorable
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(typed: &str) -> String {
+        Name::parse(typed, 32).unwrap().key
+    }
+
+    #[test]
+    fn letter_case_and_unicode_form_make_no_new_name() {
+        for (one, other) in [
+            ("Ada", " aDA "),
+            ("Zoë", "ZOE\u{308}"),
+            ("Straße", "STRASSE"),
+            ("ａｄａ", "𝐀da"),
+            ("ΟΔΥΣΣΕΥΣ", "οδυσσευς"),
+            ("山田\u{3000}太郎", "山田 太郎"),
+        ] {
+            assert_eq!(key(one), key(other));
+        }
+        assert_ne!(key("Zoe"), key("Zoë"));
+    }
+
+    #[test]
+    fn any_script_is_allowed_and_shown_as_typed() {
+        for typed in [
+            "Ада",
+            "محمد",
+            "अर्जुन",
+            "김민준",
+            "สมชาย",
+            "O'Neil; --",
+            "a@b.example",
+        ] {
+            assert_eq!(Name::parse(typed, 32).unwrap().shown, typed);
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_seen_or_is_too_long_is_refused() {
+        let error = |typed: &str| Name::parse(typed, 32).unwrap_err();
+        for c in "\0\n\u{1b}\u{a0}\u{ad}\u{200b}\u{202e}\u{2066}\u{3164}\u{e000}\u{ffff}".chars() {
+            assert_eq!(error(&format!("a{c}b")), NameError::Invisible(c));
+        }
+        assert_eq!(error(" \t"), NameError::Empty);
+        assert_eq!(error("a  b"), NameError::Misshapen);
+        assert_eq!(error("\u{301}a"), NameError::Misshapen);
+        assert_eq!(error(&"é".repeat(33)), NameError::TooLong(32));
+        assert_eq!(error(&"\u{fdfa}".repeat(32)), NameError::TooLong(32));
+        assert!(Name::parse(&"e\u{301}".repeat(32), 32).is_ok());
+    }
+}

@@ -1,0 +1,112 @@
+use std::sync::Arc;
+
+use argon2::{
+    Argon2, Params,
+    password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
+};
+use evershard_shared::{
+    node::Node,
+    proto::login::{Refusal, Refused},
+};
+use tokio::sync::Semaphore;
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Settings, refusal::refuse};
+use crate::StartError;
+
+const MAX_PASSWORD_BYTES: usize = 1024;
+
+/// What one argon2id hash costs: the server at each sign-in, and a thief of the store at each guess.
+#[derive(Clone, Copy, Debug)]
+pub struct PasswordCost {
+    /// Memory, in KiB. 19 MiB.
+    pub memory_kib: u32,
+    /// Passes over it. 2.
+    pub passes: u32,
+}
+
+impl PasswordCost {
+    /// Next to nothing, for tests and simulations.
+    pub const LOWEST: Self = Self {
+        memory_kib: Params::MIN_M_COST,
+        passes: Params::MIN_T_COST,
+    };
+}
+
+impl Default for PasswordCost {
+    fn default() -> Self {
+        Self {
+            memory_kib: Params::DEFAULT_M_COST,
+            passes: Params::DEFAULT_T_COST,
+        }
+    }
+}
+
+/// A password in NFKC, so that it is the same from every keyboard.
+pub struct Password(String);
+
+impl Password {
+    pub fn parse(typed: &str) -> Result<Self, Refused> {
+        if typed.is_empty() || typed.len() > MAX_PASSWORD_BYTES {
+            let message = format!("a password has from 1 to {MAX_PASSWORD_BYTES} bytes");
+            return Err(refuse(Refusal::BadPassword, message));
+        }
+        Ok(Self(typed.nfkc().collect()))
+    }
+}
+
+/// Hashes passwords, a few at a time and off the I/O threads.
+pub struct Hasher {
+    node: Node,
+    argon2: Argon2<'static>,
+    turns: Arc<Semaphore>,
+}
+
+impl Hasher {
+    pub fn new(node: &Node, settings: &Settings) -> Result<Self, StartError> {
+        let PasswordCost { memory_kib, passes } = settings.password_cost;
+        let params = Params::new(memory_kib, passes, 1, None)
+            .map_err(|error| StartError::PasswordCost(error.to_string()))?;
+        Ok(Self {
+            node: node.clone(),
+            argon2: params.into(),
+            turns: Arc::new(Semaphore::new(settings.concurrent_hashes.max(1))),
+        })
+    }
+
+    /// A PHC string, with a fresh salt.
+    pub async fn hash(&self, password: Password) -> Result<String, argon2::password_hash::Error> {
+        let salt = self.node.random.bytes::<16>();
+        self.run(move |argon2| {
+            let hash = argon2.hash_password_with_salt(password.0.as_bytes(), &salt)?;
+            Ok(hash.to_string())
+        })
+        .await
+    }
+
+    /// Whether `stored` is a hash of `password`. If it is no hash at all, as for an unknown
+    /// account, the answer takes just as long.
+    pub async fn verify(&self, password: Password, stored: &str) -> bool {
+        let Ok(stored) = PasswordHash::new(stored) else {
+            let _ = self.hash(password).await;
+            return false;
+        };
+        self.run(move |argon2| {
+            argon2
+                .verify_password(password.0.as_bytes(), &stored)
+                .is_ok()
+        })
+        .await
+    }
+
+    async fn run<T: Send + 'static>(&self, work: impl FnOnce(Argon2) -> T + Send + 'static) -> T {
+        let turn = self.turns.clone().acquire_owned().await;
+        let argon2 = self.argon2.clone();
+        let work = move || {
+            // Held by the work, which goes on even if its client hangs up.
+            let _turn = turn;
+            work(argon2)
+        };
+        self.node.blocking.run(work).await
+    }
+}

@@ -1,0 +1,136 @@
+use std::time::Duration;
+
+use bytes::Bytes;
+use evershard_shared::proto::{
+    game::{CloseReason, Hello, hello::Proof, to_game},
+    node::Role,
+};
+use tokio::time::{advance, sleep};
+
+use super::cluster::{Cluster, grant};
+use crate::game::{self, Settings};
+
+#[tokio::test(start_paused = true)]
+async fn spent_expired_empty_and_truncated_tokens_fail() {
+    let (cluster, game, _space) = Cluster::running().await;
+    let expired = cluster.token(1).await;
+    advance(Duration::from_secs(30)).await;
+    let (spent, whole) = (cluster.token(2).await, cluster.token(3).await);
+    cluster
+        .hello(&game, Proof::Token(spent.clone()), 0)
+        .await
+        .welcome()
+        .await;
+    for token in [
+        spent,
+        expired,
+        Bytes::new(),
+        whole.slice(..31),
+        vec![0; 9000].into(),
+    ] {
+        let mut player = cluster.hello(&game, Proof::Token(token), 0).await;
+        assert_eq!(
+            player.next().await.unwrap_err().reason,
+            CloseReason::BadToken
+        );
+    }
+    cluster.expect_metric(
+        r#"evershard_gateway_closes_total{role="game",reason="CLOSE_REASON_BAD_TOKEN"} 5"#,
+    );
+    cluster.expect_empty(&game, 3).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ticket_resumes_on_another_gateway_until_it_expires() {
+    let (cluster, game, mut space) = Cluster::running().await;
+    let mut player = cluster
+        .hello(&game, Proof::Token(cluster.token(1).await), 9)
+        .await;
+    let first = player.welcome().await;
+    assert_eq!(first.grace_ms, 30_000);
+    assert_eq!(space.admit().await.attach.attempt, 0);
+    let mut latest = first.clone();
+    for _ in 0..4 {
+        latest = player.welcome().await;
+    }
+    assert_eq!(cluster.presence(1).await.unwrap().login, grant(1).login);
+    drop(player);
+    cluster.expect_empty(&game, 1).await;
+    sleep(Settings::default().grace).await;
+    space.break_link();
+
+    let other = cluster.game().await;
+    for ticket in [
+        first.ticket,
+        Bytes::new(),
+        latest.ticket.slice(..63),
+        cluster.token(1).await,
+    ] {
+        let mut player = cluster.hello(&other, Proof::Ticket(ticket), 1).await;
+        assert_eq!(
+            player.next().await.unwrap_err().reason,
+            CloseReason::BadTicket
+        );
+    }
+    let _player = cluster.hello(&other, Proof::Ticket(latest.ticket), 2).await;
+    let attach = space.admit().await.attach;
+    assert_eq!(
+        (attach.grant, attach.attempt, attach.view),
+        (Some(grant(1)), 2, 1)
+    );
+    assert_eq!(cluster.presence(1).await.unwrap().attempt, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_end_of_an_older_connection_leaves_the_newer_one_flagged() {
+    let (cluster, game, mut space) = Cluster::running().await;
+    let mut old = cluster
+        .hello(&game, Proof::Token(cluster.token(1).await), 0)
+        .await;
+    let ticket = old.welcome().await.ticket;
+    let applicant = space.admit().await;
+    let _new = cluster.hello(&game, Proof::Ticket(ticket), 1).await;
+    space.admit().await;
+    drop(old);
+    space.expect_detach(applicant).await;
+    assert_eq!(cluster.presence(1).await.unwrap().attempt, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_connection_without_a_proper_hello_is_closed() {
+    let (cluster, game, mut space) = Cluster::running().await;
+    let mut silent = cluster.connect(&game).await;
+    silent.connection.send_datagram("early".into()).unwrap();
+    assert_eq!(silent.closed().await, CloseReason::TimedOut);
+
+    let mut rude = cluster.connect(&game).await;
+    rude.say("no hello");
+    assert_eq!(rude.closed().await, CloseReason::ProtocolViolation);
+
+    let mut foreign = cluster.connect(&game).await;
+    foreign.send(to_game::Kind::Hello(Hello::default()));
+    assert_eq!(foreign.closed().await, CloseReason::ProtocolVersion);
+
+    let (mut twice, applicant) = cluster.enter(&game, &mut space, 1).await;
+    twice.send(to_game::Kind::Hello(Hello::default()));
+    assert_eq!(twice.closed().await, CloseReason::ProtocolViolation);
+    space.expect_detach(applicant).await;
+    cluster.expect_empty(&game, 1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_gateway_says_to_try_again() {
+    let cluster = Cluster::start().await;
+    let (node, server) = cluster.listen(Role::Game);
+    let settings = Settings {
+        max_connections: 1,
+        ..Settings::default()
+    };
+    let game = game::start(node, server, settings).await.unwrap();
+    let _first = cluster.join(&game, 1).await;
+    assert_eq!(
+        cluster.connect(&game).await.closed().await,
+        CloseReason::TryAgain
+    );
+    cluster.expect_metric(r#"evershard_gateway_connections{role="game"} 1"#);
+}

@@ -1,0 +1,208 @@
+//! The gateways under test, and a client of the game gateway.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use evershard_shared::{
+    ids::AccountId,
+    node::{Node, Surroundings},
+    proto::{
+        PROTOCOL_VERSION,
+        game::{hello::Proof, *},
+        login::Gateway,
+        node::{Grant, Presence, Role},
+    },
+    quic::{Closed, Connection, Dialer, Inbound, Inbox, MemorySockets, Server},
+};
+use prost::Message;
+
+use super::{
+    DEADLINE,
+    coordinator::{self, Coordinator},
+    soon,
+    space::{Applicant, Space},
+    until,
+};
+use crate::game::{self, Game};
+
+/// The world of the start map.
+pub const START: u64 = 1;
+
+pub struct Cluster {
+    pub surroundings: Surroundings,
+    pub sockets: MemorySockets,
+    pub books: Coordinator,
+    dialer: Dialer,
+}
+
+impl Cluster {
+    pub async fn start() -> Self {
+        let (surroundings, sockets) = (Surroundings::simulated(1), MemorySockets::default());
+        Self {
+            books: coordinator::start(&surroundings).await,
+            dialer: Dialer::bind(Arc::new(sockets.clone()), &surroundings.random),
+            surroundings,
+            sockets,
+        }
+    }
+
+    /// With a game gateway, and a space that runs [`START`] at epoch 1.
+    pub async fn running() -> (Self, Game, Space) {
+        let cluster = Self::start().await;
+        let (game, space) = (cluster.game().await, cluster.space(1).await);
+        cluster.host(&space, START, "");
+        (cluster, game, space)
+    }
+
+    pub fn listen(&self, role: Role) -> (Node, Server) {
+        let node = Node::new(role, &self.surroundings);
+        let server = Server::bind(&self.sockets, ([127, 0, 0, 1], 0).into(), &node.random);
+        (node, server.unwrap())
+    }
+
+    pub async fn game(&self) -> Game {
+        let (node, server) = self.listen(Role::Game);
+        game::start(node, server, game::Settings::default())
+            .await
+            .unwrap()
+    }
+
+    pub async fn space(&self, epoch: u64) -> Space {
+        Space::start(&self.surroundings, epoch).await
+    }
+
+    /// Lets appmgr know of a world.
+    pub fn host(&self, space: &Space, world: u64, map: &str) {
+        let placed = (map.to_owned(), space.route(world));
+        self.books.lock().worlds.insert(world, placed);
+    }
+
+    /// Lets the directory know of one.
+    pub async fn publish(&self, space: &Space, world: u64) {
+        let directory = &self.surroundings.directory;
+        directory
+            .put_route(space.route(world), DEADLINE)
+            .await
+            .unwrap();
+    }
+
+    pub async fn dial(&self, gateway: &Gateway) -> (Connection, Inbox) {
+        self.dialer.connect(gateway).await.unwrap()
+    }
+
+    pub async fn token(&self, account: u64) -> Bytes {
+        let token = self.surroundings.random.bytes::<32>();
+        let (directory, lifetime) = (&self.surroundings.directory, Duration::from_secs(30));
+        directory
+            .put_token(&token, grant(account), lifetime)
+            .await
+            .unwrap();
+        Bytes::copy_from_slice(&token)
+    }
+
+    pub async fn connect(&self, game: &Game) -> Player {
+        let (connection, inbox) = self.dial(&game.gateway()).await;
+        Player { connection, inbox }
+    }
+
+    pub async fn hello(&self, game: &Game, proof: Proof, attempt: u32) -> Player {
+        let player = self.connect(game).await;
+        player.send(to_game::Kind::Hello(Hello {
+            protocol_version: PROTOCOL_VERSION,
+            proof: Some(proof),
+            attempt,
+        }));
+        player
+    }
+
+    /// A player who was welcomed.
+    pub async fn join(&self, game: &Game, account: u64) -> Player {
+        let token = Proof::Token(self.token(account).await);
+        let mut player = self.hello(game, token, 0).await;
+        player.welcome().await;
+        player
+    }
+
+    /// A player whom a world of `space` has taken.
+    pub async fn enter(&self, game: &Game, space: &mut Space, account: u64) -> (Player, Applicant) {
+        let mut player = self.join(game, account).await;
+        let applicant = space.admit().await;
+        player.hears(space, applicant).await;
+        (player, applicant)
+    }
+
+    pub async fn presence(&self, account: u64) -> Option<Presence> {
+        let directory = &self.surroundings.directory;
+        directory.presence(AccountId(account)).await.unwrap()
+    }
+
+    /// Waits until the gateway has nothing left of anyone, and `account` is not flagged online.
+    pub async fn expect_empty(&self, game: &Game, account: u64) {
+        until(async || game.sessions() == 0).await;
+        assert_eq!(game.world_proxies(), 0);
+        assert_eq!(self.presence(account).await, None);
+    }
+
+    #[track_caller]
+    pub fn expect_metric(&self, line: &str) {
+        let metrics = self.surroundings.metrics.render();
+        assert!(metrics.lines().any(|shown| shown == line), "{metrics}");
+    }
+}
+
+pub fn grant(account: u64) -> Grant {
+    Grant {
+        account,
+        character: account + 100,
+        login: 7,
+    }
+}
+
+pub struct Player {
+    pub connection: Connection,
+    pub inbox: Inbox,
+}
+
+impl Player {
+    pub fn send(&self, kind: to_game::Kind) {
+        let frame = ToGame { kind: Some(kind) }.encode_to_vec();
+        self.connection.send_frame(0, frame.into()).unwrap();
+    }
+
+    pub fn say(&self, bytes: impl Into<Bytes>) {
+        self.send(to_game::Kind::World(bytes.into()));
+    }
+
+    pub async fn next(&mut self) -> Result<from_game::Kind, Closed> {
+        match soon(self.inbox.recv()).await? {
+            Inbound::Frame(frame) => Ok(FromGame::decode(frame).unwrap().kind.unwrap()),
+            datagram => panic!("expected a frame, not {datagram:?}"),
+        }
+    }
+
+    pub async fn welcome(&mut self) -> Welcome {
+        match self.next().await {
+            Ok(from_game::Kind::Welcome(welcome)) => welcome,
+            other => panic!("expected a welcome, not {other:?}"),
+        }
+    }
+
+    /// The next frame of a world.
+    pub async fn heard(&mut self) -> Result<Bytes, Closed> {
+        loop {
+            if let from_game::Kind::World(bytes) = self.next().await? {
+                return Ok(bytes);
+            }
+        }
+    }
+
+    /// Checks that the next thing that the player hears is what `space` says now.
+    pub async fn hears(&mut self, space: &Space, applicant: Applicant) {
+        space.deliver(applicant, 0, "are you there");
+        assert_eq!(self.heard().await.unwrap(), "are you there");
+    }
+
+    pub async fn closed(&mut self) -> CloseReason {
+        self.heard().await.unwrap_err().reason
+    }
+}
