@@ -1,1 +1,170 @@
+//! appmgr on paused time, with a real dbmgr and fake spaces.
 
+mod admin;
+mod fake_space;
+mod placing;
+mod reconciling;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{body::Body, http::Request};
+use evershard_shared::{
+    assets::{MapKind, MapList, MapRow},
+    calls::{Call, Caller},
+    node::{Node, Surroundings},
+    proto::{
+        node::{Role, Route},
+        placement::*,
+        store::*,
+    },
+};
+use fake_space::FakeSpace;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+use tower::ServiceExt;
+
+use super::{Appmgr, Settings};
+use crate::dbmgr::{self, MemoryStore};
+
+const TOKEN: &str = "sesame";
+const SECOND: Duration = Duration::from_secs(1);
+const LINGER: Duration = Duration::from_secs(60);
+
+struct Cluster {
+    surroundings: Surroundings,
+    store: MemoryStore,
+    appmgr: Appmgr,
+    caller: Caller,
+}
+
+fn settings() -> Settings {
+    Settings {
+        admin_token: Some(TOKEN.into()),
+        ..Settings::default()
+    }
+}
+
+/// `harbor` seats two, and `wreck` is the dungeon.
+fn maps() -> MapList {
+    let harbor = MapRow {
+        capacity: 2,
+        ..MapRow::new("harbor", MapKind::Public)
+    };
+    let belt = MapRow::new("belt", MapKind::Public);
+    MapList::new(vec![harbor, belt, MapRow::new("wreck", MapKind::Dungeon)]).unwrap()
+}
+
+impl Cluster {
+    async fn new() -> Self {
+        Self::start(1, MemoryStore::default(), settings()).await
+    }
+
+    async fn start(seed: u64, store: MemoryStore, settings: Settings) -> Self {
+        let surroundings = Surroundings::simulated(seed);
+        let node = |role| Node::new(role, &surroundings);
+        let started = dbmgr::start(node(Role::Dbmgr), Arc::new(store.clone()));
+        started.await.unwrap();
+        let appmgr = super::start(node(Role::Appmgr), maps(), settings);
+        Self {
+            appmgr: appmgr.await.unwrap(),
+            caller: Caller::new(&node(Role::Game)),
+            surroundings,
+            store,
+        }
+    }
+
+    /// Only the store is left of this cluster.
+    async fn cold_start(self) -> Self {
+        self.appmgr.node().kill();
+        Self::start(2, self.store, settings()).await
+    }
+
+    async fn space(&self) -> FakeSpace {
+        FakeSpace::start(&self.surroundings).await
+    }
+
+    async fn call<C: Call>(&self, request: C) -> C::Reply {
+        self.caller.call(&request).await.unwrap()
+    }
+
+    async fn try_find(&self, map: &str, party: &str, full: &[u64]) -> Placed {
+        let (map, party, full) = (map.into(), party.into(), full.into());
+        self.call(FindWorld { map, party, full }).await
+    }
+
+    async fn find(&self, map: &str, party: &str) -> Route {
+        running(self.try_find(map, party, &[]).await)
+    }
+
+    async fn locate(&self, world: u64) -> Placed {
+        self.call(LocateWorld { world }).await
+    }
+
+    async fn open_worlds(&self) -> Vec<u64> {
+        let rows = self.call(ListWorlds::default()).await.worlds;
+        rows.iter().map(|row| row.id).collect()
+    }
+
+    /// Has a world claim new characters, in the first commit of its epoch.
+    async fn seat(&self, route: &Route, characters: u32) {
+        let mut commit = Commit {
+            world: route.world,
+            epoch: route.epoch,
+            seq: 1,
+            ..Commit::default()
+        };
+        for index in 0..characters {
+            let key = format!("{} {index}", route.world);
+            let account = CreateAccount {
+                key: key.clone(),
+                ..CreateAccount::default()
+            };
+            let account = self.call(account).await.account.unwrap().id;
+            let character = CreateCharacter {
+                account,
+                key,
+                limit: 1,
+                ..CreateCharacter::default()
+            };
+            commit.claims.push(Claim {
+                account,
+                character: self.call(character).await.character,
+                login: 1,
+            });
+        }
+        assert_eq!(self.call(commit).await.verdicts.len(), characters as usize);
+    }
+
+    /// `line` is a method and a path.
+    async fn http_as(&self, authorization: Option<&str>, line: &str, body: &str) -> (u16, Value) {
+        let (method, path) = line.split_once(' ').unwrap();
+        let mut request = Request::builder().method(method).uri(path);
+        if let Some(authorization) = authorization {
+            request = request.header("authorization", authorization);
+        }
+        let request = request.body(Body::from(body.to_owned())).unwrap();
+        let response = self.appmgr.http().oneshot(request).await.unwrap();
+        let status = response.status().as_u16();
+        let body = axum::body::to_bytes(response.into_body(), usize::MAX).await;
+        (status, serde_json::from_slice(&body.unwrap()).unwrap())
+    }
+
+    async fn http(&self, line: &str, body: &str) -> (u16, Value) {
+        self.http_as(Some(&format!("Bearer {TOKEN}")), line, body)
+            .await
+    }
+}
+
+#[track_caller]
+fn running(placed: Placed) -> Route {
+    assert_eq!(placed.result(), placed::Result::Running, "{placed:?}");
+    placed.route.unwrap()
+}
+
+async fn within(limit: Duration, condition: impl AsyncFn() -> bool) {
+    let deadline = Instant::now() + limit;
+    while !condition().await {
+        assert!(Instant::now() < deadline, "the condition never held");
+        sleep(Duration::from_millis(50)).await;
+    }
+}

@@ -1,1 +1,242 @@
+//! The store's contract: each test runs through a real dbmgr, once on each store.
 
+/// Makes a test for each store of each `async fn name(Db)`.
+macro_rules! on_each_store {
+    ($($test:ident,)*) => {
+        mod memory {$(
+            #[tokio::test(start_paused = true)]
+            async fn $test() {
+                super::$test(super::Db::in_memory().await).await;
+            }
+        )*}
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $test() {
+                super::$test(super::Db::on_sqlite().await).await;
+            }
+        )*}
+    };
+}
+
+mod accounts;
+mod claims;
+mod commits;
+mod plugins;
+mod sqlite;
+mod worlds;
+
+use std::{path::PathBuf, sync::Arc};
+
+use evershard_shared::{
+    calls::{Call, Caller},
+    node::{Node, Surroundings},
+    proto::{node::Role, store::*},
+};
+use tempfile::TempDir;
+
+use super::{Dbmgr, MemoryStore, SqliteStore, Store};
+
+struct Db {
+    store: Arc<dyn Store>,
+    dbmgr: Dbmgr,
+    caller: Caller,
+    folder: Option<Arc<TempDir>>,
+}
+
+/// A loaded world, as its space would know it.
+#[derive(Clone, Copy)]
+struct World {
+    id: u64,
+    epoch: u64,
+    seq: u64,
+}
+
+const SPACE: u64 = 7;
+
+impl Db {
+    async fn in_memory() -> Self {
+        Self::start(Arc::new(MemoryStore::default()), None).await
+    }
+
+    async fn on_sqlite() -> Self {
+        Self::open(Arc::new(TempDir::new().unwrap())).await
+    }
+
+    async fn open(folder: Arc<TempDir>) -> Self {
+        let store = SqliteStore::open(file(&folder)).await.unwrap();
+        Self::start(Arc::new(store), Some(folder)).await
+    }
+
+    async fn start(store: Arc<dyn Store>, folder: Option<Arc<TempDir>>) -> Self {
+        let surroundings = Surroundings::simulated(1);
+        let node = Node::new(Role::Dbmgr, &surroundings);
+        Self {
+            dbmgr: super::start(node, store.clone()).await.unwrap(),
+            caller: Caller::new(&Node::new(Role::Space, &surroundings)),
+            store,
+            folder,
+        }
+    }
+
+    /// Another dbmgr on the same data, with connections of its own.
+    async fn another(&self) -> Self {
+        match self.folder.clone() {
+            Some(folder) => Self::open(folder).await,
+            None => Self::start(self.store.clone(), None).await,
+        }
+    }
+
+    async fn restart(self) -> Self {
+        self.dbmgr.node().kill();
+        self.another().await
+    }
+
+    async fn call<C: Call>(&self, request: C) -> C::Reply {
+        self.caller.call(&request).await.unwrap()
+    }
+
+    async fn account(&self, name: &str) -> Option<u64> {
+        let create = CreateAccount {
+            key: name.to_lowercase(),
+            name: name.into(),
+            password_hash: "hash".into(),
+        };
+        Some(self.call(create).await.account?.id)
+    }
+
+    async fn create(&self, account: u64, name: &str) -> CharacterChanged {
+        self.call(CreateCharacter {
+            account,
+            key: name.to_lowercase(),
+            name: name.into(),
+            creation: "pilot".into(),
+            limit: 2,
+        })
+        .await
+    }
+
+    /// A new character of an account, as login 1 would claim it.
+    async fn character(&self, account: u64, name: &str) -> Claim {
+        Claim {
+            account,
+            character: self.create(account, name).await.character,
+            login: 1,
+        }
+    }
+
+    async fn player(&self, name: &str) -> Claim {
+        self.character(self.account(name).await.unwrap(), name)
+            .await
+    }
+
+    /// Opens a world. The map `wreck` is a dungeon.
+    async fn open_world(&self, map: &str, instance: &str) -> WorldRow {
+        let open = OpenWorld {
+            map: map.into(),
+            dungeon: map == "wreck",
+            instance: instance.into(),
+            space: SPACE,
+        };
+        self.call(open).await.world.unwrap()
+    }
+
+    async fn world(&self, map: &str) -> World {
+        self.load(self.open_world(map, "0").await.id).await.0
+    }
+
+    async fn load(&self, id: u64) -> (World, WorldLoaded) {
+        let (world, space) = (id, SPACE);
+        let loaded = self.call(LoadWorld { world, space }).await;
+        let epoch = loaded.world.as_ref().unwrap().epoch;
+        (World { id, epoch, seq: 0 }, loaded)
+    }
+
+    async fn close(&self, world: World) {
+        let close = CloseWorld {
+            world: world.id,
+            expected_epoch: world.epoch,
+        };
+        assert_eq!(self.call(close).await.world, None);
+    }
+
+    async fn commit(&self, world: &mut World, fill: impl FnOnce(&mut Commit)) -> Vec<Verdict> {
+        let answer = self.call(world.next(fill)).await;
+        assert_eq!(answer.result(), commit_answer::Result::Applied);
+        answer.verdicts
+    }
+
+    async fn claim(&self, world: &mut World, claim: Claim) -> verdict::Result {
+        self.commit(world, |c| c.claims.push(claim)).await[0].result()
+    }
+
+    async fn enter(&self, world: &mut World, claim: Claim) -> HeldCharacter {
+        let mut verdicts = self.commit(world, |c| c.claims.push(claim)).await;
+        assert_eq!(verdicts[0].result(), verdict::Result::Granted);
+        verdicts.remove(0).character.unwrap()
+    }
+
+    async fn release(&self, world: &mut World, player: Claim, destination: u64) {
+        self.commit(world, |c| c.releases.push(release(player, destination)))
+            .await;
+    }
+
+    async fn whereabouts(&self, player: Claim) -> Whereabouts {
+        let (account, character) = (player.account, player.character);
+        self.call(FindCharacter { account, character }).await
+    }
+
+    fn shows_metric(&self, line: &str) -> bool {
+        let metrics = self.dbmgr.node().metrics.render();
+        metrics.lines().any(|shown| shown == line)
+    }
+}
+
+impl World {
+    fn next(&mut self, fill: impl FnOnce(&mut Commit)) -> Commit {
+        self.seq += 1;
+        let mut commit = Commit {
+            world: self.id,
+            epoch: self.epoch,
+            seq: self.seq,
+            ..Commit::default()
+        };
+        fill(&mut commit);
+        commit
+    }
+}
+
+fn file(folder: &TempDir) -> PathBuf {
+    folder.path().join("store.db")
+}
+
+fn section(name: &str, data: &str) -> Section {
+    Section {
+        name: name.into(),
+        version: 1,
+        data: data.to_owned().into(),
+    }
+}
+
+fn write(player: Claim, name: &str, data: &str) -> CharacterWrite {
+    CharacterWrite {
+        character: player.character,
+        sections: vec![section(name, data)],
+        ..CharacterWrite::default()
+    }
+}
+
+fn entity(entity: u64, name: &str, data: &str) -> EntityWrite {
+    EntityWrite {
+        entity,
+        sections: vec![section(name, data)],
+        ..EntityWrite::default()
+    }
+}
+
+fn release(player: Claim, destination: u64) -> Release {
+    Release {
+        character: player.character,
+        destination,
+        ..Release::default()
+    }
+}

@@ -1,0 +1,78 @@
+use character_changed::Result::*;
+
+use super::*;
+
+on_each_store! {
+    names_are_unique_by_key_and_characters_are_limited,
+    only_an_owned_character_at_rest_is_deleted_and_its_id_is_not_reused,
+    a_new_login_is_higher_than_any_issued_or_entered,
+    a_dropped_transaction_leaves_nothing,
+}
+
+async fn names_are_unique_by_key_and_characters_are_limited(db: Db) {
+    let ada = db.account("Ada'); --").await.unwrap();
+    assert_eq!(db.account("ADA'); --").await, None);
+    let key = "ada'); --".into();
+    let found = db.call(FindAccount { key }).await.account.unwrap();
+    assert_eq!((found.id, &*found.password_hash), (ada, "hash"));
+
+    assert_eq!(db.create(ada, "One").await.result(), Done);
+    assert_eq!(db.create(ada, "ONE").await.result(), NameTaken);
+    assert_eq!(db.create(ada, "Two").await.result(), Done);
+    assert_eq!(db.create(ada, "Three").await.result(), TooMany);
+    assert_eq!(db.create(u64::MAX, "Three").await.result(), NotFound);
+    let listed = db.call(ListCharacters { account: ada }).await.characters;
+    let names: Vec<_> = listed.iter().map(|listed| &listed.name).collect();
+    assert_eq!(names, ["One", "Two"]);
+}
+
+async fn only_an_owned_character_at_rest_is_deleted_and_its_id_is_not_reused(db: Db) {
+    let (bob, ada) = (db.player("bob").await, db.player("ada").await);
+    let (mut harbor, wreck) = (db.world("harbor").await, db.world("wreck").await);
+    let character = ada.character;
+    let delete = async |account| db.call(DeleteCharacter { account, character }).await;
+    assert_eq!(delete(bob.account).await.result(), NotFound);
+    db.enter(&mut harbor, ada).await;
+    db.commit(&mut harbor, |c| {
+        c.character_writes.push(write(ada, "wallet", "5"));
+    })
+    .await;
+    assert_eq!(delete(ada.account).await.result(), Held);
+    db.release(&mut harbor, ada, wreck.id).await;
+    assert_eq!(delete(ada.account).await.result(), Held);
+    db.close(wreck).await;
+    assert_eq!(delete(ada.account).await.result(), Done);
+    assert!(!db.whereabouts(ada).await.exists);
+
+    let again = db.character(ada.account, "ada").await;
+    assert!(again.character > ada.character);
+    assert_eq!(db.enter(&mut harbor, again).await.sections, []);
+}
+
+async fn a_new_login_is_higher_than_any_issued_or_entered(db: Db) {
+    let (ada, bob) = (db.player("ada").await, db.player("bob").await);
+    let account = ada.account;
+    let issue = async |db: &Db, character| db.call(IssueLogin { account, character }).await.login;
+    assert_eq!(issue(&db, ada.character).await, 1);
+    assert_eq!(issue(&db, bob.character).await, 0);
+    let db = db.restart().await;
+    assert_eq!(issue(&db, ada.character).await, 2);
+    let mut harbor = db.world("harbor").await;
+    db.enter(&mut harbor, Claim { login: 9, ..ada }).await;
+    assert_eq!(issue(&db, ada.character).await, 10);
+}
+
+async fn a_dropped_transaction_leaves_nothing(db: Db) {
+    let ada = db.player("ada").await;
+    let mut transaction = db.store.begin().await.unwrap();
+    let bob = CreateAccount {
+        key: "bob".into(),
+        ..CreateAccount::default()
+    };
+    transaction.insert_account(&bob).await.unwrap().unwrap();
+    let character = evershard_shared::ids::CharacterId(ada.character);
+    transaction.delete_character(character).await.unwrap();
+    drop(transaction);
+    assert!(db.account("bob").await.is_some());
+    assert!(db.whereabouts(ada).await.exists);
+}

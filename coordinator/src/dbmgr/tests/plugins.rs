@@ -1,0 +1,70 @@
+use super::*;
+
+on_each_store! {
+    the_narrowest_rule_applies_until_a_wider_one_is_written,
+    scripts_are_numbered_and_a_refused_rule_changes_nothing,
+}
+
+fn rule(map: &str, world: u64, name: &str, enabled: bool) -> WritePluginRule {
+    let (map, name) = (map.into(), name.into());
+    WritePluginRule {
+        scope: Some(Scope { world, map }),
+        rule: Some(PluginRule {
+            name,
+            enabled,
+            ..PluginRule::default()
+        }),
+    }
+}
+
+async fn the_narrowest_rule_applies_until_a_wider_one_is_written(db: Db) {
+    let one = db.open_world("harbor", "0").await.id;
+    let two = db.open_world("harbor", "1").await.id;
+    let belt = db.open_world("belt", "0").await.id;
+    let enabled = async || {
+        let mut enabled = Vec::new();
+        for world in [one, two, belt] {
+            let rules = db.load(world).await.1.plugins.unwrap().rules;
+            let names = rules.into_iter().filter(|r| r.enabled).map(|r| r.name);
+            enabled.push(names.collect::<String>());
+        }
+        enabled
+    };
+    db.call(rule("", 0, "a", true)).await;
+    db.call(rule("harbor", 0, "a", false)).await;
+    db.call(rule("", one, "a", true)).await;
+    db.call(rule("", one, "b", true)).await;
+    assert_eq!(enabled().await, ["ab", "", "a"]);
+    db.call(rule("harbor", 0, "a", false)).await;
+    assert_eq!(enabled().await, ["b", "", "a"]);
+    assert_eq!(db.call(rule("", 0, "a", true)).await.revision, 6);
+    assert_eq!(enabled().await, ["ab", "a", "a"]);
+    assert_eq!(db.call(ListWorlds::default()).await.rules_revision, 6);
+}
+
+async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {
+    let script = |version, source: &str| Script {
+        version,
+        source: source.into(),
+    };
+    let write = async |script| {
+        let mut write = rule("", 0, "drone", true);
+        write.rule.as_mut().unwrap().script = Some(script);
+        let rules = db.caller.call(&write).await;
+        rules.map(|mut rules| rules.rules.remove(0).script.unwrap())
+    };
+    assert_eq!(write(script(0, "a")).await.unwrap(), script(1, "a"));
+    assert_eq!(write(script(0, "a")).await.unwrap(), script(1, "a"));
+    assert_eq!(write(script(0, "b")).await.unwrap(), script(2, "b"));
+    assert_eq!(write(script(1, "")).await.unwrap(), script(1, "a"));
+    let name = "drone".into();
+    let versions = db.call(ListScriptVersions { name }).await.scripts;
+    assert_eq!(versions, [script(1, "a"), script(2, "b")]);
+
+    let before = db.call(ReadPluginRules::default()).await;
+    let error = write(script(3, "c")).await.unwrap_err().to_string();
+    assert_eq!(error, "the script \"drone\" has no version 3");
+    let error = db.caller.call(&rule("", 9, "a", true)).await.unwrap_err();
+    assert_eq!(error.to_string(), "there is no open world 9");
+    assert_eq!(db.call(ReadPluginRules::default()).await, before);
+}
