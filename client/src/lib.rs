@@ -1,1 +1,66 @@
 //! The Rust client and load bots for Evershard servers.
+//!
+//! A [`Connector`] finds a server and logs in. A [`Client`] is one character in a world: it shows
+//! what that character sees, takes its moves and calls, and resumes when the link drops.
+//!
+//! ```no_run
+//! use evershard_client::{Account, Connector, Point};
+//!
+//! # async fn play() -> Result<(), Box<dyn std::error::Error>> {
+//! let connector = Connector::new("http://127.0.0.1:7450")?;
+//! let account = Account::named("ada", "correct horse").register_if_missing();
+//! let client = connector.play(account, None).await?;
+//!
+//! let dock = Point::new(12.5, 9.5);
+//! client.move_to(dock)?;
+//! client
+//!     .wait_until(|view| view.me().and_then(|me| me.pose()).is_some_and(|at| at.point() == dock))
+//!     .await?;
+//! client.enter("belt", "").await?;
+//! client.log_out().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`terminal`] and [`bots`] are built on the same API. With the feature `bevy`, the module `bevy`
+//! mirrors the view into a Bevy `World`.
+
+mod account;
+#[cfg(feature = "bevy")]
+pub mod bevy;
+pub mod bots;
+mod client;
+mod connector;
+mod discovery;
+mod login;
+mod printable;
+mod smoothing;
+mod socket;
+pub mod terminal;
+#[cfg(test)]
+mod tests;
+
+pub use account::Account;
+pub use client::{Client, EnterError, Event, RequestError, Stats};
+pub use connector::Connector;
+#[doc(hidden)]
+pub use discovery::Discovery;
+pub use discovery::{DiscoveryError, UrlError};
+pub use evershard_shared::{
+    ids::{AccountId, CharacterId, NetId, WorldId},
+    impairment::Impairment,
+    node::Random,
+    proto::{
+        builtin::Name,
+        game::CloseReason,
+        login::Refusal,
+        world::{Portal, Problem, problem::Kind as ProblemKind},
+    },
+    quic::{Closed, ConnectError},
+    terrain::{Grid, Point},
+    wire::{
+        CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, View,
+        motion::{Course, Motion, Pose},
+    },
+};
+pub use login::{Character, GuestKey, Login, LoginError, Pass};

@@ -1,0 +1,99 @@
+//! What one bot does once it is in the world.
+
+use std::{error::Error, fmt, sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+use tokio::time::sleep;
+
+use super::stroll;
+use crate::{CallRefused, Client, Random};
+
+/// How long a bot stands when it finds nowhere to go.
+const REST: Duration = Duration::from_millis(500);
+
+/// Whatever went wrong in a bot's turn. It is counted, and the bot goes on.
+pub type TurnError = Box<dyn Error + Send + Sync>;
+
+/// One of the bots. Clones are the same bot.
+#[derive(Clone)]
+pub struct Bot {
+    pub(super) index: usize,
+    pub(super) client: Arc<Client>,
+    pub(super) random: Random,
+}
+
+impl Bot {
+    /// Its number, from 0.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Its client, whose events are those since this turn began.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Its own random source, which follows from the run's seed.
+    pub fn random(&self) -> &Random {
+        &self.random
+    }
+
+    /// Walks to a random spot nearby, by a route that keeps off portals, and returns when it is
+    /// about to arrive.
+    pub async fn wander(&self) -> Result<(), CallRefused> {
+        let chosen = self.client.predicted_pose().and_then(|pose| {
+            let (grid, portals, speed) = (self.client)
+                .view(|view| (view.grid().clone(), view.portals().to_vec(), view.speed()));
+            let route = stroll::choose(&grid, &portals, pose.point(), &self.random)?;
+            let time = Duration::try_from_secs_f32(route.length / speed).ok()?;
+            Some((*route.points.last()?, time))
+        });
+        if let Some((destination, _)) = chosen {
+            self.client.move_to(destination)?;
+        }
+        sleep(chosen.map_or(REST, |(_, time)| time)).await;
+        Ok(())
+    }
+}
+
+/// What bots do: one turn, which each takes again and again until the time is up. The default
+/// is [`Bot::wander`].
+///
+/// ```
+/// use evershard_client::bots::{Behaviour, Bot};
+///
+/// let chatty = Behaviour::new(|bot: Bot| async move {
+///     if bot.random().below(4) == 0 {
+///         bot.client().call_json("Say", &serde_json::json!({ "text": "ahoy" }))?;
+///     }
+///     Ok(bot.wander().await?)
+/// });
+/// ```
+#[derive(Clone)]
+pub struct Behaviour(Arc<dyn Fn(Bot) -> BoxFuture<'static, Result<(), TurnError>> + Send + Sync>);
+
+impl Behaviour {
+    /// A behaviour with this turn. A turn that is under way when the time is up is cancelled.
+    pub fn new<Turn>(turn: impl Fn(Bot) -> Turn + Send + Sync + 'static) -> Self
+    where
+        Turn: Future<Output = Result<(), TurnError>> + Send + 'static,
+    {
+        Self(Arc::new(move |bot| Box::pin(turn(bot))))
+    }
+
+    pub(super) async fn take_turn(&self, bot: &Bot) -> Result<(), TurnError> {
+        self.0(bot.clone()).await
+    }
+}
+
+impl Default for Behaviour {
+    fn default() -> Self {
+        Self::new(|bot| async move { Ok(bot.wander().await?) })
+    }
+}
+
+impl fmt::Debug for Behaviour {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Behaviour").finish_non_exhaustive()
+    }
+}

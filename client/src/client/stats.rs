@@ -1,0 +1,41 @@
+use std::time::Duration;
+
+use evershard_shared::quic;
+
+/// How a client's link is doing. Counts run from entering, across resumes; bytes are UDP payload.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The smoothed round trip to the game gateway.
+    pub round_trip: Duration,
+    /// Bytes sent.
+    pub bytes_sent: u64,
+    /// Bytes received.
+    pub bytes_received: u64,
+    /// Packets sent.
+    pub packets_sent: u64,
+    /// Those of them that were lost.
+    pub packets_lost: u64,
+    /// State packets received.
+    pub state_packets: u64,
+    /// How often a new connection took over.
+    pub resumes: u64,
+}
+
+impl Stats {
+    /// The share of sent packets that were lost, from 0 to 1.
+    pub fn loss(&self) -> f64 {
+        self.packets_lost as f64 / self.packets_sent.max(1) as f64
+    }
+
+    pub(super) fn including(self, connection: quic::Stats) -> Self {
+        Self {
+            round_trip: connection.rtt,
+            bytes_sent: self.bytes_sent + connection.bytes_sent,
+            bytes_received: self.bytes_received + connection.bytes_received,
+            packets_sent: self.packets_sent + connection.packets_sent,
+            packets_lost: self.packets_lost + connection.packets_lost,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,148 @@
+use std::{fmt, sync::Arc};
+
+use evershard_shared::quic::{Sockets, SystemSockets};
+
+use crate::{
+    Account, Client, Discovery, Impairment, Login, LoginError, Pass, Random, UrlError,
+    client::Settings,
+    discovery::HttpDiscovery,
+    socket::{ImpairedSockets, Line},
+};
+
+/// Knows where a server is and how to connect to it. It makes any number of [`Client`]s, and
+/// cloning it is cheap. Connecting needs a tokio runtime.
+#[derive(Clone)]
+pub struct Connector {
+    discovery: Arc<dyn Discovery>,
+    sockets: Arc<dyn Sockets>,
+    /// Whether `sockets` simulate a link, which two clients must not share.
+    impaired: bool,
+    /// Without one, each connection has a socket of its own.
+    shared_line: Option<Line>,
+    pub(crate) random: Random,
+    pub(crate) settings: Settings,
+}
+
+impl Connector {
+    /// A connector for the `http://` URL of `dev` or an appmgr. Several, joined by commas, are
+    /// tried in turn.
+    pub fn new(urls: &str) -> Result<Self, UrlError> {
+        let discovery = Arc::new(HttpDiscovery::new(urls)?);
+        let (sockets, random) = (Arc::new(SystemSockets), Random::from_system());
+        Ok(Self::from_parts(discovery, sockets, random))
+    }
+
+    /// A connector for a simulation.
+    #[doc(hidden)]
+    pub fn from_parts(
+        discovery: Arc<dyn Discovery>,
+        sockets: Arc<dyn Sockets>,
+        random: Random,
+    ) -> Self {
+        Self {
+            discovery,
+            sockets,
+            impaired: false,
+            shared_line: None,
+            random,
+            settings: Settings::default(),
+        }
+    }
+
+    /// Whether a client resumes when its link drops. On by default.
+    pub fn with_resume(mut self, resume: bool) -> Self {
+        self.settings.resume = resume;
+        self
+    }
+
+    /// Whether [`Client::predicted_pose`] answers to moves before the server has. On by default;
+    /// it costs a route search a move.
+    pub fn with_prediction(mut self, predict: bool) -> Self {
+        self.settings.predict = predict;
+        self
+    }
+
+    /// Whether [`WorldEvent::Moved`](crate::WorldEvent::Moved) is reported. Off by default, since
+    /// it is by far the most frequent event.
+    pub fn with_motion_events(mut self, report: bool) -> Self {
+        self.settings.report_motion = report;
+        self
+    }
+
+    /// How many unread events a client keeps. The default, 32,768, has room for a first view of
+    /// thousands of entities.
+    pub fn with_event_capacity(mut self, events: usize) -> Self {
+        self.settings.event_capacity = events;
+        self
+    }
+
+    /// Puts a simulated link beneath QUIC: `up` towards the server and `down` from it. Each
+    /// connection has a link of its own.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use evershard_client::{Connector, Impairment};
+    ///
+    /// let latency = Duration::from_millis(75);
+    /// let bad = Impairment { latency, loss: 0.05, ..Impairment::default() };
+    /// let connector = Connector::new("http://127.0.0.1:7450")?.with_impairment(bad, bad, 1);
+    /// # Ok::<(), evershard_client::UrlError>(())
+    /// ```
+    pub fn with_impairment(mut self, up: Impairment, down: Impairment, seed: u64) -> Self {
+        if [up, down] != [Impairment::default(); 2] {
+            self.sockets = Arc::new(ImpairedSockets::new(self.sockets, up, down, seed));
+            self.impaired = true;
+        }
+        self
+    }
+
+    /// Signs in and enters the world as `character`, which is created if it is missing. With
+    /// `None`, that is the one named as the account, or else the account's first.
+    pub async fn play(
+        &self,
+        account: Account,
+        character: Option<&str>,
+    ) -> Result<Client, LoginError> {
+        let mut login = self.log_in().await?;
+        account.sign_in(&mut login).await?;
+        let found = account.find_or_create_character(&mut login, character);
+        let character = found.await?;
+        let pass = login.select(character).await?;
+        drop(login);
+        self.enter(pass).await
+    }
+
+    /// Connects to a login gateway.
+    pub async fn log_in(&self) -> Result<Login, LoginError> {
+        let gateway = self.discovery.login_gateway().await?;
+        let (connection, inbox) = self.line().connect(&gateway).await?;
+        Login::greet(connection, inbox).await
+    }
+
+    /// Connects to the game gateway of a pass, and returns once the character is in a world.
+    pub async fn enter(&self, pass: Pass) -> Result<Client, LoginError> {
+        Client::connect(self, pass).await
+    }
+
+    /// The same, but with one socket for all its connections, which costs a crowd less.
+    pub(crate) fn sharing_a_socket(&self) -> Self {
+        Self {
+            shared_line: (!self.impaired).then(|| self.fresh_line()),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn line(&self) -> Line {
+        (self.shared_line.clone()).unwrap_or_else(|| self.fresh_line())
+    }
+
+    pub(crate) fn fresh_line(&self) -> Line {
+        Line::new(self.sockets.clone(), &self.random)
+    }
+}
+
+impl fmt::Debug for Connector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connector").finish_non_exhaustive()
+    }
+}

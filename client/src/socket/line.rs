@@ -1,0 +1,107 @@
+use std::{
+    io::{self, IoSliceMut},
+    net::SocketAddr,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    task::{Context, Poll, ready},
+};
+
+use evershard_shared::{
+    proto::login::Gateway,
+    quic::{Connection, Dialer, Inbox, Sockets},
+};
+use quinn::{
+    AsyncUdpSocket, UdpPoller,
+    udp::{RecvMeta, Transmit},
+};
+
+use crate::{ConnectError, Random};
+
+/// A dialer whose sockets can be cut off, as when a cable is pulled. Clones share them.
+#[derive(Clone)]
+pub(crate) struct Line {
+    dialer: Dialer,
+    cut: Arc<AtomicBool>,
+}
+
+impl Line {
+    pub fn new(sockets: Arc<dyn Sockets>, random: &Random) -> Self {
+        let cut = Arc::<AtomicBool>::default();
+        let sockets = Cuttable {
+            inner: sockets,
+            cut: cut.clone(),
+        };
+        let dialer = Dialer::bind(Arc::new(sockets), random);
+        Self { dialer, cut }
+    }
+
+    pub async fn connect(&self, gateway: &Gateway) -> Result<(Connection, Inbox), ConnectError> {
+        self.dialer.connect(gateway).await
+    }
+
+    /// Every packet from now on is lost, in both directions.
+    pub fn cut(&self) {
+        self.cut.store(true, Ordering::Relaxed);
+    }
+}
+
+#[derive(Debug)]
+struct Cuttable<T: ?Sized> {
+    inner: Arc<T>,
+    cut: Arc<AtomicBool>,
+}
+
+impl Sockets for Cuttable<dyn Sockets> {
+    fn bind(&self, address: SocketAddr) -> io::Result<Arc<dyn AsyncUdpSocket>> {
+        Ok(Arc::new(Cuttable {
+            inner: self.inner.bind(address)?,
+            cut: self.cut.clone(),
+        }))
+    }
+}
+
+impl AsyncUdpSocket for Cuttable<dyn AsyncUdpSocket> {
+    fn create_io_poller(self: Arc<Self>) -> Pin<Box<dyn UdpPoller>> {
+        self.inner.clone().create_io_poller()
+    }
+
+    fn try_send(&self, transmit: &Transmit) -> io::Result<()> {
+        if self.cut.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.inner.try_send(transmit)
+    }
+
+    fn poll_recv(
+        &self,
+        cx: &mut Context,
+        buffers: &mut [IoSliceMut<'_>],
+        meta: &mut [RecvMeta],
+    ) -> Poll<io::Result<usize>> {
+        loop {
+            let received = ready!(self.inner.poll_recv(cx, buffers, meta))?;
+            if !self.cut.load(Ordering::Relaxed) {
+                return Poll::Ready(Ok(received));
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.inner.local_addr()
+    }
+
+    fn max_transmit_segments(&self) -> usize {
+        self.inner.max_transmit_segments()
+    }
+
+    fn max_receive_segments(&self) -> usize {
+        self.inner.max_receive_segments()
+    }
+
+    fn may_fragment(&self) -> bool {
+        self.inner.may_fragment()
+    }
+}

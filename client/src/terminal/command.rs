@@ -1,0 +1,165 @@
+//! What the user types.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::report::Report;
+use crate::{Client, EnterError, Point};
+
+const USAGES: [&str; 10] = [
+    "move X Z",
+    "path X Z X Z ...",
+    "steer DX DZ",
+    "stop",
+    "enter MAP [PARTY]",
+    "call NAME JSON",
+    "wait SECONDS",
+    "state",
+    "stats",
+    "quit",
+];
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Command {
+    Move(Point),
+    Path(Vec<Point>),
+    Steer(Point),
+    Stop,
+    Enter { map: String, party: String },
+    Call { name: String, value: Value },
+    Wait(Duration),
+    State,
+    Stats,
+    Quit,
+}
+
+impl Command {
+    /// `None` for an empty line or a `#` comment. The error is for the user.
+    pub fn parse(line: &[u8]) -> Result<Option<Self>, String> {
+        let line = str::from_utf8(line).map_err(|_| "the line is not UTF-8")?;
+        let (verb, rest) = first_word(line);
+        if verb.is_empty() || verb.starts_with('#') {
+            return Ok(None);
+        }
+        let Some(usage) = USAGES.iter().find(|usage| first_word(usage).0 == verb) else {
+            let known = USAGES.join(", ");
+            return Err(format!("{verb:?} is not a command; there are: {known}"));
+        };
+        let words: Vec<&str> = rest.split_whitespace().collect();
+        Ok(Some(match (verb, &words[..]) {
+            ("move", [x, z]) => Self::Move(point(x, z)?),
+            ("path", [_, ..]) if words.len().is_multiple_of(2) => {
+                let waypoints = words.chunks(2).map(|pair| point(pair[0], pair[1]));
+                Self::Path(waypoints.collect::<Result<_, _>>()?)
+            }
+            ("steer", [dx, dz]) => Self::Steer(point(dx, dz)?),
+            ("stop", []) => Self::Stop,
+            ("enter", [map, ..]) => Self::Enter {
+                map: (*map).to_owned(),
+                party: first_word(rest).1.to_owned(),
+            },
+            ("call", [name, ..]) => Self::Call {
+                name: (*name).to_owned(),
+                value: match first_word(rest).1 {
+                    "" => json!({}),
+                    text => serde_json::from_str(text)
+                        .map_err(|error| format!("the value of {name} is not JSON: {error}"))?,
+                },
+            },
+            ("wait", [seconds]) => Self::Wait(
+                (seconds.parse().ok())
+                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+                    .ok_or_else(|| format!("{seconds:?} is not a number of seconds"))?,
+            ),
+            ("state", []) => Self::State,
+            ("stats", []) => Self::Stats,
+            ("quit", []) => Self::Quit,
+            _ => return Err(format!("usage: {usage}")),
+        }))
+    }
+
+    /// Returns what there is to print. Quitting is the caller's to do.
+    pub async fn obey(self, client: &Client) -> Option<Report> {
+        let called = match self {
+            Self::Move(destination) => client.move_to(destination),
+            Self::Path(waypoints) => client.walk(&waypoints),
+            Self::Steer(direction) => client.steer(direction),
+            Self::Stop => client.stop(),
+            Self::Call { name, value } => client.call_json(&name, &value),
+            Self::Enter { map, party } => {
+                return match client.enter(&map, &party).await {
+                    Ok(()) | Err(EnterError::Closed(_)) => None,
+                    Err(error) => Some(Report::error(format!("cannot enter {map}: {error}"))),
+                };
+            }
+            Self::Wait(duration) => {
+                let _ = timeout(duration, client.closed()).await;
+                return None;
+            }
+            Self::State => {
+                client.await_own_character().await;
+                let state = client.view(|view| view.to_json());
+                return Some(state.map_or_else(Report::error, Report::State));
+            }
+            Self::Stats => return Some(Report::stats(client.stats())),
+            Self::Quit => return None,
+        };
+        called.err().map(Report::error)
+    }
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}
+
+fn point(x: &str, z: &str) -> Result<Point, String> {
+    let number = |word: &str| {
+        let number = word.parse().ok().filter(|number: &f32| number.is_finite());
+        number.ok_or_else(|| format!("{word:?} is not a finite number"))
+    };
+    Ok(Point::new(number(x)?, number(z)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spacing_does_not_matter_except_inside_json() {
+        let parse = |line: &str| Command::parse(line.as_bytes()).unwrap();
+        assert_eq!(
+            parse("  path 1 2\t3.5 -4 \r"),
+            Some(Command::Path(vec![
+                Point::new(1.0, 2.0),
+                Point::new(3.5, -4.0)
+            ]))
+        );
+        let (name, value) = ("Say".into(), json!({"text": "a  b"}));
+        assert_eq!(
+            parse(r#"call  Say {"text": "a  b"}"#),
+            Some(Command::Call { name, value })
+        );
+        assert_eq!((parse(" "), parse("# move")), (None, None));
+    }
+
+    #[test]
+    fn a_bad_line_is_explained() {
+        for (line, explanation) in [
+            (&b"fly 1 2"[..], "\"fly\" is not a command"),
+            (b"move 1", "usage: move X Z"),
+            (b"path 1 2 3", "usage: path X Z"),
+            (b"move NaN 1", "\"NaN\" is not a finite number"),
+            (b"wait -1", "\"-1\" is not a number of seconds"),
+            (b"wait 1e99", "not a number of seconds"),
+            (b"call Say {", "is not JSON"),
+            (b"\xff", "not UTF-8"),
+        ] {
+            let error = Command::parse(line).unwrap_err();
+            assert!(error.contains(explanation), "{error}");
+        }
+    }
+}
