@@ -79,7 +79,7 @@ impl Account {
         };
         let characters = login.characters().await?;
         let found = (characters.iter())
-            .find(|character| character.name.to_lowercase() == name.to_lowercase())
+            .find(|character| is_same_name(&character.name, &name))
             .or(characters.first().filter(|_| wanted.is_none()));
         match found {
             Some(character) => Ok(character.id),
@@ -100,6 +100,11 @@ impl fmt::Debug for Account {
         let mut account = f.debug_struct("Account");
         account.field("name", &self.name()).finish_non_exhaustive()
     }
+}
+
+/// A server tells names apart by neither letter case nor Unicode form.
+fn is_same_name(listed: &str, typed: &str) -> bool {
+    caseless::compatibility_caseless_match_str(listed, typed.trim())
 }
 
 fn may_exist(registration: &LoginError) -> bool {

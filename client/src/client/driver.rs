@@ -64,7 +64,9 @@ impl Driver {
                 next = self.resumer.next_link() => {
                     next.and_then(|(link, first)| self.take_over(link, first))
                 }
-                () = grace_over, if is_cut_off => self.link.as_ref().map(drop).map_err(Clone::clone),
+                () = grace_over, if is_cut_off => {
+                    self.link.as_ref().map(drop).map_err(Closed::clone)
+                }
             };
             if let Err(closed) = step {
                 break closed;
@@ -136,6 +138,9 @@ impl Driver {
         let has_entered = self.state.read(|state| state.viewer.view().is_some());
         if !(has_entered && self.resumer.is_possible() && is_worth_resuming(closed.reason)) {
             return Err(closed);
+        }
+        if closed.reason == CloseReason::Lost {
+            self.resumer.handle_timeout();
         }
         self.link = Err(closed);
         self.state.change(State::handle_disconnect);

@@ -70,6 +70,13 @@ impl Resumer {
         }
     }
 
+    /// The server times out when the client does, and only then begins the grace period.
+    pub fn handle_timeout(&mut self) {
+        if let Some(deadline) = &mut self.deadline {
+            *deadline = Instant::now() + self.grace;
+        }
+    }
+
     pub fn is_possible(&self) -> bool {
         self.connector.settings.resume && !self.ticket.is_empty()
     }

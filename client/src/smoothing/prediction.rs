@@ -155,7 +155,7 @@ impl Leg {
         self.motion.pose_after(ticks as f32, grid)
     }
 
-    /// Follows `command` from `tick`, unless the world is going to refuse it.
+    /// Follows `command` from `tick`. One that cannot be followed makes it stand, as in the world.
     fn turn(&mut self, tick: f64, command: &Move, speed: f32, grid: &Grid) {
         let pose = self.pose_at(tick, grid);
         let course = match command {
@@ -166,12 +166,15 @@ impl Leg {
                 .map(Course::Path)
                 .ok(),
             Move::Steer(direction) => direction.is_finite().then_some(Course::Steer(*direction)),
-            Move::Stop => Some(Course::Unknown),
+            Move::Stop => None,
         };
-        if let Some(course) = course {
-            self.start = tick;
-            (self.motion.pose, self.motion.course, self.motion.speed) = (pose, course, speed);
-        }
+        self.start = tick;
+        self.motion = Motion {
+            tick: self.motion.tick,
+            pose,
+            course: course.unwrap_or_default(),
+            speed,
+        };
     }
 }
 

@@ -184,3 +184,34 @@ impl Packet {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+    use evershard_shared::quic::{Dialer, Inbound, Server, SystemSockets};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_large_frame_crosses_a_bad_link_on_real_sockets() {
+        let bad = Impairment {
+            latency: Duration::from_millis(5),
+            loss: 0.02,
+            duplication: 0.1,
+            ..Impairment::default()
+        };
+        let random = Random::from_seed(1);
+        let server = Server::bind(&SystemSockets, ([127, 0, 0, 1], 0).into(), &random).unwrap();
+        let sockets = ImpairedSockets::new(Arc::new(SystemSockets), bad, bad, 1);
+        let (dialer, gateway) = (
+            Dialer::bind(Arc::new(sockets), &random),
+            server.gateway(None),
+        );
+        let (dialled, accepted) = tokio::join!(dialer.connect(&gateway), server.accept());
+        let ((client, mut inbox), (server, _)) = (dialled.unwrap(), accepted.unwrap());
+        let frame: Bytes = (0..100_000_u32).map(|n| n as u8).collect();
+        server.send_frame(0, frame.clone()).unwrap();
+        assert!(inbox.recv().await == Ok(Inbound::Frame(frame)));
+        assert!(client.stats().rtt >= 2 * bad.latency);
+    }
+}

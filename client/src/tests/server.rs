@@ -1,0 +1,197 @@
+//! Stand-ins for the two gateways.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use evershard_shared::{
+    proto::{
+        game::{FromGame, ToGame, Welcome, from_game, hello::Proof, to_game},
+        login::{self, Gateway, Reply, Request, reply, request},
+    },
+    quic::{self, Connection, Inbound, Inbox, MemorySockets},
+};
+use parking_lot::Mutex;
+use prost::Message;
+
+use super::{soon, world::World};
+use crate::{Account, Client, CloseReason, Closed, Connector, Random, Refusal};
+
+pub const GRACE: Duration = Duration::from_secs(20);
+
+/// Every account exists, with the password `secret`. Every player has a world of its own.
+pub struct Server {
+    pub connector: Connector,
+    pub records: Arc<Mutex<Records>>,
+    sockets: MemorySockets,
+    game_address: SocketAddr,
+}
+
+#[derive(Default)]
+pub struct Records {
+    accounts: u64,
+    pub created: Vec<String>,
+    /// Each connection to the game gateway, in order.
+    pub visits: Vec<Visit>,
+    pub refuse_tickets: bool,
+}
+
+pub struct Visit {
+    token: bytes::Bytes,
+    pub attempt: u32,
+    pub world: Arc<Mutex<World>>,
+    pub connection: Connection,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let (sockets, random) = (MemorySockets::default(), Random::from_seed(1));
+        let bind = || quic::Server::bind(&sockets, ([127, 0, 0, 1], 0).into(), &random).unwrap();
+        let (login, game) = (bind(), bind());
+        let server = Self {
+            connector: Connector::from_parts(
+                Arc::new(login.gateway(None)),
+                Arc::new(sockets.clone()),
+                random.fork(),
+            ),
+            records: Arc::default(),
+            game_address: game.local_address(),
+            sockets,
+        };
+        let (records, gateway) = (server.records.clone(), game.gateway(None));
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(link) = login.accept() => {
+                        tokio::spawn(serve_login(link, records.clone(), gateway.clone()))
+                    }
+                    Some(link) = game.accept() => tokio::spawn(serve_game(link, records.clone())),
+                };
+            }
+        });
+        server
+    }
+
+    pub async fn join(&self) -> Client {
+        let playing = self.connector.play(Account::guest(), None);
+        soon(playing).await.unwrap()
+    }
+
+    pub fn cut_off_game(&self, cut: bool) {
+        self.sockets.set_cut(self.game_address, cut);
+    }
+
+    pub fn attempts(&self) -> Vec<u32> {
+        let records = self.records.lock();
+        records.visits.iter().map(|visit| visit.attempt).collect()
+    }
+
+    pub fn last_connection(&self) -> Connection {
+        let records = self.records.lock();
+        records.visits.last().unwrap().connection.clone()
+    }
+
+    pub fn last_world(&self) -> Arc<Mutex<World>> {
+        self.records.lock().visits.last().unwrap().world.clone()
+    }
+}
+
+pub fn send(connection: &Connection, kind: from_game::Kind) {
+    let frame = FromGame { kind: Some(kind) };
+    let _ = connection.send_frame(0, frame.encode_to_vec().into());
+}
+
+async fn serve_login(
+    (connection, mut inbox): (Connection, Inbox),
+    records: Arc<Mutex<Records>>,
+    game: Gateway,
+) {
+    let refuse = |reason: Refusal| {
+        let (reason, message) = (reason.into(), format!("{reason:?}\x07"));
+        reply::Kind::Refused(login::Refused { reason, message })
+    };
+    let mut account = 0;
+    while let Ok(Inbound::Frame(frame)) = inbox.recv().await {
+        let mut records = records.lock();
+        let kind = Some(match Request::decode(frame).unwrap().kind.unwrap() {
+            request::Kind::Register(_) => refuse(Refusal::AccountTaken),
+            request::Kind::SignIn(typed) if typed.password != "secret" => {
+                refuse(Refusal::WrongCredentials)
+            }
+            request::Kind::SignIn(_) | request::Kind::Guest(_) => {
+                records.accounts += 1;
+                account = records.accounts;
+                let guest_key = Default::default();
+                reply::Kind::SignedIn(login::SignedIn { account, guest_key })
+            }
+            request::Kind::List(_) => reply::Kind::Characters(login::Characters {
+                characters: vec![character("Zoë".into())],
+            }),
+            request::Kind::Create(create) => {
+                records.created.push(create.name.clone());
+                reply::Kind::Created(character(create.name))
+            }
+            request::Kind::Select(_) => reply::Kind::Selected(login::Selected {
+                token: account.to_string().into(),
+                game: Some(game.clone()),
+            }),
+            request::Kind::Hello(_) | request::Kind::Delete(_) => reply::Kind::Done(login::Done {}),
+        });
+        let _ = connection.send_frame(0, Reply { kind }.encode_to_vec().into());
+    }
+}
+
+fn character(name: String) -> login::Character {
+    login::Character {
+        id: 1,
+        name,
+        ..Default::default()
+    }
+}
+
+async fn serve_game((connection, mut inbox): (Connection, Inbox), records: Arc<Mutex<Records>>) {
+    let Ok(Inbound::Frame(frame)) = inbox.recv().await else {
+        return;
+    };
+    let Some(to_game::Kind::Hello(hello)) = ToGame::decode(frame).unwrap().kind else {
+        panic!("the first frame is not a hello");
+    };
+    let token = match hello.proof.unwrap() {
+        Proof::Token(token) if token.is_empty() => {
+            return connection.close(Closed::new(CloseReason::BadToken, ""));
+        }
+        Proof::Ticket(_) if records.lock().refuse_tickets => {
+            return connection.close(Closed::new(CloseReason::BadTicket, ""));
+        }
+        Proof::Token(token) | Proof::Ticket(token) => token,
+    };
+    for older in (records.lock().visits.iter()).filter(|visit| visit.token == token) {
+        (older.connection).close(Closed::new(CloseReason::Displaced, ""));
+    }
+    // So that the old connection's close always comes first.
+    tokio::time::sleep(Duration::from_millis(10)).await;
+    let (ticket, grace_ms) = (token.clone(), GRACE.as_millis() as u32);
+    send(
+        &connection,
+        from_game::Kind::Welcome(Welcome { ticket, grace_ms }),
+    );
+    let world = Arc::new(Mutex::new(World::new(connection.clone())));
+    records.lock().visits.push(Visit {
+        token,
+        attempt: hello.attempt,
+        world: world.clone(),
+        connection: connection.clone(),
+    });
+    let mut ticks = tokio::time::interval(Duration::from_millis(50));
+    while !world.lock().logged_out {
+        tokio::select! {
+            biased;
+            _ = ticks.tick() => world.lock().tick(),
+            inbound = inbox.recv() => match inbound {
+                Ok(inbound) => world.lock().handle(inbound),
+                Err(_) => return,
+            },
+        }
+    }
+    let logged_out = Closed::new(CloseReason::LoggedOut, "");
+    connection.finish(logged_out).await;
+}
