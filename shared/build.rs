@@ -1,5 +1,7 @@
 //! Compiles the protocol's .proto files, without `protoc`.
 
+use std::{env, path::Path};
+
 const FILES: [&str; 7] = [
     "login.proto",
     "game.proto",
@@ -27,5 +29,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             ".evershard.store.Account",
         ])
         .compile_fds(protox::compile(FILES, ["proto"])?)?;
+
+    // Worlds send these descriptors to clients, as they do a game's own.
+    let builtin = protox::Compiler::new(["proto"])?
+        .open_file("builtin.proto")?
+        .encode_file_descriptor_set();
+    std::fs::write(
+        Path::new(&env::var("OUT_DIR")?).join("builtin.bin"),
+        builtin,
+    )?;
+    prost_build::Config::new()
+        .enable_type_names()
+        .compile_fds(protox::compile(["builtin.proto"], ["proto"])?)?;
     Ok(())
 }

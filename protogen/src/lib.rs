@@ -1,1 +1,245 @@
-//! Compiles a game's .proto files for Evershard, from its build script.
+//! Compiles a game's `.proto` files, from its `build.rs`. No `protoc` is needed.
+//!
+//! ```no_run
+//! fn main() -> Result<(), evershard_build::Error> {
+//!     evershard_build::Protos::in_folder("proto").compile()
+//! }
+//! ```
+//!
+//! Every message becomes a Bevy component that can be replicated, saved or called.
+//! `evershard::protos!()` includes the result. A file may import
+//! `evershard/stable_id.proto` and Google's well-known types.
+#![allow(
+    clippy::needless_doctest_main,
+    reason = "the example is a whole build script"
+)]
+
+mod sources;
+
+use std::{
+    collections::BTreeSet,
+    fmt::{self, Write},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use prost::Message;
+use prost_types::{DescriptorProto, FileDescriptorSet};
+
+/// Where generated code finds what it needs, in a crate that depends on `evershard` alone.
+const RUNTIME: &str = "::evershard::__generated";
+
+/// Why the files could not be compiled.
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// As `Display`, since that is how a build script's error is shown.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The `.proto` files of a folder and its subfolders.
+#[derive(Debug)]
+#[must_use = "nothing happens until `compile`"]
+pub struct Protos {
+    folder: PathBuf,
+    name: String,
+    resources: BTreeSet<String>,
+}
+
+impl Protos {
+    /// The files under `folder`, which is relative to the crate and is the root of imports.
+    pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            folder: folder.into(),
+            name: "protos".into(),
+            resources: BTreeSet::new(),
+        }
+    }
+
+    /// Makes a message, by its short name, a Bevy resource instead of a component.
+    pub fn resource(mut self, message: &str) -> Self {
+        self.resources.insert(message.to_owned());
+        self
+    }
+
+    /// Names the result, for a crate that compiles several folders: `evershard::protos!("name")`.
+    pub fn named(mut self, name: &str) -> Self {
+        name.clone_into(&mut self.name);
+        self
+    }
+
+    /// Generates the Rust types, and keeps their descriptors.
+    pub fn compile(self) -> Result<(), Error> {
+        println!("cargo:rerun-if-changed={}", self.folder.display());
+        let out = std::env::var_os("OUT_DIR")
+            .ok_or_else(|| Error("call this from a build script".into()))?;
+        self.compile_into(&Path::new(&out).join(&self.name))
+    }
+
+    fn compile_into(&self, out: &Path) -> Result<(), Error> {
+        let failed = |error: std::io::Error| Error(format!("{}: {error}", out.display()));
+        let (mut descriptors, own_files) = sources::parse(&self.folder)?;
+        let messages = messages(&descriptors, &own_files)?;
+        fs::create_dir_all(out).map_err(failed)?;
+        self.config(&messages)?
+            .out_dir(out)
+            .compile_fds(descriptors.clone())
+            .map_err(failed)?;
+        // Comments are for the generated code, not for clients.
+        descriptors
+            .file
+            .iter_mut()
+            .for_each(|file| file.source_code_info = None);
+        fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec()).map_err(failed)?;
+        fs::write(out.join("all.rs"), front_file(&messages)).map_err(failed)
+    }
+
+    fn config(&self, messages: &[OwnMessage]) -> Result<prost_build::Config, Error> {
+        if let Some(unknown) = self
+            .resources
+            .iter()
+            .find(|name| !messages.iter().any(|m| m.name == **name))
+        {
+            return Err(Error(format!(
+                "no message in {} is named {unknown}",
+                self.folder.display()
+            )));
+        }
+        let mut config = prost_build::Config::new();
+        config
+            .prost_path(format!("{RUNTIME}::prost"))
+            .prost_types_path(format!("{RUNTIME}::prost_types"))
+            .extern_path(".evershard.StableId", "::evershard::StableId")
+            .btree_map(["."])
+            .enable_type_names()
+            .include_file("packages.rs");
+        for message in messages {
+            let kind = if self.resources.contains(&message.name) {
+                "Resource"
+            } else {
+                "Component"
+            };
+            // Without a leading dot this matches by suffix, and so leaves nested messages alone.
+            let path = format!("{}.{}", message.package, message.name);
+            config.message_attribute(
+                path,
+                format!("#[derive({RUNTIME}::bevy_ecs::prelude::{kind})]"),
+            );
+        }
+        Ok(config)
+    }
+}
+
+/// A top-level message of the game's own files.
+struct OwnMessage {
+    package: String,
+    name: String,
+}
+
+fn messages(
+    descriptors: &FileDescriptorSet,
+    own_files: &[String],
+) -> Result<Vec<OwnMessage>, Error> {
+    let mut messages: Vec<OwnMessage> = Vec::new();
+    for file in descriptors
+        .file
+        .iter()
+        .filter(|file| own_files.iter().any(|own| own == file.name()))
+    {
+        if file.package().is_empty() {
+            return Err(Error(format!(
+                "{} needs a package, such as `package game;`",
+                file.name()
+            )));
+        }
+        for name in file.message_type.iter().map(DescriptorProto::name) {
+            if let Some(twin) = messages.iter().find(|message| message.name == name) {
+                return Err(Error(format!(
+                    "packages {} and {} both have a message {name}, and clients go by short names",
+                    twin.package,
+                    file.package(),
+                )));
+            }
+            messages.push(OwnMessage {
+                package: file.package().to_owned(),
+                name: name.to_owned(),
+            });
+        }
+    }
+    Ok(messages)
+}
+
+/// Includes the packages, brings their messages to the top, and describes each.
+fn front_file(messages: &[OwnMessage]) -> String {
+    use heck::{ToSnakeCase, ToUpperCamelCase};
+    let mut text = format!(
+        "#[allow(dead_code, missing_docs, clippy::all)]\nmod packages {{ include!(\"packages.rs\"); }}\n\
+         const DESCRIPTORS: &[u8] = include_bytes!(\"descriptors.bin\");\n"
+    );
+    for package in messages
+        .iter()
+        .map(|message| &message.package)
+        .collect::<BTreeSet<_>>()
+    {
+        let path: Vec<String> = package
+            .split('.')
+            .map(|part| format!("r#{}", part.to_snake_case()))
+            .collect();
+        let _ = writeln!(text, "pub use packages::{}::*;", path.join("::"));
+    }
+    for message in messages {
+        let name = message.name.to_upper_camel_case();
+        let _ = writeln!(
+            text,
+            "impl {RUNTIME}::Described for {name} {{ const DESCRIPTORS: &'static [u8] = DESCRIPTORS; }}"
+        );
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compile(proto: &str, resource: Option<&str>) -> Result<String, Error> {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(
+            folder.path().join("game.proto"),
+            format!("syntax = \"proto3\";\n{proto}"),
+        )
+        .unwrap();
+        let protos = resource
+            .into_iter()
+            .fold(Protos::in_folder(folder.path()), Protos::resource);
+        protos.compile_into(&folder.path().join("out"))?;
+        Ok(fs::read_to_string(folder.path().join("out/game.rs")).unwrap())
+    }
+
+    #[test]
+    fn messages_become_components_or_resources_and_may_refer_to_entities() {
+        let proto = "package game; import \"evershard/stable_id.proto\";
+            message Pet { evershard.StableId owner = 1; } message Weather {}";
+        let code = compile(proto, Some("Weather")).unwrap();
+        assert_eq!(code.matches("prelude::Component").count(), 1);
+        assert_eq!(code.matches("prelude::Resource").count(), 1);
+        assert!(code.contains("::evershard::StableId"));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let error = |proto, resource| compile(proto, resource).unwrap_err().to_string();
+        assert!(error("package game;\nmessage A { Nope a = 1; }", None).contains("game.proto:3"));
+        assert!(error("message A {}", None).contains("needs a package"));
+        assert!(error("package game; message A {}", Some("B")).contains("named B"));
+    }
+}

@@ -52,6 +52,6 @@ ids! {
     Epoch,
     /// A game gateway's number for one client connection.
     SessionId,
-    /// A replicated entity, within one epoch of one world.
+    /// An entity's lasting id, by which clients know it.
     NetId,
 }

@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod directory;
 pub mod ids;
+pub mod impairment;
 pub mod link;
 pub mod node;
 pub mod proto;
@@ -10,3 +11,4 @@ pub mod quic;
 
 pub mod assets;
 pub mod terrain;
+pub mod wire;

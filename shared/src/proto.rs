@@ -12,7 +12,23 @@ macro_rules! packages {
         }
     )*};
 }
-packages!(login, game, world, node, store, placement, relay);
+packages!(login, game, world, node, store, placement, relay, builtin);
+
+/// A protobuf message that can describe itself, so that a client can read it without its
+/// generated type. A game's build script implements this for each of its messages.
+pub trait Described: prost::Name + Default + Clone + 'static {
+    /// An encoded `FileDescriptorSet` with the message's file and all that it imports.
+    const DESCRIPTORS: &'static [u8];
+}
+
+macro_rules! describe_builtins {
+    ($($message:ident),*) => {$(
+        impl Described for builtin::$message {
+            const DESCRIPTORS: &'static [u8] = include_bytes!(concat!(env!("OUT_DIR"), "/builtin.bin"));
+        }
+    )*};
+}
+describe_builtins!(MoveTo, WalkPath, Steer, Stop, Enter, Name);
 
 macro_rules! debug_without_fields {
     ($($message:ty),*) => {$(

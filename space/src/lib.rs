@@ -1,3 +1,30 @@
 //! Evershard's space role: worlds, the plugin host and the built-in plugins.
+//!
+//! Games use this crate through `evershard`, which re-exports what is meant for them.
 
+mod basics;
+mod blueprint;
+mod descriptors;
 pub mod maps;
+mod movement;
+mod persistence;
+mod plugin_host;
+mod replication;
+mod role;
+mod scripting;
+pub mod world;
+
+pub use basics::{
+    Character, CharacterAppExt, Creation, Destination, Disconnected, Facing, JobAppExt, JobDone, JobId, Jobs, JoinCause,
+    Joined, LeaveCause, Leaving, Name, Nearby, Online, Owner, Party, PluginChanged, PluginScope, Position, Resumed, Speed,
+    StableId, StableIds, Summary, TimerFired, Timers, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+};
+pub use blueprint::{Blueprint, EnterPolicy};
+pub use movement::{Goal, Path, Steering, WalkEnded};
+pub use persistence::{PersistenceAppExt, Section, Transient};
+pub use plugin_host::{Catalog, CatalogError, InvalidPluginName, Phase, PluginPanic, PluginSpec};
+pub use replication::{
+    Audience, AudienceOf, ByteBudget, Call, ComponentRules, InTeam, Priority, ReplicationAppExt, ReplicationSettings,
+    Rewind, RpcRules, Rpcs, To,
+};
+pub use role::{Space, TickPool};

@@ -298,6 +298,12 @@ impl PluginHost {
         Ok(())
     }
 
+    /// Finds the observer behind a panic outside any system, which is otherwise `plugin`'s.
+    pub fn blame_panic(&self, world: &World, payload: fault::Payload, plugin: &str) -> PluginPanic {
+        let since = world.last_change_tick();
+        self.blame(world, Fault::new(world, since, plugin, "the host", payload))
+    }
+
     fn blame(&self, world: &World, fault: Fault) -> PluginPanic {
         let Fault {
             plugin,

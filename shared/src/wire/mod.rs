@@ -1,0 +1,46 @@
+//! Replication on the wire, and the client's side of it.
+//!
+//! A world writes frames (`proto/world.proto`) and [state packets](packet). A [`Viewer`] turns
+//! them into a [`View`], and writes the calls and acknowledgements that go back. It does no
+//! I/O, so the real client and the test world share it.
+
+mod calls;
+mod lanes;
+pub mod motion;
+pub mod packed;
+pub mod packet;
+mod schema;
+mod varint;
+mod view;
+mod viewer;
+
+pub use calls::{CallId, CallOutcome, CallRefused};
+pub use schema::{Schema, short_name};
+pub use view::{EntityView, View};
+pub use viewer::{Event, Transmit, Viewer};
+
+/// How many lanes a connection has in each direction.
+pub const LANES: usize = 8;
+/// The lane of everything that gives a view its structure.
+pub const MAIN_LANE: u8 = 0;
+/// The lane of values too large for a state packet.
+pub const BULK_LANE: u8 = 7;
+/// How many ordered channels there are for calls. A world sends channel n on lane n + 1.
+pub const CHANNELS: u8 = 6;
+
+/// The other side sent something that no correct peer would.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("malformed data from the server: {0}")]
+pub struct WireError(pub String);
+
+impl WireError {
+    fn truncated() -> Self {
+        Self("it ends too early".into())
+    }
+}
+
+impl From<prost::DecodeError> for WireError {
+    fn from(error: prost::DecodeError) -> Self {
+        Self(error.to_string())
+    }
+}

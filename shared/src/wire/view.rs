@@ -1,0 +1,401 @@
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use prost::Name;
+use serde_json::{Map, Value, json};
+
+use super::{
+    Event, Schema, WireError,
+    motion::{Course, Motion, Pose},
+    packed::unpack,
+    packet::{Entry, read_body},
+    short_name,
+};
+use crate::{
+    ids::{NetId, WorldId},
+    proto::world::{self, Entered, Portal, Spawn},
+    terrain::Grid,
+};
+
+/// No view holds more entities, which bounds what a server can make a client allocate.
+const MAX_SLOTS: u32 = 1 << 20;
+/// How many motions are kept of each entity, for drawing it slightly in the past.
+const KEPT_MOTIONS: usize = 8;
+
+/// What one client sees of one world.
+#[derive(Debug)]
+pub struct View {
+    entered: Entered,
+    grid: Grid,
+    schema: Arc<Schema>,
+    tick: u64,
+    slots: Vec<Option<Secondary>>,
+    slot_of: BTreeMap<NetId, u32>,
+}
+
+/// A client's copy of an entity.
+#[derive(Debug)]
+struct Secondary {
+    id: NetId,
+    /// Anything older is about the slot's last occupant.
+    spawned: u64,
+    motion_tick: u64,
+    /// Oldest first; empty if it has no position.
+    motions: VecDeque<Motion>,
+    /// By id, with the tick of the value. A removal is remembered, so no late value undoes it.
+    components: BTreeMap<u32, (u64, Option<Bytes>)>,
+}
+
+impl View {
+    pub(super) fn new(entered: Entered, tick: u64) -> Result<Self, WireError> {
+        let grid = match &entered.grid {
+            Some(grid) => Grid::from_bits(grid.width, grid.height, &grid.blocked)
+                .map_err(|error| WireError(error.to_string()))?,
+            None => Grid::open_plane(),
+        };
+        Ok(Self {
+            entered,
+            grid,
+            schema: Arc::default(),
+            tick,
+            slots: Vec::new(),
+            slot_of: BTreeMap::new(),
+        })
+    }
+
+    /// The world's id.
+    pub fn world(&self) -> WorldId {
+        WorldId(self.entered.world)
+    }
+
+    /// The name of the world's map.
+    pub fn map(&self) -> &str {
+        &self.entered.map
+    }
+
+    /// The map's walls.
+    pub fn grid(&self) -> &Grid {
+        &self.grid
+    }
+
+    /// The map's portals that lead somewhere.
+    pub fn portals(&self) -> &[Portal] {
+        &self.entered.portals
+    }
+
+    /// The speed of the client's character when it entered, in units a second.
+    pub fn speed(&self) -> f32 {
+        self.entered.speed
+    }
+
+    /// The world's ticks a second.
+    pub fn tick_hz(&self) -> u32 {
+        self.entered.tick_hz
+    }
+
+    /// The latest tick that the client has heard of.
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    /// What the world's plugins replicate and accept.
+    pub fn schema(&self) -> &Arc<Schema> {
+        &self.schema
+    }
+
+    /// The id of the client's own character.
+    pub fn my_id(&self) -> NetId {
+        NetId(self.entered.me)
+    }
+
+    /// The client's own character, unless the world does not replicate.
+    pub fn me(&self) -> Option<EntityView<'_>> {
+        self.entity(self.my_id())
+    }
+
+    /// An entity, if it is in view.
+    pub fn entity(&self, id: NetId) -> Option<EntityView<'_>> {
+        self.at_slot(*self.slot_of.get(&id)?)
+    }
+
+    /// Every entity in view, by id.
+    pub fn entities(&self) -> impl Iterator<Item = EntityView<'_>> {
+        self.slot_of.values().filter_map(|&slot| self.at_slot(slot))
+    }
+
+    /// Every `C` in view, with its entity.
+    pub fn all<C: Name + Default>(&self) -> impl Iterator<Item = (EntityView<'_>, C)> {
+        self.entities()
+            .filter_map(|entity| Some((entity, entity.get()?)))
+    }
+
+    /// How many entities in view have a `C`.
+    pub fn count<C: Name + Default>(&self) -> usize {
+        self.all::<C>().count()
+    }
+
+    /// The whole view, with components under their short names.
+    pub fn to_json(&self) -> Result<Value, WireError> {
+        let entities = self.entities().map(|entity| entity.to_json());
+        Ok(json!({
+            "world": self.world(),
+            "map": self.map(),
+            "tick": self.tick,
+            "me": self.my_id(),
+            "entities": entities.collect::<Result<Vec<Value>, WireError>>()?,
+        }))
+    }
+
+    fn at_slot(&self, slot: u32) -> Option<EntityView<'_>> {
+        let secondary = self.slots.get(slot as usize)?.as_ref()?;
+        Some(EntityView {
+            view: self,
+            secondary,
+        })
+    }
+
+    pub(super) fn hear_of(&mut self, tick: u64) {
+        self.tick = self.tick.max(tick);
+    }
+
+    pub(super) fn set_schema(
+        &mut self,
+        listed: world::Schema,
+        tick: u64,
+        events: &mut VecDeque<Event>,
+    ) {
+        let before = std::mem::replace(&mut self.schema, Arc::new(Schema::new(listed)));
+        for secondary in self.slots.iter_mut().flatten() {
+            for (&id, known) in &mut secondary.components {
+                if self.schema.component(id).is_none()
+                    && let (_, Some(_)) = std::mem::replace(known, (tick, None))
+                    && let Some(component) = before.component(id)
+                {
+                    let (entity, component) = (secondary.id, component.name.clone());
+                    events.push_back(Event::Removed {
+                        entity,
+                        component,
+                        tick,
+                    });
+                }
+            }
+        }
+        events.push_back(Event::SchemaChanged);
+    }
+
+    pub(super) fn spawn(&mut self, spawn: Spawn, tick: u64) -> Result<NetId, WireError> {
+        let (id, index) = (NetId(spawn.id), spawn.slot as usize);
+        if spawn.slot >= MAX_SLOTS
+            || self.at_slot(spawn.slot).is_some()
+            || self.slot_of.contains_key(&id)
+        {
+            return Err(WireError(format!("entity {id} cannot take slot {index}")));
+        }
+        if self.slots.len() <= index {
+            self.slots.resize_with(index + 1, || None);
+        }
+        self.slots[index] = Some(Secondary {
+            id,
+            spawned: tick,
+            motion_tick: 0,
+            motions: VecDeque::new(),
+            components: BTreeMap::new(),
+        });
+        self.slot_of.insert(id, spawn.slot);
+        Ok(id)
+    }
+
+    pub(super) fn despawn(&mut self, slot: u32) -> Option<NetId> {
+        let id = self.slots.get_mut(slot as usize)?.take()?.id;
+        self.slot_of.remove(&id);
+        Some(id)
+    }
+
+    /// Applies whatever in `body` is newer than what the view has, so it may be applied twice.
+    pub(super) fn apply(
+        &mut self,
+        body: &[u8],
+        tick: u64,
+        report_motion: bool,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), WireError> {
+        read_body(body, tick, |slot, entry| {
+            let secondary = self.slots.get_mut(slot as usize).and_then(Option::as_mut);
+            let Some(secondary) = secondary.filter(|secondary| secondary.spawned <= tick) else {
+                return Ok(());
+            };
+            let entity = secondary.id;
+            match entry {
+                Entry::Motion(motion) => {
+                    if secondary.set_motion(motion, tick) && report_motion {
+                        events.push_back(Event::Moved { entity, tick });
+                    }
+                }
+                Entry::Component(id, value) => {
+                    let Some(component) = self.schema.component(id) else {
+                        return Ok(());
+                    };
+                    let unpacked = value
+                        .map(|value| unpack(&component.packed, value))
+                        .transpose()?;
+                    if secondary.set_component(id, unpacked.map(Bytes::from), tick) {
+                        let component = component.name.clone();
+                        events.push_back(match value {
+                            Some(_) => Event::Changed {
+                                entity,
+                                component,
+                                tick,
+                            },
+                            None => Event::Removed {
+                                entity,
+                                component,
+                                tick,
+                            },
+                        });
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Secondary {
+    /// Returns whether it was news.
+    fn set_motion(&mut self, motion: Option<Motion>, tick: u64) -> bool {
+        if tick <= self.motion_tick {
+            return false;
+        }
+        self.motion_tick = tick;
+        let Some(motion) = motion else {
+            return !std::mem::take(&mut self.motions).is_empty();
+        };
+        if self.motions.back() == Some(&motion) {
+            return false;
+        }
+        if self.motions.len() == KEPT_MOTIONS {
+            self.motions.pop_front();
+        }
+        self.motions.push_back(motion);
+        true
+    }
+
+    /// Returns whether it was news.
+    fn set_component(&mut self, id: u32, value: Option<Bytes>, tick: u64) -> bool {
+        let (known_tick, known) = self.components.entry(id).or_default();
+        if tick < *known_tick {
+            return false;
+        }
+        *known_tick = tick;
+        let changed = *known != value;
+        *known = value;
+        changed
+    }
+}
+
+/// One entity of a [`View`].
+#[derive(Clone, Copy)]
+pub struct EntityView<'a> {
+    view: &'a View,
+    secondary: &'a Secondary,
+}
+
+impl<'a> EntityView<'a> {
+    /// Its lasting id.
+    pub fn id(&self) -> NetId {
+        self.secondary.id
+    }
+
+    /// Its `C`, if it has one that this client may see.
+    pub fn get<C: Name + Default>(&self) -> Option<C> {
+        let mut components = self.components();
+        let (_, bytes) = components.find(|(name, _)| {
+            name.strip_suffix(C::NAME)
+                .is_some_and(|package| package.trim_end_matches('.') == C::PACKAGE)
+        })?;
+        C::decode(bytes.clone()).ok()
+    }
+
+    /// Each component's full name and protobuf bytes.
+    pub fn components(&self) -> impl Iterator<Item = (&'a str, &'a Bytes)> + use<'a> {
+        let schema = &self.view.schema;
+        self.secondary
+            .components
+            .iter()
+            .filter_map(move |(&id, (_, value))| {
+                Some((schema.component(id)?.name.as_str(), value.as_ref()?))
+            })
+    }
+
+    /// Its latest pose and course, as the world sent them.
+    pub fn motion(&self) -> Option<&'a Motion> {
+        self.secondary.motions.back()
+    }
+
+    /// Where it is at the view's latest tick, if it has a position.
+    pub fn pose(&self) -> Option<Pose> {
+        self.pose_at(self.view.tick as f64)
+    }
+
+    /// Where it is at a moment between ticks. For smooth drawing, ask a little in the past.
+    pub fn pose_at(&self, tick: f64) -> Option<Pose> {
+        let motions = &self.secondary.motions;
+        let current = motions
+            .iter()
+            .rposition(|motion| motion.tick as f64 <= tick);
+        let Some(current) = current else {
+            return motions.front().map(|oldest| oldest.pose);
+        };
+        let motion = &motions[current];
+        let elapsed = (tick - motion.tick as f64) as f32;
+        Some(match (&motion.course, motions.get(current + 1)) {
+            (Course::Unknown, Some(next)) => {
+                // A long gap means that it stood still, and moved only at the end.
+                let gap = next.tick.saturating_sub(motion.tick).max(1) as f32;
+                let moving = if gap > KEPT_MOTIONS as f32 { 1.0 } else { gap };
+                blend(
+                    motion.pose,
+                    next.pose,
+                    ((elapsed - gap) / moving + 1.0).clamp(0.0, 1.0),
+                )
+            }
+            _ => motion.pose_after(elapsed, &self.view.grid),
+        })
+    }
+
+    fn to_json(self) -> Result<Value, WireError> {
+        let mut components = Map::new();
+        if let Some(Pose { x, y, z, yaw }) = self.pose() {
+            let [x, y, z, yaw] = [x, y, z, yaw].map(tidy);
+            components.insert("Position".into(), json!({ "x": x, "y": y, "z": z }));
+            components.insert("Facing".into(), json!({ "yaw": yaw }));
+        }
+        for (name, bytes) in self.components() {
+            components.insert(
+                short_name(name).into(),
+                self.view.schema.to_json(name, bytes)?,
+            );
+        }
+        Ok(json!({ "id": self.id(), "components": components }))
+    }
+}
+
+fn blend(from: Pose, to: Pose, share: f32) -> Pose {
+    use std::f32::consts::{PI, TAU};
+    let between = |from: f32, to: f32| from + (to - from) * share;
+    let turn = (to.yaw - from.yaw + PI).rem_euclid(TAU) - PI;
+    Pose {
+        x: between(from.x, to.x),
+        y: between(from.y, to.y),
+        z: between(from.z, to.z),
+        yaw: (from.yaw + turn * share).rem_euclid(TAU),
+    }
+}
+
+/// The double that prints as the float does.
+fn tidy(float: f32) -> f64 {
+    float.to_string().parse().unwrap_or_default()
+}

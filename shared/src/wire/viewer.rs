@@ -1,0 +1,354 @@
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::{
+    CallId, CallOutcome, CallRefused, MAIN_LANE, View, WireError,
+    calls::{Calls, Outgoing},
+    lanes::Lanes,
+    packet::Header,
+};
+use crate::{
+    ids::{NetId, WorldId},
+    proto::world::{Ack, FromWorld, Problem, Rpc, ToWorld},
+};
+
+/// How many packets may wait for the frames that they overtook. One that is pushed out goes
+/// unacknowledged, so the world sends its contents again.
+const EARLY_PACKETS: usize = 32;
+
+/// Something that the world told the client. The view already reflects it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are described with their variants")]
+pub enum Event {
+    /// A fresh view: after a login, a teleport, a resume, or the world's reload.
+    Entered { world: WorldId, map: String },
+    /// The character is saved and has left the world.
+    Left,
+    /// A plugin has come or gone.
+    SchemaChanged,
+    /// An entity came into view.
+    Spawned { entity: NetId, tick: u64 },
+    /// An entity left the view, or the world.
+    Despawned { entity: NetId, tick: u64 },
+    /// An entity has a new pose or course. Reported only if asked for.
+    Moved { entity: NetId, tick: u64 },
+    /// A component, by its full name, was added or has a new value.
+    Changed {
+        entity: NetId,
+        component: String,
+        tick: u64,
+    },
+    /// A component, by its full name, was removed or hidden.
+    Removed {
+        entity: NetId,
+        component: String,
+        tick: u64,
+    },
+    /// The world called this client: the RPC's full name, its protobuf bytes, and whom it is about.
+    Rpc {
+        name: String,
+        payload: Bytes,
+        entity: Option<NetId>,
+        tick: u64,
+    },
+    /// What became of one of the client's calls, named as the client named it.
+    Outcome {
+        call: CallId,
+        name: String,
+        outcome: CallOutcome,
+    },
+    /// Something that the player asked for earlier has failed.
+    Problem(Problem),
+}
+
+/// Bytes for the world.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Transmit {
+    /// The `world` bytes of a frame on this lane.
+    Frame(u8, Bytes),
+    /// A datagram.
+    Datagram(Bytes),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum LogOut {
+    #[default]
+    No,
+    Wanted,
+    Sent,
+}
+
+/// The client's side of the world protocol, across teleports, reloads and resumes.
+#[derive(Default)]
+pub struct Viewer {
+    view: Option<View>,
+    /// Whether `view` is still fed. A stale one stays, so that there is something to draw.
+    attached: bool,
+    lanes: Lanes,
+    early: VecDeque<Bytes>,
+    calls: Calls,
+    received: Ack,
+    settled: u64,
+    ack_owed: bool,
+    ack_now: bool,
+    log_out: LogOut,
+    report_motion: bool,
+    events: VecDeque<Event>,
+}
+
+impl Viewer {
+    /// Turns [`Event::Moved`] on or off. It is off at first, since it is by far the most frequent.
+    pub fn report_motion(&mut self, report: bool) {
+        self.report_motion = report;
+    }
+
+    /// The current view, or the last one while there is none.
+    pub fn view(&self) -> Option<&View> {
+        self.view.as_ref()
+    }
+
+    /// Whether the client is in a world just now.
+    pub fn is_attached(&self) -> bool {
+        self.attached
+    }
+
+    /// Takes the `world` bytes of a frame.
+    pub fn handle_frame(&mut self, bytes: Bytes) -> Result<(), WireError> {
+        self.lanes.push(FromWorld::decode(bytes)?)?;
+        while let Some(frame) = self.lanes.next_ready() {
+            self.apply_frame(frame)?;
+            // Before the next frame, which may be a call that counts on this state.
+            for packet in std::mem::take(&mut self.early) {
+                self.handle_datagram(packet)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a state packet.
+    pub fn handle_datagram(&mut self, packet: Bytes) -> Result<(), WireError> {
+        let mut body = &packet[..];
+        let header = Header::decode(&mut body)?;
+        let views_ahead = header.view.wrapping_sub(self.lanes.view() as u8) as i8;
+        let current = self
+            .view
+            .as_mut()
+            .filter(|_| self.attached && views_ahead == 0);
+        let complete = header.frames <= self.lanes.applied()[usize::from(MAIN_LANE)];
+        match current {
+            Some(view) => {
+                // What it says of entities already in view need not wait for a lost spawn.
+                view.hear_of(header.tick);
+                view.apply(body, header.tick, self.report_motion, &mut self.events)?;
+                self.settled = self.settled.max(header.settled);
+            }
+            None if views_ahead > 0 => {}
+            None => return Ok(()),
+        }
+        if views_ahead > 0 || !complete {
+            if self.early.len() == EARLY_PACKETS {
+                self.early.pop_front();
+            }
+            self.early.push_back(packet);
+        } else if self.record(header.number) {
+            header
+                .rpcs
+                .into_iter()
+                .for_each(|rpc| self.deliver(rpc, header.tick));
+        }
+        Ok(())
+    }
+
+    /// The connection is gone. Calls that were not sent yet wait for the next one.
+    pub fn handle_disconnect(&mut self) {
+        self.end_view();
+        self.lanes = Lanes::default();
+        self.early.clear();
+    }
+
+    /// The connection is gone for good: every open call gets its outcome.
+    pub fn handle_close(&mut self) {
+        self.handle_disconnect();
+        self.calls.refuse_unsent(&mut self.events);
+    }
+
+    /// Calls an RPC, by its full or short name. A reliable one ends in an [`Event::Outcome`].
+    /// `seen_tick` is the tick that the player is looking at.
+    pub fn call(
+        &mut self,
+        name: &str,
+        payload: Bytes,
+        seen_tick: u64,
+    ) -> Result<CallId, CallRefused> {
+        if self.log_out != LogOut::No {
+            return Err(CallRefused("the client is logging out".into()));
+        }
+        self.calls.queue(name, payload, seen_tick)
+    }
+
+    /// Whether the view does not reflect this call yet.
+    pub fn is_ahead_of_view(&self, call: CallId) -> bool {
+        self.calls.is_ahead_of(call, self.settled)
+    }
+
+    /// Asks to log out, as soon as every call has its outcome.
+    pub fn log_out(&mut self) {
+        if self.log_out == LogOut::No {
+            self.log_out = LogOut::Wanted;
+        }
+    }
+
+    /// Acknowledges what has arrived, if anything has. Call it about ten times a second.
+    pub fn acknowledge(&mut self) {
+        self.ack_now = self.ack_owed;
+    }
+
+    /// The next thing to tell the application.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// The next thing to send. Poll it before events, since it can refuse calls.
+    pub fn poll_transmit(&mut self) -> Option<Transmit> {
+        let schema = self.view.as_ref().filter(|_| self.attached)?.schema();
+        let mut message = ToWorld {
+            view: self.lanes.view(),
+            ..ToWorld::default()
+        };
+        let lane = if let Some(Outgoing { channel, call }) =
+            self.calls.next_outgoing(schema, &mut self.events)
+        {
+            message.calls.push(call);
+            channel
+        } else if self.log_out == LogOut::Wanted && self.calls.is_empty() {
+            (self.log_out, message.log_out) = (LogOut::Sent, true);
+            Some(MAIN_LANE)
+        } else if self.ack_now {
+            None
+        } else {
+            return None;
+        };
+        if std::mem::take(&mut self.ack_owed) {
+            let applied = self.lanes.applied();
+            let used = applied
+                .iter()
+                .rposition(|&count| count > 0)
+                .map_or(0, |last| last + 1);
+            message.ack = Some(Ack {
+                frames: applied[..used].to_vec(),
+                ..self.received
+            });
+        }
+        self.ack_now = false;
+        let bytes = message.encode_to_vec().into();
+        Some(match lane {
+            Some(lane) => Transmit::Frame(lane, bytes),
+            None => Transmit::Datagram(bytes),
+        })
+    }
+
+    fn apply_frame(&mut self, frame: FromWorld) -> Result<(), WireError> {
+        let tick = frame.tick;
+        if let Some(entered) = frame.entered {
+            self.end_view();
+            let view = self.view.insert(View::new(entered, tick)?);
+            self.attached = true;
+            self.events.push_back(Event::Entered {
+                world: view.world(),
+                map: view.map().to_owned(),
+            });
+        }
+        let view = self
+            .view
+            .as_mut()
+            .ok_or_else(|| WireError("a frame came before any view".into()))?;
+        self.ack_owed = true;
+        view.hear_of(tick);
+        if let Some(schema) = frame.schema {
+            view.set_schema(schema, tick, &mut self.events);
+        }
+        for entity in frame
+            .despawns
+            .into_iter()
+            .filter_map(|slot| view.despawn(slot))
+        {
+            self.events.push_back(Event::Despawned { entity, tick });
+        }
+        for spawn in frame.spawns {
+            self.events.push_back(Event::Spawned {
+                entity: view.spawn(spawn, tick)?,
+                tick,
+            });
+        }
+        if !frame.state.is_empty() {
+            view.apply(&frame.state, tick, self.report_motion, &mut self.events)?;
+        }
+        frame
+            .rpcs
+            .into_iter()
+            .for_each(|rpc| self.deliver(rpc, tick));
+        self.events.extend(
+            frame
+                .outcomes
+                .into_iter()
+                .filter_map(|outcome| self.calls.settle(outcome)),
+        );
+        self.events
+            .extend(frame.problems.into_iter().map(Event::Problem));
+        if frame.left {
+            self.calls.take_back(&mut self.events);
+            self.end_view();
+            self.events.push_back(Event::Left);
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, rpc: Rpc, tick: u64) {
+        if let Some(known) = self
+            .view
+            .as_ref()
+            .and_then(|view| view.schema().rpc(rpc.rpc))
+        {
+            let (name, entity) = (known.name.clone(), NetId::from_field(rpc.entity));
+            self.events.push_back(Event::Rpc {
+                name,
+                payload: rpc.payload,
+                entity,
+                tick,
+            });
+        }
+    }
+
+    fn end_view(&mut self) {
+        self.calls.end_view(&mut self.events);
+        (self.attached, self.received, self.settled) = Default::default();
+        if self.log_out == LogOut::Sent {
+            self.log_out = LogOut::Wanted;
+        }
+    }
+
+    /// Notes a packet for the next acknowledgement. Returns whether it is the newest yet.
+    fn record(&mut self, number: u64) -> bool {
+        self.ack_owed = true;
+        let Ack {
+            packet, earlier, ..
+        } = &mut self.received;
+        let shifted = |bits: u64, by: u64| {
+            u32::try_from(by)
+                .ok()
+                .and_then(|by| bits.checked_shl(by))
+                .unwrap_or(0)
+        };
+        let newest = number > *packet;
+        if newest {
+            let gap = number - *packet;
+            (*packet, *earlier) = (number, shifted(*earlier, gap) | shifted(1, gap - 1));
+        } else if number < *packet {
+            *earlier |= shifted(1, *packet - number - 1);
+        }
+        newest
+    }
+}

@@ -1,2 +1,0 @@
-//! Compiles the .proto files.
-fn main() {}

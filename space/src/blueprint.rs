@@ -1,0 +1,92 @@
+//! What all of a space's worlds are made from.
+
+use std::{sync::Arc, time::Duration};
+
+use bevy_ecs::world::EntityRef;
+use evershard_shared::proto::builtin::Enter;
+
+use crate::{
+    basics::BasicsPlugin,
+    maps::Maps,
+    movement::MovementPlugin,
+    persistence::PersistencePlugin,
+    plugin_host::{Catalog, PluginSpec},
+    replication::ReplicationPlugin,
+};
+
+/// The plugin that every world runs, and no listing shows.
+pub(crate) const BASICS: &str = "basics";
+pub(crate) const PERSISTENCE: &str = "persistence";
+pub(crate) const REPLICATION: &str = "replication";
+
+/// Decides whether a character may go where its client asks. The error is shown to the player.
+pub type EnterPolicy = Arc<dyn Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync>;
+
+/// A game, as a space knows it.
+#[derive(Clone)]
+pub struct Blueprint {
+    /// The plugins that a world can run. Start from [`Blueprint::built_in_plugins`].
+    pub catalog: Catalog,
+    /// The maps that a world can be an instance of.
+    pub maps: Maps,
+    /// Who may `enter` what. Without one, nobody may.
+    pub enter_policy: Option<EnterPolicy>,
+    /// Ticks a second.
+    pub tick_hz: u32,
+    /// How long a character stays without a connection.
+    pub grace: Duration,
+}
+
+impl Blueprint {
+    /// The default tick rate.
+    pub const TICK_HZ: u32 = 20;
+    /// The default grace period.
+    pub const GRACE: Duration = Duration::from_secs(30);
+
+    /// These plugins on these maps, with default settings.
+    pub fn new(catalog: Catalog, maps: Maps) -> Self {
+        Self {
+            catalog,
+            maps,
+            enter_policy: None,
+            tick_hz: Self::TICK_HZ,
+            grace: Self::GRACE,
+        }
+    }
+
+    /// A catalog of the built-in plugins, for a game to add its own to.
+    pub fn built_in_plugins() -> Catalog {
+        let mut catalog = Catalog::default();
+        // In this order: sections are restored before calls are looked at.
+        for spec in [
+            PluginSpec::new(BASICS, BasicsPlugin),
+            PluginSpec::new(PERSISTENCE, PersistencePlugin),
+            PluginSpec::new(REPLICATION, ReplicationPlugin),
+            PluginSpec::new("movement", MovementPlugin),
+        ] {
+            let spec = spec.version(env!("CARGO_PKG_VERSION"));
+            catalog.insert(spec).expect("the built-in names are valid and distinct");
+        }
+        catalog
+    }
+
+    /// Names a plugin that a map's row lists and the catalog lacks.
+    pub fn check(&self) -> Result<(), String> {
+        for row in self.maps.list().iter() {
+            let mut listed = row.plugins.iter().flatten();
+            if let Some(unknown) = listed.find(|name| self.catalog.get(name).is_none()) {
+                return Err(format!("worlds.csv, map {}, column plugins: {}", row.name, self.no_such_plugin(unknown)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn no_such_plugin(&self, name: &str) -> String {
+        let known: Vec<&str> = self.catalog.iter().map(PluginSpec::name).filter(|&known| known != BASICS).collect();
+        format!("there is no plugin named `{name}`; the catalog has {}", known.join(", "))
+    }
+
+    pub(crate) fn step(&self) -> Duration {
+        Duration::from_secs(1) / self.tick_hz
+    }
+}

@@ -1,0 +1,82 @@
+//! The `movement` plugin. A client gives a destination, waypoints or a direction; server code
+//! inserts a [`Goal`], a [`Path`] or a [`Steering`]. Either way the server owns speed and walls.
+
+mod orders;
+mod routing;
+mod saved;
+mod walking;
+
+use bevy_app::{App, Plugin};
+use bevy_ecs::prelude::*;
+use evershard_shared::terrain::{PathError, Point};
+
+use crate::{
+    basics::{Facing, Position, Speed},
+    plugin_host::Phase,
+};
+
+/// Asks for a route to a point. It becomes a [`Path`], within the tick unless many are asking.
+#[derive(Component, Clone, Copy, Debug, PartialEq)]
+#[require(Position, Facing, Speed)]
+pub struct Goal(pub Point);
+
+/// Waypoints to walk in straight lines. It is removed on arrival, or if it would cross a wall.
+#[derive(Component, Clone, Debug, PartialEq)]
+#[require(Position, Facing, Speed)]
+pub struct Path {
+    waypoints: Vec<Point>,
+    next: usize,
+    /// Where the entity was left. If it is anywhere else, the path has to be checked from there.
+    checked_from: Option<Point>,
+}
+
+impl Path {
+    /// From wherever the entity is, through these points.
+    pub fn new(waypoints: impl IntoIterator<Item = Point>) -> Self {
+        Self { waypoints: waypoints.into_iter().collect(), next: 0, checked_from: None }
+    }
+
+    /// The waypoints that are still ahead.
+    pub fn remaining(&self) -> &[Point] {
+        &self.waypoints[self.next..]
+    }
+
+    fn checked(from: Point, waypoints: Vec<Point>) -> Self {
+        Self { waypoints, next: 0, checked_from: Some(from) }
+    }
+}
+
+/// A direction to keep moving in, sliding along walls. A [`Path`] takes precedence.
+#[derive(Component, Clone, Copy, Debug, PartialEq)]
+#[require(Position, Facing, Speed)]
+pub struct Steering(pub Point);
+
+/// An entity's [`Goal`] or [`Path`] has come to an end by itself.
+#[derive(Message, Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct WalkEnded {
+    /// Who walked.
+    pub entity: Entity,
+    /// `Ok` on arrival.
+    pub result: Result<(), PathError>,
+}
+
+type Moving = (Goal, Path, Steering);
+
+/// Makes an entity stand.
+pub(crate) fn halt(entity: &mut EntityWorldMut) {
+    entity.remove::<Moving>();
+}
+
+pub(crate) struct MovementPlugin;
+
+impl Plugin for MovementPlugin {
+    fn build(&self, app: &mut App) {
+        orders::add(app);
+        saved::add(app);
+        app.add_message::<WalkEnded>().add_systems(
+            Phase::Move,
+            (routing::find_routes, walking::walk, walking::steer, orders::report_failures).chain(),
+        );
+    }
+}

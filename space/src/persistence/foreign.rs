@@ -1,0 +1,75 @@
+//! Fields that a newer build saved. prost drops what it does not know, so they are copied from
+//! the stored bytes to the new ones.
+
+use evershard_shared::proto::Described;
+use prost::Message;
+use prost_reflect::{DynamicMessage, ReflectMessage, Value};
+
+use crate::descriptors;
+
+/// Whether `data` has fields that `T` lacks. The error is for those that could not be kept.
+pub(super) fn has_fields<T: Described>(data: &[u8]) -> Result<bool, String> {
+    let message = DynamicMessage::decode(descriptors::of::<T>(), data).map_err(|error| error.to_string())?;
+    search(&message)
+}
+
+/// `known`, with the foreign fields of `stored`.
+pub(super) fn carry<T: Described>(stored: &[u8], known: Vec<u8>) -> Vec<u8> {
+    let decode = |bytes: &[u8]| DynamicMessage::decode(descriptors::of::<T>(), bytes).expect("both were decoded as this type before");
+    let mut merged = decode(&known);
+    copy(&decode(stored), &mut merged);
+    merged.encode_to_vec()
+}
+
+fn search(message: &DynamicMessage) -> Result<bool, String> {
+    let mut found = !own_foreign_bytes(message).is_empty();
+    for (field, value) in message.fields() {
+        match value {
+            Value::Message(inner) => found |= search(inner)?,
+            Value::Map(entries) => {
+                for inner in entries.values().filter_map(Value::as_message) {
+                    found |= search(inner)?;
+                }
+            }
+            Value::List(items) => {
+                for inner in items.iter().filter_map(Value::as_message) {
+                    // Once the list has changed, nothing tells which item they belong to.
+                    if search(inner)? {
+                        return Err(format!("a newer build added a field to the items of `{}`", field.name()));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+fn copy(from: &DynamicMessage, to: &mut DynamicMessage) {
+    to.merge(own_foreign_bytes(from).as_slice()).expect("these bytes were just encoded");
+    for (field, value) in to.fields_mut() {
+        match (&*from.get_field(&field), value) {
+            (Value::Message(old), Value::Message(new)) => copy(old, new),
+            (Value::Map(old), Value::Map(new)) => {
+                for (key, new) in new {
+                    if let (Some(Value::Message(old)), Value::Message(new)) = (old.get(key), new) {
+                        copy(old, new);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A `reserved` number is a field that this build has dropped, not one that it has yet to learn.
+fn own_foreign_bytes(message: &DynamicMessage) -> Vec<u8> {
+    let descriptor = message.descriptor();
+    let mut bytes = Vec::new();
+    for field in message.unknown_fields() {
+        if !descriptor.reserved_ranges().any(|range| range.contains(&field.number())) {
+            field.encode(&mut bytes);
+        }
+    }
+    bytes
+}

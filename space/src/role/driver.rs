@@ -1,0 +1,266 @@
+//! Ticks one epoch of one world on time, and does the I/O that its outboxes ask for.
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use evershard_shared::{
+    ids::{Epoch, WorldId},
+    node::Backoff,
+    proto::{
+        node::Route,
+        placement::{WorldReport, placed},
+        relay::session_event::Kind,
+        store::{Commit, PluginRules},
+    },
+};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep_until, timeout},
+};
+use tracing::{Instrument, warn};
+
+use super::Shared;
+use crate::{
+    blueprint::BASICS,
+    plugin_host::PluginPanic,
+    world::{GatewayId, Halt, HostedWorld, Input, Outbox, Request},
+};
+
+/// Clients' messages beyond this many in one inbox are shed. Gateways limit each client, so
+/// only a world that has stopped ticking gets here.
+const MAX_INBOX: usize = 200_000;
+const JOB_PATIENCE: Duration = Duration::from_secs(30);
+const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+const ROUTE_RENEWAL: Duration = Duration::from_secs(2);
+const ROUTE_LIFETIME: Duration = Duration::from_secs(6);
+
+/// What the space asks of a world's driver. A dropped sender means no.
+pub(super) enum Command {
+    Sync(PluginRules, oneshot::Sender<WorldReport>),
+    StopIfEmpty(oneshot::Sender<()>),
+    Drop(oneshot::Sender<()>),
+    ShutDown,
+}
+
+pub(super) enum End {
+    /// With those who wait to hear it.
+    Asked(Vec<oneshot::Sender<()>>),
+    Halted(Halt),
+}
+
+/// A running world, as the rest of the space reaches it.
+pub(super) struct WorldHandle {
+    id: WorldId,
+    pub epoch: Epoch,
+    inbox: Mutex<Vec<Input>>,
+    commands: Mutex<Vec<Command>>,
+    report: Mutex<WorldReport>,
+}
+
+impl WorldHandle {
+    pub fn new(world: &HostedWorld) -> Self {
+        let report = world.report();
+        Self {
+            id: WorldId(report.world),
+            epoch: Epoch(report.epoch),
+            inbox: Mutex::default(),
+            commands: Mutex::default(),
+            report: Mutex::new(report),
+        }
+    }
+
+    pub fn post(&self, input: Input) {
+        let mut inbox = self.inbox.lock();
+        // A lost frame leaves a gap in the client's calls, for which the world drops the client.
+        let can_shed = matches!(&input, Input::Session(_, event) if !matches!(event.kind, Some(Kind::Detach(_))));
+        if inbox.len() < MAX_INBOX || !can_shed {
+            inbox.push(input);
+        }
+    }
+
+    pub fn command(&self, command: Command) {
+        self.commands.lock().push(command);
+    }
+
+    pub fn report(&self) -> WorldReport {
+        self.report.lock().clone()
+    }
+
+    pub fn players(&self) -> u32 {
+        self.report.lock().players
+    }
+}
+
+struct Driver<'a> {
+    shared: &'a Arc<Shared>,
+    handle: &'a Arc<WorldHandle>,
+    overruns: u64,
+    syncing: Vec<(u64, oneshot::Sender<WorldReport>)>,
+    stopping: Vec<oneshot::Sender<()>>,
+}
+
+pub(super) async fn drive(shared: &Arc<Shared>, handle: &Arc<WorldHandle>, world: HostedWorld) -> End {
+    let mut driver = Driver { shared, handle, overruns: 0, syncing: Vec::new(), stopping: Vec::new() };
+    shared.metrics.players.inc_by(handle.players().into());
+    let end = tokio::select! {
+        biased;
+        end = driver.run(world) => end,
+        never = publish_route(shared, handle) => never,
+    };
+    shared.metrics.players.dec_by(handle.players().into());
+    end
+}
+
+impl Driver<'_> {
+    async fn run(&mut self, mut world: HostedWorld) -> End {
+        let step = self.shared.blueprint.step();
+        let (mut due, mut reported) = (Instant::now(), Instant::now());
+        loop {
+            sleep_until(due).await;
+            let mut inbox = std::mem::take(&mut *self.handle.inbox.lock());
+            if let Some(end) = self.obey(&mut inbox) {
+                return end;
+            }
+            let ticked = self.shared.pool.run(move |stopwatch| {
+                let result = world.tick(inbox, stopwatch).map(encode_batches);
+                (world, result, stopwatch())
+            });
+            let Some((ticked, result, took)) = ticked.await else {
+                let panic = PluginPanic { plugin: BASICS.into(), message: "the tick's thread panicked".into() };
+                return End::Halted(panic.into());
+            };
+            world = ticked;
+            self.shared.metrics.tick_seconds.observe(took.as_secs_f64());
+            let (outbox, batches) = match result {
+                Ok(output) => output,
+                Err(halt) => return End::Halted(halt),
+            };
+            // Before the commit can be answered, so that whoever hears of it finds it listed.
+            if outbox.commit.is_some() || !self.syncing.is_empty() || reported.elapsed() >= REPORT_INTERVAL {
+                reported = Instant::now();
+                self.report(&world);
+            }
+            batches.into_iter().for_each(|(gateway, batch)| self.shared.gateways.send(gateway, batch));
+            if outbox.stopped {
+                return End::Asked(std::mem::take(&mut self.stopping));
+            }
+            if !world.is_stopping() {
+                self.stopping.clear();
+            }
+            outbox.commit.into_iter().for_each(|commit| self.send_commit(commit));
+            outbox.requests.into_iter().for_each(|request| self.serve(request));
+
+            due += step;
+            // Lost time is not made up, or one slow tick would make the next ones late too.
+            if due < Instant::now() {
+                due = Instant::now();
+                self.overruns += 1;
+                self.shared.metrics.overruns.inc();
+            }
+        }
+    }
+
+    fn obey(&mut self, inbox: &mut Vec<Input>) -> Option<End> {
+        for command in std::mem::take(&mut *self.handle.commands.lock()) {
+            match command {
+                Command::Sync(rules, answer) => {
+                    self.syncing.push((rules.revision, answer));
+                    inbox.push(Input::Rules(rules));
+                }
+                Command::StopIfEmpty(answer) => {
+                    self.stopping.push(answer);
+                    inbox.push(Input::StopIfEmpty);
+                }
+                Command::ShutDown => inbox.push(Input::ShutDown),
+                Command::Drop(answer) => return Some(End::Asked(vec![answer])),
+            }
+        }
+        None
+    }
+
+    fn report(&mut self, world: &HostedWorld) {
+        let report = WorldReport { overruns: self.overruns, ..world.report() };
+        let before = std::mem::replace(&mut *self.handle.report.lock(), report.clone());
+        self.shared.metrics.players.inc_by(i64::from(report.players) - i64::from(before.players));
+        for (_, answer) in self.syncing.extract_if(.., |(revision, _)| *revision <= report.rules_revision) {
+            let _ = answer.send(report.clone());
+        }
+    }
+
+    /// Sends the same bytes until they are answered, or this epoch is over.
+    fn send_commit(&self, commit: Commit) {
+        let (shared, handle) = (self.shared.clone(), Arc::downgrade(self.handle));
+        let started = Instant::now();
+        self.answer_with(async move {
+            let mut backoff = Backoff::new(&shared.node.random, Duration::from_millis(50), Duration::from_secs(1));
+            for attempt in (0_u64..).take_while(|_| Weak::strong_count(&handle) > 0) {
+                match shared.caller.call(&commit).await {
+                    Ok(answer) => {
+                        shared.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());
+                        return Some(Input::Committed(answer));
+                    }
+                    Err(error) if attempt.is_multiple_of(30) => warn!(%error, commit.seq, "a commit is waiting for the store"),
+                    Err(_) => {}
+                }
+                backoff.wait().await;
+            }
+            None
+        });
+    }
+
+    fn serve(&self, request: Request) {
+        let caller = self.shared.caller.clone();
+        self.answer_with(async move {
+            Some(match request {
+                Request::FindWorld(character, find) => {
+                    let found = match caller.call(&find).await {
+                        Ok(placed) if placed.result() == placed::Result::Running => Ok(WorldId(placed.route.unwrap_or_default().world)),
+                        Ok(placed) => Err(format!("{} cannot be entered: {}", find.map, placed.message)),
+                        Err(error) => Err(format!("{} cannot be entered just now; try again ({error})", find.map)),
+                    };
+                    Input::WorldFound(character, found)
+                }
+                Request::ChangePlugin(change) => {
+                    let answer = caller.with_patience(JOB_PATIENCE).call(&change).await;
+                    let refusal = answer.map_or_else(|error| Some(error.to_string()), |answer| answer.refusal);
+                    Input::PluginChanged(change.name, refusal.map_or(Ok(()), Err))
+                }
+                Request::Job(job) => {
+                    let id = job.id;
+                    let result = timeout(JOB_PATIENCE, job.run()).await;
+                    Input::JobDone(id, result.unwrap_or_else(|_| Err("the job took over 30 seconds".into())))
+                }
+            })
+        });
+    }
+
+    fn answer_with(&self, work: impl Future<Output = Option<Input>> + Send + 'static) {
+        let handle = Arc::downgrade(self.handle);
+        let answer = async move {
+            if let Some((input, handle)) = work.await.zip(handle.upgrade()) {
+                handle.post(input);
+            }
+        };
+        self.shared.node.spawn(answer.in_current_span());
+    }
+}
+
+/// On the tick's thread, to keep the copying off the I/O threads.
+fn encode_batches(mut outbox: Outbox) -> (Outbox, Vec<(GatewayId, Bytes)>) {
+    let batches = outbox.batches.drain(..).map(|(gateway, batch)| (gateway, batch.encode_to_vec().into())).collect();
+    (outbox, batches)
+}
+
+async fn publish_route(shared: &Shared, handle: &WorldHandle) -> End {
+    let route = Route { world: handle.id.0, epoch: handle.epoch.0, space: shared.node.id().0, address: shared.address.lock().clone() };
+    loop {
+        // Without it, gateways ask appmgr.
+        let _ = shared.node.directory.put_route(route.clone(), ROUTE_LIFETIME).await;
+        tokio::time::sleep(ROUTE_RENEWAL).await;
+    }
+}

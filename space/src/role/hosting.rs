@@ -1,0 +1,161 @@
+//! A world's life on this space: its load, and its reloads after a panic.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use evershard_shared::{
+    calls::{CallError, Failure},
+    ids::WorldId,
+    node::Backoff,
+    proto::{
+        node::Done,
+        placement::{Hosted, hosted},
+        store::{LoadWorld, PluginRule, Scope, WritePluginRule},
+    },
+};
+use tokio::{sync::oneshot, time::Instant};
+use tracing::{Instrument, error, error_span, info, warn};
+
+use super::{
+    Shared,
+    driver::{self, End, WorldHandle},
+};
+use crate::{
+    blueprint::{BASICS, PERSISTENCE},
+    plugin_host::PluginPanic,
+    world::{Halt, HostedWorld},
+};
+
+/// A plugin that panics this often within the window is switched off in that world.
+pub(crate) const STRIKES: usize = 3;
+const STRIKE_WINDOW: Duration = Duration::from_secs(300);
+
+type Answer = Result<hosted::Result, CallError>;
+
+pub(super) enum Slot {
+    /// With those who wait for the load.
+    Loading(Vec<oneshot::Sender<Answer>>),
+    Running(Arc<WorldHandle>),
+}
+
+impl Slot {
+    pub fn running(&self) -> Option<&Arc<WorldHandle>> {
+        match self {
+            Self::Running(world) => Some(world),
+            Self::Loading(_) => None,
+        }
+    }
+}
+
+/// Answers `HostWorld`.
+pub(super) async fn host(shared: Arc<Shared>, id: WorldId) -> Result<Hosted, Failure> {
+    let (answer, loaded) = oneshot::channel();
+    {
+        let mut worlds = shared.worlds.lock();
+        if worlds.shutting_down {
+            return Err(Failure("the space is shutting down".into()));
+        }
+        match worlds.slots.get_mut(&id) {
+            Some(Slot::Running(world)) => return Ok(Hosted { result: Some(hosted::Result::Epoch(world.epoch.0)) }),
+            Some(Slot::Loading(waiting)) => waiting.push(answer),
+            None => {
+                worlds.slots.insert(id, Slot::Loading(vec![answer]));
+                let span = error_span!(parent: shared.node.span(), "world", world = %id);
+                shared.node.spawn(live(shared.clone(), id).instrument(span));
+            }
+        }
+    }
+    Ok(Hosted { result: Some(loaded.await??) })
+}
+
+async fn live(shared: Arc<Shared>, id: WorldId) {
+    let mut strikes: VecDeque<(String, Instant)> = VecDeque::new();
+    let mut pause = None;
+    let answer = loop {
+        let world = match load(&shared, id).await {
+            Ok(world) => world,
+            Err(answer) => break answer,
+        };
+        let handle = Arc::new(WorldHandle::new(&world));
+        let epoch = handle.epoch;
+        info!(%epoch, map = world.report().map, "a world is running");
+        settle(&shared, id, Some(Slot::Running(handle.clone())), &Ok(hosted::Result::Epoch(epoch.0)));
+        shared.metrics.worlds.inc();
+        let end = driver::drive(&shared, &handle, world).await;
+        shared.metrics.worlds.dec();
+        let reloads = matches!(end, End::Halted(Halt::Panicked(_) | Halt::SeqGap)) && !shared.worlds.lock().shutting_down;
+        // Gateways that hear of this ask for the world again, and wait for the reload.
+        settle(&shared, id, reloads.then(|| Slot::Loading(Vec::new())), &Ok(hosted::Result::Epoch(epoch.0)));
+        shared.gateways.announce_gone(id, epoch);
+        match end {
+            End::Asked(waiting) => {
+                info!(%epoch, "a world has stopped");
+                waiting.into_iter().for_each(|answer| drop(answer.send(())));
+            }
+            End::Halted(Halt::Panicked(panic)) => {
+                error!(%epoch, plugin = panic.plugin, panic.message, "a tick panicked; the world goes back to its last commit");
+                shared.metrics.panics.inc();
+                if !strike(&shared, id, &mut strikes, &panic).await {
+                    let backoff = Backoff::new(&shared.node.random, Duration::from_millis(200), Duration::from_secs(5));
+                    pause.get_or_insert(backoff).wait().await;
+                }
+            }
+            End::Halted(halt) => warn!(%epoch, "a world has stopped: {halt}"),
+        }
+        if !reloads {
+            return;
+        }
+    };
+    settle(&shared, id, None, &answer);
+}
+
+/// Replaces the world's slot, and answers those who waited in the old one.
+fn settle(shared: &Shared, id: WorldId, slot: Option<Slot>, answer: &Answer) {
+    let slots = &mut shared.worlds.lock().slots;
+    let old = match slot {
+        Some(slot) => slots.insert(id, slot),
+        None => slots.remove(&id),
+    };
+    if let Some(Slot::Loading(waiting)) = old {
+        waiting.into_iter().for_each(|waiter| drop(waiter.send(answer.clone())));
+    }
+}
+
+async fn load(shared: &Shared, id: WorldId) -> Result<HostedWorld, Answer> {
+    let loaded = shared.caller.call(&LoadWorld { world: id.0, space: shared.node.id().0 }).await.map_err(Err)?;
+    if loaded.world.is_none() {
+        return Err(Ok(hosted::Result::NotMine(Done {})));
+    }
+    let (blueprint, seed) = (shared.blueprint.clone(), u64::from_le_bytes(shared.node.random.bytes()));
+    let world = shared.pool.run(move |_| HostedWorld::load(&blueprint, loaded, seed)).await;
+    world.unwrap_or_else(|| Err("loading it panicked".into())).map_err(|why| {
+        error!(why, "a world cannot be loaded");
+        Ok(hosted::Result::Broken(why))
+    })
+}
+
+/// Counts a panic, and switches its plugin off at the last strike. Returns whether a reload
+/// at once stands a chance.
+async fn strike(shared: &Shared, id: WorldId, strikes: &mut VecDeque<(String, Instant)>, panic: &PluginPanic) -> bool {
+    strikes.retain(|(_, when)| when.elapsed() < STRIKE_WINDOW);
+    strikes.push_back((panic.plugin.clone(), Instant::now()));
+    if strikes.iter().filter(|(plugin, _)| *plugin == panic.plugin).count() < STRIKES {
+        return true;
+    }
+    let Some(rule) = switched_off(panic) else { return false };
+    let write = WritePluginRule { scope: Some(Scope { world: id.0, ..Scope::default() }), rule: Some(rule) };
+    let written = shared.caller.call(&write).await.is_ok();
+    if written {
+        error!(plugin = panic.plugin, "a plugin that keeps panicking is switched off in this world");
+        strikes.retain(|(plugin, _)| *plugin != panic.plugin);
+    }
+    written
+}
+
+/// The rule for a plugin that keeps panicking, unless a world is better stopped than run without it.
+pub(crate) fn switched_off(panic: &PluginPanic) -> Option<PluginRule> {
+    (![BASICS, PERSISTENCE].contains(&panic.plugin.as_str())).then(|| PluginRule {
+        name: panic.plugin.clone(),
+        problem: format!("switched off after {STRIKES} panics; the last: {}", panic.message),
+        ..PluginRule::default()
+    })
+}

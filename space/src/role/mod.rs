@@ -1,0 +1,155 @@
+//! The space role: the I/O around the worlds. It loads them when appmgr says so, ticks them on
+//! time, carries their batches to the gateways and their commits to dbmgr.
+
+mod driver;
+mod hosting;
+mod metrics;
+mod relay;
+mod tick_pool;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use evershard_shared::{
+    calls::{Caller, Failure, Router},
+    ids::WorldId,
+    link::LinkError,
+    node::Node,
+    proto::{
+        node::Lease,
+        placement::{
+            CheckPluginChange, HostWorld, PluginsChanged, ReportWorlds, StopWorld, Stopped, SyncPlugins, WorldReport,
+            WorldReports,
+        },
+    },
+};
+use parking_lot::Mutex;
+pub(crate) use hosting::{STRIKES, switched_off};
+pub use tick_pool::TickPool;
+use tokio::sync::oneshot;
+
+use self::{
+    driver::{Command, WorldHandle},
+    hosting::Slot,
+    metrics::SpaceMetrics,
+    relay::Gateways,
+};
+use crate::{Blueprint, world::try_plugin_change};
+
+/// A running space.
+#[derive(Clone)]
+pub struct Space(Arc<Shared>);
+
+struct Shared {
+    node: Node,
+    blueprint: Blueprint,
+    pool: TickPool,
+    caller: Caller,
+    metrics: SpaceMetrics,
+    gateways: Gateways,
+    address: Mutex<String>,
+    worlds: Mutex<Worlds>,
+}
+
+#[derive(Default)]
+struct Worlds {
+    slots: BTreeMap<WorldId, Slot>,
+    shutting_down: bool,
+}
+
+impl Space {
+    /// Listens, and publishes the node's lease. Worlds come when appmgr places them.
+    pub async fn start(node: Node, blueprint: Blueprint, pool: TickPool) -> Result<Self, LinkError> {
+        let space = Self(Arc::new(Shared {
+            caller: Caller::new(&node),
+            metrics: SpaceMetrics::register(&node.metrics),
+            node: node.clone(),
+            blueprint,
+            pool,
+            gateways: Gateways::default(),
+            address: Mutex::default(),
+            worlds: Mutex::default(),
+        }));
+        let address = space.router().listen(&node).await?;
+        space.0.address.lock().clone_from(&address);
+        let shared = space.0.clone();
+        node.keep_lease(move || Lease {
+            address: address.clone(),
+            load: shared.running().iter().map(|world| world.players()).sum(),
+            ..Lease::default()
+        })
+        .await;
+        Ok(space)
+    }
+
+    /// Saves and releases every character, and stops every world. Returns whether the store
+    /// acknowledged all of that within `patience`.
+    pub async fn shut_down(&self, patience: Duration) -> bool {
+        self.0.worlds.lock().shutting_down = true;
+        let all_stopped = async {
+            while !self.0.worlds.lock().slots.is_empty() {
+                self.0.running().iter().for_each(|world| world.command(Command::ShutDown));
+                tokio::time::sleep(self.0.blueprint.step()).await;
+            }
+        };
+        tokio::time::timeout(patience, all_stopped).await.is_ok()
+    }
+
+    fn router(&self) -> Router {
+        fn with<C, F>(shared: &Arc<Shared>, handler: fn(Arc<Shared>, C) -> F) -> impl Fn(C) -> F + use<C, F> {
+            let shared = shared.clone();
+            move |call| handler(shared.clone(), call)
+        }
+        let shared = self.0.clone();
+        Router::default()
+            .on(with(&shared, |shared, call: HostWorld| hosting::host(shared, WorldId(call.world))))
+            .on(with(&shared, Shared::stop_world))
+            .on(with(&shared, Shared::report_worlds))
+            .on(with(&shared, Shared::check_plugin_change))
+            .on(with(&shared, Shared::sync_plugins))
+            .on_relay(move |link| shared.node.spawn(relay::serve(shared.clone(), link)))
+    }
+}
+
+impl Shared {
+    fn world(&self, id: WorldId) -> Option<Arc<WorldHandle>> {
+        self.worlds.lock().slots.get(&id)?.running().cloned()
+    }
+
+    fn running(&self) -> Vec<Arc<WorldHandle>> {
+        self.worlds.lock().slots.values().filter_map(Slot::running).cloned().collect()
+    }
+
+    async fn stop_world(self: Arc<Self>, call: StopWorld) -> Result<Stopped, Failure> {
+        let Some(world) = self.world(WorldId(call.world)).filter(|world| world.epoch.0 == call.epoch) else {
+            return Ok(Stopped { stopped: false });
+        };
+        let (answer, stopped) = oneshot::channel();
+        world.command(if call.if_empty { Command::StopIfEmpty(answer) } else { Command::Drop(answer) });
+        Ok(Stopped { stopped: stopped.await.is_ok() })
+    }
+
+    async fn report_worlds(self: Arc<Self>, _: ReportWorlds) -> Result<WorldReports, Failure> {
+        let mut reports = WorldReports::default();
+        for (id, slot) in &self.worlds.lock().slots {
+            match slot.running() {
+                Some(world) => reports.worlds.push(world.report()),
+                None => reports.loading.push(id.0),
+            }
+        }
+        Ok(reports)
+    }
+
+    async fn check_plugin_change(self: Arc<Self>, call: CheckPluginChange) -> Result<PluginsChanged, Failure> {
+        let blueprint = self.blueprint.clone();
+        let refusal = self.node.blocking.run(move || try_plugin_change(&blueprint, call)).await.err();
+        Ok(PluginsChanged { refusal })
+    }
+
+    async fn sync_plugins(self: Arc<Self>, call: SyncPlugins) -> Result<WorldReport, Failure> {
+        let gone = || Failure(format!("world {} stopped or reloaded before it had run the change", call.world));
+        let (answer, report) = oneshot::channel();
+        let world = self.world(WorldId(call.world)).ok_or_else(gone)?;
+        world.command(Command::Sync(call.rules.clone().unwrap_or_default(), answer));
+        report.await.map_err(|_| gone())
+    }
+}

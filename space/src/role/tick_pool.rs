@@ -1,0 +1,57 @@
+use std::{
+    sync::{Arc, mpsc},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// Where worlds tick: on a few plain threads, away from I/O, or in the calling task.
+#[derive(Clone)]
+pub struct TickPool {
+    /// Each world has at most one tick queued, which bounds the queue.
+    queue: Option<mpsc::Sender<Work>>,
+}
+
+impl TickPool {
+    /// Starts `count` threads, which end when the last clone is dropped.
+    pub fn threads(count: usize) -> std::io::Result<Self> {
+        let (queue, work) = mpsc::channel::<Work>();
+        let work = Arc::new(Mutex::new(work));
+        for index in 0..count.max(1) {
+            let work = work.clone();
+            let next = move || work.lock().recv();
+            std::thread::Builder::new().name(format!("tick-{index}")).spawn(move || {
+                while let Ok(work) = next() {
+                    work();
+                }
+            })?;
+        }
+        Ok(Self { queue: Some(queue) })
+    }
+
+    /// Ticks in the calling task and measures nothing, for simulations.
+    pub fn inline() -> Self {
+        Self { queue: None }
+    }
+
+    /// Runs `work`, which is given a stopwatch that starts with it. `None` if it panicked.
+    pub(super) async fn run<T: Send + 'static>(&self, work: impl FnOnce(&dyn Fn() -> Duration) -> T + Send + 'static) -> Option<T> {
+        let Some(queue) = &self.queue else {
+            return Some(work(&|| Duration::ZERO));
+        };
+        let (answer, result) = oneshot::channel();
+        let span = tracing::Span::current();
+        let timed = move || {
+            let start = Instant::now();
+            let work = std::panic::AssertUnwindSafe(|| span.in_scope(|| work(&|| start.elapsed())));
+            if let Ok(value) = std::panic::catch_unwind(work) {
+                let _ = answer.send(value);
+            }
+        };
+        queue.send(Box::new(timed)).ok()?;
+        result.await.ok()
+    }
+}

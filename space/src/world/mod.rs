@@ -1,0 +1,274 @@
+//! A world as a function: `(state, inbox) -> (state, outbox)`, once a tick.
+//!
+//! [`HostedWorld`] is the host beneath the plugins. It owns claims, releases and commits, and
+//! it never awaits, reads a clock or opens a socket.
+
+mod arrival;
+pub(crate) mod commits;
+mod inbox;
+pub(crate) mod links;
+mod mail;
+mod plugin_set;
+mod requests;
+mod seats;
+pub(crate) mod sections;
+mod trial;
+
+use std::{collections::BTreeMap, panic::AssertUnwindSafe, time::Duration};
+
+use bevy_ecs::prelude::*;
+use bytes::Bytes;
+use evershard_shared::{
+    ids::{CharacterId, Epoch, WorldId},
+    proto::{
+        game::CloseReason,
+        node::Done,
+        placement::WorldReport,
+        relay::dismissed::Next,
+        store::{PluginRules, WorldLoaded},
+    },
+};
+pub use mail::{GatewayId, Halt, Input, Outbox, Request};
+pub use trial::try_plugin_change;
+pub(crate) use trial::with_rule;
+
+use self::{
+    commits::{Commits, SaveSchedule},
+    links::{Links, close},
+    plugin_set::PluginSet,
+    seats::{Departure, Scene, Seats},
+    sections::{Forgotten, Sections, Unrestored, WorldSections},
+};
+use crate::{
+    Blueprint,
+    basics::{LeaveCause, StableId, WorldControl, WorldInfo, WorldRandom, stable_id::{IdRegistry, Identified}},
+    blueprint::{BASICS, REPLICATION},
+    plugin_host::PluginPanic,
+};
+
+/// Set by a built-in plugin that finds another plugin at fault. The tick counts as that one's panic.
+#[derive(Resource, Default)]
+pub(crate) struct Blame(pub Option<PluginPanic>);
+
+impl Blame {
+    pub fn on(&mut self, plugin: &str, message: String) {
+        self.0.get_or_insert(PluginPanic { plugin: plugin.to_owned(), message });
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Life {
+    Open,
+    /// Everyone is sent away.
+    ShuttingDown,
+    /// Nobody is here, and the last commit is yet to be acknowledged.
+    Stopping,
+}
+
+/// One epoch of one world.
+pub struct HostedWorld {
+    blueprint: Blueprint,
+    epoch: Epoch,
+    world: World,
+    plugins: PluginSet,
+    seats: Seats,
+    commits: Commits,
+    life: Life,
+    /// To follow after this tick, which saves what the plugins that go have changed.
+    next_rules: Option<PluginRules>,
+    /// The revision whose plugins have all run a tick.
+    proven_revision: u64,
+    /// Where each character that waits for its destination is to arrive there.
+    teleports: BTreeMap<CharacterId, Bytes>,
+    last_occupied_tick: u64,
+}
+
+impl HostedWorld {
+    /// Makes a world from what the store has. `seed` must differ from that of every other load.
+    pub fn load(blueprint: &Blueprint, loaded: WorldLoaded, seed: u64) -> Result<Self, String> {
+        let row = loaded.world.ok_or("the world is closed")?;
+        let map = blueprint.maps.get(&row.map).ok_or_else(|| format!("this space has no map named {:?}", row.map))?;
+        let mut world = World::new();
+        world.insert_resource(WorldInfo::new(WorldId(row.id), map.clone(), blueprint));
+        world.insert_resource(IdRegistry::new(seed));
+        world.insert_resource(WorldRandom::new(seed));
+        world.init_resource::<WorldControl>();
+        world.init_resource::<Links>();
+        world.init_resource::<SaveSchedule>();
+        world.init_resource::<WorldSections>();
+        world.init_resource::<Forgotten>();
+        world.init_resource::<Blame>();
+        let plugins = PluginSet::new(&mut world, blueprint);
+        let grace_ticks = world.resource::<WorldInfo>().ticks_in(blueprint.grace);
+        let rules = loaded.plugins.unwrap_or_default();
+        let mut hosted = Self {
+            blueprint: blueprint.clone(),
+            epoch: Epoch(row.epoch),
+            world,
+            plugins,
+            seats: Seats::new(grace_ticks),
+            commits: Commits::default(),
+            life: Life::Open,
+            next_rules: None,
+            proven_revision: rules.revision,
+            teleports: BTreeMap::new(),
+            last_occupied_tick: 0,
+        };
+        hosted.follow_rules(&rules);
+        if let Some(problem) = hosted.plugins.problem(BASICS) {
+            return Err(problem.clone());
+        }
+        let restore = AssertUnwindSafe(|| {
+            for saved in loaded.entities {
+                let sections = Sections::loaded(saved.sections);
+                match saved.entity {
+                    0 => hosted.world.insert_resource(WorldSections(sections)),
+                    id => drop(hosted.world.spawn((Identified(StableId { id }), sections, Unrestored))),
+                }
+            }
+            let (seats, mut scene) = hosted.scene();
+            loaded.characters.into_iter().for_each(|held| seats.reseat(&mut scene, held));
+        });
+        std::panic::catch_unwind(restore).map_err(|_| "an observer panicked while the world was loading")?;
+        Ok(hosted)
+    }
+
+    /// Runs one tick. The stopwatch only measures the plugins.
+    pub fn tick(&mut self, inbox: Vec<Input>, stopwatch: &dyn Fn() -> Duration) -> Result<Outbox, Halt> {
+        // The host spawns and despawns characters outside any system, and that runs observers.
+        std::panic::catch_unwind(AssertUnwindSafe(|| self.run_tick(inbox, stopwatch))).unwrap_or_else(|panic| {
+            Err(self.plugins.host.blame_panic(&self.world, panic, BASICS).into())
+        })
+    }
+
+    /// The Bevy world, between two ticks.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The Bevy world, between two ticks.
+    pub fn world_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    /// What appmgr wants to know. `overruns` is left for whoever keeps time.
+    pub fn report(&self) -> WorldReport {
+        let info = self.info();
+        WorldReport {
+            world: info.id().0,
+            epoch: self.epoch.0,
+            map: info.map().row.name.clone(),
+            players: self.seats.present().count() as u32,
+            empty_ms: (info.tick() - self.last_occupied_tick) * 1000 / u64::from(info.tick_hz()),
+            tick: info.tick(),
+            overruns: 0,
+            rules_revision: self.proven_revision,
+            plugins: self.plugins.report(),
+        }
+    }
+
+    /// The revision of the rules that the world follows, and has ticked under.
+    pub fn rules_revision(&self) -> u64 {
+        self.proven_revision
+    }
+
+    /// Whether it has agreed to stop.
+    pub fn is_stopping(&self) -> bool {
+        self.life != Life::Open
+    }
+
+    fn info(&self) -> &WorldInfo {
+        self.world.resource()
+    }
+
+    fn scene(&mut self) -> (&mut Seats, Scene<'_>) {
+        (&mut self.seats, Scene { world: &mut self.world, commits: &mut self.commits })
+    }
+
+    fn run_tick(&mut self, inbox: Vec<Input>, stopwatch: &dyn Fn() -> Duration) -> Result<Outbox, Halt> {
+        let tick = self.world.resource_mut::<WorldInfo>().advance();
+        self.world.resource_mut::<Links>().begin_tick(tick);
+        inbox.into_iter().try_for_each(|input| self.receive(input))?;
+        let mut outbox = Outbox::default();
+        if self.commits.is_finished() {
+            outbox.stopped = true;
+        } else {
+            self.run_plugins(tick, stopwatch, &mut outbox)?;
+        }
+        let id = self.info().id();
+        outbox.batches = self.world.resource_mut::<Links>().finish_tick(id.0, self.epoch.0);
+        Ok(outbox)
+    }
+
+    fn run_plugins(&mut self, tick: u64, stopwatch: &dyn Fn() -> Duration, outbox: &mut Outbox) -> Result<(), Halt> {
+        self.seat_and_unseat();
+        self.commits.schedule(&mut self.world);
+        self.plugins.host.tick(&mut self.world, tick, stopwatch)?;
+        if let Some(panic) = self.world.resource_mut::<Blame>().0.take() {
+            return Err(panic.into());
+        }
+        self.proven_revision = self.plugins.revision;
+        let saved = self.world.resource::<SaveSchedule>().is_due();
+        self.commits.hold(std::mem::take(&mut self.world.resource_mut::<Links>().durable));
+        let (seats, mut scene) = self.scene();
+        seats.release_departing(&mut scene);
+        if let Some(rules) = self.next_rules.take() {
+            self.change_plugins(&rules);
+        }
+        outbox.commit = self.commits.poll(&mut self.world, self.epoch.0, saved);
+        outbox.requests = self.take_requests();
+        if !self.seats.is_empty() {
+            self.last_occupied_tick = tick;
+        }
+        Ok(())
+    }
+
+    fn seat_and_unseat(&mut self) {
+        let life = self.life;
+        let (seats, mut scene) = self.scene();
+        match life {
+            Life::Open => {
+                seats.admit(&mut scene);
+                seats.end_grace_periods(&mut scene);
+            }
+            Life::Stopping => seats.refuse_waiting(&mut scene, &Next::Reroute(Done {})),
+            Life::ShuttingDown => {
+                let (reason, message) = (CloseReason::ShuttingDown, "the server is shutting down");
+                seats.refuse_waiting(&mut scene, &Next::Close(close(reason, message)));
+                if seats.is_empty() {
+                    return self.begin_stopping();
+                }
+                for (character, _) in seats.present().collect::<Vec<_>>() {
+                    seats.depart(&mut scene, character, Departure::closing(LeaveCause::ShutDown, reason, message));
+                }
+            }
+        }
+    }
+
+    fn begin_stopping(&mut self) {
+        self.life = Life::Stopping;
+        self.commits.finish();
+    }
+
+    fn follow_rules(&mut self, rules: &PluginRules) {
+        let map = self.info().map().clone();
+        self.plugins.follow(&mut self.world, &self.blueprint, &map, rules);
+    }
+
+    /// Every section is up to date at this point.
+    fn change_plugins(&mut self, rules: &PluginRules) {
+        let replicated = self.plugins.host.is_running(REPLICATION);
+        self.follow_rules(rules);
+        let views_are_void = replicated != self.plugins.host.is_running(REPLICATION);
+        let (seats, mut scene) = self.scene();
+        for (character, entity) in seats.present().collect::<Vec<_>>() {
+            if let Err(why) = arrival::recheck(scene.world, entity) {
+                let departure = Departure::closing(LeaveCause::Kicked, CloseReason::CharacterRefused, &why);
+                seats.depart(&mut scene, character, departure);
+            } else if views_are_void {
+                seats.drop_link(&mut scene, character, Some(Next::Reroute(Done {})));
+            }
+        }
+        seats.release_departing(&mut scene);
+    }
+}

@@ -1,0 +1,368 @@
+//! Who is in a world, who is on the way in or out, and which connection wins an account.
+
+use std::collections::BTreeMap;
+
+use bevy_ecs::prelude::*;
+use evershard_shared::{
+    ids::{AccountId, CharacterId, SessionId},
+    proto::{
+        game::CloseReason,
+        node::{Done, Grant},
+        relay::dismissed::Next,
+        store::{Claim, HeldCharacter, Release, Verdict, verdict},
+        world::FromWorld,
+    },
+    wire::MAIN_LANE,
+};
+use tracing::{debug, info};
+
+use super::{
+    GatewayId, arrival,
+    commits::{Commits, SaveSchedule},
+    links::{Address, Links, close},
+};
+use crate::basics::{Disconnected, Leaving, LeaveCause, Resumed, WorldInfo};
+
+/// A connection that asks for a character.
+#[derive(Clone, Copy)]
+pub(super) struct Applicant {
+    /// `None` once the connection has ended.
+    pub address: Option<Address>,
+    pub grant: Grant,
+    pub attempt: u32,
+}
+
+impl Applicant {
+    fn rank(&self) -> (u64, u32) {
+        (self.grant.login, self.attempt)
+    }
+}
+
+/// How a character goes, and what its client is told once that is committed.
+pub(super) struct Departure {
+    pub cause: LeaveCause,
+    pub next: Next,
+    pub release: Release,
+}
+
+impl Departure {
+    pub fn closing(cause: LeaveCause, reason: CloseReason, message: &str) -> Self {
+        Self { cause, next: Next::Close(close(reason, message)), release: Release::default() }
+    }
+}
+
+/// An account's place in the world.
+enum Seat {
+    /// Its claim is not answered yet.
+    Claiming(Applicant),
+    Present(Occupant),
+    /// Its release is not acknowledged yet.
+    Releasing(CharacterId, Next),
+}
+
+struct Occupant {
+    character: CharacterId,
+    entity: Entity,
+    /// The login number and resume attempt of its latest connection.
+    rank: (u64, u32),
+    /// The tick at which it leaves, while it has no connection.
+    grace_ends: Option<u64>,
+    /// A newer login, whose claim is not answered yet.
+    challenger: Option<Applicant>,
+    /// It leaves at the end of this tick.
+    departure: Option<Departure>,
+}
+
+/// What a change of seats touches.
+pub(super) struct Scene<'a> {
+    pub world: &'a mut World,
+    pub commits: &'a mut Commits,
+}
+
+impl Scene<'_> {
+    fn links(&mut self) -> Mut<'_, Links> {
+        self.world.resource_mut()
+    }
+
+    fn dismiss(&mut self, applicant: Applicant, next: Next) {
+        if let Some(address) = applicant.address {
+            self.links().batches.dismiss(address, next);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Seats {
+    seats: BTreeMap<AccountId, Seat>,
+    /// For each account, the best connection that has not been dealt with.
+    waiting: BTreeMap<AccountId, Applicant>,
+    accounts: BTreeMap<CharacterId, AccountId>,
+    grace_ticks: u64,
+}
+
+impl Seats {
+    pub fn new(grace_ticks: u64) -> Self {
+        Self { grace_ticks, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.seats.is_empty() && self.waiting.is_empty()
+    }
+
+    /// The characters that are in the world.
+    pub fn present(&self) -> impl Iterator<Item = (CharacterId, Entity)> + '_ {
+        self.seats.values().filter_map(|seat| match seat {
+            Seat::Present(occupant) => Some((occupant.character, occupant.entity)),
+            _ => None,
+        })
+    }
+
+    /// A character that the world held when it was loaded.
+    pub fn reseat(&mut self, scene: &mut Scene, held: HeldCharacter) {
+        let grant = Grant { account: held.account, character: held.id, login: held.login };
+        self.seat(scene, held, Applicant { address: None, grant, attempt: 0 }, true);
+    }
+
+    pub fn apply(&mut self, scene: &mut Scene, applicant: Applicant) {
+        let account = AccountId(applicant.grant.account);
+        let (winner, loser) = match self.waiting.remove(&account) {
+            Some(rival) if rival.rank() > applicant.rank() => (rival, Some(applicant)),
+            rival => (applicant, rival),
+        };
+        // A dismissal for an older view of the winner's own connection is ignored by its gateway.
+        if let Some(loser) = loser {
+            scene.dismiss(loser, displaced());
+        }
+        self.waiting.insert(account, winner);
+    }
+
+    /// Deals with each waiting connection whose account is not in the middle of a change.
+    pub fn admit(&mut self, scene: &mut Scene) {
+        for (account, applicant) in std::mem::take(&mut self.waiting) {
+            let Grant { character, login, .. } = applicant.grant;
+            let claim = Claim { account: account.0, character, login };
+            let is_full = self.seats.len() >= scene.world.resource::<WorldInfo>().map().row.capacity as usize;
+            match self.seats.get_mut(&account) {
+                None if is_full => {
+                    if let Some(address) = applicant.address {
+                        scene.commits.turn_away(character, address);
+                    }
+                }
+                None => {
+                    scene.commits.claim(claim);
+                    self.seats.insert(account, Seat::Claiming(applicant));
+                }
+                Some(Seat::Present(occupant)) if occupant.challenger.is_none() && occupant.departure.is_none() => {
+                    if applicant.rank() < occupant.rank {
+                        scene.dismiss(applicant, displaced());
+                    } else if occupant.character.0 != character {
+                        let release = Release { lowest_login: login, ..Release::default() };
+                        let departure = Departure { cause: LeaveCause::Displaced, next: displaced(), release };
+                        occupant.depart(scene, departure);
+                        self.waiting.insert(account, applicant);
+                    } else if login > occupant.rank.0 {
+                        scene.commits.claim(claim);
+                        occupant.challenger = Some(applicant);
+                    } else {
+                        occupant.connect(scene, applicant, self.grace_ticks);
+                    }
+                }
+                Some(_) => drop(self.waiting.insert(account, applicant)),
+            }
+        }
+    }
+
+    /// The connections that match have ended.
+    pub fn disconnect(&mut self, scene: &mut Scene, ended: impl Fn((GatewayId, SessionId)) -> bool, attached: &[CharacterId]) {
+        let has_ended = |applicant: &Applicant| applicant.address.is_some_and(|address| ended(address.connection()));
+        self.waiting.retain(|_, applicant| !has_ended(applicant));
+        for seat in self.seats.values_mut() {
+            if let Seat::Claiming(applicant) | Seat::Present(Occupant { challenger: Some(applicant), .. }) = seat
+                && has_ended(applicant)
+            {
+                applicant.address = None;
+            }
+        }
+        attached.iter().for_each(|&character| self.drop_link(scene, character, None));
+    }
+
+    /// Leaves a character without a connection, telling its gateway `next` if that is news to it.
+    pub fn drop_link(&mut self, scene: &mut Scene, character: CharacterId, next: Option<Next>) {
+        let grace_ticks = self.grace_ticks;
+        let link = scene.links().detach(character);
+        if let Some((link, next)) = link.zip(next) {
+            scene.links().batches.dismiss(link.address, next);
+        }
+        if let Some(occupant) = self.occupant(character) {
+            occupant.begin_grace(scene, grace_ticks);
+        }
+    }
+
+    /// Has a character leave at the end of this tick, unless it is leaving already.
+    pub fn depart(&mut self, scene: &mut Scene, character: CharacterId, mut departure: Departure) {
+        if let Some(occupant) = self.occupant(character).filter(|occupant| occupant.departure.is_none()) {
+            if matches!(departure.cause, LeaveCause::LoggedOut | LeaveCause::Kicked) {
+                // No ticket of this login gets back in.
+                departure.release.lowest_login = occupant.rank.0 + 1;
+            }
+            occupant.depart(scene, departure);
+        }
+    }
+
+    pub fn end_grace_periods(&mut self, scene: &mut Scene) {
+        let tick = scene.world.resource::<WorldInfo>().tick();
+        for seat in self.seats.values_mut() {
+            if let Seat::Present(occupant @ Occupant { challenger: None, departure: None, .. }) = seat
+                && occupant.grace_ends.is_some_and(|end| end <= tick)
+            {
+                occupant.depart(scene, Departure::closing(LeaveCause::TimedOut, CloseReason::TimedOut, ""));
+            }
+        }
+    }
+
+    /// Turns away everyone who is not in the world yet.
+    pub fn refuse_waiting(&mut self, scene: &mut Scene, next: &Next) {
+        for applicant in std::mem::take(&mut self.waiting).into_values() {
+            scene.dismiss(applicant, next.clone());
+        }
+    }
+
+    /// Freezes those who leave. Their sections must be up to date.
+    pub fn release_departing(&mut self, scene: &mut Scene) {
+        for (&account, seat) in &mut self.seats {
+            // A claim in flight is answered first, or its verdict would find nobody.
+            if let Seat::Present(occupant @ Occupant { challenger: None, .. }) = seat
+                && let Some(Departure { cause, next, release }) = occupant.departure.take()
+            {
+                let character = occupant.character;
+                info!(%account, %character, ?cause, "a character leaves");
+                let last_write = arrival::despawn(scene.world, occupant.entity, character);
+                scene.commits.release(account, last_write, Release { character: character.0, ..release });
+                if let Some(link) = scene.links().by_character.get_mut(&character) {
+                    link.entity = None;
+                }
+                self.accounts.remove(&character);
+                *seat = Seat::Releasing(character, next);
+            }
+        }
+    }
+
+    pub fn finish_release(&mut self, scene: &mut Scene, account: AccountId) {
+        if let Some(Seat::Releasing(character, next)) = self.seats.remove(&account) {
+            let mut links = scene.links();
+            links.send_frame(character, MAIN_LANE, FromWorld { left: true, ..FromWorld::default() });
+            if let Some(link) = links.detach(character) {
+                links.batches.dismiss(link.address, next);
+            }
+        }
+    }
+
+    pub fn judge(&mut self, scene: &mut Scene, account: AccountId, verdict: Verdict) {
+        debug!(%account, verdict = ?verdict.result(), "a claim was answered");
+        let outcome = match (verdict.result(), verdict.character) {
+            (verdict::Result::Granted, Some(held)) => Ok(held),
+            (verdict::Result::StaleLogin, _) => Err(displaced()),
+            (verdict::Result::NoSuchCharacter, _) => {
+                Err(Next::Close(close(CloseReason::CharacterRefused, "the character does not exist")))
+            }
+            _ => Err(Next::Reroute(Done {})),
+        };
+        match self.seats.get_mut(&account) {
+            Some(&mut Seat::Claiming(applicant)) => {
+                self.seats.remove(&account);
+                match outcome {
+                    Ok(held) => self.seat(scene, held, applicant, false),
+                    Err(next) => scene.dismiss(applicant, next),
+                }
+            }
+            Some(Seat::Present(occupant)) => {
+                let Some(challenger) = occupant.challenger.take() else { return };
+                match outcome {
+                    // It was already on its way out, so the newer login follows it.
+                    Ok(_) if occupant.departure.is_some() => {
+                        scene.world.resource_mut::<SaveSchedule>().forced = true;
+                        self.apply(scene, challenger);
+                    }
+                    Ok(_) => occupant.connect(scene, challenger, self.grace_ticks),
+                    Err(next) => {
+                        scene.world.resource_mut::<SaveSchedule>().forced = true;
+                        scene.dismiss(challenger, next);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn seat(&mut self, scene: &mut Scene, held: HeldCharacter, applicant: Applicant, reloaded: bool) {
+        let (account, character) = (AccountId(held.account), CharacterId(held.id));
+        if let Err(why) = arrival::check(scene.world, &held) {
+            info!(%account, %character, why, "a character is refused");
+            scene.commits.release(account, None, Release { character: character.0, ..Release::default() });
+            let next = Next::Close(close(CloseReason::CharacterRefused, &why));
+            scene.dismiss(applicant, next.clone());
+            self.seats.insert(account, Seat::Releasing(character, next));
+            return;
+        }
+        info!(%account, %character, reloaded, "a character enters");
+        let entity = arrival::spawn(scene.world, held, reloaded);
+        let tick = scene.world.resource::<WorldInfo>().tick();
+        let occupant = Occupant {
+            character,
+            entity,
+            rank: applicant.rank(),
+            grace_ends: applicant.address.is_none().then_some(tick + self.grace_ticks),
+            challenger: None,
+            departure: None,
+        };
+        if let Some(address) = applicant.address {
+            arrival::attach(scene.world, character, entity, address);
+        }
+        scene.world.resource_mut::<SaveSchedule>().wanted = true;
+        self.accounts.insert(character, account);
+        self.seats.insert(account, Seat::Present(occupant));
+    }
+
+    fn occupant(&mut self, character: CharacterId) -> Option<&mut Occupant> {
+        match self.seats.get_mut(self.accounts.get(&character)?)? {
+            Seat::Present(occupant) => Some(occupant),
+            _ => None,
+        }
+    }
+}
+
+impl Occupant {
+    /// Gives the character to a connection that has won it.
+    fn connect(&mut self, scene: &mut Scene, winner: Applicant, grace_ticks: u64) {
+        let mut links = scene.links();
+        if let Some(loser) = links.detach(self.character) {
+            links.batches.dismiss(loser.address, displaced());
+        }
+        self.rank = winner.rank();
+        let Some(address) = winner.address else {
+            return self.begin_grace(scene, grace_ticks);
+        };
+        self.grace_ends = None;
+        arrival::attach(scene.world, self.character, self.entity, address);
+        scene.world.write_message(Resumed { entity: self.entity });
+    }
+
+    fn begin_grace(&mut self, scene: &mut Scene, grace_ticks: u64) {
+        if self.grace_ends.is_none() {
+            self.grace_ends = Some(scene.world.resource::<WorldInfo>().tick() + grace_ticks);
+            arrival::detach(scene.world, self.entity);
+            scene.world.write_message(Disconnected { entity: self.entity });
+            scene.world.resource_mut::<SaveSchedule>().wanted = true;
+        }
+    }
+
+    fn depart(&mut self, scene: &mut Scene, departure: Departure) {
+        scene.world.write_message(Leaving { entity: self.entity, cause: departure.cause });
+        scene.world.resource_mut::<SaveSchedule>().forced = true;
+        self.departure = Some(departure);
+    }
+}
+
+fn displaced() -> Next {
+    Next::Close(close(CloseReason::Displaced, "the account has logged in somewhere else"))
+}
