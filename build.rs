@@ -1,2 +1,9 @@
-//! Compiles the .proto files.
-fn main() {}
+//! Compiles the messages of the sample game, and those of the tests.
+
+use evershard_build::{Error, Protos};
+
+fn main() -> Result<(), Error> {
+    println!("cargo:rerun-if-changed=assets");
+    Protos::in_folder("demo/proto").compile()?;
+    Protos::in_folder("tests/proto").named("test_protos").resource("Weather").compile()
+}

@@ -1,2 +1,7 @@
-//! The sample game.
-fn main() {}
+//! The `evershard` command, with the sample game.
+
+mod game;
+
+fn main() -> std::process::ExitCode {
+    game::ships().run()
+}

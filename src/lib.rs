@@ -1,1 +1,120 @@
-//! Evershard.
+//! A server framework for persistent multiplayer worlds, with gameplay as plain Bevy plugins.
+//!
+//! A game is a set of plugins. Evershard runs them at a fixed tick, replicates what they mark to
+//! clients over QUIC, and saves each world together with the characters in it.
+//!
+//! ```
+//! use evershard::prelude::*;
+//! # mod protos { evershard::protos!(); }
+//! # use protos::{LayMine, Mine};
+//!
+//! struct MinesPlugin;
+//!
+//! impl Plugin for MinesPlugin {
+//!     fn build(&self, app: &mut App) {
+//!         app.replicate::<Mine>(Audience::Team)
+//!             .persist::<Mine>("mine")
+//!             .accept::<LayMine>()
+//!             .add_systems(Update, lay_mines);
+//!     }
+//! }
+//!
+//! fn lay_mines(mut calls: MessageReader<Call<LayMine>>, ships: Query<(&Position, &Owner)>, mut commands: Commands) {
+//!     for (&position, &owner) in ships.iter_many(calls.read().map(|call| call.caller)).flatten() {
+//!         commands.spawn((Mine::default(), position, owner));
+//!     }
+//! }
+//!
+//! let mut world = TestWorld::new().with(MinesPlugin);
+//! let (ada, bob) = (world.join("ada"), world.join("bob"));
+//! world.call(ada, LayMine::default());
+//! world.run_ticks(2);
+//! assert_eq!(world.view(ada).count::<Mine>(), 1);
+//! assert_eq!(world.view(bob).count::<Mine>(), 0);
+//! ```
+//!
+//! [`Game`] gives those plugins the whole command line. Messages come from `.proto` files, which
+//! the `evershard-build` crate compiles and [`protos!`] includes.
+
+mod cli;
+mod game;
+mod serve;
+
+pub use bevy_app;
+pub use bevy_ecs;
+pub use bevy_time;
+pub use evershard_client as client;
+pub use evershard_shared::{
+    assets::{MapKind, MapRow},
+    ids::{AccountId, CharacterId, WorldId},
+    proto::{
+        Described,
+        builtin::{Enter, MoveTo, Steer, Stop, WalkPath},
+    },
+    terrain::{Grid, PathError, Point},
+};
+pub use evershard_space::{
+    Audience, AudienceOf, ByteBudget, Call, Character, CharacterAppExt, ComponentRules, Creation, Destination,
+    Disconnected, Facing, Goal, InTeam, JobAppExt, JobDone, JobId, Jobs, JoinCause, Joined, LeaveCause, Leaving, Name,
+    Nearby, Online, Owner, Party, Path, PersistenceAppExt, Phase, PluginChanged, PluginPanic, PluginScope, PluginSpec,
+    Position, Priority, ReplicationAppExt, ReplicationSettings, Resumed, Rewind, RpcRules, Rpcs, Section, Speed, StableId,
+    StableIds, Steering, Summary, TimerFired, Timers, To, Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom,
+    WorldTimers,
+    maps::{Area, Map, MapObject, Portal, Property},
+    testing::{Player, PlayerStatus, TestWorld},
+};
+pub use game::{EmbeddedAssets, Game};
+pub use prost;
+
+/// What nearly every plugin needs, Bevy's own preludes included.
+pub mod prelude {
+    pub use bevy_app::prelude::*;
+    pub use bevy_ecs::{self, prelude::*};
+    pub use bevy_time::Time;
+
+    pub use crate::{
+        Audience, AudienceOf, Call, Character, CharacterAppExt, ComponentRules, Creation, Destination, Disconnected, Enter,
+        Facing, Game, Goal, InTeam, JobAppExt, JobDone, Jobs, JoinCause, Joined, LeaveCause, Leaving, MoveTo, Name, Nearby,
+        Online, Owner, Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, ReplicationAppExt,
+        Resumed, Rewind, RpcRules, Rpcs, Section, Speed, StableId, StableIds, Steer, Steering, Stop, Summary, TestWorld,
+        TimerFired, Timers, To, Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+    };
+}
+
+/// Includes the types that `evershard_build::Protos` generated in this crate's build script.
+#[macro_export]
+macro_rules! protos {
+    () => {
+        $crate::protos!("protos");
+    };
+    ($name:literal) => {
+        include!(concat!(env!("OUT_DIR"), "/", $name, "/all.rs"));
+    };
+}
+
+/// Builds a folder into the binary, for [`Game::assets`]:
+/// `embed_assets!("$CARGO_MANIFEST_DIR/assets")`.
+#[macro_export]
+macro_rules! embed_assets {
+    ($folder:tt) => {{
+        use $crate::__generated::include_dir;
+        static FOLDER: include_dir::Dir<'static> = include_dir::include_dir!($folder);
+        $crate::EmbeddedAssets::__new(&FOLDER)
+    }};
+}
+
+/// What generated code refers to. Not part of the API.
+#[doc(hidden)]
+pub mod __generated {
+    pub use bevy_ecs;
+    pub use evershard_shared::proto::Described;
+    pub use include_dir;
+    pub use prost;
+    pub use prost_types;
+}
+
+/// For Evershard's own tests and benchmarks. Not part of the API.
+#[doc(hidden)]
+pub mod __internal {
+    pub use crate::serve::local::{LocalCluster, LocalParts};
+}

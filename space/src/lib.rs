@@ -12,6 +12,7 @@ mod plugin_host;
 mod replication;
 mod role;
 mod scripting;
+pub mod testing;
 pub mod world;
 
 pub use basics::{

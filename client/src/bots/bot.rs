@@ -3,13 +3,15 @@
 use std::{error::Error, fmt, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::stroll;
-use crate::{CallRefused, Client, Random};
+use crate::{CallRefused, Client, Point, Random};
 
 /// How long a bot stands when it finds nowhere to go.
 const REST: Duration = Duration::from_millis(500);
+/// How long a bot keeps heading for a portal.
+const LONGEST_TRIP: Duration = Duration::from_secs(15);
 
 /// Whatever went wrong in a bot's turn. It is counted, and the bot goes on.
 pub type TurnError = Box<dyn Error + Send + Sync>;
@@ -20,6 +22,8 @@ pub struct Bot {
     pub(super) index: usize,
     pub(super) client: Arc<Client>,
     pub(super) random: Random,
+    /// Whether it may leave its map.
+    pub(super) roams: bool,
 }
 
 impl Bot {
@@ -52,6 +56,22 @@ impl Bot {
             self.client.move_to(destination)?;
         }
         sleep(chosen.map_or(REST, |(_, time)| time)).await;
+        Ok(())
+    }
+
+    /// Walks into one of the map's portals, and returns when it has gone through or given up. It
+    /// does nothing if the run was given a map to stay on.
+    pub async fn take_portal(&self) -> Result<(), CallRefused> {
+        let (world, portal) = self.client.view(|view| {
+            let chosen = self.random.below(view.portals().len() as u64);
+            (view.world(), view.portals().get(chosen as usize).cloned())
+        });
+        if let Some(portal) = portal.filter(|_| self.roams) {
+            let (x, z) = (portal.x + portal.width / 2.0, portal.z + portal.height / 2.0);
+            self.client.move_to(Point::new(x, z))?;
+            let has_left = self.client.wait_until(|view| view.world() != world);
+            let _ = timeout(LONGEST_TRIP, has_left).await;
+        }
         Ok(())
     }
 }

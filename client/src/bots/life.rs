@@ -51,6 +51,7 @@ impl Crowd {
             index,
             client,
             random,
+            roams: self.map.is_none(),
         };
         // A task of its own, so that the bot still logs out if the game's behaviour panics.
         let mut turns = JoinSet::new();

@@ -33,6 +33,7 @@ impl Plugin for BasicsPlugin {
     fn build(&self, app: &mut App) {
         for add in [
             crate::replication::add_always,
+            crate::movement::add_always,
             character::add,
             control::add,
             stable_id::add,

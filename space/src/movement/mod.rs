@@ -68,13 +68,18 @@ pub(crate) fn halt(entity: &mut EntityWorldMut) {
     entity.remove::<Moving>();
 }
 
+/// What gameplay may use even while this plugin is not running.
+pub(crate) fn add_always(app: &mut App) {
+    app.add_message::<WalkEnded>();
+}
+
 pub(crate) struct MovementPlugin;
 
 impl Plugin for MovementPlugin {
     fn build(&self, app: &mut App) {
         orders::add(app);
         saved::add(app);
-        app.add_message::<WalkEnded>().add_systems(
+        app.add_systems(
             Phase::Move,
             (routing::find_routes, walking::walk, walking::steer, orders::report_failures).chain(),
         );

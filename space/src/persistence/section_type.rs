@@ -85,7 +85,7 @@ impl SectionType {
                             }
                         }
                     }
-                    without.iter_mut().for_each(|mut sections| drop(sections.remove(&own.name)));
+                    for mut sections in &mut without { sections.remove(&own.name); }
                 },
             )
         })
@@ -132,7 +132,7 @@ impl SectionType {
                             }
                         }
                         Some(_) => {}
-                        None => drop(sections.remove(&own.name)),
+                        None => sections.remove(&own.name),
                     }
                 }
             })
@@ -225,7 +225,7 @@ impl SectionType {
                 }
             }
             Some(_) => {}
-            None => drop(sections.0.remove(&own.name)),
+            None => sections.0.remove(&own.name),
         })
     }
 

@@ -113,7 +113,7 @@ pub(super) fn components(
             records.bury(index);
         }
     }
-    gated.iter().for_each(|entity| drop(records.find_or_add(entity)));
+    for entity in &gated { records.find_or_add(entity); }
 
     let mut collectors = std::mem::take(&mut world.resource_mut::<Registry>().collectors);
     for collector in &mut collectors {

@@ -146,7 +146,7 @@ pub(super) fn follow_plugins(world: &mut World) {
         registry.generation = generation;
         registry.invalidate();
         registry.rpcs.iter_mut().for_each(|rpc| rpc.deliver = None);
-        rpcs.into_iter().for_each(|rpc| drop(registry.put_rpc(rpc)));
+        for rpc in rpcs { registry.put_rpc(rpc); }
 
         let is_declared = |collector: &Collector| {
             components.iter().any(|component| Arc::ptr_eq(&component.make_collector, &collector.component.make_collector))

@@ -9,7 +9,7 @@ use evershard_shared::{
     proto::{
         node::Done,
         placement::{Hosted, hosted},
-        store::{LoadWorld, PluginRule, Scope, WritePluginRule},
+        store::{LoadWorld, PluginRule, ReadPluginRules, Scope, WritePluginRule},
     },
 };
 use tokio::{sync::oneshot, time::Instant};
@@ -89,7 +89,7 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
         match end {
             End::Asked(waiting) => {
                 info!(%epoch, "a world has stopped");
-                waiting.into_iter().for_each(|answer| drop(answer.send(())));
+                for answer in waiting { let _ = answer.send(()); }
             }
             End::Halted(Halt::Panicked(panic)) => {
                 error!(%epoch, plugin = panic.plugin, panic.message, "a tick panicked; the world goes back to its last commit");
@@ -141,8 +141,12 @@ async fn strike(shared: &Shared, id: WorldId, strikes: &mut VecDeque<(String, In
     if strikes.iter().filter(|(plugin, _)| *plugin == panic.plugin).count() < STRIKES {
         return true;
     }
-    let Some(rule) = switched_off(panic) else { return false };
-    let write = WritePluginRule { scope: Some(Scope { world: id.0, ..Scope::default() }), rule: Some(rule) };
+    let Some(mut rule) = switched_off(panic) else { return false };
+    let scope = Some(Scope { world: id.0, ..Scope::default() });
+    // A script keeps its version, for when it is switched on again.
+    let Ok(current) = shared.caller.call(&ReadPluginRules { scope: scope.clone() }).await else { return false };
+    rule.script = current.rules.into_iter().find(|current| current.name == rule.name).and_then(|current| current.script);
+    let write = WritePluginRule { scope, rule: Some(rule) };
     let written = shared.caller.call(&write).await.is_ok();
     if written {
         error!(plugin = panic.plugin, "a plugin that keeps panicking is switched off in this world");

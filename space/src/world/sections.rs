@@ -92,14 +92,11 @@ impl Sections {
         self.dirty.insert(name.to_owned());
     }
 
-    /// Returns whether there was one to remove.
-    pub fn remove(&mut self, name: &str) -> bool {
-        let removable = self.get(name).is_some_and(|stored| stored.care != Care::Unreadable);
-        if removable {
+    pub fn remove(&mut self, name: &str) {
+        if self.get(name).is_some_and(|stored| stored.care != Care::Unreadable) {
             self.stored.remove(name);
             self.dirty.insert(name.to_owned());
         }
-        removable
     }
 
     pub fn is_dirty(&self) -> bool {

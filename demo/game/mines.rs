@@ -1,0 +1,63 @@
+//! Mines, which only their owner's team can see, and which stay when the owner leaves.
+
+use evershard::prelude::*;
+
+use super::{
+    protos::{Hull, LayMine, Mine},
+    teams::are_allies,
+};
+
+const MAX_MINES: usize = 20;
+const TRIGGER_RADIUS: f32 = 0.6;
+const DAMAGE: u32 = 40;
+
+pub struct MinesPlugin;
+
+impl Plugin for MinesPlugin {
+    fn build(&self, app: &mut App) {
+        app.replicate::<Mine>(Audience::Team)
+            .persist::<Mine>("mine")
+            .accept::<LayMine>()
+            .add_systems(Update, (lay_mines, detonate).chain());
+    }
+}
+
+fn lay_mines(
+    mut calls: MessageReader<Call<LayMine>>,
+    ships: Query<(&Position, &Owner)>,
+    mines: Query<&Owner, With<Mine>>,
+    mut rpcs: Rpcs,
+    mut commands: Commands,
+) {
+    let mut new: Vec<Owner> = Vec::new();
+    for call in calls.read() {
+        let Ok((&position, &owner)) = ships.get(call.caller) else { continue };
+        if mines.iter().chain(&new).filter(|&&other| other == owner).count() >= MAX_MINES {
+            rpcs.refuse(call, format!("you have {MAX_MINES} mines here already"));
+        } else {
+            commands.spawn((Mine {}, position, owner));
+            new.push(owner);
+        }
+    }
+}
+
+/// A mine goes off when an enemy flies into it, not when it is laid under one.
+fn detonate(
+    mut ships: Query<(Entity, &Position, &Rewind, &mut Hull), (With<Character>, Changed<Position>)>,
+    mines: Query<&Owner, With<Mine>>,
+    teams: Query<&InTeam>,
+    (nearby, ids, info): (Res<Nearby>, StableIds, Res<WorldInfo>),
+    mut commands: Commands,
+) {
+    for (ship, position, past, mut hull) in &mut ships {
+        let before = past.at(info.tick().saturating_sub(2)).unwrap_or(*position).point();
+        for (mine, at) in nearby.within(position.point(), TRIGGER_RADIUS) {
+            let Ok(owner) = mines.get(mine).map(|owner| ids.entity(owner.0)) else { continue };
+            let friendly = owner.is_some_and(|owner| owner == ship || are_allies(teams.get(owner).ok(), teams.get(ship).ok()));
+            if !friendly && before.distance(at) > TRIGGER_RADIUS {
+                hull.hp = hull.hp.saturating_sub(DAMAGE);
+                commands.entity(mine).try_despawn();
+            }
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The sample game: small ships in asteroid fields.
+
+mod bots;
+mod chat;
+mod combat;
+mod mines;
+mod teams;
+mod wallet;
+
+pub mod protos {
+    evershard::protos!();
+}
+
+use evershard::prelude::*;
+
+pub fn ships() -> Game {
+    Game::new("evershard")
+        .assets(evershard::embed_assets!("$CARGO_MANIFEST_DIR/assets"))
+        .plugin("wallet", wallet::WalletPlugin)
+        .plugin("teams", teams::TeamsPlugin)
+        .plugin("mines", mines::MinesPlugin)
+        .plugin("combat", combat::CombatPlugin)
+        .plugin("chat", chat::ChatPlugin)
+        .allow_enter(|_, _| Ok(()))
+        .bots(bots::behaviour())
+}

@@ -1,0 +1,43 @@
+//! Teams, whose members see each other's mines and share dungeons.
+
+use evershard::prelude::*;
+
+use super::protos::{JoinTeam, Team};
+
+const MAX_NAME_CHARACTERS: usize = 32;
+
+pub struct TeamsPlugin;
+
+impl Plugin for TeamsPlugin {
+    fn build(&self, app: &mut App) {
+        app.replicate::<Team>(Audience::InRange)
+            .persist::<Team>("team")
+            .accept_with(RpcRules::<JoinTeam>::new().rate(2.0, 20))
+            .add_systems(Update, (join_teams, take_sides).chain());
+    }
+}
+
+/// Whether two ships are on the same side. Without a team, a player is alone.
+pub fn are_allies(one: Option<&InTeam>, other: Option<&InTeam>) -> bool {
+    one.is_some() && one == other
+}
+
+fn join_teams(mut calls: MessageReader<Call<JoinTeam>>, mut rpcs: Rpcs, mut commands: Commands) {
+    for call in calls.read() {
+        let name = call.name.trim();
+        if name.chars().count() > MAX_NAME_CHARACTERS || name.contains(char::is_control) {
+            rpcs.refuse(call, format!("a team's name has at most {MAX_NAME_CHARACTERS} printable characters"));
+        } else if name.is_empty() {
+            commands.entity(call.caller).remove::<(Team, InTeam, Party)>();
+        } else {
+            commands.entity(call.caller).insert(Team { name: name.into() });
+        }
+    }
+}
+
+/// Also after a login, when the saved `Team` comes back.
+fn take_sides(members: Query<(Entity, &Team), Changed<Team>>, mut commands: Commands) {
+    for (member, team) in &members {
+        commands.entity(member).insert((InTeam::new(&team.name), Party(team.name.clone())));
+    }
+}

@@ -1,0 +1,182 @@
+//! Setting a test world up. Each step starts it afresh, so they come before the first join.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use bevy_app::Plugin;
+use bevy_ecs::world::EntityRef;
+use evershard_shared::{
+    assets::{Assets, MapKind, MapRow},
+    proto::{builtin::Enter, store::PluginRule},
+};
+
+use super::{Disk, TestWorld};
+use crate::{
+    Blueprint, PluginSpec,
+    maps::{Map, Maps},
+    world::{HostedWorld, with_rule},
+};
+
+const MAP: &str = "test";
+
+impl Default for TestWorld {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl TestWorld {
+    /// An open plane with the built-in plugins. Characters start at (0, 0).
+    pub fn new() -> Self {
+        Self::from_blueprint(Blueprint::new(Blueprint::built_in_plugins(), only(Map::open_plane(row()))))
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn from_blueprint(blueprint: Blueprint) -> Self {
+        let (map, mut disk) = (blueprint.maps.list().start().name.clone(), Disk::default());
+        Self {
+            hosted: start(&blueprint, &map, &mut disk, 0),
+            blueprint,
+            map,
+            seed: 0,
+            recovers: false,
+            disk,
+            inbox: Vec::new(),
+            clients: Vec::new(),
+            ticks: 0,
+            jobs: Vec::new(),
+            job_stubs: BTreeMap::new(),
+            panics: Vec::new(),
+        }
+    }
+
+    /// Runs a plugin, named after its type in lower case and without `Plugin`: `MinesPlugin` is `mines`.
+    ///
+    /// # Panics
+    ///
+    /// If the plugin is refused, like every step here.
+    #[must_use]
+    #[track_caller]
+    pub fn with<P: Plugin>(self, plugin: P) -> Self {
+        let path = std::any::type_name::<P>().split('<').next().unwrap_or_default();
+        let name = path.rsplit("::").next().unwrap_or(path).trim_end_matches("Plugin").to_lowercase();
+        let name = match name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "") {
+            taken if taken.is_empty() || self.blueprint.catalog.get(&taken).is_some() => {
+                format!("{taken}-{}", self.blueprint.catalog.iter().count())
+            }
+            name => name,
+        };
+        self.with_spec(PluginSpec::new(name, plugin))
+    }
+
+    /// Puts a plugin in the catalog. It runs unless it is [`optional`](PluginSpec::optional).
+    #[must_use]
+    #[track_caller]
+    pub fn with_spec(mut self, spec: PluginSpec) -> Self {
+        if let Err(error) = self.blueprint.catalog.insert(spec) {
+            panic!("{error}");
+        }
+        self.restarted()
+    }
+
+    /// Starts without one of the plugins that would run.
+    #[must_use]
+    #[track_caller]
+    pub fn without(mut self, plugin: &str) -> Self {
+        assert!(self.blueprint.catalog.get(plugin).is_some(), "{}", self.blueprint.no_such_plugin(plugin));
+        self.disk.rules = with_rule(self.disk.rules, PluginRule { name: plugin.into(), ..PluginRule::default() });
+        self.restarted()
+    }
+
+    /// Uses a map drawn in text, a line a row, with `#` for a wall. Characters start on the
+    /// free tile nearest its centre.
+    #[must_use]
+    #[track_caller]
+    pub fn on_drawing(self, drawing: &str) -> Self {
+        self.on_maps(only(Map::from_ascii(row(), drawing)), MAP)
+    }
+
+    /// Uses a map of an assets folder.
+    #[must_use]
+    #[track_caller]
+    pub fn on_assets(self, folder: impl AsRef<std::path::Path>, map: &str) -> Self {
+        match Maps::load(&Assets::folder(folder)) {
+            Ok(maps) => self.on_maps(maps, map),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Uses another of the maps that it already has.
+    #[must_use]
+    #[track_caller]
+    pub fn on_map(mut self, map: &str) -> Self {
+        map.clone_into(&mut self.map);
+        self.restarted()
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn on_maps(mut self, maps: Maps, map: &str) -> Self {
+        self.blueprint.maps = maps;
+        self.on_map(map)
+    }
+
+    /// Seeds the world's randomness and its bad links. The default is 0.
+    #[must_use]
+    #[track_caller]
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self.restarted()
+    }
+
+    /// How long a character stays without a connection. The default is 30 seconds.
+    #[must_use]
+    #[track_caller]
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.blueprint.grace = grace;
+        self.restarted()
+    }
+
+    /// Decides which `Enter` calls are allowed, as `Game::allow_enter` does.
+    #[must_use]
+    #[track_caller]
+    pub fn allow_enter(mut self, policy: impl Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        self.blueprint.enter_policy = Some(Arc::new(policy));
+        self.restarted()
+    }
+
+    /// Treats a plugin's panic as a server does, by going back to the last commit. Without this,
+    /// it fails the test.
+    #[must_use]
+    pub fn recover_from_panics(mut self) -> Self {
+        self.recovers = true;
+        self
+    }
+
+    #[track_caller]
+    fn restarted(mut self) -> Self {
+        assert!(self.ticks == 0, "set a test world up before it ticks; use `add_plugin` afterwards");
+        self.hosted = start(&self.blueprint, &self.map, &mut self.disk, self.seed);
+        self
+    }
+}
+
+fn row() -> MapRow {
+    MapRow { capacity: u32::MAX, ..MapRow::new(MAP, MapKind::Public) }
+}
+
+fn only(map: Map) -> Maps {
+    Maps::new(vec![map]).expect("one public map is a valid list")
+}
+
+#[track_caller]
+fn start(blueprint: &Blueprint, map: &str, disk: &mut Disk, seed: u64) -> HostedWorld {
+    let hosted = match HostedWorld::load(blueprint, disk.load(map), seed) {
+        Ok(hosted) => hosted,
+        Err(why) => panic!("{why}"),
+    };
+    if let Some(refused) = hosted.report().plugins.iter().find(|plugin| !plugin.running) {
+        panic!("{}", refused.problem);
+    }
+    hosted
+}

@@ -1,0 +1,83 @@
+//! A game's command line.
+
+mod assets;
+mod ctl;
+mod logging;
+pub(crate) mod output;
+mod play;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::{Game, serve};
+
+/// Runs, inspects and tests a persistent multiplayer world.
+///
+/// A server's settings come from flags, then EVERSHARD_* variables, then evershard.toml.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON on stdout, one value a line
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    logging: logging::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run every role in one process, with nothing else to install
+    Dev(serve::dev::Options),
+    /// Play from the terminal, a command a line
+    Client(play::ClientOptions),
+    /// Load a server with guests that keep playing
+    Bots(play::BotsOptions),
+    /// Look into a running server, and change it
+    Ctl(ctl::Options),
+    /// Validate an assets folder
+    Check(assets::CheckOptions),
+    /// Show the route that a character would walk
+    Path(assets::PathOptions),
+}
+
+/// The commands whose flags are settings.
+const SERVERS: &[&str] = &["dev"];
+
+pub(crate) fn run(game: &Game) -> ExitCode {
+    match parse(game).and_then(|cli| execute(game, cli)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", output::describe(&error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn parse(game: &Game) -> anyhow::Result<Cli> {
+    let command = settings::apply(Cli::command().name(&game.name), SERVERS, settings::read_file()?)?;
+    Ok(Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()))
+}
+
+fn execute(game: &Game, Cli { command, json, logging }: Cli) -> anyhow::Result<()> {
+    logging.install()?;
+    match command {
+        Command::Dev(options) => block_on(serve::dev::run(game, options, json)),
+        Command::Client(options) => block_on(play::client(options, json)),
+        Command::Bots(options) => block_on(play::bots(game, options, json)),
+        Command::Ctl(options) => block_on(ctl::run(options, json)),
+        Command::Check(options) => assets::check(game, &options, json),
+        Command::Path(options) => assets::path(&options, json),
+    }
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // A read of stdin cannot be interrupted, and must not keep the process alive.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,163 @@
+//! `client` and `bots`.
+
+use std::{str::FromStr, time::Duration};
+
+use anyhow::ensure;
+use clap::Args;
+use evershard_client::{
+    Account, Connector, Impairment,
+    bots::{self, Progress},
+    terminal,
+};
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::io::{BufReader, stdin, stdout};
+
+use super::output;
+use crate::Game;
+
+#[derive(Args)]
+#[command(after_help = "Commands, one a line: move X Z | path X Z X Z ... | steer DX DZ | stop | \
+    enter MAP [PARTY] | call NAME JSON | wait SECONDS | state | stats | quit")]
+pub(super) struct ClientOptions {
+    /// Of `dev` or an appmgr; several may be joined by commas
+    url: String,
+    /// The account's name
+    #[arg(long)]
+    account: String,
+    /// Its password
+    #[arg(long, env = "EVERSHARD_PASSWORD", hide_env_values = true)]
+    password: String,
+    /// Create the account if it is missing
+    #[arg(long)]
+    register: bool,
+    /// The character to play, created if it is missing [default: the account's name]
+    #[arg(long, value_name = "NAME")]
+    character: Option<String>,
+    #[command(flatten)]
+    link: LinkOptions,
+}
+
+#[derive(Args)]
+pub(super) struct BotsOptions {
+    /// Of `dev` or an appmgr; several may be joined by commas
+    url: String,
+    /// How many bots
+    #[arg(long, default_value_t = 10)]
+    count: usize,
+    /// How long they play, once all have entered
+    #[arg(long, default_value = "10", value_parser = crate::serve::seconds)]
+    seconds: Duration,
+    /// The map to enter and stay on [default: roam from the start map]
+    #[arg(long, value_name = "NAME")]
+    map: Option<String>,
+    /// Makes the bots' choices repeat
+    #[arg(long)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    link: LinkOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "A simulated bad link (one value for each way, or UP/DOWN)")]
+struct LinkOptions {
+    /// Delay, one way
+    #[arg(long, value_name = "MS")]
+    latency: Option<EachWay>,
+    /// Further random delay, up to this much
+    #[arg(long, value_name = "MS")]
+    jitter: Option<EachWay>,
+    /// Packets that are lost
+    #[arg(long, value_name = "PERCENT")]
+    loss: Option<EachWay>,
+    /// Packets that arrive twice
+    #[arg(long, value_name = "PERCENT")]
+    duplicate: Option<EachWay>,
+    /// Packets that later ones overtake
+    #[arg(long, value_name = "PERCENT")]
+    reorder: Option<EachWay>,
+    /// The most that the link carries
+    #[arg(long, value_name = "KB_PER_S")]
+    bandwidth: Option<EachWay>,
+    /// Makes the link's faults repeat
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    link_seed: u64,
+}
+
+/// Towards the server, and from it.
+#[derive(Clone, Copy)]
+struct EachWay([f64; 2]);
+
+impl FromStr for EachWay {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |text: &str| {
+            let number = text.trim().parse().ok().filter(|number| (0.0..=1e7).contains(number));
+            number.ok_or_else(|| format!("{text:?} is not a number from 0 to 10,000,000"))
+        };
+        let (up, down) = text.split_once('/').unwrap_or((text, text));
+        Ok(Self([number(up)?, number(down)?]))
+    }
+}
+
+impl LinkOptions {
+    fn connector(&self, url: &str) -> anyhow::Result<Connector> {
+        let [up, down] = [self.impairment(0)?, self.impairment(1)?];
+        let connector = Connector::new(url)?;
+        Ok(if [up, down] == [Impairment::default(); 2] { connector } else { connector.with_impairment(up, down, self.link_seed) })
+    }
+
+    fn impairment(&self, way: usize) -> anyhow::Result<Impairment> {
+        let value = |flag: Option<EachWay>| flag.map_or(0.0, |EachWay(values)| values[way]);
+        let time = |flag| Duration::from_secs_f64(value(flag) / 1000.0);
+        let share = |name: &str, flag| {
+            ensure!(value(flag) <= 100.0, "--{name} is a percentage, so it is at most 100");
+            Ok((value(flag) / 100.0) as f32)
+        };
+        Ok(Impairment {
+            latency: time(self.latency),
+            jitter: time(self.jitter),
+            loss: share("loss", self.loss)?,
+            duplication: share("duplicate", self.duplicate)?,
+            reordering: share("reorder", self.reorder)?,
+            bandwidth: Some((value(self.bandwidth) * 1000.0) as u64).filter(|&bytes| bytes > 0),
+        })
+    }
+}
+
+pub(super) async fn client(options: ClientOptions, json: bool) -> anyhow::Result<()> {
+    let connector = options.link.connector(&options.url)?;
+    let account = Account::named(&options.account, &options.password);
+    let account = if options.register { account.register_if_missing() } else { account };
+    let options = terminal::Options::new(account).character(options.character).json(json);
+    Ok(terminal::run(&connector, options, BufReader::new(stdin()), stdout()).await?)
+}
+
+pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyhow::Result<()> {
+    let connector = options.link.connector(&options.url)?;
+    let mut plan = bots::Options::new(options.count, options.seconds).map(options.map);
+    if let Some(seed) = options.seed {
+        plan = plan.seed(seed);
+    }
+    let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{msg:12} {wide_bar} {pos}/{len}")?);
+    let show = |progress| {
+        let (stage, done, all) = match progress {
+            Progress::Entering { entered, failed, count, .. } => ("entering", (entered + failed) as u64, count as u64),
+            Progress::Playing { elapsed, duration, .. } => ("playing (s)", elapsed.as_secs(), duration.as_secs()),
+            Progress::Leaving { remaining, .. } => ("logging out", options.count.saturating_sub(remaining) as u64, options.count as u64),
+            _ => return,
+        };
+        bar.set_message(stage);
+        bar.set_length(all);
+        bar.set_position(done);
+    };
+    let summary = bots::run(&connector, plan, game.bots.clone(), show).await;
+    bar.finish_and_clear();
+    output::line(if json { serde_json::to_string(&summary)? } else { summary.to_string() })?;
+    ensure!(
+        summary.entered > 0 || options.count == 0,
+        "no bot entered: {}",
+        summary.error_messages.first().map_or("no reason was given", String::as_str)
+    );
+    Ok(())
+}

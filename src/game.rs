@@ -1,0 +1,139 @@
+use std::{path::Path, process::ExitCode, sync::Arc};
+
+use anyhow::{Context, ensure};
+use bevy_app::Plugin;
+use bevy_ecs::world::EntityRef;
+use evershard_client::bots::Behaviour;
+use evershard_shared::assets::Assets;
+use evershard_space::{Blueprint, EnterPolicy, maps::Maps};
+use include_dir::Dir;
+
+use crate::{Enter, PluginSpec, TestWorld, cli};
+
+/// A game without assets of its own has one open plane.
+const DEFAULT_MAPS: &[u8] = b"name,kind\nplane,public\n";
+
+/// A game: its plugins, maps and bots. [`run`](Self::run) is its whole command line.
+///
+/// ```no_run
+/// use evershard::prelude::*;
+/// # struct MinesPlugin;
+/// # impl Plugin for MinesPlugin { fn build(&self, _: &mut App) {} }
+///
+/// fn main() -> std::process::ExitCode {
+///     Game::new("my-game").plugin("mines", MinesPlugin).run()
+/// }
+/// ```
+#[must_use]
+pub struct Game {
+    pub(crate) name: String,
+    pub(crate) bots: Behaviour,
+    plugins: Vec<PluginSpec>,
+    assets: Assets,
+    enter_policy: Option<EnterPolicy>,
+    tick_hz: u32,
+}
+
+/// An assets folder inside the binary, from [`embed_assets!`](crate::embed_assets).
+pub struct EmbeddedAssets(Assets);
+
+impl EmbeddedAssets {
+    #[doc(hidden)]
+    pub fn __new(folder: &'static Dir<'static>) -> Self {
+        let (mut files, mut folders) = (Vec::new(), vec![folder]);
+        while let Some(folder) = folders.pop() {
+            files.extend(folder.files().map(|file| (file.path().to_string_lossy().replace('\\', "/"), file.contents())));
+            folders.extend(folder.dirs());
+        }
+        Self(Assets::embedded(files))
+    }
+}
+
+impl Game {
+    /// A game with the built-in plugins only. `name` is its command's.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            bots: Behaviour::default(),
+            plugins: Vec::new(),
+            assets: Assets::embedded([("worlds.csv".to_owned(), DEFAULT_MAPS)]),
+            enter_policy: None,
+            tick_hz: Blueprint::TICK_HZ,
+        }
+    }
+
+    /// Adds a plugin that worlds run by default. Where nothing else orders two plugins' systems,
+    /// the one added first runs first.
+    pub fn plugin(self, name: impl Into<String>, plugin: impl Plugin) -> Self {
+        self.plugin_spec(PluginSpec::new(name, plugin))
+    }
+
+    /// Adds a plugin that has a version, needs another, or runs only when asked for.
+    pub fn plugin_spec(mut self, spec: PluginSpec) -> Self {
+        self.plugins.push(spec);
+        self
+    }
+
+    /// The assets to use when `--assets` is not given.
+    pub fn assets(mut self, assets: EmbeddedAssets) -> Self {
+        self.assets = assets.0;
+        self
+    }
+
+    /// Decides which of its clients' [`Enter`] calls to grant, given the character. The error is
+    /// shown to the player. Without this, only portals and plugins move characters between maps.
+    pub fn allow_enter(mut self, policy: impl Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        self.enter_policy = Some(Arc::new(policy));
+        self
+    }
+
+    /// Ticks a second, from 1 to 240. The default is 20.
+    pub fn tick_hz(mut self, tick_hz: u32) -> Self {
+        self.tick_hz = tick_hz;
+        self
+    }
+
+    /// What the `bots` command's bots do. By default they walk.
+    pub fn bots(mut self, behaviour: Behaviour) -> Self {
+        self.bots = behaviour;
+        self
+    }
+
+    /// A test world on the start map, with all of the game's plugins.
+    ///
+    /// # Panics
+    ///
+    /// If the game could not start.
+    #[track_caller]
+    pub fn test_world(&self) -> TestWorld {
+        match self.blueprint(None) {
+            Ok(blueprint) => TestWorld::from_blueprint(blueprint),
+            Err(error) => panic!("{error:#}"),
+        }
+    }
+
+    /// Runs the command that the process's arguments name.
+    pub fn run(self) -> ExitCode {
+        cli::run(&self)
+    }
+
+    pub(crate) fn assets_in(&self, folder: Option<&Path>) -> Assets {
+        folder.map_or_else(|| self.assets.clone(), Assets::folder)
+    }
+
+    #[doc(hidden)]
+    pub fn blueprint(&self, folder: Option<&Path>) -> anyhow::Result<Blueprint> {
+        ensure!((1..=240).contains(&self.tick_hz), "the tick rate is {}; it can be from 1 to 240", self.tick_hz);
+        let mut catalog = Blueprint::built_in_plugins();
+        for spec in &self.plugins {
+            catalog.insert(spec.clone()).context("the game's plugins")?;
+        }
+        let blueprint = Blueprint {
+            enter_policy: self.enter_policy.clone(),
+            tick_hz: self.tick_hz,
+            ..Blueprint::new(catalog, Maps::load(&self.assets_in(folder))?)
+        };
+        blueprint.check().map_err(anyhow::Error::msg)?;
+        Ok(blueprint)
+    }
+}
