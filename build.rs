@@ -5,5 +5,8 @@ use evershard_build::{Error, Protos};
 fn main() -> Result<(), Error> {
     println!("cargo:rerun-if-changed=assets");
     Protos::in_folder("demo/proto").compile()?;
-    Protos::in_folder("tests/proto").named("test_protos").resource("Weather").compile()
+    Protos::in_folder("tests/proto")
+        .named("test_protos")
+        .resource("Weather")
+        .compile()
 }

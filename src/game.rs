@@ -42,7 +42,12 @@ impl EmbeddedAssets {
     pub fn __new(folder: &'static Dir<'static>) -> Self {
         let (mut files, mut folders) = (Vec::new(), vec![folder]);
         while let Some(folder) = folders.pop() {
-            files.extend(folder.files().map(|file| (file.path().to_string_lossy().replace('\\', "/"), file.contents())));
+            files.extend(folder.files().map(|file| {
+                (
+                    file.path().to_string_lossy().replace('\\', "/"),
+                    file.contents(),
+                )
+            }));
             folders.extend(folder.dirs());
         }
         Self(Assets::embedded(files))
@@ -82,7 +87,10 @@ impl Game {
 
     /// Decides which of its clients' [`Enter`] calls to grant, given the character. The error is
     /// shown to the player. Without this, only portals and plugins move characters between maps.
-    pub fn allow_enter(mut self, policy: impl Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync + 'static) -> Self {
+    pub fn allow_enter(
+        mut self,
+        policy: impl Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
         self.enter_policy = Some(Arc::new(policy));
         self
     }
@@ -123,7 +131,11 @@ impl Game {
 
     #[doc(hidden)]
     pub fn blueprint(&self, folder: Option<&Path>) -> anyhow::Result<Blueprint> {
-        ensure!((1..=240).contains(&self.tick_hz), "the tick rate is {}; it can be from 1 to 240", self.tick_hz);
+        ensure!(
+            (1..=240).contains(&self.tick_hz),
+            "the tick rate is {}; it can be from 1 to 240",
+            self.tick_hz
+        );
         let mut catalog = Blueprint::built_in_plugins();
         for spec in &self.plugins {
             catalog.insert(spec.clone()).context("the game's plugins")?;

@@ -16,7 +16,10 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
     match bot.random().below(50) {
         0..5 => {
             if let Some(to) = neighbour(&bot) {
-                client.call(&Give { to, credits: 1 + bot.random().below(3) })?;
+                client.call(&Give {
+                    to,
+                    credits: 1 + bot.random().below(3),
+                })?;
             }
         }
         5..8 => {
@@ -25,8 +28,16 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
             client.call(&SetFiring { firing: false })?;
         }
         8 => _ = client.call(&LayMine {})?,
-        9 => _ = client.call(&JoinTeam { name: ["red", "blue"][bot.index() % 2].into() })?,
-        10 => _ = client.call(&Say { text: "Clear skies out here.".into() })?,
+        9 => {
+            _ = client.call(&JoinTeam {
+                name: ["red", "blue"][bot.index() % 2].into(),
+            })?
+        }
+        10 => {
+            _ = client.call(&Say {
+                text: "Clear skies out here.".into(),
+            })?
+        }
         11 => bot.take_portal().await?,
         _ => {}
     }
@@ -35,8 +46,16 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
 
 fn neighbour(bot: &Bot) -> Option<String> {
     bot.client().view(|view| {
-        let others: Vec<_> = view.entities().filter(|entity| entity.id() != view.my_id()).collect();
+        let others: Vec<_> = view
+            .entities()
+            .filter(|entity| entity.id() != view.my_id())
+            .collect();
         let first = bot.random().below(others.len() as u64) as usize;
-        others.iter().cycle().skip(first).take(others.len()).find_map(|entity| Some(entity.get::<Name>()?.name))
+        others
+            .iter()
+            .cycle()
+            .skip(first)
+            .take(others.len())
+            .find_map(|entity| Some(entity.get::<Name>()?.name))
     })
 }

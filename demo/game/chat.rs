@@ -10,7 +10,8 @@ pub struct ChatPlugin;
 
 impl Plugin for ChatPlugin {
     fn build(&self, app: &mut App) {
-        app.accept_with(RpcRules::<Say>::new().channel(2).rate(2.0, 10)).add_systems(Update, relay);
+        app.accept_with(RpcRules::<Say>::new().channel(2).rate(2.0, 10))
+            .add_systems(Update, relay);
     }
 }
 

@@ -27,8 +27,14 @@ impl Plugin for CombatPlugin {
             .replicate::<Asteroid>(Audience::InRange)
             .replicate::<Shot>(Audience::InRange)
             .accept::<SetFiring>()
-            .add_systems(Startup, place_asteroids.run_if(not(any_with_component::<Asteroid>)))
-            .add_systems(Update, (arm_ships, pull_triggers, hit, fire, wreck, run_timers).chain());
+            .add_systems(
+                Startup,
+                place_asteroids.run_if(not(any_with_component::<Asteroid>)),
+            )
+            .add_systems(
+                Update,
+                (arm_ships, pull_triggers, hit, fire, wreck, run_timers).chain(),
+            );
     }
 }
 
@@ -50,19 +56,39 @@ struct FiredBy {
 struct FullHull(u32);
 
 fn place_asteroids(info: Res<WorldInfo>, mut commands: Commands) {
-    for object in info.map().objects.iter().filter(|object| object.class == "asteroid") {
-        let hp = object.properties.get("hp").and_then(|hp| hp.as_int()?.try_into().ok()).unwrap_or(SHIP_HP);
-        commands.spawn((Asteroid {}, Hull { hp }, FullHull(hp), Position::from(object.area.centre())));
+    for object in info
+        .map()
+        .objects
+        .iter()
+        .filter(|object| object.class == "asteroid")
+    {
+        let hp = object
+            .properties
+            .get("hp")
+            .and_then(|hp| hp.as_int()?.try_into().ok())
+            .unwrap_or(SHIP_HP);
+        commands.spawn((
+            Asteroid {},
+            Hull { hp },
+            FullHull(hp),
+            Position::from(object.area.centre()),
+        ));
     }
 }
 
 fn arm_ships(unarmed: Query<Entity, (With<Character>, Without<Gun>)>, mut commands: Commands) {
     for ship in &unarmed {
-        commands.entity(ship).insert((Gun::default(), Hull { hp: SHIP_HP }, Rewind::default()));
+        commands
+            .entity(ship)
+            .insert((Gun::default(), Hull { hp: SHIP_HP }, Rewind::default()));
     }
 }
 
-fn pull_triggers(mut calls: MessageReader<Call<SetFiring>>, mut guns: Query<&mut Gun>, info: Res<WorldInfo>) {
+fn pull_triggers(
+    mut calls: MessageReader<Call<SetFiring>>,
+    mut guns: Query<&mut Gun>,
+    info: Res<WorldInfo>,
+) {
     for call in calls.read() {
         if let Ok(mut gun) = guns.get_mut(call.caller) {
             (gun.firing, gun.lag) = (call.firing, info.tick() - call.seen_tick());
@@ -70,14 +96,37 @@ fn pull_triggers(mut calls: MessageReader<Call<SetFiring>>, mut guns: Query<&mut
     }
 }
 
-fn fire(mut ships: Query<(Entity, &mut Gun, &Position, &Facing), With<Online>>, info: Res<WorldInfo>, mut commands: Commands) {
-    for (ship, mut gun, &position, &facing) in ships.iter_mut().filter(|(_, gun, ..)| gun.firing && gun.ready_at <= info.tick()) {
+fn fire(
+    mut ships: Query<(Entity, &mut Gun, &Position, &Facing), With<Online>>,
+    info: Res<WorldInfo>,
+    mut commands: Commands,
+) {
+    for (ship, mut gun, &position, &facing) in ships
+        .iter_mut()
+        .filter(|(_, gun, ..)| gun.firing && gun.ready_at <= info.tick())
+    {
         gun.ready_at = info.tick() + info.ticks_in(RELOAD);
         let (from, direction) = (position.point(), facing.direction());
-        let ahead = (1..=SHOT_RANGE).map(f32::from).map(|tiles| Point::new(from.x + direction.x * tiles, from.z + direction.z * tiles));
-        if let Some(end) = ahead.take_while(|&point| info.map().grid.is_clear(from, point)).last() {
-            let flight = Timers::once("spent", Duration::from_secs_f32(from.distance(end) / SHOT_SPEED + 0.05));
-            commands.spawn((Shot {}, FiredBy { ship, lag: gun.lag }, position, facing, Path::new([end]), Speed(SHOT_SPEED), flight));
+        let ahead = (1..=SHOT_RANGE)
+            .map(f32::from)
+            .map(|tiles| Point::new(from.x + direction.x * tiles, from.z + direction.z * tiles));
+        if let Some(end) = ahead
+            .take_while(|&point| info.map().grid.is_clear(from, point))
+            .last()
+        {
+            let flight = Timers::once(
+                "spent",
+                Duration::from_secs_f32(from.distance(end) / SHOT_SPEED + 0.05),
+            );
+            commands.spawn((
+                Shot {},
+                FiredBy { ship, lag: gun.lag },
+                position,
+                facing,
+                Path::new([end]),
+                Speed(SHOT_SPEED),
+                flight,
+            ));
         }
     }
 }
@@ -91,9 +140,14 @@ fn hit(
 ) {
     for (shot, position, &FiredBy { ship, lag }) in &shots {
         for (target, now) in nearby.within(position.point(), HIT_RADIUS + REWIND_REACH) {
-            let Ok((mut hull, past)) = targets.get_mut(target) else { continue };
-            let seen = past.and_then(|past| past.at(info.tick().saturating_sub(lag))).map_or(now, Position::point);
-            let is_enemy = target != ship && !are_allies(teams.get(ship).ok(), teams.get(target).ok());
+            let Ok((mut hull, past)) = targets.get_mut(target) else {
+                continue;
+            };
+            let seen = past
+                .and_then(|past| past.at(info.tick().saturating_sub(lag)))
+                .map_or(now, Position::point);
+            let is_enemy =
+                target != ship && !are_allies(teams.get(ship).ok(), teams.get(target).ok());
             if is_enemy && hull.hp > 0 && seen.distance(position.point()) <= HIT_RADIUS {
                 hull.hp = hull.hp.saturating_sub(SHOT_DAMAGE);
                 commands.entity(shot).despawn();
@@ -112,14 +166,24 @@ fn wreck(
     for (entity, mut hull, is_ship) in damaged.iter_mut().filter(|(_, hull, _)| hull.hp == 0) {
         if is_ship {
             hull.hp = SHIP_HP;
-            control.teleport(entity, Destination::map(&info.map().row.name).at(info.map().spawn));
+            control.teleport(
+                entity,
+                Destination::map(&info.map().row.name).at(info.map().spawn),
+            );
         } else {
-            commands.entity(entity).insert(Timers::once("regrown", REGROWTH));
+            commands
+                .entity(entity)
+                .insert(Timers::once("regrown", REGROWTH));
         }
     }
 }
 
-fn run_timers(mut fired: MessageReader<TimerFired>, mut asteroids: Query<(&mut Hull, &FullHull)>, shots: Query<(), With<Shot>>, mut commands: Commands) {
+fn run_timers(
+    mut fired: MessageReader<TimerFired>,
+    mut asteroids: Query<(&mut Hull, &FullHull)>,
+    shots: Query<(), With<Shot>>,
+    mut commands: Commands,
+) {
     for entity in fired.read().filter_map(|timer| timer.entity) {
         if let Ok((mut hull, full)) = asteroids.get_mut(entity) {
             hull.hp = full.0;

@@ -31,8 +31,16 @@ fn lay_mines(
 ) {
     let mut new: Vec<Owner> = Vec::new();
     for call in calls.read() {
-        let Ok((&position, &owner)) = ships.get(call.caller) else { continue };
-        if mines.iter().chain(&new).filter(|&&other| other == owner).count() >= MAX_MINES {
+        let Ok((&position, &owner)) = ships.get(call.caller) else {
+            continue;
+        };
+        if mines
+            .iter()
+            .chain(&new)
+            .filter(|&&other| other == owner)
+            .count()
+            >= MAX_MINES
+        {
             rpcs.refuse(call, format!("you have {MAX_MINES} mines here already"));
         } else {
             commands.spawn((Mine {}, position, owner));
@@ -50,10 +58,17 @@ fn detonate(
     mut commands: Commands,
 ) {
     for (ship, position, past, mut hull) in &mut ships {
-        let before = past.at(info.tick().saturating_sub(2)).unwrap_or(*position).point();
+        let before = past
+            .at(info.tick().saturating_sub(2))
+            .unwrap_or(*position)
+            .point();
         for (mine, at) in nearby.within(position.point(), TRIGGER_RADIUS) {
-            let Ok(owner) = mines.get(mine).map(|owner| ids.entity(owner.0)) else { continue };
-            let friendly = owner.is_some_and(|owner| owner == ship || are_allies(teams.get(owner).ok(), teams.get(ship).ok()));
+            let Ok(owner) = mines.get(mine).map(|owner| ids.entity(owner.0)) else {
+                continue;
+            };
+            let friendly = owner.is_some_and(|owner| {
+                owner == ship || are_allies(teams.get(owner).ok(), teams.get(ship).ok())
+            });
             if !friendly && before.distance(at) > TRIGGER_RADIUS {
                 hull.hp = hull.hp.saturating_sub(DAMAGE);
                 commands.entity(mine).try_despawn();

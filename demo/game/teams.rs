@@ -26,11 +26,18 @@ fn join_teams(mut calls: MessageReader<Call<JoinTeam>>, mut rpcs: Rpcs, mut comm
     for call in calls.read() {
         let name = call.name.trim();
         if name.chars().count() > MAX_NAME_CHARACTERS || name.contains(char::is_control) {
-            rpcs.refuse(call, format!("a team's name has at most {MAX_NAME_CHARACTERS} printable characters"));
+            rpcs.refuse(
+                call,
+                format!("a team's name has at most {MAX_NAME_CHARACTERS} printable characters"),
+            );
         } else if name.is_empty() {
-            commands.entity(call.caller).remove::<(Team, InTeam, Party)>();
+            commands
+                .entity(call.caller)
+                .remove::<(Team, InTeam, Party)>();
         } else {
-            commands.entity(call.caller).insert(Team { name: name.into() });
+            commands
+                .entity(call.caller)
+                .insert(Team { name: name.into() });
         }
     }
 }
@@ -38,6 +45,8 @@ fn join_teams(mut calls: MessageReader<Call<JoinTeam>>, mut rpcs: Rpcs, mut comm
 /// Also after a login, when the saved `Team` comes back.
 fn take_sides(members: Query<(Entity, &Team), Changed<Team>>, mut commands: Commands) {
     for (member, team) in &members {
-        commands.entity(member).insert((InTeam::new(&team.name), Party(team.name.clone())));
+        commands
+            .entity(member)
+            .insert((InTeam::new(&team.name), Party(team.name.clone())));
     }
 }

@@ -17,9 +17,14 @@ impl Plugin for WalletPlugin {
     }
 }
 
-fn open_wallets(penniless: Query<Entity, (With<Character>, Without<Wallet>)>, mut commands: Commands) {
+fn open_wallets(
+    penniless: Query<Entity, (With<Character>, Without<Wallet>)>,
+    mut commands: Commands,
+) {
     for character in &penniless {
-        commands.entity(character).insert(Wallet { credits: FIRST_CREDITS });
+        commands.entity(character).insert(Wallet {
+            credits: FIRST_CREDITS,
+        });
     }
 }
 
@@ -31,7 +36,10 @@ fn give(
 ) {
     for call in calls.read() {
         let to = call.to.to_lowercase();
-        let Some((receiver, name)) = names.iter().find(|(_, name)| name.name.to_lowercase() == to) else {
+        let Some((receiver, name)) = names
+            .iter()
+            .find(|(_, name)| name.name.to_lowercase() == to)
+        else {
             rpcs.refuse(call, "nobody of that name is in this world");
             continue;
         };
@@ -39,9 +47,18 @@ fn give(
             Ok([mut from, mut to]) if (1..=from.credits).contains(&call.credits) => {
                 from.credits -= call.credits;
                 to.credits += call.credits;
-                rpcs.send_durable(call.caller, Gave { to: name.name.clone(), credits: call.credits });
+                rpcs.send_durable(
+                    call.caller,
+                    Gave {
+                        to: name.name.clone(),
+                        credits: call.credits,
+                    },
+                );
             }
-            Ok([from, _]) => rpcs.refuse(call, format!("you can give 1 credit or more, and have {}", from.credits)),
+            Ok([from, _]) => rpcs.refuse(
+                call,
+                format!("you can give 1 credit or more, and have {}", from.credits),
+            ),
             Err(_) => rpcs.refuse(call, "you cannot pay yourself"),
         }
     }

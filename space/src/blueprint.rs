@@ -65,7 +65,9 @@ impl Blueprint {
             PluginSpec::new("movement", MovementPlugin),
         ] {
             let spec = spec.version(env!("CARGO_PKG_VERSION"));
-            catalog.insert(spec).expect("the built-in names are valid and distinct");
+            catalog
+                .insert(spec)
+                .expect("the built-in names are valid and distinct");
         }
         catalog
     }
@@ -75,15 +77,27 @@ impl Blueprint {
         for row in self.maps.list().iter() {
             let mut listed = row.plugins.iter().flatten();
             if let Some(unknown) = listed.find(|name| self.catalog.get(name).is_none()) {
-                return Err(format!("worlds.csv, map {}, column plugins: {}", row.name, self.no_such_plugin(unknown)));
+                return Err(format!(
+                    "worlds.csv, map {}, column plugins: {}",
+                    row.name,
+                    self.no_such_plugin(unknown)
+                ));
             }
         }
         Ok(())
     }
 
     pub(crate) fn no_such_plugin(&self, name: &str) -> String {
-        let known: Vec<&str> = self.catalog.iter().map(PluginSpec::name).filter(|&known| known != BASICS).collect();
-        format!("there is no plugin named `{name}`; the catalog has {}", known.join(", "))
+        let known: Vec<&str> = self
+            .catalog
+            .iter()
+            .map(PluginSpec::name)
+            .filter(|&known| known != BASICS)
+            .collect();
+        format!(
+            "there is no plugin named `{name}`; the catalog has {}",
+            known.join(", ")
+        )
     }
 
     pub(crate) fn step(&self) -> Duration {

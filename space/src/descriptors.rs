@@ -15,8 +15,12 @@ static POOLS: Mutex<BTreeMap<usize, DescriptorPool>> = Mutex::new(BTreeMap::new(
 pub(crate) fn of<T: Described>() -> MessageDescriptor {
     let name = T::full_name();
     let mut pools = POOLS.lock();
-    let pool = pools.entry(T::DESCRIPTORS.as_ptr().addr()).or_insert_with(|| {
-        DescriptorPool::decode(T::DESCRIPTORS).unwrap_or_else(|error| panic!("the descriptors of {name} are invalid: {error}"))
-    });
-    pool.get_message_by_name(&name).unwrap_or_else(|| panic!("the descriptors of {name} do not describe it"))
+    let pool = pools
+        .entry(T::DESCRIPTORS.as_ptr().addr())
+        .or_insert_with(|| {
+            DescriptorPool::decode(T::DESCRIPTORS)
+                .unwrap_or_else(|error| panic!("the descriptors of {name} are invalid: {error}"))
+        });
+    pool.get_message_by_name(&name)
+        .unwrap_or_else(|| panic!("the descriptors of {name} do not describe it"))
 }

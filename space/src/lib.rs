@@ -16,16 +16,17 @@ pub mod testing;
 pub mod world;
 
 pub use basics::{
-    Character, CharacterAppExt, Creation, Destination, Disconnected, Facing, JobAppExt, JobDone, JobId, Jobs, JoinCause,
-    Joined, LeaveCause, Leaving, Name, Nearby, Online, Owner, Party, PluginChanged, PluginScope, Position, Resumed, Speed,
-    StableId, StableIds, Summary, TimerFired, Timers, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+    Character, CharacterAppExt, Creation, Destination, Disconnected, Facing, JobAppExt, JobDone,
+    JobId, Jobs, JoinCause, Joined, LeaveCause, Leaving, Name, Nearby, Online, Owner, Party,
+    PluginChanged, PluginScope, Position, Resumed, Speed, StableId, StableIds, Summary, TimerFired,
+    Timers, WorldControl, WorldInfo, WorldRandom, WorldTimers,
 };
 pub use blueprint::{Blueprint, EnterPolicy};
 pub use movement::{Goal, Path, Steering, WalkEnded};
 pub use persistence::{PersistenceAppExt, Section, Transient};
 pub use plugin_host::{Catalog, CatalogError, InvalidPluginName, Phase, PluginPanic, PluginSpec};
 pub use replication::{
-    Audience, AudienceOf, ByteBudget, Call, ComponentRules, InTeam, Priority, ReplicationAppExt, ReplicationSettings,
-    Rewind, RpcRules, Rpcs, To,
+    Audience, AudienceOf, ByteBudget, Call, ComponentRules, InTeam, Priority, ReplicationAppExt,
+    ReplicationSettings, Rewind, RpcRules, Rpcs, To,
 };
 pub use role::{Space, TickPool};

@@ -60,32 +60,82 @@ struct FoundRoute {
 
 pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::Result<()> {
     let maps = game.blueprint(Some(&options.dir))?.maps;
-    maps.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    maps.warnings()
+        .iter()
+        .for_each(|warning| eprintln!("warning: {warning}"));
     let checked = maps.iter().map(|map| {
         let (width, height) = map.grid.size().unwrap_or_default();
         let (blocked, portals) = (map.grid.blocked_count(), map.portals.len());
-        CheckedMap { name: &map.row.name, kind: map.row.kind.to_string(), width, height, blocked, portals }
+        CheckedMap {
+            name: &map.row.name,
+            kind: map.row.kind.to_string(),
+            width,
+            height,
+            blocked,
+            portals,
+        }
     });
     if json {
-        return output::line(serde_json::to_string(&Checked { maps: checked.collect(), warnings: maps.warnings() })?);
+        return output::line(serde_json::to_string(&Checked {
+            maps: checked.collect(),
+            warnings: maps.warnings(),
+        })?);
     }
-    let rows = checked.map(|CheckedMap { name, kind, width, height, blocked, portals }| {
-        let size = if width == 0 { "open plane".into() } else { format!("{width} x {height}") };
-        vec![name.into(), kind, size, blocked.to_string(), portals.to_string()]
-    });
+    let rows = checked.map(
+        |CheckedMap {
+             name,
+             kind,
+             width,
+             height,
+             blocked,
+             portals,
+         }| {
+            let size = if width == 0 {
+                "open plane".into()
+            } else {
+                format!("{width} x {height}")
+            };
+            vec![
+                name.into(),
+                kind,
+                size,
+                blocked.to_string(),
+                portals.to_string(),
+            ]
+        },
+    );
     output::table(&["map", "kind", "size", "blocked", "portals"], rows)
 }
 
 pub(super) fn path(options: &PathOptions, json: bool) -> anyhow::Result<()> {
-    let PathOptions { dir, map, x1, z1, x2, z2 } = options;
+    let PathOptions {
+        dir,
+        map,
+        x1,
+        z1,
+        x2,
+        z2,
+    } = options;
     let maps = Maps::load(&Assets::folder(dir))?;
-    let grid = &maps.get(map).with_context(|| format!("worlds.csv lists no map named {map:?}"))?.grid;
+    let grid = &maps
+        .get(map)
+        .with_context(|| format!("worlds.csv lists no map named {map:?}"))?
+        .grid;
     let route = find_route(grid, Point::new(*x1, *z1), Point::new(*x2, *z2))
         .with_context(|| format!("from ({x1}, {z1}) to ({x2}, {z2}) on {map}"))?;
-    let points: Vec<[f32; 2]> = route.points.iter().map(|point| [point.x, point.z]).collect();
+    let points: Vec<[f32; 2]> = route
+        .points
+        .iter()
+        .map(|point| [point.x, point.z])
+        .collect();
     if json {
-        return output::line(serde_json::to_string(&FoundRoute { length: route.length, points })?);
+        return output::line(serde_json::to_string(&FoundRoute {
+            length: route.length,
+            points,
+        })?);
     }
-    points.iter().try_for_each(|[x, z]| output::line(format_args!("{x} {z}")))?;
+    points
+        .iter()
+        .try_for_each(|[x, z]| output::line(format_args!("{x} {z}")))?;
     output::line(format_args!("{:.3} tiles", route.length))
 }

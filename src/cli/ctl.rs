@@ -9,14 +9,27 @@ use serde_json::{Value, json};
 
 use super::output;
 
-const PLUGIN_COLUMNS: &[&str] = &["world", "name", "version", "running", "micros_per_tick", "problem"];
+const PLUGIN_COLUMNS: &[&str] = &[
+    "world",
+    "name",
+    "version",
+    "running",
+    "micros_per_tick",
+    "problem",
+];
 
 #[derive(Args)]
 pub(super) struct Options {
     /// Of `dev` or an appmgr; several may be joined by commas
     url: String,
     /// `dev` keeps its own in the data folder, as `admin-token`
-    #[arg(long, global = true, env = "EVERSHARD_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    #[arg(
+        long,
+        global = true,
+        env = "EVERSHARD_ADMIN_TOKEN",
+        hide_env_values = true,
+        value_name = "TOKEN"
+    )]
     admin_token: Option<String>,
     #[command(subcommand)]
     action: Action,
@@ -75,13 +88,24 @@ struct Admin {
 pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let admin = Admin::new(&options.url, options.admin_token)?;
     let (rows, columns): (Value, &[&str]) = match options.action {
-        Action::Nodes => (admin.ask(Method::GET, &["nodes"], &[], None).await?, &["id", "role", "load"]),
+        Action::Nodes => (
+            admin.ask(Method::GET, &["nodes"], &[], None).await?,
+            &["id", "role", "load"],
+        ),
         Action::Worlds => {
-            let columns = &["id", "map", "space", "epoch", "players", "overruns", "plugins"];
-            (admin.ask(Method::GET, &["worlds"], &[], None).await?, columns)
+            let columns = &[
+                "id", "map", "space", "epoch", "players", "overruns", "plugins",
+            ];
+            (
+                admin.ask(Method::GET, &["worlds"], &[], None).await?,
+                columns,
+            )
         }
         Action::Plugin { action, world, map } => {
-            let scope = [world.map(|world| ("world", world)), map.map(|map| ("map", map))];
+            let scope = [
+                world.map(|world| ("world", world)),
+                map.map(|map| ("map", map)),
+            ];
             plugin(&admin, action, scope.into_iter().flatten().collect()).await?
         }
     };
@@ -92,34 +116,70 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     output::table(columns, rows.as_array().into_iter().flatten().map(cells))
 }
 
-async fn plugin(admin: &Admin, action: PluginAction, mut query: Vec<(&str, String)>) -> anyhow::Result<(Value, &'static [&'static str])> {
+async fn plugin(
+    admin: &Admin,
+    action: PluginAction,
+    mut query: Vec<(&str, String)>,
+) -> anyhow::Result<(Value, &'static [&'static str])> {
     let (method, name, body) = match action {
-        PluginAction::List => return Ok((admin.ask(Method::GET, &["plugins"], &query, None).await?, PLUGIN_COLUMNS)),
-        PluginAction::Versions { name } => return Ok((admin.ask(Method::GET, &["scripts", &name], &[], None).await?, &["version", "source"])),
+        PluginAction::List => {
+            return Ok((
+                admin.ask(Method::GET, &["plugins"], &query, None).await?,
+                PLUGIN_COLUMNS,
+            ));
+        }
+        PluginAction::Versions { name } => {
+            return Ok((
+                admin
+                    .ask(Method::GET, &["scripts", &name], &[], None)
+                    .await?,
+                &["version", "source"],
+            ));
+        }
         PluginAction::Add { name } => (Method::PUT, name, None),
         PluginAction::Remove { name, force } => {
             query.push(("force", force.to_string()));
             (Method::DELETE, name, None)
         }
         PluginAction::Load { file } => {
-            let source = std::fs::read_to_string(&file).with_context(|| file.display().to_string())?;
-            let name = file.file_stem().with_context(|| format!("{} is not a file", file.display()))?;
-            (Method::PUT, name.to_string_lossy().to_lowercase(), Some(json!({ "source": source })))
+            let source =
+                std::fs::read_to_string(&file).with_context(|| file.display().to_string())?;
+            let name = file
+                .file_stem()
+                .with_context(|| format!("{} is not a file", file.display()))?;
+            (
+                Method::PUT,
+                name.to_string_lossy().to_lowercase(),
+                Some(json!({ "source": source })),
+            )
         }
         PluginAction::Rollback { name, version } => {
             let version = match version {
                 Some(version) => version,
-                None => previous_version(&admin.ask(Method::GET, &["plugins"], &query, None).await?, &name)?,
+                None => previous_version(
+                    &admin.ask(Method::GET, &["plugins"], &query, None).await?,
+                    &name,
+                )?,
             };
             (Method::PUT, name, Some(json!({ "version": version })))
         }
     };
-    Ok((admin.ask(method, &["plugins", &name], &query, body).await?, PLUGIN_COLUMNS))
+    Ok((
+        admin.ask(method, &["plugins", &name], &query, body).await?,
+        PLUGIN_COLUMNS,
+    ))
 }
 
 fn previous_version(plugins: &Value, name: &str) -> anyhow::Result<u32> {
-    let rows = plugins.as_array().into_iter().flatten().filter(|row| row["name"] == name);
-    match rows.filter_map(|row| row["version"].as_str()?.parse::<u32>().ok()).max() {
+    let rows = plugins
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|row| row["name"] == name);
+    match rows
+        .filter_map(|row| row["version"].as_str()?.parse::<u32>().ok())
+        .max()
+    {
         Some(running) if running > 1 => Ok(running - 1),
         Some(_) => bail!("`{name}` is at its first version"),
         None => bail!("no world runs a stored version of `{name}`; say which version to run"),
@@ -129,17 +189,26 @@ fn previous_version(plugins: &Value, name: &str) -> anyhow::Result<u32> {
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) if text.contains('\n') && text.len() > 200 => format!("{}...", text.lines().next().unwrap_or_default()),
+        Value::String(text) if text.contains('\n') && text.len() > 200 => {
+            format!("{}...", text.lines().next().unwrap_or_default())
+        }
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
-        Value::Number(number) if number.is_f64() => format!("{:.1}", number.as_f64().unwrap_or_default()),
+        Value::Number(number) if number.is_f64() => {
+            format!("{:.1}", number.as_f64().unwrap_or_default())
+        }
         other => other.to_string(),
     }
 }
 
 impl Admin {
     fn new(urls: &str, token: Option<String>) -> anyhow::Result<Self> {
-        let parse = |url: &str| Url::parse(url.trim()).ok().filter(|url| url.scheme() == "http").with_context(|| format!("{url:?} is not an http:// URL"));
+        let parse = |url: &str| {
+            Url::parse(url.trim())
+                .ok()
+                .filter(|url| url.scheme() == "http")
+                .with_context(|| format!("{url:?} is not an http:// URL"))
+        };
         Ok(Self {
             urls: urls.split(',').map(parse).collect::<Result<_, _>>()?,
             token: token.context("set EVERSHARD_ADMIN_TOKEN; `dev` keeps its token in its data folder, as `admin-token`")?,
@@ -149,20 +218,54 @@ impl Admin {
     }
 
     /// Asks the first server that can be reached.
-    async fn ask(&self, method: Method, path: &[&str], query: &[(&str, String)], body: Option<Value>) -> anyhow::Result<Value> {
+    async fn ask(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, String)],
+        body: Option<Value>,
+    ) -> anyhow::Result<Value> {
         let mut failure = anyhow!("no URL was given");
         for base in &self.urls {
             let mut url = base.clone();
-            url.path_segments_mut().map_err(|()| anyhow!("{base} cannot have a path"))?.pop_if_empty().push("admin").extend(path);
-            let request = self.http.request(method.clone(), url).query(query).bearer_auth(self.token.trim());
-            match body.iter().fold(request, |request, body| request.json(body)).send().await {
+            url.path_segments_mut()
+                .map_err(|()| anyhow!("{base} cannot have a path"))?
+                .pop_if_empty()
+                .push("admin")
+                .extend(path);
+            let request = self
+                .http
+                .request(method.clone(), url)
+                .query(query)
+                .bearer_auth(self.token.trim());
+            match body
+                .iter()
+                .fold(request, |request, body| request.json(body))
+                .send()
+                .await
+            {
                 Ok(response) => {
                     let status = response.status();
-                    let answer: Value = response.json().await.with_context(|| format!("{base} answered {status}, and not as an admin API"))?;
-                    return if status.is_success() { Ok(answer) } else { Err(anyhow!("{}", answer["error"].as_str().unwrap_or(status.as_str()))) };
+                    let answer: Value = response.json().await.with_context(|| {
+                        format!("{base} answered {status}, and not as an admin API")
+                    })?;
+                    return if status.is_success() {
+                        Ok(answer)
+                    } else {
+                        Err(anyhow!(
+                            "{}",
+                            answer["error"].as_str().unwrap_or(status.as_str())
+                        ))
+                    };
                 }
-                Err(error) if error.is_connect() => failure = anyhow!(error.without_url()).context(format!("cannot reach {base}")),
-                Err(error) => return Err(anyhow!(error.without_url()).context(format!("{base} did not answer"))),
+                Err(error) if error.is_connect() => {
+                    failure = anyhow!(error.without_url()).context(format!("cannot reach {base}"))
+                }
+                Err(error) => {
+                    return Err(
+                        anyhow!(error.without_url()).context(format!("{base} did not answer"))
+                    );
+                }
             }
         }
         Err(failure)

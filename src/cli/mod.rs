@@ -58,11 +58,22 @@ pub(crate) fn run(game: &Game) -> ExitCode {
 }
 
 fn parse(game: &Game) -> anyhow::Result<Cli> {
-    let command = settings::apply(Cli::command().name(&game.name), SERVERS, settings::read_file()?)?;
+    let command = settings::apply(
+        Cli::command().name(&game.name),
+        SERVERS,
+        settings::read_file()?,
+    )?;
     Ok(Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()))
 }
 
-fn execute(game: &Game, Cli { command, json, logging }: Cli) -> anyhow::Result<()> {
+fn execute(
+    game: &Game,
+    Cli {
+        command,
+        json,
+        logging,
+    }: Cli,
+) -> anyhow::Result<()> {
     logging.install()?;
     match command {
         Command::Dev(options) => block_on(serve::dev::run(game, options, json)),

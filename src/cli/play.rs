@@ -16,8 +16,10 @@ use super::output;
 use crate::Game;
 
 #[derive(Args)]
-#[command(after_help = "Commands, one a line: move X Z | path X Z X Z ... | steer DX DZ | stop | \
-    enter MAP [PARTY] | call NAME JSON | wait SECONDS | state | stats | quit")]
+#[command(
+    after_help = "Commands, one a line: move X Z | path X Z X Z ... | steer DX DZ | stop | \
+    enter MAP [PARTY] | call NAME JSON | wait SECONDS | state | stats | quit"
+)]
 pub(super) struct ClientOptions {
     /// Of `dev` or an appmgr; several may be joined by commas
     url: String,
@@ -92,7 +94,11 @@ impl FromStr for EachWay {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let number = |text: &str| {
-            let number = text.trim().parse().ok().filter(|number| (0.0..=1e7).contains(number));
+            let number = text
+                .trim()
+                .parse()
+                .ok()
+                .filter(|number| (0.0..=1e7).contains(number));
             number.ok_or_else(|| format!("{text:?} is not a number from 0 to 10,000,000"))
         };
         let (up, down) = text.split_once('/').unwrap_or((text, text));
@@ -104,14 +110,21 @@ impl LinkOptions {
     fn connector(&self, url: &str) -> anyhow::Result<Connector> {
         let [up, down] = [self.impairment(0)?, self.impairment(1)?];
         let connector = Connector::new(url)?;
-        Ok(if [up, down] == [Impairment::default(); 2] { connector } else { connector.with_impairment(up, down, self.link_seed) })
+        Ok(if [up, down] == [Impairment::default(); 2] {
+            connector
+        } else {
+            connector.with_impairment(up, down, self.link_seed)
+        })
     }
 
     fn impairment(&self, way: usize) -> anyhow::Result<Impairment> {
         let value = |flag: Option<EachWay>| flag.map_or(0.0, |EachWay(values)| values[way]);
         let time = |flag| Duration::from_secs_f64(value(flag) / 1000.0);
         let share = |name: &str, flag| {
-            ensure!(value(flag) <= 100.0, "--{name} is a percentage, so it is at most 100");
+            ensure!(
+                value(flag) <= 100.0,
+                "--{name} is a percentage, so it is at most 100"
+            );
             Ok((value(flag) / 100.0) as f32)
         };
         Ok(Impairment {
@@ -128,8 +141,14 @@ impl LinkOptions {
 pub(super) async fn client(options: ClientOptions, json: bool) -> anyhow::Result<()> {
     let connector = options.link.connector(&options.url)?;
     let account = Account::named(&options.account, &options.password);
-    let account = if options.register { account.register_if_missing() } else { account };
-    let options = terminal::Options::new(account).character(options.character).json(json);
+    let account = if options.register {
+        account.register_if_missing()
+    } else {
+        account
+    };
+    let options = terminal::Options::new(account)
+        .character(options.character)
+        .json(json);
     Ok(terminal::run(&connector, options, BufReader::new(stdin()), stdout()).await?)
 }
 
@@ -139,12 +158,25 @@ pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyho
     if let Some(seed) = options.seed {
         plan = plan.seed(seed);
     }
-    let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{msg:12} {wide_bar} {pos}/{len}")?);
+    let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template(
+        "{msg:12} {wide_bar} {pos}/{len}",
+    )?);
     let show = |progress| {
         let (stage, done, all) = match progress {
-            Progress::Entering { entered, failed, count, .. } => ("entering", (entered + failed) as u64, count as u64),
-            Progress::Playing { elapsed, duration, .. } => ("playing (s)", elapsed.as_secs(), duration.as_secs()),
-            Progress::Leaving { remaining, .. } => ("logging out", options.count.saturating_sub(remaining) as u64, options.count as u64),
+            Progress::Entering {
+                entered,
+                failed,
+                count,
+                ..
+            } => ("entering", (entered + failed) as u64, count as u64),
+            Progress::Playing {
+                elapsed, duration, ..
+            } => ("playing (s)", elapsed.as_secs(), duration.as_secs()),
+            Progress::Leaving { remaining, .. } => (
+                "logging out",
+                options.count.saturating_sub(remaining) as u64,
+                options.count as u64,
+            ),
             _ => return,
         };
         bar.set_message(stage);
@@ -153,11 +185,18 @@ pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyho
     };
     let summary = bots::run(&connector, plan, game.bots.clone(), show).await;
     bar.finish_and_clear();
-    output::line(if json { serde_json::to_string(&summary)? } else { summary.to_string() })?;
+    output::line(if json {
+        serde_json::to_string(&summary)?
+    } else {
+        summary.to_string()
+    })?;
     ensure!(
         summary.entered > 0 || options.count == 0,
         "no bot entered: {}",
-        summary.error_messages.first().map_or("no reason was given", String::as_str)
+        summary
+            .error_messages
+            .first()
+            .map_or("no reason was given", String::as_str)
     );
     Ok(())
 }

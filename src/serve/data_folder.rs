@@ -20,8 +20,14 @@ impl DataFolder {
         fs::create_dir_all(path).with_context(context)?;
         let lock = File::create(path.join("lock")).with_context(context)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.to_owned(), _lock: lock }),
-            Err(TryLockError::WouldBlock) => bail!("another process is using the data folder {}; stop it, or give --data another", path.display()),
+            Ok(()) => Ok(Self {
+                path: path.to_owned(),
+                _lock: lock,
+            }),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another process is using the data folder {}; stop it, or give --data another",
+                path.display()
+            ),
             Err(TryLockError::Error(error)) => Err(error).with_context(context),
         }
     }
@@ -44,7 +50,12 @@ impl DataFolder {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let written = options.write(true).create(true).truncate(true).open(&path).and_then(|mut file| writeln!(file, "{secret}"));
+        let written = options
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(&path)
+            .and_then(|mut file| writeln!(file, "{secret}"));
         written.with_context(|| path.display().to_string())?;
         Ok(secret)
     }

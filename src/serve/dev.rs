@@ -58,26 +58,51 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
-    let blueprint = Blueprint { grace: options.grace, ..game.blueprint(options.assets.as_deref())? };
-    blueprint.maps.warnings().iter().for_each(|warning| warn!("{warning}"));
+    let blueprint = Blueprint {
+        grace: options.grace,
+        ..game.blueprint(options.assets.as_deref())?
+    };
+    blueprint
+        .maps
+        .warnings()
+        .iter()
+        .for_each(|warning| warn!("{warning}"));
     let data = DataFolder::open(&options.data)?;
     let http = Http::bind(options.http, options.advertise.as_deref()).await?;
     let admin_token = match options.admin_token.filter(|token| !token.is_empty()) {
         Some(token) => token,
-        None => data.secret(ADMIN_TOKEN_FILE).inspect(|_| info!("the admin token is in {}", data.file(ADMIN_TOKEN_FILE).display()))?,
+        None => data.secret(ADMIN_TOKEN_FILE).inspect(|_| {
+            info!(
+                "the admin token is in {}",
+                data.file(ADMIN_TOKEN_FILE).display()
+            )
+        })?,
     };
-    let surroundings = Surroundings::in_process(ClusterSecret::new(data.secret("cluster-secret")?.as_bytes()));
+    let surroundings = Surroundings::in_process(ClusterSecret::new(
+        data.secret("cluster-secret")?.as_bytes(),
+    ));
     let cluster = LocalCluster::start(LocalParts {
         surroundings: surroundings.clone(),
         sockets: Arc::new(SystemSockets),
         store: Arc::new(SqliteStore::open(data.file("evershard.db")).await?),
-        pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get)).context("cannot start the tick threads")?,
+        pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))
+            .context("cannot start the tick threads")?,
         blueprint,
         spaces: options.spaces.get().into(),
         listen: options.listen,
-        login: login::Settings { advertise: options.advertise.clone(), ..Default::default() },
-        game: game::Settings { advertise: options.advertise, ..Default::default() },
-        appmgr: appmgr::Settings { admin_token: Some(admin_token), empty_world_linger: options.linger, ..Default::default() },
+        login: login::Settings {
+            advertise: options.advertise.clone(),
+            ..Default::default()
+        },
+        game: game::Settings {
+            advertise: options.advertise,
+            ..Default::default()
+        },
+        appmgr: appmgr::Settings {
+            admin_token: Some(admin_token),
+            empty_world_linger: options.linger,
+            ..Default::default()
+        },
     })
     .await?;
 
@@ -87,7 +112,9 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         output::line(json!({ "event": "ready", "node": cluster.appmgr.node().id(), "url": url }))?;
     } else {
         let name = &game.name;
-        output::line(format_args!("Ready at {url}\n  play:  {name} client {url} --account ada --password secret --register\n  load:  {name} bots {url} --count 100 --seconds 10"))?;
+        output::line(format_args!(
+            "Ready at {url}\n  play:  {name} client {url} --account ada --password secret --register\n  load:  {name} bots {url} --count 100 --seconds 10"
+        ))?;
     }
 
     signals.next().await;

@@ -37,10 +37,14 @@ impl Readiness {
 
 impl Http {
     pub async fn bind(address: SocketAddr, advertise: Option<&str>) -> anyhow::Result<Self> {
-        let listener = TcpListener::bind(address).await.with_context(|| format!("cannot serve HTTP on {address} (see --http)"))?;
+        let listener = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot serve HTTP on {address} (see --http)"))?;
         let bound = listener.local_addr()?;
         let url = match advertise {
-            Some(host) if host.contains(':') && !host.starts_with('[') => format!("http://[{host}]:{}", bound.port()),
+            Some(host) if host.contains(':') && !host.starts_with('[') => {
+                format!("http://[{host}]:{}", bound.port())
+            }
             Some(host) => format!("http://{host}:{}", bound.port()),
             None if bound.ip().is_unspecified() => format!("http://localhost:{}", bound.port()),
             None => format!("http://{bound}"),
@@ -54,11 +58,17 @@ impl Http {
         let ready = readiness.0.clone();
         let routes = routes
             .route("/healthz", get(async || "ok\n"))
-            .route("/readyz", get(async move || match ready.load(Ordering::Relaxed) {
-                true => (StatusCode::OK, "ready\n"),
-                false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
-            }))
-            .route("/metrics", get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())));
+            .route(
+                "/readyz",
+                get(async move || match ready.load(Ordering::Relaxed) {
+                    true => (StatusCode::OK, "ready\n"),
+                    false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+                }),
+            )
+            .route(
+                "/metrics",
+                get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())),
+            );
         tokio::spawn(axum::serve(self.listener, routes).into_future());
         readiness
     }

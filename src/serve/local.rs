@@ -52,33 +52,75 @@ impl LocalCluster {
         let mut nodes = Vec::new();
         let mut node = |role| nodes.push_mut(Node::new(role, &parts.surroundings)).clone();
         let bind = |node: &Node, offset: u16| {
-            let port = if parts.listen.port() == 0 { Some(0) } else { parts.listen.port().checked_add(offset) };
-            let address = SocketAddr::new(parts.listen.ip(), port.context("--listen needs the port after its own too")?);
-            Server::bind(&*parts.sockets, address, &node.random).with_context(|| format!("cannot listen on UDP {address} (see --listen)"))
+            let port = if parts.listen.port() == 0 {
+                Some(0)
+            } else {
+                parts.listen.port().checked_add(offset)
+            };
+            let address = SocketAddr::new(
+                parts.listen.ip(),
+                port.context("--listen needs the port after its own too")?,
+            );
+            Server::bind(&*parts.sockets, address, &node.random)
+                .with_context(|| format!("cannot listen on UDP {address} (see --listen)"))
         };
         let dbmgr = dbmgr::start(node(Role::Dbmgr), parts.store).await?;
         let mut spaces = Vec::new();
         for _ in 0..parts.spaces {
-            spaces.push(Space::start(node(Role::Space), parts.blueprint.clone(), parts.pool.clone()).await?);
+            spaces.push(
+                Space::start(
+                    node(Role::Space),
+                    parts.blueprint.clone(),
+                    parts.pool.clone(),
+                )
+                .await?,
+            );
         }
-        let appmgr = appmgr::start(node(Role::Appmgr), parts.blueprint.maps.list().clone(), parts.appmgr).await?;
+        let appmgr = appmgr::start(
+            node(Role::Appmgr),
+            parts.blueprint.maps.list().clone(),
+            parts.appmgr,
+        )
+        .await?;
         let (game_node, login_node) = (node(Role::Game), node(Role::Login));
         let (login_server, game_server) = (bind(&login_node, 0)?, bind(&game_node, 1)?);
-        let game = game::start(game_node, game_server, game::Settings { grace: parts.blueprint.grace, ..parts.game }).await?;
+        let game = game::start(
+            game_node,
+            game_server,
+            game::Settings {
+                grace: parts.blueprint.grace,
+                ..parts.game
+            },
+        )
+        .await?;
         let login = login::start(login_node, login_server, parts.login).await?;
-        Ok(Self { dbmgr, spaces, appmgr, game, login, nodes })
+        Ok(Self {
+            dbmgr,
+            spaces,
+            appmgr,
+            game,
+            login,
+            nodes,
+        })
     }
 
     /// Saves everything, tells the clients, and stops.
     pub async fn shut_down(self) -> anyhow::Result<()> {
         // First, or it would load again the worlds that stop.
         self.appmgr.node().kill();
-        let spaces = futures_util::future::join_all(self.spaces.iter().map(|space| space.shut_down(SAVE_PATIENCE)));
+        let spaces = futures_util::future::join_all(
+            self.spaces
+                .iter()
+                .map(|space| space.shut_down(SAVE_PATIENCE)),
+        );
         let ((), saved) = futures_util::future::join(self.login.shut_down(), spaces).await;
         self.game.shut_down().await;
         self.nodes.iter().for_each(Node::kill);
         self.dbmgr.stop().await;
-        anyhow::ensure!(saved.iter().all(|&saved| saved), "the store did not answer in time; the worlds will start from their last commits");
+        anyhow::ensure!(
+            saved.iter().all(|&saved| saved),
+            "the store did not answer in time; the worlds will start from their last commits"
+        );
         Ok(())
     }
 

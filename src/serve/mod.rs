@@ -10,6 +10,11 @@ use std::time::Duration;
 
 /// Parses a flag that is given in seconds.
 pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().filter(|seconds| (0.0..=1e8).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "expected a number of seconds".into())
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.0..=1e8).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "expected a number of seconds".into())
 }

@@ -15,11 +15,20 @@ impl Signals {
         #[cfg(unix)]
         let (interrupt, terminate) = {
             use tokio::signal::unix::{SignalKind, signal};
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+            (
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+            )
         };
         #[cfg(windows)]
-        let (interrupt, terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-        Ok(Self { interrupt, terminate })
+        let (interrupt, terminate) = (
+            tokio::signal::windows::ctrl_c()?,
+            tokio::signal::windows::ctrl_close()?,
+        );
+        Ok(Self {
+            interrupt,
+            terminate,
+        })
     }
 
     pub async fn next(&mut self) {

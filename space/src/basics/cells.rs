@@ -34,11 +34,21 @@ impl<T: Copy> Cells<T> {
     /// so spread out that there would be more cells than a few for each.
     pub fn rebuild(&mut self, cell_size: f32, items: impl Iterator<Item = (Point, T)>) {
         self.unsorted.clear();
-        self.unsorted.extend(items.filter(|(point, _)| point.is_finite()));
-        let first = self.unsorted.first().map_or(Point::default(), |(point, _)| *point);
-        let (low, high) = self.unsorted.iter().fold((first, first), |(low, high), (point, _)| {
-            (Point::new(low.x.min(point.x), low.z.min(point.z)), Point::new(high.x.max(point.x), high.z.max(point.z)))
-        });
+        self.unsorted
+            .extend(items.filter(|(point, _)| point.is_finite()));
+        let first = self
+            .unsorted
+            .first()
+            .map_or(Point::default(), |(point, _)| *point);
+        let (low, high) = self
+            .unsorted
+            .iter()
+            .fold((first, first), |(low, high), (point, _)| {
+                (
+                    Point::new(low.x.min(point.x), low.z.min(point.z)),
+                    Point::new(high.x.max(point.x), high.z.max(point.z)),
+                )
+            });
         let most_across = (self.unsorted.len() as f32).sqrt() * 2.0 + 1.0;
         let extent = (high.x - low.x).max(high.z - low.z).min(f32::MAX);
         self.origin = low;
@@ -69,7 +79,11 @@ impl<T: Copy> Cells<T> {
     pub fn within(&self, centre: Point, radius: f32) -> impl Iterator<Item = (Point, T)> + '_ {
         let (left, top) = self.column_and_row(Point::new(centre.x - radius, centre.z - radius));
         let (right, bottom) = self.column_and_row(Point::new(centre.x + radius, centre.z + radius));
-        let rows = if self.items.is_empty() || radius.is_nan() || radius < 0.0 { 0..0 } else { top..bottom + 1 };
+        let rows = if self.items.is_empty() || radius.is_nan() || radius < 0.0 {
+            0..0
+        } else {
+            top..bottom + 1
+        };
         rows.flat_map(move |row| {
             let cell = |column: usize| self.starts[row * self.columns + column] as usize;
             &self.items[cell(left.min(right))..cell(right + 1)]
@@ -79,8 +93,13 @@ impl<T: Copy> Cells<T> {
     }
 
     fn column_and_row(&self, point: Point) -> (usize, usize) {
-        let index = |offset: f32, count: usize| ((offset * self.cells_per_unit) as usize).min(count.saturating_sub(1));
-        (index(point.x - self.origin.x, self.columns), index(point.z - self.origin.z, self.rows))
+        let index = |offset: f32, count: usize| {
+            ((offset * self.cells_per_unit) as usize).min(count.saturating_sub(1))
+        };
+        (
+            index(point.x - self.origin.x, self.columns),
+            index(point.z - self.origin.z, self.rows),
+        )
     }
 
     fn cell(&self, point: Point) -> usize {
@@ -104,15 +123,26 @@ mod tests {
         let mut cells = Cells::default();
         for round in 0..200 {
             let spread = [1.0, 50.0, 1e5, 3e38][round % 4];
-            let mut point = || Point::new(random.between(-1.0..1.0) * spread, random.between(-1.0..1.0) * spread);
+            let mut point = || {
+                Point::new(
+                    random.between(-1.0..1.0) * spread,
+                    random.between(-1.0..1.0) * spread,
+                )
+            };
             let mut items: Vec<(Point, usize)> = (0..round).map(|index| (point(), index)).collect();
             items.push((Point::new(f32::NAN, 0.0), round));
             cells.rebuild(8.0, items.iter().copied());
             let (centre, radius) = (point(), spread.min(1e9) / 2.0);
-            let mut found: Vec<usize> = cells.within(centre, radius).map(|(_, index)| index).collect();
+            let mut found: Vec<usize> = cells
+                .within(centre, radius)
+                .map(|(_, index)| index)
+                .collect();
             found.sort();
             items.retain(|(point, _)| squared_distance(*point, centre) <= radius * radius);
-            assert_eq!(found, items.iter().map(|(_, index)| *index).collect::<Vec<_>>());
+            assert_eq!(
+                found,
+                items.iter().map(|(_, index)| *index).collect::<Vec<_>>()
+            );
         }
     }
 }

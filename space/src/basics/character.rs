@@ -92,7 +92,10 @@ pub(crate) struct Unsettled {
 
 impl Unsettled {
     pub fn new(pending: bool) -> Self {
-        Self { pending, saved: false }
+        Self {
+            pending,
+            saved: false,
+        }
     }
 
     /// Returns true once, when it is time to tell the store.
@@ -171,14 +174,25 @@ pub struct Resumed {
 pub trait CharacterAppExt {
     /// Checks a new character's [`Creation`] bytes before its first entry. An error keeps the
     /// character out, and is shown to its player.
-    fn check_creation(&mut self, check: impl Fn(&[u8]) -> Result<(), String> + Send + Sync + 'static) -> &mut Self;
+    fn check_creation(
+        &mut self,
+        check: impl Fn(&[u8]) -> Result<(), String> + Send + Sync + 'static,
+    ) -> &mut Self;
 }
 
 impl CharacterAppExt for App {
-    fn check_creation(&mut self, check: impl Fn(&[u8]) -> Result<(), String> + Send + Sync + 'static) -> &mut Self {
+    fn check_creation(
+        &mut self,
+        check: impl Fn(&[u8]) -> Result<(), String> + Send + Sync + 'static,
+    ) -> &mut Self {
         let plugin = building_plugin(self).unwrap_or_default();
-        let key = format!("the creation check {} of `{plugin}`", std::any::type_name_of_val(&check));
-        let check = EntryCheck(Arc::new(move |_, held| held.creation.as_deref().map_or(Ok(()), &check)));
+        let key = format!(
+            "the creation check {} of `{plugin}`",
+            std::any::type_name_of_val(&check)
+        );
+        let check = EntryCheck(Arc::new(move |_, held| {
+            held.creation.as_deref().map_or(Ok(()), &check)
+        }));
         declare(self, key, String::new(), Arc::new(check));
         self
     }
@@ -190,6 +204,12 @@ pub(super) fn add(app: &mut App) {
         .add_message::<Disconnected>()
         .add_message::<Resumed>()
         .replicate::<Name>(Audience::InRange);
-    declare_section(app, SectionType::companion("evershard.owner", |owner: &Owner| owner.0, Owner));
-    declare_section(app, SectionType::companion("evershard.name", |name: &Name| name.clone(), |name| name));
+    declare_section(
+        app,
+        SectionType::companion("evershard.owner", |owner: &Owner| owner.0, Owner),
+    );
+    declare_section(
+        app,
+        SectionType::companion("evershard.name", |name: &Name| name.clone(), |name| name),
+    );
 }

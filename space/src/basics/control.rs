@@ -47,13 +47,24 @@ enum Wish {
     Teleport(Entity, Destination),
     Kick(Entity, String),
     Save,
-    Plugin { name: String, scope: PluginScope, enabled: bool },
+    Plugin {
+        name: String,
+        scope: PluginScope,
+        enabled: bool,
+    },
 }
 
 /// A wish, in the host's terms.
 pub(crate) enum Order {
-    Leave { character: CharacterId, find: FindWorld, arrival: Bytes },
-    Kick { character: CharacterId, reason: String },
+    Leave {
+        character: CharacterId,
+        find: FindWorld,
+        arrival: Bytes,
+    },
+    Kick {
+        character: CharacterId,
+        reason: String,
+    },
     ChangePlugin(ChangePlugin),
 }
 
@@ -76,12 +87,20 @@ impl WorldControl {
 
     /// Does what `ctl plugin add` does. A [`PluginChanged`] follows.
     pub fn add_plugin(&mut self, name: impl Into<String>, scope: PluginScope) {
-        self.wishes.push(Wish::Plugin { name: name.into(), scope, enabled: true });
+        self.wishes.push(Wish::Plugin {
+            name: name.into(),
+            scope,
+            enabled: true,
+        });
     }
 
     /// Does what `ctl plugin remove` does, without `--force`. A [`PluginChanged`] follows.
     pub fn remove_plugin(&mut self, name: impl Into<String>, scope: PluginScope) {
-        self.wishes.push(Wish::Plugin { name: name.into(), scope, enabled: false });
+        self.wishes.push(Wish::Plugin {
+            name: name.into(),
+            scope,
+            enabled: false,
+        });
     }
 
     pub(crate) fn take_orders(&mut self) -> Vec<Order> {
@@ -94,19 +113,37 @@ fn grant_wishes(world: &mut World) {
         let order = match wish {
             Wish::Teleport(entity, destination) => travel::begin(world, entity, destination),
             Wish::Kick(entity, reason) => {
-                world.get::<Character>(entity).map(|character| Order::Kick { character: character.id(), reason })
+                world.get::<Character>(entity).map(|character| Order::Kick {
+                    character: character.id(),
+                    reason,
+                })
             }
             Wish::Save => {
                 world.resource_mut::<SaveSchedule>().wanted = true;
                 None
             }
-            Wish::Plugin { name, scope, enabled } => {
+            Wish::Plugin {
+                name,
+                scope,
+                enabled,
+            } => {
                 let scope = Some(match scope {
-                    PluginScope::ThisWorld => Scope { world: world.resource::<WorldInfo>().id().0, ..Scope::default() },
-                    PluginScope::Map(map) => Scope { map, ..Scope::default() },
+                    PluginScope::ThisWorld => Scope {
+                        world: world.resource::<WorldInfo>().id().0,
+                        ..Scope::default()
+                    },
+                    PluginScope::Map(map) => Scope {
+                        map,
+                        ..Scope::default()
+                    },
                     PluginScope::Everywhere => Scope::default(),
                 });
-                Some(Order::ChangePlugin(ChangePlugin { scope, name, enabled, ..ChangePlugin::default() }))
+                Some(Order::ChangePlugin(ChangePlugin {
+                    scope,
+                    name,
+                    enabled,
+                    ..ChangePlugin::default()
+                }))
             }
         };
         world.resource_mut::<WorldControl>().orders.extend(order);
@@ -115,5 +152,6 @@ fn grant_wishes(world: &mut World) {
 
 pub(super) fn add(app: &mut App) {
     // First in `Phase::Save`, since this plugin is first in the catalog.
-    app.add_message::<PluginChanged>().add_systems(Phase::Save, grant_wishes);
+    app.add_message::<PluginChanged>()
+        .add_systems(Phase::Save, grant_wishes);
 }

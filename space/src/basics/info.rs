@@ -3,7 +3,11 @@ use std::{sync::Arc, time::Duration};
 use bevy_ecs::prelude::*;
 use evershard_shared::{assets::MapKind, ids::WorldId};
 
-use crate::{Blueprint, blueprint::EnterPolicy, maps::{Map, Maps}};
+use crate::{
+    Blueprint,
+    blueprint::EnterPolicy,
+    maps::{Map, Maps},
+};
 
 /// Which world this is, its map, and its tick.
 #[derive(Resource)]

@@ -1,11 +1,6 @@
 //! Slow or outside work, which runs off the tick and comes back in a later one.
 
-use std::{
-    any::type_name,
-    collections::BTreeMap,
-    fmt::Display,
-    sync::Arc,
-};
+use std::{any::type_name, collections::BTreeMap, fmt::Display, sync::Arc};
 
 use bevy_app::App;
 use bevy_ecs::{prelude::*, system::SystemParam};
@@ -35,7 +30,10 @@ pub struct JobDone<Answer: Send + Sync + 'static> {
 pub trait JobAppExt {
     /// Says how to answer a `Request`: [`Jobs::start`] then runs `work` on tokio, and a
     /// [`JobDone<Answer>`] follows. Both are protobuf messages, as all that enters a world is.
-    fn add_job<Request, Answer, Error, Work>(&mut self, work: impl Fn(Request) -> Work + Send + Sync + 'static) -> &mut Self
+    fn add_job<Request, Answer, Error, Work>(
+        &mut self,
+        work: impl Fn(Request) -> Work + Send + Sync + 'static,
+    ) -> &mut Self
     where
         Request: prost::Message + Default + 'static,
         Answer: prost::Message + Default + 'static,
@@ -44,7 +42,10 @@ pub trait JobAppExt {
 }
 
 impl JobAppExt for App {
-    fn add_job<Request, Answer, Error, Work>(&mut self, work: impl Fn(Request) -> Work + Send + Sync + 'static) -> &mut Self
+    fn add_job<Request, Answer, Error, Work>(
+        &mut self,
+        work: impl Fn(Request) -> Work + Send + Sync + 'static,
+    ) -> &mut Self
     where
         Request: prost::Message + Default + 'static,
         Answer: prost::Message + Default + 'static,
@@ -64,14 +65,20 @@ impl JobAppExt for App {
                 .boxed()
             }),
             deliver: |world, id, result| {
-                let result = result.and_then(|bytes| Answer::decode(bytes).map_err(|error| error.to_string()));
+                let result = result
+                    .and_then(|bytes| Answer::decode(bytes).map_err(|error| error.to_string()));
                 // Its plugin may have been removed meanwhile.
                 if let Some(mut messages) = world.get_resource_mut::<Messages<JobDone<Answer>>>() {
                     messages.write(JobDone { id, result });
                 }
             },
         };
-        declare(self, format!("the job {}", job_type.request), type_name::<Answer>().into(), Arc::new(job_type));
+        declare(
+            self,
+            format!("the job {}", job_type.request),
+            type_name::<Answer>().into(),
+            Arc::new(job_type),
+        );
         self.add_message::<JobDone<Answer>>()
     }
 }
@@ -91,15 +98,24 @@ impl Jobs<'_> {
     /// If no running plugin has called [`add_job`](JobAppExt::add_job) for `Request`.
     pub fn start<Request: prost::Message>(&mut self, request: Request) -> Option<JobId> {
         let name = type_name::<Request>();
-        let mut types = self.declarations.iter::<JobType>().map(|(_, job_type)| job_type);
+        let mut types = self
+            .declarations
+            .iter::<JobType>()
+            .map(|(_, job_type)| job_type);
         let job_type = types.find(|job_type| job_type.request == name);
-        let job_type = job_type.unwrap_or_else(|| panic!("no plugin has called `add_job` for {name}"));
+        let job_type =
+            job_type.unwrap_or_else(|| panic!("no plugin has called `add_job` for {name}"));
         let running = &mut *self.running;
         (running.deliveries.len() < MAX_RUNNING).then(|| {
             running.last_id += 1;
             let (id, request) = (running.last_id, request.encode_to_vec().into());
             running.deliveries.insert(id, job_type.deliver);
-            running.started.push(Job { id, name, request, work: job_type.work.clone() });
+            running.started.push(Job {
+                id,
+                name,
+                request,
+                work: job_type.work.clone(),
+            });
             JobId(id)
         })
     }
@@ -126,7 +142,8 @@ pub struct Job {
 impl Job {
     pub(crate) fn run(self) -> BoxFuture<'static, Result<Bytes, String>> {
         let work = std::panic::AssertUnwindSafe((self.work)(self.request)).catch_unwind();
-        work.map(|outcome| outcome.unwrap_or_else(|_| Err("the job panicked".into()))).boxed()
+        work.map(|outcome| outcome.unwrap_or_else(|_| Err("the job panicked".into())))
+            .boxed()
     }
 }
 

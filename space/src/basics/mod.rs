@@ -14,8 +14,8 @@ pub(crate) mod travel;
 
 use bevy_app::{App, Plugin};
 pub use character::{
-    Character, CharacterAppExt, Creation, Disconnected, JoinCause, Joined, LeaveCause, Leaving, Name, Online, Owner,
-    Resumed, Summary,
+    Character, CharacterAppExt, Creation, Disconnected, JoinCause, Joined, LeaveCause, Leaving,
+    Name, Online, Owner, Resumed, Summary,
 };
 pub use control::{PluginChanged, PluginScope, WorldControl};
 pub use info::WorldInfo;

@@ -13,7 +13,9 @@ pub struct Nearby(Cells<Entity>);
 impl Nearby {
     /// Every entity at most `radius` from `centre`, with its place.
     pub fn within(&self, centre: Point, radius: f32) -> impl Iterator<Item = (Entity, Point)> + '_ {
-        self.0.within(centre, radius).map(|(point, entity)| (entity, point))
+        self.0
+            .within(centre, radius)
+            .map(|(point, entity)| (entity, point))
     }
 }
 
@@ -24,7 +26,11 @@ fn index(
     mut removed: RemovedComponents<Position>,
 ) {
     if removed.read().count() > 0 || !moved.is_empty() {
-        nearby.0.rebuild(CELL_SIZE, all.iter().map(|(entity, position)| (position.point(), entity)));
+        nearby.0.rebuild(
+            CELL_SIZE,
+            all.iter()
+                .map(|(entity, position)| (position.point(), entity)),
+        );
     }
 }
 

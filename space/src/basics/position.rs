@@ -99,7 +99,11 @@ struct Place {
 
 impl Places {
     fn here(&mut self, info: &WorldInfo) -> &mut Option<Place> {
-        if info.is_dungeon() { &mut self.dungeon } else { &mut self.public }
+        if info.is_dungeon() {
+            &mut self.dungeon
+        } else {
+            &mut self.public
+        }
     }
 }
 
@@ -108,13 +112,18 @@ fn dungeon_id(info: &WorldInfo) -> u64 {
 }
 
 fn restore(entity: &mut EntityWorldMut, mut places: Places) {
-    if entity.get::<Arrived>().is_some_and(|arrived| arrived.at_given_point) {
+    if entity
+        .get::<Arrived>()
+        .is_some_and(|arrived| arrived.at_given_point)
+    {
         return;
     }
     let info = entity.resource::<WorldInfo>();
     let map = info.map();
     let place = places.here(info).take();
-    let Some(place) = place.filter(|place| place.map == map.row.name && place.world == dungeon_id(info)) else {
+    let Some(place) =
+        place.filter(|place| place.map == map.row.name && place.world == dungeon_id(info))
+    else {
         return;
     };
     let mut point = Point::new(place.x, place.z);
@@ -122,18 +131,39 @@ fn restore(entity: &mut EntityWorldMut, mut places: Places) {
     if entity.contains::<super::Character>() && !map.grid.is_free(point) {
         point = map.grid.nearest_free(point).unwrap_or(map.spawn);
     }
-    entity.insert((Position { y: place.y, ..point.into() }, Facing { yaw: place.yaw }));
+    entity.insert((
+        Position {
+            y: place.y,
+            ..point.into()
+        },
+        Facing { yaw: place.yaw },
+    ));
 }
 
 fn save(
     info: Res<WorldInfo>,
-    mut moved: Query<(&Position, Option<&Facing>, &mut Sections), Or<(Changed<Position>, Changed<Facing>, Added<Sections>)>>,
+    mut moved: Query<
+        (&Position, Option<&Facing>, &mut Sections),
+        Or<(Changed<Position>, Changed<Facing>, Added<Sections>)>,
+    >,
 ) {
     for (&Position { x, y, z }, facing, mut sections) in &mut moved {
-        let stored = sections.get(SECTION).and_then(|stored| Places::decode(&*stored.data).ok());
+        let stored = sections
+            .get(SECTION)
+            .and_then(|stored| Places::decode(&*stored.data).ok());
         let mut places = stored.unwrap_or_default();
-        let (map, yaw) = (info.map().row.name.clone(), facing.map_or(0.0, |facing| facing.yaw));
-        *places.here(&info) = Some(Place { map, world: dungeon_id(&info), x, y, z, yaw });
+        let (map, yaw) = (
+            info.map().row.name.clone(),
+            facing.map_or(0.0, |facing| facing.yaw),
+        );
+        *places.here(&info) = Some(Place {
+            map,
+            world: dungeon_id(&info),
+            x,
+            y,
+            z,
+            yaw,
+        });
         sections.write(SECTION, 1, places.encode_to_vec());
     }
 }

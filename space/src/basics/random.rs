@@ -56,5 +56,8 @@ pub(super) fn add(app: &mut App) {
         random.set_word_pos(saved.words_used.into());
         WorldRandom(random)
     };
-    declare_section(app, SectionType::built_in_resource("evershard.random", save, restore));
+    declare_section(
+        app,
+        SectionType::built_in_resource("evershard.random", save, restore),
+    );
 }

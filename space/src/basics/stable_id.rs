@@ -87,7 +87,12 @@ impl IdRegistry {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         // Clients see these numbers, so they must tell nothing of `WorldRandom`'s.
         random.set_stream(1);
-        Self { entities: BTreeMap::new(), ids: BTreeMap::new(), unmarked: Vec::new(), random }
+        Self {
+            entities: BTreeMap::new(),
+            ids: BTreeMap::new(),
+            unmarked: Vec::new(),
+            random,
+        }
     }
 
     pub fn entity(&self, id: StableId) -> Option<Entity> {
@@ -100,7 +105,9 @@ impl IdRegistry {
 
     fn assign(&mut self, entity: Entity) -> StableId {
         loop {
-            let id = StableId { id: self.random.random_range(FIRST_RANDOM_ID..ID_LIMIT) };
+            let id = StableId {
+                id: self.random.random_range(FIRST_RANDOM_ID..ID_LIMIT),
+            };
             if !self.entities.contains_key(&id) {
                 self.insert(entity, id);
                 return id;
@@ -126,7 +133,9 @@ pub(crate) fn identify(world: &mut World, entity: Entity) -> StableId {
         return id;
     }
     let mut registry = world.resource_mut::<IdRegistry>();
-    let id = registry.id_of(entity).unwrap_or_else(|| registry.assign(entity));
+    let id = registry
+        .id_of(entity)
+        .unwrap_or_else(|| registry.assign(entity));
     world.entity_mut(entity).insert(Identified(id));
     id
 }

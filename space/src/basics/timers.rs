@@ -52,15 +52,27 @@ impl Timers {
 
     /// Fires once, replacing any timer of this name.
     pub fn start(&mut self, name: impl Into<String>, after: Duration) {
-        self.running.insert(name.into(), Countdown { nanos_left: nanos(after), nanos_between: 0 });
+        self.running.insert(
+            name.into(),
+            Countdown {
+                nanos_left: nanos(after),
+                nanos_between: 0,
+            },
+        );
     }
 
     /// Fires again and again, at most once a tick. One that is running keeps its time left, so
     /// `Startup` can call this after every reload.
     pub fn repeat(&mut self, name: impl Into<String>, every: Duration) {
         let every = nanos(every).max(1);
-        let fresh = Countdown { nanos_left: every, nanos_between: every };
-        self.running.entry(name.into()).or_insert(fresh).nanos_between = every;
+        let fresh = Countdown {
+            nanos_left: every,
+            nanos_between: every,
+        };
+        self.running
+            .entry(name.into())
+            .or_insert(fresh)
+            .nanos_between = every;
     }
 
     /// Stops a timer, if it is running.
@@ -73,14 +85,25 @@ impl Timers {
         Some(Duration::from_nanos(self.running.get(name)?.nanos_left))
     }
 
-    fn advance(&mut self, step: u64, entity: Option<Entity>, fired: &mut MessageWriter<TimerFired>) {
+    fn advance(
+        &mut self,
+        step: u64,
+        entity: Option<Entity>,
+        fired: &mut MessageWriter<TimerFired>,
+    ) {
         self.running.retain(|name, countdown| {
             if countdown.nanos_left > step {
                 countdown.nanos_left -= step;
                 return true;
             }
-            fired.write(TimerFired { name: name.clone(), entity });
-            countdown.nanos_left = countdown.nanos_left.saturating_add(countdown.nanos_between).saturating_sub(step);
+            fired.write(TimerFired {
+                name: name.clone(),
+                entity,
+            });
+            countdown.nanos_left = countdown
+                .nanos_left
+                .saturating_add(countdown.nanos_between)
+                .saturating_sub(step);
             countdown.nanos_between > 0
         });
     }
@@ -114,13 +137,28 @@ fn count_down(
     if !of_world.running.is_empty() {
         of_world.advance(step, None, &mut fired);
     }
-    for (entity, mut timers) in of_entities.iter_mut().filter(|(_, timers)| !timers.running.is_empty()) {
+    for (entity, mut timers) in of_entities
+        .iter_mut()
+        .filter(|(_, timers)| !timers.running.is_empty())
+    {
         timers.advance(step, Some(entity), &mut fired);
     }
 }
 
 pub(super) fn add(app: &mut App) {
-    app.init_resource::<WorldTimers>().add_message::<TimerFired>().add_systems(PreUpdate, count_down);
-    declare_section(app, SectionType::companion("evershard.timers", Timers::clone, |timers| timers).on_characters());
-    declare_section(app, SectionType::built_in_resource("evershard.world-timers", |timers: &WorldTimers| timers.0.clone(), WorldTimers));
+    app.init_resource::<WorldTimers>()
+        .add_message::<TimerFired>()
+        .add_systems(PreUpdate, count_down);
+    declare_section(
+        app,
+        SectionType::companion("evershard.timers", Timers::clone, |timers| timers).on_characters(),
+    );
+    declare_section(
+        app,
+        SectionType::built_in_resource(
+            "evershard.world-timers",
+            |timers: &WorldTimers| timers.0.clone(),
+            WorldTimers,
+        ),
+    );
 }

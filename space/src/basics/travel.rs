@@ -31,19 +31,29 @@ pub struct Destination {
 impl Destination {
     /// A map: where the character last was on it, if that is remembered, or else its spawn point.
     pub fn map(name: impl Into<String>) -> Self {
-        Self { map: name.into(), point: None, party: None }
+        Self {
+            map: name.into(),
+            point: None,
+            party: None,
+        }
     }
 
     /// At this point, or on the nearest free tile.
     #[must_use]
     pub fn at(self, point: Point) -> Self {
-        Self { point: Some(point), ..self }
+        Self {
+            point: Some(point),
+            ..self
+        }
     }
 
     /// Into this party's dungeon, instead of that of the character's [`Party`].
     #[must_use]
     pub fn party(self, party: impl Into<String>) -> Self {
-        Self { party: Some(party.into()), ..self }
+        Self {
+            party: Some(party.into()),
+            ..self
+        }
     }
 }
 
@@ -63,8 +73,13 @@ pub(crate) struct Arrival {
 impl Arrival {
     /// The point on `map` that these bytes ask for, if any.
     pub fn read(bytes: &[u8], map: &Map) -> Option<Point> {
-        let arrival = Self::decode(bytes).ok().filter(|arrival| arrival.map == map.row.name)?;
-        free_near(map, arrival.point.map(|point| Point::new(point.x, point.z))?)
+        let arrival = Self::decode(bytes)
+            .ok()
+            .filter(|arrival| arrival.map == map.row.name)?;
+        free_near(
+            map,
+            arrival.point.map(|point| Point::new(point.x, point.z))?,
+        )
     }
 }
 
@@ -80,7 +95,11 @@ pub(crate) struct Arrived {
 struct Footprint(Point);
 
 fn free_near(map: &Map, point: Point) -> Option<Point> {
-    if map.grid.is_free(point) { Some(point) } else { map.grid.nearest_free(point) }
+    if map.grid.is_free(point) {
+        Some(point)
+    } else {
+        map.grid.nearest_free(point)
+    }
 }
 
 /// Moves the character within the world, or returns what the host must do to move it out.
@@ -89,7 +108,11 @@ pub(super) fn begin(world: &mut World, entity: Entity, destination: Destination)
     let info = world.resource::<WorldInfo>();
     let (here, Destination { map, point, party }) = (info.map().clone(), destination);
     if info.maps.get(&map).is_none() {
-        world.resource_mut::<Links>().report(character, problem::Kind::Teleport, format!("there is no map named {map:?}"));
+        world.resource_mut::<Links>().report(
+            character,
+            problem::Kind::Teleport,
+            format!("there is no map named {map:?}"),
+        );
         return None;
     }
     let mut entity = world.entity_mut(entity);
@@ -104,40 +127,90 @@ pub(super) fn begin(world: &mut World, entity: Entity, destination: Destination)
         None => format!("alone:{character}"),
     };
     let point = point.map(|Point { x, z }| evershard_shared::proto::builtin::MoveTo { x, z });
-    let arrival = Arrival { map: map.clone(), point }.encode_to_vec().into();
-    Some(Order::Leave { character, find: FindWorld { map, party, full: Vec::new() }, arrival })
+    let arrival = Arrival {
+        map: map.clone(),
+        point,
+    }
+    .encode_to_vec()
+    .into();
+    Some(Order::Leave {
+        character,
+        find: FindWorld {
+            map,
+            party,
+            full: Vec::new(),
+        },
+        arrival,
+    })
 }
 
-fn answer_enter(world: &World, calls: &mut MessageReader<Call<Enter>>) -> Vec<(Call<Enter>, Result<(), String>)> {
+fn answer_enter(
+    world: &World,
+    calls: &mut MessageReader<Call<Enter>>,
+) -> Vec<(Call<Enter>, Result<(), String>)> {
     let info = world.resource::<WorldInfo>();
     let judge = |call: &Call<Enter>| {
-        if call.map.len().max(call.party.len()) > MAX_NAME_BYTES || call.party.contains(char::is_control) {
-            return Err(format!("a map or party name has at most {MAX_NAME_BYTES} bytes, and no control characters"));
+        if call.map.len().max(call.party.len()) > MAX_NAME_BYTES
+            || call.party.contains(char::is_control)
+        {
+            return Err(format!(
+                "a map or party name has at most {MAX_NAME_BYTES} bytes, and no control characters"
+            ));
         }
-        let policy = info.enter_policy.as_ref().ok_or("this game does not let players choose where to go")?;
-        info.maps.get(&call.map).ok_or_else(|| format!("there is no map named {:?}", call.map))?;
-        policy(world.get_entity(call.caller).map_err(|_| "the character has left")?, call)
+        let policy = info
+            .enter_policy
+            .as_ref()
+            .ok_or("this game does not let players choose where to go")?;
+        info.maps
+            .get(&call.map)
+            .ok_or_else(|| format!("there is no map named {:?}", call.map))?;
+        policy(
+            world
+                .get_entity(call.caller)
+                .map_err(|_| "the character has left")?,
+            call,
+        )
     };
-    calls.read().map(|call| (call.clone(), judge(call))).collect()
+    calls
+        .read()
+        .map(|call| (call.clone(), judge(call)))
+        .collect()
 }
 
-fn enter(mut params: ParamSet<((&World, MessageReader<Call<Enter>>), (Rpcs, ResMut<WorldControl>))>) {
+fn enter(
+    mut params: ParamSet<(
+        (&World, MessageReader<Call<Enter>>),
+        (Rpcs, ResMut<WorldControl>),
+    )>,
+) {
     let (world, mut calls) = params.p0();
     let answers = answer_enter(world, &mut calls);
     let (mut rpcs, mut control) = params.p1();
     for (call, answer) in answers {
         let party = (!call.party.is_empty()).then(|| call.party.clone());
         match answer {
-            Ok(()) => control.teleport(call.caller, Destination { party, ..Destination::map(&call.map) }),
+            Ok(()) => control.teleport(
+                call.caller,
+                Destination {
+                    party,
+                    ..Destination::map(&call.map)
+                },
+            ),
             Err(why) => rpcs.refuse(&call, why),
         }
     }
 }
 
 /// After saved positions are restored, so that standing on a portal is not walking into it.
-fn note_arrivals(mut commands: Commands, new: Query<(Entity, &Position), (With<Character>, Without<Footprint>)>) {
+fn note_arrivals(
+    mut commands: Commands,
+    new: Query<(Entity, &Position), (With<Character>, Without<Footprint>)>,
+) {
     for (entity, position) in &new {
-        commands.entity(entity).insert(Footprint(position.point())).remove::<Arrived>();
+        commands
+            .entity(entity)
+            .insert(Footprint(position.point()))
+            .remove::<Arrived>();
     }
 }
 
@@ -148,7 +221,10 @@ fn walk_into_portals(
 ) {
     let map = info.map();
     for (entity, position, mut footprint) in &mut moved {
-        let (from, to) = (std::mem::replace(&mut footprint.0, position.point()), position.point());
+        let (from, to) = (
+            std::mem::replace(&mut footprint.0, position.point()),
+            position.point(),
+        );
         let walked = from.tile() != to.tile() && from.distance(to) <= LONGEST_STEP;
         if !walked || map.portals.is_empty() {
             continue;
@@ -163,13 +239,22 @@ fn walk_into_portals(
         });
         if let Some(portal) = entered.map(|index| &map.portals[index]) {
             let own_spawn = (portal.dest_map == map.row.name).then_some(map.spawn);
-            control.teleport(entity, Destination { point: portal.dest.or(own_spawn), ..Destination::map(&portal.dest_map) });
+            control.teleport(
+                entity,
+                Destination {
+                    point: portal.dest.or(own_spawn),
+                    ..Destination::map(&portal.dest_map)
+                },
+            );
         }
     }
 }
 
 pub(super) fn add(app: &mut App) {
     app.accept_with(RpcRules::<Enter>::new().rate(5.0, 20))
-        .add_systems(PreUpdate, (note_arrivals, enter.run_if(on_message::<Call<Enter>>)))
+        .add_systems(
+            PreUpdate,
+            (note_arrivals, enter.run_if(on_message::<Call<Enter>>)),
+        )
         .add_systems(PostUpdate, walk_into_portals);
 }

@@ -33,7 +33,11 @@ pub struct Path {
 impl Path {
     /// From wherever the entity is, through these points.
     pub fn new(waypoints: impl IntoIterator<Item = Point>) -> Self {
-        Self { waypoints: waypoints.into_iter().collect(), next: 0, checked_from: None }
+        Self {
+            waypoints: waypoints.into_iter().collect(),
+            next: 0,
+            checked_from: None,
+        }
     }
 
     /// The waypoints that are still ahead.
@@ -42,7 +46,11 @@ impl Path {
     }
 
     fn checked(from: Point, waypoints: Vec<Point>) -> Self {
-        Self { waypoints, next: 0, checked_from: Some(from) }
+        Self {
+            waypoints,
+            next: 0,
+            checked_from: Some(from),
+        }
     }
 }
 
@@ -81,7 +89,13 @@ impl Plugin for MovementPlugin {
         saved::add(app);
         app.add_systems(
             Phase::Move,
-            (routing::find_routes, walking::walk, walking::steer, orders::report_failures).chain(),
+            (
+                routing::find_routes,
+                walking::walk,
+                walking::steer,
+                orders::report_failures,
+            )
+                .chain(),
         );
     }
 }

@@ -43,20 +43,43 @@ fn obey(
         }
     };
     for call in moves.read() {
-        note(call.caller, call.number(), Order::Goal(Goal(Point::new(call.x, call.z))));
+        note(
+            call.caller,
+            call.number(),
+            Order::Goal(Goal(Point::new(call.x, call.z))),
+        );
     }
     for call in paths.read() {
         // One too many is enough to have it refused.
-        let waypoints = call.waypoints.iter().take(MAX_WAYPOINTS + 1).map(|point| Point::new(point.x, point.z));
-        note(call.caller, call.number(), Order::Path(Path::new(waypoints)));
+        let waypoints = call
+            .waypoints
+            .iter()
+            .take(MAX_WAYPOINTS + 1)
+            .map(|point| Point::new(point.x, point.z));
+        note(
+            call.caller,
+            call.number(),
+            Order::Path(Path::new(waypoints)),
+        );
     }
     for call in steers.read() {
         let direction = Point::new(call.dx, call.dz);
         if !direction.is_finite() {
-            ended.write(WalkEnded { entity: call.caller, result: Err(PathError::NotFinite) });
+            ended.write(WalkEnded {
+                entity: call.caller,
+                result: Err(PathError::NotFinite),
+            });
         }
         let stands = !direction.is_finite() || direction == Point::default();
-        note(call.caller, call.number(), if stands { Order::Stand } else { Order::Steering(Steering(direction)) });
+        note(
+            call.caller,
+            call.number(),
+            if stands {
+                Order::Stand
+            } else {
+                Order::Steering(Steering(direction))
+            },
+        );
     }
     for call in stops.read() {
         note(call.caller, call.number(), Order::Stand);
@@ -74,7 +97,11 @@ fn obey(
 }
 
 /// Steering has no end of its own, and nobody is left to give it one.
-fn stop_the_absent(mut gone: MessageReader<Disconnected>, mut leaving: MessageReader<Leaving>, mut commands: Commands) {
+fn stop_the_absent(
+    mut gone: MessageReader<Disconnected>,
+    mut leaving: MessageReader<Leaving>,
+    mut commands: Commands,
+) {
     for gone in gone.read() {
         commands.entity(gone.entity).try_remove::<Steering>();
     }
@@ -83,7 +110,11 @@ fn stop_the_absent(mut gone: MessageReader<Disconnected>, mut leaving: MessageRe
     }
 }
 
-pub(super) fn report_failures(mut ended: MessageReader<WalkEnded>, characters: Query<&Character>, mut links: ResMut<Links>) {
+pub(super) fn report_failures(
+    mut ended: MessageReader<WalkEnded>,
+    characters: Query<&Character>,
+    mut links: ResMut<Links>,
+) {
     for ended in ended.read() {
         if let (Err(error), Ok(character)) = (ended.result, characters.get(ended.entity)) {
             links.report(character.id(), problem::Kind::Movement, error.to_string());

@@ -28,7 +28,12 @@ pub(super) fn find_routes(
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
 ) {
-    let Routing { finder, searching, queue, queued } = &mut *routing;
+    let Routing {
+        finder,
+        searching,
+        queue,
+        queued,
+    } = &mut *routing;
     let grid = &info.map().grid;
     for entity in &new {
         // It stands while it waits, so that the route starts where it is.
@@ -37,7 +42,12 @@ pub(super) fn find_routes(
             queue.push_back(entity);
         }
     }
-    let wish = |entity: Entity| seekers.get(entity).ok().map(|(position, goal)| (entity, position.point(), goal.0));
+    let wish = |entity: Entity| {
+        seekers
+            .get(entity)
+            .ok()
+            .map(|(position, goal)| (entity, position.point(), goal.0))
+    };
     if let Some(search @ (entity, ..)) = *searching
         && wish(entity) != Some(search)
     {
@@ -49,18 +59,28 @@ pub(super) fn find_routes(
     let mut budget = BUDGET;
     while budget > 0 {
         let Some((entity, from, _)) = *searching else {
-            let Some(entity) = queue.pop_front() else { return };
+            let Some(entity) = queue.pop_front() else {
+                return;
+            };
             queued.remove(&entity);
             *searching = wish(entity).inspect(|&(_, from, to)| finder.start(grid, from, to));
             continue;
         };
-        let Some(result) = finder.run(grid, &mut budget) else { return };
+        let Some(result) = finder.run(grid, &mut budget) else {
+            return;
+        };
         *searching = None;
         let mut seeker = commands.entity(entity);
         seeker.remove::<Goal>();
         match result {
-            Ok(route) => drop(seeker.insert(Path::checked(from, route.points.into_iter().skip(1).collect()))),
-            Err(error) => drop(ended.write(WalkEnded { entity, result: Err(error) })),
+            Ok(route) => drop(seeker.insert(Path::checked(
+                from,
+                route.points.into_iter().skip(1).collect(),
+            ))),
+            Err(error) => drop(ended.write(WalkEnded {
+                entity,
+                result: Err(error),
+            })),
         }
     }
 }

@@ -47,12 +47,25 @@ fn restore(entity: &mut EntityWorldMut, walk: Walk) {
     }
 }
 
-fn save(mut saved: Query<(&mut Sections, Option<&Goal>, Option<&Path>, Option<&Steering>, Option<&Speed>, Has<Character>)>) {
+fn save(
+    mut saved: Query<(
+        &mut Sections,
+        Option<&Goal>,
+        Option<&Path>,
+        Option<&Steering>,
+        Option<&Speed>,
+        Has<Character>,
+    )>,
+) {
     let message = |&Point { x, z }: &Point| MoveTo { x, z };
     for (mut sections, goal, path, steering, speed, is_character) in &mut saved {
         let walk = Walk {
             goal: goal.map(|goal| message(&goal.0)),
-            waypoints: path.map_or(&[][..], Path::remaining).iter().map(message).collect(),
+            waypoints: path
+                .map_or(&[][..], Path::remaining)
+                .iter()
+                .map(message)
+                .collect(),
             steering: steering.map(|steering| message(&steering.0)),
             speed: speed.filter(|_| !is_character).map(|speed| speed.0),
         };

@@ -39,7 +39,10 @@ pub(super) fn walk(
         if (is_new || step.reached > 0) && !ahead.is_empty() {
             let leg = step.reached.min(ahead.len() - 1);
             let start = leg.checked_sub(1).map_or(from, |before| ahead[before]);
-            turn(&mut facing, Point::new(ahead[leg].x - start.x, ahead[leg].z - start.z));
+            turn(
+                &mut facing,
+                Point::new(ahead[leg].x - start.x, ahead[leg].z - start.z),
+            );
         }
         place(&mut position, step.position);
         path.next += step.reached;
@@ -59,17 +62,29 @@ pub(super) fn steer(
         if steering.is_changed() && steering.0.is_finite() {
             turn(&mut facing, steering.0);
         }
-        let next = terrain::steer(&info.map().grid, position.point(), steering.0, distance(speed, &time));
+        let next = terrain::steer(
+            &info.map().grid,
+            position.point(),
+            steering.0,
+            distance(speed, &time),
+        );
         place(&mut position, next);
     }
 }
 
 fn distance(speed: &Speed, time: &Time) -> f32 {
-    if speed.0.is_finite() { speed.0.max(0.0) * time.delta_secs() } else { 0.0 }
+    if speed.0.is_finite() {
+        speed.0.max(0.0) * time.delta_secs()
+    } else {
+        0.0
+    }
 }
 
 fn place(position: &mut Mut<Position>, point: Point) {
-    position.set_if_neq(Position { y: position.y, ..point.into() });
+    position.set_if_neq(Position {
+        y: position.y,
+        ..point.into()
+    });
 }
 
 fn turn(facing: &mut Mut<Facing>, direction: Point) {

@@ -9,13 +9,17 @@ use crate::descriptors;
 
 /// Whether `data` has fields that `T` lacks. The error is for those that could not be kept.
 pub(super) fn has_fields<T: Described>(data: &[u8]) -> Result<bool, String> {
-    let message = DynamicMessage::decode(descriptors::of::<T>(), data).map_err(|error| error.to_string())?;
+    let message =
+        DynamicMessage::decode(descriptors::of::<T>(), data).map_err(|error| error.to_string())?;
     search(&message)
 }
 
 /// `known`, with the foreign fields of `stored`.
 pub(super) fn carry<T: Described>(stored: &[u8], known: Vec<u8>) -> Vec<u8> {
-    let decode = |bytes: &[u8]| DynamicMessage::decode(descriptors::of::<T>(), bytes).expect("both were decoded as this type before");
+    let decode = |bytes: &[u8]| {
+        DynamicMessage::decode(descriptors::of::<T>(), bytes)
+            .expect("both were decoded as this type before")
+    };
     let mut merged = decode(&known);
     copy(&decode(stored), &mut merged);
     merged.encode_to_vec()
@@ -35,7 +39,10 @@ fn search(message: &DynamicMessage) -> Result<bool, String> {
                 for inner in items.iter().filter_map(Value::as_message) {
                     // Once the list has changed, nothing tells which item they belong to.
                     if search(inner)? {
-                        return Err(format!("a newer build added a field to the items of `{}`", field.name()));
+                        return Err(format!(
+                            "a newer build added a field to the items of `{}`",
+                            field.name()
+                        ));
                     }
                 }
             }
@@ -46,7 +53,8 @@ fn search(message: &DynamicMessage) -> Result<bool, String> {
 }
 
 fn copy(from: &DynamicMessage, to: &mut DynamicMessage) {
-    to.merge(own_foreign_bytes(from).as_slice()).expect("these bytes were just encoded");
+    to.merge(own_foreign_bytes(from).as_slice())
+        .expect("these bytes were just encoded");
     for (field, value) in to.fields_mut() {
         match (&*from.get_field(&field), value) {
             (Value::Message(old), Value::Message(new)) => copy(old, new),
@@ -67,7 +75,10 @@ fn own_foreign_bytes(message: &DynamicMessage) -> Vec<u8> {
     let descriptor = message.descriptor();
     let mut bytes = Vec::new();
     for field in message.unknown_fields() {
-        if !descriptor.reserved_ranges().any(|range| range.contains(&field.number())) {
+        if !descriptor
+            .reserved_ranges()
+            .any(|range| range.contains(&field.number()))
+        {
             field.encode(&mut bytes);
         }
     }

@@ -38,7 +38,10 @@ pub trait PersistenceAppExt {
 
     /// Saves a resource of the world as the named section. The saved value replaces the one that
     /// `build` inserted, before `Startup` runs.
-    fn persist_resource<R: Resource + Described>(&mut self, section: impl Into<Section<R>>) -> &mut Self;
+    fn persist_resource<R: Resource + Described>(
+        &mut self,
+        section: impl Into<Section<R>>,
+    ) -> &mut Self;
 }
 
 impl PersistenceAppExt for App {
@@ -47,7 +50,10 @@ impl PersistenceAppExt for App {
         self
     }
 
-    fn persist_resource<R: Resource + Described>(&mut self, section: impl Into<Section<R>>) -> &mut Self {
+    fn persist_resource<R: Resource + Described>(
+        &mut self,
+        section: impl Into<Section<R>>,
+    ) -> &mut Self {
         declare_section(self, SectionType::resource(section.into()));
         self
     }
@@ -57,10 +63,18 @@ pub(crate) struct PersistencePlugin;
 
 impl Plugin for PersistencePlugin {
     fn build(&self, app: &mut App) {
-        declare(app, "the section check".into(), String::new(), Arc::new(EntryCheck(Arc::new(check_sections))));
+        declare(
+            app,
+            "the section check".into(),
+            String::new(),
+            Arc::new(EntryCheck(Arc::new(check_sections))),
+        );
         app.init_resource::<Savers>()
             .add_systems(Phase::Receive, restore)
-            .add_systems(Phase::Save, (save, finish_characters).chain().run_if(is_due));
+            .add_systems(
+                Phase::Save,
+                (save, finish_characters).chain().run_if(is_due),
+            );
     }
 }
 
@@ -74,9 +88,16 @@ struct Savers {
 
 fn check_sections(world: &World, held: &HeldCharacter) -> Result<(), String> {
     for (_, section_type) in world.resource::<Declarations>().iter::<SectionType>() {
-        if let Some(section) = held.sections.iter().find(|section| section.name == section_type.name()) {
+        if let Some(section) = held
+            .sections
+            .iter()
+            .find(|section| section.name == section_type.name())
+        {
             section_type.check(section).map_err(|why| {
-                format!("the character's saved `{}` cannot be read, and was left as it is: {why}", section.name)
+                format!(
+                    "the character's saved `{}` cannot be read, and was left as it is: {why}",
+                    section.name
+                )
             })?;
         }
     }
@@ -94,7 +115,9 @@ fn restore(
         return;
     }
     let declared = world.resource::<Declarations>().iter::<SectionType>();
-    let mut types: Vec<SectionType> = declared.map(|(_, section_type)| section_type.clone()).collect();
+    let mut types: Vec<SectionType> = declared
+        .map(|(_, section_type)| section_type.clone())
+        .collect();
     types.sort_by_key(SectionType::is_companion);
     let mut savers = std::mem::take(&mut world.resource_mut::<Savers>().by_type);
     let mut by_type = Vec::new();
@@ -109,7 +132,8 @@ fn restore(
                 section_type.saver(world)
             }
         };
-        new.iter().for_each(|&entity| section_type.restore_entity(world, entity));
+        new.iter()
+            .for_each(|&entity| section_type.restore_entity(world, entity));
         by_type.push((section_type, saver));
     }
     for entity in new {
@@ -117,23 +141,41 @@ fn restore(
             entity.remove::<Unrestored>();
         }
     }
-    *world.resource_mut::<Savers>() = Savers { generation, by_type };
+    *world.resource_mut::<Savers>() = Savers {
+        generation,
+        by_type,
+    };
 }
 
 fn is_due(schedule: Res<SaveSchedule>) -> bool {
     schedule.is_due()
 }
 
-fn save(world: &mut World, entities: &mut QueryState<(Entity, &Sections, Has<Transient>), Without<Character>>) {
+fn save(
+    world: &mut World,
+    entities: &mut QueryState<(Entity, &Sections, Has<Transient>), Without<Character>>,
+) {
     let mut savers = std::mem::take(&mut world.resource_mut::<Savers>().by_type);
     for (_, saver) in &mut savers {
-        saver.run((), world).unwrap_or_else(|error| panic!("a section was not saved: {error}"));
+        saver
+            .run((), world)
+            .unwrap_or_else(|error| panic!("a section was not saved: {error}"));
     }
-    let only_goes_along = |name: &str| savers.iter().any(|(known, _)| known.is_companion() && known.name() == name);
-    let unsaved = entities.iter(world).filter(|(_, sections, transient)| *transient || sections.names().all(only_goes_along));
+    let only_goes_along = |name: &str| {
+        savers
+            .iter()
+            .any(|(known, _)| known.is_companion() && known.name() == name)
+    };
+    let unsaved = entities
+        .iter(world)
+        .filter(|(_, sections, transient)| *transient || sections.names().all(only_goes_along));
     // Only when the deletion goes out at once, so that it cannot meet a later write in one commit.
     let commits_now = !world.resource::<SaveSchedule>().in_flight;
-    for entity in unsaved.filter(|_| commits_now).map(|(entity, ..)| entity).collect::<Vec<_>>() {
+    for entity in unsaved
+        .filter(|_| commits_now)
+        .map(|(entity, ..)| entity)
+        .collect::<Vec<_>>()
+    {
         world.entity_mut(entity).remove::<Sections>();
     }
     world.resource_mut::<Savers>().by_type = savers;
@@ -144,7 +186,10 @@ fn finish_characters(mut characters: Query<(&mut Unsettled, &mut Sections, Optio
         unsettled.saved = true;
         match summary.filter(DetectChanges::is_changed) {
             Some(summary) if summary.0.len() > MAX_SUMMARY_BYTES => {
-                tracing::warn!(bytes = summary.0.len(), "a summary of over {MAX_SUMMARY_BYTES} bytes was not saved");
+                tracing::warn!(
+                    bytes = summary.0.len(),
+                    "a summary of over {MAX_SUMMARY_BYTES} bytes was not saved"
+                );
             }
             Some(summary) => sections.summary = Some(summary.0.clone().into()),
             None => {}

@@ -20,14 +20,26 @@ pub struct Section<T> {
 impl<T> Section<T> {
     /// Version 1 of a section. The name is the data's key for ever: 1 to 64 letters, digits, `_`, `-` or `.`.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), version: 1, upgrade: None }
+        Self {
+            name: name.into(),
+            version: 1,
+            upgrade: None,
+        }
     }
 
     /// A later version. `upgrade` is given the version and protobuf bytes of any earlier one. Its
     /// error refuses the character, and leaves the section as it is.
     #[must_use]
-    pub fn version(self, version: u32, upgrade: impl Fn(u32, &[u8]) -> Result<T, String> + Send + Sync + 'static) -> Self {
-        Self { version, upgrade: Some(Arc::new(upgrade)), ..self }
+    pub fn version(
+        self,
+        version: u32,
+        upgrade: impl Fn(u32, &[u8]) -> Result<T, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            version,
+            upgrade: Some(Arc::new(upgrade)),
+            ..self
+        }
     }
 }
 
@@ -40,27 +52,49 @@ impl<T> From<&str> for Section<T> {
 impl<T: Described> Section<T> {
     pub(super) fn read(&self, version: u32, data: &[u8]) -> Result<(T, Care), String> {
         if version < self.version {
-            let upgrade = self.upgrade.as_ref().ok_or_else(|| format!("there is no upgrade from version {version}"))?;
-            let upgraded = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| upgrade(version, data)));
-            return Ok((upgraded.unwrap_or_else(|_| Err("its upgrade panicked".into()))?, Care::None));
+            let upgrade = self
+                .upgrade
+                .as_ref()
+                .ok_or_else(|| format!("there is no upgrade from version {version}"))?;
+            let upgraded =
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| upgrade(version, data)));
+            return Ok((
+                upgraded.unwrap_or_else(|_| Err("its upgrade panicked".into()))?,
+                Care::None,
+            ));
         }
         let value = read_current::<T>(self.version, version, data)?;
         let has_foreign = value.encoded_len() != data.len() && foreign::has_fields::<T>(data)?;
-        Ok((value, if has_foreign { Care::ForeignFields } else { Care::None }))
+        Ok((
+            value,
+            if has_foreign {
+                Care::ForeignFields
+            } else {
+                Care::None
+            },
+        ))
     }
 
     pub(super) fn write(&self, value: &T, stored: Option<&Stored>) -> Vec<u8> {
         let known = value.encode_to_vec();
         match stored {
-            Some(stored) if stored.care == Care::ForeignFields => foreign::carry::<T>(&stored.data, known),
+            Some(stored) if stored.care == Care::ForeignFields => {
+                foreign::carry::<T>(&stored.data, known)
+            }
             _ => known,
         }
     }
 }
 
-pub(super) fn read_current<T: prost::Message + Default>(current: u32, version: u32, data: &[u8]) -> Result<T, String> {
+pub(super) fn read_current<T: prost::Message + Default>(
+    current: u32,
+    version: u32,
+    data: &[u8],
+) -> Result<T, String> {
     if version > current {
-        return Err(format!("a newer build saved it as version {version}, and this one knows {current}"));
+        return Err(format!(
+            "a newer build saved it as version {version}, and this one knows {current}"
+        ));
     }
     T::decode(data).map_err(|error| error.to_string())
 }

@@ -20,7 +20,8 @@ use crate::{
 
 type Check = Arc<dyn Fn(u32, &[u8]) -> Result<(), String> + Send + Sync>;
 /// Is given the entity, or `None` for a resource.
-type Restore = Arc<dyn Fn(&mut World, Option<Entity>, &Stored) -> Result<Care, String> + Send + Sync>;
+type Restore =
+    Arc<dyn Fn(&mut World, Option<Entity>, &Stored) -> Result<Care, String> + Send + Sync>;
 type MakeSaver = Arc<dyn Fn(&SectionType) -> BoxedSystem + Send + Sync>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +29,9 @@ enum Place {
     /// On entities, which it makes saved ones.
     Entities,
     /// On entities that are saved anyway.
-    SavedEntities { characters: bool },
+    SavedEntities {
+        characters: bool,
+    },
     World,
 }
 
@@ -52,7 +55,12 @@ pub(crate) fn declare_section(app: &mut App, mut section_type: SectionType) {
         "{name:?} is not a section name: use letters, digits, `_`, `-` and `.`"
     );
     section_type.plugin = building_plugin(app).unwrap_or_default().to_owned();
-    declare(app, format!("the section `{name}`"), section_type.rust_type.into(), Arc::new(section_type));
+    declare(
+        app,
+        format!("the section `{name}`"),
+        section_type.rust_type.into(),
+        Arc::new(section_type),
+    );
 }
 
 impl SectionType {
@@ -65,30 +73,49 @@ impl SectionType {
             entity.map(|entity| world.entity_mut(entity).insert(value).id());
             Ok(care)
         };
-        Self::described(Place::Entities, section.clone(), Arc::new(restore), move |own| {
-            let (own, section) = (own.clone(), section.clone());
-            boxed(
-                move |mut changed: Query<(Entity, &C, Option<&mut Sections>), (Changed<C>, Or<(Without<Transient>, With<Character>)>)>,
-                      mut without: Query<&mut Sections, Without<C>>,
-                      mut blame: ResMut<Blame>,
-                      mut commands: Commands| {
-                    for (entity, value, sections) in &mut changed {
-                        let data = section.write(value, sections.as_ref().and_then(|sections| sections.get(&own.name)));
-                        if !own.fits(&data, &mut blame) {
-                            continue;
-                        }
-                        match sections {
-                            Some(mut sections) => sections.write(&own.name, section.version, data),
-                            None => {
-                                let (name, version) = (own.name.clone(), section.version);
-                                commands.queue(move |world: &mut World| begin_saving(world, entity, &name, version, data));
+        Self::described(
+            Place::Entities,
+            section.clone(),
+            Arc::new(restore),
+            move |own| {
+                let (own, section) = (own.clone(), section.clone());
+                boxed(
+                    move |mut changed: Query<
+                        (Entity, &C, Option<&mut Sections>),
+                        (Changed<C>, Or<(Without<Transient>, With<Character>)>),
+                    >,
+                          mut without: Query<&mut Sections, Without<C>>,
+                          mut blame: ResMut<Blame>,
+                          mut commands: Commands| {
+                        for (entity, value, sections) in &mut changed {
+                            let data = section.write(
+                                value,
+                                sections
+                                    .as_ref()
+                                    .and_then(|sections| sections.get(&own.name)),
+                            );
+                            if !own.fits(&data, &mut blame) {
+                                continue;
+                            }
+                            match sections {
+                                Some(mut sections) => {
+                                    sections.write(&own.name, section.version, data)
+                                }
+                                None => {
+                                    let (name, version) = (own.name.clone(), section.version);
+                                    commands.queue(move |world: &mut World| {
+                                        begin_saving(world, entity, &name, version, data)
+                                    });
+                                }
                             }
                         }
-                    }
-                    for mut sections in &mut without { sections.remove(&own.name); }
-                },
-            )
-        })
+                        for mut sections in &mut without {
+                            sections.remove(&own.name);
+                        }
+                    },
+                )
+            },
+        )
     }
 
     /// A game's resource.
@@ -100,52 +127,86 @@ impl SectionType {
             world.insert_resource(value);
             Ok(care)
         };
-        Self::described(Place::World, section.clone(), Arc::new(restore), move |own| {
-            let section = section.clone();
-            own.resource_saver(section.version, move |value, stored| section.write(value, stored))
-        })
+        Self::described(
+            Place::World,
+            section.clone(),
+            Arc::new(restore),
+            move |own| {
+                let section = section.clone();
+                own.resource_saver(section.version, move |value, stored| {
+                    section.write(value, stored)
+                })
+            },
+        )
     }
 
     /// One of Evershard's own resources, saved as an `M`.
-    pub fn built_in_resource<R: Resource, M: Message + Default + 'static>(name: &str, save: fn(&R) -> M, restore: fn(M) -> R) -> Self {
-        let restore = move |world: &mut World, _: Option<Entity>, saved: M| world.insert_resource(restore(saved));
+    pub fn built_in_resource<R: Resource, M: Message + Default + 'static>(
+        name: &str,
+        save: fn(&R) -> M,
+        restore: fn(M) -> R,
+    ) -> Self {
+        let restore = move |world: &mut World, _: Option<Entity>, saved: M| {
+            world.insert_resource(restore(saved))
+        };
         Self::built_in(name, Place::World, restore, move |own| {
             own.resource_saver(1, move |value, _| save(value).encode_to_vec())
         })
     }
 
     /// One of Evershard's own components, saved as an `M` with the world's saved entities.
-    pub fn companion<C: Component, M: Message + Default + 'static>(name: &str, save: fn(&C) -> M, restore: fn(M) -> C) -> Self {
+    pub fn companion<C: Component, M: Message + Default + 'static>(
+        name: &str,
+        save: fn(&C) -> M,
+        restore: fn(M) -> C,
+    ) -> Self {
         let restore = move |world: &mut World, entity: Option<Entity>, saved: M| {
             entity.map(|entity| world.entity_mut(entity).insert(restore(saved)).id());
         };
-        Self::built_in(name, Place::SavedEntities { characters: false }, restore, move |own| {
-            let own = own.clone();
-            boxed(move |mut saved: Query<(Option<Ref<C>>, &mut Sections, Has<Character>)>, mut blame: ResMut<Blame>| {
-                for (value, mut sections, is_character) in &mut saved {
-                    match value {
-                        _ if is_character && own.place == (Place::SavedEntities { characters: false }) => {}
-                        Some(value) if value.is_changed() || sections.is_added() => {
-                            let data = save(&value).encode_to_vec();
-                            if own.fits(&data, &mut blame) {
-                                sections.write(&own.name, 1, data);
+        Self::built_in(
+            name,
+            Place::SavedEntities { characters: false },
+            restore,
+            move |own| {
+                let own = own.clone();
+                boxed(
+                    move |mut saved: Query<(Option<Ref<C>>, &mut Sections, Has<Character>)>,
+                          mut blame: ResMut<Blame>| {
+                        for (value, mut sections, is_character) in &mut saved {
+                            match value {
+                                _ if is_character
+                                    && own.place
+                                        == (Place::SavedEntities { characters: false }) => {}
+                                Some(value) if value.is_changed() || sections.is_added() => {
+                                    let data = save(&value).encode_to_vec();
+                                    if own.fits(&data, &mut blame) {
+                                        sections.write(&own.name, 1, data);
+                                    }
+                                }
+                                Some(_) => {}
+                                None => sections.remove(&own.name),
                             }
                         }
-                        Some(_) => {}
-                        None => sections.remove(&own.name),
-                    }
-                }
-            })
-        })
+                    },
+                )
+            },
+        )
     }
 
     /// Saves a companion on characters too.
     pub fn on_characters(self) -> Self {
-        Self { place: Place::SavedEntities { characters: true }, ..self }
+        Self {
+            place: Place::SavedEntities { characters: true },
+            ..self
+        }
     }
 
     /// A companion, on characters too, with a saving system of its own.
-    pub fn custom<M, Marker, S>(name: &str, restore: fn(&mut EntityWorldMut, M), saver: fn() -> S) -> Self
+    pub fn custom<M, Marker, S>(
+        name: &str,
+        restore: fn(&mut EntityWorldMut, M),
+        saver: fn() -> S,
+    ) -> Self
     where
         M: Message + Default + 'static,
         S: IntoSystem<(), (), Marker> + 'static,
@@ -155,7 +216,12 @@ impl SectionType {
                 restore(&mut world.entity_mut(entity), saved);
             }
         };
-        Self::built_in(name, Place::SavedEntities { characters: true }, restore, move |_| boxed(saver()))
+        Self::built_in(
+            name,
+            Place::SavedEntities { characters: true },
+            restore,
+            move |_| boxed(saver()),
+        )
     }
 
     pub fn name(&self) -> &str {
@@ -172,19 +238,29 @@ impl SectionType {
     }
 
     pub(super) fn check(&self, section: &store::Section) -> Result<(), String> {
-        if self.place == Place::World { Ok(()) } else { (self.check)(section.version, &section.data) }
+        if self.place == Place::World {
+            Ok(())
+        } else {
+            (self.check)(section.version, &section.data)
+        }
     }
 
     pub(super) fn restore_world(&self, world: &mut World) {
         let stored = world.resource::<WorldSections>().0.get(&self.name).cloned();
         if let Some(stored) = stored.filter(|_| self.place == Place::World) {
             let care = self.restore(world, None, &stored);
-            world.resource_mut::<WorldSections>().0.take_care(&self.name, care);
+            world
+                .resource_mut::<WorldSections>()
+                .0
+                .take_care(&self.name, care);
         }
     }
 
     pub(super) fn restore_entity(&self, world: &mut World, entity: Entity) {
-        let stored = world.get::<Sections>(entity).and_then(|sections| sections.get(&self.name)).cloned();
+        let stored = world
+            .get::<Sections>(entity)
+            .and_then(|sections| sections.get(&self.name))
+            .cloned();
         if let Some(stored) = stored.filter(|_| self.place != Place::World) {
             let care = self.restore(world, Some(entity), &stored);
             if let Some(mut sections) = world.get_mut::<Sections>(entity) {
@@ -201,7 +277,10 @@ impl SectionType {
 
     fn restore(&self, world: &mut World, entity: Option<Entity>, stored: &Stored) -> Care {
         (self.restore)(world, entity, stored).unwrap_or_else(|why| {
-            error!(section = &*self.name, why, "a section cannot be read, and is left as it is");
+            error!(
+                section = &*self.name,
+                why, "a section cannot be read, and is left as it is"
+            );
             Care::Unreadable
         })
     }
@@ -209,24 +288,36 @@ impl SectionType {
     /// Leaving one section out would split a commit, so an oversized one voids the whole tick.
     fn fits(&self, data: &[u8], blame: &mut Blame) -> bool {
         if data.len() > MAX_SECTION_BYTES {
-            let message = format!("section `{}` has {} bytes; the limit is {MAX_SECTION_BYTES}", self.name, data.len());
+            let message = format!(
+                "section `{}` has {} bytes; the limit is {MAX_SECTION_BYTES}",
+                self.name,
+                data.len()
+            );
             blame.on(&self.plugin, message);
         }
         data.len() <= MAX_SECTION_BYTES
     }
 
-    fn resource_saver<R: Resource>(&self, version: u32, encode: impl Fn(&R, Option<&Stored>) -> Vec<u8> + Send + Sync + 'static) -> BoxedSystem {
+    fn resource_saver<R: Resource>(
+        &self,
+        version: u32,
+        encode: impl Fn(&R, Option<&Stored>) -> Vec<u8> + Send + Sync + 'static,
+    ) -> BoxedSystem {
         let own = self.clone();
-        boxed(move |value: Option<Res<R>>, mut sections: ResMut<WorldSections>, mut blame: ResMut<Blame>| match value {
-            Some(value) if value.is_changed() => {
-                let data = encode(&value, sections.0.get(&own.name));
-                if own.fits(&data, &mut blame) {
-                    sections.0.write(&own.name, version, data);
+        boxed(
+            move |value: Option<Res<R>>,
+                  mut sections: ResMut<WorldSections>,
+                  mut blame: ResMut<Blame>| match value {
+                Some(value) if value.is_changed() => {
+                    let data = encode(&value, sections.0.get(&own.name));
+                    if own.fits(&data, &mut blame) {
+                        sections.0.write(&own.name, version, data);
+                    }
                 }
-            }
-            Some(_) => {}
-            None => sections.0.remove(&own.name),
-        })
+                Some(_) => {}
+                None => sections.0.remove(&own.name),
+            },
+        )
     }
 
     fn described<T: Described>(
@@ -259,7 +350,11 @@ impl SectionType {
             place,
             check: Arc::new(|version, data| read_current::<M>(1, version, data).map(drop)),
             restore: Arc::new(move |world, entity, stored| {
-                restore(world, entity, read_current(1, stored.version, &stored.data)?);
+                restore(
+                    world,
+                    entity,
+                    read_current(1, stored.version, &stored.data)?,
+                );
                 Ok(Care::None)
             }),
             make_saver: Arc::new(make_saver),

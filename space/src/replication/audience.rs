@@ -33,7 +33,10 @@ pub struct AudienceOf<C: Component> {
 impl<C: Component> AudienceOf<C> {
     /// It lasts until this is replaced or removed.
     pub fn new(audience: Audience) -> Self {
-        Self { audience, component: PhantomData }
+        Self {
+            audience,
+            component: PhantomData,
+        }
     }
 }
 

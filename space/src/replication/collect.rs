@@ -32,7 +32,11 @@ struct Throttled<C> {
 }
 
 /// The system that encodes each changed `C`.
-pub(super) fn collector<C: Component + Described>(id: u32, plugin: String, rules: Arc<ComponentRules<C>>) -> BoxedSystem {
+pub(super) fn collector<C: Component + Described>(
+    id: u32,
+    plugin: String,
+    rules: Arc<ComponentRules<C>>,
+) -> BoxedSystem {
     let mut throttled: BTreeMap<Entity, Throttled<C>> = BTreeMap::new();
     let mut due: Vec<Entity> = Vec::new();
     let system = move |values: Query<(&C, Option<&AudienceOf<C>>)>,
@@ -49,16 +53,28 @@ pub(super) fn collector<C: Component + Described>(id: u32, plugin: String, rules
         }
         due.extend(&changed);
         if rules.threshold.is_some() || !rules.interval.is_zero() {
-            throttle(&rules, &info, &mut throttled, &mut due, |entity| values.get(entity).ok().map(|(value, _)| value));
+            throttle(&rules, &info, &mut throttled, &mut due, |entity| {
+                values.get(entity).ok().map(|(value, _)| value)
+            });
         }
         let audience = |own: Option<&AudienceOf<C>>| own.map_or(rules.audience, |own| own.audience);
-        for (entity, (value, own)) in due.drain(..).filter_map(|entity| Some((entity, values.get(entity).ok()?))) {
+        for (entity, (value, own)) in due
+            .drain(..)
+            .filter_map(|entity| Some((entity, values.get(entity).ok()?)))
+        {
             let mut bytes = value.encode_to_vec();
             if !rules.packed.is_empty() {
                 bytes = pack(&rules.packed, &bytes).expect("prost wrote these bytes");
             }
             if bytes.len() > MAX_VALUE_BYTES {
-                blame.on(&plugin, format!("a {} has {} bytes; the limit is {MAX_VALUE_BYTES}", C::NAME, bytes.len()));
+                blame.on(
+                    &plugin,
+                    format!(
+                        "a {} has {} bytes; the limit is {MAX_VALUE_BYTES}",
+                        C::NAME,
+                        bytes.len()
+                    ),
+                );
             } else {
                 records.set_value(entity, id, audience(own), bytes);
             }
@@ -80,22 +96,44 @@ fn throttle<'a, C: Clone + 'a>(
     entities: &mut Vec<Entity>,
     value_of: impl Fn(Entity) -> Option<&'a C>,
 ) {
-    let (tick, interval, settling) = (info.tick(), info.ticks_in(rules.interval), info.ticks_in(SETTLING));
-    entities.retain(|&entity| match (throttled.get_mut(&entity), value_of(entity)) {
-        (Some(known), _) => {
-            known.held_since = Some(tick);
-            false
-        }
-        (None, Some(first)) => throttled.insert(entity, Throttled { sent: first.clone(), sent_tick: tick, held_since: None }).is_none(),
-        (None, None) => false,
-    });
+    let (tick, interval, settling) = (
+        info.tick(),
+        info.ticks_in(rules.interval),
+        info.ticks_in(SETTLING),
+    );
+    entities.retain(
+        |&entity| match (throttled.get_mut(&entity), value_of(entity)) {
+            (Some(known), _) => {
+                known.held_since = Some(tick);
+                false
+            }
+            (None, Some(first)) => throttled
+                .insert(
+                    entity,
+                    Throttled {
+                        sent: first.clone(),
+                        sent_tick: tick,
+                        held_since: None,
+                    },
+                )
+                .is_none(),
+            (None, None) => false,
+        },
+    );
     for (&entity, known) in throttled {
         if let Some(changed) = known.held_since
             && tick - known.sent_tick >= interval
             && let Some(value) = value_of(entity)
-            && (tick - changed >= settling || rules.threshold.is_none_or(|differs| differs(&known.sent, value)))
+            && (tick - changed >= settling
+                || rules
+                    .threshold
+                    .is_none_or(|differs| differs(&known.sent, value)))
         {
-            *known = Throttled { sent: value.clone(), sent_tick: tick, held_since: None };
+            *known = Throttled {
+                sent: value.clone(),
+                sent_tick: tick,
+                held_since: None,
+            };
             entities.push(entity);
         }
     }
@@ -104,7 +142,11 @@ fn throttle<'a, C: Clone + 'a>(
 /// Notes the despawned, runs every collector, and names the entities that are new.
 pub(super) fn components(
     world: &mut World,
-    state: &mut bevy_ecs::system::SystemState<(RemovedComponents<Identified>, Query<Entity, Added<Audience>>, ResMut<Records>)>,
+    state: &mut bevy_ecs::system::SystemState<(
+        RemovedComponents<Identified>,
+        Query<Entity, Added<Audience>>,
+        ResMut<Records>,
+    )>,
 ) -> Result {
     // First, so that a despawned entity's record keeps its audiences for this tick's calls.
     let (mut despawned, gated, mut records) = state.get_mut(world)?;
@@ -113,17 +155,25 @@ pub(super) fn components(
             records.bury(index);
         }
     }
-    for entity in &gated { records.find_or_add(entity); }
+    for entity in &gated {
+        records.find_or_add(entity);
+    }
 
     let mut collectors = std::mem::take(&mut world.resource_mut::<Registry>().collectors);
     for collector in &mut collectors {
-        collector.system.run((), world).unwrap_or_else(|error| panic!("a component was not collected: {error}"));
+        collector
+            .system
+            .run((), world)
+            .unwrap_or_else(|error| panic!("a component was not collected: {error}"));
     }
     world.resource_mut::<Registry>().collectors = collectors;
 
     let tick = world.resource::<WorldInfo>().tick();
     for index in world.resource::<Records>().new.clone() {
-        let id = identify(world, world.resource::<Records>().records[index as usize].entity);
+        let id = identify(
+            world,
+            world.resource::<Records>().records[index as usize].entity,
+        );
         world.resource_mut::<Records>().name(index, id, tick);
     }
     Ok(())
@@ -131,33 +181,71 @@ pub(super) fn components(
 
 /// Follows owners, teams, entities' own audiences and priorities.
 pub(super) fn relations(
-    all: Query<(Option<&Owner>, Option<&InTeam>, Option<&Audience>, Option<&Priority>)>,
-    changed: Query<Entity, Or<(Changed<Owner>, Changed<InTeam>, Changed<Audience>, Changed<Priority>)>>,
-    mut removed: (RemovedComponents<Owner>, RemovedComponents<Audience>, RemovedComponents<Priority>),
-    (joined_team, mut left_team): (Query<(), (Changed<InTeam>, With<Character>)>, RemovedComponents<InTeam>),
+    all: Query<(
+        Option<&Owner>,
+        Option<&InTeam>,
+        Option<&Audience>,
+        Option<&Priority>,
+    )>,
+    changed: Query<
+        Entity,
+        Or<(
+            Changed<Owner>,
+            Changed<InTeam>,
+            Changed<Audience>,
+            Changed<Priority>,
+        )>,
+    >,
+    mut removed: (
+        RemovedComponents<Owner>,
+        RemovedComponents<Audience>,
+        RemovedComponents<Priority>,
+    ),
+    (joined_team, mut left_team): (
+        Query<(), (Changed<InTeam>, With<Character>)>,
+        RemovedComponents<InTeam>,
+    ),
     ids: Res<IdRegistry>,
     mut records: ResMut<Records>,
 ) {
     let teamless: Vec<Entity> = left_team.read().collect();
-    let touched = changed.iter().chain(removed.0.read()).chain(removed.1.read()).chain(removed.2.read());
+    let touched = changed
+        .iter()
+        .chain(removed.0.read())
+        .chain(removed.1.read())
+        .chain(removed.2.read());
     let touched = touched.chain(teamless.iter().copied());
-    let mut stale: Vec<u32> = touched.filter_map(|entity| records.find(entity)).chain(records.new.iter().copied()).collect();
+    let mut stale: Vec<u32> = touched
+        .filter_map(|entity| records.find(entity))
+        .chain(records.new.iter().copied())
+        .collect();
     let team_of = |owner: Option<&Owner>, team: Option<&InTeam>| {
-        team.or_else(|| all.get(ids.entity(owner?.0)?).ok()?.1).cloned()
+        team.or_else(|| all.get(ids.entity(owner?.0)?).ok()?.1)
+            .cloned()
     };
     // What a character owns follows it from team to team.
     if !teamless.is_empty() || !joined_team.is_empty() {
         stale.extend((0..).zip(&records.records).filter_map(|(index, record)| {
-            let (owner, team, ..) = record.relations.owner.and_then(|_| all.get(record.entity).ok())?;
+            let (owner, team, ..) = record
+                .relations
+                .owner
+                .and_then(|_| all.get(record.entity).ok())?;
             (team_of(owner, team) != record.relations.team).then_some(index)
         }));
     }
     for index in stale {
         let record = &mut records.records[index as usize];
         if let Ok((owner, team, gate, priority)) = all.get(record.entity) {
-            record.relations = Relations { owner: owner.map(|owner| owner.0), team: team_of(owner, team), gate: gate.copied() };
+            record.relations = Relations {
+                owner: owner.map(|owner| owner.0),
+                team: team_of(owner, team),
+                gate: gate.copied(),
+            };
             // Above zero, so that nothing starves.
-            record.weight = priority.map(|priority| priority.0).filter(|weight| !weight.is_nan()).map_or(1.0, |weight| weight.clamp(0.01, 1e4));
+            record.weight = priority
+                .map(|priority| priority.0)
+                .filter(|weight| !weight.is_nan())
+                .map_or(1.0, |weight| weight.clamp(0.01, 1e4));
             records.unsettle(index);
         }
     }

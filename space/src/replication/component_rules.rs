@@ -27,7 +27,12 @@ pub struct ComponentRules<C> {
 impl<C: Component + Described> ComponentRules<C> {
     /// As protobuf, whenever it changes.
     pub fn new(audience: Audience) -> Self {
-        Self { audience, packed: Vec::new(), interval: Duration::ZERO, threshold: None }
+        Self {
+            audience,
+            packed: Vec::new(),
+            interval: Duration::ZERO,
+            threshold: None,
+        }
     }
 
     /// Sends a `float` field as one of 2^`bits` even steps across `range`, to which it is clamped.
@@ -38,9 +43,23 @@ impl<C: Component + Described> ComponentRules<C> {
     #[must_use]
     pub fn quantised(self, field: &str, range: RangeInclusive<f32>, bits: u32) -> Self {
         let (min, max) = range.into_inner();
-        assert!(min < max && (max - min).is_finite(), "the range of `{field}` is empty or endless");
-        assert!((1..=MAX_BITS).contains(&bits), "`{field}` can have 1 to {MAX_BITS} bits, not {bits}");
-        self.pack(field, PackedField { number: 0, bits, min, max })
+        assert!(
+            min < max && (max - min).is_finite(),
+            "the range of `{field}` is empty or endless"
+        );
+        assert!(
+            (1..=MAX_BITS).contains(&bits),
+            "`{field}` can have 1 to {MAX_BITS} bits, not {bits}"
+        );
+        self.pack(
+            field,
+            PackedField {
+                number: 0,
+                bits,
+                min,
+                max,
+            },
+        )
     }
 
     /// Sends a `float` field in 16 bits: about three digits, up to 65,504.
@@ -62,13 +81,20 @@ impl<C: Component + Described> ComponentRules<C> {
     /// Sends a value only if `differs(last_sent, new)`, or once it has not changed for half a second.
     #[must_use]
     pub fn when(self, differs: fn(&C, &C) -> bool) -> Self {
-        Self { threshold: Some(differs), ..self }
+        Self {
+            threshold: Some(differs),
+            ..self
+        }
     }
 
     fn pack(mut self, name: &str, packed: PackedField) -> Self {
         let field = descriptors::of::<C>().get_field_by_name(name);
-        let field = field.filter(|field| field.kind() == Kind::Float && !field.is_list() && !field.supports_presence());
-        let number = field.unwrap_or_else(|| panic!("{} has no plain float field named `{name}`", C::NAME)).number();
+        let field = field.filter(|field| {
+            field.kind() == Kind::Float && !field.is_list() && !field.supports_presence()
+        });
+        let number = field
+            .unwrap_or_else(|| panic!("{} has no plain float field named `{name}`", C::NAME))
+            .number();
         self.packed.retain(|earlier| earlier.number != number);
         self.packed.push(PackedField { number, ..packed });
         self
@@ -77,7 +103,10 @@ impl<C: Component + Described> ComponentRules<C> {
     pub(super) fn declare(self, app: &mut App) {
         let descriptor = descriptors::of::<C>();
         let name = short_name(descriptor.full_name()).to_owned();
-        assert!(!["Position", "Facing"].contains(&name.as_str()), "clients know Evershard's own component as `{name}`");
+        assert!(
+            !["Position", "Facing"].contains(&name.as_str()),
+            "clients know Evershard's own component as `{name}`"
+        );
         let component = ComponentType {
             descriptor,
             packed: self.packed.clone(),
@@ -87,6 +116,11 @@ impl<C: Component + Described> ComponentRules<C> {
                 Arc::new(move |id, plugin| collect::collector(id, plugin.to_owned(), rules.clone()))
             },
         };
-        declare(app, format!("the component `{name}`"), type_name::<C>().into(), Arc::new(component));
+        declare(
+            app,
+            format!("the component `{name}`"),
+            type_name::<C>().into(),
+            Arc::new(component),
+        );
     }
 }

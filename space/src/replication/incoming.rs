@@ -48,7 +48,11 @@ pub(super) struct Origin {
 
 impl<T: Send + Sync> Call<T> {
     pub(super) fn new(caller: Entity, origin: Origin, message: T) -> Self {
-        Self { caller, origin, message }
+        Self {
+            caller,
+            origin,
+            message,
+        }
     }
 
     /// The tick that the player says they were looking at, for [`Rewind`](super::Rewind). It is
@@ -111,8 +115,13 @@ fn read_link(world: &mut World, link: &mut Link, sight: &mut Sight, tick: u64) {
         }
         for call in message.calls {
             let rpc = world.resource::<Registry>().rpc(call.rpc);
-            let Some((channel, unreliable)) = rpc.map(|rpc| (usize::from(rpc.channel), rpc.unreliable)) else {
-                return link.evict(CloseReason::ProtocolViolation, "a call names no RPC of the schema");
+            let Some((channel, unreliable)) =
+                rpc.map(|rpc| (usize::from(rpc.channel), rpc.unreliable))
+            else {
+                return link.evict(
+                    CloseReason::ProtocolViolation,
+                    "a call names no RPC of the schema",
+                );
             };
             let inbound = &mut sight.inbound;
             if unreliable {
@@ -123,13 +132,24 @@ fn read_link(world: &mut World, link: &mut Link, sight: &mut Sight, tick: u64) {
                 continue;
             }
             if !reliable || call.number != inbound.received[channel] + 1 {
-                return link.evict(CloseReason::ProtocolViolation, "a reliable call is out of order");
+                return link.evict(
+                    CloseReason::ProtocolViolation,
+                    "a reliable call is out of order",
+                );
             }
             inbound.received[channel] = call.number;
-            (inbound.waiting_count, inbound.waiting_bytes) = (inbound.waiting_count + 1, inbound.waiting_bytes + call.payload.len());
+            (inbound.waiting_count, inbound.waiting_bytes) = (
+                inbound.waiting_count + 1,
+                inbound.waiting_bytes + call.payload.len(),
+            );
             // A copy, or it would keep its gateway's whole message alive while it waits.
-            inbound.waiting[channel].push_back(world::Call { payload: call.payload.to_vec().into(), ..call });
-            if inbound.waiting_count > MAX_WAITING_CALLS || inbound.waiting_bytes > MAX_WAITING_BYTES {
+            inbound.waiting[channel].push_back(world::Call {
+                payload: call.payload.to_vec().into(),
+                ..call
+            });
+            if inbound.waiting_count > MAX_WAITING_CALLS
+                || inbound.waiting_bytes > MAX_WAITING_BYTES
+            {
                 return link.evict(CloseReason::Flooding, "too many calls are waiting");
             }
         }
@@ -137,36 +157,78 @@ fn read_link(world: &mut World, link: &mut Link, sight: &mut Sight, tick: u64) {
 }
 
 fn run_channel(world: &mut World, sight: &mut Sight, channel: u8) {
-    let Some(first) = sight.inbound.waiting[usize::from(channel)].front().map(|call| call.rpc) else {
+    let Some(first) = sight.inbound.waiting[usize::from(channel)]
+        .front()
+        .map(|call| call.rpc)
+    else {
         return;
     };
-    let mixes = world.resource::<Registry>().rpc(first).is_some_and(|rpc| !rpc.keeps_order);
+    let mixes = world
+        .resource::<Registry>()
+        .rpc(first)
+        .is_some_and(|rpc| !rpc.keeps_order);
     for _ in 0..CALLS_PER_TICK {
-        let Some(call) = sight.inbound.waiting[usize::from(channel)].pop_front_if(|call| mixes || call.rpc == first) else {
+        let Some(call) = sight.inbound.waiting[usize::from(channel)]
+            .pop_front_if(|call| mixes || call.rpc == first)
+        else {
             return;
         };
         let refusal = run(world, sight, &call, Some(channel)).err();
         let inbound = &mut sight.inbound;
-        (inbound.waiting_count, inbound.waiting_bytes) = (inbound.waiting_count - 1, inbound.waiting_bytes - call.payload.len());
-        inbound.outcomes.push(world::Outcome { channel: channel.into(), number: call.number, refusal, reply: None });
+        (inbound.waiting_count, inbound.waiting_bytes) = (
+            inbound.waiting_count - 1,
+            inbound.waiting_bytes - call.payload.len(),
+        );
+        inbound.outcomes.push(world::Outcome {
+            channel: channel.into(),
+            number: call.number,
+            refusal,
+            reply: None,
+        });
         if channel == 0 {
             inbound.settled = call.number;
         }
     }
 }
 
-fn run(world: &mut World, sight: &mut Sight, call: &world::Call, channel: Option<u8>) -> Result<(), String> {
+fn run(
+    world: &mut World,
+    sight: &mut Sight,
+    call: &world::Call,
+    channel: Option<u8>,
+) -> Result<(), String> {
     let info = world.resource::<WorldInfo>();
     let (tick, tick_hz) = (info.tick(), info.tick_hz() as f32);
-    let rpc = world.resource::<Registry>().rpc(call.rpc).ok_or("there is no such RPC")?;
-    let deliver = rpc.deliver.clone().ok_or_else(|| format!("this world does not accept {}", rpc.descriptor.name()))?;
+    let rpc = world
+        .resource::<Registry>()
+        .rpc(call.rpc)
+        .ok_or("there is no such RPC")?;
+    let deliver = rpc
+        .deliver
+        .clone()
+        .ok_or_else(|| format!("this world does not accept {}", rpc.descriptor.name()))?;
     let (used, since) = sight.inbound.usage.entry(call.rpc).or_insert((0.0, tick));
-    *used = (*used - (tick - std::mem::replace(since, tick)) as f32 * rpc.per_second / tick_hz).max(0.0);
+    *used = (*used - (tick - std::mem::replace(since, tick)) as f32 * rpc.per_second / tick_hz)
+        .max(0.0);
     if *used + 1.0 > rpc.burst.max(1) as f32 {
-        return Err(format!("too many {} calls: the limit is {} a second", rpc.descriptor.name(), rpc.per_second));
+        return Err(format!(
+            "too many {} calls: the limit is {} a second",
+            rpc.descriptor.name(),
+            rpc.per_second
+        ));
     }
     *used += 1.0;
-    let seen_tick = if call.seen_tick == 0 { tick } else { call.seen_tick.min(tick) };
-    let origin = Origin { character: sight.character, rpc: call.rpc, channel, number: call.number, seen_tick };
+    let seen_tick = if call.seen_tick == 0 {
+        tick
+    } else {
+        call.seen_tick.min(tick)
+    };
+    let origin = Origin {
+        character: sight.character,
+        rpc: call.rpc,
+        channel,
+        number: call.number,
+        seen_tick,
+    };
     deliver(world, sight.entity, origin, &call.payload)
 }

@@ -31,13 +31,20 @@ pub(super) struct Viewpoint<'a> {
 }
 
 impl<'a> Viewpoint<'a> {
-    pub fn new(world: &'a World, records: &'a Records, settings: &ReplicationSettings, sight: &Sight) -> Self {
+    pub fn new(
+        world: &'a World,
+        records: &'a Records,
+        settings: &ReplicationSettings,
+        sight: &Sight,
+    ) -> Self {
         let own = records.find(sight.entity);
         Self {
             world,
             records,
             entity: sight.entity,
-            id: StableId { id: sight.character.0 },
+            id: StableId {
+                id: sight.character.0,
+            },
             own,
             point: own.and_then(|own| records.pulses[own as usize].point),
             team: own.and_then(|own| records.records[own as usize].relations.team.as_ref()),
@@ -47,12 +54,22 @@ impl<'a> Viewpoint<'a> {
     }
 
     pub fn distance_squared(&self, record: u32) -> Option<f32> {
-        Some(squared_distance(self.point?, self.records.pulses[record as usize].point?))
+        Some(squared_distance(
+            self.point?,
+            self.records.pulses[record as usize].point?,
+        ))
     }
 
     pub fn is_in_range(&self, record: u32, was_in_range: bool) -> bool {
-        let radius = if was_in_range { self.radius + self.margin } else { self.radius };
-        Some(record) == self.own || self.distance_squared(record).is_some_and(|squared| squared <= radius * radius)
+        let radius = if was_in_range {
+            self.radius + self.margin
+        } else {
+            self.radius
+        };
+        Some(record) == self.own
+            || self
+                .distance_squared(record)
+                .is_some_and(|squared| squared <= radius * radius)
     }
 
     /// The parts of an entity that this client may see; 0 if it may not see the entity.
@@ -74,18 +91,26 @@ impl<'a> Viewpoint<'a> {
             Some(_) => (MOTION, true),
             None => (Parts::from(is_own), in_range),
         };
-        parts |= reach.everyone | if near { reach.in_range } else { 0 } | if is_owner { reach.owner } else { 0 };
+        parts |= reach.everyone
+            | if near { reach.in_range } else { 0 }
+            | if is_owner { reach.owner } else { 0 };
         if reach.team != 0 && is_teammate() {
             parts |= reach.team;
         }
-        for position in value_positions(reach.ruled).filter(|&position| admits(record.values[position].audience, near)) {
+        for position in value_positions(reach.ruled)
+            .filter(|&position| admits(record.values[position].audience, near))
+        {
             parts |= 2 << position;
         }
         if parts == 0 { 0 } else { parts | MOTION }
     }
 
     fn ask(&self, rule: fn(EntityRef, EntityRef) -> bool, subject: Entity) -> bool {
-        let both = self.world.get_entity(self.entity).ok().zip(self.world.get_entity(subject).ok());
+        let both = self
+            .world
+            .get_entity(self.entity)
+            .ok()
+            .zip(self.world.get_entity(subject).ok());
         both.is_some_and(|(viewer, subject)| rule(viewer, subject))
     }
 }
@@ -110,7 +135,14 @@ pub(super) struct Survey {
 
 impl Survey {
     /// Brings the pairs up to date with this tick. `frame` is the one that will carry the despawns.
-    pub fn run(&mut self, sight: &mut Sight, from: &Viewpoint, tick: u64, frame: u64, has_calls: bool) {
+    pub fn run(
+        &mut self,
+        sight: &mut Sight,
+        from: &Viewpoint,
+        tick: u64,
+        frame: u64,
+        has_calls: bool,
+    ) {
         let records = from.records;
         self.stamp += 1;
         self.stamps.resize(records.pulses.len(), 0);
@@ -118,7 +150,10 @@ impl Survey {
         self.lost.clear();
         (self.motion_bytes, self.has_more, self.under_way) = (0, false, false);
         // It is new, has jumped or has changed its team.
-        let viewer_changed = sight.pairs.is_empty() || from.own.is_some_and(|own| records.pulses[own as usize].unsettled);
+        let viewer_changed = sight.pairs.is_empty()
+            || from
+                .own
+                .is_some_and(|own| records.pulses[own as usize].unsettled);
         // A call may name an entity that has only just come into range.
         let thorough = viewer_changed
             || has_calls
@@ -126,19 +161,29 @@ impl Survey {
             || records.unsettled.len() > FEW_UNSETTLED;
 
         for slot in 0..sight.pairs.len() as u32 {
-            let Some(pair) = &mut sight.pairs[slot as usize] else { continue };
+            let Some(pair) = &mut sight.pairs[slot as usize] else {
+                continue;
+            };
             let pulse = &records.pulses[pair.record as usize];
             if thorough || pulse.unsettled || pulse.ruled {
                 self.stamps[pair.record as usize] = self.stamp;
                 let in_range = from.is_in_range(pair.record, pair.in_range);
                 if pulse.unsettled || pulse.ruled || in_range != pair.in_range || viewer_changed {
-                    let shown = if pulse.gone { 0 } else { from.parts(pair.record, in_range) };
+                    let shown = if pulse.gone {
+                        0
+                    } else {
+                        from.parts(pair.record, in_range)
+                    };
                     if shown == 0 {
                         self.lost.extend(sight.remove(slot, frame).then_some(slot));
                         continue;
                     }
                     // What it lost before its spawn went out, the client has never heard of.
-                    pair.told = if pair.spawned { pair.told | shown } else { shown };
+                    pair.told = if pair.spawned {
+                        pair.told | shown
+                    } else {
+                        shown
+                    };
                     pair.dirty = (pair.dirty | (shown ^ pair.shown)) & pair.told;
                     (pair.in_range, pair.shown) = (in_range, shown);
                 }
@@ -153,26 +198,52 @@ impl Survey {
         }
 
         if thorough {
-            let afar = [Some(Far::Everyone), Some(Far::Owner(from.id)), from.team.cloned().map(Far::Team)];
-            let afar = afar.into_iter().flatten().flat_map(|far| records.seen_from_afar(far));
-            from.own.into_iter().chain(afar).for_each(|record| self.discover(sight, from, record));
+            let afar = [
+                Some(Far::Everyone),
+                Some(Far::Owner(from.id)),
+                from.team.cloned().map(Far::Team),
+            ];
+            let afar = afar
+                .into_iter()
+                .flatten()
+                .flat_map(|far| records.seen_from_afar(far));
+            from.own
+                .into_iter()
+                .chain(afar)
+                .for_each(|record| self.discover(sight, from, record));
             if let Some(point) = from.point {
-                records.cells.within(point, from.radius).for_each(|(_, record)| self.discover(sight, from, record));
+                records
+                    .cells
+                    .within(point, from.radius)
+                    .for_each(|(_, record)| self.discover(sight, from, record));
             }
         } else {
-            records.unsettled.iter().for_each(|&record| self.discover(sight, from, record));
+            records
+                .unsettled
+                .iter()
+                .for_each(|&record| self.discover(sight, from, record));
         }
     }
 
     #[inline]
     fn discover(&mut self, sight: &mut Sight, from: &Viewpoint, record: u32) {
-        if std::mem::replace(&mut self.stamps[record as usize], self.stamp) == self.stamp || from.records.pulses[record as usize].gone {
+        if std::mem::replace(&mut self.stamps[record as usize], self.stamp) == self.stamp
+            || from.records.pulses[record as usize].gone
+        {
             return;
         }
         let in_range = from.is_in_range(record, false);
         let shown = from.parts(record, in_range);
         if shown != 0 {
-            let pair = Pair { record, in_range, spawned: false, shown, told: shown, dirty: shown, urgency: 0.0 };
+            let pair = Pair {
+                record,
+                in_range,
+                spawned: false,
+                shown,
+                told: shown,
+                dirty: shown,
+                urgency: 0.0,
+            };
             self.dirty.push(sight.add(pair));
             self.has_more = true;
         }

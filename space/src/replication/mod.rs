@@ -52,7 +52,12 @@ pub struct ReplicationSettings {
 
 impl Default for ReplicationSettings {
     fn default() -> Self {
-        Self { view_radius: 40.0, view_margin: 4.0, bytes_per_second: 64 << 10, share_paths: true }
+        Self {
+            view_radius: 40.0,
+            view_margin: 4.0,
+            bytes_per_second: 64 << 10,
+            share_paths: true,
+        }
     }
 }
 
@@ -109,7 +114,9 @@ impl ReplicationAppExt for App {
 pub(crate) fn add_always(app: &mut App) {
     app.init_resource::<ReplicationSettings>()
         .init_resource::<Outgoing>()
-        .add_systems(Phase::Receive, |mut outgoing: ResMut<Outgoing>| outgoing.clear())
+        .add_systems(Phase::Receive, |mut outgoing: ResMut<Outgoing>| {
+            outgoing.clear()
+        })
         .add_systems(Phase::Replicate, rewind::remember);
 }
 
@@ -120,10 +127,19 @@ impl Plugin for ReplicationPlugin {
         app.insert_resource(Registry::default())
             .insert_resource(Records::default())
             .insert_resource(Sights::default())
-            .add_systems(Phase::Receive, (registry::follow_plugins, follow_links, incoming::receive).chain())
+            .add_systems(
+                Phase::Receive,
+                (registry::follow_plugins, follow_links, incoming::receive).chain(),
+            )
             .add_systems(
                 Phase::Replicate,
-                (collect::components, collect::relations, tracking::track, sending::send).chain(),
+                (
+                    collect::components,
+                    collect::relations,
+                    tracking::track,
+                    sending::send,
+                )
+                    .chain(),
             );
     }
 }
@@ -140,7 +156,10 @@ fn follow_links(links: Res<Links>, mut sights: ResMut<Sights>) {
     if sights.0.len() < links.by_character.len() {
         for (&character, link) in &links.by_character {
             if let Some(entity) = link.entity {
-                sights.0.entry(character).or_insert_with(|| Sight::new(character, entity, link.address));
+                sights
+                    .0
+                    .entry(character)
+                    .or_insert_with(|| Sight::new(character, entity, link.address));
             }
         }
     }

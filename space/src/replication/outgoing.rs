@@ -79,18 +79,30 @@ impl Rpcs<'_> {
 
     /// Tells the caller, in the tick in which its call came, that it was not applied, and why.
     pub fn refuse<T: Described>(&mut self, call: &Call<T>, reason: impl Into<String>) {
-        self.outgoing.answers.push((call.origin, Answer::Refusal(reason.into())));
+        self.outgoing
+            .answers
+            .push((call.origin, Answer::Refusal(reason.into())));
     }
 
     fn queue<T: Described>(&mut self, to: To, message: &T, durable: bool) {
         let by_default = RpcRules::<T>::new().into_type();
-        self.outgoing.calls.push(Queued { to, payload: encode(message), durable, by_default });
+        self.outgoing.calls.push(Queued {
+            to,
+            payload: encode(message),
+            durable,
+            by_default,
+        });
     }
 }
 
 fn encode<T: Described>(message: &T) -> Bytes {
     let bytes = message.encode_to_vec();
-    assert!(bytes.len() <= MAX_VALUE_BYTES, "a {} has {} bytes; the limit is {MAX_VALUE_BYTES}", T::NAME, bytes.len());
+    assert!(
+        bytes.len() <= MAX_VALUE_BYTES,
+        "a {} has {} bytes; the limit is {MAX_VALUE_BYTES}",
+        T::NAME,
+        bytes.len()
+    );
     bytes.into()
 }
 
@@ -146,23 +158,51 @@ impl Outgoing {
     }
 
     /// Puts the answers into the callers' outcomes, and addresses the calls.
-    pub fn sort(&mut self, world: &World, registry: &mut Registry, records: &Records, sights: &mut Sights) -> Post {
+    pub fn sort(
+        &mut self,
+        world: &World,
+        registry: &mut Registry,
+        records: &Records,
+        sights: &mut Sights,
+    ) -> Post {
         for (origin, answer) in self.answers.drain(..) {
             settle(registry, sights, origin, answer);
         }
         let mut post = Post::default();
-        for Queued { to, payload, durable, by_default } in self.calls.drain(..) {
+        for Queued {
+            to,
+            payload,
+            durable,
+            by_default,
+        } in self.calls.drain(..)
+        {
             let mut named = names_in(&by_default.descriptor, &payload, records);
-            let id = registry.rpc_id(by_default.descriptor.full_name()).unwrap_or_else(|| registry.put_rpc(by_default));
-            let Some(&RpcType { channel, unreliable, .. }) = registry.rpc(id) else { continue };
+            let id = registry
+                .rpc_id(by_default.descriptor.full_name())
+                .unwrap_or_else(|| registry.put_rpc(by_default));
+            let Some(&RpcType {
+                channel,
+                unreliable,
+                ..
+            }) = registry.rpc(id)
+            else {
+                continue;
+            };
             let mut entity = 0;
             match &to {
                 To::Player(player) => {
-                    let Some(character) = world.get::<Character>(*player) else { continue };
-                    post.for_one.entry(character.id()).or_default().push(post.calls.len());
+                    let Some(character) = world.get::<Character>(*player) else {
+                        continue;
+                    };
+                    post.for_one
+                        .entry(character.id())
+                        .or_default()
+                        .push(post.calls.len());
                 }
                 To::Viewers(subject) => {
-                    let Some(record) = records.find(*subject) else { continue };
+                    let Some(record) = records.find(*subject) else {
+                        continue;
+                    };
                     entity = records.records[record as usize].id.id;
                     named.insert(0, record);
                     post.for_many.push(post.calls.len());
@@ -174,7 +214,16 @@ impl Outgoing {
                 (false, true) => Carriage::Unreliable,
                 (false, false) => Carriage::Reliable { channel },
             };
-            post.calls.push(Addressed { to, carriage, rpc: Rpc { rpc: id, payload, entity }, named });
+            post.calls.push(Addressed {
+                to,
+                carriage,
+                rpc: Rpc {
+                    rpc: id,
+                    payload,
+                    entity,
+                },
+                named,
+            });
         }
         post
     }
@@ -182,15 +231,32 @@ impl Outgoing {
 
 impl Post {
     /// Call it before the survey, which forgets the entities that were despawned this tick.
-    pub fn for_client(&self, sight: &Sight, from: &Viewpoint, records: &Records, settings: &ReplicationSettings) -> Vec<&Addressed> {
-        let own = self.for_one.get(&sight.character).map_or(&[][..], Vec::as_slice);
+    pub fn for_client(
+        &self,
+        sight: &Sight,
+        from: &Viewpoint,
+        records: &Records,
+        settings: &ReplicationSettings,
+    ) -> Vec<&Addressed> {
+        let own = self
+            .for_one
+            .get(&sight.character)
+            .map_or(&[][..], Vec::as_slice);
         if own.is_empty() && self.for_many.is_empty() {
             return Vec::new();
         }
-        let pair = |record: u32| sight.pairs.iter().flatten().find(|pair| pair.record == record);
+        let pair = |record: u32| {
+            sight
+                .pairs
+                .iter()
+                .flatten()
+                .find(|pair| pair.record == record)
+        };
         let sees = |record: u32| {
             // The search is slow, and only matters in the margin.
-            let in_range = from.is_in_range(record, false) || (from.is_in_range(record, true) && pair(record).is_some_and(|pair| pair.in_range));
+            let in_range = from.is_in_range(record, false)
+                || (from.is_in_range(record, true)
+                    && pair(record).is_some_and(|pair| pair.in_range));
             match records.pulses[record as usize].gone {
                 true => pair(record).is_some_and(|pair| pair.spawned),
                 false => from.parts(record, in_range) != 0,
@@ -200,17 +266,30 @@ impl Post {
             To::Player(_) | To::Everyone => true,
             To::Team(team) => from.team == Some(team),
             To::Viewers(_) => sees(call.named[0]),
-            To::InRange(point) => from.point.is_some_and(|own| squared_distance(own, *point) <= settings.view_radius.powi(2)),
+            To::InRange(point) => from
+                .point
+                .is_some_and(|own| squared_distance(own, *point) <= settings.view_radius.powi(2)),
         };
-        let is_allowed = |call: &Addressed| call.named.iter().all(|&record| from.parts(record, true) != 0 || sees(record));
+        let is_allowed = |call: &Addressed| {
+            call.named
+                .iter()
+                .all(|&record| from.parts(record, true) != 0 || sees(record))
+        };
         let mut indices: Vec<usize> = self.for_many.iter().chain(own).copied().collect();
         indices.sort_unstable();
-        indices.into_iter().map(|index| &self.calls[index]).filter(|call| is_addressed(call) && is_allowed(call)).collect()
+        indices
+            .into_iter()
+            .map(|index| &self.calls[index])
+            .filter(|call| is_addressed(call) && is_allowed(call))
+            .collect()
     }
 }
 
 fn settle(registry: &Registry, sights: &mut Sights, origin: Origin, answer: Answer) {
-    let outcomes = sights.0.get_mut(&origin.character).map(|sight| &mut sight.inbound.outcomes);
+    let outcomes = sights
+        .0
+        .get_mut(&origin.character)
+        .map(|sight| &mut sight.inbound.outcomes);
     let same = |outcome: &&mut evershard_shared::proto::world::Outcome| {
         (Some(outcome.channel), outcome.number) == (origin.channel.map(u32::from), origin.number)
     };
@@ -219,10 +298,15 @@ fn settle(registry: &Registry, sights: &mut Sights, origin: Origin, answer: Answ
     };
     match answer {
         Answer::Refusal(reason) => outcome.refusal = Some(reason),
-        Answer::Reply(given, bytes) if registry.rpc(origin.rpc).and_then(|rpc| rpc.reply.as_ref()) == Some(&given) => {
+        Answer::Reply(given, bytes)
+            if registry.rpc(origin.rpc).and_then(|rpc| rpc.reply.as_ref()) == Some(&given) =>
+        {
             outcome.reply = Some(bytes);
         }
-        Answer::Reply(given, _) => tracing::error!(reply = given.full_name(), "a reply was dropped: its call's rules do not name its type"),
+        Answer::Reply(given, _) => tracing::error!(
+            reply = given.full_name(),
+            "a reply was dropped: its call's rules do not name its type"
+        ),
     }
 }
 
@@ -246,5 +330,8 @@ fn names_in(descriptor: &MessageDescriptor, payload: &[u8], records: &Records) -
         search(&Value::Message(message), &mut found);
     }
     found.sort_unstable();
-    found.into_iter().filter_map(|id| records.find_id(id)).collect()
+    found
+        .into_iter()
+        .filter_map(|id| records.find_id(id))
+        .collect()
 }

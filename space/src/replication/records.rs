@@ -134,7 +134,10 @@ impl Records {
         } else {
             self.records[index as usize] = record;
         }
-        self.pulses[index as usize] = Pulse { motion_len: 1, ..Pulse::default() };
+        self.pulses[index as usize] = Pulse {
+            motion_len: 1,
+            ..Pulse::default()
+        };
         let place = entity.index_u32() as usize;
         if self.of_entity.len() <= place {
             self.of_entity.resize(place + 1, NO_RECORD);
@@ -155,22 +158,39 @@ impl Records {
         self.of_id.insert(id, index);
     }
 
-    pub fn set_value(&mut self, entity: Entity, component: u32, audience: Audience, bytes: Vec<u8>) {
+    pub fn set_value(
+        &mut self,
+        entity: Entity,
+        component: u32,
+        audience: Audience,
+        bytes: Vec<u8>,
+    ) {
         let index = self.find_or_add(entity);
         let record = &mut self.records[index as usize];
-        let position = record.values.iter().position(|value| value.component == component);
+        let position = record
+            .values
+            .iter()
+            .position(|value| value.component == component);
         if position.is_none() {
             if record.values.len() == Parts::BITS as usize - 1 {
                 return error!(%entity, "an entity can have at most 63 replicated components");
             }
-            record.values.push(Value { component, audience, bytes: None });
+            record.values.push(Value {
+                component,
+                audience,
+                bytes: None,
+            });
         }
         let position = position.unwrap_or(record.values.len() - 1);
         let (value, part) = (&mut record.values[position], 2 << position);
         if value.bytes.as_ref() == Some(&bytes) {
             return;
         }
-        record.large = if bytes.len() > LARGE_BYTES { record.large | part } else { record.large & !part };
+        record.large = if bytes.len() > LARGE_BYTES {
+            record.large | part
+        } else {
+            record.large & !part
+        };
         self.pulses[index as usize].changed |= part;
         if value.bytes.replace(bytes).is_none() {
             value.audience = audience;
@@ -207,26 +227,36 @@ impl Records {
     }
 
     pub fn seen_from_afar(&self, far: Far) -> impl Iterator<Item = u32> + '_ {
-        self.far.range((far.clone(), 0)..=(far, u32::MAX)).map(|(_, index)| *index)
+        self.far
+            .range((far.clone(), 0)..=(far, u32::MAX))
+            .map(|(_, index)| *index)
     }
 
     /// Works out the reach of each unsettled record, and indexes the positions.
     pub fn settle(&mut self, cell_size: f32) {
         for &index in &self.unsettled {
-            let (record, pulse) = (&mut self.records[index as usize], &mut self.pulses[index as usize]);
+            let (record, pulse) = (
+                &mut self.records[index as usize],
+                &mut self.pulses[index as usize],
+            );
             record.reach = record.work_out_reach();
-            pulse.ruled = record.reach.ruled != 0 || matches!(record.relations.gate, Some(Audience::Rule(_)));
+            pulse.ruled =
+                record.reach.ruled != 0 || matches!(record.relations.gate, Some(Audience::Rule(_)));
             for far in record.listed.drain(..) {
                 self.far.remove(&(far, index));
             }
             if !pulse.gone {
                 record.listed = record.far_audiences();
-                self.far.extend(record.listed.iter().map(|far| (far.clone(), index)));
+                self.far
+                    .extend(record.listed.iter().map(|far| (far.clone(), index)));
             }
         }
         if std::mem::take(&mut self.moved) {
             let placed = self.pulses.iter().zip(0..).filter(|(pulse, _)| !pulse.gone);
-            self.cells.rebuild(cell_size, placed.filter_map(|(pulse, index)| Some((pulse.point?, index))));
+            self.cells.rebuild(
+                cell_size,
+                placed.filter_map(|(pulse, index)| Some((pulse.point?, index))),
+            );
         }
     }
 
@@ -234,7 +264,10 @@ impl Records {
     pub fn finish_tick(&mut self) {
         self.pulses.iter_mut().for_each(|pulse| pulse.changed = 0);
         for index in self.unsettled.drain(..) {
-            let (record, pulse) = (&mut self.records[index as usize], &mut self.pulses[index as usize]);
+            let (record, pulse) = (
+                &mut self.records[index as usize],
+                &mut self.pulses[index as usize],
+            );
             pulse.unsettled = false;
             if pulse.gone {
                 let place = &mut self.of_entity[record.entity.index_u32() as usize];
@@ -251,7 +284,12 @@ impl Records {
     }
 
     fn edit_value(&mut self, entity: Entity, component: u32, edit: impl FnOnce(&mut Value)) {
-        let Some(index) = self.find(entity).filter(|&index| !self.pulses[index as usize].gone) else { return };
+        let Some(index) = self
+            .find(entity)
+            .filter(|&index| !self.pulses[index as usize].gone)
+        else {
+            return;
+        };
         let mut values = self.records[index as usize].values.iter_mut();
         if let Some(value) = values.find(|value| value.component == component) {
             edit(value);
@@ -263,12 +301,20 @@ impl Records {
 impl Record {
     /// A value's bytes, or `None` if the client is to remove it.
     pub fn value_for(&self, pair: &Pair, position: usize) -> Option<&[u8]> {
-        self.values[position].bytes.as_deref().filter(|_| pair.shown & 2 << position != 0)
+        self.values[position]
+            .bytes
+            .as_deref()
+            .filter(|_| pair.shown & 2 << position != 0)
     }
 
     fn work_out_reach(&self) -> Reach {
         let mut reach = Reach::default();
-        for (position, value) in self.values.iter().enumerate().filter(|(_, value)| value.bytes.is_some()) {
+        for (position, value) in self
+            .values
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| value.bytes.is_some())
+        {
             *match value.audience {
                 Audience::InRange => &mut reach.in_range,
                 Audience::Everyone => &mut reach.everyone,

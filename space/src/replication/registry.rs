@@ -12,7 +12,8 @@ use crate::{basics::StableId, plugin_host::Declarations};
 
 type MakeCollector = Arc<dyn Fn(u32, &str) -> BoxedSystem + Send + Sync>;
 /// Turns a client's bytes into a `Call` message, or says why not.
-pub(super) type Deliver = Arc<dyn Fn(&mut World, Entity, Origin, &[u8]) -> Result<(), String> + Send + Sync>;
+pub(super) type Deliver =
+    Arc<dyn Fn(&mut World, Entity, Origin, &[u8]) -> Result<(), String> + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) struct ComponentType {
@@ -62,7 +63,10 @@ impl Registry {
     }
 
     pub fn rpc_id(&self, full_name: &str) -> Option<u32> {
-        self.rpcs.iter().position(|rpc| rpc.descriptor.full_name() == full_name).map(|id| id as u32)
+        self.rpcs
+            .iter()
+            .position(|rpc| rpc.descriptor.full_name() == full_name)
+            .map(|id| id as u32)
     }
 
     /// Adds or replaces a type.
@@ -87,33 +91,52 @@ impl Registry {
     }
 
     fn describe(&self) -> Schema {
-        let components = self.collectors.iter().map(|Collector { id, component, .. }| world::ComponentType {
-            id: *id,
-            name: component.descriptor.full_name().to_owned(),
-            packed: component.packed.clone(),
-        });
+        let components = self
+            .collectors
+            .iter()
+            .map(|Collector { id, component, .. }| world::ComponentType {
+                id: *id,
+                name: component.descriptor.full_name().to_owned(),
+                packed: component.packed.clone(),
+            });
         let rpcs = self.rpcs.iter().zip(0..).map(|(rpc, id)| world::RpcType {
             id,
             name: rpc.descriptor.full_name().to_owned(),
             accepted: rpc.deliver.is_some(),
             unreliable: rpc.unreliable,
             channel: rpc.channel.into(),
-            reply: rpc.reply.as_ref().map(|reply| reply.full_name().to_owned()).unwrap_or_default(),
+            reply: rpc
+                .reply
+                .as_ref()
+                .map(|reply| reply.full_name().to_owned())
+                .unwrap_or_default(),
             world_bound: rpc.world_bound,
         });
         let mut files = FileDescriptorSet::default();
-        let of_components = self.collectors.iter().map(|collector| &collector.component.descriptor);
-        for message in of_components.chain(self.rpcs.iter().flat_map(|rpc| rpc.reply.iter().chain([&rpc.descriptor]))) {
+        let of_components = self
+            .collectors
+            .iter()
+            .map(|collector| &collector.component.descriptor);
+        for message in of_components.chain(
+            self.rpcs
+                .iter()
+                .flat_map(|rpc| rpc.reply.iter().chain([&rpc.descriptor])),
+        ) {
             add_file(&mut files, &message.parent_file());
         }
-        Schema { descriptors: files.encode_to_vec().into(), components: components.collect(), rpcs: rpcs.collect() }
+        Schema {
+            descriptors: files.encode_to_vec().into(),
+            components: components.collect(),
+            rpcs: rpcs.collect(),
+        }
     }
 }
 
 /// Adds a file after all that it imports.
 fn add_file(files: &mut FileDescriptorSet, file: &FileDescriptor) {
     if !files.file.iter().any(|known| known.name() == file.name()) {
-        file.dependencies().for_each(|import| add_file(files, &import));
+        file.dependencies()
+            .for_each(|import| add_file(files, &import));
         files.file.push(file.file_descriptor_proto().clone());
     }
 }
@@ -131,7 +154,8 @@ pub(super) fn can_name_entities(message: &MessageDescriptor) -> bool {
         }
         index += 1;
     }
-    seen.iter().any(|message| message.full_name() == StableId::FULL_NAME)
+    seen.iter()
+        .any(|message| message.full_name() == StableId::FULL_NAME)
 }
 
 pub(super) fn follow_plugins(world: &mut World) {
@@ -140,27 +164,54 @@ pub(super) fn follow_plugins(world: &mut World) {
         return;
     }
     let generation = declarations.generation();
-    let components: Vec<ComponentType> = declarations.iter().map(|(_, declared)| ComponentType::clone(declared)).collect();
-    let rpcs: Vec<RpcType> = declarations.iter().map(|(_, declared)| RpcType::clone(declared)).collect();
+    let components: Vec<ComponentType> = declarations
+        .iter()
+        .map(|(_, declared)| ComponentType::clone(declared))
+        .collect();
+    let rpcs: Vec<RpcType> = declarations
+        .iter()
+        .map(|(_, declared)| RpcType::clone(declared))
+        .collect();
     world.resource_scope(|world, mut registry: Mut<Registry>| {
         registry.generation = generation;
         registry.invalidate();
         registry.rpcs.iter_mut().for_each(|rpc| rpc.deliver = None);
-        for rpc in rpcs { registry.put_rpc(rpc); }
+        for rpc in rpcs {
+            registry.put_rpc(rpc);
+        }
 
         let is_declared = |collector: &Collector| {
-            components.iter().any(|component| Arc::ptr_eq(&component.make_collector, &collector.component.make_collector))
+            components.iter().any(|component| {
+                Arc::ptr_eq(
+                    &component.make_collector,
+                    &collector.component.make_collector,
+                )
+            })
         };
-        for gone in registry.collectors.extract_if(.., |collector| !is_declared(collector)) {
+        for gone in registry
+            .collectors
+            .extract_if(.., |collector| !is_declared(collector))
+        {
             world.resource_mut::<Records>().remove_everywhere(gone.id);
         }
         for component in components {
             let next_id = registry.component_ids.len() as u32;
-            let id = *registry.component_ids.entry(component.descriptor.full_name().to_owned()).or_insert(next_id);
-            if !registry.collectors.iter().any(|collector| collector.id == id) {
+            let id = *registry
+                .component_ids
+                .entry(component.descriptor.full_name().to_owned())
+                .or_insert(next_id);
+            if !registry
+                .collectors
+                .iter()
+                .any(|collector| collector.id == id)
+            {
                 let mut system = (component.make_collector)(id, &component.plugin);
                 system.initialize(world);
-                registry.collectors.push(Collector { id, component, system });
+                registry.collectors.push(Collector {
+                    id,
+                    component,
+                    system,
+                });
             }
         }
     });

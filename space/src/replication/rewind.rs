@@ -21,7 +21,9 @@ impl Rewind {
     /// during the entity's first tick.
     pub fn at(&self, tick: u64) -> Option<Position> {
         let back = usize::try_from(self.last_tick.saturating_sub(tick)).unwrap_or(usize::MAX);
-        self.positions.get(self.positions.len().checked_sub(1)?.saturating_sub(back)).copied()
+        self.positions
+            .get(self.positions.len().checked_sub(1)?.saturating_sub(back))
+            .copied()
     }
 }
 

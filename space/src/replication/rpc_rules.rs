@@ -47,7 +47,11 @@ impl<T: Described> RpcRules<T> {
             burst: 500,
             deliver: None,
         };
-        Self { erased, subject: None, message: PhantomData }
+        Self {
+            erased,
+            subject: None,
+            message: PhantomData,
+        }
     }
 
     /// Reliable calls keep their order within a channel, and never wait for another channel.
@@ -57,7 +61,11 @@ impl<T: Described> RpcRules<T> {
     /// Unless `channel` is from 1 to 5.
     #[must_use]
     pub fn channel(mut self, channel: u8) -> Self {
-        assert!((1..CHANNELS).contains(&channel), "a channel is from 1 to {}, not {channel}", CHANNELS - 1);
+        assert!(
+            (1..CHANNELS).contains(&channel),
+            "a channel is from 1 to {}, not {channel}",
+            CHANNELS - 1
+        );
         self.erased.channel = channel;
         self
     }
@@ -86,7 +94,10 @@ impl<T: Described> RpcRules<T> {
     /// Refuses a call unless the caller is the [`Owner`] of the entity that it names.
     #[must_use]
     pub fn on_owned(self, subject: fn(&T) -> Option<StableId>) -> Self {
-        Self { subject: Some(subject), ..self }
+        Self {
+            subject: Some(subject),
+            ..self
+        }
     }
 
     /// For a call that names places or entities of one world: one that a teleport overtakes is
@@ -108,11 +119,21 @@ impl<T: Described> RpcRules<T> {
     }
 
     pub(super) fn declare(self, app: &mut App, accepted: bool) {
-        let Self { mut erased, subject, .. } = self;
-        let deliver: Deliver = Arc::new(move |world, caller, origin, payload| deliver(world, caller, origin, payload, subject));
+        let Self {
+            mut erased,
+            subject,
+            ..
+        } = self;
+        let deliver: Deliver = Arc::new(move |world, caller, origin, payload| {
+            deliver(world, caller, origin, payload, subject)
+        });
         erased.deliver = accepted.then_some(deliver);
         let key = format!("the RPC `{}`", short_name(erased.descriptor.full_name()));
-        let identity = format!("{}, {}", type_name::<T>(), if accepted { "accepted" } else { "sent only" });
+        let identity = format!(
+            "{}, {}",
+            type_name::<T>(),
+            if accepted { "accepted" } else { "sent only" }
+        );
         declare(app, key, identity, Arc::new(erased));
     }
 }

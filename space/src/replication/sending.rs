@@ -53,23 +53,43 @@ pub(super) struct Scratch {
 }
 
 pub(super) fn send(world: &mut World, mut scratch: Local<Scratch>) {
-    fn take<R: Resource<Mutability = bevy_ecs::component::Mutable> + Default>(world: &mut World) -> R {
+    fn take<R: Resource<Mutability = bevy_ecs::component::Mutable> + Default>(
+        world: &mut World,
+    ) -> R {
         std::mem::take(&mut *world.resource_mut::<R>())
     }
     // Out of the world, which games' rules read meanwhile.
     let (mut links, mut sights): (Links, Sights) = (take(world), take(world));
     let (mut registry, mut outgoing): (Registry, Outgoing) = (take(world), take(world));
-    let (records, settings, info) = (world.resource::<Records>(), world.resource::<ReplicationSettings>(), world.resource::<WorldInfo>());
+    let (records, settings, info) = (
+        world.resource::<Records>(),
+        world.resource::<ReplicationSettings>(),
+        world.resource::<WorldInfo>(),
+    );
     let post = outgoing.sort(world, &mut registry, records, &mut sights);
     let schema = registry.schema();
-    let Scratch { survey, packet, frame } = &mut *scratch;
+    let Scratch {
+        survey,
+        packet,
+        frame,
+    } = &mut *scratch;
     for (character, sight) in &mut sights.0 {
-        let Some(link) = links.by_character.get_mut(character) else { continue };
+        let Some(link) = links.by_character.get_mut(character) else {
+            continue;
+        };
         let from = Viewpoint::new(world, records, settings, sight);
         let calls = post.for_client(sight, &from, records, settings);
         sight.time_out(info.tick());
-        survey.run(sight, &from, info.tick(), link.frames_sent(MAIN_LANE) + 1, !calls.is_empty());
-        let budget = world.get::<ByteBudget>(sight.entity).map_or(settings.bytes_per_second, |budget| budget.0);
+        survey.run(
+            sight,
+            &from,
+            info.tick(),
+            link.frames_sent(MAIN_LANE) + 1,
+            !calls.is_empty(),
+        );
+        let budget = world
+            .get::<ByteBudget>(sight.entity)
+            .map_or(settings.bytes_per_second, |budget| budget.0);
         let sent = sight.blank_packet();
         let mut sender = Sender {
             info,
@@ -77,7 +97,10 @@ pub(super) fn send(world: &mut World, mut scratch: Local<Scratch>) {
             sight,
             link,
             batches: &mut links.batches,
-            main: FromWorld { despawns: std::mem::take(&mut survey.lost), ..FromWorld::default() },
+            main: FromWorld {
+                despawns: std::mem::take(&mut survey.lost),
+                ..FromWorld::default()
+            },
             frame,
             packet,
             sent,
@@ -113,27 +136,52 @@ struct Sender<'a> {
 impl Sender<'_> {
     fn earn(&mut self, budget: u32) {
         // Not all that the connection can carry, which leaves room for calls and for sending again.
-        let bandwidth = self.link.bandwidth.map_or(u32::MAX, |bandwidth| bandwidth / 4 * 3);
-        let per_tick = budget.min(bandwidth).max(MIN_BYTES_PER_SECOND) as f32 / self.info.tick_hz() as f32;
+        let bandwidth = self
+            .link
+            .bandwidth
+            .map_or(u32::MAX, |bandwidth| bandwidth / 4 * 3);
+        let per_tick =
+            budget.min(bandwidth).max(MIN_BYTES_PER_SECOND) as f32 / self.info.tick_hz() as f32;
         self.sight.credit_per_tick = per_tick;
         self.sight.credit = (self.sight.credit + per_tick).min(per_tick * 2.0);
     }
 
-    fn send_all(mut self, (schema, version): (&Schema, u64), survey: &mut Survey, from: &Viewpoint, calls: &[&Addressed], durable: &mut Vec<Durable>) {
+    fn send_all(
+        mut self,
+        (schema, version): (&Schema, u64),
+        survey: &mut Survey,
+        from: &Viewpoint,
+        calls: &[&Addressed],
+        durable: &mut Vec<Durable>,
+    ) {
         if std::mem::replace(&mut self.sight.schema_version, version) != version {
             self.main.schema = Some(schema.clone());
         }
         self.spawn_what_cannot_wait(survey, from, calls);
-        let has_outcomes = self.sight.inbound.outcomes.iter().any(|outcome| outcome.channel != 0);
-        if has_outcomes || calls.iter().any(|call| call.carriage != Carriage::Unreliable) {
+        let has_outcomes = self
+            .sight
+            .inbound
+            .outcomes
+            .iter()
+            .any(|outcome| outcome.channel != 0);
+        if has_outcomes
+            || calls
+                .iter()
+                .any(|call| call.carriage != Carriage::Unreliable)
+        {
             self.make_state_certain(from, calls);
         }
-        let within_budget = !survey.has_more && survey.motion_bytes as f32 + PACKET_OVERHEAD <= self.sight.credit;
+        let within_budget =
+            !survey.has_more && survey.motion_bytes as f32 + PACKET_OVERHEAD <= self.sight.credit;
         if !within_budget {
             self.rank(&mut survey.dirty, from);
         }
         // Spawns first, so that the packets can say how many frames they count on.
-        let chosen = if within_budget { survey.dirty.len() } else { self.choose(&mut survey.dirty) };
+        let chosen = if within_budget {
+            survey.dirty.len()
+        } else {
+            self.choose(&mut survey.dirty)
+        };
         self.end_frame();
         for &slot in &survey.dirty[..chosen] {
             self.write_to_packet(slot);
@@ -143,13 +191,22 @@ impl Sender<'_> {
         }
         self.send_calls(calls, durable);
         let quiet = self.info.tick() - self.sight.last_packet_tick;
-        let is_owed = (quiet > 0 && survey.under_way) || self.sight.last_packet == 0 || self.sight.last_settled != self.sight.inbound.settled;
-        if is_owed || !self.packet.is_empty() || !self.unreliable.is_empty() || quiet >= self.info.ticks_in(HEARTBEAT) {
+        let is_owed = (quiet > 0 && survey.under_way)
+            || self.sight.last_packet == 0
+            || self.sight.last_settled != self.sight.inbound.settled;
+        if is_owed
+            || !self.packet.is_empty()
+            || !self.unreliable.is_empty()
+            || quiet >= self.info.ticks_in(HEARTBEAT)
+        {
             self.end_packet();
         }
         let silence = self.info.tick() - *self.sight.last_ack_tick.get_or_insert(self.info.tick());
         if silence > self.info.ticks_in(MAX_SILENCE) || self.sight.is_hoarding_slots() {
-            self.link.evict(CloseReason::TooSlow, "the client does not acknowledge what it is sent");
+            self.link.evict(
+                CloseReason::TooSlow,
+                "the client does not acknowledge what it is sent",
+            );
         }
         self.sight.recycle(self.sent);
     }
@@ -157,8 +214,13 @@ impl Sender<'_> {
     /// The client's own character, and whatever this tick's calls name.
     fn spawn_what_cannot_wait(&mut self, survey: &Survey, from: &Viewpoint, calls: &[&Addressed]) {
         for &slot in survey.dirty.iter().filter(|_| survey.has_more) {
-            let Pair { record, spawned, .. } = *self.pair(slot);
-            if !spawned && (Some(record) == from.own || calls.iter().any(|call| call.named.contains(&record))) {
+            let Pair {
+                record, spawned, ..
+            } = *self.pair(slot);
+            if !spawned
+                && (Some(record) == from.own
+                    || calls.iter().any(|call| call.named.contains(&record)))
+            {
                 self.write_to_frame(slot, Parts::MAX);
             }
         }
@@ -170,13 +232,23 @@ impl Sender<'_> {
         self.sight.doubt_components();
         let slots = 0..self.sight.pairs.len() as u32;
         for slot in slots.clone() {
-            let Some(pair) = self.sight.pairs[slot as usize] else { continue };
-            let concerned = Some(pair.record) == from.own || calls.iter().any(|call| call.named.contains(&pair.record));
+            let Some(pair) = self.sight.pairs[slot as usize] else {
+                continue;
+            };
+            let concerned = Some(pair.record) == from.own
+                || calls.iter().any(|call| call.named.contains(&pair.record));
             if concerned && self.sight.doubts_motion(slot) {
                 self.pair(slot).dirty |= MOTION;
             }
             if pair.spawned || self.records.records[pair.record as usize].born == self.info.tick() {
-                self.write_to_frame(slot, if concerned || !pair.spawned { Parts::MAX } else { !MOTION });
+                self.write_to_frame(
+                    slot,
+                    if concerned || !pair.spawned {
+                        Parts::MAX
+                    } else {
+                        !MOTION
+                    },
+                );
             }
         }
         self.end_frame();
@@ -188,9 +260,16 @@ impl Sender<'_> {
         for &slot in dirty.iter() {
             let records = self.records;
             let pair = self.pair(slot);
-            let distance = from.distance_squared(pair.record).map_or(0.0, f32::sqrt).min(100.0);
+            let distance = from
+                .distance_squared(pair.record)
+                .map_or(0.0, f32::sqrt)
+                .min(100.0);
             let weight = records.records[pair.record as usize].weight;
-            pair.urgency += if Some(pair.record) == from.own { f32::MAX } else { weight / (1.0 + distance / 4.0) };
+            pair.urgency += if Some(pair.record) == from.own {
+                f32::MAX
+            } else {
+                weight / (1.0 + distance / 4.0)
+            };
         }
         let urgency = |slot: u32| self.sight.pairs[slot as usize].map_or(0.0, |pair| pair.urgency);
         dirty.sort_unstable_by(|&a, &b| urgency(b).total_cmp(&urgency(a)).then(a.cmp(&b)));
@@ -199,8 +278,13 @@ impl Sender<'_> {
     /// Spends the credit on the ranked slots. Spawns go into the frame; updates are moved to the
     /// front of `dirty`, and their number is returned.
     fn choose(&mut self, dirty: &mut [u32]) -> usize {
-        let pairs = dirty.iter().filter_map(|&slot| self.sight.pairs[slot as usize].as_ref());
-        let updates: usize = pairs.filter(|pair| pair.spawned).map(|pair| self.size(pair)).sum();
+        let pairs = dirty
+            .iter()
+            .filter_map(|&slot| self.sight.pairs[slot as usize].as_ref());
+        let updates: usize = pairs
+            .filter(|pair| pair.spawned)
+            .map(|pair| self.size(pair))
+            .sum();
         let mut left = self.sight.credit - PACKET_OVERHEAD;
         // However many wait to be spawned, they leave half to those that are in view and moving.
         let mut for_spawns = left - (updates as f32).min(left / 2.0);
@@ -224,15 +308,22 @@ impl Sender<'_> {
     }
 
     fn pair(&mut self, slot: u32) -> &mut Pair {
-        self.sight.pairs[slot as usize].as_mut().expect("the survey lists only slots in use")
+        self.sight.pairs[slot as usize]
+            .as_mut()
+            .expect("the survey lists only slots in use")
     }
 
     /// About what sending a pair's small dirty parts costs.
     fn size(&self, pair: &Pair) -> usize {
         let record = &self.records.records[pair.record as usize];
         let small = pair.dirty & !(record.large & pair.shown);
-        let values = value_positions(small).map(|position| record.values[position].bytes.as_ref().map_or(0, Vec::len) + 4);
-        let motion = if small & MOTION != 0 { record.motion.len() + 2 } else { 0 };
+        let values = value_positions(small)
+            .map(|position| record.values[position].bytes.as_ref().map_or(0, Vec::len) + 4);
+        let motion = if small & MOTION != 0 {
+            record.motion.len() + 2
+        } else {
+            0
+        };
         motion + values.sum::<usize>() + if pair.spawned { 0 } else { SPAWN_BYTES }
     }
 
@@ -256,13 +347,20 @@ impl Sender<'_> {
         let (pair, parts) = self.take_small(slot, wanted);
         let record = &self.records.records[pair.record as usize];
         if !pair.spawned {
-            self.main.spawns.push(Spawn { slot, id: record.id.id });
+            self.main.spawns.push(Spawn {
+                slot,
+                id: record.id.id,
+            });
         }
         if parts & MOTION != 0 {
             self.frame.put_motion(slot, &record.motion);
         }
         for position in value_positions(parts) {
-            self.frame.put_component(slot, record.values[position].component, record.value_for(&pair, position));
+            self.frame.put_component(
+                slot,
+                record.values[position].component,
+                record.value_for(&pair, position),
+            );
         }
         if self.frame.len() >= FRAME_BYTES {
             self.end_frame();
@@ -281,7 +379,8 @@ impl Sender<'_> {
         for position in value_positions(parts) {
             let value = record.value_for(&pair, position);
             self.make_room(value.map_or(0, <[u8]>::len));
-            self.packet.put_component(slot, record.values[position].component, value);
+            self.packet
+                .put_component(slot, record.values[position].component, value);
             self.sent.components.push((slot, 2 << position));
         }
     }
@@ -289,14 +388,27 @@ impl Sender<'_> {
     /// Large values have a lane of their own, outside the budget: the connection paces them.
     fn send_large(&mut self, slots: impl Iterator<Item = u32>, mut allowance: usize) {
         for slot in slots {
-            let Some(pair) = self.sight.pairs[slot as usize].filter(|pair| pair.spawned) else { continue };
+            let Some(pair) = self.sight.pairs[slot as usize].filter(|pair| pair.spawned) else {
+                continue;
+            };
             let record = &self.records.records[pair.record as usize];
             for position in value_positions(pair.dirty & pair.shown & record.large) {
-                self.frame.put_component(slot, record.values[position].component, record.value_for(&pair, position));
+                self.frame.put_component(
+                    slot,
+                    record.values[position].component,
+                    record.value_for(&pair, position),
+                );
                 self.pair(slot).dirty &= !(2 << position);
                 allowance = allowance.saturating_sub(self.frame.len());
                 let state = drain(self.frame);
-                self.link.send_frame(self.batches, BULK_LANE, FromWorld { state, ..FromWorld::default() });
+                self.link.send_frame(
+                    self.batches,
+                    BULK_LANE,
+                    FromWorld {
+                        state,
+                        ..FromWorld::default()
+                    },
+                );
                 if allowance == 0 {
                     return;
                 }
@@ -312,7 +424,10 @@ impl Sender<'_> {
         for channel in 0..CHANNELS {
             let mut frame = FromWorld::default();
             let mut bytes = 0;
-            for call in calls.iter().filter(|call| call.carriage == Carriage::Reliable { channel }) {
+            for call in calls
+                .iter()
+                .filter(|call| call.carriage == Carriage::Reliable { channel })
+            {
                 frame.rpcs.push(call.rpc.clone());
                 bytes += call.rpc.payload.len();
                 if bytes >= FRAME_BYTES {
@@ -320,7 +435,10 @@ impl Sender<'_> {
                     bytes = 0;
                 }
             }
-            for outcome in outcomes.iter().filter(|outcome| outcome.channel == u32::from(channel)) {
+            for outcome in outcomes
+                .iter()
+                .filter(|outcome| outcome.channel == u32::from(channel))
+            {
                 frame.outcomes.push(outcome.clone());
                 bytes += outcome.encoded_len();
                 if bytes >= FRAME_BYTES {
@@ -335,7 +453,11 @@ impl Sender<'_> {
         for call in calls {
             let size = call.rpc.encoded_len() + 2;
             match call.carriage {
-                Carriage::Durable { channel } => durable.push(Durable { to: self.sight.character, lane: channel + 1, rpc: call.rpc.clone() }),
+                Carriage::Durable { channel } => durable.push(Durable {
+                    to: self.sight.character,
+                    lane: channel + 1,
+                    rpc: call.rpc.clone(),
+                }),
                 Carriage::Unreliable if call.rpc.payload.len() <= MAX_UNRELIABLE_BYTES => {
                     self.make_room(size);
                     self.packet_room -= size;
@@ -364,7 +486,9 @@ impl Sender<'_> {
             settled: sight.inbound.settled,
             rpcs: std::mem::take(&mut self.unreliable),
         };
-        let calls_size = MAX_PACKET - HEADER_BYTES - std::mem::replace(&mut self.packet_room, MAX_PACKET - HEADER_BYTES);
+        let calls_size = MAX_PACKET
+            - HEADER_BYTES
+            - std::mem::replace(&mut self.packet_room, MAX_PACKET - HEADER_BYTES);
         sight.credit -= (self.packet.len() + calls_size) as f32 + PACKET_OVERHEAD;
         self.link.send_datagram(self.batches, |out| {
             header.encode(out);
@@ -378,7 +502,13 @@ impl Sender<'_> {
         if !self.frame.is_empty() {
             self.main.state = drain(self.frame);
         }
-        let FromWorld { schema, despawns, spawns, state, .. } = &self.main;
+        let FromWorld {
+            schema,
+            despawns,
+            spawns,
+            state,
+            ..
+        } = &self.main;
         if schema.is_some() || !despawns.is_empty() || !spawns.is_empty() || !state.is_empty() {
             let frame = std::mem::take(&mut self.main);
             // The schema is no part of the budget, or a first view would begin in debt.

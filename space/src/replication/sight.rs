@@ -104,7 +104,10 @@ impl Sight {
 
     /// Takes the lowest free slot, since low ones are a byte shorter.
     pub fn add(&mut self, pair: Pair) -> u32 {
-        let slot = self.free_slots.pop().map_or(self.pairs.len() as u32, |Reverse(slot)| slot);
+        let slot = self
+            .free_slots
+            .pop()
+            .map_or(self.pairs.len() as u32, |Reverse(slot)| slot);
         if slot as usize == self.pairs.len() {
             self.pairs.push(None);
         }
@@ -114,7 +117,9 @@ impl Sight {
 
     /// Empties a slot. Returns whether the client must be told, which `frame` then has to do.
     pub fn remove(&mut self, slot: u32, frame: u64) -> bool {
-        let spawned = self.pairs[slot as usize].take().is_some_and(|pair| pair.spawned);
+        let spawned = self.pairs[slot as usize]
+            .take()
+            .is_some_and(|pair| pair.spawned);
         if spawned {
             self.cooling.push_back((frame, slot));
         } else {
@@ -149,17 +154,25 @@ impl Sight {
         self.last_ack_tick = Some(tick);
         let applied = |lane: u8| ack.frames.get(usize::from(lane)).copied().unwrap_or(0);
         self.bulk_acknowledged = self.bulk_acknowledged.max(applied(BULK_LANE));
-        while let Some((_, slot)) = self.cooling.pop_front_if(|(frame, _)| *frame <= applied(MAIN_LANE)) {
+        while let Some((_, slot)) = self
+            .cooling
+            .pop_front_if(|(frame, _)| *frame <= applied(MAIN_LANE))
+        {
             self.free_slots.push(Reverse(slot));
         }
         let mut index = 0;
-        while let Some(behind) = self.in_flight.get(index).and_then(|packet| ack.packet.checked_sub(packet.number)) {
+        while let Some(behind) = self
+            .in_flight
+            .get(index)
+            .and_then(|packet| ack.packet.checked_sub(packet.number))
+        {
             let arrived = behind == 0 || (behind <= 64 && ack.earlier >> (behind - 1) & 1 == 1);
             if !arrived && behind < REORDERING {
                 index += 1;
             } else if let Some(packet) = self.in_flight.remove(index) {
                 if arrived {
-                    self.round_trip_ticks += ((tick - packet.tick) as f32 - self.round_trip_ticks) / 8.0;
+                    self.round_trip_ticks +=
+                        ((tick - packet.tick) as f32 - self.round_trip_ticks) / 8.0;
                 }
                 self.retire(packet, arrived);
             }
@@ -169,7 +182,10 @@ impl Sight {
     /// Gives up on packets that nothing has been heard of.
     pub fn time_out(&mut self, tick: u64) {
         let patience = (self.round_trip_ticks * 2.0) as u64 + 4;
-        while let Some(packet) = self.in_flight.pop_front_if(|packet| tick - packet.tick > patience) {
+        while let Some(packet) = self
+            .in_flight
+            .pop_front_if(|packet| tick - packet.tick > patience)
+        {
             // In case the link has only grown slower.
             self.round_trip_ticks = (self.round_trip_ticks + 0.25).min(40.0);
             self.retire(packet, false);
@@ -187,13 +203,21 @@ impl Sight {
 
     /// Whether a motion of this slot may not have arrived.
     pub fn doubts_motion(&self, slot: u32) -> bool {
-        self.in_flight.iter().any(|packet| packet.motions.contains(&slot))
+        self.in_flight
+            .iter()
+            .any(|packet| packet.motions.contains(&slot))
     }
 
     fn retire(&mut self, mut packet: SentPacket, arrived: bool) {
         if !arrived {
-            packet.motions.iter().for_each(|&slot| soil(&mut self.pairs, slot, MOTION));
-            packet.components.iter().for_each(|&(slot, parts)| soil(&mut self.pairs, slot, parts));
+            packet
+                .motions
+                .iter()
+                .for_each(|&slot| soil(&mut self.pairs, slot, MOTION));
+            packet
+                .components
+                .iter()
+                .for_each(|&(slot, parts)| soil(&mut self.pairs, slot, parts));
         }
         packet.motions.clear();
         packet.components.clear();

@@ -104,8 +104,18 @@ struct Driver<'a> {
     stopping: Vec<oneshot::Sender<()>>,
 }
 
-pub(super) async fn drive(shared: &Arc<Shared>, handle: &Arc<WorldHandle>, world: HostedWorld) -> End {
-    let mut driver = Driver { shared, handle, overruns: 0, syncing: Vec::new(), stopping: Vec::new() };
+pub(super) async fn drive(
+    shared: &Arc<Shared>,
+    handle: &Arc<WorldHandle>,
+    world: HostedWorld,
+) -> End {
+    let mut driver = Driver {
+        shared,
+        handle,
+        overruns: 0,
+        syncing: Vec::new(),
+        stopping: Vec::new(),
+    };
     shared.metrics.players.inc_by(handle.players().into());
     let end = tokio::select! {
         biased;
@@ -131,7 +141,10 @@ impl Driver<'_> {
                 (world, result, stopwatch())
             });
             let Some((ticked, result, took)) = ticked.await else {
-                let panic = PluginPanic { plugin: BASICS.into(), message: "the tick's thread panicked".into() };
+                let panic = PluginPanic {
+                    plugin: BASICS.into(),
+                    message: "the tick's thread panicked".into(),
+                };
                 return End::Halted(panic.into());
             };
             world = ticked;
@@ -141,19 +154,30 @@ impl Driver<'_> {
                 Err(halt) => return End::Halted(halt),
             };
             // Before the commit can be answered, so that whoever hears of it finds it listed.
-            if outbox.commit.is_some() || !self.syncing.is_empty() || reported.elapsed() >= REPORT_INTERVAL {
+            if outbox.commit.is_some()
+                || !self.syncing.is_empty()
+                || reported.elapsed() >= REPORT_INTERVAL
+            {
                 reported = Instant::now();
                 self.report(&world);
             }
-            batches.into_iter().for_each(|(gateway, batch)| self.shared.gateways.send(gateway, batch));
+            batches
+                .into_iter()
+                .for_each(|(gateway, batch)| self.shared.gateways.send(gateway, batch));
             if outbox.stopped {
                 return End::Asked(std::mem::take(&mut self.stopping));
             }
             if !world.is_stopping() {
                 self.stopping.clear();
             }
-            outbox.commit.into_iter().for_each(|commit| self.send_commit(commit));
-            outbox.requests.into_iter().for_each(|request| self.serve(request));
+            outbox
+                .commit
+                .into_iter()
+                .for_each(|commit| self.send_commit(commit));
+            outbox
+                .requests
+                .into_iter()
+                .for_each(|request| self.serve(request));
 
             due += step;
             // Lost time is not made up, or one slow tick would make the next ones late too.
@@ -184,10 +208,19 @@ impl Driver<'_> {
     }
 
     fn report(&mut self, world: &HostedWorld) {
-        let report = WorldReport { overruns: self.overruns, ..world.report() };
+        let report = WorldReport {
+            overruns: self.overruns,
+            ..world.report()
+        };
         let before = std::mem::replace(&mut *self.handle.report.lock(), report.clone());
-        self.shared.metrics.players.inc_by(i64::from(report.players) - i64::from(before.players));
-        for (_, answer) in self.syncing.extract_if(.., |(revision, _)| *revision <= report.rules_revision) {
+        self.shared
+            .metrics
+            .players
+            .inc_by(i64::from(report.players) - i64::from(before.players));
+        for (_, answer) in self
+            .syncing
+            .extract_if(.., |(revision, _)| *revision <= report.rules_revision)
+        {
             let _ = answer.send(report.clone());
         }
     }
@@ -197,14 +230,23 @@ impl Driver<'_> {
         let (shared, handle) = (self.shared.clone(), Arc::downgrade(self.handle));
         let started = Instant::now();
         self.answer_with(async move {
-            let mut backoff = Backoff::new(&shared.node.random, Duration::from_millis(50), Duration::from_secs(1));
+            let mut backoff = Backoff::new(
+                &shared.node.random,
+                Duration::from_millis(50),
+                Duration::from_secs(1),
+            );
             for attempt in (0_u64..).take_while(|_| Weak::strong_count(&handle) > 0) {
                 match shared.caller.call(&commit).await {
                     Ok(answer) => {
-                        shared.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());
+                        shared
+                            .metrics
+                            .commit_seconds
+                            .observe(started.elapsed().as_secs_f64());
                         return Some(Input::Committed(answer));
                     }
-                    Err(error) if attempt.is_multiple_of(30) => warn!(%error, commit.seq, "a commit is waiting for the store"),
+                    Err(error) if attempt.is_multiple_of(30) => {
+                        warn!(%error, commit.seq, "a commit is waiting for the store")
+                    }
                     Err(_) => {}
                 }
                 backoff.wait().await;
@@ -219,21 +261,33 @@ impl Driver<'_> {
             Some(match request {
                 Request::FindWorld(character, find) => {
                     let found = match caller.call(&find).await {
-                        Ok(placed) if placed.result() == placed::Result::Running => Ok(WorldId(placed.route.unwrap_or_default().world)),
-                        Ok(placed) => Err(format!("{} cannot be entered: {}", find.map, placed.message)),
-                        Err(error) => Err(format!("{} cannot be entered just now; try again ({error})", find.map)),
+                        Ok(placed) if placed.result() == placed::Result::Running => {
+                            Ok(WorldId(placed.route.unwrap_or_default().world))
+                        }
+                        Ok(placed) => Err(format!(
+                            "{} cannot be entered: {}",
+                            find.map, placed.message
+                        )),
+                        Err(error) => Err(format!(
+                            "{} cannot be entered just now; try again ({error})",
+                            find.map
+                        )),
                     };
                     Input::WorldFound(character, found)
                 }
                 Request::ChangePlugin(change) => {
                     let answer = caller.with_patience(JOB_PATIENCE).call(&change).await;
-                    let refusal = answer.map_or_else(|error| Some(error.to_string()), |answer| answer.refusal);
+                    let refusal = answer
+                        .map_or_else(|error| Some(error.to_string()), |answer| answer.refusal);
                     Input::PluginChanged(change.name, refusal.map_or(Ok(()), Err))
                 }
                 Request::Job(job) => {
                     let id = job.id;
                     let result = timeout(JOB_PATIENCE, job.run()).await;
-                    Input::JobDone(id, result.unwrap_or_else(|_| Err("the job took over 30 seconds".into())))
+                    Input::JobDone(
+                        id,
+                        result.unwrap_or_else(|_| Err("the job took over 30 seconds".into())),
+                    )
                 }
             })
         });
@@ -252,15 +306,28 @@ impl Driver<'_> {
 
 /// On the tick's thread, to keep the copying off the I/O threads.
 fn encode_batches(mut outbox: Outbox) -> (Outbox, Vec<(GatewayId, Bytes)>) {
-    let batches = outbox.batches.drain(..).map(|(gateway, batch)| (gateway, batch.encode_to_vec().into())).collect();
+    let batches = outbox
+        .batches
+        .drain(..)
+        .map(|(gateway, batch)| (gateway, batch.encode_to_vec().into()))
+        .collect();
     (outbox, batches)
 }
 
 async fn publish_route(shared: &Shared, handle: &WorldHandle) -> End {
-    let route = Route { world: handle.id.0, epoch: handle.epoch.0, space: shared.node.id().0, address: shared.address.lock().clone() };
+    let route = Route {
+        world: handle.id.0,
+        epoch: handle.epoch.0,
+        space: shared.node.id().0,
+        address: shared.address.lock().clone(),
+    };
     loop {
         // Without it, gateways ask appmgr.
-        let _ = shared.node.directory.put_route(route.clone(), ROUTE_LIFETIME).await;
+        let _ = shared
+            .node
+            .directory
+            .put_route(route.clone(), ROUTE_LIFETIME)
+            .await;
         tokio::time::sleep(ROUTE_RENEWAL).await;
     }
 }

@@ -55,7 +55,11 @@ pub(super) async fn host(shared: Arc<Shared>, id: WorldId) -> Result<Hosted, Fai
             return Err(Failure("the space is shutting down".into()));
         }
         match worlds.slots.get_mut(&id) {
-            Some(Slot::Running(world)) => return Ok(Hosted { result: Some(hosted::Result::Epoch(world.epoch.0)) }),
+            Some(Slot::Running(world)) => {
+                return Ok(Hosted {
+                    result: Some(hosted::Result::Epoch(world.epoch.0)),
+                });
+            }
             Some(Slot::Loading(waiting)) => waiting.push(answer),
             None => {
                 worlds.slots.insert(id, Slot::Loading(vec![answer]));
@@ -64,7 +68,9 @@ pub(super) async fn host(shared: Arc<Shared>, id: WorldId) -> Result<Hosted, Fai
             }
         }
     }
-    Ok(Hosted { result: Some(loaded.await??) })
+    Ok(Hosted {
+        result: Some(loaded.await??),
+    })
 }
 
 async fn live(shared: Arc<Shared>, id: WorldId) {
@@ -78,24 +84,41 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
         let handle = Arc::new(WorldHandle::new(&world));
         let epoch = handle.epoch;
         info!(%epoch, map = world.report().map, "a world is running");
-        settle(&shared, id, Some(Slot::Running(handle.clone())), &Ok(hosted::Result::Epoch(epoch.0)));
+        settle(
+            &shared,
+            id,
+            Some(Slot::Running(handle.clone())),
+            &Ok(hosted::Result::Epoch(epoch.0)),
+        );
         shared.metrics.worlds.inc();
         let end = driver::drive(&shared, &handle, world).await;
         shared.metrics.worlds.dec();
-        let reloads = matches!(end, End::Halted(Halt::Panicked(_) | Halt::SeqGap)) && !shared.worlds.lock().shutting_down;
+        let reloads = matches!(end, End::Halted(Halt::Panicked(_) | Halt::SeqGap))
+            && !shared.worlds.lock().shutting_down;
         // Gateways that hear of this ask for the world again, and wait for the reload.
-        settle(&shared, id, reloads.then(|| Slot::Loading(Vec::new())), &Ok(hosted::Result::Epoch(epoch.0)));
+        settle(
+            &shared,
+            id,
+            reloads.then(|| Slot::Loading(Vec::new())),
+            &Ok(hosted::Result::Epoch(epoch.0)),
+        );
         shared.gateways.announce_gone(id, epoch);
         match end {
             End::Asked(waiting) => {
                 info!(%epoch, "a world has stopped");
-                for answer in waiting { let _ = answer.send(()); }
+                for answer in waiting {
+                    let _ = answer.send(());
+                }
             }
             End::Halted(Halt::Panicked(panic)) => {
                 error!(%epoch, plugin = panic.plugin, panic.message, "a tick panicked; the world goes back to its last commit");
                 shared.metrics.panics.inc();
                 if !strike(&shared, id, &mut strikes, &panic).await {
-                    let backoff = Backoff::new(&shared.node.random, Duration::from_millis(200), Duration::from_secs(5));
+                    let backoff = Backoff::new(
+                        &shared.node.random,
+                        Duration::from_millis(200),
+                        Duration::from_secs(5),
+                    );
                     pause.get_or_insert(backoff).wait().await;
                 }
             }
@@ -116,40 +139,90 @@ fn settle(shared: &Shared, id: WorldId, slot: Option<Slot>, answer: &Answer) {
         None => slots.remove(&id),
     };
     if let Some(Slot::Loading(waiting)) = old {
-        waiting.into_iter().for_each(|waiter| drop(waiter.send(answer.clone())));
+        waiting
+            .into_iter()
+            .for_each(|waiter| drop(waiter.send(answer.clone())));
     }
 }
 
 async fn load(shared: &Shared, id: WorldId) -> Result<HostedWorld, Answer> {
-    let loaded = shared.caller.call(&LoadWorld { world: id.0, space: shared.node.id().0 }).await.map_err(Err)?;
+    let loaded = shared
+        .caller
+        .call(&LoadWorld {
+            world: id.0,
+            space: shared.node.id().0,
+        })
+        .await
+        .map_err(Err)?;
     if loaded.world.is_none() {
         return Err(Ok(hosted::Result::NotMine(Done {})));
     }
-    let (blueprint, seed) = (shared.blueprint.clone(), u64::from_le_bytes(shared.node.random.bytes()));
-    let world = shared.pool.run(move |_| HostedWorld::load(&blueprint, loaded, seed)).await;
-    world.unwrap_or_else(|| Err("loading it panicked".into())).map_err(|why| {
-        error!(why, "a world cannot be loaded");
-        Ok(hosted::Result::Broken(why))
-    })
+    let (blueprint, seed) = (
+        shared.blueprint.clone(),
+        u64::from_le_bytes(shared.node.random.bytes()),
+    );
+    let world = shared
+        .pool
+        .run(move |_| HostedWorld::load(&blueprint, loaded, seed))
+        .await;
+    world
+        .unwrap_or_else(|| Err("loading it panicked".into()))
+        .map_err(|why| {
+            error!(why, "a world cannot be loaded");
+            Ok(hosted::Result::Broken(why))
+        })
 }
 
 /// Counts a panic, and switches its plugin off at the last strike. Returns whether a reload
 /// at once stands a chance.
-async fn strike(shared: &Shared, id: WorldId, strikes: &mut VecDeque<(String, Instant)>, panic: &PluginPanic) -> bool {
+async fn strike(
+    shared: &Shared,
+    id: WorldId,
+    strikes: &mut VecDeque<(String, Instant)>,
+    panic: &PluginPanic,
+) -> bool {
     strikes.retain(|(_, when)| when.elapsed() < STRIKE_WINDOW);
     strikes.push_back((panic.plugin.clone(), Instant::now()));
-    if strikes.iter().filter(|(plugin, _)| *plugin == panic.plugin).count() < STRIKES {
+    if strikes
+        .iter()
+        .filter(|(plugin, _)| *plugin == panic.plugin)
+        .count()
+        < STRIKES
+    {
         return true;
     }
-    let Some(mut rule) = switched_off(panic) else { return false };
-    let scope = Some(Scope { world: id.0, ..Scope::default() });
+    let Some(mut rule) = switched_off(panic) else {
+        return false;
+    };
+    let scope = Some(Scope {
+        world: id.0,
+        ..Scope::default()
+    });
     // A script keeps its version, for when it is switched on again.
-    let Ok(current) = shared.caller.call(&ReadPluginRules { scope: scope.clone() }).await else { return false };
-    rule.script = current.rules.into_iter().find(|current| current.name == rule.name).and_then(|current| current.script);
-    let write = WritePluginRule { scope, rule: Some(rule) };
+    let Ok(current) = shared
+        .caller
+        .call(&ReadPluginRules {
+            scope: scope.clone(),
+        })
+        .await
+    else {
+        return false;
+    };
+    rule.script = current
+        .rules
+        .into_iter()
+        .find(|current| current.name == rule.name)
+        .and_then(|current| current.script);
+    let write = WritePluginRule {
+        scope,
+        rule: Some(rule),
+    };
     let written = shared.caller.call(&write).await.is_ok();
     if written {
-        error!(plugin = panic.plugin, "a plugin that keeps panicking is switched off in this world");
+        error!(
+            plugin = panic.plugin,
+            "a plugin that keeps panicking is switched off in this world"
+        );
         strikes.retain(|(plugin, _)| *plugin != panic.plugin);
     }
     written
@@ -159,7 +232,10 @@ async fn strike(shared: &Shared, id: WorldId, strikes: &mut VecDeque<(String, In
 pub(crate) fn switched_off(panic: &PluginPanic) -> Option<PluginRule> {
     (![BASICS, PERSISTENCE].contains(&panic.plugin.as_str())).then(|| PluginRule {
         name: panic.plugin.clone(),
-        problem: format!("switched off after {STRIKES} panics; the last: {}", panic.message),
+        problem: format!(
+            "switched off after {STRIKES} panics; the last: {}",
+            panic.message
+        ),
         ..PluginRule::default()
     })
 }

@@ -19,11 +19,31 @@ impl SpaceMetrics {
         let seconds = || Histogram::new(exponential_buckets(0.000_1, 2.0, 16));
         Self {
             worlds: metrics.register("space_worlds", "Running worlds", Gauge::default()),
-            players: metrics.register("space_players", "Characters in running worlds", Gauge::default()),
-            tick_seconds: metrics.register("space_tick_seconds", "How long one tick of one world took", seconds()),
-            overruns: metrics.register("space_tick_overruns", "Ticks that ended after the next was due", Counter::default()),
-            commit_seconds: metrics.register("space_commit_seconds", "From a commit's tick to its answer", seconds()),
-            panics: metrics.register("space_plugin_panics", "Ticks that were thrown away after a panic", Counter::default()),
+            players: metrics.register(
+                "space_players",
+                "Characters in running worlds",
+                Gauge::default(),
+            ),
+            tick_seconds: metrics.register(
+                "space_tick_seconds",
+                "How long one tick of one world took",
+                seconds(),
+            ),
+            overruns: metrics.register(
+                "space_tick_overruns",
+                "Ticks that ended after the next was due",
+                Counter::default(),
+            ),
+            commit_seconds: metrics.register(
+                "space_commit_seconds",
+                "From a commit's tick to its answer",
+                seconds(),
+            ),
+            panics: metrics.register(
+                "space_plugin_panics",
+                "Ticks that were thrown away after a panic",
+                Counter::default(),
+            ),
         }
     }
 }

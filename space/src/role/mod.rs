@@ -17,13 +17,13 @@ use evershard_shared::{
     proto::{
         node::Lease,
         placement::{
-            CheckPluginChange, HostWorld, PluginsChanged, ReportWorlds, StopWorld, Stopped, SyncPlugins, WorldReport,
-            WorldReports,
+            CheckPluginChange, HostWorld, PluginsChanged, ReportWorlds, StopWorld, Stopped,
+            SyncPlugins, WorldReport, WorldReports,
         },
     },
 };
-use parking_lot::Mutex;
 pub(crate) use hosting::{STRIKES, switched_off};
+use parking_lot::Mutex;
 pub use tick_pool::TickPool;
 use tokio::sync::oneshot;
 
@@ -58,7 +58,11 @@ struct Worlds {
 
 impl Space {
     /// Listens, and publishes the node's lease. Worlds come when appmgr places them.
-    pub async fn start(node: Node, blueprint: Blueprint, pool: TickPool) -> Result<Self, LinkError> {
+    pub async fn start(
+        node: Node,
+        blueprint: Blueprint,
+        pool: TickPool,
+    ) -> Result<Self, LinkError> {
         let space = Self(Arc::new(Shared {
             caller: Caller::new(&node),
             metrics: SpaceMetrics::register(&node.metrics),
@@ -87,7 +91,10 @@ impl Space {
         self.0.worlds.lock().shutting_down = true;
         let all_stopped = async {
             while !self.0.worlds.lock().slots.is_empty() {
-                self.0.running().iter().for_each(|world| world.command(Command::ShutDown));
+                self.0
+                    .running()
+                    .iter()
+                    .for_each(|world| world.command(Command::ShutDown));
                 tokio::time::sleep(self.0.blueprint.step()).await;
             }
         };
@@ -95,13 +102,18 @@ impl Space {
     }
 
     fn router(&self) -> Router {
-        fn with<C, F>(shared: &Arc<Shared>, handler: fn(Arc<Shared>, C) -> F) -> impl Fn(C) -> F + use<C, F> {
+        fn with<C, F>(
+            shared: &Arc<Shared>,
+            handler: fn(Arc<Shared>, C) -> F,
+        ) -> impl Fn(C) -> F + use<C, F> {
             let shared = shared.clone();
             move |call| handler(shared.clone(), call)
         }
         let shared = self.0.clone();
         Router::default()
-            .on(with(&shared, |shared, call: HostWorld| hosting::host(shared, WorldId(call.world))))
+            .on(with(&shared, |shared, call: HostWorld| {
+                hosting::host(shared, WorldId(call.world))
+            }))
             .on(with(&shared, Shared::stop_world))
             .on(with(&shared, Shared::report_worlds))
             .on(with(&shared, Shared::check_plugin_change))
@@ -116,16 +128,31 @@ impl Shared {
     }
 
     fn running(&self) -> Vec<Arc<WorldHandle>> {
-        self.worlds.lock().slots.values().filter_map(Slot::running).cloned().collect()
+        self.worlds
+            .lock()
+            .slots
+            .values()
+            .filter_map(Slot::running)
+            .cloned()
+            .collect()
     }
 
     async fn stop_world(self: Arc<Self>, call: StopWorld) -> Result<Stopped, Failure> {
-        let Some(world) = self.world(WorldId(call.world)).filter(|world| world.epoch.0 == call.epoch) else {
+        let Some(world) = self
+            .world(WorldId(call.world))
+            .filter(|world| world.epoch.0 == call.epoch)
+        else {
             return Ok(Stopped { stopped: false });
         };
         let (answer, stopped) = oneshot::channel();
-        world.command(if call.if_empty { Command::StopIfEmpty(answer) } else { Command::Drop(answer) });
-        Ok(Stopped { stopped: stopped.await.is_ok() })
+        world.command(if call.if_empty {
+            Command::StopIfEmpty(answer)
+        } else {
+            Command::Drop(answer)
+        });
+        Ok(Stopped {
+            stopped: stopped.await.is_ok(),
+        })
     }
 
     async fn report_worlds(self: Arc<Self>, _: ReportWorlds) -> Result<WorldReports, Failure> {
@@ -139,17 +166,33 @@ impl Shared {
         Ok(reports)
     }
 
-    async fn check_plugin_change(self: Arc<Self>, call: CheckPluginChange) -> Result<PluginsChanged, Failure> {
+    async fn check_plugin_change(
+        self: Arc<Self>,
+        call: CheckPluginChange,
+    ) -> Result<PluginsChanged, Failure> {
         let blueprint = self.blueprint.clone();
-        let refusal = self.node.blocking.run(move || try_plugin_change(&blueprint, call)).await.err();
+        let refusal = self
+            .node
+            .blocking
+            .run(move || try_plugin_change(&blueprint, call))
+            .await
+            .err();
         Ok(PluginsChanged { refusal })
     }
 
     async fn sync_plugins(self: Arc<Self>, call: SyncPlugins) -> Result<WorldReport, Failure> {
-        let gone = || Failure(format!("world {} stopped or reloaded before it had run the change", call.world));
+        let gone = || {
+            Failure(format!(
+                "world {} stopped or reloaded before it had run the change",
+                call.world
+            ))
+        };
         let (answer, report) = oneshot::channel();
         let world = self.world(WorldId(call.world)).ok_or_else(gone)?;
-        world.command(Command::Sync(call.rules.clone().unwrap_or_default(), answer));
+        world.command(Command::Sync(
+            call.rules.clone().unwrap_or_default(),
+            answer,
+        ));
         report.await.map_err(|_| gone())
     }
 }

@@ -39,12 +39,21 @@ impl Gateways {
 
     pub fn announce_gone(&self, world: WorldId, epoch: Epoch) {
         let gateways: Vec<GatewayId> = self.0.lock().links.keys().copied().collect();
-        gateways.into_iter().for_each(|gateway| self.send(gateway, gone(world, epoch)));
+        gateways
+            .into_iter()
+            .for_each(|gateway| self.send(gateway, gone(world, epoch)));
     }
 }
 
 fn gone(world: WorldId, epoch: Epoch) -> Bytes {
-    Batch { world: world.0, epoch: epoch.0, gone: true, ..Batch::default() }.encode_to_vec().into()
+    Batch {
+        world: world.0,
+        epoch: epoch.0,
+        gone: true,
+        ..Batch::default()
+    }
+    .encode_to_vec()
+    .into()
 }
 
 pub(super) async fn serve(shared: Arc<Shared>, mut link: Link) {
@@ -65,7 +74,9 @@ pub(super) async fn serve(shared: Arc<Shared>, mut link: Link) {
                 let id = WorldId(event.world);
                 match (shared.world(id), &event.kind) {
                     (Some(world), _) => world.post(Input::Session(gateway, event)),
-                    (None, Some(Kind::Attach(_))) => shared.gateways.send(gateway, gone(id, Epoch(0))),
+                    (None, Some(Kind::Attach(_))) => {
+                        shared.gateways.send(gateway, gone(id, Epoch(0)))
+                    }
                     (None, _) => {}
                 }
             }
@@ -77,5 +88,8 @@ pub(super) async fn serve(shared: Arc<Shared>, mut link: Link) {
         () = relay => {}
     }
     shared.gateways.0.lock().links.remove(&gateway);
-    shared.running().iter().for_each(|world| world.post(Input::GatewayLost(gateway)));
+    shared
+        .running()
+        .iter()
+        .for_each(|world| world.post(Input::GatewayLost(gateway)));
 }

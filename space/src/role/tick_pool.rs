@@ -23,11 +23,13 @@ impl TickPool {
         for index in 0..count.max(1) {
             let work = work.clone();
             let next = move || work.lock().recv();
-            std::thread::Builder::new().name(format!("tick-{index}")).spawn(move || {
-                while let Ok(work) = next() {
-                    work();
-                }
-            })?;
+            std::thread::Builder::new()
+                .name(format!("tick-{index}"))
+                .spawn(move || {
+                    while let Ok(work) = next() {
+                        work();
+                    }
+                })?;
         }
         Ok(Self { queue: Some(queue) })
     }
@@ -38,7 +40,10 @@ impl TickPool {
     }
 
     /// Runs `work`, which is given a stopwatch that starts with it. `None` if it panicked.
-    pub(super) async fn run<T: Send + 'static>(&self, work: impl FnOnce(&dyn Fn() -> Duration) -> T + Send + 'static) -> Option<T> {
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Fn() -> Duration) -> T + Send + 'static,
+    ) -> Option<T> {
         let Some(queue) = &self.queue else {
             return Some(work(&|| Duration::ZERO));
         };

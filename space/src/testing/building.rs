@@ -27,7 +27,10 @@ impl Default for TestWorld {
 impl TestWorld {
     /// An open plane with the built-in plugins. Characters start at (0, 0).
     pub fn new() -> Self {
-        Self::from_blueprint(Blueprint::new(Blueprint::built_in_plugins(), only(Map::open_plane(row()))))
+        Self::from_blueprint(Blueprint::new(
+            Blueprint::built_in_plugins(),
+            only(Map::open_plane(row())),
+        ))
     }
 
     #[doc(hidden)]
@@ -58,9 +61,20 @@ impl TestWorld {
     #[must_use]
     #[track_caller]
     pub fn with<P: Plugin>(self, plugin: P) -> Self {
-        let path = std::any::type_name::<P>().split('<').next().unwrap_or_default();
-        let name = path.rsplit("::").next().unwrap_or(path).trim_end_matches("Plugin").to_lowercase();
-        let name = match name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "") {
+        let path = std::any::type_name::<P>()
+            .split('<')
+            .next()
+            .unwrap_or_default();
+        let name = path
+            .rsplit("::")
+            .next()
+            .unwrap_or(path)
+            .trim_end_matches("Plugin")
+            .to_lowercase();
+        let name = match name.replace(
+            |letter: char| !letter.is_ascii_alphanumeric() && letter != '_',
+            "",
+        ) {
             taken if taken.is_empty() || self.blueprint.catalog.get(&taken).is_some() => {
                 format!("{taken}-{}", self.blueprint.catalog.iter().count())
             }
@@ -83,8 +97,18 @@ impl TestWorld {
     #[must_use]
     #[track_caller]
     pub fn without(mut self, plugin: &str) -> Self {
-        assert!(self.blueprint.catalog.get(plugin).is_some(), "{}", self.blueprint.no_such_plugin(plugin));
-        self.disk.rules = with_rule(self.disk.rules, PluginRule { name: plugin.into(), ..PluginRule::default() });
+        assert!(
+            self.blueprint.catalog.get(plugin).is_some(),
+            "{}",
+            self.blueprint.no_such_plugin(plugin)
+        );
+        self.disk.rules = with_rule(
+            self.disk.rules,
+            PluginRule {
+                name: plugin.into(),
+                ..PluginRule::default()
+            },
+        );
         self.restarted()
     }
 
@@ -140,7 +164,10 @@ impl TestWorld {
     /// Decides which `Enter` calls are allowed, as `Game::allow_enter` does.
     #[must_use]
     #[track_caller]
-    pub fn allow_enter(mut self, policy: impl Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync + 'static) -> Self {
+    pub fn allow_enter(
+        mut self,
+        policy: impl Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
         self.blueprint.enter_policy = Some(Arc::new(policy));
         self.restarted()
     }
@@ -155,14 +182,20 @@ impl TestWorld {
 
     #[track_caller]
     fn restarted(mut self) -> Self {
-        assert!(self.ticks == 0, "set a test world up before it ticks; use `add_plugin` afterwards");
+        assert!(
+            self.ticks == 0,
+            "set a test world up before it ticks; use `add_plugin` afterwards"
+        );
         self.hosted = start(&self.blueprint, &self.map, &mut self.disk, self.seed);
         self
     }
 }
 
 fn row() -> MapRow {
-    MapRow { capacity: u32::MAX, ..MapRow::new(MAP, MapKind::Public) }
+    MapRow {
+        capacity: u32::MAX,
+        ..MapRow::new(MAP, MapKind::Public)
+    }
 }
 
 fn only(map: Map) -> Maps {
@@ -175,7 +208,12 @@ fn start(blueprint: &Blueprint, map: &str, disk: &mut Disk, seed: u64) -> Hosted
         Ok(hosted) => hosted,
         Err(why) => panic!("{why}"),
     };
-    if let Some(refused) = hosted.report().plugins.iter().find(|plugin| !plugin.running) {
+    if let Some(refused) = hosted
+        .report()
+        .plugins
+        .iter()
+        .find(|plugin| !plugin.running)
+    {
         panic!("{}", refused.problem);
     }
     hosted

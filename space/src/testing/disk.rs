@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use evershard_shared::proto::store::{
-    Commit, CommitAnswer, EntitySections, HeldCharacter, PluginRules, Section, Verdict, WorldLoaded, WorldRow,
-    commit_answer, verdict,
+    Commit, CommitAnswer, EntitySections, HeldCharacter, PluginRules, Section, Verdict,
+    WorldLoaded, WorldRow, commit_answer, verdict,
 };
 
 pub(super) const WORLD: u64 = 1;
@@ -26,10 +26,21 @@ impl Disk {
     pub fn load(&mut self, map: &str) -> WorldLoaded {
         self.epoch += 1;
         self.outage = self.outage.as_ref().map(|_| None);
-        let entities = self.entities.iter().map(|(&entity, sections)| EntitySections { entity, sections: sections.clone() });
+        let entities = self
+            .entities
+            .iter()
+            .map(|(&entity, sections)| EntitySections {
+                entity,
+                sections: sections.clone(),
+            });
         let held = self.characters.values().filter(|(_, held)| *held);
         WorldLoaded {
-            world: Some(WorldRow { id: WORLD, map: map.into(), epoch: self.epoch, ..WorldRow::default() }),
+            world: Some(WorldRow {
+                id: WORLD,
+                map: map.into(),
+                epoch: self.epoch,
+                ..WorldRow::default()
+            }),
             entities: entities.collect(),
             characters: held.map(|(character, _)| character.clone()).collect(),
             plugins: Some(self.rules.clone()),
@@ -49,13 +60,21 @@ impl Disk {
             if write.settled {
                 (character.creation, character.arrival) = Default::default();
             }
-            self.summaries.extend(write.summary.map(|summary| (write.character, summary.into())));
+            self.summaries.extend(
+                write
+                    .summary
+                    .map(|summary| (write.character, summary.into())),
+            );
         }
         for write in commit.entity_writes {
             if write.despawned {
                 self.entities.remove(&write.entity);
             } else {
-                update(self.entities.entry(write.entity).or_default(), write.sections, &write.removed);
+                update(
+                    self.entities.entry(write.entity).or_default(),
+                    write.sections,
+                    &write.removed,
+                );
             }
         }
         for release in commit.releases {
@@ -65,20 +84,33 @@ impl Disk {
         let verdicts = commit.claims.into_iter().map(|claim| {
             let (character, held) = self.character(claim.character);
             if claim.login < character.login {
-                return Verdict { result: verdict::Result::StaleLogin.into(), character: None };
+                return Verdict {
+                    result: verdict::Result::StaleLogin.into(),
+                    character: None,
+                };
             }
             (character.login, *held) = (claim.login, true);
-            Verdict { result: verdict::Result::Granted.into(), character: Some(character.clone()) }
+            Verdict {
+                result: verdict::Result::Granted.into(),
+                character: Some(character.clone()),
+            }
         });
-        Some(CommitAnswer { result: commit_answer::Result::Applied.into(), verdicts: verdicts.collect() })
+        Some(CommitAnswer {
+            result: commit_answer::Result::Applied.into(),
+            verdicts: verdicts.collect(),
+        })
     }
 
     pub fn character(&mut self, id: u64) -> &mut (HeldCharacter, bool) {
-        self.characters.get_mut(&id).expect("only the test's own characters are claimed")
+        self.characters
+            .get_mut(&id)
+            .expect("only the test's own characters are claimed")
     }
 }
 
 pub(super) fn update(sections: &mut Vec<Section>, written: Vec<Section>, removed: &[String]) {
-    sections.retain(|old| !removed.contains(&old.name) && !written.iter().any(|new| new.name == old.name));
+    sections.retain(|old| {
+        !removed.contains(&old.name) && !written.iter().any(|new| new.name == old.name)
+    });
     sections.extend(written);
 }

@@ -47,17 +47,29 @@ impl Line {
     }
 
     pub fn push(&mut self, now: Duration, transmit: Transmit) {
-        let Impairment { latency, jitter, loss, bandwidth, .. } = self.impairment;
+        let Impairment {
+            latency,
+            jitter,
+            loss,
+            bandwidth,
+            ..
+        } = self.impairment;
         match transmit {
             Transmit::Datagram(bytes) => {
                 self.datagrams.push(now, bytes.len(), bytes);
             }
             Transmit::Frame(lane, bytes) => {
                 let busy_until = &mut self.busy_until[usize::from(lane)];
-                let sending = bandwidth.map_or(0.0, |bandwidth| bytes.len() as f64 / bandwidth.max(1) as f64);
+                let sending = bandwidth.map_or(0.0, |bandwidth| {
+                    bytes.len() as f64 / bandwidth.max(1) as f64
+                });
                 *busy_until = now.max(*busy_until) + Duration::from_secs_f64(sending);
-                let losses = (0..20).take_while(|_| self.random.random::<f32>() < loss).count() as u32;
-                let delay = latency + jitter.mul_f32(self.random.random()) + (latency * 2 + Duration::from_millis(50)) * losses;
+                let losses = (0..20)
+                    .take_while(|_| self.random.random::<f32>() < loss)
+                    .count() as u32;
+                let delay = latency
+                    + jitter.mul_f32(self.random.random())
+                    + (latency * 2 + Duration::from_millis(50)) * losses;
                 self.lanes[usize::from(lane)].push_back((*busy_until + delay, bytes));
             }
         }
@@ -67,7 +79,12 @@ impl Line {
     pub fn pop(&mut self, now: Duration) -> Option<Transmit> {
         self.datagrams.pop(now).map(Transmit::Datagram).or_else(|| {
             let mut lanes = self.lanes.iter_mut().zip(0..);
-            lanes.find_map(|(frames, lane)| Some(Transmit::Frame(lane, frames.pop_front_if(|(due, _)| *due <= now)?.1)))
+            lanes.find_map(|(frames, lane)| {
+                Some(Transmit::Frame(
+                    lane,
+                    frames.pop_front_if(|(due, _)| *due <= now)?.1,
+                ))
+            })
         })
     }
 }

@@ -61,6 +61,9 @@ impl TestWorld {
         let Some(mut query) = self.world().try_query::<(Entity, &C)>() else {
             return Vec::new();
         };
-        query.iter(self.world()).map(|(entity, value)| (entity, value.clone())).collect()
+        query
+            .iter(self.world())
+            .map(|(entity, value)| (entity, value.clone()))
+            .collect()
     }
 }

@@ -62,12 +62,23 @@ pub(super) struct TestClient {
 
 impl TestClient {
     pub fn event(&self, kind: Kind) -> Input {
-        Input::Session(GatewayId(1), SessionEvent { world: WORLD, session: self.session, kind: Some(kind) })
+        Input::Session(
+            GatewayId(1),
+            SessionEvent {
+                world: WORLD,
+                session: self.session,
+                kind: Some(kind),
+            },
+        )
     }
 
     pub fn attach(&mut self) -> Input {
         (self.view, self.awaits_view) = (self.view + 1, true);
-        self.event(Kind::Attach(Attach { grant: Some(self.grant), attempt: self.attempt, view: self.view }))
+        self.event(Kind::Attach(Attach {
+            grant: Some(self.grant),
+            attempt: self.attempt,
+            view: self.view,
+        }))
     }
 
     pub fn is_entering(&self) -> bool {
@@ -83,7 +94,8 @@ impl TestClient {
 
     fn connect(&mut self) -> Input {
         self.hang_up();
-        (self.session, self.view, self.status) = (self.session + (1 << 32), 0, PlayerStatus::Connected);
+        (self.session, self.view, self.status) =
+            (self.session + (1 << 32), 0, PlayerStatus::Connected);
         self.attach()
     }
 }
@@ -113,7 +125,9 @@ impl TestWorld {
     /// Logs in `count` characters at once, named `player0` and so on.
     #[track_caller]
     pub fn join_many(&mut self, count: usize) -> Vec<Player> {
-        let players: Vec<Player> = (0..count).map(|index| self.begin_login(&format!("player{index}"), &[])).collect();
+        let players: Vec<Player> = (0..count)
+            .map(|index| self.begin_login(&format!("player{index}"), &[]))
+            .collect();
         assert_eq!(self.await_entry(&players), Ok(()));
         players
     }
@@ -165,7 +179,11 @@ impl TestWorld {
     /// What became of a reliable call, once the client knows.
     pub fn outcome(&self, player: Player, call: CallId) -> Option<&CallOutcome> {
         self.events(player).iter().find_map(|event| match event {
-            Event::Outcome { call: answered, outcome, .. } if *answered == call => Some(outcome),
+            Event::Outcome {
+                call: answered,
+                outcome,
+                ..
+            } if *answered == call => Some(outcome),
             _ => None,
         })
     }
@@ -181,7 +199,10 @@ impl TestWorld {
     /// What the player's client has decoded.
     #[track_caller]
     pub fn view(&self, player: Player) -> &View {
-        self.clients[player.0].viewer.view().expect("the player has never been in the world")
+        self.clients[player.0]
+            .viewer
+            .view()
+            .expect("the player has never been in the world")
     }
 
     /// Every `T` that the world has called on this client.
@@ -215,17 +236,22 @@ impl TestWorld {
     /// The player's character on the server.
     #[track_caller]
     pub fn entity(&self, player: Player) -> Entity {
-        self.find(player).expect("the character is not in the world")
+        self.find(player)
+            .expect("the character is not in the world")
     }
 
     /// The player's character on the server, if it is in the world.
     pub fn find(&self, player: Player) -> Option<Entity> {
-        self.world().resource::<IdRegistry>().entity(self.id(player))
+        self.world()
+            .resource::<IdRegistry>()
+            .entity(self.id(player))
     }
 
     /// The id of the player's character.
     pub fn id(&self, player: Player) -> StableId {
-        StableId { id: self.clients[player.0].grant.character }
+        StableId {
+            id: self.clients[player.0].grant.character,
+        }
     }
 
     /// The id by which clients know an entity, once it is replicated or saved.
@@ -259,36 +285,76 @@ impl TestWorld {
     /// The version and bytes of one of a character's sections, as last committed.
     pub fn saved_section(&self, player: Player, section: &str) -> Option<(u32, &[u8])> {
         let (character, _) = self.disk.characters.get(&self.id(player).id)?;
-        let saved = character.sections.iter().find(|saved| saved.name == section)?;
+        let saved = character
+            .sections
+            .iter()
+            .find(|saved| saved.name == section)?;
         Some((saved.version, &saved.data))
     }
 
     /// The character's [`Summary`](crate::Summary), as last committed.
     pub fn saved_summary(&self, player: Player) -> Option<&[u8]> {
-        self.disk.summaries.get(&self.id(player).id).map(Vec::as_slice)
+        self.disk
+            .summaries
+            .get(&self.id(player).id)
+            .map(Vec::as_slice)
     }
 
     /// Stores a section for a character that is not in the world, as another build might have.
     #[track_caller]
-    pub fn store_section(&mut self, name: &str, section: &str, version: u32, data: Vec<u8>) -> Player {
+    pub fn store_section(
+        &mut self,
+        name: &str,
+        section: &str,
+        version: u32,
+        data: Vec<u8>,
+    ) -> Player {
         let player = self.player_named(name, &[]);
         let (character, held) = self.disk.character(self.id(player).id);
         assert!(!*held, "{name} is in the world");
         character.creation = None;
-        disk::update(&mut character.sections, vec![Section { name: section.into(), version, data: data.into() }], &[]);
+        disk::update(
+            &mut character.sections,
+            vec![Section {
+                name: section.into(),
+                version,
+                data: data.into(),
+            }],
+            &[],
+        );
         player
     }
 
     fn player_named(&mut self, name: &str, creation: &[u8]) -> Player {
-        if let Some(index) = self.disk.characters.values().position(|(character, _)| character.name == name) {
+        if let Some(index) = self
+            .disk
+            .characters
+            .values()
+            .position(|(character, _)| character.name == name)
+        {
             return Player(index);
         }
         let (index, id) = (self.clients.len(), self.clients.len() as u64 + 1);
-        let character = HeldCharacter { id, account: id, name: name.into(), creation: Some(creation.to_vec().into()), ..HeldCharacter::default() };
+        let character = HeldCharacter {
+            id,
+            account: id,
+            name: name.into(),
+            creation: Some(creation.to_vec().into()),
+            ..HeldCharacter::default()
+        };
         self.disk.characters.insert(id, (character, false));
-        let line = |direction: u64| Line::new(Impairment::default(), self.seed ^ (id * 2 + direction).rotate_left(32));
+        let line = |direction: u64| {
+            Line::new(
+                Impairment::default(),
+                self.seed ^ (id * 2 + direction).rotate_left(32),
+            )
+        };
         self.clients.push(TestClient {
-            grant: Grant { account: id, character: id, login: 0 },
+            grant: Grant {
+                account: id,
+                character: id,
+                login: 0,
+            },
             attempt: 0,
             view: 0,
             session: index as u64,
@@ -309,17 +375,28 @@ impl TestWorld {
     fn begin_login(&mut self, name: &str, creation: &[u8]) -> Player {
         let player = self.player_named(name, creation);
         let client = &mut self.clients[player.0];
-        (client.grant.login, client.attempt, client.viewer, client.reads) = (client.grant.login + 1, 0, Viewer::default(), true);
+        (
+            client.grant.login,
+            client.attempt,
+            client.viewer,
+            client.reads,
+        ) = (client.grant.login + 1, 0, Viewer::default(), true);
         self.inbox.push(client.connect());
         player
     }
 
     #[track_caller]
     fn await_entry(&mut self, players: &[Player]) -> Result<(), String> {
-        self.run_until(|world| !players.iter().any(|player| world.clients[player.0].is_entering()));
-        players.iter().try_for_each(|&player| match self.status(player) {
-            PlayerStatus::Closed(_, message) => Err(message.clone()),
-            _ => Ok(()),
-        })
+        self.run_until(|world| {
+            !players
+                .iter()
+                .any(|player| world.clients[player.0].is_entering())
+        });
+        players
+            .iter()
+            .try_for_each(|&player| match self.status(player) {
+                PlayerStatus::Closed(_, message) => Err(message.clone()),
+                _ => Ok(()),
+            })
     }
 }

@@ -12,8 +12,22 @@ impl TestWorld {
     /// Does what `ctl plugin add` does, and ticks until the plugin has run.
     #[track_caller]
     pub fn add_plugin(&mut self, name: &str) -> Result<(), String> {
-        let script = self.disk.rules.rules.iter().find(|rule| rule.name == name).and_then(|rule| rule.script.clone());
-        self.change_plugin(PluginRule { name: name.into(), enabled: true, script, ..PluginRule::default() }, false)
+        let script = self
+            .disk
+            .rules
+            .rules
+            .iter()
+            .find(|rule| rule.name == name)
+            .and_then(|rule| rule.script.clone());
+        self.change_plugin(
+            PluginRule {
+                name: name.into(),
+                enabled: true,
+                script,
+                ..PluginRule::default()
+            },
+            false,
+        )
     }
 
     /// Does what `ctl plugin remove` does, and ticks until the plugin has gone.
@@ -31,25 +45,47 @@ impl TestWorld {
     /// Does what `ctl plugin load` does with a Luau script, and ticks until it has run.
     #[track_caller]
     pub fn load_script(&mut self, name: &str, source: &str) -> Result<(), String> {
-        let script = Some(Script { version: self.disk.rules.revision as u32 + 1, source: source.into() });
-        self.change_plugin(PluginRule { name: name.into(), enabled: true, script, ..PluginRule::default() }, false)
+        let script = Some(Script {
+            version: self.disk.rules.revision as u32 + 1,
+            source: source.into(),
+        });
+        self.change_plugin(
+            PluginRule {
+                name: name.into(),
+                enabled: true,
+                script,
+                ..PluginRule::default()
+            },
+            false,
+        )
     }
 
     /// The names of the plugins that are running, in order.
     pub fn plugins(&self) -> Vec<String> {
-        let running = self.hosted.report().plugins.into_iter().filter(|plugin| plugin.running);
+        let running = self
+            .hosted
+            .report()
+            .plugins
+            .into_iter()
+            .filter(|plugin| plugin.running);
         running.map(|plugin| plugin.name).collect()
     }
 
     /// What `ctl plugin list` shows as wrong with a plugin, if anything.
     pub fn plugin_problem(&self, name: &str) -> Option<String> {
         let mut plugins = self.hosted.report().plugins.into_iter();
-        plugins.find(|plugin| plugin.name == name && !plugin.problem.is_empty()).map(|plugin| plugin.problem)
+        plugins
+            .find(|plugin| plugin.name == name && !plugin.problem.is_empty())
+            .map(|plugin| plugin.problem)
     }
 
     fn removal(&self, name: &str) -> PluginRule {
         let current = self.disk.rules.rules.iter().find(|rule| rule.name == name);
-        PluginRule { name: name.into(), script: current.and_then(|rule| rule.script.clone()), ..PluginRule::default() }
+        PluginRule {
+            name: name.into(),
+            script: current.and_then(|rule| rule.script.clone()),
+            ..PluginRule::default()
+        }
     }
 
     #[track_caller]
@@ -60,7 +96,11 @@ impl TestWorld {
         self.plugin_problem(&name).map_or(Ok(()), Err)
     }
 
-    pub(super) fn request_plugin_change(&mut self, rule: PluginRule, force: bool) -> Result<(), String> {
+    pub(super) fn request_plugin_change(
+        &mut self,
+        rule: PluginRule,
+        force: bool,
+    ) -> Result<(), String> {
         let check = CheckPluginChange {
             map: self.map.clone(),
             current: Some(self.disk.rules.clone()),

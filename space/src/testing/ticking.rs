@@ -57,7 +57,10 @@ impl TestWorld {
     pub fn run_until(&mut self, mut done: impl FnMut(&Self) -> bool) {
         let deadline = self.ticks + PATIENCE_TICKS;
         while !done(self) {
-            assert!(self.ticks < deadline, "it did not happen within {PATIENCE_TICKS} ticks");
+            assert!(
+                self.ticks < deadline,
+                "it did not happen within {PATIENCE_TICKS} ticks"
+            );
             self.tick();
         }
     }
@@ -81,7 +84,9 @@ impl TestWorld {
     pub fn set_store_down(&mut self, down: bool) {
         match (down, self.disk.outage.take()) {
             (true, outage) => self.disk.outage = Some(outage.flatten()),
-            (false, Some(Some(commit))) => self.inbox.extend(self.disk.commit(commit).map(Input::Committed)),
+            (false, Some(Some(commit))) => self
+                .inbox
+                .extend(self.disk.commit(commit).map(Input::Committed)),
             (false, _) => {}
         }
     }
@@ -98,8 +103,10 @@ impl TestWorld {
 
     /// Answers a plugin's jobs of one type, a tick later, instead of running them. Other jobs
     /// are polled once a tick, with no runtime.
-    pub fn answer_jobs<Request, Answer>(&mut self, mut answer: impl FnMut(Request) -> Result<Answer, String> + 'static)
-    where
+    pub fn answer_jobs<Request, Answer>(
+        &mut self,
+        mut answer: impl FnMut(Request) -> Result<Answer, String> + 'static,
+    ) where
         Request: prost::Message + Default,
         Answer: prost::Message,
     {
@@ -107,7 +114,8 @@ impl TestWorld {
             let request = Request::decode(request).map_err(|error| error.to_string())?;
             Ok(answer(request)?.encode_to_vec())
         };
-        self.job_stubs.insert(std::any::type_name::<Request>(), Box::new(stub));
+        self.job_stubs
+            .insert(std::any::type_name::<Request>(), Box::new(stub));
     }
 
     #[track_caller]
@@ -115,23 +123,52 @@ impl TestWorld {
         self.ticks += 1;
         let now = self.blueprint.step() * self.ticks as u32;
         self.poll_jobs();
-        self.clients.iter_mut().for_each(|client| client.transmit(now, &mut self.inbox));
-        match self.hosted.tick(std::mem::take(&mut self.inbox), &|| Duration::ZERO) {
+        self.clients
+            .iter_mut()
+            .for_each(|client| client.transmit(now, &mut self.inbox));
+        match self
+            .hosted
+            .tick(std::mem::take(&mut self.inbox), &|| Duration::ZERO)
+        {
             Ok(outbox) => {
-                outbox.batches.iter().for_each(|(_, batch)| self.relay(batch, now));
-                self.inbox.extend(outbox.commit.and_then(|commit| self.disk.commit(commit)).map(Input::Committed));
-                outbox.requests.into_iter().for_each(|request| self.serve(request));
+                outbox
+                    .batches
+                    .iter()
+                    .for_each(|(_, batch)| self.relay(batch, now));
+                self.inbox.extend(
+                    outbox
+                        .commit
+                        .and_then(|commit| self.disk.commit(commit))
+                        .map(Input::Committed),
+                );
+                outbox
+                    .requests
+                    .into_iter()
+                    .for_each(|request| self.serve(request));
             }
             Err(Halt::Panicked(panic)) if self.recovers => self.recover(panic),
             Err(halt) => panic!("{halt}"),
         }
-        self.clients.iter_mut().for_each(|client| client.receive(now));
+        self.clients
+            .iter_mut()
+            .for_each(|client| client.receive(now));
     }
 
     fn recover(&mut self, panic: PluginPanic) {
-        let earlier = self.panics.iter().filter(|earlier| earlier.plugin == panic.plugin).count();
-        if let Some(mut rule) = switched_off(&panic).filter(|_| (earlier + 1).is_multiple_of(STRIKES)) {
-            let current = self.disk.rules.rules.iter().find(|current| current.name == rule.name);
+        let earlier = self
+            .panics
+            .iter()
+            .filter(|earlier| earlier.plugin == panic.plugin)
+            .count();
+        if let Some(mut rule) =
+            switched_off(&panic).filter(|_| (earlier + 1).is_multiple_of(STRIKES))
+        {
+            let current = self
+                .disk
+                .rules
+                .rules
+                .iter()
+                .find(|current| current.name == rule.name);
             rule.script = current.and_then(|current| current.script.clone());
             self.disk.rules = with_rule(std::mem::take(&mut self.disk.rules), rule);
         }
@@ -142,31 +179,52 @@ impl TestWorld {
     fn reload(&mut self) {
         let loaded = self.disk.load(&self.map);
         let seed = self.seed ^ self.disk.epoch.rotate_left(48);
-        self.hosted = HostedWorld::load(&self.blueprint, loaded, seed).unwrap_or_else(|why| panic!("{why}"));
+        self.hosted =
+            HostedWorld::load(&self.blueprint, loaded, seed).unwrap_or_else(|why| panic!("{why}"));
         self.jobs.clear();
-        let connected = self.clients.iter_mut().filter(|client| client.status == PlayerStatus::Connected && client.dismissal.is_none());
+        let connected = self.clients.iter_mut().filter(|client| {
+            client.status == PlayerStatus::Connected && client.dismissal.is_none()
+        });
         self.inbox = connected.map(TestClient::attach).collect();
     }
 
     fn relay(&mut self, batch: &Batch, now: Duration) {
         fn client(clients: &mut [TestClient], session: u64) -> Option<&mut TestClient> {
             let client = clients.get_mut(session as u32 as usize)?;
-            (client.session == session && client.status == PlayerStatus::Connected).then_some(client)
+            (client.session == session && client.status == PlayerStatus::Connected)
+                .then_some(client)
         }
         for (session, lane, bytes) in batch.deliveries() {
             if let Some(client) = client(&mut self.clients, session).filter(|client| client.reads) {
                 client.received.extend_from_slice(&bytes);
                 let is_datagram = lane == Batch::DATAGRAM;
-                client.down.push(now, if is_datagram { Transmit::Datagram(bytes) } else { Transmit::Frame(lane as u8, bytes) });
+                client.down.push(
+                    now,
+                    if is_datagram {
+                        Transmit::Datagram(bytes)
+                    } else {
+                        Transmit::Frame(lane as u8, bytes)
+                    },
+                );
             }
         }
         for dismissed in &batch.dismissed {
-            let Some(client) = client(&mut self.clients, dismissed.session).filter(|client| client.view == dismissed.view) else {
+            let Some(client) = client(&mut self.clients, dismissed.session)
+                .filter(|client| client.view == dismissed.view)
+            else {
                 continue;
             };
             match (&dismissed.next, client.destination.take()) {
-                (Some(Next::Close(close)), _) => client.dismissal = Some(PlayerStatus::Closed(close.reason(), close.message.clone())),
-                (Some(Next::Full(_)), _) => client.dismissal = Some(PlayerStatus::Closed(CloseReason::TryAgain, "the world is full".into())),
+                (Some(Next::Close(close)), _) => {
+                    client.dismissal =
+                        Some(PlayerStatus::Closed(close.reason(), close.message.clone()))
+                }
+                (Some(Next::Full(_)), _) => {
+                    client.dismissal = Some(PlayerStatus::Closed(
+                        CloseReason::TryAgain,
+                        "the world is full".into(),
+                    ))
+                }
                 (_, Some(map)) => client.dismissal = Some(PlayerStatus::Teleported(map)),
                 (_, None) => self.inbox.push(client.attach()),
             }
@@ -177,27 +235,36 @@ impl TestWorld {
         match request {
             Request::FindWorld(character, find) => {
                 self.clients[character.0 as usize - 1].destination = Some(find.map);
-                self.inbox.push(Input::WorldFound(character, Ok(WorldId(WORLD + 1))));
+                self.inbox
+                    .push(Input::WorldFound(character, Ok(WorldId(WORLD + 1))));
             }
             Request::ChangePlugin(change) => {
-                let rule = PluginRule { name: change.name.clone(), enabled: change.enabled, ..PluginRule::default() };
+                let rule = PluginRule {
+                    name: change.name.clone(),
+                    enabled: change.enabled,
+                    ..PluginRule::default()
+                };
                 let result = self.request_plugin_change(rule, false);
                 self.inbox.push(Input::PluginChanged(change.name, result));
             }
             Request::Job(job) => match self.job_stubs.get_mut(job.name) {
-                Some(stub) => self.inbox.push(Input::JobDone(job.id, stub(&job.request).map(Bytes::from))),
+                Some(stub) => self
+                    .inbox
+                    .push(Input::JobDone(job.id, stub(&job.request).map(Bytes::from))),
                 None => self.jobs.push((job.id, job.run())),
             },
         }
     }
 
     fn poll_jobs(&mut self) {
-        self.jobs.retain_mut(|(id, job)| match job.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(result) => {
-                self.inbox.push(Input::JobDone(*id, result));
-                false
+        self.jobs.retain_mut(|(id, job)| {
+            match job.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(result) => {
+                    self.inbox.push(Input::JobDone(*id, result));
+                    false
+                }
+                Poll::Pending => true,
             }
-            Poll::Pending => true,
         });
     }
 }

@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     basics::{
-        Character, Creation, Facing, JoinCause, Joined, Name, Online, Owner, Position, Speed, StableId, WorldInfo,
+        Character, Creation, Facing, JoinCause, Joined, Name, Online, Owner, Position, Speed,
+        StableId, WorldInfo,
         character::Unsettled,
         stable_id::Identified,
         travel::{Arrival, Arrived},
@@ -30,14 +31,27 @@ pub(super) fn check(world: &World, held: &HeldCharacter) -> Result<(), String> {
     checks.try_for_each(|(plugin, EntryCheck(check))| {
         // It runs between ticks and changes nothing, so a panic need only cost this character.
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(world, held)))
-            .unwrap_or_else(|_| Err(format!("plugin `{plugin}` panicked while reading the character")))
+            .unwrap_or_else(|_| {
+                Err(format!(
+                    "plugin `{plugin}` panicked while reading the character"
+                ))
+            })
     })
 }
 
 /// As [`check`], for a character that is here already.
 pub(super) fn recheck(world: &World, entity: Entity) -> Result<(), String> {
-    let sections = world.get::<Sections>(entity).map(Sections::all).unwrap_or_default();
-    check(world, &HeldCharacter { sections, ..HeldCharacter::default() })
+    let sections = world
+        .get::<Sections>(entity)
+        .map(Sections::all)
+        .unwrap_or_default();
+    check(
+        world,
+        &HeldCharacter {
+            sections,
+            ..HeldCharacter::default()
+        },
+    )
 }
 
 pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> Entity {
@@ -53,7 +67,11 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
         Character::new(CharacterId(held.id), AccountId(held.account)),
         Name { name: held.name },
         (Identified(id), Owner(id)),
-        (Position::from(arrival.unwrap_or(map.spawn)), Facing::default(), Speed::default()),
+        (
+            Position::from(arrival.unwrap_or(map.spawn)),
+            Facing::default(),
+            Speed::default(),
+        ),
         (Sections::loaded(held.sections), Unrestored),
         Unsettled::new(held.creation.is_some() || !held.arrival.is_empty()),
     ));
@@ -61,7 +79,9 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
         entity.insert(Creation(creation.into()));
     }
     if !reloaded || arrival.is_some() {
-        entity.insert(Arrived { at_given_point: arrival.is_some() });
+        entity.insert(Arrived {
+            at_given_point: arrival.is_some(),
+        });
     }
     let entity = entity.id();
     world.write_message(Joined { entity, cause });
@@ -71,24 +91,34 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
 pub(super) fn attach(world: &mut World, character: CharacterId, entity: Entity, address: Address) {
     let info = world.resource::<WorldInfo>();
     let map = info.map();
-    let portals = map.portals.iter().filter(|portal| !portal.inert).map(|portal| world::Portal {
-        x: portal.area.x,
-        z: portal.area.z,
-        width: portal.area.width,
-        height: portal.area.height,
-        dest_map: portal.dest_map.clone(),
-    });
+    let portals = map
+        .portals
+        .iter()
+        .filter(|portal| !portal.inert)
+        .map(|portal| world::Portal {
+            x: portal.area.x,
+            z: portal.area.z,
+            width: portal.area.width,
+            height: portal.area.height,
+            dest_map: portal.dest_map.clone(),
+        });
     let entered = Entered {
         world: info.id().0,
         map: map.row.name.clone(),
         me: character.0,
         tick_hz: info.tick_hz(),
-        grid: map.grid.size().map(|(width, height)| world::Grid { width, height, blocked: map.grid.to_bits().into() }),
+        grid: map.grid.size().map(|(width, height)| world::Grid {
+            width,
+            height,
+            blocked: map.grid.to_bits().into(),
+        }),
         portals: portals.collect(),
         speed: world.get::<Speed>(entity).copied().unwrap_or_default().0,
     };
     world.entity_mut(entity).insert(Online);
-    world.resource_mut::<Links>().attach(character, entity, address, entered);
+    world
+        .resource_mut::<Links>()
+        .attach(character, entity, address, entered);
 }
 
 pub(super) fn detach(world: &mut World, entity: Entity) {
@@ -96,9 +126,15 @@ pub(super) fn detach(world: &mut World, entity: Entity) {
 }
 
 /// Takes the character out of the world, and returns what is still to be written of it.
-pub(super) fn despawn(world: &mut World, entity: Entity, character: CharacterId) -> Option<CharacterWrite> {
+pub(super) fn despawn(
+    world: &mut World,
+    entity: Entity,
+    character: CharacterId,
+) -> Option<CharacterWrite> {
     let mut entity = world.entity_mut(entity);
-    let settled = entity.get_mut::<Unsettled>().is_some_and(|mut unsettled| unsettled.settle());
+    let settled = entity
+        .get_mut::<Unsettled>()
+        .is_some_and(|mut unsettled| unsettled.settle());
     let write = character_write(character.0, &mut *entity.get_mut::<Sections>()?, settled);
     entity.remove::<Character>();
     entity.despawn();

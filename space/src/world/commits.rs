@@ -69,7 +69,12 @@ impl Commits {
         self.next.claims.push(claim);
     }
 
-    pub fn release(&mut self, account: AccountId, last_write: Option<CharacterWrite>, release: Release) {
+    pub fn release(
+        &mut self,
+        account: AccountId,
+        last_write: Option<CharacterWrite>,
+        release: Release,
+    ) {
         self.next.character_writes.extend(last_write);
         self.next.releases.push(release);
         self.next_awaiting.released.push(account);
@@ -133,45 +138,92 @@ impl Commits {
             self.ending = Ending::LastIsSent;
         }
         self.in_flight = Some(std::mem::take(&mut self.next_awaiting));
-        Some(Commit { world: info.id().0, epoch, seq: self.seq, ..std::mem::take(&mut self.next) })
+        Some(Commit {
+            world: info.id().0,
+            epoch,
+            seq: self.seq,
+            ..std::mem::take(&mut self.next)
+        })
     }
 
     fn is_urgent(&self) -> bool {
-        let Awaiting { durable, released, turned_away, claims } = &self.next_awaiting;
-        self.ending == Ending::LastIsDue || !(durable.is_empty() && released.is_empty() && turned_away.is_empty() && claims.is_empty())
+        let Awaiting {
+            durable,
+            released,
+            turned_away,
+            claims,
+        } = &self.next_awaiting;
+        self.ending == Ending::LastIsDue
+            || !(durable.is_empty()
+                && released.is_empty()
+                && turned_away.is_empty()
+                && claims.is_empty())
     }
 
     fn gather_writes(&mut self, world: &mut World) {
         let forgotten = std::mem::take(&mut world.resource_mut::<Forgotten>().0);
-        let mut saved = world.query::<(&Identified, &mut Sections, Has<Character>, Option<&mut Unsettled>)>();
+        let mut saved = world.query::<(
+            &Identified,
+            &mut Sections,
+            Has<Character>,
+            Option<&mut Unsettled>,
+        )>();
         for (&Identified(id), mut sections, is_character, unsettled) in saved.iter_mut(world) {
             if is_character {
                 let settled = unsettled.is_some_and(|mut unsettled| unsettled.settle());
-                self.next.character_writes.extend(character_write(id.id, &mut sections, settled));
+                self.next
+                    .character_writes
+                    .extend(character_write(id.id, &mut sections, settled));
             } else {
-                self.next.entity_writes.extend(entity_write(id.id, &mut sections));
+                self.next
+                    .entity_writes
+                    .extend(entity_write(id.id, &mut sections));
             }
         }
-        self.next.entity_writes.extend(forgotten.into_iter().map(despawned));
-        self.next.entity_writes.extend(entity_write(0, &mut world.resource_mut::<WorldSections>().0));
+        self.next
+            .entity_writes
+            .extend(forgotten.into_iter().map(despawned));
+        self.next.entity_writes.extend(entity_write(
+            0,
+            &mut world.resource_mut::<WorldSections>().0,
+        ));
     }
 }
 
-pub(super) fn character_write(character: u64, sections: &mut Sections, settled: bool) -> Option<CharacterWrite> {
+pub(super) fn character_write(
+    character: u64,
+    sections: &mut Sections,
+    settled: bool,
+) -> Option<CharacterWrite> {
     (settled || sections.is_dirty()).then(|| {
         let summary = sections.summary.take();
         let (sections, removed) = sections.take_changes();
-        CharacterWrite { character, sections, removed, summary, settled }
+        CharacterWrite {
+            character,
+            sections,
+            removed,
+            summary,
+            settled,
+        }
     })
 }
 
 fn entity_write(entity: u64, sections: &mut Sections) -> Option<EntityWrite> {
     sections.is_dirty().then(|| {
         let (sections, removed) = sections.take_changes();
-        EntityWrite { entity, sections, removed, despawned: false }
+        EntityWrite {
+            entity,
+            sections,
+            removed,
+            despawned: false,
+        }
     })
 }
 
 fn despawned(entity: u64) -> EntityWrite {
-    EntityWrite { entity, despawned: true, ..EntityWrite::default() }
+    EntityWrite {
+        entity,
+        despawned: true,
+        ..EntityWrite::default()
+    }
 }

@@ -33,16 +33,23 @@ impl HostedWorld {
             }
             Input::Committed(answer) => self.receive_answer(answer)?,
             Input::WorldFound(character, found) => self.finish_teleport(character, found),
-            Input::PluginChanged(name, result) => drop(self.world.write_message(PluginChanged { name, result })),
+            Input::PluginChanged(name, result) => {
+                drop(self.world.write_message(PluginChanged { name, result }))
+            }
             Input::JobDone(id, result) => jobs::finish(&mut self.world, id, result),
             Input::Rules(rules) => {
-                let latest = self.next_rules.as_ref().map_or(self.plugins.revision, |next| next.revision);
+                let latest = self
+                    .next_rules
+                    .as_ref()
+                    .map_or(self.plugins.revision, |next| next.revision);
                 if rules.revision > latest {
                     self.next_rules = Some(rules);
                     self.world.resource_mut::<SaveSchedule>().forced = true;
                 }
             }
-            Input::StopIfEmpty if self.life == Life::Open && self.seats.is_empty() => self.begin_stopping(),
+            Input::StopIfEmpty if self.life == Life::Open && self.seats.is_empty() => {
+                self.begin_stopping()
+            }
             Input::ShutDown if self.life == Life::Open => self.life = Life::ShuttingDown,
             Input::StopIfEmpty | Input::ShutDown => {}
         }
@@ -51,21 +58,48 @@ impl HostedWorld {
 
     fn receive_session(&mut self, gateway: GatewayId, event: SessionEvent) {
         let session = SessionId(event.session);
-        let character = self.world.resource::<Links>().character_on((gateway, session));
+        let character = self
+            .world
+            .resource::<Links>()
+            .character_on((gateway, session));
         let (seats, mut scene) = self.scene();
         match (event.kind, character) {
             (Some(Kind::Attach(attach)), _) => {
-                let address = Some(Address { gateway, session, view: attach.view });
+                let address = Some(Address {
+                    gateway,
+                    session,
+                    view: attach.view,
+                });
                 let grant = attach.grant.unwrap_or_default();
-                seats.apply(&mut scene, Applicant { address, grant, attempt: attach.attempt });
+                seats.apply(
+                    &mut scene,
+                    Applicant {
+                        address,
+                        grant,
+                        attempt: attach.attempt,
+                    },
+                );
             }
             (Some(Kind::Detach(_)), _) => {
-                seats.disconnect(&mut scene, |connection| connection == (gateway, session), character.as_slice());
+                seats.disconnect(
+                    &mut scene,
+                    |connection| connection == (gateway, session),
+                    character.as_slice(),
+                );
             }
-            (Some(Kind::Frame(bytes)), Some(character)) => self.receive_from_client(character, bytes, true),
-            (Some(Kind::Datagram(bytes)), Some(character)) => self.receive_from_client(character, bytes, false),
+            (Some(Kind::Frame(bytes)), Some(character)) => {
+                self.receive_from_client(character, bytes, true)
+            }
+            (Some(Kind::Datagram(bytes)), Some(character)) => {
+                self.receive_from_client(character, bytes, false)
+            }
             (Some(Kind::Bandwidth(bandwidth)), Some(character)) => {
-                if let Some(link) = self.world.resource_mut::<Links>().by_character.get_mut(&character) {
+                if let Some(link) = self
+                    .world
+                    .resource_mut::<Links>()
+                    .by_character
+                    .get_mut(&character)
+                {
                     link.bandwidth = Some(bandwidth);
                 }
             }
@@ -76,7 +110,10 @@ impl HostedWorld {
     fn receive_from_client(&mut self, character: CharacterId, bytes: Bytes, reliable: bool) {
         let (seats, mut scene) = self.scene();
         let Ok(message) = ToWorld::decode(bytes) else {
-            let next = Next::Close(close(CloseReason::ProtocolViolation, "a message to the world was malformed"));
+            let next = Next::Close(close(
+                CloseReason::ProtocolViolation,
+                "a message to the world was malformed",
+            ));
             return seats.drop_link(&mut scene, character, Some(next));
         };
         let mut links = scene.world.resource_mut::<Links>();
@@ -87,7 +124,11 @@ impl HostedWorld {
         let log_out = message.log_out;
         link.received.push(Received { message, reliable });
         if log_out {
-            seats.depart(&mut scene, character, Departure::closing(LeaveCause::LoggedOut, CloseReason::LoggedOut, "logged out"));
+            seats.depart(
+                &mut scene,
+                character,
+                Departure::closing(LeaveCause::LoggedOut, CloseReason::LoggedOut, "logged out"),
+            );
         }
     }
 
@@ -95,16 +136,30 @@ impl HostedWorld {
         match answer.result() {
             commit_answer::Result::Applied => {}
             commit_answer::Result::WrongEpoch => return Err(Halt::Superseded),
-            commit_answer::Result::SeqGap | commit_answer::Result::Unspecified => return Err(Halt::SeqGap),
+            commit_answer::Result::SeqGap | commit_answer::Result::Unspecified => {
+                return Err(Halt::SeqGap);
+            }
         }
         let awaiting = self.commits.acknowledge();
-        let awaiting = awaiting.filter(|awaiting| awaiting.claims.len() == answer.verdicts.len()).ok_or(Halt::SeqGap)?;
+        let awaiting = awaiting
+            .filter(|awaiting| awaiting.claims.len() == answer.verdicts.len())
+            .ok_or(Halt::SeqGap)?;
         let row = &self.info().map().row;
-        let full = Full { map: row.name.clone(), dungeon: self.info().is_dungeon() };
+        let full = Full {
+            map: row.name.clone(),
+            dungeon: self.info().is_dungeon(),
+        };
         let (seats, mut scene) = self.scene();
         let mut links = scene.world.resource_mut::<Links>();
         for Durable { to, lane, rpc } in awaiting.durable {
-            links.send_frame(to, lane, FromWorld { rpcs: vec![rpc], ..FromWorld::default() });
+            links.send_frame(
+                to,
+                lane,
+                FromWorld {
+                    rpcs: vec![rpc],
+                    ..FromWorld::default()
+                },
+            );
         }
         for address in awaiting.turned_away {
             links.batches.dismiss(address, Next::Full(full.clone()));

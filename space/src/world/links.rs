@@ -71,12 +71,27 @@ impl Link {
             BULK_LANE => other == usize::from(MAIN_LANE),
             _ => other == usize::from(MAIN_LANE) || other == usize::from(BULK_LANE),
         };
-        let mut after: Vec<u64> = (0..LANES).map(|other| if waits_for(other) { self.frames_sent[other] } else { 0 }).collect();
-        after.truncate(after.iter().rposition(|&count| count > 0).map_or(0, |last| last + 1));
+        let mut after: Vec<u64> = (0..LANES)
+            .map(|other| {
+                if waits_for(other) {
+                    self.frames_sent[other]
+                } else {
+                    0
+                }
+            })
+            .collect();
+        after.truncate(
+            after
+                .iter()
+                .rposition(|&count| count > 0)
+                .map_or(0, |last| last + 1),
+        );
         (frame.view, frame.tick, frame.lane) = (self.address.view, batches.tick, lane.into());
         (frame.after, frame.entered) = (after, self.entered.take());
         self.frames_sent[usize::from(lane)] += 1;
-        batches.deliver(self.address, lane.into(), |out| frame.encode(out).expect("a vector grows"));
+        batches.deliver(self.address, lane.into(), |out| {
+            frame.encode(out).expect("a vector grows")
+        });
     }
 
     /// Sends the datagram that `write` appends.
@@ -92,7 +107,10 @@ impl Link {
 }
 
 pub(crate) fn close(reason: CloseReason, message: &str) -> Close {
-    Close { reason: reason.into(), message: message.to_owned() }
+    Close {
+        reason: reason.into(),
+        message: message.to_owned(),
+    }
 }
 
 /// This tick's output, by gateway.
@@ -118,7 +136,11 @@ impl Batches {
 
     /// The world has finished with this attachment.
     pub fn dismiss(&mut self, address: Address, next: Next) {
-        let dismissed = Dismissed { session: address.session.0, view: address.view, next: Some(next) };
+        let dismissed = Dismissed {
+            session: address.session.0,
+            view: address.view,
+            next: Some(next),
+        };
         self.batch(address.gateway).dismissed.push(dismissed);
     }
 }
@@ -145,8 +167,17 @@ impl Links {
         self.batches.tick = tick;
     }
 
-    pub fn attach(&mut self, character: CharacterId, entity: Entity, address: Address, entered: Entered) {
-        let attached = Attached { session: address.session.0, view: address.view };
+    pub fn attach(
+        &mut self,
+        character: CharacterId,
+        entity: Entity,
+        address: Address,
+        entered: Entered,
+    ) {
+        let attached = Attached {
+            session: address.session.0,
+            view: address.view,
+        };
         self.batches.batch(address.gateway).attached.push(attached);
         self.by_connection.insert(address.connection(), character);
         let link = Link {
@@ -180,10 +211,24 @@ impl Links {
 
     /// Tells a player that something they asked for has failed.
     pub fn report(&mut self, to: CharacterId, kind: problem::Kind, message: String) {
-        let problems = vec![Problem { kind: kind.into(), message }];
+        let problems = vec![Problem {
+            kind: kind.into(),
+            message,
+        }];
         // Not on the main lane, where it could be the view's first frame, ahead of the schema.
-        if self.by_character.get(&to).is_some_and(|link| link.entered.is_none()) {
-            self.send_frame(to, MAIN_LANE + 1, FromWorld { problems, ..FromWorld::default() });
+        if self
+            .by_character
+            .get(&to)
+            .is_some_and(|link| link.entered.is_none())
+        {
+            self.send_frame(
+                to,
+                MAIN_LANE + 1,
+                FromWorld {
+                    problems,
+                    ..FromWorld::default()
+                },
+            );
         }
     }
 
@@ -193,8 +238,19 @@ impl Links {
             link.greet(&mut self.batches);
         }
         let finish = |(gateway, (batch, payloads)): (GatewayId, (Batch, Vec<u8>))| {
-            (gateway, Batch { world, epoch, payloads: payloads.into(), ..batch })
+            (
+                gateway,
+                Batch {
+                    world,
+                    epoch,
+                    payloads: payloads.into(),
+                    ..batch
+                },
+            )
         };
-        std::mem::take(&mut self.batches.by_gateway).into_iter().map(finish).collect()
+        std::mem::take(&mut self.batches.by_gateway)
+            .into_iter()
+            .map(finish)
+            .collect()
     }
 }

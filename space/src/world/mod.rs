@@ -41,7 +41,10 @@ use self::{
 };
 use crate::{
     Blueprint,
-    basics::{LeaveCause, StableId, WorldControl, WorldInfo, WorldRandom, stable_id::{IdRegistry, Identified}},
+    basics::{
+        LeaveCause, StableId, WorldControl, WorldInfo, WorldRandom,
+        stable_id::{IdRegistry, Identified},
+    },
     blueprint::{BASICS, REPLICATION},
     plugin_host::PluginPanic,
 };
@@ -52,7 +55,10 @@ pub(crate) struct Blame(pub Option<PluginPanic>);
 
 impl Blame {
     pub fn on(&mut self, plugin: &str, message: String) {
-        self.0.get_or_insert(PluginPanic { plugin: plugin.to_owned(), message });
+        self.0.get_or_insert(PluginPanic {
+            plugin: plugin.to_owned(),
+            message,
+        });
     }
 }
 
@@ -87,7 +93,10 @@ impl HostedWorld {
     /// Makes a world from what the store has. `seed` must differ from that of every other load.
     pub fn load(blueprint: &Blueprint, loaded: WorldLoaded, seed: u64) -> Result<Self, String> {
         let row = loaded.world.ok_or("the world is closed")?;
-        let map = blueprint.maps.get(&row.map).ok_or_else(|| format!("this space has no map named {:?}", row.map))?;
+        let map = blueprint
+            .maps
+            .get(&row.map)
+            .ok_or_else(|| format!("this space has no map named {:?}", row.map))?;
         let mut world = World::new();
         world.insert_resource(WorldInfo::new(WorldId(row.id), map.clone(), blueprint));
         world.insert_resource(IdRegistry::new(seed));
@@ -123,22 +132,39 @@ impl HostedWorld {
                 let sections = Sections::loaded(saved.sections);
                 match saved.entity {
                     0 => hosted.world.insert_resource(WorldSections(sections)),
-                    id => drop(hosted.world.spawn((Identified(StableId { id }), sections, Unrestored))),
+                    id => drop(hosted.world.spawn((
+                        Identified(StableId { id }),
+                        sections,
+                        Unrestored,
+                    ))),
                 }
             }
             let (seats, mut scene) = hosted.scene();
-            loaded.characters.into_iter().for_each(|held| seats.reseat(&mut scene, held));
+            loaded
+                .characters
+                .into_iter()
+                .for_each(|held| seats.reseat(&mut scene, held));
         });
-        std::panic::catch_unwind(restore).map_err(|_| "an observer panicked while the world was loading")?;
+        std::panic::catch_unwind(restore)
+            .map_err(|_| "an observer panicked while the world was loading")?;
         Ok(hosted)
     }
 
     /// Runs one tick. The stopwatch only measures the plugins.
-    pub fn tick(&mut self, inbox: Vec<Input>, stopwatch: &dyn Fn() -> Duration) -> Result<Outbox, Halt> {
+    pub fn tick(
+        &mut self,
+        inbox: Vec<Input>,
+        stopwatch: &dyn Fn() -> Duration,
+    ) -> Result<Outbox, Halt> {
         // The host spawns and despawns characters outside any system, and that runs observers.
-        std::panic::catch_unwind(AssertUnwindSafe(|| self.run_tick(inbox, stopwatch))).unwrap_or_else(|panic| {
-            Err(self.plugins.host.blame_panic(&self.world, panic, BASICS).into())
-        })
+        std::panic::catch_unwind(AssertUnwindSafe(|| self.run_tick(inbox, stopwatch)))
+            .unwrap_or_else(|panic| {
+                Err(self
+                    .plugins
+                    .host
+                    .blame_panic(&self.world, panic, BASICS)
+                    .into())
+            })
     }
 
     /// The Bevy world, between two ticks.
@@ -182,13 +208,25 @@ impl HostedWorld {
     }
 
     fn scene(&mut self) -> (&mut Seats, Scene<'_>) {
-        (&mut self.seats, Scene { world: &mut self.world, commits: &mut self.commits })
+        (
+            &mut self.seats,
+            Scene {
+                world: &mut self.world,
+                commits: &mut self.commits,
+            },
+        )
     }
 
-    fn run_tick(&mut self, inbox: Vec<Input>, stopwatch: &dyn Fn() -> Duration) -> Result<Outbox, Halt> {
+    fn run_tick(
+        &mut self,
+        inbox: Vec<Input>,
+        stopwatch: &dyn Fn() -> Duration,
+    ) -> Result<Outbox, Halt> {
         let tick = self.world.resource_mut::<WorldInfo>().advance();
         self.world.resource_mut::<Links>().begin_tick(tick);
-        inbox.into_iter().try_for_each(|input| self.receive(input))?;
+        inbox
+            .into_iter()
+            .try_for_each(|input| self.receive(input))?;
         let mut outbox = Outbox::default();
         if self.commits.is_finished() {
             outbox.stopped = true;
@@ -196,11 +234,19 @@ impl HostedWorld {
             self.run_plugins(tick, stopwatch, &mut outbox)?;
         }
         let id = self.info().id();
-        outbox.batches = self.world.resource_mut::<Links>().finish_tick(id.0, self.epoch.0);
+        outbox.batches = self
+            .world
+            .resource_mut::<Links>()
+            .finish_tick(id.0, self.epoch.0);
         Ok(outbox)
     }
 
-    fn run_plugins(&mut self, tick: u64, stopwatch: &dyn Fn() -> Duration, outbox: &mut Outbox) -> Result<(), Halt> {
+    fn run_plugins(
+        &mut self,
+        tick: u64,
+        stopwatch: &dyn Fn() -> Duration,
+        outbox: &mut Outbox,
+    ) -> Result<(), Halt> {
         self.seat_and_unseat();
         self.commits.schedule(&mut self.world);
         self.plugins.host.tick(&mut self.world, tick, stopwatch)?;
@@ -209,7 +255,9 @@ impl HostedWorld {
         }
         self.proven_revision = self.plugins.revision;
         let saved = self.world.resource::<SaveSchedule>().is_due();
-        self.commits.hold(std::mem::take(&mut self.world.resource_mut::<Links>().durable));
+        self.commits.hold(std::mem::take(
+            &mut self.world.resource_mut::<Links>().durable,
+        ));
         let (seats, mut scene) = self.scene();
         seats.release_departing(&mut scene);
         if let Some(rules) = self.next_rules.take() {
@@ -239,7 +287,11 @@ impl HostedWorld {
                     return self.begin_stopping();
                 }
                 for (character, _) in seats.present().collect::<Vec<_>>() {
-                    seats.depart(&mut scene, character, Departure::closing(LeaveCause::ShutDown, reason, message));
+                    seats.depart(
+                        &mut scene,
+                        character,
+                        Departure::closing(LeaveCause::ShutDown, reason, message),
+                    );
                 }
             }
         }
@@ -252,7 +304,8 @@ impl HostedWorld {
 
     fn follow_rules(&mut self, rules: &PluginRules) {
         let map = self.info().map().clone();
-        self.plugins.follow(&mut self.world, &self.blueprint, &map, rules);
+        self.plugins
+            .follow(&mut self.world, &self.blueprint, &map, rules);
     }
 
     /// Every section is up to date at this point.
@@ -263,7 +316,8 @@ impl HostedWorld {
         let (seats, mut scene) = self.scene();
         for (character, entity) in seats.present().collect::<Vec<_>>() {
             if let Err(why) = arrival::recheck(scene.world, entity) {
-                let departure = Departure::closing(LeaveCause::Kicked, CloseReason::CharacterRefused, &why);
+                let departure =
+                    Departure::closing(LeaveCause::Kicked, CloseReason::CharacterRefused, &why);
                 seats.depart(&mut scene, character, departure);
             } else if views_are_void {
                 seats.drop_link(&mut scene, character, Some(Next::Reroute(Done {})));

@@ -7,7 +7,7 @@ use evershard_shared::proto::{
     placement::PluginReport,
     store::{PluginRule, PluginRules},
 };
-use tracing::{info, warn};
+use tracing::warn;
 
 use crate::{
     Blueprint,
@@ -45,7 +45,13 @@ impl PluginSet {
     }
 
     /// Adds, removes and replaces plugins. What cannot be done becomes a problem, and the rest goes on.
-    pub fn follow(&mut self, world: &mut World, blueprint: &Blueprint, map: &Map, rules: &PluginRules) {
+    pub fn follow(
+        &mut self,
+        world: &mut World,
+        blueprint: &Blueprint,
+        map: &Map,
+        rules: &PluginRules,
+    ) {
         self.revision = rules.revision;
         self.problems.clear();
         let mut wanted = self.wanted(blueprint, map, rules);
@@ -57,7 +63,12 @@ impl PluginSet {
             }
         }
         for new in wanted {
-            match self.running.iter().find(|old| old.name() == new.name()).cloned() {
+            match self
+                .running
+                .iter()
+                .find(|old| old.name() == new.name())
+                .cloned()
+            {
                 None => drop(self.add(world, new)),
                 Some(old) if old.get_version() == new.get_version() => {}
                 Some(old) => {
@@ -73,14 +84,21 @@ impl PluginSet {
     }
 
     pub fn report(&self) -> Vec<PluginReport> {
-        let running = self.host.running().filter(|status| status.name != BASICS).map(|status| PluginReport {
-            problem: self.problem(&status.name).cloned().unwrap_or_default(),
-            name: status.name,
-            version: status.version,
-            running: true,
-            micros_per_tick: status.time_per_tick.as_secs_f64() * 1e6,
-        });
-        let stopped = self.problems.iter().filter(|(name, _)| !self.host.is_running(name));
+        let running = self
+            .host
+            .running()
+            .filter(|status| status.name != BASICS)
+            .map(|status| PluginReport {
+                problem: self.problem(&status.name).cloned().unwrap_or_default(),
+                name: status.name,
+                version: status.version,
+                running: true,
+                micros_per_tick: status.time_per_tick.as_secs_f64() * 1e6,
+            });
+        let stopped = self
+            .problems
+            .iter()
+            .filter(|(name, _)| !self.host.is_running(name));
         let stopped = stopped.map(|(name, problem)| PluginReport {
             name: name.clone(),
             problem: problem.clone(),
@@ -90,10 +108,22 @@ impl PluginSet {
     }
 
     fn wanted(&mut self, blueprint: &Blueprint, map: &Map, rules: &PluginRules) -> Vec<PluginSpec> {
-        let listed = map.row.plugins.clone().unwrap_or_else(|| blueprint.catalog.default_set());
-        let default = |name: String| PluginRule { name, enabled: true, ..PluginRule::default() };
+        let listed = map
+            .row
+            .plugins
+            .clone()
+            .unwrap_or_else(|| blueprint.catalog.default_set());
+        let default = |name: String| PluginRule {
+            name,
+            enabled: true,
+            ..PluginRule::default()
+        };
         let mut all: Vec<PluginRule> = vec![default(BASICS.to_owned())];
-        for rule in listed.into_iter().map(default).chain(rules.rules.iter().cloned()) {
+        for rule in listed
+            .into_iter()
+            .map(default)
+            .chain(rules.rules.iter().cloned())
+        {
             match all.iter_mut().find(|earlier| earlier.name == rule.name) {
                 Some(_) if rule.name == BASICS => {}
                 Some(earlier) => *earlier = rule,
@@ -101,13 +131,24 @@ impl PluginSet {
             }
         }
         let mut wanted = Vec::new();
-        for PluginRule { name, enabled, script, problem } in all {
+        for PluginRule {
+            name,
+            enabled,
+            script,
+            problem,
+        } in all
+        {
             let running = self.running.iter().find(|spec| spec.name() == name);
             let spec = match script {
                 _ if !enabled && problem.is_empty() => continue,
                 _ if !enabled => Err(problem),
-                Some(script) => scripting::stored_plugin(&name, &script).inspect_err(|_| wanted.extend(running.cloned())),
-                None => blueprint.catalog.get(&name).cloned().ok_or_else(|| blueprint.no_such_plugin(&name)),
+                Some(script) => scripting::stored_plugin(&name, &script)
+                    .inspect_err(|_| wanted.extend(running.cloned())),
+                None => blueprint
+                    .catalog
+                    .get(&name)
+                    .cloned()
+                    .ok_or_else(|| blueprint.no_such_plugin(&name)),
             };
             match spec {
                 Ok(spec) => wanted.push(spec),
@@ -121,7 +162,10 @@ impl PluginSet {
         let result = self.host.add(world, &spec);
         match &result {
             Ok(()) => self.running.push(spec),
-            Err(error) => drop(self.problems.insert(spec.name().to_owned(), error.to_string())),
+            Err(error) => drop(
+                self.problems
+                    .insert(spec.name().to_owned(), error.to_string()),
+            ),
         }
         result.is_ok()
     }
@@ -129,10 +173,7 @@ impl PluginSet {
     fn remove(&mut self, world: &mut World, name: &str) -> bool {
         let result = self.host.remove(world, name);
         match &result {
-            Ok(()) => {
-                info!(plugin = name, "a plugin was removed");
-                self.running.retain(|spec| spec.name() != name);
-            }
+            Ok(()) => self.running.retain(|spec| spec.name() != name),
             Err(error) => drop(self.problems.insert(name.to_owned(), error.to_string())),
         }
         result.is_ok()

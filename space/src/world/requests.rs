@@ -5,11 +5,7 @@ use std::collections::btree_map::Entry;
 use evershard_shared::{
     ids::{CharacterId, WorldId},
     proto::{
-        game::CloseReason,
-        node::Done,
-        relay::dismissed::Next,
-        store::Release,
-        world::problem,
+        game::CloseReason, node::Done, relay::dismissed::Next, store::Release, world::problem,
     },
 };
 
@@ -19,10 +15,17 @@ use crate::basics::{LeaveCause, WorldControl, control::Order, jobs};
 impl HostedWorld {
     /// Whoever is sent away here leaves at the end of the next tick, so plugins hear of it first.
     pub(super) fn take_requests(&mut self) -> Vec<Request> {
-        let mut requests: Vec<Request> = jobs::take_started(&mut self.world).into_iter().map(Request::Job).collect();
+        let mut requests: Vec<Request> = jobs::take_started(&mut self.world)
+            .into_iter()
+            .map(Request::Job)
+            .collect();
         for order in self.world.resource_mut::<WorldControl>().take_orders() {
             match order {
-                Order::Leave { character, find, arrival } => {
+                Order::Leave {
+                    character,
+                    find,
+                    arrival,
+                } => {
                     // One teleport at a time: a second is dropped, as if it came just after leaving.
                     if let Entry::Vacant(entry) = self.teleports.entry(character) {
                         entry.insert(arrival);
@@ -31,13 +34,20 @@ impl HostedWorld {
                 }
                 Order::Kick { character, reason } => {
                     let (seats, mut scene) = self.scene();
-                    seats.depart(&mut scene, character, Departure::closing(LeaveCause::Kicked, CloseReason::Kicked, &reason));
+                    seats.depart(
+                        &mut scene,
+                        character,
+                        Departure::closing(LeaveCause::Kicked, CloseReason::Kicked, &reason),
+                    );
                 }
                 Order::ChangePlugin(change) => requests.push(Request::ChangePlugin(change)),
             }
         }
         let mut links = self.world.resource_mut::<Links>();
-        let evicted = links.by_character.iter_mut().filter_map(|(&character, link)| Some((character, link.eviction.take()?)));
+        let evicted = links
+            .by_character
+            .iter_mut()
+            .filter_map(|(&character, link)| Some((character, link.eviction.take()?)));
         for (character, close) in evicted.collect::<Vec<_>>() {
             let (seats, mut scene) = self.scene();
             seats.drop_link(&mut scene, character, Some(Next::Close(close)));
@@ -45,18 +55,35 @@ impl HostedWorld {
         requests
     }
 
-    pub(super) fn finish_teleport(&mut self, character: CharacterId, found: Result<WorldId, String>) {
+    pub(super) fn finish_teleport(
+        &mut self,
+        character: CharacterId,
+        found: Result<WorldId, String>,
+    ) {
         let Some(arrival) = self.teleports.remove(&character) else {
             return;
         };
         let (seats, mut scene) = self.scene();
         match found {
             Ok(destination) => {
-                let release = Release { destination: destination.0, arrival, ..Release::default() };
-                let departure = Departure { cause: LeaveCause::Teleported, next: Next::Reroute(Done {}), release };
+                let release = Release {
+                    destination: destination.0,
+                    arrival,
+                    ..Release::default()
+                };
+                let departure = Departure {
+                    cause: LeaveCause::Teleported,
+                    next: Next::Reroute(Done {}),
+                    release,
+                };
                 seats.depart(&mut scene, character, departure);
             }
-            Err(why) => scene.world.resource_mut::<Links>().report(character, problem::Kind::Teleport, why),
+            Err(why) => {
+                scene
+                    .world
+                    .resource_mut::<Links>()
+                    .report(character, problem::Kind::Teleport, why)
+            }
         }
     }
 }

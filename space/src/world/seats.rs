@@ -21,7 +21,7 @@ use super::{
     commits::{Commits, SaveSchedule},
     links::{Address, Links, close},
 };
-use crate::basics::{Disconnected, Leaving, LeaveCause, Resumed, WorldInfo};
+use crate::basics::{Disconnected, LeaveCause, Leaving, Resumed, WorldInfo};
 
 /// A connection that asks for a character.
 #[derive(Clone, Copy)]
@@ -47,7 +47,11 @@ pub(super) struct Departure {
 
 impl Departure {
     pub fn closing(cause: LeaveCause, reason: CloseReason, message: &str) -> Self {
-        Self { cause, next: Next::Close(close(reason, message)), release: Release::default() }
+        Self {
+            cause,
+            next: Next::Close(close(reason, message)),
+            release: Release::default(),
+        }
     }
 }
 
@@ -102,7 +106,10 @@ pub(super) struct Seats {
 
 impl Seats {
     pub fn new(grace_ticks: u64) -> Self {
-        Self { grace_ticks, ..Self::default() }
+        Self {
+            grace_ticks,
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -119,8 +126,21 @@ impl Seats {
 
     /// A character that the world held when it was loaded.
     pub fn reseat(&mut self, scene: &mut Scene, held: HeldCharacter) {
-        let grant = Grant { account: held.account, character: held.id, login: held.login };
-        self.seat(scene, held, Applicant { address: None, grant, attempt: 0 }, true);
+        let grant = Grant {
+            account: held.account,
+            character: held.id,
+            login: held.login,
+        };
+        self.seat(
+            scene,
+            held,
+            Applicant {
+                address: None,
+                grant,
+                attempt: 0,
+            },
+            true,
+        );
     }
 
     pub fn apply(&mut self, scene: &mut Scene, applicant: Applicant) {
@@ -139,9 +159,16 @@ impl Seats {
     /// Deals with each waiting connection whose account is not in the middle of a change.
     pub fn admit(&mut self, scene: &mut Scene) {
         for (account, applicant) in std::mem::take(&mut self.waiting) {
-            let Grant { character, login, .. } = applicant.grant;
-            let claim = Claim { account: account.0, character, login };
-            let is_full = self.seats.len() >= scene.world.resource::<WorldInfo>().map().row.capacity as usize;
+            let Grant {
+                character, login, ..
+            } = applicant.grant;
+            let claim = Claim {
+                account: account.0,
+                character,
+                login,
+            };
+            let is_full =
+                self.seats.len() >= scene.world.resource::<WorldInfo>().map().row.capacity as usize;
             match self.seats.get_mut(&account) {
                 None if is_full => {
                     if let Some(address) = applicant.address {
@@ -152,12 +179,21 @@ impl Seats {
                     scene.commits.claim(claim);
                     self.seats.insert(account, Seat::Claiming(applicant));
                 }
-                Some(Seat::Present(occupant)) if occupant.challenger.is_none() && occupant.departure.is_none() => {
+                Some(Seat::Present(occupant))
+                    if occupant.challenger.is_none() && occupant.departure.is_none() =>
+                {
                     if applicant.rank() < occupant.rank {
                         scene.dismiss(applicant, displaced());
                     } else if occupant.character.0 != character {
-                        let release = Release { lowest_login: login, ..Release::default() };
-                        let departure = Departure { cause: LeaveCause::Displaced, next: displaced(), release };
+                        let release = Release {
+                            lowest_login: login,
+                            ..Release::default()
+                        };
+                        let departure = Departure {
+                            cause: LeaveCause::Displaced,
+                            next: displaced(),
+                            release,
+                        };
                         occupant.depart(scene, departure);
                         self.waiting.insert(account, applicant);
                     } else if login > occupant.rank.0 {
@@ -173,17 +209,32 @@ impl Seats {
     }
 
     /// The connections that match have ended.
-    pub fn disconnect(&mut self, scene: &mut Scene, ended: impl Fn((GatewayId, SessionId)) -> bool, attached: &[CharacterId]) {
-        let has_ended = |applicant: &Applicant| applicant.address.is_some_and(|address| ended(address.connection()));
+    pub fn disconnect(
+        &mut self,
+        scene: &mut Scene,
+        ended: impl Fn((GatewayId, SessionId)) -> bool,
+        attached: &[CharacterId],
+    ) {
+        let has_ended = |applicant: &Applicant| {
+            applicant
+                .address
+                .is_some_and(|address| ended(address.connection()))
+        };
         self.waiting.retain(|_, applicant| !has_ended(applicant));
         for seat in self.seats.values_mut() {
-            if let Seat::Claiming(applicant) | Seat::Present(Occupant { challenger: Some(applicant), .. }) = seat
+            if let Seat::Claiming(applicant)
+            | Seat::Present(Occupant {
+                challenger: Some(applicant),
+                ..
+            }) = seat
                 && has_ended(applicant)
             {
                 applicant.address = None;
             }
         }
-        attached.iter().for_each(|&character| self.drop_link(scene, character, None));
+        attached
+            .iter()
+            .for_each(|&character| self.drop_link(scene, character, None));
     }
 
     /// Leaves a character without a connection, telling its gateway `next` if that is news to it.
@@ -200,7 +251,10 @@ impl Seats {
 
     /// Has a character leave at the end of this tick, unless it is leaving already.
     pub fn depart(&mut self, scene: &mut Scene, character: CharacterId, mut departure: Departure) {
-        if let Some(occupant) = self.occupant(character).filter(|occupant| occupant.departure.is_none()) {
+        if let Some(occupant) = self
+            .occupant(character)
+            .filter(|occupant| occupant.departure.is_none())
+        {
             if matches!(departure.cause, LeaveCause::LoggedOut | LeaveCause::Kicked) {
                 // No ticket of this login gets back in.
                 departure.release.lowest_login = occupant.rank.0 + 1;
@@ -212,10 +266,19 @@ impl Seats {
     pub fn end_grace_periods(&mut self, scene: &mut Scene) {
         let tick = scene.world.resource::<WorldInfo>().tick();
         for seat in self.seats.values_mut() {
-            if let Seat::Present(occupant @ Occupant { challenger: None, departure: None, .. }) = seat
+            if let Seat::Present(
+                occupant @ Occupant {
+                    challenger: None,
+                    departure: None,
+                    ..
+                },
+            ) = seat
                 && occupant.grace_ends.is_some_and(|end| end <= tick)
             {
-                occupant.depart(scene, Departure::closing(LeaveCause::TimedOut, CloseReason::TimedOut, ""));
+                occupant.depart(
+                    scene,
+                    Departure::closing(LeaveCause::TimedOut, CloseReason::TimedOut, ""),
+                );
             }
         }
     }
@@ -231,13 +294,28 @@ impl Seats {
     pub fn release_departing(&mut self, scene: &mut Scene) {
         for (&account, seat) in &mut self.seats {
             // A claim in flight is answered first, or its verdict would find nobody.
-            if let Seat::Present(occupant @ Occupant { challenger: None, .. }) = seat
-                && let Some(Departure { cause, next, release }) = occupant.departure.take()
+            if let Seat::Present(
+                occupant @ Occupant {
+                    challenger: None, ..
+                },
+            ) = seat
+                && let Some(Departure {
+                    cause,
+                    next,
+                    release,
+                }) = occupant.departure.take()
             {
                 let character = occupant.character;
                 info!(%account, %character, ?cause, "a character leaves");
                 let last_write = arrival::despawn(scene.world, occupant.entity, character);
-                scene.commits.release(account, last_write, Release { character: character.0, ..release });
+                scene.commits.release(
+                    account,
+                    last_write,
+                    Release {
+                        character: character.0,
+                        ..release
+                    },
+                );
                 if let Some(link) = scene.links().by_character.get_mut(&character) {
                     link.entity = None;
                 }
@@ -250,7 +328,14 @@ impl Seats {
     pub fn finish_release(&mut self, scene: &mut Scene, account: AccountId) {
         if let Some(Seat::Releasing(character, next)) = self.seats.remove(&account) {
             let mut links = scene.links();
-            links.send_frame(character, MAIN_LANE, FromWorld { left: true, ..FromWorld::default() });
+            links.send_frame(
+                character,
+                MAIN_LANE,
+                FromWorld {
+                    left: true,
+                    ..FromWorld::default()
+                },
+            );
             if let Some(link) = links.detach(character) {
                 links.batches.dismiss(link.address, next);
             }
@@ -262,9 +347,10 @@ impl Seats {
         let outcome = match (verdict.result(), verdict.character) {
             (verdict::Result::Granted, Some(held)) => Ok(held),
             (verdict::Result::StaleLogin, _) => Err(displaced()),
-            (verdict::Result::NoSuchCharacter, _) => {
-                Err(Next::Close(close(CloseReason::CharacterRefused, "the character does not exist")))
-            }
+            (verdict::Result::NoSuchCharacter, _) => Err(Next::Close(close(
+                CloseReason::CharacterRefused,
+                "the character does not exist",
+            ))),
             _ => Err(Next::Reroute(Done {})),
         };
         match self.seats.get_mut(&account) {
@@ -276,7 +362,9 @@ impl Seats {
                 }
             }
             Some(Seat::Present(occupant)) => {
-                let Some(challenger) = occupant.challenger.take() else { return };
+                let Some(challenger) = occupant.challenger.take() else {
+                    return;
+                };
                 match outcome {
                     // It was already on its way out, so the newer login follows it.
                     Ok(_) if occupant.departure.is_some() => {
@@ -294,11 +382,24 @@ impl Seats {
         }
     }
 
-    fn seat(&mut self, scene: &mut Scene, held: HeldCharacter, applicant: Applicant, reloaded: bool) {
+    fn seat(
+        &mut self,
+        scene: &mut Scene,
+        held: HeldCharacter,
+        applicant: Applicant,
+        reloaded: bool,
+    ) {
         let (account, character) = (AccountId(held.account), CharacterId(held.id));
         if let Err(why) = arrival::check(scene.world, &held) {
             info!(%account, %character, why, "a character is refused");
-            scene.commits.release(account, None, Release { character: character.0, ..Release::default() });
+            scene.commits.release(
+                account,
+                None,
+                Release {
+                    character: character.0,
+                    ..Release::default()
+                },
+            );
             let next = Next::Close(close(CloseReason::CharacterRefused, &why));
             scene.dismiss(applicant, next.clone());
             self.seats.insert(account, Seat::Releasing(character, next));
@@ -311,7 +412,10 @@ impl Seats {
             character,
             entity,
             rank: applicant.rank(),
-            grace_ends: applicant.address.is_none().then_some(tick + self.grace_ticks),
+            grace_ends: applicant
+                .address
+                .is_none()
+                .then_some(tick + self.grace_ticks),
             challenger: None,
             departure: None,
         };
@@ -344,25 +448,35 @@ impl Occupant {
         };
         self.grace_ends = None;
         arrival::attach(scene.world, self.character, self.entity, address);
-        scene.world.write_message(Resumed { entity: self.entity });
+        scene.world.write_message(Resumed {
+            entity: self.entity,
+        });
     }
 
     fn begin_grace(&mut self, scene: &mut Scene, grace_ticks: u64) {
         if self.grace_ends.is_none() {
             self.grace_ends = Some(scene.world.resource::<WorldInfo>().tick() + grace_ticks);
             arrival::detach(scene.world, self.entity);
-            scene.world.write_message(Disconnected { entity: self.entity });
+            scene.world.write_message(Disconnected {
+                entity: self.entity,
+            });
             scene.world.resource_mut::<SaveSchedule>().wanted = true;
         }
     }
 
     fn depart(&mut self, scene: &mut Scene, departure: Departure) {
-        scene.world.write_message(Leaving { entity: self.entity, cause: departure.cause });
+        scene.world.write_message(Leaving {
+            entity: self.entity,
+            cause: departure.cause,
+        });
         scene.world.resource_mut::<SaveSchedule>().forced = true;
         self.departure = Some(departure);
     }
 }
 
 fn displaced() -> Next {
-    Next::Close(close(CloseReason::Displaced, "the account has logged in somewhere else"))
+    Next::Close(close(
+        CloseReason::Displaced,
+        "the account has logged in somewhere else",
+    ))
 }

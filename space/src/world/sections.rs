@@ -36,7 +36,9 @@ pub(crate) struct Forgotten(pub BTreeSet<u64>);
 
 /// Decides whether a character may be in the world, from what the store has of it.
 #[derive(Clone)]
-pub(crate) struct EntryCheck(pub Arc<dyn Fn(&World, &HeldCharacter) -> Result<(), String> + Send + Sync>);
+pub(crate) struct EntryCheck(
+    pub Arc<dyn Fn(&World, &HeldCharacter) -> Result<(), String> + Send + Sync>,
+);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {
@@ -57,12 +59,28 @@ pub(crate) enum Care {
 
 impl Sections {
     pub fn loaded(sections: Vec<Section>) -> Self {
-        let stored = sections.into_iter().map(|Section { name, version, data }| {
-            // A copy, or each section would keep the whole message that it came in alive.
-            let data = Bytes::copy_from_slice(&data);
-            (name, Stored { version, data, care: Care::None })
-        });
-        Self { stored: stored.collect(), ..Self::default() }
+        let stored = sections.into_iter().map(
+            |Section {
+                 name,
+                 version,
+                 data,
+             }| {
+                // A copy, or each section would keep the whole message that it came in alive.
+                let data = Bytes::copy_from_slice(&data);
+                (
+                    name,
+                    Stored {
+                        version,
+                        data,
+                        care: Care::None,
+                    },
+                )
+            },
+        );
+        Self {
+            stored: stored.collect(),
+            ..Self::default()
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&Stored> {
@@ -85,7 +103,11 @@ impl Sections {
             Some(stored) if stored.version == version && stored.data == data => return,
             Some(stored) => (stored.version, stored.data) = (version, data.into()),
             None => {
-                let stored = Stored { version, data: data.into(), care: Care::None };
+                let stored = Stored {
+                    version,
+                    data: data.into(),
+                    care: Care::None,
+                };
                 self.stored.insert(name.to_owned(), stored);
             }
         }
@@ -93,7 +115,10 @@ impl Sections {
     }
 
     pub fn remove(&mut self, name: &str) {
-        if self.get(name).is_some_and(|stored| stored.care != Care::Unreadable) {
+        if self
+            .get(name)
+            .is_some_and(|stored| stored.care != Care::Unreadable)
+        {
             self.stored.remove(name);
             self.dirty.insert(name.to_owned());
         }
@@ -116,13 +141,20 @@ impl Sections {
     }
 
     pub fn all(&self) -> Vec<Section> {
-        self.stored.iter().map(|(name, stored)| stored.to_section(name.clone())).collect()
+        self.stored
+            .iter()
+            .map(|(name, stored)| stored.to_section(name.clone()))
+            .collect()
     }
 }
 
 impl Stored {
     fn to_section(&self, name: String) -> Section {
-        Section { name, version: self.version, data: self.data.clone() }
+        Section {
+            name,
+            version: self.version,
+            data: self.data.clone(),
+        }
     }
 }
 
@@ -132,7 +164,9 @@ fn forget(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
         world.get::<Character>(entity).is_none(),
         "a character was despawned or cleared; use `WorldControl::kick` to send one away"
     );
-    if let Some(id) = world.get::<Identified>(entity).map(|identified| identified.0)
+    if let Some(id) = world
+        .get::<Identified>(entity)
+        .map(|identified| identified.0)
         && !id.is_character()
     {
         world.resource_mut::<Forgotten>().0.insert(id.id);

@@ -1,0 +1,8 @@
+//! Gameplay and the built-in plugins, in test worlds: no socket, thread or clock.
+
+#[path = "../../demo/game/mod.rs"]
+mod game;
+
+mod protos {
+    evershard::protos!("test_protos");
+}
