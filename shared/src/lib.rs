@@ -5,6 +5,7 @@ pub mod directory;
 pub mod ids;
 pub mod impairment;
 pub mod link;
+pub mod names;
 pub mod node;
 pub mod proto;
 pub mod quic;

@@ -319,7 +319,7 @@ impl Placement {
     }
 
     async fn host(&self, row: &WorldRow, address: String) -> Attempt {
-        let host = HostWorld { world: row.id };
+        let host = HostWorld { world: row.id, epoch: row.epoch };
         let answer = self.caller.call_at(&address, &host).await;
         match answer.map(|hosted| hosted.result) {
             Ok(Some(hosted::Result::Epoch(epoch))) => Attempt::Running(Route {
@@ -329,7 +329,7 @@ impl Placement {
                 address,
             }),
             Ok(Some(hosted::Result::Broken(why))) => Attempt::Failed(why),
-            Ok(Some(hosted::Result::NotMine(_)) | None) => {
+            Ok(_) => {
                 Attempt::Retry("its space disowned it".into())
             }
             Err(CallError::NoAnswer(_)) => Attempt::Unanswered,

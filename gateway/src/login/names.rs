@@ -1,6 +1,5 @@
 //! Which names are allowed, and which count as the same.
 
-use caseless::Caseless;
 use unicode_normalization::{
     UnicodeNormalization,
     char::{is_combining_mark, is_public_assigned},
@@ -37,9 +36,7 @@ impl Name {
         if let Some(invisible) = shown.chars().find(|&c| !is_visible(c) && !is_word_gap(c)) {
             return Err(NameError::Invisible(invisible));
         }
-        // Unicode's compatibility caseless match, which needs both rounds.
-        let folded = shown.nfd().default_case_fold().nfkd().default_case_fold();
-        let key: String = folded.nfkc().collect();
+        let key = evershard_shared::names::key(&shown);
         if shown.chars().count() > max_characters || key.len() > MAX_KEY_BYTES {
             return Err(NameError::TooLong(max_characters));
         }

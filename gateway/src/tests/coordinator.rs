@@ -81,6 +81,7 @@ impl Books {
         let account = (!self.accounts.contains_key(&request.key)).then(|| Account {
             id: self.accounts.len() as u64 + 1,
             password_hash: request.password_hash,
+            ban: None,
         });
         self.accounts
             .extend(account.clone().map(|new| (request.key, new)));
@@ -134,10 +135,13 @@ impl Books {
 
     fn issue_login(&mut self, request: IssueLogin) -> LoginIssued {
         if !self.owns(request.account, request.character) {
-            return LoginIssued { login: 0 };
+            return LoginIssued::default();
         }
         self.logins += 1;
-        LoginIssued { login: self.logins }
+        LoginIssued {
+            login: self.logins,
+            ban: None,
+        }
     }
 
     fn owned(&self, account: u64) -> impl Iterator<Item = (&u64, &CreateCharacter)> {

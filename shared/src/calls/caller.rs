@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
     sync::{mpsc, oneshot},
-    time::timeout,
+    time::{sleep, timeout},
 };
 
 use super::Call;
@@ -16,6 +16,8 @@ use crate::{
 };
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+/// How often a call that is kept waiting looks for its node's lease.
+const LEASE_CHECK: Duration = Duration::from_millis(400);
 
 /// Why a call has no reply.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -118,13 +120,28 @@ impl Caller {
         address: String,
         request: &C,
     ) -> Result<C::Reply, CallError> {
-        let result = self.call_at(&address, request).await;
+        let result = tokio::select! {
+            biased;
+            result = self.call_at(&address, request) => result,
+            () = self.until_replaced(C::ROLE, &address) => Err(CallError::NoAnswer(C::METHOD)),
+        };
         let favourites = &mut self.known.lock().favourites;
         match result {
             Ok(_) => favourites.insert(C::ROLE, address),
             Err(_) => favourites.remove(&C::ROLE),
         };
         result
+    }
+
+    /// A frozen node keeps its links open, so only its lease tells it from a slow one.
+    async fn until_replaced(&self, role: Role, address: &str) {
+        loop {
+            sleep(LEASE_CHECK).await;
+            let leases = self.node.directory.leases(role).await.unwrap_or_default();
+            if !leases.is_empty() && leases.iter().all(|lease| lease.address != address) {
+                return;
+            }
+        }
     }
 
     async fn peer(&self, address: &str) -> Result<Arc<Peer>, LinkError> {

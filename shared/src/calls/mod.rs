@@ -8,7 +8,10 @@ pub use caller::{CallError, Caller};
 use prost::Message;
 pub use router::{Failure, Router};
 
-use crate::proto::{node::Role, placement as p, store as s};
+use crate::proto::{
+    node::{self as n, Role},
+    placement as p, store as s,
+};
 
 /// A request that one role answers.
 pub trait Call: Message + Default + 'static {
@@ -39,6 +42,10 @@ calls! {
         s::DeleteCharacter -> s::CharacterChanged,
         s::IssueLogin -> s::LoginIssued,
         s::FindCharacter -> s::Whereabouts,
+        s::FindPlayer -> s::Players,
+        s::ListPlayers -> s::Players,
+        s::EndLogins -> s::LoginIssued,
+        s::SetBan -> n::Done,
         s::ListWorlds -> s::WorldList,
         s::OpenWorld -> s::WorldFound,
         s::PlaceWorld -> s::WorldFound,
@@ -52,6 +59,7 @@ calls! {
     Appmgr {
         p::FindWorld -> p::Placed,
         p::LocateWorld -> p::Placed,
+        p::MigrateWorld -> p::Placed,
         p::ChangePlugin -> p::PluginsChanged,
     }
     Space {
@@ -60,6 +68,13 @@ calls! {
         p::ReportWorlds -> p::WorldReports,
         p::CheckPluginChange -> p::PluginsChanged,
         p::SyncPlugins -> p::WorldReport,
+        p::HandOver -> p::HandedOver,
+        p::KickPlayer -> n::Done,
+        // Game gateways answer it too.
+        n::Drain -> n::Done,
+    }
+    Game {
+        n::Announce -> n::Done,
     }
 }
 
@@ -80,7 +95,7 @@ mod tests {
             match request.account {
                 0 => std::future::pending().await,
                 13 => Err(Failure("unlucky".into())),
-                login => Ok(s::LoginIssued { login }),
+                login => Ok(s::LoginIssued { login, ban: None }),
             }
         });
         let address = router.listen(&node).await.unwrap();
@@ -120,6 +135,25 @@ mod tests {
             caller.call(&s::ListWorlds::default()).await,
             Err(CallError::Failed(_))
         ));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_is_given_up_once_its_node_has_lost_its_lease_and_another_runs() {
+        let surroundings = Surroundings::simulated(1);
+        let node = Node::new(Role::Login, &surroundings);
+        let frozen = Router::default().on(|_: s::IssueLogin| std::future::pending());
+        let lease = Lease {
+            role: Role::Dbmgr.into(),
+            address: frozen.listen(&node).await.unwrap(),
+            ..Lease::default()
+        };
+        let leased = node.directory.put_lease(lease, Duration::from_secs(1));
+        leased.await.unwrap();
+        let caller = Caller::new(&node).with_patience(Duration::MAX);
+        let request = issue(1);
+        let (first, _) = tokio::join!(biased; caller.call(&request), dbmgr(&surroundings));
+        assert!(matches!(first, Err(CallError::NoAnswer(_))));
+        assert_eq!(caller.call(&request).await.unwrap().login, 1);
     }
 
     #[tokio::test(start_paused = true)]

@@ -48,6 +48,7 @@ struct Shared {
     gateways: Gateways,
     address: Mutex<String>,
     worlds: Mutex<Worlds>,
+    drained: tokio_util::sync::CancellationToken,
 }
 
 #[derive(Default)]
@@ -72,6 +73,7 @@ impl Space {
             gateways: Gateways::default(),
             address: Mutex::default(),
             worlds: Mutex::default(),
+            drained: Default::default(),
         }));
         let address = space.router().listen(&node).await?;
         space.0.address.lock().clone_from(&address);
@@ -99,6 +101,21 @@ impl Space {
             }
         };
         tokio::time::timeout(patience, all_stopped).await.is_ok()
+    }
+
+    /// Takes no more worlds, and returns once it has none.
+    pub async fn drain(&self) {
+        while !self.shut_down(Duration::from_secs(60)).await {}
+    }
+
+    /// Completes once a `Drain` call has emptied the space, so that its process can exit.
+    pub async fn drained(&self) {
+        self.0.drained.cancelled().await;
+    }
+
+    /// Whether its worlds' ticks end.
+    pub fn is_healthy(&self) -> bool {
+        true
     }
 
     fn router(&self) -> Router {

@@ -105,6 +105,7 @@ impl FakeSpace {
             address: address.into(),
             gateway: None,
             load: self.state().load,
+            ..Lease::default()
         };
         if !self.state().unleased {
             let put = self.node.directory.put_lease(lease, LEASE_LIFETIME);
@@ -124,7 +125,7 @@ impl FakeSpace {
         })
     }
 
-    async fn host(self, HostWorld { world }: HostWorld) -> Result<Hosted, Failure> {
+    async fn host(self, HostWorld { world, .. }: HostWorld) -> Result<Hosted, Failure> {
         self.state().host_calls += 1;
         let running = || Some(self.state().worlds.get(&world)?.epoch);
         if running().is_none() {

@@ -16,6 +16,7 @@ pub async fn create_account(tx: &mut dyn Transaction, new: CreateAccount) -> Res
     let account = tx.insert_account(&new).await?.map(|id| Account {
         id: id.0,
         password_hash: new.password_hash,
+        ban: None,
     });
     Ok(AccountFound { account })
 }
@@ -79,7 +80,7 @@ pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Resul
     let characters = characters_of(tx, request.account).await?;
     let owns_it = characters.contains_key(&CharacterId(request.character));
     let Some(mut logins) = logins.filter(|_| owns_it) else {
-        return Ok(LoginIssued { login: 0 });
+        return Ok(LoginIssued::default());
     };
     // A release can raise `entered` past `issued`, and a new login must still get in.
     logins.issued = logins.issued.max(logins.entered).saturating_add(1);
@@ -87,6 +88,7 @@ pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Resul
         .await?;
     Ok(LoginIssued {
         login: logins.issued,
+        ban: None,
     })
 }
 

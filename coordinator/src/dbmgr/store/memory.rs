@@ -132,6 +132,7 @@ impl Transaction for MemoryTransaction {
         let account = Account {
             id: id.0,
             password_hash: new.password_hash.clone(),
+            ban: None,
         };
         self.set(|t| &mut t.accounts, new.key.clone(), Some(account));
         self.set(|t| &mut t.logins, id, Some(Logins::default()));
