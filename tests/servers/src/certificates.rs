@@ -1,0 +1,33 @@
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+
+pub const AUTHORITY: &str = "ca.pem";
+pub const CERTIFICATE: &str = "server.pem";
+pub const KEY: &str = "server.key";
+
+/// Writes a new authority, and its certificate for loopback, into `folder`.
+pub fn write(folder: &Path) {
+    let save = |file: &str, label: &str, der: &[u8]| {
+        let lines: Vec<_> = der.chunks(48).map(|c| BASE64_STANDARD.encode(c)).collect();
+        let body = lines.join("\n");
+        let pem = format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n");
+        fs::write(folder.join(file), pem).unwrap();
+        // PostgreSQL refuses a key that others can read.
+        fs::set_permissions(folder.join(file), fs::Permissions::from_mode(0o600)).unwrap();
+    };
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let name = &mut authority.distinguished_name;
+    name.push(DnType::CommonName, "Evershard tests");
+    let authority_key = KeyPair::generate().unwrap();
+    let signed = authority.self_signed(&authority_key).unwrap();
+    save(AUTHORITY, "CERTIFICATE", signed.der());
+
+    let server = CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let signed = server.signed_by(&key, &Issuer::new(authority, authority_key));
+    save(CERTIFICATE, "CERTIFICATE", signed.unwrap().der());
+    save(KEY, "PRIVATE KEY", &key.serialize_der());
+}

@@ -1,0 +1,22 @@
+//! Real servers for tests, on Linux: [`Redis`], a set of [`Sentinels`], [`Postgres`] and [`Nginx`].
+//!
+//! Each runs in a temporary folder on a loopback port of its own, is ready when its constructor
+//! returns, and is gone, with its folder, when it is dropped. Every method blocks, and panics
+//! with the server's log if it fails.
+
+mod certificates;
+mod nginx;
+mod port;
+mod postgres;
+mod process;
+mod redis;
+mod sentinels;
+
+pub use nginx::Nginx;
+pub use postgres::Postgres;
+pub use process::Process;
+pub use redis::Redis;
+pub use sentinels::Sentinels;
+
+/// The password of every server that has one.
+pub const PASSWORD: &str = "open-sesame";

@@ -1,0 +1,108 @@
+use std::{fs, path::PathBuf, process::Command};
+
+use rustix::process::Signal;
+
+use crate::{
+    PASSWORD, Process,
+    certificates::{self, AUTHORITY, CERTIFICATE, KEY},
+    port::Port,
+    process::{derefs_to_process, find_program, new_folder, output},
+};
+
+/// A `redis-server` that saves nothing.
+pub struct Redis {
+    process: Process,
+    port: Port,
+    access: Access,
+}
+
+derefs_to_process!(Redis);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Open,
+    Password,
+    TlsAndPassword,
+}
+
+impl Redis {
+    /// With no password and no TLS.
+    pub fn start() -> Self {
+        Self::start_with(Access::Open, "", &[])
+    }
+
+    /// With [`PASSWORD`], over TLS only.
+    pub fn start_with_tls() -> Self {
+        Self::start_with(Access::TlsAndPassword, "", &[])
+    }
+
+    pub(crate) fn start_with(access: Access, settings: &str, arguments: &[&str]) -> Self {
+        let (folder, port) = (new_folder(), Port::reserve());
+        let mut config = format!("bind 127.0.0.1\n{settings}\n");
+        if access == Access::TlsAndPassword {
+            certificates::write(folder.path());
+            config += &format!(
+                "port 0\ntls-port {}\ntls-cert-file {CERTIFICATE}\ntls-key-file {KEY}\n\
+                 tls-auth-clients no\n",
+                port.number
+            );
+        } else {
+            config += &format!("port {}\n", port.number);
+        }
+        if access != Access::Open {
+            config += &format!("requirepass {PASSWORD}\n");
+        }
+        if !arguments.contains(&"--sentinel") {
+            config += "save \"\"\nrepl-diskless-sync-delay 0\nrepl-diskless-load swapdb\n";
+        }
+        let file = folder.path().join("redis.conf");
+        fs::write(&file, config).unwrap();
+        let mut command = Command::new(find_program("redis-server", "redis-server", &[]));
+        command.arg(file).args(arguments);
+        let process = Process::start(folder, command, Signal::KILL, |log| {
+            log.contains("Ready to accept connections") || log.contains("+monitor")
+        });
+        Self {
+            process,
+            port,
+            access,
+        }
+    }
+
+    /// Its port on 127.0.0.1.
+    pub fn port(&self) -> u16 {
+        self.port.number
+    }
+
+    /// Its URL, with the password and the authority if it has them.
+    pub fn url(&self) -> String {
+        let address = format!("127.0.0.1:{}", self.port());
+        match self.access {
+            Access::Open => format!("redis://{address}"),
+            Access::Password => format!("redis://:{PASSWORD}@{address}"),
+            Access::TlsAndPassword => {
+                let authority = self.ca_file();
+                let authority = authority.display();
+                format!("rediss://:{PASSWORD}@{address}?ca_file={authority}")
+            }
+        }
+    }
+
+    /// The authority that signed its certificate, if it has TLS.
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder().join(AUTHORITY)
+    }
+
+    /// Runs one command with `redis-cli`, and returns the reply, a line a value.
+    pub fn command(&self, words: &[&str]) -> String {
+        let mut cli = Command::new(find_program("redis-cli", "redis-tools", &[]));
+        cli.args(["-h", "127.0.0.1", "-p", &self.port().to_string()]);
+        if self.access != Access::Open {
+            cli.env("REDISCLI_AUTH", PASSWORD);
+        }
+        if self.access == Access::TlsAndPassword {
+            cli.args(["--tls", "--cacert"]).arg(self.ca_file());
+        }
+        output(cli.args(words))
+    }
+}
