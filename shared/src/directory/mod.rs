@@ -1,13 +1,19 @@
 //! The directory: short-lived facts that nodes share. Every entry expires, and its owner
 //! renews it, so an emptied directory refills by itself. Nothing in it is the truth.
 
+#[cfg(test)]
+mod contract;
 mod memory;
+#[cfg(feature = "redis")]
+mod redis;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use memory::MemoryDirectory;
 
+#[cfg(feature = "redis")]
+pub use self::redis::{RedisDirectory, RedisUrlError};
 use crate::{
     ids::{AccountId, WorldId},
     proto::node::{Grant, Lease, Presence, Role, Route},

@@ -1,0 +1,204 @@
+//! Where Redis is. No error repeats any part of the URL, which may hold a password anywhere.
+
+use std::{fmt, path::PathBuf};
+
+use percent_encoding::percent_decode_str;
+use redis::RedisConnectionInfo;
+
+const REDIS_PORT: u16 = 6379;
+const SENTINEL_PORT: u16 = 26379;
+
+/// Why a Redis URL cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum RedisUrlError {
+    /// It has none of the forms that [`super::RedisDirectory`] lists.
+    #[error("the Redis URL {0} (in a password, percent-encode / ? & and %)")]
+    Malformed(&'static str),
+    /// Its `ca_file` cannot be read, or holds no certificate.
+    #[error("cannot use the Redis URL's ca_file {}: {}", .0.display(), .1)]
+    CaFile(PathBuf, String),
+}
+
+pub struct RedisUrl {
+    pub servers: Servers,
+    /// The user, password and database of the server that holds the data.
+    pub login: RedisConnectionInfo,
+    pub tls: bool,
+    pub ca_file: Option<PathBuf>,
+}
+
+pub enum Servers {
+    One(Address),
+    Sentinels(Sentinels),
+}
+
+pub struct Sentinels {
+    pub addresses: Vec<Address>,
+    pub login: RedisConnectionInfo,
+    pub master_name: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub host: String,
+    pub port: u16,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+impl RedisUrl {
+    /// URL libraries refuse a list of hosts, so this takes it apart itself.
+    pub fn parse(url: &str) -> Result<Self, &'static str> {
+        let (tls, by_sentinel, rest) = match url.split_once("://") {
+            Some(("redis", rest)) => (false, false, rest),
+            Some(("rediss", rest)) => (true, false, rest),
+            Some(("redis+sentinel", rest)) => (false, true, rest),
+            Some(("rediss+sentinel", rest)) => (true, true, rest),
+            _ => {
+                return Err(
+                    "must start with redis://, rediss://, redis+sentinel:// or rediss+sentinel://",
+                );
+            }
+        };
+        let (rest, query) = split(rest, '?');
+        let (authority, path) = split(rest, '/');
+        if path.contains('@') {
+            return Err("has an @ after its host");
+        }
+        let (credentials, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let (master_name, database) = if by_sentinel {
+            split(path, '/')
+        } else {
+            ("", path)
+        };
+
+        let mut login = RedisConnectionInfo::default();
+        match split(credentials, ':') {
+            ("", "") => {}
+            (_, "") => {
+                return Err("has a user with no password: write :PASSWORD@ or USER:PASSWORD@");
+            }
+            ("", password) => login = login.set_password(decode(password)?),
+            (user, password) => {
+                login = login.set_username(decode(user)?);
+                login = login.set_password(decode(password)?);
+            }
+        }
+        if !database.is_empty() {
+            let number = database.parse::<u32>();
+            login = login.set_db(
+                number
+                    .or(Err("has a database that is not a number"))?
+                    .into(),
+            );
+        }
+
+        let (mut ca_file, mut sentinel_login) = (None, RedisConnectionInfo::default());
+        for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
+            match split(parameter, '=') {
+                ("ca_file", path) if tls => ca_file = Some(decode(path)?.into()),
+                ("ca_file", _) => return Err("has a ca_file but no TLS: start it with rediss"),
+                ("sentinel_user", user) if by_sentinel => {
+                    sentinel_login = sentinel_login.set_username(decode(user)?);
+                }
+                ("sentinel_password", password) if by_sentinel => {
+                    sentinel_login = sentinel_login.set_password(decode(password)?);
+                }
+                _ => {
+                    return Err("has a parameter other than ca_file and, with Sentinel, \
+                                sentinel_user and sentinel_password");
+                }
+            }
+        }
+
+        let servers = if !by_sentinel {
+            Servers::One(address(hosts, REDIS_PORT)?)
+        } else if master_name.is_empty() {
+            return Err("names no master: write redis+sentinel://HOST:PORT,HOST:PORT/MASTER");
+        } else {
+            let addresses = hosts.split(',').map(|host| address(host, SENTINEL_PORT));
+            Servers::Sentinels(Sentinels {
+                addresses: addresses.collect::<Result<_, _>>()?,
+                login: sentinel_login,
+                master_name: decode(master_name)?,
+            })
+        };
+        Ok(Self {
+            servers,
+            login,
+            tls,
+            ca_file,
+        })
+    }
+}
+
+fn split(text: &str, at: char) -> (&str, &str) {
+    text.split_once(at).unwrap_or((text, ""))
+}
+
+fn decode(text: &str) -> Result<String, &'static str> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    Ok(decoded.or(Err("has an escape that is not UTF-8"))?.into())
+}
+
+fn address(text: &str, default_port: u16) -> Result<Address, &'static str> {
+    if text.contains(',') {
+        return Err("has several hosts, which needs redis+sentinel://");
+    }
+    let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+        Some((host, port)) => (host, port.parse().or(Err("has a bad port"))?),
+        None => (text, default_port),
+    };
+    match host.trim_matches(['[', ']']) {
+        "" => Err("names no host"),
+        host => Ok(Address {
+            host: host.into(),
+            port,
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sentinel_url_gives_every_part() {
+        let url = "rediss+sentinel://ada:p%2Fss@one:1,[::1],[::2]:3/main/4\
+                   ?ca_file=/ca.pem&sentinel_password=other";
+        let url = RedisUrl::parse(url).unwrap();
+        let login = (url.login.username(), url.login.password(), url.login.db());
+        assert_eq!(login, (Some("ada"), Some("p/ss"), 4));
+        assert_eq!((url.tls, url.ca_file), (true, Some("/ca.pem".into())));
+        let Servers::Sentinels(sentinels) = url.servers else {
+            panic!("it names Sentinels");
+        };
+        let addresses: Vec<_> = (sentinels.addresses.iter().map(|a| (&*a.host, a.port))).collect();
+        assert_eq!(addresses, [("one", 1), ("::1", 26379), ("::2", 3)]);
+        assert_eq!(sentinels.master_name, "main");
+        assert_eq!(sentinels.login.password(), Some("other"));
+    }
+
+    #[test]
+    fn a_bad_url_is_told_what_is_wrong() {
+        for (url, problem) in [
+            ("localhost:6379", "must start with"),
+            ("redis://", "no host"),
+            ("redis://host:70000", "bad port"),
+            ("redis://one,two", "several hosts"),
+            ("redis://host/main", "not a number"),
+            ("redis://word@host", "no password"),
+            ("redis://ada:12/34@host", "@ after its host"),
+            ("redis://host?ca_file=ca.pem", "no TLS"),
+            ("redis://host?password=word", "parameter other than"),
+            ("redis+sentinel://one,two", "names no master"),
+        ] {
+            let error = RedisUrl::parse(url).err().unwrap();
+            assert!(error.contains(problem), "{url}: {error}");
+        }
+    }
+}
