@@ -4,10 +4,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::{Link, LinkError, Listener, Network, Service};
+use super::{Link, LinkError, Listener, Network, PENDING_LINKS, Service};
 use crate::ids::NodeId;
-
-const PENDING_LINKS: usize = 64;
 
 /// Links between nodes that share a process.
 #[derive(Default)]

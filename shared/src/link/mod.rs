@@ -1,15 +1,23 @@
 //! Links between nodes: ordered, reliable, bounded streams of protobuf frames. Roles in one
 //! process use them too, so that there is one way for roles to talk.
 
+#[cfg(test)]
+mod contract;
 mod memory;
+mod quic;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use memory::MemoryNetwork;
+pub use quic::QuicNetwork;
 use tokio::sync::mpsc;
 
 use crate::ids::NodeId;
 
+/// The largest frame, in bytes. A whole world loads in one.
+pub const MAX_FRAME: usize = 256 << 20;
+/// How many links may wait for their listener.
+const PENDING_LINKS: usize = 64;
 /// How many frames may wait in one direction of a link.
 const QUEUED_FRAMES: usize = 16_384;
 

@@ -15,7 +15,7 @@ pub use blocking::Blocking;
 pub use clock::Clock;
 pub use metrics::Metrics;
 pub use random::Random;
-pub use secret::ClusterSecret;
+pub use secret::{ClusterSecret, WeakSecret};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span, debug, error_span};
 

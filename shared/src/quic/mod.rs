@@ -11,7 +11,7 @@
 
 mod certificate;
 mod closed;
-mod config;
+pub(crate) mod config;
 mod connection;
 mod dialer;
 mod inbox;
