@@ -18,7 +18,12 @@ use evershard_shared::{
     proto::{node::Lease, store::Commit},
 };
 use rules::{accounts, plugins, worlds};
-pub use store::{MemoryStore, OpenError, SqliteStore, Store, StoreError, Transaction};
+#[cfg(feature = "postgres")]
+pub use store::PostgresStore;
+pub use store::{
+    CopyError, CopySummary, MemoryStore, OpenError, SqliteStore, Store, StoreError, Transaction,
+    copy_store, open_store,
+};
 use tokio::sync::Semaphore;
 
 /// How many account writes may wait on the store at once, and so stand ahead of a commit.

@@ -1,12 +1,18 @@
 //! What a store must do. It holds no rules: it reads, locks and writes rows.
 
+mod copy;
 mod memory;
+mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
 pub mod records;
+mod sql;
 mod sqlite;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
+pub use copy::{CopyError, CopySummary, copy_store};
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, WorldId},
     proto::store::{
@@ -14,11 +20,14 @@ use evershard_shared::{
     },
 };
 pub use memory::MemoryStore;
+pub use open::{OpenError, open_store};
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
 use records::{
     CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, InstanceKey, Logins,
     Ownership, RuleScope, WorldFilter, WorldRecord,
 };
-pub use sqlite::{OpenError, SqliteStore};
+pub use sqlite::SqliteStore;
 
 /// The store did not do what was asked. If that was to commit, the outcome is unknown.
 #[derive(Clone, Debug, thiserror::Error)]

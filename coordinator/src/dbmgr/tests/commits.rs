@@ -1,4 +1,5 @@
 use commit_answer::Result::*;
+use evershard_shared::ids::WorldId;
 use futures_util::future::{join, join_all};
 
 use super::*;
@@ -132,7 +133,8 @@ async fn commits_that_wait_share_a_transaction_and_are_fenced_alone(db: Db) {
     commits[4].seq += 1;
     commits.push(commits[5].clone());
 
-    let busy = db.store.begin().await.unwrap();
+    let mut busy = db.store.begin().await.unwrap();
+    busy.lock_world(WorldId(commits[0].world)).await.unwrap();
     let answers = join_all(commits.iter().map(|commit| db.call(commit.clone())));
     let (answers, ()) = join(answers, async {
         until_queued(&db, commits.len()).await;

@@ -15,13 +15,25 @@ macro_rules! on_each_store {
                 super::$test(super::Db::on_sqlite().await).await;
             }
         )*}
+        #[cfg(feature = "postgres")]
+        mod postgres {$(
+            #[tokio::test]
+            async fn $test() {
+                let server = evershard_test_servers::Postgres::shared();
+                super::$test(super::Db::at(&server.create_database()).await).await;
+            }
+        )*}
     };
 }
 
 mod accounts;
 mod claims;
 mod commits;
+mod copying;
+mod opening;
 mod plugins;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod sqlite;
 mod worlds;
 
@@ -34,12 +46,14 @@ use evershard_shared::{
 };
 use tempfile::TempDir;
 
-use super::{Dbmgr, MemoryStore, SqliteStore, Store};
+use super::{Dbmgr, MemoryStore, SqliteStore, Store, open_store};
 
 struct Db {
     store: Arc<dyn Store>,
     dbmgr: Dbmgr,
     caller: Caller,
+    /// None in memory.
+    url: Option<String>,
     folder: Option<Arc<TempDir>>,
 }
 
@@ -59,31 +73,36 @@ impl Db {
     }
 
     async fn on_sqlite() -> Self {
-        Self::open(Arc::new(TempDir::new().unwrap())).await
+        let folder = TempDir::new().unwrap();
+        let db = Self::at(file(&folder).to_str().unwrap()).await;
+        let folder = Some(Arc::new(folder));
+        Self { folder, ..db }
     }
 
-    async fn open(folder: Arc<TempDir>) -> Self {
-        let store = SqliteStore::open(file(&folder)).await.unwrap();
-        Self::start(Arc::new(store), Some(folder)).await
+    async fn at(url: &str) -> Self {
+        Self::start(open_store(url).await.unwrap(), Some(url.to_owned())).await
     }
 
-    async fn start(store: Arc<dyn Store>, folder: Option<Arc<TempDir>>) -> Self {
+    async fn start(store: Arc<dyn Store>, url: Option<String>) -> Self {
         let surroundings = Surroundings::simulated(1);
         let node = Node::new(Role::Dbmgr, &surroundings);
         Self {
             dbmgr: super::start(node, store.clone()).await.unwrap(),
             caller: Caller::new(&Node::new(Role::Space, &surroundings)),
             store,
-            folder,
+            url,
+            folder: None,
         }
     }
 
     /// Another dbmgr on the same data, with connections of its own.
     async fn another(&self) -> Self {
-        match self.folder.clone() {
-            Some(folder) => Self::open(folder).await,
+        let db = match &self.url {
+            Some(url) => Self::at(url).await,
             None => Self::start(self.store.clone(), None).await,
-        }
+        };
+        let folder = self.folder.clone();
+        Self { folder, ..db }
     }
 
     async fn restart(self) -> Self {

@@ -1,0 +1,105 @@
+//! The schema, which has the same versions, tables and columns in both databases.
+
+use sqlx::{
+    SqlStr,
+    migrate::{Migration, MigrationType, Migrator},
+};
+
+use super::values::Kind::{self, *};
+
+/// The migrations' names, numbered from 1. One that was released never changes.
+const NAMES: [&str; 1] = ["initial"];
+pub const VERSION: u64 = NAMES.len() as u64;
+
+/// One database's SQL for each migration.
+pub type Migrations = [&'static str; NAMES.len()];
+
+pub fn migrator(migrations: Migrations) -> Migrator {
+    let migrations = (1..).zip(NAMES).zip(migrations);
+    let migrations = migrations.map(|((version, name), sql)| {
+        let sql = SqlStr::from_static(sql);
+        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+    });
+    Migrator::with_migrations(migrations.collect())
+}
+
+pub struct Table {
+    pub name: &'static str,
+    pub columns: &'static [(&'static str, Kind)],
+}
+
+impl Table {
+    /// Its columns, as a statement lists them.
+    pub fn column_list(&self) -> String {
+        let names: Vec<_> = self.columns.iter().map(|column| column.0).collect();
+        names.join(", ")
+    }
+
+    /// Whether the database gives out its ids.
+    pub fn has_ids(&self) -> bool {
+        self.columns[0].0 == "id"
+    }
+}
+
+macro_rules! table {
+    ($name:ident: $($column:ident $kind:ident),*) => {
+        Table {
+            name: stringify!($name),
+            columns: &[$((stringify!($column), $kind)),*],
+        }
+    };
+}
+
+pub const WORLDS: Table = table!(worlds: id Number, map Text, instance Text, dungeon Flag,
+    open Flag, space Number, epoch Number, seq Number, verdicts Bytes);
+pub const CHARACTERS: Table = table!(characters: id Number, account Number, name_key Text,
+    name Text, holder Number, destination Number, last_dungeon Number, last_public_map Text,
+    arrival Bytes, summary Bytes, creation Bytes);
+/// The one table that has a row in an empty store.
+pub const RULES_REVISION: Table = table!(rules_revision: revision Number);
+
+/// Every table, after those that it refers to.
+pub const TABLES: &[Table] = &[
+    table!(accounts: id Number, name_key Text, name Text, password_hash Text,
+        issued_login Number, entered_login Number),
+    WORLDS,
+    CHARACTERS,
+    table!(character_sections: character_id Number, name Text, version Number, data Bytes),
+    table!(entity_sections: map Text, instance Text, entity Number, name Text, version Number,
+        data Bytes),
+    table!(scripts: name Text, version Number, source Text),
+    table!(plugin_rules: map Text, world Number, name Text, enabled Flag, script_version Number,
+        problem Text),
+    RULES_REVISION,
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dbmgr::SqliteStore;
+
+    /// A copy of the store would lose a column that is not.
+    #[tokio::test]
+    async fn every_column_that_the_migrations_make_is_listed() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let store = SqliteStore::open(folder.path().join("db")).await.unwrap();
+        let text = "SELECT t.name || '.' || c.name AS made
+                    FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
+                    WHERE t.type = 'table' AND t.name NOT IN ('sqlite_sequence', '_sqlx_migrations')
+                    ORDER BY made";
+        let made = store
+            .exclusive()
+            .await
+            .unwrap()
+            .run(text, &[])
+            .await
+            .unwrap();
+        let made: Vec<_> = made.iter().map(|row| row.text("made").unwrap()).collect();
+        let mut listed = Vec::new();
+        for Table { name, columns } in TABLES {
+            listed.extend(columns.iter().map(|column| format!("{name}.{}", column.0)));
+        }
+        listed.sort();
+        assert_eq!(listed, made);
+    }
+}

@@ -1,0 +1,157 @@
+use std::{
+    cell::Cell,
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use futures_util::future::join;
+
+use super::*;
+use crate::dbmgr::{CopyError, copy_store};
+
+/// Makes empty stores.
+struct Stores {
+    folder: TempDir,
+    files: AtomicU32,
+    #[cfg(feature = "postgres")]
+    server: Arc<evershard_test_servers::Postgres>,
+}
+
+impl Stores {
+    fn new() -> Self {
+        Self {
+            folder: TempDir::new().unwrap(),
+            files: AtomicU32::new(0),
+            #[cfg(feature = "postgres")]
+            server: evershard_test_servers::Postgres::shared(),
+        }
+    }
+
+    fn file(&self) -> String {
+        let number = self.files.fetch_add(1, Ordering::Relaxed);
+        format!("{}/{number}.db", self.folder.path().display())
+    }
+
+    fn one_of_each(&self) -> Vec<String> {
+        vec![
+            self.file(),
+            #[cfg(feature = "postgres")]
+            self.server.create_database(),
+        ]
+    }
+}
+
+/// Puts a row in every table. The character with the highest id is deleted, and returned.
+async fn fill(db: &Db) -> (Claim, World, u64) {
+    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
+    db.enter(&mut harbor, ada).await;
+    db.commit(&mut harbor, |c| {
+        c.character_writes.push(write(ada, "wallet", "\0 5"));
+        c.entity_writes = (0..1200).map(|id| entity(!id, "mine", "")).collect();
+    })
+    .await;
+    let rule = PluginRule {
+        name: "tides".into(),
+        enabled: true,
+        script: Some(Script {
+            version: 0,
+            source: "return '?'".into(),
+        }),
+        ..PluginRule::default()
+    };
+    db.call(WritePluginRule {
+        rule: Some(rule),
+        ..WritePluginRule::default()
+    })
+    .await;
+    let Claim {
+        account, character, ..
+    } = db.player("bob").await;
+    db.call(DeleteCharacter { account, character }).await;
+    (ada, harbor, character)
+}
+
+#[tokio::test]
+async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
+    let stores = Stores::new();
+    for from in stores.one_of_each() {
+        let source = Db::at(&from).await;
+        let (ada, harbor, deleted) = fill(&source).await;
+        for to in stores.one_of_each() {
+            let summary = copy_store(&from, &to).await.unwrap();
+            assert_eq!(
+                summary.to_string(),
+                "2 accounts, 1 character_sections, 1 characters, 1200 entity_sections, \
+                 1 plugin_rules, 1 scripts, 1 worlds"
+            );
+            let copy = Db::at(&to).await;
+            assert_eq!(copy.load(harbor.id).await.1, source.load(harbor.id).await.1);
+            assert_eq!(copy.whereabouts(ada).await, source.whereabouts(ada).await);
+            assert_eq!(copy.account("bob").await, None);
+            assert!(copy.player("cy").await.character > deleted);
+            assert!(copy.world("belt").await.id > harbor.id);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_copy_of_a_live_store_is_of_one_moment() {
+    let stores = Stores::new();
+    for from in stores.one_of_each() {
+        let (source, to) = (Db::at(&from).await, stores.file());
+        let (ada, mut harbor, _) = fill(&source).await;
+        let id = harbor.id;
+        let mut count = async || {
+            let count = harbor.seq.to_string();
+            source
+                .commit(&mut harbor, |c| {
+                    c.character_writes.push(write(ada, "wallet", &count));
+                    c.entity_writes.push(entity(0, "wallet", &count));
+                })
+                .await;
+        };
+        count().await;
+        let copying = Cell::new(true);
+        let playing = async {
+            while copying.get() {
+                count().await;
+            }
+        };
+        join(playing, async {
+            copy_store(&from, &to).await.unwrap();
+            copying.set(false);
+        })
+        .await;
+        let (_, loaded) = Db::at(&to).await.load(id).await;
+        assert_eq!(loaded.characters[0].sections, loaded.entities[0].sections);
+    }
+}
+
+#[tokio::test]
+async fn a_target_that_is_not_empty_is_refused_and_left_alone() {
+    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
+    source.account("ada").await;
+    for to in stores.one_of_each() {
+        let target = Db::at(&to).await;
+        target.world("harbor").await;
+        let error = copy_store(source.url.as_ref().unwrap(), &to).await;
+        assert!(matches!(error, Err(CopyError::TargetNotEmpty("worlds"))));
+        assert!(target.account("ada").await.is_some());
+        assert_eq!(target.call(ListWorlds::default()).await.worlds.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_source_that_is_no_store_creates_nothing() {
+    let stores = Stores::new();
+    for from in stores.one_of_each() {
+        let to = stores.file();
+        // Spawned, as a server does it: the future must be `Send`.
+        let copied = tokio::spawn(async move { copy_store(&from, &to).await });
+        let error = copied.await.unwrap().unwrap_err();
+        assert!(matches!(
+            error,
+            CopyError::Open(_) | CopyError::NotAStore(_)
+        ));
+    }
+    assert_eq!(stores.folder.path().read_dir().unwrap().count(), 0);
+}

@@ -1,0 +1,174 @@
+//! What only PostgreSQL can show: transactions that overlap, and a server that comes and goes.
+
+use std::time::Duration;
+
+use commit_answer::Result::{Applied, WrongEpoch};
+use evershard_shared::ids::{Epoch, WorldId};
+use evershard_test_servers::{PASSWORD, Postgres};
+use futures_util::future::{join, join_all};
+use tokio::time::{sleep, timeout};
+
+use super::*;
+
+/// For a test that holds a transaction open on purpose.
+const PATIENT: &str = "&options[idle_in_transaction_session_timeout]=0";
+
+async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
+    let met = async {
+        while !condition().await {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let deadline = timeout(Duration::from_secs(60), met);
+    deadline.await.expect("the condition never came true");
+}
+
+async fn until_one_waits_for_a_lock(url: &str) {
+    let sql = "SELECT count(*) FROM pg_stat_activity
+               WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    eventually(async || Postgres::query(url, sql) == "1").await;
+}
+
+#[tokio::test]
+async fn a_commit_that_waits_behind_a_takeover_is_refused() {
+    let server = Postgres::shared();
+    let url = server.create_database();
+    let (db, other) = (Db::at(&url).await, Db::at(&(url.clone() + PATIENT)).await);
+    let mut old = db.world("harbor").await;
+
+    let mut takeover = other.store.begin().await.unwrap();
+    let mut row = takeover.lock_world(WorldId(old.id)).await.unwrap().unwrap();
+    row.epoch = Epoch(row.epoch.0 + 1);
+    takeover.update_world(&row).await.unwrap();
+    let stale = db.call(old.next(|c| c.entity_writes.push(entity(1, "mine", "old"))));
+    let (answer, ()) = join(stale, async {
+        until_one_waits_for_a_lock(&url).await;
+        takeover.commit().await.unwrap();
+    })
+    .await;
+    assert_eq!(answer.result(), WrongEpoch);
+    assert_eq!(other.load(old.id).await.1.entities, []);
+}
+
+#[tokio::test]
+async fn a_takeover_sees_exactly_the_commits_that_were_acknowledged() {
+    let server = Postgres::shared();
+    let db = Db::at(&server.create_database()).await;
+    let other = db.another().await;
+    let mut world = db.world("harbor").await;
+    let mut acknowledged = 0;
+    for _ in 0..20 {
+        let id = world.id;
+        let committing = async {
+            loop {
+                let commit = world.next(|c| c.entity_writes.push(entity(acknowledged, "n", "")));
+                match db.call(commit).await.result() {
+                    Applied => acknowledged += 1,
+                    refusal => return assert_eq!(refusal, WrongEpoch),
+                }
+            }
+        };
+        let ((), (new, loaded)) = join(committing, other.load(id)).await;
+        assert_eq!(loaded.entities.len() as u64, acknowledged);
+        world = new;
+    }
+}
+
+#[tokio::test]
+async fn racing_claims_in_opposite_orders_do_not_deadlock() {
+    let server = Postgres::shared();
+    let db = Db::at(&server.create_database()).await;
+    let other = db.another().await;
+    let mut players = Vec::new();
+    for index in 0..30 {
+        players.push(db.player(&format!("player {index}")).await);
+    }
+    let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
+    let all_leave = |c: &mut Commit| c.releases.extend(players.iter().map(|&p| release(p, 0)));
+    for _ in 0..15 {
+        // Each is alone in its group, so a deadlock would fail the call.
+        let (ours, theirs) = join(
+            db.commit(&mut harbor, |c| c.claims.extend(&players)),
+            other.commit(&mut belt, |c| c.claims.extend(players.iter().rev())),
+        )
+        .await;
+        for (ours, theirs) in ours.iter().zip(theirs.iter().rev()) {
+            assert_ne!(ours.character.is_some(), theirs.character.is_some());
+        }
+        join(
+            db.commit(&mut harbor, all_leave),
+            other.commit(&mut belt, all_leave),
+        )
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn several_dbmgrs_migrate_at_once_and_refuse_a_newer_schema() {
+    let server = Postgres::shared();
+    let url = server.create_database();
+    let dbs = join_all((0..5).map(|_| Db::at(&url))).await;
+    let created = join_all(dbs.iter().map(|db| db.account("ada"))).await;
+    assert_eq!(created.iter().flatten().count(), 1);
+
+    let later = "INSERT INTO _sqlx_migrations VALUES (999, 'later', now(), true, '', 0)";
+    Postgres::query(&url, later);
+    let error = open_store(&url).await.err().unwrap();
+    assert!(error.to_string().contains("has schema version 999"));
+}
+
+#[tokio::test]
+async fn a_paused_dbmgr_loses_its_lock_and_its_writes() {
+    let server = Postgres::shared();
+    let db = Db::at(&server.create_database()).await;
+    let (other, harbor) = (db.another().await, db.world("harbor").await);
+    let mut paused = db.store.begin().await.unwrap();
+    let advanced = paused.advance_world(WorldId(harbor.id), Epoch(harbor.epoch), 1);
+    assert!(advanced.await.unwrap().is_some());
+
+    let (mut taken_over, _) = other.load(harbor.id).await;
+    assert!(paused.commit().await.is_err());
+    db.commit(&mut taken_over, |_| ()).await;
+}
+
+#[tokio::test]
+async fn it_carries_on_after_postgres_crashes() {
+    let mut server = Postgres::start();
+    let db = Db::at(&server.url()).await;
+    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
+    db.enter(&mut harbor, ada).await;
+    let commit = harbor.next(|c| c.character_writes.push(write(ada, "wallet", "5")));
+
+    server.kill();
+    assert!(db.caller.call(&commit).await.is_err());
+    let error = open_store(&server.url()).await.err().unwrap();
+    assert!(error.is_transient(), "{error}");
+    assert!(!format!("{error} {error:?}").contains(PASSWORD));
+
+    server.restart();
+    assert_eq!(db.call(commit).await.result(), Applied);
+    let (_, loaded) = db.load(harbor.id).await;
+    assert_eq!(loaded.characters[0].sections, [section("wallet", "5")]);
+}
+
+#[tokio::test]
+async fn tls_is_verified_and_a_refusal_is_fatal() {
+    let server = Postgres::start_with_tls();
+    let url = server.url();
+    assert!(Db::at(&url).await.account("ada").await.is_some());
+    for (url, problem) in [
+        (url.split('&').next().unwrap().to_owned(), "certificate"),
+        (url.replace("ca.pem", "missing.pem"), "No such file"),
+        (url.replace("verify-full", "disable"), "no encryption"),
+        (url.replace(PASSWORD, "wrong-sesame"), "authentication"),
+        (url.replace("/postgres?", "/missing?"), "does not exist"),
+    ] {
+        let error = open_store(&url).await.err().unwrap();
+        let shown = format!("{error} {error:?}");
+        assert!(
+            shown.contains(problem) && !shown.contains("sesame"),
+            "{shown}"
+        );
+        assert!(!error.is_transient(), "{shown}");
+    }
+}
