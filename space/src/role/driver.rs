@@ -19,12 +19,12 @@ use evershard_shared::{
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
-    sync::oneshot,
+    sync::{Notify, oneshot},
     time::{Instant, sleep_until, timeout},
 };
 use tracing::{Instrument, warn};
 
-use super::Shared;
+use super::{Shared, handover::Handover, metrics::SpaceMetrics, stalls};
 use crate::{
     blueprint::BASICS,
     plugin_host::PluginPanic,
@@ -44,22 +44,30 @@ pub(super) enum Command {
     Sync(PluginRules, oneshot::Sender<WorldReport>),
     StopIfEmpty(oneshot::Sender<()>),
     Drop(oneshot::Sender<()>),
+    HandOver(Handover),
     ShutDown,
 }
 
 pub(super) enum End {
     /// With those who wait to hear it.
     Asked(Vec<oneshot::Sender<()>>),
+    /// Its last commit is in the store, and holds its characters.
+    Frozen(Handover),
     Halted(Halt),
+    /// Its tick does not end, or gets no thread.
+    Stalled,
 }
 
 /// A running world, as the rest of the space reaches it.
 pub(super) struct WorldHandle {
-    id: WorldId,
+    pub id: WorldId,
     pub epoch: Epoch,
     inbox: Mutex<Vec<Input>>,
     commands: Mutex<Vec<Command>>,
     report: Mutex<WorldReport>,
+    /// When the commit in flight was made.
+    committing: Mutex<Option<Instant>>,
+    committed: Notify,
 }
 
 impl WorldHandle {
@@ -71,11 +79,17 @@ impl WorldHandle {
             inbox: Mutex::default(),
             commands: Mutex::default(),
             report: Mutex::new(report),
+            committing: Mutex::default(),
+            committed: Notify::new(),
         }
     }
 
     pub fn post(&self, input: Input) {
         let mut inbox = self.inbox.lock();
+        if let Input::Committed(_) = input {
+            *self.committing.lock() = None;
+            self.committed.notify_one();
+        }
         // A lost frame leaves a gap in the client's calls, for which the world drops the client.
         let can_shed = matches!(&input, Input::Session(_, event) if !matches!(event.kind, Some(Kind::Detach(_))));
         if inbox.len() < MAX_INBOX || !can_shed {
@@ -91,6 +105,10 @@ impl WorldHandle {
         self.report.lock().clone()
     }
 
+    pub fn commit_age(&self) -> Duration {
+        (self.committing.lock()).map_or(Duration::ZERO, |made| made.elapsed())
+    }
+
     pub fn players(&self) -> u32 {
         self.report.lock().players
     }
@@ -102,6 +120,7 @@ struct Driver<'a> {
     overruns: u64,
     syncing: Vec<(u64, oneshot::Sender<WorldReport>)>,
     stopping: Vec<oneshot::Sender<()>>,
+    handover: Option<Handover>,
 }
 
 pub(super) async fn drive(
@@ -115,6 +134,7 @@ pub(super) async fn drive(
         overruns: 0,
         syncing: Vec::new(),
         stopping: Vec::new(),
+        handover: None,
     };
     shared.metrics.players.inc_by(handle.players().into());
     let end = tokio::select! {
@@ -131,16 +151,27 @@ impl Driver<'_> {
         let step = self.shared.blueprint.step();
         let (mut due, mut reported) = (Instant::now(), Instant::now());
         loop {
-            sleep_until(due).await;
+            tokio::select! {
+                biased;
+                // Its players stand still, so it does not wait for the next tick.
+                () = self.handle.committed.notified(), if world.is_frozen() => {}
+                () = sleep_until(due) => {}
+            }
             let mut inbox = std::mem::take(&mut *self.handle.inbox.lock());
             if let Some(end) = self.obey(&mut inbox) {
                 return end;
             }
-            let ticked = self.shared.pool.run(move |stopwatch| {
-                let result = world.tick(inbox, stopwatch).map(encode_batches);
+            let (shared, patience) = (self.shared.clone(), self.shared.pool.patience);
+            shared.metrics.inbox_length.observe(inbox.len() as f64);
+            let ticked = stalls::run(self.shared, self.handle.id, patience, move |stopwatch| {
+                let result = world.tick(inbox, stopwatch);
+                let result = result.map(|outbox| encode_batches(outbox, &shared.metrics));
                 (world, result, stopwatch())
             });
-            let Some((ticked, result, took)) = ticked.await else {
+            let Ok(ticked) = ticked.await else {
+                return End::Stalled;
+            };
+            let Some((ticked, result, took)) = ticked else {
                 let panic = PluginPanic {
                     plugin: BASICS.into(),
                     message: "the tick's thread panicked".into(),
@@ -165,7 +196,10 @@ impl Driver<'_> {
                 .into_iter()
                 .for_each(|(gateway, batch)| self.shared.gateways.send(gateway, batch));
             if outbox.stopped {
-                return End::Asked(std::mem::take(&mut self.stopping));
+                return match self.handover.take().filter(|_| world.is_frozen()) {
+                    Some(handover) => End::Frozen(handover),
+                    None => End::Asked(std::mem::take(&mut self.stopping)),
+                };
             }
             if !world.is_stopping() {
                 self.stopping.clear();
@@ -200,6 +234,10 @@ impl Driver<'_> {
                     self.stopping.push(answer);
                     inbox.push(Input::StopIfEmpty);
                 }
+                Command::HandOver(handover) => {
+                    self.handover.get_or_insert(handover);
+                    inbox.push(Input::HandOver);
+                }
                 Command::ShutDown => inbox.push(Input::ShutDown),
                 Command::Drop(answer) => return Some(End::Asked(vec![answer])),
             }
@@ -217,6 +255,10 @@ impl Driver<'_> {
             .metrics
             .players
             .inc_by(i64::from(report.players) - i64::from(before.players));
+        let ticks = report.tick.saturating_sub(before.tick);
+        self.shared
+            .metrics
+            .count_plugin_time(&report.plugins, ticks);
         for (_, answer) in self
             .syncing
             .extract_if(.., |(revision, _)| *revision <= report.rules_revision)
@@ -228,7 +270,11 @@ impl Driver<'_> {
     /// Sends the same bytes until they are answered, or this epoch is over.
     fn send_commit(&self, commit: Commit) {
         let (shared, handle) = (self.shared.clone(), Arc::downgrade(self.handle));
-        let started = Instant::now();
+        let started = *self.handle.committing.lock().insert(Instant::now());
+        shared
+            .metrics
+            .commit_bytes
+            .inc_by(commit.encoded_len() as u64);
         self.answer_with(async move {
             let mut backoff = Backoff::new(
                 &shared.node.random,
@@ -305,11 +351,19 @@ impl Driver<'_> {
 }
 
 /// On the tick's thread, to keep the copying off the I/O threads.
-fn encode_batches(mut outbox: Outbox) -> (Outbox, Vec<(GatewayId, Bytes)>) {
+fn encode_batches(mut outbox: Outbox, metrics: &SpaceMetrics) -> (Outbox, Vec<(GatewayId, Bytes)>) {
     let batches = outbox
         .batches
         .drain(..)
-        .map(|(gateway, batch)| (gateway, batch.encode_to_vec().into()))
+        .map(|(gateway, batch)| {
+            batch
+                .dismissed
+                .iter()
+                .for_each(|dismissed| metrics.count_dismissal(dismissed));
+            let bytes = Bytes::from(batch.encode_to_vec());
+            metrics.sent_bytes.inc_by(bytes.len() as u64);
+            (gateway, bytes)
+        })
         .collect();
     (outbox, batches)
 }

@@ -1,4 +1,4 @@
-//! A world's life on this space: its load, and its reloads after a panic.
+//! A world's life on this space: its load, its reloads after a panic, and its hand-over.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use evershard_shared::{
     node::Backoff,
     proto::{
         node::Done,
-        placement::{Hosted, hosted},
+        placement::{HostWorld, Hosted, hosted},
         store::{LoadWorld, PluginRule, ReadPluginRules, Scope, WritePluginRule},
     },
 };
@@ -16,8 +16,9 @@ use tokio::{sync::oneshot, time::Instant};
 use tracing::{Instrument, error, error_span, info, warn};
 
 use super::{
-    Shared,
-    driver::{self, End, WorldHandle},
+    Intake, Shared,
+    driver::{self, Command, End, WorldHandle},
+    stalls,
 };
 use crate::{
     blueprint::{BASICS, PERSISTENCE},
@@ -28,6 +29,8 @@ use crate::{
 /// A plugin that panics this often within the window is switched off in that world.
 pub(crate) const STRIKES: usize = 3;
 const STRIKE_WINDOW: Duration = Duration::from_secs(300);
+/// A load may take as long as this many ticks may.
+const LOAD_PATIENCE: u32 = 4;
 
 type Answer = Result<hosted::Result, CallError>;
 
@@ -47,20 +50,28 @@ impl Slot {
 }
 
 /// Answers `HostWorld`.
-pub(super) async fn host(shared: Arc<Shared>, id: WorldId) -> Result<Hosted, Failure> {
+pub(super) async fn host(shared: Arc<Shared>, call: HostWorld) -> Result<Hosted, Failure> {
+    let id = WorldId(call.world);
     let (answer, loaded) = oneshot::channel();
     {
         let mut worlds = shared.worlds.lock();
-        if worlds.shutting_down {
-            return Err(Failure("the space is shutting down".into()));
-        }
+        let intake = worlds.intake;
         match worlds.slots.get_mut(&id) {
+            // It was taken over while this space stood still, and has been placed here again.
+            Some(Slot::Running(world)) if world.epoch.0 < call.epoch => {
+                world.command(Command::Drop(oneshot::channel().0));
+                return Err(Failure("an older epoch of it is still stopping".into()));
+            }
             Some(Slot::Running(world)) => {
                 return Ok(Hosted {
                     result: Some(hosted::Result::Epoch(world.epoch.0)),
                 });
             }
             Some(Slot::Loading(waiting)) => waiting.push(answer),
+            None if intake != Intake::Open || shared.stalls.is_failing() => {
+                let result = Some(decline(&shared, id));
+                return Ok(Hosted { result });
+            }
             None => {
                 worlds.slots.insert(id, Slot::Loading(vec![answer]));
                 let span = error_span!(parent: shared.node.span(), "world", world = %id);
@@ -71,6 +82,15 @@ pub(super) async fn host(shared: Arc<Shared>, id: WorldId) -> Result<Hosted, Fai
     Ok(Hosted {
         result: Some(loaded.await??),
     })
+}
+
+fn decline(shared: &Shared, id: WorldId) -> hosted::Result {
+    shared.metrics.count_refusal("takes_no_worlds");
+    if shared.stalls.is_culprit(id) {
+        hosted::Result::Hung(Done {})
+    } else {
+        hosted::Result::Declined(Done {})
+    }
 }
 
 async fn live(shared: Arc<Shared>, id: WorldId) {
@@ -93,8 +113,10 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
         shared.metrics.worlds.inc();
         let end = driver::drive(&shared, &handle, world).await;
         shared.metrics.worlds.dec();
-        let reloads = matches!(end, End::Halted(Halt::Panicked(_) | Halt::SeqGap))
-            && !shared.worlds.lock().shutting_down;
+        let mut reloads = matches!(
+            end,
+            End::Frozen(_) | End::Halted(Halt::Panicked(_) | Halt::SeqGap)
+        ) && shared.worlds.lock().intake != Intake::ShuttingDown;
         // Gateways that hear of this ask for the world again, and wait for the reload.
         settle(
             &shared,
@@ -102,8 +124,19 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
             reloads.then(|| Slot::Loading(Vec::new())),
             &Ok(hosted::Result::Epoch(epoch.0)),
         );
-        shared.gateways.announce_gone(id, epoch);
+        if !matches!(end, End::Frozen(_)) {
+            shared.gateways.announce_gone(id, epoch);
+        }
         match end {
+            End::Frozen(handover) => {
+                if handover.finish(&shared).await {
+                    settle(&shared, id, None, &Ok(hosted::Result::NotMine(Done {})));
+                    reloads = false;
+                }
+                // Only now, so that gateways find the world where it is to stay.
+                shared.gateways.announce_gone(id, epoch);
+            }
+            End::Stalled => warn!(%epoch, "a world was given up"),
             End::Asked(waiting) => {
                 info!(%epoch, "a world has stopped");
                 for answer in waiting {
@@ -145,7 +178,7 @@ fn settle(shared: &Shared, id: WorldId, slot: Option<Slot>, answer: &Answer) {
     }
 }
 
-async fn load(shared: &Shared, id: WorldId) -> Result<HostedWorld, Answer> {
+async fn load(shared: &Arc<Shared>, id: WorldId) -> Result<HostedWorld, Answer> {
     let loaded = shared
         .caller
         .call(&LoadWorld {
@@ -161,11 +194,13 @@ async fn load(shared: &Shared, id: WorldId) -> Result<HostedWorld, Answer> {
         shared.blueprint.clone(),
         u64::from_le_bytes(shared.node.random.bytes()),
     );
-    let world = shared
-        .pool
-        .run(move |_| HostedWorld::load(&blueprint, loaded, seed))
-        .await;
+    let patience = shared.pool.patience * LOAD_PATIENCE;
+    let world = stalls::run(shared, id, patience, move |_| {
+        HostedWorld::load(&blueprint, loaded, seed)
+    });
     world
+        .await
+        .map_err(|_| Ok(decline(shared, id)))?
         .unwrap_or_else(|| Err("loading it panicked".into()))
         .map_err(|why| {
             error!(why, "a world cannot be loaded");

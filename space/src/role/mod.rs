@@ -1,10 +1,13 @@
 //! The space role: the I/O around the worlds. It loads them when appmgr says so, ticks them on
 //! time, carries their batches to the gateways and their commits to dbmgr.
 
+mod drain;
 mod driver;
+mod handover;
 mod hosting;
 mod metrics;
 mod relay;
+mod stalls;
 mod tick_pool;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -15,9 +18,9 @@ use evershard_shared::{
     link::LinkError,
     node::Node,
     proto::{
-        node::Lease,
+        node::{Done, Lease, Offer},
         placement::{
-            CheckPluginChange, HostWorld, PluginsChanged, ReportWorlds, StopWorld, Stopped,
+            CheckPluginChange, KickPlayer, PluginsChanged, ReportWorlds, StopWorld, Stopped,
             SyncPlugins, WorldReport, WorldReports,
         },
     },
@@ -26,14 +29,19 @@ pub(crate) use hosting::{STRIKES, switched_off};
 use parking_lot::Mutex;
 pub use tick_pool::TickPool;
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use self::{
     driver::{Command, WorldHandle},
     hosting::Slot,
     metrics::SpaceMetrics,
     relay::Gateways,
+    stalls::Stalls,
 };
-use crate::{Blueprint, world::try_plugin_change};
+use crate::{
+    Blueprint,
+    world::{Input, try_plugin_change},
+};
 
 /// A running space.
 #[derive(Clone)]
@@ -46,15 +54,26 @@ struct Shared {
     caller: Caller,
     metrics: SpaceMetrics,
     gateways: Gateways,
+    stalls: Stalls,
     address: Mutex<String>,
     worlds: Mutex<Worlds>,
-    drained: tokio_util::sync::CancellationToken,
+    drained: CancellationToken,
 }
 
 #[derive(Default)]
 struct Worlds {
     slots: BTreeMap<WorldId, Slot>,
-    shutting_down: bool,
+    intake: Intake,
+}
+
+/// Which worlds the space still loads.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Intake {
+    #[default]
+    Open,
+    /// Only its own, after a panic or a hand-over that failed.
+    Draining,
+    ShuttingDown,
 }
 
 impl Space {
@@ -73,12 +92,18 @@ impl Space {
             gateways: Gateways::default(),
             address: Mutex::default(),
             worlds: Mutex::default(),
-            drained: Default::default(),
+            stalls: Stalls::default(),
+            drained: CancellationToken::new(),
         }));
         let address = space.router().listen(&node).await?;
         space.0.address.lock().clone_from(&address);
         let shared = space.0.clone();
+        node.spawn(metrics::sample(shared.clone()));
+        let offer = offer(&shared.blueprint);
         node.keep_lease(move || Lease {
+            draining: !shared.is_open(),
+            failing: shared.stalls.is_failing(),
+            offer: Some(offer.clone()),
             address: address.clone(),
             load: shared.running().iter().map(|world| world.players()).sum(),
             ..Lease::default()
@@ -90,7 +115,7 @@ impl Space {
     /// Saves and releases every character, and stops every world. Returns whether the store
     /// acknowledged all of that within `patience`.
     pub async fn shut_down(&self, patience: Duration) -> bool {
-        self.0.worlds.lock().shutting_down = true;
+        self.0.narrow_intake(Intake::ShuttingDown);
         let all_stopped = async {
             while !self.0.worlds.lock().slots.is_empty() {
                 self.0
@@ -103,9 +128,10 @@ impl Space {
         tokio::time::timeout(patience, all_stopped).await.is_ok()
     }
 
-    /// Takes no more worlds, and returns once it has none.
+    /// Takes no more worlds, migrates those that it has, and returns once it has none. A world
+    /// that cannot move saves and releases its characters. Either way it waits for the store.
     pub async fn drain(&self) {
-        while !self.shut_down(Duration::from_secs(60)).await {}
+        drain::drain(&self.0).await;
     }
 
     /// Completes once a `Drain` call has emptied the space, so that its process can exit.
@@ -113,9 +139,14 @@ impl Space {
         self.0.drained.cancelled().await;
     }
 
-    /// Whether its worlds' ticks end.
+    /// Whether it is draining or shutting down, and takes no more worlds.
+    pub fn is_draining(&self) -> bool {
+        !self.0.is_open()
+    }
+
+    /// False while a tick that it has given up on goes on, or still waits for a thread.
     pub fn is_healthy(&self) -> bool {
-        true
+        !self.0.stalls.is_failing()
     }
 
     fn router(&self) -> Router {
@@ -128,9 +159,10 @@ impl Space {
         }
         let shared = self.0.clone();
         Router::default()
-            .on(with(&shared, |shared, call: HostWorld| {
-                hosting::host(shared, WorldId(call.world))
-            }))
+            .on(with(&shared, hosting::host))
+            .on(with(&shared, handover::begin))
+            .on(with(&shared, drain::answer))
+            .on(with(&shared, Shared::kick_player))
             .on(with(&shared, Shared::stop_world))
             .on(with(&shared, Shared::report_worlds))
             .on(with(&shared, Shared::check_plugin_change))
@@ -139,7 +171,31 @@ impl Space {
     }
 }
 
+fn offer(blueprint: &Blueprint) -> Offer {
+    let catalog = &blueprint.catalog;
+    let rows = blueprint.maps.list().iter();
+    let runnable = rows.filter(|row| {
+        row.plugins
+            .iter()
+            .flatten()
+            .all(|name| catalog.get(name).is_some())
+    });
+    Offer {
+        maps: runnable.map(|row| row.name.clone()).collect(),
+        plugins: catalog.iter().map(|spec| spec.name().to_owned()).collect(),
+    }
+}
+
 impl Shared {
+    fn is_open(&self) -> bool {
+        self.worlds.lock().intake == Intake::Open
+    }
+
+    fn narrow_intake(&self, intake: Intake) {
+        let mut worlds = self.worlds.lock();
+        worlds.intake = worlds.intake.max(intake);
+    }
+
     fn world(&self, id: WorldId) -> Option<Arc<WorldHandle>> {
         self.worlds.lock().slots.get(&id)?.running().cloned()
     }
@@ -170,6 +226,13 @@ impl Shared {
         Ok(Stopped {
             stopped: stopped.await.is_ok(),
         })
+    }
+
+    async fn kick_player(self: Arc<Self>, call: KickPlayer) -> Result<Done, Failure> {
+        if let Some(world) = self.world(WorldId(call.world)) {
+            world.post(Input::Kick(call));
+        }
+        Ok(Done {})
     }
 
     async fn report_worlds(self: Arc<Self>, _: ReportWorlds) -> Result<WorldReports, Failure> {

@@ -37,6 +37,13 @@ impl Gateways {
         }
     }
 
+    pub fn longest_queue(&self) -> usize {
+        let linked = self.0.lock();
+        let senders = linked.links.values().map(|(sender, _)| sender);
+        let lengths = senders.map(|sender| sender.max_capacity() - sender.capacity());
+        lengths.max().unwrap_or(0)
+    }
+
     pub fn announce_gone(&self, world: WorldId, epoch: Epoch) {
         let gateways: Vec<GatewayId> = self.0.lock().links.keys().copied().collect();
         gateways
@@ -67,6 +74,7 @@ pub(super) async fn serve(shared: Arc<Shared>, mut link: Link) {
     };
     let relay = async {
         while let Some(frame) = link.receiver.recv().await {
+            shared.metrics.received_bytes.inc_by(frame.len() as u64);
             let Ok(ToSpace { events }) = ToSpace::decode(frame) else {
                 return warn!("dropped a relay link that sent a malformed frame");
             };

@@ -6,6 +6,8 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+const PATIENCE: Duration = Duration::from_secs(5);
+
 type Work = Box<dyn FnOnce() + Send>;
 
 /// Where worlds tick: on a few plain threads, away from I/O, or in the calling task.
@@ -13,6 +15,7 @@ type Work = Box<dyn FnOnce() + Send>;
 pub struct TickPool {
     /// Each world has at most one tick queued, which bounds the queue.
     queue: Option<mpsc::Sender<Work>>,
+    pub(super) patience: Duration,
 }
 
 impl TickPool {
@@ -31,12 +34,24 @@ impl TickPool {
                     }
                 })?;
         }
-        Ok(Self { queue: Some(queue) })
+        Ok(Self {
+            queue: Some(queue),
+            patience: PATIENCE,
+        })
     }
 
     /// Ticks in the calling task and measures nothing, for simulations.
     pub fn inline() -> Self {
-        Self { queue: None }
+        Self {
+            queue: None,
+            patience: PATIENCE,
+        }
+    }
+
+    /// Sets how long a tick may take, with its wait for a thread, before its space counts as
+    /// failing. 5 s by default. Shorter moves a hung world sooner, and may move a slow one.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
     }
 
     /// Runs `work`, which is given a stopwatch that starts with it. `None` if it panicked.

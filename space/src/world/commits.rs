@@ -59,6 +59,8 @@ pub(super) struct Commits {
 enum Ending {
     #[default]
     NotYet,
+    /// Any commit may turn out to be the last.
+    Soon,
     LastIsDue,
     LastIsSent,
 }
@@ -97,6 +99,16 @@ impl Commits {
     /// Makes the next commit the last, and has it go out even if nothing changed.
     pub fn finish(&mut self) {
         self.ending = Ending::LastIsDue;
+    }
+
+    /// Has a commit go out whenever none is in flight, even if nothing changed.
+    pub fn hurry(&mut self) {
+        self.ending = Ending::Soon;
+    }
+
+    /// Makes the commit in flight the last.
+    pub fn seal(&mut self) {
+        self.ending = Ending::LastIsSent;
     }
 
     /// Whether the last commit has been acknowledged.
@@ -153,7 +165,7 @@ impl Commits {
             turned_away,
             claims,
         } = &self.next_awaiting;
-        self.ending == Ending::LastIsDue
+        matches!(self.ending, Ending::Soon | Ending::LastIsDue)
             || !(durable.is_empty()
                 && released.is_empty()
                 && turned_away.is_empty()

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use evershard_shared::{
-    ids::{CharacterId, SessionId},
+    ids::{AccountId, CharacterId, SessionId},
     proto::{
         game::CloseReason,
         relay::{Full, SessionEvent, dismissed::Next, session_event::Kind},
@@ -23,6 +23,7 @@ use crate::basics::{LeaveCause, PluginChanged, jobs};
 impl HostedWorld {
     pub(super) fn receive(&mut self, input: Input) -> Result<(), Halt> {
         match input {
+            _ if !self.heeds(&input) => {}
             Input::Session(gateway, event) => self.receive_session(gateway, event),
             Input::GatewayLost(gateway) => {
                 let links = self.world.resource::<Links>().by_character.iter();
@@ -34,7 +35,7 @@ impl HostedWorld {
             Input::Committed(answer) => self.receive_answer(answer)?,
             Input::WorldFound(character, found) => self.finish_teleport(character, found),
             Input::PluginChanged(name, result) => {
-                drop(self.world.write_message(PluginChanged { name, result }))
+                self.world.write_message(PluginChanged { name, result });
             }
             Input::JobDone(id, result) => jobs::finish(&mut self.world, id, result),
             Input::Rules(rules) => {
@@ -51,7 +52,16 @@ impl HostedWorld {
                 self.begin_stopping()
             }
             Input::ShutDown if self.life == Life::Open => self.life = Life::ShuttingDown,
-            Input::StopIfEmpty | Input::ShutDown => {}
+            Input::HandOver if self.life == Life::Open => self.begin_handover(),
+            Input::StopIfEmpty | Input::ShutDown | Input::HandOver => {}
+            Input::Kick(kick) => {
+                let (seats, mut scene) = self.scene();
+                if let Some(character) = seats.character_of(AccountId(kick.account), kick.login) {
+                    let kicked =
+                        Departure::closing(LeaveCause::Kicked, CloseReason::Kicked, &kick.reason);
+                    seats.depart(&mut scene, character, kicked);
+                }
+            }
         }
         Ok(())
     }

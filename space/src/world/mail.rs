@@ -4,7 +4,7 @@ use bytes::Bytes;
 use evershard_shared::{
     ids::{CharacterId, WorldId},
     proto::{
-        placement::{ChangePlugin, FindWorld},
+        placement::{ChangePlugin, FindWorld, KickPlayer},
         relay::{Batch, SessionEvent},
         store::{Commit, CommitAnswer, PluginRules},
     },
@@ -37,6 +37,10 @@ pub enum Input {
     StopIfEmpty,
     /// Save and release everyone, then stop.
     ShutDown,
+    /// Stop after a last commit that keeps everyone held, for another space to go on from.
+    HandOver,
+    /// An operator sends a player away.
+    Kick(KickPlayer),
 }
 
 /// Outside work that a world wants done.

@@ -5,6 +5,7 @@
 
 mod arrival;
 pub(crate) mod commits;
+mod handover;
 mod inbox;
 pub(crate) mod links;
 mod mail;
@@ -69,6 +70,12 @@ enum Life {
     ShuttingDown,
     /// Nobody is here, and the last commit is yet to be acknowledged.
     Stopping,
+    /// It lets nobody in, and commits at every chance until one commit can be its last.
+    HandingOver {
+        deadline: u64,
+    },
+    /// The last commit of a hand-over is yet to be acknowledged.
+    Frozen,
 }
 
 /// One epoch of one world.
@@ -230,8 +237,10 @@ impl HostedWorld {
         let mut outbox = Outbox::default();
         if self.commits.is_finished() {
             outbox.stopped = true;
-        } else {
+            self.say_farewell();
+        } else if !self.is_frozen() {
             self.run_plugins(tick, stopwatch, &mut outbox)?;
+            self.freeze_if_ready(tick, &outbox);
         }
         let id = self.info().id();
         outbox.batches = self
@@ -279,6 +288,7 @@ impl HostedWorld {
                 seats.admit(&mut scene);
                 seats.end_grace_periods(&mut scene);
             }
+            Life::HandingOver { .. } | Life::Frozen => {}
             Life::Stopping => seats.refuse_waiting(&mut scene, &Next::Reroute(Done {})),
             Life::ShuttingDown => {
                 let (reason, message) = (CloseReason::ShuttingDown, "the server is shutting down");

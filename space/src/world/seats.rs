@@ -124,6 +124,20 @@ impl Seats {
         })
     }
 
+    /// The account's character, if it is here under `login` or an earlier one.
+    pub fn character_of(&self, account: AccountId, login: u64) -> Option<CharacterId> {
+        match self.seats.get(&account)? {
+            Seat::Present(occupant) if occupant.rank.0 <= login => Some(occupant.character),
+            _ => None,
+        }
+    }
+
+    /// Whether anyone is to leave whose release is in no commit yet.
+    pub fn has_departures(&self) -> bool {
+        let departs = |seat: &Seat| matches!(seat, Seat::Present(it) if it.departure.is_some());
+        self.seats.values().any(departs)
+    }
+
     /// A character that the world held when it was loaded.
     pub fn reseat(&mut self, scene: &mut Scene, held: HeldCharacter) {
         let grant = Grant {
