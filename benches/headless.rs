@@ -1,0 +1,79 @@
+//! What plugin changes and headless tests cost: `cargo bench --bench headless`.
+
+#[path = "../demo/game/mod.rs"]
+mod game;
+
+use std::time::{Duration, Instant};
+
+use evershard::prelude::*;
+
+fn main() {
+    add_to_a_crowd();
+    cycle();
+    run_headless();
+}
+
+/// Keeps every character walking.
+fn wander(idle: Query<Entity, (With<Character>, Without<Path>, Without<Goal>)>, mut random: ResMut<WorldRandom>, mut commands: Commands) {
+    for character in &idle {
+        commands.entity(character).insert(Goal(Point::new(random.between(2.0..24.0), random.between(2.0..24.0))));
+    }
+}
+
+fn wandering() -> PluginSpec {
+    PluginSpec::new("wandering", |app: &mut App| _ = app.add_systems(Update, wander))
+}
+
+/// The tick that adds the plugin and the first that runs it, which reads 1,000 saved wallets
+/// and sends each client the new schema. The test clients' decoding is included.
+fn add_to_a_crowd() {
+    let mut world = game::ships().test_world();
+    for (index, player) in world.join_many(1000).into_iter().enumerate() {
+        // About a hundred in each one's view.
+        world.insert(player, Position::new((index % 32) as f32 * 7.0, (index / 32) as f32 * 7.0));
+    }
+    world.run_ticks(100);
+    let mut times: Vec<Duration> = (0..21)
+        .map(|_| {
+            world.remove_plugin("wallet").expect("nothing needs it");
+            world.run_ticks(20);
+            world.clear_history();
+            let start = Instant::now();
+            world.add_plugin("wallet").expect("it ran before");
+            start.elapsed()
+        })
+        .collect();
+    times.sort();
+    println!("adding `wallet` to a world of 1,000 players: median {:.1?}, worst {:.1?}", times[10], times[20]);
+}
+
+fn cycle() {
+    let mut world = game::ships().test_world();
+    world.join_many(10);
+    let mut run = |cycles: usize| {
+        for _ in 0..cycles {
+            for change in [TestWorld::remove_plugin, TestWorld::add_plugin] {
+                change(&mut world, "mines").expect("nothing needs it");
+            }
+            world.clear_history();
+        }
+        resident_kib()
+    };
+    let (warm, first, second) = (run(100), run(1000), run(1000));
+    println!("resident memory after 100 add-and-remove cycles: {warm} KiB; 1,000 more: {first} KiB; 1,000 more: {second} KiB");
+}
+
+fn run_headless() {
+    let mut world = game::ships().test_world().without("replication").with_spec(wandering());
+    world.join_many(100);
+    let (simulated, start) = (Duration::from_secs(600), Instant::now());
+    world.run_for(simulated);
+    let speed = simulated.div_duration_f64(start.elapsed());
+    println!("the sample game with 100 walking players, without `replication`: {speed:.0} times real time");
+}
+
+fn resident_kib() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").expect("this benchmark needs Linux");
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("Linux reports it");
+    line.trim().trim_end_matches(" kB").parse().expect("it is a number")
+}
