@@ -110,7 +110,7 @@ fn is_same_name(listed: &str, typed: &str) -> bool {
 fn may_exist(registration: &LoginError) -> bool {
     matches!(
         registration.refusal(),
-        Some(Refusal::AccountTaken | Refusal::TooManyAttempts)
+        Some(Refusal::AccountTaken | Refusal::NoRegistration | Refusal::TooManyAttempts)
     )
 }
 

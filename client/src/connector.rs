@@ -13,7 +13,7 @@ use crate::{
 /// cloning it is cheap. Connecting needs a tokio runtime.
 #[derive(Clone)]
 pub struct Connector {
-    discovery: Arc<dyn Discovery>,
+    pub(crate) discovery: Arc<dyn Discovery>,
     sockets: Arc<dyn Sockets>,
     /// Whether `sockets` simulate a link, which two clients must not share.
     impaired: bool,
@@ -24,8 +24,8 @@ pub struct Connector {
 }
 
 impl Connector {
-    /// A connector for the `http://` URL of `dev` or an appmgr. Several, joined by commas, are
-    /// tried in turn.
+    /// A connector for the `http://` or `https://` URL of `dev`, an appmgr, a login, or a proxy
+    /// before them. Several, joined by commas, are tried in turn.
     pub fn new(urls: &str) -> Result<Self, UrlError> {
         let discovery = Arc::new(HttpDiscovery::new(urls)?);
         let (sockets, random) = (Arc::new(SystemSockets), Random::from_system());
@@ -114,8 +114,15 @@ impl Connector {
 
     /// Connects to a login gateway.
     pub async fn log_in(&self) -> Result<Login, LoginError> {
-        let gateway = self.discovery.login_gateway().await?;
-        let (connection, inbox) = self.line().connect(&gateway).await?;
+        let (line, named) = (self.line(), self.discovery.login_gateways().await?);
+        let (_, connection, inbox) = match line.connect(&named).await {
+            Ok(connected) => connected,
+            // They may have died or changed their certificates just as they were named.
+            Err(error) => match self.discovery.login_gateways().await {
+                Ok(fresh) if fresh != named => line.connect(&fresh).await?,
+                _ => return Err(error.into()),
+            },
+        };
         Login::greet(connection, inbox).await
     }
 

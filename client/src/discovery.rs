@@ -1,4 +1,4 @@
-//! Finding a login gateway.
+//! Finding gateways.
 
 use std::{error::Error, net::IpAddr, time::Duration};
 
@@ -7,28 +7,37 @@ use evershard_shared::proto::login::Gateway;
 use reqwest::{Url, redirect::Policy};
 use serde::Deserialize;
 
-/// How long one URL may take before the next is tried.
+use crate::race::first_success;
+
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long one URL may take before the next is asked as well.
+const HEAD_START: Duration = Duration::from_millis(500);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
-/// Says where to log in.
+/// Says where to log in, and where to resume.
 #[async_trait]
 pub trait Discovery: Send + Sync {
-    /// The login gateway to use now.
-    async fn login_gateway(&self) -> Result<Gateway, DiscoveryError>;
+    /// The login gateways to use now, the best first.
+    async fn login_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError>;
+    /// The game gateways to use now, the best first.
+    async fn game_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError>;
 }
 
-/// A simulation's fixed gateway.
+/// A simulation's fixed login gateway.
 #[async_trait]
 impl Discovery for Gateway {
-    async fn login_gateway(&self) -> Result<Gateway, DiscoveryError> {
-        Ok(self.clone())
+    async fn login_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        Ok(vec![self.clone()])
+    }
+
+    async fn game_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        Ok(Vec::new())
     }
 }
 
-/// No server named a login gateway. The text has each one's failure.
+/// No server named a gateway. The text has each one's failure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("no login gateway was found: {0}")]
+#[error("no gateway was found: {0}")]
 pub struct DiscoveryError(pub String);
 
 /// A server's URL cannot be used.
@@ -39,7 +48,7 @@ pub struct UrlError {
     cause: String,
 }
 
-/// Asks `GET /login` of each server in turn.
+/// Asks `GET /login` or `GET /game` of each server in turn.
 pub(crate) struct HttpDiscovery(Vec<Source>);
 
 struct Source {
@@ -51,12 +60,32 @@ struct Source {
 #[serde(untagged)]
 enum Answer {
     Found {
-        address: String,
-        certificate_hashes: Vec<String>,
+        #[serde(flatten)]
+        best: Listed,
+        #[serde(default)]
+        alternatives: Vec<Listed>,
     },
     Failed {
         error: String,
     },
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    address: String,
+    certificate_hashes: Vec<String>,
+}
+
+impl Listed {
+    fn into_gateway(self) -> Result<Gateway, &'static str> {
+        let hashes = self.certificate_hashes.iter();
+        Ok(Gateway {
+            certificate_hashes: (hashes.map(|hash| hex::decode(hash).map(Into::into)))
+                .collect::<Result<_, _>>()
+                .map_err(|_| "a certificate hash is not hexadecimal")?,
+            address: self.address,
+        })
+    }
 }
 
 impl HttpDiscovery {
@@ -69,35 +98,43 @@ impl HttpDiscovery {
         });
         sources.collect::<Result<_, _>>().map(Self)
     }
+
+    async fn ask(&self, path: &str) -> Result<Vec<Gateway>, DiscoveryError> {
+        let attempts = self.0.iter().map(|source| async move {
+            source.ask(path).await.map_err(|error| {
+                let origin = source.url.origin().ascii_serialization();
+                format!("{origin}: {}", root_cause(&*error))
+            })
+        });
+        let found = first_success(attempts.collect(), HEAD_START).await;
+        found.map_err(|failures| DiscoveryError(failures.join("; ")))
+    }
 }
 
 #[async_trait]
 impl Discovery for HttpDiscovery {
-    async fn login_gateway(&self) -> Result<Gateway, DiscoveryError> {
-        let mut failures = Vec::new();
-        for source in &self.0 {
-            match source.ask().await {
-                Ok(gateway) => return Ok(gateway),
-                Err(error) => {
-                    let origin = source.url.origin().ascii_serialization();
-                    failures.push(format!("{origin}: {}", root_cause(&*error)));
-                }
-            }
-        }
-        Err(DiscoveryError(failures.join("; ")))
+    async fn login_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        self.ask("login").await
+    }
+
+    async fn game_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        self.ask("game").await
     }
 }
 
 impl Source {
     fn new(url: &str) -> Result<Self, Box<dyn Error>> {
-        if !url.to_ascii_lowercase().starts_with("http://") {
-            return Err("it does not start with http://".into());
+        let scheme = url.split_once("://").unwrap_or_default().0;
+        let is_secure = scheme.eq_ignore_ascii_case("https");
+        if !is_secure && !scheme.eq_ignore_ascii_case("http") {
+            return Err("it does not start with http:// or https://".into());
         }
-        let mut url = Url::parse(url)?;
-        url.set_path(&format!("{}/login", url.path().trim_end_matches('/')));
+        let url = Url::parse(url)?;
         let mut http = reqwest::Client::builder()
             .timeout(PATIENCE)
-            .redirect(Policy::none());
+            .redirect(Policy::none())
+            // Reading the system's authorities is slow.
+            .tls_built_in_root_certs(is_secure);
         if is_this_machine(&url) {
             http = http.no_proxy();
         }
@@ -105,8 +142,10 @@ impl Source {
         Ok(Self { url, http })
     }
 
-    async fn ask(&self) -> Result<Gateway, Box<dyn Error + Send + Sync>> {
-        let mut response = self.http.get(self.url.clone()).send().await?;
+    async fn ask(&self, path: &str) -> Result<Vec<Gateway>, Box<dyn Error + Send + Sync>> {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+        let mut response = self.http.get(url).send().await?;
         let mut body = Vec::new();
         while body.len() <= MAX_ANSWER_BYTES
             && let Some(chunk) = response.chunk().await?
@@ -114,16 +153,10 @@ impl Source {
             body.extend_from_slice(&chunk);
         }
         match serde_json::from_slice(&body) {
-            Ok(Answer::Found {
-                address,
-                certificate_hashes,
-            }) => Ok(Gateway {
-                address,
-                certificate_hashes: (certificate_hashes.iter())
-                    .map(|hash| hex::decode(hash).map(Into::into))
-                    .collect::<Result<_, _>>()
-                    .map_err(|_| "a certificate hash is not hexadecimal")?,
-            }),
+            Ok(Answer::Found { best, alternatives }) => {
+                let listed = std::iter::once(best).chain(alternatives);
+                Ok(listed.map(Listed::into_gateway).collect::<Result<_, _>>()?)
+            }
             Ok(Answer::Failed { error }) => Err(error.into()),
             Err(_) => Err(format!("its answer ({}) names no gateway", response.status()).into()),
         }
@@ -174,7 +207,7 @@ mod tests {
         let found = r#"{"address":"gate:7","certificate_hashes":["0aff"]}"#;
         let ready = serve("200 OK", found).await;
         let discovery = HttpDiscovery::new(&format!("{busy}, {ready}/")).unwrap();
-        let gateway = discovery.login_gateway().await.unwrap();
+        let gateway = &discovery.login_gateways().await.unwrap()[0];
         assert_eq!(gateway.address, "gate:7");
         assert_eq!(gateway.certificate_hashes, [&[0x0a, 0xff][..]]);
     }
@@ -185,7 +218,7 @@ mod tests {
         let other = serve("404 Not Found", "<html>").await;
         let discovery = HttpDiscovery::new(&format!("{busy},{other}")).unwrap();
         assert_eq!(
-            discovery.login_gateway().await.unwrap_err().0,
+            discovery.login_gateways().await.unwrap_err().0,
             format!(
                 "{busy}: no login is running; {other}: its answer (404 Not Found) names no gateway"
             )
@@ -194,7 +227,7 @@ mod tests {
 
     #[test]
     fn only_http_urls_are_taken() {
-        for urls in ["", "localhost:7450", "https://a", "http://a,", "http://a:b"] {
+        for urls in ["", "localhost:7450", "ftp://a", "http://a,", "http://a:b"] {
             assert!(HttpDiscovery::new(urls).is_err(), "{urls}");
         }
     }

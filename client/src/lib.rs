@@ -34,6 +34,7 @@ mod connector;
 mod discovery;
 mod login;
 mod printable;
+mod race;
 mod smoothing;
 mod socket;
 pub mod terminal;

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use crate::{AccountId, CharacterId, CloseReason, Closed, ConnectError, DiscoveryError, Refusal};
 
-/// Long enough for a password hash that waits behind a crowd's.
+/// How long the gateway may neither reply nor say that the request is still queued.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Why a step on the way into a world failed.
@@ -101,12 +101,17 @@ pub struct Pass {
     pub token: Bytes,
     #[doc(hidden)]
     pub game: Gateway,
+    pub(crate) alternatives: Vec<Gateway>,
 }
 
 impl Pass {
     #[doc(hidden)]
     pub fn from_parts(token: Bytes, game: Gateway) -> Self {
-        Self { token, game }
+        Self {
+            token,
+            game,
+            alternatives: Vec::new(),
+        }
     }
 }
 
@@ -229,7 +234,12 @@ impl Login {
             reply::Kind::Selected(login::Selected {
                 token,
                 game: Some(game),
-            }) => Ok(Pass { token, game }),
+                alternatives,
+            }) => Ok(Pass {
+                token,
+                game,
+                alternatives,
+            }),
             _ => Err(self.hang_up_confused()),
         }
     }
@@ -246,10 +256,8 @@ impl Login {
         let kind = Some(request);
         send_request(&self.connection, &Request { kind })?;
         self.replies_owed += 1;
-        let Ok(frame) = timeout(PATIENCE, self.last_reply()).await else {
-            return Err(self.hang_up(CloseReason::TimedOut, "the login gateway did not answer"));
-        };
-        match Reply::decode(frame?).ok().and_then(|reply| reply.kind) {
+        let frame = self.last_reply().await?;
+        match Reply::decode(frame).ok().and_then(|reply| reply.kind) {
             Some(reply::Kind::Refused(refused)) => Err(LoginError::Refused {
                 reason: refused.reason(),
                 message: refused.message,
@@ -259,9 +267,13 @@ impl Login {
         }
     }
 
-    async fn last_reply(&mut self) -> Result<Bytes, Closed> {
+    async fn last_reply(&mut self) -> Result<Bytes, LoginError> {
         loop {
-            if let Inbound::Frame(frame) = self.inbox.recv().await? {
+            let Ok(inbound) = timeout(PATIENCE, self.inbox.recv()).await else {
+                let message = "the login gateway did not answer";
+                return Err(self.hang_up(CloseReason::TimedOut, message));
+            };
+            if let Inbound::Frame(frame) = inbound? {
                 self.replies_owed -= 1;
                 if self.replies_owed == 0 {
                     return Ok(frame);

@@ -1,9 +1,10 @@
 //! What both gateways do with their port: accept, count, advertise, and close.
 
-use std::{collections::BTreeMap, net::Ipv6Addr, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, net::Ipv6Addr, num::NonZero, sync::Arc, time::Duration};
 
 use evershard_shared::{
     ids::SessionId,
+    link::LinkError,
     node::Node,
     proto::{
         PROTOCOL_VERSION,
@@ -28,11 +29,14 @@ const FAREWELL_PATIENCE: Duration = Duration::from_secs(1);
 #[non_exhaustive]
 pub enum StartError {
     /// Clients could not dial the advertised host.
-    #[error("cannot advertise {0:?}: give a host name or an IP address, without a port")]
+    #[error("cannot advertise {0:?}: give a host name or an IP address, with or without a port")]
     Advertise(String),
     /// argon2 does not take the configured cost.
     #[error("the password hashing cost is invalid: {0}")]
     PasswordCost(String),
+    /// Other nodes could not call it.
+    #[error(transparent)]
+    Link(#[from] LinkError),
 }
 
 /// Metric labels. Their values are ours, never a client's.
@@ -42,13 +46,21 @@ pub type Labels<const N: usize> = [(&'static str, &'static str); N];
 pub struct Door {
     role: Role,
     server: Server,
-    gateway: Gateway,
+    advertise: Option<String>,
     max_connections: usize,
-    /// Each with the statistics that the metrics already include.
-    connections: Mutex<BTreeMap<SessionId, (Connection, Stats)>>,
+    connections: Mutex<BTreeMap<SessionId, Tallied>>,
+    /// Once cancelled, clients are no longer sent here, but are still served if they come.
+    withdrawn: CancellationToken,
     closing: CancellationToken,
     visits: TaskTracker,
     metrics: Metrics,
+}
+
+/// A connection, and how much of it the metrics already include.
+struct Tallied {
+    connection: Connection,
+    stats: Stats,
+    backlog: usize,
 }
 
 /// One client's connection.
@@ -78,15 +90,16 @@ impl Door {
         advertise: Option<&str>,
         max_connections: usize,
     ) -> Result<Arc<Self>, StartError> {
-        if let Some(host) = advertise.filter(|host| !is_host(host)) {
+        if let Some(host) = advertise.filter(|address| !is_address(address)) {
             return Err(StartError::Advertise(host.to_owned()));
         }
         Ok(Arc::new(Self {
             role,
-            gateway: server.gateway(advertise),
+            advertise: advertise.map(str::to_owned),
             server,
             max_connections,
             connections: Mutex::default(),
+            withdrawn: CancellationToken::new(),
             closing: CancellationToken::new(),
             visits: TaskTracker::new(),
             metrics: Metrics::register(node, role),
@@ -94,8 +107,13 @@ impl Door {
     }
 
     /// Publishes the lease, and runs `serve` for each client. What it returns ends the connection.
-    pub async fn open<F>(self: &Arc<Self>, node: &Node, serve: impl Fn(Visit) -> F + Send + 'static)
-    where
+    /// `address` is where other nodes call the gateway, if they do.
+    pub async fn open<F>(
+        self: &Arc<Self>,
+        node: &Node,
+        address: String,
+        serve: impl Fn(Visit) -> F + Send + 'static,
+    ) where
         F: Future<Output = Closed> + Send + 'static,
     {
         node.spawn(self.clone().accept(node.clone(), serve));
@@ -110,15 +128,34 @@ impl Door {
         });
         let door = self.clone();
         node.keep_lease(move || Lease {
-            gateway: (!door.closing.is_cancelled()).then(|| door.gateway.clone()),
+            address: address.clone(),
+            gateway: door.is_open().then(|| door.gateway()),
+            draining: !door.is_open(),
             load: door.connections() as u32,
             ..Lease::default()
         })
         .await;
     }
 
-    pub fn gateway(&self) -> &Gateway {
-        &self.gateway
+    pub fn gateway(&self) -> Gateway {
+        self.server.gateway(self.advertise.as_deref())
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.withdrawn.is_cancelled()
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.closing.is_cancelled()
+    }
+
+    /// Takes the gateway out of discovery, from the next renewal of its lease.
+    pub fn withdraw(&self) {
+        self.withdrawn.cancel();
+    }
+
+    pub async fn withdrawn(&self) {
+        self.withdrawn.cancelled().await;
     }
 
     pub fn connections(&self) -> usize {
@@ -128,6 +165,7 @@ impl Door {
     /// Ends every visit, and returns once the clients were told.
     pub async fn shut_down(&self) {
         self.closing.cancel();
+        self.withdraw();
         self.visits.close();
         self.visits.wait().await;
         self.server.close(shutting_down());
@@ -188,9 +226,24 @@ fn shutting_down() -> Closed {
     Closed::new(CloseReason::ShuttingDown, "the gateway is shutting down")
 }
 
-fn is_host(text: &str) -> bool {
+fn is_address(text: &str) -> bool {
+    let is_port = |port: &str| port.parse::<NonZero<u16>>().is_ok();
+    let is_bracketed = |host: &str| {
+        let inside = host
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
+        inside.is_some_and(|inside| inside.parse::<Ipv6Addr>().is_ok())
+    };
+    let host = match text.rsplit_once(':') {
+        Some((host, port)) if is_port(port) => host,
+        _ => text,
+    };
+    text.parse::<Ipv6Addr>().is_ok() || is_bracketed(host) || is_name(host)
+}
+
+fn is_name(text: &str) -> bool {
     let in_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-    text.parse::<Ipv6Addr>().is_ok() || (!text.is_empty() && text.chars().all(in_name))
+    !text.is_empty() && text.chars().all(in_name)
 }
 
 /// Keeps a connection in the counts, until its task ends in any way.
@@ -201,7 +254,11 @@ struct Counted {
 
 impl Counted {
     fn new(door: &Arc<Door>, id: SessionId, connection: &Connection) -> Self {
-        let entry = (connection.clone(), Stats::default());
+        let entry = Tallied {
+            connection: connection.clone(),
+            stats: Stats::default(),
+            backlog: 0,
+        };
         door.connections.lock().insert(id, entry);
         door.metrics.connections.inc();
         let door = door.clone();
@@ -213,6 +270,7 @@ impl Drop for Counted {
     fn drop(&mut self) {
         if let Some(mut entry) = self.door.connections.lock().remove(&self.id) {
             self.door.metrics.tally(&mut entry);
+            self.door.metrics.backlog.dec_by(entry.backlog as i64);
             self.door.metrics.connections.dec();
         }
     }
@@ -220,6 +278,7 @@ impl Drop for Counted {
 
 struct Metrics {
     connections: Gauge,
+    backlog: Gauge,
     closes: Family<Labels<2>, Counter>,
     sent: Counter,
     received: Counter,
@@ -233,13 +292,14 @@ impl Metrics {
             let family = node.metrics.register(name, help, family);
             family.get_or_create(&labels).clone()
         };
-        let connections = node.metrics.register(
-            "gateway_connections",
-            "Open client connections",
-            Family::<Labels<1>, Gauge>::default(),
-        );
+        let gauge = |name, help| {
+            let family = Family::<Labels<1>, Gauge>::default();
+            let family = node.metrics.register(name, help, family);
+            family.get_or_create(&labels).clone()
+        };
         Self {
-            connections: connections.get_or_create(&labels).clone(),
+            connections: gauge("gateway_connections", "Open client connections"),
+            backlog: gauge("gateway_queued_bytes", "Frames that wait for slow clients"),
             closes: node.metrics.register(
                 "gateway_closes",
                 "Client connections that ended or were refused",
@@ -250,11 +310,13 @@ impl Metrics {
         }
     }
 
-    fn tally(&self, (connection, counted): &mut (Connection, Stats)) {
-        let stats = connection.stats();
-        self.sent.inc_by(stats.bytes_sent - counted.bytes_sent);
-        let received = stats.bytes_received - counted.bytes_received;
+    fn tally(&self, tallied: &mut Tallied) {
+        let (stats, backlog) = (tallied.connection.stats(), tallied.connection.backlog());
+        self.sent
+            .inc_by(stats.bytes_sent - tallied.stats.bytes_sent);
+        let received = stats.bytes_received - tallied.stats.bytes_received;
         self.received.inc_by(received);
-        *counted = stats;
+        self.backlog.inc_by(backlog as i64 - tallied.backlog as i64);
+        (tallied.stats, tallied.backlog) = (stats, backlog);
     }
 }

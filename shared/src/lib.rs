@@ -2,6 +2,7 @@
 
 pub mod calls;
 pub mod directory;
+pub mod discovery;
 pub mod ids;
 pub mod impairment;
 pub mod link;

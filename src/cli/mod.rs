@@ -3,9 +3,11 @@
 mod assets;
 mod ctl;
 mod logging;
+mod new;
 pub(crate) mod output;
 mod play;
 mod settings;
+mod store;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,19 @@ struct Cli {
 enum Command {
     /// Run every role in one process, with nothing else to install
     Dev(serve::dev::Options),
+    /// Run a login gateway: accounts, characters, and tokens for the game gateways
+    Login(serve::roles::login::Options),
+    /// Run a game gateway, which holds clients' connections
+    Game(serve::roles::game::Options),
+    /// Run a space, which hosts worlds
+    Space(serve::roles::space::Options),
+    /// Run an appmgr, which places worlds and serves discovery and the admin API
+    Appmgr(serve::roles::appmgr::Options),
+    /// Run a dbmgr, which reads and writes the store
+    Dbmgr(serve::roles::dbmgr::Options),
+    /// Move or back up a store
+    #[command(subcommand)]
+    Store(store::Command),
     /// Play from the terminal, a command a line
     Client(play::ClientOptions),
     /// Load a server with guests that keep playing
@@ -42,10 +57,12 @@ enum Command {
     Check(assets::CheckOptions),
     /// Show the route that a character would walk
     Path(assets::PathOptions),
+    /// Write the crate of a new game
+    New(new::Options),
 }
 
 /// The commands whose flags are settings.
-const SERVERS: &[&str] = &["dev"];
+const SERVERS: &[&str] = &["dev", "login", "game", "space", "appmgr", "dbmgr"];
 
 pub(crate) fn run(game: &Game) -> ExitCode {
     match parse(game).and_then(|cli| execute(game, cli)) {
@@ -59,7 +76,7 @@ pub(crate) fn run(game: &Game) -> ExitCode {
 
 fn parse(game: &Game) -> anyhow::Result<Cli> {
     let command = settings::apply(
-        Cli::command().name(&game.name),
+        Cli::command().name(&game.name).version(&game.version),
         SERVERS,
         settings::read_file()?,
     )?;
@@ -77,11 +94,18 @@ fn execute(
     logging.install()?;
     match command {
         Command::Dev(options) => block_on(serve::dev::run(game, options, json)),
+        Command::Login(options) => block_on(serve::roles::login::run(options, json)),
+        Command::Game(options) => block_on(serve::roles::game::run(options, json)),
+        Command::Space(options) => block_on(serve::roles::space::run(game, options, json)),
+        Command::Appmgr(options) => block_on(serve::roles::appmgr::run(game, options, json)),
+        Command::Dbmgr(options) => block_on(serve::roles::dbmgr::run(options, json)),
+        Command::Store(command) => block_on(store::run(command, json)),
         Command::Client(options) => block_on(play::client(options, json)),
         Command::Bots(options) => block_on(play::bots(game, options, json)),
         Command::Ctl(options) => block_on(ctl::run(options, json)),
         Command::Check(options) => assets::check(game, &options, json),
         Command::Path(options) => assets::path(&options, json),
+        Command::New(options) => new::run(&options, json),
     }
 }
 

@@ -1,6 +1,6 @@
 //! `dev`: every role in one process, on SQLite and an in-memory directory.
 
-use std::{net::SocketAddr, num::NonZero, path::PathBuf, sync::Arc, time::Duration};
+use std::{num::NonZero, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, bail};
 use clap::Args;
@@ -16,51 +16,55 @@ use tracing::{info, warn};
 
 use super::{
     data_folder::DataFolder,
+    flags::{Addresses, AssetsFolder, Grace, Linger, host_of},
     http::Http,
     local::{LocalCluster, LocalParts},
-    seconds,
     signals::Signals,
 };
 use crate::{Game, cli::output};
 
+pub(crate) const DATABASE_FILE: &str = "evershard.db";
 const ADMIN_TOKEN_FILE: &str = "admin-token";
 
 #[derive(Args)]
+#[command(
+    mut_arg("http", |flag| flag.default_value("127.0.0.1:7450")),
+    mut_arg("listen", |flag| flag
+        .default_value("127.0.0.1:7451")
+        .help("The first of two UDP ports for QUIC; port 0 picks free ones")),
+    mut_arg("advertise", |flag| flag
+        .help("The host name or address to give to clients [default: that of --listen]"))
+)]
 pub(crate) struct Options {
     /// Where to keep the database and the admin token
     #[arg(long, default_value = "evershard-data", value_name = "DIR")]
     data: PathBuf,
-    /// The folder that holds worlds.csv [default: the built-in assets]
-    #[arg(long, value_name = "DIR")]
-    assets: Option<PathBuf>,
+    #[command(flatten)]
+    folder: AssetsFolder,
     /// How many spaces to run
     #[arg(long, default_value = "1", value_name = "N")]
     spaces: NonZero<u8>,
-    /// Where to serve discovery, the admin API and metrics; port 0 picks a free one
-    #[arg(long, default_value = "127.0.0.1:7450", value_name = "ADDR")]
-    http: SocketAddr,
-    /// The first of two UDP ports for QUIC; port 0 picks free ones
-    #[arg(long, default_value = "127.0.0.1:7451", value_name = "ADDR")]
-    listen: SocketAddr,
-    /// The host name or address to give to clients [default: that of --listen]
-    #[arg(long, value_name = "HOST")]
-    advertise: Option<String>,
+    #[command(flatten)]
+    addresses: Addresses,
     /// The admin API's token [default: one that is made, and kept in the data folder]
     #[arg(long, value_name = "TOKEN")]
     admin_token: Option<String>,
-    /// How long a character stays in its world without a connection
-    #[arg(long, default_value = "30", value_parser = seconds, value_name = "SECONDS")]
-    grace: Duration,
-    /// How long a dungeon, or an extra copy of a map, stays open while empty
-    #[arg(long, default_value = "60", value_parser = seconds, value_name = "SECONDS")]
-    linger: Duration,
+    #[command(flatten)]
+    characters: Grace,
+    #[command(flatten)]
+    worlds: Linger,
 }
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
+    if let Some(advertised) = &options.addresses.advertise
+        && host_of(advertised) != advertised
+    {
+        bail!("dev has two gateways, so its --advertise is a host without a port");
+    }
     let blueprint = Blueprint {
-        grace: options.grace,
-        ..game.blueprint(options.assets.as_deref())?
+        grace: options.characters.grace,
+        ..game.blueprint(options.folder.assets.as_deref())?
     };
     blueprint
         .maps
@@ -68,7 +72,11 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         .iter()
         .for_each(|warning| warn!("{warning}"));
     let data = DataFolder::open(&options.data)?;
-    let http = Http::bind(options.http, options.advertise.as_deref()).await?;
+    let http = Http::bind(
+        options.addresses.http,
+        options.addresses.advertise.as_deref(),
+    )
+    .await?;
     let admin_token = match options.admin_token.filter(|token| !token.is_empty()) {
         Some(token) => token,
         None => data.secret(ADMIN_TOKEN_FILE).inspect(|_| {
@@ -84,23 +92,23 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     let cluster = LocalCluster::start(LocalParts {
         surroundings: surroundings.clone(),
         sockets: Arc::new(SystemSockets),
-        store: Arc::new(SqliteStore::open(data.file("evershard.db")).await?),
+        store: Arc::new(SqliteStore::open(data.file(DATABASE_FILE)).await?),
         pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))
             .context("cannot start the tick threads")?,
         blueprint,
         spaces: options.spaces.get().into(),
-        listen: options.listen,
+        listen: options.addresses.listen,
         login: login::Settings {
-            advertise: options.advertise.clone(),
+            advertise: options.addresses.advertise.clone(),
             ..Default::default()
         },
         game: game::Settings {
-            advertise: options.advertise,
+            advertise: options.addresses.advertise,
             ..Default::default()
         },
         appmgr: appmgr::Settings {
             admin_token: Some(admin_token),
-            empty_world_linger: options.linger,
+            empty_world_linger: options.worlds.linger,
             ..Default::default()
         },
     })

@@ -1,9 +1,12 @@
 //! Wires roles to the outside: sockets, signals, HTTP and the data folder.
 
+mod certificate_files;
 mod data_folder;
 pub(crate) mod dev;
+mod flags;
 mod http;
 pub(crate) mod local;
+pub(crate) mod roles;
 mod signals;
 
 use std::time::Duration;

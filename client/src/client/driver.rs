@@ -103,6 +103,13 @@ impl Driver {
                 let message = waiting.message;
                 self.tell(Event::Waiting { message });
             }
+            Received::Frame(from_game::Kind::Relocate(relocate)) => {
+                self.resumer.relocate(relocate.games);
+            }
+            Received::Frame(from_game::Kind::Announcement(announcement)) => {
+                let text = announcement.text;
+                self.tell(Event::Announcement { text });
+            }
         }
         Ok(())
     }
@@ -136,7 +143,9 @@ impl Driver {
             closed = Closed::new(CloseReason::Lost, "the link was lost while resuming");
         }
         let has_entered = self.state.read(|state| state.viewer.view().is_some());
-        if !(has_entered && self.resumer.is_possible() && is_worth_resuming(closed.reason)) {
+        let may_resume =
+            has_entered || self.resumer.is_trying() || closed.reason == CloseReason::ShuttingDown;
+        if !(may_resume && self.resumer.is_possible() && is_worth_resuming(closed.reason)) {
             return Err(closed);
         }
         if closed.reason == CloseReason::Lost {
@@ -149,8 +158,7 @@ impl Driver {
     }
 
     fn start_resuming(&mut self) {
-        if !self.resumer.is_trying() {
-            self.resumer.start();
+        if self.resumer.start() {
             self.tell(Event::Resuming);
         }
     }

@@ -18,9 +18,15 @@ pub enum Event {
         /// For the player.
         message: String,
     },
+    /// An operator's words to every player.
+    Announcement {
+        /// For the player.
+        text: String,
+    },
     /// The link has dropped or fallen silent, and the client is trying another.
     Resuming,
-    /// The link is back. Unless the old one recovered, a fresh view follows.
+    /// The link is back, or has moved off a gateway that is draining. Unless the old one
+    /// recovered, a fresh view follows.
     Resumed,
     /// Events were not read in time, and are lost. Changes to the view go first, since the view
     /// still tells of them; RPCs and outcomes go last.
@@ -66,6 +72,7 @@ impl Event {
             },
             Self::World(WorldEvent::Problem(problem)) => problem.message.len(),
             Self::Waiting { message } => message.len(),
+            Self::Announcement { text } => text.len(),
             _ => 0,
         }
     }

@@ -15,6 +15,7 @@ use crate::{CloseReason, Closed, ConnectError, LoginError, login::send_request, 
 pub(super) struct Link {
     pub connection: Connection,
     pub line: Line,
+    pub gateway: Gateway,
     /// What its `Hello` said.
     pub attempt: u32,
     inbox: Inbox,
@@ -26,11 +27,13 @@ pub(super) enum Received {
 }
 
 impl Link {
-    pub async fn connect(line: Line, gateway: Gateway) -> Result<Self, ConnectError> {
-        let (connection, inbox) = line.connect(&gateway).await?;
+    /// Connects to the first of `gateways` that answers.
+    pub async fn connect(line: Line, gateways: &[Gateway]) -> Result<Self, ConnectError> {
+        let (gateway, connection, inbox) = line.connect(gateways).await?;
         Ok(Self {
             connection,
             line,
+            gateway,
             attempt: 0,
             inbox,
         })

@@ -60,11 +60,21 @@ pub struct Client {
 
 impl Client {
     pub(crate) async fn connect(connector: &Connector, pass: Pass) -> Result<Self, LoginError> {
-        let mut link = Link::connect(connector.line(), pass.game.clone()).await?;
+        let named = [vec![pass.game], pass.alternatives].concat();
+        let mut link = match Link::connect(connector.line(), &named).await {
+            Ok(link) => link,
+            // The token is good at any game gateway.
+            Err(error) => match connector.discovery.game_gateways().await {
+                Ok(fresh) if fresh.iter().any(|gateway| !named.contains(gateway)) => {
+                    Link::connect(connector.line(), &fresh).await?
+                }
+                _ => return Err(error.into()),
+            },
+        };
         link.greet(Proof::Token(pass.token), 0)?;
         let (connection, line) = (link.connection.clone(), link.line.clone());
         let state = SharedState::new(State::new(connector.settings.clone(), connection, line));
-        let resumer = Resumer::new(connector.clone(), pass.game);
+        let resumer = Resumer::new(connector.clone(), state.clone(), link.gateway.clone());
         let driver = Driver::new(state.clone(), link, resumer);
         let driver = tokio::spawn(driver.run().in_current_span());
         let client = Self { state, driver };

@@ -1,23 +1,32 @@
-//! Getting a new connection with a ticket.
+//! Getting a new connection with a ticket, at any game gateway: because the old one is lost, or
+//! because its gateway is draining.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use evershard_shared::{
     node::Backoff,
     proto::{game::hello::Proof, login::Gateway},
 };
-use futures_util::future::BoxFuture;
-use tokio::time::{Instant, sleep_until, timeout};
+use futures_util::{FutureExt, future::BoxFuture};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::debug;
 
-use super::link::{Link, Received};
-use crate::{CloseReason, Closed, Connector};
+use super::{
+    link::{Link, Received},
+    state::SharedState,
+};
+use crate::{CloseReason, Closed, Connector, race::first_success};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// QUIC's own retries get ever further apart, so a fresh handshake finds a mended link sooner.
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(3);
+/// How long the gateways that a draining one names have before discovery is asked as well.
+const NAMED_HEAD_START: Duration = Duration::from_secs(1);
+/// How long a relocation waits for the old connection: for the outcomes of its calls, and then
+/// for its last frames.
+const HANDOVER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Whether another connection may fare better than one that ended for this reason.
 pub(super) fn is_worth_resuming(reason: CloseReason) -> bool {
@@ -31,6 +40,8 @@ pub(super) fn is_worth_resuming(reason: CloseReason) -> bool {
 /// The attempts of one login.
 pub(super) struct Resumer {
     connector: Connector,
+    state: Arc<SharedState>,
+    /// That of the latest connection.
     gateway: Gateway,
     ticket: Bytes,
     grace: Duration,
@@ -38,24 +49,39 @@ pub(super) struct Resumer {
     /// When the character will have left. Set from the first trouble until the next view.
     deadline: Option<Instant>,
     stage: Stage,
+    /// Whether the old connection still works, and is only being left.
+    relocating: bool,
 }
 
 enum Stage {
     Idle,
     Connecting(BoxFuture<'static, Link>),
+    /// Relocating: calls are held until those in flight have outcomes, or until then.
+    Settling(Box<Link>, Instant),
     Greeting(Box<Link>),
+    /// Relocating: the old connection is read to its end, or until then.
+    Welcomed(Box<(Link, Received)>, Instant),
+}
+
+/// How a stage ended.
+enum Step {
+    Connected(Box<Link>),
+    Answered(Result<Received, Closed>),
+    Waited,
 }
 
 impl Resumer {
-    pub fn new(connector: Connector, gateway: Gateway) -> Self {
+    pub fn new(connector: Connector, state: Arc<SharedState>, gateway: Gateway) -> Self {
         Self {
             connector,
+            state,
             gateway,
             ticket: Bytes::new(),
             grace: Duration::ZERO,
             attempt: 0,
             deadline: None,
             stage: Stage::Idle,
+            relocating: false,
         }
     }
 
@@ -90,15 +116,34 @@ impl Resumer {
         self.attempt > link.attempt
     }
 
-    pub fn start(&mut self) {
-        self.connect(self.deadline.is_some());
+    /// The old connection is lost or silent. Returns whether that is news to the player.
+    pub fn start(&mut self) -> bool {
+        let was_relocating = std::mem::take(&mut self.relocating);
+        let is_news = match self.stage {
+            Stage::Idle => true,
+            Stage::Connecting(_) => was_relocating,
+            _ => false,
+        };
+        if is_news {
+            self.connect(self.deadline.is_some());
+        }
         self.deadline.get_or_insert(Instant::now() + self.grace);
+        is_news
     }
 
-    /// Stops trying, unless a `Hello` is out, which will displace the old connection anyway.
-    /// Returns whether it stopped.
+    /// Moves to one of `games`, and keeps the old connection working meanwhile.
+    pub fn relocate(&mut self, games: Vec<Gateway>) {
+        if self.is_possible() && !self.is_trying() {
+            self.relocating = true;
+            let connecting = keep_dialling(self.connector.clone(), games, NAMED_HEAD_START, false);
+            self.stage = Stage::Connecting(connecting.boxed());
+        }
+    }
+
+    /// The old connection has spoken. Stops trying, unless it is being left or a `Hello` is out,
+    /// which will displace it anyway. Returns whether it stopped.
     pub fn call_off(&mut self) -> bool {
-        let stops = matches!(self.stage, Stage::Connecting(_));
+        let stops = matches!(self.stage, Stage::Connecting(_)) && !self.relocating;
         if stops {
             (self.stage, self.deadline) = (Stage::Idle, None);
         }
@@ -109,27 +154,58 @@ impl Resumer {
     /// idle. Cancel-safe.
     pub async fn next_link(&mut self) -> Result<(Link, Received), Closed> {
         loop {
-            match &mut self.stage {
-                Stage::Idle => std::future::pending().await,
-                Stage::Connecting(connecting) => {
-                    let mut link = connecting.await;
+            let answer = self.await_stage().await;
+            let patience = Instant::now() + HANDOVER_PATIENCE;
+            match (std::mem::replace(&mut self.stage, Stage::Idle), answer) {
+                (_, Step::Connected(link)) => {
+                    self.hold_calls(self.relocating);
+                    self.stage = Stage::Settling(link, patience);
+                }
+                (Stage::Settling(mut link, _), _) => {
                     self.attempt += 1;
                     // If this fails, reading from the link tells why.
                     let _ = link.greet(Proof::Ticket(self.ticket.clone()), self.attempt);
-                    self.stage = Stage::Greeting(Box::new(link));
+                    self.stage = Stage::Greeting(link);
                 }
-                Stage::Greeting(link) => {
-                    let answer = link.recv().await;
-                    match (answer, std::mem::replace(&mut self.stage, Stage::Idle)) {
-                        (Ok(first), Stage::Greeting(link)) => return Ok((*link, first)),
-                        (Err(closed), _) if !is_worth_resuming(closed.reason) => {
-                            return Err(closed);
-                        }
-                        _ => self.connect(true),
-                    }
+                (Stage::Greeting(link), Step::Answered(Ok(first))) => {
+                    self.stage = Stage::Welcomed(Box::new((*link, first)), patience);
+                }
+                (Stage::Welcomed(welcomed, _), _) => {
+                    self.relocating = false;
+                    self.gateway = welcomed.0.gateway.clone();
+                    return Ok(*welcomed);
+                }
+                (_, Step::Answered(Err(closed))) if !is_worth_resuming(closed.reason) => {
+                    return Err(closed);
+                }
+                _ => {
+                    self.hold_calls(false);
+                    self.connect(true);
                 }
             }
         }
+    }
+
+    /// Waits for the present stage to end. Cancel-safe.
+    async fn await_stage(&mut self) -> Step {
+        match &mut self.stage {
+            Stage::Idle => std::future::pending().await,
+            Stage::Connecting(connecting) => return Step::Connected(Box::new(connecting.await)),
+            Stage::Greeting(link) => return Step::Answered(link.recv().await),
+            Stage::Settling(_, until) if self.relocating => {
+                let in_flight = || self.state.read(|state| state.viewer.has_calls_in_flight());
+                let settled = self.state.wait_for(|| (!in_flight()).then_some(()));
+                let _ = timeout_at(*until, settled).await;
+            }
+            // The end of the old connection cuts this short, through `start`.
+            Stage::Welcomed(_, until) if self.relocating => sleep_until(*until).await,
+            Stage::Settling(..) | Stage::Welcomed(..) => {}
+        }
+        Step::Waited
+    }
+
+    fn hold_calls(&self, hold: bool) {
+        self.state.change(|state| state.viewer.hold_calls(hold));
     }
 
     /// Ready once the grace period is over, if it has begun.
@@ -144,20 +220,44 @@ impl Resumer {
     }
 
     fn connect(&mut self, is_repeat: bool) {
-        let (connector, gateway) = (self.connector.clone(), self.gateway.clone());
-        self.stage = Stage::Connecting(Box::pin(async move {
-            let first = FIRST_BACKOFF * if is_repeat { 4 } else { 1 };
-            let mut backoff = Backoff::new(&connector.random, first, LONGEST_BACKOFF);
-            loop {
-                backoff.wait().await;
-                // A fresh socket, in case it is the old one's route that failed.
-                let connecting = Link::connect(connector.fresh_line(), gateway.clone());
-                match timeout(HANDSHAKE_PATIENCE, connecting).await {
-                    Ok(Ok(link)) => return link,
-                    Ok(Err(error)) => debug!(%error, "an attempt to resume failed"),
-                    Err(_) => debug!("an attempt to resume got no answer"),
-                }
-            }
-        }));
+        let old = (!self.relocating).then(|| self.gateway.clone());
+        let known = old.into_iter().collect();
+        let connecting = keep_dialling(self.connector.clone(), known, Duration::ZERO, is_repeat);
+        self.stage = Stage::Connecting(connecting.boxed());
+    }
+}
+
+/// Dials `known`, and after `head_start` what discovery names too, until one answers.
+async fn keep_dialling(
+    connector: Connector,
+    known: Vec<Gateway>,
+    head_start: Duration,
+    is_repeat: bool,
+) -> Link {
+    let first = FIRST_BACKOFF * if is_repeat { 4 } else { 1 };
+    let mut backoff = Backoff::new(&connector.random, first, LONGEST_BACKOFF);
+    // A fresh socket each time, in case it is the old one's route that failed.
+    let dial = |gateways: Vec<Gateway>| {
+        let line = connector.fresh_line();
+        async move {
+            Link::connect(line, &gateways)
+                .await
+                .map_err(|error| error.to_string())
+        }
+    };
+    loop {
+        backoff.wait().await;
+        let elsewhere = async {
+            let named = connector.discovery.game_gateways().await;
+            let mut named = named.map_err(|error| error.to_string())?;
+            named.retain(|gateway| !known.contains(gateway));
+            dial(named).await
+        };
+        let attempts = vec![dial(known.clone()).boxed(), elsewhere.boxed()];
+        match timeout(HANDSHAKE_PATIENCE, first_success(attempts, head_start)).await {
+            Ok(Ok(link)) => return link,
+            Ok(Err(errors)) => debug!(?errors, "an attempt to resume failed"),
+            Err(_) => debug!("an attempt to resume got no answer"),
+        }
     }
 }

@@ -212,6 +212,7 @@ impl State {
         self.handle_disconnect();
         self.round_trip = connection.stats().rtt;
         self.link = Some((connection, line));
+        self.viewer.hold_calls(false);
         self.stats.resumes += 1;
         self.events.push(Event::Resumed);
     }

@@ -7,6 +7,7 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
 use evershard_shared::{
@@ -18,7 +19,10 @@ use quinn::{
     udp::{RecvMeta, Transmit},
 };
 
-use crate::{ConnectError, Random};
+use crate::{ConnectError, Random, race::first_success};
+
+/// How long a gateway has to itself before the next is tried as well.
+const HEAD_START: Duration = Duration::from_millis(500);
 
 /// A dialer whose sockets can be cut off, as when a cable is pulled. Clones share them.
 #[derive(Clone)]
@@ -38,8 +42,18 @@ impl Line {
         Self { dialer, cut }
     }
 
-    pub async fn connect(&self, gateway: &Gateway) -> Result<(Connection, Inbox), ConnectError> {
-        self.dialer.connect(gateway).await
+    /// Connects to the first of `gateways` that answers, and says which that is.
+    pub async fn connect(
+        &self,
+        gateways: &[Gateway],
+    ) -> Result<(Gateway, Connection, Inbox), ConnectError> {
+        let attempts = gateways.iter().map(|gateway| async move {
+            let (connection, inbox) = self.dialer.connect(gateway).await?;
+            Ok((gateway.clone(), connection, inbox))
+        });
+        let connected = first_success(attempts.collect(), HEAD_START).await;
+        let none = || ConnectError::Address(String::new(), io::ErrorKind::NotFound.into());
+        connected.map_err(|failures| failures.into_iter().next().unwrap_or_else(none))
     }
 
     /// Every packet from now on is lost, in both directions.

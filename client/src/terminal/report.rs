@@ -35,6 +35,9 @@ pub(super) enum Report {
     Waiting {
         message: String,
     },
+    Announcement {
+        text: String,
+    },
     Resuming,
     Resumed,
     Error {
@@ -62,6 +65,7 @@ impl Report {
             }
             Event::World(WorldEvent::Problem(problem)) => Self::error(problem.message),
             Event::Waiting { message } => Self::Waiting { message },
+            Event::Announcement { text } => Self::Announcement { text },
             Event::Resuming => Self::Resuming,
             Event::Resumed => Self::Resumed,
             Event::Dropped { count } => {
@@ -122,6 +126,7 @@ impl Report {
                 loss * 100.0
             ),
             Self::Waiting { message } => format!("waiting: {message}"),
+            Self::Announcement { text } => format!("announcement: {text}"),
             Self::Resuming => "the link is down; resuming".into(),
             Self::Resumed => "resumed".into(),
             Self::Error { message } => format!("error: {message}"),

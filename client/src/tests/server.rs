@@ -133,6 +133,7 @@ async fn serve_login(
             request::Kind::Select(_) => reply::Kind::Selected(login::Selected {
                 token: account.to_string().into(),
                 game: Some(game.clone()),
+                alternatives: Vec::new(),
             }),
             request::Kind::Hello(_) | request::Kind::Delete(_) => reply::Kind::Done(login::Done {}),
         });

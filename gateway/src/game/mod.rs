@@ -6,10 +6,12 @@
 //! through the proxy straight to the connection.
 
 mod allowance;
+mod drain;
 mod finder;
 mod lobby;
 mod lookups;
 mod placement;
+mod players;
 mod proxies;
 mod proxy;
 mod relay;
@@ -20,19 +22,30 @@ use std::{sync::Arc, time::Duration};
 
 pub use allowance::Rate;
 use evershard_shared::{
+    calls::Router,
     node::Node,
-    proto::{login::Gateway, node::Role},
+    proto::{
+        login::Gateway,
+        node::{Announce, Done, Drain, Role},
+    },
     quic::Server,
 };
 use prometheus_client::metrics::counter::Counter;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::info;
 
-use self::{finder::Finder, lobby::Lobby, proxies::Proxies};
+use self::{finder::Finder, lobby::Lobby, players::Players, proxies::Proxies};
 use crate::{StartError, door::Door};
+
+/// How long the answer to `Drain` has to get out before the process may exit.
+const LAST_WORD: Duration = Duration::from_millis(100);
 
 /// How a game gateway behaves.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The host that clients are told to dial. By default, the address that it listens on.
+    /// The host, with or without a port, that clients are told to dial.
+    /// By default, the address that it listens on.
     pub advertise: Option<String>,
     /// How long spaces keep a character without a connection. Clients are told, and tickets
     /// outlast it. 30 s.
@@ -48,6 +61,8 @@ pub struct Settings {
     pub bytes: Rate,
     /// Connections past this many are told to try again. 20,000.
     pub max_connections: usize,
+    /// How long a drain waits for clients to move, before it closes their connections. 20 s.
+    pub drain_patience: Duration,
 }
 
 impl Default for Settings {
@@ -66,6 +81,7 @@ impl Default for Settings {
                 burst: 1 << 20,
             },
             max_connections: 20_000,
+            drain_patience: Duration::from_secs(20),
         }
     }
 }
@@ -75,6 +91,7 @@ impl Default for Settings {
 pub struct Game {
     door: Arc<Door>,
     proxies: Arc<Proxies>,
+    emptied: CancellationToken,
 }
 
 /// What every session of one gateway uses.
@@ -83,6 +100,7 @@ struct Services {
     settings: Settings,
     lobby: Lobby,
     finder: Finder,
+    players: Arc<Players>,
     proxies: Arc<Proxies>,
     limited: Counter,
 }
@@ -101,6 +119,7 @@ pub async fn start(node: Node, server: Server, settings: Settings) -> Result<Gam
     let services = Arc::new(Services {
         lobby: Lobby::new(&node, &settings),
         finder: Finder::new(&node),
+        players: Players::new(&node),
         proxies: proxies.clone(),
         limited: node.metrics.register(
             "game_limited_messages",
@@ -110,15 +129,22 @@ pub async fn start(node: Node, server: Server, settings: Settings) -> Result<Gam
         node: node.clone(),
         settings,
     });
-    door.open(&node, move |visit| session::serve(services.clone(), visit))
-        .await;
-    Ok(Game { door, proxies })
+    let game = Game {
+        door,
+        proxies,
+        emptied: CancellationToken::new(),
+    };
+    let address = game.router(services.players.clone()).listen(&node).await?;
+    node.spawn(game.clone().empty_once_withdrawn(services.clone()));
+    let serve = move |visit| session::serve(services.clone(), visit);
+    game.door.open(&node, address, serve).await;
+    Ok(game)
 }
 
 impl Game {
     /// Where clients dial it, and how they recognise it.
     pub fn gateway(&self) -> Gateway {
-        self.door.gateway().clone()
+        self.door.gateway()
     }
 
     /// How many clients are connected, in a world or not.
@@ -135,5 +161,50 @@ impl Game {
     /// with `SHUTTING_DOWN`, and takes no more.
     pub async fn shut_down(&self) {
         self.door.shut_down().await;
+    }
+
+    /// Stops being handed out, has its clients move to other gateways, and shuts down.
+    pub async fn drain(&self) {
+        self.door.withdraw();
+        self.emptied.cancelled().await;
+    }
+
+    /// Ready once a drain has ended, whoever asked for it.
+    pub async fn drained(&self) {
+        self.emptied.cancelled().await;
+        sleep(LAST_WORD).await;
+    }
+
+    /// Whether clients are sent to it: it is neither draining nor shut down.
+    pub fn is_open(&self) -> bool {
+        self.door.is_open()
+    }
+
+    fn router(&self, players: Arc<Players>) -> Router {
+        let game = self.clone();
+        Router::default()
+            .on(move |_: Drain| {
+                let game = game.clone();
+                async move {
+                    game.drain().await;
+                    Ok(Done {})
+                }
+            })
+            .on(move |Announce { text }| {
+                players.announce(text);
+                async { Ok(Done {}) }
+            })
+    }
+
+    async fn empty_once_withdrawn(self, services: Arc<Services>) {
+        self.door.withdrawn().await;
+        if !self.door.is_closing() {
+            info!(clients = self.sessions(), "draining");
+            let moved = drain::send_everyone_away(&services.node, &self.door, &services.players);
+            let _ = timeout(services.settings.drain_patience, moved).await;
+            info!(closed = self.sessions(), "drained");
+        }
+        self.door.shut_down().await;
+        self.emptied.cancel();
     }
 }

@@ -27,6 +27,7 @@ use super::{
 };
 
 const ROUTE_POLL: Duration = Duration::from_millis(500);
+const MEASURE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Proxies {
     node: Node,
@@ -81,10 +82,29 @@ impl Proxies {
                 .metrics
                 .register("game_world_proxies", help, Gauge::default()),
         };
-        Arc::new(Self {
+        let proxies = Arc::new(Self {
             node: node.clone(),
             table: Mutex::new(table),
-        })
+        });
+        node.spawn(proxies.clone().measure_queues());
+        proxies
+    }
+
+    async fn measure_queues(self: Arc<Self>) {
+        let (name, help) = ("game_relay_queued_bytes", "Input that waits for spaces");
+        let gauge: Gauge = self.node.metrics.register(name, help, Gauge::default());
+        let mut counted = 0;
+        loop {
+            sleep(MEASURE_INTERVAL).await;
+            let table = self.table.lock();
+            let queued: usize = table
+                .relays
+                .values()
+                .map(|relay| relay.queued_bytes())
+                .sum();
+            gauge.inc_by(queued as i64 - counted);
+            counted = queued as i64;
+        }
     }
 
     pub fn count(&self) -> usize {

@@ -69,6 +69,10 @@ impl Relay {
         queue.events.push_back(event);
     }
 
+    pub fn queued_bytes(&self) -> usize {
+        self.queue.lock().bytes
+    }
+
     /// Dials the space, sends it the queue and hands its batches to `deliver`, until the link ends.
     pub async fn run(
         &self,

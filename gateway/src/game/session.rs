@@ -53,6 +53,7 @@ async fn play(services: &Services, mut visit: Visit, admission: Admission) -> Cl
         seat: Mutex::default(),
     };
     services.lobby.welcome(admission, &session.connection).await;
+    let listed = services.players.list(session.id, &session.connection);
     let closed = tokio::select! {
         biased;
         closed = visit.shutdown() => closed,
@@ -61,7 +62,7 @@ async fn play(services: &Services, mut visit: Visit, admission: Admission) -> Cl
         // Last, so that a flood cannot starve the others.
         Err(closed) = session.forward(services, &mut visit.inbox) => closed,
     };
-    drop(session);
+    drop((listed, session));
     services.lobby.clear_flag(admission).await;
     closed
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use evershard_shared::{
     calls::Caller,
+    discovery::Gateways,
     ids::AccountId,
     node::Node,
     proto::{
         game::CloseReason,
         login::{Done, Refusal, Refused, Reply, Request, SignedIn, reply, request},
+        node::Role,
     },
     quic::{Closed, Inbound, Inbox},
 };
@@ -19,7 +21,7 @@ use tracing::{Instrument, Span, debug, error_span, field};
 
 use super::{
     Settings, accounts::Accounts, characters::Characters, handover::Handover, passwords::Hasher,
-    refusal::refuse,
+    queue::Queue, refusal::refuse,
 };
 use crate::{
     StartError,
@@ -34,6 +36,9 @@ pub struct Desk {
     accounts: Accounts,
     characters: Characters,
     handover: Handover,
+    /// Apart, so that those who are signed in do not wait behind everyone's password.
+    arrivals: Queue,
+    signed_in: Queue,
     settings: Settings,
     refusals: Family<Labels<1>, Counter>,
 }
@@ -53,6 +58,8 @@ impl Desk {
                 store: store.clone(),
                 hasher: Hasher::new(node, &settings)?,
                 random: node.random.clone(),
+                service: settings.account_service.clone(),
+                guests: settings.guests,
             },
             characters: Characters {
                 store: store.clone(),
@@ -63,8 +70,10 @@ impl Desk {
                 node: node.clone(),
                 store,
                 token_lifetime: settings.token_lifetime,
-                choices: Default::default(),
+                games: Gateways::new(node, Role::Game),
             },
+            arrivals: Queue::new(node),
+            signed_in: Queue::new(node),
             settings,
             refusals: node.metrics.register(
                 "login_refusals",
@@ -94,7 +103,14 @@ impl Desk {
                 Ok(request) => request,
                 Err(closed) => return closed,
             };
-            let answer = self.answer(&mut stage, request).await;
+            let (asked, queue) = (Instant::now(), self.queue(stage));
+            let answer = self.answer(&mut stage, request);
+            let answer = match queue {
+                Some(queue) => queue.serve(&visit.connection, answer).await,
+                None => answer.await,
+            };
+            // The wait was not the client's doing.
+            deadline += asked.elapsed();
             let last_word = answer.as_ref().err().and_then(ends_conversation);
             let kind = Some(answer.unwrap_or_else(|refused| self.count(refused)));
             // If this fails the connection has ended, which the next read reports.
@@ -109,6 +125,14 @@ impl Desk {
             }
         }
         Closed::new(CloseReason::Flooding, "too many requests on one connection")
+    }
+
+    fn queue(&self, stage: Stage) -> Option<&Queue> {
+        match stage {
+            Stage::Ungreeted => None,
+            Stage::Anonymous { .. } => Some(&self.arrivals),
+            Stage::SignedIn(_) => Some(&self.signed_in),
+        }
     }
 
     async fn answer(
@@ -178,7 +202,11 @@ impl Stage {
                 *self = Self::SignedIn(AccountId(signed_in.account));
             }
             (Err(refused), Self::Anonymous { failures }) => {
-                *failures += u32::from(refused.reason() != Refusal::TryAgain);
+                let is_our_fault = matches!(
+                    refused.reason(),
+                    Refusal::TryAgain | Refusal::AccountsUnavailable
+                );
+                *failures += u32::from(!is_our_fault);
             }
             (Err(_), _) => {}
         }

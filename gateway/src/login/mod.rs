@@ -7,24 +7,33 @@ mod conversation;
 mod handover;
 mod names;
 mod passwords;
+mod queue;
 mod refusal;
+mod service;
 
 use std::{sync::Arc, time::Duration};
 
 use evershard_shared::{
-    node::Node,
+    node::{LEASE_RENEWAL, Node},
     proto::{login::Gateway, node::Role},
     quic::Server,
 };
 pub use passwords::PasswordCost;
+pub use service::{AccountService, HttpAccounts, ServiceError, Verdict};
+use tokio::time::sleep;
 
 use crate::{StartError, door::Door};
 
 /// How a login gateway behaves.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The host that clients are told to dial. By default, the address that it listens on.
+    /// The host, with or without a port, that clients are told to dial.
+    /// By default, the address that it listens on.
     pub advertise: Option<String>,
+    /// Who checks passwords, if not the store. With one, nobody can register.
+    pub account_service: Option<Arc<dyn AccountService>>,
+    /// Whether anyone may play without an account. Yes.
+    pub guests: bool,
     /// How long a client has to reach the game gateway. 30 s.
     pub token_lifetime: Duration,
     /// What a new password hash costs. Stored hashes keep the cost that they were made with.
@@ -49,6 +58,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             advertise: None,
+            account_service: None,
+            guests: true,
             token_lifetime: Duration::from_secs(30),
             password_cost: PasswordCost::default(),
             concurrent_hashes: 2,
@@ -79,7 +90,7 @@ pub async fn start(node: Node, server: Server, settings: Settings) -> Result<Log
         settings.max_connections,
     )?;
     let desk = Arc::new(conversation::Desk::new(&node, settings)?);
-    door.open(&node, move |visit| desk.clone().serve(visit))
+    door.open(&node, String::new(), move |visit| desk.clone().serve(visit))
         .await;
     Ok(Login { door })
 }
@@ -87,12 +98,31 @@ pub async fn start(node: Node, server: Server, settings: Settings) -> Result<Log
 impl Login {
     /// Where clients dial it, and how they recognise it.
     pub fn gateway(&self) -> Gateway {
-        self.door.gateway().clone()
+        self.door.gateway()
     }
 
     /// How many clients are connected.
     pub fn connections(&self) -> usize {
         self.door.connections()
+    }
+
+    /// Whether clients are sent to it: it is neither draining nor shut down.
+    pub fn is_open(&self) -> bool {
+        self.door.is_open()
+    }
+
+    /// Stops being handed out, gives its clients `patience` to finish, and shuts down.
+    pub async fn drain(&self, patience: Duration) {
+        self.door.withdraw();
+        let emptied = async {
+            // Those who were sent here before the lease changed are still to come.
+            sleep(LEASE_RENEWAL * 2).await;
+            while self.connections() > 0 {
+                sleep(Duration::from_millis(100)).await;
+            }
+        };
+        let _ = tokio::time::timeout(patience, emptied).await;
+        self.shut_down().await;
     }
 
     /// Closes every connection with `SHUTTING_DOWN`, and takes no more.

@@ -18,3 +18,11 @@ pub fn try_again(cause: impl Display) -> Refused {
         "the server cannot do that just now; try again",
     )
 }
+
+pub fn banned(reason: &str) -> Refused {
+    let message = match reason {
+        "" => "this account is banned".into(),
+        reason => format!("this account is banned: {reason}"),
+    };
+    refuse(Refusal::Banned, message)
+}

@@ -363,6 +363,10 @@ async fn the_lease_has_the_advertised_host_and_bad_settings_are_named() {
         .await
         .unwrap();
     assert_eq!(leases[0].gateway, Some(gateway));
+    for forwarded in ["play.example:443", "10.0.0.1:443", "[::1]:443"] {
+        let login = start(forwarded, 1).await.unwrap();
+        assert_eq!(login.gateway().address, forwarded);
+    }
     assert!(
         start("::1", 1)
             .await
@@ -372,7 +376,7 @@ async fn the_lease_has_the_advertised_host_and_bad_settings_are_named() {
             .starts_with("[::1]:")
     );
     assert!(
-        start("a:1", 1)
+        start("a:b", 1)
             .await
             .err()
             .unwrap()

@@ -29,7 +29,7 @@ use crate::{
 /// How often a node renews its lease.
 pub const LEASE_RENEWAL: Duration = Duration::from_millis(500);
 /// How long a lease outlives its last renewal.
-pub const LEASE_LIFETIME: Duration = Duration::from_secs(2);
+pub const LEASE_LIFETIME: Duration = Duration::from_millis(1500);
 
 /// Everything outside a node.
 #[derive(Clone)]
@@ -87,6 +87,7 @@ pub struct Node {
     surroundings: Surroundings,
     killed: CancellationToken,
     span: Span,
+    http: Option<Arc<str>>,
 }
 
 impl Node {
@@ -105,7 +106,14 @@ impl Node {
             killed: CancellationToken::new(),
             // At the highest level, so that it frames events whatever the log filter.
             span: error_span!(parent: None, "node", role = role.name(), node = %id),
+            http: None,
         }
+    }
+
+    /// Has its lease say where it serves HTTP.
+    pub fn with_http(mut self, url: &str) -> Self {
+        self.http = Some(url.into());
+        self
     }
 
     /// This node's id.
@@ -158,6 +166,7 @@ impl Node {
         let lease = Lease {
             node: self.id.0,
             role: self.role.into(),
+            http: self.http.as_deref().map(str::to_owned),
             ..lease
         };
         if let Err(error) = self.directory.put_lease(lease, LEASE_LIFETIME).await {

@@ -169,6 +169,11 @@ impl Connection {
         }
     }
 
+    /// The bytes of frames that wait for the peer to make room.
+    pub fn backlog(&self) -> usize {
+        self.0.sending.lock().lanes.backlog()
+    }
+
     /// Where the peer is. It can change.
     pub fn remote_address(&self) -> SocketAddr {
         self.0.quic.remote_address()

@@ -3,14 +3,14 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use quinn::{Connecting, Endpoint, Incoming, ServerConfig, crypto::rustls::QuicServerConfig};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::CertifiedKey;
 use tokio::{
     sync::Mutex,
     time::{Timeout, timeout},
 };
 use tracing::debug;
 
-use super::{Closed, Connection, Inbox, Sockets, certificate, config};
+use super::{Closed, Connection, Identity, Inbox, Sockets, certificate, config};
 use crate::{node::Random, proto::login::Gateway};
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
@@ -39,7 +39,7 @@ pub enum BindError {
 pub struct Server {
     endpoint: Endpoint,
     address: SocketAddr,
-    certificate_hash: Bytes,
+    identity: Arc<Identity>,
     handshakes: Mutex<FuturesUnordered<Timeout<Connecting>>>,
 }
 
@@ -61,14 +61,14 @@ impl Server {
         address: SocketAddr,
         random: &Random,
     ) -> Result<Self, BindError> {
-        let certificate_hash = certificate::hash(&identity.cert[0]);
+        let identity = Identity::new(identity.into());
         let failed = |cause| BindError::Socket { address, cause };
-        let config = Some(server_config(identity));
+        let config = Some(server_config(identity.clone()));
         let endpoint = config::endpoint(sockets, address, config, random).map_err(failed)?;
         Ok(Self {
             address: endpoint.local_addr().map_err(failed)?,
             endpoint,
-            certificate_hash,
+            identity,
             handshakes: Mutex::default(),
         })
     }
@@ -80,16 +80,24 @@ impl Server {
 
     /// SHA-256 of each certificate that it may present.
     pub fn certificate_hashes(&self) -> Vec<Bytes> {
-        vec![self.certificate_hash.clone()]
+        self.identity.hashes()
     }
 
-    /// What a client needs to connect. The host is `advertise`, else the address that it
-    /// listens on, else, if it listens on all of them, loopback.
+    /// For changing its certificate.
+    pub fn identity(&self) -> Arc<Identity> {
+        self.identity.clone()
+    }
+
+    /// What a client needs to connect. The address is `advertise`, a host with or without a port,
+    /// else the one that it listens on, else, if it listens on all of them, loopback.
     pub fn gateway(&self, advertise: Option<&str>) -> Gateway {
         let port = self.address.port();
         let address = match (advertise, self.address) {
             (Some(host), _) if host.parse::<std::net::Ipv6Addr>().is_ok() => {
                 format!("[{host}]:{port}")
+            }
+            (Some(address), _) if address.contains(':') && !address.ends_with(']') => {
+                address.to_owned()
             }
             (Some(host), _) => format!("{host}:{port}"),
             (None, address) if !address.ip().is_unspecified() => address.to_string(),
@@ -153,12 +161,12 @@ fn admit(incoming: Incoming, handshakes: usize) -> Option<Connecting> {
     }
 }
 
-fn server_config(identity: CertifiedKey) -> ServerConfig {
+fn server_config(identity: Arc<Identity>) -> ServerConfig {
     let mut tls = rustls::ServerConfig::builder_with_provider(config::crypto_provider())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .expect("ring speaks TLS 1.3")
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+        .with_cert_resolver(identity);
     tls.alpn_protocols = vec![config::ALPN.to_vec()];
     tls.send_tls13_tickets = 0;
     let tls = QuicServerConfig::try_from(tls).expect("ring has QUIC's initial cipher suite");

@@ -82,6 +82,10 @@ impl Calls {
         self.sent.is_empty() && self.unsent.is_empty()
     }
 
+    pub fn any_sent(&self) -> bool {
+        !self.sent.is_empty()
+    }
+
     pub fn queue(
         &mut self,
         name: &str,

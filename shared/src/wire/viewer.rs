@@ -95,6 +95,7 @@ pub struct Viewer {
     ack_owed: bool,
     ack_now: bool,
     log_out: LogOut,
+    holding: bool,
     report_motion: bool,
     events: VecDeque<Event>,
 }
@@ -194,6 +195,17 @@ impl Viewer {
         self.calls.is_ahead_of(call, self.settled)
     }
 
+    /// While set, calls and a logout wait to be sent, so that the connection can be replaced
+    /// with nothing in flight.
+    pub fn hold_calls(&mut self, hold: bool) {
+        self.holding = hold;
+    }
+
+    /// Whether a call or a logout was sent and is not answered yet.
+    pub fn has_calls_in_flight(&self) -> bool {
+        self.calls.any_sent() || self.log_out == LogOut::Sent
+    }
+
     /// Asks to log out, as soon as every call has its outcome.
     pub fn log_out(&mut self) {
         if self.log_out == LogOut::No {
@@ -218,12 +230,13 @@ impl Viewer {
             view: self.lanes.view(),
             ..ToWorld::default()
         };
-        let lane = if let Some(Outgoing { channel, call }) =
-            self.calls.next_outgoing(schema, &mut self.events)
+        let lane = if !self.holding
+            && let Some(Outgoing { channel, call }) =
+                self.calls.next_outgoing(schema, &mut self.events)
         {
             message.calls.push(call);
             channel
-        } else if self.log_out == LogOut::Wanted && self.calls.is_empty() {
+        } else if !self.holding && self.log_out == LogOut::Wanted && self.calls.is_empty() {
             (self.log_out, message.log_out) = (LogOut::Sent, true);
             Some(MAIN_LANE)
         } else if self.ack_now {

@@ -24,7 +24,8 @@ async fn discovery_spreads_a_burst_by_load_and_forgets_a_dead_login() {
         let directory = &cluster.surroundings.directory;
         directory.put_lease(lease, LEASE_LIFETIME).await.unwrap();
     }
-    let idlest = json!({ "address": "login:2", "certificate_hashes": ["ab01"] });
+    let mut idlest = json!({ "address": "login:2", "certificate_hashes": ["ab01"] });
+    idlest["alternatives"] = json!([{ "address": "login:1", "certificate_hashes": ["ab01"] }]);
     assert_eq!(cluster.http_as(None, "GET /login", "").await, (200, idlest));
     let burst = join_all((0..29).map(|_| cluster.appmgr.least_loaded_login())).await;
     let to_busier = burst.iter().flatten().filter(|g| g.address == "login:1");

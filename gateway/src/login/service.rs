@@ -1,0 +1,151 @@
+//! Accounts that the studio keeps, and checks over HTTP.
+//!
+//! The request is a `POST` of `{"account":"ada","password":"..."}`, both as they were typed.
+//!
+//! | answer | meaning |
+//! |---|---|
+//! | 200 and `{"id":"42"}` | The password is right. The id, a string or an integer, is the account's for good. |
+//! | 401 | The account is unknown, or the password is wrong. |
+//! | 403 and `{"banned":"why"}` | The password is right, and the account may not play. |
+//! | anything else, or nothing in time | The service is unavailable. |
+
+use std::{error::Error, fmt, net::IpAddr, time::Duration};
+
+use async_trait::async_trait;
+use reqwest::{StatusCode, Url, redirect::Policy};
+use serde_json::{Value, json};
+
+const MAX_ANSWER_BYTES: usize = 16 << 10;
+const MAX_ID_BYTES: usize = 128;
+
+/// What an [`AccountService`] says of a name and a password.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// They are those of the account with this id.
+    Known(String),
+    /// They are nobody's.
+    Wrong,
+    /// They are right, but the account may not play, for this reason.
+    Banned(String),
+}
+
+/// An [`AccountService`] cannot be used, or gave no verdict. The text holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("the accounts service {0}")]
+pub struct ServiceError(pub String);
+
+/// Checks passwords in place of the store.
+#[async_trait]
+pub trait AccountService: fmt::Debug + Send + Sync {
+    /// Judges what a player typed, within a time limit of its own.
+    async fn check(&self, account: &str, password: &str) -> Result<Verdict, ServiceError>;
+}
+
+/// The studio's HTTP or HTTPS service.
+pub struct HttpAccounts {
+    http: reqwest::Client,
+    url: Url,
+    token: Option<String>,
+}
+
+impl HttpAccounts {
+    /// Posts to `url`, with `token` as a bearer token, and waits for `patience` at most.
+    pub fn new(url: &str, token: Option<String>, patience: Duration) -> Result<Self, ServiceError> {
+        let url = Url::parse(url).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| ServiceError("needs an http:// or https:// URL".into()))?;
+        let mut http = reqwest::Client::builder()
+            .timeout(patience)
+            // A redirect could take the password anywhere.
+            .redirect(Policy::none());
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+            http = http.no_proxy();
+        }
+        let http = http.build().map_err(failed)?;
+        Ok(Self { http, url, token })
+    }
+}
+
+#[async_trait]
+impl AccountService for HttpAccounts {
+    async fn check(&self, account: &str, password: &str) -> Result<Verdict, ServiceError> {
+        let mut request = self.http.post(self.url.clone());
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        let request = request.json(&json!({ "account": account, "password": password }));
+        let mut response = request.send().await.map_err(failed)?;
+        let mut body = Vec::new();
+        while body.len() <= MAX_ANSWER_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(failed)?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        let (status, body) = (response.status(), serde_json::from_slice(&body));
+        verdict(status, &body.unwrap_or_default())
+            .ok_or_else(|| ServiceError(format!("answered {status} with no verdict")))
+    }
+}
+
+impl fmt::Debug for HttpAccounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpAccounts").finish_non_exhaustive()
+    }
+}
+
+fn verdict(status: StatusCode, body: &Value) -> Option<Verdict> {
+    match status {
+        StatusCode::OK => {
+            let id = match &body["id"] {
+                Value::String(id) => id.clone(),
+                Value::Number(id) if !id.is_f64() => id.to_string(),
+                _ => return None,
+            };
+            let fits = (1..=MAX_ID_BYTES).contains(&id.len()) && !id.contains(char::is_control);
+            fits.then_some(Verdict::Known(id))
+        }
+        StatusCode::UNAUTHORIZED => Some(Verdict::Wrong),
+        // A bare 403 is more likely a proxy's, or about our token.
+        StatusCode::FORBIDDEN => Some(Verdict::Banned(body["banned"].as_str()?.to_owned())),
+        _ => None,
+    }
+}
+
+fn failed(error: reqwest::Error) -> ServiceError {
+    // The URL may hold a key.
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    let cause = causes.last().unwrap_or(&error);
+    ServiceError(format!("failed: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_answer_of_the_contract_is_a_verdict() {
+        let known = |id: &str| Some(Verdict::Known(id.into()));
+        for (status, body, expected) in [
+            (200, json!({ "id": "a-1" }), known("a-1")),
+            (200, json!({ "id": 42 }), known("42")),
+            (200, json!({ "id": "" }), None),
+            (200, json!({ "id": "a\0" }), None),
+            (200, json!({ "id": 0.5 }), None),
+            (200, json!("ok"), None),
+            (401, Value::Null, Some(Verdict::Wrong)),
+            (
+                403,
+                json!({ "banned": "" }),
+                Some(Verdict::Banned("".into())),
+            ),
+            (403, Value::Null, None),
+            (302, json!({ "id": 42 }), None),
+            (404, Value::Null, None),
+        ] {
+            let status = StatusCode::from_u16(status).unwrap();
+            assert_eq!(verdict(status, &body), expected, "{status} {body}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The certificate that a server presents, which can change while it runs.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rustls::{
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
+};
+
+use super::{certificate, config};
+
+/// How long a certificate's hash is published before it is presented: time for the gateway's
+/// lease to be renewed, and for clients that were told the old hash alone to connect.
+const NOTICE: Duration = Duration::from_secs(2);
+
+/// Why two files are not a certificate and its key. It quotes neither.
+#[derive(Debug, thiserror::Error)]
+pub enum CertificateError {
+    /// No `CERTIFICATE` section could be read.
+    #[error("the certificate is not in PEM")]
+    Chain,
+    /// No private key section could be read.
+    #[error("the key is not an unencrypted private key in PEM")]
+    Key,
+    /// The key is another certificate's, or of an unknown kind.
+    #[error("the key does not suit the certificate: {0}")]
+    Unsuited(rustls::Error),
+}
+
+/// A certificate chain and its private key.
+#[derive(Clone)]
+pub struct Certificate(Arc<CertifiedKey>);
+
+impl Certificate {
+    /// From the contents of two PEM files. The server's own certificate comes first in `chain`.
+    pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, CertificateError> {
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain).collect();
+        let chain = chain.ok().filter(|chain| !chain.is_empty());
+        let chain = chain.ok_or(CertificateError::Chain)?;
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| CertificateError::Key)?;
+        let certified = CertifiedKey::from_der(chain, key, &config::crypto_provider());
+        Ok(certified.map_err(CertificateError::Unsuited)?.into())
+    }
+}
+
+impl From<CertifiedKey> for Certificate {
+    fn from(certified: CertifiedKey) -> Self {
+        Self(Arc::new(certified))
+    }
+}
+
+/// What a [`Server`](super::Server) presents.
+#[derive(Debug)]
+pub struct Identity(Mutex<Certificates>);
+
+#[derive(Debug)]
+struct Certificates {
+    current: Arc<CertifiedKey>,
+    next: Option<Arc<CertifiedKey>>,
+}
+
+impl Identity {
+    pub(super) fn new(Certificate(current): Certificate) -> Arc<Self> {
+        let next = None;
+        Arc::new(Self(Mutex::new(Certificates { current, next })))
+    }
+
+    /// Presents `certificate` from now on. For a server that no client has been told of yet.
+    pub fn set(&self, Certificate(current): Certificate) {
+        let next = None;
+        *self.0.lock() = Certificates { current, next };
+    }
+
+    /// Publishes the hash of `certificate`, and presents it a little later. Connections stay.
+    pub async fn replace(&self, certificate: Certificate) {
+        self.0.lock().next = Some(certificate.0.clone());
+        tokio::time::sleep(NOTICE).await;
+        self.set(certificate);
+    }
+
+    pub(super) fn hashes(&self) -> Vec<Bytes> {
+        let Certificates { current, next } = &*self.0.lock();
+        let all = std::iter::once(current).chain(next);
+        all.map(|key| certificate::hash(&key.cert[0])).collect()
+    }
+}
+
+impl ResolvesServerCert for Identity {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.lock().current.clone())
+    }
+}

@@ -1,0 +1,66 @@
+//! The flags that several servers share.
+
+use std::{
+    net::{Ipv6Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+use clap::Args;
+
+use super::seconds;
+
+#[derive(Args)]
+pub(super) struct Addresses {
+    /// Where to serve HTTP: probes, metrics, and any discovery or admin API; port 0 picks a free one
+    #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDR")]
+    pub http: SocketAddr,
+    /// The UDP address for QUIC: from clients on a gateway, else from nodes; port 0 picks a free one
+    #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDR")]
+    pub listen: SocketAddr,
+    /// What others dial to reach --listen: HOST, or HOST:PORT behind a forwarder [default: --listen]
+    #[arg(long, value_name = "HOST")]
+    pub advertise: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct AssetsFolder {
+    /// The folder that holds worlds.csv [default: the built-in assets]
+    #[arg(long, value_name = "DIR")]
+    pub assets: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Grace {
+    /// How long a character stays in its world without a connection
+    #[arg(long, default_value = "30", value_parser = seconds, value_name = "SECONDS")]
+    pub grace: Duration,
+}
+
+#[derive(Args)]
+pub(super) struct Linger {
+    /// How long a dungeon, or an extra copy of a map, stays open while empty
+    #[arg(long, default_value = "60", value_parser = seconds, value_name = "SECONDS")]
+    pub linger: Duration,
+}
+
+/// An advertised address without its port, if it has one.
+pub(super) fn host_of(advertised: &str) -> &str {
+    if advertised.parse::<Ipv6Addr>().is_ok() || advertised.ends_with(']') {
+        return advertised;
+    }
+    advertised
+        .rsplit_once(':')
+        .map_or(advertised, |(host, _)| host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_port_is_cut_from_an_address() {
+        let hosts = ["play", "play:1", "::1", "[::1]", "[::1]:1"].map(host_of);
+        assert_eq!(hosts, ["play", "play", "::1", "[::1]", "[::1]"]);
+    }
+}

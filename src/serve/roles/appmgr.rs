@@ -1,0 +1,50 @@
+//! `appmgr`
+
+use std::future::{pending, ready};
+
+use clap::Args;
+use evershard_coordinator::appmgr;
+use evershard_shared::proto::node::Role;
+use tracing::warn;
+
+use super::{
+    process::{Membership, Process},
+    readiness::needs,
+};
+use crate::{
+    Game,
+    serve::{flags::Linger, http::Probes},
+};
+
+#[derive(Args)]
+#[command(mut_arg("http", |flag| flag.default_value("127.0.0.1:7450")))]
+pub(crate) struct Options {
+    #[command(flatten)]
+    membership: Membership,
+    /// The admin API's token [default: none, and every admin request is refused]
+    #[arg(long, value_name = "TOKEN")]
+    admin_token: Option<String>,
+    #[command(flatten)]
+    worlds: Linger,
+}
+
+pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
+    let mut process = Process::join(Role::Appmgr, &options.membership).await?;
+    let blueprint = game.blueprint(options.membership.folder.assets.as_deref())?;
+    if options.admin_token.as_ref().is_none_or(String::is_empty) {
+        warn!("without EVERSHARD_ADMIN_TOKEN, every admin request is refused");
+    }
+    let settings = appmgr::Settings {
+        admin_token: options.admin_token,
+        empty_world_linger: options.worlds.linger,
+        ..Default::default()
+    };
+    let node = process.node.clone();
+    let appmgr = appmgr::start(node.clone(), blueprint.maps.list().clone(), settings).await?;
+    let probes = Probes::ready_if(move || {
+        let node = node.clone();
+        async move { needs(&node, &[Role::Dbmgr]).await }
+    });
+    process.open(appmgr.http(), probes, json)?;
+    process.run(pending(), ready(Ok(()))).await
+}

@@ -1,0 +1,53 @@
+//! What the two gateways' processes share: `--listen` is for clients, so links need another port.
+
+use std::net::SocketAddr;
+
+use anyhow::Context;
+use clap::Args;
+use evershard_shared::{
+    proto::node::Role,
+    quic::{Server, SystemSockets},
+};
+use tracing::warn;
+
+use super::process::{LinkAddress, Membership, Process};
+use crate::serve::{certificate_files::CertificateFlags, flags::host_of};
+
+#[derive(Args)]
+pub(super) struct GatewayFlags {
+    #[command(flatten)]
+    membership: Membership,
+    /// The UDP address for links with other nodes [default: a free port at the IP of --listen]
+    #[arg(long, value_name = "ADDR")]
+    node_listen: Option<SocketAddr>,
+    /// What other nodes dial to reach --node-listen: HOST or HOST:PORT [default: --node-listen,
+    /// or if that is every address, the host of --advertise]
+    #[arg(long, value_name = "HOST")]
+    node_advertise: Option<String>,
+    #[command(flatten)]
+    certificate: CertificateFlags,
+}
+
+impl GatewayFlags {
+    /// The address for clients, if it is not that of `--listen`.
+    pub fn advertise(&self) -> Option<String> {
+        self.membership.addresses.advertise.clone()
+    }
+
+    /// Joins the cluster, and binds the clients' port.
+    pub async fn bind(self, role: Role) -> anyhow::Result<(Process, Server)> {
+        let (clients, public) = (self.membership.addresses.listen, self.advertise());
+        if public.is_none() && clients.ip().is_unspecified() {
+            warn!("without --advertise, clients are sent to this machine's loopback address");
+        }
+        let listen = self.node_listen.unwrap_or(SocketAddr::new(clients.ip(), 0));
+        let public = public.filter(|_| listen.ip().is_unspecified());
+        let advertise = (self.node_advertise).or(public.map(|public| host_of(&public).to_owned()));
+        let link = LinkAddress { listen, advertise };
+        let process = Process::join_at(role, &self.membership, link).await?;
+        let server = Server::bind(&SystemSockets, clients, &process.node.random);
+        let server = server.context("--listen")?;
+        self.certificate.apply(&process.node, server.identity())?;
+        Ok((process, server))
+    }
+}
