@@ -5,7 +5,7 @@ use bevy_app::Plugin;
 use bevy_ecs::world::EntityRef;
 use evershard_client::bots::Behaviour;
 use evershard_shared::assets::Assets;
-use evershard_space::{Blueprint, EnterPolicy, maps::Maps};
+use evershard_space::{Blueprint, EnterPolicy, ScriptFile, maps::Maps};
 use include_dir::Dir;
 
 use crate::{Enter, PluginSpec, TestWorld, cli};
@@ -27,6 +27,7 @@ const DEFAULT_MAPS: &[u8] = b"name,kind\nplane,public\n";
 #[must_use]
 pub struct Game {
     pub(crate) name: String,
+    pub(crate) version: String,
     pub(crate) bots: Behaviour,
     plugins: Vec<PluginSpec>,
     assets: Assets,
@@ -59,12 +60,19 @@ impl Game {
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
             bots: Behaviour::default(),
             plugins: Vec::new(),
             assets: Assets::embedded([("worlds.csv".to_owned(), DEFAULT_MAPS)]),
             enter_policy: None,
             tick_hz: Blueprint::TICK_HZ,
         }
+    }
+
+    /// What `--version` shows. The default is Evershard's own.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.version = version.into();
+        self
     }
 
     /// Adds a plugin that worlds run by default. Where nothing else orders two plugins' systems,
@@ -140,10 +148,15 @@ impl Game {
         for spec in &self.plugins {
             catalog.insert(spec.clone()).context("the game's plugins")?;
         }
+        let assets = self.assets_in(folder);
+        for script in ScriptFile::list(&assets) {
+            let plugin = script.plugin(&assets).map_err(anyhow::Error::msg)?;
+            catalog.insert(plugin).context(script.path)?;
+        }
         let blueprint = Blueprint {
             enter_policy: self.enter_policy.clone(),
             tick_hz: self.tick_hz,
-            ..Blueprint::new(catalog, Maps::load(&self.assets_in(folder))?)
+            ..Blueprint::new(catalog, Maps::load(&assets)?)
         };
         blueprint.check().map_err(anyhow::Error::msg)?;
         Ok(blueprint)

@@ -30,3 +30,4 @@ pub use replication::{
     ReplicationSettings, Rewind, RpcRules, Rpcs, To,
 };
 pub use role::{Space, TickPool};
+pub use scripting::ScriptFile;

@@ -19,6 +19,7 @@ use super::{
     flags::{Addresses, AssetsFolder, Grace, Linger, host_of},
     http::Http,
     local::{LocalCluster, LocalParts},
+    script_watch::{self, ScriptWatch},
     signals::Signals,
 };
 use crate::{Game, cli::output};
@@ -89,6 +90,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     let surroundings = Surroundings::in_process(ClusterSecret::new(
         data.secret("cluster-secret")?.as_bytes(),
     ));
+    let maps = blueprint.maps.list().clone();
     let cluster = LocalCluster::start(LocalParts {
         surroundings: surroundings.clone(),
         sockets: Arc::new(SystemSockets),
@@ -113,6 +115,9 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         },
     })
     .await?;
+    let assets = game.assets_in(options.folder.assets.as_deref());
+    let memory_file = data.file(script_watch::MEMORY_FILE);
+    ScriptWatch::start(cluster.appmgr.node(), assets, maps, memory_file).await;
 
     let url = http.url.clone();
     let readiness = http.serve(cluster.appmgr.http(), surroundings.metrics);

@@ -7,6 +7,7 @@ mod flags;
 mod http;
 pub(crate) mod local;
 pub(crate) mod roles;
+mod script_watch;
 mod signals;
 
 use std::time::Duration;

@@ -9,7 +9,7 @@ use crate::persistence::{SectionType, declare_section};
 
 /// The world's random source. It is seeded and saved, so a test or a replay repeats, and a
 /// rollback cannot be used to roll again.
-#[derive(Resource)]
+#[derive(Resource, Clone)]
 pub struct WorldRandom(ChaCha8Rng);
 
 impl WorldRandom {

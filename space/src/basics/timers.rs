@@ -85,21 +85,25 @@ impl Timers {
         Some(Duration::from_nanos(self.running.get(name)?.nanos_left))
     }
 
-    fn advance(
-        &mut self,
-        step: u64,
-        entity: Option<Entity>,
-        fired: &mut MessageWriter<TimerFired>,
-    ) {
+    #[cfg(feature = "scripting")]
+    pub(crate) fn count(&self) -> usize {
+        self.running.len()
+    }
+
+    /// Makes a timer that has just fired fire again at the next tick.
+    #[cfg(feature = "scripting")]
+    pub(crate) fn make_due(&mut self, name: String) {
+        self.running.entry(name).or_default().nanos_left = 0;
+    }
+
+    pub(crate) fn advance(&mut self, step: Duration, mut fire: impl FnMut(&str)) {
+        let step = nanos(step);
         self.running.retain(|name, countdown| {
             if countdown.nanos_left > step {
                 countdown.nanos_left -= step;
                 return true;
             }
-            fired.write(TimerFired {
-                name: name.clone(),
-                entity,
-            });
+            fire(name);
             countdown.nanos_left = countdown
                 .nanos_left
                 .saturating_add(countdown.nanos_between)
@@ -133,15 +137,20 @@ fn count_down(
     mut of_entities: Query<(Entity, &mut Timers)>,
     mut fired: MessageWriter<TimerFired>,
 ) {
-    let step = nanos(time.delta());
+    let mut advance = |timers: &mut Timers, entity| {
+        timers.advance(time.delta(), |name| {
+            let name = name.to_owned();
+            fired.write(TimerFired { name, entity });
+        });
+    };
     if !of_world.running.is_empty() {
-        of_world.advance(step, None, &mut fired);
+        advance(&mut of_world, None);
     }
     for (entity, mut timers) in of_entities
         .iter_mut()
         .filter(|(_, timers)| !timers.running.is_empty())
     {
-        timers.advance(step, Some(entity), &mut fired);
+        advance(&mut timers, Some(entity));
     }
 }
 

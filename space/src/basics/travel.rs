@@ -12,6 +12,7 @@ use super::{Character, Position, WorldControl, WorldInfo, control::Order};
 use crate::{
     maps::Map,
     movement,
+    plugin_host::guarded,
     replication::{Call, ReplicationAppExt, RpcRules, Rpcs},
     world::links::Links,
 };
@@ -164,12 +165,12 @@ fn answer_enter(
         info.maps
             .get(&call.map)
             .ok_or_else(|| format!("there is no map named {:?}", call.map))?;
-        policy(
-            world
-                .get_entity(call.caller)
-                .map_err(|_| "the character has left")?,
-            call,
-        )
+        let character = world
+            .get_entity(call.caller)
+            .map_err(|_| "the character has left")?;
+        // It changes nothing, so its panic need not cost the world a tick.
+        guarded(|| policy(character, call))
+            .unwrap_or_else(|_| Err("the game could not decide".into()))
     };
     calls
         .read()

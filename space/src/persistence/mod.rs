@@ -16,6 +16,7 @@ pub(crate) use section_type::{SectionType, declare_section};
 use crate::{
     basics::{Character, Summary, character::Unsettled},
     plugin_host::{Declarations, Phase, declare},
+    scripting,
     world::{
         commits::SaveSchedule,
         sections::{EntryCheck, Sections, Unrestored},
@@ -46,6 +47,7 @@ pub trait PersistenceAppExt {
 
 impl PersistenceAppExt for App {
     fn persist<C: Component + Described>(&mut self, section: impl Into<Section<C>>) -> &mut Self {
+        scripting::expose_component::<C>(self);
         declare_section(self, SectionType::component(section.into()));
         self
     }

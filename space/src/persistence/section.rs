@@ -3,7 +3,10 @@ use std::sync::Arc;
 use evershard_shared::proto::Described;
 
 use super::foreign;
-use crate::world::sections::{Care, Stored};
+use crate::{
+    plugin_host::guarded,
+    world::sections::{Care, Stored},
+};
 
 type Upgrade<T> = Arc<dyn Fn(u32, &[u8]) -> Result<T, String> + Send + Sync>;
 
@@ -56,8 +59,7 @@ impl<T: Described> Section<T> {
                 .upgrade
                 .as_ref()
                 .ok_or_else(|| format!("there is no upgrade from version {version}"))?;
-            let upgraded =
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| upgrade(version, data)));
+            let upgraded = guarded(|| upgrade(version, data));
             return Ok((
                 upgraded.unwrap_or_else(|_| Err("its upgrade panicked".into()))?,
                 Care::None,

@@ -224,6 +224,52 @@ impl SectionType {
         )
     }
 
+    /// State of the world that is not in the `World`, and so is encoded at every commit.
+    #[cfg(feature = "scripting")]
+    pub fn outside_the_world<M: Message + Default + 'static>(
+        name: &str,
+        save: impl Fn() -> M + Clone + Send + Sync + 'static,
+        restore: impl Fn(M) + Send + Sync + 'static,
+    ) -> Self {
+        let restore = move |_: &mut World, _: Option<Entity>, saved: M| restore(saved);
+        Self::built_in(name, Place::World, restore, move |own| {
+            let (own, save) = (own.clone(), save.clone());
+            boxed(
+                move |mut sections: ResMut<WorldSections>, mut blame: ResMut<Blame>| {
+                    let data = save().encode_to_vec();
+                    if own.fits(&data, &mut blame) {
+                        sections.0.write(&own.name, 1, data);
+                    }
+                },
+            )
+        })
+    }
+
+    /// A component without data, which makes its entity a saved one for good.
+    #[cfg(feature = "scripting")]
+    pub fn marker<C: Component + Default>(name: &str) -> Self {
+        let restore = |world: &mut World, entity: Option<Entity>, (): ()| {
+            entity.map(|entity| world.entity_mut(entity).insert(C::default()).id());
+        };
+        Self::built_in(name, Place::Entities, restore, |own| {
+            let name = own.name.clone();
+            boxed(
+                move |mut added: Query<(Entity, Option<&mut Sections>), Added<C>>,
+                      mut commands: Commands| {
+                    for (entity, sections) in &mut added {
+                        let name = name.clone();
+                        match sections {
+                            Some(mut sections) => sections.write(&name, 1, Vec::new()),
+                            None => commands.queue(move |world: &mut World| {
+                                begin_saving(world, entity, &name, 1, Vec::new())
+                            }),
+                        }
+                    }
+                },
+            )
+        })
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

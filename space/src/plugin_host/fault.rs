@@ -22,6 +22,11 @@ thread_local! {
     static FAILURE: Cell<Option<String>> = const { Cell::new(None) };
 }
 
+/// Runs a game's own code outside its systems. The error is the message of its panic.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch(work).map_err(|payload| panic_message(&payload))
+}
+
 pub(super) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Payload> {
     catch_unwind(AssertUnwindSafe(work))
 }

@@ -63,6 +63,7 @@ mod witness;
 pub use catalog::{Catalog, CatalogError, InvalidPluginName, PluginSpec, sort_by_needs};
 pub use declarations::{Declarations, building_plugin, declare};
 pub use error::{PluginError, PluginPanic};
+pub(crate) use fault::guarded;
 pub use host::PluginHost;
 pub use phase::Phase;
 pub use running::PluginStatus;

@@ -15,6 +15,7 @@ use crate::{
         Character, Owner, WorldInfo,
         stable_id::{IdRegistry, Identified, identify},
     },
+    plugin_host::guarded,
     world::Blame,
 };
 
@@ -161,10 +162,18 @@ pub(super) fn components(
 
     let mut collectors = std::mem::take(&mut world.resource_mut::<Registry>().collectors);
     for collector in &mut collectors {
-        collector
-            .system
-            .run((), world)
-            .unwrap_or_else(|error| panic!("a component was not collected: {error}"));
+        // It runs the game's own throttle.
+        let collected = guarded(|| {
+            collector
+                .system
+                .run((), world)
+                .map_err(|error| error.to_string())
+        });
+        if let Err(message) = collected.flatten() {
+            world
+                .resource_mut::<Blame>()
+                .on(collector.plugin(), message);
+        }
     }
     world.resource_mut::<Registry>().collectors = collectors;
 

@@ -36,7 +36,7 @@ pub struct Call<T: Send + Sync + 'static> {
     message: T,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Origin {
     pub character: CharacterId,
     pub rpc: u32,

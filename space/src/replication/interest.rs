@@ -1,14 +1,19 @@
 //! Which entities, and which of their parts, one client may see.
 
+use std::cell::OnceCell;
+
 use bevy_ecs::prelude::*;
 use evershard_shared::terrain::Point;
 
 use super::{
     Audience, InTeam, ReplicationSettings,
-    records::{Far, MOTION, Parts, Records, Relations, value_positions},
+    records::{Far, MOTION, Parts, Record, Records, Relations, Value, value_positions},
     sight::{Pair, Sight},
 };
-use crate::basics::{StableId, cells::squared_distance};
+use crate::{
+    basics::{StableId, cells::squared_distance},
+    plugin_host::guarded,
+};
 
 /// Range is checked every so many ticks, at different ones for different clients. Despawns,
 /// spawns, jumps and changes of audience take effect at once.
@@ -28,6 +33,8 @@ pub(super) struct Viewpoint<'a> {
     pub team: Option<&'a InTeam>,
     radius: f32,
     margin: f32,
+    /// The first of the game's rules that panicked: the component that it is for, and the message.
+    pub broken_rule: OnceCell<(Option<u32>, String)>,
 }
 
 impl<'a> Viewpoint<'a> {
@@ -50,6 +57,7 @@ impl<'a> Viewpoint<'a> {
             team: own.and_then(|own| records.records[own as usize].relations.team.as_ref()),
             radius: settings.view_radius,
             margin: settings.view_margin.max(0.0),
+            broken_rule: OnceCell::new(),
         }
     }
 
@@ -83,7 +91,7 @@ impl<'a> Viewpoint<'a> {
             Audience::Everyone => true,
             Audience::Owner => is_owner,
             Audience::Team => is_teammate(),
-            Audience::Rule(rule) => in_range && self.ask(rule, record.entity),
+            Audience::Rule(rule) => in_range && self.ask(rule, record),
         };
         let is_own = Some(index) == self.own;
         let (mut parts, near) = match *gate {
@@ -105,13 +113,20 @@ impl<'a> Viewpoint<'a> {
         if parts == 0 { 0 } else { parts | MOTION }
     }
 
-    fn ask(&self, rule: fn(EntityRef, EntityRef) -> bool, subject: Entity) -> bool {
-        let both = self
-            .world
-            .get_entity(self.entity)
-            .ok()
-            .zip(self.world.get_entity(subject).ok());
-        both.is_some_and(|(viewer, subject)| rule(viewer, subject))
+    fn ask(&self, rule: fn(EntityRef, EntityRef) -> bool, record: &Record) -> bool {
+        let entity = |entity: Entity| self.world.get_entity(entity).ok();
+        let Some((viewer, subject)) = entity(self.entity).zip(entity(record.entity)) else {
+            return false;
+        };
+        guarded(|| rule(viewer, subject)).unwrap_or_else(|message| {
+            // A rule for a whole entity is put down to the plugin of one of its components.
+            let is_ruled = |value: &&Value| matches!(value.audience, Audience::Rule(_));
+            let suspect = record.values.iter().find(is_ruled).or(record.values.last());
+            let _ = self
+                .broken_rule
+                .set((suspect.map(|value| value.component), message));
+            false
+        })
     }
 }
 

@@ -13,6 +13,8 @@ mod outgoing;
 mod records;
 mod registry;
 mod rewind;
+#[cfg(feature = "scripting")]
+mod rpc_access;
 mod rpc_rules;
 mod sending;
 mod sight;
@@ -28,10 +30,12 @@ use evershard_shared::{ids::CharacterId, proto::Described};
 pub use incoming::Call;
 pub use outgoing::{Rpcs, To};
 pub use rewind::Rewind;
+#[cfg(feature = "scripting")]
+pub(crate) use rpc_access::RpcAccess;
 pub use rpc_rules::RpcRules;
 
 use self::{outgoing::Outgoing, records::Records, registry::Registry, sight::Sight};
-use crate::{plugin_host::Phase, world::links::Links};
+use crate::{plugin_host::Phase, scripting, world::links::Links};
 
 /// How a world replicates. Change it while the world runs, or in a plugin's `Startup`.
 #[derive(Resource, Clone, Debug)]
@@ -91,6 +95,7 @@ impl ReplicationAppExt for App {
     }
 
     fn replicate_with<C: Component + Described>(&mut self, rules: ComponentRules<C>) -> &mut Self {
+        scripting::expose_component::<C>(self);
         rules.declare(self);
         self
     }

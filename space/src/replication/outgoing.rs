@@ -157,6 +157,12 @@ impl Outgoing {
         self.answers.clear();
     }
 
+    #[cfg(feature = "scripting")]
+    pub fn has_refused(&self, call: &Origin) -> bool {
+        let mut answers = self.answers.iter();
+        answers.any(|(origin, answer)| origin == call && matches!(answer, Answer::Refusal(_)))
+    }
+
     /// Puts the answers into the callers' outcomes, and addresses the calls.
     pub fn sort(
         &mut self,

@@ -44,6 +44,12 @@ pub(super) struct Collector {
     pub system: BoxedSystem,
 }
 
+impl Collector {
+    pub fn plugin(&self) -> &str {
+        &self.component.plugin
+    }
+}
+
 /// Ids are given by name and never taken back, so a message in flight never changes its meaning.
 #[derive(Resource, Default)]
 pub(super) struct Registry {
@@ -67,6 +73,14 @@ impl Registry {
             .iter()
             .position(|rpc| rpc.descriptor.full_name() == full_name)
             .map(|id| id as u32)
+    }
+
+    pub fn plugin_of(&self, component: u32) -> Option<&str> {
+        let collector = self
+            .collectors
+            .iter()
+            .find(|collector| collector.id == component)?;
+        Some(collector.plugin())
     }
 
     /// Adds or replaces a type.

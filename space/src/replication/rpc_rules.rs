@@ -128,6 +128,8 @@ impl<T: Described> RpcRules<T> {
             deliver(world, caller, origin, payload, subject)
         });
         erased.deliver = accepted.then_some(deliver);
+        #[cfg(feature = "scripting")]
+        super::rpc_access::expose::<T>(app, accepted);
         let key = format!("the RPC `{}`", short_name(erased.descriptor.full_name()));
         let identity = format!(
             "{}, {}",

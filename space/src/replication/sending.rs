@@ -26,7 +26,11 @@ use super::{
 };
 use crate::{
     basics::WorldInfo,
-    world::links::{Batches, Durable, Link, Links},
+    blueprint::BASICS,
+    world::{
+        Blame,
+        links::{Batches, Durable, Link, Links},
+    },
 };
 
 /// The longest header without calls, and the body's count.
@@ -67,6 +71,7 @@ pub(super) fn send(world: &mut World, mut scratch: Local<Scratch>) {
         world.resource::<WorldInfo>(),
     );
     let post = outgoing.sort(world, &mut registry, records, &mut sights);
+    let mut broken_rule = None;
     let schema = registry.schema();
     let Scratch {
         survey,
@@ -109,6 +114,14 @@ pub(super) fn send(world: &mut World, mut scratch: Local<Scratch>) {
         };
         sender.earn(budget);
         sender.send_all(schema, survey, &from, &calls, &mut links.durable);
+        broken_rule = broken_rule.or(from.broken_rule.into_inner());
+    }
+    if let Some((component, message)) = broken_rule {
+        let plugin = component.and_then(|component| registry.plugin_of(component));
+        let message = format!("{message} (in an audience's rule)");
+        world
+            .resource_mut::<Blame>()
+            .on(plugin.unwrap_or(BASICS), message);
     }
     world.resource_mut::<Records>().finish_tick();
     *world.resource_mut() = links;

@@ -22,7 +22,7 @@ use crate::{
         stable_id::Identified,
         travel::{Arrival, Arrived},
     },
-    plugin_host::Declarations,
+    plugin_host::{Declarations, guarded},
 };
 
 /// Asks the running plugins whether the character may be here.
@@ -30,12 +30,11 @@ pub(super) fn check(world: &World, held: &HeldCharacter) -> Result<(), String> {
     let mut checks = world.resource::<Declarations>().iter::<EntryCheck>();
     checks.try_for_each(|(plugin, EntryCheck(check))| {
         // It runs between ticks and changes nothing, so a panic need only cost this character.
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(world, held)))
-            .unwrap_or_else(|_| {
-                Err(format!(
-                    "plugin `{plugin}` panicked while reading the character"
-                ))
-            })
+        guarded(|| check(world, held)).unwrap_or_else(|_| {
+            Err(format!(
+                "plugin `{plugin}` panicked while reading the character"
+            ))
+        })
     })
 }
 

@@ -42,6 +42,7 @@ impl HostedWorld {
         for link in links.by_character.values_mut() {
             let farewell = FromWorld {
                 left: true,
+                moving: true,
                 ..FromWorld::default()
             };
             link.send_frame(&mut links.batches, MAIN_LANE, farewell);

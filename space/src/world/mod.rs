@@ -196,7 +196,7 @@ impl HostedWorld {
             tick: info.tick(),
             overruns: 0,
             rules_revision: self.proven_revision,
-            plugins: self.plugins.report(),
+            plugins: self.plugins.report(&self.world),
         }
     }
 

@@ -83,13 +83,15 @@ impl PluginSet {
         }
     }
 
-    pub fn report(&self) -> Vec<PluginReport> {
+    pub fn report(&self, world: &World) -> Vec<PluginReport> {
         let running = self
             .host
             .running()
             .filter(|status| status.name != BASICS)
             .map(|status| PluginReport {
-                problem: self.problem(&status.name).cloned().unwrap_or_default(),
+                problem: (self.problem(&status.name).cloned())
+                    .or_else(|| scripting::last_failure(world, &status.name))
+                    .unwrap_or_default(),
                 name: status.name,
                 version: status.version,
                 running: true,

@@ -1,0 +1,50 @@
+//! RPCs with their Rust types erased, for scripts.
+
+use std::{any::type_name, sync::Arc};
+
+use bevy_app::App;
+use bevy_ecs::{prelude::*, system::RunSystemOnce};
+use evershard_shared::{ids::CharacterId, proto::Described};
+use prost_reflect::{DynamicMessage, MessageDescriptor};
+
+use super::{Call, Rpcs, To, outgoing::Outgoing};
+use crate::{descriptors, plugin_host::declare};
+
+#[derive(Clone)]
+pub(crate) struct RpcAccess {
+    pub descriptor: MessageDescriptor,
+    /// This tick's calls that no plugin has refused so far. Set if clients may call it.
+    pub calls: Option<fn(&World) -> Vec<(CharacterId, Vec<u8>)>>,
+    /// The flag makes a call to one player durable.
+    pub send: fn(&mut World, To, &DynamicMessage, bool),
+}
+
+pub(super) fn expose<T: Described>(app: &mut App, accepted: bool) {
+    let access = RpcAccess {
+        descriptor: descriptors::of::<T>(),
+        calls: accepted.then_some(calls::<T>),
+        send: send::<T>,
+    };
+    let key = format!("scripts' access to the RPC `{}`", type_name::<T>());
+    declare(app, key, String::new(), Arc::new(access));
+}
+
+fn calls<T: Described>(world: &World) -> Vec<(CharacterId, Vec<u8>)> {
+    let outgoing = world.resource::<Outgoing>();
+    let queue = world.get_resource::<Messages<Call<T>>>().into_iter();
+    queue
+        .flat_map(Messages::iter_current_update_messages)
+        .filter(|call| !outgoing.has_refused(&call.origin))
+        .map(|call| (call.origin.character, call.encode_to_vec()))
+        .collect()
+}
+
+fn send<T: Described>(world: &mut World, to: To, message: &DynamicMessage, durable: bool) {
+    let send = move |In((to, message)): In<(To, T)>, mut rpcs: Rpcs| match to {
+        To::Player(character) if durable => rpcs.send_durable(character, message),
+        to => rpcs.send(to, message),
+    };
+    if let Ok(message) = message.transcode_to() {
+        (world.run_system_once_with(send, (to, message))).expect("every world can queue calls");
+    }
+}

@@ -1,0 +1,39 @@
+use evershard_shared::assets::Assets;
+
+use super::{FILE_VERSION, engine};
+use crate::PluginSpec;
+
+/// A `.luau` file directly in the assets' `scripts` folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ScriptFile {
+    /// Its plugin's name: the file's, in lower case and without the ending.
+    pub name: String,
+    /// Its path within the assets.
+    pub path: String,
+}
+
+impl ScriptFile {
+    /// The scripts among these assets, by path. Type definitions and editors' hidden files are not scripts.
+    pub fn list(assets: &Assets) -> Vec<Self> {
+        let script = |path: String| {
+            let file = path.strip_prefix("scripts/")?.to_lowercase();
+            let name = file.strip_suffix(".luau")?.to_owned();
+            let is_other = name.contains('/') || name.starts_with('.') || name.ends_with(".d");
+            (!is_other).then_some(Self { name, path })
+        };
+        let paths = assets.list("scripts").into_iter();
+        paths.filter_map(script).collect()
+    }
+
+    /// Its text.
+    pub fn read(&self, assets: &Assets) -> Result<String, String> {
+        let bytes = assets.read(&self.path).map_err(|error| error.to_string())?;
+        String::from_utf8(bytes.into_owned()).map_err(|_| format!("{} is not UTF-8", self.path))
+    }
+
+    /// Compiles it and tries its top level. The error has the file and line.
+    pub fn plugin(&self, assets: &Assets) -> Result<PluginSpec, String> {
+        Ok(engine::plugin(&self.name, &self.read(assets)?)?.version(FILE_VERSION))
+    }
+}

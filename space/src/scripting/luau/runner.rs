@@ -1,0 +1,241 @@
+//! A script's tick: finds what has happened, and calls its handlers.
+
+use std::{collections::VecDeque, time::Duration};
+
+use bevy_ecs::{message::MessageCursor, prelude::*};
+use bevy_time::Time;
+use mlua::{Error, Function, IntoLuaMulti, Lua, MultiValue, Result};
+use prost_reflect::DynamicMessage;
+
+use super::{
+    api::Hook,
+    messages::Converter,
+    meter::{Meter, STEPS_PER_TICK, place},
+    stage::Stage,
+    vm::Vm,
+};
+use crate::{Character, JoinCause, Joined, Leaving, WalkEnded, basics::stable_id::IdRegistry};
+
+const MAX_WAITING_NOTICES: usize = 16_384;
+
+/// What can wait for the next tick's steps.
+#[derive(Clone, Copy)]
+enum Notice {
+    Start,
+    Join(f64, &'static str),
+    Arrive(f64, bool),
+    Leave(f64),
+}
+
+impl Notice {
+    fn hook(self) -> Hook {
+        match self {
+            Self::Start => Hook::Start,
+            Self::Join(..) => Hook::Join,
+            Self::Arrive(..) => Hook::Arrive,
+            Self::Leave(_) => Hook::Leave,
+        }
+    }
+
+    fn arguments(self, lua: &Lua) -> Result<MultiValue> {
+        match self {
+            Self::Start => ().into_lua_multi(lua),
+            Self::Join(id, cause) => (id, cause).into_lua_multi(lua),
+            Self::Arrive(id, reached) => (id, reached).into_lua_multi(lua),
+            Self::Leave(id) => id.into_lua_multi(lua),
+        }
+    }
+}
+
+pub(super) struct Runner {
+    vm: Vm,
+    started: bool,
+    /// In this tick.
+    steps: u64,
+    waiting: VecDeque<Notice>,
+    walks: MessageCursor<WalkEnded>,
+}
+
+/// Gives the world back, even if a plugin's observer panics.
+struct Loan<'a> {
+    runner: &'a mut Runner,
+    home: &'a mut World,
+}
+
+impl Loan<'_> {
+    fn swap(&mut self) {
+        std::mem::swap(&mut self.runner.vm.stage().world, self.home);
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.swap();
+    }
+}
+
+impl Runner {
+    pub fn new(vm: Vm) -> Self {
+        Self {
+            vm,
+            started: false,
+            steps: 0,
+            waiting: VecDeque::new(),
+            walks: MessageCursor::default(),
+        }
+    }
+
+    /// The API's functions outlive any borrow, so the world moves into the VM for the while.
+    pub fn tick(&mut self, world: &mut World) {
+        let mut loan = Loan {
+            runner: self,
+            home: world,
+        };
+        loan.swap();
+        loan.runner.run_handlers();
+    }
+
+    fn run_handlers(&mut self) {
+        let step = self.begin_tick();
+        let comings = self.comings();
+        self.notify(comings);
+        self.fire_timers(step);
+        self.hear_calls();
+        self.call_in_time(&Hook::Tick, |lua, _| step.as_secs_f64().into_lua_multi(lua));
+        let goings = goings(&self.vm.stage().world);
+        self.notify(goings);
+    }
+
+    fn begin_tick(&mut self) -> Duration {
+        self.steps = 0;
+        let stage = &mut *self.vm.stage();
+        stage.log.begin_tick(stage.world.resource());
+        if stage.follow_plugins() {
+            for (name, handler) in self.vm.handlers.of_calls() {
+                if stage.rpcs.get(name).is_none_or(|rpc| rpc.calls.is_none()) {
+                    let place = place(&self.vm.file, handler.info().line_defined);
+                    let failure = format!("{place}: no plugin of this world accepts `{name}`");
+                    stage.log.fail(&failure);
+                }
+            }
+        }
+        stage.world.resource::<Time>().delta()
+    }
+
+    fn comings(&mut self) -> Vec<Notice> {
+        let world = &mut self.vm.stage().world;
+        let mut notices = Vec::new();
+        let joined = world.resource::<Messages<Joined>>();
+        let joined: Vec<Joined> = joined.iter_current_update_messages().copied().collect();
+        if !std::mem::replace(&mut self.started, true) {
+            notices.push(Notice::Start);
+            for (entity, character) in world.query::<(Entity, &Character)>().iter(world) {
+                if !joined.iter().any(|new| new.entity == entity) {
+                    notices.push(Notice::Join(character.id().0 as f64, "present"));
+                }
+            }
+        }
+        let id = |entity| Some(world.resource::<IdRegistry>().id_of(entity)?.id as f64);
+        for Joined { entity, cause } in joined {
+            let cause = match cause {
+                JoinCause::FirstEntry => "first",
+                JoinCause::Entered => "entered",
+                JoinCause::Reloaded => "present",
+            };
+            notices.extend(id(entity).map(|id| Notice::Join(id, cause)));
+        }
+        for walk in self.walks.read(world.resource()) {
+            notices.extend(id(walk.entity).map(|id| Notice::Arrive(id, walk.result.is_ok())));
+        }
+        notices
+    }
+
+    fn notify(&mut self, mut notices: Vec<Notice>) {
+        notices.retain(|notice| self.vm.handlers.get(&notice.hook()).is_some());
+        self.waiting.extend(notices);
+        while self.steps < STEPS_PER_TICK
+            && let Some(notice) = self.waiting.pop_front()
+        {
+            self.call_in_time(&notice.hook(), |lua, _| notice.arguments(lua));
+        }
+        if let Some(lost) = self.waiting.get(MAX_WAITING_NOTICES) {
+            self.report_skipped(&lost.hook());
+            self.waiting.truncate(MAX_WAITING_NOTICES);
+        }
+    }
+
+    fn fire_timers(&mut self, step: Duration) {
+        let (state, mut fired) = (self.vm.stage().state.clone(), Vec::new());
+        (state.lock().timers_between_calls()).advance(step, |name| fired.push(name.to_owned()));
+        for name in fired {
+            if self.steps < STEPS_PER_TICK {
+                self.call_in_time(&Hook::Timer(name.clone()), |lua, _| {
+                    name.into_lua_multi(lua)
+                });
+            } else {
+                // It waits in the saved state, so that not even a reload loses it.
+                state.lock().timers_between_calls().make_due(name);
+            }
+        }
+    }
+
+    fn hear_calls(&mut self) {
+        let handlers = self.vm.handlers.clone();
+        for (name, _) in handlers.of_calls() {
+            let Some(rpc) = self.vm.stage().rpcs.get(name).cloned() else {
+                continue;
+            };
+            let calls = rpc.calls.map(|calls| calls(&self.vm.stage().world));
+            let hook = Hook::Call(name.to_owned());
+            for (caller, payload) in calls.into_iter().flatten() {
+                self.call_in_time(&hook, |lua, meter| {
+                    meter.charge_bytes(lua, payload.len())?;
+                    let message = DynamicMessage::decode(rpc.descriptor.clone(), &*payload);
+                    let fields = Converter { lua, meter }.table(&message.map_err(Error::runtime)?);
+                    (caller.0 as f64, fields?).into_lua_multi(lua)
+                });
+            }
+        }
+    }
+
+    /// Calls the hook's handler, if it has one and the tick has steps left.
+    fn call_in_time(
+        &mut self,
+        hook: &Hook,
+        arguments: impl FnOnce(&Lua, &Meter) -> Result<MultiValue>,
+    ) {
+        let Some(handler) = self.vm.handlers.get(hook) else {
+            return;
+        };
+        if self.steps >= STEPS_PER_TICK {
+            return self.report_skipped(hook);
+        }
+        let ending = self.vm.call(handler, arguments);
+        self.steps += ending.steps;
+        let stage: &mut Stage = &mut self.vm.stage();
+        match ending.failure {
+            None => stage.apply(),
+            Some(failure) => {
+                stage.discard();
+                stage.log.fail(&failure);
+            }
+        }
+    }
+
+    fn report_skipped(&self, hook: &Hook) {
+        let handler = self.vm.handlers.get(hook);
+        let line = handler.and_then(|handler: &Function| handler.info().line_defined);
+        self.vm.stage().log.fail(&format!(
+            "{}: skipped, as the script has used a tick's {STEPS_PER_TICK} steps",
+            place(&self.vm.file, line)
+        ));
+    }
+}
+
+fn goings(world: &World) -> Vec<Notice> {
+    let leaving = world.resource::<Messages<Leaving>>();
+    (leaving.iter_current_update_messages())
+        .filter_map(|leaving| world.get::<Character>(leaving.entity))
+        .map(|character| Notice::Leave(character.id().0 as f64))
+        .collect()
+}
