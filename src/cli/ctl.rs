@@ -9,6 +9,26 @@ use serde_json::{Value, json};
 
 use super::output;
 
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
+const NODE_COLUMNS: &[&str] = &["id", "role", "load", "draining", "failing", "url"];
+const WORLD_COLUMNS: &[&str] = &[
+    "id", "map", "space", "epoch", "players", "overruns", "plugins",
+];
+const PLAYER_COLUMNS: &[&str] = &["name", "account", "world", "game", "online"];
+const TRACE_COLUMNS: &[&str] = &[
+    "name",
+    "account",
+    "character",
+    "login",
+    "online",
+    "game",
+    "world",
+    "map",
+    "space",
+    "epoch",
+    "destination",
+    "ban",
+];
 const PLUGIN_COLUMNS: &[&str] = &[
     "world",
     "name",
@@ -41,6 +61,40 @@ enum Action {
     Nodes,
     /// List the running worlds
     Worlds,
+    /// List the characters that are in a world
+    Players,
+    /// Move a world to another space, with its players
+    Migrate { world: String, node: String },
+    /// Empty a space or a game gateway; a process of that role alone then exits
+    Drain { node: String },
+    /// Save a player and close their connection; they may log in again
+    Kick {
+        /// A character's name, or else an account's
+        name: String,
+        /// What the player is told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Kick a player, and refuse the account's logins
+    Ban {
+        /// A character's name, or else an account's
+        name: String,
+        /// What the player is told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Let a banned account log in again
+    Unban { name: String },
+    /// Show a line of text to every player
+    Announce { text: String },
+    /// Print one account's path through the nodes, a line at each change
+    Follow {
+        /// A character's name, or else an account's
+        name: String,
+        /// Print one line, and exit
+        #[arg(long)]
+        once: bool,
+    },
     /// List, add, remove and load plugins
     Plugin {
         #[command(subcommand)]
@@ -88,19 +142,40 @@ struct Admin {
 pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let admin = Admin::new(&options.url, options.admin_token)?;
     let (rows, columns): (Value, &[&str]) = match options.action {
-        Action::Nodes => (
-            admin.ask(Method::GET, &["nodes"], &[], None).await?,
-            &["id", "role", "load"],
-        ),
-        Action::Worlds => {
-            let columns = &[
-                "id", "map", "space", "epoch", "players", "overruns", "plugins",
-            ];
+        Action::Nodes => (admin.get("nodes").await?, NODE_COLUMNS),
+        Action::Worlds => (admin.get("worlds").await?, WORLD_COLUMNS),
+        Action::Players => (admin.get("players").await?, PLAYER_COLUMNS),
+        Action::Migrate { world, node } => {
+            let path = ["worlds", &world, "migrate"];
             (
-                admin.ask(Method::GET, &["worlds"], &[], None).await?,
-                columns,
+                admin.post(&path, json!({ "space": node })).await?,
+                WORLD_COLUMNS,
             )
         }
+        Action::Drain { node } => {
+            let path = ["nodes", &node, "drain"];
+            (
+                admin.ask(Method::POST, &path, &[], None).await?,
+                NODE_COLUMNS,
+            )
+        }
+        Action::Kick { name, reason } => {
+            let body = json!({ "name": name, "reason": reason });
+            (admin.post(&["kick"], body).await?, TRACE_COLUMNS)
+        }
+        Action::Ban { name, reason } => {
+            let body = json!({ "name": name, "reason": reason });
+            (admin.post(&["ban"], body).await?, TRACE_COLUMNS)
+        }
+        Action::Unban { name } => (
+            admin.post(&["unban"], json!({ "name": name })).await?,
+            TRACE_COLUMNS,
+        ),
+        Action::Announce { text } => (
+            admin.post(&["announce"], json!({ "text": text })).await?,
+            NODE_COLUMNS,
+        ),
+        Action::Follow { name, once } => return follow(&admin, name, once, json).await,
         Action::Plugin { action, world, map } => {
             let scope = [
                 world.map(|world| ("world", world)),
@@ -114,6 +189,35 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     }
     let cells = |row: &Value| columns.iter().map(|&column| cell(&row[column])).collect();
     output::table(columns, rows.as_array().into_iter().flatten().map(cells))
+}
+
+async fn follow(admin: &Admin, name: String, once: bool, json: bool) -> anyhow::Result<()> {
+    let query = [("name", name)];
+    let mut last = None;
+    loop {
+        let seen = match admin.ask(Method::GET, &["player"], &query, None).await {
+            Err(error) if last.is_none() => return Err(error),
+            // An outage is when one follows a player, so it does not end this.
+            answer => answer.map_err(|error| output::describe(&error)),
+        };
+        match &seen {
+            _ if last.as_ref() == Some(&seen) => {}
+            Ok(rows) if json => output::line(&rows[0])?,
+            Ok(rows) => {
+                let set = TRACE_COLUMNS.iter().filter(|&&key| !rows[0][key].is_null());
+                let pairs: Vec<_> = set
+                    .map(|&key| format!("{key}={}", cell(&rows[0][key])))
+                    .collect();
+                output::line(pairs.join(" "))?;
+            }
+            Err(why) => tracing::warn!("{why}"),
+        }
+        if once {
+            return Ok(());
+        }
+        last = Some(seen);
+        tokio::time::sleep(FOLLOW_INTERVAL).await;
+    }
 }
 
 async fn plugin(
@@ -215,6 +319,14 @@ impl Admin {
             // No proxy gets to see the token.
             http: reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(3)).timeout(Duration::from_secs(120)).build()?,
         })
+    }
+
+    async fn get(&self, listing: &str) -> anyhow::Result<Value> {
+        self.ask(Method::GET, &[listing], &[], None).await
+    }
+
+    async fn post(&self, path: &[&str], body: Value) -> anyhow::Result<Value> {
+        self.ask(Method::POST, path, &[], Some(body)).await
     }
 
     /// Asks the first server that can be reached.

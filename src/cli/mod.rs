@@ -2,6 +2,8 @@
 
 mod assets;
 mod ctl;
+#[cfg(test)]
+mod deploy_tests;
 mod logging;
 mod new;
 pub(crate) mod output;

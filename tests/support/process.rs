@@ -64,6 +64,14 @@ impl Process {
         }
     }
 
+    /// Skips to the next line of stderr that has this text.
+    #[track_caller]
+    pub fn log_line(&mut self, text: &str) -> String {
+        wait_for(text, || {
+            self.stderr.try_iter().find(|line| line.contains(text))
+        })
+    }
+
     #[cfg(unix)]
     pub fn signal(&self, signal: rustix::process::Signal) {
         let pid = rustix::process::Pid::from_child(&self.child);

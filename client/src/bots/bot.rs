@@ -67,7 +67,10 @@ impl Bot {
             (view.world(), view.portals().get(chosen as usize).cloned())
         });
         if let Some(portal) = portal.filter(|_| self.roams) {
-            let (x, z) = (portal.x + portal.width / 2.0, portal.z + portal.height / 2.0);
+            let (x, z) = (
+                portal.x + portal.width / 2.0,
+                portal.z + portal.height / 2.0,
+            );
             self.client.move_to(Point::new(x, z))?;
             let has_left = self.client.wait_until(|view| view.world() != world);
             let _ = timeout(LONGEST_TRIP, has_left).await;

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use evershard_shared::proto::game::{Waiting, from_game};
+use evershard_shared::proto::game::{Relocate, Waiting, from_game};
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -102,4 +102,24 @@ async fn resuming_can_be_switched_off() {
     client.cut_link();
     assert_eq!(soon(client.closed()).await.reason, CloseReason::Lost);
     assert_eq!(server.attempts(), [0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relocation_passes_over_a_dead_gateway_and_loses_no_call() {
+    let server = Server::start();
+    let client = server.join().await;
+    let mut games = vec![server.game.clone(); 2];
+    games[0].address = "127.0.0.1:9".into();
+    let relocate = from_game::Kind::Relocate(Relocate { games });
+    send(&server.last_connection(), relocate);
+    let mut calls = Vec::new();
+    for _ in 0..300 {
+        calls.push(client.stop().unwrap());
+        sleep(Duration::from_millis(5)).await;
+    }
+    for call in calls {
+        assert_eq!(soon(client.outcome(call)).await, Ok(CallOutcome::Applied));
+    }
+    assert_eq!(server.attempts(), [0, 1]);
+    assert!(std::iter::from_fn(|| client.try_event()).all(|event| event != Event::Resuming));
 }

@@ -21,6 +21,7 @@ pub const GRACE: Duration = Duration::from_secs(20);
 pub struct Server {
     pub connector: Connector,
     pub records: Arc<Mutex<Records>>,
+    pub game: Gateway,
     sockets: MemorySockets,
     game_address: SocketAddr,
 }
@@ -53,6 +54,7 @@ impl Server {
                 random.fork(),
             ),
             records: Arc::default(),
+            game: game.gateway(None),
             game_address: game.local_address(),
             sockets,
         };

@@ -6,7 +6,9 @@ CREATE TABLE accounts (
     name          TEXT    COLLATE "C" NOT NULL,
     password_hash TEXT    NOT NULL,
     issued_login  BIGINT  NOT NULL DEFAULT 0,
-    entered_login BIGINT  NOT NULL DEFAULT 0
+    entered_login BIGINT  NOT NULL DEFAULT 0,
+    -- The reason, while it is banned.
+    ban           TEXT
 );
 
 CREATE TABLE worlds (

@@ -6,7 +6,9 @@ CREATE TABLE accounts (
     name          TEXT    NOT NULL,
     password_hash TEXT    NOT NULL,
     issued_login  INTEGER NOT NULL DEFAULT 0,
-    entered_login INTEGER NOT NULL DEFAULT 0
+    entered_login INTEGER NOT NULL DEFAULT 0,
+    -- The reason, while it is banned.
+    ban           TEXT
 ) STRICT;
 
 CREATE TABLE worlds (

@@ -47,6 +47,10 @@ where
         flight
     }
 
+    pub fn count(&self) -> usize {
+        self.running.lock().len()
+    }
+
     pub fn is_running(&self, key: &K) -> bool {
         self.running.lock().contains_key(key)
     }

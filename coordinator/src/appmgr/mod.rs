@@ -6,11 +6,16 @@
 mod admin;
 mod balance;
 mod discovery;
+mod fitness;
 mod flights;
+mod history;
 mod load_rate;
+mod metrics;
+mod migration;
 mod placement;
 mod plugins;
 mod reconcile;
+mod rescue;
 mod settings;
 mod spaces;
 #[cfg(test)]
@@ -60,7 +65,9 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     let placement = Arc::new(Placement::new(&node, maps, &settings));
     let plugins = Arc::new(Plugins::new(placement.clone()));
     let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
+    let migrator = placement.clone();
     let address = Router::default()
+        .on(move |request| migrator.clone().answer_migrate(request))
         .on(move |request| finder.clone().answer_find(request))
         .on(move |request| locator.clone().answer_locate(request))
         .on(move |request| changer.clone().answer_change(request))
@@ -72,6 +79,7 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     })
     .await;
     reconcile::start(placement.clone(), &settings);
+    rescue::start(placement.clone());
     let token = settings.admin_token.as_deref();
     Ok(Appmgr {
         discovery: Arc::new(Discovery::new(&node)),

@@ -17,14 +17,16 @@ use evershard_shared::{
         store::{CloseWorld, ListWorlds, OpenWorld, PlaceWorld, WorldRow},
     },
 };
-use parking_lot::Mutex;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tracing::{Instrument, error_span, info, warn};
 
 use super::{
     Settings,
+    fitness::{Needs, NoSpace},
     flights::{Flight, Flights},
+    history::Histories,
     load_rate::LoadRate,
+    metrics::AppmgrMetrics,
     spaces::{Health, Spaces},
 };
 
@@ -33,7 +35,6 @@ const PATIENCE: Duration = Duration::from_secs(8);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 /// The longest pause between two looks at a space that does not answer.
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
-const FAILED_LOADS: u32 = 3;
 const MAX_PARTY_BYTES: usize = 256;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -42,8 +43,10 @@ pub enum PlaceError {
     NoSuchMap(String),
     #[error("the world is closed")]
     Closed,
-    #[error("the world was closed, because it cannot be loaded: {0}")]
+    #[error("the world was closed, because {0}")]
     Broken(String),
+    #[error(transparent)]
+    NoSpace(#[from] NoSpace),
     #[error("{0}")]
     Unavailable(String),
 }
@@ -65,19 +68,13 @@ pub struct Placement {
     pub caller: Caller,
     pub maps: MapList,
     pub spaces: Spaces,
+    pub histories: Histories,
+    pub metrics: AppmgrMetrics,
+    homeless_patience: Duration,
     load_rate: LoadRate,
     /// By map, party and the worlds that are full.
     finding: Flights<(String, String, BTreeSet<u64>), Outcome>,
     locating: Flights<WorldId, Outcome>,
-    histories: Mutex<BTreeMap<WorldId, History>>,
-}
-
-/// What this appmgr has seen of an open world.
-#[derive(Default)]
-struct History {
-    last_ran: Option<(NodeId, Epoch)>,
-    failed_loads: u32,
-    last_failure: String,
 }
 
 /// How one `HostWorld` ended.
@@ -85,12 +82,13 @@ enum Attempt {
     Running(Route),
     /// The row is to be read again, after a pause.
     Retry(String),
-    /// The space took the call, and has not answered.
-    Unanswered,
-    /// The world needs another space, through no fault of its own.
     SpaceDead,
-    /// The world would not load, or its space died over it.
-    Failed(String),
+    /// The space takes no worlds.
+    Declined,
+    /// The space has given the world up, because its tick does not end.
+    Hung,
+    /// The world would not load.
+    Broken(String),
 }
 
 impl Placement {
@@ -104,7 +102,9 @@ impl Placement {
             load_rate: LoadRate::new(settings.loads_per_second),
             finding: Flights::new(node),
             locating: Flights::new(node),
-            histories: Mutex::default(),
+            histories: Histories::default(),
+            metrics: AppmgrMetrics::register(&node.metrics),
+            homeless_patience: settings.homeless_patience,
         }
     }
 
@@ -114,7 +114,7 @@ impl Placement {
             name => self.maps.get(name),
         };
         let Some(map) = map.cloned() else {
-            return Ok(reply(Err(PlaceError::NoSuchMap(request.map))));
+            return Ok(self.reply(Err(PlaceError::NoSuchMap(request.map))));
         };
         let (party, full) = match map.kind {
             MapKind::Dungeon => (request.party, BTreeSet::new()),
@@ -126,7 +126,7 @@ impl Placement {
         }
         let key = (map.name.clone(), party.clone(), full.clone());
         let work = self.clone().find(map, party, full);
-        Ok(reply(match self.finding.join(key, work).await? {
+        Ok(self.reply(match self.finding.join(key, work).await? {
             // The caller asked for a map, and may ask again.
             Err(error @ (PlaceError::Closed | PlaceError::Broken(_))) => {
                 Err(unavailable(&error.to_string()))
@@ -136,7 +136,7 @@ impl Placement {
     }
 
     pub async fn answer_locate(self: Arc<Self>, request: LocateWorld) -> Result<Placed, Failure> {
-        Ok(reply(match WorldId::from_field(request.world) {
+        Ok(self.reply(match WorldId::from_field(request.world) {
             Some(world) => self.locate(world).await?,
             None => Err(PlaceError::Closed),
         }))
@@ -155,43 +155,67 @@ impl Placement {
         self.locating.join(world, work.instrument(span))
     }
 
+    /// As [`Self::locate`], for those who wait.
+    pub async fn located(self: &Arc<Self>, world: WorldId) -> Outcome {
+        let outcome = self.locate(world).await;
+        outcome.unwrap_or_else(|_| Err(unavailable("appmgr is stopping")))
+    }
+
+    /// The row of an open world.
+    pub async fn row(&self, world: WorldId) -> Result<Option<WorldRow>, CallError> {
+        let list = ListWorlds {
+            map: String::new(),
+            world: world.0,
+        };
+        Ok(self.caller.call(&list).await?.worlds.pop())
+    }
+
+    pub fn count_locating(&self) -> usize {
+        self.locating.count()
+    }
+
     pub fn is_locating(&self, world: WorldId) -> bool {
         self.locating.is_running(&world)
     }
 
     /// Closes a world, and returns false if it was loaded again since `row` was read.
-    pub async fn close(&self, row: &WorldRow, why: &str) -> Result<bool, CallError> {
+    pub async fn close(&self, row: &WorldRow, why: &'static str) -> Result<bool, CallError> {
         let close = CloseWorld {
             world: row.id,
             expected_epoch: row.epoch,
         };
         let closed = self.caller.call(&close).await?.world.is_none();
         if closed {
-            self.forget(WorldId(row.id));
+            self.histories.forget(WorldId(row.id));
+            self.metrics.closures.count(why);
             info!(world = row.id, map = row.map, why, "closed a world");
         }
         Ok(closed)
     }
 
-    pub fn saw_running(&self, world: WorldId, space: NodeId, epoch: Epoch) {
-        let history = History {
-            last_ran: Some((space, epoch)),
-            ..History::default()
+    pub fn reply(&self, outcome: Outcome) -> Placed {
+        let error = match outcome {
+            Ok(route) => {
+                return Placed {
+                    result: placed::Result::Running.into(),
+                    message: String::new(),
+                    route: Some(route),
+                };
+            }
+            Err(error) => error,
         };
-        self.histories.lock().insert(world, history);
-    }
-
-    /// Where and at which epoch this appmgr last saw the world run.
-    pub fn last_ran(&self, world: WorldId) -> Option<(NodeId, Epoch)> {
-        self.histories.lock().get(&world)?.last_ran
-    }
-
-    pub fn remembered(&self) -> Vec<WorldId> {
-        self.histories.lock().keys().copied().collect()
-    }
-
-    pub fn forget(&self, world: WorldId) {
-        self.histories.lock().remove(&world);
+        let (result, reason) = match error {
+            PlaceError::NoSuchMap(_) => (placed::Result::NoSuchMap, "no_such_map"),
+            PlaceError::Closed | PlaceError::Broken(_) => (placed::Result::Closed, "closed"),
+            PlaceError::NoSpace(_) => (placed::Result::Unavailable, "no_space"),
+            PlaceError::Unavailable(_) => (placed::Result::Unavailable, "unavailable"),
+        };
+        self.metrics.refusals.count(reason);
+        Placed {
+            result: result.into(),
+            message: error.to_string(),
+            route: None,
+        }
     }
 
     async fn find(self: Arc<Self>, map: MapRow, party: String, full: BTreeSet<u64>) -> Outcome {
@@ -201,10 +225,9 @@ impl Placement {
                 MapKind::Dungeon => self.open(&map, party.clone()).await?,
                 MapKind::Public => self.pick_copy(&map, &full).await?,
             };
-            match self.locate(world).await {
-                Ok(Err(PlaceError::Closed)) => {}
-                Ok(outcome) => return outcome,
-                Err(_) => return Err(unavailable("appmgr is stopping")),
+            match self.located(world).await {
+                Err(PlaceError::Closed) => {}
+                outcome => return outcome,
             }
         }
         Err(PlaceError::Closed)
@@ -228,87 +251,96 @@ impl Placement {
     }
 
     async fn open(&self, map: &MapRow, instance: String) -> Result<WorldId, PlaceError> {
+        let needs = Needs::read(&self.caller, &map.name, 0).await?;
         let open = OpenWorld {
             map: map.name.clone(),
             dungeon: map.kind == MapKind::Dungeon,
             instance,
-            space: self.choose_space(None).await?.0,
+            space: self.spaces.choose(&needs, None).await?.0,
         };
         let row = self.caller.call(&open).await?.world;
         Ok(WorldId(row.ok_or(PlaceError::Closed)?.id))
-    }
-
-    async fn choose_space(&self, avoid: Option<NodeId>) -> Result<NodeId, PlaceError> {
-        let space = self.spaces.choose(avoid).await;
-        space.ok_or_else(|| unavailable("no space is running"))
     }
 
     /// Each round starts from the row, since other appmgrs may be at the same work.
     async fn bring_up(&self, world: WorldId, obstacle: &mut String) -> Outcome {
         let mut backoff = Backoff::new(&self.node.random, FIRST_RETRY, WATCH_INTERVAL);
         let mut has_turn = false;
-        let mut unanswered_by = None;
+        // The space that was last asked to load it, and the epoch before that.
+        let mut asked = None;
         loop {
             let row = self.loadable_row(world).await?;
-            let space = NodeId(row.space);
-            let runs = self.last_ran(world) == Some((space, Epoch(row.epoch)));
-            if !runs && !has_turn {
-                has_turn = self.load_rate.take_turn().await;
-                if !has_turn {
-                    return Err(unavailable("too many worlds are waiting to load"));
-                }
-            }
-            let died = || Attempt::Failed("its space died while loading it".into());
+            let (space, epoch) = (NodeId(row.space), Epoch(row.epoch));
+            let runs = self.histories.last_ran(world) == Some((space, epoch));
             let attempt = match self.spaces.health(&row).await {
-                Health::Alive(address) => tokio::select! {
-                    biased;
-                    attempt = self.host(&row, address) => attempt,
-                    () = self.until_dead(&row) => if runs { Attempt::SpaceDead } else { died() },
-                },
-                Health::Dead if !runs && unanswered_by == Some(space) => died(),
+                Health::Alive(address) => {
+                    if !runs && !has_turn {
+                        has_turn = self.load_rate.take_turn().await;
+                        if !has_turn {
+                            return Err(unavailable("too many worlds are waiting to load"));
+                        }
+                    }
+                    asked = asked
+                        .filter(|&(last, _)| last == space)
+                        .or(Some((space, epoch)));
+                    self.host(&row, address).await
+                }
                 Health::Dead => Attempt::SpaceDead,
                 Health::Unknown => Attempt::Retry("the directory is unavailable".into()),
             };
-            match attempt {
+            let cause = match attempt {
                 Attempt::Running(route) => {
-                    self.saw_running(world, space, Epoch(route.epoch));
+                    self.histories.saw_running(world, space, Epoch(route.epoch));
                     return Ok(route);
                 }
                 Attempt::Retry(why) => {
                     *obstacle = why;
                     backoff.wait().await;
+                    continue;
                 }
-                Attempt::Unanswered => {
-                    unanswered_by = Some(space);
-                    backoff.wait().await;
-                }
-                Attempt::SpaceDead => self.move_elsewhere(&row).await?,
-                Attempt::Failed(why) => {
-                    self.count_failure(world, why);
-                    // A failed load may have raised the epoch, which the move compares.
-                    let row = self.loadable_row(world).await?;
-                    if row.space == space.0 {
-                        self.move_elsewhere(&row).await?;
+                Attempt::SpaceDead => {
+                    // It is a suspect only if that space got as far as reading it.
+                    let was_read =
+                        asked.is_some_and(|(last, before)| last == space && before < epoch);
+                    if runs || was_read {
+                        self.histories.count_death(world, space);
                     }
+                    "dead"
                 }
+                Attempt::Declined => {
+                    // Its lease may not say so yet, and then it can be chosen again.
+                    *obstacle = "its space takes no worlds".into();
+                    backoff.wait().await;
+                    "declined"
+                }
+                Attempt::Hung => {
+                    self.histories.count_hang(world, space);
+                    backoff.wait().await;
+                    "hung"
+                }
+                Attempt::Broken(why) => {
+                    self.histories.count_failed_load(world, why);
+                    "failed_load"
+                }
+            };
+            // A failed load has raised the epoch, which the move compares.
+            let now = self.loadable_row(world).await?;
+            if now.space == row.space {
+                self.move_elsewhere(&now, cause).await?;
             }
         }
     }
 
     /// Reads a world's row, and closes the world instead if no space should load it.
     async fn loadable_row(&self, world: WorldId) -> Result<WorldRow, PlaceError> {
-        let list = ListWorlds {
-            map: String::new(),
-            world: world.0,
-        };
         loop {
-            let row = self.caller.call(&list).await?.worlds.pop();
-            let row = row.ok_or(PlaceError::Closed)?;
+            let row = self.row(world).await?.ok_or(PlaceError::Closed)?;
             let is_dungeon = |map: &MapRow| map.kind == MapKind::Dungeon;
             let (why, error) = if self.maps.get(&row.map).map(is_dungeon) != Some(row.dungeon) {
-                ("its map is no longer listed", PlaceError::Closed)
-            } else if let Some(failure) = self.final_failure(world) {
-                ("it cannot be loaded", PlaceError::Broken(failure))
+                ("map_unlisted", PlaceError::Closed)
+            } else if let Some(why) = self.histories.condemnation(world) {
+                warn!(why, "a world is to be closed");
+                ("broken", PlaceError::Broken(why))
             } else {
                 return Ok(row);
             };
@@ -319,8 +351,17 @@ impl Placement {
     }
 
     async fn host(&self, row: &WorldRow, address: String) -> Attempt {
-        let host = HostWorld { world: row.id, epoch: row.epoch };
-        let answer = self.caller.call_at(&address, &host).await;
+        let host = HostWorld {
+            world: row.id,
+            epoch: row.epoch,
+        };
+        let answer = tokio::select! {
+            biased;
+            answer = self.caller.call_at(&address, &host) => answer,
+            () = self.spaces.until_dead(NodeId(row.space)) => {
+                return Attempt::Retry("its space died".into());
+            }
+        };
         match answer.map(|hosted| hosted.result) {
             Ok(Some(hosted::Result::Epoch(epoch))) => Attempt::Running(Route {
                 world: row.id,
@@ -328,27 +369,30 @@ impl Placement {
                 space: row.space,
                 address,
             }),
-            Ok(Some(hosted::Result::Broken(why))) => Attempt::Failed(why),
-            Ok(_) => {
+            Ok(Some(hosted::Result::Broken(why))) => Attempt::Broken(why),
+            Ok(Some(hosted::Result::Declined(_))) => Attempt::Declined,
+            Ok(Some(hosted::Result::Hung(_))) => Attempt::Hung,
+            Ok(Some(hosted::Result::NotMine(_)) | None) => {
                 Attempt::Retry("its space disowned it".into())
             }
-            Err(CallError::NoAnswer(_)) => Attempt::Unanswered,
             Err(error) => Attempt::Retry(error.to_string()),
         }
     }
 
-    /// A frozen space keeps its links open, so only its lease tells.
-    async fn until_dead(&self, row: &WorldRow) {
-        loop {
-            sleep(WATCH_INTERVAL).await;
-            if self.spaces.health(row).await == Health::Dead {
-                return;
+    /// Closes the world instead if no space has been able to take it for too long.
+    async fn move_elsewhere(&self, row: &WorldRow, cause: &'static str) -> Result<(), PlaceError> {
+        let needs = Needs::read(&self.caller, &row.map, row.id).await?;
+        let space = match self.spaces.choose(&needs, Some(NodeId(row.space))).await {
+            Ok(space) => space,
+            Err(why) => {
+                if self.histories.homeless_for(WorldId(row.id)) >= self.homeless_patience
+                    && self.close(row, "no_space").await?
+                {
+                    return Err(PlaceError::Broken(why.to_string()));
+                }
+                return Err(why.into());
             }
-        }
-    }
-
-    async fn move_elsewhere(&self, row: &WorldRow) -> Result<(), PlaceError> {
-        let space = self.choose_space(Some(NodeId(row.space))).await?;
+        };
         let place = PlaceWorld {
             world: row.id,
             expected_space: row.space,
@@ -356,39 +400,12 @@ impl Placement {
             space: space.0,
         };
         if let Some(placed) = self.caller.call(&place).await?.world
+            && placed.space == space.0
             && placed.space != row.space
         {
-            info!(from = row.space, to = placed.space, "moved a world");
+            self.metrics.takeovers.count(cause);
+            info!(from = row.space, to = placed.space, cause, "moved a world");
         }
         Ok(())
-    }
-
-    fn count_failure(&self, world: WorldId, why: String) {
-        warn!(why, "a world failed to load");
-        let mut histories = self.histories.lock();
-        let history = histories.entry(world).or_default();
-        history.failed_loads += 1;
-        history.last_failure = why;
-    }
-
-    fn final_failure(&self, world: WorldId) -> Option<String> {
-        let histories = self.histories.lock();
-        let history = histories.get(&world)?;
-        (history.failed_loads >= FAILED_LOADS).then(|| history.last_failure.clone())
-    }
-}
-
-fn reply(outcome: Outcome) -> Placed {
-    let result = match &outcome {
-        Ok(_) => placed::Result::Running,
-        Err(PlaceError::NoSuchMap(_)) => placed::Result::NoSuchMap,
-        Err(PlaceError::Closed | PlaceError::Broken(_)) => placed::Result::Closed,
-        Err(PlaceError::Unavailable(_)) => placed::Result::Unavailable,
-    };
-    let message = outcome.as_ref().err().map(ToString::to_string);
-    Placed {
-        result: result.into(),
-        message: message.unwrap_or_default(),
-        route: outcome.ok(),
     }
 }

@@ -56,13 +56,16 @@ impl Reconciler {
         // The rows are read last. A world is opened and its epoch raised before it runs, so
         // whatever was reported or remembered by then is in them, unless it is a stray.
         let survey = self.placement.spaces.survey().await;
-        let remembered = self.placement.remembered();
+        let remembered = self.placement.histories.worlds();
         let list = self.placement.caller.call(&ListWorlds::default()).await?;
         let rows = list.worlds.into_iter().map(|row| (WorldId(row.id), row));
         let rows: BTreeMap<_, _> = rows.collect();
+        let metrics = &self.placement.metrics;
+        metrics.open_worlds.set(rows.len() as i64);
+        metrics.locating.set(self.placement.count_locating() as i64);
 
         for closed in remembered.iter().filter(|world| !rows.contains_key(world)) {
-            self.placement.forget(*closed);
+            self.placement.histories.forget(*closed);
         }
         self.stop_strays(&survey, &rows);
         let was_unloaded = mem::take(&mut self.unloaded);
@@ -70,7 +73,7 @@ impl Reconciler {
             let (space, epoch) = (NodeId(row.space), Epoch(row.epoch));
             let orphaned = match survey.sighting(&row) {
                 Sighting::Running(address, report) => {
-                    self.placement.saw_running(world, space, epoch);
+                    self.placement.histories.saw_running(world, space, epoch);
                     self.tend(row, address.to_owned(), report, list.rules_revision);
                     continue;
                 }
@@ -80,7 +83,7 @@ impl Reconciler {
                 Sighting::Orphaned => true,
             };
             // An orphan that was never seen running is left from before a cold start.
-            if row.held > 0 && (!orphaned || self.placement.last_ran(world).is_some()) {
+            if row.held > 0 && (!orphaned || self.placement.histories.last_ran(world).is_some()) {
                 drop(self.placement.locate(world));
                 continue;
             }
@@ -144,7 +147,7 @@ impl Reconciler {
                 if_empty: true,
             };
             if closes && placement.caller.call_at(&address, &stop).await?.stopped {
-                placement.close(&row, "it stood empty").await?;
+                placement.close(&row, "stood_empty").await?;
             } else if behind {
                 plugins::sync(&placement.caller, world, &address).await?;
             }
@@ -157,7 +160,7 @@ impl Reconciler {
         self.chore(row.id, NodeId(row.space), async move {
             // An orphan's space may only be unknown to this appmgr.
             if !orphaned || placement.spaces.health(&row).await == Health::Dead {
-                placement.close(&row, "nobody asked for it").await?;
+                placement.close(&row, "unwanted").await?;
             }
             Ok(())
         });

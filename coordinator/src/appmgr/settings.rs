@@ -9,6 +9,9 @@ pub struct Settings {
     /// How long a dungeon or an extra public copy may stand empty, and any world unloaded, before
     /// it is closed. 60 s by default. Longer lets a party come back later, and keeps more worlds.
     pub empty_world_linger: Duration,
+    /// How long the players of a world that no space can take wait, before it is closed and they
+    /// go to their last public map. 30 s by default. Keep it below the games' placement patience.
+    pub homeless_patience: Duration,
     /// The pause between two comparisons of the store's worlds with what spaces run. 1 s by
     /// default. Each costs a call to every space and one to dbmgr.
     pub reconcile_interval: Duration,
@@ -22,6 +25,7 @@ impl Default for Settings {
         Self {
             admin_token: None,
             empty_world_linger: Duration::from_secs(60),
+            homeless_patience: Duration::from_secs(30),
             reconcile_interval: Duration::from_secs(1),
             loads_per_second: 50,
         }

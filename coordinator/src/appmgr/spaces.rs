@@ -5,21 +5,34 @@ use std::{collections::BTreeMap, time::Duration};
 use evershard_shared::{
     calls::Caller,
     ids::{NodeId, WorldId},
-    node::Node,
+    node::{LEASE_RENEWAL, Node},
     proto::{
-        node::Role,
+        node::{Lease, Role},
         placement::{ReportWorlds, WorldReport, WorldReports},
         store::WorldRow,
     },
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 use tracing::warn;
 
-use super::balance::RecentChoices;
+use super::{
+    balance::RecentChoices,
+    fitness::{Needs, NoSpace},
+};
 
 /// How long a space has to answer once its lease is gone.
-const LAST_CHANCE: Duration = Duration::from_millis(500);
+const LAST_CHANCE: Duration = Duration::from_millis(400);
+/// How long a verdict of death stands without the space being asked again.
+const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
+const VERDICT_POLL: Duration = Duration::from_millis(20);
+/// A directory that has only just answered may have come back empty. By the end of this, every
+/// live space has put its lease there again.
+const REFILL: Duration = LEASE_RENEWAL.saturating_mul(2);
 const REPORT_PATIENCE: Duration = Duration::from_secs(2);
 /// The characters that a new world is taken to bring, until its space's lease shows them.
 const NEW_WORLD_LOAD: u64 = 5;
@@ -29,13 +42,18 @@ pub struct Spaces {
     caller: Caller,
     /// Every space that had a lease and has not been found dead.
     known: Mutex<BTreeMap<NodeId, Space>>,
+    /// When each space was found dead, lately.
+    dead: Mutex<BTreeMap<NodeId, Instant>>,
+    deaths: Notify,
+    /// Since when the directory has answered every time.
+    answering_since: Mutex<Option<Instant>>,
     choices: Mutex<RecentChoices>,
 }
 
 #[derive(Clone, Default)]
 struct Space {
-    address: String,
-    load: u32,
+    /// The last that was read.
+    lease: Lease,
     lease_gone: bool,
     /// It did not answer when it was last asked.
     silent: bool,
@@ -47,7 +65,7 @@ pub enum Health {
     Alive(String),
     /// Its lease is gone and it does not answer.
     Dead,
-    /// The directory does not answer, and this appmgr never knew the space.
+    /// The directory does not answer, or may be refilling, and this appmgr never knew the space.
     Unknown,
 }
 
@@ -100,6 +118,9 @@ impl Spaces {
             node: node.clone(),
             caller: caller.clone(),
             known: Mutex::default(),
+            dead: Mutex::default(),
+            deaths: Notify::new(),
+            answering_since: Mutex::default(),
             choices: Mutex::new(RecentChoices::new()),
         }
     }
@@ -110,19 +131,24 @@ impl Spaces {
         let directory_answers = self.read_leases().await;
         let known = self.known.lock().get(&id).cloned();
         let space = match known {
-            Some(space) if !space.lease_gone => return Health::Alive(space.address),
+            Some(space) if !space.lease_gone => return Health::Alive(space.lease.address),
             Some(space) => space,
+            None if self.is_dead(id) => return Health::Dead,
             None if !directory_answers => return Health::Unknown,
             None => match self.node.directory.route(WorldId(row.id)).await {
                 Ok(Some(route)) if route.space == row.space && !self.knows(&route.address) => {
                     Space {
-                        address: route.address,
+                        lease: Lease {
+                            node: route.space,
+                            address: route.address,
+                            ..Lease::default()
+                        },
                         lease_gone: true,
                         ..Space::default()
                     }
                 }
-                Ok(_) => return Health::Dead,
-                Err(_) => return Health::Unknown,
+                Ok(_) if self.has_refilled() => return Health::Dead,
+                _ => return Health::Unknown,
             },
         };
         match self.ask(id, space).await {
@@ -139,16 +165,83 @@ impl Spaces {
         Survey(join_all(asked).await.into_iter().flatten().collect())
     }
 
-    /// The space that should take a world: the least loaded of the healthiest, and `avoid` only
-    /// if there is no other as healthy.
-    pub async fn choose(&self, avoid: Option<NodeId>) -> Option<NodeId> {
+    /// Asks the spaces whose leases are gone, which finds the dead ones.
+    pub async fn probe_unleased(&self) {
+        self.read_leases().await;
+        let unleased: Vec<_> = {
+            let known = self.known.lock();
+            let unleased = known.iter().filter(|(_, space)| space.lease_gone);
+            unleased
+                .map(|(&id, space)| self.ask(id, space.clone()))
+                .collect()
+        };
+        join_all(unleased).await;
+    }
+
+    /// Whether the space was found dead lately, and has shown no lease since.
+    pub fn is_dead(&self, id: NodeId) -> bool {
+        self.dead.lock().contains_key(&id)
+    }
+
+    /// A frozen space keeps its links open, so a call to it has to be raced with this.
+    pub async fn until_dead(&self, id: NodeId) {
+        while !self.is_dead(id) {
+            sleep(VERDICT_POLL).await;
+        }
+    }
+
+    /// Completes once a space has been found dead since the last call. For one caller only.
+    pub async fn next_death(&self) {
+        self.deaths.notified().await;
+    }
+
+    /// The space that should take a world: the least loaded of the healthiest that can, and
+    /// `avoid` only if there is no other as healthy.
+    pub async fn choose(&self, needs: &Needs, avoid: Option<NodeId>) -> Result<NodeId, NoSpace> {
+        self.read_leases().await;
+        let chosen = self.choose_among(self.known.lock().values(), needs, avoid);
+        chosen.map(|lease| NodeId(lease.node))
+    }
+
+    /// The space that should take a world from `source`.
+    pub async fn choose_other(&self, needs: &Needs, source: NodeId) -> Result<Lease, NoSpace> {
         self.read_leases().await;
         let known = self.known.lock();
-        let rank = |id: NodeId, space: &Space| (space.silent, space.lease_gone, Some(id) == avoid);
-        let best = known.iter().map(|(&id, space)| rank(id, space)).min()?;
-        let candidates = known.iter().filter(|&(&id, space)| rank(id, space) == best);
-        let loads = candidates.map(|(&id, space)| (id, space.load));
-        self.choices.lock().choose(loads, NEW_WORLD_LOAD)
+        let others = known.values().filter(|space| space.lease.node != source.0);
+        match self.choose_among(others, needs, None) {
+            Err(NoSpace::NoneRunning) => Err(NoSpace::NoOther),
+            chosen => chosen,
+        }
+    }
+
+    fn choose_among<'a>(
+        &self,
+        spaces: impl Iterator<Item = &'a Space> + Clone,
+        needs: &Needs,
+        avoid: Option<NodeId>,
+    ) -> Result<Lease, NoSpace> {
+        let id = |space: &Space| NodeId(space.lease.node);
+        let rank = |space: &Space| (space.silent, space.lease_gone, Some(id(space)) == avoid);
+        let mut fit = spaces
+            .clone()
+            .filter(|space| needs.check(&space.lease).is_ok());
+        let best = fit.clone().map(rank).min();
+        let candidates = fit.clone().filter(|space| Some(rank(space)) == best);
+        let loads = candidates.map(|space| (id(space), space.lease.load));
+        let chosen = self.choices.lock().choose(loads, NEW_WORLD_LOAD);
+        let chosen = fit.find(|space| Some(id(space)) == chosen);
+        chosen.map(|space| space.lease.clone()).ok_or_else(|| {
+            let obstacles = spaces.filter_map(|space| needs.check(&space.lease).err());
+            obstacles
+                .max()
+                .map_or(NoSpace::NoneRunning, NoSpace::NoneFit)
+        })
+    }
+
+    /// The last lease of a space that is not known to be dead.
+    pub async fn lease(&self, id: NodeId) -> Option<Lease> {
+        self.read_leases().await;
+        Some(self.known.lock().get(&id)?.lease.clone())
     }
 
     /// The address of a space that is not known to be dead.
@@ -156,8 +249,16 @@ impl Spaces {
         self.read_leases().await;
         let known = self.known.lock();
         let spaces = known.values();
-        let best = spaces.min_by_key(|space| (space.silent, space.lease_gone, space.load))?;
-        Some(best.address.clone())
+        let best = spaces.min_by_key(|space| {
+            (
+                space.silent,
+                space.lease_gone,
+                space.lease.failing,
+                space.lease.draining,
+                space.lease.load,
+            )
+        })?;
+        Some(best.lease.address.clone())
     }
 
     /// Returns whether the directory answered. If it did not, no lease counts as gone.
@@ -167,23 +268,36 @@ impl Spaces {
         for space in known.values_mut() {
             space.lease_gone = leases.is_ok();
         }
+        let (mut dead, mut answering_since) = (self.dead.lock(), self.answering_since.lock());
+        dead.retain(|_, found| found.elapsed() < VERDICT_LIFETIME);
         let Ok(leases) = leases else {
+            *answering_since = None;
             return false;
         };
+        answering_since.get_or_insert_with(Instant::now);
         for lease in &leases {
             let space = known.entry(NodeId(lease.node)).or_default();
-            space.address.clone_from(&lease.address);
-            space.load = lease.load;
+            dead.remove(&NodeId(lease.node));
+            space.lease.clone_from(lease);
             space.lease_gone = false;
         }
         // A new space at an old one's address would answer in its name.
         let taken = |address| leases.iter().any(|lease| lease.address == address);
-        known.retain(|_, space| !(space.lease_gone && taken(space.address.clone())));
+        let replaced =
+            |_: &NodeId, space: &mut Space| space.lease_gone && taken(space.lease.address.clone());
+        for (id, _) in known.extract_if(.., replaced) {
+            dead.insert(id, Instant::now());
+            self.deaths.notify_one();
+        }
         true
     }
 
+    fn has_refilled(&self) -> bool {
+        (self.answering_since.lock()).is_some_and(|since| since.elapsed() >= REFILL)
+    }
+
     fn knows(&self, address: &str) -> bool {
-        (self.known.lock().values()).any(|space| space.address == address)
+        (self.known.lock().values()).any(|space| space.lease.address == address)
     }
 
     /// Asks for a space's reports. `None` is the verdict of death.
@@ -192,20 +306,26 @@ impl Spaces {
             true => LAST_CHANCE,
             false => REPORT_PATIENCE,
         });
-        let mut reports = caller.call_at(&space.address, &ReportWorlds {}).await.ok();
+        let mut reports = tokio::select! {
+            biased;
+            reports = caller.call_at(&space.lease.address, &ReportWorlds {}) => reports.ok(),
+            () = self.until_dead(id) => return None,
+        };
         let mut known = self.known.lock();
         if let Some(reports) = &mut reports {
             reports.worlds.sort_by_key(identity);
             known.entry(id).or_insert_with(|| space.clone()).silent = false;
-        } else if space.lease_gone {
+        } else if space.lease_gone && known.get(&id).is_none_or(|now| now.lease_gone) {
+            self.dead.lock().insert(id, Instant::now());
             if known.remove(&id).is_some() {
                 warn!(space = %id, "a space is dead");
+                self.deaths.notify_one();
             }
             return None;
         } else if let Some(space) = known.get_mut(&id) {
             space.silent = true;
         }
-        let address = space.address;
+        let address = space.lease.address;
         Some(Surveyed { address, reports })
     }
 }

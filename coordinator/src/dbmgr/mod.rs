@@ -17,7 +17,7 @@ use evershard_shared::{
     node::Node,
     proto::{node::Lease, store::Commit},
 };
-use rules::{accounts, plugins, worlds};
+use rules::{accounts, players, plugins, worlds};
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{
@@ -87,6 +87,10 @@ pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError
         .on(writing!(accounts::delete_character, account_writes))
         .on(writing!(accounts::issue_login, account_writes))
         .on(reading!(accounts::find_character))
+        .on(reading!(players::list))
+        .on(reading!(players::find))
+        .on(writing!(players::end_logins, account_writes))
+        .on(writing!(players::set_ban, account_writes))
         .on(reading!(worlds::list))
         .on(writing!(worlds::open))
         .on(writing!(worlds::place))

@@ -14,7 +14,7 @@ use prost::Message;
 use tokio::time::{Instant, advance};
 
 use super::{cluster::Cluster, soon, until};
-use crate::login::{self, Login, PasswordCost, Settings};
+use crate::login::{self, AccountService, Login, PasswordCost, ServiceError, Settings, Verdict};
 
 struct Client {
     connection: Connection,
@@ -391,4 +391,39 @@ async fn the_lease_has_the_advertised_host_and_bad_settings_are_named() {
             .to_string()
             .contains("hashing cost")
     );
+}
+
+/// Takes four seconds to find any password wrong.
+#[derive(Debug)]
+struct SlowService;
+
+#[async_trait::async_trait]
+impl AccountService for SlowService {
+    async fn check(&self, _: &str, _: &str) -> Result<Verdict, ServiceError> {
+        tokio::time::sleep(Duration::from_secs(4)).await;
+        Ok(Verdict::Wrong)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_client_is_told_to_wait_and_keeps_its_time_to_sign_in() {
+    let cluster = Cluster::start().await;
+    let (node, server) = cluster.listen(Role::Login);
+    let settings = Settings {
+        account_service: Some(std::sync::Arc::new(SlowService)),
+        sign_in_patience: Duration::from_secs(2),
+        ..Settings::default()
+    };
+    let login = login::start(node, server, settings).await.unwrap();
+    let kind = Some(sign_in("ada", "guess"));
+    let frame = Bytes::from(Request { kind }.encode_to_vec());
+    let mut crowd = Vec::new();
+    for _ in 0..65 {
+        let client = crowd.push_mut(Client::greeted(&cluster, &login).await);
+        client.connection.send_frame(0, frame.clone()).unwrap();
+    }
+    let last = crowd.last_mut().unwrap();
+    assert!(matches!(last.inbox.recv().await, Ok(Inbound::Datagram(_))));
+    assert!(matches!(last.inbox.recv().await, Ok(Inbound::Frame(_))));
+    last.signed_in(guest("")).await;
 }

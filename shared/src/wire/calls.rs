@@ -178,7 +178,7 @@ impl Calls {
     }
 
     /// The world has said that it applied none of the open calls, so the next world may.
-    pub fn take_back(&mut self, events: &mut VecDeque<Event>) {
+    pub fn take_back(&mut self, same_world: bool, events: &mut VecDeque<Event>) {
         let mut kept = VecDeque::new();
         for Sent {
             request,
@@ -186,7 +186,7 @@ impl Calls {
             ..
         } in self.sent.drain(..)
         {
-            if world_bound {
+            if world_bound && !same_world {
                 events.push_back(request.end(CallOutcome::Refused(
                     "the character has left that world".into(),
                 )));

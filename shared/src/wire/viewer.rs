@@ -312,7 +312,7 @@ impl Viewer {
         self.events
             .extend(frame.problems.into_iter().map(Event::Problem));
         if frame.left {
-            self.calls.take_back(&mut self.events);
+            self.calls.take_back(frame.moving, &mut self.events);
             self.end_view();
             self.events.push_back(Event::Left);
         }

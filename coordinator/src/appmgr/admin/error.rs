@@ -7,7 +7,7 @@ use axum::{
 use evershard_shared::{calls::CallError, directory::DirectoryError};
 use serde_json::json;
 
-use crate::appmgr::plugins::PluginError;
+use crate::appmgr::{migration::MigrateError, plugins::PluginError};
 
 /// A status and `{"error": message}`.
 pub struct ApiError {
@@ -49,6 +49,18 @@ impl From<PluginError> for ApiError {
             PluginError::Refused { .. } => StatusCode::CONFLICT,
             PluginError::NotApplied(_) => StatusCode::BAD_GATEWAY,
             PluginError::NoSpace | PluginError::Call(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<MigrateError> for ApiError {
+    fn from(error: MigrateError) -> Self {
+        let status = match error {
+            MigrateError::NoSuchWorld(_) | MigrateError::NoSuchSpace(_) => StatusCode::NOT_FOUND,
+            MigrateError::Unfit(..) => StatusCode::CONFLICT,
+            MigrateError::NotMoved(_) => StatusCode::BAD_GATEWAY,
+            MigrateError::Place(_) | MigrateError::Call(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error)
     }

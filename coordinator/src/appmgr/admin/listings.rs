@@ -10,7 +10,7 @@ use axum::{
 use evershard_shared::{
     ids::{NodeId, WorldId},
     proto::{
-        node::Role,
+        node::{Lease, Role},
         placement::{PluginReport, WorldReport},
         store::{ListScriptVersions, Scope, WorldRow},
     },
@@ -20,13 +20,29 @@ use serde::Serialize;
 use super::{Admin, ApiError, scope::Scoped};
 use crate::appmgr::spaces::Sighting;
 
-type Listing<Row> = Result<Json<Vec<Row>>, ApiError>;
+pub type Listing<Row> = Result<Json<Vec<Row>>, ApiError>;
 
 #[derive(Serialize)]
 pub struct NodeRow {
     id: NodeId,
     role: &'static str,
     load: u32,
+    draining: bool,
+    failing: bool,
+    url: Option<String>,
+}
+
+impl From<Lease> for NodeRow {
+    fn from(lease: Lease) -> Self {
+        Self {
+            id: NodeId(lease.node),
+            role: lease.role().name(),
+            load: lease.load,
+            draining: lease.draining,
+            failing: lease.failing,
+            url: lease.http,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -71,6 +87,11 @@ pub struct ScriptRow {
 }
 
 pub async fn nodes(State(admin): State<Arc<Admin>>) -> Listing<NodeRow> {
+    let leases = leases(&admin).await?.into_iter();
+    Ok(Json(leases.map(NodeRow::from).collect()))
+}
+
+pub async fn leases(admin: &Admin) -> Result<Vec<Lease>, ApiError> {
     let roles = [
         Role::Login,
         Role::Game,
@@ -78,20 +99,19 @@ pub async fn nodes(State(admin): State<Arc<Admin>>) -> Listing<NodeRow> {
         Role::Appmgr,
         Role::Dbmgr,
     ];
-    let mut nodes = Vec::new();
+    let mut leases = Vec::new();
     for role in roles {
-        let leases = admin.placement.node.directory.leases(role).await?;
-        nodes.extend(leases.into_iter().map(|lease| NodeRow {
-            id: NodeId(lease.node),
-            role: role.name(),
-            load: lease.load,
-        }));
+        leases.extend(admin.placement.node.directory.leases(role).await?);
     }
-    Ok(Json(nodes))
+    Ok(leases)
 }
 
 pub async fn worlds(State(admin): State<Arc<Admin>>) -> Listing<RunningWorld> {
-    let running = running(&admin, &Scope::default()).await?.into_iter();
+    running_worlds(&admin, &Scope::default()).await
+}
+
+pub async fn running_worlds(admin: &Admin, scope: &Scope) -> Listing<RunningWorld> {
+    let running = running(admin, scope).await?.into_iter();
     let worlds = running.map(|(row, report)| {
         let plugins = report.plugins.into_iter().filter(|plugin| plugin.running);
         RunningWorld {

@@ -1,8 +1,12 @@
 //! The admin API. `docs/admin.md` is its reference.
 
+mod body;
 mod changes;
+mod deploys;
 mod error;
 mod listings;
+mod moderation;
+mod players;
 mod scope;
 
 use std::sync::Arc;
@@ -13,7 +17,7 @@ use axum::{
     http::{StatusCode, header::AUTHORIZATION},
     middleware::{Next, from_fn_with_state},
     response::Response,
-    routing::{get, put},
+    routing::{get, post, put},
 };
 use error::ApiError;
 use ring::hmac;
@@ -46,6 +50,14 @@ pub fn routes(admin: Arc<Admin>) -> Router {
     let routes = Router::new()
         .route("/nodes", get(listings::nodes))
         .route("/worlds", get(listings::worlds))
+        .route("/worlds/{id}/migrate", post(deploys::migrate))
+        .route("/nodes/{id}/drain", post(deploys::drain))
+        .route("/players", get(players::list))
+        .route("/player", get(players::one))
+        .route("/kick", post(moderation::kick))
+        .route("/ban", post(moderation::ban))
+        .route("/unban", post(moderation::unban))
+        .route("/announce", post(moderation::announce))
         .route("/plugins", get(listings::plugins))
         .route("/plugins/{name}", put(changes::add).delete(changes::remove))
         .route("/scripts/{name}", get(listings::scripts))

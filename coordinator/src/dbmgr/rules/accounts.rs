@@ -82,6 +82,10 @@ pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Resul
     let Some(mut logins) = logins.filter(|_| owns_it) else {
         return Ok(LoginIssued::default());
     };
+    let standing = tx.standing(AccountId(request.account)).await?;
+    if let ban @ Some(_) = standing.and_then(|standing| standing.ban) {
+        return Ok(LoginIssued { login: 0, ban });
+    }
     // A release can raise `entered` past `issued`, and a new login must still get in.
     logins.issued = logins.issued.max(logins.entered).saturating_add(1);
     tx.update_logins(&[(AccountId(request.account), logins)])

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod commits;
+pub mod players;
 pub mod plugins;
 mod roster;
 pub mod worlds;

@@ -158,6 +158,29 @@ impl Transaction for MemoryTransaction {
         Ok(())
     }
 
+    async fn standing(&mut self, id: AccountId) -> Result<Option<Standing>> {
+        let account = self.tables.accounts.values().find(|any| any.id == id.0);
+        let both = account.zip(self.tables.logins.get(&id));
+        Ok(both.map(|(account, logins)| Standing {
+            entered_login: logins.entered,
+            ban: account.ban.clone(),
+        }))
+    }
+
+    async fn update_ban(&mut self, id: AccountId, ban: Option<&str>) -> Result<()> {
+        if let Some((key, account)) = self.tables.accounts.iter().find(|(_, any)| any.id == id.0) {
+            let (key, mut account) = (key.clone(), account.clone());
+            account.ban = ban.map(str::to_owned);
+            self.set(|t| &mut t.accounts, key, Some(account));
+        }
+        Ok(())
+    }
+
+    async fn character_with_key(&mut self, key: &str) -> Result<Option<CharacterRecord>> {
+        let id = self.tables.character_keys.get(key);
+        Ok(id.and_then(|id| self.tables.characters.get(id)).cloned())
+    }
+
     async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>> {
         if self.tables.character_keys.contains_key(&new.key) {
             return Ok(None);

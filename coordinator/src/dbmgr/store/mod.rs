@@ -25,7 +25,7 @@ pub use open::{OpenError, open_store};
 pub use postgres::PostgresStore;
 use records::{
     CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, InstanceKey, Logins,
-    Ownership, RuleScope, WorldFilter, WorldRecord,
+    Ownership, RuleScope, Standing, WorldFilter, WorldRecord,
 };
 pub use sqlite::SqliteStore;
 
@@ -73,7 +73,13 @@ pub trait Transaction: Send {
     ) -> Result<BTreeMap<AccountId, Logins>>;
     /// Writes the login numbers of locked accounts.
     async fn update_logins(&mut self, logins: &[(AccountId, Logins)]) -> Result<()>;
+    /// The standing of an account that exists.
+    async fn standing(&mut self, account: AccountId) -> Result<Option<Standing>>;
+    /// Locks an account, and writes why it is banned, or that it is not.
+    async fn update_ban(&mut self, account: AccountId, ban: Option<&str>) -> Result<()>;
 
+    /// The character with this key.
+    async fn character_with_key(&mut self, key: &str) -> Result<Option<CharacterRecord>>;
     /// Adds a character, unless its key is taken.
     async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>>;
     /// Deletes a character and its sections.

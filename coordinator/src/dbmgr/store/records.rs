@@ -15,6 +15,13 @@ pub struct Logins {
     pub entered: u64,
 }
 
+/// Which of an account's logins get in.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    pub entered_login: u64,
+    pub ban: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct CharacterRecord {
     pub id: CharacterId,

@@ -7,6 +7,7 @@ on_each_store! {
     only_an_owned_character_at_rest_is_deleted_and_its_id_is_not_reused,
     a_new_login_is_higher_than_any_issued_or_entered,
     a_dropped_transaction_leaves_nothing,
+    a_banned_account_gets_no_login_and_its_old_ones_stay_ended,
 }
 
 async fn names_are_unique_by_key_and_characters_are_limited(db: Db) {
@@ -75,4 +76,30 @@ async fn a_dropped_transaction_leaves_nothing(db: Db) {
     drop(transaction);
     assert!(db.account("bob").await.is_some());
     assert!(db.whereabouts(ada).await.exists);
+}
+
+async fn a_banned_account_gets_no_login_and_its_old_ones_stay_ended(db: Db) {
+    let account = db.account("Ada").await.unwrap();
+    let character = db.create(account, "One").await.character;
+    let issue = IssueLogin { account, character };
+    let old = db.call(issue).await.login;
+    let reason = Some("it's rude".to_owned());
+    let ban = |reason| SetBan { account, reason };
+    db.call(ban(reason.clone())).await;
+    let ended = db.call(EndLogins { account }).await.login;
+    assert!(ended > old);
+
+    let refused = db.call(issue).await;
+    assert_eq!((refused.login, &refused.ban), (0, &reason));
+    let found = db.call(FindAccount { key: "ada".into() }).await;
+    assert_eq!(found.account.unwrap().ban, reason);
+    for key in ["ada", "one"] {
+        let player = &db.call(FindPlayer { key: key.into() }).await.players[0];
+        assert_eq!((&*player.name, player.login), ("One", ended));
+        assert_eq!(player.ban, reason);
+    }
+    assert_eq!(db.call(ListPlayers {}).await.players, []);
+
+    db.call(ban(None)).await;
+    assert!(db.call(issue).await.login > ended);
 }

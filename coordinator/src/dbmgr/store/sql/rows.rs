@@ -42,7 +42,14 @@ pub fn account(row: &Row) -> Result<Account> {
     Ok(Account {
         id: row.number("id")?,
         password_hash: row.text("password_hash")?,
-        ban: None,
+        ban: row.text_or_null("ban")?,
+    })
+}
+
+pub fn standing(row: &Row) -> Result<Standing> {
+    Ok(Standing {
+        entered_login: row.number("entered_login")?,
+        ban: row.text_or_null("ban")?,
     })
 }
 

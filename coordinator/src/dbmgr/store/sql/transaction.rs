@@ -66,7 +66,7 @@ impl Transaction for SqlTransaction {
     }
 
     async fn account(&mut self, key: &str) -> Result<Option<Account>> {
-        let sql = "SELECT id, password_hash FROM accounts WHERE name_key = ?";
+        let sql = "SELECT id, password_hash, ban FROM accounts WHERE name_key = ?";
         self.one(sql, &values![key], rows::account).await
     }
 
@@ -89,6 +89,22 @@ impl Transaction for SqlTransaction {
         })
         .await?;
         Ok(())
+    }
+
+    async fn standing(&mut self, account: AccountId) -> Result<Option<Standing>> {
+        let sql = "SELECT entered_login, ban FROM accounts WHERE id = ?";
+        self.one(sql, &values![account.0], rows::standing).await
+    }
+
+    async fn update_ban(&mut self, account: AccountId, ban: Option<&str>) -> Result<()> {
+        let sql = "UPDATE accounts SET ban = ? WHERE id = ?";
+        (self.execute(sql, &[Value::Text(ban), account.0.into()])).await
+    }
+
+    async fn character_with_key(&mut self, key: &str) -> Result<Option<CharacterRecord>> {
+        let columns = CHARACTERS.column_list();
+        let sql = format!("SELECT {columns} FROM characters WHERE name_key = ?");
+        self.one(&sql, &values![key], rows::character).await
     }
 
     async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>> {

@@ -72,7 +72,11 @@ impl Row {
     }
 
     pub fn text(&self, column: &str) -> Result<String> {
-        Ok(self.0.text(column)?.to_owned())
+        Ok(self.text_or_null(column)?.unwrap_or_default())
+    }
+
+    pub fn text_or_null(&self, column: &str) -> Result<Option<String>> {
+        Ok(self.0.text(column)?.map(str::to_owned))
     }
 
     pub fn bytes(&self, column: &str) -> Result<Bytes> {
@@ -88,7 +92,7 @@ impl Row {
         Ok(match kind {
             Kind::Number => Value::Number(self.number_or_null(column)?),
             Kind::Flag => Value::Flag(self.flag(column)?),
-            Kind::Text => Value::Text(Some(self.0.text(column)?)),
+            Kind::Text => Value::Text(self.0.text(column)?),
             Kind::Bytes => Value::Bytes(self.0.bytes(column)?),
         })
     }
@@ -106,7 +110,7 @@ pub enum Kind {
 pub trait Columns: Send + Sync {
     fn number(&self, column: &str) -> sqlx::Result<Option<i64>>;
     fn flag(&self, column: &str) -> sqlx::Result<bool>;
-    fn text(&self, column: &str) -> sqlx::Result<&str>;
+    fn text(&self, column: &str) -> sqlx::Result<Option<&str>>;
     fn bytes(&self, column: &str) -> sqlx::Result<Option<&[u8]>>;
 }
 
@@ -125,7 +129,7 @@ where
         self.try_get(column)
     }
 
-    fn text(&self, column: &str) -> sqlx::Result<&str> {
+    fn text(&self, column: &str) -> sqlx::Result<Option<&str>> {
         self.try_get(column)
     }
 

@@ -1,0 +1,60 @@
+use evershard_shared::node::Metrics;
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    gauge::Gauge,
+    histogram::{Histogram, exponential_buckets},
+};
+
+/// A counter with one label, whose values are fixed in the code.
+pub struct Tally {
+    label: &'static str,
+    counters: Family<[(&'static str, &'static str); 1], Counter>,
+}
+
+impl Tally {
+    pub fn count(&self, value: &'static str) {
+        self.counters.get_or_create(&[(self.label, value)]).inc();
+    }
+}
+
+pub struct AppmgrMetrics {
+    pub open_worlds: Gauge,
+    pub locating: Gauge,
+    pub takeovers: Tally,
+    pub migrations: Tally,
+    pub migration_seconds: Histogram,
+    pub refusals: Tally,
+    pub closures: Tally,
+}
+
+impl AppmgrMetrics {
+    pub fn register(metrics: &Metrics) -> Self {
+        let gauge = |name, help| metrics.register(name, help, Gauge::default());
+        let tally = |name, help, label| Tally {
+            label,
+            counters: metrics.register(name, help, Family::default()),
+        };
+        Self {
+            open_worlds: gauge("appmgr_open_worlds", "Open worlds, loaded or not"),
+            locating: gauge("appmgr_locating", "Worlds that are being found or loaded"),
+            takeovers: tally(
+                "appmgr_takeovers",
+                "Worlds placed anew because of their space",
+                "cause",
+            ),
+            migrations: tally("appmgr_migrations", "Hand-overs asked for", "result"),
+            migration_seconds: metrics.register(
+                "appmgr_migration_seconds",
+                "From asking for a hand-over until the other space runs the world",
+                Histogram::new(exponential_buckets(0.01, 2.0, 10)),
+            ),
+            refusals: tally(
+                "appmgr_refusals",
+                "Requests for a world that got none",
+                "reason",
+            ),
+            closures: tally("appmgr_closed_worlds", "Worlds closed", "reason"),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Moving a running world to another space. Its own space does the steps, in `HandOver`, so that
+//! an appmgr which dies halfway leaves nothing undone.
+
+use std::sync::Arc;
+
+use evershard_shared::{
+    calls::{CallError, Failure},
+    ids::{Epoch, NodeId, WorldId},
+    proto::{
+        node::{Lease, Route},
+        placement::{HandOver, MigrateWorld, Placed, placed},
+        store::WorldRow,
+    },
+};
+use tokio::time::Instant;
+use tracing::info;
+
+use super::{
+    fitness::{Needs, Unfit},
+    placement::{PlaceError, Placement},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum MigrateError {
+    #[error("there is no open world {0}")]
+    NoSuchWorld(WorldId),
+    #[error("there is no space {0}")]
+    NoSuchSpace(NodeId),
+    #[error("space {0} {1}")]
+    Unfit(NodeId, Unfit),
+    #[error("the world was not moved: {0}")]
+    NotMoved(CallError),
+    #[error(transparent)]
+    Place(#[from] PlaceError),
+    #[error(transparent)]
+    Call(#[from] CallError),
+}
+
+impl Placement {
+    pub async fn answer_migrate(self: Arc<Self>, request: MigrateWorld) -> Result<Placed, Failure> {
+        let (world, from) = (WorldId(request.world), NodeId(request.from));
+        let (row, needs) = self.row_and_needs(world).await?;
+        if row.space != from.0 {
+            return Ok(self.reply(self.locate(world).await?));
+        }
+        Ok(match self.spaces.choose_other(&needs, from).await {
+            Ok(target) => self.reply(Ok(self.hand_over(world, target).await?)),
+            Err(why) => Placed {
+                result: placed::Result::NowhereElse.into(),
+                message: why.to_string(),
+                route: None,
+            },
+        })
+    }
+
+    /// Returns once `space` runs the world.
+    pub async fn migrate(
+        self: &Arc<Self>,
+        world: WorldId,
+        space: NodeId,
+    ) -> Result<Route, MigrateError> {
+        let (_, needs) = self.row_and_needs(world).await?;
+        let target = self.spaces.lease(space).await;
+        let target = target.ok_or(MigrateError::NoSuchSpace(space))?;
+        let fit = needs.check(&target);
+        fit.map_err(|unfit| MigrateError::Unfit(space, unfit))?;
+        self.hand_over(world, target).await
+    }
+
+    async fn row_and_needs(&self, world: WorldId) -> Result<(WorldRow, Needs), MigrateError> {
+        let row = self.row(world).await?;
+        let row = row.ok_or(MigrateError::NoSuchWorld(world))?;
+        let needs = Needs::read(&self.caller, &row.map, row.id).await?;
+        Ok((row, needs))
+    }
+
+    async fn hand_over(
+        self: &Arc<Self>,
+        world: WorldId,
+        target: Lease,
+    ) -> Result<Route, MigrateError> {
+        let source = self.located(world).await?;
+        if source.space == target.node {
+            return Ok(source);
+        }
+        let call = HandOver {
+            world: world.0,
+            epoch: source.epoch,
+            space: target.node,
+            address: target.address.clone(),
+        };
+        let began = Instant::now();
+        let answer = tokio::select! {
+            biased;
+            answer = self.caller.call_at(&source.address, &call) => answer,
+            () = self.spaces.until_dead(NodeId(source.space)) => {
+                Err(CallError::Failed("its space died".into()))
+            }
+        };
+        let route = match answer {
+            Ok(handed) => Route {
+                world: world.0,
+                epoch: handed.epoch,
+                space: target.node,
+                address: target.address,
+            },
+            // However far it got, the world has to run somewhere.
+            Err(error) => match self.located(world).await {
+                Ok(route) if route.space == target.node => route,
+                _ => {
+                    self.metrics.migrations.count("failed");
+                    return Err(MigrateError::NotMoved(error));
+                }
+            },
+        };
+        (self.histories).saw_running(world, NodeId(route.space), Epoch(route.epoch));
+        self.metrics.migrations.count("moved");
+        (self.metrics.migration_seconds).observe(began.elapsed().as_secs_f64());
+        info!(%world, from = source.space, to = route.space, "migrated a world");
+        Ok(route)
+    }
+}

@@ -1,0 +1,105 @@
+# A cluster on one machine. From this folder:
+#
+#     printf '%s=%s\n' EVERSHARD_SECRET $(openssl rand -hex 32) \
+#         EVERSHARD_ADMIN_TOKEN $(openssl rand -hex 32) POSTGRES_PASSWORD $(openssl rand -hex 16) > .env
+#     docker compose up --build
+#
+# Clients use http://127.0.0.1:8080, and `ctl` http://127.0.0.1:7450. For players on other machines,
+# set BIND to 0.0.0.0 and PUBLIC_HOST to the name that they reach this one by.
+name: evershard
+
+x-environment: &environment
+  EVERSHARD_REDIS: redis://redis
+  EVERSHARD_SECRET: ${EVERSHARD_SECRET:?make one with openssl rand -hex 32}
+
+x-node: &node
+  image: evershard
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  restart: unless-stopped
+  environment: *environment
+
+# Nodes start in any order. This only has them stop first, while they can still save.
+x-player-node: &player-node
+  <<: *node
+  depends_on: [appmgr, dbmgr]
+
+services:
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    # Nodes refill an empty directory.
+    command: redis-server --save "" --maxmemory-policy noeviction
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: evershard
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?make one with openssl rand -hex 16}
+    volumes:
+      - store:/var/lib/postgresql/data
+
+  dbmgr:
+    <<: *node
+    command: ["dbmgr"]
+    environment:
+      <<: *environment
+      EVERSHARD_DATABASE: postgres://evershard:${POSTGRES_PASSWORD}@postgres/evershard
+    depends_on: [postgres, redis]
+
+  appmgr:
+    <<: *node
+    command: ["appmgr"]
+    environment:
+      <<: *environment
+      EVERSHARD_ADMIN_TOKEN: ${EVERSHARD_ADMIN_TOKEN:?make one with openssl rand -hex 32}
+    ports: ["127.0.0.1:7450:7450"]
+    depends_on: [dbmgr]
+
+  # More shards: docker compose up --scale space=4
+  space:
+    <<: *player-node
+    command: ["space"]
+    scale: 2
+    stop_grace_period: 70s
+
+  # Clients dial each gateway by a published port of its own.
+  login-1:
+    <<: *player-node
+    command: ["login", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7451"]
+    ports: ["${BIND:-127.0.0.1}:7451:7451/udp"]
+    stop_grace_period: 20s
+
+  login-2:
+    <<: *player-node
+    command: ["login", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7452"]
+    ports: ["${BIND:-127.0.0.1}:7452:7451/udp"]
+    stop_grace_period: 20s
+
+  game-1:
+    <<: *player-node
+    command: ["game", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7453", "--node-advertise", "game-1"]
+    ports: ["${BIND:-127.0.0.1}:7453:7451/udp"]
+    stop_grace_period: 30s
+
+  game-2:
+    <<: *player-node
+    command: ["game", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7454", "--node-advertise", "game-2"]
+    ports: ["${BIND:-127.0.0.1}:7454:7451/udp"]
+    stop_grace_period: 30s
+
+  nginx:
+    image: nginx:stable
+    restart: unless-stopped
+    volumes:
+      - ./nginx.conf:/etc/nginx/conf.d/default.conf:ro
+    ports: ["${BIND:-127.0.0.1}:8080:8080"]
+    # It looks the logins' names up when it starts.
+    depends_on:
+      login-1: { condition: service_started, restart: true }
+      login-2: { condition: service_started, restart: true }
+
+volumes:
+  store:

@@ -1,0 +1,229 @@
+//! The way in: nginx, the studio's accounts, certificates, forwarded ports and storms.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use axum::{
+    Json, Router,
+    http::{HeaderMap, StatusCode},
+    routing::post,
+};
+use evershard_client::{Account, CallOutcome, Connector, Refusal};
+use evershard_test_servers::Nginx;
+use futures_util::future::join_all;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::{
+    forwarder::Forwarder,
+    harness::{Cluster, await_status, discover, join, ping, soon},
+    support::{PASSWORD, Server, run, wait_for},
+};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nginx_spreads_clients_and_passes_over_logins_that_cannot_serve() {
+    let cluster = Cluster::start();
+    let _game = cluster.add("game", &[]);
+    let logins = [(); 2].map(|()| cluster.add("login", &[]));
+    let front = |logins: [&Server; 2]| {
+        Nginx::start(|address| {
+            include_str!("../../deploy/nginx.conf")
+                .replace("listen 8080", &format!("listen {address}"))
+                .replace("login-1:7450", &logins[0].url["http://".len()..])
+                .replace("login-2:7450", &logins[1].url["http://".len()..])
+        })
+    };
+    let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    let get = async |nginx: &Nginx, path| http.get(nginx.url() + path).send().await.unwrap();
+    let named = async |nginx: &Nginx| {
+        let mut addresses = BTreeSet::new();
+        for _ in 0..4 {
+            let answer: Value = get(nginx, "/login").await.json().await.unwrap();
+            addresses.insert(answer["address"].as_str().unwrap().to_owned());
+        }
+        addresses.len()
+    };
+    let nginx = front(logins.each_ref());
+    assert_eq!(named(&nginx).await, 2);
+    assert_eq!(get(&nginx, "/game").await.status(), 200);
+    assert_eq!(get(&nginx, "/metrics").await.status(), 404);
+
+    let astray = Server::start(
+        cluster
+            .backing
+            .command("login")
+            .args(["--redis-prefix", "other"]),
+    );
+    assert_eq!(astray.get("/login").0, 503);
+    assert_eq!(named(&front([&astray, &logins[1]])).await, 1);
+
+    let [mut first, _second] = logins;
+    first.process.signal(Signal::STOP);
+    assert_eq!(named(&nginx).await, 1);
+    first.process.kill();
+    assert_eq!(
+        ping(&join(&nginx.url(), "ada").await).await,
+        CallOutcome::Applied
+    );
+}
+
+/// The URL of a studio's service. Whatever the name, it knows one account.
+async fn accounts_service() -> String {
+    let check = async |headers: HeaderMap, Json(typed): Json<Value>| {
+        assert_eq!(headers["authorization"], "Bearer studio-token");
+        let (status, body) = match typed["password"].as_str().unwrap() {
+            PASSWORD => (StatusCode::OK, json!({ "id": 42 })),
+            "banned" => (StatusCode::FORBIDDEN, json!({ "banned": "unpaid" })),
+            "crash" => (StatusCode::INTERNAL_SERVER_ERROR, Value::Null),
+            "hang" => std::future::pending().await,
+            _ => (StatusCode::UNAUTHORIZED, Value::Null),
+        };
+        (status, Json(body))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!(
+        "http://{}/check?key=studio-key",
+        listener.local_addr().unwrap()
+    );
+    tokio::spawn(axum::serve(listener, Router::new().route("/check", post(check))).into_future());
+    url
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_studios_service_checks_accounts_and_its_failures_are_no_wrong_password() {
+    let (cluster, url) = (Cluster::start(), accounts_service().await);
+    let _game = cluster.add("game", &[]);
+    let server = cluster.add(
+        "login",
+        &["--accounts-url", &url, "--accounts-token=studio-token"],
+    );
+    let mut login = soon(Connector::new(&server.url).unwrap().log_in())
+        .await
+        .unwrap();
+    for (password, reason) in [
+        ("guess", Refusal::WrongCredentials),
+        ("banned", Refusal::Banned),
+        ("crash", Refusal::AccountsUnavailable),
+        ("hang", Refusal::AccountsUnavailable),
+    ] {
+        let refused = login.sign_in("ada", password).await.unwrap_err();
+        assert_eq!(refused.refusal(), Some(reason), "{password}");
+    }
+    assert_eq!(
+        login.guest().await.unwrap_err().refusal(),
+        Some(Refusal::NoGuests)
+    );
+    let refused = login.register("ada", PASSWORD).await.unwrap_err();
+    assert_eq!(refused.refusal(), Some(Refusal::NoRegistration));
+    drop(login);
+
+    let me = cluster.join("ada").await.view(|view| view.my_id());
+    assert_eq!(cluster.join("renamed").await.view(|view| view.my_id()), me);
+    let counted = r#"login_refusals_total{reason="REFUSAL_ACCOUNTS_UNAVAILABLE"} 2"#;
+    assert!(server.get("/metrics").1.contains(counted));
+    server.process.signal(Signal::TERM);
+    let log = server.process.finish().stderr;
+    assert!(
+        log.contains("500") && !log.contains("studio-") && !log.contains(PASSWORD),
+        "{log}"
+    );
+}
+
+/// Writes a fresh `cert` and `key`, and returns what discovery should say of them.
+fn write_certificate(folder: &Path) -> Value {
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let pem = |label, der: &[u8]| {
+        let text = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, der);
+        format!("-----BEGIN {label}-----\n{text}\n-----END {label}-----\n")
+    };
+    let key = made.signing_key.serialize_der();
+    fs::write(folder.join("cert"), pem("CERTIFICATE", made.cert.der())).unwrap();
+    fs::write(folder.join("key"), pem("PRIVATE KEY", &key)).unwrap();
+    json!([hex::encode(ring::digest::digest(
+        &ring::digest::SHA256,
+        made.cert.der()
+    ))])
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn certificates_are_reloaded_under_connected_clients_and_a_bad_one_is_ignored() {
+    let (cluster, folder) = (Cluster::start(), tempfile::tempdir().unwrap());
+    let (cert, key) = (folder.path().join("cert"), folder.path().join("key"));
+    let flags = [
+        "--cert",
+        cert.to_str().unwrap(),
+        "--key",
+        key.to_str().unwrap(),
+    ];
+    run(cluster.backing.command("game").args(flags)).assert_failed_with(flags[1]);
+    let await_hashes = |hashes: &Value| {
+        for path in ["/login", "/game"] {
+            let is_current = || discover(&cluster.appmgr, path)["certificate_hashes"] == *hashes;
+            wait_for("the certificate's hash", || is_current().then_some(()));
+        }
+    };
+    let first = write_certificate(folder.path());
+    let (mut game, _login) = (cluster.add("game", &flags), cluster.add("login", &flags));
+    await_hashes(&first);
+    let ada = cluster.join("ada").await;
+
+    fs::write(&key, "not a key").unwrap();
+    game.process.log_line("keeping the old certificate");
+    await_hashes(&first);
+    cluster.join("bob").await;
+
+    await_hashes(&write_certificate(folder.path()));
+    cluster.join("cyd").await;
+    assert_eq!(ping(&ada).await, CallOutcome::Applied);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_address_that_a_client_is_given_is_the_advertised_one() {
+    let cluster = Cluster::start();
+    let behind = async |role, host| {
+        let forwarder = Forwarder::start(host).await;
+        let flags = ["--listen", &forwarder.back, "--advertise", &forwarder.front];
+        (cluster.add(role, &flags), forwarder)
+    };
+    let (game, to_game) = behind("game", "127.0.6.1").await;
+    let (login, to_login) = behind("login", "127.0.6.2").await;
+    for server in [&cluster.appmgr, &login] {
+        assert_eq!(discover(server, "/login")["address"], to_login.front);
+        assert_eq!(discover(server, "/game")["address"], to_game.front);
+    }
+    let ada = cluster.join("ada").await;
+    assert!(to_login.clients() > 0 && to_game.clients() > 0);
+
+    let (_next, to_next) = behind("game", "127.0.6.3").await;
+    game.process.signal(Signal::TERM);
+    assert!(game.process.finish().status.success());
+    assert_eq!(ping(&ada).await, CallOutcome::Applied);
+    assert!(to_next.clients() > 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_storm_of_logins_queues_and_all_get_a_pass() {
+    const CROWD: usize = 300;
+    let cluster = Cluster::start();
+    let (_game, login) = (cluster.add("game", &[]), cluster.add("login", &[]));
+    let connector = Connector::new(&cluster.appmgr.url).unwrap();
+    let crowd = (0..CROWD).map(|number| {
+        let (connector, name) = (connector.clone(), format!("pilot{number}"));
+        tokio::spawn(async move {
+            let mut login = connector.log_in().await?;
+            login.register(&name, PASSWORD).await?;
+            let character = login.create_character(&name, &[]).await?;
+            login.select(character.id).await
+        })
+    });
+    let crowd = join_all(crowd);
+    wait_for("a queue", || {
+        let metrics = await_status(&login, "/metrics", 200);
+        (!metrics.contains("evershard_login_queued_requests 0")).then_some(())
+    });
+    for pass in crowd.await {
+        pass.unwrap().unwrap();
+    }
+    soon(connector.play(Account::named("pilot7", PASSWORD), None))
+        .await
+        .unwrap();
+}

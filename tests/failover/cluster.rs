@@ -1,0 +1,242 @@
+use std::{fmt::Debug, panic::Location, sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, to_bytes},
+    http::Request,
+};
+use evershard::{
+    __internal::{LocalCluster, LocalParts},
+    Game,
+    client::{Account, Client, Connector, Event, LoginError, View, WorldEvent},
+};
+use evershard_coordinator::{
+    appmgr,
+    dbmgr::{self, MemoryStore},
+};
+use evershard_gateway::login::{self, PasswordCost};
+use evershard_shared::{
+    calls::Caller,
+    node::{Node, Surroundings},
+    proto::{
+        node::Role,
+        store::{ListWorlds, WorldRow},
+    },
+    quic::MemorySockets,
+};
+use evershard_space::{Blueprint, Space, TickPool};
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+use tower::ServiceExt;
+
+use crate::{
+    cord::Cord,
+    game::protos::{Gave, Give, Wallet},
+};
+
+pub const SECOND: Duration = Duration::from_secs(1);
+
+/// The sample game at default settings, with no space until a test adds one.
+pub struct Cluster {
+    pub roles: LocalCluster,
+    pub surroundings: Surroundings,
+    /// Every node is behind it.
+    pub trunk: Cord,
+    sockets: MemorySockets,
+    store: MemoryStore,
+}
+
+/// A space on a cord of its own.
+pub struct Shard {
+    pub space: Space,
+    pub node: Node,
+    pub cord: Cord,
+}
+
+impl Shard {
+    pub fn id(&self) -> u64 {
+        self.node.id().0
+    }
+}
+
+pub fn blueprint(game: Game) -> Blueprint {
+    game.blueprint(None).unwrap()
+}
+
+pub fn ships() -> Blueprint {
+    blueprint(crate::game::ships())
+}
+
+impl Cluster {
+    pub async fn start() -> Self {
+        let outside = Surroundings::simulated(1);
+        let trunk = Cord::new(&outside);
+        let surroundings = trunk.inside(&outside);
+        let (sockets, store) = (MemorySockets::default(), MemoryStore::default());
+        let roles = LocalCluster::start(LocalParts {
+            surroundings: surroundings.clone(),
+            sockets: Arc::new(sockets.clone()),
+            store: Arc::new(store.clone()),
+            pool: TickPool::inline(),
+            blueprint: ships(),
+            spaces: 0,
+            listen: ([127, 0, 0, 1], 0).into(),
+            login: login::Settings {
+                password_cost: PasswordCost::LOWEST,
+                ..Default::default()
+            },
+            game: Default::default(),
+            appmgr: appmgr::Settings {
+                admin_token: Some("sesame".into()),
+                ..Default::default()
+            },
+        });
+        Self {
+            roles: roles.await.unwrap(),
+            surroundings,
+            trunk,
+            sockets,
+            store,
+        }
+    }
+
+    pub async fn space(&self) -> Shard {
+        self.space_of(ships(), TickPool::inline()).await
+    }
+
+    pub async fn space_of(&self, blueprint: Blueprint, pool: TickPool) -> Shard {
+        let (node, cord) = self.node(Role::Space);
+        let space = Space::start(node.clone(), blueprint, pool).await.unwrap();
+        Shard { space, node, cord }
+    }
+
+    pub async fn dbmgr(&self) -> Cord {
+        let (node, cord) = self.node(Role::Dbmgr);
+        let started = dbmgr::start(node, Arc::new(self.store.clone()));
+        started.await.unwrap();
+        cord
+    }
+
+    fn node(&self, role: Role) -> (Node, Cord) {
+        let cord = Cord::new(&self.surroundings);
+        (Node::new(role, &cord.inside(&self.surroundings)), cord)
+    }
+
+    pub fn connector(&self) -> Connector {
+        let discovery = Arc::new(self.roles.login.gateway());
+        let sockets = Arc::new(self.sockets.clone());
+        Connector::from_parts(discovery, sockets, self.surroundings.random.fork())
+    }
+
+    pub async fn try_join(&self, name: &str) -> Result<Client, LoginError> {
+        let account = Account::named(name, "a password").register_if_missing();
+        self.connector().play(account, None).await
+    }
+
+    pub async fn join(&self, name: &str) -> Client {
+        self.try_join(name).await.unwrap()
+    }
+
+    /// Ada and Bob, in one dungeon, with no event unread.
+    pub async fn party(&self) -> (Client, Client) {
+        let (ada, bob) = (self.join("ada").await, self.join("bob").await);
+        for client in [&ada, &bob] {
+            client.enter("wreck", "crew").await.unwrap();
+            while client.try_event().is_some() {}
+        }
+        (ada, bob)
+    }
+
+    pub async fn rows(&self) -> Vec<WorldRow> {
+        let caller = Caller::new(&Node::new(Role::Game, &self.surroundings));
+        caller.call(&ListWorlds::default()).await.unwrap().worlds
+    }
+
+    pub async fn row_of(&self, client: &Client) -> WorldRow {
+        let (world, rows) = (client.view(View::world), self.rows().await);
+        rows.into_iter().find(|row| row.id == world.0).unwrap()
+    }
+
+    /// The status and answer of a request such as `GET /nodes`.
+    pub async fn try_admin(&self, request: &str, body: Value) -> (u16, Value) {
+        let (method, path) = request.split_once(' ').unwrap();
+        let body = Some(body).filter(|body| !body.is_null());
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("/admin{path}"))
+            .header("authorization", "Bearer sesame")
+            .body(body.map_or(Body::empty(), |body| body.to_string().into()));
+        let Ok(response) = self.roles.appmgr.http().oneshot(request.unwrap()).await;
+        let status = response.status().as_u16();
+        let body = to_bytes(response.into_body(), usize::MAX).await.unwrap();
+        (status, serde_json::from_slice(&body).unwrap())
+    }
+
+    pub async fn admin(&self, request: &str, body: Value) -> Vec<Value> {
+        match self.try_admin(request, body).await {
+            (200, Value::Array(rows)) => rows,
+            failure => panic!("{request}: {failure:?}"),
+        }
+    }
+
+    /// One series, as `name{labels}` without the prefix.
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        let (text, start) = (
+            self.surroundings.metrics.render(),
+            format!("evershard_{series} "),
+        );
+        let mut lines = text.lines();
+        lines.find_map(|line| line.strip_prefix(&start)?.parse().ok())
+    }
+}
+
+/// Waits until `probe` gives `expected`.
+#[track_caller]
+pub fn eventually<T: PartialEq<E> + Debug, E: Debug>(
+    mut probe: impl AsyncFnMut() -> T,
+    expected: E,
+) -> impl Future<Output = ()> {
+    let (caller, deadline) = (Location::caller(), Instant::now() + 60 * SECOND);
+    async move {
+        loop {
+            match probe().await {
+                found if found == expected => return,
+                found => assert!(Instant::now() < deadline, "{caller}: still {found:?}"),
+            }
+            sleep(Duration::from_millis(5)).await;
+        }
+    }
+}
+
+/// Takes events until one matches.
+#[track_caller]
+pub fn event(client: &Client, matches: impl Fn(&Event) -> bool) -> impl Future<Output = ()> {
+    let seen = async move || std::iter::from_fn(|| client.try_event()).any(|it| matches(&it));
+    eventually(seen, true)
+}
+
+#[track_caller]
+pub fn fresh_view(client: &Client) -> impl Future<Output = ()> {
+    event(client, |event| {
+        matches!(event, Event::World(WorldEvent::Entered { .. }))
+    })
+}
+
+pub fn map(client: &Client) -> String {
+    client.view(|view| view.map().to_owned())
+}
+
+pub fn credits(client: &Client) -> Option<u64> {
+    client.view(|view| Some(view.me()?.get::<Wallet>()?.credits))
+}
+
+pub fn start_giving(from: &Client, to: &str, credits: u64) {
+    let to = to.to_owned();
+    from.call(&Give { to, credits }).unwrap();
+}
+
+/// Returns once the payment is saved.
+pub async fn give(from: &Client, to: &str, credits: u64) {
+    start_giving(from, to, credits);
+    let gave = tokio::time::timeout(60 * SECOND, from.next_rpc::<Gave>()).await;
+    assert_eq!(gave.expect("no answer").unwrap().credits, credits);
+}
