@@ -1,0 +1,152 @@
+//! `new`: writes a game's crate from `template/`.
+
+use std::{
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail, ensure};
+use clap::{Args, builder::NonEmptyStringValueParser};
+use serde_json::json;
+
+use super::output;
+
+macro_rules! template {
+    ($path:literal) => {
+        template!($path, $path)
+    };
+    ($path:literal, $source:literal) => {
+        ($path, include_str!(concat!("../../template/", $source)))
+    };
+}
+
+const FILES: &[(&str, &str)] = &[
+    // Under its own name, it would keep the folder out of this crate's package.
+    template!("Cargo.toml", "Cargo.toml.in"),
+    // Cargo keeps what the game needs of it, so a game starts on versions that are known to work.
+    ("Cargo.lock", include_str!("../../Cargo.lock")),
+    template!(".gitignore", "gitignore.in"),
+    template!("README.md"),
+    template!("build.rs"),
+    template!("assets/maps/meadow.tmx"),
+    template!("assets/worlds.csv"),
+    template!("proto/greeting.proto"),
+    template!("src/greeting.rs"),
+    template!("src/main.rs"),
+];
+
+/// Cargo's own folders beside a binary, Rust's own crates, and ours.
+const TAKEN_NAMES: &str = "build deps examples incremental alloc core std test proc_macro \
+    evershard evershard_build evershard_client evershard_coordinator evershard_gateway \
+    evershard_shared evershard_space";
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// A new or empty folder
+    dir: PathBuf,
+    /// The crate's name [default: the folder's]
+    #[arg(long)]
+    name: Option<String>,
+    /// Depend on Evershard at this git URL [default: the copy that this was built from]
+    #[arg(long, value_name = "URL", value_parser = NonEmptyStringValueParser::new())]
+    git: Option<String>,
+}
+
+pub(super) fn run(options: &Options, json: bool) -> anyhow::Result<()> {
+    let name = write_crate(options, Path::new(env!("CARGO_MANIFEST_DIR")))?;
+    let dir = options.dir.display();
+    if json {
+        return output::line(json!({ "name": name, "path": dir.to_string() }));
+    }
+    output::line(format_args!(
+        "Wrote {name} to {dir}. In that folder:\n  test:  cargo test\n  serve: cargo run -- dev"
+    ))
+}
+
+/// Returns the crate's name. Whatever can be refused is refused before anything is written.
+fn write_crate(options: &Options, our_source: &Path) -> anyhow::Result<String> {
+    let name = crate_name(options)?;
+    let [evershard, evershard_build] = dependencies(options.git.as_deref(), our_source)?;
+    check_empty(&options.dir)?;
+    let blanks = [
+        ("{{name}}", name.as_str()),
+        ("{{rust_version}}", env!("CARGO_PKG_RUST_VERSION")),
+        ("{{evershard}}", &evershard),
+        ("{{evershard_build}}", &evershard_build),
+    ];
+    for (path, text) in FILES {
+        let fill = |text: String, (blank, value): &(&str, &str)| text.replace(blank, value);
+        let text = blanks.iter().fold(text.to_string(), fill);
+        let path = options.dir.join(path);
+        fs::create_dir_all(path.parent().expect("it is in the crate's folder"))
+            .and_then(|()| fs::write(&path, text))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(name)
+}
+
+fn crate_name(Options { dir, name, .. }: &Options) -> anyhow::Result<String> {
+    let of_folder = || {
+        // `.` and `..` have a name only once they are resolved.
+        let resolved = dir.canonicalize().unwrap_or_default();
+        let name = dir.file_name().or(resolved.file_name());
+        name.unwrap_or_default().to_string_lossy().into_owned()
+    };
+    let name = name.clone().unwrap_or_else(of_folder);
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+    ensure!(
+        name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.chars().all(is_allowed),
+        "{name:?} cannot name a crate: it must start with a letter, and have only a-z, A-Z, 0-9, \
+         `-` and `_`; give another with --name"
+    );
+    ensure!(
+        !(TAKEN_NAMES.split(' ')).any(|taken| taken == name.to_lowercase().replace('-', "_")),
+        "{name:?} cannot name a crate: Cargo, Rust or Evershard uses it; give another with --name"
+    );
+    Ok(name)
+}
+
+/// Where the manifest finds `evershard` and `evershard-build`.
+fn dependencies(git: Option<&str>, our_source: &Path) -> anyhow::Result<[String; 2]> {
+    let entry = |key: &str, value: &str| format!("{key} = {}", toml::Value::from(value));
+    if let Some(url) = git {
+        ensure!(
+            reqwest::Url::parse(url).is_ok_and(|url| !url.cannot_be_a_base()),
+            "--git takes a URL, which starts with https://, ssh:// or file://"
+        );
+        return Ok([entry("git", url), entry("git", url)]);
+    }
+    let build = our_source.join("protogen");
+    ensure!(
+        build.join("Cargo.toml").is_file(),
+        "Evershard's source is not at {}, where this was built; say where it is with --git URL",
+        our_source.display()
+    );
+    Ok([our_source, &build].map(|path| entry("path", &path.to_string_lossy())))
+}
+
+/// A fresh repository counts as empty.
+fn check_empty(dir: &Path) -> anyhow::Result<()> {
+    let entries = match fs::read_dir(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        entries => entries.with_context(|| format!("cannot use {}", dir.display()))?,
+    };
+    if entries.flatten().any(|entry| entry.file_name() != ".git") {
+        bail!("{} is not empty; give a new or empty folder", dir.display());
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_binary_without_its_source_asks_for_a_git_url() {
+        let elsewhere = tempfile::tempdir().unwrap();
+        let error = dependencies(None, elsewhere.path()).unwrap_err();
+        assert!(error.to_string().contains("--git"), "{error}");
+        assert!(dependencies(Some("file:///evershard"), elsewhere.path()).is_ok());
+    }
+}
