@@ -5,6 +5,9 @@ use evershard_build::{Error, Protos};
 fn main() -> Result<(), Error> {
     println!("cargo:rerun-if-changed=assets");
     Protos::in_folder("demo/proto").compile()?;
+    Protos::in_folder("tests/product/proto")
+        .named("product_protos")
+        .compile()?;
     Protos::in_folder("tests/proto")
         .named("test_protos")
         .resource("Weather")

@@ -14,14 +14,23 @@ fn main() {
 }
 
 /// Keeps every character walking.
-fn wander(idle: Query<Entity, (With<Character>, Without<Path>, Without<Goal>)>, mut random: ResMut<WorldRandom>, mut commands: Commands) {
+fn wander(
+    idle: Query<Entity, (With<Character>, Without<Path>, Without<Goal>)>,
+    mut random: ResMut<WorldRandom>,
+    mut commands: Commands,
+) {
     for character in &idle {
-        commands.entity(character).insert(Goal(Point::new(random.between(2.0..24.0), random.between(2.0..24.0))));
+        commands.entity(character).insert(Goal(Point::new(
+            random.between(2.0..24.0),
+            random.between(2.0..24.0),
+        )));
     }
 }
 
 fn wandering() -> PluginSpec {
-    PluginSpec::new("wandering", |app: &mut App| _ = app.add_systems(Update, wander))
+    PluginSpec::new("wandering", |app: &mut App| {
+        _ = app.add_systems(Update, wander)
+    })
 }
 
 /// The tick that adds the plugin and the first that runs it, which reads 1,000 saved wallets
@@ -30,7 +39,10 @@ fn add_to_a_crowd() {
     let mut world = game::ships().test_world();
     for (index, player) in world.join_many(1000).into_iter().enumerate() {
         // About a hundred in each one's view.
-        world.insert(player, Position::new((index % 32) as f32 * 7.0, (index / 32) as f32 * 7.0));
+        world.insert(
+            player,
+            Position::new((index % 32) as f32 * 7.0, (index / 32) as f32 * 7.0),
+        );
     }
     world.run_ticks(100);
     let mut times: Vec<Duration> = (0..21)
@@ -44,7 +56,10 @@ fn add_to_a_crowd() {
         })
         .collect();
     times.sort();
-    println!("adding `wallet` to a world of 1,000 players: median {:.1?}, worst {:.1?}", times[10], times[20]);
+    println!(
+        "adding `wallet` to a world of 1,000 players: median {:.1?}, worst {:.1?}",
+        times[10], times[20]
+    );
 }
 
 fn cycle() {
@@ -60,20 +75,33 @@ fn cycle() {
         resident_kib()
     };
     let (warm, first, second) = (run(100), run(1000), run(1000));
-    println!("resident memory after 100 add-and-remove cycles: {warm} KiB; 1,000 more: {first} KiB; 1,000 more: {second} KiB");
+    println!(
+        "resident memory after 100 add-and-remove cycles: {warm} KiB; 1,000 more: {first} KiB; 1,000 more: {second} KiB"
+    );
 }
 
 fn run_headless() {
-    let mut world = game::ships().test_world().without("replication").with_spec(wandering());
+    let mut world = game::ships()
+        .test_world()
+        .without("replication")
+        .with_spec(wandering());
     world.join_many(100);
     let (simulated, start) = (Duration::from_secs(600), Instant::now());
     world.run_for(simulated);
     let speed = simulated.div_duration_f64(start.elapsed());
-    println!("the sample game with 100 walking players, without `replication`: {speed:.0} times real time");
+    println!(
+        "the sample game with 100 walking players, without `replication`: {speed:.0} times real time"
+    );
 }
 
 fn resident_kib() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").expect("this benchmark needs Linux");
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("Linux reports it");
-    line.trim().trim_end_matches(" kB").parse().expect("it is a number")
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .expect("Linux reports it");
+    line.trim()
+        .trim_end_matches(" kB")
+        .parse()
+        .expect("it is a number")
 }

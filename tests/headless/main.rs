@@ -6,3 +6,13 @@ mod game;
 mod protos {
     evershard::protos!("test_protos");
 }
+
+mod basics;
+mod convergence;
+mod movement;
+mod persistence;
+mod plugins;
+mod replication;
+mod rpcs;
+mod sample_game;
+mod scene;

@@ -1,0 +1,317 @@
+use evershard::{PlayerStatus, client::CloseReason, prelude::*, prost::Message as _};
+
+use crate::{protos::*, scene::*};
+
+fn saved_score(world: &TestWorld, player: evershard::Player) -> Option<u64> {
+    Some(
+        Score::decode(world.saved_section(player, "score")?.1)
+            .unwrap()
+            .points,
+    )
+}
+
+fn saving<C: Component + evershard::Described>(
+    section: impl Fn() -> Section<C> + Send + Sync + 'static,
+) -> PluginSpec {
+    plugin("saving", move |app| _ = app.persist::<C>(section()))
+}
+
+#[test]
+fn a_change_is_saved_within_a_second_and_an_idle_world_hardly_commits() {
+    let mut world = TestWorld::new().with_spec(scoring());
+    let ada = world.join("ada");
+    world.run_ticks(2);
+    world.insert(ada, Score { points: 7 });
+    world.run_for(SECOND);
+    assert_eq!(saved_score(&world, ada), Some(7));
+    let before = world.commits();
+    world.run_for(SECOND * 20);
+    assert_eq!(world.commits() - before, 4);
+}
+
+#[test]
+fn a_disconnect_saves_at_once_and_the_character_leaves_after_the_grace_period() {
+    let mut world = TestWorld::new().with_spec(scoring()).grace(SECOND * 2);
+    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    world.run_ticks(2);
+    world.insert(ada, Score { points: 7 });
+    world.disconnect(ada);
+    world.run_ticks(1);
+    assert_eq!(saved_score(&world, ada), Some(7));
+    world.run_for(SECOND);
+    assert_eq!(world.view(bob).count::<Name>(), 2);
+    world.run_for(SECOND + SECOND / 5);
+    assert_eq!(
+        (world.find(ada), world.view(bob).count::<Name>()),
+        (None, 1)
+    );
+}
+
+#[test]
+fn a_logout_waits_for_the_store_and_brings_the_durable_calls_first() {
+    let mut world = TestWorld::new().with_spec(scoring());
+    let ada = world.join("ada");
+    world.insert(ada, Position::new(3.25, -8.0));
+    world.call(ada, Award { points: 5 });
+    world.log_out(ada);
+    assert!(matches!(
+        world.status(ada),
+        PlayerStatus::Closed(CloseReason::LoggedOut, _)
+    ));
+    assert_eq!(world.rpcs::<Awarded>(ada), [Awarded { total: 5 }]);
+    assert!(world.resume(ada).is_err(), "the old login is over");
+    let ada = world.join("ada");
+    assert_eq!(
+        (points(&world, ada), position(&world, ada)),
+        (5, Point::new(3.25, -8.0))
+    );
+}
+
+#[test]
+fn entities_and_resources_come_back_as_they_were_committed() {
+    let plugin = plugin("crates", |app| {
+        _ = app
+            .persist::<Crate>("crate")
+            .persist::<Pet>("pet")
+            .init_resource::<Weather>()
+            .persist_resource::<Weather>("weather")
+    });
+    let mut world = TestWorld::new().with_spec(plugin);
+    let kept = world.spawn((
+        Crate { size: 1 },
+        Position::new(4.0, 5.0),
+        Name {
+            name: "kept".into(),
+        },
+    ));
+    let [despawned, stripped] =
+        [2, 3].map(|size| world.spawn((Crate { size }, Position::default())));
+    world.spawn((Crate { size: 4 }, Transient));
+    world.run_ticks(1);
+    world.world_mut().resource_mut::<Weather>().rain = 9;
+    world.save();
+    world.spawn(Pet {
+        friend: world.id_of(kept),
+    });
+    world.world_mut().despawn(despawned);
+    world.world_mut().entity_mut(stripped).remove::<Crate>();
+    world.save();
+    world.spawn(Crate { size: 5 });
+    world.crash();
+
+    let [(kept, Crate { size: 1 })] = world.all::<Crate>()[..] else {
+        panic!("{:?}", world.all::<Crate>())
+    };
+    assert_eq!(world.all::<Position>(), [(kept, Position::new(4.0, 5.0))]);
+    assert_eq!(world.world().get::<Name>(kept).unwrap().name, "kept");
+    assert_eq!(world.all::<Pet>()[0].1.friend, world.id_of(kept));
+    assert_eq!(world.world().resource::<Weather>().rain, 9);
+}
+
+#[test]
+fn a_removed_component_stays_removed() {
+    let mut world = TestWorld::new().with_spec(saving(|| Section::<Badge>::new("badge")));
+    let ada = world.join("ada");
+    world.insert(
+        ada,
+        Badge {
+            text: "gold".into(),
+        },
+    );
+    world.save();
+    let entity = world.entity(ada);
+    world.world_mut().entity_mut(entity).remove::<Badge>();
+    world.log_out(ada);
+    assert_eq!(world.saved_section(ada, "badge"), None);
+}
+
+#[test]
+fn an_old_section_is_upgraded_and_saved_as_the_new_version() {
+    let section = || {
+        Section::new("score").version(3, |version, old| {
+            let old = Score::decode(old).map_err(|error| error.to_string())?;
+            Ok(Score {
+                points: old.points * 10 + u64::from(version),
+            })
+        })
+    };
+    let mut world = TestWorld::new().with_spec(saving(section));
+    let ada = world.store_section("ada", "score", 2, Score { points: 4 }.encode_to_vec());
+    world.join("ada");
+    world.log_out(ada);
+    assert_eq!(
+        (
+            world.saved_section(ada, "score").unwrap().0,
+            saved_score(&world, ada)
+        ),
+        (3, Some(42))
+    );
+}
+
+#[test]
+fn an_unreadable_or_newer_section_refuses_that_character_alone_and_is_kept() {
+    let mut world = TestWorld::new().with_spec(scoring());
+    let ada = world.store_section("ada", "score", 1, vec![0xff]);
+    let bob = world.store_section("bob", "score", 2, vec![8, 1]);
+    assert!(
+        world
+            .try_join("ada", &[])
+            .unwrap_err()
+            .contains("`score` cannot be read")
+    );
+    assert!(
+        world
+            .try_join("bob", &[])
+            .unwrap_err()
+            .contains("a newer build saved it as version 2")
+    );
+    world.join("eve");
+    world.run_for(SECOND * 2);
+    assert_eq!(world.saved_section(ada, "score"), Some((1, &[0xff][..])));
+    assert_eq!(world.saved_section(bob, "score"), Some((2, &[8, 1][..])));
+}
+
+#[test]
+fn a_late_plugin_that_cannot_read_a_character_sends_it_away_unchanged() {
+    let mut world = TestWorld::new().with_spec(scoring().optional());
+    world.store_section("ada", "score", 1, vec![0xff]);
+    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    world.add_plugin("scoring").unwrap();
+    world.run_for(SECOND * 2);
+    assert!(matches!(
+        world.status(ada),
+        PlayerStatus::Closed(CloseReason::CharacterRefused, _)
+    ));
+    assert_eq!(world.saved_section(ada, "score"), Some((1, &[0xff][..])));
+    assert_eq!(saved_score(&world, bob), Some(0));
+}
+
+#[test]
+fn an_older_build_carries_a_newer_builds_fields_along() {
+    let mut world = TestWorld::new().with_spec(saving(|| Section::<OldSheet>::new("sheet")));
+    let stats = |strength| Some(NewStats { strength, luck: 7 });
+    let sheet = NewSheet {
+        level: 1,
+        stats: stats(1),
+        title: "Sir".into(),
+        dropped: 5,
+        history: Vec::new(),
+    };
+    let ada = world.store_section("ada", "sheet", 1, sheet.encode_to_vec());
+    world.join("ada");
+    for level in [2, 3] {
+        world.insert(
+            ada,
+            OldSheet {
+                level,
+                stats: Some(OldStats { strength: level }),
+                history: Vec::new(),
+            },
+        );
+        world.save();
+    }
+    let saved = NewSheet::decode(world.saved_section(ada, "sheet").unwrap().1).unwrap();
+    assert_eq!(
+        saved,
+        NewSheet {
+            level: 3,
+            stats: stats(3),
+            dropped: 0,
+            ..sheet
+        }
+    );
+
+    let in_a_list = NewSheet {
+        history: stats(1).into_iter().collect(),
+        ..NewSheet::default()
+    };
+    world.store_section("bob", "sheet", 1, in_a_list.encode_to_vec());
+    assert!(
+        world
+            .try_join("bob", &[])
+            .unwrap_err()
+            .contains("items of `history`")
+    );
+}
+
+#[test]
+fn a_section_that_no_plugin_knows_is_left_alone() {
+    let mut world = TestWorld::new().with_spec(scoring());
+    let ada = world.store_section("ada", "mystery", 9, vec![1, 2, 3]);
+    world.join("ada");
+    world.call(ada, Award { points: 1 });
+    world.log_out(ada);
+    assert_eq!(
+        world.saved_section(ada, "mystery"),
+        Some((9, &[1, 2, 3][..]))
+    );
+}
+
+#[test]
+fn an_oversized_section_voids_its_tick_and_is_blamed_on_its_plugin() {
+    let mut world = TestWorld::new()
+        .with_spec(scoring())
+        .with_spec(saving(|| Section::<Inventory>::new("items")))
+        .recover_from_panics();
+    let ada = world.join("ada");
+    world.save();
+    world.insert(
+        ada,
+        (
+            Score { points: 1 },
+            Inventory {
+                items: vec![0; 3 << 20],
+            },
+        ),
+    );
+    world.save();
+    assert_eq!(world.panics()[0].plugin, "saving");
+    assert_eq!(saved_score(&world, ada), Some(0));
+}
+
+#[test]
+fn creation_bytes_are_checked_and_given_once_and_a_summary_is_saved() {
+    fn begin(mut joined: MessageReader<Joined>, created: Query<&Creation>, mut commands: Commands) {
+        for joined in joined
+            .read()
+            .filter(|joined| joined.cause == JoinCause::FirstEntry)
+        {
+            let class = created.get(joined.entity).unwrap().0.clone();
+            commands.entity(joined.entity).insert((
+                Badge {
+                    text: String::from_utf8(class.clone()).unwrap(),
+                },
+                Summary(class),
+            ));
+        }
+    }
+    let classes = plugin("classes", |app| {
+        app.check_creation(|bytes| {
+            if bytes == b"pilot" {
+                Ok(())
+            } else {
+                Err("no such class".into())
+            }
+        })
+        .persist::<Badge>("class")
+        .add_systems(Update, begin);
+    });
+    let mut world = TestWorld::new().with_spec(classes);
+    assert_eq!(world.try_join("eve", b"god").unwrap_err(), "no such class");
+    let ada = world.try_join("ada", b"pilot").unwrap();
+    world.log_out(ada);
+    world.join("ada");
+    assert!(world.get::<Creation>(ada).is_none());
+    assert_eq!(world.get::<Badge>(ada).unwrap().text, "pilot");
+    assert_eq!(world.saved_summary(ada), Some(&b"pilot"[..]));
+}
+
+#[test]
+fn a_saved_position_inside_a_new_wall_moves_to_the_nearest_free_tile() {
+    let mut world = TestWorld::new().on_drawing("...##");
+    let ada = world.join("ada");
+    world.insert(ada, Position::new(4.5, 0.5));
+    world.log_out(ada);
+    world.join("ada");
+    assert_eq!(position(&world, ada).tile(), (2, 0));
+}

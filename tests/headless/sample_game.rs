@@ -1,0 +1,253 @@
+use evershard::{Player, PlayerStatus, prelude::*};
+
+use crate::{
+    game::{protos::*, ships},
+    scene::*,
+};
+
+fn harbor() -> (TestWorld, Player, Player) {
+    let mut world = ships().test_world();
+    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    (world, ada, bob)
+}
+
+fn credits(world: &TestWorld, player: Player) -> u64 {
+    world
+        .view(player)
+        .me()
+        .unwrap()
+        .get::<Wallet>()
+        .unwrap()
+        .credits
+}
+
+fn hp(world: &TestWorld, player: Player) -> u32 {
+    world.get::<Hull>(player).unwrap().hp
+}
+
+fn give(to: &str, credits: u64) -> Give {
+    Give {
+        to: to.into(),
+        credits,
+    }
+}
+
+#[test]
+fn a_payment_is_announced_only_once_it_is_saved() {
+    let (mut world, ada, bob) = harbor();
+    world.set_store_down(true);
+    world.call(ada, give("BOB", 30));
+    world.run_for(SECOND * 3);
+    assert_eq!((credits(&world, ada), credits(&world, bob)), (70, 130));
+    assert_eq!(world.rpcs::<Gave>(ada), []);
+
+    world.set_store_down(false);
+    world.run_ticks(3);
+    assert_eq!(
+        world.rpcs::<Gave>(ada),
+        [Gave {
+            to: "bob".into(),
+            credits: 30
+        }]
+    );
+    world.crash();
+    assert_eq!((credits(&world, ada), credits(&world, bob)), (70, 130));
+}
+
+#[test]
+fn a_payment_that_was_not_saved_is_undone_on_both_sides() {
+    let (mut world, ada, bob) = harbor();
+    world.save();
+    world.set_store_down(true);
+    world.call(ada, give("bob", 30));
+    world.run_ticks(5);
+    world.crash();
+    world.set_store_down(false);
+    world.run_for(SECOND);
+    assert_eq!((credits(&world, ada), credits(&world, bob)), (100, 100));
+    assert_eq!(world.rpcs::<Gave>(ada), []);
+}
+
+#[test]
+fn bad_payments_are_refused_and_change_nothing() {
+    let (mut world, ada, bob) = harbor();
+    let calls = [
+        give("bob", 101),
+        give("bob", 0),
+        give("ada", 1),
+        give("eve", 1),
+    ]
+    .map(|give| world.call(ada, give));
+    world.run_ticks(2);
+    for (call, why) in calls
+        .into_iter()
+        .zip(["have 100", "1 credit or more", "yourself", "nobody"])
+    {
+        assert!(refusal(&world, ada, call).contains(why), "{why}");
+    }
+    assert_eq!((credits(&world, ada), credits(&world, bob)), (100, 100));
+}
+
+#[test]
+fn a_mine_is_hidden_from_the_other_team() {
+    let (mut world, ada, bob) = harbor();
+    world.call(ada, LayMine::default());
+    world.run_ticks(2);
+    assert_eq!(world.view(ada).count::<Mine>(), 1);
+    assert_eq!(world.view(bob).count::<Mine>(), 0);
+}
+
+#[test]
+fn teammates_see_a_mine_for_as_long_as_they_are_teammates() {
+    let (mut world, ada, bob) = harbor();
+    world.call(ada, LayMine::default());
+    for player in [ada, bob] {
+        world.call(player, JoinTeam { name: "red".into() });
+    }
+    world.run_ticks(3);
+    assert_eq!(world.view(bob).count::<Mine>(), 1);
+    world.call(
+        ada,
+        JoinTeam {
+            name: "blue".into(),
+        },
+    );
+    world.run_ticks(1);
+    assert_eq!(world.view(bob).count::<Mine>(), 0);
+}
+
+#[test]
+fn the_bytes_sent_to_an_outsider_hold_no_mines_id_and_no_wallets_value() {
+    let (mut world, ada, bob) = harbor();
+    let fortune = 0x1234_5678_9abc;
+    world.insert(ada, Wallet { credits: fortune });
+    world.call(ada, LayMine::default());
+    world.call(ada, MoveTo { x: 20.5, z: 10.5 });
+    world.run_for(SECOND * 2);
+    let mine = world.all::<Mine>()[0].0;
+    let id = world.id_of(mine).unwrap().id;
+    world.crash();
+    let mine = world.all::<Mine>()[0].0;
+    world.world_mut().despawn(mine);
+    world.run_for(SECOND);
+    assert!(was_sent(&world, ada, id) && was_sent(&world, ada, fortune));
+    assert!(!was_sent(&world, bob, id) && !was_sent(&world, bob, fortune));
+    assert_eq!(
+        count_events(&world, bob, |event| matches!(
+            event,
+            evershard::client::WorldEvent::Despawned { .. }
+        )),
+        0
+    );
+}
+
+#[test]
+fn a_mine_outlasts_a_reload_and_its_owners_visit_and_hurts_an_enemy() {
+    let (mut world, ada, bob) = harbor();
+    world.insert(ada, Position::new(15.5, 10.5));
+    world.call(ada, LayMine::default());
+    world.log_out(ada);
+    world.crash();
+    let ada = world.join("ada");
+    assert_eq!(world.view(ada).count::<Mine>(), 1);
+
+    world.call(bob, MoveTo { x: 20.5, z: 10.5 });
+    world.run_for(SECOND * 3);
+    assert_eq!((hp(&world, bob), hp(&world, ada)), (60, 100));
+    world.crash();
+    assert!(world.all::<Mine>().is_empty());
+}
+
+#[test]
+fn shots_hurt_enemies_and_spare_teammates() {
+    let (mut world, ada, bob) = harbor();
+    world.insert(bob, Position::new(16.5, 10.5));
+    world.call(ada, SetFiring { firing: true });
+    world.run_until(|world| hp(world, bob) == 80);
+    assert_eq!(
+        world.view(ada).entity(world.id(bob).into()).unwrap().get(),
+        Some(Hull { hp: 80 })
+    );
+    assert_eq!(world.rpcs::<SetFiring>(bob), []);
+
+    for player in [ada, bob] {
+        world.call(player, JoinTeam { name: "red".into() });
+    }
+    world.run_for(SECOND * 3);
+    assert!(world.view(bob).count::<Shot>() > 0);
+    assert_eq!(hp(&world, bob), 80);
+}
+
+/// Bob crosses ada's line of fire, and she fires when her screen says that the shot will meet him.
+#[test]
+fn a_lagging_shooter_hits_what_they_saw() {
+    let (mut world, ada, bob) = harbor();
+    let slow = evershard::client::Impairment {
+        latency: SECOND / 5,
+        ..Default::default()
+    };
+    world.set_link(ada, slow, slow);
+    world.insert(bob, Position::new(12.5, 3.5));
+    world.call(bob, MoveTo { x: 12.5, z: 20.5 });
+    world.run_until(|world| {
+        seen_at(world, ada, world.id(bob)).is_some_and(|seen| seen.x > 12.0 && seen.z > 9.7)
+    });
+    world.call(ada, SetFiring { firing: true });
+    world.run_until(|world| !world.all::<Shot>().is_empty());
+    assert!(position(&world, bob).z > 12.0, "he has really passed");
+    world.run_ticks(5);
+    assert_eq!(hp(&world, bob), 90);
+}
+
+#[test]
+fn a_wrecked_ship_starts_again_at_the_spawn_point() {
+    let (mut world, ada, _) = harbor();
+    world.insert(ada, (Position::new(20.5, 20.5), Hull { hp: 0 }));
+    world.run_ticks(2);
+    assert_eq!(
+        (position(&world, ada), hp(&world, ada)),
+        (Point::new(10.5, 10.5), 100)
+    );
+}
+
+#[test]
+fn talk_is_heard_in_range_only() {
+    let (mut world, ada, bob) = harbor();
+    let far = world.join("far");
+    world.insert(far, Position::new(100.5, 100.5));
+    world.run_ticks(1);
+    world.call(
+        ada,
+        Say {
+            text: "ahoy".into(),
+        },
+    );
+    let long = world.call(
+        ada,
+        Say {
+            text: "x".repeat(281),
+        },
+    );
+    world.run_ticks(2);
+    assert_eq!(
+        world.rpcs::<Say>(bob),
+        [Say {
+            text: "ahoy".into()
+        }]
+    );
+    assert_eq!(world.rpcs::<Say>(far), []);
+    assert!(refusal(&world, ada, long).contains("280"));
+}
+
+#[test]
+fn a_portal_fires_on_walking_in_and_not_on_arriving() {
+    let (mut world, ada, _) = harbor();
+    world.call(ada, MoveTo { x: 33.5, z: 13.5 });
+    world.run_until(|world| *world.status(ada) == PlayerStatus::Teleported("belt".into()));
+    let ada = world.join("ada");
+    let arrived = position(&world, ada);
+    assert!(arrived.x >= 32.0, "it is back on the portal");
+    world.call(ada, MoveTo { x: 33.5, z: 13.5 });
+    world.run_for(SECOND * 2);
+    assert_eq!(*world.status(ada), PlayerStatus::Connected);
+}

@@ -1,0 +1,46 @@
+//! `check` and `path`.
+
+use serde_json::json;
+
+use crate::support::{evershard, run};
+
+const ASSETS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets");
+
+#[test]
+fn check_lists_each_map_with_its_counts() {
+    let mut checked = run(&mut evershard(&["check", ASSETS, "--json"])).json();
+
+    for map in checked["maps"].as_array_mut().unwrap() {
+        let blocked = map.as_object_mut().unwrap().remove("blocked").unwrap();
+        assert!(blocked.as_u64() > Some(0));
+    }
+    let expected = json!([
+        { "name": "harbor", "kind": "public", "width": 128, "height": 128, "portals": 2 },
+        { "name": "belt", "kind": "public", "width": 160, "height": 160, "portals": 2 },
+        { "name": "wreck", "kind": "dungeon", "width": 40, "height": 40, "portals": 2 },
+    ]);
+    assert_eq!(checked["maps"], expected);
+}
+
+#[test]
+fn check_names_the_file_and_the_value_of_a_mistake() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("worlds.csv"), "name,kind\ntown,secret\n").unwrap();
+
+    let checked = run(evershard(&["--json", "check"]).arg(folder.path()));
+
+    checked.assert_failed_with("worlds.csv");
+    checked.assert_failed_with("secret");
+    assert_eq!(checked.stdout, [""; 0]);
+}
+
+#[test]
+fn path_prints_the_length_and_the_points_or_says_why_not() {
+    let path =
+        |map, x| run(evershard(&["--json", "path", ASSETS]).args([map, "10.5", "10.5", x, "14.5"]));
+
+    let route = json!({ "length": 5.0, "points": [[10.5, 10.5], [13.5, 14.5]] });
+    assert_eq!(path("harbor", "13.5").json(), route);
+    path("moon", "13.5").assert_failed_with("moon");
+    path("harbor", "-4").assert_failed_with("(-4, 14.5)");
+}

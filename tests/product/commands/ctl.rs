@@ -1,0 +1,105 @@
+//! `ctl`.
+
+use serde_json::{Value, json};
+
+use super::{column, start_dev};
+use crate::support::{Server, Terminal, component, dev, evershard, run};
+
+/// The ids of the worlds that run a plugin.
+fn worlds_running(dev: &Server, plugin: &str) -> Vec<Value> {
+    let mut rows = dev.ctl("plugin list").json();
+    let runs = |row: &Value| row["name"] == plugin && row["running"] == true;
+    rows.as_array_mut().unwrap().retain(runs);
+    column(&rows, "world")
+}
+
+#[test]
+fn listings_are_arrays_with_the_documented_keys() {
+    let (_data, dev) = start_dev();
+    assert_eq!(dev.ctl("worlds").json(), json!([]));
+    let ada = Terminal::join(&dev.url, "ada");
+
+    let nodes = dev.ctl("nodes").json();
+    let (ids, roles) = (column(&nodes, "id"), column(&nodes, "role"));
+    assert!(
+        ids.len() == 5 && ids.iter().all(Value::is_string),
+        "{nodes}"
+    );
+    let [_, _, space, appmgr, _] = ["login", "game", "space", "appmgr", "dbmgr"]
+        .map(|role| &ids[roles.iter().position(|listed| listed == role).unwrap()]);
+    assert_eq!(*appmgr, dev.node);
+
+    let world = crate::support::wait_for("ada to be counted", || {
+        Some(dev.ctl("worlds").json()[0].take()).filter(|world| world["players"] == 1)
+    });
+    let expected = [&ada.entered["world"], &json!("harbor"), space];
+    assert_eq!(["id", "map", "space"].map(|key| &world[key]), expected);
+    assert!(world["epoch"].is_u64(), "{world}");
+
+    let plugins = dev.ctl("plugin list").json();
+    assert_eq!(json!(column(&plugins, "name")), world["plugins"]);
+    assert!(column(&plugins, "name").contains(&json!("wallet")));
+    for row in plugins.as_array().unwrap() {
+        assert_eq!(
+            (&row["world"], &row["running"]),
+            (&world["id"], &json!(true))
+        );
+        assert!(
+            row["version"].is_string() && row["micros_per_tick"].is_number(),
+            "{row}"
+        );
+    }
+}
+
+#[test]
+fn plugins_are_changed_by_world_by_map_and_everywhere_and_stay_so_after_a_kill() {
+    let (data, mut server) = start_dev();
+    let mut ada = Terminal::join(&server.url, "ada");
+    ada.say("enter wreck");
+    let (harbor, wreck) = (
+        ada.entered["world"].clone(),
+        ada.event("entered")["world"].take(),
+    );
+    let in_harbor = format!("plugin add wallet --world {}", harbor.as_str().unwrap());
+
+    for (command, expected) in [
+        ("plugin remove wallet", vec![]),
+        (&in_harbor, vec![harbor.clone()]),
+        ("plugin add wallet", vec![harbor.clone(), wreck.clone()]),
+        ("plugin remove wallet --map wreck", vec![harbor.clone()]),
+    ] {
+        server.ctl(command).json();
+        assert_eq!(worlds_running(&server, "wallet"), expected, "{command}");
+    }
+    ada.state_when("the wallet to go", |state| {
+        component(state, "ada", "Wallet").is_null()
+    });
+
+    server.process.kill();
+    let server = Server::start(&mut dev(data.path()));
+    let _players = ["ada", "bob"].map(|name| Terminal::join(&server.url, name));
+    assert_eq!(worlds_running(&server, "chat"), [harbor.clone(), wreck]);
+    assert_eq!(worlds_running(&server, "wallet"), [harbor]);
+}
+
+#[test]
+fn a_refused_change_fails_with_its_cause() {
+    let (_data, dev) = start_dev();
+    let _ada = Terminal::join(&dev.url, "ada");
+
+    dev.ctl("plugin add nonsense")
+        .assert_failed_with("nonsense");
+    dev.ctl("plugin add chat --map moon")
+        .assert_failed_with("moon");
+    dev.ctl("plugin add chat --world 999")
+        .assert_failed_with("999");
+    dev.ctl("plugin remove persistence")
+        .assert_failed_with("--force");
+    let wrong = ["ctl", &dev.url, "plugin", "remove", "chat"];
+    run(&mut evershard(&wrong)).assert_failed_with("EVERSHARD_ADMIN_TOKEN");
+    run(evershard(&wrong).env("EVERSHARD_ADMIN_TOKEN", "a guess")).assert_failed_with("wrong");
+    assert_eq!(worlds_running(&dev, "chat").len(), 1);
+
+    dev.ctl("plugin remove persistence --force").json();
+    assert_eq!(worlds_running(&dev, "persistence").len(), 0);
+}

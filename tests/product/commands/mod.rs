@@ -1,0 +1,33 @@
+//! The real binary, on real sockets and SQLite.
+
+mod assets;
+mod ctl;
+mod dev;
+mod new;
+mod play;
+mod restarts;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::{self, Server};
+
+/// `dev` on a fresh data folder.
+fn start_dev() -> (TempDir, Server) {
+    let data = TempDir::new().unwrap();
+    let server = Server::start(&mut support::dev(data.path()));
+    (data, server)
+}
+
+/// Where a named character is in a `state` event.
+fn position(state: &Value, name: &str) -> Option<(f64, f64)> {
+    let position = support::component(state, name, "Position");
+    position["x"].as_f64().zip(position["z"].as_f64())
+}
+
+/// Each row's value for a key.
+#[track_caller]
+fn column(rows: &Value, key: &str) -> Vec<Value> {
+    let rows = rows.as_array().expect("a listing is an array");
+    rows.iter().map(|row| row[key].clone()).collect()
+}

@@ -1,0 +1,22 @@
+//! The whole product, as players and operators meet it.
+//!
+//! Most tests run every role on one thread, with real QUIC over sockets in memory and with paused
+//! time: see [`scenario`]. Those under [`commands`] run the real binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[path = "../../demo/game/mod.rs"]
+mod game;
+
+mod commands;
+mod scenario;
+
+mod bad_links;
+mod determinism;
+mod fencing;
+mod ghosts;
+mod hot_plugins;
+mod lobby;
+mod logins;
+mod travel;
