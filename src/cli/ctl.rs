@@ -36,6 +36,7 @@ const PLUGIN_COLUMNS: &[&str] = &[
     "running",
     "micros_per_tick",
     "problem",
+    "last_failure",
 ];
 
 #[derive(Args)]

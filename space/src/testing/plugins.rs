@@ -43,6 +43,7 @@ impl TestWorld {
     }
 
     /// Does what `ctl plugin load` does with a Luau script, and ticks until it has run.
+    /// A handler that fails is no error here: see [`script_failure`](Self::script_failure).
     #[track_caller]
     pub fn load_script(&mut self, name: &str, source: &str) -> Result<(), String> {
         let script = Some(Script {
@@ -77,6 +78,11 @@ impl TestWorld {
         plugins
             .find(|plugin| plugin.name == name && !plugin.problem.is_empty())
             .map(|plugin| plugin.problem)
+    }
+
+    /// The latest failed call of a script's running version, starting with its file and line.
+    pub fn script_failure(&self, name: &str) -> Option<String> {
+        crate::scripting::last_failure(self.world(), name)
     }
 
     fn removal(&self, name: &str) -> PluginRule {

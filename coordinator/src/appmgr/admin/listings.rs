@@ -65,6 +65,7 @@ pub struct PluginRow {
     running: bool,
     micros_per_tick: f64,
     problem: Option<String>,
+    last_failure: Option<String>,
 }
 
 impl PluginRow {
@@ -76,6 +77,7 @@ impl PluginRow {
             running: plugin.running,
             micros_per_tick: plugin.micros_per_tick,
             problem: Some(plugin.problem).filter(|problem| !problem.is_empty()),
+            last_failure: Some(plugin.last_failure).filter(|failure| !failure.is_empty()),
         }
     }
 }

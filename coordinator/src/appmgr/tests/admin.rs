@@ -6,7 +6,7 @@ use crate::appmgr::plugins::MAX_SCRIPT_BYTES;
 fn plugin_row(world: u64, name: &str, version: &str) -> Value {
     json!({
         "world": world.to_string(), "name": name, "version": version,
-        "running": true, "micros_per_tick": 1.5, "problem": null,
+        "running": true, "micros_per_tick": 1.5, "problem": null, "last_failure": null,
     })
 }
 
@@ -47,7 +47,10 @@ async fn listings_show_what_spaces_report() {
     space.state().worlds.get_mut(&harbor).unwrap().tick = 40;
 
     let (_, nodes) = cluster.http("GET /admin/nodes", "").await;
-    let node = json!({ "id": space.id().to_string(), "role": "space", "load": 0 });
+    let node = json!({
+        "id": space.id().to_string(), "role": "space", "load": 0,
+        "draining": false, "failing": false, "url": null,
+    });
     assert_eq!((&nodes[0], nodes.as_array().unwrap().len()), (&node, 3));
     let worlds = json!([{
         "id": harbor.to_string(), "map": "harbor", "space": space.id().to_string(),

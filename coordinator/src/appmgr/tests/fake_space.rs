@@ -199,6 +199,7 @@ impl State {
             running: !cursed,
             micros_per_tick: 1.5,
             problem: if cursed { "it panicked" } else { "" }.into(),
+            last_failure: String::new(),
         });
         report.plugins = plugins.collect();
         report.rules_revision = rules.revision;

@@ -13,7 +13,7 @@ const FAILURES_PER_SECOND: u32 = 3;
 const REPEAT_SECONDS: u64 = 10;
 const MAX_LINE_CHARACTERS: usize = 1000;
 
-/// What `ctl plugin list` shows as a script's problem.
+/// What `ctl plugin list` shows as a script's `last_failure`.
 #[derive(Default)]
 pub(super) struct LastFailure(Mutex<Option<String>>);
 
