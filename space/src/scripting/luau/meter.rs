@@ -1,4 +1,7 @@
-//! Counts a call's steps. Counting, unlike timing, makes a run repeat.
+//! Counts a call's steps and memory. Counting, unlike timing, makes a run repeat.
+//!
+//! Luau paces its collector by the wall clock, which would show in both counts. So it is stopped,
+//! and garbage is collected between calls, by its amount alone.
 
 use std::sync::Arc;
 
@@ -13,6 +16,7 @@ pub(super) const MEMORY_BYTES: usize = 16 << 20;
 const ALLOCATED_BYTES_PER_STEP: usize = 128;
 /// For bytes that are encoded, decoded or staged.
 const COPIED_BYTES_PER_STEP: usize = 16;
+const MIN_COLLECTED_BYTES: usize = 128 << 10;
 /// A script's own frame is never far beneath a built-in's.
 const FRAMES_SEARCHED: usize = 16;
 
@@ -24,6 +28,8 @@ struct Reading {
     file: String,
     steps: u64,
     memory: usize,
+    /// What the last collection left.
+    live_memory: usize,
     /// Why and where the call was stopped. From then on every step fails, so `pcall` cannot go on.
     stopped: Option<String>,
 }
@@ -35,6 +41,7 @@ impl Meter {
             ..Reading::default()
         })));
         lua.set_memory_limit(MEMORY_BYTES)?;
+        meter.collect_garbage(lua);
         let counting = meter.clone();
         lua.set_interrupt(move |lua| {
             let (mut reading, memory) = (counting.0.lock(), lua.used_memory());
@@ -45,7 +52,20 @@ impl Meter {
         Ok(meter)
     }
 
+    pub fn collect_garbage(&self, lua: &Lua) {
+        lua.gc_collect().ok();
+        // A collection starts the collector again.
+        lua.gc_stop();
+        self.0.lock().live_memory = lua.used_memory();
+    }
+
     pub fn begin_call(&self, lua: &Lua) {
+        let live = self.0.lock().live_memory;
+        // Rarer as it gets dearer, but most of what is free stays free for the call.
+        let allowed = live.min(MEMORY_BYTES.saturating_sub(live) / 4);
+        if lua.used_memory() > live + allowed.max(MIN_COLLECTED_BYTES) {
+            self.collect_garbage(lua);
+        }
         let mut reading = self.0.lock();
         (reading.steps, reading.memory, reading.stopped) = (0, lua.used_memory(), None);
     }

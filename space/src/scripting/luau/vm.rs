@@ -130,8 +130,8 @@ impl Vm {
         let failure = failure.map(|(mut message, line)| {
             if message == OUT_OF_MEMORY {
                 message = format!("the script needs over {} MiB of memory", MEMORY_BYTES >> 20);
-                // Luau does not collect by itself at the limit. Once a tick is enough.
-                self.lua.gc_collect().ok();
+                // A collection takes long, so once a tick is enough.
+                self.meter.collect_garbage(&self.lua);
                 steps = STEPS_PER_TICK;
             }
             if message.starts_with(&format!("{}:", self.file)) {
