@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = &[
     template!("README.md"),
     template!("build.rs"),
     template!("assets/maps/meadow.tmx"),
+    template!("assets/scripts/evershard.d.luau"),
     template!("assets/worlds.csv"),
     template!("proto/greeting.proto"),
     template!("src/greeting.rs"),

@@ -95,6 +95,12 @@ impl ScriptWatch {
 
     /// Does what `ctl plugin load` or `remove` does, on the maps that would run the file.
     async fn follow(&self, name: &str, source: Option<&str>) -> anyhow::Result<()> {
+        // The next start would refuse a file that is not UTF-8.
+        for file in ScriptFile::list(&self.assets) {
+            if file.name == name {
+                file.read(&self.assets).map_err(anyhow::Error::msg)?;
+            }
+        }
         let mut maps = Vec::new();
         for row in self.maps.iter() {
             if (row.plugins.as_ref()).is_none_or(|listed| listed.iter().any(|each| each == name)) {
@@ -106,6 +112,9 @@ impl ScriptWatch {
         }
         if source.is_none() && !self.is_known(name).await? {
             return Ok(());
+        }
+        if maps.is_empty() {
+            bail!("every map in worlds.csv lists its plugins, and none lists `{name}`");
         }
         for map in maps {
             self.change(map, name, source).await?;

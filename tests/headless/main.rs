@@ -16,3 +16,5 @@ mod replication;
 mod rpcs;
 mod sample_game;
 mod scene;
+#[cfg(feature = "scripting")]
+mod scripts;

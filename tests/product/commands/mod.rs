@@ -6,6 +6,8 @@ mod dev;
 mod new;
 mod play;
 mod restarts;
+#[cfg(feature = "scripting")]
+mod scripts;
 
 use serde_json::Value;
 use tempfile::TempDir;

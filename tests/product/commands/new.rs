@@ -19,6 +19,8 @@ fn a_crate_is_named_after_its_folder_and_depends_on_this_copy_or_on_a_git_url() 
     assert_eq!(new(&["new", "."])["name"], name);
     let by_path = &manifest(here.path())["dependencies"]["evershard"];
     assert_eq!(by_path["path"].as_str(), Some(env!("CARGO_MANIFEST_DIR")));
+    let types = here.path().join("assets/scripts/evershard.d.luau");
+    assert!(types.is_file());
 
     let url = r#"file:///a "quoted" \ folder"#;
     new(&["new", "a/1 b", "--name", "star-fall", "--git", url]);

@@ -1,0 +1,84 @@
+-- What Evershard gives a script, for luau-lsp: list this file in `luau-lsp.types.definitionFiles`.
+-- Evershard's docs/scripting.md is the manual.
+
+-- An entity's stable id. It stays the same across reloads, so it can be saved.
+export type Id = number
+export type Point = { x: number, z: number }
+-- A component or an RPC, by the field names of its .proto file.
+export type Fields = { [string]: any }
+-- "present": the player was here before this version of the script, or before a reload.
+export type JoinCause = "first" | "entered" | "present"
+export type Destination = { map: string?, party: string?, x: number?, z: number? }
+export type MapInfo = { name: string, kind: "public" | "dungeon", spawn: Point, width: number?, height: number? }
+export type MapObject = {
+	name: string,
+	class: string,
+	layer: string,
+	x: number,
+	z: number,
+	width: number,
+	height: number,
+	properties: { [string]: boolean | number | string },
+}
+
+-- Handlers, registered at the top level, one for each event.
+declare on: {
+	start: (handler: () -> ()) -> (),
+	tick: (handler: (seconds: number) -> ()) -> (),
+	join: (handler: (player: Id, cause: JoinCause) -> ()) -> (),
+	leave: (handler: (player: Id) -> ()) -> (),
+	arrive: (handler: (entity: Id, reached: boolean) -> ()) -> (),
+	timer: (name: string, handler: (name: string) -> ()) -> (),
+	other_timers: (handler: (name: string) -> ()) -> (),
+	call: (rpc: string, handler: (player: Id, fields: Fields) -> ()) -> (),
+}
+
+declare world: {
+	exists: (entity: Id) -> boolean,
+	is_player: (entity: Id) -> boolean,
+	get: (entity: Id, component: string) -> Fields?,
+	-- Fields that are left out keep their values.
+	set: (entity: Id, component: string, fields: Fields) -> (),
+	remove: (entity: Id, component: string) -> (),
+	-- Returns the entity that has this key, and whether it is new.
+	spawn: (key: string, components: { [string]: Fields }) -> (Id, boolean),
+	spawned: () -> { [string]: Id },
+	despawn: (entity: Id) -> (),
+	move: (entity: Id, goal: Point) -> (),
+	stop: (entity: Id) -> (),
+	teleport: (entity: Id, to: Destination) -> (),
+	players: () -> { Id },
+	all: (component: string) -> { Id },
+	-- Nearest first.
+	nearby: (centre: Point, radius: number, having: string?) -> { Id },
+	map: () -> MapInfo,
+	objects: (class: string?) -> { MapObject },
+	is_free: (point: Point) -> boolean,
+	tick: () -> number,
+}
+
+declare rpc: {
+	send: (player: Id, rpc: string, fields: Fields) -> (),
+	-- Sent once this tick is saved.
+	send_durable: (player: Id, rpc: string, fields: Fields) -> (),
+	send_viewers: (entity: Id, rpc: string, fields: Fields) -> (),
+	send_near: (point: Point, rpc: string, fields: Fields) -> (),
+	send_all: (rpc: string, fields: Fields) -> (),
+}
+
+-- Values that outlast versions and reloads. Each world has its own.
+declare saved: {
+	get: (key: string) -> any,
+	-- `nil` deletes the value.
+	set: (key: string, value: any) -> (),
+	keys: () -> { string },
+}
+
+-- Saved countdowns, in the world's time.
+declare timer: {
+	after: (name: string, seconds: number) -> (),
+	-- A timer that is running keeps its time left.
+	every: (name: string, seconds: number) -> (),
+	cancel: (name: string) -> (),
+	left: (name: string) -> number?,
+}
