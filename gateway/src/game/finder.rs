@@ -78,6 +78,13 @@ impl Trail {
     }
 }
 
+/// Where to attach.
+pub struct Found {
+    pub route: Route,
+    /// Whether it was chosen for holding a character of the account.
+    pub is_holder: bool,
+}
+
 pub struct Finder {
     node: Node,
     store: Caller,
@@ -94,18 +101,32 @@ impl Finder {
         }
     }
 
-    /// The world that holds a character of the account, else the character's destination, else
-    /// its last dungeon, else a world of its last public map, else one of the start map.
-    pub async fn find(&self, grant: Grant, trail: &Trail) -> Result<Route, FindError> {
+    /// The world that holds a character of the account, else one for the character to enter.
+    pub async fn find(&self, grant: Grant, trail: &Trail) -> Result<Found, FindError> {
+        let found = |route, is_holder| Ok(Found { route, is_holder });
         let Some(whereabouts) = self.whereabouts(grant).await else {
-            return self.find_without_store(trail).await;
+            return found(self.find_without_store(trail).await?, false);
         };
         if !whereabouts.exists {
             return Err(FindError::NoSuchCharacter);
         }
+        if let Some(holder) = WorldId::from_field(whereabouts.holder)
+            && let Some(route) = self.locate(holder, trail).await?
+        {
+            return found(route, true);
+        }
+        found(self.find_entry(&whereabouts, trail).await?, false)
+    }
+
+    /// The character's destination, else its last dungeon, else a world of its last public map,
+    /// else one of the start map.
+    async fn find_entry(
+        &self,
+        whereabouts: &Whereabouts,
+        trail: &Trail,
+    ) -> Result<Route, FindError> {
         let has_room = |world: &WorldId| !trail.full.contains(world);
         let worlds = [
-            WorldId::from_field(whereabouts.holder),
             WorldId::from_field(whereabouts.destination).filter(has_room),
             WorldId::from_field(whereabouts.last_dungeon).filter(has_room),
         ];

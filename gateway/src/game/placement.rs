@@ -8,7 +8,6 @@ use evershard_shared::{
     node::Backoff,
     proto::{
         game::{CloseReason, Waiting, from_game},
-        node::Route,
         relay::{Attach, dismissed::Next, session_event::Kind},
     },
     quic::Closed,
@@ -22,7 +21,7 @@ use tracing::{Instrument, debug, error_span};
 
 use super::{
     Services,
-    finder::{FindError, Lost, Trail},
+    finder::{FindError, Found, Lost, Trail},
     lobby::tell,
     proxy::{News, Parting},
     session::Session,
@@ -116,9 +115,9 @@ impl<'a> Placement<'a> {
         let grant = self.session.admission.grant;
         loop {
             match self.services.finder.find(grant, &self.trail).await {
-                Ok(route) => {
-                    let span = error_span!("world", world = route.world);
-                    if let Some(stay) = self.attach(route).instrument(span).await? {
+                Ok(found) => {
+                    let span = error_span!("world", world = found.route.world);
+                    if let Some(stay) = self.attach(found).instrument(span).await? {
                         return Ok(stay);
                     }
                 }
@@ -135,7 +134,7 @@ impl<'a> Placement<'a> {
     }
 
     /// `None` if the session has to look again.
-    async fn attach(&mut self, route: Route) -> Result<Option<Stay>, Closed> {
+    async fn attach(&mut self, Found { route, is_holder }: Found) -> Result<Option<Stay>, Closed> {
         self.view += 1;
         let Session {
             id,
@@ -147,6 +146,7 @@ impl<'a> Placement<'a> {
             grant: Some(admission.grant),
             attempt: admission.attempt,
             view: self.view,
+            to_holder: is_holder,
         };
         let (seat, mut news) = self.services.proxies.seat(&route, *id, connection, attach);
         let (world, epoch) = (WorldId(route.world), seat.epoch());

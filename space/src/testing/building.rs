@@ -7,6 +7,7 @@ use bevy_ecs::world::EntityRef;
 use evershard_shared::{
     assets::{Assets, MapKind, MapRow},
     proto::{builtin::Enter, store::PluginRule},
+    terrain::Point,
 };
 
 use super::{Disk, TestWorld};
@@ -29,7 +30,10 @@ impl TestWorld {
     pub fn new() -> Self {
         Self::from_blueprint(Blueprint::new(
             Blueprint::built_in_plugins(),
-            only(Map::open_plane(row())),
+            only(Map::open_plane(MapRow {
+                spawn: Some(Point::default()),
+                ..row()
+            })),
         ))
     }
 

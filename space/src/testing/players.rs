@@ -78,6 +78,7 @@ impl TestClient {
             grant: Some(self.grant),
             attempt: self.attempt,
             view: self.view,
+            to_holder: false,
         }))
     }
 

@@ -87,6 +87,7 @@ impl HostedWorld {
                         address,
                         grant,
                         attempt: attach.attempt,
+                        to_holder: attach.to_holder,
                     },
                 );
             }

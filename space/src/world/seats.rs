@@ -30,6 +30,8 @@ pub(super) struct Applicant {
     pub address: Option<Address>,
     pub grant: Grant,
     pub attempt: u32,
+    /// It came only because a character of its account was here.
+    pub to_holder: bool,
 }
 
 impl Applicant {
@@ -152,6 +154,7 @@ impl Seats {
                 address: None,
                 grant,
                 attempt: 0,
+                to_holder: false,
             },
             true,
         );
@@ -184,6 +187,7 @@ impl Seats {
             let is_full =
                 self.seats.len() >= scene.world.resource::<WorldInfo>().map().row.capacity as usize;
             match self.seats.get_mut(&account) {
+                None if applicant.to_holder => scene.dismiss(applicant, Next::Reroute(Done {})),
                 None if is_full => {
                     if let Some(address) = applicant.address {
                         scene.commits.turn_away(character, address);
