@@ -123,9 +123,10 @@ fn timers_fire_on_time_and_keep_their_time_left_through_a_reload_and_a_logout() 
     world.join("ada");
     let left = world.get::<Timers>(ada).unwrap().left("cooldown").unwrap();
     assert!(left > SECOND * 7 && left < SECOND * 8, "{left:?}");
+    let earlier = heard::<TimerFired>(&world).len();
     world.run_for(SECOND * 8);
     let count = |name: &str| {
-        heard::<TimerFired>(&world)
+        heard::<TimerFired>(&world)[earlier..]
             .iter()
             .filter(|timer| timer.name == name)
             .count()

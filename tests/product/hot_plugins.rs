@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evershard::client::{Client, Point};
+use evershard::client::{CallId, CallOutcome, CallRefused, Client, Point};
 use serde_json::Value;
 
 use crate::scenario::{
@@ -13,6 +13,11 @@ use crate::scenario::{
 
 fn has_beacon(client: &Client) -> bool {
     client.own::<Beacon>().is_some()
+}
+
+async fn is_refused(client: &Client, call: Result<CallId, CallRefused>) -> bool {
+    let outcome = client.outcome(call.unwrap()).await.unwrap();
+    matches!(outcome, CallOutcome::Refused(_))
 }
 
 /// The plugin's row in the listing of the client's world.
@@ -79,10 +84,14 @@ fn a_change_is_stored_for_new_and_restarted_worlds() {
 fn ships_move_only_while_movement_runs() {
     scenario(async |cluster| {
         let ada = cluster.join_at("ada", "gallery", "").await;
-        assert!(ada.move_to(Point::new(2.5, 0.5)).is_err());
+        assert!(is_refused(&ada, ada.move_to(Point::new(2.5, 0.5))).await);
 
         cluster.admin("PUT /plugins/movement?map=gallery").await;
-        eventually(async || ada.steer(Point::new(1.0, 0.0)).is_ok(), true).await;
+        eventually(
+            async || is_refused(&ada, ada.steer(Point::new(1.0, 0.0))).await,
+            false,
+        )
+        .await;
         eventually(async || ada.position().unwrap().x > 2.0, true).await;
 
         cluster.admin("DELETE /plugins/movement?map=gallery").await;
@@ -211,7 +220,7 @@ fn a_panic_reloads_one_world_with_its_players_and_the_third_switches_the_plugin_
             row["problem"].to_string().contains("the bomb went off"),
             "{row}"
         );
-        assert!(ada.call(&Explode {}).is_err());
+        assert!(is_refused(&ada, ada.call(&Explode {})).await);
         ada.give("bob", 1).await;
         assert_eq!([&ada, &bob].map(|player| player.stats().resumes), [0; 2]);
         for player in &elsewhere {

@@ -300,19 +300,20 @@ impl Sender<'_> {
             .sum();
         let mut left = self.sight.credit - PACKET_OVERHEAD;
         // However many wait to be spawned, they leave half to those that are in view and moving.
-        let mut for_spawns = left - (updates as f32).min(left / 2.0);
+        let mut for_updates = (updates as f32).min(left / 2.0);
+        let mut for_spawns = left - for_updates;
         let mut chosen = 0;
         for index in 0..dirty.len() {
             let (slot, pair) = (dirty[index], *self.pair(dirty[index]));
             let is_own = pair.urgency >= f32::MAX;
-            if left <= 0.0 && !is_own {
+            if left <= 0.0 && for_updates <= 0.0 && !is_own {
                 break;
             }
             let size = self.size(&pair) as f32;
             if pair.spawned {
                 dirty.swap(chosen, index);
-                (chosen, left) = (chosen + 1, left - size);
-            } else if for_spawns > 0.0 {
+                (chosen, for_updates, left) = (chosen + 1, for_updates - size, left - size);
+            } else if for_spawns > 0.0 && left > 0.0 {
                 self.write_to_frame(slot, Parts::MAX);
                 (for_spawns, left) = (for_spawns - size, left - size);
             }
