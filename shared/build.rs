@@ -2,7 +2,7 @@
 
 use std::{env, path::Path};
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
     "login.proto",
     "game.proto",
     "world.proto",
@@ -10,6 +10,7 @@ const FILES: [&str; 7] = [
     "store.proto",
     "placement.proto",
     "relay.proto",
+    "recording.proto",
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -30,14 +31,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ])
         .compile_fds(protox::compile(FILES, ["proto"])?)?;
 
-    // Worlds send these descriptors to clients, as they do a game's own.
-    let builtin = protox::Compiler::new(["proto"])?
-        .open_file("builtin.proto")?
-        .encode_file_descriptor_set();
-    std::fs::write(
-        Path::new(&env::var("OUT_DIR")?).join("builtin.bin"),
-        builtin,
-    )?;
+    // Worlds send the first to clients, as they do a game's own. A replay checks frames by the second.
+    for name in ["builtin", "recording"] {
+        let descriptors = protox::Compiler::new(["proto"])?
+            .include_imports(true)
+            .open_file(format!("{name}.proto"))?
+            .encode_file_descriptor_set();
+        std::fs::write(
+            Path::new(&env::var("OUT_DIR")?).join(format!("{name}.bin")),
+            descriptors,
+        )?;
+    }
     prost_build::Config::new()
         .enable_type_names()
         .compile_fds(protox::compile(["builtin.proto"], ["proto"])?)?;

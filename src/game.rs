@@ -140,9 +140,10 @@ impl Game {
     #[doc(hidden)]
     pub fn blueprint(&self, folder: Option<&Path>) -> anyhow::Result<Blueprint> {
         ensure!(
-            (1..=240).contains(&self.tick_hz),
-            "the tick rate is {}; it can be from 1 to 240",
-            self.tick_hz
+            (1..=Blueprint::MAX_TICK_HZ).contains(&self.tick_hz),
+            "the tick rate is {}; it can be from 1 to {}",
+            self.tick_hz,
+            Blueprint::MAX_TICK_HZ
         );
         let mut catalog = Blueprint::built_in_plugins();
         for spec in &self.plugins {
@@ -154,6 +155,7 @@ impl Game {
             catalog.insert(plugin).context(script.path)?;
         }
         let blueprint = Blueprint {
+            game: format!("{} {}", self.name, self.version),
             enter_policy: self.enter_policy.clone(),
             tick_hz: self.tick_hz,
             ..Blueprint::new(catalog, Maps::load(&assets)?)

@@ -12,7 +12,12 @@ macro_rules! packages {
         }
     )*};
 }
-packages!(login, game, world, node, store, placement, relay, builtin);
+packages!(
+    login, game, world, node, store, placement, relay, recording, builtin
+);
+
+/// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
+pub const RECORDING_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recording.bin"));
 
 /// A protobuf message that can describe itself, so that a client can read it without its
 /// generated type. A game's build script implements this for each of its messages.

@@ -25,6 +25,8 @@ pub type EnterPolicy = Arc<dyn Fn(EntityRef<'_>, &Enter) -> Result<(), String> +
 /// A game, as a space knows it.
 #[derive(Clone)]
 pub struct Blueprint {
+    /// The game's name and version, which recordings note.
+    pub game: String,
     /// The plugins that a world can run. Start from [`Blueprint::built_in_plugins`].
     pub catalog: Catalog,
     /// The maps that a world can be an instance of.
@@ -40,12 +42,15 @@ pub struct Blueprint {
 impl Blueprint {
     /// The default tick rate.
     pub const TICK_HZ: u32 = 20;
+    /// The highest tick rate.
+    pub const MAX_TICK_HZ: u32 = 240;
     /// The default grace period.
     pub const GRACE: Duration = Duration::from_secs(30);
 
     /// These plugins on these maps, with default settings.
     pub fn new(catalog: Catalog, maps: Maps) -> Self {
         Self {
+            game: String::new(),
             catalog,
             maps,
             enter_policy: None,

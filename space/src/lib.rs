@@ -9,6 +9,7 @@ pub mod maps;
 mod movement;
 mod persistence;
 mod plugin_host;
+pub mod recording;
 mod replication;
 mod role;
 mod scripting;

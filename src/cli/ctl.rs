@@ -1,14 +1,17 @@
 //! `ctl`: the admin API from the command line.
 
+mod record;
+
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand, builder::NonEmptyStringValueParser};
-use reqwest::{Method, Url};
+use reqwest::{Method, Response, Url};
 use serde_json::{Value, json};
 
 use super::output;
 
+const PATIENCE: Duration = Duration::from_secs(120);
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 const NODE_COLUMNS: &[&str] = &["id", "role", "load", "draining", "failing", "url"];
 const WORLD_COLUMNS: &[&str] = &[
@@ -96,6 +99,9 @@ enum Action {
         #[arg(long)]
         once: bool,
     },
+    /// Record a world, for `replay`
+    #[command(subcommand)]
+    Record(record::Action),
     /// List, add, remove and load plugins
     Plugin {
         #[command(subcommand)]
@@ -177,6 +183,7 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
             NODE_COLUMNS,
         ),
         Action::Follow { name, once } => return follow(&admin, name, once, json).await,
+        Action::Record(action) => record::run(&admin, action).await?,
         Action::Plugin { action, world, map } => {
             let scope = [
                 world.map(|world| ("world", world)),
@@ -318,7 +325,7 @@ impl Admin {
             urls: urls.split(',').map(parse).collect::<Result<_, _>>()?,
             token: token.context("set EVERSHARD_ADMIN_TOKEN; `dev` keeps its token in its data folder, as `admin-token`")?,
             // No proxy gets to see the token.
-            http: reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(3)).timeout(Duration::from_secs(120)).build()?,
+            http: reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(3)).build()?,
         })
     }
 
@@ -330,7 +337,6 @@ impl Admin {
         self.ask(Method::POST, path, &[], Some(body)).await
     }
 
-    /// Asks the first server that can be reached.
     async fn ask(
         &self,
         method: Method,
@@ -338,6 +344,18 @@ impl Admin {
         query: &[(&str, String)],
         body: Option<Value>,
     ) -> anyhow::Result<Value> {
+        read_json(self.send(method, path, query, body, PATIENCE).await?).await
+    }
+
+    /// Asks the first server that can be reached. A refusal is an error.
+    async fn send(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, String)],
+        body: Option<Value>,
+        patience: Duration,
+    ) -> anyhow::Result<Response> {
         let mut failure = anyhow!("no URL was given");
         for base in &self.urls {
             let mut url = base.clone();
@@ -350,6 +368,7 @@ impl Admin {
                 .http
                 .request(method.clone(), url)
                 .query(query)
+                .timeout(patience)
                 .bearer_auth(self.token.trim());
             match body
                 .iter()
@@ -357,19 +376,11 @@ impl Admin {
                 .send()
                 .await
             {
+                Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => {
                     let status = response.status();
-                    let answer: Value = response.json().await.with_context(|| {
-                        format!("{base} answered {status}, and not as an admin API")
-                    })?;
-                    return if status.is_success() {
-                        Ok(answer)
-                    } else {
-                        Err(anyhow!(
-                            "{}",
-                            answer["error"].as_str().unwrap_or(status.as_str())
-                        ))
-                    };
+                    let answer = read_json(response).await?;
+                    bail!("{}", answer["error"].as_str().unwrap_or(status.as_str()));
                 }
                 Err(error) if error.is_connect() => {
                     failure = anyhow!(error.without_url()).context(format!("cannot reach {base}"))
@@ -383,4 +394,12 @@ impl Admin {
         }
         Err(failure)
     }
+}
+
+async fn read_json(response: Response) -> anyhow::Result<Value> {
+    let (server, status) = (response.url().origin(), response.status());
+    response.json().await.with_context(|| {
+        let server = server.ascii_serialization();
+        format!("{server} answered {status}, and not as an admin API")
+    })
 }

@@ -8,6 +8,7 @@ mod logging;
 mod new;
 pub(crate) mod output;
 mod play;
+mod replay;
 mod settings;
 mod store;
 
@@ -59,6 +60,8 @@ enum Command {
     Check(assets::CheckOptions),
     /// Show the route that a character would walk
     Path(assets::PathOptions),
+    /// Run a recorded world again, and check that it does the same
+    Replay(replay::Options),
     /// Write the crate of a new game
     New(new::Options),
 }
@@ -107,6 +110,7 @@ fn execute(
         Command::Ctl(options) => block_on(ctl::run(options, json)),
         Command::Check(options) => assets::check(game, &options, json),
         Command::Path(options) => assets::path(&options, json),
+        Command::Replay(options) => replay::run(game, &options, json),
         Command::New(options) => new::run(&options, json),
     }
 }

@@ -19,4 +19,5 @@ mod ghosts;
 mod hot_plugins;
 mod lobby;
 mod logins;
+mod recordings;
 mod travel;

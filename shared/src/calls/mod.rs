@@ -10,7 +10,7 @@ pub use router::{Failure, Router};
 
 use crate::proto::{
     node::{self as n, Role},
-    placement as p, store as s,
+    placement as p, recording as r, store as s,
 };
 
 /// A request that one role answers.
@@ -70,6 +70,10 @@ calls! {
         p::SyncPlugins -> p::WorldReport,
         p::HandOver -> p::HandedOver,
         p::KickPlayer -> n::Done,
+        r::StartRecording -> r::RecordingStarted,
+        r::ListRecordings -> r::Recordings,
+        r::StopRecording -> r::Recordings,
+        r::ReadRecording -> r::RecordingPage,
         // Game gateways answer it too.
         n::Drain -> n::Done,
     }

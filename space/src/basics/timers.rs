@@ -85,6 +85,10 @@ impl Timers {
         Some(Duration::from_nanos(self.running.get(name)?.nanos_left))
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.running.keys().map(String::as_str)
+    }
+
     #[cfg(feature = "scripting")]
     pub(crate) fn count(&self) -> usize {
         self.running.len()

@@ -16,7 +16,7 @@ pub(crate) use section_type::{SectionType, declare_section};
 use crate::{
     basics::{Character, Summary, character::Unsettled},
     plugin_host::{Declarations, Phase, declare},
-    scripting,
+    recording, scripting,
     world::{
         commits::SaveSchedule,
         sections::{EntryCheck, Sections, Unrestored},
@@ -48,6 +48,7 @@ pub trait PersistenceAppExt {
 impl PersistenceAppExt for App {
     fn persist<C: Component + Described>(&mut self, section: impl Into<Section<C>>) -> &mut Self {
         scripting::expose_component::<C>(self);
+        recording::probe_component::<C>(self);
         declare_section(self, SectionType::component(section.into()));
         self
     }
@@ -56,6 +57,7 @@ impl PersistenceAppExt for App {
         &mut self,
         section: impl Into<Section<R>>,
     ) -> &mut Self {
+        recording::probe_resource::<R>(self);
         declare_section(self, SectionType::resource(section.into()));
         self
     }

@@ -14,6 +14,8 @@ pub struct PluginSpec {
     needs: Vec<String>,
     after: Vec<String>,
     optional: bool,
+    /// Of a script file's text, which has no version to tell it by. Otherwise 0.
+    pub(crate) source_hash: u64,
     pub(super) plugin: Arc<dyn Plugin>,
     pub(super) plugin_type: &'static str,
 }
@@ -29,6 +31,7 @@ impl PluginSpec {
             needs: Vec::new(),
             after: Vec::new(),
             optional: false,
+            source_hash: 0,
             plugin: Arc::new(plugin),
             plugin_type: type_name::<P>(),
         }

@@ -96,6 +96,7 @@ impl ReplicationAppExt for App {
 
     fn replicate_with<C: Component + Described>(&mut self, rules: ComponentRules<C>) -> &mut Self {
         scripting::expose_component::<C>(self);
+        crate::recording::probe_component::<C>(self);
         rules.declare(self);
         self
     }

@@ -28,6 +28,7 @@ use super::{Shared, handover::Handover, metrics::SpaceMetrics, stalls};
 use crate::{
     blueprint::BASICS,
     plugin_host::PluginPanic,
+    recording::Recorder,
     world::{GatewayId, Halt, HostedWorld, Input, Outbox, Request},
 };
 
@@ -45,6 +46,7 @@ pub(super) enum Command {
     StopIfEmpty(oneshot::Sender<()>),
     Drop(oneshot::Sender<()>),
     HandOver(Handover),
+    Record(Recorder),
     ShutDown,
 }
 
@@ -53,6 +55,8 @@ pub(super) enum End {
     Asked(Vec<oneshot::Sender<()>>),
     /// Its last commit is in the store, and holds its characters.
     Frozen(Handover),
+    /// The same, to be loaded here again with this recorder.
+    Recording(Recorder),
     Halted(Halt),
     /// Its tick does not end, or gets no thread.
     Stalled,
@@ -121,6 +125,7 @@ struct Driver<'a> {
     syncing: Vec<(u64, oneshot::Sender<WorldReport>)>,
     stopping: Vec<oneshot::Sender<()>>,
     handover: Option<Handover>,
+    recorder: Option<Recorder>,
 }
 
 pub(super) async fn drive(
@@ -135,6 +140,7 @@ pub(super) async fn drive(
         syncing: Vec::new(),
         stopping: Vec::new(),
         handover: None,
+        recorder: None,
     };
     shared.metrics.players.inc_by(handle.players().into());
     let end = tokio::select! {
@@ -196,9 +202,10 @@ impl Driver<'_> {
                 .into_iter()
                 .for_each(|(gateway, batch)| self.shared.gateways.send(gateway, batch));
             if outbox.stopped {
-                return match self.handover.take().filter(|_| world.is_frozen()) {
-                    Some(handover) => End::Frozen(handover),
-                    None => End::Asked(std::mem::take(&mut self.stopping)),
+                return match (self.handover.take(), self.recorder.take()) {
+                    (Some(handover), _) if world.is_frozen() => End::Frozen(handover),
+                    (_, Some(recorder)) if world.is_frozen() => End::Recording(recorder),
+                    _ => End::Asked(std::mem::take(&mut self.stopping)),
                 };
             }
             if !world.is_stopping() {
@@ -236,6 +243,10 @@ impl Driver<'_> {
                 }
                 Command::HandOver(handover) => {
                     self.handover.get_or_insert(handover);
+                    inbox.push(Input::HandOver);
+                }
+                Command::Record(recorder) => {
+                    self.recorder = Some(recorder);
                     inbox.push(Input::HandOver);
                 }
                 Command::ShutDown => inbox.push(Input::ShutDown),

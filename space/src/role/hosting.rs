@@ -23,6 +23,7 @@ use super::{
 use crate::{
     blueprint::{BASICS, PERSISTENCE},
     plugin_host::PluginPanic,
+    recording::Recorder,
     world::{Halt, HostedWorld},
 };
 
@@ -95,9 +96,9 @@ fn decline(shared: &Shared, id: WorldId) -> hosted::Result {
 
 async fn live(shared: Arc<Shared>, id: WorldId) {
     let mut strikes: VecDeque<(String, Instant)> = VecDeque::new();
-    let mut pause = None;
+    let (mut pause, mut recorder) = (None, None);
     let answer = loop {
-        let world = match load(&shared, id).await {
+        let world = match load(&shared, id, recorder.take()).await {
             Ok(world) => world,
             Err(answer) => break answer,
         };
@@ -117,6 +118,8 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
             end,
             End::Frozen(_) | End::Halted(Halt::Panicked(_) | Halt::SeqGap)
         ) && shared.worlds.lock().intake != Intake::ShuttingDown;
+        // Even while shutting down, so that the characters that it holds are released.
+        reloads |= matches!(end, End::Recording(_));
         // Gateways that hear of this ask for the world again, and wait for the reload.
         settle(
             &shared,
@@ -136,7 +139,11 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
                 // Only now, so that gateways find the world where it is to stay.
                 shared.gateways.announce_gone(id, epoch);
             }
-            End::Stalled => warn!(%epoch, "a world was given up"),
+            End::Recording(next) => recorder = Some(next),
+            End::Stalled => {
+                warn!(%epoch, "a world was given up");
+                (shared.recordings).end(id.0, epoch.0, "the next tick did not end");
+            }
             End::Asked(waiting) => {
                 info!(%epoch, "a world has stopped");
                 for answer in waiting {
@@ -178,7 +185,11 @@ fn settle(shared: &Shared, id: WorldId, slot: Option<Slot>, answer: &Answer) {
     }
 }
 
-async fn load(shared: &Arc<Shared>, id: WorldId) -> Result<HostedWorld, Answer> {
+async fn load(
+    shared: &Arc<Shared>,
+    id: WorldId,
+    recorder: Option<Recorder>,
+) -> Result<HostedWorld, Answer> {
     let loaded = shared
         .caller
         .call(&LoadWorld {
@@ -195,8 +206,9 @@ async fn load(shared: &Arc<Shared>, id: WorldId) -> Result<HostedWorld, Answer> 
         u64::from_le_bytes(shared.node.random.bytes()),
     );
     let patience = shared.pool.patience * LOAD_PATIENCE;
-    let world = stalls::run(shared, id, patience, move |_| {
-        HostedWorld::load(&blueprint, loaded, seed)
+    let world = stalls::run(shared, id, patience, move |_| match recorder {
+        Some(recorder) => recorder.load(&blueprint, loaded, seed),
+        None => HostedWorld::load(&blueprint, loaded, seed),
     });
     world
         .await

@@ -6,6 +6,7 @@ mod driver;
 mod handover;
 mod hosting;
 mod metrics;
+mod recordings;
 mod relay;
 mod stalls;
 mod tick_pool;
@@ -35,6 +36,7 @@ use self::{
     driver::{Command, WorldHandle},
     hosting::Slot,
     metrics::SpaceMetrics,
+    recordings::Shelf,
     relay::Gateways,
     stalls::Stalls,
 };
@@ -55,6 +57,7 @@ struct Shared {
     metrics: SpaceMetrics,
     gateways: Gateways,
     stalls: Stalls,
+    recordings: Shelf,
     address: Mutex<String>,
     worlds: Mutex<Worlds>,
     drained: CancellationToken,
@@ -93,6 +96,7 @@ impl Space {
             address: Mutex::default(),
             worlds: Mutex::default(),
             stalls: Stalls::default(),
+            recordings: Shelf::default(),
             drained: CancellationToken::new(),
         }));
         let address = space.router().listen(&node).await?;
@@ -167,6 +171,10 @@ impl Space {
             .on(with(&shared, Shared::report_worlds))
             .on(with(&shared, Shared::check_plugin_change))
             .on(with(&shared, Shared::sync_plugins))
+            .on(with(&shared, recordings::start))
+            .on(with(&shared, recordings::list))
+            .on(with(&shared, recordings::stop))
+            .on(with(&shared, recordings::read))
             .on_relay(move |link| shared.node.spawn(relay::serve(shared.clone(), link)))
     }
 }

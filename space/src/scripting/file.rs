@@ -1,4 +1,5 @@
 use evershard_shared::assets::Assets;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{FILE_VERSION, engine};
 use crate::PluginSpec;
@@ -34,6 +35,9 @@ impl ScriptFile {
 
     /// Compiles it and tries its top level. The error has the file and line.
     pub fn plugin(&self, assets: &Assets) -> Result<PluginSpec, String> {
-        Ok(engine::plugin(&self.name, &self.read(assets)?)?.version(FILE_VERSION))
+        let source = self.read(assets)?;
+        let mut spec = engine::plugin(&self.name, &source)?.version(FILE_VERSION);
+        spec.source_hash = xxh3_64(source.as_bytes());
+        Ok(spec)
     }
 }

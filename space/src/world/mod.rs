@@ -48,6 +48,7 @@ use crate::{
     },
     blueprint::{BASICS, REPLICATION},
     plugin_host::PluginPanic,
+    recording::Recorder,
 };
 
 /// Set by a built-in plugin that finds another plugin at fault. The tick counts as that one's panic.
@@ -94,6 +95,7 @@ pub struct HostedWorld {
     /// Where each character that waits for its destination is to arrive there.
     teleports: BTreeMap<CharacterId, Bytes>,
     last_occupied_tick: u64,
+    recorder: Option<Recorder>,
 }
 
 impl HostedWorld {
@@ -129,6 +131,7 @@ impl HostedWorld {
             proven_revision: rules.revision,
             teleports: BTreeMap::new(),
             last_occupied_tick: 0,
+            recorder: None,
         };
         hosted.follow_rules(&rules);
         if let Some(problem) = hosted.plugins.problem(BASICS) {
@@ -159,6 +162,30 @@ impl HostedWorld {
 
     /// Runs one tick. The stopwatch only measures the plugins.
     pub fn tick(
+        &mut self,
+        inbox: Vec<Input>,
+        stopwatch: &dyn Fn() -> Duration,
+    ) -> Result<Outbox, Halt> {
+        let Some(mut recorder) = self.recorder.take().filter(|it| !it.has_ended()) else {
+            return self.guarded_tick(inbox, stopwatch);
+        };
+        recorder.before_tick(&inbox);
+        let outcome = self.guarded_tick(inbox, stopwatch);
+        recorder.after_tick(self, &outcome);
+        self.recorder = Some(recorder);
+        outcome
+    }
+
+    /// Only before the first tick, since a replay starts from the load.
+    pub(crate) fn record_with(&mut self, recorder: Recorder) {
+        self.recorder = Some(recorder);
+    }
+
+    pub(crate) fn running_plugins(&self) -> impl Iterator<Item = String> {
+        self.plugins.host.running().map(|status| status.name)
+    }
+
+    fn guarded_tick(
         &mut self,
         inbox: Vec<Input>,
         stopwatch: &dyn Fn() -> Duration,

@@ -5,6 +5,7 @@ mod ctl;
 mod dev;
 mod new;
 mod play;
+mod replay;
 mod restarts;
 #[cfg(feature = "scripting")]
 mod scripts;

@@ -7,6 +7,7 @@ mod error;
 mod listings;
 mod moderation;
 mod players;
+mod recordings;
 mod scope;
 
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use axum::{
     http::{StatusCode, header::AUTHORIZATION},
     middleware::{Next, from_fn_with_state},
     response::Response,
-    routing::{get, post, put},
+    routing::{delete, get, post, put},
 };
 use error::ApiError;
 use ring::hmac;
@@ -61,6 +62,11 @@ pub fn routes(admin: Arc<Admin>) -> Router {
         .route("/plugins", get(listings::plugins))
         .route("/plugins/{name}", put(changes::add).delete(changes::remove))
         .route("/scripts/{name}", get(listings::scripts))
+        .route("/worlds/{id}/record", post(recordings::start))
+        .route("/recordings", get(recordings::list))
+        .route("/recordings/{id}", delete(recordings::discard))
+        .route("/recordings/{id}/stop", post(recordings::stop))
+        .route("/recordings/{id}/file", get(recordings::file))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such admin route"))
         .method_not_allowed_fallback(async || {
             let why = "this admin route does not take that method";

@@ -33,6 +33,7 @@ use crate::{
     PluginSpec,
     persistence::{SectionType, declare_section},
     plugin_host::{Declarations, declare},
+    recording::Probe,
 };
 
 /// Makes an entity that a script spawned a saved one.
@@ -73,6 +74,8 @@ impl Plugin for ScriptPlugin {
         );
         declare_section(app, section);
         declare_section(app, SectionType::marker::<Scripted>("evershard.scripted"));
+        let (label, probed) = (format!("script.{name}"), state.clone());
+        Probe::new(&label, move |_, visitor| visitor(None, &*probed.lock())).declare(app, &label);
 
         let failure = Arc::<LastFailure>::default();
         let key = format!("the script `{name}`");

@@ -39,6 +39,29 @@ pub(super) fn decode(lua: &Lua, meter: &Meter, bytes: &[u8]) -> Result<Value> {
     to_lua(lua, &SavedValue::decode(bytes).map_err(Error::runtime)?)
 }
 
+/// For people to read. A table is an object, whatever its keys are.
+pub(super) fn to_json(bytes: &[u8]) -> serde_json::Value {
+    json_of(&SavedValue::decode(bytes).unwrap_or_default())
+}
+
+fn json_of(saved: &SavedValue) -> serde_json::Value {
+    let key_of = |key: &SavedValue| match &key.kind {
+        Some(Kind::Boolean(value)) => value.to_string(),
+        Some(Kind::Number(value)) => value.to_string(),
+        Some(Kind::String(bytes)) => String::from_utf8_lossy(bytes).into(),
+        Some(Kind::Table(_)) | None => String::new(),
+    };
+    match &saved.kind {
+        None => serde_json::Value::Null,
+        Some(Kind::Boolean(value)) => (*value).into(),
+        Some(Kind::Number(value)) => (*value).into(),
+        Some(Kind::String(bytes)) => String::from_utf8_lossy(bytes).into(),
+        Some(Kind::Table(SavedTable { items })) => (items.as_chunks().0.iter())
+            .map(|[key, value]| (key_of(key), json_of(value)))
+            .collect(),
+    }
+}
+
 fn from_lua(lua: &Lua, meter: &Meter, value: &Value, depth: usize) -> Result<SavedValue> {
     meter.charge(lua, 1)?;
     let kind = match value {

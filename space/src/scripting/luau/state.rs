@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use prost::Message;
+use serde_json::{Value, json};
 
-use crate::Timers;
+use super::saved_value;
+use crate::{Timers, recording::Observed};
 
 const MAX_VALUE_BYTES: usize = 256 << 10;
 /// What a value costs beyond its key and its data.
@@ -124,6 +127,23 @@ impl State {
         let old = put(&mut self.values, key, value);
         self.value_bytes -= old.as_ref().map_or(0, cost);
         old
+    }
+}
+
+impl Observed for State {
+    fn encode(&self, bytes: &mut Vec<u8>) {
+        self.to_section().encode_raw(bytes);
+    }
+
+    fn to_json(&self) -> Value {
+        let values = self.values.iter();
+        let saved = values.map(|(key, value)| (key, saved_value::to_json(value)));
+        let entities = self.entities.iter().map(|(key, id)| (key, id.to_string()));
+        json!({
+            "saved": saved.collect::<Value>(),
+            "timers": self.timers.to_json(),
+            "entities": entities.collect::<Value>(),
+        })
     }
 }
 

@@ -1,0 +1,80 @@
+//! Writes one epoch of a world to a tape.
+
+use std::sync::Arc;
+
+use evershard_shared::proto::{
+    recording::{self, Start, Tick, frame},
+    store::WorldLoaded,
+};
+
+use super::{Tape, hashes::Hasher, inputs, provenance};
+use crate::{
+    Blueprint,
+    world::{Halt, HostedWorld, Input, Outbox},
+};
+
+/// Dropping it ends the recording.
+pub(crate) struct Recorder {
+    tape: Arc<Tape>,
+    hasher: Hasher,
+    inbox: Vec<recording::Input>,
+}
+
+impl Recorder {
+    pub fn new(tape: Arc<Tape>) -> Self {
+        Self {
+            tape,
+            hasher: Hasher::default(),
+            inbox: Vec::new(),
+        }
+    }
+
+    /// As [`HostedWorld::load`], for a world that records from its first tick on.
+    pub fn load(
+        self,
+        blueprint: &Blueprint,
+        loaded: WorldLoaded,
+        seed: u64,
+    ) -> Result<HostedWorld, String> {
+        let row = loaded.world.clone().unwrap_or_default();
+        self.tape.begin(&row);
+        self.tape.write(frame::Kind::Start(Start {
+            loaded: Some(loaded.clone()),
+            seed,
+            tick_hz: blueprint.tick_hz,
+            grace_nanos: u64::try_from(blueprint.grace.as_nanos()).unwrap_or(u64::MAX),
+            build: Some(provenance::describe(blueprint, &row.map)),
+        }));
+        let mut world = HostedWorld::load(blueprint, loaded, seed)
+            .inspect_err(|why| self.tape.end(&format!("the world did not load: {why}")))?;
+        world.record_with(self);
+        Ok(world)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.tape.has_ended()
+    }
+
+    pub fn before_tick(&mut self, inbox: &[Input]) {
+        self.inbox = inbox.iter().map(inputs::encode).collect();
+    }
+
+    pub fn after_tick(&mut self, world: &HostedWorld, outcome: &Result<Outbox, Halt>) {
+        self.tape.write(frame::Kind::Tick(Tick {
+            inbox: std::mem::take(&mut self.inbox),
+            hashes: self.hasher.changes(world, outcome),
+        }));
+        match outcome {
+            Err(halt) => self.tape.end(&halt.to_string()),
+            Ok(outbox) if !outbox.stopped => {}
+            Ok(_) if world.is_frozen() => self.tape.end("the world was handed over"),
+            Ok(_) => self.tape.end("the world stopped"),
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.tape.end("the world was stopping, reloading or moving");
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs a recording again, a tick at a time.
+
+use std::{collections::BTreeSet, io::Read, time::Duration};
+
+use evershard_shared::{
+    ids::WorldId,
+    proto::{recording::frame, store::WorldRow},
+};
+use serde_json::{Value, json};
+
+use super::{
+    FormatError,
+    format::FrameReader,
+    hashes::{Hasher, differing},
+    inputs, probes, provenance,
+};
+use crate::{
+    Blueprint,
+    world::{Halt, HostedWorld},
+};
+
+/// Why a replay cannot start or go on.
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    /// The bytes are at fault.
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    /// There is no whole start.
+    #[error("the recording is cut short before its first tick")]
+    NoStart,
+    /// The assets lack this map.
+    #[error(
+        "the recording is of map {0:?}, which these assets do not have; give the recorded world's with --assets"
+    )]
+    NoSuchMap(String),
+    /// This build cannot make the world.
+    #[error("the recorded world does not load: {0}")]
+    Load(String),
+}
+
+/// What [`Replay::step`] found.
+#[derive(Debug)]
+pub enum Step {
+    /// A tick ran.
+    Ticked {
+        /// The state and outputs that did not do as recorded, by name.
+        differing: BTreeSet<String>,
+        /// Why the world cannot go on, if it cannot.
+        halt: Option<Halt>,
+    },
+    /// The recording ended for this reason.
+    Ended(String),
+    /// The bytes end, and the recording does not.
+    Truncated,
+}
+
+/// A world that takes its inboxes from a recording. It runs no job, and sends nothing.
+pub struct Replay<R> {
+    frames: FrameReader<R>,
+    world: HostedWorld,
+    row: WorldRow,
+    hasher: Hasher,
+    differences: Vec<String>,
+    tick: u64,
+    has_halted: bool,
+}
+
+impl<R: Read> Replay<R> {
+    /// Loads the recorded world, with the plugins and maps of `blueprint`.
+    pub fn open(blueprint: &Blueprint, source: R) -> Result<Self, ReplayError> {
+        let mut frames = FrameReader::new(source)?;
+        let frame::Kind::Start(start) = frames.next()?.ok_or(ReplayError::NoStart)? else {
+            return Err(frames.damaged("the first frame is not a start").into());
+        };
+        if !(1..=Blueprint::MAX_TICK_HZ).contains(&start.tick_hz) {
+            return Err(frames
+                .damaged(format!("the tick rate is {}", start.tick_hz))
+                .into());
+        }
+        let loaded = start.loaded.unwrap_or_default();
+        let row = loaded.world.clone();
+        let row = row.ok_or_else(|| frames.damaged("the start has no world"))?;
+        if blueprint.maps.get(&row.map).is_none() {
+            return Err(ReplayError::NoSuchMap(row.map));
+        }
+        let here = provenance::describe(blueprint, &row.map);
+        let mut differences =
+            provenance::compare(&start.build.unwrap_or_default(), &here, &row.map);
+        if start.tick_hz != blueprint.tick_hz {
+            differences.push(format!(
+                "the tick rate was {}, which the replay keeps, and is {} here",
+                start.tick_hz, blueprint.tick_hz
+            ));
+        }
+        let blueprint = Blueprint {
+            tick_hz: start.tick_hz,
+            grace: Duration::from_nanos(start.grace_nanos),
+            ..blueprint.clone()
+        };
+        Ok(Self {
+            world: HostedWorld::load(&blueprint, loaded, start.seed).map_err(ReplayError::Load)?,
+            frames,
+            row,
+            hasher: Hasher::default(),
+            differences,
+            tick: 0,
+            has_halted: false,
+        })
+    }
+
+    /// The recorded world's id, epoch and map.
+    pub fn row(&self) -> &WorldRow {
+        &self.row
+    }
+
+    /// Where this build and its assets are known not to be the recorded ones, a sentence each.
+    pub fn differences(&self) -> &[String] {
+        &self.differences
+    }
+
+    /// The last tick that ran. The first is 1.
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    /// Runs the next tick. After a halt that the recording does not have, there is none to run.
+    pub fn step(&mut self) -> Result<Step, ReplayError> {
+        let recorded = match self.frames.next()? {
+            None => return Ok(Step::Truncated),
+            Some(frame::Kind::End(why)) => return Ok(Step::Ended(why)),
+            Some(frame::Kind::Tick(recorded)) if !self.has_halted => recorded,
+            Some(frame::Kind::Tick(_)) => {
+                return Err(self
+                    .frames
+                    .damaged("a tick follows the world's halt")
+                    .into());
+            }
+            Some(frame::Kind::Start(_)) => {
+                return Err(self.frames.damaged("there is a second start").into());
+            }
+        };
+        let inbox: Option<Vec<_>> = recorded.inbox.into_iter().map(inputs::decode).collect();
+        let inbox = inbox.ok_or_else(|| self.frames.damaged("an input is of no known kind"))?;
+        let outcome = self.world.tick(inbox, &|| Duration::ZERO);
+        (self.tick, self.has_halted) = (self.tick + 1, outcome.is_err());
+        let replayed = self.hasher.changes(&self.world, &outcome);
+        let mut differing: BTreeSet<_> = differing(&recorded.hashes, &replayed).cloned().collect();
+        // A tick that halts has no state to compare.
+        if differing.contains("halt") {
+            differing.retain(|name| name == "halt");
+        }
+        Ok(Step::Ticked {
+            differing,
+            halt: outcome.err(),
+        })
+    }
+
+    /// All that is hashed of the world's state, after the last tick.
+    pub fn state(&self) -> Value {
+        let (entities, resources) = probes::to_json(self.world.world());
+        json!({
+            "world": WorldId(self.row.id),
+            "map": self.row.map,
+            "tick": self.tick,
+            "entities": entities,
+            "resources": resources,
+        })
+    }
+}
