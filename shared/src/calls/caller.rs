@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
     sync::{mpsc, oneshot},
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::Call;
@@ -36,7 +36,8 @@ pub enum CallError {
     Failed(String),
 }
 
-/// Makes calls, over links that it keeps. It never repeats a call that may have arrived.
+/// Makes calls, over links that it keeps. A call that may have arrived is repeated only if it is
+/// [`Call::REPEATABLE`].
 #[derive(Clone)]
 pub struct Caller {
     node: Node,
@@ -50,6 +51,8 @@ struct Known {
     /// The node of each role that answered last. It is kept while it answers, so calls do
     /// not depend on the directory.
     favourites: BTreeMap<Role, String>,
+    /// What the directory said last, for while it is away.
+    addresses: BTreeMap<Role, Vec<String>>,
 }
 
 impl Caller {
@@ -72,25 +75,29 @@ impl Caller {
 
     /// Calls any node of the role that answers `C`.
     pub async fn call<C: Call>(&self, request: &C) -> Result<C::Reply, CallError> {
+        let began = Instant::now();
+        let is_final = |result: &Result<C::Reply, CallError>| match result {
+            Err(CallError::Unreachable(_)) => false,
+            Err(CallError::NoAnswer(_)) => !C::REPEATABLE || began.elapsed() >= self.patience,
+            _ => true,
+        };
+        let mut result = Err(CallError::NoNode(C::ROLE));
         let favourite = self.known.lock().favourites.get(&C::ROLE).cloned();
-        if let Some(address) = favourite {
+        if let Some(address) = favourite.clone() {
             match self.call_favouring(address, request).await {
                 Err(CallError::Unreachable(_)) => {}
-                result => return result,
+                answer if is_final(&answer) => return answer,
+                silence => result = silence,
             }
         }
-        let mut leases = self
-            .node
-            .directory
-            .leases(C::ROLE)
-            .await
-            .unwrap_or_default();
-        let first = self.node.random.below(leases.len() as u64);
-        leases.rotate_left(first as usize);
-        let mut result = Err(CallError::NoNode(C::ROLE));
-        for lease in leases {
-            result = self.call_favouring(lease.address, request).await;
-            if !matches!(result, Err(CallError::Unreachable(_))) {
+        let mut addresses = self.addresses(C::ROLE).await;
+        let first = self.node.random.below(addresses.len() as u64);
+        addresses.rotate_left(first as usize);
+        // The one that has just failed goes last: it may only have lost its link.
+        addresses.sort_by_key(|address| Some(address) == favourite.as_ref());
+        for address in addresses {
+            result = self.call_favouring(address, request).await;
+            if is_final(&result) {
                 break;
             }
         }
@@ -103,9 +110,25 @@ impl Caller {
         address: &str,
         request: &C,
     ) -> Result<C::Reply, CallError> {
-        let peer = timeout(self.patience, self.peer(address))
-            .await
-            .map_err(|_| LinkError(format!("{address} did not answer")))??;
+        self.ask(&*self.reach(address).await?, request).await
+    }
+
+    async fn addresses(&self, role: Role) -> Vec<String> {
+        let leases = self.node.directory.leases(role).await;
+        let mut known = self.known.lock();
+        let addresses = known.addresses.entry(role).or_default();
+        if let Ok(leases) = leases {
+            *addresses = leases.into_iter().map(|lease| lease.address).collect();
+        }
+        addresses.clone()
+    }
+
+    async fn reach(&self, address: &str) -> Result<Arc<Peer>, LinkError> {
+        let peer = timeout(self.patience, self.peer(address)).await;
+        peer.map_err(|_| LinkError(format!("{address} did not answer")))?
+    }
+
+    async fn ask<C: Call>(&self, peer: &Peer, request: &C) -> Result<C::Reply, CallError> {
         let answer = peer.ask(C::METHOD, request.encode_to_vec().into());
         match timeout(self.patience, answer).await {
             Ok(Some(reply_frame::Result::Body(body))) => C::Reply::decode(body)
@@ -120,11 +143,21 @@ impl Caller {
         address: String,
         request: &C,
     ) -> Result<C::Reply, CallError> {
-        let result = tokio::select! {
-            biased;
-            result = self.call_at(&address, request) => result,
-            () = self.until_replaced(C::ROLE, &address) => Err(CallError::NoAnswer(C::METHOD)),
+        let attempt = async {
+            let peer = tokio::select! {
+                biased;
+                peer = self.reach(&address) => peer,
+                () = self.until_replaced(C::ROLE, &address) => {
+                    Err(LinkError(format!("{address} has lost its lease")))
+                }
+            }?;
+            tokio::select! {
+                biased;
+                result = self.ask(&peer, request) => result,
+                () = self.until_replaced(C::ROLE, &address) => Err(CallError::NoAnswer(C::METHOD)),
+            }
         };
+        let result = attempt.await;
         let favourites = &mut self.known.lock().favourites;
         match result {
             Ok(_) => favourites.insert(C::ROLE, address),

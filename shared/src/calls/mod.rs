@@ -19,15 +19,19 @@ pub trait Call: Message + Default + 'static {
     const METHOD: &'static str;
     /// Who answers it.
     const ROLE: Role;
+    /// Whether it does no harm to make it twice, even if the first arrives last. If its node
+    /// fails, another is asked.
+    const REPEATABLE: bool = false;
     /// The answer.
     type Reply: Message + Default + 'static;
 }
 
 macro_rules! calls {
-    ($($role:ident { $($package:ident::$request:ident -> $reply:ty,)* })*) => {$($(
+    ($($role:ident { $($package:ident::$request:ident -> $reply:ty $([$flag:ident])?,)* })*) => {$($(
         impl Call for $package::$request {
             const METHOD: &'static str = stringify!($request);
             const ROLE: Role = Role::$role;
+            $(const $flag: bool = true;)?
             type Reply = $reply;
         }
     )*)*};
@@ -36,29 +40,29 @@ macro_rules! calls {
 calls! {
     Dbmgr {
         s::CreateAccount -> s::AccountFound,
-        s::FindAccount -> s::AccountFound,
-        s::ListCharacters -> s::CharacterList,
+        s::FindAccount -> s::AccountFound [REPEATABLE],
+        s::ListCharacters -> s::CharacterList [REPEATABLE],
         s::CreateCharacter -> s::CharacterChanged,
         s::DeleteCharacter -> s::CharacterChanged,
-        s::IssueLogin -> s::LoginIssued,
-        s::FindCharacter -> s::Whereabouts,
-        s::FindPlayer -> s::Players,
-        s::ListPlayers -> s::Players,
+        s::IssueLogin -> s::LoginIssued [REPEATABLE],
+        s::FindCharacter -> s::Whereabouts [REPEATABLE],
+        s::FindPlayer -> s::Players [REPEATABLE],
+        s::ListPlayers -> s::Players [REPEATABLE],
         s::EndLogins -> s::LoginIssued,
         s::SetBan -> n::Done,
-        s::ListWorlds -> s::WorldList,
-        s::OpenWorld -> s::WorldFound,
-        s::PlaceWorld -> s::WorldFound,
+        s::ListWorlds -> s::WorldList [REPEATABLE],
+        s::OpenWorld -> s::WorldFound [REPEATABLE],
+        s::PlaceWorld -> s::WorldFound [REPEATABLE],
         s::LoadWorld -> s::WorldLoaded,
         s::CloseWorld -> s::WorldFound,
         s::Commit -> s::CommitAnswer,
-        s::ReadPluginRules -> s::PluginRules,
+        s::ReadPluginRules -> s::PluginRules [REPEATABLE],
         s::WritePluginRule -> s::PluginRules,
-        s::ListScriptVersions -> s::ScriptVersions,
+        s::ListScriptVersions -> s::ScriptVersions [REPEATABLE],
     }
     Appmgr {
-        p::FindWorld -> p::Placed,
-        p::LocateWorld -> p::Placed,
+        p::FindWorld -> p::Placed [REPEATABLE],
+        p::LocateWorld -> p::Placed [REPEATABLE],
         p::MigrateWorld -> p::Placed,
         p::ChangePlugin -> p::PluginsChanged,
     }
@@ -141,11 +145,11 @@ mod tests {
         ));
     }
 
-    #[tokio::test(start_paused = true)]
-    async fn a_call_is_given_up_once_its_node_has_lost_its_lease_and_another_runs() {
+    /// Makes a call to a dbmgr that never answers and loses its lease, while another starts.
+    async fn call_a_frozen_node<C: Call>(request: C) -> Result<C::Reply, CallError> {
         let surroundings = Surroundings::simulated(1);
         let node = Node::new(Role::Login, &surroundings);
-        let frozen = Router::default().on(|_: s::IssueLogin| std::future::pending());
+        let frozen = Router::default().on(|_: C| std::future::pending());
         let lease = Lease {
             role: Role::Dbmgr.into(),
             address: frozen.listen(&node).await.unwrap(),
@@ -154,10 +158,20 @@ mod tests {
         let leased = node.directory.put_lease(lease, Duration::from_secs(1));
         leased.await.unwrap();
         let caller = Caller::new(&node).with_patience(Duration::MAX);
-        let request = issue(1);
         let (first, _) = tokio::join!(biased; caller.call(&request), dbmgr(&surroundings));
-        assert!(matches!(first, Err(CallError::NoAnswer(_))));
-        assert_eq!(caller.call(&request).await.unwrap().login, 1);
+        assert_eq!(caller.call(&issue(1)).await.unwrap().login, 1);
+        first
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_is_given_up_once_its_node_has_lost_its_lease_and_another_runs() {
+        let answer = call_a_frozen_node(s::CreateAccount::default()).await;
+        assert!(matches!(answer, Err(CallError::NoAnswer(_))));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_repeatable_call_is_answered_by_the_other_instead() {
+        assert_eq!(call_a_frozen_node(issue(7)).await.unwrap().login, 7);
     }
 
     #[tokio::test(start_paused = true)]
