@@ -17,7 +17,7 @@ use evershard_shared::{
         store::{CloseWorld, ListWorlds, OpenWorld, PlaceWorld, WorldRow},
     },
 };
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tracing::{Instrument, error_span, info, warn};
 
 use super::{
@@ -35,6 +35,9 @@ const PATIENCE: Duration = Duration::from_secs(8);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 /// The longest pause between two looks at a space that does not answer.
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a wanted world stays with a space that has a lease and cannot be dialled. Longer than a
+/// lease lasts, so that one which has simply died is found dead first.
+const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(3);
 const MAX_PARTY_BYTES: usize = 256;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -83,6 +86,8 @@ enum Attempt {
     /// The row is to be read again, after a pause.
     Retry(String),
     SpaceDead,
+    /// The space has a lease, and cannot be dialled: it is cut off, or advertises a wrong address.
+    Unreachable(String),
     /// The space takes no worlds.
     Declined,
     /// The space has given the world up, because its tick does not end.
@@ -268,6 +273,8 @@ impl Placement {
         let mut has_turn = false;
         // The space that was last asked to load it, and the epoch before that.
         let mut asked = None;
+        // The space that has refused every dial since then.
+        let mut unreachable = None;
         loop {
             let row = self.loadable_row(world).await?;
             let (space, epoch) = (NodeId(row.space), Epoch(row.epoch));
@@ -288,6 +295,7 @@ impl Placement {
                 Health::Dead => Attempt::SpaceDead,
                 Health::Unknown => Attempt::Retry("the directory is unavailable".into()),
             };
+            let unreachable_before = unreachable.take().filter(|&(last, _)| last == space);
             let cause = match attempt {
                 Attempt::Running(route) => {
                     self.histories.saw_running(world, space, Epoch(route.epoch));
@@ -297,6 +305,18 @@ impl Placement {
                     *obstacle = why;
                     backoff.wait().await;
                     continue;
+                }
+                Attempt::Unreachable(why) => {
+                    *obstacle = why;
+                    let since = unreachable_before.map_or_else(Instant::now, |(_, since)| since);
+                    // If no other answers either, it may be this appmgr that is cut off.
+                    if since.elapsed() < UNREACHABLE_PATIENCE || !self.spaces.another_answers(space)
+                    {
+                        unreachable = Some((space, since));
+                        backoff.wait().await;
+                        continue;
+                    }
+                    "unreachable"
                 }
                 Attempt::SpaceDead => {
                     // It is a suspect only if that space got as far as reading it.
@@ -375,6 +395,7 @@ impl Placement {
             Ok(Some(hosted::Result::NotMine(_)) | None) => {
                 Attempt::Retry("its space disowned it".into())
             }
+            Err(error @ CallError::Unreachable(_)) => Attempt::Unreachable(error.to_string()),
             Err(error) => Attempt::Retry(error.to_string()),
         }
     }

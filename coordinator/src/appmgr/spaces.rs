@@ -183,6 +183,11 @@ impl Spaces {
         self.dead.lock().contains_key(&id)
     }
 
+    /// Whether a space other than this one answered when it was last asked.
+    pub fn another_answers(&self, than: NodeId) -> bool {
+        (self.known.lock().iter()).any(|(&id, space)| id != than && !space.silent)
+    }
+
     /// A frozen space keeps its links open, so a call to it has to be raced with this.
     pub async fn until_dead(&self, id: NodeId) {
         while !self.is_dead(id) {

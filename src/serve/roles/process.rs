@@ -86,7 +86,7 @@ impl Process {
         let network = QuicNetwork::bind(&SystemSockets, listen, advertise, &secret, &alone.random);
         let network = Arc::new(network.context("cannot link to other nodes")?);
         let surroundings = Surroundings {
-            directory: Arc::new(directory),
+            directory: Arc::new(directory.among_holders_of(&secret)),
             network: network.clone(),
             ..alone
         };

@@ -2,12 +2,13 @@
 //!
 //! | key | value |
 //! |---|---|
-//! | `leases:ROLE` | a hash from node id to `EXPIRY:` and a `Lease`; milliseconds, by Redis's clock |
+//! | `leases:ROLE` | a hash from node id to `EXPIRY:`, a stamp and a `Lease`; milliseconds, by Redis's clock |
 //! | `token:SHA256` | a `Grant` |
 //! | `presence:ACCOUNT` | a rank (login, attempt) and a `Presence` |
 //! | `route:WORLD` | a rank (epoch, 0) and a `Route` |
 //!
-//! A rank is two 64-bit big-endian numbers. Lua's numbers are doubles, so it compares bytes.
+//! A rank is two 64-bit big-endian numbers. Lua's numbers are doubles, so it compares bytes. A
+//! stamp is eight bytes that tell one cluster secret from another.
 
 mod connection;
 mod connector;
@@ -20,18 +21,27 @@ use std::{fmt::Display, time::Duration};
 use async_trait::async_trait;
 use connection::Connection;
 use connector::Connector;
+use parking_lot::Mutex;
 use prost::Message;
 use redis::{Cmd, cmd};
-use ring::digest::{SHA256, digest};
+use ring::{
+    digest::{SHA256, digest},
+    hmac,
+};
+use tokio::time::Instant;
+use tracing::warn;
 pub use url::RedisUrlError;
 
 use super::{Directory, DirectoryError, Result};
 use crate::{
     ids::{AccountId, WorldId},
+    node::ClusterSecret,
     proto::node::{Grant, Lease, Presence, Role, Route},
 };
 
 const RANK_BYTES: usize = 16;
+const STAMP_BYTES: usize = 8;
+const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Arguments: the node, the lease, its lifetime.
 const PUT_LEASE: &str = "
@@ -83,6 +93,8 @@ if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
 pub struct RedisDirectory {
     connection: Connection,
     prefix: String,
+    stamp: [u8; STAMP_BYTES],
+    warned_of_strangers: Mutex<Option<Instant>>,
 }
 
 impl RedisDirectory {
@@ -93,7 +105,26 @@ impl RedisDirectory {
         Ok(Self {
             connection: Connection::new(Connector::new(url)?, &format!("{prefix}:probe")),
             prefix: prefix.to_owned(),
+            stamp: [0; STAMP_BYTES],
+            warned_of_strangers: Mutex::default(),
         })
+    }
+
+    /// Lists only the nodes that have this secret. One that was given another by mistake can link
+    /// to nobody, so it must get no players and no worlds.
+    pub fn among_holders_of(mut self, secret: &ClusterSecret) -> Self {
+        let tag = hmac::sign(&secret.key("lease stamp"), &[]);
+        self.stamp.copy_from_slice(&tag.as_ref()[..STAMP_BYTES]);
+        self
+    }
+
+    fn report_stranger(&self, role: Role) {
+        let mut warned = self.warned_of_strangers.lock();
+        if warned.is_none_or(|at| at.elapsed() >= WARNING_INTERVAL) {
+            *warned = Some(Instant::now());
+            let role = role.name();
+            warn!("ignoring a {role} that has a different cluster secret (EVERSHARD_SECRET)");
+        }
     }
 
     fn key(&self, kind: &str, id: impl Display) -> String {
@@ -122,15 +153,19 @@ impl RedisDirectory {
 impl Directory for RedisDirectory {
     async fn put_lease(&self, lease: Lease, lifetime: Duration) -> Result<()> {
         let mut put = script(PUT_LEASE, self.key("leases", lease.role().name()));
-        put.arg(lease.node).arg(lease.encode_to_vec());
+        let stamped = [&self.stamp[..], &lease.encode_to_vec()].concat();
+        put.arg(lease.node).arg(stamped);
         self.connection.run(put.arg(millis(lifetime))).await
     }
 
     async fn leases(&self, role: Role) -> Result<Vec<Lease>> {
         let list = script(LIVE_LEASES, self.key("leases", role.name()));
         let live: Vec<Vec<u8>> = self.connection.run(&list).await?;
-        let live = live.iter().map(|lease| decode(lease));
-        let mut leases = live.collect::<Result<Vec<Lease>>>()?;
+        let ours = live.iter().filter_map(|it| it.strip_prefix(&self.stamp));
+        let mut leases = ours.map(decode).collect::<Result<Vec<Lease>>>()?;
+        if leases.len() < live.len() {
+            self.report_stranger(role);
+        }
         leases.sort_by_key(|lease| lease.node);
         Ok(leases)
     }
