@@ -101,6 +101,7 @@ impl Protos {
             .iter_mut()
             .for_each(|file| file.source_code_info = None);
         fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec()).map_err(failed)?;
+        import_bevy(out, &messages).map_err(failed)?;
         fs::write(out.join("all.rs"), front_file(&messages)).map_err(failed)
     }
 
@@ -177,6 +178,18 @@ fn messages(
         }
     }
     Ok(messages)
+}
+
+/// Bevy's derives name `bevy_ecs`, which a game has only through Evershard.
+fn import_bevy(out: &Path, messages: &[OwnMessage]) -> std::io::Result<()> {
+    for package in BTreeSet::from_iter(messages.iter().map(|message| &message.package)) {
+        let module = prost_build::Module::from_protobuf_package_name(package);
+        let file = out.join(module.to_file_name_or("_"));
+        let code = fs::read_to_string(&file)?;
+        let import = format!("#[allow(unused_imports)]\nuse {RUNTIME}::bevy_ecs;");
+        fs::write(file, format!("{import}\n{code}"))?;
+    }
+    Ok(())
 }
 
 /// Includes the packages, brings their messages to the top, and describes each.
