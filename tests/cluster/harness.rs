@@ -2,7 +2,7 @@
 //!
 //! Starting and stopping processes blocks, so a test with clients needs a multi-threaded runtime.
 
-use std::{process::Command, sync::Arc};
+use std::{process::Command, sync::Arc, time::Duration};
 
 use evershard_client::{Account, CallOutcome, Client, Connector, Event};
 use evershard_test_servers::{Postgres, Redis};
@@ -80,6 +80,22 @@ pub async fn join(url: &str, name: &str) -> Client {
     soon(connector.play(account, None)).await.unwrap()
 }
 
+/// Joins as a player would after a fault: when told to try again, it does.
+pub async fn keep_joining(url: &str, name: &str) -> Client {
+    let account = Account::named(name, PASSWORD).register_if_missing();
+    let connector = Connector::new(url).unwrap();
+    soon(async {
+        loop {
+            match connector.play(account.clone(), None).await {
+                Ok(client) => return client,
+                Err(error) => eprintln!("{name} tries again: {error}"),
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    })
+    .await
+}
+
 /// Waits until a `GET` has this status, and returns its body.
 #[track_caller]
 pub fn await_status(server: &Server, path: &str, status: u16) -> String {
@@ -95,9 +111,19 @@ pub fn discover(server: &Server, path: &str) -> Value {
     serde_json::from_str(&await_status(server, path, 200)).unwrap()
 }
 
-pub async fn soon<T>(future: impl Future<Output = T>) -> T {
-    let done = tokio::time::timeout(PATIENCE, future).await;
-    done.expect("it did not happen in time")
+/// One series of a server's metrics, as `name{labels}` without the prefix.
+pub fn metric(server: &Server, series: &str) -> Option<f64> {
+    let (start, (_, text)) = (format!("evershard_{series} "), server.get("/metrics"));
+    (text.lines()).find_map(|line| line.strip_prefix(&start)?.parse().ok())
+}
+
+#[track_caller]
+pub fn soon<T>(future: impl Future<Output = T>) -> impl Future<Output = T> {
+    let caller = std::panic::Location::caller();
+    async move {
+        let done = tokio::time::timeout(PATIENCE, future).await;
+        done.unwrap_or_else(|_| panic!("{caller}: it did not happen in time"))
+    }
 }
 
 /// Skips to this event.

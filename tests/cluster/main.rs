@@ -2,9 +2,15 @@
 #![cfg(target_os = "linux")]
 
 mod commands;
+mod faults;
+mod fleet;
 mod forwarder;
 mod front_door;
 mod gateways;
 mod harness;
+mod interruptions;
+mod operating;
+mod strangers;
 #[path = "../support/mod.rs"]
 mod support;
+mod trading;

@@ -50,15 +50,21 @@ impl Process {
     /// Skips to the next line of JSON whose `event` is this.
     #[track_caller]
     pub fn event(&mut self, event: &str) -> Value {
+        self.json_line(event, |line| line["event"] == event)
+    }
+
+    /// Skips to the next line of JSON that matches.
+    #[track_caller]
+    pub fn json_line(&mut self, what: &str, matches: impl Fn(&Value) -> bool) -> Value {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             let Ok(line) = self.stdout.recv_timeout(left) else {
-                panic!("no `{event}` event came after {:#?}", self.read);
+                panic!("no line for `{what}` came after {:#?}", self.read);
             };
             let value = parse(&line);
             self.read.push(line);
-            if value["event"] == event {
+            if matches(&value) {
                 return value;
             }
         }
