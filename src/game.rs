@@ -2,13 +2,16 @@ use std::{path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, ensure};
 use bevy_app::Plugin;
-use bevy_ecs::world::EntityRef;
+use bevy_ecs::prelude::{Component, Entity, EntityRef, World};
 use evershard_client::bots::Behaviour;
 use evershard_shared::assets::Assets;
 use evershard_space::{Blueprint, EnterPolicy, ScriptFile, maps::Maps};
 use include_dir::Dir;
 
-use crate::{Enter, PluginSpec, TestWorld, cli};
+use crate::{
+    Enter, PluginSpec, TestWorld, cli,
+    sim::{Invariant, Promises},
+};
 
 /// A game without assets of its own has one open plane.
 const DEFAULT_MAPS: &[u8] = b"name,kind\nplane,public\n";
@@ -29,6 +32,7 @@ pub struct Game {
     pub(crate) name: String,
     pub(crate) version: String,
     pub(crate) bots: Behaviour,
+    pub(crate) promises: Promises,
     plugins: Vec<PluginSpec>,
     assets: Assets,
     enter_policy: Option<EnterPolicy>,
@@ -62,6 +66,7 @@ impl Game {
             name: name.into(),
             version: env!("CARGO_PKG_VERSION").into(),
             bots: Behaviour::default(),
+            promises: Promises::default(),
             plugins: Vec::new(),
             assets: Assets::embedded([("worlds.csv".to_owned(), DEFAULT_MAPS)]),
             enter_policy: None,
@@ -109,9 +114,25 @@ impl Game {
         self
     }
 
-    /// What the `bots` command's bots do. By default they walk.
+    /// What bots do, under the `bots` command and in a simulation. By default they walk.
     pub fn bots(mut self, behaviour: Behaviour) -> Self {
         self.bots = behaviour;
+        self
+    }
+
+    /// Has every [simulation](crate::sim) check this promise. A server never does.
+    pub fn invariant(mut self, name: impl Into<String>, invariant: impl Invariant + Clone) -> Self {
+        self.promises.add_invariant(name.into(), invariant);
+        self
+    }
+
+    /// Has every [simulation](crate::sim) check that a client gets a `C` only while
+    /// `may_see(world, its character, the entity with the C)` holds. It hides nothing by itself.
+    pub fn secret<C: Component + prost::Name>(
+        mut self,
+        may_see: fn(&World, Entity, Entity) -> bool,
+    ) -> Self {
+        self.promises.add_secret::<C>(may_see);
         self
     }
 

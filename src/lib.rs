@@ -39,6 +39,7 @@
 mod cli;
 mod game;
 mod serve;
+pub mod sim;
 
 pub use bevy_app;
 pub use bevy_ecs;

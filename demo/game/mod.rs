@@ -3,6 +3,7 @@
 mod bots;
 mod chat;
 mod combat;
+mod invariants;
 mod mines;
 mod teams;
 mod wallet;
@@ -23,4 +24,8 @@ pub fn ships() -> Game {
         .plugin("chat", chat::ChatPlugin)
         .allow_enter(|_, _| Ok(()))
         .bots(bots::behaviour())
+        .invariant("credits", invariants::credits_are_conserved)
+        .invariant("payments", invariants::PaymentsAreKept::default())
+        .secret::<protos::Wallet>(invariants::may_see_wallet)
+        .secret::<protos::Mine>(invariants::may_see_mine)
 }

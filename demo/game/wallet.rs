@@ -2,9 +2,9 @@
 
 use evershard::prelude::*;
 
-use super::protos::{Gave, Give, Wallet};
+use super::protos::{Gave, Give, Spent, Wallet};
 
-const FIRST_CREDITS: u64 = 100;
+pub const FIRST_CREDITS: u64 = 100;
 
 pub struct WalletPlugin;
 
@@ -12,6 +12,7 @@ impl Plugin for WalletPlugin {
     fn build(&self, app: &mut App) {
         app.replicate::<Wallet>(Audience::Owner)
             .persist::<Wallet>("wallet")
+            .persist::<Spent>("spent")
             .accept::<Give>()
             .add_systems(Update, (open_wallets, give).chain());
     }
@@ -33,6 +34,7 @@ fn give(
     names: Query<(Entity, &Name), With<Character>>,
     mut wallets: Query<&mut Wallet>,
     mut rpcs: Rpcs,
+    mut commands: Commands,
 ) {
     for call in calls.read() {
         let to = call.to.to_lowercase();
@@ -47,6 +49,9 @@ fn give(
             Ok([mut from, mut to]) if (1..=from.credits).contains(&call.credits) => {
                 from.credits -= call.credits;
                 to.credits += call.credits;
+                let credits = call.credits;
+                (commands.entity(call.caller).entry::<Spent>().or_default())
+                    .and_modify(move |mut spent| spent.credits += credits);
                 rpcs.send_durable(
                     call.caller,
                     Gave {

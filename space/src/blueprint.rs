@@ -37,6 +37,8 @@ pub struct Blueprint {
     pub tick_hz: u32,
     /// How long a character stays without a connection.
     pub grace: Duration,
+    /// For a simulation.
+    pub probe: Option<crate::world::Probe>,
 }
 
 impl Blueprint {
@@ -56,6 +58,7 @@ impl Blueprint {
             enter_policy: None,
             tick_hz: Self::TICK_HZ,
             grace: Self::GRACE,
+            probe: None,
         }
     }
 

@@ -10,6 +10,7 @@ pub(crate) mod output;
 mod play;
 mod replay;
 mod settings;
+mod sim;
 mod store;
 
 use std::process::ExitCode;
@@ -62,6 +63,8 @@ enum Command {
     Path(assets::PathOptions),
     /// Run a recorded world again, and check that it does the same
     Replay(replay::Options),
+    /// Run the whole cluster under simulated faults, from a seed
+    Sim(sim::Options),
     /// Write the crate of a new game
     New(new::Options),
 }
@@ -111,6 +114,7 @@ fn execute(
         Command::Check(options) => assets::check(game, &options, json),
         Command::Path(options) => assets::path(&options, json),
         Command::Replay(options) => replay::run(game, &options, json),
+        Command::Sim(options) => sim::run(game, &options, json),
         Command::New(options) => new::run(&options, json),
     }
 }

@@ -27,6 +27,17 @@ pub struct Bot {
 }
 
 impl Bot {
+    /// A bot for a simulation, which logs it in and out by itself.
+    #[doc(hidden)]
+    pub fn from_parts(index: usize, client: Arc<Client>, random: Random) -> Self {
+        Self {
+            index,
+            client,
+            random,
+            roams: true,
+        }
+    }
+
     /// Its number, from 0.
     pub fn index(&self) -> usize {
         self.index
@@ -104,7 +115,8 @@ impl Behaviour {
         Self(Arc::new(move |bot| Box::pin(turn(bot))))
     }
 
-    pub(super) async fn take_turn(&self, bot: &Bot) -> Result<(), TurnError> {
+    #[doc(hidden)]
+    pub async fn take_turn(&self, bot: &Bot) -> Result<(), TurnError> {
         self.0(bot.clone()).await
     }
 }

@@ -1,8 +1,8 @@
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
 use prost::Name;
 
-use crate::{CallOutcome, Closed, WorldEvent};
+use crate::{CallOutcome, Closed, Connector, WorldEvent};
 
 /// The most payload bytes in unread events.
 const MAX_BYTES: usize = 16 << 20;
@@ -78,6 +78,17 @@ impl Event {
     }
 }
 
+pub(crate) type Watcher = Arc<dyn Fn(&Event) + Send + Sync>;
+
+impl Connector {
+    /// Shows a simulation each event as it happens, whether or not it is read.
+    #[doc(hidden)]
+    pub fn with_event_watcher(mut self, watch: Watcher) -> Self {
+        self.settings.watcher = Some(watch);
+        self
+    }
+}
+
 /// Unread events, in order. The two kinds are kept apart, so that one can be dropped first.
 #[derive(Default)]
 pub(super) struct EventQueue {
@@ -87,6 +98,7 @@ pub(super) struct EventQueue {
     pushed: u64,
     bytes: usize,
     dropped: u64,
+    watcher: Option<Watcher>,
 }
 
 impl EventQueue {
@@ -97,7 +109,14 @@ impl EventQueue {
         }
     }
 
+    pub fn watched_by(self, watcher: Option<Watcher>) -> Self {
+        Self { watcher, ..self }
+    }
+
     pub fn push(&mut self, event: Event) {
+        if let Some(watch) = &self.watcher {
+            watch(&event);
+        }
         self.pushed += 1;
         self.bytes += event.payload_bytes();
         if event.is_view_change() {

@@ -12,7 +12,11 @@ use parking_lot::ReentrantMutex;
 use prost::Message;
 use tokio::{sync::Notify, time::Instant};
 
-use super::{Event, Stats, answers::Answers, events::EventQueue};
+use super::{
+    Event, Stats,
+    answers::Answers,
+    events::{EventQueue, Watcher},
+};
 use crate::{
     CallId, CallOutcome, CallRefused, Closed, Pose, View, WorldEvent,
     smoothing::{Clock, Move, Prediction},
@@ -30,6 +34,7 @@ pub(crate) struct Settings {
     pub event_capacity: usize,
     /// Told how long each move took to show in a state packet.
     pub on_move_shown: Option<Arc<dyn Fn(Duration) + Send + Sync>>,
+    pub watcher: Option<Watcher>,
 }
 
 impl Default for Settings {
@@ -40,6 +45,7 @@ impl Default for Settings {
             report_motion: false,
             event_capacity: 1 << 15,
             on_move_shown: None,
+            watcher: None,
         }
     }
 }
@@ -117,7 +123,7 @@ impl State {
         viewer.report_motion(settings.report_motion);
         Self {
             viewer,
-            events: EventQueue::new(settings.event_capacity),
+            events: EventQueue::new(settings.event_capacity).watched_by(settings.watcher.clone()),
             answers: Answers::default(),
             closed: None,
             round_trip: connection.stats().rtt,

@@ -22,7 +22,7 @@ use rules::{accounts, players, plugins, worlds};
 pub use store::PostgresStore;
 pub use store::{
     CopyError, CopySummary, MemoryStore, OpenError, SqliteStore, Store, StoreError, Transaction,
-    copy_store, open_store,
+    copy_store, open_store, records,
 };
 use tokio::sync::Semaphore;
 

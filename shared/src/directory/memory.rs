@@ -19,6 +19,18 @@ pub struct MemoryDirectory {
     routes: Mutex<Expiring<u64, Route>>,
 }
 
+impl MemoryDirectory {
+    /// Another with the same entries, as a standby that gets no more writes would have.
+    pub fn copy(&self) -> Self {
+        Self {
+            leases: self.leases.lock().clone().into(),
+            tokens: self.tokens.lock().clone().into(),
+            presences: self.presences.lock().clone().into(),
+            routes: self.routes.lock().clone().into(),
+        }
+    }
+}
+
 #[async_trait]
 impl Directory for MemoryDirectory {
     async fn put_lease(&self, lease: Lease, lifetime: Duration) -> Result<()> {
@@ -83,6 +95,7 @@ impl Directory for MemoryDirectory {
     }
 }
 
+#[derive(Clone)]
 struct Expiring<K, V> {
     entries: BTreeMap<K, (V, Instant)>,
     /// Expired entries are swept each time the map doubles, which bounds it at constant cost.

@@ -4,11 +4,12 @@
 mod backoff;
 mod blocking;
 mod clock;
+mod freezer;
 mod metrics;
 mod random;
 mod secret;
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 pub use backoff::Backoff;
 pub use blocking::Blocking;
@@ -19,6 +20,7 @@ pub use secret::{ClusterSecret, WeakSecret};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span, debug, error_span};
 
+use self::freezer::Freezer;
 use crate::{
     directory::{Directory, MemoryDirectory},
     ids::NodeId,
@@ -86,6 +88,7 @@ pub struct Node {
     role: Role,
     surroundings: Surroundings,
     killed: CancellationToken,
+    freezer: Arc<Freezer>,
     span: Span,
     http: Option<Arc<str>>,
 }
@@ -104,6 +107,7 @@ impl Node {
                 ..surroundings.clone()
             },
             killed: CancellationToken::new(),
+            freezer: Arc::default(),
             // At the highest level, so that it frames events whatever the log filter.
             span: error_span!(parent: None, "node", role = role.name(), node = %id),
             http: None,
@@ -128,12 +132,13 @@ impl Node {
 
     /// Runs a task in this node's span until it ends or the node is killed.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let killed = self.killed.clone();
+        let (killed, freezer) = (self.killed.clone(), self.freezer.clone());
         let task = async move {
+            let task = pin!(task);
             tokio::select! {
                 biased;
                 () = killed.cancelled() => {}
-                () = task => {}
+                () = freezer.run(task) => {}
             }
         };
         tokio::spawn(task.instrument(self.span.clone()));
@@ -142,6 +147,11 @@ impl Node {
     /// Drops every task of the node where it stands, as a crash would.
     pub fn kill(&self) {
         self.killed.cancel();
+    }
+
+    /// Stops every task of the node where it stands, or lets them go on. For simulations.
+    pub fn set_frozen(&self, frozen: bool) {
+        self.freezer.set(frozen);
     }
 
     /// Whether [`Self::kill`] was called.

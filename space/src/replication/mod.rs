@@ -8,6 +8,7 @@ mod audience;
 mod collect;
 mod component_rules;
 mod incoming;
+mod intended;
 mod interest;
 mod outgoing;
 mod records;
@@ -28,6 +29,7 @@ use bevy_ecs::prelude::*;
 pub use component_rules::ComponentRules;
 use evershard_shared::{ids::CharacterId, proto::Described};
 pub use incoming::Call;
+pub(crate) use intended::sight_of;
 pub use outgoing::{Rpcs, To};
 pub use rewind::Rewind;
 #[cfg(feature = "scripting")]

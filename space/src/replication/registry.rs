@@ -83,6 +83,14 @@ impl Registry {
         Some(collector.plugin())
     }
 
+    /// A component's full name, and the protobuf bytes that a client makes of this value.
+    pub fn as_decoded(&self, component: u32, value: &[u8]) -> Option<(String, Vec<u8>)> {
+        let mut collectors = self.collectors.iter();
+        let component = &collectors.find(|it| it.id == component)?.component;
+        let bytes = evershard_shared::wire::packed::unpack(&component.packed, value).ok()?;
+        Some((component.descriptor.full_name().to_owned(), bytes))
+    }
+
     /// Adds or replaces a type.
     pub fn put_rpc(&mut self, rpc: RpcType) -> u32 {
         self.invalidate();

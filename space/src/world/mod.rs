@@ -10,6 +10,7 @@ mod inbox;
 pub(crate) mod links;
 mod mail;
 mod plugin_set;
+mod probe;
 mod requests;
 mod seats;
 pub(crate) mod sections;
@@ -30,6 +31,7 @@ use evershard_shared::{
     },
 };
 pub use mail::{GatewayId, Halt, Input, Outbox, Request};
+pub use probe::{Occupancy, Probe, Seen, Ticked};
 pub use trial::try_plugin_change;
 pub(crate) use trial::with_rule;
 
@@ -290,6 +292,7 @@ impl HostedWorld {
             return Err(panic.into());
         }
         self.proven_revision = self.plugins.revision;
+        self.show_to_probe(tick);
         let saved = self.world.resource::<SaveSchedule>().is_due();
         self.commits.hold(std::mem::take(
             &mut self.world.resource_mut::<Links>().durable,

@@ -126,6 +126,19 @@ impl Seats {
         })
     }
 
+    /// The same, with their accounts and connections.
+    pub fn occupancies(&self) -> impl Iterator<Item = super::Occupancy> + '_ {
+        self.seats.iter().filter_map(|(&account, seat)| match seat {
+            Seat::Present(occupant) => Some(super::Occupancy {
+                account,
+                character: occupant.character,
+                entity: occupant.entity,
+                connection: occupant.grace_ends.is_none().then_some(occupant.rank),
+            }),
+            _ => None,
+        })
+    }
+
     /// The account's character, if it is here under `login` or an earlier one.
     pub fn character_of(&self, account: AccountId, login: u64) -> Option<CharacterId> {
         match self.seats.get(&account)? {

@@ -5,6 +5,7 @@ mod memory;
 mod open;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[allow(missing_docs, reason = "the names say it")]
 pub mod records;
 mod sql;
 mod sqlite;

@@ -1,0 +1,246 @@
+//! A player who keeps logging in, plays as the game's bots do, and acts on whims.
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use evershard_client::{
+    CharacterId, Client, Closed, LoginError, Random,
+    bots::{self, Behaviour},
+};
+use evershard_space::Destination;
+use parking_lot::Mutex;
+use tokio::{
+    sync::mpsc,
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Machine, Whim,
+    checks::check_closing,
+    player::{Player, Selection},
+};
+
+const RETRY: Duration = Duration::from_secs(1);
+/// So that a turn that never waits does not spin.
+const SHORTEST_TURN: Duration = Duration::from_millis(50);
+const LOG_OUT_PATIENCE: Duration = Duration::from_secs(5);
+/// Few enough that bots meet in dungeons, and fill them.
+const PARTIES: [&str; 2] = ["red", "blue"];
+
+pub struct Bot {
+    player: Player,
+    state: Arc<Mutex<State>>,
+    /// Holds one whim, for when the bot is in a world.
+    whims: mpsc::Sender<Whim>,
+    life: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+struct State {
+    character: Option<CharacterId>,
+    newest: Weak<Client>,
+    older: Vec<Weak<Client>>,
+}
+
+impl Bot {
+    pub fn start(player: Player, number: usize, behaviour: Behaviour) -> Self {
+        let (state, (whims, inbox)) = (Arc::<Mutex<State>>::default(), mpsc::channel(1));
+        let life = Life {
+            number,
+            behaviour,
+            random: player.roles.surroundings.random.fork(),
+            player: player.clone(),
+            state: state.clone(),
+            character: 0,
+            older: JoinSet::new(),
+        };
+        let life = AbortOnDropHandle::new(tokio::spawn(life.run(inbox)));
+        Self {
+            player,
+            state,
+            whims,
+            life,
+        }
+    }
+
+    pub fn machine(&self) -> Machine {
+        self.player.machine
+    }
+
+    /// The one that it last logged in as.
+    pub fn character(&self) -> Option<CharacterId> {
+        self.state.lock().character
+    }
+
+    /// That of its newest login, once that is in a world and no whim is left to act on.
+    pub fn client(&self) -> Option<Arc<Client>> {
+        let client = self.state.lock().newest.upgrade();
+        client.filter(|client| !client.is_closed() && self.whims.capacity() > 0)
+    }
+
+    pub fn has_older_client(&self) -> bool {
+        let older = &mut self.state.lock().older;
+        older.retain(|client| client.strong_count() > 0);
+        !older.is_empty()
+    }
+
+    pub fn act_on(&self, whim: Whim) {
+        let roles = &self.player.roles;
+        match whim {
+            Whim::Drop => {
+                let client = self.state.lock().newest.upgrade();
+                client.inspect(|client| client.cut_link());
+            }
+            Whim::Teleport => {
+                let (maps, random) = (roles.blueprint.maps.list(), &roles.weather.random);
+                let map = maps
+                    .iter()
+                    .nth(random.below(maps.iter().len() as u64) as usize);
+                if let Some((character, map)) = self.character().zip(map) {
+                    let party = PARTIES[random.below(PARTIES.len() as u64) as usize];
+                    (roles.probe).teleport(character, Destination::map(&map.name).party(party));
+                }
+            }
+            // A bot that has a whim already keeps to that one.
+            _ => _ = self.whims.try_send(whim),
+        }
+    }
+
+    /// Logs out for good.
+    pub async fn retire(&self) {
+        let client = self.state.lock().newest.upgrade();
+        self.life.abort();
+        if let Some(client) = client {
+            let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
+        }
+    }
+}
+
+struct Life {
+    number: usize,
+    behaviour: Behaviour,
+    random: Random,
+    player: Player,
+    state: Arc<Mutex<State>>,
+    /// Which of its two characters it plays next.
+    character: u64,
+    /// Its older logins, which play on until they are closed.
+    older: JoinSet<()>,
+}
+
+impl Life {
+    async fn run(mut self, mut whims: mpsc::Receiver<Whim>) {
+        let mut held_back = None;
+        loop {
+            let client = Arc::new(self.log_in().await);
+            if let Some(selection) = held_back.take() {
+                // With nobody in the world, only the store can tell that the token is outdated.
+                let stays = self.random.below(2) == 0;
+                if !stays {
+                    let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
+                }
+                self.enter_late(selection);
+                if !stays {
+                    sleep(RETRY).await;
+                    continue;
+                }
+            }
+            self.state.lock().newest = Arc::downgrade(&client);
+            let whim = tokio::select! {
+                biased;
+                Some(whim) = whims.recv() => whim,
+                closed = self.play(client.clone()) => {
+                    self.check(&closed);
+                    sleep(RETRY).await;
+                    continue;
+                }
+            };
+            self.state.lock().newest = Weak::new();
+            match whim {
+                Whim::Vanish => {
+                    client.cut_link();
+                    drop(client);
+                    let roles = &self.player.roles;
+                    sleep(roles.weather.up_to(2 * roles.blueprint.grace)).await;
+                }
+                Whim::LogOut => _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await,
+                _ => {
+                    self.state.lock().older.push(Arc::downgrade(&client));
+                    let playing = self.play(client);
+                    self.older.spawn(async move { drop(playing.await) });
+                }
+            }
+            if whim == Whim::LogInLate {
+                held_back = self.select().await.ok();
+            }
+            self.character = self.random.below(2);
+        }
+    }
+
+    async fn log_in(&self) -> Client {
+        loop {
+            let attempt = async {
+                let selection = self.select().await?;
+                self.state.lock().character = Some(selection.character);
+                self.player.enter(selection).await
+            };
+            let error = match attempt.await {
+                Ok(client) => return client,
+                Err(error) => error,
+            };
+            let timeline = &self.player.roles.timeline;
+            timeline.note(self.player.machine, format!("cannot log in: {error}"));
+            if let LoginError::Closed(closed) = &error {
+                self.check(closed);
+            }
+            sleep(RETRY).await;
+        }
+    }
+
+    async fn select(&self) -> Result<Selection, LoginError> {
+        let name = format!("bot{}-{}", self.number, self.character);
+        self.player.select(&name).await
+    }
+
+    fn enter_late(&mut self, selection: Selection) {
+        let player = self.player.clone();
+        self.older.spawn(async move {
+            if let Ok(client) = player.enter(selection).await {
+                client.closed().await;
+            }
+        });
+    }
+
+    /// Takes turns until the connection has ended.
+    fn play(&self, client: Arc<Client>) -> impl Future<Output = Closed> + use<> {
+        let bot = bots::Bot::from_parts(self.number, client.clone(), self.random.clone());
+        let behaviour = self.behaviour.clone();
+        let turns = async move {
+            loop {
+                let earliest_end = Instant::now() + SHORTEST_TURN;
+                // Under faults, a turn is expected to fail now and then.
+                let _ = behaviour.take_turn(&bot).await;
+                while bot.client().try_event().is_some() {}
+                sleep_until(earliest_end).await;
+            }
+        };
+        async move {
+            tokio::select! {
+                biased;
+                closed = client.closed() => closed,
+                never = turns => never,
+            }
+        }
+    }
+
+    fn check(&self, closed: &Closed) {
+        if let Err(problem) = check_closing(closed) {
+            let message = format!("{}: {problem}", self.player.machine);
+            self.player.roles.timeline.violation("login order", message);
+        }
+    }
+}

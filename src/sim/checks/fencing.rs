@@ -1,0 +1,47 @@
+//! A character's data changes, and it gets a holder, only with the next commit of that world.
+
+use std::sync::Arc;
+
+use evershard_shared::ids::WorldId;
+
+use super::{Checker, Finding, Observation};
+use crate::sim::Saved;
+
+pub struct Fencing;
+
+impl Checker for Fencing {
+    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding {
+        let Observation::Stored(before) = observation else {
+            return Ok(());
+        };
+        for (id, now) in &saved.characters {
+            let Some(was) = before
+                .characters
+                .get(id)
+                .filter(|was| !Arc::ptr_eq(was, now))
+            else {
+                continue;
+            };
+            let committed = |world: Option<WorldId>| {
+                world.is_some_and(|world| has_committed(world, before, saved))
+            };
+            if was.sections != now.sections && !committed(was.world()) {
+                return Err(format!(
+                    "character {id} changed without a commit of its holder"
+                ));
+            }
+            if let Some(world) = now.world()
+                && was.world() != Some(world)
+                && !committed(Some(world))
+            {
+                return Err(format!("world {world} got character {id} without a commit"));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn has_committed(world: WorldId, before: &Saved, after: &Saved) -> bool {
+    let progress = before.progress(world).zip(after.progress(world));
+    progress.is_some_and(|((epoch, seq), now)| now == (epoch, seq + 1))
+}

@@ -1,0 +1,94 @@
+//! The checkers. Most watch the whole run; `recovery` and `leftovers` run once faults have stopped.
+
+mod acknowledged;
+mod fencing;
+mod invariants;
+pub mod leftovers;
+mod login_order;
+pub mod recovery;
+mod secrecy;
+mod single_home;
+mod teleports;
+
+use std::sync::Arc;
+
+use evershard_client::Event;
+use evershard_shared::{
+    ids::{CharacterId, WorldId},
+    proto::store::{Commit, CommitAnswer, WorldLoaded},
+};
+use evershard_space::world::Ticked;
+pub use login_order::check_closing;
+use parking_lot::Mutex;
+
+use super::{Machine, Promises, Saved, timeline::Timeline};
+
+/// An error says what promise was broken, and how.
+pub type Finding = Result<(), String>;
+
+/// Something that has just happened.
+#[derive(Clone, Copy)]
+pub enum Observation<'a> {
+    /// A transaction landed. This is what the store held before it.
+    Stored(&'a Saved),
+    /// dbmgr answered a commit.
+    Answered(&'a Commit, &'a CommitAnswer),
+    /// dbmgr answered a load.
+    Loaded(&'a WorldLoaded),
+    /// The plugins of a world have run, on this space.
+    Ticked(Machine, &'a Ticked<'a>),
+    /// A character's client, whose view is of this world, has an event.
+    Heard(CharacterId, Option<WorldId>, &'a Event),
+}
+
+trait Checker: Send {
+    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding;
+}
+
+pub struct Checks {
+    timeline: Timeline,
+    saved: Mutex<Arc<Saved>>,
+    checkers: Mutex<Vec<(String, Box<dyn Checker>)>>,
+}
+
+impl Checks {
+    pub fn new(timeline: Timeline, promises: &Promises) -> Arc<Self> {
+        fn named(name: &str, checker: impl Checker + 'static) -> (String, Box<dyn Checker>) {
+            (name.to_owned(), Box::new(checker))
+        }
+        let mut checkers = vec![
+            named("acknowledged", acknowledged::Acknowledged::default()),
+            named("fencing", fencing::Fencing),
+            named("single home", single_home::SingleHome::default()),
+            named("login order", login_order::LoginOrder::default()),
+            named("teleports", teleports::Teleports),
+        ];
+        let secrets = promises.secrets.iter().cloned();
+        checkers.extend(secrets.map(|secret| named("secrecy", secrecy::Secrecy::new(secret))));
+        let invariants = promises.invariants.iter();
+        checkers.extend(invariants.map(|(name, fresh)| named(name, fresh())));
+        Arc::new(Self {
+            timeline,
+            saved: Mutex::default(),
+            checkers: Mutex::new(checkers),
+        })
+    }
+
+    pub fn saved(&self) -> Arc<Saved> {
+        self.saved.lock().clone()
+    }
+
+    pub fn stored(&self, saved: Saved) {
+        let before = std::mem::replace(&mut *self.saved.lock(), Arc::new(saved));
+        self.observe(Observation::Stored(&before));
+    }
+
+    /// A checker that has found something retires, since all that it would add follows from that.
+    pub fn observe(&self, observation: Observation<'_>) {
+        let saved = self.saved();
+        self.checkers.lock().retain_mut(|(name, checker)| {
+            let finding = checker.check(observation, &saved);
+            (finding.map_err(|message| self.timeline.violation(name, message))).is_ok()
+        });
+    }
+}

@@ -1,0 +1,55 @@
+//! A whole failing cluster inside `cargo test`.
+//!
+//! The real login, game, space, appmgr, dbmgr and client code runs on one thread, on virtual time
+//! and a simulated network. A seed decides everything, so a failure repeats.
+//!
+//! ```no_run
+//! use evershard::{prelude::*, sim::{Saved, TestCluster}};
+//! # mod protos { evershard::protos!(); }
+//! # use protos::Wallet;
+//! # fn wallets(_: &mut App) {}
+//!
+//! fn nobody_is_rich(saved: &Saved) -> Result<(), String> {
+//!     let mut wallets = saved.characters().filter_map(|it| it.get::<Wallet>("wallet"));
+//!     match wallets.find(|wallet| wallet.credits > 1_000_000) {
+//!         Some(wallet) => Err(format!("somebody has {} credits", wallet.credits)),
+//!         None => Ok(()),
+//!     }
+//! }
+//!
+//! let game = Game::new("my-game").plugin("wallets", wallets).invariant("wealth", nobody_is_rich);
+//! let cluster = TestCluster::new(&game);
+//! for seed in 1..=3 {
+//!     cluster.run(seed).assert_passed();
+//! }
+//! ```
+
+mod bot;
+mod checks;
+mod cluster;
+mod fault;
+mod invariant;
+mod logs;
+mod machine;
+mod nemesis;
+mod operator;
+mod outside;
+mod player;
+mod probe;
+mod report;
+mod roles;
+mod saved;
+mod test_cluster;
+mod timeline;
+
+pub use cluster::Cluster;
+pub use fault::{Fault, Whim};
+pub use invariant::Invariant;
+pub(crate) use invariant::Promises;
+pub use machine::Machine;
+pub use outside::wiretap::{Moment, Scene};
+pub use report::{Report, Violation};
+pub use saved::{Saved, SavedCharacter};
+pub use test_cluster::TestCluster;
+/// Lets simulated time pass, in a script.
+pub use tokio::time::sleep;

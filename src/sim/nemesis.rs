@@ -1,0 +1,192 @@
+//! Draws faults from the seed: some at any time, and some aimed at a step of the protocol.
+
+use std::time::Duration;
+
+use evershard_shared::{ids::WorldId, impairment::Impairment, node::Random};
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::time::{sleep, timeout};
+
+use super::{Cluster, Fault, Machine, Moment, Scene, Whim};
+
+/// How long an ambush waits for its moment.
+const AMBUSH_PATIENCE: Duration = Duration::from_secs(8);
+const MOMENTS: [Moment; 9] = {
+    use Moment::*;
+    [
+        Commit, Claim, Claim, Release, Release, Load, Load, HandOver, Close,
+    ]
+};
+const WHIMS: [Whim; 9] = {
+    use Whim::*;
+    [
+        Drop, Drop, Vanish, LogOut, LogInTwice, LogInLate, Teleport, Teleport, Teleport,
+    ]
+};
+/// How many kinds `Nemesis::draw` knows.
+const KINDS: u64 = 20;
+
+struct Nemesis<'a> {
+    cluster: &'a Cluster,
+    random: Random,
+    replicas: usize,
+    plugins: &'a [String],
+    /// This run's share of the kinds. Runs that leave some out get deeper into the others.
+    kinds: Vec<u64>,
+}
+
+/// Never returns. What is under way when it is dropped stays so.
+pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String]) {
+    let random = cluster.roles().surroundings.random.fork();
+    let mut kinds = vec![random.below(KINDS)];
+    kinds.extend((0..KINDS).filter(|_| random.below(2) == 0));
+    let nemesis = Nemesis {
+        cluster,
+        random,
+        replicas,
+        plugins,
+        kinds,
+    };
+    let pace = nemesis.pick(&[1500, 3000, 6000]);
+    tokio::join!(
+        biased;
+        nemesis.keep_doing(pace, || nemesis.strike()),
+        nemesis.keep_doing(2 * pace, || nemesis.ambush()),
+        nemesis.keep_doing(1000, || nemesis.unsettle_a_bot()),
+    );
+}
+
+impl Nemesis<'_> {
+    /// Starts `deed` about every `pace` milliseconds, whether or not the last has ended.
+    async fn keep_doing<F: Future<Output = ()>>(&self, pace: u64, deed: impl Fn() -> F) {
+        let mut under_way = FuturesUnordered::new();
+        loop {
+            let all = async {
+                while under_way.next().await.is_some() {}
+                std::future::pending::<()>().await;
+            };
+            let _ = timeout(self.millis(2 * pace), all).await;
+            under_way.push(deed());
+        }
+    }
+
+    async fn strike(&self) {
+        if let Some(fault) = self.draw(self.server(), self.world()) {
+            self.cluster.suffer(fault, self.span()).await;
+        }
+    }
+
+    /// Strikes those who take part in a step, while its call or its answer is on the way.
+    async fn ambush(&self) {
+        let moment = self.cluster.next(self.pick(&MOMENTS));
+        let Ok(Scene {
+            caller,
+            world,
+            character,
+        }) = timeout(AMBUSH_PATIENCE, moment).await
+        else {
+            return;
+        };
+        sleep(self.millis(self.pick(&[0, 6, 6, 100]))).await;
+        let mut bots = self.cluster.bots().iter();
+        if let Some(bot) = bots.position(|bot| character.is_some() && bot.character() == character)
+            && self.random.below(2) == 0
+        {
+            self.cluster.inject(Fault::Bot(bot, self.pick(&WHIMS)));
+        }
+        let space = self.cluster.space_of(world).unwrap_or(caller);
+        let others = [self.any(Machine::Dbmgr), self.any(Machine::Game)];
+        let victim = self.pick(&[caller, caller, space, others[0], others[1]]);
+        if let Some(fault) = self.draw(victim, Some(world)) {
+            self.cluster.suffer(fault, self.span()).await;
+        }
+    }
+
+    async fn unsettle_a_bot(&self) {
+        if let Some(bot) = self.bot() {
+            self.cluster.inject(Fault::Bot(bot, self.pick(&WHIMS)));
+        }
+    }
+
+    fn draw(&self, victim: Machine, world: Option<WorldId>) -> Option<Fault> {
+        Some(match self.pick(&self.kinds) {
+            0 | 1 => Fault::Crash(victim),
+            2 | 3 => Fault::Freeze(victim),
+            4 => Fault::Partition(victim, self.peer()),
+            5 => {
+                let peer = self.peer();
+                let (from, to) = self.pick(&[(victim, peer), (peer, victim)]);
+                Fault::OneWayPartition(from, to)
+            }
+            6 => Fault::Isolate(self.pick(&[victim, victim, self.peer()])),
+            7 => Fault::BadLink(victim, self.bad_link()),
+            8 => Fault::BadLink(Machine::Player(self.bot()?), self.bad_link()),
+            9 => Fault::ClockSkew(self.any(Machine::Game), self.pick(&[-300, -20, 20, 300])),
+            10 => Fault::SlowStore(self.pick(&[50, 500, 3000].map(Duration::from_millis))),
+            11 => Fault::LostStoreAnswers,
+            12 => Fault::LostAnswers(victim),
+            13 => Fault::Crash(self.pick(&[Machine::Store, Machine::Directory])),
+            14 => Fault::ForgetfulDirectory,
+            15 => Fault::Migrate(world?, self.any(Machine::Space)),
+            16 => Fault::Drain(self.pick(&[self.any(Machine::Space), self.any(Machine::Game)])),
+            17 => Fault::RemovePlugin(self.pick(self.plugins)),
+            18 => Fault::Panic(world?),
+            // A space that seems dead, and goes on committing.
+            _ => Fault::Partition(
+                self.any(Machine::Space),
+                self.pick(&[Machine::Directory, self.any(Machine::Appmgr)]),
+            ),
+        })
+    }
+
+    fn bad_link(&self) -> Impairment {
+        Impairment {
+            latency: self.millis(self.pick(&[30, 300, 1000])),
+            jitter: self.millis(100),
+            loss: self.pick(&[0.0, 0.05, 0.3]),
+            duplication: self.pick(&[0.0, 0.1]),
+            reordering: self.pick(&[0.0, 0.2]),
+            bandwidth: None,
+        }
+    }
+
+    /// From shorter than a lease to longer than the grace period.
+    fn span(&self) -> Duration {
+        self.millis(self.pick(&[500, 3000, 3000, 6000, 15_000]))
+    }
+
+    fn server(&self) -> Machine {
+        use Machine::{Appmgr, Dbmgr, Game, Login, Space};
+        self.any(self.pick(&[
+            Space, Space, Space, Game, Game, Dbmgr, Dbmgr, Appmgr, Appmgr, Login,
+        ]))
+    }
+
+    fn peer(&self) -> Machine {
+        let player = self.bot().map_or(Machine::Directory, Machine::Player);
+        let servers = [self.server(), self.server(), self.any(Machine::Dbmgr)];
+        self.pick(&[&servers[..], &[Machine::Directory, Machine::Store, player]].concat())
+    }
+
+    fn any(&self, role: fn(usize) -> Machine) -> Machine {
+        role(self.random.below(self.replicas as u64) as usize)
+    }
+
+    fn bot(&self) -> Option<usize> {
+        let count = self.cluster.bots().len();
+        (count > 0).then(|| self.random.below(count as u64) as usize)
+    }
+
+    fn world(&self) -> Option<WorldId> {
+        let saved = self.cluster.saved();
+        let chosen = self.random.below(saved.worlds.len() as u64);
+        saved.worlds.keys().nth(chosen as usize).copied()
+    }
+
+    fn millis(&self, most: u64) -> Duration {
+        Duration::from_millis(self.random.below(most + 1))
+    }
+
+    fn pick<T: Clone>(&self, from: &[T]) -> T {
+        from[self.random.below(from.len() as u64) as usize].clone()
+    }
+}

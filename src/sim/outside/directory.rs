@@ -1,0 +1,107 @@
+//! The directory, as far away and as forgetful as Redis.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use evershard_shared::{
+    directory::{Directory, DirectoryError, MemoryDirectory, Result},
+    ids::{AccountId, WorldId},
+    proto::node::{Grant, Lease, Presence, Role, Route},
+};
+use parking_lot::Mutex;
+use tokio::time::sleep;
+
+use super::weather::Weather;
+use crate::sim::{Fault, Machine};
+
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct FaultyDirectory {
+    weather: Arc<Weather>,
+    primary: Mutex<Arc<MemoryDirectory>>,
+    standby: Mutex<Option<MemoryDirectory>>,
+}
+
+impl FaultyDirectory {
+    pub fn new(weather: Arc<Weather>) -> Arc<Self> {
+        Arc::new(Self {
+            weather,
+            primary: Mutex::default(),
+            standby: Mutex::default(),
+        })
+    }
+
+    pub fn of(self: &Arc<Self>, machine: Machine) -> Arc<dyn Directory> {
+        let directory = self.clone();
+        Arc::new(Connection { directory, machine })
+    }
+
+    pub fn contents(&self) -> Arc<MemoryDirectory> {
+        self.primary.lock().clone()
+    }
+
+    pub fn empty(&self) {
+        *self.primary.lock() = Arc::default();
+    }
+
+    /// The standby gets no write from now on.
+    pub fn stop_replicating(&self) {
+        *self.standby.lock() = Some(self.contents().copy());
+    }
+
+    pub fn fail_over(&self) {
+        if let Some(standby) = self.standby.lock().take() {
+            *self.primary.lock() = Arc::new(standby);
+        }
+    }
+}
+
+struct Connection {
+    directory: Arc<FaultyDirectory>,
+    machine: Machine,
+}
+
+impl Connection {
+    async fn travel(&self, from: Machine, to: Machine) -> Result<()> {
+        let weather = &self.directory.weather;
+        if weather.has(&Fault::Crash(Machine::Directory)) {
+            return Err(DirectoryError("it is down".into()));
+        }
+        let lateness = weather.lateness(from, to);
+        let is_frozen = weather.has(&Fault::Freeze(Machine::Directory));
+        if is_frozen || weather.is_cut(from, to) || lateness > PATIENCE {
+            sleep(PATIENCE).await;
+            return Err(DirectoryError("it did not answer".into()));
+        }
+        if !lateness.is_zero() {
+            sleep(lateness).await;
+        }
+        Ok(())
+    }
+}
+
+macro_rules! pass_on {
+    ($($method:ident($($argument:ident: $kind:ty),*) -> $answer:ty;)*) => {
+        #[async_trait]
+        impl Directory for Connection {$(
+            async fn $method(&self, $($argument: $kind),*) -> Result<$answer> {
+                self.travel(self.machine, Machine::Directory).await?;
+                let answer = self.directory.contents().$method($($argument),*).await;
+                self.travel(Machine::Directory, self.machine).await?;
+                answer
+            }
+        )*}
+    };
+}
+
+pass_on! {
+    put_lease(lease: Lease, lifetime: Duration) -> ();
+    leases(role: Role) -> Vec<Lease>;
+    put_token(token: &[u8], grant: Grant, lifetime: Duration) -> ();
+    take_token(token: &[u8]) -> Option<Grant>;
+    put_presence(account: AccountId, presence: Presence, lifetime: Duration) -> ();
+    clear_presence(account: AccountId, presence: Presence) -> ();
+    presence(account: AccountId) -> Option<Presence>;
+    put_route(route: Route, lifetime: Duration) -> ();
+    route(world: WorldId) -> Option<Route>;
+}

@@ -1,0 +1,209 @@
+//! The store in memory, made slow and unreliable, and read by the checkers at each commit.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use evershard_coordinator::dbmgr::{MemoryStore, Store, StoreError, Transaction, records::*};
+use evershard_shared::{
+    ids::{AccountId, CharacterId, Epoch, WorldId},
+    proto::store::{
+        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
+    },
+};
+use tokio::time::sleep;
+
+use super::weather::Weather;
+use crate::sim::{Fault, Machine, Saved, SavedCharacter, checks::Checks};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+const LATENCY: Duration = Duration::from_millis(1);
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// One dbmgr's connection.
+#[derive(Clone)]
+pub struct FaultyStore {
+    pub tables: MemoryStore,
+    pub machine: Machine,
+    pub weather: Arc<Weather>,
+    pub checks: Arc<Checks>,
+}
+
+impl FaultyStore {
+    async fn travel(&self, from: Machine, to: Machine) -> Result<()> {
+        let weather = &self.weather;
+        if weather.has(&Fault::Crash(Machine::Store)) {
+            return Err(StoreError("it is down".into()));
+        }
+        if weather.has(&Fault::Freeze(Machine::Store)) || weather.is_cut(from, to) {
+            sleep(PATIENCE).await;
+            return Err(StoreError("it did not answer".into()));
+        }
+        let slowness = weather.find(|fault| match fault {
+            Fault::SlowStore(delay) => Some(weather.up_to(*delay)),
+            _ => None,
+        });
+        sleep(LATENCY + weather.lateness(from, to) + slowness.unwrap_or_default()).await;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Store for FaultyStore {
+    async fn begin(&self) -> Result<Box<dyn Transaction>> {
+        self.travel(self.machine, Machine::Store).await?;
+        Ok(Box::new(Watched {
+            inner: self.tables.begin().await?,
+            store: self.clone(),
+            touched: Touched::default(),
+        }))
+    }
+
+    async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
+        self.travel(self.machine, Machine::Store).await?;
+        self.tables.snapshot().await
+    }
+
+    async fn close(&self) {}
+}
+
+struct Watched {
+    inner: Box<dyn Transaction>,
+    store: FaultyStore,
+    touched: Touched,
+}
+
+/// What has to be read again, so that a commit does not cost a copy of the whole store.
+#[derive(Default)]
+struct Touched {
+    characters: BTreeSet<CharacterId>,
+    instances: BTreeSet<InstanceKey>,
+}
+
+impl Watched {
+    async fn read_changes(&mut self) -> Result<Saved> {
+        let (tx, touched) = (&mut self.inner, std::mem::take(&mut self.touched));
+        let mut saved = Saved::clone(&self.store.checks.saved());
+        saved.worlds = tx.open_worlds(WorldFilter::All).await?;
+        let owners = tx.ownership(&touched.characters).await?;
+        let accounts = owners.values().map(|owner| owner.account).collect();
+        let mut records = tx
+            .characters(CharacterFilter::OfAccounts(&accounts))
+            .await?;
+        let mut sections = tx.character_sections(&touched.characters).await?;
+        for id in touched.characters {
+            let sections = sections.remove(&id).unwrap_or_default();
+            match records.remove(&id) {
+                Some(record) => {
+                    (saved.characters).insert(id, Arc::new(SavedCharacter { record, sections }))
+                }
+                None => saved.characters.remove(&id),
+            };
+        }
+        for key in touched.instances {
+            let entities = tx.entity_sections(&key).await?;
+            saved.entities.insert(key, Arc::new(entities));
+        }
+        Ok(saved)
+    }
+}
+
+/// After `=>` comes what a write touches.
+macro_rules! pass_on {
+    ($(
+        $method:ident($($argument:ident: $kind:ty),*) -> $answer:ty $(, $set:ident => $touched:expr)?;
+    )*) => {
+        #[async_trait]
+        impl Transaction for Watched {
+            async fn commit(mut self: Box<Self>) -> Result<()> {
+                let saved = self.read_changes().await?;
+                let Self { inner, store, .. } = *self;
+                inner.commit().await?;
+                store.checks.stored(saved);
+                store.travel(Machine::Store, store.machine).await?;
+                if store.weather.has(&Fault::LostStoreAnswers) && store.weather.happens(0.5) {
+                    return Err(StoreError("the connection broke".into()));
+                }
+                Ok(())
+            }
+
+            async fn insert_character(
+                &mut self,
+                new: &CreateCharacter,
+            ) -> Result<Option<CharacterId>> {
+                let id = self.inner.insert_character(new).await?;
+                self.touched.characters.extend(id);
+                Ok(id)
+            }
+
+            $(async fn $method(&mut self, $($argument: $kind),*) -> Result<$answer> {
+                $(self.touched.$set.extend($touched);)?
+                self.inner.$method($($argument),*).await
+            })*
+
+            async fn characters(
+                &mut self,
+                filter: CharacterFilter<'_>,
+            ) -> Result<BTreeMap<CharacterId, CharacterRecord>> {
+                self.inner.characters(filter).await
+            }
+
+            async fn open_worlds(
+                &mut self,
+                filter: WorldFilter<'_>,
+            ) -> Result<BTreeMap<WorldId, WorldRecord>> {
+                self.inner.open_worlds(filter).await
+            }
+        }
+    };
+}
+
+pass_on! {
+    insert_account(account: &CreateAccount) -> Option<AccountId>;
+    account(key: &str) -> Option<Account>;
+    lock_accounts(accounts: &BTreeSet<AccountId>) -> BTreeMap<AccountId, Logins>;
+    update_logins(logins: &[(AccountId, Logins)]) -> ();
+    standing(account: AccountId) -> Option<Standing>;
+    update_ban(account: AccountId, ban: Option<&str>) -> ();
+    character_with_key(key: &str) -> Option<CharacterRecord>;
+    delete_character(character: CharacterId) -> (), characters => [character];
+    ownership(characters: &BTreeSet<CharacterId>) -> BTreeMap<CharacterId, Ownership>;
+    update_places(moved: &[&CharacterRecord]) -> (), characters => moved.iter().map(|it| it.id);
+    character_sections(characters: &BTreeSet<CharacterId>) -> BTreeMap<CharacterId, Vec<Section>>;
+    change_characters(changes: &CharacterChanges) -> (), characters => characters_in(changes);
+    insert_world(world: &OpenWorld) -> ();
+    lock_world(world: WorldId) -> Option<WorldRecord>;
+    advance_world(world: WorldId, epoch: Epoch, seq: u64) -> Option<WorldRecord>;
+    update_world(world: &WorldRecord) -> ();
+    held_counts(worlds: &BTreeSet<WorldId>) -> BTreeMap<WorldId, u32>;
+    entity_sections(key: &InstanceKey) -> BTreeMap<u64, Vec<Section>>;
+    change_entities(changes: &EntityChanges) -> (), instances => instances_in(changes);
+    delete_entities(key: &InstanceKey) -> (), instances => [key.clone()];
+    rules_revision() -> u64;
+    raise_rules_revision() -> ();
+    plugin_rules(scope: &RuleScope) -> Vec<PluginRule>;
+    delete_plugin_rules(scope: &RuleScope, name: Option<&str>) -> ();
+    insert_plugin_rule(scope: &RuleScope, rule: &PluginRule) -> ();
+    scripts(name: &str) -> Vec<Script>;
+    script(name: &str, version: Option<u32>) -> Option<Script>;
+    insert_script(name: &str, script: &Script) -> ();
+}
+
+fn characters_in(changes: &CharacterChanges) -> impl Iterator<Item = CharacterId> {
+    let written = changes.sections.keys().map(|(character, _)| character);
+    let all = written
+        .chain(changes.summaries.keys())
+        .chain(&changes.settled);
+    all.copied()
+}
+
+fn instances_in(changes: &EntityChanges) -> impl Iterator<Item = InstanceKey> {
+    let written = changes.sections.keys().map(|(entity, _)| entity);
+    written
+        .chain(&changes.despawned)
+        .map(|(key, _)| key.clone())
+}

@@ -1,0 +1,166 @@
+//! Listens to the links between nodes: for the trace, for the checkers, and for the moments at
+//! which a fault does the most harm.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use bytes::Bytes;
+use evershard_shared::{
+    calls::Call,
+    ids::{CharacterId, WorldId},
+    link::Service,
+    proto::{
+        node::{CallFrame, ReplyFrame, reply_frame},
+        placement::HandOver,
+        store::{CloseWorld, Commit, LoadWorld},
+    },
+};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::sync::oneshot;
+
+use crate::sim::{
+    Machine,
+    checks::{Checks, Observation},
+    timeline::Timeline,
+};
+
+/// A step of the protocol, as a node sends the call for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Moment {
+    /// A world commits.
+    Commit,
+    /// A world commits, and claims a character.
+    Claim,
+    /// A world commits, and releases a character.
+    Release,
+    /// A space loads a world.
+    Load,
+    /// An appmgr has a world handed over.
+    HandOver,
+    /// An appmgr closes a world.
+    Close,
+}
+
+/// Who takes part in a [`Moment`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Scene {
+    /// Who makes the call, which has not arrived yet.
+    pub caller: Machine,
+    /// What it is about.
+    pub world: WorldId,
+    /// Who is claimed or released.
+    pub character: Option<CharacterId>,
+}
+
+pub struct Wiretap {
+    timeline: Timeline,
+    checks: Arc<Checks>,
+    waiting: Mutex<Vec<(Moment, oneshot::Sender<Scene>)>>,
+}
+
+impl Wiretap {
+    pub fn new(timeline: Timeline, checks: Arc<Checks>) -> Arc<Self> {
+        Arc::new(Self {
+            timeline,
+            checks,
+            waiting: Mutex::default(),
+        })
+    }
+
+    pub async fn next(&self, moment: Moment) -> Scene {
+        let (tell, told) = oneshot::channel();
+        self.waiting.lock().push((moment, tell));
+        told.await.expect("the wiretap keeps the sender")
+    }
+
+    fn announce(&self, moment: Moment, scene: Scene) {
+        let mut waiting = self.waiting.lock();
+        for (_, tell) in waiting.extract_if(.., |(awaited, _)| *awaited == moment) {
+            let _ = tell.send(scene);
+        }
+    }
+}
+
+/// The frames of one link.
+pub struct Conversation<'a> {
+    wiretap: &'a Wiretap,
+    caller: Machine,
+    service: Service,
+    unanswered: Mutex<BTreeMap<u64, Question>>,
+}
+
+enum Question {
+    Commit(Commit),
+    Load,
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(wiretap: &'a Wiretap, caller: Machine, service: Service) -> Self {
+        Self {
+            wiretap,
+            caller,
+            service,
+            unanswered: Mutex::default(),
+        }
+    }
+
+    pub fn asked(&self, frame: &Bytes) {
+        self.wiretap.timeline.trace(frame);
+        if self.service != Service::Calls {
+            return;
+        }
+        let CallFrame { id, method, body } = decode(frame.clone());
+        let announce = |moment, world, character: Option<u64>| {
+            let scene = Scene {
+                caller: self.caller,
+                world: WorldId(world),
+                character: character.map(CharacterId),
+            };
+            self.wiretap.announce(moment, scene);
+        };
+        match method.as_str() {
+            Commit::METHOD => {
+                let commit: Commit = decode(body);
+                announce(Moment::Commit, commit.world, None);
+                for claim in &commit.claims {
+                    announce(Moment::Claim, commit.world, Some(claim.character));
+                }
+                for release in &commit.releases {
+                    announce(Moment::Release, commit.world, Some(release.character));
+                }
+                self.unanswered.lock().insert(id, Question::Commit(commit));
+            }
+            LoadWorld::METHOD => {
+                announce(Moment::Load, decode::<LoadWorld>(body).world, None);
+                self.unanswered.lock().insert(id, Question::Load);
+            }
+            HandOver::METHOD => announce(Moment::HandOver, decode::<HandOver>(body).world, None),
+            CloseWorld::METHOD => announce(Moment::Close, decode::<CloseWorld>(body).world, None),
+            _ => {}
+        }
+    }
+
+    pub fn answered(&self, frame: &Bytes) {
+        self.wiretap.timeline.trace(frame);
+        if self.unanswered.lock().is_empty() {
+            return;
+        }
+        let ReplyFrame { id, result } = decode(frame.clone());
+        let (question, checks) = (self.unanswered.lock().remove(&id), &self.wiretap.checks);
+        match (question, result) {
+            (Some(Question::Commit(commit)), Some(reply_frame::Result::Body(body))) => {
+                checks.observe(Observation::Answered(&commit, &decode(body)));
+            }
+            (Some(Question::Load), Some(reply_frame::Result::Body(body))) => {
+                checks.observe(Observation::Loaded(&decode(body)));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn decode<M: Message + Default>(bytes: Bytes) -> M {
+    M::decode(bytes).expect("nodes send well-formed calls")
+}

@@ -1,0 +1,92 @@
+//! A player's computer: the real client, with each of its events shown to the checkers.
+
+use std::sync::Arc;
+
+use evershard_client::{
+    CharacterId, Client, Connector, Event, LoginError, Pass, Refusal, WorldEvent,
+};
+use parking_lot::Mutex;
+
+use super::{
+    Machine,
+    checks::Observation,
+    outside::weather::Host,
+    roles::{AskAppmgrs, Roles},
+};
+
+const PASSWORD: &str = "simulated";
+
+#[derive(Clone)]
+pub struct Player {
+    pub machine: Machine,
+    pub roles: Arc<Roles>,
+    account: String,
+    connector: Connector,
+}
+
+/// A token, and whom it is for.
+pub struct Selection {
+    pub character: CharacterId,
+    pass: Pass,
+}
+
+impl Player {
+    pub fn new(roles: &Arc<Roles>, number: usize, account: &str) -> Self {
+        let machine = Machine::Player(number);
+        let connector = Connector::from_parts(
+            Arc::new(AskAppmgrs(roles.clone(), machine)),
+            roles.internet.of(&Host::new(machine)),
+            roles.surroundings.random.fork(),
+        );
+        Self {
+            machine,
+            roles: roles.clone(),
+            account: account.to_owned(),
+            connector,
+        }
+    }
+
+    /// Makes the account and the character if they are missing.
+    pub async fn select(&self, name: &str) -> Result<Selection, LoginError> {
+        let mut login = self.connector.log_in().await?;
+        match login.sign_in(&self.account, PASSWORD).await {
+            Err(error) if error.refusal() == Some(Refusal::WrongCredentials) => {
+                login.register(&self.account, PASSWORD).await?;
+            }
+            signed_in => signed_in?,
+        }
+        let mut characters = login.characters().await?.into_iter();
+        let character = match characters.find(|character| character.name == name) {
+            Some(character) => character.id,
+            None => login.create_character(name, &[]).await?.id,
+        };
+        let pass = login.select(character).await?;
+        Ok(Selection { character, pass })
+    }
+
+    pub async fn enter(
+        &self,
+        Selection { character, pass }: Selection,
+    ) -> Result<Client, LoginError> {
+        let (timeline, checks) = (self.roles.timeline.clone(), self.roles.checks.clone());
+        let (machine, viewed) = (self.machine, Mutex::new(None));
+        let watch = move |event: &Event| {
+            match event {
+                Event::World(WorldEvent::Entered { world, map }) => {
+                    *viewed.lock() = Some(*world);
+                    timeline.note(
+                        machine,
+                        format!("sees world {world}, {map}, as character {character}"),
+                    );
+                }
+                Event::Waiting { message } => timeline.note(machine, format!("waits: {message}")),
+                Event::Resuming => timeline.note(machine, "is resuming"),
+                Event::Closed(closed) => timeline.note(machine, format!("is closed: {closed}")),
+                _ => {}
+            }
+            checks.observe(Observation::Heard(character, *viewed.lock(), event));
+        };
+        let connector = self.connector.clone().with_event_watcher(Arc::new(watch));
+        connector.enter(pass).await
+    }
+}

@@ -1,0 +1,261 @@
+//! The real roles, each started as a process of its own would be, on simulated surroundings.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use evershard_client::{Discovery, DiscoveryError};
+use evershard_coordinator::{
+    appmgr::{self, Appmgr},
+    dbmgr::{self, MemoryStore},
+};
+use evershard_gateway::{
+    game,
+    login::{self, PasswordCost},
+};
+use evershard_shared::{
+    discovery::{Choice, Gateways},
+    ids::NodeId,
+    node::{Clock, Metrics, Node, Surroundings},
+    proto::{login::Gateway, node::Role},
+    quic::Server,
+};
+use evershard_space::{Blueprint, Space, TickPool};
+use parking_lot::Mutex;
+use tokio::time::sleep;
+
+use super::{
+    Fault, Machine,
+    checks::Checks,
+    outside::{
+        directory::FaultyDirectory,
+        links::Links,
+        sockets::Internet,
+        store::FaultyStore,
+        weather::{Host, Weather},
+    },
+    probe::Probe,
+    timeline::Timeline,
+};
+
+pub const ADMIN_TOKEN: &str = "simulated";
+/// Shorter than in production, as the grace period is, so that worlds close many times in a run.
+const LINGER: Duration = Duration::from_secs(4);
+/// How long a supervisor takes to start a process that has exited.
+const RESTART: Duration = Duration::from_secs(1);
+/// How long a client waits for an appmgr before it asks the next.
+const DISCOVERY_PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Roles {
+    pub blueprint: Blueprint,
+    /// Gives the secret, the true time of day and the randomness.
+    pub surroundings: Surroundings,
+    pub timeline: Timeline,
+    pub weather: Arc<Weather>,
+    pub links: Arc<Links>,
+    pub internet: Arc<Internet>,
+    pub directory: Arc<FaultyDirectory>,
+    pub tables: MemoryStore,
+    pub checks: Arc<Checks>,
+    pub probe: Arc<Probe>,
+    /// `None` while the machine's role is starting or down.
+    pub processes: Mutex<BTreeMap<Machine, Option<Process>>>,
+}
+
+pub struct Process {
+    host: Arc<Host>,
+    node: Node,
+    /// `None` while it starts.
+    running: Option<Running>,
+}
+
+#[derive(Clone)]
+pub enum Running {
+    Login(login::Login),
+    Game(game::Game),
+    Space(Space),
+    Appmgr(Box<Appmgr>, BTreeMap<Role, Gateways>),
+    Dbmgr,
+}
+
+impl Roles {
+    /// Crashes, starts, freezes, wakes and sets the clock of a machine's role, as the faults say.
+    pub fn follow_faults(self: &Arc<Self>, machine: Machine) {
+        let mut processes = self.processes.lock();
+        let Some(process) = processes.get_mut(&machine) else {
+            return;
+        };
+        if self.weather.has(&Fault::Crash(machine)) {
+            if let Some(process) = process.take() {
+                self.weather.crash(&process.host);
+                process.node.kill();
+            }
+            return;
+        }
+        let node = &process.get_or_insert_with(|| self.launch(machine)).node;
+        node.set_frozen(self.weather.has(&Fault::Freeze(machine)));
+        let skew = self.weather.find(|fault| match *fault {
+            Fault::ClockSkew(skewed, seconds) if skewed == machine => Some(seconds),
+            _ => None,
+        });
+        let now = self.surroundings.clock.unix_time().as_secs_f64();
+        (node.clock).set(Duration::from_secs_f64(
+            (now + f64::from(skew.unwrap_or(0))).max(0.0),
+        ));
+    }
+
+    pub fn running(&self) -> Vec<(Machine, Running)> {
+        let processes = self.processes.lock();
+        let running = processes
+            .iter()
+            .filter_map(|(machine, process)| Some((*machine, process.as_ref()?.running.clone()?)));
+        running.collect()
+    }
+
+    pub fn node(&self, machine: Machine) -> Option<Node> {
+        Some(self.processes.lock().get(&machine)?.as_ref()?.node.clone())
+    }
+
+    pub fn machine_of(&self, node: NodeId) -> Option<Machine> {
+        let processes = self.processes.lock();
+        let mut running = processes.values().flatten();
+        Some(running.find(|it| it.node.id() == node)?.host.machine)
+    }
+
+    fn launch(self: &Arc<Self>, machine: Machine) -> Process {
+        let host = Host::new(machine);
+        let role = match machine {
+            Machine::Login(_) => Role::Login,
+            Machine::Game(_) => Role::Game,
+            Machine::Space(_) => Role::Space,
+            Machine::Appmgr(_) => Role::Appmgr,
+            _ => Role::Dbmgr,
+        };
+        let surroundings = Surroundings {
+            clock: Clock::starting_at(self.surroundings.clock.unix_time()),
+            directory: self.directory.of(machine),
+            network: self.links.of(&host),
+            metrics: Metrics::default(),
+            ..self.surroundings.clone()
+        };
+        let node = Node::new(role, &surroundings);
+        self.timeline.name(node.id(), machine);
+        node.spawn(self.clone().live(host.clone(), node.clone()));
+        Process {
+            host,
+            node,
+            running: None,
+        }
+    }
+
+    async fn live(self: Arc<Self>, host: Arc<Host>, node: Node) {
+        let (machine, started) = (host.machine, self.start(&host, node.clone()).await);
+        let running = started.unwrap_or_else(|error| panic!("{machine} cannot start: {error:#}"));
+        if let Some(Some(process)) = self.processes.lock().get_mut(&machine) {
+            process.running = Some(running.clone());
+        }
+        match running {
+            Running::Space(space) => space.drained().await,
+            Running::Game(game) => game.drained().await,
+            _ => return,
+        }
+        self.timeline.note(machine, "has drained, and exits");
+        self.processes.lock().insert(machine, None);
+        node.kill();
+        tokio::spawn(async move {
+            sleep(RESTART).await;
+            self.weather.crash(&host);
+            self.follow_faults(machine);
+        });
+    }
+
+    async fn start(&self, host: &Arc<Host>, node: Node) -> anyhow::Result<Running> {
+        let machine = host.machine;
+        let bind = || {
+            Server::bind(
+                &*self.internet.of(host),
+                ([0; 4], 7451).into(),
+                &node.random,
+            )
+        };
+        Ok(match machine {
+            Machine::Login(_) => {
+                let settings = login::Settings {
+                    password_cost: PasswordCost::LOWEST,
+                    ..Default::default()
+                };
+                Running::Login(login::start(node.clone(), bind()?, settings).await?)
+            }
+            Machine::Game(_) => {
+                let settings = game::Settings {
+                    grace: self.blueprint.grace,
+                    ..Default::default()
+                };
+                Running::Game(game::start(node.clone(), bind()?, settings).await?)
+            }
+            Machine::Space(_) => {
+                let probe = self.probe.clone();
+                let blueprint = Blueprint {
+                    probe: Some(Arc::new(move |ticked| probe.visit(machine, ticked))),
+                    ..self.blueprint.clone()
+                };
+                Running::Space(Space::start(node, blueprint, TickPool::inline()).await?)
+            }
+            Machine::Appmgr(_) => {
+                let settings = appmgr::Settings {
+                    admin_token: Some(ADMIN_TOKEN.into()),
+                    empty_world_linger: LINGER,
+                    ..Default::default()
+                };
+                let gateways = [Role::Login, Role::Game].map(|it| (it, Gateways::new(&node, it)));
+                let maps = self.blueprint.maps.list().clone();
+                let appmgr = appmgr::start(node, maps, settings).await?;
+                Running::Appmgr(appmgr.into(), gateways.into())
+            }
+            _ => {
+                let store = FaultyStore {
+                    tables: self.tables.clone(),
+                    machine,
+                    weather: self.weather.clone(),
+                    checks: self.checks.clone(),
+                };
+                dbmgr::start(node, Arc::new(store)).await?;
+                Running::Dbmgr
+            }
+        })
+    }
+}
+
+/// A player's way to `GET /login` and `GET /game`, at each appmgr in turn.
+pub struct AskAppmgrs(pub Arc<Roles>, pub Machine);
+
+impl AskAppmgrs {
+    async fn ask(&self, role: Role) -> Result<Vec<Gateway>, DiscoveryError> {
+        let Self(roles, player) = self;
+        let mut failure = String::from("no appmgr answers");
+        for (machine, running) in roles.running() {
+            let Running::Appmgr(_, gateways) = running else {
+                continue;
+            };
+            if !(roles.weather).are_in_touch(&Host::new(*player), &Host::new(machine)) {
+                sleep(DISCOVERY_PATIENCE).await;
+                continue;
+            }
+            match gateways[&role].choose().await {
+                Ok(Choice { best, alternatives }) => return Ok([vec![best], alternatives].concat()),
+                Err(error) => failure = error.to_string(),
+            }
+        }
+        Err(DiscoveryError(failure))
+    }
+}
+
+#[async_trait]
+impl Discovery for AskAppmgrs {
+    async fn login_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        self.ask(Role::Login).await
+    }
+
+    async fn game_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        self.ask(Role::Game).await
+    }
+}

@@ -1,0 +1,180 @@
+use std::{panic::AssertUnwindSafe, path::Path, time::Duration};
+
+use evershard_client::bots::Behaviour;
+use evershard_space::Blueprint;
+use futures_util::{FutureExt, future::join_all};
+use tokio::time::{Instant, sleep_until, timeout};
+use tracing::Level;
+
+use super::{
+    Cluster, Promises, Report,
+    bot::Bot,
+    checks::{leftovers, recovery},
+    logs, nemesis, probe,
+    timeline::Timeline,
+};
+use crate::Game;
+
+/// Shorter than in production, so that it runs out many times in a run.
+const GRACE: Duration = Duration::from_secs(10);
+/// The last part of a run, in which bots play and nothing fails.
+const CALM: Duration = Duration::from_secs(15);
+const SCRIPT_PATIENCE: Duration = Duration::from_secs(600);
+
+/// Runs a game on a simulated cluster, and checks Evershard's promises and the game's own.
+///
+/// A run has its own runtime, so call it from a plain `#[test]`.
+#[derive(Clone)]
+#[must_use]
+pub struct TestCluster {
+    blueprint: Blueprint,
+    promises: Promises,
+    behaviour: Behaviour,
+    /// Those that faults remove and add.
+    plugins: Vec<String>,
+    bots: usize,
+    replicas: usize,
+    duration: Duration,
+    log_level: Level,
+}
+
+impl TestCluster {
+    /// The game's plugins, maps, bots and invariants: ten bots and two of every role, for two
+    /// minutes.
+    ///
+    /// # Panics
+    ///
+    /// If the game could not start.
+    #[track_caller]
+    pub fn new(game: &Game) -> Self {
+        match Self::with_assets(game, None) {
+            Ok(cluster) => cluster,
+            Err(error) => panic!("{error:#}"),
+        }
+    }
+
+    pub(crate) fn with_assets(game: &Game, folder: Option<&Path>) -> anyhow::Result<Self> {
+        let mut blueprint = game.blueprint(folder)?;
+        let built_in = Blueprint::built_in_plugins();
+        let mut plugins = blueprint.catalog.default_set();
+        plugins.retain(|name| built_in.get(name).is_none());
+        plugins.push("movement".into());
+        blueprint.catalog.insert(probe::saboteur())?;
+        blueprint.grace = GRACE;
+        Ok(Self {
+            blueprint,
+            promises: game.promises.clone(),
+            behaviour: game.bots.clone(),
+            plugins,
+            bots: 10,
+            replicas: 2,
+            duration: Duration::from_secs(120),
+            log_level: Level::INFO,
+        })
+    }
+
+    /// How many bots play.
+    pub fn bots(self, bots: usize) -> Self {
+        Self { bots, ..self }
+    }
+
+    /// What the bots do, if not what the game's own do.
+    pub fn behaviour(self, behaviour: Behaviour) -> Self {
+        Self { behaviour, ..self }
+    }
+
+    /// How many there are of each role.
+    ///
+    /// # Panics
+    ///
+    /// If it is 0.
+    #[track_caller]
+    pub fn replicas(self, replicas: usize) -> Self {
+        assert!(replicas > 0, "a cluster needs one of each role");
+        Self { replicas, ..self }
+    }
+
+    /// How long bots play in [`Self::run`], at least. Faults stop 15 seconds before that.
+    pub fn duration(self, duration: Duration) -> Self {
+        Self { duration, ..self }
+    }
+
+    /// Puts the roles' debug logs on the timeline too. The run stays the same.
+    pub fn verbose(self) -> Self {
+        let log_level = Level::DEBUG;
+        Self { log_level, ..self }
+    }
+
+    /// One run, with faults drawn from the seed.
+    pub fn run(&self, seed: u64) -> Report {
+        self.simulate(seed, self.duration, async |cluster| {
+            let faults = nemesis::run(cluster, self.replicas, &self.plugins);
+            let _ = timeout(self.duration.saturating_sub(CALM), faults).await;
+        })
+    }
+
+    /// One run, with the faults that `script` injects and no others. When it returns they all
+    /// end, and the cluster has to recover. It may take ten simulated minutes.
+    ///
+    /// ```no_run
+    /// use evershard::{prelude::*, sim::{Fault, TestCluster}};
+    ///
+    /// let cluster = TestCluster::new(&Game::new("my-game")).bots(0);
+    /// let report = cluster.script(1, async |cluster| {
+    ///     let ada = cluster.join("ada").await.unwrap();
+    ///     let space = cluster.space_of(ada.view(|view| view.world())).unwrap();
+    ///     cluster.inject(Fault::Crash(space));
+    ///     ada.log_out().await.unwrap();
+    /// });
+    /// report.assert_passed();
+    /// ```
+    pub fn script(&self, seed: u64, script: impl AsyncFnOnce(&Cluster)) -> Report {
+        self.simulate(seed, Duration::ZERO, async |cluster| {
+            // The panic is a violation already, and the report says what led up to it.
+            let script = AssertUnwindSafe(script(cluster)).catch_unwind();
+            if timeout(SCRIPT_PATIENCE, script).await.is_err() {
+                let message = format!("it was still waiting after {SCRIPT_PATIENCE:?}");
+                cluster.roles().timeline.violation("script", message);
+            }
+        })
+    }
+
+    fn simulate(
+        &self,
+        seed: u64,
+        at_least: Duration,
+        faults: impl AsyncFnOnce(&Cluster),
+    ) -> Report {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_time().start_paused(true).build();
+        let runtime = runtime.expect("a runtime without I/O needs nothing from the system");
+        let timeline = runtime.block_on(async { Timeline::new() });
+        let _capture = logs::capture(&timeline, self.log_level);
+        let report = runtime.block_on(async {
+            let earliest_end = Instant::now() + at_least;
+            let (blueprint, promises) = (self.blueprint.clone(), &self.promises);
+            let mut cluster =
+                Cluster::start(blueprint, promises, self.replicas, &timeline, seed).await;
+            cluster.add_bots(self.bots, &self.behaviour);
+            let whole = async {
+                faults(&cluster).await;
+                cluster.heal();
+                (recovery::check(&cluster).await).map_err(|why| ("recovery", why))?;
+                sleep_until(earliest_end).await;
+                join_all(cluster.bots().iter().map(Bot::retire)).await;
+                (leftovers::check(&cluster).await).map_err(|why| ("leftovers", why))
+            };
+            tokio::select! {
+                biased;
+                () = timeline.until_violated() => {}
+                finding = whole => if let Err((checker, why)) = finding {
+                    timeline.violation(checker, why);
+                },
+            }
+            timeline.report(seed)
+        });
+        // Its tasks' spans have to close while their subscriber is still the thread's.
+        drop(runtime);
+        report
+    }
+}
