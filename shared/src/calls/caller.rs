@@ -90,18 +90,24 @@ impl Caller {
                 silence => result = silence,
             }
         }
-        let mut addresses = self.addresses(C::ROLE).await;
-        let first = self.node.random.below(addresses.len() as u64);
-        addresses.rotate_left(first as usize);
-        // The one that has just failed goes last: it may only have lost its link.
-        addresses.sort_by_key(|address| Some(address) == favourite.as_ref());
-        for address in addresses {
+        let mut tried = Vec::new();
+        loop {
+            // Read anew each time: a replacement may have started during the last attempt.
+            let mut addresses = self.addresses(C::ROLE).await;
+            addresses.retain(|address| !tried.contains(address));
+            let first = self.node.random.below(addresses.len() as u64);
+            addresses.rotate_left(first as usize);
+            // The favourite has just failed, but may only have lost its link, so it goes last.
+            addresses.sort_by_key(|address| Some(address) == favourite.as_ref());
+            let Some(address) = addresses.into_iter().next() else {
+                return result;
+            };
+            tried.push(address.clone());
             result = self.call_favouring(address, request).await;
             if is_final(&result) {
-                break;
+                return result;
             }
         }
-        result
     }
 
     /// Calls the node at `address`.
