@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc};
 use evershard_shared::quic::{Sockets, SystemSockets};
 
 use crate::{
-    Account, Client, Discovery, Impairment, Login, LoginError, Pass, Random, UrlError,
+    Account, Client, CloseReason, Discovery, Impairment, Login, LoginError, Pass, Random, UrlError,
     client::Settings,
     discovery::HttpDiscovery,
     socket::{ImpairedSockets, Line},
@@ -97,19 +97,34 @@ impl Connector {
     }
 
     /// Signs in and enters the world as `character`, which is created if it is missing. With
-    /// `None`, that is the one named as the account, or else the account's first.
+    /// `None`, that is the one named as the account, or else the account's first. If the login
+    /// gateway dies or stops meanwhile, it starts again once.
     pub async fn play(
         &self,
         account: Account,
         character: Option<&str>,
     ) -> Result<Client, LoginError> {
+        let pass = match self.fetch_pass(&account, character).await {
+            Err(LoginError::Closed(closed))
+                if matches!(closed.reason, CloseReason::Lost | CloseReason::ShuttingDown) =>
+            {
+                self.fetch_pass(&account, character).await
+            }
+            pass => pass,
+        };
+        self.enter(pass?).await
+    }
+
+    async fn fetch_pass(
+        &self,
+        account: &Account,
+        character: Option<&str>,
+    ) -> Result<Pass, LoginError> {
         let mut login = self.log_in().await?;
         account.sign_in(&mut login).await?;
         let found = account.find_or_create_character(&mut login, character);
         let character = found.await?;
-        let pass = login.select(character).await?;
-        drop(login);
-        self.enter(pass).await
+        login.select(character).await
     }
 
     /// Connects to a login gateway.

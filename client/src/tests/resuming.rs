@@ -114,7 +114,7 @@ async fn a_relocation_passes_over_a_dead_gateway_and_loses_no_call() {
     send(&server.last_connection(), relocate);
     let mut calls = Vec::new();
     for _ in 0..300 {
-        calls.push(client.stop().unwrap());
+        calls.push(client.move_to(Point::new(9.5, 9.5)).unwrap());
         sleep(Duration::from_millis(5)).await;
     }
     for call in calls {
@@ -122,4 +122,20 @@ async fn a_relocation_passes_over_a_dead_gateway_and_loses_no_call() {
     }
     assert_eq!(server.attempts(), [0, 1]);
     assert!(std::iter::from_fn(|| client.try_event()).all(|event| event != Event::Resuming));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_whose_gateway_goes_away_starts_again_once() {
+    use CloseReason::*;
+    let server = Server::start();
+    for (endings, failure) in [
+        (vec![Lost], None),
+        (vec![ShuttingDown], None),
+        (vec![ShuttingDown, ShuttingDown], Some(ShuttingDown)),
+        (vec![Flooding], Some(Flooding)),
+    ] {
+        server.records.lock().login_endings = endings;
+        let played = soon(server.connector.play(Account::guest(), None)).await;
+        assert_eq!(played.err().map(|it| it.close_reason().unwrap()), failure);
+    }
 }

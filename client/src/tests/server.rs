@@ -33,6 +33,8 @@ pub struct Records {
     /// Each connection to the game gateway, in order.
     pub visits: Vec<Visit>,
     pub refuse_tickets: bool,
+    /// How the next logins end, in place of a pass.
+    pub login_endings: Vec<CloseReason>,
 }
 
 pub struct Visit {
@@ -131,6 +133,9 @@ async fn serve_login(
             request::Kind::Create(create) => {
                 records.created.push(create.name.clone());
                 reply::Kind::Created(character(create.name))
+            }
+            request::Kind::Select(_) if let Some(reason) = records.login_endings.pop() => {
+                return connection.close(Closed::new(reason, ""));
             }
             request::Kind::Select(_) => reply::Kind::Selected(login::Selected {
                 token: account.to_string().into(),

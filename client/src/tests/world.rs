@@ -123,7 +123,8 @@ impl World {
 
     fn apply(&mut self, call: Call) {
         self.header.settled = call.number;
-        self.rewind = self.header.tick - call.seen_tick;
+        // A call that was held for a new connection saw the tick of the old one's world.
+        self.rewind = self.header.tick.saturating_sub(call.seen_tick);
         let mut outcome = Outcome {
             number: call.number,
             ..Outcome::default()
