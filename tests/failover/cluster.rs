@@ -109,11 +109,11 @@ impl Cluster {
         Shard { space, node, cord }
     }
 
-    pub async fn dbmgr(&self) -> Cord {
+    pub async fn dbmgr(&self) -> (Node, Cord) {
         let (node, cord) = self.node(Role::Dbmgr);
-        let started = dbmgr::start(node, Arc::new(self.store.clone()));
+        let started = dbmgr::start(node.clone(), Arc::new(self.store.clone()));
         started.await.unwrap();
-        cord
+        (node, cord)
     }
 
     fn node(&self, role: Role) -> (Node, Cord) {

@@ -99,9 +99,15 @@ impl Network for Cord {
         let mut outer = self.network.listen(node).await?;
         let (cord, (accepted, links)) = (self.clone(), mpsc::channel(64));
         tokio::spawn(async move {
-            while let Some(link) = outer.links.recv().await
-                && accepted.send(cord.splice(link)).await.is_ok()
-            {}
+            loop {
+                let link = tokio::select! {
+                    biased;
+                    // A dead node takes no links, so that dialling it fails.
+                    () = accepted.closed() => return None::<()>,
+                    link = outer.links.recv() => link?,
+                };
+                accepted.send(cord.splice(link)).await.ok()?;
+            }
         });
         let address = outer.address;
         Ok(Listener { address, links })

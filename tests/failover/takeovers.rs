@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use evershard::client::Event;
+use evershard::client::{Account, CloseReason, Event, Point};
 use tokio::time::{Instant, sleep};
 
-use crate::{cluster::*, cord::State};
+use crate::{cluster::*, cord::State, game::protos::Gave};
 
 /// At every phase of the lease's renewal and of the gateway's polling.
 async fn players_are_back_within_three_seconds(fail: fn(&Shard)) {
@@ -107,7 +107,7 @@ async fn a_directory_that_is_down_and_then_empty_moves_no_world() {
 async fn a_commit_moves_on_from_a_frozen_dbmgr() {
     let cluster = Cluster::start().await;
     cluster.roles.dbmgr.node().kill();
-    let first = cluster.dbmgr().await;
+    let (_, first) = cluster.dbmgr().await;
     let _space = cluster.space().await;
     let (ada, bob) = cluster.party().await;
     cluster.dbmgr().await;
@@ -120,6 +120,67 @@ async fn a_commit_moves_on_from_a_frozen_dbmgr() {
     first.set(State::Whole);
     give(&ada, "bob", 1).await;
     eventually(async || credits(&bob), Some(108)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_and_a_teleport_move_on_from_a_frozen_dbmgr() {
+    let cluster = Cluster::start().await;
+    cluster.roles.dbmgr.node().kill();
+    let (_, first) = cluster.dbmgr().await;
+    let _space = cluster.space().await;
+    let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);
+    bob.log_out().await.unwrap();
+    cluster.dbmgr().await;
+
+    first.set(State::Cut);
+
+    let (connector, bob) = (cluster.connector(), Account::named("bob", "a password"));
+    let (login, teleport) = tokio::join!(biased; connector.play(bob, None), ada.enter("wreck", ""));
+    assert_eq!(map(&login.unwrap()), "harbor");
+    assert_eq!((teleport.unwrap(), map(&ada)), ((), "wreck".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn commits_find_another_dbmgr_while_the_directory_is_down() {
+    // From the same seed, so that one of the two is the one in use.
+    for victim in 0..2 {
+        let cluster = Cluster::start().await;
+        let dbmgrs = [cluster.roles.dbmgr.node().clone(), cluster.dbmgr().await.0];
+        let _space = cluster.space().await;
+        let (ada, _bob) = cluster.party().await;
+        cluster.trunk.stop_directory();
+
+        dbmgrs[victim].kill();
+
+        give(&ada, "bob", 1).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_coordinators_play_goes_on_and_receipts_and_teleports_wait() {
+    let cluster = Cluster::start().await;
+    let _space = cluster.space().await;
+    let (ada, bob) = cluster.party().await;
+
+    cluster.roles.appmgr.node().kill();
+    cluster.roles.dbmgr.node().kill();
+
+    start_giving(&ada, "bob", 5);
+    sleep(90 * SECOND).await;
+    assert_eq!(credits(&bob), Some(105));
+    let spot = Point::new(4.5, 4.5);
+    ada.move_to(spot).unwrap();
+    let position = async || ada.view(|view| Some(view.me()?.pose()?.point()));
+    eventually(position, Some(spot)).await;
+    let refusal = bob.enter("belt", "").await.unwrap_err().to_string();
+    assert!(refusal.contains("try again"), "{refusal}");
+    assert!(cluster.try_join("cy").await.is_err());
+    let is_receipt = |event: &Event| event.rpc::<Gave>().is_some();
+    assert!(!std::iter::from_fn(|| ada.try_event()).any(|event| is_receipt(&event)));
+
+    cluster.dbmgr().await;
+    event(&ada, is_receipt).await;
+    assert_eq!(ada.stats().resumes, 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -182,4 +243,22 @@ async fn with_no_space_players_are_told_why_and_in_the_end_go_to_their_last_publ
     )
     .await;
     assert_eq!(ada.stats().resumes, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn if_no_space_ever_comes_players_are_logged_out_as_last_committed() {
+    let cluster = Cluster::start().await;
+    let only = cluster.space().await;
+    let (ada, _bob) = cluster.party().await;
+    give(&ada, "bob", 5).await;
+
+    only.node.kill();
+
+    let closed = tokio::time::timeout(300 * SECOND, ada.closed()).await;
+    let closed = closed.expect("it waits for ever");
+    assert_eq!(closed.reason, CloseReason::TryAgain);
+    assert!(closed.message.contains("no space is running"), "{closed}");
+    let _next = cluster.space().await;
+    let ada = cluster.join("ada").await;
+    assert_eq!((map(&ada), credits(&ada)), ("harbor".into(), Some(95)));
 }
