@@ -1,0 +1,163 @@
+//! Players who keep walking, and note how long their world stood still.
+
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use evershard_client::{
+    Account, CallOutcome, Client, Connector, Event, Point, View, WorldEvent, WorldId,
+};
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use tokio::time::{MissedTickBehavior, interval, sleep};
+
+use crate::harness::soon;
+
+const CONCURRENT_LOGINS: usize = 16;
+/// The crowd as a whole turns this often, so that every tick sends every player a packet.
+const TURN_INTERVAL: Duration = Duration::from_millis(5);
+
+pub struct Crowd(Vec<Arc<Player>>);
+
+struct Player {
+    client: Client,
+    notes: Mutex<Notes>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Notes {
+    has_fresh_view: bool,
+    /// When a move was first applied in that view.
+    moved: Option<Instant>,
+    /// The longest wait for a new tick.
+    pause: Duration,
+}
+
+pub struct Report {
+    pub moving: Spread,
+    pub pause: Spread,
+    resumes: u64,
+    disconnects: usize,
+}
+
+/// One time for each player, sorted.
+pub struct Spread(Vec<Duration>);
+
+impl Crowd {
+    pub async fn join(url: &str, count: usize) -> Self {
+        let connector = Connector::new(url).unwrap().with_prediction(false);
+        let join = async |number| {
+            let client = connector.play(Account::guest(), None).await.unwrap();
+            let notes = Mutex::default();
+            let player = Arc::new(Player { client, notes });
+            tokio::spawn(player.clone().play(number, TURN_INTERVAL * count as u32));
+            player
+        };
+        let players = stream::iter(0..count).map(join);
+        Self(players.buffered(CONCURRENT_LOGINS).collect().await)
+    }
+
+    pub fn world(&self) -> WorldId {
+        self.0[0].client.view(View::world)
+    }
+
+    /// Forgets the notes, and returns how many resumes there have been.
+    pub fn begin_measuring(&self) -> u64 {
+        for player in &self.0 {
+            *player.notes.lock() = Notes::default();
+        }
+        self.resumes()
+    }
+
+    /// Waits until everyone has moved in a fresh view, or is disconnected.
+    pub async fn recovery(&self, began: Instant, resumes_before: u64) -> Report {
+        for player in &self.0 {
+            soon(async {
+                while player.notes.lock().moved.is_none() && !player.client.is_closed() {
+                    sleep(Duration::from_millis(50)).await;
+                }
+            })
+            .await;
+        }
+        let notes = || self.0.iter().map(|player| *player.notes.lock());
+        Report {
+            moving: Spread::of(notes().filter_map(|notes| Some(notes.moved? - began))),
+            pause: Spread::of(notes().map(|notes| notes.pause)),
+            resumes: self.resumes() - resumes_before,
+            disconnects: self.0.iter().filter(|it| it.client.is_closed()).count(),
+        }
+    }
+
+    fn resumes(&self) -> u64 {
+        self.0.iter().map(|it| it.client.stats().resumes).sum()
+    }
+}
+
+impl Player {
+    async fn play(self: Arc<Self>, number: usize, turn_every: Duration) {
+        let client = &self.client;
+        // Beside the harbor's spawn, clear of its portals.
+        let mut spots = (number..).map(|n| Point::new(8.5 + (n % 5) as f32, 8.5 + (n % 7) as f32));
+        let mut turn = || drop(client.move_to(spots.next().expect("there is no end")));
+        sleep(TURN_INTERVAL * number as u32).await;
+        let mut turns = interval(turn_every);
+        turns.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let (mut tick, mut ticked) = (0, Instant::now());
+        while !client.is_closed() {
+            let seen = tick;
+            tokio::select! {
+                biased;
+                _ = client.wait_until(|view| view.tick() != seen) => {
+                    let mut notes = self.notes.lock();
+                    notes.pause = notes.pause.max(ticked.elapsed());
+                    (tick, ticked) = (client.view(View::tick), Instant::now());
+                }
+                Some(Event::World(event)) = client.next_event() => match event {
+                    WorldEvent::Entered { .. } => {
+                        self.notes.lock().has_fresh_view = true;
+                        turn();
+                    }
+                    WorldEvent::Outcome { outcome: CallOutcome::Applied, .. } => {
+                        let mut notes = self.notes.lock();
+                        if notes.has_fresh_view {
+                            notes.moved.get_or_insert_with(Instant::now);
+                        }
+                    }
+                    _ => {}
+                },
+                _ = turns.tick() => turn(),
+            }
+        }
+    }
+}
+
+impl Spread {
+    fn of(times: impl Iterator<Item = Duration>) -> Self {
+        let mut times: Vec<_> = times.collect();
+        times.sort_unstable();
+        Self(times)
+    }
+}
+
+impl fmt::Display for Spread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.0.get(self.0.len() / 2), self.0.last()) {
+            (Some(median), Some(slowest)) => {
+                write!(f, "{} and {} ms", median.as_millis(), slowest.as_millis())
+            }
+            _ => write!(f, "never"),
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} resumes, {} disconnects",
+            self.resumes, self.disconnects
+        )
+    }
+}
