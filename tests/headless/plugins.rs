@@ -16,7 +16,7 @@ fn fragile() -> PluginSpec {
             |mut calls: MessageReader<Call<Double>>,
              mut scores: Query<&mut Score>,
              mut control: ResMut<WorldControl>| {
-                for call in calls.read() {
+                if let Some(call) = calls.read().next() {
                     scores.get_mut(call.caller).unwrap().points += 1000;
                     control.save_now();
                     panic!("half done");

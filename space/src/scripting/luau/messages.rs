@@ -1,7 +1,5 @@
 //! Protobuf messages as Luau tables, by field name.
 
-use std::collections::HashMap;
-
 use mlua::{Error, IntoLua, Lua, Result, Table, Value};
 use prost::Message;
 use prost_reflect::{
@@ -131,16 +129,16 @@ impl Converter<'_> {
             }
             return Ok(Field::List(items));
         }
-        let (mut entries, (key_kind, value_kind)) = (HashMap::new(), entry_kinds(&kind)?);
+        let (mut entries, (key_kind, value_kind)) = (Vec::new(), entry_kinds(&kind)?);
         table.for_each(|key: Value, value: Value| {
             let key = self
                 .write_one(field, &key_kind, &key, depth)?
                 .into_map_key();
             let key = key.ok_or_else(|| misfit(field, "other keys"))?;
-            entries.insert(key, self.write_one(field, &value_kind, &value, depth)?);
+            entries.push((key, self.write_one(field, &value_kind, &value, depth)?));
             Ok(())
         })?;
-        Ok(Field::Map(entries))
+        Ok(Field::Map(entries.into_iter().collect()))
     }
 
     fn write_one(
