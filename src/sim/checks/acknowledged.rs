@@ -27,7 +27,7 @@ impl Checker for Acknowledged {
                 }
                 Ok(())
             }
-            Observation::Answered(commit, answer)
+            Observation::Answered(commit, answer, _)
                 if answer.result() == commit_answer::Result::Applied =>
             {
                 self.check_commit(commit, answer).map_err(|problem| {

@@ -1,8 +1,12 @@
 //! A character's data changes, and it gets a holder, only with the next commit of that world.
+//! A world that was superseded or closed is told so, whatever its commit says.
 
 use std::sync::Arc;
 
-use evershard_shared::ids::WorldId;
+use evershard_shared::{
+    ids::{Epoch, WorldId},
+    proto::store::commit_answer,
+};
 
 use super::{Checker, Finding, Observation};
 use crate::sim::Saved;
@@ -11,34 +15,46 @@ pub struct Fencing;
 
 impl Checker for Fencing {
     fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding {
-        let Observation::Stored(before) = observation else {
-            return Ok(());
-        };
-        for (id, now) in &saved.characters {
-            let Some(was) = before
-                .characters
-                .get(id)
-                .filter(|was| !Arc::ptr_eq(was, now))
-            else {
-                continue;
-            };
-            let committed = |world: Option<WorldId>| {
-                world.is_some_and(|world| has_committed(world, before, saved))
-            };
-            if was.sections != now.sections && !committed(was.world()) {
-                return Err(format!(
-                    "character {id} changed without a commit of its holder"
-                ));
-            }
-            if let Some(world) = now.world()
-                && was.world() != Some(world)
-                && !committed(Some(world))
+        match observation {
+            Observation::Stored(before) => check_changes(before, saved),
+            Observation::Answered(commit, answer, before)
+                if !before.is_current(WorldId(commit.world), Epoch(commit.epoch))
+                    && answer.result() != commit_answer::Result::WrongEpoch =>
             {
-                return Err(format!("world {world} got character {id} without a commit"));
+                let (world, epoch, result) = (commit.world, commit.epoch, answer.result());
+                Err(format!(
+                    "epoch {epoch} of world {world} is over, but was told {result:?}"
+                ))
             }
+            _ => Ok(()),
         }
-        Ok(())
     }
+}
+
+fn check_changes(before: &Saved, saved: &Saved) -> Finding {
+    for (id, now) in &saved.characters {
+        let Some(was) = before
+            .characters
+            .get(id)
+            .filter(|was| !Arc::ptr_eq(was, now))
+        else {
+            continue;
+        };
+        let committed =
+            |world: Option<WorldId>| world.is_some_and(|world| has_committed(world, before, saved));
+        if was.sections != now.sections && !committed(was.world()) {
+            return Err(format!(
+                "character {id} changed without a commit of its holder"
+            ));
+        }
+        if let Some(world) = now.world()
+            && was.world() != Some(world)
+            && !committed(Some(world))
+        {
+            return Err(format!("world {world} got character {id} without a commit"));
+        }
+    }
+    Ok(())
 }
 
 pub fn has_committed(world: WorldId, before: &Saved, after: &Saved) -> bool {

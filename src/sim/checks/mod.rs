@@ -31,8 +31,8 @@ pub type Finding = Result<(), String>;
 pub enum Observation<'a> {
     /// A transaction landed. This is what the store held before it.
     Stored(&'a Saved),
-    /// dbmgr answered a commit.
-    Answered(&'a Commit, &'a CommitAnswer),
+    /// dbmgr answered a commit, which was sent when the store held this.
+    Answered(&'a Commit, &'a CommitAnswer, &'a Saved),
     /// dbmgr answered a load.
     Loaded(&'a WorldLoaded),
     /// The plugins of a world have run, on this space.

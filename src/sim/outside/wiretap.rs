@@ -19,7 +19,7 @@ use prost::Message;
 use tokio::sync::oneshot;
 
 use crate::sim::{
-    Machine,
+    Machine, Saved,
     checks::{Checks, Observation},
     timeline::Timeline,
 };
@@ -92,7 +92,8 @@ pub struct Conversation<'a> {
 }
 
 enum Question {
-    Commit(Commit),
+    /// With what the store held as it was sent.
+    Commit(Commit, Arc<Saved>),
     Load,
 }
 
@@ -130,7 +131,8 @@ impl<'a> Conversation<'a> {
                 for release in &commit.releases {
                     announce(Moment::Release, commit.world, Some(release.character));
                 }
-                self.unanswered.lock().insert(id, Question::Commit(commit));
+                let question = Question::Commit(commit, self.wiretap.checks.saved());
+                self.unanswered.lock().insert(id, question);
             }
             LoadWorld::METHOD => {
                 announce(Moment::Load, decode::<LoadWorld>(body).world, None);
@@ -150,8 +152,8 @@ impl<'a> Conversation<'a> {
         let ReplyFrame { id, result } = decode(frame.clone());
         let (question, checks) = (self.unanswered.lock().remove(&id), &self.wiretap.checks);
         match (question, result) {
-            (Some(Question::Commit(commit)), Some(reply_frame::Result::Body(body))) => {
-                checks.observe(Observation::Answered(&commit, &decode(body)));
+            (Some(Question::Commit(commit, before)), Some(reply_frame::Result::Body(body))) => {
+                checks.observe(Observation::Answered(&commit, &decode(body), &before));
             }
             (Some(Question::Load), Some(reply_frame::Result::Body(body))) => {
                 checks.observe(Observation::Loaded(&decode(body)));

@@ -1,4 +1,6 @@
-//! Draws faults from the seed: some at any time, and some aimed at a step of the protocol.
+//! Draws faults from the seed: some at any time, some aimed at a step of the protocol, and plots.
+
+mod plots;
 
 use std::time::Duration;
 
@@ -51,13 +53,14 @@ pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String]) {
         biased;
         nemesis.keep_doing(pace, || nemesis.strike()),
         nemesis.keep_doing(2 * pace, || nemesis.ambush()),
+        nemesis.keep_doing(3000, || nemesis.plot()),
         nemesis.keep_doing(1000, || nemesis.unsettle_a_bot()),
     );
 }
 
 impl Nemesis<'_> {
     /// Starts `deed` about every `pace` milliseconds, whether or not the last has ended.
-    async fn keep_doing<F: Future<Output = ()>>(&self, pace: u64, deed: impl Fn() -> F) {
+    async fn keep_doing<F: Future>(&self, pace: u64, deed: impl Fn() -> F) {
         let mut under_way = FuturesUnordered::new();
         loop {
             let all = async {
@@ -77,18 +80,12 @@ impl Nemesis<'_> {
 
     /// Strikes those who take part in a step, while its call or its answer is on the way.
     async fn ambush(&self) {
-        let moment = self.cluster.next(self.pick(&MOMENTS));
-        let Ok(Scene {
-            caller,
-            world,
-            character,
-        }) = timeout(AMBUSH_PATIENCE, moment).await
-        else {
+        let Some(scene) = self.await_moment(self.pick(&MOMENTS)).await else {
             return;
         };
+        let Scene { caller, world, .. } = scene;
         sleep(self.millis(self.pick(&[0, 6, 6, 100]))).await;
-        let mut bots = self.cluster.bots().iter();
-        if let Some(bot) = bots.position(|bot| character.is_some() && bot.character() == character)
+        if let Some(bot) = self.bot_in(scene)
             && self.random.below(2) == 0
         {
             self.cluster.inject(Fault::Bot(bot, self.pick(&WHIMS)));
@@ -99,6 +96,17 @@ impl Nemesis<'_> {
         if let Some(fault) = self.draw(victim, Some(world)) {
             self.cluster.suffer(fault, self.span()).await;
         }
+    }
+
+    async fn await_moment(&self, moment: Moment) -> Option<Scene> {
+        timeout(AMBUSH_PATIENCE, self.cluster.next(moment))
+            .await
+            .ok()
+    }
+
+    fn bot_in(&self, scene: Scene) -> Option<usize> {
+        let (character, mut bots) = (scene.character?, self.cluster.bots().iter());
+        bots.position(|bot| bot.character() == Some(character))
     }
 
     async fn unsettle_a_bot(&self) {

@@ -1,0 +1,130 @@
+//! Games with a bug each, which a run has to report.
+
+use std::time::Duration;
+
+use evershard::{
+    prelude::*,
+    sim::{Cluster, Fault, Machine, Report, TestCluster, sleep},
+};
+
+use crate::game::{
+    protos::{Gave, Give, LayMine, Mine, Wallet},
+    ships,
+};
+
+fn run(bug: fn(&mut App), script: impl AsyncFnOnce(&Cluster)) -> Report {
+    let cluster = TestCluster::new(&ships().plugin("bug", bug));
+    cluster.bots(0).replicas(1).script(1, script)
+}
+
+#[track_caller]
+fn assert_caught(report: &Report, checker: &str, message: &str) {
+    let first = report.violations.first().expect("it passed");
+    assert!(
+        first.checker == checker && first.message.contains(message),
+        "{report}"
+    );
+}
+
+#[test]
+fn credits_from_nowhere_are_caught_and_the_report_says_what_led_there() {
+    fn compensate(mut joined: MessageReader<Joined>, mut wallets: Query<&mut Wallet>) {
+        for joined in joined.read().filter(|it| it.cause == JoinCause::Reloaded) {
+            wallets.get_mut(joined.entity).unwrap().credits += 1;
+        }
+    }
+    let report = run(
+        |app| _ = app.add_systems(Update, compensate),
+        async |cluster| {
+            let ada = cluster.join("ada").await.unwrap();
+            sleep(Duration::from_secs(1)).await;
+            cluster.inject(Fault::Panic(ada.view(|view| view.world())));
+            ada.closed().await;
+        },
+    );
+    assert_caught(&report, "credits", "101 credits, of 100");
+    let text = report.to_string();
+    for line in [
+        "panic in world 1",
+        "space-0    a tick panicked",
+        "seed 1 FAILED",
+    ] {
+        assert!(text.contains(line), "{line:?} is not in:\n{text}");
+    }
+}
+
+#[test]
+fn a_receipt_that_is_not_durable_is_caught() {
+    fn thank(mut calls: MessageReader<Call<Give>>, mut rpcs: Rpcs) {
+        for call in calls.read() {
+            let (to, credits) = (call.to.clone(), call.credits);
+            rpcs.send(To::Player(call.caller), Gave { to, credits });
+        }
+    }
+    let report = run(
+        |app| _ = app.add_systems(Update, thank),
+        async |cluster| {
+            let (ada, _bob) = (
+                cluster.join("ada").await.unwrap(),
+                cluster.join("bob").await.unwrap(),
+            );
+            cluster.inject(Fault::Crash(Machine::Store));
+            ada.call(&Give {
+                to: "bob".into(),
+                credits: 7,
+            })
+            .unwrap();
+            ada.closed().await;
+        },
+    );
+    assert_caught(
+        &report,
+        "payments",
+        "told of 7 credits given, and 0 are saved",
+    );
+}
+
+#[test]
+fn a_mine_that_an_enemy_sees_is_caught() {
+    fn reveal(mines: Query<Entity, Added<Mine>>, mut commands: Commands) {
+        for mine in &mines {
+            (commands.entity(mine)).insert(AudienceOf::<Mine>::new(Audience::InRange));
+        }
+    }
+    let report = run(
+        |app| _ = app.add_systems(Update, reveal),
+        async |cluster| {
+            let (ada, _bob) = (
+                cluster.join("ada").await.unwrap(),
+                cluster.join("bob").await.unwrap(),
+            );
+            ada.call(&LayMine {}).unwrap();
+            ada.closed().await;
+        },
+    );
+    assert_caught(&report, "secrecy", "character 2 saw the ships.Mine");
+}
+
+#[test]
+fn a_plugins_own_panic_is_caught() {
+    fn stumble(mut joined: MessageReader<Joined>) {
+        assert!(joined.read().next().is_none(), "who goes there");
+    }
+    let report = run(
+        |app| _ = app.add_systems(Update, stumble),
+        async |cluster| drop(cluster.join("ada").await),
+    );
+    assert_caught(&report, "no panics", "who goes there");
+}
+
+#[test]
+fn a_cluster_that_does_not_let_players_back_in_is_caught() {
+    let game = Game::new("closed").plugin("door", |app: &mut App| {
+        app.check_creation(|_| Err("closed for repairs".into()));
+    });
+    let report = TestCluster::new(&game)
+        .bots(1)
+        .replicas(1)
+        .script(1, async |_| {});
+    assert_caught(&report, "recovery", "player-0 is not playing");
+}

@@ -1,0 +1,107 @@
+//! Each scripted fault really happens, and a payment outlives it.
+
+use std::time::Duration;
+
+use evershard::{
+    client::{Client, CloseReason, Event, View},
+    sim::{Cluster, Fault, Machine, Moment, TestCluster, sleep},
+};
+
+use crate::game::{
+    protos::{Gave, Give, Wallet},
+    ships,
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Ada and Bob are in one world, and log out afterwards.
+fn with_two_players(script: impl AsyncFnOnce(&Cluster, &Client)) {
+    let report = TestCluster::new(&ships())
+        .bots(0)
+        .script(1, async |cluster| {
+            let (ada, bob) = (
+                cluster.join("ada").await.unwrap(),
+                cluster.join("bob").await.unwrap(),
+            );
+            script(cluster, &ada).await;
+            cluster.heal();
+            let _ = tokio::join!(ada.log_out(), bob.log_out());
+        });
+    report.assert_passed();
+}
+
+fn pay(ada: &Client) {
+    let to = "bob".into();
+    ada.call(&Give { to, credits: 30 }).unwrap();
+}
+
+fn saved_credits(cluster: &Cluster) -> Vec<u64> {
+    let saved = cluster.saved();
+    let wallets = saved
+        .characters()
+        .filter_map(|it| it.get::<Wallet>("wallet"));
+    wallets.map(|wallet| wallet.credits).collect()
+}
+
+#[test]
+fn a_frozen_space_stands_still_and_then_goes_on() {
+    with_two_players(async |cluster, ada| {
+        let space = cluster.space_of(ada.view(View::world)).unwrap();
+        cluster.inject(Fault::Freeze(space));
+        pay(ada);
+        sleep(SECOND * 4 / 5).await;
+        assert!(!saved_credits(cluster).contains(&70));
+        cluster.end(&Fault::Freeze(space));
+        ada.next_rpc::<Gave>().await.unwrap();
+        assert_eq!(cluster.space_of(ada.view(View::world)), Some(space));
+    });
+}
+
+#[test]
+fn a_commit_that_lands_as_its_space_dies_is_applied_once() {
+    with_two_players(async |cluster, ada| {
+        let first = cluster.next(Moment::Commit).await;
+        pay(ada);
+        while saved_credits(cluster) != [70, 130] {
+            sleep(Duration::from_millis(1)).await;
+        }
+        cluster.inject(Fault::Crash(first.caller));
+        let has_paid =
+            |view: &View| view.me().and_then(|me| me.get()) == Some(Wallet { credits: 70 });
+        sleep(4 * SECOND).await;
+        assert!(ada.view(has_paid));
+        assert!(
+            cluster
+                .space_of(first.world)
+                .is_some_and(|space| space != first.caller)
+        );
+        assert_eq!(saved_credits(cluster), [70, 130]);
+    });
+}
+
+#[test]
+fn a_receipt_waits_while_the_stores_answers_cannot_arrive() {
+    with_two_players(async |cluster, ada| {
+        for dbmgr in [0, 1].map(Machine::Dbmgr) {
+            cluster.inject(Fault::OneWayPartition(Machine::Store, dbmgr));
+        }
+        pay(ada);
+        sleep(5 * SECOND).await;
+        let mut events = std::iter::from_fn(|| ada.try_event());
+        assert!(!events.any(|event: Event| event.rpc::<Gave>().is_some()));
+        cluster.heal();
+        ada.next_rpc::<Gave>().await.unwrap();
+        assert_eq!(saved_credits(cluster), [70, 130]);
+    });
+}
+
+#[test]
+fn a_clock_that_is_far_ahead_refuses_tickets() {
+    with_two_players(async |cluster, ada| {
+        for game in [0, 1].map(Machine::Game) {
+            cluster.inject(Fault::ClockSkew(game, 300));
+        }
+        ada.cut_link();
+        assert_eq!(ada.closed().await.reason, CloseReason::BadTicket);
+    });
+}
