@@ -2,6 +2,7 @@
 //! `login.proto` has the conversation.
 
 mod accounts;
+mod argon;
 mod characters;
 mod conversation;
 mod handover;

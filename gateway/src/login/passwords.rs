@@ -1,9 +1,6 @@
 use std::sync::Arc;
 
-use argon2::{
-    Argon2, Params,
-    password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
-};
+use argon2::{CustomizedPasswordHasher, Params, PasswordHash, PasswordVerifier};
 use evershard_shared::{
     node::Node,
     proto::login::{Refusal, Refused},
@@ -11,7 +8,7 @@ use evershard_shared::{
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Settings, refusal::refuse};
+use super::{Settings, argon::Argon, refusal::refuse};
 use crate::StartError;
 
 const MAX_PASSWORD_BYTES: usize = 1024;
@@ -58,7 +55,7 @@ impl Password {
 /// Hashes passwords, a few at a time and off the I/O threads.
 pub struct Hasher {
     node: Node,
-    argon2: Argon2<'static>,
+    params: Params,
     turns: Arc<Semaphore>,
 }
 
@@ -69,7 +66,7 @@ impl Hasher {
             .map_err(|error| StartError::PasswordCost(error.to_string()))?;
         Ok(Self {
             node: node.clone(),
-            argon2: params.into(),
+            params,
             turns: Arc::new(Semaphore::new(settings.concurrent_hashes.max(1))),
         })
     }
@@ -77,8 +74,9 @@ impl Hasher {
     /// A PHC string, with a fresh salt.
     pub async fn hash(&self, password: Password) -> Result<String, argon2::password_hash::Error> {
         let salt = self.node.random.bytes::<16>();
-        self.run(move |argon2| {
-            let hash = argon2.hash_password_with_salt(password.0.as_bytes(), &salt)?;
+        let params = self.params.clone();
+        self.run(move || {
+            let hash = Argon.hash_password_with_params(password.0.as_bytes(), &salt, params)?;
             Ok(hash.to_string())
         })
         .await
@@ -91,21 +89,20 @@ impl Hasher {
             let _ = self.hash(password).await;
             return false;
         };
-        self.run(move |argon2| {
-            argon2
+        self.run(move || {
+            Argon
                 .verify_password(password.0.as_bytes(), &stored)
                 .is_ok()
         })
         .await
     }
 
-    async fn run<T: Send + 'static>(&self, work: impl FnOnce(Argon2) -> T + Send + 'static) -> T {
+    async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         let turn = self.turns.clone().acquire_owned().await;
-        let argon2 = self.argon2.clone();
         let work = move || {
             // Held by the work, which goes on even if its client hangs up.
             let _turn = turn;
-            work(argon2)
+            work()
         };
         self.node.blocking.run(work).await
     }
