@@ -15,6 +15,8 @@ use crate::sim::Saved;
 pub struct Acknowledged {
     /// The store just after each commit of each epoch, where commit 0 is the load.
     landed: BTreeMap<(WorldId, Epoch, u64), Arc<Saved>>,
+    /// The first answer to each commit that has claims.
+    answers: BTreeMap<(WorldId, Epoch, u64), CommitAnswer>,
 }
 
 impl Checker for Acknowledged {
@@ -42,10 +44,10 @@ impl Checker for Acknowledged {
 }
 
 impl Acknowledged {
-    fn check_commit(&self, commit: &Commit, answer: &CommitAnswer) -> Finding {
+    fn check_commit(&mut self, commit: &Commit, answer: &CommitAnswer) -> Finding {
         let world = WorldId(commit.world);
-        let saved = self.landed.get(&(world, Epoch(commit.epoch), commit.seq));
-        let saved = saved.ok_or("it never landed")?;
+        let key = (world, Epoch(commit.epoch), commit.seq);
+        let saved = self.landed.get(&key).ok_or("it never landed")?;
         for write in &commit.character_writes {
             let stored = saved.character(CharacterId(write.character));
             let stored = stored.map_or(&[][..], |character| &character.sections);
@@ -62,6 +64,10 @@ impl Acknowledged {
         }
         if answer.verdicts.len() != commit.claims.len() {
             return Err("its claims have no verdicts".into());
+        }
+        if !commit.claims.is_empty() && self.answers.entry(key).or_insert(answer.clone()) != answer
+        {
+            return Err("with other verdicts than the first time".into());
         }
         let mut granted = answer.verdicts.iter().flat_map(|it| &it.character);
         granted.try_for_each(|held| check_handed(held, world, saved))

@@ -30,17 +30,16 @@ impl Nemesis<'_> {
 
     /// A login reaches the world that its character is just leaving, so two worlds claim it.
     async fn race_for_a_character(&self) -> Option<()> {
-        let bot = self.bot()?;
-        self.cluster.inject(Fault::Bot(bot, Whim::LogInTwice));
-        sleep(Duration::from_millis(100) + self.millis(200)).await;
-        self.cluster.inject(Fault::Bot(bot, Whim::Teleport));
-        let space = self.any(Machine::Space);
-        let hindrance = self.pick(&[
-            Fault::LostAnswers(space),
-            Fault::Freeze(space),
-            Fault::Partition(space, self.any(Machine::Game)),
-        ]);
-        self.suffer_all([hindrance], self.millis(1000)).await
+        self.cluster.inject(Fault::Bot(self.bot()?, Whim::Teleport));
+        let scene = self.await_moment(Moment::Release).await?;
+        self.cluster
+            .inject(Fault::Bot(self.bot_in(scene)?, Whim::LogInTwice));
+        // Until the release lands, the store sends the new login to the old world.
+        let dbmgrs = (0..self.replicas).map(Machine::Dbmgr);
+        let cuts = dbmgrs.map(|dbmgr| Fault::OneWayPartition(scene.caller, dbmgr));
+        self.suffer_all(cuts, Duration::from_millis(300) + self.millis(700))
+            .await;
+        self.lose_a_verdict().await
     }
 
     /// A commit arrives after a takeover, with a number that the next epoch may have reached too.
