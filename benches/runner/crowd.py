@@ -83,6 +83,9 @@ def play(sandbox: Sandbox, url: str, game: Server, space: Server, bots: int, sec
     time.sleep(seconds)
     after, cpu, elapsed = space.metrics(), game.cpu_seconds() - cpu, time.monotonic() - start
     rss_mb = game.rss_mb()
+    if crowd.poll() is not None:
+        ended = summary(crowd)
+        raise Failure(f"only {ended['entered']} bots entered in time: {ended['error_messages']}")
     seen = _players_seen(observers)
     return Load(
         bots=summary(crowd),

@@ -9,6 +9,7 @@ from .table import Row, Target, note
 OURS, BARE_LOOP, COLYSEUS, REPLICON = "Evershard", "bare loop", "Colyseus", "bevy_replicon"
 CPU, BYTES, RSS = "cpu_ms_per_tick", "bytes_per_client_tick", "rss_mb"
 TICK_BUDGET_MS = 1000 / TICK_HZ
+QUIET_JSON = ("--json", "--log", "warn")
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Worlds:
         # Views take about 30 ticks to fill the margin of their range.
         few_ticks = ["--warm-up", 30, "--ticks", 40 // self.shrink]
         if who == OURS:
-            return [evershard(), "bench", "plaza", "--json", *ticks]
+            return [evershard(), "bench", "plaza", *QUIET_JSON, *ticks]
         if who == BARE_LOOP:
             return [peer("bare-loop"), *ticks]
         if who == COLYSEUS:
@@ -90,7 +91,7 @@ class Worlds:
     def dungeons(self) -> list[Row]:
         worlds = 500 // self.shrink
         note(f"dungeons: {worlds}")
-        command = (evershard(), "bench", "dungeons", "--json", "--worlds", worlds, "--players")
+        command = (evershard(), "bench", "dungeons", *QUIET_JSON, "--worlds", worlds, "--players")
         full, empty = (output(*command, players)[0] for players in (5, 0))
         what = f"{worlds} dungeons of 5"
         return [
