@@ -195,8 +195,8 @@ fn import_bevy(out: &Path, messages: &[OwnMessage]) -> std::io::Result<()> {
 /// Includes the packages, brings their messages to the top, and describes each.
 fn front_file(messages: &[OwnMessage]) -> String {
     use heck::{ToSnakeCase, ToUpperCamelCase};
-    let mut text = format!(
-        "#[allow(dead_code, missing_docs, clippy::all)]\nmod packages {{ include!(\"packages.rs\"); }}\n\
+    let mut text = String::from(
+        "#[allow(dead_code, missing_docs, clippy::all)]\nmod packages { include!(\"packages.rs\"); }\n\
          const DESCRIPTORS: &[u8] = include_bytes!(\"descriptors.bin\");\n"
     );
     for package in messages

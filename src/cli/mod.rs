@@ -65,6 +65,9 @@ enum Command {
     Replay(replay::Options),
     /// Run the whole cluster under simulated faults, from a seed
     Sim(sim::Options),
+    /// Measure what worlds cost on this machine
+    #[command(subcommand)]
+    Bench(crate::bench::Command),
     /// Write the crate of a new game
     New(new::Options),
 }
@@ -115,6 +118,7 @@ fn execute(
         Command::Path(options) => assets::path(&options, json),
         Command::Replay(options) => replay::run(game, &options, json),
         Command::Sim(options) => sim::run(game, &options, json),
+        Command::Bench(command) => crate::bench::run(command, json),
         Command::New(options) => new::run(&options, json),
     }
 }

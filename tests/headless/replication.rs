@@ -295,7 +295,7 @@ fn following_a_shared_path_costs_almost_nothing_and_stays_true() {
         bytes_per_walker_and_tick(false),
     );
     assert!(
-        shared < 0.8 && (7.0..7.5).contains(&unshared),
+        shared < 0.8 && (5.0..5.6).contains(&unshared),
         "{shared} and {unshared}"
     );
 }

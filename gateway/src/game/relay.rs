@@ -12,10 +12,12 @@ use prost::Message;
 use tokio::{
     sync::{Notify, mpsc},
     task::yield_now,
-    time::timeout,
+    time::{sleep, timeout},
 };
 
 const DIAL_PATIENCE: Duration = Duration::from_secs(5);
+/// Events gather for this long after a frame, or each would cost both ends a packet.
+const FRAME_PAUSE: Duration = Duration::from_millis(4);
 /// A `ToSpace` takes no more events once it has this many bytes.
 const FRAME_BYTES: usize = 256 << 10;
 /// With this many bytes waiting for the link, datagrams are dropped.
@@ -115,6 +117,7 @@ impl Relay {
                     return;
                 }
             }
+            sleep(FRAME_PAUSE).await;
         }
     }
 

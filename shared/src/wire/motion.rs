@@ -1,10 +1,11 @@
 //! Where an entity is and where it is going: the most frequent thing on the wire.
 //!
 //! ```text
-//! flags  u8      1 wide, 2 has height, 4 walks a path, 8 steers, 16 has no position (ends the record)
+//! flags  u8, unless none is set: 240, + 1 wide, + 2 has height, + 4 walks a path, + 8 steers.
+//!        255 means that it has no position, and ends the record.
+//! yaw    u8 below 240, in 1/240 turns
 //! x, z   u16 LE each, or if wide, zigzag varints; in 1/64 units
 //! y      zigzag varint, in 1/64 units; if it has height
-//! yaw    u8, in 1/256 turns
 //! if it walks or steers:
 //!   since  varint: the tick of x and z
 //!   speed  f32 LE, in units a tick
@@ -24,11 +25,13 @@ pub const SHARED_WAYPOINTS: usize = 8;
 /// A world renews a course at least this often, which bounds the work of following one.
 pub const COURSE_TICKS: u64 = 100;
 
+/// A first byte from here on holds flags, which spares the commonest record a byte for them.
+const YAW_STEPS: u8 = 240;
 const WIDE: u8 = 1;
 const HEIGHT: u8 = 2;
 const WALKS: u8 = 4;
 const STEERS: u8 = 8;
-const NOWHERE: u8 = 16;
+const NOWHERE: u8 = 255;
 
 /// A place and a heading.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -45,8 +48,22 @@ pub struct Pose {
 
 impl Pose {
     /// Its place on the ground.
+    #[inline]
     pub fn point(&self) -> Point {
         Point::new(self.x, self.z)
+    }
+
+    /// The whole record of a motion without a course, if this pose needs no flags.
+    #[inline]
+    pub fn plain_record(&self) -> Option<[u8; 5]> {
+        let [x0, x1] = u16::try_from(quantise(self.x)).ok()?.to_le_bytes();
+        let [z0, z1] = u16::try_from(quantise(self.z)).ok()?.to_le_bytes();
+        (quantise(self.y) == 0).then(|| [self.yaw_byte(), x0, x1, z0, z1])
+    }
+
+    #[inline]
+    fn yaw_byte(&self) -> u8 {
+        nearest(self.yaw * (f32::from(YAW_STEPS) / TAU)).rem_euclid(YAW_STEPS.into()) as u8
     }
 
     /// The same height, moved to `point` and turned towards `direction` unless that is zero.
@@ -129,9 +146,11 @@ impl Motion {
             Course::Path(_) => WALKS,
             Course::Steer(_) => STEERS,
         };
-        out.push(
-            course | if narrow.is_none() { WIDE } else { 0 } | if y != 0 { HEIGHT } else { 0 },
-        );
+        let flags = course | (WIDE * u8::from(narrow.is_none())) | (HEIGHT * u8::from(y != 0));
+        if flags != 0 {
+            out.push(YAW_STEPS + flags);
+        }
+        out.push(pose.yaw_byte());
         match narrow {
             Some((x, z)) => out.extend((u32::from(x) | u32::from(z) << 16).to_le_bytes()),
             None => [x, z]
@@ -141,7 +160,6 @@ impl Motion {
         if y != 0 {
             varint::put_signed(out, y);
         }
-        out.push(((pose.yaw / TAU * 256.0).round() as i32) as u8);
         if course != 0 {
             varint::put(out, motion.tick);
             out.extend(motion.speed.to_le_bytes());
@@ -168,10 +186,11 @@ impl Motion {
 
     /// Reads one record, from a packet of `tick`.
     pub fn decode(input: &mut &[u8], tick: u64) -> Result<Option<Self>, WireError> {
-        let [flags] = varint::take_array(input)?;
-        if flags & NOWHERE != 0 {
-            return Ok(None);
-        }
+        let (flags, [yaw]) = match varint::take_array(input)? {
+            [NOWHERE] => return Ok(None),
+            [first] if first >= YAW_STEPS => (first - YAW_STEPS, varint::take_array(input)?),
+            yaw => (0, yaw),
+        };
         let mut axis = || match flags & WIDE {
             0 => varint::take_array(input).map(|bytes| i32::from(u16::from_le_bytes(bytes))),
             _ => varint::take_signed(input),
@@ -182,14 +201,13 @@ impl Motion {
         } else {
             0
         };
-        let [yaw] = varint::take_array(input)?;
         let mut motion = Self {
             tick,
             pose: Pose {
                 x: restore(x),
                 y: restore(y),
                 z: restore(z),
-                yaw: f32::from(yaw) / 256.0 * TAU,
+                yaw: f32::from(yaw) / f32::from(YAW_STEPS) * TAU,
             },
             ..Self::default()
         };
@@ -213,8 +231,15 @@ impl Motion {
     }
 }
 
+#[inline]
 fn quantise(units: f32) -> i32 {
-    (units / PRECISION).round() as i32
+    nearest(units / PRECISION)
+}
+
+/// `round` is a call into the C library on most targets.
+#[inline]
+fn nearest(value: f32) -> i32 {
+    (f64::from(value) + 0.5_f64.copysign(value.into())) as i32
 }
 
 fn restore(steps: i32) -> f32 {
@@ -256,9 +281,14 @@ mod tests {
     }
 
     #[test]
-    fn a_pose_on_the_ground_takes_six_bytes_and_tile_centres_are_exact() {
+    fn a_pose_on_the_ground_takes_five_bytes_and_tile_centres_are_exact() {
         let motion = at(4.5, 0.0, 1000.5);
-        assert_eq!(round_trip(&motion), (motion, 6));
+        let mut bytes = Vec::new();
+        Motion::encode(Some(&motion), &mut bytes);
+        assert_eq!(motion.pose.plain_record().unwrap(), *bytes);
+        assert_eq!(round_trip(&motion), (motion, 5));
+        assert_eq!(at(4.5, 0.1, 4.5).pose.plain_record(), None);
+        assert_eq!(at(-0.1, 0.0, 4.5).pose.plain_record(), None);
     }
 
     #[test]

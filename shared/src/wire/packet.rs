@@ -9,7 +9,9 @@
 //!   settled  varint: the number of the last call on channel 0 that this state reflects
 //!   rpcs     varint count; each a varint length and an `Rpc`
 //! body (also the `state` of a frame)
-//!   count    u16 LE; each a varint slot and a motion record
+//!   count    u16 LE; each:
+//!     group  varint: it stands for the eight slots from group * 8
+//!     mask   u8: a bit for each of them, lowest first, whose motion record follows
 //!   then to the end, each:
 //!     slot   varint
 //!     kind   varint: the component's id * 2, + 1 if it was removed
@@ -23,6 +25,9 @@ use crate::proto::world::Rpc;
 
 /// The largest state packet. It fits the smallest datagram that QUIC and WebTransport allow.
 pub const MAX_PACKET: usize = 1100;
+
+/// How many slots share the two bytes that say which of them have a motion record.
+pub const GROUP_SLOTS: usize = 8;
 
 /// What precedes a packet's body.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,6 +48,7 @@ pub struct Header {
 
 impl Header {
     /// Appends the header.
+    #[inline]
     pub fn encode(&self, out: &mut Vec<u8>) {
         out.push(self.view);
         for number in [
@@ -82,7 +88,9 @@ impl Header {
 /// Assembles a body from bytes that were encoded once for all clients.
 #[derive(Default)]
 pub struct Body {
-    motion_count: u16,
+    group_count: u16,
+    /// The last group, and where its mask is.
+    last_group: Option<(u32, usize)>,
     motions: Vec<u8>,
     components: Vec<u8>,
 }
@@ -91,12 +99,48 @@ impl Body {
     /// The most that an entry adds to the bytes that it is given.
     pub const ENTRY_OVERHEAD: usize = 10;
 
-    /// Adds a motion record. A body holds at most 65,535.
+    /// What a body has besides its entries.
+    pub const COUNT_BYTES: usize = 2;
+
+    /// Adds a motion record. It is shorter if it follows that of a lower slot of its group.
     #[inline]
     pub fn put_motion(&mut self, slot: u32, record: &[u8]) {
-        self.motion_count += 1;
-        varint::put(&mut self.motions, slot.into());
+        let (group, bit) = (
+            slot / GROUP_SLOTS as u32,
+            1 << (slot as usize % GROUP_SLOTS),
+        );
+        match self.last_group {
+            Some((last, mask)) if last == group && self.motions[mask] < bit => {
+                self.motions[mask] |= bit;
+            }
+            _ => self.begin_group(group, bit),
+        }
         self.motions.extend_from_slice(record);
+    }
+
+    /// Adds the motion records of the slots that `mask` picks from a group. `write` puts them at
+    /// the start of its buffer, and returns their length.
+    #[inline]
+    pub fn put_motions<const ROOM: usize>(
+        &mut self,
+        group: u32,
+        mask: u8,
+        write: impl FnOnce(&mut [u8; ROOM]) -> usize,
+    ) {
+        self.begin_group(group, mask);
+        let start = self.motions.len();
+        self.motions.extend_from_slice(&[0; ROOM]);
+        let length = self.motions.last_chunk_mut().map_or(0, write);
+        self.motions.truncate(start + length);
+    }
+
+    /// A body holds at most 65,535 groups.
+    #[inline]
+    fn begin_group(&mut self, group: u32, mask: u8) {
+        self.group_count += 1;
+        varint::put(&mut self.motions, group.into());
+        self.last_group = Some((group, self.motions.len()));
+        self.motions.push(mask);
     }
 
     /// Adds a component's value, or its removal.
@@ -117,13 +161,16 @@ impl Body {
     }
 
     /// Whether it has no entry.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
     /// Appends the body, and empties it for the next.
+    #[inline]
     pub fn drain_into(&mut self, out: &mut Vec<u8>) {
-        out.extend(std::mem::take(&mut self.motion_count).to_le_bytes());
+        self.last_group = None;
+        out.extend(std::mem::take(&mut self.group_count).to_le_bytes());
         out.append(&mut self.motions);
         out.append(&mut self.components);
     }
@@ -146,8 +193,12 @@ pub fn read_body(
 ) -> Result<(), WireError> {
     let input = &mut input;
     for _ in 0..u16::from_le_bytes(varint::take_array(input)?) {
-        let slot = varint::take_u32(input)?;
-        apply(slot, Entry::Motion(Motion::decode(input, tick)?))?;
+        let first = varint::take_u32(input)?.checked_mul(GROUP_SLOTS as u32);
+        let first = first.ok_or_else(|| WireError("a slot is too large".into()))?;
+        let [mask] = varint::take_array(input)?;
+        for offset in (0..GROUP_SLOTS as u32).filter(|offset| mask >> offset & 1 == 1) {
+            apply(first + offset, Entry::Motion(Motion::decode(input, tick)?))?;
+        }
     }
     while !input.is_empty() {
         let (slot, kind) = (varint::take_u32(input)?, varint::take_u32(input)?);

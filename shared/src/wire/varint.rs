@@ -3,12 +3,13 @@
 use super::WireError;
 
 #[inline]
-pub fn put(out: &mut Vec<u8>, value: u64) {
-    if value < 0x80 {
-        out.push(value as u8);
-    } else {
-        prost::encoding::encode_varint(value, out);
+pub fn put(out: &mut Vec<u8>, mut value: u64) {
+    // prost's goes through `BufMut`, which copies each byte with a call.
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
     }
+    out.push(value as u8);
 }
 
 pub fn put_signed(out: &mut Vec<u8>, value: i32) {

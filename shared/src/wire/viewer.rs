@@ -4,7 +4,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    CallId, CallOutcome, CallRefused, MAIN_LANE, View, WireError,
+    BULK_LANE, CallId, CallOutcome, CallRefused, MAIN_LANE, View, WireError,
     calls::{Calls, Outgoing},
     lanes::Lanes,
     packet::Header,
@@ -246,12 +246,9 @@ impl Viewer {
         };
         if std::mem::take(&mut self.ack_owed) {
             let applied = self.lanes.applied();
-            let used = applied
-                .iter()
-                .rposition(|&count| count > 0)
-                .map_or(0, |last| last + 1);
             message.ack = Some(Ack {
-                frames: applied[..used].to_vec(),
+                frames: applied[usize::from(MAIN_LANE)],
+                bulk_frames: applied[usize::from(BULK_LANE)],
                 ..self.received
             });
         }

@@ -77,6 +77,12 @@ impl<T: Copy> Cells<T> {
 
     /// Every item at most `radius` from `centre`, in an order that depends on the items alone.
     pub fn within(&self, centre: Point, radius: f32) -> impl Iterator<Item = (Point, T)> + '_ {
+        let around = self.rows_around(centre, radius).flatten().copied();
+        around.filter(move |(point, _)| squared_distance(*point, centre) <= radius * radius)
+    }
+
+    /// Those items and some more, in a few runs.
+    pub fn rows_around(&self, centre: Point, radius: f32) -> impl Iterator<Item = &[(Point, T)]> {
         let (left, top) = self.column_and_row(Point::new(centre.x - radius, centre.z - radius));
         let (right, bottom) = self.column_and_row(Point::new(centre.x + radius, centre.z + radius));
         let rows = if self.items.is_empty() || radius.is_nan() || radius < 0.0 {
@@ -84,17 +90,15 @@ impl<T: Copy> Cells<T> {
         } else {
             top..bottom + 1
         };
-        rows.flat_map(move |row| {
+        rows.map(move |row| {
             let cell = |column: usize| self.starts[row * self.columns + column] as usize;
             &self.items[cell(left.min(right))..cell(right + 1)]
         })
-        .filter(move |(point, _)| squared_distance(*point, centre) <= radius * radius)
-        .copied()
     }
 
     fn column_and_row(&self, point: Point) -> (usize, usize) {
         let index = |offset: f32, count: usize| {
-            ((offset * self.cells_per_unit) as usize).min(count.saturating_sub(1))
+            ((offset * self.cells_per_unit) as u32 as usize).min(count.saturating_sub(1))
         };
         (
             index(point.x - self.origin.x, self.columns),
@@ -108,6 +112,7 @@ impl<T: Copy> Cells<T> {
     }
 }
 
+#[inline]
 pub(crate) fn squared_distance(a: Point, b: Point) -> f32 {
     (a.x - b.x) * (a.x - b.x) + (a.z - b.z) * (a.z - b.z)
 }

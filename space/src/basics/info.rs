@@ -16,6 +16,8 @@ pub struct WorldInfo {
     map: Arc<Map>,
     tick: u64,
     tick_hz: u32,
+    /// How many a tick may use. It never changes the result.
+    pub(crate) threads: usize,
     pub(crate) maps: Maps,
     pub(crate) enter_policy: Option<EnterPolicy>,
 }
@@ -27,6 +29,7 @@ impl WorldInfo {
             map,
             tick: 0,
             tick_hz: blueprint.tick_hz,
+            threads: 1,
             maps: blueprint.maps.clone(),
             enter_policy: blueprint.enter_policy.clone(),
         }

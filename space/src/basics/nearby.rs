@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
 use evershard_shared::terrain::Point;
@@ -8,14 +10,21 @@ const CELL_SIZE: f32 = 8.0;
 
 /// Finds entities by where they were when this tick's `PreUpdate` began.
 #[derive(Resource, Default)]
-pub struct Nearby(Cells<Entity>);
+pub struct Nearby {
+    places: Vec<(Point, Entity)>,
+    /// Made by the first question, so that a tick without any pays little.
+    cells: OnceLock<Cells<Entity>>,
+}
 
 impl Nearby {
     /// Every entity at most `radius` from `centre`, with its place.
     pub fn within(&self, centre: Point, radius: f32) -> impl Iterator<Item = (Entity, Point)> + '_ {
-        self.0
-            .within(centre, radius)
-            .map(|(point, entity)| (entity, point))
+        let cells = self.cells.get_or_init(|| {
+            let mut cells = Cells::default();
+            cells.rebuild(CELL_SIZE, self.places.iter().copied());
+            cells
+        });
+        (cells.within(centre, radius)).map(|(point, entity)| (entity, point))
     }
 }
 
@@ -26,11 +35,10 @@ fn index(
     mut removed: RemovedComponents<Position>,
 ) {
     if removed.read().count() > 0 || !moved.is_empty() {
-        nearby.0.rebuild(
-            CELL_SIZE,
-            all.iter()
-                .map(|(entity, position)| (position.point(), entity)),
-        );
+        let Nearby { places, cells } = &mut *nearby;
+        cells.take();
+        places.clear();
+        (all.iter()).for_each(|(entity, position)| places.push((position.point(), entity)));
     }
 }
 

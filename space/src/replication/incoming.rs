@@ -1,24 +1,27 @@
-//! Clients' acknowledgements and calls.
+//! Clients' calls.
 //!
 //! Bevy keeps messages in order only within one type. So that a channel's calls take effect in
 //! the order in which they were made, a tick takes only a run of one type from each channel.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     ops::Deref,
 };
 
 use bevy_ecs::prelude::*;
 use evershard_shared::{
     ids::CharacterId,
-    proto::{game::CloseReason, world},
+    proto::{game::CloseReason, relay::Close, world},
     wire::CHANNELS,
 };
 
-use super::{Sights, registry::Registry, sight::Sight};
+use super::{
+    registry::Registry,
+    sight::{Sight, Sights},
+};
 use crate::{
     basics::WorldInfo,
-    world::links::{Link, Links, Received},
+    world::links::{Links, Received, close},
 };
 
 /// A correct client has fewer calls unanswered than this.
@@ -39,6 +42,8 @@ pub struct Call<T: Send + Sync + 'static> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Origin {
     pub character: CharacterId,
+    /// The index of its client's sight.
+    pub sight: usize,
     pub rpc: u32,
     /// `None` if it is unreliable.
     pub channel: Option<u8>,
@@ -83,117 +88,115 @@ pub(super) struct Inbound {
     waiting_bytes: usize,
     received: [u64; CHANNELS as usize],
     last_unreliable: u64,
+    /// How many unreliable calls have run, and in which tick.
+    unreliable_run: (usize, u64),
     /// By RPC: how much of its burst is used, as of a tick.
     usage: BTreeMap<u32, (f32, u64)>,
-    /// The last call on channel 0 that has run.
-    pub settled: u64,
-    /// Of this tick's reliable calls.
-    pub outcomes: Vec<world::Outcome>,
+}
+
+/// A client whose calls are being run.
+struct Caller<'a> {
+    index: usize,
+    sight: &'a mut Sight,
 }
 
 pub(super) fn receive(world: &mut World) {
-    world.resource_scope(|world, mut links: Mut<Links>| {
-        world.resource_scope(|world, mut sights: Mut<Sights>| {
-            let tick = world.resource::<WorldInfo>().tick();
-            for (character, sight) in &mut sights.0 {
-                if let Some(link) = links.by_character.get_mut(character) {
-                    read_link(world, link, sight, tick);
-                }
-                if sight.inbound.waiting_count > 0 {
-                    (0..CHANNELS).for_each(|channel| run_channel(world, sight, channel));
+    let received = std::mem::take(&mut world.resource_mut::<Links>().received);
+    if received.is_empty() && world.resource::<Sights>().calling.is_empty() {
+        return;
+    }
+    world.resource_scope(|world, sights: Mut<Sights>| {
+        let Sights { all, calling, .. } = sights.into_inner();
+        let mut evicted = BTreeSet::new();
+        for message in received {
+            let (index, address) = message.from;
+            let sight = all.get_mut(index).and_then(Option::as_mut);
+            if let Some(sight) =
+                sight.filter(|it| it.address == address && !evicted.contains(&index))
+            {
+                calling.insert(index);
+                let character = sight.character;
+                if let Err(close) = queue(world, &mut Caller { index, sight }, message) {
+                    evicted.insert(index);
+                    let mut links = world.resource_mut::<Links>();
+                    links.evictions.push((character, close));
                 }
             }
+        }
+        calling.retain(|&index| {
+            let Some(sight) = &mut all[index] else {
+                return false;
+            };
+            let mut caller = Caller { index, sight };
+            (0..CHANNELS).for_each(|channel| run_channel(world, &mut caller, channel));
+            caller.sight.inbound.waiting_count > 0
         });
     });
 }
 
-fn read_link(world: &mut World, link: &mut Link, sight: &mut Sight, tick: u64) {
-    let mut unreliable_left = CALLS_PER_TICK;
-    for Received { message, reliable } in std::mem::take(&mut link.received) {
-        if let Some(ack) = &message.ack {
-            sight.acknowledge(ack, tick);
+/// Runs the unreliable calls at once. The error is why the client has to go.
+fn queue(world: &mut World, caller: &mut Caller, message: Received) -> Result<(), Close> {
+    let violation = |why| close(CloseReason::ProtocolViolation, why);
+    let tick = world.resource::<WorldInfo>().tick();
+    for call in message.calls {
+        let rpc = world.resource::<Registry>().rpc(call.rpc);
+        let rpc = rpc.ok_or_else(|| violation("a call names no RPC of the schema"))?;
+        let (channel, inbound) = (usize::from(rpc.channel), &mut caller.sight.inbound);
+        if rpc.unreliable {
+            let (count, last_tick) = inbound.unreliable_run;
+            let count = if last_tick == tick { count } else { 0 };
+            if call.number > inbound.last_unreliable && count < CALLS_PER_TICK {
+                (inbound.last_unreliable, inbound.unreliable_run) =
+                    (call.number, (count + 1, tick));
+                let _nobody_to_tell = run(world, caller, &call, None);
+            }
+            continue;
         }
-        for call in message.calls {
-            let rpc = world.resource::<Registry>().rpc(call.rpc);
-            let Some((channel, unreliable)) =
-                rpc.map(|rpc| (usize::from(rpc.channel), rpc.unreliable))
-            else {
-                return link.evict(
-                    CloseReason::ProtocolViolation,
-                    "a call names no RPC of the schema",
-                );
-            };
-            let inbound = &mut sight.inbound;
-            if unreliable {
-                if call.number > inbound.last_unreliable && unreliable_left > 0 {
-                    (inbound.last_unreliable, unreliable_left) = (call.number, unreliable_left - 1);
-                    let _nobody_to_tell = run(world, sight, &call, None);
-                }
-                continue;
-            }
-            if !reliable || call.number != inbound.received[channel] + 1 {
-                return link.evict(
-                    CloseReason::ProtocolViolation,
-                    "a reliable call is out of order",
-                );
-            }
-            inbound.received[channel] = call.number;
-            (inbound.waiting_count, inbound.waiting_bytes) = (
-                inbound.waiting_count + 1,
-                inbound.waiting_bytes + call.payload.len(),
-            );
-            // A copy, or it would keep its gateway's whole message alive while it waits.
-            inbound.waiting[channel].push_back(world::Call {
-                payload: call.payload.to_vec().into(),
-                ..call
-            });
-            if inbound.waiting_count > MAX_WAITING_CALLS
-                || inbound.waiting_bytes > MAX_WAITING_BYTES
-            {
-                return link.evict(CloseReason::Flooding, "too many calls are waiting");
-            }
+        if !message.reliable || call.number != inbound.received[channel] + 1 {
+            return Err(violation("a reliable call is out of order"));
+        }
+        inbound.received[channel] = call.number;
+        inbound.waiting_count += 1;
+        inbound.waiting_bytes += call.payload.len();
+        inbound.waiting[channel].push_back(call);
+        if inbound.waiting_count > MAX_WAITING_CALLS || inbound.waiting_bytes > MAX_WAITING_BYTES {
+            return Err(close(CloseReason::Flooding, "too many calls are waiting"));
         }
     }
+    Ok(())
 }
 
-fn run_channel(world: &mut World, sight: &mut Sight, channel: u8) {
-    let Some(first) = sight.inbound.waiting[usize::from(channel)]
-        .front()
-        .map(|call| call.rpc)
-    else {
+fn run_channel(world: &mut World, caller: &mut Caller, channel: u8) {
+    let waiting = &caller.sight.inbound.waiting[usize::from(channel)];
+    let Some(first) = waiting.front().map(|call| call.rpc) else {
         return;
     };
-    let mixes = world
-        .resource::<Registry>()
-        .rpc(first)
-        .is_some_and(|rpc| !rpc.keeps_order);
+    let rpc = world.resource::<Registry>().rpc(first);
+    let mixes = rpc.is_some_and(|rpc| !rpc.keeps_order);
     for _ in 0..CALLS_PER_TICK {
-        let Some(call) = sight.inbound.waiting[usize::from(channel)]
-            .pop_front_if(|call| mixes || call.rpc == first)
-        else {
+        let waiting = &mut caller.sight.inbound.waiting[usize::from(channel)];
+        let Some(call) = waiting.pop_front_if(|call| mixes || call.rpc == first) else {
             return;
         };
-        let refusal = run(world, sight, &call, Some(channel)).err();
-        let inbound = &mut sight.inbound;
-        (inbound.waiting_count, inbound.waiting_bytes) = (
-            inbound.waiting_count - 1,
-            inbound.waiting_bytes - call.payload.len(),
-        );
-        inbound.outcomes.push(world::Outcome {
+        let refusal = run(world, caller, &call, Some(channel)).err();
+        let sight = &mut *caller.sight;
+        sight.inbound.waiting_count -= 1;
+        sight.inbound.waiting_bytes -= call.payload.len();
+        sight.outcomes.push(world::Outcome {
             channel: channel.into(),
             number: call.number,
             refusal,
             reply: None,
         });
         if channel == 0 {
-            inbound.settled = call.number;
+            sight.settled = call.number;
         }
     }
 }
 
 fn run(
     world: &mut World,
-    sight: &mut Sight,
+    Caller { index, sight }: &mut Caller,
     call: &world::Call,
     channel: Option<u8>,
 ) -> Result<(), String> {
@@ -225,6 +228,7 @@ fn run(
     };
     let origin = Origin {
         character: sight.character,
+        sight: *index,
         rpc: call.rpc,
         channel,
         number: call.number,

@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use bevy_ecs::prelude::*;
 use evershard_shared::ids::{CharacterId, NetId};
 
-use super::{Sights, records::Records, registry::Registry};
+use super::{Sights, records::Records, registry::Registry, slots::Mark};
 use crate::{Position, world::Seen};
 
 pub(crate) fn sight_of(world: &World, character: CharacterId) -> Option<BTreeMap<NetId, Seen>> {
-    let sight = world.get_resource::<Sights>()?.0.get(&character)?;
+    let mut sights = world.get_resource::<Sights>()?.all.iter().flatten();
+    let slots = &sights.find(|sight| sight.character == character)?.slots;
     let (records, registry) = (world.resource::<Records>(), world.resource::<Registry>());
-    let entities = sight.pairs.iter().flatten().map(|pair| {
-        let record = &records.records[pair.record as usize];
+    let entities = slots.chosen(|block| block[Mark::Used]).map(|slot| {
+        let record = &records.records[slots.record(slot) as usize];
+        let shown = slots.pairs[slot as usize].shown;
         let values = record.values.iter().enumerate();
         let components = values.filter_map(|(position, value)| {
-            registry.as_decoded(value.component, record.value_for(pair, position)?)
+            registry.as_decoded(value.component, record.value_for(shown, position)?)
         });
         let seen = Seen {
             point: world.get::<Position>(record.entity).map(|at| at.point()),

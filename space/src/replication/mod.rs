@@ -1,8 +1,9 @@
 //! The `replication` plugin: what each client sees of a world, and the calls both ways.
 //!
-//! Each tick, [`collect`] encodes whatever changed, once, into [`records`]. Then each client's
-//! [`sight`] is brought up to date ([`interest`]), and its frames and packets are put together
-//! by copying those bytes ([`sending`]). [`incoming`] and [`outgoing`] carry the calls.
+//! Each tick, [`collect`] and [`tracking`] encode whatever changed, once, into [`records`]. Then
+//! each client's [`slots`] are brought up to date ([`survey`], by the rules of [`interest`]), and
+//! its frames and packets are put together by copying those bytes ([`sender`]). [`incoming`] and
+//! [`outgoing`] carry the calls.
 
 mod audience;
 mod collect;
@@ -11,23 +12,25 @@ mod incoming;
 mod intended;
 mod interest;
 mod outgoing;
+mod pulses;
 mod records;
 mod registry;
 mod rewind;
 #[cfg(feature = "scripting")]
 mod rpc_access;
 mod rpc_rules;
+mod sender;
 mod sending;
 mod sight;
+mod slots;
+mod survey;
 mod tracking;
-
-use std::collections::BTreeMap;
 
 pub use audience::{Audience, AudienceOf, InTeam, Priority};
 use bevy_app::{App, Plugin};
 use bevy_ecs::prelude::*;
 pub use component_rules::ComponentRules;
-use evershard_shared::{ids::CharacterId, proto::Described};
+use evershard_shared::proto::Described;
 pub use incoming::Call;
 pub(crate) use intended::sight_of;
 pub use outgoing::{Rpcs, To};
@@ -36,8 +39,8 @@ pub use rewind::Rewind;
 pub(crate) use rpc_access::RpcAccess;
 pub use rpc_rules::RpcRules;
 
-use self::{outgoing::Outgoing, records::Records, registry::Registry, sight::Sight};
-use crate::{plugin_host::Phase, scripting, world::links::Links};
+use self::{outgoing::Outgoing, records::Records, registry::Registry, sight::Sights};
+use crate::{plugin_host::Phase, scripting};
 
 /// How a world replicates. Change it while the world runs, or in a plugin's `Startup`.
 #[derive(Resource, Clone, Debug)]
@@ -137,7 +140,12 @@ impl Plugin for ReplicationPlugin {
             .insert_resource(Sights::default())
             .add_systems(
                 Phase::Receive,
-                (registry::follow_plugins, follow_links, incoming::receive).chain(),
+                (
+                    registry::follow_plugins,
+                    sight::follow_links,
+                    incoming::receive,
+                )
+                    .chain(),
             )
             .add_systems(
                 Phase::Replicate,
@@ -149,26 +157,5 @@ impl Plugin for ReplicationPlugin {
                 )
                     .chain(),
             );
-    }
-}
-
-#[derive(Resource, Default)]
-struct Sights(BTreeMap<CharacterId, Sight>);
-
-/// Gives each new view a fresh sight, and drops those of clients that have gone.
-fn follow_links(links: Res<Links>, mut sights: ResMut<Sights>) {
-    sights.0.retain(|character, sight| {
-        let link = links.by_character.get(character);
-        link.is_some_and(|link| link.address == sight.address && link.entity.is_some())
-    });
-    if sights.0.len() < links.by_character.len() {
-        for (&character, link) in &links.by_character {
-            if let Some(entity) = link.entity {
-                sights
-                    .0
-                    .entry(character)
-                    .or_insert_with(|| Sight::new(character, entity, link.address));
-            }
-        }
     }
 }

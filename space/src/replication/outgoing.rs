@@ -12,16 +12,18 @@ use evershard_shared::{
 use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Value};
 
 use super::{
-    Call, InTeam, ReplicationSettings, RpcRules, Sights,
+    Call, InTeam, RpcRules,
     collect::MAX_VALUE_BYTES,
     incoming::Origin,
     interest::Viewpoint,
+    pulses::GONE,
     records::Records,
     registry::{Registry, RpcType, can_name_entities},
-    sight::Sight,
+    sight::{Sight, Sights},
+    slots::Mark,
 };
 use crate::{
-    basics::{Character, StableId, cells::squared_distance},
+    basics::{Character, StableId},
     descriptors,
     world::commits::SaveSchedule,
 };
@@ -237,13 +239,7 @@ impl Outgoing {
 
 impl Post {
     /// Call it before the survey, which forgets the entities that were despawned this tick.
-    pub fn for_client(
-        &self,
-        sight: &Sight,
-        from: &Viewpoint,
-        records: &Records,
-        settings: &ReplicationSettings,
-    ) -> Vec<&Addressed> {
+    pub fn for_client(&self, sight: &Sight, from: &Viewpoint) -> Vec<&Addressed> {
         let own = self
             .for_one
             .get(&sight.character)
@@ -251,51 +247,46 @@ impl Post {
         if own.is_empty() && self.for_many.is_empty() {
             return Vec::new();
         }
-        let pair = |record: u32| {
-            sight
-                .pairs
-                .iter()
-                .flatten()
-                .find(|pair| pair.record == record)
+        let has = |record: u32, mark: Mark| {
+            let slot = sight.slots.find(record);
+            slot.is_some_and(|slot| sight.slots.has(slot, mark))
         };
         let sees = |record: u32| {
             // The search is slow, and only matters in the margin.
             let in_range = from.is_in_range(record, false)
-                || (from.is_in_range(record, true)
-                    && pair(record).is_some_and(|pair| pair.in_range));
-            match records.pulses[record as usize].gone {
-                true => pair(record).is_some_and(|pair| pair.spawned),
+                || (from.is_in_range(record, true) && has(record, Mark::InRange));
+            match from.records.pulses.is(record, GONE) {
+                true => has(record, Mark::Spawned),
                 false => from.parts(record, in_range) != 0,
             }
         };
         let is_addressed = |call: &Addressed| match &call.to {
             To::Player(_) | To::Everyone => true,
-            To::Team(team) => from.team == Some(team),
+            To::Team(team) => from.team() == Some(team),
             To::Viewers(_) => sees(call.named[0]),
-            To::InRange(point) => from
-                .point
-                .is_some_and(|own| squared_distance(own, *point) <= settings.view_radius.powi(2)),
+            To::InRange(point) => from.reaches(*point, false),
         };
         let is_allowed = |call: &Addressed| {
             call.named
                 .iter()
                 .all(|&record| from.parts(record, true) != 0 || sees(record))
         };
-        let mut indices: Vec<usize> = self.for_many.iter().chain(own).copied().collect();
+        let is_for_client = |&index: &usize| {
+            let call = &self.calls[index];
+            is_addressed(call) && is_allowed(call)
+        };
+        let candidates = self.for_many.iter().chain(own).copied();
+        let mut indices: Vec<usize> = candidates.filter(is_for_client).collect();
         indices.sort_unstable();
-        indices
-            .into_iter()
-            .map(|index| &self.calls[index])
-            .filter(|call| is_addressed(call) && is_allowed(call))
-            .collect()
+        indices.iter().map(|&index| &self.calls[index]).collect()
     }
 }
 
 fn settle(registry: &Registry, sights: &mut Sights, origin: Origin, answer: Answer) {
-    let outcomes = sights
-        .0
-        .get_mut(&origin.character)
-        .map(|sight| &mut sight.inbound.outcomes);
+    let sight = sights.all.get_mut(origin.sight).and_then(Option::as_mut);
+    let outcomes = sight
+        .filter(|sight| sight.character == origin.character)
+        .map(|sight| &mut sight.outcomes);
     let same = |outcome: &&mut evershard_shared::proto::world::Outcome| {
         (Some(outcome.channel), outcome.number) == (origin.channel.map(u32::from), origin.number)
     };

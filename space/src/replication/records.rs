@@ -3,18 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{terrain::Point, wire::motion::Motion};
+use evershard_shared::wire::motion::Motion;
 use tracing::error;
 
-use super::{Audience, InTeam, sight::Pair, tracking::Ghost};
-use crate::basics::{StableId, cells::Cells};
+use super::{
+    Audience, InTeam,
+    pulses::{CHANGED, FAR, GONE, MOVED, Pulses, RULED, ShortMotion, UNDER_WAY, UNSETTLED},
+    slots::ones,
+    tracking::Ghost,
+};
+use crate::basics::StableId;
 
 /// One bit for each part of a record: bit 0 for its motion, bit i + 1 for `values[i]`.
 pub(super) type Parts = u64;
 pub(super) const MOTION: Parts = 1;
 /// A value over this size does not go in a state packet.
 const LARGE_BYTES: usize = 512;
-const NO_RECORD: u32 = u32::MAX;
+/// A record that stands for no entity and never changes, so that free slots need no test.
+pub(super) const NOBODY: u32 = 0;
 
 pub(super) struct Value {
     pub component: u32,
@@ -45,7 +51,10 @@ pub(super) struct Record {
     pub entity: Entity,
     pub id: StableId,
     pub born: u64,
-    pub motion: Vec<u8>,
+    /// Its motion record, if that is too long for a [`ShortMotion`].
+    long_motion: Vec<u8>,
+    /// The components that changed this tick, if it is flagged [`CHANGED`].
+    pub changed: Parts,
     pub ghost: Option<Ghost>,
     pub values: Vec<Value>,
     pub relations: Relations,
@@ -56,22 +65,6 @@ pub(super) struct Record {
     listed: Vec<Far>,
 }
 
-/// What every client's loop reads of every entity in its view, kept small and together.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Pulse {
-    /// The parts that changed this tick.
-    pub changed: Parts,
-    pub point: Option<Point>,
-    pub motion_len: u8,
-    /// Its motion has a course.
-    pub under_way: bool,
-    /// Who sees what of it has to be worked out again.
-    pub unsettled: bool,
-    /// A game's rule decides, so that is needed every tick.
-    pub ruled: bool,
-    pub gone: bool,
-}
-
 /// An audience that distance does not limit.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Far {
@@ -80,76 +73,105 @@ pub(super) enum Far {
     Team(InTeam),
 }
 
-#[derive(Resource, Default)]
+#[derive(Resource)]
 pub(super) struct Records {
     pub records: Vec<Record>,
-    pub pulses: Vec<Pulse>,
-    pub cells: Cells<u32>,
-    /// Whether `cells` is out of date.
-    pub moved: bool,
+    pub pulses: Pulses,
     /// This tick's unsettled records.
     pub unsettled: Vec<u32>,
     /// Records whose entities have no id yet.
     pub new: Vec<u32>,
     far: BTreeSet<(Far, u32)>,
+    ruled_count: usize,
     /// By entity index.
-    of_entity: Vec<u32>,
+    of_entity: Vec<(Entity, u32)>,
     of_id: BTreeMap<StableId, u32>,
     free: Vec<u32>,
 }
 
+const VACANT: (Entity, u32) = (Entity::PLACEHOLDER, NOBODY);
+
+impl Default for Records {
+    fn default() -> Self {
+        let mut pulses = Pulses::default();
+        pulses.reset(NOBODY as usize);
+        Self {
+            records: vec![Record::new(Entity::PLACEHOLDER)],
+            pulses,
+            unsettled: Vec::new(),
+            new: Vec::new(),
+            far: BTreeSet::new(),
+            ruled_count: 0,
+            of_entity: Vec::new(),
+            of_id: BTreeMap::new(),
+            free: Vec::new(),
+        }
+    }
+}
+
 impl Records {
+    #[inline]
     pub fn find(&self, entity: Entity) -> Option<u32> {
-        let index = *self.of_entity.get(entity.index_u32() as usize)?;
-        (index != NO_RECORD && self.records[index as usize].entity == entity).then_some(index)
+        let (known, index) = *self.of_entity.get(entity.index_u32() as usize)?;
+        (known == entity).then_some(index)
     }
 
     pub fn find_id(&self, id: StableId) -> Option<u32> {
         self.of_id.get(&id).copied()
     }
 
+    /// Whether a game's rule decides who sees anything.
+    pub fn has_rules(&self) -> bool {
+        self.ruled_count > 0
+    }
+
     pub fn find_or_add(&mut self, entity: Entity) -> u32 {
         if let Some(index) = self.find(entity) {
             return index;
         }
-        let mut motion = Vec::new();
-        Motion::encode(None, &mut motion);
-        let record = Record {
-            entity,
-            id: StableId::default(),
-            born: 0,
-            motion,
-            ghost: None,
-            values: Vec::new(),
-            relations: Relations::default(),
-            reach: Reach::default(),
-            large: 0,
-            weight: 1.0,
-            listed: Vec::new(),
-        };
         let index = self.free.pop().unwrap_or(self.records.len() as u32);
         if index as usize == self.records.len() {
-            self.records.push(record);
-            self.pulses.push(Pulse::default());
+            self.records.push(Record::new(entity));
         } else {
-            self.records[index as usize] = record;
+            self.records[index as usize] = Record::new(entity);
         }
-        self.pulses[index as usize] = Pulse {
-            motion_len: 1,
-            ..Pulse::default()
-        };
+        self.pulses.reset(index as usize);
+        let mut nowhere = Vec::new();
+        Motion::encode(None, &mut nowhere);
+        self.set_motion(index, &nowhere);
         let place = entity.index_u32() as usize;
         if self.of_entity.len() <= place {
-            self.of_entity.resize(place + 1, NO_RECORD);
+            self.of_entity.resize(place + 1, VACANT);
         }
         // A despawned entity's index may be in use again before its record is known to be gone.
-        let former = std::mem::replace(&mut self.of_entity[place], index);
-        if former != NO_RECORD {
+        let (_, former) = std::mem::replace(&mut self.of_entity[place], (entity, index));
+        if former != NOBODY {
             self.bury(former);
         }
         self.new.push(index);
         self.unsettle(index);
         index
+    }
+
+    pub fn motion(&self, index: u32) -> &[u8] {
+        let short = self.pulses.motions[index as usize].get();
+        short.unwrap_or_else(|| &self.records[index as usize].long_motion)
+    }
+
+    #[inline]
+    pub fn set_motion(&mut self, index: u32, record: &[u8]) {
+        let (known, new) = (
+            &mut self.pulses.motions[index as usize],
+            ShortMotion::new(record),
+        );
+        let mut differs = std::mem::replace(known, new) != new;
+        if new.get().is_none() {
+            let known = &mut self.records[index as usize].long_motion;
+            differs |= known != record;
+            record.clone_into(known);
+        }
+        self.pulses.longest_motion = self.pulses.longest_motion.max(new.len);
+        self.pulses.flags[index as usize] |= MOVED * u8::from(differs);
     }
 
     pub fn name(&mut self, index: u32, id: StableId, tick: u64) {
@@ -191,7 +213,9 @@ impl Records {
         } else {
             record.large & !part
         };
-        self.pulses[index as usize].changed |= part;
+        let earlier = Parts::from(self.pulses.is(index, CHANGED)) * record.changed;
+        record.changed = earlier | part;
+        self.pulses.set(index, CHANGED, true);
         if value.bytes.replace(bytes).is_none() {
             value.audience = audience;
             self.unsettle(index);
@@ -215,13 +239,13 @@ impl Records {
 
     /// The entity was despawned. Its record stays for this tick, for the calls that name it.
     pub fn bury(&mut self, index: u32) {
-        self.pulses[index as usize].gone = true;
-        self.moved = true;
+        self.pulses.set(index, GONE, true);
         self.unsettle(index);
     }
 
     pub fn unsettle(&mut self, index: u32) {
-        if !std::mem::replace(&mut self.pulses[index as usize].unsettled, true) {
+        if !self.pulses.is(index, UNSETTLED) {
+            self.pulses.set(index, UNSETTLED, true);
             self.unsettled.push(index);
         }
     }
@@ -235,58 +259,55 @@ impl Records {
     /// Works out the reach of each unsettled record, and indexes the positions.
     pub fn settle(&mut self, cell_size: f32) {
         for &index in &self.unsettled {
-            let (record, pulse) = (
+            let (record, is_here) = (
                 &mut self.records[index as usize],
-                &mut self.pulses[index as usize],
+                !self.pulses.is(index, GONE),
             );
             record.reach = record.work_out_reach();
-            pulse.ruled =
-                record.reach.ruled != 0 || matches!(record.relations.gate, Some(Audience::Rule(_)));
+            let is_gated = matches!(record.relations.gate, Some(Audience::Rule(_)));
+            let is_ruled = is_here && (is_gated || record.reach.ruled != 0);
+            self.ruled_count += usize::from(is_ruled);
+            self.ruled_count -= usize::from(self.pulses.is(index, RULED));
+            self.pulses.set(index, RULED, is_ruled);
             for far in record.listed.drain(..) {
                 self.far.remove(&(far, index));
             }
-            if !pulse.gone {
+            if is_here {
                 record.listed = record.far_audiences();
                 self.far
                     .extend(record.listed.iter().map(|far| (far.clone(), index)));
             }
+            self.pulses.set(index, FAR, !record.listed.is_empty());
         }
-        if std::mem::take(&mut self.moved) {
-            let placed = self.pulses.iter().zip(0..).filter(|(pulse, _)| !pulse.gone);
-            self.cells.rebuild(
-                cell_size,
-                placed.filter_map(|(pulse, index)| Some((pulse.point?, index))),
-            );
-        }
+        self.pulses.index(cell_size);
     }
 
     /// Every client has seen this tick's changes.
-    pub fn finish_tick(&mut self) {
-        self.pulses.iter_mut().for_each(|pulse| pulse.changed = 0);
+    pub fn finish_tick(&mut self, tick: u64) {
         for index in self.unsettled.drain(..) {
-            let (record, pulse) = (
-                &mut self.records[index as usize],
-                &mut self.pulses[index as usize],
-            );
-            pulse.unsettled = false;
-            if pulse.gone {
-                let place = &mut self.of_entity[record.entity.index_u32() as usize];
-                if *place == index {
-                    *place = NO_RECORD;
-                }
-                if self.of_id.get(&record.id) == Some(&index) {
-                    self.of_id.remove(&record.id);
-                }
-                (record.values, record.ghost) = (Vec::new(), None);
-                self.free.push(index);
+            if !self.pulses.is(index, GONE) {
+                continue;
             }
+            let record = &mut self.records[index as usize];
+            let place = &mut self.of_entity[record.entity.index_u32() as usize];
+            if place.1 == index {
+                *place = VACANT;
+            }
+            if self.of_id.get(&record.id) == Some(&index) {
+                self.of_id.remove(&record.id);
+            }
+            (record.values, record.ghost) = (Vec::new(), None);
+            self.pulses.place(index, None);
+            self.pulses.set(index, UNDER_WAY, false);
+            self.free.push(index);
         }
+        self.pulses.finish_tick(tick);
     }
 
     fn edit_value(&mut self, entity: Entity, component: u32, edit: impl FnOnce(&mut Value)) {
         let Some(index) = self
             .find(entity)
-            .filter(|&index| !self.pulses[index as usize].gone)
+            .filter(|&index| !self.pulses.is(index, GONE))
         else {
             return;
         };
@@ -299,12 +320,29 @@ impl Records {
 }
 
 impl Record {
+    fn new(entity: Entity) -> Self {
+        Self {
+            entity,
+            id: StableId::default(),
+            born: 0,
+            long_motion: Vec::new(),
+            changed: 0,
+            ghost: None,
+            values: Vec::new(),
+            relations: Relations::default(),
+            reach: Reach::default(),
+            large: 0,
+            weight: 1.0,
+            listed: Vec::new(),
+        }
+    }
+
     /// A value's bytes, or `None` if the client is to remove it.
-    pub fn value_for(&self, pair: &Pair, position: usize) -> Option<&[u8]> {
+    pub fn value_for(&self, shown: Parts, position: usize) -> Option<&[u8]> {
         self.values[position]
             .bytes
             .as_deref()
-            .filter(|_| pair.shown & 2 << position != 0)
+            .filter(|_| shown & 2 << position != 0)
     }
 
     fn work_out_reach(&self) -> Reach {
@@ -342,10 +380,5 @@ impl Record {
 
 /// The position in `values` of each component among `parts`.
 pub(super) fn value_positions(parts: Parts) -> impl Iterator<Item = usize> {
-    let mut left = parts >> 1;
-    std::iter::from_fn(move || {
-        let position = (left != 0).then(|| left.trailing_zeros() as usize)?;
-        left &= left - 1;
-        Some(position)
-    })
+    ones(parts >> 1)
 }

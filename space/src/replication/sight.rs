@@ -1,130 +1,154 @@
-//! What one client sees, what it has been sent, and what it has acknowledged.
+//! What one client has been sent, and what it has acknowledged.
 //!
 //! A part is marked clean when it is sent, and dirty again if its packet turns out to be lost.
 //! So an acknowledgement costs nothing, and the last value always arrives.
 
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, VecDeque},
-};
+use std::collections::{BTreeSet, VecDeque};
 
 use bevy_ecs::prelude::*;
 use evershard_shared::{
     ids::CharacterId,
-    proto::world::Ack,
-    wire::{BULK_LANE, MAIN_LANE},
+    proto::world::{Ack, Outcome},
+    wire::BULK_LANE,
 };
+use smallvec::SmallVec;
 
 use super::{
     incoming::Inbound,
-    records::{MOTION, Parts},
+    records::Parts,
+    slots::{BLOCK_SLOTS, Block, Mark, Slots, bit},
 };
-use crate::world::links::{Address, Link};
+use crate::world::links::{Address, Link, Links};
 
 /// A packet is lost once one this much later has been acknowledged.
 const REORDERING: u64 = 3;
 /// More slots than this wait only if the client never acknowledges their despawns.
 const MAX_COOLING: usize = 1 << 16;
 
-/// One entity in one client's view.
-#[derive(Clone, Copy)]
-pub(super) struct Pair {
-    pub record: u32,
-    pub in_range: bool,
-    pub spawned: bool,
-    /// The parts that the client may see.
-    pub shown: Parts,
-    /// The parts that it was ever shown. Only their removals are any of its business.
-    pub told: Parts,
-    pub dirty: Parts,
-    /// Grows while it is dirty and the budget is short.
-    pub urgency: f32,
+/// Each link's sight, at the link's own index.
+#[derive(Resource, Default)]
+pub(super) struct Sights {
+    pub all: Vec<Option<Sight>>,
+    /// Those that have calls waiting.
+    pub calling: BTreeSet<usize>,
+    links_generation: u64,
+}
+
+/// Gives each new view a fresh sight, and drops those of clients that have gone.
+pub(super) fn follow_links(links: Res<Links>, mut sights: ResMut<Sights>) {
+    if std::mem::replace(&mut sights.links_generation, links.generation()) == links.generation() {
+        return;
+    }
+    sights.all.resize_with(links.all.len(), || None);
+    for (sight, link) in sights.all.iter_mut().zip(&links.all) {
+        match link.as_ref().and_then(|link| Some((link, link.entity?))) {
+            Some((link, _))
+                if sight
+                    .as_ref()
+                    .is_some_and(|old| old.address == link.address) => {}
+            Some((link, entity)) => *sight = Some(Sight::new(link, entity)),
+            None => *sight = None,
+        }
+    }
 }
 
 /// What a state packet carried.
 #[derive(Default)]
 pub(super) struct SentPacket {
-    pub number: u64,
-    pub tick: u64,
-    /// Slots.
-    pub motions: Vec<u32>,
+    number: u64,
+    tick: u64,
+    /// A bit for each slot, by block.
+    motions: SmallVec<[u64; 2]>,
     pub components: Vec<(u32, Parts)>,
+}
+
+impl SentPacket {
+    #[inline]
+    pub fn add_motions(&mut self, block: usize, bits: u64) {
+        while self.motions.len() <= block {
+            self.motions.push(0);
+        }
+        self.motions[block] |= bits;
+    }
 }
 
 pub(super) struct Sight {
     pub character: CharacterId,
     pub entity: Entity,
     pub address: Address,
-    /// By slot.
-    pub pairs: Vec<Option<Pair>>,
+    /// Its character's record, once there is one.
+    pub own: Option<u32>,
+    pub slots: Slots,
     pub schema_version: u64,
     /// Bytes that may be sent now. Negative after something that could not wait.
     pub credit: f32,
     pub credit_per_tick: f32,
+    /// Whether any pair has an urgency.
+    pub is_behind: bool,
     pub last_packet: u64,
     pub last_packet_tick: u64,
-    pub last_settled: u64,
     pub last_ack_tick: Option<u64>,
-    pub inbound: Inbound,
+    /// The last call on channel 0 that has run, and the last that a packet told of.
+    pub settled: u64,
+    pub last_settled: u64,
+    /// Of this tick's reliable calls.
+    pub outcomes: Vec<Outcome>,
+    pub inbound: Box<Inbound>,
     in_flight: VecDeque<SentPacket>,
-    /// Emptied, to be used again.
-    spare: Vec<SentPacket>,
     /// From sending to acknowledgement, smoothed.
     round_trip_ticks: f32,
     bulk_acknowledged: u64,
-    free_slots: BinaryHeap<Reverse<u32>>,
-    /// Slots whose despawn, in this frame, is not acknowledged. A packet for a new occupant
-    /// could still be taken for the old one's.
+    /// Each cooling slot, with the frame that has its despawn.
     cooling: VecDeque<(u64, u32)>,
 }
 
 impl Sight {
-    pub fn new(character: CharacterId, entity: Entity, address: Address) -> Self {
+    fn new(link: &Link, entity: Entity) -> Self {
         Self {
-            character,
+            character: link.character,
             entity,
-            address,
-            pairs: Vec::new(),
+            address: link.address,
+            own: None,
+            slots: Slots::default(),
             schema_version: 0,
             credit: 0.0,
             credit_per_tick: 0.0,
+            is_behind: false,
             last_packet: 0,
             last_packet_tick: 0,
-            last_settled: 0,
             last_ack_tick: None,
-            inbound: Inbound::default(),
+            settled: 0,
+            last_settled: 0,
+            outcomes: Vec::new(),
+            inbound: Box::default(),
             in_flight: VecDeque::new(),
-            spare: Vec::new(),
             round_trip_ticks: 6.0,
             bulk_acknowledged: 0,
-            free_slots: BinaryHeap::new(),
             cooling: VecDeque::new(),
         }
     }
 
-    /// Takes the lowest free slot, since low ones are a byte shorter.
-    pub fn add(&mut self, pair: Pair) -> u32 {
-        let slot = self
-            .free_slots
-            .pop()
-            .map_or(self.pairs.len() as u32, |Reverse(slot)| slot);
-        if slot as usize == self.pairs.len() {
-            self.pairs.push(None);
-        }
-        self.pairs[slot as usize] = Some(pair);
-        slot
+    /// Reads a little of each cache line that a turn needs. The result means nothing.
+    pub fn fetch(&self) -> u64 {
+        let of_block = |block: &Block| {
+            let records = block
+                .records
+                .iter()
+                .step_by(15)
+                .map(|&record| u64::from(record));
+            records.fold(block[Mark::Used] ^ block[Mark::Pending], |all, each| {
+                all ^ each
+            })
+        };
+        let packets = self.in_flight.iter().take(4).map(|packet| packet.number);
+        let all = self.slots.blocks.iter().map(of_block).chain(packets);
+        all.fold(self.last_packet, |all, each| all ^ each)
     }
 
     /// Empties a slot. Returns whether the client must be told, which `frame` then has to do.
     pub fn remove(&mut self, slot: u32, frame: u64) -> bool {
-        let spawned = self.pairs[slot as usize]
-            .take()
-            .is_some_and(|pair| pair.spawned);
-        if spawned {
-            self.cooling.push_back((frame, slot));
-        } else {
-            self.free_slots.push(Reverse(slot));
-        }
+        let spawned = self.slots.remove(slot);
+        self.cooling.extend(spawned.then_some((frame, slot)));
         spawned
     }
 
@@ -136,29 +160,17 @@ impl Sight {
         self.bulk_acknowledged >= link.frames_sent(BULK_LANE)
     }
 
-    pub fn blank_packet(&mut self) -> SentPacket {
-        self.spare.pop().unwrap_or_default()
-    }
-
-    pub fn recycle(&mut self, blank: SentPacket) {
-        self.spare.push(blank);
-    }
-
     pub fn sent(&mut self, mut packet: SentPacket, tick: u64) {
         (packet.number, packet.tick, self.last_packet_tick) = (self.last_packet, tick, tick);
         self.in_flight.push_back(packet);
     }
 
     /// Whatever the client claims, it can only make its own view wrong.
-    pub fn acknowledge(&mut self, ack: &Ack, tick: u64) {
+    pub fn acknowledge(&mut self, ack: Ack, tick: u64) {
         self.last_ack_tick = Some(tick);
-        let applied = |lane: u8| ack.frames.get(usize::from(lane)).copied().unwrap_or(0);
-        self.bulk_acknowledged = self.bulk_acknowledged.max(applied(BULK_LANE));
-        while let Some((_, slot)) = self
-            .cooling
-            .pop_front_if(|(frame, _)| *frame <= applied(MAIN_LANE))
-        {
-            self.free_slots.push(Reverse(slot));
+        self.bulk_acknowledged = self.bulk_acknowledged.max(ack.bulk_frames);
+        while let Some((_, slot)) = (self.cooling).pop_front_if(|(frame, _)| *frame <= ack.frames) {
+            self.slots.set(slot, Mark::Cooling, false);
         }
         let mut index = 0;
         while let Some(behind) = self
@@ -169,26 +181,32 @@ impl Sight {
             let arrived = behind == 0 || (behind <= 64 && ack.earlier >> (behind - 1) & 1 == 1);
             if !arrived && behind < REORDERING {
                 index += 1;
-            } else if let Some(packet) = self.in_flight.remove(index) {
-                if arrived {
+                continue;
+            }
+            let packet = match index {
+                0 => self.in_flight.pop_front(),
+                _ => self.in_flight.remove(index),
+            };
+            match packet {
+                Some(packet) if arrived => {
                     self.round_trip_ticks +=
                         ((tick - packet.tick) as f32 - self.round_trip_ticks) / 8.0;
                 }
-                self.retire(packet, arrived);
+                lost => lost.into_iter().for_each(|packet| self.lose(packet)),
             }
         }
     }
 
     /// Gives up on packets that nothing has been heard of.
     pub fn time_out(&mut self, tick: u64) {
-        let patience = (self.round_trip_ticks * 2.0) as u64 + 4;
+        let patience = u64::from((self.round_trip_ticks * 2.0) as u32) + 4;
         while let Some(packet) = self
             .in_flight
             .pop_front_if(|packet| tick - packet.tick > patience)
         {
             // In case the link has only grown slower.
             self.round_trip_ticks = (self.round_trip_ticks + 0.25).min(40.0);
-            self.retire(packet, false);
+            self.lose(packet);
         }
     }
 
@@ -196,38 +214,24 @@ impl Sight {
     pub fn doubt_components(&mut self) {
         for packet in &mut self.in_flight {
             for (slot, parts) in packet.components.drain(..) {
-                soil(&mut self.pairs, slot, parts);
+                self.slots.soil(slot, parts);
             }
         }
     }
 
     /// Whether a motion of this slot may not have arrived.
     pub fn doubts_motion(&self, slot: u32) -> bool {
-        self.in_flight
-            .iter()
-            .any(|packet| packet.motions.contains(&slot))
+        let block = slot as usize / BLOCK_SLOTS;
+        let mut words = (self.in_flight.iter()).filter_map(|packet| packet.motions.get(block));
+        words.any(|word| word & bit(slot) != 0)
     }
 
-    fn retire(&mut self, mut packet: SentPacket, arrived: bool) {
-        if !arrived {
-            packet
-                .motions
-                .iter()
-                .for_each(|&slot| soil(&mut self.pairs, slot, MOTION));
-            packet
-                .components
-                .iter()
-                .for_each(|&(slot, parts)| soil(&mut self.pairs, slot, parts));
+    fn lose(&mut self, packet: SentPacket) {
+        for (block, lost) in self.slots.blocks.iter_mut().zip(packet.motions) {
+            block[Mark::Stale] |= lost & block[Mark::Used];
         }
-        packet.motions.clear();
-        packet.components.clear();
-        self.recycle(packet);
-    }
-}
-
-/// The slot may have another occupant by now, which is then sent once too often.
-fn soil(pairs: &mut [Option<Pair>], slot: u32, parts: Parts) {
-    if let Some(pair) = &mut pairs[slot as usize] {
-        pair.dirty |= parts & pair.told;
+        for (slot, parts) in packet.components {
+            self.slots.soil(slot, parts);
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::f32::consts::{PI, TAU};
 
-use bevy_ecs::prelude::*;
+use bevy_ecs::{prelude::*, query::QueryData};
 use evershard_shared::{
     terrain::{Grid, Point},
     wire::motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
@@ -11,7 +11,8 @@ use evershard_shared::{
 
 use super::{
     ReplicationSettings,
-    records::{MOTION, Records},
+    pulses::{GONE, UNDER_WAY, UNSETTLED},
+    records::Records,
 };
 use crate::{
     basics::{Facing, Position, Speed, WorldInfo, cells::squared_distance},
@@ -48,126 +49,142 @@ impl Ghost {
     }
 }
 
+#[derive(QueryData)]
+pub(super) struct Placed {
+    entity: Entity,
+    position: Ref<'static, Position>,
+    facing: Option<Ref<'static, Facing>>,
+    path: Option<Ref<'static, Path>>,
+    steering: Option<Ref<'static, Steering>>,
+    speed: Option<&'static Speed>,
+}
+
+struct Tracker<'a> {
+    info: &'a WorldInfo,
+    share_paths: bool,
+    records: &'a mut Records,
+    bytes: &'a mut Vec<u8>,
+}
+
 pub(super) fn track(
     info: Res<WorldInfo>,
     settings: Res<ReplicationSettings>,
-    placed: Query<(
-        Entity,
-        Ref<Position>,
-        Option<Ref<Facing>>,
-        Option<Ref<Path>>,
-        Option<Ref<Steering>>,
-        Option<&Speed>,
-    )>,
+    moved: Query<Placed, Or<(Changed<Position>, Changed<Facing>)>>,
+    placed: Query<Placed>,
     mut unplaced: RemovedComponents<Position>,
     mut records: ResMut<Records>,
-    mut scratch: Local<Vec<u8>>,
+    mut bytes: Local<Vec<u8>>,
 ) {
-    let (tick, grid) = (info.tick(), &info.map().grid);
+    let mut tracker = Tracker {
+        info: &info,
+        share_paths: settings.share_paths,
+        records: &mut records,
+        bytes: &mut bytes,
+    };
     for entity in unplaced.read().filter(|&entity| !placed.contains(entity)) {
-        if let Some(index) = records
-            .find(entity)
-            .filter(|&index| !records.pulses[index as usize].gone)
-        {
-            place(&mut records, index, None);
-            publish(&mut records, index, None, &mut scratch);
+        let index = tracker.records.find(entity);
+        if let Some(index) = index.filter(|&index| !tracker.records.pulses.is(index, GONE)) {
+            tracker.place(index, None);
+            tracker.publish(index, None);
         }
     }
-    for (entity, position, facing, path, steering, speed) in &placed {
-        let Some(index) = records.find(entity) else {
-            continue;
-        };
-        let moved = position.is_changed();
-        // Those who start to see it must not be told where it was before.
-        let unsettled = records.pulses[index as usize].unsettled;
-        let ghost = &mut records.records[index as usize].ghost;
-        if !(moved || unsettled || ghost.is_some() || facing.as_ref().is_some_and(Ref::is_changed))
+    moved.iter().for_each(|entity| tracker.follow(&entity));
+    // Those who start to see one must not be told where it was before, and a course has to end.
+    for index in 0..tracker.records.records.len() as u32 {
+        let Records {
+            pulses, records, ..
+        } = &*tracker.records;
+        if pulses.is(index, UNSETTLED | UNDER_WAY)
+            && !pulses.was_placed_this_tick(index)
+            && let Ok(entity) = placed.get(records[index as usize].entity)
+            && !entity.position.is_changed()
+            && !entity.facing.as_ref().is_some_and(Ref::is_changed)
         {
-            continue;
-        }
-        let pose = Pose {
-            x: position.x,
-            y: position.y,
-            z: position.z,
-            yaw: facing.map_or(0.0, |facing| facing.yaw),
-        };
-        let speed = speed.map_or(0.0, |speed| speed.0) / info.tick_hz() as f32;
-        // A path that nothing advances is no course.
-        let under_way = settings.share_paths
-            && moved
-            && speed.is_finite()
-            && (path.is_some() || steering.is_some());
-        let redirected = path.as_ref().is_some_and(Ref::is_changed)
-            || steering.as_ref().is_some_and(Ref::is_changed);
-        let foreseen = under_way
-            && !redirected
-            && !unsettled
-            && ghost
-                .as_mut()
-                .is_some_and(|ghost| ghost.keeps_up(pose, tick, grid));
-        place(&mut records, index, Some(pose.point()));
-        if !foreseen {
-            let course = match (path, steering) {
-                (Some(path), _) if under_way => Course::Path(
-                    path.remaining()
-                        .iter()
-                        .take(SHARED_WAYPOINTS)
-                        .copied()
-                        .collect(),
-                ),
-                (_, Some(steering)) if under_way && steering.0.is_finite() => {
-                    Course::Steer(steering.0)
-                }
-                _ => Course::Unknown,
-            };
-            publish(
-                &mut records,
-                index,
-                Some(&Motion {
-                    tick,
-                    pose,
-                    course,
-                    speed,
-                }),
-                &mut scratch,
-            );
+            tracker.follow(&entity);
         }
     }
     records.new.clear();
     records.settle(settings.view_radius / 2.0);
 }
 
-fn place(records: &mut Records, index: u32, point: Option<Point>) {
-    let before = std::mem::replace(&mut records.pulses[index as usize].point, point);
-    records.moved |= before != point;
-    if before
-        .zip(point)
-        .is_none_or(|(before, point)| squared_distance(before, point) > JUMP * JUMP)
-    {
-        records.unsettle(index);
+impl Tracker<'_> {
+    #[inline]
+    fn follow(&mut self, placed: &PlacedItem) {
+        let Some(index) = self.records.find(placed.entity) else {
+            return;
+        };
+        let Position { x, y, z } = *placed.position;
+        let yaw = placed.facing.as_ref().map_or(0.0, |facing| facing.yaw);
+        let pose = Pose { x, y, z, yaw };
+        self.place(index, Some(pose.point()));
+        // A path that nothing advances is no course.
+        let under_way = self.share_paths
+            && placed.position.is_changed()
+            && (placed.path.is_some() || placed.steering.is_some());
+        match pose.plain_record() {
+            Some(record) if !under_way && !self.records.pulses.is(index, UNDER_WAY) => {
+                self.records.set_motion(index, &record);
+            }
+            _ => self.follow_course(index, placed, pose, under_way),
+        }
     }
-}
 
-fn publish(records: &mut Records, index: u32, motion: Option<&Motion>, bytes: &mut Vec<u8>) {
-    let (record, pulse) = (
-        &mut records.records[index as usize],
-        &mut records.pulses[index as usize],
-    );
-    bytes.clear();
-    Motion::encode(motion, bytes);
-    record.ghost = motion
-        .filter(|motion| motion.course != Course::Unknown)
-        .and_then(|motion| {
-            let as_sent = Motion::decode(&mut bytes.as_slice(), motion.tick).ok()??;
-            Some(Ghost {
-                motion: as_sent,
-                sent_tick: motion.tick,
-            })
-        });
-    pulse.under_way = record.ghost.is_some();
-    if record.motion != *bytes {
-        record.motion.clone_from(bytes);
-        pulse.motion_len = bytes.len() as u8;
-        pulse.changed |= MOTION;
+    fn follow_course(&mut self, index: u32, placed: &PlacedItem, pose: Pose, under_way: bool) {
+        let (tick, grid) = (self.info.tick(), &self.info.map().grid);
+        let speed = placed.speed.map_or(0.0, |speed| speed.0) / self.info.tick_hz() as f32;
+        let under_way = under_way && speed.is_finite();
+        let redirected = placed.path.as_ref().is_some_and(Ref::is_changed)
+            || placed.steering.as_ref().is_some_and(Ref::is_changed);
+        if under_way
+            && !redirected
+            && !self.records.pulses.is(index, UNSETTLED)
+            && let Some(ghost) = &mut self.records.records[index as usize].ghost
+            && ghost.keeps_up(pose, tick, grid)
+        {
+            return;
+        }
+        let course = match (&placed.path, &placed.steering) {
+            (Some(path), _) if under_way => {
+                let shared = path.remaining().iter().take(SHARED_WAYPOINTS);
+                Course::Path(shared.copied().collect())
+            }
+            (_, Some(steering)) if under_way && steering.0.is_finite() => Course::Steer(steering.0),
+            _ => Course::Unknown,
+        };
+        let motion = Motion {
+            tick,
+            pose,
+            course,
+            speed,
+        };
+        self.publish(index, Some(&motion));
+    }
+
+    #[inline]
+    fn place(&mut self, index: u32, point: Option<Point>) {
+        let before = self.records.pulses.place(index, point);
+        let is_jump = |(from, to)| squared_distance(from, to) > JUMP * JUMP;
+        if before.zip(point).is_none_or(is_jump) {
+            self.records.unsettle(index);
+        }
+    }
+
+    fn publish(&mut self, index: u32, motion: Option<&Motion>) {
+        self.bytes.clear();
+        Motion::encode(motion, self.bytes);
+        let ghost = motion
+            .filter(|motion| motion.course != Course::Unknown)
+            .and_then(|motion| {
+                Some(Ghost {
+                    motion: Motion::decode(&mut self.bytes.as_slice(), motion.tick).ok()??,
+                    sent_tick: motion.tick,
+                })
+            });
+        let records = &mut *self.records;
+        if ghost.is_some() || records.pulses.is(index, UNDER_WAY) {
+            records.pulses.set(index, UNDER_WAY, ghost.is_some());
+            records.records[index as usize].ghost = ghost;
+        }
+        records.set_motion(index, self.bytes);
     }
 }

@@ -155,6 +155,7 @@ pub(super) async fn drive(
 impl Driver<'_> {
     async fn run(&mut self, mut world: HostedWorld) -> End {
         let step = self.shared.blueprint.step();
+        world.use_threads(self.shared.pool.threads);
         let (mut due, mut reported) = (Instant::now(), Instant::now());
         loop {
             tokio::select! {

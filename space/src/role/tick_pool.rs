@@ -15,6 +15,7 @@ type Work = Box<dyn FnOnce() + Send>;
 pub struct TickPool {
     /// Each world has at most one tick queued, which bounds the queue.
     queue: Option<mpsc::Sender<Work>>,
+    pub(super) threads: usize,
     pub(super) patience: Duration,
 }
 
@@ -36,6 +37,7 @@ impl TickPool {
         }
         Ok(Self {
             queue: Some(queue),
+            threads: count,
             patience: PATIENCE,
         })
     }
@@ -44,6 +46,7 @@ impl TickPool {
     pub fn inline() -> Self {
         Self {
             queue: None,
+            threads: 1,
             patience: PATIENCE,
         }
     }

@@ -39,7 +39,7 @@ impl HostedWorld {
     /// Tells every client that its calls without an outcome were not applied.
     pub(super) fn say_farewell(&mut self) {
         let links = &mut *self.world.resource_mut::<Links>();
-        for link in links.by_character.values_mut() {
+        for link in links.all.iter_mut().flatten() {
             let farewell = FromWorld {
                 left: true,
                 moving: true,

@@ -26,9 +26,9 @@ impl HostedWorld {
             _ if !self.heeds(&input) => {}
             Input::Session(gateway, event) => self.receive_session(gateway, event),
             Input::GatewayLost(gateway) => {
-                let links = self.world.resource::<Links>().by_character.iter();
-                let lost = links.filter(|(_, link)| link.address.gateway == gateway);
-                let lost: Vec<CharacterId> = lost.map(|(&character, _)| character).collect();
+                let links = self.world.resource::<Links>().all.iter().flatten();
+                let lost = links.filter(|link| link.address.gateway == gateway);
+                let lost: Vec<CharacterId> = lost.map(|link| link.character).collect();
                 let (seats, mut scene) = self.scene();
                 seats.disconnect(&mut scene, |(other, _)| other == gateway, &lost);
             }
@@ -68,78 +68,75 @@ impl HostedWorld {
 
     fn receive_session(&mut self, gateway: GatewayId, event: SessionEvent) {
         let session = SessionId(event.session);
-        let character = self
-            .world
-            .resource::<Links>()
-            .character_on((gateway, session));
         let (seats, mut scene) = self.scene();
-        match (event.kind, character) {
-            (Some(Kind::Attach(attach)), _) => {
-                let address = Some(Address {
-                    gateway,
-                    session,
-                    view: attach.view,
-                });
-                let grant = attach.grant.unwrap_or_default();
-                seats.apply(
-                    &mut scene,
-                    Applicant {
-                        address,
-                        grant,
-                        attempt: attach.attempt,
-                        to_holder: attach.to_holder,
-                    },
-                );
+        match event.kind {
+            Some(Kind::Attach(attach)) => {
+                let applicant = Applicant {
+                    address: Some(Address {
+                        gateway,
+                        session,
+                        view: attach.view,
+                    }),
+                    grant: attach.grant.unwrap_or_default(),
+                    attempt: attach.attempt,
+                    to_holder: attach.to_holder,
+                };
+                seats.apply(&mut scene, applicant);
             }
-            (Some(Kind::Detach(_)), _) => {
-                seats.disconnect(
-                    &mut scene,
-                    |connection| connection == (gateway, session),
-                    character.as_slice(),
-                );
+            Some(Kind::Detach(_)) => {
+                let mut links = scene.world.resource_mut::<Links>();
+                let character = links.on(gateway, session).map(|(_, link)| link.character);
+                let ended = |connection| connection == (gateway, session);
+                seats.disconnect(&mut scene, ended, character.as_slice());
             }
-            (Some(Kind::Frame(bytes)), Some(character)) => {
-                self.receive_from_client(character, bytes, true)
-            }
-            (Some(Kind::Datagram(bytes)), Some(character)) => {
-                self.receive_from_client(character, bytes, false)
-            }
-            (Some(Kind::Bandwidth(bandwidth)), Some(character)) => {
-                if let Some(link) = self
-                    .world
-                    .resource_mut::<Links>()
-                    .by_character
-                    .get_mut(&character)
-                {
+            Some(Kind::Frame(bytes)) => self.receive_from_client(gateway, session, bytes, true),
+            Some(Kind::Datagram(bytes)) => self.receive_from_client(gateway, session, bytes, false),
+            Some(Kind::Bandwidth(bandwidth)) => {
+                if let Some((_, link)) = scene.world.resource_mut::<Links>().on(gateway, session) {
                     link.bandwidth = Some(bandwidth);
                 }
             }
-            _ => {}
+            None => {}
         }
     }
 
-    fn receive_from_client(&mut self, character: CharacterId, bytes: Bytes, reliable: bool) {
+    fn receive_from_client(
+        &mut self,
+        gateway: GatewayId,
+        session: SessionId,
+        bytes: Bytes,
+        reliable: bool,
+    ) {
         let (seats, mut scene) = self.scene();
-        let Ok(message) = ToWorld::decode(bytes) else {
-            let next = Next::Close(close(
-                CloseReason::ProtocolViolation,
-                "a message to the world was malformed",
-            ));
-            return seats.drop_link(&mut scene, character, Some(next));
-        };
-        let mut links = scene.world.resource_mut::<Links>();
-        let link = links.by_character.get_mut(&character);
-        let Some(link) = link.filter(|link| link.address.view == message.view) else {
+        let links = scene.world.resource_mut::<Links>().into_inner();
+        let Some((index, link)) = links.on(gateway, session) else {
             return;
         };
-        let log_out = message.log_out;
-        link.received.push(Received { message, reliable });
-        if log_out {
-            seats.depart(
-                &mut scene,
-                character,
-                Departure::closing(LeaveCause::LoggedOut, CloseReason::LoggedOut, "logged out"),
-            );
+        let (character, address) = (link.character, link.address);
+        // From a slice, so that a waiting call does not keep its gateway's whole message alive.
+        let Ok(message) = ToWorld::decode(&bytes[..]) else {
+            let why = "a message to the world was malformed";
+            let next = Next::Close(close(CloseReason::ProtocolViolation, why));
+            return seats.drop_link(&mut scene, character, Some(next));
+        };
+        if message.view != address.view {
+            return;
+        }
+        message
+            .ack
+            .into_iter()
+            .for_each(|ack| link.acknowledge(ack));
+        if !message.calls.is_empty() {
+            links.received.push(Received {
+                from: (index, address),
+                calls: message.calls,
+                reliable,
+            });
+        }
+        if message.log_out {
+            let (cause, reason) = (LeaveCause::LoggedOut, CloseReason::LoggedOut);
+            let departure = Departure::closing(cause, reason, "logged out");
+            seats.depart(&mut scene, character, departure);
         }
     }
 

@@ -1,20 +1,24 @@
-//! The clients that are attached to a world, and the batches that go out to them.
+//! The clients that are attached to a world.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::prelude::*;
 use evershard_shared::{
     ids::{CharacterId, SessionId},
     proto::{
         game::CloseReason,
-        relay::{Attached, Batch, Close, Dismissed, dismissed::Next},
-        world::{Entered, FromWorld, Problem, Rpc, ToWorld, problem},
+        relay::{Batch, Close},
+        world::{Ack, Call, Entered, FromWorld, Problem, Rpc, problem},
     },
     wire::{BULK_LANE, LANES, MAIN_LANE},
 };
 use prost::Message;
 
 use super::GatewayId;
+pub(crate) use super::batches::Batches;
+
+#[expect(clippy::disallowed_types, reason = "it is never iterated")]
+type ByConnection = std::collections::HashMap<(u64, u64), usize>;
 
 /// One attachment of one client connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,27 +32,32 @@ impl Address {
     pub fn connection(&self) -> (GatewayId, SessionId) {
         (self.gateway, self.session)
     }
+
+    fn key(&self) -> (u64, u64) {
+        (self.gateway.0, self.session.0)
+    }
 }
 
-/// A message from a client, and how it travelled.
+/// The calls of one message from a client.
 pub(crate) struct Received {
-    pub message: ToWorld,
+    /// The link's index, and its address in case another has taken its place.
+    pub from: (usize, Address),
+    pub calls: Vec<Call>,
     pub reliable: bool,
 }
 
 /// A client that has a character here.
 pub(crate) struct Link {
+    pub character: CharacterId,
     pub address: Address,
     /// `None` once the character has left, and the link only waits for its last commit.
     pub entity: Option<Entity>,
-    /// This tick's messages.
-    pub received: Vec<Received>,
+    /// All that the client has acknowledged since this was last taken.
+    pub ack: Option<Ack>,
     /// What the connection can carry, in bytes a second, once its gateway has said.
     pub bandwidth: Option<u32>,
-    /// Set to have the host end the connection.
-    pub eviction: Option<Close>,
     /// Goes out with the first frame.
-    entered: Option<Entered>,
+    entered: Option<Box<Entered>>,
     frames_sent: [u64; LANES],
 }
 
@@ -57,41 +66,38 @@ impl Link {
         self.frames_sent[usize::from(lane)]
     }
 
-    pub fn evict(&mut self, reason: CloseReason, message: &str) {
-        self.eviction = Some(close(reason, message));
+    /// An acknowledgement repeats the earlier ones, so the furthest is enough.
+    pub fn acknowledge(&mut self, ack: Ack) {
+        let progress = |ack: &Ack| (ack.packet, ack.earlier, ack.frames, ack.bulk_frames);
+        if self
+            .ack
+            .is_none_or(|known| progress(&known) < progress(&ack))
+        {
+            self.ack = Some(ack);
+        }
     }
 
-    /// Sends a frame. Calls wait at the client for all the state that was sent before them.
-    pub fn send_frame(&mut self, batches: &mut Batches, lane: u8, mut frame: FromWorld) {
+    /// Sends a frame, and returns its size without the map. Calls wait at the client for all
+    /// the state that was sent before them.
+    pub fn send_frame(&mut self, batches: &mut Batches, lane: u8, mut frame: FromWorld) -> usize {
         if lane != MAIN_LANE {
             self.greet(batches);
         }
-        let waits_for = |other: usize| match lane {
+        let waits_for = |other: u8| match lane {
             MAIN_LANE => frame.left,
-            BULK_LANE => other == usize::from(MAIN_LANE),
-            _ => other == usize::from(MAIN_LANE) || other == usize::from(BULK_LANE),
+            BULK_LANE => other == MAIN_LANE,
+            _ => other == MAIN_LANE || other == BULK_LANE,
         };
-        let mut after: Vec<u64> = (0..LANES)
-            .map(|other| {
-                if waits_for(other) {
-                    self.frames_sent[other]
-                } else {
-                    0
-                }
-            })
-            .collect();
-        after.truncate(
-            after
-                .iter()
-                .rposition(|&count| count > 0)
-                .map_or(0, |last| last + 1),
-        );
+        let awaited = |other: u8| u64::from(waits_for(other)) * self.frames_sent(other);
+        let last = (0..LANES as u8).rfind(|&other| awaited(other) > 0);
+        frame.after = last.map_or(Vec::new(), |last| (0..=last).map(awaited).collect());
         (frame.view, frame.tick, frame.lane) = (self.address.view, batches.tick, lane.into());
-        (frame.after, frame.entered) = (after, self.entered.take());
+        frame.entered = self.entered.take().map(|entered| *entered);
         self.frames_sent[usize::from(lane)] += 1;
-        batches.deliver(self.address, lane.into(), |out| {
+        let size = batches.deliver(self.address, lane.into(), |out| {
             frame.encode(out).expect("a vector grows")
         });
+        size - frame.entered.as_ref().map_or(0, Message::encoded_len)
     }
 
     /// Sends the datagram that `write` appends.
@@ -113,38 +119,6 @@ pub(crate) fn close(reason: CloseReason, message: &str) -> Close {
     }
 }
 
-/// This tick's output, by gateway.
-#[derive(Default)]
-pub(crate) struct Batches {
-    tick: u64,
-    by_gateway: BTreeMap<GatewayId, (Batch, Vec<u8>)>,
-}
-
-impl Batches {
-    fn deliver(&mut self, to: Address, lane: u32, write: impl FnOnce(&mut Vec<u8>)) {
-        let (batch, payloads) = self.by_gateway.entry(to.gateway).or_default();
-        let start = payloads.len();
-        write(payloads);
-        batch.sessions.push(to.session.0);
-        batch.lanes.push(lane);
-        batch.lengths.push((payloads.len() - start) as u32);
-    }
-
-    fn batch(&mut self, gateway: GatewayId) -> &mut Batch {
-        &mut self.by_gateway.entry(gateway).or_default().0
-    }
-
-    /// The world has finished with this attachment.
-    pub fn dismiss(&mut self, address: Address, next: Next) {
-        let dismissed = Dismissed {
-            session: address.session.0,
-            view: address.view,
-            next: Some(next),
-        };
-        self.batch(address.gateway).dismissed.push(dismissed);
-    }
-}
-
 /// A call that waits for the commit of its tick.
 pub(crate) struct Durable {
     pub to: CharacterId,
@@ -155,14 +129,32 @@ pub(crate) struct Durable {
 /// Every attached client.
 #[derive(Resource, Default)]
 pub(crate) struct Links {
-    pub by_character: BTreeMap<CharacterId, Link>,
+    /// A link keeps its index for as long as it lasts.
+    pub all: Vec<Option<Link>>,
+    /// This tick's calls from clients.
+    pub received: Vec<Received>,
     pub batches: Batches,
     /// This tick's durable calls.
     pub durable: Vec<Durable>,
-    by_connection: BTreeMap<(GatewayId, SessionId), CharacterId>,
+    /// The connections that the host is to end after this tick.
+    pub evictions: Vec<(CharacterId, Close)>,
+    by_character: BTreeMap<CharacterId, usize>,
+    by_connection: ByConnection,
+    free: BTreeSet<usize>,
+    attached_this_tick: Vec<usize>,
+    generation: u64,
 }
 
 impl Links {
+    pub fn len(&self) -> usize {
+        self.by_character.len()
+    }
+
+    /// Rises whenever a link comes or goes, or loses its character.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
     pub fn begin_tick(&mut self, tick: u64) {
         self.batches.tick = tick;
     }
@@ -174,83 +166,81 @@ impl Links {
         address: Address,
         entered: Entered,
     ) {
-        let attached = Attached {
-            session: address.session.0,
-            view: address.view,
-        };
-        self.batches.batch(address.gateway).attached.push(attached);
-        self.by_connection.insert(address.connection(), character);
-        let link = Link {
+        self.detach(character);
+        self.batches.announce(address);
+        let index = self.free.pop_first().unwrap_or(self.all.len());
+        self.all.resize_with(self.all.len().max(index + 1), || None);
+        self.all[index] = Some(Link {
+            character,
             address,
             entity: Some(entity),
-            received: Vec::new(),
+            ack: None,
             bandwidth: None,
-            eviction: None,
-            entered: Some(entered),
+            entered: Some(Box::new(entered)),
             frames_sent: [0; LANES],
-        };
-        self.by_character.insert(character, link);
+        });
+        self.by_character.insert(character, index);
+        self.by_connection.insert(address.key(), index);
+        self.attached_this_tick.push(index);
+        self.generation += 1;
     }
 
     pub fn detach(&mut self, character: CharacterId) -> Option<Link> {
-        let link = self.by_character.remove(&character)?;
-        self.by_connection.remove(&link.address.connection());
+        let index = self.by_character.remove(&character)?;
+        let link = self.all[index].take()?;
+        self.by_connection.remove(&link.address.key());
+        self.free.insert(index);
+        self.generation += 1;
         Some(link)
     }
 
-    pub fn character_on(&self, connection: (GatewayId, SessionId)) -> Option<CharacterId> {
-        self.by_connection.get(&connection).copied()
+    /// The character has left, and its link stays only for the answer to its last commit.
+    pub fn orphan(&mut self, character: CharacterId) {
+        let index = self.by_character.get(&character);
+        if let Some(link) = index.and_then(|&index| self.all[index].as_mut()) {
+            link.entity = None;
+            self.generation += 1;
+        }
+    }
+
+    /// The link of a connection, with its index.
+    pub fn on(&mut self, gateway: GatewayId, session: SessionId) -> Option<(usize, &mut Link)> {
+        let index = *self.by_connection.get(&(gateway.0, session.0))?;
+        Some((index, self.all[index].as_mut()?))
     }
 
     /// Sends a frame, if the character has a client.
     pub fn send_frame(&mut self, to: CharacterId, lane: u8, frame: FromWorld) {
-        if let Some(link) = self.by_character.get_mut(&to) {
+        let index = self.by_character.get(&to);
+        if let Some(link) = index.and_then(|&index| self.all[index].as_mut()) {
             link.send_frame(&mut self.batches, lane, frame);
         }
     }
 
     /// Tells a player that something they asked for has failed.
     pub fn report(&mut self, to: CharacterId, kind: problem::Kind, message: String) {
-        let problems = vec![Problem {
+        let problem = Problem {
             kind: kind.into(),
             message,
-        }];
+        };
+        let link = (self.by_character.get(&to)).and_then(|&index| self.all[index].as_ref());
         // Not on the main lane, where it could be the view's first frame, ahead of the schema.
-        if self
-            .by_character
-            .get(&to)
-            .is_some_and(|link| link.entered.is_none())
-        {
-            self.send_frame(
-                to,
-                MAIN_LANE + 1,
-                FromWorld {
-                    problems,
-                    ..FromWorld::default()
-                },
-            );
+        if link.is_some_and(|link| link.entered.is_none()) {
+            let frame = FromWorld {
+                problems: vec![problem],
+                ..FromWorld::default()
+            };
+            self.send_frame(to, MAIN_LANE + 1, frame);
         }
     }
 
     pub fn finish_tick(&mut self, world: u64, epoch: u64) -> Vec<(GatewayId, Batch)> {
-        for link in self.by_character.values_mut() {
-            link.received.clear();
-            link.greet(&mut self.batches);
+        self.received.clear();
+        for index in self.attached_this_tick.drain(..) {
+            if let Some(link) = &mut self.all[index] {
+                link.greet(&mut self.batches);
+            }
         }
-        let finish = |(gateway, (batch, payloads)): (GatewayId, (Batch, Vec<u8>))| {
-            (
-                gateway,
-                Batch {
-                    world,
-                    epoch,
-                    payloads: payloads.into(),
-                    ..batch
-                },
-            )
-        };
-        std::mem::take(&mut self.batches.by_gateway)
-            .into_iter()
-            .map(finish)
-            .collect()
+        self.batches.finish(world, epoch)
     }
 }

@@ -4,6 +4,7 @@
 //! it never awaits, reads a clock or opens a socket.
 
 mod arrival;
+mod batches;
 pub(crate) mod commits;
 mod handover;
 mod inbox;
@@ -201,6 +202,11 @@ impl HostedWorld {
                     .blame_panic(&self.world, panic, BASICS)
                     .into())
             })
+    }
+
+    /// Lets a tick with thousands of clients use this many threads. The result is the same.
+    pub fn use_threads(&mut self, threads: usize) {
+        self.world.resource_mut::<WorldInfo>().threads = threads.max(1);
     }
 
     /// The Bevy world, between two ticks.

@@ -43,12 +43,8 @@ impl HostedWorld {
                 Order::ChangePlugin(change) => requests.push(Request::ChangePlugin(change)),
             }
         }
-        let mut links = self.world.resource_mut::<Links>();
-        let evicted = links
-            .by_character
-            .iter_mut()
-            .filter_map(|(&character, link)| Some((character, link.eviction.take()?)));
-        for (character, close) in evicted.collect::<Vec<_>>() {
+        let evictions = std::mem::take(&mut self.world.resource_mut::<Links>().evictions);
+        for (character, close) in evictions {
             let (seats, mut scene) = self.scene();
             seats.drop_link(&mut scene, character, Some(Next::Close(close)));
         }

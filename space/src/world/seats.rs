@@ -295,6 +295,10 @@ impl Seats {
     }
 
     pub fn end_grace_periods(&mut self, scene: &mut Scene) {
+        // Everyone is connected.
+        if scene.links().len() == self.seats.len() {
+            return;
+        }
         let tick = scene.world.resource::<WorldInfo>().tick();
         for seat in self.seats.values_mut() {
             if let Seat::Present(
@@ -323,6 +327,10 @@ impl Seats {
 
     /// Freezes those who leave. Their sections must be up to date.
     pub fn release_departing(&mut self, scene: &mut Scene) {
+        // Every departure forces a save, so other ticks need not look.
+        if !scene.world.resource::<SaveSchedule>().forced {
+            return;
+        }
         for (&account, seat) in &mut self.seats {
             // A claim in flight is answered first, or its verdict would find nobody.
             if let Seat::Present(
@@ -347,9 +355,7 @@ impl Seats {
                         ..release
                     },
                 );
-                if let Some(link) = scene.links().by_character.get_mut(&character) {
-                    link.entity = None;
-                }
+                scene.links().orphan(character);
                 self.accounts.remove(&character);
                 *seat = Seat::Releasing(character, next);
             }

@@ -1,0 +1,242 @@
+//! Brings one client's slots up to date with this tick: who came, who went, and what changed.
+
+use evershard_shared::terrain::Point;
+
+use super::{
+    interest::Viewpoint,
+    pulses::{CHANGED, FAR, GONE, MOVED, RESTLESS, RULED, SURVEY_TICKS, UNDER_WAY, UNSETTLED},
+    records::Far,
+    sight::Sight,
+    slots::{Block, Mark, ones, slots_in},
+};
+use crate::basics::cells::{Cells, squared_distance};
+
+/// With more unsettled entities than this, the grid is the quicker way to find those nearby.
+const FEW_UNSETTLED: usize = 64;
+const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+
+/// Whose range is checked in a survey.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Depth {
+    Unsettled,
+    /// The viewer has stood still, so only those that moved can have come or gone.
+    Restless,
+    All,
+    /// And what the viewer may see of each is worked out again.
+    Afresh,
+}
+
+/// Scratch space, and the result of a survey of one client's view.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// By record: the last survey that found it in view.
+    stamps: Vec<u32>,
+    stamp: u32,
+    /// Slots to despawn.
+    pub lost: Vec<u32>,
+    /// Whether something in view is following a course, so that the client needs the tick.
+    pub under_way: bool,
+}
+
+/// A bit for each slot of a block.
+#[derive(Default)]
+struct News {
+    moved: u64,
+    restless: u64,
+    /// More than its motion needs a look.
+    eventful: u64,
+    under_way: bool,
+}
+
+impl Survey {
+    /// `frame` is the one that will carry the despawns.
+    pub fn run(&mut self, sight: &mut Sight, from: &Viewpoint, frame: u64, has_calls: bool) {
+        let pulses = &from.records.pulses;
+        self.begin(pulses.flags.len());
+        let depth = depth(sight, from, has_calls);
+        for index in 0..sight.slots.blocks.len() {
+            let block = &mut sight.slots.blocks[index];
+            let news = News::of(block, &pulses.flags);
+            block[Mark::Stale] |= news.moved;
+            self.under_way |= news.under_way;
+            let crossing = match depth {
+                Depth::Unsettled => 0,
+                Depth::Restless => self.find_crossings(block, news.restless, from),
+                Depth::All => self.find_crossings(block, block[Mark::Used], from),
+                Depth::Afresh => block[Mark::Used],
+            };
+            for slot in slots_in(index, news.eventful | crossing) {
+                self.review(sight, from, slot, frame, depth == Depth::Afresh);
+            }
+        }
+        self.discover_all(sight, from, depth);
+    }
+
+    fn begin(&mut self, records: usize) {
+        if self.stamp == u32::MAX {
+            (self.stamp, self.stamps) = (0, Vec::new());
+        }
+        self.stamp += 1;
+        self.stamps.resize(records, 0);
+        self.under_way = false;
+    }
+
+    /// Those of `slots` that have come into range or left it.
+    fn find_crossings(&mut self, block: &Block, slots: u64, from: &Viewpoint) -> u64 {
+        let (points, was_in_range) = (&from.records.pulses.points[..], block[Mark::InRange]);
+        let (stamps, mut in_range) = (&mut self.stamps[..], 0);
+        for offset in ones(slots) {
+            let record = block.records[offset] as usize;
+            stamps[record] = self.stamp;
+            let reaches = from.reaches(points[record], was_in_range >> offset & 1 == 1);
+            in_range |= u64::from(reaches) << offset;
+        }
+        (in_range ^ was_in_range) & slots
+    }
+
+    fn review(&mut self, sight: &mut Sight, from: &Viewpoint, slot: u32, frame: u64, afresh: bool) {
+        let (slots, pulses) = (&mut sight.slots, &from.records.pulses);
+        let record = slots.record(slot);
+        self.stamps[record as usize] = self.stamp;
+        let was_in_range = slots.has(slot, Mark::InRange);
+        let in_range = from.is_in_range(record, was_in_range);
+        let (before, mut shown) = (slots.pairs[slot as usize].shown, None);
+        if afresh || in_range != was_in_range || pulses.is(record, UNSETTLED | RULED) {
+            shown = Some(from.parts(record, in_range));
+        }
+        let shown = shown.unwrap_or(before);
+        if shown == 0 || pulses.is(record, GONE) {
+            return self.lost.extend(sight.remove(slot, frame).then_some(slot));
+        }
+        let spawned = slots.has(slot, Mark::Spawned);
+        let pair = &mut slots.pairs[slot as usize];
+        // What it lost before its spawn went out, the client has never heard of.
+        pair.told = if spawned { pair.told | shown } else { shown };
+        pair.shown = shown;
+        let changed = match pulses.is(record, CHANGED) {
+            true => from.records.records[record as usize].changed,
+            false => 0,
+        };
+        slots.set(slot, Mark::InRange, in_range);
+        slots.soil(slot, (shown ^ before) | changed & shown);
+    }
+
+    /// Everything that this looks at was stamped above, if it is in view.
+    fn discover_all(&mut self, sight: &mut Sight, from: &Viewpoint, depth: Depth) {
+        let records = from.records;
+        if depth < Depth::All {
+            for &record in &records.unsettled {
+                if records.pulses.is(record, FAR) || from.is_in_range(record, false) {
+                    self.discover(sight, from, record);
+                }
+            }
+        }
+        if depth == Depth::Unsettled {
+            return;
+        }
+        if let Some(centre) = from.point {
+            let wanted = if depth < Depth::All { RESTLESS } else { 0 };
+            self.discover_near(sight, from, &records.pulses.loose, centre, wanted);
+            if depth >= Depth::All {
+                self.discover_near(sight, from, &records.pulses.resting, centre, 0);
+            }
+        }
+        // Distance makes no difference to these, and any other change unsettles them.
+        if depth == Depth::Afresh || records.unsettled.len() > FEW_UNSETTLED {
+            let team = from.team().cloned().map(Far::Team);
+            let afar = [Some(Far::Everyone), Some(Far::Owner(from.id)), team];
+            let afar = (afar.into_iter().flatten()).flat_map(|far| records.seen_from_afar(far));
+            for record in from.own.into_iter().chain(afar) {
+                self.discover(sight, from, record);
+            }
+        } else if depth == Depth::All {
+            for &record in &records.unsettled {
+                self.discover(sight, from, record);
+            }
+        }
+    }
+
+    /// Discovers those in range that have the `wanted` flags.
+    fn discover_near(
+        &mut self,
+        sight: &mut Sight,
+        from: &Viewpoint,
+        cells: &Cells<u32>,
+        centre: Point,
+        wanted: u8,
+    ) {
+        let (flags, reach) = (&from.records.pulses.flags, from.radius * from.radius);
+        for row in cells.rows_around(centre, from.radius) {
+            for &(point, record) in row {
+                // One branch for both, since either alone is a toss-up.
+                let is_new = self.stamps[record as usize] != self.stamp;
+                if is_new & (squared_distance(point, centre) <= reach)
+                    && flags[record as usize] & wanted == wanted
+                {
+                    self.discover(sight, from, record);
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn discover(&mut self, sight: &mut Sight, from: &Viewpoint, record: u32) {
+        if std::mem::replace(&mut self.stamps[record as usize], self.stamp) == self.stamp
+            || from.records.pulses.is(record, GONE)
+        {
+            return;
+        }
+        let in_range = from.is_in_range(record, false);
+        let shown = from.parts(record, in_range);
+        if shown != 0 {
+            sight.slots.add(record, in_range, shown);
+        }
+    }
+}
+
+fn depth(sight: &Sight, from: &Viewpoint, has_calls: bool) -> Depth {
+    let (records, turn) = (from.records, from.tick + sight.character.0);
+    let own_is = |flag| from.own.is_some_and(|own| records.pulses.is(own, flag));
+    // It is new, has jumped or has changed its team.
+    if sight.slots.blocks.is_empty() || own_is(UNSETTLED) || from.settings_changed {
+        Depth::Afresh
+    } else if records.unsettled.len() > FEW_UNSETTLED {
+        Depth::All
+    // A call may name an entity that has only just come into range.
+    } else if !has_calls && !turn.is_multiple_of(SURVEY_TICKS.into()) {
+        Depth::Unsettled
+    // A rule can let in one that has been near all along.
+    } else if own_is(RESTLESS) || records.has_rules() {
+        Depth::All
+    } else {
+        Depth::Restless
+    }
+}
+
+impl News {
+    #[inline]
+    fn of(block: &Block, flags: &[u8]) -> Self {
+        let mut news = Self::default();
+        let groups = (u64::BITS - block[Mark::Used].leading_zeros()).div_ceil(8) as usize;
+        for (index, group) in block.records.as_chunks::<8>().0[..groups]
+            .iter()
+            .enumerate()
+        {
+            let gather = |all: u64, &record: &u32| all << 8 | u64::from(flags[record as usize]);
+            let all = group.iter().rev().fold(0, gather);
+            if all == 0 {
+                continue;
+            }
+            let having = |flag: u8| all >> flag.trailing_zeros();
+            // Moves the low bit of each byte into the top byte.
+            let packed = |bytes: u64| {
+                ((bytes & EACH_BYTE).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (index * 8)
+            };
+            news.moved |= packed(having(MOVED));
+            news.restless |= packed(having(RESTLESS));
+            news.eventful |= packed(having(CHANGED) | having(UNSETTLED) | having(RULED));
+            news.under_way |= having(UNDER_WAY) & EACH_BYTE != 0;
+        }
+        news
+    }
+}

@@ -1,0 +1,105 @@
+//! A tick's output, gathered by gateway.
+
+use std::collections::BTreeMap;
+
+use evershard_shared::proto::relay::{Attached, Batch, Dismissed, dismissed::Next};
+
+use super::{GatewayId, links::Address};
+
+#[derive(Default)]
+pub(crate) struct Batches {
+    pub tick: u64,
+    by_gateway: BTreeMap<GatewayId, Parcel>,
+}
+
+#[derive(Default)]
+struct Parcel {
+    batch: Batch,
+    payloads: Vec<u8>,
+    /// How many deliveries and bytes the last one had, so that this one need not grow.
+    expected: (usize, usize),
+}
+
+impl Batches {
+    /// Returns how many bytes `write` appended.
+    pub(super) fn deliver(
+        &mut self,
+        to: Address,
+        lane: u32,
+        write: impl FnOnce(&mut Vec<u8>),
+    ) -> usize {
+        let parcel = self.by_gateway.entry(to.gateway).or_default();
+        if parcel.payloads.is_empty() {
+            parcel.reserve();
+        }
+        let start = parcel.payloads.len();
+        write(&mut parcel.payloads);
+        let length = parcel.payloads.len() - start;
+        parcel.batch.sessions.push(to.session.0);
+        parcel.batch.lanes.push(lane);
+        parcel.batch.lengths.push(length as u32);
+        length
+    }
+
+    /// The world has taken this attachment.
+    pub(super) fn announce(&mut self, address: Address) {
+        self.batch(address.gateway).attached.push(Attached {
+            session: address.session.0,
+            view: address.view,
+        });
+    }
+
+    /// The world has finished with this attachment.
+    pub fn dismiss(&mut self, address: Address, next: Next) {
+        self.batch(address.gateway).dismissed.push(Dismissed {
+            session: address.session.0,
+            view: address.view,
+            next: Some(next),
+        });
+    }
+
+    /// Moves over the deliveries of `later`, which keeps its buffers for the next tick.
+    pub fn append(&mut self, later: &mut Self) {
+        later.by_gateway.retain(|&gateway, from| {
+            let is_in_use = !from.batch.sessions.is_empty();
+            let to = self.by_gateway.entry(gateway).or_default();
+            to.payloads.append(&mut from.payloads);
+            to.batch.sessions.append(&mut from.batch.sessions);
+            to.batch.lanes.append(&mut from.batch.lanes);
+            to.batch.lengths.append(&mut from.batch.lengths);
+            is_in_use
+        });
+    }
+
+    pub(super) fn finish(&mut self, world: u64, epoch: u64) -> Vec<(GatewayId, Batch)> {
+        (self.by_gateway).retain(|_, parcel| parcel.batch != Batch::default());
+        let finish = |(&gateway, parcel): (&GatewayId, &mut Parcel)| {
+            let Parcel {
+                batch, payloads, ..
+            } = std::mem::take(parcel);
+            parcel.expected = (batch.sessions.len(), payloads.len());
+            let batch = Batch {
+                world,
+                epoch,
+                payloads: payloads.into(),
+                ..batch
+            };
+            (gateway, batch)
+        };
+        self.by_gateway.iter_mut().map(finish).collect()
+    }
+
+    fn batch(&mut self, gateway: GatewayId) -> &mut Batch {
+        &mut self.by_gateway.entry(gateway).or_default().batch
+    }
+}
+
+impl Parcel {
+    fn reserve(&mut self) {
+        let (count, bytes) = self.expected;
+        self.payloads.reserve(bytes + bytes / 8);
+        self.batch.sessions.reserve(count + count / 8);
+        self.batch.lanes.reserve(count + count / 8);
+        self.batch.lengths.reserve(count + count / 8);
+    }
+}

@@ -1,0 +1,143 @@
+//! A production world, with stand-ins for its gateway and its store.
+
+use std::{
+    hint::black_box,
+    iter::Sum,
+    time::{Duration, Instant},
+};
+
+use cpu_time::ProcessTime;
+use evershard_shared::proto::store::{
+    Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
+};
+use evershard_space::{
+    Blueprint,
+    maps::{Map, Maps},
+    world::{HostedWorld, Input, Outbox},
+};
+use prost::Message;
+
+use super::{crowd::Crowd, walkers::Plaza, witness::Witness};
+use crate::{MapKind, MapRow, PluginSpec};
+
+const MAP: &str = "plaza";
+
+/// Of one tick, or of several added up.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cost {
+    pub cpu: Duration,
+    pub wall: Duration,
+    pub clients: u64,
+    /// Sent to clients.
+    pub bytes: u64,
+    /// Entities in clients' views.
+    pub visible: u64,
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |sum, cost| Self {
+            cpu: sum.cpu + cost.cpu,
+            wall: sum.wall + cost.wall,
+            clients: sum.clients + cost.clients,
+            bytes: sum.bytes + cost.bytes,
+            visible: sum.visible + cost.visible,
+        })
+    }
+}
+
+pub(super) struct Arena {
+    world: HostedWorld,
+    inbox: Vec<Input>,
+    crowd: Crowd,
+    witness: Witness,
+}
+
+impl Arena {
+    /// Its clients attach in the first tick.
+    pub fn open(id: u64, plaza: Plaza, threads: usize) -> anyhow::Result<Self> {
+        let (crowd, witness) = (
+            Crowd::new(id, plaza.clients),
+            Witness::new(plaza.share_paths),
+        );
+        let mut catalog = Blueprint::built_in_plugins();
+        catalog.insert(PluginSpec::new(MAP, plaza))?;
+        let row = MapRow {
+            capacity: u32::MAX,
+            ..MapRow::new(MAP, MapKind::Public)
+        };
+        let blueprint = Blueprint::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
+        let loaded = WorldLoaded {
+            world: Some(WorldRow {
+                id,
+                map: MAP.into(),
+                epoch: 1,
+                ..WorldRow::default()
+            }),
+            ..WorldLoaded::default()
+        };
+        let mut world = HostedWorld::load(&blueprint, loaded, id).map_err(anyhow::Error::msg)?;
+        world.use_threads(threads);
+        Ok(Self {
+            world,
+            inbox: crowd.attach(),
+            crowd,
+            witness,
+        })
+    }
+
+    /// Times all that a space does for a tick, up to the bytes for its links.
+    pub fn tick(&mut self) -> anyhow::Result<Cost> {
+        let (cpu, wall) = (ProcessTime::now(), Instant::now());
+        let outbox = self.step()?;
+        for (_, batch) in &outbox.batches {
+            black_box(batch.encode_to_vec());
+        }
+        black_box(outbox.commit.as_ref().map(Message::encode_to_vec));
+        let (wall, cpu) = (wall.elapsed(), cpu.elapsed());
+        let sent = outbox.batches.iter().map(|(_, batch)| batch.payloads.len());
+        let bytes = sent.sum::<usize>() as u64;
+        self.answer(outbox)?;
+        Ok(Cost {
+            cpu,
+            wall,
+            bytes,
+            clients: self.crowd.len(),
+            visible: self.crowd.visible(),
+        })
+    }
+
+    pub fn step(&mut self) -> anyhow::Result<Outbox> {
+        let (inbox, start) = (std::mem::take(&mut self.inbox), Instant::now());
+        Ok(self.world.tick(inbox, &|| start.elapsed())?)
+    }
+
+    /// Fills the next inbox, and checks one client's view.
+    pub fn answer(&mut self, outbox: Outbox) -> anyhow::Result<()> {
+        for (_, batch) in &outbox.batches {
+            self.crowd.receive(batch)?;
+            self.witness.receive(batch)?;
+        }
+        self.witness.check(self.world.world_mut())?;
+        self.inbox.extend(outbox.commit.map(accept));
+        self.crowd.acknowledge(&mut self.inbox);
+        Ok(())
+    }
+}
+
+fn accept(commit: Commit) -> Input {
+    let verdicts = commit.claims.into_iter().map(|claim| Verdict {
+        result: verdict::Result::Granted.into(),
+        character: Some(HeldCharacter {
+            id: claim.character,
+            account: claim.account,
+            name: format!("player{}", claim.character),
+            login: claim.login,
+            ..HeldCharacter::default()
+        }),
+    });
+    Input::Committed(CommitAnswer {
+        result: commit_answer::Result::Applied.into(),
+        verdicts: verdicts.collect(),
+    })
+}

@@ -1,0 +1,163 @@
+//! `bench`: what worlds cost on this machine, with no sockets.
+
+mod arena;
+mod crowd;
+mod walkers;
+mod witness;
+
+use std::num::NonZero;
+
+use anyhow::ensure;
+use clap::{Args, Subcommand};
+use serde_json::json;
+use tracing::subscriber::NoSubscriber;
+
+use self::{
+    arena::{Arena, Cost},
+    walkers::Plaza,
+};
+use crate::cli::output;
+
+/// Long enough for every first view to arrive.
+const WARM_UP_TICKS: u32 = 60;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// One world in which each client sees 100 entities that walk to random waypoints
+    Plaza(PlazaOptions),
+    /// Many small worlds, ticked in turn on one thread
+    Dungeons(DungeonOptions),
+}
+
+#[derive(Args)]
+pub(crate) struct PlazaOptions {
+    /// How many entities, the clients' characters included
+    #[arg(long, default_value = "1000", value_name = "N")]
+    entities: NonZero<u32>,
+    /// How many of them are clients
+    #[arg(long, default_value = "1000", value_name = "C")]
+    clients: NonZero<u32>,
+    /// The percentage of them that walk
+    #[arg(long, default_value = "100", value_name = "PERCENT", value_parser = clap::value_parser!(u32).range(..=100))]
+    moving: u32,
+    /// Send each walker's path once, as games do by default, instead of its position every tick
+    #[arg(long)]
+    share_paths: bool,
+    /// How many threads the world may use
+    #[arg(long, default_value = "1", value_name = "N")]
+    threads: NonZero<usize>,
+    /// How many ticks to measure
+    #[arg(long, default_value = "400", value_name = "N")]
+    ticks: NonZero<u32>,
+}
+
+#[derive(Args)]
+pub(crate) struct DungeonOptions {
+    /// How many worlds
+    #[arg(long, default_value = "500", value_name = "N")]
+    worlds: NonZero<u32>,
+    /// How many walking players in each
+    #[arg(long, default_value = "5", value_name = "N")]
+    players: u32,
+    /// How many ticks to measure
+    #[arg(long, default_value = "200", value_name = "N")]
+    ticks: NonZero<u32>,
+}
+
+pub(crate) fn run(command: Command, json: bool) -> anyhow::Result<()> {
+    if cfg!(debug_assertions) {
+        tracing::warn!("this is a debug build, whose figures say little: use --release");
+    }
+    // Or every entry would be logged.
+    let _quiet = tracing::subscriber::set_default(NoSubscriber::new());
+    let (mut arenas, ticks) = match command {
+        Command::Plaza(options) => {
+            let (entities, clients) = (options.entities.get(), options.clients.get());
+            ensure!(
+                clients <= entities,
+                "--clients cannot be more than --entities"
+            );
+            let plaza = Plaza::new(entities, clients, options.moving, options.share_paths);
+            (
+                vec![Arena::open(1, plaza, options.threads.get())?],
+                options.ticks,
+            )
+        }
+        Command::Dungeons(options) => {
+            let plaza = Plaza::new(options.players, options.players, 100, true);
+            let open = |id: u32| Arena::open(id.into(), plaza.clone(), 1);
+            let arenas = (1..=options.worlds.get()).map(open);
+            (arenas.collect::<anyhow::Result<_>>()?, options.ticks)
+        }
+    };
+    measure(&mut arenas, WARM_UP_TICKS)?;
+    report(&measure(&mut arenas, ticks.get())?, json)
+}
+
+/// What each tick of all the worlds cost.
+fn measure(arenas: &mut [Arena], ticks: u32) -> anyhow::Result<Vec<Cost>> {
+    let tick = |_| arenas.iter_mut().map(Arena::tick).sum();
+    (0..ticks).map(tick).collect()
+}
+
+fn report(ticks: &[Cost], json: bool) -> anyhow::Result<()> {
+    let total: Cost = ticks.iter().copied().sum();
+    let ms_per_tick = |time: std::time::Duration| time.as_secs_f64() * 1e3 / ticks.len() as f64;
+    let per_client = |count: u64| count as f64 / total.clients.max(1) as f64;
+    let worst = ticks.iter().map(|tick| tick.wall).max().unwrap_or_default();
+    let (cpu, wall) = (ms_per_tick(total.cpu), ms_per_tick(total.wall));
+    let (bytes, visible) = (per_client(total.bytes), per_client(total.visible));
+    let worst = worst.as_secs_f64() * 1e3;
+    let rss = memory_stats::memory_stats().map(|memory| memory.physical_mem as f64 / 1e6);
+    if json {
+        return output::line(json!({
+            "cpu_ms_per_tick": cpu,
+            "wall_ms_per_tick": wall,
+            "worst_tick_ms": worst,
+            "bytes_per_client_tick": bytes,
+            "visible": visible,
+            "rss_mb": rss,
+        }));
+    }
+    let rss = rss.map_or("unknown".into(), |rss| format!("{rss:.0} MB"));
+    output::line(format_args!(
+        "a tick:    {cpu:.3} ms of CPU, {wall:.3} ms of wall time, {worst:.1} ms at worst\n\
+         a client:  {bytes:.0} bytes a tick, {visible:.1} entities in view\n\
+         memory:    {rss}"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tick_on_two_threads_sends_the_same_bytes_as_on_one() {
+        let plaza = Plaza::new(2000, 2000, 100, false).seeing(5);
+        let [mut serial, mut parallel] =
+            [1, 2].map(|threads| Arena::open(1, plaza.clone(), threads).unwrap());
+        let mut bytes = 0;
+        for _ in 0..12 {
+            let (one, other) = (serial.step().unwrap(), parallel.step().unwrap());
+            assert!(one.batches == other.batches && one.commit == other.commit);
+            bytes += one
+                .batches
+                .iter()
+                .map(|(_, batch)| batch.payloads.len())
+                .sum::<usize>();
+            serial.answer(one).unwrap();
+            parallel.answer(other).unwrap();
+        }
+        assert!(bytes > 2000 * 100, "{bytes}");
+    }
+
+    #[test]
+    fn a_real_client_sees_the_plaza_as_it_is() {
+        for (moving, share_paths) in [(100, false), (100, true), (10, false)] {
+            let mut arenas = [Arena::open(1, Plaza::new(300, 10, moving, share_paths), 1).unwrap()];
+            let last = measure(&mut arenas, 100).unwrap().pop().unwrap();
+            assert_eq!(last.clients, 10);
+            assert!((50..200).contains(&(last.visible / 10)), "{}", last.visible);
+        }
+    }
+}
