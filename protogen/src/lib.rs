@@ -197,7 +197,7 @@ fn front_file(messages: &[OwnMessage]) -> String {
     use heck::{ToSnakeCase, ToUpperCamelCase};
     let mut text = String::from(
         "#[allow(dead_code, missing_docs, clippy::all)]\nmod packages { include!(\"packages.rs\"); }\n\
-         const DESCRIPTORS: &[u8] = include_bytes!(\"descriptors.bin\");\n"
+         const DESCRIPTORS: &[u8] = include_bytes!(\"descriptors.bin\");\n",
     );
     for package in messages
         .iter()
