@@ -63,7 +63,10 @@ async fn main() {
         let (before, began) = (crowd.begin_measuring(), Instant::now());
         cluster.appmgr.ctl(&migrate).json();
         let report = crowd.recovery(began, before).await;
-        println!("migration:      paused for {}; {report}", report.pause);
+        println!(
+            "migration:      paused for {} on a thread apart, {} in the crowd; {report}",
+            report.watchers_pause, report.pause
+        );
         cluster.space = spare;
     }
 }

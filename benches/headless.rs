@@ -5,11 +5,12 @@ mod game;
 
 use std::time::{Duration, Instant};
 
-use evershard::prelude::*;
+use evershard::{PlayerStatus, prelude::*};
 
 fn main() {
-    add_to_a_crowd();
+    // First, or a leak could hide in the memory that the crowd has freed.
     cycle();
+    add_to_a_crowd();
     run_headless();
 }
 
@@ -33,11 +34,12 @@ fn wandering() -> PluginSpec {
     })
 }
 
-/// The tick that adds the plugin and the first that runs it, which reads 1,000 saved wallets
-/// and sends each client the new schema. The test clients' decoding is included.
+/// The trial on a scratch world, the tick that adds the plugin, and the first that runs it, which
+/// reads 1,000 saved wallets and sends each client the new schema.
 fn add_to_a_crowd() {
     let mut world = game::ships().test_world();
-    for (index, player) in world.join_many(1000).into_iter().enumerate() {
+    let players = world.join_many(1000);
+    for (index, &player) in players.iter().enumerate() {
         // About a hundred in each one's view.
         world.insert(
             player,
@@ -45,16 +47,21 @@ fn add_to_a_crowd() {
         );
     }
     world.run_ticks(100);
+    // Their decoding is no part of the server's time. The rounds end before they are dropped.
+    for &player in &players {
+        world.stop_reading(player);
+    }
     let mut times: Vec<Duration> = (0..21)
         .map(|_| {
             world.remove_plugin("wallet").expect("nothing needs it");
-            world.run_ticks(20);
-            world.clear_history();
+            world.run_ticks(5);
             let start = Instant::now();
             world.add_plugin("wallet").expect("it ran before");
             start.elapsed()
         })
         .collect();
+    let is_connected = |&player| *world.status(player) == PlayerStatus::Connected;
+    assert!(players.iter().all(is_connected));
     times.sort();
     println!(
         "adding `wallet` to a world of 1,000 players: median {:.1?}, worst {:.1?}",

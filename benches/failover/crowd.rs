@@ -11,7 +11,10 @@ use evershard_client::{
 };
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::{
+    runtime::{Builder, Handle},
+    time::{MissedTickBehavior, interval, sleep},
+};
 
 use crate::harness::soon;
 
@@ -38,6 +41,7 @@ struct Notes {
 pub struct Report {
     pub moving: Spread,
     pub pause: Spread,
+    pub watchers_pause: Spread,
     resumes: u64,
     disconnects: usize,
 }
@@ -47,13 +51,25 @@ pub struct Spread(Vec<Duration>);
 
 impl Crowd {
     pub async fn join(url: &str, count: usize) -> Self {
-        let connector = Connector::new(url).unwrap().with_prediction(false);
+        let connect = || Connector::new(url).unwrap().with_prediction(false);
+        let mut apart = Builder::new_multi_thread();
+        let apart = Box::leak(Box::new(
+            apart.worker_threads(1).enable_all().build().unwrap(),
+        ));
+        let places = [
+            (Handle::current(), connect()),
+            (apart.handle().clone(), connect()),
+        ];
         let join = async |number| {
-            let client = connector.play(Account::guest(), None).await.unwrap();
-            let notes = Mutex::default();
-            let player = Arc::new(Player { client, notes });
-            tokio::spawn(player.clone().play(number, TURN_INTERVAL * count as u32));
-            player
+            let (runtime, connector) = places[usize::from(is_watcher(number))].clone();
+            let joined = runtime.spawn(async move {
+                let client = connector.play(Account::guest(), None).await.unwrap();
+                let notes = Mutex::default();
+                let player = Arc::new(Player { client, notes });
+                tokio::spawn(player.clone().play(number, TURN_INTERVAL * count as u32));
+                player
+            });
+            joined.await.unwrap()
         };
         let players = stream::iter(0..count).map(join);
         Self(players.buffered(CONCURRENT_LOGINS).collect().await)
@@ -85,6 +101,11 @@ impl Crowd {
         Report {
             moving: Spread::of(notes().filter_map(|notes| Some(notes.moved? - began))),
             pause: Spread::of(notes().map(|notes| notes.pause)),
+            watchers_pause: Spread::of(
+                (notes().enumerate())
+                    .filter(|&(number, _)| is_watcher(number))
+                    .map(|(_, notes)| notes.pause),
+            ),
             resumes: self.resumes() - resumes_before,
             disconnects: self.0.iter().filter(|it| it.client.is_closed()).count(),
         }
@@ -93,6 +114,12 @@ impl Crowd {
     fn resumes(&self) -> u64 {
         self.0.iter().map(|it| it.client.stats().resumes).sum()
     }
+}
+
+/// A few players have a thread of their own. The others' times include waiting for this one
+/// process to decode everyone's fresh view, which no real player does.
+fn is_watcher(number: usize) -> bool {
+    number % 40 == 39
 }
 
 impl Player {

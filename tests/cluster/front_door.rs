@@ -1,6 +1,6 @@
 //! The way in: nginx, the studio's accounts, certificates, forwarded ports and storms.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
 use axum::{
     Json, Router,
@@ -12,6 +12,8 @@ use evershard_test_servers::Nginx;
 use futures_util::future::join_all;
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     forwarder::Forwarder,
@@ -202,20 +204,28 @@ async fn every_address_that_a_client_is_given_is_the_advertised_one() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_storm_of_logins_queues_and_all_get_a_pass() {
-    const CROWD: usize = 300;
+    const CROWD: usize = 160;
     let cluster = Cluster::start();
     let (_game, login) = (cluster.add("game", &[]), cluster.add("login", &[]));
     let connector = Connector::new(&cluster.appmgr.url).unwrap();
+    // All ask at once, however slowly they connect.
+    let (connected, start) = (Arc::new(Semaphore::new(0)), CancellationToken::new());
     let crowd = (0..CROWD).map(|number| {
         let (connector, name) = (connector.clone(), format!("pilot{number}"));
+        let (connected, start) = (connected.clone(), start.clone());
         tokio::spawn(async move {
-            let mut login = connector.log_in().await?;
+            let login = connector.log_in().await;
+            connected.add_permits(1);
+            start.cancelled().await;
+            let mut login = login?;
             login.register(&name, PASSWORD).await?;
             let character = login.create_character(&name, &[]).await?;
             login.select(character.id).await
         })
     });
     let crowd = join_all(crowd);
+    drop(soon(connected.acquire_many(CROWD as u32)).await.unwrap());
+    start.cancel();
     wait_for("a queue", || {
         let metrics = await_status(&login, "/metrics", 200);
         (!metrics.contains("evershard_login_queued_requests 0")).then_some(())

@@ -104,9 +104,15 @@ impl Finder {
     /// The world that holds a character of the account, else one for the character to enter.
     pub async fn find(&self, grant: Grant, trail: &Trail) -> Result<Found, FindError> {
         let found = |route, is_holder| Ok(Found { route, is_holder });
-        let Some(whereabouts) = self.whereabouts(grant).await else {
-            return found(self.find_without_store(trail).await?, false);
-        };
+        // A world that has moved most likely still holds the character, and says so if not. That
+        // spares the store a question for each player, and lets play go on while it is away.
+        if let Some(lost) = trail.lost.filter(|lost| lost.attached)
+            && let Ok(Some(route)) = self.locate(lost.world, trail).await
+        {
+            return found(route, true);
+        }
+        let whereabouts = self.whereabouts(grant).await;
+        let whereabouts = whereabouts.ok_or_else(|| unavailable("the store does not answer"))?;
         if !whereabouts.exists {
             return Err(FindError::NoSuchCharacter);
         }
@@ -159,16 +165,6 @@ impl Finder {
         answer
             .inspect_err(|cause| debug!(%cause, "the store did not answer"))
             .ok()
-    }
-
-    /// Play goes on in the world that the session was in, which says so if it no longer holds
-    /// the character.
-    async fn find_without_store(&self, trail: &Trail) -> Result<Route, FindError> {
-        let route = match trail.lost {
-            Some(lost) if lost.attached => self.locate(lost.world, trail).await?,
-            _ => None,
-        };
-        route.ok_or_else(|| unavailable("the store does not answer"))
     }
 
     /// `None` if the world is closed.

@@ -1,7 +1,7 @@
 //! Records a world's start and inboxes, and runs them again. `docs/replay.md` is the manual.
 //!
-//! A [`Recorder`] rides along with one epoch of a world and writes to a [`Tape`] in memory. A
-//! [`Replay`] reads those bytes, and after each tick compares hashes of what the [`Probe`]s see.
+//! A `Recorder` rides along with one epoch of a world and writes to a `Tape` in memory. A
+//! [`Replay`] reads those bytes, and after each tick compares hashes of what the `Probe`s see.
 
 mod built_in;
 mod format;
