@@ -5,4 +5,5 @@ mod game;
 
 mod checkers;
 mod faults;
+mod found;
 mod seeds;

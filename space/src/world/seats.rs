@@ -406,7 +406,9 @@ impl Seats {
                     // It was already on its way out, so the newer login follows it.
                     Ok(_) if occupant.departure.is_some() => {
                         scene.world.resource_mut::<SaveSchedule>().forced = true;
-                        self.apply(scene, challenger);
+                        // Whoever waits came later, and so wins a tie: it is the same connection.
+                        let later = self.waiting.insert(account, challenger);
+                        later.into_iter().for_each(|it| self.apply(scene, it));
                     }
                     Ok(_) => occupant.connect(scene, challenger, self.grace_ticks),
                     Err(next) => {

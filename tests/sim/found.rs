@@ -1,0 +1,37 @@
+//! Bugs that seeds have found, each cut down to a script.
+
+use std::time::Duration;
+
+use evershard::{
+    client::View,
+    sim::{Fault, Machine, TestCluster, sleep},
+};
+
+use crate::game::ships;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+#[test]
+fn a_login_that_asks_a_world_twice_does_not_displace_itself() {
+    let report = TestCluster::new(&ships())
+        .bots(0)
+        .script(1, async |cluster| {
+            let first = cluster.join("ada").await.unwrap();
+            let space = cluster.space_of(first.view(View::world)).unwrap();
+            for dbmgr in 0..2 {
+                cluster.inject(Fault::OneWayPartition(space, Machine::Dbmgr(dbmgr)));
+            }
+            let leave_while_the_claim_waits = async {
+                sleep(2 * SECOND).await;
+                let heal = async {
+                    // Until the gateway has given up on its first request, and made another.
+                    sleep(12 * SECOND).await;
+                    cluster.heal();
+                };
+                let _ = tokio::join!(first.log_out(), heal);
+            };
+            let (second, ()) = tokio::join!(cluster.join("ada"), leave_while_the_claim_waits);
+            second.unwrap().log_out().await.unwrap();
+        });
+    report.assert_passed();
+}
