@@ -1,0 +1,194 @@
+// What browser tests stand on: a real `dev`, the terminal client and Chromium.
+// Whatever a test starts through this file is stopped when the test ends.
+
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as pause } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+import { chromium } from "playwright-core";
+
+const PATIENCE_MS = 60_000;
+const POLL_MS = 50;
+const ADMIN_TOKEN = "the-browser-tests-admin-token";
+const BINARY = resolve(
+  process.env.EVERSHARD_BINARY ?? fileURLToPath(new URL("../../target/debug/evershard", import.meta.url)),
+);
+// The developer's own settings must not reach the servers.
+const ENVIRONMENT = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("EVERSHARD_"))),
+  EVERSHARD_ADMIN_TOKEN: ADMIN_TOKEN,
+};
+
+const DESKTOP = { viewport: { width: 1280, height: 720 } };
+const PHONE = { viewport: { width: 390, height: 760 }, hasTouch: true, isMobile: true };
+
+/** Asks `probe` until it gives something truthy, and returns that. `what` names it in the failure. */
+export async function until(what, probe) {
+  const deadline = Date.now() + PATIENCE_MS;
+  for (;;) {
+    const found = await probe();
+    if (found) return found;
+    assert.ok(Date.now() < deadline, `gave up waiting until ${what}`);
+    await pause(POLL_MS);
+  }
+}
+
+/**
+ * Starts `dev` on free ports, in a folder of its own, with `args` added.
+ * `ctl("worlds")` gives what that command prints as JSON.
+ */
+export async function startDev(t, args = []) {
+  const folder = await mkdtemp(join(tmpdir(), "evershard-"));
+  atEnd(t, () => rm(folder, { recursive: true, force: true }));
+  const dev = run(t, folder, ["dev", "--http", "127.0.0.1:0", "--listen", "127.0.0.1:0", ...args]);
+  const { url } = await dev.next("dev is ready", ({ event }) => event === "ready");
+  return {
+    url,
+    folder,
+    adminToken: ADMIN_TOKEN,
+    consoleUrl: `${url}/console/#token=${ADMIN_TOKEN}`,
+    log: dev.log,
+    stop: dev.stop,
+    async ctl(...words) {
+      const options = { cwd: folder, env: ENVIRONMENT, timeout: PATIENCE_MS };
+      const { stdout } = await promisify(execFile)(BINARY, ["ctl", url, ...words, "--json"], options);
+      return stdout.trim() ? JSON.parse(stdout) : undefined;
+    },
+  };
+}
+
+/**
+ * Enters the game as `name` with the terminal client. `send` types a line, `state` gives its view,
+ * and `next(what, matches)` waits for an event later than the last one that it gave.
+ */
+export async function startTerminal(t, dev, name) {
+  const account = ["--account", name, "--password", "correct horse", "--register"];
+  const client = run(t, dev.folder, ["client", dev.url, ...account]);
+  await client.next(`${name} has entered`, ({ event }) => event === "entered");
+  const state = () => {
+    const from = client.events.length;
+    client.send("state");
+    return client.find(`${name} prints its view`, ({ event }) => event === "state", from);
+  };
+  return {
+    send: client.send,
+    next: client.next,
+    events: client.events,
+    state,
+    /** The components of the entity called `other`, if it is in view. */
+    async sees(other) {
+      const { entities } = await state();
+      return entities.find(({ components }) => components.Name?.name === other)?.components;
+    },
+  };
+}
+
+/**
+ * Opens `url` in a profile of its own. An uncaught error, or anything that the content security
+ * policy blocks, fails the test. `prepare(page)` runs before the page loads.
+ */
+export async function openPage(t, url, { phone = false, webTransport = true, prepare } = {}) {
+  const browser = await (belongings(t).browser ??= launchChromium(t));
+  const context = await browser.newContext(phone ? PHONE : DESKTOP);
+  context.setDefaultTimeout(PATIENCE_MS);
+  const faults = [];
+  atEnd(t, async () => {
+    await context.close();
+    assert.deepEqual(faults, [], "the page had errors");
+  });
+  context.on("weberror", (fault) => faults.push(fault.error().stack));
+  await context.exposeFunction("reportViolation", (text) => faults.push(text));
+  await context.addInitScript(() =>
+    addEventListener("securitypolicyviolation", ({ violatedDirective, blockedURI }) =>
+      globalThis.reportViolation(`${violatedDirective} blocked ${blockedURI}`),
+    ),
+  );
+  if (!webTransport) await context.addInitScript(() => delete globalThis.WebTransport);
+  const page = await context.newPage();
+  await prepare?.(page);
+  await page.goto(url);
+  return page;
+}
+
+async function launchChromium(t) {
+  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+    process.env.PATH.split(delimiter).map((folder) => join(folder, name)),
+  );
+  const executablePath = process.env.EVERSHARD_CHROMIUM ?? onPath.find(existsSync);
+  assert.ok(executablePath, "Chromium is not on PATH: install it, or name it in EVERSHARD_CHROMIUM");
+  const browser = await chromium.launch({
+    executablePath,
+    args: [
+      "--disable-gpu",
+      "--no-proxy-server",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    ],
+  });
+  atEnd(t, () => browser.close());
+  return browser;
+}
+
+/** Runs a command of the binary, and collects the JSON that it prints. */
+function run(t, cwd, args) {
+  assert.ok(existsSync(BINARY), `${BINARY} is missing: run \`cargo build\`, or set EVERSHARD_BINARY`);
+  const child = spawn(BINARY, [...args, "--json"], { cwd, env: ENVIRONMENT });
+  const events = [];
+  let [log, ended, read] = ["", false, 0];
+  const closed = once(child, "close").then(() => (ended = true));
+  createInterface(child.stdout).on("line", (line) => events.push(JSON.parse(line)));
+  child.stderr.on("data", (text) => (log += text));
+  child.stdin.on("error", (error) => (log += `stdin: ${error.message}\n`));
+
+  const stop = (signal = "SIGTERM") => {
+    child.kill(signal);
+    return closed;
+  };
+  atEnd(t, () => stop("SIGKILL"));
+  const find = (what, matches, from) =>
+    until(what, () => {
+      const found = events.slice(from).find(matches);
+      assert.ok(found || !ended, `\`${args[0]}\` ended before ${what}:\n${log}`);
+      return found;
+    });
+  return {
+    events,
+    find,
+    stop,
+    log: () => log,
+    send: (line) => void child.stdin.write(`${line}\n`),
+    async next(what, matches) {
+      const found = await find(what, matches, read);
+      read = events.indexOf(found) + 1;
+      return found;
+    },
+  };
+}
+
+const byTest = new WeakMap();
+
+function belongings(t) {
+  if (!byTest.has(t)) {
+    const endings = [];
+    byTest.set(t, { endings });
+    // One hook, because Node skips the hooks that follow one that fails.
+    t.after(async () => {
+      const failures = [];
+      for (const end of endings.reverse()) await end().catch((error) => failures.push(error));
+      if (failures.length > 0) throw failures[0];
+    });
+  }
+  return byTest.get(t);
+}
+
+/** Runs `end` when the test is over, latest first. */
+function atEnd(t, end) {
+  belongings(t).endings.push(end);
+}
