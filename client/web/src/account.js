@@ -1,0 +1,51 @@
+// The usual way from an account to a character.
+
+import { LoginRefused } from "./errors.js";
+
+/** @import { Login } from "./login.js" */
+/** @import { GuestAccount, NamedAccount } from "./types.js" */
+
+/** Refusals to register after which the account may well exist. */
+const MAY_EXIST = ["account_taken", "no_registration", "too_many_attempts"];
+
+/**
+ * Resolves to the account in a form that signs in to the same one again.
+ * @param {Login} login
+ * @param {NamedAccount | GuestAccount} account
+ * @returns {Promise<NamedAccount | GuestAccount>}
+ */
+export async function signIn(login, account) {
+  if ("guest" in account) {
+    const key = await login.guest(account.key);
+    if (!account.key) account.onKey?.(key);
+    return { guest: true, key };
+  }
+  // Registering comes first, since a failed sign-in counts against the player.
+  if (account.register) {
+    await login.register(account.account, account.password).catch((error) => {
+      if (!(error instanceof LoginRefused && MAY_EXIST.includes(error.reason))) throw error;
+    });
+  }
+  if (login.account === null) await login.signIn(account.account, account.password);
+  return account;
+}
+
+/**
+ * @param {Login} login
+ * @param {NamedAccount | GuestAccount} account
+ * @param {string | undefined} wanted
+ */
+export async function findOrCreateCharacter(login, account, wanted) {
+  const name = wanted ?? ("guest" in account ? `guest${BigInt(login.account ?? 0).toString(36)}` : account.account);
+  const characters = await login.characters();
+  const named = characters.find((character) => folded(character.name) === folded(name));
+  return named ?? (wanted === undefined ? characters[0] : undefined) ?? login.createCharacter(name);
+}
+
+/**
+ * A server tells names apart by neither letter case nor Unicode form.
+ * @param {string} name
+ */
+function folded(name) {
+  return name.trim().normalize("NFKC").toLowerCase().toUpperCase();
+}

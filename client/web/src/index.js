@@ -1,0 +1,6 @@
+export { Connector } from "./connector.js";
+export { CallFailed, Closed, LoginRefused, Unreachable } from "./errors.js";
+export * from "./types.js";
+
+/** @typedef {import("./client.js").Client} Client */
+/** @typedef {import("./login.js").Login} Login */

@@ -1,0 +1,131 @@
+import { ORIGIN, distance, isFinitePoint, point } from "../terrain/point.js";
+import { checkPath, findRoute } from "../terrain/route.js";
+import { Motion } from "../wire/motion.js";
+
+/** @import { Grid } from "../terrain/grid.js" */
+/** @import { Point } from "../types.js" */
+/** @import { Call } from "../wire/calls.js" */
+
+/** How long a correction takes to disappear. */
+const BLEND_MS = 250;
+/** An error of more ticks' travel than this is a jump, such as through a portal, and is shown as one. */
+const LONGEST_BLEND_TICKS = 20;
+/**
+ * How long an applied move is replayed while the motion stays as it was: its packet may be lost,
+ * or its route may be waiting for its turn.
+ */
+const LINGER_MS = 300;
+/** Past this many unanswered moves, the oldest are no longer replayed. */
+const MAX_MOVES = 128;
+
+/**
+ * What a player tells the character. With none of these, to stand.
+ * @typedef {{ to?: Point, waypoints?: Point[], direction?: Point }} Move
+ */
+
+/**
+ * Where the own character is at the acting tick: the server's latest motion, and on top of it the
+ * moves that it does not reflect yet.
+ */
+export class Prediction {
+  #grid;
+  #speed;
+  #confirmed;
+  #predicted;
+  /** @type {{ call: Call, move: Move, tick: number, appliedAt?: number }[]} */
+  #moves = [];
+  /** What was drawn less what should have been, and when. */
+  #error = { x: 0, z: 0, since: 0 };
+
+  /**
+   * @param {Grid} grid
+   * @param {number} speed In tiles a tick. It serves until a motion tells another.
+   * @param {Motion} confirmed
+   */
+  constructor(grid, speed, confirmed) {
+    this.#grid = grid;
+    this.#speed = confirmed.course?.speed ?? Math.fround(speed);
+    this.#confirmed = confirmed;
+    this.#predicted = confirmed;
+  }
+
+  /**
+   * Takes a move that the player makes at the acting `tick`.
+   * @param {number} tick
+   * @param {Call} call
+   * @param {Move} move
+   */
+  handleMove(tick, call, move) {
+    this.#turn(tick, move);
+    if (this.#moves.push({ call, move, tick }) > MAX_MOVES) this.#moves.shift();
+  }
+
+  /**
+   * Takes back a move that the world refused.
+   * @param {number} now
+   * @param {number} tick
+   * @param {Call} call
+   */
+  handleRefusal(now, tick, call) {
+    const index = this.#moves.findIndex((made) => made.call === call);
+    if (index < 0) return;
+    this.#moves.splice(index, 1);
+    this.#reconcile(now, tick);
+  }
+
+  /**
+   * Takes the view's motion, after anything has arrived.
+   * @param {number} now
+   * @param {number} tick
+   * @param {Motion} motion
+   * @param {(call: Call) => boolean} isAheadOfView
+   */
+  handleMotion(now, tick, motion, isAheadOfView) {
+    const [changed, unconfirmed] = [!motion.equals(this.#confirmed), this.#moves.length];
+    this.#moves = this.#moves.filter(
+      (made) => isAheadOfView(made.call) || (!changed && now < (made.appliedAt ??= now) + LINGER_MS),
+    );
+    if (!changed && this.#moves.length === unconfirmed) return;
+    this.#confirmed = motion;
+    this.#reconcile(now, tick);
+  }
+
+  /**
+   * The pose to draw at `now`, when the acting tick is `tick`.
+   * @param {number} now
+   * @param {number} tick
+   */
+  pose(now, tick) {
+    const pose = this.#predicted.poseAt(tick, this.#grid);
+    const share = Math.max(1 - (now - this.#error.since) / BLEND_MS, 0);
+    const blended = point(pose.x + this.#error.x * share, pose.z + this.#error.z * share);
+    return this.#grid.isFree(blended) ? { ...pose, ...blended } : pose;
+  }
+
+  /**
+   * @param {number} now
+   * @param {number} tick
+   */
+  #reconcile(now, tick) {
+    const drawn = this.pose(now, tick);
+    this.#speed = this.#confirmed.course?.speed ?? this.#speed;
+    this.#predicted = this.#confirmed;
+    for (const made of this.#moves) this.#turn(made.tick, made.move);
+    const right = this.#predicted.poseAt(tick, this.#grid);
+    const isJump = distance(drawn, right) > this.#speed * LONGEST_BLEND_TICKS;
+    this.#error = { ...(isJump ? ORIGIN : point(drawn.x - right.x, drawn.z - right.z)), since: now };
+  }
+
+  /**
+   * Follows a move from `tick`. One that cannot be followed makes it stand, as in the world.
+   * @param {number} tick
+   * @param {Move} move
+   */
+  #turn(tick, { to, waypoints: asked, direction }) {
+    const [grid, speed] = [this.#grid, this.#speed];
+    const pose = this.#predicted.poseAt(tick, grid);
+    const waypoints = to ? findRoute(grid, pose, to) : asked && checkPath(grid, pose, asked);
+    const steered = direction && isFinitePoint(direction) ? { speed, direction } : null;
+    this.#predicted = new Motion(tick, pose, waypoints ? { speed, waypoints } : steered);
+  }
+}

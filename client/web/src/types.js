@@ -1,0 +1,169 @@
+// The types of the public API that are not classes.
+
+/**
+ * @typedef {"unspecified" | "logged_out" | "displaced" | "kicked" | "protocol_version"
+ *   | "protocol_violation" | "bad_token" | "bad_ticket" | "timed_out" | "too_slow" | "flooding"
+ *   | "character_refused" | "try_again" | "shutting_down" | "lost"} CloseReason
+ */
+
+/**
+ * @typedef {"unspecified" | "protocol_version" | "out_of_order" | "bad_account_name" | "bad_password"
+ *   | "account_taken" | "wrong_credentials" | "too_many_attempts" | "bad_character_name"
+ *   | "character_name_taken" | "too_many_characters" | "creation_too_large" | "no_such_character"
+ *   | "character_in_world" | "no_game_gateway" | "try_again" | "banned" | "accounts_unavailable"
+ *   | "no_registration" | "no_guests"} Refusal
+ */
+
+/** @typedef {"refused" | "unknown" | "no_reply" | "elsewhere" | "superseded"} CallFailure */
+
+/** @typedef {"webtransport" | "websocket"} Transport */
+
+/**
+ * @typedef {object} Options
+ * @property {Transport | "auto"} [transport] By default WebTransport, and a WebSocket where that fails.
+ * @property {boolean} [resume] Whether a client resumes when its link drops. On by default.
+ * @property {boolean} [predict] Whether the own character answers to a move before the server has. On by default.
+ */
+
+/**
+ * @typedef {object} NamedAccount
+ * @property {string} account
+ * @property {string} password
+ * @property {boolean} [register] Creates the account if it is missing.
+ */
+
+/**
+ * @typedef {object} GuestAccount
+ * @property {true} guest
+ * @property {string | null} [key] That of an earlier guest, to return to its account.
+ * @property {(key: string) => void} [onKey] Is given a new guest's key, which is a secret.
+ */
+
+/**
+ * @typedef {object} Character
+ * @property {string} id Also the id of its entity in a view.
+ * @property {string} name
+ * @property {Uint8Array} summary What the game saved for this list, such as a level.
+ */
+
+/**
+ * A place on the ground, or a direction along it. One tile is one unit.
+ * @typedef {{ x: number, z: number }} Point
+ */
+
+/**
+ * A place, with `y` as height, and a heading in radians from the x axis towards the z axis.
+ * @typedef {{ x: number, y: number, z: number, yaw: number }} Pose
+ */
+
+/**
+ * A protobuf message, with fields as in its .proto file.
+ * @typedef {Record<string, any>} Value
+ */
+
+/**
+ * @typedef {object} Grid
+ * @property {number | null} width In tiles, or null on an open plane.
+ * @property {number | null} height
+ * @property {(i: number, j: number) => boolean} isBlocked Every tile outside the map is.
+ * @property {(point: Point) => boolean} isFree Whether an entity may stand there.
+ */
+
+/** @typedef {{ x: number, z: number, width: number, height: number, destMap: string }} Portal */
+
+/**
+ * @typedef {object} FieldInfo
+ * @property {string} name
+ * @property {string} type A protobuf scalar's name, or `enum`, `message` or `map`.
+ * @property {boolean} repeated
+ * @property {string[]} [values] An enum's names.
+ */
+
+/** @typedef {{ name: string, fields: FieldInfo[] }} ComponentInfo */
+
+/**
+ * @typedef {object} RpcInfo
+ * @property {string} name
+ * @property {FieldInfo[]} fields
+ * @property {boolean} accepted Whether clients may call it.
+ * @property {boolean} unreliable
+ * @property {number} channel Reliable calls keep their order within a channel.
+ * @property {string | null} reply The name of its reply, if it has one.
+ */
+
+/**
+ * What a world's plugins replicate and call, by short name.
+ * @typedef {object} Schema
+ * @property {readonly ComponentInfo[]} components
+ * @property {readonly RpcInfo[]} rpcs
+ * @property {(name: string) => Value} template A component or RPC with every field at its default.
+ */
+
+/**
+ * @typedef {object} Entity
+ * @property {string} id Its lasting id.
+ * @property {Readonly<Record<string, Value | undefined>>} components By short name.
+ * @property {Pose | null} pose Where it is at the view's tick, if it has a position.
+ * @property {(tick: number) => Pose | null} poseAt Where it is at a moment between ticks.
+ * @property {readonly Point[]} waypoints What the server shared of the path that it walks.
+ */
+
+/**
+ * What one character sees of one world.
+ * @typedef {object} View
+ * @property {string} world
+ * @property {string} map
+ * @property {string} me The id of the own character.
+ * @property {number} tick The latest that the client has heard of.
+ * @property {number} tickHz
+ * @property {number} speed That of the own character when it entered, in tiles a second.
+ * @property {Grid} grid
+ * @property {readonly Portal[]} portals
+ * @property {Schema} schema
+ * @property {ReadonlyMap<string, Entity>} entities
+ * @property {(id: string | number) => Entity | undefined} entity
+ * @property {() => Value} toJSON As the terminal client prints it.
+ */
+
+/**
+ * What became of a call. `unknown` means that the world or the link went first, and that it ran at
+ * most once. `sent` is all that is known of an unreliable one.
+ * @typedef {{ status: "applied" | "unknown" | "sent" }
+ *   | { status: "replied", reply: Value }
+ *   | { status: "refused", message: string }} Outcome
+ */
+
+/**
+ * @typedef {object} Events
+ * @property {{ world: string, map: string }} entered A fresh view. The old one's entities are gone.
+ * @property {{}} left The character is saved and out of the world.
+ * @property {{}} schema A plugin has come or gone.
+ * @property {{ entity: string, tick: number }} spawned
+ * @property {{ entity: string, tick: number }} despawned
+ * @property {{ entity: string, tick: number }} moved An entity has a new pose or course.
+ * @property {{ entity: string, name: string, value: Value, tick: number }} changed A component is new, or has a new value.
+ * @property {{ entity: string, name: string, tick: number }} removed A component was removed or hidden.
+ * @property {{ name: string, value: Value, entity: string | null, tick: number }} rpc The world calls.
+ * @property {{ name: string, message: string }} refused A call or a move was refused.
+ * @property {{ kind: "unspecified" | "movement" | "teleport" | "schema", message: string }} problem
+ * @property {{ message: string }} waiting The world is not running just now.
+ * @property {{}} resuming The link is down.
+ * @property {{}} resumed The link is back, or has moved to another gateway.
+ * @property {{ text: string }} announcement An operator speaks to every player.
+ * @property {{ reason: CloseReason, message: string }} closed Always the last event.
+ */
+
+/**
+ * Counts run from entering, across resumes. Bytes are those of frames and datagrams.
+ * @typedef {object} Stats
+ * @property {Transport} transport That of the latest connection.
+ * @property {number} roundTripMs To the game gateway.
+ * @property {number} bytesSent
+ * @property {number} bytesReceived
+ * @property {number} bytesSentPerSecond
+ * @property {number} bytesReceivedPerSecond
+ * @property {number} statePackets
+ * @property {number} resumes
+ */
+
+export {};

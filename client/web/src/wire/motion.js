@@ -1,0 +1,142 @@
+// Where an entity is and where it is going. docs/protocol.md has the record's layout.
+
+import { WireError } from "../errors.js";
+import { f32, isSamePoint, point } from "../terrain/point.js";
+import { advance, steer } from "../terrain/step.js";
+
+/** @import { Reader } from "../protobuf/reader.js" */
+/** @import { Grid } from "../terrain/grid.js" */
+/** @import { Point, Pose } from "../types.js" */
+
+export const TAU = f32(2 * Math.PI);
+/** Twice as long as a world leaves a course without renewing it. */
+const LONGEST_STEER_TICKS = 200;
+const STEPS_A_TILE = 64;
+/** A first byte from here on holds flags. */
+const YAW_STEPS = 240;
+const [WIDE, HEIGHT, WALKS, STEERS, NOWHERE] = [1, 2, 4, 8, 255];
+
+/**
+ * Waypoints to walk, or a direction to steer in.
+ * @typedef {{ speed: number, waypoints?: Point[], direction?: Point }} Course
+ */
+
+/** A pose at one tick, and the course from there. */
+export class Motion {
+  /**
+   * Where steering leads by each whole tick. Every drawn frame asks again.
+   * @type {Point[] | undefined}
+   */
+  #trail;
+
+  /**
+   * @param {number} tick
+   * @param {Pose} pose
+   * @param {Course | null} course Null if it stands, or moves in a way that cannot be foreseen.
+   */
+  constructor(tick, pose, course = null) {
+    this.tick = tick;
+    this.pose = pose;
+    this.course = course;
+  }
+
+  /**
+   * Reads one record, from a packet of `tick`. Null means that the entity has no position.
+   * @param {Reader} reader
+   * @param {number} tick
+   */
+  static read(reader, tick) {
+    const first = reader.byte();
+    if (first === NOWHERE) return null;
+    const [flags, yaw] = first >= YAW_STEPS ? [first - YAW_STEPS, reader.byte()] : [0, first];
+    const axis = () => (flags & WIDE ? reader.signedVarint() : reader.u16());
+    let [x, z] = [axis(), axis()];
+    const y = flags & HEIGHT ? reader.signedVarint() : 0;
+    const pose = { x: restore(x), y: restore(y), z: restore(z), yaw: f32(f32(yaw / YAW_STEPS) * TAU) };
+    if (!(flags & (WALKS | STEERS))) return new Motion(tick, pose);
+
+    const [since, speed] = [reader.varint(), readFinite(reader)];
+    if (!(flags & WALKS)) {
+      return new Motion(since, pose, { speed, direction: point(readFinite(reader), readFinite(reader)) });
+    }
+    const waypoints = Array.from({ length: reader.byte() }, () => {
+      x = (x + reader.signedVarint()) | 0;
+      z = (z + reader.signedVarint()) | 0;
+      return point(restore(x), restore(z));
+    });
+    return new Motion(since, pose, { speed, waypoints });
+  }
+
+  /**
+   * Where the course leads by `tick`.
+   * @param {number} tick
+   * @param {Grid} grid
+   * @returns {Pose}
+   */
+  poseAt(tick, grid) {
+    const { pose, course } = this;
+    const ticks = f32(Math.max(tick - this.tick, 0));
+    if (course?.waypoints) {
+      const { waypoints, speed } = course;
+      const { position, reached } = advance(pose, waypoints, f32(speed * ticks));
+      const leg = Math.min(reached, waypoints.length - 1);
+      const [from, to] = [waypoints[leg - 1] ?? pose, waypoints[leg] ?? pose];
+      return moved(pose, position, point(to.x - from.x, to.z - from.z));
+    }
+    if (course?.direction) {
+      // Tick by tick, as the world does it: sliding depends on the size of the step.
+      const { direction, speed } = course;
+      const followed = Math.min(ticks, LONGEST_STEER_TICKS);
+      const [whole, trail] = [Math.floor(followed), (this.#trail ??= [pose])];
+      while (trail.length <= whole) trail.push(steer(grid, trail[trail.length - 1], direction, speed));
+      return moved(pose, steer(grid, trail[whole], direction, f32(speed * (followed - whole))), direction);
+    }
+    return { ...pose };
+  }
+
+  /** @param {Motion} other */
+  equals(other) {
+    /** @type {(motion: Motion) => Point[]} */
+    const pointsOf = ({ pose, course }) => [pose, ...(course?.direction ? [course.direction] : (course?.waypoints ?? []))];
+    if (this.tick !== other.tick || this.course?.speed !== other.course?.speed) return false;
+    const [mine, theirs] = [pointsOf(this), pointsOf(other)];
+    return (
+      this.pose.y === other.pose.y &&
+      this.pose.yaw === other.pose.yaw &&
+      !this.course?.direction === !other.course?.direction &&
+      mine.length === theirs.length &&
+      mine.every((at, index) => isSamePoint(at, theirs[index]))
+    );
+  }
+}
+
+/**
+ * The same angle, from 0 to a full turn.
+ * @param {number} radians
+ */
+export function wrapTurn(radians) {
+  const rest = f32(radians) % TAU;
+  return rest < 0 ? f32(rest + TAU) : rest;
+}
+
+/**
+ * The same height, at `position`, and turned towards `direction` unless that is zero.
+ * @param {Pose} pose
+ * @param {Point} position
+ * @param {Point} direction
+ */
+function moved({ y, yaw }, position, { x, z }) {
+  return { x: position.x, y, z: position.z, yaw: x === 0 && z === 0 ? yaw : wrapTurn(Math.atan2(z, x)) };
+}
+
+/** @param {number} steps */
+function restore(steps) {
+  return f32(steps) / STEPS_A_TILE;
+}
+
+/** @param {Reader} reader */
+function readFinite(reader) {
+  const float = reader.f32();
+  if (!Number.isFinite(float)) throw new WireError("a number is not finite");
+  return float;
+}

@@ -1,0 +1,238 @@
+// The messages of `shared/proto/{login,game,world}.proto`, which document them.
+
+import { message } from "../protobuf/message.js";
+
+/** @import { CloseReason, Refusal } from "../types.js" */
+
+export const PROTOCOL_VERSION = 1;
+export const LANES = 8;
+/** The lane of logins, and of everything that gives a view its structure. */
+export const MAIN_LANE = 0;
+/** The lane of values too large for a state packet. */
+export const BULK_LANE = 7;
+export const CHANNELS = 6;
+
+/**
+ * By number.
+ * @type {CloseReason[]}
+ */
+export const CLOSE_REASONS = [
+  "unspecified",
+  "logged_out",
+  "displaced",
+  "kicked",
+  "protocol_version",
+  "protocol_violation",
+  "bad_token",
+  "bad_ticket",
+  "timed_out",
+  "too_slow",
+  "flooding",
+  "character_refused",
+  "try_again",
+  "shutting_down",
+  "lost",
+];
+
+/**
+ * By number.
+ * @type {Refusal[]}
+ */
+export const REFUSALS = [
+  "unspecified",
+  "protocol_version",
+  "out_of_order",
+  "bad_account_name",
+  "bad_password",
+  "account_taken",
+  "wrong_credentials",
+  "too_many_attempts",
+  "bad_character_name",
+  "character_name_taken",
+  "too_many_characters",
+  "creation_too_large",
+  "no_such_character",
+  "character_in_world",
+  "no_game_gateway",
+  "try_again",
+  "banned",
+  "accounts_unavailable",
+  "no_registration",
+  "no_guests",
+];
+
+/** By number. */
+export const PROBLEM_KINDS = /** @type {const} */ (["unspecified", "movement", "teleport"]);
+
+const Empty = message({});
+const Credentials = message({ account: [1, "string"], password: [2, "string"] });
+const CharacterChoice = message({ character: [1, "uint64"] });
+const Character = message({ id: [1, "uint64"], name: [2, "string"], summary: [3, "bytes"] });
+
+/** @typedef {{ address: string, certificate_hashes: Uint8Array[], websocket: string }} Gateway */
+const Gateway = message({
+  address: [1, "string"],
+  certificate_hashes: [2, "bytes", "repeated"],
+  websocket: [3, "string"],
+});
+
+export const Request = message({
+  hello: [1, message({ protocol_version: [1, "uint32"] }), "oneof"],
+  register: [2, Credentials, "oneof"],
+  sign_in: [3, Credentials, "oneof"],
+  guest: [4, message({ key: [1, "bytes"] }), "oneof"],
+  list: [5, Empty, "oneof"],
+  create: [6, message({ name: [1, "string"], creation: [2, "bytes"] }), "oneof"],
+  delete: [7, CharacterChoice, "oneof"],
+  select: [8, CharacterChoice, "oneof"],
+});
+
+export const Reply = message({
+  refused: [1, message({ reason: [1, "int32"], message: [2, "string"] }), "oneof"],
+  done: [2, Empty, "oneof"],
+  signed_in: [3, message({ account: [1, "uint64"], guest_key: [2, "bytes"] }), "oneof"],
+  characters: [4, message({ characters: [1, Character, "repeated"] }), "oneof"],
+  created: [5, Character, "oneof"],
+  selected: [6, message({ token: [1, "bytes"], game: [2, Gateway], alternatives: [3, Gateway, "repeated"] }), "oneof"],
+});
+
+const Hello = message({
+  protocol_version: [1, "uint32"],
+  token: [2, "bytes", "oneof"],
+  ticket: [3, "bytes", "oneof"],
+  attempt: [4, "uint32"],
+});
+
+export const ToGame = message({
+  hello: [1, Hello, "oneof"],
+  world: [2, "bytes", "oneof"],
+  ping: [3, "uint32", "oneof"],
+});
+
+/**
+ * @typedef {object} GameFrame
+ * @property {{ ticket: Uint8Array, grace_ms: number }} [welcome]
+ * @property {Uint8Array} [world]
+ * @property {{ message: string }} [waiting]
+ * @property {{ games: Gateway[] }} [relocate]
+ * @property {{ text: string }} [announcement]
+ * @property {number} [pong]
+ */
+export const FromGame = message({
+  welcome: [1, message({ ticket: [1, "bytes"], grace_ms: [2, "uint32"] }), "oneof"],
+  world: [2, "bytes", "oneof"],
+  waiting: [3, message({ message: [1, "string"] }), "oneof"],
+  relocate: [4, message({ games: [1, Gateway, "repeated"] }), "oneof"],
+  announcement: [5, message({ text: [1, "string"] }), "oneof"],
+  pong: [6, "uint32", "oneof"],
+});
+
+const Ack = message({ packet: [1, "uint64"], earlier: [2, "fixed64"], frames: [3, "uint64"], bulk_frames: [4, "uint64"] });
+const Call = message({ rpc: [1, "uint32"], payload: [2, "bytes"], number: [3, "uint64"], seen_tick: [4, "uint64"] });
+
+export const ToWorld = message({
+  view: [1, "uint32"],
+  ack: [2, Ack],
+  calls: [3, Call, "repeated"],
+  log_out: [4, "bool"],
+});
+
+const Portal = message({
+  x: [1, "float"],
+  z: [2, "float"],
+  width: [3, "float"],
+  height: [4, "float"],
+  dest_map: [5, "string"],
+});
+
+/**
+ * @typedef {object} Entered
+ * @property {number | bigint} world
+ * @property {string} map
+ * @property {number | bigint} me
+ * @property {number} tick_hz
+ * @property {{ width: number, height: number, blocked: Uint8Array }} [grid]
+ * @property {{ x: number, z: number, width: number, height: number, dest_map: string }[]} portals
+ * @property {number} speed
+ */
+const Entered = message({
+  world: [1, "uint64"],
+  map: [2, "string"],
+  me: [3, "uint64"],
+  tick_hz: [4, "uint32"],
+  grid: [5, message({ width: [1, "uint32"], height: [2, "uint32"], blocked: [3, "bytes"] })],
+  portals: [6, Portal, "repeated"],
+  speed: [7, "float"],
+});
+
+/** @typedef {{ number: number, bits: number, min: number, max: number }} PackedField */
+const PackedField = message({ number: [1, "uint32"], bits: [2, "uint32"], min: [3, "float"], max: [4, "float"] });
+
+/** @typedef {{ id: number, name: string, packed: PackedField[] }} ComponentType */
+const ComponentType = message({ id: [1, "uint32"], name: [2, "string"], packed: [3, PackedField, "repeated"] });
+
+/**
+ * @typedef {{ id: number, name: string, accepted: boolean, unreliable: boolean, channel: number,
+ *   reply: string, world_bound: boolean }} RpcType
+ */
+const RpcType = message({
+  id: [1, "uint32"],
+  name: [2, "string"],
+  accepted: [3, "bool"],
+  unreliable: [4, "bool"],
+  channel: [5, "uint32"],
+  reply: [6, "string"],
+  world_bound: [7, "bool"],
+});
+
+/** @typedef {{ descriptors: Uint8Array, components: ComponentType[], rpcs: RpcType[] }} ListedSchema */
+const Schema = message({
+  descriptors: [1, "bytes"],
+  components: [2, ComponentType, "repeated"],
+  rpcs: [3, RpcType, "repeated"],
+});
+
+/** @typedef {{ rpc: number, payload: Uint8Array, entity: number | bigint }} WorldRpc */
+export const Rpc = message({ rpc: [1, "uint32"], payload: [2, "bytes"], entity: [3, "uint64"] });
+
+/** @typedef {{ channel: number, number: number, refusal?: string, reply?: Uint8Array }} Verdict */
+const Outcome = message({
+  channel: [1, "uint32"],
+  number: [2, "uint64"],
+  refusal: [3, "string", "optional"],
+  reply: [4, "bytes", "optional"],
+});
+
+/**
+ * @typedef {object} WorldFrame
+ * @property {number} view
+ * @property {number} tick
+ * @property {number} lane
+ * @property {number[]} after
+ * @property {Entered} [entered]
+ * @property {ListedSchema} [schema]
+ * @property {number[]} despawns
+ * @property {{ slot: number, id: number | bigint }[]} spawns
+ * @property {Uint8Array} state
+ * @property {WorldRpc[]} rpcs
+ * @property {Verdict[]} outcomes
+ * @property {{ kind: number, message: string }[]} problems
+ * @property {boolean} left
+ * @property {boolean} moving
+ */
+export const FromWorld = message({
+  view: [1, "uint32"],
+  tick: [2, "uint64"],
+  lane: [3, "uint32"],
+  after: [4, "uint64", "repeated"],
+  entered: [5, Entered],
+  schema: [6, Schema],
+  despawns: [7, "uint32", "repeated"],
+  spawns: [8, message({ slot: [1, "uint32"], id: [2, "uint64"] }), "repeated"],
+  state: [9, "bytes"],
+  rpcs: [10, Rpc, "repeated"],
+  outcomes: [11, Outcome, "repeated"],
+  problems: [12, message({ kind: [1, "int32"], message: [2, "string"] }), "repeated"],
+  left: [13, "bool"],
+  moving: [14, "bool"],
+});

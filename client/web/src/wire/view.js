@@ -1,0 +1,147 @@
+import { WireError } from "../errors.js";
+import { Grid } from "../terrain/grid.js";
+import { Entity } from "./entity.js";
+import { unpack } from "./packed.js";
+import { readBody } from "./packet.js";
+import { Schema, shortName } from "./schema.js";
+
+/** @import { Entered, ListedSchema } from "./protocol.js" */
+/** @import { WorldEvent } from "./viewer.js" */
+
+/** No view holds more entities, which bounds what a server can make a client allocate. */
+const MAX_SLOTS = 1 << 20;
+
+/** What one client sees of one world. */
+export class View {
+  /** @type {Map<string, Entity>} */
+  entities = new Map();
+  schema = new Schema();
+  /** @type {Map<number, Entity>} */
+  #slots = new Map();
+  #events;
+
+  /**
+   * @param {Entered} entered
+   * @param {number} tick
+   * @param {WorldEvent[]} events Where it reports its changes.
+   */
+  constructor(entered, tick, events) {
+    this.world = String(entered.world);
+    this.map = entered.map;
+    this.me = String(entered.me);
+    this.tick = tick;
+    this.tickHz = entered.tick_hz;
+    this.speed = entered.speed;
+    this.grid = new Grid(entered.grid);
+    this.portals = entered.portals.map(({ dest_map: destMap, ...area }) => ({ ...area, destMap }));
+    this.#events = events;
+  }
+
+  /** @param {string | number} id */
+  entity(id) {
+    return this.entities.get(String(id));
+  }
+
+  toJSON() {
+    const { world, map, tick, me } = this;
+    const entities = [...this.entities.values()].sort((one, other) => Number(one.id) - Number(other.id));
+    return { world, map, tick, me, entities: entities.map((entity) => entity.toJSON()) };
+  }
+
+  /** @param {number} tick */
+  hearOf(tick) {
+    this.tick = Math.max(this.tick, tick);
+  }
+
+  /**
+   * @param {ListedSchema} listed
+   * @param {number} tick
+   */
+  setSchema(listed, tick) {
+    const unlisted = this.schema.componentsMissingFrom(listed);
+    this.schema = new Schema(listed);
+    for (const entity of this.#slots.values()) {
+      for (const { id, name } of unlisted) if (entity.dropVersion(id, tick)) this.#remove(entity, name, tick);
+    }
+    this.#events.push(["schema", {}]);
+  }
+
+  /**
+   * @param {number} slot
+   * @param {string} id
+   * @param {number} tick
+   */
+  spawn(slot, id, tick) {
+    if (slot >= MAX_SLOTS || this.#slots.has(slot) || this.entities.has(id)) {
+      throw new WireError(`entity ${id} cannot take slot ${slot}`);
+    }
+    const entity = new Entity(id, tick, this);
+    this.#slots.set(slot, entity);
+    this.entities.set(id, entity);
+    this.#events.push(["spawned", { entity: id, tick }]);
+  }
+
+  /**
+   * @param {number} slot
+   * @param {number} tick
+   */
+  despawn(slot, tick) {
+    const entity = this.#slots.get(slot);
+    if (!entity) return;
+    this.#slots.delete(slot);
+    this.entities.delete(entity.id);
+    this.#events.push(["despawned", { entity: entity.id, tick }]);
+  }
+
+  /**
+   * Applies whatever in `body` is newer than what the view has, so it may be applied twice.
+   * @param {Uint8Array} body
+   * @param {number} tick
+   */
+  apply(body, tick) {
+    readBody(
+      body,
+      tick,
+      (slot, motion) => {
+        const entity = this.#slots.get(slot);
+        if (entity?.existedAt(tick) && entity.setMotion(motion, tick)) {
+          this.#events.push(["moved", { entity: entity.id, tick }]);
+        }
+      },
+      (slot, id, packed) => {
+        const entity = this.#slots.get(slot);
+        if (entity?.existedAt(tick)) this.#setComponent(entity, id, packed, tick);
+      },
+    );
+  }
+
+  /**
+   * @param {Entity} entity
+   * @param {number} id
+   * @param {Uint8Array | null} packed
+   * @param {number} tick
+   */
+  #setComponent(entity, id, packed, tick) {
+    const component = this.schema.component(id);
+    if (!component) return;
+    const bytes = packed && unpack(component.packed, packed);
+    if (!entity.setVersion(id, bytes, tick)) return;
+    const value = bytes && this.schema.decode(component.name, bytes, this.#events);
+    if (!value) return this.#remove(entity, component.name, tick);
+    const name = shortName(component.name);
+    entity.components[name] = value;
+    this.#events.push(["changed", { entity: entity.id, name, value, tick }]);
+  }
+
+  /**
+   * @param {Entity} entity
+   * @param {string} fullName
+   * @param {number} tick
+   */
+  #remove(entity, fullName, tick) {
+    const name = shortName(fullName);
+    if (!entity.components[name]) return;
+    delete entity.components[name];
+    this.#events.push(["removed", { entity: entity.id, name, tick }]);
+  }
+}

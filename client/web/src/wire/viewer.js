@@ -1,0 +1,234 @@
+import { WireError } from "../errors.js";
+import { Calls } from "./calls.js";
+import { Lanes } from "./lanes.js";
+import { readPacket } from "./packet.js";
+import { BULK_LANE, MAIN_LANE, PROBLEM_KINDS, ToWorld } from "./protocol.js";
+import { Schema, shortName } from "./schema.js";
+import { View } from "./view.js";
+
+/** @import { Events, Outcome, Value } from "../types.js" */
+/** @import { Call } from "./calls.js" */
+/** @import { Packet } from "./packet.js" */
+/** @import { WorldFrame, WorldRpc } from "./protocol.js" */
+
+/** @typedef {{ [Name in keyof Events]: [Name, Events[Name]] }[keyof Events]} PublicEvent */
+/** @typedef {PublicEvent | ["outcome", { call: Call, outcome: Outcome }]} WorldEvent */
+
+/**
+ * How many packets may wait for the frames that they overtook. One that is pushed out goes
+ * unacknowledged, so the world sends its contents again.
+ */
+const EARLY_PACKETS = 32;
+const RECENT_PACKETS = 32;
+
+/** The client's side of the world protocol, across teleports, reloads and resumes. It does no I/O. */
+export class Viewer {
+  /**
+   * The current view, or the last one while there is none.
+   * @type {View | undefined}
+   */
+  view;
+  /** Whether `view` is still fed. */
+  isAttached = false;
+  /** While set, calls and a logout wait, so that the connection can be replaced with nothing in flight. */
+  isHolding = false;
+  /** @type {WorldEvent[]} */
+  #events = [];
+  #calls = new Calls(this.#events);
+  #lanes = new Lanes();
+  /** @type {Packet[]} */
+  #early = [];
+  #received = { packet: 0, earlier: 0n };
+  #settled = 0;
+  /** @type {"none" | "owed" | "due"} */
+  #ack = "none";
+  /** @type {"no" | "wanted" | "sent"} */
+  #logOut = "no";
+
+  /** Whether a call or a logout was sent and is not answered yet. */
+  get hasCallsInFlight() {
+    return this.#calls.anySent || this.#logOut === "sent";
+  }
+
+  /** Whether one of the latest state packets is missing. */
+  get isLosingPackets() {
+    const recent = (1n << BigInt(Math.min(this.#received.packet, RECENT_PACKETS))) - 1n;
+    return (this.#received.earlier & recent) !== recent;
+  }
+
+  /** @param {Uint8Array} bytes The `world` bytes of a frame. */
+  handleFrame(bytes) {
+    this.#lanes.push(bytes);
+    for (let frame; (frame = this.#lanes.nextReady()); ) {
+      this.#applyFrame(frame);
+      // Before the next frame, which may be a call that counts on this state.
+      for (const packet of this.#early.splice(0)) this.#applyPacket(packet);
+    }
+  }
+
+  /** @param {Uint8Array} bytes */
+  handleDatagram(bytes) {
+    this.#applyPacket(readPacket(bytes));
+  }
+
+  /** Calls that were not sent yet wait for the next connection. */
+  handleDisconnect() {
+    this.#endView();
+    this.#lanes = new Lanes();
+    this.#early = [];
+  }
+
+  /** The connection is gone for good: every open call gets its outcome. */
+  handleClose() {
+    this.handleDisconnect();
+    this.#calls.refuseUnsent();
+  }
+
+  /**
+   * Queues a call, which ends in an `outcome` event, or throws the reason why it cannot be made.
+   * @param {string} name
+   * @param {Value} value
+   * @param {number} seenTick The tick that the player is looking at.
+   * @returns {Call}
+   */
+  call(name, value, seenTick) {
+    if (this.#logOut !== "no") throw new Error("the client is logging out");
+    const call = { name, payload: (this.view?.schema ?? new Schema()).encodeCall(name, value), seenTick };
+    this.#calls.queue(call);
+    return call;
+  }
+
+  /** @param {Call} call */
+  isAheadOfView(call) {
+    return this.#calls.isAheadOf(call, this.#settled);
+  }
+
+  /** Asks to log out, as soon as every call has its outcome. */
+  logOut() {
+    if (this.#logOut === "no") this.#logOut = "wanted";
+  }
+
+  /** Acknowledges what has arrived, if anything has. */
+  acknowledge() {
+    if (this.#ack === "owed") this.#ack = "due";
+  }
+
+  /**
+   * The next thing to send: a datagram if its lane is null. Poll it before taking events, since it
+   * can refuse calls.
+   * @returns {{ lane: number | null, bytes: Uint8Array } | undefined}
+   */
+  pollTransmit() {
+    if (!this.view || !this.isAttached) return undefined;
+    /** @type {Value} */
+    const message = { view: this.#lanes.view };
+    const outgoing = !this.isHolding && this.#calls.nextOutgoing(this.view.schema);
+    let lane = null;
+    if (outgoing) {
+      [lane, message.calls] = [outgoing.channel, [outgoing.call]];
+    } else if (!this.isHolding && this.#logOut === "wanted" && this.#calls.isEmpty) {
+      [lane, message.log_out, this.#logOut] = [MAIN_LANE, true, "sent"];
+    } else if (this.#ack !== "due") {
+      return undefined;
+    }
+    if (this.#ack !== "none") {
+      const { applied } = this.#lanes;
+      message.ack = { ...this.#received, frames: applied[MAIN_LANE], bulk_frames: applied[BULK_LANE] };
+    }
+    this.#ack = "none";
+    return { lane, bytes: ToWorld.encode(message) };
+  }
+
+  /** What has happened since the last time. The view already reflects it. */
+  takeEvents() {
+    return this.#events.splice(0);
+  }
+
+  /** @param {WorldFrame} frame */
+  #applyFrame(frame) {
+    const { tick } = frame;
+    if (frame.entered) {
+      this.#endView();
+      this.view = new View(frame.entered, tick, this.#events);
+      this.isAttached = true;
+      this.#events.push(["entered", { world: this.view.world, map: this.view.map }]);
+    }
+    const { view } = this;
+    if (!view) throw new WireError("a frame came before any view");
+    this.#oweAck();
+    view.hearOf(tick);
+    if (frame.schema) view.setSchema(frame.schema, tick);
+    for (const slot of frame.despawns) view.despawn(slot, tick);
+    for (const { slot, id } of frame.spawns) view.spawn(slot, String(id), tick);
+    if (frame.state.length > 0) view.apply(frame.state, tick);
+    for (const rpc of frame.rpcs) this.#deliver(view, rpc, tick);
+    for (const verdict of frame.outcomes) this.#calls.settle(verdict);
+    for (const { kind, message } of frame.problems) {
+      this.#events.push(["problem", { kind: PROBLEM_KINDS[kind] ?? "unspecified", message }]);
+    }
+    if (frame.left) {
+      this.#calls.takeBack(frame.moving);
+      this.#endView();
+      this.#events.push(["left", {}]);
+    }
+  }
+
+  /** @param {Packet} packet */
+  #applyPacket(packet) {
+    const viewsAhead = ((packet.view - this.#lanes.view) << 24) >> 24;
+    if (viewsAhead > 0) return this.#keep(packet);
+    const { view } = this;
+    if (viewsAhead < 0 || !view || !this.isAttached) return;
+    // What it says of entities already in view need not wait for a lost spawn.
+    view.hearOf(packet.tick);
+    view.apply(packet.body, packet.tick);
+    this.#settled = Math.max(this.#settled, packet.settled);
+    if (packet.frames > this.#lanes.applied[MAIN_LANE]) return this.#keep(packet);
+    if (this.#record(packet.number)) for (const rpc of packet.rpcs) this.#deliver(view, rpc, packet.tick);
+  }
+
+  /** @param {Packet} packet */
+  #keep(packet) {
+    if (this.#early.push(packet) > EARLY_PACKETS) this.#early.shift();
+  }
+
+  /**
+   * @param {View} view
+   * @param {WorldRpc} rpc
+   * @param {number} tick
+   */
+  #deliver({ schema }, { rpc, payload, entity }, tick) {
+    const known = schema.rpc(rpc);
+    const value = known && schema.decode(known.name, payload, this.#events);
+    if (!known || !value) return;
+    this.#events.push(["rpc", { name: shortName(known.name), value, entity: entity ? String(entity) : null, tick }]);
+  }
+
+  #endView() {
+    this.#calls.endView();
+    this.isAttached = false;
+    this.#received = { packet: 0, earlier: 0n };
+    this.#settled = 0;
+    if (this.#logOut === "sent") this.#logOut = "wanted";
+  }
+
+  #oweAck() {
+    if (this.#ack === "none") this.#ack = "owed";
+  }
+
+  /**
+   * Notes a packet for the next acknowledgement. Returns whether it is the newest yet.
+   * @param {number} number
+   */
+  #record(number) {
+    this.#oweAck();
+    if (!Number.isSafeInteger(number)) throw new WireError("a number is too large");
+    /** @type {(bits: bigint, by: number) => bigint} */
+    const shifted = (bits, by) => (by < 64 ? BigInt.asUintN(64, bits << BigInt(by)) : 0n);
+    const { packet, earlier } = this.#received;
+    const gap = number - packet;
+    if (gap > 0) this.#received = { packet: number, earlier: shifted(earlier, gap) | shifted(1n, gap - 1) };
+    else if (gap < 0) this.#received.earlier |= shifted(1n, -gap - 1);
+    return gap > 0;
+  }
+}
