@@ -1,0 +1,99 @@
+// The sample game's page: a title screen, and a flight for as long as its connection lasts.
+
+import { Helm } from "./controls/helm.js";
+import { listenToKeys } from "./controls/keyboard.js";
+import { listenToTouch } from "./controls/touch.js";
+import { element, onSubmit, show } from "./elements.js";
+import { joinAsGuest, lastCallSign, reloadedCallSign, stayLoggedOut } from "./guest.js";
+import { runChat } from "./hud/chat.js";
+import { runInstruments } from "./hud/instruments.js";
+import { runMenu } from "./hud/menu.js";
+import { runNotices, sentence } from "./hud/notices.js";
+import { Radar } from "./hud/radar.js";
+import { Camera } from "./scene/camera.js";
+import { drawFlyPast } from "./scene/fly-past.js";
+import { Scene } from "./scene/scene.js";
+
+/** @type {Record<string, string>} */
+const FAREWELLS = {
+  logged_out: "Your ship is saved.",
+  displaced: "This pilot is now flying in another window. Choose another call sign to fly both.",
+  lost: "The connection was lost.",
+};
+
+const space = element("space", HTMLCanvasElement);
+const callSign = element("call-sign", HTMLInputElement);
+const playButton = element("play", HTMLButtonElement);
+const camera = new Camera(space);
+
+/** @type {(seconds: number) => void} */
+let draw = drawTitle;
+
+/** @param {number} seconds */
+function drawTitle(seconds) {
+  drawFlyPast(camera, seconds);
+}
+
+async function play() {
+  playButton.disabled = true;
+  show("join-message", "Connecting…");
+  try {
+    const { reason, message } = await fly(await joinAsGuest(callSign.value));
+    show("join-message", FAREWELLS[reason] ?? sentence(`disconnected: ${message || reason.replaceAll("_", " ")}`));
+  } catch (error) {
+    show("join-message", sentence(error instanceof Error ? error.message : String(error)));
+  }
+  stayLoggedOut();
+  playButton.disabled = false;
+  playButton.focus();
+}
+
+/**
+ * Resolves to why the connection ended.
+ * @param {import("/client/index.js").Client} client
+ */
+async function fly(client) {
+  const flight = new AbortController();
+  const { signal } = flight;
+  const helm = new Helm(client);
+  const scene = new Scene(client, camera);
+  const radar = new Radar(client);
+  for (const surface of [camera, radar]) {
+    const flyThere = (/** @type {PointerEvent} */ event) => {
+      if (event.button !== 0) return;
+      const point = surface.pointAt(event);
+      helm.flyTo(point);
+      scene.mark(point);
+    };
+    surface.canvas.addEventListener("pointerdown", flyThere, { signal });
+  }
+  listenToKeys(helm, signal);
+  listenToTouch(helm, signal);
+  for (const run of [runInstruments, runNotices, runChat, runMenu]) run(client, signal);
+
+  showScreen("hud");
+  draw = (seconds) => {
+    scene.draw(seconds);
+    radar.draw();
+  };
+  const closed = await client.closed;
+  flight.abort();
+  showScreen("title");
+  draw = drawTitle;
+  return closed;
+}
+
+/** @param {"title" | "hud"} id */
+function showScreen(id) {
+  for (const screen of document.querySelectorAll("main")) screen.hidden = screen.id !== id;
+}
+
+requestAnimationFrame(function frame(milliseconds) {
+  requestAnimationFrame(frame);
+  draw(milliseconds / 1000);
+});
+
+onSubmit("join", play);
+const reloaded = reloadedCallSign();
+callSign.value = reloaded ?? lastCallSign();
+if (reloaded) play();

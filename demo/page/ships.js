@@ -1,0 +1,68 @@
+// What the game's components mean to the page. demo/proto/ships.proto declares them.
+
+/** @typedef {import("/client/index.js").Client} Client */
+/** @typedef {import("/client/index.js").Entity} Entity */
+
+export const FULL_HULL = 100;
+
+const OWN_HUE = 190;
+const LONER_HUE = 32;
+const TEAM_HUES = [350, 320, 275, 55, 10, 95];
+
+/**
+ * @param {Entity} entity
+ * @returns {"asteroid" | "mine" | "shot" | "ship"}
+ */
+export function kindOf({ components }) {
+  if (components.Asteroid) return "asteroid";
+  if (components.Mine) return "mine";
+  return components.Shot ? "shot" : "ship";
+}
+
+/**
+ * @param {Entity | null | undefined} entity
+ * @returns {string}
+ */
+export function nameOf(entity) {
+  return entity?.components.Name?.name ?? "";
+}
+
+/**
+ * One's own side is always blue, and every other team has a colour of its own.
+ * @param {Client} client
+ * @param {Entity} ship
+ */
+export function hueOf({ view }, ship) {
+  /** @type {string | undefined} */
+  const team = ship.components.Team?.name;
+  if (ship.id === view.me || (team && team === view.entity(view.me)?.components.Team?.name)) return OWN_HUE;
+  return team ? TEAM_HUES[seedOf(team) % TEAM_HUES.length] : LONER_HUE;
+}
+
+/** @param {number} hue */
+export function colourOf(hue) {
+  return `hsl(${hue} 95% 74%)`;
+}
+
+/**
+ * The other pilots in view, nearest first.
+ * @param {Client} client
+ */
+export function contacts(client) {
+  const { entities, me } = client.view;
+  const here = client.pose(me) ?? { x: 0, z: 0 };
+  return [...entities.values()]
+    .flatMap((ship) => {
+      const pose = ship.id !== me && nameOf(ship) && client.pose(ship.id);
+      return pose ? [{ ship, pose, distance: Math.hypot(pose.x - here.x, pose.z - here.z) }] : [];
+    })
+    .sort((one, other) => one.distance - other.distance);
+}
+
+/**
+ * A number that is always the same for this text.
+ * @param {string} text
+ */
+export function seedOf(text) {
+  return [...text].reduce((seed, letter) => (Math.imul(seed, 31) + letter.charCodeAt(0)) >>> 0, 7);
+}
