@@ -1,0 +1,125 @@
+import { describeEntity } from "./describe.js";
+import { find } from "./dom.js";
+
+const PIXELS_PER_TILE = { first: 26, least: 6, most: 80 };
+const MARKER_PIXELS = 7;
+const COLOURS = {
+  ground: "#0c1017",
+  lines: "#171e2a",
+  wall: "#364259",
+  portal: "#a77bff",
+  text: "#e3e9f3",
+};
+
+/** The map from above, round the own character. Entities of the same make-up share a colour. */
+export class MapView {
+  canvas = find("canvas", "map");
+  #pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+  #client;
+  #inspector;
+  #scale = PIXELS_PER_TILE.first;
+  /** The tile at the canvas's top left. */
+  #corner = { x: 0, z: 0 };
+
+  /**
+   * @param {import("/client/index.js").Client} client
+   * @param {import("./inspector.js").Inspector} inspector
+   * @param {AbortSignal} signal
+   */
+  constructor(client, inspector, signal) {
+    this.#client = client;
+    this.#inspector = inspector;
+    this.canvas.addEventListener("click", (event) => this.#click(event), { signal });
+    this.canvas.addEventListener("wheel", (event) => this.#zoom(event), { signal, passive: false });
+  }
+
+  draw() {
+    const [canvas, pen, client] = [this.canvas, this.#pen, this.#client];
+    const { clientWidth: width, clientHeight: height } = canvas;
+    const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+    if (canvas.width !== across || canvas.height !== down) [canvas.width, canvas.height] = [across, down];
+    const centre = client.pose(client.view.me) ?? { x: 0, z: 0 };
+    this.#corner = { x: centre.x - width / 2 / this.#scale, z: centre.z - height / 2 / this.#scale };
+
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.font = "12px system-ui, sans-serif";
+    pen.textAlign = "center";
+    this.#drawGround(width, height);
+    for (const { x, z, width, height, destMap } of client.view.portals) {
+      const [left, top] = this.#pixelOf({ x, z });
+      pen.fillStyle = COLOURS.portal;
+      pen.fillRect(left, top, width * this.#scale, height * this.#scale);
+      pen.fillText(`to ${destMap}`, left + (width * this.#scale) / 2, top - 6);
+    }
+    for (const marker of this.#markers()) this.#drawMarker(marker);
+  }
+
+  /**
+   * @param {number} width
+   * @param {number} height
+   */
+  #drawGround(width, height) {
+    const [pen, scale, { grid }] = [this.#pen, this.#scale, this.#client.view];
+    const first = { x: Math.floor(this.#corner.x), z: Math.floor(this.#corner.z) };
+    const [left, top] = this.#pixelOf(first);
+    pen.fillStyle = COLOURS.ground;
+    pen.fillRect(0, 0, width, height);
+    pen.fillStyle = COLOURS.lines;
+    for (let x = left; x < width; x += scale) pen.fillRect(x, 0, 1, height);
+    for (let y = top; y < height; y += scale) pen.fillRect(0, y, width, 1);
+    pen.fillStyle = COLOURS.wall;
+    pen.beginPath();
+    for (let j = 0; top + j * scale < height; j++) {
+      for (let i = 0; left + i * scale < width; i++) {
+        if (grid.isBlocked(first.x + i, first.z + j)) pen.rect(left + i * scale, top + j * scale, scale, scale);
+      }
+    }
+    pen.fill();
+  }
+
+  #markers() {
+    return [...this.#client.view.entities.values()].flatMap((entity) => {
+      const pose = this.#client.pose(entity.id);
+      return pose ? [{ entity, yaw: pose.yaw, pixel: this.#pixelOf(pose) }] : [];
+    });
+  }
+
+  /** @param {{ entity: import("/client/index.js").Entity, yaw: number, pixel: number[] }} marker */
+  #drawMarker({ entity, yaw, pixel: [x, y] }) {
+    const pen = this.#pen;
+    const makeUp = Object.keys(entity.components).sort().join();
+    const hue = [...makeUp].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 359, 0);
+    // A drop, whose point shows the facing.
+    pen.beginPath();
+    pen.arc(x, y, MARKER_PIXELS, yaw + 0.9, yaw - 0.9);
+    pen.lineTo(x + Math.cos(yaw) * MARKER_PIXELS * 1.6, y + Math.sin(yaw) * MARKER_PIXELS * 1.6);
+    pen.fillStyle = `hsl(${hue} 75% 66%)`;
+    pen.fill();
+    pen.fillStyle = pen.strokeStyle = COLOURS.text;
+    pen.fillText(describeEntity(entity), x, y - 2 * MARKER_PIXELS - 5);
+    if (entity.id === this.#inspector.chosen) {
+      pen.beginPath();
+      pen.arc(x, y, 2 * MARKER_PIXELS, 0, 2 * Math.PI);
+      pen.stroke();
+    }
+  }
+
+  /** @param {{ x: number, z: number }} point */
+  #pixelOf({ x, z }) {
+    return [(x - this.#corner.x) * this.#scale, (z - this.#corner.z) * this.#scale];
+  }
+
+  /** @param {MouseEvent} event */
+  #click({ offsetX, offsetY }) {
+    const hit = this.#markers().findLast(({ pixel: [x, y] }) => Math.hypot(x - offsetX, y - offsetY) < 2 * MARKER_PIXELS);
+    if (hit) this.#inspector.choose(hit.entity.id);
+    else this.#client.moveTo(this.#corner.x + offsetX / this.#scale, this.#corner.z + offsetY / this.#scale);
+  }
+
+  /** @param {WheelEvent} event */
+  #zoom(event) {
+    event.preventDefault();
+    const { least, most } = PIXELS_PER_TILE;
+    this.#scale = Math.min(most, Math.max(least, this.#scale * Math.exp(-event.deltaY / 600)));
+  }
+}
