@@ -1,0 +1,66 @@
+// Kicking, banning and announcing.
+
+import { askFirst } from "../widgets/dialog.js";
+import { el } from "../widgets/dom.js";
+import { field } from "../widgets/parts.js";
+
+/** @import { Api } from "../api/client.js" */
+
+const REASON = "Reason, which the player sees (optional)";
+
+/**
+ * @param {Api} api
+ * @param {string} name
+ */
+export function kick(api, name) {
+  const reason = el("input", { maxlength: 256 });
+  return askFirst({
+    title: `Kick ${name}?`,
+    consequence: "The character is saved and the connection is closed. They may log in again.",
+    fields: [field(REASON, reason)],
+    verb: "Kick",
+    destructive: true,
+    change: () => api.kick(name, reason.value).then(() => `Kicked ${name}.`),
+  });
+}
+
+/**
+ * @param {Api} api
+ * @param {string} name
+ */
+export function ban(api, name) {
+  const reason = el("input", { maxlength: 256 });
+  return askFirst({
+    title: `Ban ${name}?`,
+    consequence: "They are kicked, and the whole account is refused until the ban is lifted.",
+    fields: [field(REASON, reason)],
+    verb: "Ban",
+    destructive: true,
+    change: () => api.ban(name, reason.value).then(() => `Banned ${name}.`),
+  });
+}
+
+/**
+ * @param {Api} api
+ * @param {string} name
+ */
+export function unban(api, name) {
+  return askFirst({
+    title: `Unban ${name}?`,
+    consequence: "The account may log in again.",
+    verb: "Unban",
+    change: () => api.unban(name).then(() => `Unbanned ${name}.`),
+  });
+}
+
+/** @param {Api} api */
+export function announce(api) {
+  const text = el("input", { required: true, maxlength: 1024 });
+  return askFirst({
+    title: "Announce",
+    consequence: "Every connected player sees this line at once.",
+    fields: [field("Text", text)],
+    verb: "Announce",
+    change: () => api.announce(text.value).then(() => `Announced: ${text.value}`),
+  });
+}

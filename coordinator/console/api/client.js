@@ -1,0 +1,146 @@
+// Every request that the console makes.
+
+/** @import { CatalogPlugin, ClusterNode, Components, Entity, Layout, Player, Plugin, Scope, Script, Trace, World } from "./rows.js" */
+
+export const ENTITIES_A_PAGE = 2000;
+const LOOK_PATIENCE_MS = 15_000;
+/** Longer than the server waits for a drain, so that its own answer is what is shown. */
+const CHANGE_PATIENCE_MS = 120_000;
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if there was no answer
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export const isNotFound = (/** @type {unknown} */ error) => error instanceof ApiError && error.status === 404;
+
+export class Api {
+  #authorization;
+  #onRefused;
+
+  /**
+   * @param {string} token
+   * @param {() => void} onRefused called when the server turns the token down
+   */
+  constructor(token, onRefused) {
+    // A header is bytes, and the server compares them with the token's UTF-8.
+    this.#authorization = String.fromCharCode(...new TextEncoder().encode(`Bearer ${token}`));
+    this.#onRefused = onRefused;
+  }
+
+  /** By a route that needs no other node, so that one can sign in during an outage. */
+  async checkToken() {
+    await this.maps();
+  }
+
+  /** @type {() => Promise<{ name: string }[]>} */
+  maps = () => this.#ask("GET", ["maps"]);
+
+  /** @type {() => Promise<ClusterNode[]>} */
+  nodes = () => this.#ask("GET", ["nodes"]);
+
+  /** @type {(node: string) => Promise<unknown>} */
+  drain = (node) => this.#ask("POST", ["nodes", node, "drain"]);
+
+  /** @type {() => Promise<World[]>} */
+  worlds = () => this.#ask("GET", ["worlds"]);
+
+  /** @type {(world: string, space: string) => Promise<unknown>} */
+  migrate = (world, space) => this.#ask("POST", ["worlds", world, "migrate"], { body: { space } });
+
+  /** @type {(world: string) => Promise<Layout>} */
+  layout = async (world) => (await this.#ask("GET", ["worlds", world, "map"]))[0];
+
+  /** @type {(world: string, after: string) => Promise<Entity[]>} */
+  entities = (world, after) =>
+    this.#ask("GET", ["worlds", world, "entities"], { query: { after, limit: String(ENTITIES_A_PAGE) } });
+
+  /** @type {(world: string, entity: string) => Promise<Components>} */
+  entity = async (world, entity) =>
+    (await this.#ask("GET", ["worlds", world, "entities", entity], { reviver: keepEveryDigit }))[0];
+
+  /** @type {() => Promise<Player[]>} */
+  players = () => this.#ask("GET", ["players"]);
+
+  /** @type {(name: string) => Promise<Trace>} */
+  player = async (name) => (await this.#ask("GET", ["player"], { query: { name } }))[0];
+
+  /** @type {(name: string, reason: string) => Promise<unknown>} */
+  kick = (name, reason) => this.#ask("POST", ["kick"], { body: { name, reason } });
+
+  /** @type {(name: string, reason: string) => Promise<unknown>} */
+  ban = (name, reason) => this.#ask("POST", ["ban"], { body: { name, reason } });
+
+  /** @type {(name: string) => Promise<unknown>} */
+  unban = (name) => this.#ask("POST", ["unban"], { body: { name } });
+
+  /** @type {(text: string) => Promise<unknown>} */
+  announce = (text) => this.#ask("POST", ["announce"], { body: { text } });
+
+  /** @type {() => Promise<CatalogPlugin[]>} */
+  catalog = () => this.#ask("GET", ["catalog"]);
+
+  /** @type {(scope: Scope) => Promise<Plugin[]>} */
+  plugins = (scope) => this.#ask("GET", ["plugins"], { query: scope });
+
+  /** @type {(name: string, scope: Scope, script?: { source: string } | { version: number }) => Promise<unknown>} */
+  addPlugin = (name, scope, script) => this.#ask("PUT", ["plugins", name], { query: scope, body: script });
+
+  /** @type {(name: string, scope: Scope, force: boolean) => Promise<unknown>} */
+  removePlugin = (name, scope, force) =>
+    this.#ask("DELETE", ["plugins", name], { query: { ...scope, force: String(force) } });
+
+  /** @type {(name: string) => Promise<Script[]>} */
+  scriptVersions = (name) => this.#ask("GET", ["scripts", name]);
+
+  /**
+   * @param {string} method
+   * @param {string[]} path
+   * @param {{ query?: Record<string, string>, body?: object, reviver?: typeof keepEveryDigit }} options
+   * @returns {Promise<any>}
+   */
+  async #ask(method, path, { query, body, reviver } = {}) {
+    const url = new URL(`../admin/${path.map(encodeURIComponent).join("/")}`, location.href);
+    url.search = new URLSearchParams(query).toString();
+    let response, answer;
+    try {
+      response = await fetch(url, {
+        method,
+        headers: { authorization: this.#authorization, ...(body && { "content-type": "application/json" }) },
+        body: body && JSON.stringify(body),
+        redirect: "error",
+        signal: AbortSignal.timeout(method === "GET" ? LOOK_PATIENCE_MS : CHANGE_PATIENCE_MS),
+      });
+      answer = JSON.parse(await response.text(), reviver);
+    } catch {
+      const cause = response ? `the server answered ${response.status}, and not with JSON` : "the server does not answer";
+      throw new ApiError(0, method === "GET" ? cause : `${cause}; the change may have been made`);
+    }
+    if (response.status === 401) this.#onRefused();
+    if (!response.ok) throw new ApiError(response.status, answer.error ?? response.statusText);
+    return answer;
+  }
+}
+
+/**
+ * A component's 64-bit integers would otherwise be rounded.
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{ source?: string }} [context]
+ */
+function keepEveryDigit(_key, value, context) {
+  const source = context?.source ?? "";
+  return /^-?\d{16,}$/.test(source) ? BigInt(source) : value;
+}

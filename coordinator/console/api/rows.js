@@ -1,0 +1,62 @@
+// The fields that the console reads. /admin/openapi.json describes them all.
+
+/**
+ * @typedef {object} ClusterNode
+ * @property {string} id
+ * @property {"login" | "game" | "space" | "appmgr" | "dbmgr"} role
+ * @property {number} load
+ * @property {boolean} draining
+ * @property {boolean} failing
+ * @property {string | null} url
+ */
+
+/**
+ * @typedef {object} World
+ * @property {string} id
+ * @property {string} map
+ * @property {string} space
+ * @property {number} epoch
+ * @property {number} players
+ * @property {number} overruns
+ * @property {number} tick_hz
+ * @property {number} micros_per_tick
+ * @property {number} commit_age_ms
+ * @property {number} last_commit_ms
+ */
+
+/**
+ * @typedef {object} Layout
+ * @property {{ width: number, height: number, blocked: string } | null} grid
+ * @property {{ x: number, z: number, width: number, height: number, dest_map: string }[]} portals
+ */
+
+/**
+ * @typedef {object} Entity
+ * @property {string} id
+ * @property {string | null} name
+ * @property {boolean} character
+ * @property {number | null} x
+ * @property {number | null} z
+ * @property {number | null} yaw
+ * @property {string[]} components
+ */
+
+/**
+ * @typedef {object} Plugin
+ * @property {string} world
+ * @property {string} name
+ * @property {string} version
+ * @property {boolean} running
+ * @property {number} micros_per_tick
+ * @property {string | null} problem
+ * @property {string | null} last_failure
+ */
+
+/** @typedef {{ id: string, components: Record<string, unknown>, omitted: string[] }} Components */
+/** @typedef {{ name: string, account: string, world: string | null, game: string | null, online: boolean }} Player */
+/** @typedef {Player & { character: string | null, map: string | null, ban: string | null }} Trace */
+/** @typedef {{ name: string, version: string, stored: boolean, needs: string[] }} CatalogPlugin */
+/** @typedef {{ version: number, source: string }} Script */
+/** @typedef {{ world?: string, map?: string }} Scope Neither means everywhere. */
+
+export {};

@@ -1,0 +1,82 @@
+// One entity's components, kept up to date.
+
+import { isNotFound } from "../api/client.js";
+import { poll } from "../api/polling.js";
+import { el, render } from "../widgets/dom.js";
+import { count } from "../widgets/format.js";
+import { badge, identifier, playersText, problemLine } from "../widgets/parts.js";
+
+/** @import { Components } from "../api/rows.js" */
+/** @import { Context } from "../views/shell.js" */
+/** @import { Child } from "../widgets/dom.js" */
+
+const PAUSE_MS = 500;
+const MAX_ITEMS = 100;
+
+/**
+ * @param {Context} context
+ * @param {string} world
+ */
+export function inspector({ api, signal }, world) {
+  const [heading, problem] = [el("div", { class: "subject" }), problemLine()];
+  const hint = el("p", { class: "note" }, "Choose an entity, on the map or in the list.");
+  const components = el("div", { class: "components", tabindex: 0, role: "group", "aria-label": "Components" }, hint);
+  /** @type {string | null} */
+  let selected = null;
+
+  const refresh = poll({ signal, pause: PAUSE_MS, report: problem.report }, async () => {
+    const id = selected;
+    if (!id) return;
+    const entity = await api.entity(world, id).catch((error) => (isNotFound(error) ? null : Promise.reject(error)));
+    if (id !== selected) return;
+    // What it last had stays in sight.
+    if (!entity) return render(heading, badge("warning", "No longer in this world"), identifier(id));
+    const name = /** @type {{ name?: unknown } | undefined} */ (entity.components.Name)?.name;
+    render(heading, el("h3", {}, typeof name === "string" ? playersText(name) : "Entity"), identifier(id));
+    render(components, el("dl", {}, ...describe(entity)));
+  });
+
+  return {
+    element: el("section", { class: "inspector", "aria-label": "Inspector" }, heading, problem.element, components),
+
+    /** @param {string} id */
+    select(id) {
+      if (id === selected) return;
+      selected = id;
+      render(heading, el("h3", {}, "Entity"), identifier(id));
+      render(components);
+      refresh();
+    },
+  };
+}
+
+/** @param {Components} entity */
+function describe({ components, omitted }) {
+  /** @type {(name: string, ...content: Child[]) => HTMLElement} */
+  const entry = (name, ...content) => el("div", {}, el("dt", {}, name), el("dd", {}, ...content));
+  return [
+    ...Object.entries(components).map(([name, value]) => entry(name, ...fields(value))),
+    ...omitted.map((name) => entry(name, el("i", {}, "too large to show"))),
+  ];
+}
+
+/**
+ * @param {unknown} value a message or a list
+ * @returns {Child[]}
+ */
+function fields(value) {
+  const entries = Object.entries(value ?? {});
+  const shown = entries.slice(0, MAX_ITEMS).map(([key, item]) => {
+    const isNested = typeof item === "object" && item !== null;
+    const label = el("span", { class: "key" }, key);
+    return el("div", { class: isNested ? "nested" : "pair" }, label, " ", ...(isNested ? fields(item) : [scalar(item)]));
+  });
+  return [...shown, entries.length > MAX_ITEMS && el("i", {}, `and ${count(entries.length - MAX_ITEMS)} more`)];
+}
+
+/** @param {unknown} value */
+function scalar(value) {
+  if (typeof value === "string") return el("q", {}, playersText(value));
+  const isLong = typeof value === "number" && !Number.isInteger(value) && Math.abs(value) >= 0.1;
+  return el("span", { class: "value" }, String(isLong ? Number(value.toFixed(3)) : value));
+}

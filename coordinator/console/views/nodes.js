@@ -1,0 +1,74 @@
+import { drain } from "../actions/deploys.js";
+import { el, render } from "../widgets/dom.js";
+import { count, counted } from "../widgets/format.js";
+import { badge, identifier, pageHeader, panel, rowButton } from "../widgets/parts.js";
+import { table } from "../widgets/table.js";
+
+/** @import { ClusterNode } from "../api/rows.js" */
+/** @import { Context } from "./shell.js" */
+/** @typedef {ClusterNode & { goneAt?: number }} Row */
+
+const ROLES = ["login", "game", "space", "appmgr", "dbmgr"];
+/** @type {Record<string, string | undefined>} */
+const LOAD_UNITS = { login: "connection", game: "connection", space: "character" };
+
+/** @param {Context} context */
+export function nodesView(context) {
+  const { cluster, signal } = context;
+  const tiles = el("ul", { class: "tiles" });
+  const worldsOn = (/** @type {string} */ space) => cluster.worlds.filter((world) => world.space === space).length;
+  const nodes = table("Nodes", (/** @type {Row} */ node) => node.id, [
+    { title: "Role", cell: ({ role }) => el("b", {}, role) },
+    { title: "Node", cell: ({ id }) => identifier(id) },
+    { title: "Health", cell: health },
+    { title: "Load", cell: load },
+    { title: "Worlds", kind: "number", cell: ({ id, role }) => role === "space" && count(worldsOn(id)) },
+    { title: "Address", cell: ({ url }) => identifier(url) },
+    {
+      title: "Actions",
+      kind: "actions",
+      cell: ({ id, role, draining, goneAt }) =>
+        ["space", "game"].includes(role) &&
+        !draining &&
+        !goneAt &&
+        rowButton("Drain", `${role} ${id}`, () => drain(context, { id, role }), "cautious"),
+    },
+  ]);
+
+  cluster.watch(signal, () => {
+    const all = [...cluster.nodes, ...cluster.gone];
+    all.sort((one, other) => ROLES.indexOf(one.role) - ROLES.indexOf(other.role) || one.id.localeCompare(other.id));
+    nodes.show(all, "No node has a lease.");
+    render(tiles, ...ROLES.map((role) => tile(role, cluster.nodes)));
+  });
+
+  return [
+    pageHeader("Nodes", "Each is one start of one role, and is listed while it renews its lease."),
+    tiles,
+    panel("All nodes", [], nodes.element),
+  ];
+}
+
+/** @param {Row} node */
+function health({ draining, failing, goneAt }) {
+  if (goneAt) return badge(draining ? "quiet" : "bad", `Gone since ${new Date(goneAt).toLocaleTimeString()}`);
+  if (failing) return badge("bad", "Failing");
+  return draining ? badge("warning", "Draining") : badge("good", "Healthy");
+}
+
+/** @param {Row} node */
+function load({ role, load, goneAt }) {
+  const unit = LOAD_UNITS[role];
+  return unit && !goneAt ? counted(load, unit) : "";
+}
+
+/**
+ * @param {string} role
+ * @param {ClusterNode[]} nodes
+ */
+function tile(role, nodes) {
+  const all = nodes.filter((node) => node.role === role);
+  const healthy = all.filter((node) => !node.draining && !node.failing).length;
+  const tone = healthy === 0 ? "bad" : healthy < all.length ? "warning" : "good";
+  return el("li", { class: "panel" }, el("span", {}, role), el("b", {}, count(all.length)), badge(tone, `${healthy} healthy`));
+}

@@ -1,0 +1,75 @@
+// The frame round every view, and which view an address stands for.
+
+import { Cluster } from "../api/cluster.js";
+import { el, render } from "../widgets/dom.js";
+import { badge, problemLine } from "../widgets/parts.js";
+import { nodesView } from "./nodes.js";
+import { playersView } from "./players.js";
+import { pluginsView } from "./plugins.js";
+import { worldView } from "./world.js";
+import { worldsView } from "./worlds.js";
+
+/** @import { Api } from "../api/client.js" */
+/** @typedef {{ api: Api, cluster: Cluster, signal: AbortSignal }} Context `signal` aborts when the view is left. */
+
+const SECTIONS = [
+  { title: "Worlds", address: "#/worlds", view: worldsView },
+  { title: "Players", address: "#/players", view: playersView },
+  { title: "Plugins", address: "#/plugins", view: pluginsView },
+  { title: "Nodes", address: "#/nodes", view: nodesView },
+];
+const WORLD_ADDRESS = /^#\/worlds\/(\d+)(?:\/(\d+))?$/;
+
+/**
+ * @param {HTMLElement} screen
+ * @param {{ api: Api, signal: AbortSignal, signOut: () => void }} session
+ */
+export function shell(screen, { api, signal, signOut }) {
+  const health = el("a", { href: "#/nodes", class: "health" });
+  const outage = problemLine();
+  const content = el("div", { class: "view" });
+  const cluster = new Cluster(api, signal, (problem) => {
+    outage.report(problem && `${problem}. What is shown may be out of date.`);
+    render(health, problem ? badge("bad", "Not live") : healthBadge(cluster));
+  });
+  const links = SECTIONS.map(({ title, address }) => el("a", { href: address }, title));
+  const bar = el(
+    "header",
+    { class: "bar" },
+    el("span", { class: "brand" }, el("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "Evershard"),
+    el("nav", { "aria-label": "Sections" }, ...links),
+    health,
+    el("button", { type: "button", class: "small", click: () => signOut() }, "Sign out"),
+  );
+  screen.replaceChildren(bar, el("main", {}, outage.element, content));
+
+  let visit = new AbortController();
+  function navigate() {
+    visit.abort();
+    visit = new AbortController();
+    const context = { api, cluster, signal: AbortSignal.any([signal, visit.signal]) };
+    const [, world, entity] = WORLD_ADDRESS.exec(location.hash) ?? [];
+    const section = SECTIONS.find(({ address }) => address === location.hash) ?? SECTIONS[0];
+    links.forEach((link) => (link.ariaCurrent = link.hash === section.address ? "page" : null));
+    document.title = `${world ? `World ${world}` : section.title} · Evershard console`;
+    document.querySelector("dialog")?.close();
+    content.replaceChildren(...(world ? worldView(context, world, entity) : section.view(context)));
+    content.querySelector("h1")?.focus();
+    scrollTo(0, 0);
+  }
+  addEventListener("hashchange", navigate, { signal });
+  navigate();
+}
+
+/** @param {Cluster} cluster */
+function healthBadge({ nodes, gone }) {
+  const serving = new Set(nodes.filter((node) => !node.draining).map((node) => node.role));
+  const missing = /** @type {const} */ (["dbmgr", "space", "game", "login"]).find((role) => !serving.has(role));
+  const failing = nodes.filter((node) => node.failing).length;
+  const lost = gone.filter((node) => !node.draining).length;
+  if (missing) return badge("bad", `No ${missing} is serving`);
+  if (failing > 0) return badge("bad", `${failing} failing`);
+  if (lost > 0) return badge("warning", `${lost} gone lately`);
+  const draining = nodes.filter((node) => node.draining).length;
+  return draining > 0 ? badge("warning", `${draining} draining`) : badge("good", `${nodes.length} nodes healthy`);
+}
