@@ -39,6 +39,15 @@ export function hueOf({ view }, ship) {
   return team ? TEAM_HUES[seedOf(team) % TEAM_HUES.length] : LONER_HUE;
 }
 
+/**
+ * Whether the world takes this call just now. An operator can remove the plugin that does.
+ * @param {Client} client
+ * @param {string} name
+ */
+export function accepts({ view }, name) {
+  return view.schema.rpcs.some((rpc) => rpc.name === name && rpc.accepted);
+}
+
 /** @param {number} hue */
 export function colourOf(hue) {
   return `hsl(${hue} 95% 74%)`;

@@ -17,7 +17,9 @@ export async function migrate({ api, cluster }, id) {
   const world = cluster.worlds.find((world) => world.id === id);
   if (!world) return notifyFailure(`World ${id} is not running.`);
   const spaces = standIns(cluster.nodes, "space", world.space).sort((one, other) => one.load - other.load);
-  if (spaces.length === 0) return notifyFailure(`No other space can take world ${id}. Start one first.`);
+  if (spaces.length === 0) {
+    return notifyFailure(`No other space can take world ${id}. Start one, or run dev with --spaces 2.`);
+  }
 
   const options = spaces.map(({ id, load }) => el("option", { value: id }, `${id} (${counted(load, "character")})`));
   const destination = el("select", {}, ...options);

@@ -5,6 +5,7 @@ import { poll } from "../api/polling.js";
 import { el, render } from "../widgets/dom.js";
 import { count } from "../widgets/format.js";
 import { badge, identifier, playersText, problemLine } from "../widgets/parts.js";
+import { PLAIN } from "./kinds.js";
 
 /** @import { Components } from "../api/rows.js" */
 /** @import { Context } from "../views/shell.js" */
@@ -54,8 +55,9 @@ export function inspector({ api, signal }, world) {
 function describe({ components, omitted }) {
   /** @type {(name: string, ...content: Child[]) => HTMLElement} */
   const entry = (name, ...content) => el("div", {}, el("dt", {}, name), el("dd", {}, ...content));
+  const gamesOwnFirst = Object.keys(components).sort((one, other) => Number(PLAIN.has(one)) - Number(PLAIN.has(other)));
   return [
-    ...Object.entries(components).map(([name, value]) => entry(name, ...fields(value))),
+    ...gamesOwnFirst.map((name) => entry(name, ...fields(components[name]))),
     ...omitted.map((name) => entry(name, el("i", {}, "too large to show"))),
   ];
 }

@@ -4,7 +4,7 @@
 
 export const CHARACTER = "Character";
 /** Evershard's own, which say nothing of what an entity is. */
-const PLAIN = new Set(["Facing", "Goal", "Name", "Online", "Owner", "Path", "Position", "Speed", "Steering", "Timers"]);
+export const PLAIN = new Set(["Facing", "Goal", "Name", "Online", "Owner", "Path", "Position", "Speed", "Steering", "Timers"]);
 
 /** @param {Entity} entity */
 export function kindOf({ character, components }) {

@@ -43,7 +43,7 @@ export function nodesView(context) {
   });
 
   return [
-    pageHeader("Nodes", "Each is one start of one role, and is listed while it renews its lease."),
+    pageHeader("Nodes", "Every running instance of a role. One that stops stays listed here for five minutes."),
     tiles,
     panel("All nodes", [], nodes.element),
   ];

@@ -43,7 +43,8 @@ export function playersView({ api, cluster, signal }) {
   const listAgain = poll({ signal, pause: LISTING_PAUSE_MS, report: listingProblem.report }, async () => {
     inWorlds = await api.players();
     const online = inWorlds.filter((player) => player.online).length;
-    render(summary, `${counted(inWorlds.length, "character")} in worlds, ${count(online)} connected. A whole name finds anyone else.`);
+    const totals = `${counted(inWorlds.length, "character")} in worlds, ${count(online)} connected`;
+    render(summary, `${totals}. To find someone who is offline, type the whole name.`);
     show();
   });
   const findAgain = poll({ signal, pause: LISTING_PAUSE_MS, report: searchProblem.report }, async () => {

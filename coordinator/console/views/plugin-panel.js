@@ -38,7 +38,7 @@ export function pluginPanel({ api, cluster, signal }, { title, scope, onReports 
     { title: "Plugin", cell: ({ name, listed }) => [el("b", {}, name), remark(listed)] },
     { title: "State", cell: (row) => [state(row), ...troubles(row)] },
     { title: "Version", cell: versions },
-    { title: "Slowest tick", kind: "number", cell: slowest },
+    { title: "Tick time", kind: "number", cell: slowest },
     { title: "Actions", kind: "actions", cell: actions },
   ]);
 

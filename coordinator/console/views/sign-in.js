@@ -31,7 +31,7 @@ export function signInForm(screen, { reason, signIn }) {
     field("Admin token", token),
     problem.element,
     el("button", { class: "primary" }, "Sign in"),
-    el("p", { class: "summary" }, "It is the server's ", code("EVERSHARD_ADMIN_TOKEN"), ". ", code("dev"), " prints a link that signs in."),
+    el("p", { class: "summary" }, "Give the server's ", code("EVERSHARD_ADMIN_TOKEN"), ", or open the link that ", code("dev"), " prints."),
   );
   screen.replaceChildren(el("main", { class: "sign-in" }, form));
   document.title = "Sign in · Evershard console";

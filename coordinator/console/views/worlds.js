@@ -50,7 +50,8 @@ export function worldsView(context) {
     const none = wanted ? "No running world matches." : "No world is running. One starts when a player enters it.";
     worlds.show(cluster.worlds.filter(matches), none);
     const spaces = new Set(cluster.worlds.map((world) => world.space));
-    render(summary, `${counted(cluster.worlds.length, "world")} on ${counted(spaces.size, "space")}. The charts of time show the slowest.`);
+    const running = `${counted(cluster.worlds.length, "world")} on ${counted(spaces.size, "space")}`;
+    render(summary, spaces.size > 0 ? `${running}. Times are charted for the slowest.` : "None is running.");
     players.show(cluster.history, PLAYER_SERIES);
     ticks.show(cluster.history, [{ key: "tick", label: "Slowest world", colour: VIOLET }]);
     commits.show(cluster.history, COMMIT_SERIES);

@@ -1,3 +1,5 @@
+import { accepts } from "../ships.js";
+
 /** Turns what is held down, on any device, into orders, and sends only those that change something. */
 export class Helm {
   #client;
@@ -8,11 +10,13 @@ export class Helm {
   /** @param {import("/client/index.js").Client} client */
   constructor(client) {
     this.#client = client;
-    // An order may have been lost with the last world or link, and a key can be held through a portal.
-    client.on("entered", () => {
-      this.#sendHeading();
-      if (client.view.schema.rpcs.some(({ name }) => name === "SetFiring")) this.#sendFiring();
-    });
+    // An order may have been lost with the last world or link, or refused while its plugin was out.
+    const repeatOrders = () => {
+      if (accepts(client, "Steer")) this.#sendHeading();
+      if (accepts(client, "SetFiring")) this.#sendFiring();
+    };
+    client.on("entered", repeatOrders);
+    client.on("schema", repeatOrders);
   }
 
   /** @param {{ x: number, z: number }} point */

@@ -1,6 +1,7 @@
 // What the player is told: a notice for as long as play is held up, and toasts that pass.
 
 import { show } from "../elements.js";
+import { accepts } from "../ships.js";
 
 const TOAST_MS = 4000;
 const ANNOUNCEMENT_MS = 15_000;
@@ -12,6 +13,7 @@ const NOTICES = {
 };
 
 const MOVES = ["MoveTo", "Steer", "Stop"];
+const NO_MOVEMENT = "Engines are offline in this world.";
 
 /**
  * @param {import("/client/index.js").Client} client
@@ -27,14 +29,13 @@ export function runNotices(client, signal) {
     timer = setTimeout(() => show("toast", ""), milliseconds);
   }
 
-  const showStatus = () => show("notice", NOTICES[client.status] ?? "");
-  client.on("resuming", showStatus);
-  client.on("resumed", showStatus);
-  client.on("waiting", showStatus);
-  client.on("entered", showStatus);
+  const showStatus = () => show("notice", NOTICES[client.status] ?? (accepts(client, "Steer") ? "" : NO_MOVEMENT));
+  for (const event of /** @type {const} */ (["resuming", "resumed", "waiting", "entered", "schema"])) {
+    client.on(event, showStatus);
+  }
   client.on("refused", ({ name, message }) => {
-    const isOff = MOVES.includes(name) && !client.view.schema.rpcs.some((rpc) => rpc.name === name);
-    toast(isOff ? "Engines are offline in this world." : sentence(message));
+    const isInNotice = MOVES.includes(name) && !accepts(client, name);
+    if (!isInNotice) toast(sentence(message));
   });
   client.on("problem", ({ message }) => toast(sentence(message)));
   client.on("announcement", ({ text }) => toast(text, ANNOUNCEMENT_MS));

@@ -1,34 +1,46 @@
 // Writing on the scene. It is drawn in pixels, so that it is the same size on every screen.
 
-import { FULL_HULL, colourOf, nameOf } from "../ships.js";
+import { FULL_HULL, colourOf, hueOf, nameOf } from "../ships.js";
 import { PORTAL_HUE, fillPolygon } from "./sprites.js";
 
 /** @typedef {import("./camera.js").Camera} Camera */
 /** @typedef {import("./camera.js").Point} Point */
 
 const BAR_PIXELS = 32;
+const LETTER_PIXELS = 7.5;
+const LINE_PIXELS = 13;
 /** How far out a far portal's pointer is, as a part of the way to the screen's edge. */
 const POINTER_REACH = { x: 0.72, y: 0.5 };
 
 /**
+ * Leaves out a name that would cover an earlier one.
  * @param {Camera} camera
- * @param {import("../ships.js").Entity} ship
- * @param {Point} at
- * @param {number} hue
+ * @param {import("../ships.js").Client} client
+ * @param {{ entity: import("../ships.js").Entity, pose: Point }[]} ships
  */
-export function labelShip(camera, ship, at, hue) {
+export function labelShips(camera, client, ships) {
   const pen = camera.inPixels();
-  const { x, y } = camera.pixelOf(at);
-  const { Team, Hull } = ship.components;
   const clear = camera.pixelsPerTile * 0.85;
-  write(pen, nameOf(ship), x, y - clear - 4, colourOf(hue), 12);
-  if (Team) write(pen, Team.name, x, y - clear - 17, "#93a3c7", 10);
-  if (Hull && Hull.hp < FULL_HULL) {
-    pen.fillStyle = "#ffffff30";
-    pen.fillRect(x - BAR_PIXELS / 2, y + clear, BAR_PIXELS, 3);
-    pen.fillStyle = Hull.hp > FULL_HULL / 3 ? "#7dffc8" : "#ff7b72";
-    pen.fillRect(x - BAR_PIXELS / 2, y + clear, (BAR_PIXELS * Hull.hp) / FULL_HULL, 3);
+  /** @type {{ x: number, y: number, half: number }[]} */
+  const taken = [];
+  for (const { entity, pose } of ships) {
+    const { x, y } = camera.pixelOf(pose);
+    const { Team, Hull } = entity.components;
+    if (Hull && Hull.hp < FULL_HULL) drawHullBar(pen, x, y + clear, Hull.hp / FULL_HULL);
+    const half = (nameOf(entity).length * LETTER_PIXELS) / 2;
+    if (taken.some((it) => Math.abs(it.x - x) < it.half + half && Math.abs(it.y - y) < LINE_PIXELS)) continue;
+    taken.push({ x, y, half });
+    write(pen, nameOf(entity), x, y - clear - 4, colourOf(hueOf(client, entity)), 12);
+    if (Team) write(pen, Team.name, x, y - clear - 4 - LINE_PIXELS, "#93a3c7", 10);
   }
+}
+
+/** @type {(pen: CanvasRenderingContext2D, x: number, y: number, share: number) => void} */
+function drawHullBar(pen, x, y, share) {
+  pen.fillStyle = "#ffffff30";
+  pen.fillRect(x - BAR_PIXELS / 2, y, BAR_PIXELS, 3);
+  pen.fillStyle = share > 1 / 3 ? "#7dffc8" : "#ff7b72";
+  pen.fillRect(x - BAR_PIXELS / 2, y, BAR_PIXELS * share, 3);
 }
 
 /**

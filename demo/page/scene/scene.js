@@ -1,5 +1,5 @@
 import { hueOf, kindOf, seedOf } from "../ships.js";
-import { labelPortal, labelShip } from "./labels.js";
+import { labelPortal, labelShips } from "./labels.js";
 import { drawSky, paletteOf } from "./sky.js";
 import { Sparks } from "./sparks.js";
 import { SHOT_HUE, drawAsteroid, drawMine, drawPortal, drawShip, drawShot } from "./sprites.js";
@@ -64,8 +64,10 @@ export class Scene {
       centre: { x: portal.x + portal.width / 2, z: portal.z + portal.height / 2 },
     }));
     const things = [...view.entities.values()].flatMap((entity) => {
-      const pose = client.pose(entity.id);
-      return pose && camera.shows(pose, 2) ? [{ entity, pose, kind: kindOf(entity) }] : [];
+      const kind = kindOf(entity);
+      // A shot's course is known. Drawn in the past as ships are, it would start behind the own one.
+      const pose = kind === "shot" ? entity.poseAt(client.serverTick) : client.pose(entity.id);
+      return pose && camera.shows(pose, 2) ? [{ entity, pose, kind }] : [];
     });
     const ships = things.filter(({ kind }) => kind === "ship");
     // The own ship is drawn last, on top of a crowd.
@@ -85,7 +87,7 @@ export class Scene {
     this.#sparks.draw(camera.inTiles(), elapsed);
     this.#drawn = new Map(ships.map(({ entity, pose }) => [entity.id, this.#drawShip(entity, pose, elapsed)]));
     for (const { portal, centre } of portals) labelPortal(camera, centre, portal);
-    for (const { entity, pose } of ships) labelShip(camera, entity, pose, hueOf(client, entity));
+    labelShips(camera, client, ships.toReversed());
   }
 
   /**

@@ -42,6 +42,10 @@ export class Terrain {
     pen.strokeStyle = `hsl(${hue} 60% 56%)`;
     pen.lineWidth = 0.05;
     pen.stroke(rim);
+    // The map's edge stops a ship as a wall does.
+    pen.setLineDash([0.5, 0.5]);
+    pen.strokeRect(0, 0, grid.width ?? 0, grid.height ?? 0);
+    pen.setLineDash([]);
   }
 
   /**

@@ -1,8 +1,11 @@
 import { describeEntity } from "./describe.js";
 import { find } from "./dom.js";
 
+/** @typedef {{ entity: import("/client/index.js").Entity, yaw: number, pixel: number[] }} Marker */
+
 const PIXELS_PER_TILE = { first: 26, least: 6, most: 80 };
 const MARKER_PIXELS = 7;
+const LINE_PIXELS = 13;
 const COLOURS = {
   ground: "#0c1017",
   lines: "#171e2a",
@@ -51,7 +54,9 @@ export class MapView {
       pen.fillRect(left, top, width * this.#scale, height * this.#scale);
       pen.fillText(`to ${destMap}`, left + (width * this.#scale) / 2, top - 6);
     }
-    for (const marker of this.#markers()) this.#drawMarker(marker);
+    const markers = this.#markers().filter(({ pixel: [x, y] }) => x > 0 && y > 0 && x < width && y < height);
+    for (const marker of markers) this.#drawMarker(marker);
+    this.#drawLabels(markers);
   }
 
   /**
@@ -84,7 +89,7 @@ export class MapView {
     });
   }
 
-  /** @param {{ entity: import("/client/index.js").Entity, yaw: number, pixel: number[] }} marker */
+  /** @param {Marker} marker */
   #drawMarker({ entity, yaw, pixel: [x, y] }) {
     const pen = this.#pen;
     const makeUp = Object.keys(entity.components).sort().join();
@@ -95,12 +100,30 @@ export class MapView {
     pen.lineTo(x + Math.cos(yaw) * MARKER_PIXELS * 1.6, y + Math.sin(yaw) * MARKER_PIXELS * 1.6);
     pen.fillStyle = `hsl(${hue} 75% 66%)`;
     pen.fill();
-    pen.fillStyle = pen.strokeStyle = COLOURS.text;
-    pen.fillText(describeEntity(entity), x, y - 2 * MARKER_PIXELS - 5);
     if (entity.id === this.#inspector.chosen) {
+      pen.strokeStyle = COLOURS.text;
       pen.beginPath();
       pen.arc(x, y, 2 * MARKER_PIXELS, 0, 2 * Math.PI);
       pen.stroke();
+    }
+  }
+
+  /**
+   * Leaves out a label that would cover another, but never the chosen entity's.
+   * @param {Marker[]} markers
+   */
+  #drawLabels(markers) {
+    const pen = this.#pen;
+    const rank = (/** @type {Marker} */ { entity }) => Number(entity.id !== this.#inspector.chosen);
+    /** @type {{ x: number, y: number, half: number }[]} */
+    const taken = [];
+    pen.fillStyle = COLOURS.text;
+    for (const { entity, pixel } of markers.toSorted((one, other) => rank(one) - rank(other))) {
+      const [text, [x, y]] = [describeEntity(entity), pixel];
+      const half = pen.measureText(text).width / 2;
+      if (taken.some((it) => Math.abs(it.x - x) < it.half + half && Math.abs(it.y - y) < LINE_PIXELS)) continue;
+      taken.push({ x, y, half });
+      pen.fillText(text, x, y - 2 * MARKER_PIXELS - 5);
     }
   }
 
