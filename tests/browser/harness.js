@@ -27,6 +27,7 @@ const ENVIRONMENT = {
   EVERSHARD_ADMIN_TOKEN: ADMIN_TOKEN,
 };
 
+const DEV = ["dev", "--http", "127.0.0.1:0", "--listen", "127.0.0.1:0"];
 const DESKTOP = { viewport: { width: 1280, height: 720 } };
 const PHONE = { viewport: { width: 390, height: 760 }, hasTouch: true, isMobile: true };
 
@@ -46,9 +47,8 @@ export async function until(what, probe) {
  * `ctl("worlds")` gives what that command prints as JSON.
  */
 export async function startDev(t, args = []) {
-  const folder = await mkdtemp(join(tmpdir(), "evershard-"));
-  atEnd(t, () => rm(folder, { recursive: true, force: true }));
-  const dev = run(t, folder, ["dev", "--http", "127.0.0.1:0", "--listen", "127.0.0.1:0", ...args]);
+  const folder = await temporaryFolder(t);
+  const dev = run(t, folder, [...DEV, ...args, "--json"]);
   const { url } = await dev.next("dev is ready", ({ event }) => event === "ready");
   return {
     url,
@@ -57,6 +57,7 @@ export async function startDev(t, args = []) {
     consoleUrl: `${url}/console/#token=${ADMIN_TOKEN}`,
     log: dev.log,
     stop: dev.stop,
+    signal: dev.signal,
     async ctl(...words) {
       const options = { cwd: folder, env: ENVIRONMENT, timeout: PATIENCE_MS };
       const { stdout } = await promisify(execFile)(BINARY, ["ctl", url, ...words, "--json"], options);
@@ -65,13 +66,31 @@ export async function startDev(t, args = []) {
   };
 }
 
+/** Starts `dev` without `--json`. `link(label)` gives the address that it prints after that label. */
+export async function startDevInPlainText(t) {
+  const dev = run(t, await temporaryFolder(t), DEV);
+  return {
+    adminToken: ADMIN_TOKEN,
+    log: dev.log,
+    async link(label) {
+      const line = await dev.find(`dev prints "${label}"`, (text) => text.trim().startsWith(label), 0);
+      return line.split(" ").at(-1);
+    },
+  };
+}
+
+/** Starts bots, which play until the test ends. It does not wait for them to enter. */
+export function startBots(t, dev, count) {
+  run(t, dev.folder, ["bots", dev.url, "--count", String(count), "--seconds", "3600", "--json"]);
+}
+
 /**
  * Enters the game as `name` with the terminal client. `send` types a line, `state` gives its view,
  * and `next(what, matches)` waits for an event later than the last one that it gave.
  */
 export async function startTerminal(t, dev, name) {
   const account = ["--account", name, "--password", "correct horse", "--register"];
-  const client = run(t, dev.folder, ["client", dev.url, ...account]);
+  const client = run(t, dev.folder, ["client", dev.url, ...account, "--json"]);
   await client.next(`${name} has entered`, ({ event }) => event === "entered");
   const state = () => {
     const from = client.events.length;
@@ -136,14 +155,20 @@ async function launchChromium(t) {
   return browser;
 }
 
-/** Runs a command of the binary, and collects the JSON that it prints. */
+async function temporaryFolder(t) {
+  const folder = await mkdtemp(join(tmpdir(), "evershard-"));
+  atEnd(t, () => rm(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Runs a command of the binary, and collects the lines that it prints: parsed, if they are JSON. */
 function run(t, cwd, args) {
   assert.ok(existsSync(BINARY), `${BINARY} is missing: run \`cargo build\`, or set EVERSHARD_BINARY`);
-  const child = spawn(BINARY, [...args, "--json"], { cwd, env: ENVIRONMENT });
+  const child = spawn(BINARY, args, { cwd, env: ENVIRONMENT });
   const events = [];
   let [log, ended, read] = ["", false, 0];
   const closed = once(child, "close").then(() => (ended = true));
-  createInterface(child.stdout).on("line", (line) => events.push(JSON.parse(line)));
+  createInterface(child.stdout).on("line", (line) => events.push(args.includes("--json") ? JSON.parse(line) : line));
   child.stderr.on("data", (text) => (log += text));
   child.stdin.on("error", (error) => (log += `stdin: ${error.message}\n`));
 
@@ -162,6 +187,7 @@ function run(t, cwd, args) {
     events,
     find,
     stop,
+    signal: (name) => void child.kill(name),
     log: () => log,
     send: (line) => void child.stdin.write(`${line}\n`),
     async next(what, matches) {

@@ -1,0 +1,165 @@
+// The sample game's page, with a Rust client as the other player.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { GamePage, SPAWN, isNear, playInBrowser } from "./game-page.js";
+import { openPage, startDev, startDevInPlainText, startTerminal, until } from "./harness.js";
+
+test("the two links that dev prints lead to a flying ship and a signed-in console", async (t) => {
+  const dev = await startDevInPlainText(t);
+  const guest = new GamePage(await openPage(t, await dev.link("play:")));
+  await guest.page.keyboard.press("Enter");
+  await guest.shows("#map-name", "harbor");
+  await guest.hold("d", "the ship flies", async () => (await guest.position()).x > SPAWN.x + 1);
+
+  await guest.page.goto(await dev.link("console:"));
+  await guest.page.getByRole("link", { name: /^harbor/ }).waitFor();
+  assert.ok(!dev.log().includes(dev.adminToken), "the log has the token");
+});
+
+// The browser lacks the other one, since on a busy machine either can win the race to connect.
+for (const [transport, lacking] of [
+  ["WebTransport", "WebSocket"],
+  ["WebSocket", "WebTransport"],
+]) {
+  test(`a browser player and a Rust client see each other move, over ${transport}`, async (t) => {
+    const dev = await startDev(t);
+    const prepare = (page) => page.addInitScript((name) => delete globalThis[name], lacking);
+    const ada = await playInBrowser(t, dev, "ada", { prepare });
+    const bob = await startTerminal(t, dev, "bob");
+
+    bob.send("move 14.5 7.5");
+    await until("ada sees bob arrive", async () => isNear(await ada.positionOf("bob"), { x: 14.5, z: 7.5 }));
+    await ada.draws("bob");
+
+    await ada.page.mouse.click(640, 500);
+    await until("bob sees ada fly down", async () => (await bob.sees("ada")).Position.z > SPAWN.z + 3);
+    await ada.hold("a", "bob sees ada steer left", async () => (await bob.sees("ada")).Position.x < SPAWN.x - 1);
+    await until("they agree where ada is", async () => isNear(await ada.position(), (await bob.sees("ada")).Position));
+
+    await ada.shows("#link", new RegExp(`^\\d+ ms · ↓ [\\d.]+ ↑ [\\d.]+ kB/s · ${transport}$`));
+  });
+}
+
+test("names, teams and chat lines of HTML show as text", async (t) => {
+  const [name, team, line] = ["<img src=x onerror=alert(1)>", "<i>crew</i>", "<b>hi</b><script>alert(1)</script>"];
+  const dev = await startDev(t);
+  const ada = await playInBrowser(t, dev, "<u>ada</u>");
+  const other = await startTerminal(t, dev, name);
+
+  other.send("move 14.5 7.5");
+  other.send(`call JoinTeam ${JSON.stringify({ name: team })}`);
+  other.send(`call Say ${JSON.stringify({ text: line })}`);
+  await ada.shows("#chat-log li", name + line);
+  await ada.shows("#contacts li", name);
+  await ada.draws(name);
+  await ada.draws(team);
+  await ada.say("<s>wasd</s>");
+  await ada.shows("#chat-log li", "<u>ada</u><s>wasd</s>");
+  await other.next("ada is heard", ({ value }) => value?.text === "<s>wasd</s>");
+
+  assert.equal(await ada.page.locator("body").locator("img, i, b, u, s, script").count(), 0);
+});
+
+test("a player fires, joins a team, lays a mine, pays and takes a portal", async (t) => {
+  const dev = await startDev(t);
+  const ada = await playInBrowser(t, dev, "ada");
+  const bob = await startTerminal(t, dev, "bob");
+  const { page } = ada;
+
+  bob.send("move 15.5 10.5");
+  await ada.hold("Space", "bob is hit", async () => (await bob.sees("bob")).Hull?.hp < 100);
+
+  bob.send('call JoinTeam {"name":"blue"}');
+  await page.getByRole("button", { name: "Team and wallet" }).click();
+  await page.getByLabel("Pilot", { exact: true }).fill("nobody");
+  await page.getByRole("button", { name: "Give" }).click();
+  await ada.shows("#menu-message", "Nobody of that name is in this world.");
+  await page.getByLabel("Pilot", { exact: true }).fill("bob");
+  await page.getByRole("button", { name: "Give" }).click();
+  await ada.shows("#menu-message", "You gave 10 to bob.");
+  await ada.shows("#credits", /^90$/);
+  await page.getByLabel("Team name").fill("blue");
+  await page.getByRole("button", { name: "Set team" }).click();
+  await ada.shows("#team", "blue");
+  await page.getByRole("dialog").waitFor({ state: "hidden" });
+
+  await page.keyboard.press("m");
+  await until("bob sees the mine", async () => (await bob.state()).entities.some((it) => it.components.Mine));
+
+  // The radar is 80 tiles across, and the portal's middle is at (33, 13.5).
+  const { width } = await page.locator("#radar").boundingBox();
+  const [x, y] = [33 - SPAWN.x, 13.5 - SPAWN.z].map((tiles) => width / 2 + (tiles * width) / 80);
+  await page.locator("#radar").click({ position: { x, y } });
+  await ada.shows("#map-name", "belt");
+});
+
+test("one click starts a guest, a reload returns to its ship, and logging out lasts", async (t) => {
+  const dev = await startDev(t);
+  const page = await openPage(t, dev.url);
+  const guest = new GamePage(page);
+  const name = await page.getByLabel("Call sign").inputValue();
+  await page.getByRole("button", { name: "Play as a guest" }).click();
+  await guest.shows("#ship-name", name);
+  const bob = await startTerminal(t, dev, "bob");
+  bob.send(`call Give ${JSON.stringify({ to: name, credits: 7 })}`);
+  await guest.shows("#credits", "107");
+
+  await page.reload();
+  await guest.shows("#credits", "107");
+
+  await page.getByRole("button", { name: "Team and wallet" }).click();
+  await page.getByRole("button", { name: "Log out" }).click();
+  await guest.shows("#join-message", "Your ship is saved.");
+  await page.reload();
+  assert.equal(await page.getByLabel("Call sign").inputValue(), name);
+  await page.getByLabel("Call sign").fill("bob");
+  await page.getByRole("button", { name: "Play as a guest" }).click();
+  await guest.shows("#join-message", /name/);
+  await page.getByLabel("Call sign").fill(name);
+  await page.getByRole("button", { name: "Play as a guest" }).click();
+  await guest.shows("#credits", "107");
+});
+
+test("a notice shows while the page resumes, and a kick gives its reason", async (t) => {
+  const dev = await startDev(t);
+  const ada = await playInBrowser(t, dev, "ada");
+  const bob = await startTerminal(t, dev, "bob");
+
+  dev.signal("SIGSTOP");
+  await ada.shows("#notice", "Reconnecting");
+  dev.signal("SIGCONT");
+  await ada.shows("#notice", /^$/);
+  await ada.hold("w", "bob sees ada fly on", async () => (await bob.sees("ada"))?.Position.z < SPAWN.z - 1);
+
+  await dev.ctl("kick", "ada", "--reason", "time for bed");
+  await ada.shows("#join-message", "time for bed");
+});
+
+test("a phone has everything on its screen, and plays by touch", async (t) => {
+  const dev = await startDev(t);
+  const { page } = await playInBrowser(t, dev, "ada", { phone: true });
+  const bob = await startTerminal(t, dev, "bob");
+  const screen = page.viewportSize();
+  const touches = await page.context().newCDPSession(page);
+  const touch = (type, ...touchPoints) => touches.send("Input.dispatchTouchEvent", { type, touchPoints });
+  const middles = {};
+  for (const id of ["ship", "sector", "stick", "mine", "fire", "chat", "link"]) {
+    const { x, y, width, height } = await page.locator(`#${id}`).boundingBox();
+    assert.ok(x >= 0 && y >= 0 && x + width <= screen.width && y + height <= screen.height, `#${id} fits`);
+    middles[id] = { x: x + width / 2, y: y + height / 2 };
+  }
+
+  await page.touchscreen.tap(screen.width / 2 + 100, screen.height / 2);
+  await until("a tap moves the ship", async () => (await bob.sees("ada")).Position.x > SPAWN.x + 3);
+
+  const isFiring = async () => (await bob.state()).entities.some(({ components }) => components.Shot);
+  const trigger = { id: 0, ...middles.fire };
+  await touch("touchStart", trigger);
+  await until("one thumb fires", isFiring);
+  await touch("touchStart", trigger, { id: 1, x: middles.stick.x + 40, y: middles.stick.y });
+  await until("the other steers meanwhile", async () => (await bob.sees("ada")).Position.x > SPAWN.x + 6);
+  await touch("touchEnd");
+  await until("the firing stops", async () => !(await isFiring()));
+});
