@@ -18,3 +18,4 @@ mod sample_game;
 mod scene;
 #[cfg(feature = "scripting")]
 mod scripts;
+mod vectors;
