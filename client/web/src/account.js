@@ -15,7 +15,7 @@ const MAY_EXIST = ["account_taken", "no_registration", "too_many_attempts"];
  * @returns {Promise<NamedAccount | GuestAccount>}
  */
 export async function signIn(login, account) {
-  if ("guest" in account) {
+  if (isGuest(account)) {
     const key = await login.guest(account.key);
     if (!account.key) account.onKey?.(key);
     return { guest: true, key };
@@ -36,10 +36,18 @@ export async function signIn(login, account) {
  * @param {string | undefined} wanted
  */
 export async function findOrCreateCharacter(login, account, wanted) {
-  const name = wanted ?? ("guest" in account ? `guest${BigInt(login.account ?? 0).toString(36)}` : account.account);
+  const name = wanted ?? (isGuest(account) ? `guest${BigInt(login.account ?? 0).toString(36)}` : account.account);
   const characters = await login.characters();
   const named = characters.find((character) => folded(character.name) === folded(name));
   return named ?? (wanted === undefined ? characters[0] : undefined) ?? login.createCharacter(name);
+}
+
+/**
+ * @param {NamedAccount | GuestAccount} account
+ * @returns {account is GuestAccount}
+ */
+function isGuest(account) {
+  return "guest" in account && account.guest;
 }
 
 /**

@@ -23,7 +23,8 @@ export class Connector {
    */
   constructor(urls, { transport = "auto", resume = true, predict = true } = {}) {
     const time = systemTime;
-    const [discovery, dialer] = [new Discovery(urls, time), new Dialer(transport, time)];
+    const discovery = new Discovery(urls, time);
+    const dialer = new Dialer(transport, time, discovery.isEncrypted);
     this.#surroundings = { time, random: Math.random, discovery, dialer, resume, predict };
   }
 

@@ -23,6 +23,11 @@ export class Discovery {
     this.#time = time;
   }
 
+  /** Whether any server is asked over HTTPS. */
+  get isEncrypted() {
+    return this.#servers.some(({ protocol }) => protocol === "https:");
+  }
+
   /**
    * The gateways to use now, the best first.
    * @param {"login" | "game"} role

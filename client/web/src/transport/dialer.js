@@ -25,18 +25,21 @@ export class Dialer {
   /** @type {Transport[]} */
   #transports;
   #time;
+  #mustEncrypt;
   #headStart = WEBTRANSPORT_HEAD_START_MS;
 
   /**
    * @param {Transport | "auto"} transport
    * @param {Time} time
+   * @param {boolean} mustEncrypt So that blocking UDP is not a way to read a password.
    */
-  constructor(transport, time) {
+  constructor(transport, time, mustEncrypt) {
     if (transport !== "auto" && !Object.hasOwn(OPENERS, transport)) {
       throw new TypeError(`the transport is "auto", "webtransport" or "websocket", not ${JSON.stringify(transport)}`);
     }
     this.#transports = transport === "auto" ? ["webtransport", "websocket"] : [transport];
     this.#time = time;
+    this.#mustEncrypt = mustEncrypt;
   }
 
   /**
@@ -65,7 +68,10 @@ export class Dialer {
    */
   async #open(gateway, signal) {
     const time = this.#time;
-    const attempts = this.#transports.map((transport) => (/** @type {AbortSignal} */ signal) => {
+    const attempts = this.#transports.map((transport) => async (/** @type {AbortSignal} */ signal) => {
+      if (transport === "websocket" && this.#mustEncrypt && !/^(wss:|$)/i.test(gateway.websocket)) {
+        throw new Error(`websocket: ${gateway.websocket} is not encrypted, although the server's URL is`);
+      }
       return OPENERS[transport](gateway, signal, time).catch((cause) => {
         throw new Error(`${transport}: ${messageOf(cause)}`, { cause });
       });
