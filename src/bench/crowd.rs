@@ -11,7 +11,7 @@ use evershard_shared::{
 use evershard_space::world::{GatewayId, Input};
 use prost::Message;
 
-const TICKS_BETWEEN_ACKS: u64 = 2;
+const TICKS_BETWEEN_ACKS: u64 = 4;
 const VIEW: u32 = 1;
 
 pub(super) struct Crowd {

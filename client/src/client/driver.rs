@@ -13,7 +13,11 @@ use super::{
 };
 use crate::{CloseReason, Closed};
 
-const ACKNOWLEDGE_EVERY: Duration = Duration::from_millis(100);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// The least time between acknowledgements, each of which costs the gateway a packet each way.
+const ACK_PAUSE: Duration = Duration::from_millis(175);
+/// The same while packets are lost, since the world repairs only what it hears of.
+const HURRIED_ACK_PAUSE: Duration = Duration::from_millis(75);
 /// A world sends a state packet at least twice a second, so this is four of them.
 const LINK_SILENCE: Duration = Duration::from_secs(2);
 /// While the gateway still answers, the world is more likely overloaded than lost, and a crowd
@@ -29,6 +33,7 @@ pub(super) struct Driver {
     waiting: bool,
     world_heard: Instant,
     link_heard: Instant,
+    acknowledged: Instant,
     bytes_received: u64,
 }
 
@@ -41,12 +46,13 @@ impl Driver {
             waiting: false,
             world_heard: Instant::now(),
             link_heard: Instant::now(),
+            acknowledged: Instant::now(),
             bytes_received: 0,
         }
     }
 
     pub async fn run(mut self) {
-        let mut ticks = interval(ACKNOWLEDGE_EVERY);
+        let mut ticks = interval(LOOK_EVERY);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let closed = loop {
             // With a connection, it is for the server to say when it is over.
@@ -84,7 +90,12 @@ impl Driver {
         }
         match received {
             Received::StatePacket(packet) => {
-                let applied = self.state.change(|state| state.handle_datagram(packet));
+                let applied = self.state.change(|state| {
+                    let applied = state.handle_datagram(packet);
+                    // Now rather than on a timer, so that it shares a packet with QUIC's own.
+                    acknowledge_if_due(state, &mut self.acknowledged);
+                    applied
+                });
                 applied.map_err(malformed)?;
             }
             Received::Frame(from_game::Kind::World(frame)) => {
@@ -106,6 +117,7 @@ impl Driver {
             Received::Frame(from_game::Kind::Relocate(relocate)) => {
                 self.resumer.relocate(relocate.games);
             }
+            Received::Frame(from_game::Kind::Pong(_)) => {}
             Received::Frame(from_game::Kind::Announcement(announcement)) => {
                 let text = announcement.text;
                 self.tell(Event::Announcement { text });
@@ -123,7 +135,12 @@ impl Driver {
         }
         let attached = self.state.change_quietly(|state| {
             state.round_trip = stats.rtt;
-            state.viewer.acknowledge();
+            // No packet has come to take it along.
+            if self.acknowledged.elapsed() >= ACK_PAUSE + HURRIED_ACK_PAUSE
+                || self.world_heard.elapsed() >= HURRIED_ACK_PAUSE
+            {
+                state.viewer.acknowledge();
+            }
             state.flush();
             state.viewer.is_attached()
         });
@@ -182,6 +199,17 @@ impl Drop for Driver {
     fn drop(&mut self) {
         let closed = Closed::new(CloseReason::Unspecified, "the client has stopped");
         self.state.change(|state| state.close(closed));
+    }
+}
+
+fn acknowledge_if_due(state: &mut State, last: &mut Instant) {
+    let pause = match state.viewer.is_losing_packets() {
+        true => HURRIED_ACK_PAUSE,
+        false => ACK_PAUSE,
+    };
+    if last.elapsed() >= pause {
+        state.viewer.acknowledge();
+        *last = Instant::now();
     }
 }
 

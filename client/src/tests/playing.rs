@@ -78,8 +78,22 @@ async fn an_idle_application_still_acknowledges() {
     let server = Server::start();
     let client = server.join().await;
     sleep(Duration::from_secs(10)).await;
-    assert!(server.last_world().lock().acknowledged >= 197);
+    assert!(server.last_world().lock().acknowledged >= 196);
     assert!(client.stats().state_packets >= 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn acknowledgements_are_twice_as_frequent_while_packets_are_lost() {
+    let server = Server::start();
+    let _client = server.join().await;
+    let world = server.last_world();
+    for (lossy, expected) in [(false, 49..=52), (true, 85..=110), (false, 49..=60)] {
+        world.lock().lossy = lossy;
+        world.lock().acknowledgements = 0;
+        sleep(Duration::from_secs(10)).await;
+        let count = world.lock().acknowledgements;
+        assert!(expected.contains(&count), "{count} with loss {lossy}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

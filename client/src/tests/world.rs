@@ -28,6 +28,9 @@ pub struct World {
     pub stalled: bool,
     pub logged_out: bool,
     pub acknowledged: u64,
+    pub acknowledgements: u64,
+    /// Whether every tenth packet is lost.
+    pub lossy: bool,
     /// How far behind the world's tick the last call was looking.
     pub rewind: u64,
     connection: Connection,
@@ -47,6 +50,8 @@ impl World {
             stalled: false,
             logged_out: false,
             acknowledged: 0,
+            acknowledgements: 0,
+            lossy: false,
             rewind: 0,
             connection,
             header: Header::default(),
@@ -69,6 +74,7 @@ impl World {
         let message = ToWorld::decode(bytes).unwrap();
         if message.view == u32::from(self.header.view) {
             self.acknowledged = message.ack.map_or(self.acknowledged, |ack| ack.packet);
+            self.acknowledgements += u64::from(message.ack.is_some());
             self.calls.extend(message.calls);
             self.wants_out |= message.log_out;
         }
@@ -95,7 +101,9 @@ impl World {
         Motion::encode(Some(&self.motion), &mut record);
         body.put_motion(0, &record);
         body.drain_into(&mut packet);
-        let _ = self.connection.send_datagram(packet.into());
+        if !(self.lossy && self.header.number.is_multiple_of(10)) {
+            let _ = self.connection.send_datagram(packet.into());
+        }
     }
 
     /// Calls the client with a `Name`.

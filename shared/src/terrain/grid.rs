@@ -1,4 +1,7 @@
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use super::Point;
 
@@ -13,12 +16,14 @@ const BLOCKED: u32 = 0;
 const UNLABELLED: u32 = u32::MAX;
 
 /// Which tiles of a map block movement. Clones share their tiles.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Grid {
     /// `None` is the open plane.
     size: Option<(u32, u32)>,
+    /// As [`Grid::to_bits`] gives them.
+    bits: Arc<[u8]>,
     /// Row by row: `BLOCKED`, or a number shared by all the tiles that can reach each other.
-    regions: Arc<[u32]>,
+    regions: Arc<OnceLock<Vec<u32>>>,
 }
 
 /// Why a grid cannot be built.
@@ -45,6 +50,7 @@ impl Grid {
     pub fn open_plane() -> Self {
         Self {
             size: None,
+            bits: Arc::default(),
             regions: Arc::default(),
         }
     }
@@ -68,15 +74,18 @@ impl Grid {
         if let Err(error) = Self::check_size(width, height) {
             panic!("{error}");
         }
-        let mut regions = Vec::with_capacity((width * height) as usize);
-        for j in 0..height {
-            regions.extend((0..width).map(|i| if blocked(i, j) { BLOCKED } else { UNLABELLED }));
+        let mut bits = vec![0; (width * height).div_ceil(8) as usize];
+        for index in (0..width * height).filter(|index| blocked(index % width, index / width)) {
+            bits[index as usize / 8] |= 1 << (index % 8);
         }
-        label_regions(&mut regions, width as usize);
-        Self {
+        let grid = Self {
             size: Some((width, height)),
-            regions: regions.into(),
-        }
+            bits: bits.into(),
+            regions: Arc::default(),
+        };
+        // Now, so that no tick has to wait for it.
+        grid.regions();
+        grid
     }
 
     /// Reads what [`Grid::to_bits`] wrote.
@@ -89,21 +98,20 @@ impl Grid {
                 found: bits.len(),
             });
         }
-        Ok(Self::from_fn(width, height, |i, j| {
-            let index = (j * width + i) as usize;
-            bits[index / 8] >> (index % 8) & 1 == 1
-        }))
+        let mut bits = bits.to_vec();
+        bits[expected - 1] &= u8::MAX >> (expected * 8 - (width * height) as usize);
+        // The regions wait until they are asked for, which a client that only looks on never does.
+        Ok(Self {
+            size: Some((width, height)),
+            bits: bits.into(),
+            regions: Arc::default(),
+        })
     }
 
     /// A bit a tile, set if it blocks: row by row without padding, lowest bit first. Empty for the
     /// open plane.
     pub fn to_bits(&self) -> Vec<u8> {
-        let pack = |tiles: &[u32]| {
-            tiles
-                .iter()
-                .rfold(0, |byte, &region| byte << 1 | u8::from(region == BLOCKED))
-        };
-        self.regions.chunks(8).map(pack).collect()
+        self.bits.to_vec()
     }
 
     /// Width and height in tiles; `None` for the open plane.
@@ -113,15 +121,18 @@ impl Grid {
 
     /// Whether tile (i, j) blocks. Every tile outside the map does.
     pub fn is_blocked(&self, i: i32, j: i32) -> bool {
-        self.region(i, j) == BLOCKED
+        match self.size {
+            Some((width, height)) if (i as u32) < width && (j as u32) < height => {
+                self.blocks_at(j as u32 * width + i as u32)
+            }
+            Some(_) => true,
+            None => i.unsigned_abs().max(j.unsigned_abs()) > PLANE_LIMIT as u32,
+        }
     }
 
     /// How many of the map's tiles block.
     pub fn blocked_count(&self) -> usize {
-        self.regions
-            .iter()
-            .filter(|&&region| region == BLOCKED)
-            .count()
+        self.bits.iter().map(|it| it.count_ones() as usize).sum()
     }
 
     /// Whether the point is on the map, free or not.
@@ -142,10 +153,7 @@ impl Grid {
 
     /// Whether some route joins the two points. Takes constant time.
     pub fn is_reachable(&self, from: Point, to: Point) -> bool {
-        let ((from_i, from_j), (to_i, to_j)) = (from.tile(), to.tile());
-        self.is_free(from)
-            && self.is_free(to)
-            && self.region(from_i, from_j) == self.region(to_i, to_j)
+        self.is_free(from) && self.is_free(to) && self.region(from) == self.region(to)
     }
 
     /// The point itself if it is free, else the nearest centre of a free tile. `None` if the point
@@ -187,16 +195,37 @@ impl Grid {
         best.map(|(_, centre)| centre)
     }
 
-    fn region(&self, i: i32, j: i32) -> u32 {
-        match self.size {
-            Some((width, height)) if (i as u32) < width && (j as u32) < height => {
-                self.regions[(j as u32 * width + i as u32) as usize]
-            }
-            None if i.unsigned_abs().max(j.unsigned_abs()) <= PLANE_LIMIT as u32 => UNLABELLED,
-            _ => BLOCKED,
-        }
+    fn blocks_at(&self, index: u32) -> bool {
+        self.bits[index as usize / 8] >> (index % 8) & 1 == 1
+    }
+
+    /// That of a free point. The open plane is one region.
+    fn region(&self, point: Point) -> Option<u32> {
+        let ((width, _), (i, j)) = (self.size?, point.tile());
+        Some(self.regions()[(j as u32 * width + i as u32) as usize])
+    }
+
+    fn regions(&self) -> &[u32] {
+        self.regions.get_or_init(|| {
+            let (width, height) = self.size.unwrap_or_default();
+            let mark = |index| match self.blocks_at(index) {
+                true => BLOCKED,
+                false => UNLABELLED,
+            };
+            let mut regions: Vec<_> = (0..width * height).map(mark).collect();
+            label_regions(&mut regions, width as usize);
+            regions
+        })
     }
 }
+
+impl PartialEq for Grid {
+    fn eq(&self, other: &Self) -> bool {
+        self.size == other.size && self.bits == other.bits
+    }
+}
+
+impl Eq for Grid {}
 
 impl fmt::Debug for Grid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -17,6 +17,7 @@ use crate::{
 /// How many packets may wait for the frames that they overtook. One that is pushed out goes
 /// unacknowledged, so the world sends its contents again.
 const EARLY_PACKETS: usize = 32;
+const RECENT_PACKETS: u64 = 32;
 
 /// Something that the world told the client. The view already reflects it.
 #[derive(Clone, Debug, PartialEq)]
@@ -213,9 +214,14 @@ impl Viewer {
         }
     }
 
-    /// Acknowledges what has arrived, if anything has. Call it about ten times a second.
+    /// Acknowledges what has arrived, if anything has.
     pub fn acknowledge(&mut self) {
         self.ack_now = self.ack_owed;
+    }
+
+    /// Whether one of the latest state packets is missing.
+    pub fn is_losing_packets(&self) -> bool {
+        u64::from(self.received.earlier.trailing_ones()) < self.received.packet.min(RECENT_PACKETS)
     }
 
     /// The next thing to tell the application.

@@ -16,7 +16,7 @@ use crate::{
 
 /// What two datagrams hold.
 const RECORDS_PER_TICK: usize = 256;
-const TICKS_BETWEEN_ACKS: usize = 2;
+const TICKS_BETWEEN_ACKS: usize = 4;
 
 fn main() -> anyhow::Result<()> {
     peers::measure::<BareLoop>()
