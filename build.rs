@@ -3,7 +3,10 @@
 use evershard_build::{Error, Protos};
 
 fn main() -> Result<(), Error> {
-    println!("cargo:rerun-if-changed=assets");
+    // They are built into the binary, and the compiler alone would not notice a new file.
+    for folder in ["assets", "demo/page", "src/serve/viewer"] {
+        println!("cargo:rerun-if-changed={folder}");
+    }
     Protos::in_folder("demo/proto").compile()?;
     Protos::in_folder("tests/product/proto")
         .named("product_protos")

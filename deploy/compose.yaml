@@ -4,12 +4,13 @@
 #         EVERSHARD_ADMIN_TOKEN $(openssl rand -hex 32) POSTGRES_PASSWORD $(openssl rand -hex 16) > .env
 #     docker compose up --build
 #
-# Clients use http://127.0.0.1:8080, and `ctl` http://127.0.0.1:7450. For players on other machines,
-# set BIND to 0.0.0.0 and PUBLIC_HOST to the name that they reach this one by.
+# Players use http://127.0.0.1:8080, and `ctl` and the console http://127.0.0.1:7450. For players on
+# other machines, set BIND to 0.0.0.0 and PUBLIC_HOST to the name that they reach this one by.
 name: evershard
 
 x-environment: &environment
   EVERSHARD_REDIS: redis://redis
+  EVERSHARD_ALLOWED_ORIGINS: http://${PUBLIC_HOST:-127.0.0.1}:8080
   EVERSHARD_SECRET: ${EVERSHARD_SECRET:?make one with openssl rand -hex 32}
 
 x-node: &node
@@ -69,24 +70,36 @@ services:
   login-1:
     <<: *player-node
     command: ["login", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7451"]
+    environment:
+      <<: *environment
+      EVERSHARD_WEBSOCKET_URL: ws://${PUBLIC_HOST:-127.0.0.1}:8080/ws/login-1
     ports: ["${BIND:-127.0.0.1}:7451:7451/udp"]
     stop_grace_period: 20s
 
   login-2:
     <<: *player-node
     command: ["login", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7452"]
+    environment:
+      <<: *environment
+      EVERSHARD_WEBSOCKET_URL: ws://${PUBLIC_HOST:-127.0.0.1}:8080/ws/login-2
     ports: ["${BIND:-127.0.0.1}:7452:7451/udp"]
     stop_grace_period: 20s
 
   game-1:
     <<: *player-node
     command: ["game", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7453", "--node-advertise", "game-1"]
+    environment:
+      <<: *environment
+      EVERSHARD_WEBSOCKET_URL: ws://${PUBLIC_HOST:-127.0.0.1}:8080/ws/game-1
     ports: ["${BIND:-127.0.0.1}:7453:7451/udp"]
     stop_grace_period: 30s
 
   game-2:
     <<: *player-node
     command: ["game", "--advertise", "${PUBLIC_HOST:-127.0.0.1}:7454", "--node-advertise", "game-2"]
+    environment:
+      <<: *environment
+      EVERSHARD_WEBSOCKET_URL: ws://${PUBLIC_HOST:-127.0.0.1}:8080/ws/game-2
     ports: ["${BIND:-127.0.0.1}:7454:7451/udp"]
     stop_grace_period: 30s
 
@@ -96,8 +109,11 @@ services:
     volumes:
       - ./nginx.conf:/etc/nginx/conf.d/default.conf:ro
     ports: ["${BIND:-127.0.0.1}:8080:8080"]
-    # It looks the logins' names up when it starts.
+    # It looks their names up when it starts.
     depends_on:
+      appmgr: { condition: service_started, restart: true }
+      game-1: { condition: service_started, restart: true }
+      game-2: { condition: service_started, restart: true }
       login-1: { condition: service_started, restart: true }
       login-2: { condition: service_started, restart: true }
 

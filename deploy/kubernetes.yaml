@@ -175,6 +175,7 @@ spec:
 ---
 # Clients dial one particular gateway, so each takes a UDP port of its machine, and a machine holds
 # one of each kind. Where players cannot reach a machine at HOST_IP, advertise its public address.
+# The WebSocket is off, since it needs a TLS proxy with a route to each gateway: see nginx.conf.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -199,6 +200,10 @@ spec:
           image: evershard
           args: ["login", "--advertise", "$(HOST_IP):7451", "--node-advertise", "$(POD_IP)"]
           env:
+            - name: EVERSHARD_ALLOWED_ORIGINS
+              value: https://play.example.com
+            - name: EVERSHARD_WEBSOCKET
+              value: "false"
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
             - name: HOST_IP
@@ -254,6 +259,10 @@ spec:
           image: evershard
           args: ["game", "--advertise", "$(HOST_IP):7452", "--node-advertise", "$(POD_IP)"]
           env:
+            - name: EVERSHARD_ALLOWED_ORIGINS
+              value: https://play.example.com
+            - name: EVERSHARD_WEBSOCKET
+              value: "false"
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
             - name: HOST_IP
@@ -295,7 +304,7 @@ spec:
   ports:
     - { name: http, port: 7450, targetPort: http }
 ---
-# For `ctl`, through `kubectl port-forward service/evershard-admin 7450`.
+# For `ctl` and the console, through `kubectl port-forward service/evershard-admin 7450`.
 apiVersion: v1
 kind: Service
 metadata:

@@ -2,7 +2,7 @@
 
 use std::{env, path::Path};
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     "login.proto",
     "game.proto",
     "world.proto",
@@ -11,6 +11,7 @@ const FILES: [&str; 8] = [
     "placement.proto",
     "relay.proto",
     "recording.proto",
+    "inspection.proto",
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -16,7 +16,7 @@ use crate::{
 /// A game without assets of its own has one open plane.
 const DEFAULT_MAPS: &[u8] = b"name,kind\nplane,public\n";
 
-/// A game: its plugins, maps and bots. [`run`](Self::run) is its whole command line.
+/// A game: its plugins, maps, page and bots. [`run`](Self::run) is its whole command line.
 ///
 /// ```no_run
 /// use evershard::prelude::*;
@@ -33,30 +33,36 @@ pub struct Game {
     pub(crate) version: String,
     pub(crate) bots: Behaviour,
     pub(crate) promises: Promises,
+    pub(crate) page: Option<Assets>,
     plugins: Vec<PluginSpec>,
     assets: Assets,
     enter_policy: Option<EnterPolicy>,
     tick_hz: u32,
 }
 
-/// An assets folder inside the binary, from [`embed_assets!`](crate::embed_assets).
+/// A folder inside the binary, from [`embed_assets!`](crate::embed_assets).
 pub struct EmbeddedAssets(Assets);
 
 impl EmbeddedAssets {
     #[doc(hidden)]
     pub fn __new(folder: &'static Dir<'static>) -> Self {
-        let (mut files, mut folders) = (Vec::new(), vec![folder]);
-        while let Some(folder) = folders.pop() {
-            files.extend(folder.files().map(|file| {
-                (
-                    file.path().to_string_lossy().replace('\\', "/"),
-                    file.contents(),
-                )
-            }));
-            folders.extend(folder.dirs());
-        }
-        Self(Assets::embedded(files))
+        Self(files_of(folder))
     }
+}
+
+/// The files at any depth in an embedded folder.
+pub(crate) fn files_of(folder: &'static Dir<'static>) -> Assets {
+    let (mut files, mut folders) = (Vec::new(), vec![folder]);
+    while let Some(folder) = folders.pop() {
+        files.extend(folder.files().map(|file| {
+            (
+                file.path().to_string_lossy().replace('\\', "/"),
+                file.contents(),
+            )
+        }));
+        folders.extend(folder.dirs());
+    }
+    Assets::embedded(files)
 }
 
 impl Game {
@@ -67,6 +73,7 @@ impl Game {
             version: env!("CARGO_PKG_VERSION").into(),
             bots: Behaviour::default(),
             promises: Promises::default(),
+            page: None,
             plugins: Vec::new(),
             assets: Assets::embedded([("worlds.csv".to_owned(), DEFAULT_MAPS)]),
             enter_policy: None,
@@ -95,6 +102,21 @@ impl Game {
     /// The assets to use when `--assets` is not given.
     pub fn assets(mut self, assets: EmbeddedAssets) -> Self {
         self.assets = assets.0;
+        self
+    }
+
+    /// The game's own web page: a folder with an `index.html`, which `dev` and appmgr serve at `/`.
+    /// Without one, they serve a viewer that works with any game.
+    ///
+    /// Its scripts can import the web client from `/client/index.js`. Scripts and styles must be
+    /// files of the folder, since the content security policy allows no inline or foreign ones.
+    ///
+    /// ```
+    /// # use evershard::{Game, embed_assets};
+    /// let game = Game::new("ships").page(embed_assets!("$CARGO_MANIFEST_DIR/demo/page"));
+    /// ```
+    pub fn page(mut self, folder: EmbeddedAssets) -> Self {
+        self.page = Some(folder.0);
         self
     }
 

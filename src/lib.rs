@@ -97,8 +97,9 @@ macro_rules! protos {
     };
 }
 
-/// Builds a folder into the binary, for [`Game::assets`]:
-/// `embed_assets!("$CARGO_MANIFEST_DIR/assets")`.
+/// Builds a folder into the binary, for [`Game::assets`] or [`Game::page`]:
+/// `embed_assets!("$CARGO_MANIFEST_DIR/assets")`. For a new file in it to cause a build, name the
+/// folder in a `cargo:rerun-if-changed` line of `build.rs`.
 #[macro_export]
 macro_rules! embed_assets {
     ($folder:tt) => {{

@@ -6,7 +6,7 @@ use crate::{
     Account, Client, CloseReason, Discovery, Impairment, Login, LoginError, Pass, Random, UrlError,
     client::Settings,
     discovery::HttpDiscovery,
-    socket::{ImpairedSockets, Line},
+    socket::{Fallback, ImpairedSockets, Line},
 };
 
 /// Knows where a server is and how to connect to it. It makes any number of [`Client`]s, and
@@ -17,6 +17,7 @@ pub struct Connector {
     sockets: Arc<dyn Sockets>,
     /// Whether `sockets` simulate a link, which two clients must not share.
     impaired: bool,
+    fallback: Fallback,
     /// Without one, each connection has a socket of its own.
     shared_line: Option<Line>,
     pub(crate) random: Random,
@@ -26,13 +27,24 @@ pub struct Connector {
 impl Connector {
     /// A connector for the `http://` or `https://` URL of `dev`, an appmgr, a login, or a proxy
     /// before them. Several, joined by commas, are tried in turn.
+    ///
+    /// Where UDP is blocked, it connects to a gateway's WebSocket instead. Given an `https://` URL,
+    /// it does so only if that is encrypted too.
     pub fn new(urls: &str) -> Result<Self, UrlError> {
         let discovery = Arc::new(HttpDiscovery::new(urls)?);
         let (sockets, random) = (Arc::new(SystemSockets), Random::from_system());
-        Ok(Self::from_parts(discovery, sockets, random))
+        let fallback = if discovery.is_encrypted() {
+            Fallback::Encrypted
+        } else {
+            Fallback::Any
+        };
+        Ok(Self {
+            fallback,
+            ..Self::from_parts(discovery, sockets, random)
+        })
     }
 
-    /// A connector for a simulation.
+    /// A connector for a simulation. It uses no sockets but `sockets`.
     #[doc(hidden)]
     pub fn from_parts(
         discovery: Arc<dyn Discovery>,
@@ -43,6 +55,7 @@ impl Connector {
             discovery,
             sockets,
             impaired: false,
+            fallback: Fallback::None,
             shared_line: None,
             random,
             settings: Settings::default(),
@@ -77,7 +90,7 @@ impl Connector {
     }
 
     /// Puts a simulated link beneath QUIC: `up` towards the server and `down` from it. Each
-    /// connection has a link of its own.
+    /// connection has a link of its own, and none goes round it by a WebSocket.
     ///
     /// ```
     /// use std::time::Duration;
@@ -92,6 +105,7 @@ impl Connector {
         if [up, down] != [Impairment::default(); 2] {
             self.sockets = Arc::new(ImpairedSockets::new(self.sockets, up, down, seed));
             self.impaired = true;
+            self.fallback = Fallback::None;
         }
         self
     }
@@ -159,7 +173,7 @@ impl Connector {
     }
 
     pub(crate) fn fresh_line(&self) -> Line {
-        Line::new(self.sockets.clone(), &self.random)
+        Line::new(self.sockets.clone(), self.fallback, &self.random)
     }
 }
 

@@ -74,6 +74,8 @@ enum Answer {
 struct Listed {
     address: String,
     certificate_hashes: Vec<String>,
+    #[serde(default)]
+    websocket: String,
 }
 
 impl Listed {
@@ -84,6 +86,7 @@ impl Listed {
                 .collect::<Result<_, _>>()
                 .map_err(|_| "a certificate hash is not hexadecimal")?,
             address: self.address,
+            websocket: self.websocket,
         })
     }
 }
@@ -97,6 +100,11 @@ impl HttpDiscovery {
             })
         });
         sources.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Whether any of its servers is asked over HTTPS.
+    pub fn is_encrypted(&self) -> bool {
+        self.0.iter().any(|source| source.url.scheme() == "https")
     }
 
     async fn ask(&self, path: &str) -> Result<Vec<Gateway>, DiscoveryError> {

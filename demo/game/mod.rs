@@ -17,6 +17,7 @@ use evershard::prelude::*;
 pub fn ships() -> Game {
     Game::new("evershard")
         .assets(evershard::embed_assets!("$CARGO_MANIFEST_DIR/assets"))
+        .page(evershard::embed_assets!("$CARGO_MANIFEST_DIR/demo/page"))
         .plugin("wallet", wallet::WalletPlugin)
         .plugin("teams", teams::TeamsPlugin)
         .plugin("mines", mines::MinesPlugin)

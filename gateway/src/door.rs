@@ -180,8 +180,7 @@ impl Door {
             let Some((connection, inbox)) = self.server.accept().await else {
                 return;
             };
-            if self.connections() >= self.max_connections {
-                let closed = Closed::new(CloseReason::TryAgain, "this gateway is full");
+            if let Some(closed) = self.refusal() {
                 self.count_close(&closed);
                 connection.close(closed);
                 continue;
@@ -201,6 +200,15 @@ impl Door {
                 drop(counted);
             }));
         }
+    }
+
+    fn refusal(&self) -> Option<Closed> {
+        // Clients dial again as soon as they are closed, and their visits would hold up the end.
+        if self.closing.is_cancelled() {
+            return Some(shutting_down());
+        }
+        (self.connections() >= self.max_connections)
+            .then(|| Closed::new(CloseReason::TryAgain, "this gateway is full"))
     }
 
     fn count_close(&self, closed: &Closed) {
@@ -261,6 +269,11 @@ impl Counted {
         };
         door.connections.lock().insert(id, entry);
         door.metrics.connections.inc();
+        let labels = [
+            ("role", door.role.name()),
+            ("transport", connection.transport()),
+        ];
+        door.metrics.accepted.get_or_create(&labels).inc();
         let door = door.clone();
         Self { door, id }
     }
@@ -279,6 +292,7 @@ impl Drop for Counted {
 struct Metrics {
     connections: Gauge,
     backlog: Gauge,
+    accepted: Family<Labels<2>, Counter>,
     closes: Family<Labels<2>, Counter>,
     sent: Counter,
     received: Counter,
@@ -300,13 +314,18 @@ impl Metrics {
         Self {
             connections: gauge("gateway_connections", "Open client connections"),
             backlog: gauge("gateway_queued_bytes", "Frames that wait for slow clients"),
+            accepted: node.metrics.register(
+                "gateway_accepted",
+                "Client connections that were taken",
+                Family::default(),
+            ),
             closes: node.metrics.register(
                 "gateway_closes",
                 "Client connections that ended or were refused",
                 Family::default(),
             ),
-            sent: counter("gateway_sent_bytes", "UDP payload sent to clients"),
-            received: counter("gateway_received_bytes", "UDP payload from clients"),
+            sent: counter("gateway_sent_bytes", "UDP or TCP payload sent to clients"),
+            received: counter("gateway_received_bytes", "UDP or TCP payload from clients"),
         }
     }
 

@@ -7,8 +7,13 @@ use std::{
 };
 
 use axum::{
-    Json,
-    http::{StatusCode, header::CACHE_CONTROL},
+    Json, Router,
+    extract::Request,
+    http::{
+        HeaderValue, StatusCode,
+        header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, ORIGIN, VARY},
+    },
+    middleware::{Next, from_fn},
     response::{IntoResponse, Response},
     routing::{MethodRouter, get},
 };
@@ -25,6 +30,7 @@ use crate::{
         login::Gateway,
         node::{Lease, Role},
     },
+    quic::Origins,
 };
 
 /// About how long a client that was sent to a gateway takes to show in its lease.
@@ -129,7 +135,37 @@ pub fn answer(choice: Result<Choice, impl ToString>) -> Response {
     (status, [(CACHE_CONTROL, "no-store")], Json(body)).into_response()
 }
 
+/// Lets the pages of `origins` read `GET /login` and `GET /game` of `routes`, and refuses other
+/// pages. The rest of `routes` is shared with none.
+pub fn share_with(origins: Origins, routes: Router) -> Router {
+    routes.layer(from_fn(move |request, next| {
+        share(origins.clone(), request, next)
+    }))
+}
+
+async fn share(origins: Origins, request: Request, next: Next) -> Response {
+    if !matches!(request.uri().path(), "/login" | "/game") {
+        return next.run(request).await;
+    }
+    let origin = request.headers().get(ORIGIN).cloned();
+    if !origins.admits(origin.as_ref()) {
+        let body = Json(json!({ "error": "this page's origin is not allowed" }));
+        return (StatusCode::FORBIDDEN, body).into_response();
+    }
+    let mut response = next.run(request).await;
+    let headers = response.headers_mut();
+    headers.insert(VARY, HeaderValue::from_name(ORIGIN));
+    if let Some(origin) = origin {
+        headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    }
+    response
+}
+
 fn describe(gateway: &Gateway) -> Value {
     let hashes: Vec<_> = gateway.certificate_hashes.iter().map(hex::encode).collect();
-    json!({ "address": gateway.address, "certificate_hashes": hashes })
+    let mut described = json!({ "address": gateway.address, "certificate_hashes": hashes });
+    if !gateway.websocket.is_empty() {
+        described["websocket"] = json!(gateway.websocket);
+    }
+    described
 }

@@ -13,7 +13,7 @@ macro_rules! packages {
     )*};
 }
 packages!(
-    login, game, world, node, store, placement, relay, recording, builtin
+    login, game, world, node, store, placement, relay, recording, inspection, builtin
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.

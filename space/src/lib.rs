@@ -5,6 +5,7 @@
 mod basics;
 mod blueprint;
 mod descriptors;
+mod inspection;
 pub mod maps;
 mod movement;
 mod persistence;

@@ -1,11 +1,13 @@
 //! `ctl`: the admin API from the command line.
 
+mod entities;
 mod record;
 
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand, builder::NonEmptyStringValueParser};
+use evershard_coordinator::appmgr::TOOL_HEADER;
 use reqwest::{Method, Response, Url};
 use serde_json::{Value, json};
 
@@ -15,8 +17,18 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 const NODE_COLUMNS: &[&str] = &["id", "role", "load", "draining", "failing", "url"];
 const WORLD_COLUMNS: &[&str] = &[
-    "id", "map", "space", "epoch", "players", "overruns", "plugins",
+    "id",
+    "map",
+    "space",
+    "epoch",
+    "players",
+    "micros_per_tick",
+    "overruns",
+    "commit_age_ms",
+    "plugins",
 ];
+const MAP_COLUMNS: &[&str] = &["name", "kind", "capacity"];
+const CATALOG_COLUMNS: &[&str] = &["name", "version", "stored", "needs"];
 const PLAYER_COLUMNS: &[&str] = &["name", "account", "world", "game", "online"];
 const TRACE_COLUMNS: &[&str] = &[
     "name",
@@ -63,8 +75,14 @@ pub(super) struct Options {
 enum Action {
     /// List the nodes
     Nodes,
+    /// List the maps
+    Maps,
     /// List the running worlds
     Worlds,
+    /// List a world's entities
+    Entities { world: String },
+    /// Show one entity's components
+    Entity { world: String, id: String },
     /// List the characters that are in a world
     Players,
     /// Move a world to another space, with its players
@@ -119,6 +137,8 @@ enum Action {
 enum PluginAction {
     /// Show what each world really runs
     List,
+    /// List the plugins and stored scripts that can be added
+    Catalog,
     /// Start a plugin of the catalog, or a stored script
     Add { name: String },
     /// Stop a plugin; its saved data stays
@@ -151,6 +171,12 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let (rows, columns): (Value, &[&str]) = match options.action {
         Action::Nodes => (admin.get("nodes").await?, NODE_COLUMNS),
         Action::Worlds => (admin.get("worlds").await?, WORLD_COLUMNS),
+        Action::Maps => (admin.get("maps").await?, MAP_COLUMNS),
+        Action::Entities { world } => (entities::list(&admin, &world).await?, entities::COLUMNS),
+        Action::Entity { world, id } => (
+            entities::one(&admin, &world, &id, json).await?,
+            entities::COMPONENT_COLUMNS,
+        ),
         Action::Players => (admin.get("players").await?, PLAYER_COLUMNS),
         Action::Migrate { world, node } => {
             let path = ["worlds", &world, "migrate"];
@@ -240,6 +266,7 @@ async fn plugin(
                 PLUGIN_COLUMNS,
             ));
         }
+        PluginAction::Catalog => return Ok((admin.get("catalog").await?, CATALOG_COLUMNS)),
         PluginAction::Versions { name } => {
             return Ok((
                 admin
@@ -369,6 +396,7 @@ impl Admin {
                 .request(method.clone(), url)
                 .query(query)
                 .timeout(patience)
+                .header(TOOL_HEADER, "ctl")
                 .bearer_auth(self.token.trim());
             match body
                 .iter()

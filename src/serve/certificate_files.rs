@@ -6,18 +6,20 @@ use anyhow::Context;
 use clap::Args;
 use evershard_shared::{
     node::Node,
-    quic::{Certificate, Identity},
+    quic::{Certificate, Identity, Server},
 };
 use tokio::time::sleep;
 use tracing::{info, warn};
 
+use super::browsers::renew_certificates;
 use crate::cli::output::describe;
 
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub(super) struct CertificateFlags {
-    /// The certificate chain, in PEM; reloaded when it changes [default: a self-signed one]
+    /// The certificate chain, in PEM; reloaded when it changes [default: self-signed ones, renewed
+    /// every six days]
     #[arg(long, value_name = "FILE")]
     cert: Option<PathBuf>,
     /// The certificate's private key, in PEM
@@ -36,14 +38,15 @@ struct Files {
 type Contents = Result<(Vec<u8>, Vec<u8>), String>;
 
 impl CertificateFlags {
-    /// Has `identity` follow the files, if any were given, while `node` lives.
-    pub fn apply(self, node: &Node, identity: Arc<Identity>) -> anyhow::Result<()> {
+    /// Has `server` follow the files, or if none were given make its own certificates, while
+    /// `node` lives.
+    pub fn apply(self, node: &Node, server: &Server) -> anyhow::Result<()> {
         let files = match (self.cert, self.key) {
             (Some(chain), Some(key)) => Files { chain, key },
-            (None, None) => return Ok(()),
+            (None, None) => return renew_certificates(node, server),
             _ => anyhow::bail!("--cert and --key go together"),
         };
-        let contents = files.read();
+        let (contents, identity) = (files.read(), server.identity());
         identity.set(files.parse(&contents)?);
         node.spawn(files.follow(node.clone(), identity, contents));
         Ok(())

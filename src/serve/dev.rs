@@ -7,18 +7,22 @@ use clap::Args;
 use evershard_coordinator::{appmgr, dbmgr::SqliteStore};
 use evershard_gateway::{game, login};
 use evershard_shared::{
-    node::{ClusterSecret, Surroundings},
-    quic::SystemSockets,
+    discovery,
+    node::{ClusterSecret, Node, Surroundings},
+    quic::{Server, SystemSockets},
 };
 use evershard_space::{Blueprint, TickPool};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use tracing::{info, warn};
 
 use super::{
+    browsers::{AllowedOrigins, WebSocketFlags, renew_certificates},
     data_folder::DataFolder,
-    flags::{Addresses, AssetsFolder, Grace, Linger, host_of},
+    flags::{Addresses, AdminHosts, AssetsFolder, Grace, Linger, host_of},
     http::Http,
     local::{LocalCluster, LocalParts},
+    pages::Pages,
     script_watch::{self, ScriptWatch},
     signals::Signals,
 };
@@ -32,7 +36,11 @@ const ADMIN_TOKEN_FILE: &str = "admin-token";
     mut_arg("http", |flag| flag.default_value("127.0.0.1:7450")),
     mut_arg("listen", |flag| flag
         .default_value("127.0.0.1:7451")
-        .help("The first of two UDP ports for QUIC; port 0 picks free ones")),
+        .help("The first of two ports for clients, each UDP and TCP; port 0 picks free ones")),
+    mut_arg("allowed_origins", |flag| flag
+        .help("Web pages that may connect besides its own, joined by commas: https://HOST, http://HOST:PORT, http://HOST:* or *")),
+    mut_arg("websocket_url", |flag| flag
+        .help("The wss:// URL of a TLS proxy, whose /login and /game lead to the two TCP ports [default: ws:// URLs, not encrypted]")),
     mut_arg("advertise", |flag| flag
         .help("The host name or address to give to clients [default: that of --listen]"))
 )]
@@ -47,9 +55,15 @@ pub(crate) struct Options {
     spaces: NonZero<u8>,
     #[command(flatten)]
     addresses: Addresses,
+    #[command(flatten)]
+    origins: AllowedOrigins,
+    #[command(flatten)]
+    fallback: WebSocketFlags,
     /// The admin API's token [default: one that is made, and kept in the data folder]
     #[arg(long, value_name = "TOKEN")]
     admin_token: Option<String>,
+    #[command(flatten)]
+    hosts: AdminHosts,
     #[command(flatten)]
     characters: Grace,
     #[command(flatten)]
@@ -72,6 +86,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         .warnings()
         .iter()
         .for_each(|warning| warn!("{warning}"));
+    let pages = Pages::new(game.page.as_ref())?;
     let data = DataFolder::open(&options.data)?;
     let http = Http::bind(
         options.addresses.http,
@@ -87,11 +102,19 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
             )
         })?,
     };
+    let admin_hosts = options.hosts.with_advertised(&options.addresses);
     let surroundings = Surroundings::in_process(ClusterSecret::new(
         data.secret("cluster-secret")?.as_bytes(),
     ));
     let maps = blueprint.maps.list().clone();
-    let cluster = LocalCluster::start(LocalParts {
+    let listen = options.addresses.listen;
+    let origins = options.origins.and_own(&http.url, listen);
+    let for_browsers = |node: &Node, role, server: Server| {
+        renew_certificates(node, &server)?;
+        let server = server.allowing(origins.clone());
+        (options.fallback.of(role)?).apply(server, listen.port() == 0, None)
+    };
+    let parts = LocalParts {
         surroundings: surroundings.clone(),
         sockets: Arc::new(SystemSockets),
         store: Arc::new(SqliteStore::open(data.file(DATABASE_FILE)).await?),
@@ -99,7 +122,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
             .context("cannot start the tick threads")?,
         blueprint,
         spaces: options.spaces.get().into(),
-        listen: options.addresses.listen,
+        listen,
         login: login::Settings {
             advertise: options.addresses.advertise.clone(),
             ..Default::default()
@@ -109,25 +132,24 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
             ..Default::default()
         },
         appmgr: appmgr::Settings {
-            admin_token: Some(admin_token),
+            admin_token: Some(admin_token.clone()),
+            admin_hosts,
             empty_world_linger: options.worlds.linger,
             ..Default::default()
         },
-    })
-    .await?;
+    };
+    let cluster = LocalCluster::start_equipped(parts, for_browsers).await?;
     let assets = game.assets_in(options.folder.assets.as_deref());
     let memory_file = data.file(script_watch::MEMORY_FILE);
     ScriptWatch::start(cluster.appmgr.node(), assets, maps, memory_file).await;
 
     let url = http.url.clone();
-    let readiness = http.serve(cluster.appmgr.http(), surroundings.metrics);
+    let routes = discovery::share_with(origins, cluster.appmgr.http());
+    let readiness = http.serve(pages.behind(routes), surroundings.metrics);
     if json {
         output::line(json!({ "event": "ready", "node": cluster.appmgr.node().id(), "url": url }))?;
     } else {
-        let name = &game.name;
-        output::line(format_args!(
-            "Ready at {url}\n  play:  {name} client {url} --account ada --password secret --register\n  load:  {name} bots {url} --count 100 --seconds 10"
-        ))?;
+        output::line(welcome(&game.name, &url, &admin_token))?;
     }
 
     signals.next().await;
@@ -138,4 +160,18 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         stopped = cluster.shut_down() => stopped,
         () = signals.next() => bail!("stopped before everything was saved; the worlds will start from their last commits"),
     }
+}
+
+/// It has the admin token, so it is for stdout and never for the log.
+fn welcome(name: &str, url: &str, admin_token: &str) -> String {
+    // In the fragment, which a browser does not send.
+    let token = utf8_percent_encode(admin_token, NON_ALPHANUMERIC);
+    [
+        format!("Ready at {url}"),
+        format!("  play:     {url}/"),
+        format!("  console:  {url}/console/#token={token}"),
+        format!("  terminal: {name} client {url} --account ada --password secret --register"),
+        format!("  load:     {name} bots {url} --count 100 --seconds 10"),
+    ]
+    .join("\n")
 }

@@ -44,6 +44,34 @@ pub(super) struct Linger {
     pub linger: Duration,
 }
 
+#[derive(Args)]
+pub(super) struct AdminHosts {
+    /// Host names, joined by commas, under which browsers reach the console and the admin API,
+    /// besides IP addresses, localhost and --advertise
+    #[arg(long, value_delimiter = ',', value_parser = host_name, value_name = "NAMES")]
+    admin_hosts: Vec<String>,
+}
+
+impl AdminHosts {
+    pub fn with_advertised(self, addresses: &Addresses) -> Vec<String> {
+        let advertised = addresses.advertise.as_deref().map(host_of);
+        (self
+            .admin_hosts
+            .into_iter()
+            .chain(advertised.map(str::to_owned)))
+        .collect()
+    }
+}
+
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let (name, allowed) = (text.trim(), |c: char| {
+        c.is_ascii_alphanumeric() || "-._".contains(c)
+    });
+    (!name.is_empty() && name.chars().all(allowed))
+        .then(|| name.to_owned())
+        .ok_or("give only a name, such as ops.example.com: no scheme, port or wildcard")
+}
+
 /// An advertised address without its port, if it has one.
 pub(super) fn host_of(advertised: &str) -> &str {
     if advertised.parse::<Ipv6Addr>().is_ok() || advertised.ends_with(']') {

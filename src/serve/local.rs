@@ -49,6 +49,14 @@ pub struct LocalCluster {
 impl LocalCluster {
     /// Returns once a client can log in.
     pub async fn start(parts: LocalParts) -> anyhow::Result<Self> {
+        Self::start_equipped(parts, |_, _, server| Ok(server)).await
+    }
+
+    /// The same, with each gateway's server passed through `equip` first.
+    pub(super) async fn start_equipped(
+        parts: LocalParts,
+        equip: impl Fn(&Node, Role, Server) -> anyhow::Result<Server>,
+    ) -> anyhow::Result<Self> {
         let mut nodes = Vec::new();
         let mut node = |role| nodes.push_mut(Node::new(role, &parts.surroundings)).clone();
         let bind = |node: &Node, offset: u16| {
@@ -84,6 +92,8 @@ impl LocalCluster {
         .await?;
         let (game_node, login_node) = (node(Role::Game), node(Role::Login));
         let (login_server, game_server) = (bind(&login_node, 0)?, bind(&game_node, 1)?);
+        let login_server = equip(&login_node, Role::Login, login_server)?;
+        let game_server = equip(&game_node, Role::Game, game_server)?;
         let game = game::start(
             game_node,
             game_server,

@@ -1,11 +1,13 @@
 //! Wires roles to the outside: sockets, signals, HTTP and the data folder.
 
+mod browsers;
 mod certificate_files;
 mod data_folder;
 pub(crate) mod dev;
 mod flags;
 mod http;
 pub(crate) mod local;
+mod pages;
 pub(crate) mod roles;
 mod script_watch;
 mod signals;

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     forwarder::Forwarder,
     harness::{Cluster, await_status, discover, join, ping, soon},
+    nginx::configuration,
     support::{PASSWORD, Server, run, wait_for},
 };
 
@@ -27,12 +28,12 @@ async fn nginx_spreads_clients_and_passes_over_logins_that_cannot_serve() {
     let _game = cluster.add("game", &[]);
     let logins = [(); 2].map(|()| cluster.add("login", &[]));
     let front = |logins: [&Server; 2]| {
-        Nginx::start(|address| {
-            include_str!("../../deploy/nginx.conf")
-                .replace("listen 8080", &format!("listen {address}"))
-                .replace("login-1:7450", &logins[0].url["http://".len()..])
-                .replace("login-2:7450", &logins[1].url["http://".len()..])
-        })
+        let names = [
+            ("login-1:7450", logins[0].url.as_str()),
+            ("login-2:7450", &logins[1].url),
+            ("appmgr:7450", &cluster.appmgr.url),
+        ];
+        Nginx::start(|address| configuration(address, &names))
     };
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     let get = async |nginx: &Nginx, path| http.get(nginx.url() + path).send().await.unwrap();
@@ -46,8 +47,12 @@ async fn nginx_spreads_clients_and_passes_over_logins_that_cannot_serve() {
     };
     let nginx = front(logins.each_ref());
     assert_eq!(named(&nginx).await, 2);
-    assert_eq!(get(&nginx, "/game").await.status(), 200);
-    assert_eq!(get(&nginx, "/metrics").await.status(), 404);
+    for public in ["/game", "/", "/viewer/", "/client/index.js"] {
+        assert_eq!(get(&nginx, public).await.status(), 200, "{public}");
+    }
+    for private in ["/metrics", "/readyz", "/console/", "//admin/nodes", "/ws/x"] {
+        assert_eq!(get(&nginx, private).await.status(), 404, "{private}");
+    }
 
     let astray = Server::start(
         cluster
@@ -210,11 +215,15 @@ async fn a_storm_of_logins_queues_and_all_get_a_pass() {
     let connector = Connector::new(&cluster.appmgr.url).unwrap();
     // All ask at once, however slowly they connect.
     let (connected, start) = (Arc::new(Semaphore::new(0)), CancellationToken::new());
+    // This one process has every client's half of the handshakes to do.
+    let dialling = Arc::new(Semaphore::new(16));
     let crowd = (0..CROWD).map(|number| {
         let (connector, name) = (connector.clone(), format!("pilot{number}"));
-        let (connected, start) = (connected.clone(), start.clone());
+        let (connected, start, dialling) = (connected.clone(), start.clone(), dialling.clone());
         tokio::spawn(async move {
+            let turn = dialling.acquire().await;
             let login = connector.log_in().await;
+            drop(turn);
             connected.add_permits(1);
             start.cancelled().await;
             let mut login = login?;

@@ -9,8 +9,10 @@ mod front_door;
 mod gateways;
 mod harness;
 mod interruptions;
+mod nginx;
 mod operating;
 mod strangers;
 #[path = "../support/mod.rs"]
 mod support;
 mod trading;
+mod without_udp;

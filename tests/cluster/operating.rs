@@ -100,3 +100,14 @@ async fn dev_with_two_spaces_migrates_and_drains_while_a_player_is_followed() {
     soon(pair.clients[0].log_out()).await.unwrap();
     follow.json_line("the logout", |line| line["world"].is_null());
 }
+
+#[test]
+fn an_appmgr_serves_the_pages() {
+    let cluster = Cluster::start();
+
+    let page = include_str!("../../demo/page/index.html");
+    assert_eq!(cluster.appmgr.get("/"), (200, page.to_owned()));
+    for path in ["/client/index.js", "/viewer/", "/console/"] {
+        assert_eq!(cluster.appmgr.get(path).0, 200, "{path}");
+    }
+}

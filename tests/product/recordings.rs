@@ -94,6 +94,10 @@ fn a_busy_world_is_recorded_with_nobody_disconnected_and_replays() {
         bob.enter("cave", "").await.unwrap();
         let cat = cluster.join("cat").await;
         cat.log_out().await.unwrap();
+        // Nobody looks during the replay, so it would diverge if looking changed anything.
+        let entities = format!("GET /worlds/{}/entities", ada.world());
+        let first = &cluster.admin(&entities).await[0]["id"];
+        (cluster.admin(&format!("{entities}/{}", first.as_str().unwrap()))).await;
         ada.play_for(Duration::from_secs(1)).await;
 
         assert_eq!(replay(&fetch(cluster, &id).await).0, None);

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use evershard_shared::quic;
 
-/// How a client's link is doing. Counts run from entering, across resumes; bytes are UDP payload.
+/// How a client's link is doing. Counts run from entering, across resumes; bytes are UDP payload,
+/// or over a WebSocket, TCP payload.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {

@@ -1,4 +1,5 @@
-//! appmgr: places worlds on spaces, notices dead spaces, and serves discovery and the admin API.
+//! appmgr: places worlds on spaces, notices dead spaces, and serves discovery, the admin API and
+//! the console.
 //!
 //! Every decision is a compare-and-set in the store. What it keeps in memory only saves work or
 //! spreads load, so any number can run, and any can be killed.
@@ -23,6 +24,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub use admin::TOOL_HEADER;
 use discovery::Discovery;
 use evershard_shared::{
     assets::MapList,
@@ -49,7 +51,7 @@ impl Appmgr {
         &self.node
     }
 
-    /// `GET /login`, and the admin API under `/admin`.
+    /// `GET /login`, the admin API under `/admin`, and the console under `/console`.
     pub fn http(&self) -> axum::Router {
         discovery::routes(self.discovery.clone()).merge(admin::routes(self.admin.clone()))
     }
@@ -80,10 +82,9 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     .await;
     reconcile::start(placement.clone(), &settings);
     rescue::start(placement.clone());
-    let token = settings.admin_token.as_deref();
     Ok(Appmgr {
         discovery: Arc::new(Discovery::new(&node)),
-        admin: Arc::new(admin::Admin::new(placement, plugins, token)),
+        admin: Arc::new(admin::Admin::new(placement, plugins, &settings)),
         node,
     })
 }

@@ -6,6 +6,9 @@ pub struct Settings {
     /// The admin API's bearer token. With none, the default, or an empty one, every admin
     /// request is refused.
     pub admin_token: Option<String>,
+    /// The host names, besides `localhost` and IP addresses, under which browsers may reach the
+    /// console and the admin API. None by default.
+    pub admin_hosts: Vec<String>,
     /// How long a dungeon or an extra public copy may stand empty, and any world unloaded, before
     /// it is closed. 60 s by default. Longer lets a party come back later, and keeps more worlds.
     pub empty_world_linger: Duration,
@@ -24,6 +27,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             admin_token: None,
+            admin_hosts: Vec::new(),
             empty_world_linger: Duration::from_secs(60),
             homeless_patience: Duration::from_secs(30),
             reconcile_interval: Duration::from_secs(1),

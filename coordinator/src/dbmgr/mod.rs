@@ -99,6 +99,7 @@ pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError
         .on(move |commit: Commit| commits.clone().submit(commit))
         .on(reading!(plugins::read))
         .on(writing!(plugins::write))
+        .on(reading!(plugins::list_scripts))
         .on(reading!(plugins::list_script_versions))
         .listen(&node)
         .await?;

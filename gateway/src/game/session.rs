@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc};
 use evershard_shared::{
     ids::SessionId,
     proto::{
-        game::{CloseReason, ToGame, to_game},
+        game::{CloseReason, ToGame, from_game, to_game},
         relay::session_event::Kind,
     },
     quic::{Closed, Connection, Inbound, Inbox},
@@ -16,7 +16,11 @@ use tokio::time::{Instant, timeout};
 use tracing::{Instrument, error_span};
 
 use super::{
-    Services, allowance::Allowance, lobby::Admission, placement::Placement, proxies::Seat,
+    Services,
+    allowance::Allowance,
+    lobby::{Admission, tell},
+    placement::Placement,
+    proxies::Seat,
 };
 use crate::door::Visit;
 
@@ -95,20 +99,24 @@ impl Session {
                 }
             }
             allowance.spend(size, now);
-            self.send(event_of(inbound)?);
+            self.handle(inbound)?;
         }
     }
-}
 
-fn event_of(inbound: Inbound) -> Result<Kind, Closed> {
-    match inbound {
-        Inbound::Datagram(datagram) => Ok(Kind::Datagram(datagram)),
-        Inbound::Frame(frame) => match ToGame::decode(frame).map(|message| message.kind) {
-            Ok(Some(to_game::Kind::World(bytes))) => Ok(Kind::Frame(bytes)),
-            _ => {
-                let message = "after its hello, a client sends only to its world";
-                Err(Closed::new(CloseReason::ProtocolViolation, message))
-            }
-        },
+    fn handle(&self, inbound: Inbound) -> Result<(), Closed> {
+        match inbound {
+            Inbound::Datagram(datagram) => self.send(Kind::Datagram(datagram)),
+            Inbound::Frame(frame) => match ToGame::decode(frame).map(|message| message.kind) {
+                Ok(Some(to_game::Kind::World(bytes))) => self.send(Kind::Frame(bytes)),
+                Ok(Some(to_game::Kind::Ping(number))) => {
+                    tell(&self.connection, from_game::Kind::Pong(number));
+                }
+                _ => {
+                    let message = "after its hello, a client sends only to its world, or a ping";
+                    return Err(Closed::new(CloseReason::ProtocolViolation, message));
+                }
+            },
+        }
+        Ok(())
     }
 }

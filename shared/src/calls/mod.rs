@@ -9,6 +9,7 @@ use prost::Message;
 pub use router::{Failure, Router};
 
 use crate::proto::{
+    inspection as i,
     node::{self as n, Role},
     placement as p, recording as r, store as s,
 };
@@ -58,6 +59,7 @@ calls! {
         s::Commit -> s::CommitAnswer,
         s::ReadPluginRules -> s::PluginRules [REPEATABLE],
         s::WritePluginRule -> s::PluginRules,
+        s::ListScripts -> s::Scripts [REPEATABLE],
         s::ListScriptVersions -> s::ScriptVersions [REPEATABLE],
     }
     Appmgr {
@@ -78,6 +80,10 @@ calls! {
         r::ListRecordings -> r::Recordings,
         r::StopRecording -> r::Recordings,
         r::ReadRecording -> r::RecordingPage,
+        i::DescribeCatalog -> i::Catalog,
+        i::DescribeMap -> i::Layout,
+        i::ListEntities -> i::Entities,
+        i::InspectEntity -> i::EntityComponents,
         // Game gateways answer it too.
         n::Drain -> n::Done,
     }

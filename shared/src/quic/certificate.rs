@@ -1,12 +1,13 @@
 //! A server's self-signed certificate. It is ECDSA P-256, the one kind that browsers pin too.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, PublicKeyData};
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, PublicKeyData, date_time_ymd};
 use ring::digest::{SHA256, digest};
 use rustls::{
     SignatureAlgorithm, SignatureScheme,
+    pki_types::CertificateDer,
     sign::{CertifiedKey, Signer},
 };
 
@@ -15,11 +16,16 @@ use super::config::SERVER_NAME;
 /// The length of half of all P-256 signatures.
 const SIGNATURE_BYTES: usize = 71;
 
-/// A fresh key and its certificate.
-pub fn generate() -> Result<CertifiedKey, rcgen::Error> {
+/// A fresh key and its certificate, valid between two Unix times or else for good.
+pub fn generate(validity: Option<Range<Duration>>) -> Result<CertifiedKey, rcgen::Error> {
     let key = Key(Arc::new(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?));
     let mut params = CertificateParams::new([SERVER_NAME.to_owned()])?;
     params.serial_number = Some(1.into());
+    if let Some(Range { start, end }) = validity {
+        params.serial_number = Some(start.as_secs().into());
+        params.not_before = date_time_ymd(1970, 1, 1) + start;
+        params.not_after = date_time_ymd(1970, 1, 1) + end;
+    }
     let certificate = params.self_signed(&key)?.der().clone();
     Ok(CertifiedKey::new(vec![certificate], Arc::new(key)))
 }
@@ -27,6 +33,12 @@ pub fn generate() -> Result<CertifiedKey, rcgen::Error> {
 /// What clients recognise a certificate by.
 pub fn hash(certificate: &[u8]) -> Bytes {
     Bytes::copy_from_slice(digest(&SHA256, certificate).as_ref())
+}
+
+/// Whether somebody other than its subject issued it.
+pub fn has_authority(certificate: &CertificateDer<'_>) -> bool {
+    let parsed = webpki::EndEntityCert::try_from(certificate);
+    parsed.is_ok_and(|parsed| parsed.issuer() != parsed.subject())
 }
 
 /// A key whose signatures all have one length. ring draws on the system's randomness, which

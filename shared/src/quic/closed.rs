@@ -4,12 +4,12 @@ use quinn::{ConnectionError, VarInt};
 
 use crate::proto::game::CloseReason;
 
-/// Why a connection ended. It travels in QUIC's close frame.
+/// Why a connection ended. It travels with the close.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Closed {
     /// For programs.
     pub reason: CloseReason,
-    /// For people. It may come from the peer, and is cut to fit one packet.
+    /// For people. It may come from the peer, and is cut to fit the transport's close.
     pub message: String,
 }
 
@@ -26,17 +26,44 @@ impl Closed {
         VarInt::from_u32(self.reason as u32)
     }
 
+    /// What a peer sent. A code that this version does not know is unspecified.
+    pub(super) fn from_code(code: u64, message: impl Into<String>) -> Self {
+        let code = i32::try_from(code).unwrap_or_default();
+        Self::new(CloseReason::try_from(code).unwrap_or_default(), message)
+    }
+
+    /// As much of the message as fits in `bytes`.
+    pub(super) fn message_within(&self, bytes: usize) -> &str {
+        &self.message[..self.message.floor_char_boundary(bytes)]
+    }
+
+    pub(super) fn silent() -> Self {
+        Self::new(CloseReason::Lost, "the peer fell silent")
+    }
+
+    pub(super) fn stalled() -> Self {
+        Self::new(CloseReason::TooSlow, "nothing was read for ten seconds")
+    }
+
+    pub(super) fn overflowed() -> Self {
+        Self::new(CloseReason::TooSlow, "too much is waiting to be read")
+    }
+
+    pub(super) fn oversize(size: usize, limit: usize) -> Self {
+        let message = format!("a frame of {size} bytes is over the limit of {limit}");
+        Self::new(CloseReason::ProtocolViolation, message)
+    }
+
     pub(super) fn from_error(error: &ConnectionError) -> Self {
         match error {
             ConnectionError::ApplicationClosed(close) => {
-                let code = i32::try_from(close.error_code.into_inner()).unwrap_or_default();
-                let reason = CloseReason::try_from(code).unwrap_or_default();
-                Self::new(reason, String::from_utf8_lossy(&close.reason))
+                let message = String::from_utf8_lossy(&close.reason);
+                Self::from_code(close.error_code.into_inner(), message)
             }
             ConnectionError::LocallyClosed => {
                 Self::new(CloseReason::ShuttingDown, "this end is shutting down")
             }
-            ConnectionError::TimedOut => Self::new(CloseReason::Lost, "the peer fell silent"),
+            ConnectionError::TimedOut => Self::silent(),
             other => Self::new(CloseReason::Lost, other.to_string()),
         }
     }

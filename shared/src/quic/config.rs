@@ -4,20 +4,36 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use quinn::{
     AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, Endpoint, EndpointConfig,
-    ServerConfig, TokioRuntime, TransportConfig,
+    ServerConfig, Side, TokioRuntime, TransportConfig,
 };
 use ring::hmac;
 use rustls::crypto::{CryptoProvider, ring as tls};
 
-use super::{LANES, Sockets};
+use super::{LANES, MAX_FRAME_TO_CLIENT, MAX_FRAME_TO_SERVER, Sockets};
 use crate::node::Random;
 
 pub const ALPN: &[u8] = b"evershard";
-/// Certificates are recognised by hash, so this name only fills a required field.
+/// For a certificate that is recognised by hash, this name only fills a required field.
 pub const SERVER_NAME: &str = "evershard";
 
-const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a peer may read nothing while frames are waiting for it.
+pub const STALL_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a connection that is being finished waits for the peer to take its frames.
+pub const FINISH_PATIENCE: Duration = Duration::from_secs(3);
+/// The most bytes of frames that may wait for the peer, over all lanes.
+pub const MAX_BACKLOG: usize = 8 << 20;
+/// The most bytes of datagrams that wait to be sent. A few ticks' worth: older state is stale.
+pub const DATAGRAM_BACKLOG: usize = 32 << 10;
+
 const CONNECTION_ID_BYTES: usize = 8;
+
+pub fn frame_limit(receiver: Side) -> usize {
+    match receiver {
+        Side::Client => MAX_FRAME_TO_CLIENT,
+        Side::Server => MAX_FRAME_TO_SERVER,
+    }
+}
 
 pub fn endpoint(
     sockets: &dyn Sockets,
@@ -41,8 +57,13 @@ pub fn endpoint(
 )]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider {
-        // X25519 first: the others make a handshake several times dearer.
-        kx_groups: vec![tls::kx_group::X25519, tls::kx_group::SECP256R1],
+        // X25519 first: the others make a handshake several times dearer. TLS 1.2 needs the
+        // curve of the server's certificate among them.
+        kx_groups: vec![
+            tls::kx_group::X25519,
+            tls::kx_group::SECP256R1,
+            tls::kx_group::SECP384R1,
+        ],
         ..tls::default_provider()
     })
 }
@@ -50,6 +71,8 @@ pub fn crypto_provider() -> Arc<CryptoProvider> {
 pub fn server_transport() -> Arc<TransportConfig> {
     let mut config = transport();
     config
+        // For WebTransport's request.
+        .max_concurrent_bidi_streams(1_u32.into())
         .stream_receive_window((64_u32 << 10).into())
         .receive_window((256_u32 << 10).into())
         .datagram_receive_buffer_size(Some(64 << 10))
@@ -81,8 +104,7 @@ fn transport() -> TransportConfig {
         .max_idle_timeout(Some(IDLE_TIMEOUT.try_into().expect("a few seconds fit")))
         .initial_rtt(Duration::from_millis(100))
         .send_window(1 << 20)
-        // A few ticks' worth: state that waits any longer is stale.
-        .datagram_send_buffer_size(32 << 10)
+        .datagram_send_buffer_size(DATAGRAM_BACKLOG)
         .ack_frequency_config(Some(acks));
     config
 }

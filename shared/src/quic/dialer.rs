@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use quinn::{ClientConfig, ConnectionId, Endpoint, crypto::rustls::QuicClientConfig};
 use rustls::client::Resumption;
 
-use super::{Connection, Inbox, Sockets, config, pinning::PinnedCertificates};
+use super::{Connection, Inbox, Sockets, config, streams, trust};
 use crate::{node::Random, proto::login::Gateway};
 
 /// How many of a host name's addresses are tried, all at once.
@@ -18,6 +18,7 @@ const ADDRESSES_TRIED: usize = 4;
 
 /// Why there is no connection.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ConnectError {
     /// The address is not `host:port`, or the host is unknown.
     #[error("cannot resolve {0:?}: {1}")]
@@ -28,9 +29,15 @@ pub enum ConnectError {
     /// Nothing answered, or what did is not the gateway that was named.
     #[error("cannot connect to {0}: {1}")]
     Handshake(SocketAddr, String),
+    /// The WebSocket at this URL could not be opened.
+    #[error("cannot connect to {0}: {1}")]
+    WebSocket(String, String),
+    /// QUIC failed, and so did the WebSocket.
+    #[error("{}; {}", .0[0], .0[1])]
+    Neither(Box<[ConnectError; 2]>),
 }
 
-/// Makes connections to gateways. Clones share its sockets.
+/// Makes QUIC connections to gateways. Clones share its sockets.
 #[derive(Clone)]
 pub struct Dialer {
     sockets: Arc<dyn Sockets>,
@@ -51,6 +58,7 @@ impl Dialer {
     }
 
     /// Connects to `gateway`, which must have the key of one of the certificates that it names.
+    /// If it names none, an authority that the system trusts must vouch for its host.
     pub async fn connect(&self, gateway: &Gateway) -> Result<(Connection, Inbox), ConnectError> {
         let unresolved = |cause| ConnectError::Address(gateway.address.clone(), cause);
         let addresses = tokio::net::lookup_host(gateway.address.as_str()).await;
@@ -61,7 +69,7 @@ impl Dialer {
             return Err(unresolved(io::ErrorKind::NotFound.into()));
         }
         let (quic, _) = select_ok(attempts).await?;
-        Ok(Connection::established(quic))
+        Ok(streams::establish(quic, None))
     }
 
     /// Waits until every connection has ended, and its peer has had time to hear of it. A
@@ -79,8 +87,13 @@ impl Dialer {
         gateway: &Gateway,
     ) -> Result<quinn::Connection, ConnectError> {
         let endpoint = self.endpoint(address.ip()).map_err(ConnectError::Socket)?;
+        let name = if gateway.certificate_hashes.is_empty() {
+            trust::server_name(&gateway.address)
+        } else {
+            config::SERVER_NAME
+        };
         endpoint
-            .connect_with(self.config(gateway), address, config::SERVER_NAME)
+            .connect_with(self.config(gateway), address, name)
             .map_err(|error| ConnectError::Handshake(address, error.to_string()))?
             .await
             .map_err(|error| ConnectError::Handshake(address, error.to_string()))
@@ -103,17 +116,7 @@ impl Dialer {
     }
 
     fn config(&self, gateway: &Gateway) -> ClientConfig {
-        let provider = config::crypto_provider();
-        let verifier = PinnedCertificates {
-            hashes: gateway.certificate_hashes.clone(),
-            algorithms: provider.signature_verification_algorithms,
-        };
-        let mut tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_protocol_versions(&[&rustls::version::TLS13])
-            .expect("ring speaks TLS 1.3")
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
+        let mut tls = trust::client_config(&gateway.certificate_hashes);
         tls.alpn_protocols = vec![config::ALPN.to_vec()];
         tls.resumption = Resumption::disabled();
         let tls = QuicClientConfig::try_from(tls).expect("ring has QUIC's initial cipher suite");

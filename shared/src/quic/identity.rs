@@ -14,7 +14,7 @@ use super::{certificate, config};
 
 /// How long a certificate's hash is published before it is presented: time for the gateway's
 /// lease to be renewed, and for clients that were told the old hash alone to connect.
-const NOTICE: Duration = Duration::from_secs(2);
+pub(super) const NOTICE: Duration = Duration::from_secs(2);
 
 /// Why two files are not a certificate and its key. It quotes neither.
 #[derive(Debug, thiserror::Error)]
@@ -76,15 +76,24 @@ impl Identity {
 
     /// Publishes the hash of `certificate`, and presents it a little later. Connections stay.
     pub async fn replace(&self, certificate: Certificate) {
-        self.0.lock().next = Some(certificate.0.clone());
+        self.announce(certificate.clone());
         tokio::time::sleep(NOTICE).await;
         self.set(certificate);
     }
 
+    pub(super) fn announce(&self, Certificate(next): Certificate) {
+        self.0.lock().next = Some(next);
+    }
+
+    /// None if an authority vouches for them all: a browser that is given hashes trusts nothing
+    /// else, and takes no long-lived certificate by its hash.
     pub(super) fn hashes(&self) -> Vec<Bytes> {
         let Certificates { current, next } = &*self.0.lock();
-        let all = std::iter::once(current).chain(next);
-        all.map(|key| certificate::hash(&key.cert[0])).collect()
+        let all = std::iter::once(current).chain(next).map(|key| &key.cert[0]);
+        if all.clone().all(certificate::has_authority) {
+            return Vec::new();
+        }
+        all.map(|own| certificate::hash(own)).collect()
     }
 }
 

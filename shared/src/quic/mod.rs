@@ -1,13 +1,13 @@
-//! QUIC between clients and gateways.
+//! Connections between clients and gateways: over QUIC, and for those who cannot speak it raw,
+//! over WebTransport or a WebSocket.
 //!
-//! A [`Server`] accepts and a [`Dialer`] connects; both yield a [`Connection`] to send on and an
-//! [`Inbox`] to receive from. Two things travel:
+//! A [`Server`] accepts, and a [`Dialer`] or a [`WebSocketUrl`] connects; all yield a
+//! [`Connection`] to send on and an [`Inbox`] to receive from. Two things travel:
 //!
-//! - *Frames* are reliable, and ordered within their *lane*. A lane is a unidirectional stream,
-//!   opened at its first frame, on which each frame follows its length: 4 bytes, big-endian.
+//! - *Frames* are reliable, and ordered within their *lane*.
 //! - *Datagrams* may be lost, and may overtake each other and frames.
 //!
-//! The socket is handed in, so that tests run the real protocol over [`MemorySockets`].
+//! The UDP socket is handed in, so that tests run the real protocol over [`MemorySockets`].
 
 mod certificate;
 mod closed;
@@ -16,13 +16,17 @@ mod connection;
 mod dialer;
 mod identity;
 mod inbox;
-mod lanes;
 mod memory;
-mod pinning;
+mod origins;
+mod renewal;
 mod server;
 mod sockets;
+mod streams;
 #[cfg(test)]
 mod tests;
+mod trust;
+mod websocket;
+mod webtransport;
 
 pub use closed::Closed;
 pub use connection::{Connection, SendError, Stats};
@@ -30,8 +34,11 @@ pub use dialer::{ConnectError, Dialer};
 pub use identity::{Certificate, CertificateError, Identity};
 pub use inbox::{Inbound, Inbox};
 pub use memory::MemorySockets;
+pub use origins::{BadOrigin, Origin, Origins};
+pub use renewal::Renewal;
 pub use server::{BindError, Server};
 pub use sockets::{Sockets, SystemSockets};
+pub use websocket::{BadWebSocketUrl, WebSocketListener, WebSocketUrl};
 
 /// How many lanes there are in each direction. Lower lanes are sent first.
 pub const LANES: u8 = 8;

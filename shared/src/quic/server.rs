@@ -1,8 +1,11 @@
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream::FuturesUnordered};
-use quinn::{Connecting, Endpoint, Incoming, ServerConfig, crypto::rustls::QuicServerConfig};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use quinn::{
+    Connecting, Endpoint, Incoming, ServerConfig,
+    crypto::rustls::{HandshakeData, QuicServerConfig},
+};
 use rustls::sign::CertifiedKey;
 use tokio::{
     sync::Mutex,
@@ -10,7 +13,10 @@ use tokio::{
 };
 use tracing::debug;
 
-use super::{Closed, Connection, Identity, Inbox, Sockets, certificate, config};
+use super::{
+    Closed, Connection, Identity, Inbox, Origins, Sockets, WebSocketListener, WebSocketUrl,
+    certificate, config, streams, webtransport,
+};
 use crate::{node::Random, proto::login::Gateway};
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
@@ -30,28 +36,56 @@ pub enum BindError {
         /// What the system said.
         cause: io::Error,
     },
+    /// The same, for the WebSocket.
+    #[error("cannot listen on TCP {address}: {cause}")]
+    Listener {
+        /// What was asked for.
+        address: SocketAddr,
+        /// What the system said.
+        cause: io::Error,
+    },
     /// The system gave no randomness for a key.
     #[error("cannot make a certificate: {0}")]
     Certificate(String),
 }
 
-/// A port that takes clients' connections. They outlive it.
+pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(super) type Handshake = BoxFuture<'static, Result<(Connection, Inbox), Failure>>;
+
+/// Takes clients' connections: raw QUIC and WebTransport on one UDP port, and WebSockets if it is
+/// given a listener. They outlive it.
 pub struct Server {
     endpoint: Endpoint,
     address: SocketAddr,
     identity: Arc<Identity>,
-    handshakes: Mutex<FuturesUnordered<Timeout<Connecting>>>,
+    origins: Origins,
+    websocket: Option<Advertised>,
+    arrivals: Mutex<Arrivals>,
+}
+
+/// Where clients find the WebSocket.
+enum Advertised {
+    Url(WebSocketUrl),
+    /// At the host that is advertised for QUIC.
+    Port(u16),
+}
+
+#[derive(Default)]
+struct Arrivals {
+    handshakes: FuturesUnordered<Timeout<Handshake>>,
+    websockets: Option<WebSocketListener>,
 }
 
 impl Server {
-    /// Listens at `address`, with a fresh self-signed certificate.
+    /// Listens at `address`, with a fresh self-signed certificate. To take browsers it also needs
+    /// [`Self::allowing`], and a [`Renewal`](super::Renewal) or a certificate from an authority.
     pub fn bind(
         sockets: &dyn Sockets,
         address: SocketAddr,
         random: &Random,
     ) -> Result<Self, BindError> {
-        let identity =
-            certificate::generate().map_err(|error| BindError::Certificate(error.to_string()))?;
+        let identity = certificate::generate(None)
+            .map_err(|error| BindError::Certificate(error.to_string()))?;
         Self::bind_as(identity, sockets, address, random)
     }
 
@@ -69,8 +103,29 @@ impl Server {
             address: endpoint.local_addr().map_err(failed)?,
             endpoint,
             identity,
-            handshakes: Mutex::default(),
+            origins: Origins::new([]),
+            websocket: None,
+            arrivals: Mutex::default(),
         })
+    }
+
+    /// Takes connections from the pages of `origins`. By default it takes none from any page.
+    pub fn allowing(mut self, origins: Origins) -> Self {
+        self.origins = origins;
+        self
+    }
+
+    /// Takes WebSockets too. Clients are sent to `url`, which is a proxy's, or else straight to
+    /// the listener, unencrypted.
+    pub fn with_websocket(
+        mut self,
+        listener: WebSocketListener,
+        url: Option<WebSocketUrl>,
+    ) -> Self {
+        let port = listener.local_address().port();
+        self.websocket = Some(url.map_or(Advertised::Port(port), Advertised::Url));
+        self.arrivals.get_mut().websockets = Some(listener);
+        self
     }
 
     /// Where it listens, with the port that was picked.
@@ -78,7 +133,7 @@ impl Server {
         self.address
     }
 
-    /// SHA-256 of each certificate that it may present.
+    /// SHA-256 of each certificate that it may present, or none if an authority signed them.
     pub fn certificate_hashes(&self) -> Vec<Bytes> {
         self.identity.hashes()
     }
@@ -104,39 +159,61 @@ impl Server {
             (None, SocketAddr::V4(_)) => format!("127.0.0.1:{port}"),
             (None, SocketAddr::V6(_)) => format!("[::1]:{port}"),
         };
+        let websocket = match &self.websocket {
+            None => String::new(),
+            Some(Advertised::Url(url)) => url.to_string(),
+            // Whatever forwards the one port is taken to forward the other.
+            Some(Advertised::Port(own)) if *own == port => format!("ws://{address}/"),
+            Some(Advertised::Port(own)) => {
+                let host = address.rsplit_once(':').unwrap_or_default().0;
+                format!("ws://{host}:{own}/")
+            }
+        };
         Gateway {
             address,
+            websocket,
             certificate_hashes: self.certificate_hashes(),
         }
     }
 
     /// The next client to finish its handshake, or `None` after [`Self::close`]. Cancel-safe.
     pub async fn accept(&self) -> Option<(Connection, Inbox)> {
-        let mut handshakes = self.handshakes.lock().await;
+        let Arrivals {
+            handshakes,
+            websockets,
+        } = &mut *self.arrivals.lock().await;
         loop {
             tokio::select! {
                 biased;
                 Some(handshake) = handshakes.next() => match handshake {
-                    Ok(Ok(quic)) => return Some(Connection::established(quic)),
+                    Ok(Ok(accepted)) => return Some(accepted),
                     Ok(Err(error)) => debug!(?error, "a handshake failed"),
                     Err(_) => debug!("a handshake took too long"),
                 },
                 incoming = self.endpoint.accept() => {
-                    if let Some(handshake) = admit(incoming?, handshakes.len()) {
+                    let Some(incoming) = incoming else { break };
+                    if let Some(connecting) = admit(incoming, handshakes.len()) {
+                        let handshake = shake_hands(connecting, self.origins.clone()).boxed();
                         handshakes.push(timeout(HANDSHAKE_PATIENCE, handshake));
                     }
                 }
+                Some(accepted) = async { Some(websockets.as_mut()?.accept(&self.origins).await) } => {
+                    return Some(accepted);
+                }
             }
         }
+        *websockets = None;
+        None
     }
 
-    /// Closes every connection at once, and takes no more.
+    /// Takes no more connections, and cuts those on its UDP port. Only a raw one hears why, so
+    /// finish each first.
     pub fn close(&self, closed: Closed) {
         let message = closed.message.as_bytes();
         self.endpoint.close(closed.code(), message);
     }
 
-    /// Waits until every connection has ended, and its peer has had time to hear of it.
+    /// Waits until every connection on its UDP port has ended, and its peer has had time to hear of it.
     pub async fn wait_idle(&self) {
         self.endpoint.wait_idle().await;
     }
@@ -161,13 +238,27 @@ fn admit(incoming: Incoming, handshakes: usize) -> Option<Connecting> {
     }
 }
 
+async fn shake_hands(
+    connecting: Connecting,
+    origins: Origins,
+) -> Result<(Connection, Inbox), Failure> {
+    let quic = connecting.await?;
+    let agreed = quic.handshake_data();
+    let protocol = agreed.and_then(|agreed| agreed.downcast::<HandshakeData>().ok()?.protocol);
+    let session = match protocol.as_deref() {
+        Some(webtransport::ALPN) => Some(Box::pin(webtransport::accept(&quic, &origins)).await?),
+        _ => None,
+    };
+    Ok(streams::establish(quic, session))
+}
+
 fn server_config(identity: Arc<Identity>) -> ServerConfig {
     let mut tls = rustls::ServerConfig::builder_with_provider(config::crypto_provider())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .expect("ring speaks TLS 1.3")
         .with_no_client_auth()
         .with_cert_resolver(identity);
-    tls.alpn_protocols = vec![config::ALPN.to_vec()];
+    tls.alpn_protocols = vec![config::ALPN.to_vec(), webtransport::ALPN.to_vec()];
     tls.send_tls13_tickets = 0;
     let tls = QuicServerConfig::try_from(tls).expect("ring has QUIC's initial cipher suite");
     let mut server = ServerConfig::with_crypto(Arc::new(tls));

@@ -1,6 +1,6 @@
 //! References to entities that outlast a reload, and that clients understand.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeBounds};
 
 use bevy_app::App;
 use bevy_ecs::{lifecycle::HookContext, prelude::*, system::SystemParam, world::DeferredWorld};
@@ -101,6 +101,14 @@ impl IdRegistry {
 
     pub fn id_of(&self, entity: Entity) -> Option<StableId> {
         self.ids.get(&entity).copied()
+    }
+
+    /// In the order of the ids, so characters come first.
+    pub fn range(
+        &self,
+        ids: impl RangeBounds<StableId>,
+    ) -> impl Iterator<Item = (StableId, Entity)> {
+        self.entities.range(ids).map(|(&id, &entity)| (id, entity))
     }
 
     fn assign(&mut self, entity: Entity) -> StableId {

@@ -1,5 +1,6 @@
 use evershard_shared::{
     assets::MapRow,
+    proto::world,
     terrain::{Grid, Point},
 };
 
@@ -70,6 +71,28 @@ impl Map {
         self.portals
             .iter()
             .position(|portal| !portal.inert && portal.area.covers_tile(i, j))
+    }
+
+    /// The walls as they are sent, or `None` for an open plane.
+    pub(crate) fn grid_message(&self) -> Option<world::Grid> {
+        self.grid.size().map(|(width, height)| world::Grid {
+            width,
+            height,
+            blocked: self.grid.to_bits().into(),
+        })
+    }
+
+    /// The portals as they are sent, without the inert ones.
+    pub(crate) fn portal_messages(&self) -> Vec<world::Portal> {
+        let working = self.portals.iter().filter(|portal| !portal.inert);
+        let messages = working.map(|portal| world::Portal {
+            x: portal.area.x,
+            z: portal.area.z,
+            width: portal.area.width,
+            height: portal.area.height,
+            dest_map: portal.dest_map.clone(),
+        });
+        messages.collect()
     }
 
     pub(super) fn check_spawn(&self) -> Result<(), MapError> {

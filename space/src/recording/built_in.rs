@@ -7,7 +7,7 @@ use evershard_shared::{ids::NetId, terrain::Point};
 use prost::Message;
 use serde_json::{Value, json};
 
-use super::probes::{Observed, Probe, for_each};
+use super::probes::{Observed, Probe};
 use crate::{
     Facing, Goal, Online, Owner, Path, Position, Speed, Steering, Timers, WorldRandom, WorldTimers,
 };
@@ -33,18 +33,14 @@ pub(super) static BUILT_IN: LazyLock<Vec<Probe>> = LazyLock::new(|| {
 });
 
 fn component<C: Component + Observed>(name: &str) -> Probe {
-    Probe::new(name, |world, visitor| {
-        for_each::<C>(world, |entity, value| visitor(Some(entity), value));
-    })
+    Probe::of_component::<C>(name, |value, reader| reader(value))
 }
 
 fn floats<C: Component, const N: usize>(
     name: &str,
     fields: fn(&C) -> [(&'static str, f32); N],
 ) -> Probe {
-    Probe::new(name, move |world, visitor| {
-        for_each(world, |entity, value| visitor(Some(entity), &fields(value)));
-    })
+    Probe::of_component::<C>(name, move |value, reader| reader(&fields(value)))
 }
 
 fn resource<R: Resource, O: Observed + 'static>(name: &str, part: fn(&R) -> &O) -> Probe {

@@ -18,7 +18,7 @@ mod tests;
 pub use format::FormatError;
 #[cfg(feature = "scripting")]
 pub(crate) use probes::{Observed, Probe};
-pub(crate) use probes::{probe_component, probe_resource};
+pub(crate) use probes::{for_each_component, probe_component, probe_resource};
 pub(crate) use recorder::Recorder;
 pub use replay::{Replay, ReplayError, Step};
 pub(crate) use tape::Tape;

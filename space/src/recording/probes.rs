@@ -25,10 +25,15 @@ pub(crate) trait Observed {
 /// Is shown each value, with its entity unless it is the world's own.
 type Visitor<'a> = &'a mut dyn FnMut(Option<Entity>, &dyn Observed);
 
+/// Is shown one value.
+type Reader<'a> = &'a mut dyn FnMut(&dyn Observed);
+
 /// Finds every value of one kind.
 pub(crate) struct Probe {
     pub(super) name: String,
     pub(super) visit: Box<dyn Fn(&World, Visitor) + Send + Sync>,
+    /// For a component: finds one entity's value.
+    read: Option<Box<dyn Fn(EntityRef, Reader) + Send + Sync>>,
 }
 
 impl Probe {
@@ -36,6 +41,29 @@ impl Probe {
         Self {
             name: name.to_owned(),
             visit: Box::new(visit),
+            read: None,
+        }
+    }
+
+    pub(super) fn of_component<C: Component>(
+        name: &str,
+        show: impl Fn(&C, Reader) + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let every = Self::new(name, move |world, visitor| {
+            if let Some(mut holders) = world.try_query::<(Entity, &C)>() {
+                for (entity, value) in holders.iter(world) {
+                    show(value, &mut |value| visitor(Some(entity), value));
+                }
+            }
+        });
+        let read = move |entity: EntityRef, reader: Reader| {
+            if let Some(value) = entity.get::<C>() {
+                show(value, reader);
+            }
+        };
+        Self {
+            read: Some(Box::new(read)),
+            ..every
         }
     }
 
@@ -46,13 +74,9 @@ impl Probe {
     }
 }
 
-/// Has recordings hash `C`, and replays print it.
+/// Has recordings hash `C`, and replays and inspections show it.
 pub(crate) fn probe_component<C: Component + Described>(app: &mut App) {
-    let probe = Probe::new(C::NAME, |world, visitor| {
-        for_each::<C>(world, |entity, value| {
-            visitor(Some(entity), &AsMessage(value))
-        });
-    });
+    let probe = Probe::of_component::<C>(C::NAME, |value, reader| reader(&AsMessage(value)));
     probe.declare(app, type_name::<C>());
 }
 
@@ -66,9 +90,16 @@ pub(crate) fn probe_resource<R: Resource + Described>(app: &mut App) {
     probe.declare(app, type_name::<R>());
 }
 
-pub(super) fn for_each<C: Component>(world: &World, mut visit: impl FnMut(Entity, &C)) {
-    if let Some(mut holders) = world.try_query::<(Entity, &C)>() {
-        (holders.iter(world)).for_each(|(entity, value)| visit(entity, value));
+/// Shows each component of one entity that a probe knows, with its name.
+pub(crate) fn for_each_component(
+    world: &World,
+    entity: EntityRef,
+    mut visit: impl FnMut(&str, &dyn Observed),
+) {
+    for probe in all(world) {
+        if let Some(read) = &probe.read {
+            read(entity, &mut |value| visit(&probe.name, value));
+        }
     }
 }
 

@@ -24,7 +24,7 @@ use tokio::{
 };
 use tracing::{Instrument, warn};
 
-use super::{Shared, handover::Handover, metrics::SpaceMetrics, stalls};
+use super::{Shared, handover::Handover, inspections::Inspections, metrics::SpaceMetrics, stalls};
 use crate::{
     blueprint::BASICS,
     plugin_host::PluginPanic,
@@ -37,6 +37,8 @@ use crate::{
 const MAX_INBOX: usize = 200_000;
 const JOB_PATIENCE: Duration = Duration::from_secs(30);
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+/// As for each plugin, so that the two averages compare.
+const AVERAGED_TICKS: u32 = 16;
 const ROUTE_RENEWAL: Duration = Duration::from_secs(2);
 const ROUTE_LIFETIME: Duration = Duration::from_secs(6);
 
@@ -66,11 +68,13 @@ pub(super) enum End {
 pub(super) struct WorldHandle {
     pub id: WorldId,
     pub epoch: Epoch,
+    pub inspections: Inspections,
     inbox: Mutex<Vec<Input>>,
     commands: Mutex<Vec<Command>>,
     report: Mutex<WorldReport>,
     /// When the commit in flight was made.
     committing: Mutex<Option<Instant>>,
+    last_commit_wait: Mutex<Duration>,
     committed: Notify,
 }
 
@@ -80,10 +84,12 @@ impl WorldHandle {
         Self {
             id: WorldId(report.world),
             epoch: Epoch(report.epoch),
+            inspections: Inspections::default(),
             inbox: Mutex::default(),
             commands: Mutex::default(),
             report: Mutex::new(report),
             committing: Mutex::default(),
+            last_commit_wait: Mutex::default(),
             committed: Notify::new(),
         }
     }
@@ -91,6 +97,7 @@ impl WorldHandle {
     pub fn post(&self, input: Input) {
         let mut inbox = self.inbox.lock();
         if let Input::Committed(_) = input {
+            *self.last_commit_wait.lock() = self.commit_age();
             *self.committing.lock() = None;
             self.committed.notify_one();
         }
@@ -106,7 +113,12 @@ impl WorldHandle {
     }
 
     pub fn report(&self) -> WorldReport {
-        self.report.lock().clone()
+        let last_commit_wait = *self.last_commit_wait.lock();
+        WorldReport {
+            commit_age_ms: self.commit_age().as_secs_f64() * 1e3,
+            last_commit_ms: last_commit_wait.as_secs_f64() * 1e3,
+            ..self.report.lock().clone()
+        }
     }
 
     pub fn commit_age(&self) -> Duration {
@@ -122,6 +134,7 @@ struct Driver<'a> {
     shared: &'a Arc<Shared>,
     handle: &'a Arc<WorldHandle>,
     overruns: u64,
+    time_per_tick: Option<Duration>,
     syncing: Vec<(u64, oneshot::Sender<WorldReport>)>,
     stopping: Vec<oneshot::Sender<()>>,
     handover: Option<Handover>,
@@ -137,6 +150,7 @@ pub(super) async fn drive(
         shared,
         handle,
         overruns: 0,
+        time_per_tick: None,
         syncing: Vec::new(),
         stopping: Vec::new(),
         handover: None,
@@ -187,6 +201,8 @@ impl Driver<'_> {
             };
             world = ticked;
             self.shared.metrics.tick_seconds.observe(took.as_secs_f64());
+            let past = self.time_per_tick.unwrap_or(took);
+            self.time_per_tick = Some((past * (AVERAGED_TICKS - 1) + took) / AVERAGED_TICKS);
             let (outbox, batches) = match result {
                 Ok(output) => output,
                 Err(halt) => return End::Halted(halt),
@@ -220,6 +236,17 @@ impl Driver<'_> {
                 .requests
                 .into_iter()
                 .for_each(|request| self.serve(request));
+            // Only now, so that the players' packets do not wait for it.
+            if let Some(look) = self.handle.inspections.take_next() {
+                let looked = stalls::run(self.shared, self.handle.id, patience, move |_| {
+                    look(world.world());
+                    world
+                });
+                let Ok(Some(unchanged)) = looked.await else {
+                    return End::Stalled;
+                };
+                world = unchanged;
+            }
 
             due += step;
             // Lost time is not made up, or one slow tick would make the next ones late too.
@@ -260,6 +287,7 @@ impl Driver<'_> {
     fn report(&mut self, world: &HostedWorld) {
         let report = WorldReport {
             overruns: self.overruns,
+            micros_per_tick: self.time_per_tick.unwrap_or_default().as_secs_f64() * 1e6,
             ..world.report()
         };
         let before = std::mem::replace(&mut *self.handle.report.lock(), report.clone());

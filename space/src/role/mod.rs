@@ -5,6 +5,7 @@ mod drain;
 mod driver;
 mod handover;
 mod hosting;
+mod inspections;
 mod metrics;
 mod recordings;
 mod relay;
@@ -175,6 +176,10 @@ impl Space {
             .on(with(&shared, recordings::list))
             .on(with(&shared, recordings::stop))
             .on(with(&shared, recordings::read))
+            .on(with(&shared, inspections::catalog))
+            .on(with(&shared, inspections::layout))
+            .on(with(&shared, inspections::entities))
+            .on(with(&shared, inspections::entity))
             .on_relay(move |link| shared.node.spawn(relay::serve(shared.clone(), link)))
     }
 }

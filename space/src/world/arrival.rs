@@ -5,7 +5,7 @@ use evershard_shared::{
     ids::{AccountId, CharacterId},
     proto::{
         store::{CharacterWrite, HeldCharacter},
-        world::{self, Entered},
+        world::Entered,
     },
 };
 
@@ -90,28 +90,13 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
 pub(super) fn attach(world: &mut World, character: CharacterId, entity: Entity, address: Address) {
     let info = world.resource::<WorldInfo>();
     let map = info.map();
-    let portals = map
-        .portals
-        .iter()
-        .filter(|portal| !portal.inert)
-        .map(|portal| world::Portal {
-            x: portal.area.x,
-            z: portal.area.z,
-            width: portal.area.width,
-            height: portal.area.height,
-            dest_map: portal.dest_map.clone(),
-        });
     let entered = Entered {
         world: info.id().0,
         map: map.row.name.clone(),
         me: character.0,
         tick_hz: info.tick_hz(),
-        grid: map.grid.size().map(|(width, height)| world::Grid {
-            width,
-            height,
-            blocked: map.grid.to_bits().into(),
-        }),
-        portals: portals.collect(),
+        grid: map.grid_message(),
+        portals: map.portal_messages(),
         speed: world.get::<Speed>(entity).copied().unwrap_or_default().0,
     };
     world.entity_mut(entity).insert(Online);

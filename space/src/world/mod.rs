@@ -219,7 +219,7 @@ impl HostedWorld {
         &mut self.world
     }
 
-    /// What appmgr wants to know. `overruns` is left for whoever keeps time.
+    /// What appmgr wants to know. Overruns and durations are left for whoever keeps time.
     pub fn report(&self) -> WorldReport {
         let info = self.info();
         WorldReport {
@@ -229,9 +229,10 @@ impl HostedWorld {
             players: self.seats.present().count() as u32,
             empty_ms: (info.tick() - self.last_occupied_tick) * 1000 / u64::from(info.tick_hz()),
             tick: info.tick(),
-            overruns: 0,
+            tick_hz: info.tick_hz(),
             rules_revision: self.proven_revision,
             plugins: self.plugins.report(&self.world),
+            ..WorldReport::default()
         }
     }
 

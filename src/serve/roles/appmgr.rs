@@ -4,7 +4,7 @@ use std::future::{pending, ready};
 
 use clap::Args;
 use evershard_coordinator::appmgr;
-use evershard_shared::proto::node::Role;
+use evershard_shared::{discovery, proto::node::Role};
 use tracing::warn;
 
 use super::{
@@ -13,7 +13,12 @@ use super::{
 };
 use crate::{
     Game,
-    serve::{flags::Linger, http::Probes},
+    serve::{
+        browsers::AllowedOrigins,
+        flags::{AdminHosts, Linger},
+        http::Probes,
+        pages::Pages,
+    },
 };
 
 #[derive(Args)]
@@ -25,17 +30,23 @@ pub(crate) struct Options {
     #[arg(long, value_name = "TOKEN")]
     admin_token: Option<String>,
     #[command(flatten)]
+    hosts: AdminHosts,
+    #[command(flatten)]
     worlds: Linger,
+    #[command(flatten)]
+    origins: AllowedOrigins,
 }
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
     let mut process = Process::join(Role::Appmgr, &options.membership).await?;
     let blueprint = game.blueprint(options.membership.folder.assets.as_deref())?;
+    let pages = Pages::new(game.page.as_ref())?;
     if options.admin_token.as_ref().is_none_or(String::is_empty) {
         warn!("without EVERSHARD_ADMIN_TOKEN, every admin request is refused");
     }
     let settings = appmgr::Settings {
         admin_token: options.admin_token,
+        admin_hosts: options.hosts.with_advertised(&options.membership.addresses),
         empty_world_linger: options.worlds.linger,
         ..Default::default()
     };
@@ -45,6 +56,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         let node = node.clone();
         async move { needs(&node, &[Role::Dbmgr]).await }
     });
-    process.open(appmgr.http(), probes, json)?;
+    let routes = discovery::share_with(options.origins.or_loopback(), appmgr.http());
+    process.open(pages.behind(routes), probes, json)?;
     process.run(pending(), ready(Ok(()))).await
 }

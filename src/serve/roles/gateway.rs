@@ -6,12 +6,16 @@ use anyhow::Context;
 use clap::Args;
 use evershard_shared::{
     proto::node::Role,
-    quic::{Server, SystemSockets},
+    quic::{Origins, Server, SystemSockets},
 };
 use tracing::warn;
 
 use super::process::{LinkAddress, Membership, Process};
-use crate::serve::{certificate_files::CertificateFlags, flags::host_of};
+use crate::serve::{
+    browsers::{AllowedOrigins, WebSocketFlags},
+    certificate_files::CertificateFlags,
+    flags::host_of,
+};
 
 #[derive(Args)]
 pub(super) struct GatewayFlags {
@@ -26,6 +30,13 @@ pub(super) struct GatewayFlags {
     node_advertise: Option<String>,
     #[command(flatten)]
     certificate: CertificateFlags,
+    #[command(flatten)]
+    pages: AllowedOrigins,
+    #[command(flatten)]
+    fallback: WebSocketFlags,
+    /// The TCP address for the WebSocket [default: that of --listen]
+    #[arg(long, value_name = "ADDR")]
+    websocket_listen: Option<SocketAddr>,
 }
 
 impl GatewayFlags {
@@ -34,7 +45,11 @@ impl GatewayFlags {
         self.membership.addresses.advertise.clone()
     }
 
-    /// Joins the cluster, and binds the clients' port.
+    pub fn origins(&self) -> Origins {
+        self.pages.or_loopback()
+    }
+
+    /// Joins the cluster, and binds the clients' ports.
     pub async fn bind(self, role: Role) -> anyhow::Result<(Process, Server)> {
         let (clients, public) = (self.membership.addresses.listen, self.advertise());
         if public.is_none() && clients.ip().is_unspecified() {
@@ -46,8 +61,13 @@ impl GatewayFlags {
         let link = LinkAddress { listen, advertise };
         let process = Process::join_at(role, &self.membership, link).await?;
         let server = Server::bind(&SystemSockets, clients, &process.node.random);
-        let server = server.context("--listen")?;
-        self.certificate.apply(&process.node, server.identity())?;
+        let server = server
+            .context("--listen")?
+            .allowing(self.pages.or_loopback());
+        let server = self
+            .fallback
+            .apply(server, clients.port() == 0, self.websocket_listen)?;
+        self.certificate.apply(&process.node, &server)?;
         Ok((process, server))
     }
 }

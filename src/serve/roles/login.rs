@@ -56,10 +56,11 @@ pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         concurrent_hashes: options.hash_threads.get().into(),
         ..Default::default()
     };
+    let origins = options.gateway.origins();
     let (mut process, server) = options.gateway.bind(Role::Login).await?;
     let node = process.node.clone();
     let login = login::start(node.clone(), server, settings).await?;
-    let routes = routes(node.clone(), login.clone());
+    let routes = discovery::share_with(origins, routes(node.clone(), login.clone()));
     let probed = login.clone();
     let probes = Probes::ready_if(move || readiness(node.clone(), probed.clone()));
     process.open(routes, probes, json)?;

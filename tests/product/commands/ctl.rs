@@ -52,6 +52,28 @@ fn listings_are_arrays_with_the_documented_keys() {
 }
 
 #[test]
+fn a_world_can_be_looked_into() {
+    let (_data, dev) = start_dev();
+    let ada = Terminal::join(&dev.url, "ada");
+    let world = ada.entered["world"].as_str().unwrap();
+
+    let entities = dev.ctl(&format!("entities {world}")).json();
+    assert_eq!(entities[0]["name"], "ada");
+    let id = entities[0]["id"].as_str().unwrap();
+    let entity = dev.ctl(&format!("entity {world} {id}")).json();
+    assert_eq!(entity[0]["components"]["Wallet"]["credits"], 100);
+
+    let timed = dev.ctl("worlds").json()[0].take();
+    assert_eq!(timed["tick_hz"], 20);
+    for key in ["micros_per_tick", "last_commit_ms"] {
+        assert!(timed[key].as_f64() > Some(0.0), "{timed}");
+    }
+    let catalog = column(&dev.ctl("plugin catalog").json(), "name");
+    assert!(catalog.contains(&json!("movement")) && !catalog.contains(&json!("basics")));
+    assert!(column(&dev.ctl("maps").json(), "name").contains(&json!("wreck")));
+}
+
+#[test]
 fn plugins_are_changed_by_world_by_map_and_everywhere_and_stay_so_after_a_kill() {
     let (data, mut server) = start_dev();
     let mut ada = Terminal::join(&server.url, "ada");

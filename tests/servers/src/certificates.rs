@@ -1,10 +1,15 @@
+//! Files for a server that speaks TLS, and for those who are to trust it.
+
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 
+/// What a client trusts.
 pub const AUTHORITY: &str = "ca.pem";
+/// What the server presents.
 pub const CERTIFICATE: &str = "server.pem";
+/// The key of that.
 pub const KEY: &str = "server.key";
 
 /// Writes a new authority, and its certificate for loopback, into `folder`.

@@ -4,7 +4,7 @@
 //! returns, and is gone, with its folder, when it is dropped. Every method blocks, and panics
 //! with the server's log if it fails.
 
-mod certificates;
+pub mod certificates;
 mod nginx;
 mod port;
 mod postgres;

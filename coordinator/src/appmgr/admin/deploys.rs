@@ -41,7 +41,7 @@ pub async fn migrate(
     world: Result<Path<String>, PathRejection>,
     JsonBody(Destination { space }): JsonBody<Destination>,
 ) -> Listing<RunningWorld> {
-    let (world, space) = (parse_id("world", &world?.0)?, parse_id("node", &space)?);
+    let (world, space) = (parse_id("a world", &world?.0)?, parse_id("a node", &space)?);
     (admin.placement.migrate(WorldId(world), NodeId(space))).await?;
     let map = String::new();
     listings::running_worlds(&admin, &Scope { world, map }).await
@@ -51,7 +51,7 @@ pub async fn drain(
     State(admin): State<Arc<Admin>>,
     node: Result<Path<String>, PathRejection>,
 ) -> Listing<NodeRow> {
-    let node = parse_id("node", &node?.0)?;
+    let node = parse_id("a node", &node?.0)?;
     let missing = || ApiError::new(StatusCode::NOT_FOUND, format!("there is no node {node}"));
     let lease = lease_of(&admin, node).await?.ok_or_else(missing)?;
     let role = lease.role().name();
@@ -90,8 +90,8 @@ async fn lease_of(admin: &Admin, node: u64) -> Result<Option<Lease>, ApiError> {
     Ok(leases.find(|lease| lease.node == node))
 }
 
-fn parse_id(kind: &str, text: &str) -> Result<u64, ApiError> {
+pub fn parse_id(kind: &str, text: &str) -> Result<u64, ApiError> {
     let id = text.parse::<i64>().ok().filter(|&id| id > 0);
     id.map(i64::unsigned_abs)
-        .ok_or_else(|| ApiError::bad_request(format!("{text:?} is not a {kind} id")))
+        .ok_or_else(|| ApiError::bad_request(format!("{text:?} is not {kind} id")))
 }

@@ -55,6 +55,10 @@ pub struct RunningWorld {
     plugins: Vec<String>,
     tick: u64,
     overruns: u64,
+    tick_hz: u32,
+    micros_per_tick: f64,
+    commit_age_ms: f64,
+    last_commit_ms: f64,
 }
 
 #[derive(Serialize)]
@@ -125,6 +129,10 @@ pub async fn running_worlds(admin: &Admin, scope: &Scope) -> Listing<RunningWorl
             plugins: plugins.map(|plugin| plugin.name).collect(),
             tick: report.tick,
             overruns: report.overruns,
+            tick_hz: report.tick_hz,
+            micros_per_tick: report.micros_per_tick,
+            commit_age_ms: report.commit_age_ms,
+            last_commit_ms: report.last_commit_ms,
         }
     });
     Ok(Json(worlds.collect()))

@@ -1,9 +1,13 @@
-//! The admin API. `docs/admin.md` is its reference.
+//! The admin API and the console. `docs/admin.md` and `openapi.json` are their reference.
 
 mod body;
+mod catalog;
 mod changes;
+mod console;
 mod deploys;
 mod error;
+mod guard;
+mod inspection;
 mod listings;
 mod moderation;
 mod players;
@@ -15,16 +19,21 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::{Request, State},
-    http::{StatusCode, header::AUTHORIZATION},
+    handler::Handler,
+    http::{
+        Method, StatusCode,
+        header::{AUTHORIZATION, CONTENT_TYPE},
+    },
     middleware::{Next, from_fn_with_state},
-    response::Response,
-    routing::{delete, get, post, put},
+    response::{IntoResponse, Response},
+    routing::{MethodFilter, MethodRouter, on},
 };
 use error::ApiError;
+pub use guard::TOOL_HEADER;
 use ring::hmac;
 use tracing::Instrument;
 
-use super::{placement::Placement, plugins::Plugins};
+use super::{Settings, placement::Placement, plugins::Plugins};
 
 pub struct Admin {
     placement: Arc<Placement>,
@@ -32,14 +41,17 @@ pub struct Admin {
     /// Tokens are compared by their tags, in a time that tells nothing of content or length.
     key: hmac::Key,
     token: Option<hmac::Tag>,
+    hosts: Vec<String>,
 }
 
 impl Admin {
-    pub fn new(placement: Arc<Placement>, plugins: Arc<Plugins>, token: Option<&str>) -> Self {
+    pub fn new(placement: Arc<Placement>, plugins: Arc<Plugins>, settings: &Settings) -> Self {
         let key = placement.node.secret.key("admin token");
+        let token = settings.admin_token.as_deref();
         let token = token.filter(|token| !token.is_empty());
         Self {
             token: token.map(|token| hmac::sign(&key, token.as_bytes())),
+            hosts: settings.admin_hosts.clone(),
             key,
             placement,
             plugins,
@@ -47,34 +59,66 @@ impl Admin {
     }
 }
 
+type Operation = (Method, &'static str, MethodRouter<Arc<Admin>>);
+
+/// Every route under `/admin`. A test holds `openapi.json` to this list.
+pub fn operations() -> Vec<Operation> {
+    vec![
+        operation("GET /openapi.json", describe),
+        operation("GET /nodes", listings::nodes),
+        operation("POST /nodes/{id}/drain", deploys::drain),
+        operation("GET /maps", catalog::maps),
+        operation("GET /worlds", listings::worlds),
+        operation("POST /worlds/{id}/migrate", deploys::migrate),
+        operation("GET /worlds/{id}/map", inspection::layout),
+        operation("GET /worlds/{id}/entities", inspection::entities),
+        operation("GET /worlds/{id}/entities/{entity}", inspection::entity),
+        operation("GET /players", players::list),
+        operation("GET /player", players::one),
+        operation("POST /kick", moderation::kick),
+        operation("POST /ban", moderation::ban),
+        operation("POST /unban", moderation::unban),
+        operation("POST /announce", moderation::announce),
+        operation("GET /catalog", catalog::plugins),
+        operation("GET /plugins", listings::plugins),
+        operation("PUT /plugins/{name}", changes::add),
+        operation("DELETE /plugins/{name}", changes::remove),
+        operation("GET /scripts/{name}", listings::scripts),
+        operation("POST /worlds/{id}/record", recordings::start),
+        operation("GET /recordings", recordings::list),
+        operation("DELETE /recordings/{id}", recordings::discard),
+        operation("POST /recordings/{id}/stop", recordings::stop),
+        operation("GET /recordings/{id}/file", recordings::file),
+    ]
+}
+
+fn operation<T: 'static>(line: &'static str, handler: impl Handler<T, Arc<Admin>>) -> Operation {
+    let (method, path) = line.split_once(' ').expect("a method and a path");
+    let method: Method = method.parse().expect("a method");
+    let filter = MethodFilter::try_from(method.clone()).expect("a standard method");
+    (method, path, on(filter, handler))
+}
+
 pub fn routes(admin: Arc<Admin>) -> Router {
-    let routes = Router::new()
-        .route("/nodes", get(listings::nodes))
-        .route("/worlds", get(listings::worlds))
-        .route("/worlds/{id}/migrate", post(deploys::migrate))
-        .route("/nodes/{id}/drain", post(deploys::drain))
-        .route("/players", get(players::list))
-        .route("/player", get(players::one))
-        .route("/kick", post(moderation::kick))
-        .route("/ban", post(moderation::ban))
-        .route("/unban", post(moderation::unban))
-        .route("/announce", post(moderation::announce))
-        .route("/plugins", get(listings::plugins))
-        .route("/plugins/{name}", put(changes::add).delete(changes::remove))
-        .route("/scripts/{name}", get(listings::scripts))
-        .route("/worlds/{id}/record", post(recordings::start))
-        .route("/recordings", get(recordings::list))
-        .route("/recordings/{id}", delete(recordings::discard))
-        .route("/recordings/{id}/stop", post(recordings::stop))
-        .route("/recordings/{id}/file", get(recordings::file))
+    let guard = from_fn_with_state(admin.clone(), guard::guard);
+    let api = (operations().into_iter())
+        .fold(Router::new(), |api, (_, path, answer)| {
+            api.route(path, answer)
+        })
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such admin route"))
         .method_not_allowed_fallback(async || {
             let why = "this admin route does not take that method";
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, why)
         })
         .layer(from_fn_with_state(admin.clone(), authorize))
+        .layer(guard.clone())
         .with_state(admin);
-    Router::new().nest("/admin", routes)
+    console::routes().route_layer(guard).nest("/admin", api)
+}
+
+async fn describe() -> impl IntoResponse {
+    let description = include_str!("openapi.json");
+    ([(CONTENT_TYPE, "application/json")], description)
 }
 
 async fn authorize(

@@ -1,7 +1,9 @@
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::*;
-use crate::appmgr::plugins::MAX_SCRIPT_BYTES;
+use crate::appmgr::{admin::operations, plugins::MAX_SCRIPT_BYTES};
 
 fn plugin_row(world: u64, name: &str, version: &str) -> Value {
     json!({
@@ -10,18 +12,30 @@ fn plugin_row(world: u64, name: &str, version: &str) -> Value {
     })
 }
 
+/// A method and a path for each route.
+fn routes() -> BTreeSet<String> {
+    let lines = operations().into_iter();
+    (lines.map(|(method, path, _)| format!("{method} /admin{path}"))).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_openapi_description_lists_every_route_and_no_other() {
+    let cluster = Cluster::new().await;
+    let (_, description) = cluster.http("GET /admin/openapi.json", "").await;
+    let paths = description["paths"].as_object().unwrap().iter();
+    let described = paths.flat_map(|(path, item)| {
+        let methods = item.as_object().unwrap().keys();
+        methods.map(move |method| format!("{} {path}", method.to_uppercase()))
+    });
+    assert_eq!(described.collect::<BTreeSet<_>>(), routes());
+    assert_eq!(description["info"]["version"], env!("CARGO_PKG_VERSION"));
+}
+
 #[tokio::test(start_paused = true)]
 async fn no_route_answers_without_the_token() {
     let cluster = Cluster::new().await;
-    let lines = [
-        "GET /admin/nodes",
-        "GET /admin/worlds",
-        "GET /admin/plugins",
-        "PUT /admin/plugins/mines",
-        "DELETE /admin/plugins/mines",
-        "GET /admin/scripts/drone",
-    ];
-    for line in lines {
+    for route in routes() {
+        let line = &route.replace(['{', '}'], "");
         for header in [None, Some(TOKEN), Some("Bearer "), Some("Bearer sesam")] {
             assert_eq!(cluster.http_as(header, line, "").await.0, 401);
         }
@@ -32,7 +46,8 @@ async fn no_route_answers_without_the_token() {
             ..settings()
         };
         let cluster = Cluster::start(1, MemoryStore::default(), settings).await;
-        assert_eq!(cluster.http_as(Some("Bearer "), lines[0], "").await.0, 403);
+        let answer = cluster.http_as(Some("Bearer "), "GET /admin/nodes", "");
+        assert_eq!(answer.await.0, 403);
     }
 }
 
@@ -55,6 +70,7 @@ async fn listings_show_what_spaces_report() {
     let worlds = json!([{
         "id": harbor.to_string(), "map": "harbor", "space": space.id().to_string(),
         "epoch": 1, "players": 0, "plugins": ["mines"], "tick": 40, "overruns": 0,
+        "tick_hz": 0, "micros_per_tick": 0.0, "commit_age_ms": 0.0, "last_commit_ms": 0.0,
     }]);
     assert_eq!(cluster.http("GET /admin/worlds", "").await.1, worlds);
     let list = async |query| {

@@ -18,6 +18,7 @@ async fn discovery_spreads_a_burst_by_load_and_forgets_a_dead_login() {
             gateway: Some(Gateway {
                 address: format!("login:{node}"),
                 certificate_hashes: vec![vec![0xab, 1].into()],
+                websocket: String::new(),
             }),
             ..Lease::default()
         };

@@ -50,6 +50,11 @@ pub async fn write(
     Ok(applying(tx, &scope).await?)
 }
 
+pub async fn list_scripts(tx: &mut dyn Transaction, _: ListScripts) -> Result<Scripts, StoreError> {
+    let latest = tx.latest_script_versions().await?;
+    Ok(Scripts { latest })
+}
+
 pub async fn list_script_versions(
     tx: &mut dyn Transaction,
     request: ListScriptVersions,

@@ -408,6 +408,12 @@ impl Transaction for MemoryTransaction {
         Ok(())
     }
 
+    async fn latest_script_versions(&mut self) -> Result<BTreeMap<String, u32>> {
+        let mut latest = BTreeMap::new();
+        latest.extend(self.tables.scripts.keys().cloned());
+        Ok(latest)
+    }
+
     async fn scripts(&mut self, name: &str) -> Result<Vec<Script>> {
         let versions = (name.to_owned(), 0)..=(name.to_owned(), u32::MAX);
         let scripts = self.tables.scripts.range(versions);

@@ -143,6 +143,8 @@ pub trait Transaction: Send {
     async fn delete_plugin_rules(&mut self, scope: &RuleScope, name: Option<&str>) -> Result<()>;
     /// Adds a rule. Its script, if it has one, is stored already.
     async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()>;
+    /// Each script's latest version, by name.
+    async fn latest_script_versions(&mut self) -> Result<BTreeMap<String, u32>>;
     /// Every version of a script, oldest first.
     async fn scripts(&mut self, name: &str) -> Result<Vec<Script>>;
     /// One version of a script, or the latest.

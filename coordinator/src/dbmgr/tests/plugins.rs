@@ -60,6 +60,8 @@ async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {
     let name = "drone".into();
     let versions = db.call(ListScriptVersions { name }).await.scripts;
     assert_eq!(versions, [script(1, "a"), script(2, "b")]);
+    let latest = db.call(ListScripts {}).await.latest;
+    assert_eq!(latest, [("drone".to_owned(), 2)].into());
 
     let before = db.call(ReadPluginRules::default()).await;
     let error = write(script(3, "c")).await.unwrap_err().to_string();

@@ -341,6 +341,12 @@ impl Transaction for SqlTransaction {
         self.execute(sql, &values).await
     }
 
+    async fn latest_script_versions(&mut self) -> Result<BTreeMap<String, u32>> {
+        let sql = "SELECT name, max(version) AS version FROM scripts GROUP BY name";
+        let entry = |row: &Row| Ok((row.text("name")?, row.number("version")? as u32));
+        self.0.run(sql, &[]).await?.iter().map(entry).collect()
+    }
+
     async fn scripts(&mut self, name: &str) -> Result<Vec<Script>> {
         let sql = "SELECT version, source FROM scripts WHERE name = ? ORDER BY version";
         let found = self.0.run(sql, &values![name]).await?;

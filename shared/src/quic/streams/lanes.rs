@@ -9,13 +9,13 @@ use bytes::{Buf, BufMut, BytesMut};
 use futures_util::FutureExt;
 use quinn::SendStream;
 
-use super::{Closed, LANES};
-use crate::proto::game::CloseReason;
+use crate::{
+    proto::game::CloseReason,
+    quic::{Closed, LANES, config::MAX_BACKLOG},
+};
 
 /// The size of the length before each frame.
 pub const HEADER_BYTES: usize = 4;
-/// The most that may wait for the peer, over all lanes.
-const MAX_BACKLOG: usize = 8 << 20;
 /// A larger buffer is freed once it is empty.
 const KEPT_BUFFER: usize = 2 << 10;
 
@@ -32,21 +32,21 @@ struct Lane {
 
 impl Lanes {
     /// Writes what it can of a frame at once, and keeps the rest. `waker` is woken when more
-    /// can be written.
+    /// can be written. A lane's stream begins with `preface`.
     pub fn push(
         &mut self,
         quic: &quinn::Connection,
+        preface: &[u8],
         lane: u8,
         frame: &[u8],
         waker: &Waker,
     ) -> Result<(), Closed> {
         if self.backlog() + HEADER_BYTES + frame.len() > MAX_BACKLOG {
-            let message = "too much is waiting to be read";
-            return Err(Closed::new(CloseReason::TooSlow, message));
+            return Err(Closed::overflowed());
         }
         let lane = match &mut self.0[usize::from(lane)] {
             Some(open) => open,
-            unopened => unopened.insert(Lane::open(quic, lane)?),
+            unopened => unopened.insert(Lane::open(quic, preface, lane)?),
         };
         lane.backlog.put_u32(frame.len() as u32);
         lane.backlog.put_slice(frame);
@@ -82,7 +82,7 @@ impl Lanes {
 }
 
 impl Lane {
-    fn open(quic: &quinn::Connection, lane: u8) -> Result<Self, Closed> {
+    fn open(quic: &quinn::Connection, preface: &[u8], lane: u8) -> Result<Self, Closed> {
         let stream = quic.open_uni().now_or_never().ok_or_else(|| {
             let message = format!("each end must allow {LANES} unidirectional streams");
             Closed::new(CloseReason::ProtocolViolation, message)
@@ -92,7 +92,7 @@ impl Lane {
         let _ = stream.set_priority(-i32::from(lane));
         Ok(Self {
             stream,
-            backlog: BytesMut::new(),
+            backlog: BytesMut::from(preface),
             grown: false,
         })
     }

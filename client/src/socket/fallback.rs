@@ -1,0 +1,126 @@
+//! Reaching a gateway by its WebSocket, where UDP does not get through.
+
+use std::{pin::pin, time::Duration};
+
+use evershard_shared::{proto::login::Gateway, quic::WebSocketUrl};
+use futures_util::future::{Either, select};
+use tokio::time::timeout;
+
+use crate::ConnectError;
+
+/// How long QUIC has to itself. It takes one round trip where a WebSocket takes two or three, so
+/// it usually wins on a slow link too.
+const HEAD_START: Duration = Duration::from_secs(1);
+
+/// Which WebSockets may stand in for QUIC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fallback {
+    None,
+    /// For one who asked discovery over HTTPS: blocking UDP must not be a way to read a password.
+    Encrypted,
+    Any,
+}
+
+impl Fallback {
+    pub fn url(self, gateway: &Gateway) -> Option<WebSocketUrl> {
+        let url: WebSocketUrl = gateway.websocket.parse().ok()?;
+        (self == Self::Any || self == Self::Encrypted && url.is_encrypted()).then_some(url)
+    }
+}
+
+/// `quic`, unless it cannot be tried, or stays unanswered for so long that `websocket` is sooner.
+/// A gateway that answers, but refuses or is not the one that was named, is not tried again.
+pub(super) async fn quic_or<T>(
+    quic: impl Future<Output = Result<T, ConnectError>>,
+    websocket: impl Future<Output = Result<T, ConnectError>>,
+) -> Result<T, ConnectError> {
+    let (mut quic, websocket) = (pin!(quic), pin!(websocket));
+    let (error, websocket) = match timeout(HEAD_START, &mut quic).await {
+        Ok(Err(error @ (ConnectError::Socket(_) | ConnectError::Address(..)))) => {
+            (error, websocket.await)
+        }
+        Ok(answered) => return answered,
+        Err(_) => match select(quic, websocket).await {
+            Either::Left((Ok(connected), _)) | Either::Right((Ok(connected), _)) => {
+                return Ok(connected);
+            }
+            Either::Left((Err(error), websocket)) => (error, websocket.await),
+            Either::Right((Err(failure), quic)) => match quic.await {
+                Ok(connected) => return Ok(connected),
+                Err(error) => (error, Err(failure)),
+            },
+        },
+    };
+    websocket.map_err(|failure| ConnectError::Neither(Box::new([error, failure])))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    async fn after<T>(milliseconds: u64, outcome: T) -> T {
+        sleep(Duration::from_millis(milliseconds)).await;
+        outcome
+    }
+
+    fn failure(why: &str) -> Result<&'static str, ConnectError> {
+        Err(ConnectError::Handshake(
+            ([127, 0, 0, 1], 1).into(),
+            why.into(),
+        ))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_websocket_is_for_when_udp_is_silent_or_forbidden() {
+        let websocket = || after(100, Ok("websocket"));
+        let slow = quic_or(after(1050, Ok("quic")), websocket()).await;
+        assert_eq!(slow.unwrap(), "quic");
+        let alone = quic_or(after(3000, Ok("quic")), after(0, failure("closed"))).await;
+        assert_eq!(alone.unwrap(), "quic");
+        let refused = quic_or(after(10, failure("not the one")), websocket()).await;
+        assert!(matches!(refused, Err(ConnectError::Handshake(..))));
+
+        let start = Instant::now();
+        let silent = quic_or(after(5000, failure("timed out")), websocket()).await;
+        assert_eq!(
+            (silent.unwrap(), start.elapsed().as_millis()),
+            ("websocket", 1100)
+        );
+        let forbidden = Err(ConnectError::Socket(io::ErrorKind::PermissionDenied.into()));
+        assert_eq!(
+            quic_or(after(0, forbidden), websocket()).await.unwrap(),
+            "websocket"
+        );
+
+        let neither = quic_or(
+            after(5000, failure("timed out")),
+            after(0, failure("closed")),
+        )
+        .await;
+        let message = neither.unwrap_err().to_string();
+        assert!(
+            message.contains("timed out") && message.contains("closed"),
+            "{message}"
+        );
+    }
+
+    #[test]
+    fn only_an_encrypted_websocket_follows_encrypted_discovery() {
+        let takes = |fallback: Fallback, url: &str| {
+            let websocket = url.to_owned();
+            fallback
+                .url(&Gateway {
+                    websocket,
+                    ..Gateway::default()
+                })
+                .is_some()
+        };
+        assert!(takes(Fallback::Any, "ws://gate:7/") && takes(Fallback::Encrypted, "wss://gate/"));
+        assert!(!takes(Fallback::Encrypted, "ws://gate:7/"));
+        assert!(!takes(Fallback::None, "wss://gate/") && !takes(Fallback::Any, ""));
+    }
+}

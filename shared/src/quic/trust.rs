@@ -1,0 +1,100 @@
+//! How a client knows that it has reached the gateway that it was told of.
+
+use std::sync::{Arc, LazyLock};
+
+use bytes::Bytes;
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, PeerIncompatible, RootCertStore, SignatureScheme,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature},
+    pki_types::{CertificateDer, ServerName, UnixTime},
+};
+
+use super::{certificate, config::crypto_provider};
+
+/// Read when first needed, since that is slow.
+static AUTHORITIES: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
+    let mut authorities = RootCertStore::empty();
+    authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    Arc::new(authorities)
+});
+
+/// Trusts the certificates with these hashes, or given none, the system's authorities.
+pub fn client_config(hashes: &[Bytes]) -> ClientConfig {
+    let provider = crypto_provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_protocol_versions(&[&rustls::version::TLS13])
+        .expect("ring speaks TLS 1.3");
+    let builder = if hashes.is_empty() {
+        builder.with_root_certificates(AUTHORITIES.clone())
+    } else {
+        let hashes = hashes.to_vec();
+        let verifier = Arc::new(PinnedCertificates { hashes, algorithms });
+        (builder.dangerous()).with_custom_certificate_verifier(verifier)
+    };
+    builder.with_no_client_auth()
+}
+
+/// For a WebSocket's proxy, which unlike QUIC may know only TLS 1.2.
+pub fn proxy_config() -> ClientConfig {
+    ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions()
+        .expect("ring speaks them")
+        .with_root_certificates(AUTHORITIES.clone())
+        .with_no_client_auth()
+}
+
+/// The host of `host:port`, as a certificate names it.
+pub fn server_name(address: &str) -> &str {
+    let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
+    host.trim_matches(['[', ']'])
+}
+
+/// Trusts a server that shows one of these certificates, and proves that it has the key.
+#[derive(Debug)]
+struct PinnedCertificates {
+    hashes: Vec<Bytes>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for PinnedCertificates {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if self.hashes.contains(&certificate::hash(certificate)) {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            Err(Error::General(
+                "the certificate is not the one that discovery named".into(),
+            ))
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        Err(PeerIncompatible::Tls13RequiredForQuic.into())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

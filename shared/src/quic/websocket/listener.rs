@@ -1,0 +1,153 @@
+use std::{collections::BTreeMap, io, net::SocketAddr, time::Duration};
+
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{AbortHandle, BoxFuture, abortable},
+    stream::FuturesUnordered,
+};
+use quinn::Side;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpSocket, TcpStream},
+    time::{Instant, sleep_until, timeout},
+};
+use tokio_tungstenite::{
+    accept_hdr_async_with_config,
+    tungstenite::{
+        handshake::server::{Callback, ErrorResponse, Request, Response},
+        http::{StatusCode, header::ORIGIN},
+    },
+};
+use tracing::{debug, warn};
+
+use super::{meter::Metered, pump};
+use crate::quic::{BindError, Connection, Inbox, Origins, server::Failure};
+
+const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(5);
+/// Past this many the oldest is dropped, so that those who say nothing cannot keep others out.
+const MAX_HANDSHAKES: usize = 256;
+const LISTEN_BACKLOG: u32 = 1024;
+/// The pause when the system refuses a connection, as it does when file descriptors run out.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(1);
+
+type Outcome = Result<(Connection, Inbox), Failure>;
+
+/// A TCP port for a [`Server`](crate::quic::Server)'s WebSockets, at any path and without TLS.
+pub struct WebSocketListener {
+    listener: TcpListener,
+    address: SocketAddr,
+    paused_until: Option<Instant>,
+    handshakes: FuturesUnordered<BoxFuture<'static, (u64, Outcome)>>,
+    /// Those under way, by their numbers.
+    aborts: BTreeMap<u64, AbortHandle>,
+    begun: u64,
+}
+
+impl WebSocketListener {
+    /// Listens at `address`. Port 0 picks a free one. It needs a running tokio runtime.
+    pub fn bind(address: SocketAddr) -> Result<Self, BindError> {
+        let failed = |cause| BindError::Listener { address, cause };
+        let listener = listen(address).map_err(failed)?;
+        Ok(Self {
+            address: listener.local_addr().map_err(failed)?,
+            listener,
+            paused_until: None,
+            handshakes: FuturesUnordered::new(),
+            aborts: BTreeMap::new(),
+            begun: 0,
+        })
+    }
+
+    /// Where it listens, with the port that was picked.
+    pub fn local_address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The next client to finish its handshake. Cancel-safe.
+    pub(in crate::quic) async fn accept(&mut self, origins: &Origins) -> (Connection, Inbox) {
+        loop {
+            let arrival = async {
+                if let Some(end) = self.paused_until {
+                    sleep_until(end).await;
+                    self.paused_until = None;
+                }
+                self.listener.accept().await
+            };
+            tokio::select! {
+                biased;
+                Some((number, outcome)) = self.handshakes.next() => {
+                    self.aborts.remove(&number);
+                    match outcome {
+                        Ok(accepted) => return accepted,
+                        Err(error) => debug!(%error, "a WebSocket's handshake failed"),
+                    }
+                }
+                arrival = arrival => match arrival {
+                    Ok((stream, _)) => self.begin(stream, origins.clone()),
+                    Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                    Err(error) => {
+                        warn!(%error, "cannot take WebSockets just now");
+                        self.paused_until = Some(Instant::now() + REFUSAL_PAUSE);
+                    }
+                },
+            }
+        }
+    }
+
+    fn begin(&mut self, stream: TcpStream, origins: Origins) {
+        if self.aborts.len() >= MAX_HANDSHAKES
+            && let Some((_, oldest)) = self.aborts.pop_first()
+        {
+            oldest.abort();
+        }
+        tune(&stream);
+        let (handshake, abort) = abortable(timeout(HANDSHAKE_PATIENCE, upgrade(stream, origins)));
+        let number = self.begun;
+        self.begun += 1;
+        self.aborts.insert(number, abort);
+        let outcome = async { handshake.await?? };
+        (self.handshakes).push(outcome.map(move |outcome| (number, outcome)).boxed());
+    }
+}
+
+/// Answers the request that opens a WebSocket.
+pub async fn upgrade<S>(stream: S, origins: Origins) -> Outcome
+where
+    S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
+{
+    let (stream, config) = (Metered::new(stream), Some(pump::config(Side::Server)));
+    let socket = accept_hdr_async_with_config(stream, OriginCheck(origins), config).await?;
+    Ok(pump::establish(socket, Side::Server))
+}
+
+struct OriginCheck(Origins);
+
+impl Callback for OriginCheck {
+    fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
+        if self.0.admits(request.headers().get(ORIGIN)) {
+            return Ok(response);
+        }
+        let mut refusal = ErrorResponse::new(None);
+        *refusal.status_mut() = StatusCode::FORBIDDEN;
+        Err(refusal)
+    }
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    // So that a restart need not wait. On Windows it would let another take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(LISTEN_BACKLOG)
+}
+
+/// The connection works without either setting, only with more delay.
+fn tune(stream: &TcpStream) {
+    let _ = stream.set_nodelay(true);
+    // What the kernel has taken can no longer be dropped when it is stale, or overtaken.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(stream).set_tcp_notsent_lowat(16 << 10);
+}

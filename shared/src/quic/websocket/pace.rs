@@ -1,0 +1,88 @@
+//! Whether the peer keeps up, as pings tell. A pong shows that all before its ping has been read,
+//! which a socket cannot show: the buffers of a proxy take megabytes first.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// A round trip this much longer than the shortest has waited in a queue.
+const QUEUEING: Duration = Duration::from_millis(400);
+const UNLIMITED: u64 = u32::MAX as u64;
+/// In bytes a second. A link that hiccups while it is idle has shown nothing of what it carries.
+const LEAST_BANDWIDTH: u64 = 8 << 10;
+
+pub struct Pace {
+    /// When the unanswered ping was queued, and how many bytes had been sent by then.
+    ping: Option<(Instant, u64)>,
+    /// When the last pong came, and how many bytes it vouched for.
+    pong: (Instant, u64),
+    shortest_rtt: Duration,
+    /// Whether a ping has gone unanswered until the next was due.
+    pub is_behind: bool,
+    pub rtt: Duration,
+    pub bandwidth: u64,
+}
+
+impl Pace {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            ping: None,
+            pong: (now, 0),
+            shortest_rtt: Duration::MAX,
+            is_behind: false,
+            rtt: Duration::ZERO,
+            bandwidth: UNLIMITED,
+        }
+    }
+
+    /// A ping is due. Returns whether to send it: only one is out at a time.
+    pub fn handle_tick(&mut self, now: Instant, bytes_sent: u64) -> bool {
+        self.is_behind = self.ping.is_some();
+        self.ping.get_or_insert((now, bytes_sent));
+        !self.is_behind
+    }
+
+    pub fn handle_pong(&mut self, now: Instant) {
+        let Some((pinged, read)) = self.ping.take() else {
+            return;
+        };
+        let (rtt, (before, read_before)) = (now - pinged, self.pong);
+        self.rtt = if self.rtt.is_zero() {
+            rtt
+        } else {
+            (self.rtt * 3 + rtt) / 4
+        };
+        self.shortest_rtt = self.shortest_rtt.min(rtt);
+        self.bandwidth = if rtt > self.shortest_rtt + QUEUEING {
+            let carried = (read - read_before) as f64 / (now - before).as_secs_f64();
+            (carried as u64).clamp(LEAST_BANDWIDTH, UNLIMITED)
+        } else {
+            (self.bandwidth * 3 / 2).min(UNLIMITED)
+        };
+        (self.pong, self.is_behind) = ((now, read), false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_pong_shows_what_the_link_carries_and_prompt_ones_raise_that_again() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut pace = Pace::new(start);
+        assert!(pace.handle_tick(at(0), 0));
+        pace.handle_pong(at(0));
+        assert_eq!(pace.bandwidth, UNLIMITED);
+
+        assert!(pace.handle_tick(at(1), 90_000) && !pace.is_behind);
+        assert!(!pace.handle_tick(at(2), 180_000) && pace.is_behind);
+        pace.handle_pong(at(3));
+        assert_eq!((pace.bandwidth, pace.is_behind), (30_000, false));
+
+        assert!(pace.handle_tick(at(4), 200_000));
+        pace.handle_pong(at(4));
+        assert_eq!(pace.bandwidth, 45_000);
+    }
+}

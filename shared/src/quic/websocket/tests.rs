@@ -1,0 +1,155 @@
+//! What is particular to a WebSocket.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt};
+use tokio::{
+    io::{AsyncReadExt, DuplexStream, duplex},
+    net::TcpStream,
+    time::{Instant, sleep, timeout},
+};
+use tokio_tungstenite::{
+    WebSocketStream, client_async,
+    tungstenite::{Error, Message, client::IntoClientRequest},
+};
+
+use super::{listener::upgrade, *};
+use crate::{
+    proto::game::CloseReason,
+    quic::{
+        Connection, Inbound, Inbox, MAX_FRAME_TO_SERVER, Origins,
+        tests::{Pair, filled, next},
+    },
+};
+
+const URL: &str = "ws://gateway/";
+
+pub async fn pair() -> Pair {
+    let (url, (near, far)) = (URL.parse::<WebSocketUrl>().unwrap(), duplex(64 << 10));
+    let (client, server) = tokio::join!(url.connect(near), upgrade(far, Origins::new([])));
+    (client.unwrap(), server.unwrap())
+}
+
+/// A client that does nothing by itself, behind a proxy that buffers `bytes`.
+async fn bare(bytes: usize) -> (WebSocketStream<DuplexStream>, Connection, Inbox) {
+    let (near, far) = duplex(bytes);
+    let (client, server) = tokio::join!(client_async(URL, near), upgrade(far, Origins::new([])));
+    let (connection, inbox) = server.unwrap();
+    (client.unwrap().0, connection, inbox)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_only_answers_pings_stays_and_one_that_stops_is_lost() {
+    let (mut client, server, _inbox) = bare(4096).await;
+    let (start, mut keep_alives) = (Instant::now(), 0);
+    while start.elapsed() < Duration::from_secs(60) {
+        let message = client.next().await.unwrap().unwrap();
+        keep_alives += u32::from(message == Message::Binary(Bytes::new()));
+    }
+    assert!(keep_alives >= 60, "{keep_alives}");
+    assert_eq!(server.closed().await.reason, CloseReason::Lost);
+    assert!((65..=66).contains(&start.elapsed().as_secs()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn datagrams_for_a_slow_peer_are_dropped_however_much_a_proxy_would_take() {
+    let (mut client, server, _inbox) = bare(64 << 20).await;
+    for _ in 0..1200 {
+        server.send_datagram(filled(0, 1000)).unwrap();
+        client.send(Message::Binary(Bytes::new())).await.unwrap();
+        sleep(Duration::from_millis(50)).await;
+    }
+    server.send_frame(3, filled(7, 1)).unwrap();
+    let mut stale = 0;
+    loop {
+        match &client.next().await.unwrap().unwrap().into_data()[..] {
+            [3, 7] => break,
+            message => stale += u32::from(message.first() == Some(&DATAGRAM)),
+        }
+    }
+    assert!((1..=40).contains(&stale), "{stale}");
+
+    sleep(Duration::from_millis(1)).await;
+    server.send_datagram(filled(9, 1)).unwrap();
+    while client.next().await.unwrap().unwrap().into_data()[..] != [DATAGRAM, 9] {}
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_breaks_the_protocol_is_closed_with_a_reason() {
+    for (message, why) in [
+        (Message::text("hello"), "binary"),
+        (Message::binary(vec![9]), "begins with 9"),
+        (
+            Message::binary(vec![0; MAX_FRAME_TO_SERVER + 2]),
+            "over the limit",
+        ),
+    ] {
+        let (mut client, _server, mut inbox) = bare(1 << 20).await;
+        client.send(message).await.unwrap();
+        assert_eq!(
+            next(&mut inbox).await.unwrap_err().reason,
+            CloseReason::ProtocolViolation
+        );
+        let close = loop {
+            if let Message::Close(close) = client.next().await.unwrap().unwrap() {
+                break close.unwrap();
+            }
+        };
+        assert!(
+            u16::from(close.code) == 4005 && close.reason.contains(why),
+            "{close}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_listener_forbids_foreign_pages_and_is_not_filled_by_silent_clients() {
+    let mut listener = WebSocketListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = listener.local_address();
+    let accepted = tokio::spawn(async move {
+        let origins = Origins::new(["https://play.example".parse().unwrap()]);
+        listener.accept(&origins).await
+    });
+    let open = async |origin: &str| {
+        let mut request = URL.into_client_request().unwrap();
+        request
+            .headers_mut()
+            .insert("origin", origin.parse().unwrap());
+        client_async(request, TcpStream::connect(address).await.unwrap()).await
+    };
+    let mut silent = Vec::new();
+    for _ in 0..300 {
+        silent.push(TcpStream::connect(address).await.unwrap());
+    }
+    let refusal = open("https://other.example").await;
+    assert!(matches!(refusal, Err(Error::Http(response)) if response.status() == 403));
+    // Sooner than its handshake would have timed out.
+    let dropped = timeout(Duration::from_secs(2), silent[0].read_u8()).await;
+    assert!(dropped.unwrap().is_err());
+
+    let (mut client, _) = open("https://play.example").await.unwrap();
+    client.send(Message::binary(vec![5, 1])).await.unwrap();
+    let (_server, mut inbox) = accepted.await.unwrap();
+    assert_eq!(next(&mut inbox).await, Ok(Inbound::Frame(filled(1, 1))));
+}
+
+#[test]
+fn only_a_websockets_url_is_taken() {
+    let address = |url: &str| Some(url.parse::<WebSocketUrl>().ok()?.address().to_owned());
+    assert_eq!(
+        address("wss://play.example/game-1").unwrap(),
+        "play.example:443"
+    );
+    assert_eq!(address("ws://[::1]:7451").unwrap(), "[::1]:7451");
+    for url in [
+        "",
+        "play.example",
+        "https://a/",
+        "wss://u:p@a/",
+        "wss://a:b/",
+        "wss:///a",
+    ] {
+        assert_eq!(address(url), None, "{url}");
+    }
+}

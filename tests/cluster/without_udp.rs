@@ -1,0 +1,80 @@
+//! A player whose network drops UDP, and who comes by WebSocket through nginx and TLS.
+
+use std::net::{TcpListener, UdpSocket};
+
+use evershard_test_servers::{
+    Nginx,
+    certificates::{self, AUTHORITY, CERTIFICATE, KEY},
+};
+use rustix::process::Signal;
+
+use crate::{
+    harness::{Cluster, metric},
+    nginx::configuration,
+    support::{PASSWORD, Process, Server, Terminal, component, evershard},
+};
+
+/// No other test uses it, so a port that is found free there stays free.
+const HOST: &str = "127.0.8.1";
+
+fn by_websocket(gateway: &Server, role: &str) -> Option<f64> {
+    let series = format!(r#"gateway_accepted_total{{role="{role}",transport="websocket"}}"#);
+    metric(gateway, &series)
+}
+
+#[test]
+fn a_client_falls_back_by_itself_and_follows_a_drain() {
+    let (cluster, folder) = (Cluster::start(), tempfile::tempdir().unwrap());
+    certificates::write(folder.path());
+    let file = |name| folder.path().join(name).display().to_string();
+    let free = [(); 3].map(|()| TcpListener::bind((HOST, 0)).unwrap());
+    let [login_at, first_at, second_at] = free.map(|port| port.local_addr().unwrap().to_string());
+    let nginx = Nginx::start(|address| {
+        let (certificate, key) = (file(CERTIFICATE), file(KEY));
+        // The most that many a proxy speaks.
+        let listen = format!(
+            "{address} ssl; ssl_protocols TLSv1.2;
+             ssl_certificate {certificate}; ssl_certificate_key {key}"
+        );
+        let names = [
+            // An appmgr answers discovery as a login does.
+            ("login-1:7450", cluster.appmgr.url.as_str()),
+            ("login-2:7450", &cluster.appmgr.url),
+            ("login-1:7451", &login_at),
+            ("game-1:7451", &first_at),
+            ("game-2:7451", &second_at),
+        ];
+        configuration(&listen, &names)
+    });
+    let silence = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let silence = silence.local_addr().unwrap().to_string();
+    let add = |role, name, listen| {
+        let url = format!("wss://127.0.0.1:{}/ws/{name}", nginx.port());
+        let mut flags = vec!["--advertise", &silence, "--websocket-url", &url];
+        flags.extend(["--websocket-listen", listen]);
+        cluster.add(role, &flags)
+    };
+    let first = add("game", "game-1", &first_at);
+    let login = add("login", "login-1", &login_at);
+
+    let url = format!("https://127.0.0.1:{}", nginx.port());
+    let mut command = evershard(&["--json", "client", &url, "--account", "ada"]);
+    command.args(["--password", PASSWORD, "--register"]);
+    let mut process = Process::spawn(command.env("SSL_CERT_FILE", file(AUTHORITY)));
+    let entered = process.event("entered");
+    let mut ada = Terminal { process, entered };
+    assert!(by_websocket(&login, "login") >= Some(1.0));
+    assert!(by_websocket(&first, "game") >= Some(1.0));
+
+    let second = add("game", "game-2", &second_at);
+    first.process.signal(Signal::TERM);
+    assert!(first.process.finish().status.success());
+    ada.event("resumed");
+    assert!(by_websocket(&second, "game") >= Some(1.0));
+    ada.say("move 20.5 12.5");
+    ada.state_when("ada arrives", |state| {
+        let position = component(state, "ada", "Position");
+        position["x"] == 20.5 && position["z"] == 12.5
+    });
+    ada.quit();
+}
