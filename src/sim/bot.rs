@@ -28,6 +28,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// So that a turn that never waits does not spin.
 const SHORTEST_TURN: Duration = Duration::from_millis(50);
 const LOG_OUT_PATIENCE: Duration = Duration::from_secs(5);
+/// Less than a tick, so that two logins often claim at the same time.
+const RIVAL_LAG: Duration = Duration::from_millis(20);
 /// Few enough that bots meet in dungeons, and fill them.
 const PARTIES: [&str; 2] = ["red", "blue"];
 
@@ -134,16 +136,16 @@ struct Life {
 
 impl Life {
     async fn run(mut self, mut whims: mpsc::Receiver<Whim>) {
-        let mut held_back = None;
+        let (mut held_back, mut rival) = (None, None);
         loop {
-            let client = Arc::new(self.log_in().await);
+            let client = Arc::new(self.log_in(rival.take()).await);
             if let Some(selection) = held_back.take() {
                 // With nobody in the world, only the store can tell that the token is outdated.
                 let stays = self.random.below(2) == 0;
                 if !stays {
                     let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
                 }
-                self.enter_late(selection);
+                self.enter_late(selection, Duration::ZERO);
                 if !stays {
                     sleep(RETRY).await;
                     continue;
@@ -167,25 +169,33 @@ impl Life {
                     let roles = &self.player.roles;
                     sleep(roles.weather.up_to(2 * roles.blueprint.grace)).await;
                 }
-                Whim::LogOut => _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await,
+                Whim::LogOut | Whim::LogInAtOnce => {
+                    let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
+                }
                 _ => {
                     self.state.lock().older.push(Arc::downgrade(&client));
                     let playing = self.play(client);
                     self.older.spawn(async move { drop(playing.await) });
                 }
             }
-            if whim == Whim::LogInLate {
-                held_back = self.select().await.ok();
+            match whim {
+                Whim::LogInLate => held_back = self.select().await.ok(),
+                Whim::LogInAtOnce => rival = self.select().await.ok(),
+                _ => {}
             }
             self.character = self.random.below(2);
         }
     }
 
-    async fn log_in(&self) -> Client {
+    /// `rival` is an older token, which is used just after the first new one.
+    async fn log_in(&mut self, mut rival: Option<Selection>) -> Client {
         loop {
             let attempt = async {
                 let selection = self.select().await?;
                 self.state.lock().character = Some(selection.character);
+                if let Some(rival) = rival.take() {
+                    self.enter_late(rival, self.player.roles.weather.up_to(RIVAL_LAG));
+                }
                 self.player.enter(selection).await
             };
             let error = match attempt.await {
@@ -206,9 +216,10 @@ impl Life {
         self.player.select(&name).await
     }
 
-    fn enter_late(&mut self, selection: Selection) {
+    fn enter_late(&mut self, selection: Selection, delay: Duration) {
         let player = self.player.clone();
         self.older.spawn(async move {
+            sleep(delay).await;
             if let Ok(client) = player.enter(selection).await {
                 client.closed().await;
             }

@@ -27,7 +27,7 @@ use super::{
 };
 
 /// That of the links over QUIC.
-const LINK_PATIENCE: Duration = Duration::from_millis(1500);
+pub(super) const LINK_PATIENCE: Duration = Duration::from_millis(1500);
 /// A peer whose role is stuck while its transport still answers keeps its links for longer.
 const LONG_LINK_PATIENCE: Duration = Duration::from_secs(20);
 
@@ -137,6 +137,13 @@ impl Cluster {
                 if let Some(node) = roles.node(*space) {
                     let body = json!({ "space": node.id() });
                     ask(format!("POST /worlds/{world}/migrate"), body.to_string());
+                }
+                return;
+            }
+            Fault::Kick(character) => {
+                if let Some(character) = self.saved().character(*character) {
+                    let body = json!({ "name": character.name() });
+                    ask("POST /kick".into(), body.to_string());
                 }
                 return;
             }

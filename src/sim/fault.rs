@@ -1,6 +1,9 @@
 use std::{fmt, time::Duration};
 
-use evershard_shared::{ids::WorldId, impairment::Impairment};
+use evershard_shared::{
+    ids::{CharacterId, WorldId},
+    impairment::Impairment,
+};
 
 use super::Machine;
 
@@ -39,6 +42,8 @@ pub enum Fault {
     RemovePlugin(String),
     /// An operator moves a world to a space.
     Migrate(WorldId, Machine),
+    /// An operator kicks the player who has this character.
+    Kick(CharacterId),
     /// A plugin panics halfway through a tick of this world.
     Panic(WorldId),
     /// The bot with this number does something awkward.
@@ -59,6 +64,8 @@ pub enum Whim {
     LogInTwice,
     /// It gets two tokens, and uses the older one after the newer.
     LogInLate,
+    /// It logs out, gets two tokens, and uses both at once.
+    LogInAtOnce,
     /// Its world sends it to a random map.
     Teleport,
 }
@@ -85,6 +92,7 @@ impl fmt::Display for Fault {
             Self::Drain(machine) => write!(f, "drain of {machine}"),
             Self::RemovePlugin(name) => write!(f, "removal of the plugin `{name}`"),
             Self::Migrate(world, space) => write!(f, "migration of world {world} to {space}"),
+            Self::Kick(character) => write!(f, "kick of character {character}"),
             Self::Panic(world) => write!(f, "panic in world {world}"),
             Self::Bot(bot, whim) => write!(f, "{whim:?} by {}", Machine::Player(*bot)),
         }

@@ -166,7 +166,7 @@ fn a_ticket_is_worthless_after_logout() {
 
         let again = BareClient::resume(cluster, &ada.ticket, 1).await;
 
-        assert_eq!(reason(again), Some(CloseReason::Displaced));
+        assert_eq!(reason(again), Some(CloseReason::Kicked));
         assert_eq!(cluster.held().await, 0);
     });
 }

@@ -72,7 +72,7 @@ fn a_commit_that_lands_as_its_space_dies_is_applied_once() {
         assert!(ada.view(has_paid));
         assert!(
             cluster
-                .space_of(first.world)
+                .space_of(first.world.unwrap())
                 .is_some_and(|space| space != first.caller)
         );
         assert_eq!(saved_credits(cluster), [70, 130]);

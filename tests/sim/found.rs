@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use evershard::{
-    client::View,
+    client::{CharacterId, CloseReason, View},
     sim::{Fault, Machine, TestCluster, sleep},
 };
 
@@ -32,6 +32,21 @@ fn a_login_that_asks_a_world_twice_does_not_displace_itself() {
             };
             let (second, ()) = tokio::join!(cluster.join("ada"), leave_while_the_claim_waits);
             second.unwrap().log_out().await.unwrap();
+        });
+    report.assert_passed();
+}
+
+#[test]
+fn a_player_who_is_kicked_as_their_space_dies_is_not_told_of_another_login() {
+    let report = TestCluster::new(&ships())
+        .bots(0)
+        .script(1, async |cluster| {
+            let ada = cluster.join("ada").await.unwrap();
+            let (world, character) = ada.view(|view| (view.world(), view.my_id()));
+            cluster.inject(Fault::Crash(cluster.space_of(world).unwrap()));
+            // It ends her login in the store, and the world loads again with her in it.
+            cluster.inject(Fault::Kick(CharacterId(character.0)));
+            assert_eq!(ada.closed().await.reason, CloseReason::Kicked);
         });
     report.assert_passed();
 }

@@ -71,6 +71,8 @@ struct Occupant {
     entity: Entity,
     /// The login number and resume attempt of its latest connection.
     rank: (u64, u32),
+    /// Its rank came from the store, and stands for the end of the last login, not for a newer one.
+    login_ended: bool,
     /// The tick at which it leaves, while it has no connection.
     grace_ends: Option<u64>,
     /// A newer login, whose claim is not answered yet.
@@ -214,7 +216,12 @@ impl Seats {
                     if occupant.challenger.is_none() && occupant.departure.is_none() =>
                 {
                     if applicant.rank() < occupant.rank {
-                        scene.dismiss(applicant, displaced());
+                        let next = if occupant.login_ended {
+                            ended
+                        } else {
+                            displaced
+                        };
+                        scene.dismiss(applicant, next());
                     } else if occupant.character.0 != character {
                         let release = Release {
                             lowest_login: login,
@@ -384,6 +391,7 @@ impl Seats {
         let outcome = match (verdict.result(), verdict.character) {
             (verdict::Result::Granted, Some(held)) => Ok(held),
             (verdict::Result::StaleLogin, _) => Err(displaced()),
+            (verdict::Result::EndedLogin, _) => Err(ended()),
             (verdict::Result::NoSuchCharacter, _) => Err(Next::Close(close(
                 CloseReason::CharacterRefused,
                 "the character does not exist",
@@ -445,12 +453,14 @@ impl Seats {
             return;
         }
         info!(%account, %character, reloaded, "a character enters");
+        let login_ended = reloaded && held.login_ended;
         let entity = arrival::spawn(scene.world, held, reloaded);
         let tick = scene.world.resource::<WorldInfo>().tick();
         let occupant = Occupant {
             character,
             entity,
             rank: applicant.rank(),
+            login_ended,
             grace_ends: applicant
                 .address
                 .is_none()
@@ -481,7 +491,7 @@ impl Occupant {
         if let Some(loser) = links.detach(self.character) {
             links.batches.dismiss(loser.address, displaced());
         }
-        self.rank = winner.rank();
+        (self.rank, self.login_ended) = (winner.rank(), false);
         let Some(address) = winner.address else {
             return self.begin_grace(scene, grace_ticks);
         };
@@ -518,4 +528,8 @@ fn displaced() -> Next {
         CloseReason::Displaced,
         "the account has logged in somewhere else",
     ))
+}
+
+fn ended() -> Next {
+    Next::Close(close(CloseReason::Kicked, "this login has been ended"))
 }

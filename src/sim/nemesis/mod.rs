@@ -12,20 +12,29 @@ use super::{Cluster, Fault, Machine, Moment, Scene, Whim};
 
 /// How long an ambush waits for its moment.
 const AMBUSH_PATIENCE: Duration = Duration::from_secs(8);
-const MOMENTS: [Moment; 9] = {
+const MOMENTS: [Moment; 10] = {
     use Moment::*;
     [
-        Commit, Claim, Claim, Release, Release, Load, Load, HandOver, Close,
+        Lookup, Commit, Claim, Claim, Release, Release, Load, Load, HandOver, Close,
     ]
 };
-const WHIMS: [Whim; 9] = {
+const WHIMS: [Whim; 10] = {
     use Whim::*;
     [
-        Drop, Drop, Vanish, LogOut, LogInTwice, LogInLate, Teleport, Teleport, Teleport,
+        Drop,
+        Drop,
+        Vanish,
+        LogOut,
+        LogInTwice,
+        LogInLate,
+        LogInAtOnce,
+        Teleport,
+        Teleport,
+        Teleport,
     ]
 };
 /// How many kinds `Nemesis::draw` knows.
-const KINDS: u64 = 20;
+const KINDS: u64 = 21;
 
 struct Nemesis<'a> {
     cluster: &'a Cluster,
@@ -90,10 +99,10 @@ impl Nemesis<'_> {
         {
             self.cluster.inject(Fault::Bot(bot, self.pick(&WHIMS)));
         }
-        let space = self.cluster.space_of(world).unwrap_or(caller);
+        let space = (world.and_then(|world| self.cluster.space_of(world))).unwrap_or(caller);
         let others = [self.any(Machine::Dbmgr), self.any(Machine::Game)];
         let victim = self.pick(&[caller, caller, space, others[0], others[1]]);
-        if let Some(fault) = self.draw(victim, Some(world)) {
+        if let Some(fault) = self.draw(victim, world) {
             self.cluster.suffer(fault, self.span()).await;
         }
     }
@@ -102,6 +111,18 @@ impl Nemesis<'_> {
         timeout(AMBUSH_PATIENCE, self.cluster.next(moment))
             .await
             .ok()
+    }
+
+    async fn await_bot_at(&self, moment: Moment, bot: usize) -> Option<Scene> {
+        let its_turn = async {
+            loop {
+                let scene = self.cluster.next(moment).await;
+                if self.bot_in(scene) == Some(bot) {
+                    return scene;
+                }
+            }
+        };
+        timeout(AMBUSH_PATIENCE, its_turn).await.ok()
     }
 
     fn bot_in(&self, scene: Scene) -> Option<usize> {
@@ -138,6 +159,7 @@ impl Nemesis<'_> {
             16 => Fault::Drain(self.pick(&[self.any(Machine::Space), self.any(Machine::Game)])),
             17 => Fault::RemovePlugin(self.pick(self.plugins)),
             18 => Fault::Panic(world?),
+            19 => Fault::Kick(self.cluster.bots()[self.bot()?].character()?),
             // A space that seems dead, and goes on committing.
             _ => Fault::Partition(
                 self.any(Machine::Space),

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::Nemesis;
-use crate::sim::{Fault, Machine, Moment, Whim};
+use crate::sim::{Fault, Machine, Moment, Whim, cluster::LINK_PATIENCE};
 
 /// About how long it takes to find a space dead.
 const DEATH: Duration = Duration::from_secs(2);
@@ -14,8 +14,10 @@ const DEATH: Duration = Duration::from_secs(2);
 impl Nemesis<'_> {
     pub(super) async fn plot(&self) -> Option<()> {
         match self.random.below(8) {
-            0 | 1 => self.lose_a_verdict().await,
-            2..5 => self.race_for_a_character().await,
+            0 => self.lose_a_verdict().await,
+            1 => self.outdate_a_verdict().await,
+            2 | 3 => self.outdate_a_lookup().await,
+            4 => self.chase_a_character().await,
             5 | 6 => self.leave_a_commit_behind().await,
             _ => self.bury_a_space_alive().await,
         }
@@ -28,8 +30,32 @@ impl Nemesis<'_> {
             .await
     }
 
-    /// A login reaches the world that its character is just leaving, so two worlds claim it.
-    async fn race_for_a_character(&self) -> Option<()> {
+    /// The claim lands, and would be refused by the time that it is sent again.
+    async fn outdate_a_verdict(&self) -> Option<()> {
+        let scene = self.await_moment(Moment::Claim).await?;
+        self.cluster.inject(Fault::Kick(scene.character?));
+        self.suffer_all(self.unanswered(scene.caller), DEATH).await
+    }
+
+    /// While one login waits to hear where its character is, an older one enters and teleports.
+    async fn outdate_a_lookup(&self) -> Option<()> {
+        let bot = self.bot()?;
+        self.cluster.inject(Fault::Bot(bot, Whim::LogInAtOnce));
+        let game = self.await_bot_at(Moment::Lookup, bot).await?.caller;
+        self.cluster.inject(Fault::Bot(bot, Whim::Teleport));
+        let wait: Vec<_> = self.unanswered(game).collect();
+        wait.iter().for_each(|it| self.cluster.inject(it.clone()));
+        let left = timeout(LINK_PATIENCE, self.await_bot_at(Moment::Release, bot)).await;
+        wait.iter().for_each(|fault| self.cluster.end(fault));
+        left.ok()??;
+        // So that the older login does not reach the destination first.
+        let others = (0..self.replicas).map(Machine::Game);
+        let waits = (others.filter(|&other| other != game)).flat_map(|it| self.unanswered(it));
+        self.suffer_all(waits, self.millis(1000)).await
+    }
+
+    /// A login reaches the world that its character is just leaving.
+    async fn chase_a_character(&self) -> Option<()> {
         self.cluster.inject(Fault::Bot(self.bot()?, Whim::Teleport));
         let scene = self.await_moment(Moment::Release).await?;
         self.cluster
@@ -66,6 +92,12 @@ impl Nemesis<'_> {
         let slow = Fault::SlowStore(self.millis(400));
         self.suffer_all(cuts.chain([slow]), DEATH + self.millis(8000))
             .await
+    }
+
+    /// What holds up every dbmgr's answers to a machine.
+    fn unanswered(&self, machine: Machine) -> impl Iterator<Item = Fault> + use<> {
+        let dbmgrs = (0..self.replicas).map(Machine::Dbmgr);
+        dbmgrs.map(move |dbmgr| Fault::OneWayPartition(dbmgr, machine))
     }
 
     async fn suffer_all(

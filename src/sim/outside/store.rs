@@ -188,6 +188,7 @@ pass_on! {
     plugin_rules(scope: &RuleScope) -> Vec<PluginRule>;
     delete_plugin_rules(scope: &RuleScope, name: Option<&str>) -> ();
     insert_plugin_rule(scope: &RuleScope, rule: &PluginRule) -> ();
+    latest_script_versions() -> BTreeMap<String, u32>;
     scripts(name: &str) -> Vec<Script>;
     script(name: &str, version: Option<u32>) -> Option<Script>;
     insert_script(name: &str, script: &Script) -> ();

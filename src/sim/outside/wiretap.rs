@@ -11,7 +11,7 @@ use evershard_shared::{
     proto::{
         node::{CallFrame, ReplyFrame, reply_frame},
         placement::HandOver,
-        store::{CloseWorld, Commit, LoadWorld},
+        store::{CloseWorld, Commit, FindCharacter, LoadWorld},
     },
 };
 use parking_lot::Mutex;
@@ -28,6 +28,8 @@ use crate::sim::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Moment {
+    /// A game gateway asks where a character is.
+    Lookup,
     /// A world commits.
     Commit,
     /// A world commits, and claims a character.
@@ -48,9 +50,9 @@ pub enum Moment {
 pub struct Scene {
     /// Who makes the call, which has not arrived yet.
     pub caller: Machine,
-    /// What it is about.
-    pub world: WorldId,
-    /// Who is claimed or released.
+    /// What it is about. A lookup is about no world.
+    pub world: Option<WorldId>,
+    /// Who is looked up, claimed or released.
     pub character: Option<CharacterId>,
 }
 
@@ -116,7 +118,7 @@ impl<'a> Conversation<'a> {
         let announce = |moment, world, character: Option<u64>| {
             let scene = Scene {
                 caller: self.caller,
-                world: WorldId(world),
+                world: WorldId::from_field(world),
                 character: character.map(CharacterId),
             };
             self.wiretap.announce(moment, scene);
@@ -137,6 +139,10 @@ impl<'a> Conversation<'a> {
             LoadWorld::METHOD => {
                 announce(Moment::Load, decode::<LoadWorld>(body).world, None);
                 self.unanswered.lock().insert(id, Question::Load);
+            }
+            FindCharacter::METHOD => {
+                let character = decode::<FindCharacter>(body).character;
+                announce(Moment::Lookup, 0, Some(character));
             }
             HandOver::METHOD => announce(Moment::HandOver, decode::<HandOver>(body).world, None),
             CloseWorld::METHOD => announce(Moment::Close, decode::<CloseWorld>(body).world, None),

@@ -86,7 +86,10 @@ impl Roster {
             return verdict::Result::NoSuchCharacter;
         };
         if claim.login < self.logins[&account].entered {
-            return verdict::Result::StaleLogin;
+            return match claim.login == self.logins[&account].issued {
+                true => verdict::Result::EndedLogin,
+                false => verdict::Result::StaleLogin,
+            };
         }
         if (self.held.get(&account)).is_some_and(|&held| held != (id, world.id)) {
             return verdict::Result::HeldElsewhere;
@@ -110,11 +113,13 @@ impl Roster {
     /// A character as the world that holds it is told of it.
     pub fn describe(&self, id: CharacterId, sections: Vec<Section>) -> Option<HeldCharacter> {
         let character = self.characters.get(&id)?;
+        let logins = &self.logins[&character.account];
         Some(HeldCharacter {
             id: id.0,
             account: character.account.0,
             name: character.name.clone(),
-            login: self.logins[&character.account].entered,
+            login: logins.entered,
+            login_ended: logins.entered > logins.issued,
             sections,
             creation: character.creation.clone(),
             arrival: character.place.arrival.clone(),

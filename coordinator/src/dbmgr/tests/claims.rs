@@ -9,6 +9,7 @@ on_each_store! {
     an_account_has_one_held_character_and_a_login_is_sent_to_its_holder,
     the_store_itself_refuses_two_held_characters_of_an_account,
     a_login_lower_than_the_highest_entered_is_refused,
+    an_ended_login_is_told_apart_from_one_that_a_newer_has_replaced,
     a_teleport_is_claimed_only_at_its_destination,
     a_destination_that_closes_or_turns_away_binds_no_longer,
     creation_and_arrival_last_until_the_character_settles,
@@ -70,6 +71,21 @@ async fn a_login_lower_than_the_highest_entered_is_refused(db: Db) {
     db.commit(&mut harbor, |c| c.releases.push(logout)).await;
     assert_eq!(db.claim(&mut harbor, login(2)).await, StaleLogin);
     assert_eq!(db.claim(&mut harbor, login(3)).await, Granted);
+}
+
+async fn an_ended_login_is_told_apart_from_one_that_a_newer_has_replaced(db: Db) {
+    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
+    let (account, character) = (ada.account, ada.character);
+    let issue = IssueLogin { account, character };
+    assert_eq!(db.call(issue).await.login, ada.login);
+    assert!(!db.enter(&mut harbor, ada).await.login_ended);
+    db.call(EndLogins { account }).await;
+    assert_eq!(db.claim(&mut harbor, ada).await, EndedLogin);
+    let (mut harbor, loaded) = db.load(harbor.id).await;
+    assert!(loaded.characters[0].login_ended);
+
+    db.call(issue).await;
+    assert_eq!(db.claim(&mut harbor, ada).await, StaleLogin);
 }
 
 async fn a_teleport_is_claimed_only_at_its_destination(db: Db) {
