@@ -1,5 +1,7 @@
 // The sample game's page: a title screen, and a flight for as long as its connection lasts.
 
+import { Unreachable } from "/client/index.js";
+
 import { Helm } from "./controls/helm.js";
 import { listenToKeys } from "./controls/keyboard.js";
 import { listenToTouch } from "./controls/touch.js";
@@ -41,7 +43,9 @@ async function play() {
     const { reason, message } = await fly(await joinAsGuest(callSign.value));
     show("join-message", FAREWELLS[reason] ?? sentence(`disconnected: ${message || reason.replaceAll("_", " ")}`));
   } catch (error) {
-    show("join-message", sentence(error instanceof Error ? error.message : String(error)));
+    console.warn(error);
+    const message = error instanceof Error ? error.message : String(error);
+    show("join-message", error instanceof Unreachable ? "The server cannot be reached. Try again in a moment." : sentence(message));
   }
   stayLoggedOut();
   playButton.disabled = false;

@@ -93,6 +93,23 @@ test("a player fires, joins a team, lays a mine, pays and takes a portal", async
   const [x, y] = [33 - SPAWN.x, 13.5 - SPAWN.z].map((tiles) => width / 2 + (tiles * width) / 80);
   await page.locator("#radar").click({ position: { x, y } });
   await ada.shows("#map-name", "belt");
+
+  await dev.ctl("plugin", "remove", "mines");
+  await until("the page says why it lays no mine", async () => {
+    await page.keyboard.press("m");
+    return (await page.locator("#toast").textContent()) === "Mines are offline in this world.";
+  });
+});
+
+test("a player is told that their ship was wrecked", async (t) => {
+  const dev = await startDev(t);
+  const ada = await playInBrowser(t, dev, "ada");
+  const bob = await startTerminal(t, dev, "bob");
+
+  bob.send("path 5.5 10.5 6.5 10.5");
+  bob.send('call SetFiring {"firing": true}');
+
+  await ada.shows("#toast", "Your ship was wrecked");
 });
 
 test("one click starts a guest, a reload returns to its ship, and logging out lasts", async (t) => {

@@ -2,7 +2,7 @@
 
 import { element, onSubmit, show } from "../elements.js";
 import { contacts, nameOf } from "../ships.js";
-import { sentence } from "./notices.js";
+import { refusal } from "./notices.js";
 
 /**
  * @param {import("/client/index.js").Client} client
@@ -31,7 +31,7 @@ export function runMenu(client, signal) {
   async function ask(name, value) {
     show("menu-message", "");
     const outcome = await client.call(name, value);
-    if (outcome.status === "refused") show("menu-message", sentence(outcome.message));
+    if (outcome.status === "refused") show("menu-message", refusal(client, name, outcome.message));
     if (outcome.status === "unknown") show("menu-message", "The connection dropped, so that may not have happened.");
     return outcome.status === "applied";
   }

@@ -12,8 +12,9 @@ const NOTICES = {
   waiting: "Waiting for the world…",
 };
 
-const MOVES = ["MoveTo", "Steer", "Stop"];
 const NO_MOVEMENT = "Engines are offline in this world.";
+/** @type {Record<string, string | undefined>} What a call belongs to, for when its plugin is out. */
+const SYSTEMS = { SetFiring: "Guns are", LayMine: "Mines are", Say: "Chat is", JoinTeam: "Teams are", Give: "Wallets are" };
 
 /**
  * @param {import("/client/index.js").Client} client
@@ -34,16 +35,44 @@ export function runNotices(client, signal) {
     client.on(event, showStatus);
   }
   client.on("refused", ({ name, message }) => {
-    const isInNotice = MOVES.includes(name) && !accepts(client, name);
-    if (!isInNotice) toast(sentence(message));
+    // The notice already says why the ship does not move.
+    if (accepts(client, name) || SYSTEMS[name]) toast(refusal(client, name, message));
   });
   client.on("problem", ({ message }) => toast(sentence(message)));
   client.on("announcement", ({ text }) => toast(text, ANNOUNCEMENT_MS));
+  onWreck(client, () => toast("Your ship was wrecked. Here is a new one."));
   signal.addEventListener("abort", () => {
     clearTimeout(timer);
     show("toast", "");
     show("notice", "");
   });
+}
+
+/**
+ * The server replaces a wrecked ship within the tick, so all that shows is a hull that is whole again.
+ * @param {import("/client/index.js").Client} client
+ * @param {() => void} tell
+ */
+function onWreck(client, tell) {
+  let hp = Infinity;
+  for (const event of /** @type {const} */ (["entered", "schema"])) {
+    client.on(event, () => (hp = client.view.entity(client.view.me)?.components.Hull?.hp ?? Infinity));
+  }
+  client.on("changed", ({ entity, name, value }) => {
+    if (entity !== client.view.me || name !== "Hull") return;
+    if (value.hp > hp) tell();
+    hp = value.hp;
+  });
+}
+
+/**
+ * Why a call was refused, in a player's words.
+ * @param {import("/client/index.js").Client} client
+ * @param {string} name
+ * @param {string} message
+ */
+export function refusal(client, name, message) {
+  return accepts(client, name) ? sentence(message) : `${SYSTEMS[name]} offline in this world.`;
 }
 
 /**
