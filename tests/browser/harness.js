@@ -79,11 +79,6 @@ export async function startDevInPlainText(t) {
   };
 }
 
-/** Starts bots, which play until the test ends. It does not wait for them to enter. */
-export function startBots(t, dev, count) {
-  run(t, dev.folder, ["bots", dev.url, "--count", String(count), "--seconds", "3600", "--json"]);
-}
-
 /**
  * Enters the game as `name` with the terminal client. `send` types a line, `state` gives its view,
  * and `next(what, matches)` waits for an event later than the last one that it gave.
