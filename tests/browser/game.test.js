@@ -154,6 +154,15 @@ test("a notice shows while the page resumes, and a kick gives its reason", async
   await ada.shows("#join-message", "time for bed");
 });
 
+test("dev stops although a page keeps dialling it", async (t) => {
+  const dev = await startDev(t, ["--grace", "3600"]);
+  await playInBrowser(t, dev, "ada");
+
+  let stopped = false;
+  dev.stop().then(() => (stopped = true));
+  await until("dev has stopped", () => stopped);
+});
+
 test("a phone has everything on its screen, and plays by touch", async (t) => {
   const dev = await startDev(t);
   const { page } = await playInBrowser(t, dev, "ada", { phone: true });

@@ -57,13 +57,9 @@ pub fn endpoint(
 )]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider {
-        // X25519 first: the others make a handshake several times dearer. TLS 1.2 needs the
-        // curve of the server's certificate among them.
-        kx_groups: vec![
-            tls::kx_group::X25519,
-            tls::kx_group::SECP256R1,
-            tls::kx_group::SECP384R1,
-        ],
+        // X25519 first: P-256 makes a handshake several times dearer. P-384 is dearer still, and
+        // rustls would choose it wherever it stood.
+        kx_groups: vec![tls::kx_group::X25519, tls::kx_group::SECP256R1],
         ..tls::default_provider()
     })
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, PeerIncompatible, RootCertStore, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature},
+    crypto::{WebPkiSupportedAlgorithms, ring::kx_group::SECP384R1, verify_tls13_signature},
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
 
@@ -38,7 +38,10 @@ pub fn client_config(hashes: &[Bytes]) -> ClientConfig {
 
 /// For a WebSocket's proxy, which unlike QUIC may know only TLS 1.2.
 pub fn proxy_config() -> ClientConfig {
-    ClientConfig::builder_with_provider(crypto_provider())
+    let mut provider = Arc::unwrap_or_clone(crypto_provider());
+    // TLS 1.2 needs the curve of the proxy's certificate among these.
+    provider.kx_groups.push(SECP384R1);
+    ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
         .expect("ring speaks them")
         .with_root_certificates(AUTHORITIES.clone())

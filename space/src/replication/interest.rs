@@ -26,6 +26,7 @@ pub(super) struct Viewpoint<'a> {
     pub records: &'a Records,
     pub tick: u64,
     pub settings_changed: bool,
+    pub any_woke: bool,
     entity: Entity,
     pub id: StableId,
     /// The viewer's own record.
@@ -45,6 +46,7 @@ impl<'a> Viewpoint<'a> {
             records: round.records,
             tick: round.info.tick(),
             settings_changed: round.settings_changed,
+            any_woke: round.any_woke,
             entity: sight.entity,
             id: StableId {
                 id: sight.character.0,

@@ -26,6 +26,8 @@ pub(super) const RESTLESS: u8 = 1 << 5;
 /// Some see it at any distance.
 pub(super) const FAR: u8 = 1 << 6;
 pub(super) const GONE: u8 = 1 << 7;
+/// Without one of these, those who see it need not look at it.
+const STIRRING: u8 = MOVED | CHANGED | UNSETTLED | RULED | UNDER_WAY | RESTLESS;
 
 /// A motion record's length, and its bytes if they fit.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -69,6 +71,8 @@ pub(super) struct Pulses {
     pub resting: Cells<u32>,
     stale_resting: usize,
     any_moved: bool,
+    /// Whether each was stirring in the last tick.
+    stirred: Vec<bool>,
 }
 
 impl Pulses {
@@ -80,6 +84,7 @@ impl Pulses {
             self.points.push(NOWHERE);
             self.unrest.push(0);
             self.is_loose.push(false);
+            self.stirred.push(false);
         }
         (self.flags[index], self.points[index]) = (0, NOWHERE);
     }
@@ -142,7 +147,16 @@ impl Pulses {
         self.loose.rebuild(cell_size, loose.map(placed));
     }
 
+    /// Whether any is stirring that was not in the last tick.
+    pub fn any_woke(&self) -> bool {
+        let woke = |(flags, stirred): (&u8, &bool)| (flags & STIRRING != 0) & !stirred;
+        (self.flags.iter().zip(&self.stirred)).fold(false, |any, each| any | woke(each))
+    }
+
     pub fn finish_tick(&mut self, tick: u64) {
+        for (stirred, flags) in self.stirred.iter_mut().zip(&self.flags) {
+            *stirred = flags & STIRRING != 0;
+        }
         for (flags, unrest) in self.flags.iter_mut().zip(&mut self.unrest) {
             *unrest = unrest.saturating_sub(1);
             *flags &= !(MOVED | CHANGED | UNSETTLED | if *unrest == 0 { RESTLESS } else { 0 });

@@ -31,6 +31,7 @@ const CLIENTS_PER_THREAD: usize = 1000;
 
 /// Thousands of sights do not fit the cache, and memory answers many reads as soon as one.
 const FETCHED_TOGETHER: usize = 16;
+const SIGHTS_IN_CACHE: usize = 1500;
 
 /// What every client's turn reads.
 pub(super) struct Round<'a> {
@@ -38,6 +39,8 @@ pub(super) struct Round<'a> {
     pub records: &'a Records,
     pub settings: &'a ReplicationSettings,
     pub settings_changed: bool,
+    /// If not, a client need look only at those that stirred in the last tick.
+    pub any_woke: bool,
     pub info: &'a WorldInfo,
     pub limits: Limits,
     /// With its version.
@@ -79,6 +82,7 @@ pub(super) fn send(
         records,
         settings,
         settings_changed: std::mem::replace(&mut *last_range, range) != range,
+        any_woke: records.pulses.any_woke(),
         info,
         limits: Limits::new(info),
         post: outgoing.sort(world, &mut registry, records, &mut sights),
@@ -136,6 +140,9 @@ impl Round<'_> {
     }
 
     fn serve(&self, desk: &mut Desk, links: &mut [Option<Link>], sights: &mut [Option<Sight>]) {
+        if sights.len() <= SIGHTS_IN_CACHE {
+            return self.serve_fetched(desk, links, sights);
+        }
         for (links, sights) in
             (links.chunks_mut(FETCHED_TOGETHER)).zip(sights.chunks_mut(FETCHED_TOGETHER))
         {

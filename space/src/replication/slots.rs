@@ -20,11 +20,13 @@ pub(super) enum Mark {
     Stale,
     /// Its spawn or a component has to be sent.
     Pending,
+    /// It is new, or its entity was stirring when last looked at.
+    Stirring,
 }
 
 #[derive(Clone)]
 pub(super) struct Block {
-    marks: [u64; 6],
+    marks: [u64; 7],
     /// [`NOBODY`] for a free slot.
     pub records: [u32; BLOCK_SLOTS],
 }
@@ -99,7 +101,7 @@ impl Slots {
         let slot = slot.unwrap_or_else(|| {
             self.blocks.reserve_exact(1);
             self.blocks.push(Block {
-                marks: [0; 6],
+                marks: [0; 7],
                 records: [NOBODY; BLOCK_SLOTS],
             });
             ((self.blocks.len() - 1) * BLOCK_SLOTS) as u32
@@ -114,6 +116,7 @@ impl Slots {
             ..Pair::default()
         };
         self.set(slot, Mark::Used, true);
+        self.set(slot, Mark::Stirring, true);
         self.set(slot, Mark::InRange, in_range);
         self.soil(slot, shown);
     }

@@ -45,7 +45,7 @@ struct News {
     restless: u64,
     /// More than its motion needs a look.
     eventful: u64,
-    under_way: bool,
+    under_way: u64,
 }
 
 impl Survey {
@@ -56,9 +56,15 @@ impl Survey {
         let depth = depth(sight, from, has_calls);
         for index in 0..sight.slots.blocks.len() {
             let block = &mut sight.slots.blocks[index];
-            let news = News::of(block, &pulses.flags);
+            let watched = if from.any_woke {
+                Mark::Used
+            } else {
+                Mark::Stirring
+            };
+            let news = News::of(block, block[watched], &pulses.flags);
             block[Mark::Stale] |= news.moved;
-            self.under_way |= news.under_way;
+            block[Mark::Stirring] = news.moved | news.restless | news.eventful | news.under_way;
+            self.under_way |= news.under_way != 0;
             let crossing = match depth {
                 Depth::Unsettled => 0,
                 Depth::Restless => self.find_crossings(block, news.restless, from),
@@ -214,14 +220,15 @@ fn depth(sight: &Sight, from: &Viewpoint, has_calls: bool) -> Depth {
 }
 
 impl News {
+    /// Of the `watched` slots, and of others in their groups of eight.
     #[inline]
-    fn of(block: &Block, flags: &[u8]) -> Self {
+    fn of(block: &Block, watched: u64, flags: &[u8]) -> Self {
         let mut news = Self::default();
-        let groups = (u64::BITS - block[Mark::Used].leading_zeros()).div_ceil(8) as usize;
-        for (index, group) in block.records.as_chunks::<8>().0[..groups]
-            .iter()
-            .enumerate()
-        {
+        let (groups, mut left) = (block.records.as_chunks::<8>().0, watched);
+        while left != 0 {
+            let index = left.trailing_zeros() as usize / 8 % 8;
+            left &= !(0xff << (index * 8));
+            let group = &groups[index];
             let gather = |all: u64, &record: &u32| all << 8 | u64::from(flags[record as usize]);
             let all = group.iter().rev().fold(0, gather);
             if all == 0 {
@@ -235,7 +242,7 @@ impl News {
             news.moved |= packed(having(MOVED));
             news.restless |= packed(having(RESTLESS));
             news.eventful |= packed(having(CHANGED) | having(UNSETTLED) | having(RULED));
-            news.under_way |= having(UNDER_WAY) & EACH_BYTE != 0;
+            news.under_way |= packed(having(UNDER_WAY));
         }
         news
     }

@@ -13,12 +13,12 @@ const DEATH: Duration = Duration::from_secs(2);
 
 impl Nemesis<'_> {
     pub(super) async fn plot(&self) -> Option<()> {
-        match self.random.below(8) {
+        match self.random.below(10) {
             0 => self.lose_a_verdict().await,
             1 => self.outdate_a_verdict().await,
-            2 | 3 => self.outdate_a_lookup().await,
-            4 => self.chase_a_character().await,
-            5 | 6 => self.leave_a_commit_behind().await,
+            2..=5 => self.outdate_a_lookup().await,
+            6 => self.chase_a_character().await,
+            7 | 8 => self.leave_a_commit_behind().await,
             _ => self.bury_a_space_alive().await,
         }
     }
@@ -45,9 +45,17 @@ impl Nemesis<'_> {
         self.cluster.inject(Fault::Bot(bot, Whim::Teleport));
         let wait: Vec<_> = self.unanswered(game).collect();
         wait.iter().for_each(|it| self.cluster.inject(it.clone()));
-        let left = timeout(LINK_PATIENCE, self.await_bot_at(Moment::Release, bot)).await;
+        let lets_it_arrive = self.random.below(2) == 0;
+        let journey = async {
+            self.await_bot_at(Moment::Release, bot).await?;
+            if lets_it_arrive {
+                self.await_bot_at(Moment::Claim, bot).await?;
+            }
+            Some(())
+        };
+        let travelled = timeout(LINK_PATIENCE, journey).await;
         wait.iter().for_each(|fault| self.cluster.end(fault));
-        left.ok()??;
+        travelled.ok()?.filter(|()| !lets_it_arrive)?;
         // So that the older login does not reach the destination first.
         let others = (0..self.replicas).map(Machine::Game);
         let waits = (others.filter(|&other| other != game)).flat_map(|it| self.unanswered(it));

@@ -176,7 +176,7 @@ fn note<Owner: Ord + Clone>(
     }
 }
 
-/// Gives the verdicts as they are stored: a granted one has its character's id and no more.
+/// Gives the verdicts as they are stored: a granted one has its character's id and login.
 fn move_characters(roster: &mut Roster, Fresh { commit, world, .. }: &Fresh<'_>) -> Vec<Verdict> {
     for release in &commit.releases {
         roster.release(world.id, release);
@@ -190,6 +190,7 @@ fn move_characters(roster: &mut Roster, Fresh { commit, world, .. }: &Fresh<'_>)
             result: result.into(),
             character: (result == verdict::Result::Granted).then(|| HeldCharacter {
                 id: claim.character,
+                login: claim.login,
                 ..HeldCharacter::default()
             }),
         }
@@ -207,8 +208,15 @@ async fn describe_granted(
     let ids = granted(answers).collect();
     let sections = tx.character_sections(&ids).await?;
     for verdict in answers.iter_mut().flat_map(|answer| &mut answer.verdicts) {
-        if let Some(id) = verdict.character.as_ref().map(|c| CharacterId(c.id)) {
-            verdict.character = roster.describe(id, sections.get(&id).cloned().unwrap_or_default());
+        if let Some(HeldCharacter { id, login, .. }) = verdict.character.take() {
+            let id = CharacterId(id);
+            let held = roster.describe(id, sections.get(&id).cloned().unwrap_or_default());
+            // The account's row is the exception: a kick changes it.
+            verdict.character = held.map(|held| HeldCharacter {
+                login,
+                login_ended: false,
+                ..held
+            });
         }
     }
     Ok(())

@@ -86,7 +86,7 @@ impl Roster {
             return verdict::Result::NoSuchCharacter;
         };
         if claim.login < self.logins[&account].entered {
-            return match claim.login == self.logins[&account].issued {
+            return match self.logins[&account].are_ended() {
                 true => verdict::Result::EndedLogin,
                 false => verdict::Result::StaleLogin,
             };
@@ -119,7 +119,7 @@ impl Roster {
             account: character.account.0,
             name: character.name.clone(),
             login: logins.entered,
-            login_ended: logins.entered > logins.issued,
+            login_ended: logins.are_ended(),
             sections,
             creation: character.creation.clone(),
             arrival: character.place.arrival.clone(),

@@ -15,6 +15,13 @@ pub struct Logins {
     pub entered: u64,
 }
 
+impl Logins {
+    /// Whether every one that was issued has been ended, by a kick or a logout.
+    pub fn are_ended(&self) -> bool {
+        self.entered > self.issued
+    }
+}
+
 /// Which of an account's logins get in.
 #[derive(Clone, Debug)]
 pub struct Standing {

@@ -59,6 +59,10 @@ async fn the_store_itself_refuses_two_held_characters_of_an_account(db: Db) {
 async fn a_login_lower_than_the_highest_entered_is_refused(db: Db) {
     let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
     let login = |login| Claim { login, ..ada };
+    let (account, character) = (ada.account, ada.character);
+    for _ in 1..=3 {
+        db.call(IssueLogin { account, character }).await;
+    }
     assert_eq!(db.enter(&mut harbor, login(2)).await.login, 2);
     assert_eq!(db.claim(&mut harbor, login(1)).await, StaleLogin);
     db.release(&mut harbor, ada, 0).await;
@@ -79,6 +83,8 @@ async fn an_ended_login_is_told_apart_from_one_that_a_newer_has_replaced(db: Db)
     let issue = IssueLogin { account, character };
     assert_eq!(db.call(issue).await.login, ada.login);
     assert!(!db.enter(&mut harbor, ada).await.login_ended);
+    // A token that is never used.
+    db.call(issue).await;
     db.call(EndLogins { account }).await;
     assert_eq!(db.claim(&mut harbor, ada).await, EndedLogin);
     let (mut harbor, loaded) = db.load(harbor.id).await;

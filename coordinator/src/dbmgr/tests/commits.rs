@@ -66,6 +66,8 @@ async fn a_repeat_changes_nothing_and_returns_the_stored_verdicts(db: Db) {
     // Judged afresh, the second claim would now be granted, and the write applied.
     db.release(&mut belt, bob, 0).await;
     commit.character_writes.push(write(ada, "wallet", "9"));
+    let account = ada.account;
+    db.call(EndLogins { account }).await;
     let db = db.restart().await;
     assert_eq!(db.call(commit).await, first);
     assert_eq!(db.whereabouts(bob).await.holder, 0);
