@@ -1,6 +1,6 @@
 //! What browsers load: the game's page, the generic viewer and the web client.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{bail, ensure};
 use axum::{
@@ -30,7 +30,7 @@ const POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; 
     object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 /// Every file, by the path of its URL. A request never reaches the disk.
-pub(super) struct Pages(HashMap<String, File>);
+pub(super) struct Pages(BTreeMap<String, File>);
 
 struct File {
     bytes: Bytes,
@@ -42,7 +42,7 @@ impl Pages {
     /// Without a page of the game's own, `/` is the viewer.
     pub fn new(page: Option<&Assets>) -> anyhow::Result<Self> {
         let viewer = files_of(&VIEWER);
-        let mut pages = Self(HashMap::new());
+        let mut pages = Self(BTreeMap::new());
         pages.add_folder("/client/", &files_of(&evershard_client::WEB_MODULES))?;
         pages.add_folder("/viewer/", &viewer)?;
         match page {
