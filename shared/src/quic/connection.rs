@@ -42,7 +42,8 @@ pub struct Stats {
     pub bandwidth: u64,
 }
 
-/// The sending half of a connection. It closes when every clone and the [`Inbox`] are dropped.
+/// The sending half of a connection. It closes when every clone and the [`Inbox`](super::Inbox)
+/// are dropped.
 #[derive(Clone)]
 pub struct Connection(pub(super) Sender);
 
