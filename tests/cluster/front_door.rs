@@ -215,8 +215,8 @@ async fn a_storm_of_logins_queues_and_all_get_a_pass() {
     let connector = Connector::new(&cluster.appmgr.url).unwrap();
     // All ask at once, however slowly they connect.
     let (connected, start) = (Arc::new(Semaphore::new(0)), CancellationToken::new());
-    // This one process has every client's half of the handshakes to do.
-    let dialling = Arc::new(Semaphore::new(16));
+    // A debug build's handshakes are so slow that many at once would outlast the login's lease.
+    let dialling = Arc::new(Semaphore::new(4));
     let crowd = (0..CROWD).map(|number| {
         let (connector, name) = (connector.clone(), format!("pilot{number}"));
         let (connected, start, dialling) = (connected.clone(), start.clone(), dialling.clone());

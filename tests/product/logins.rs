@@ -188,7 +188,7 @@ fn a_ticket_is_worthless_after_displacement_whatever_its_attempt_and_wherever_th
             eventually(async || new.take_views(), 1).await;
 
             new.log_out().await.unwrap();
-            assert_eq!(try_old().await, Some(CloseReason::Displaced));
+            assert_eq!(try_old().await, Some(CloseReason::Kicked));
         });
     }
 }

@@ -49,6 +49,10 @@ async fn placing_compares_space_and_epoch_and_only_that_space_loads(db: Db) {
 async fn loading_raises_the_epoch_and_reads_the_held_characters(db: Db) {
     let (ada, bob) = (db.player("ada").await, db.player("bob").await);
     let mut old = db.world("harbor").await;
+    let (account, character) = (ada.account, ada.character);
+    for _ in 1..=4 {
+        db.call(IssueLogin { account, character }).await;
+    }
     let mut expected = db.enter(&mut old, Claim { login: 4, ..ada }).await;
     db.enter(&mut old, bob).await;
     db.commit(&mut old, |c| {
