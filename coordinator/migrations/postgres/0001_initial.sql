@@ -7,6 +7,8 @@ CREATE TABLE accounts (
     password_hash TEXT    NOT NULL,
     issued_login  BIGINT  NOT NULL DEFAULT 0,
     entered_login BIGINT  NOT NULL DEFAULT 0,
+    -- What the last kick raised entered_login to.
+    ended_login   BIGINT  NOT NULL DEFAULT 0,
     -- The reason, while it is banned.
     ban           TEXT
 );

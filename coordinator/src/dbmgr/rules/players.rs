@@ -70,6 +70,7 @@ pub async fn end_logins(tx: &mut dyn Transaction, request: EndLogins) -> Result<
         return Ok(LoginIssued::default());
     };
     logins.entered = logins.issued.max(logins.entered).saturating_add(1);
+    logins.ended = logins.entered;
     tx.update_logins(&[(account, logins)]).await?;
     Ok(LoginIssued {
         login: logins.entered,

@@ -13,12 +13,14 @@ use evershard_shared::{
 pub struct Logins {
     pub issued: u64,
     pub entered: u64,
+    /// What the last kick raised `entered` to.
+    pub ended: u64,
 }
 
 impl Logins {
-    /// Whether every one that was issued has been ended, by a kick or a logout.
+    /// Whether `entered` is no login's number, and stands for a kick or a logout.
     pub fn are_ended(&self) -> bool {
-        self.entered > self.issued
+        self.entered > self.issued || (self.entered == self.ended && self.ended != 0)
     }
 }
 

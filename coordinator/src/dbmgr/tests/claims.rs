@@ -90,7 +90,9 @@ async fn an_ended_login_is_told_apart_from_one_that_a_newer_has_replaced(db: Db)
     let (mut harbor, loaded) = db.load(harbor.id).await;
     assert!(loaded.characters[0].login_ended);
 
-    db.call(issue).await;
+    let login = db.call(issue).await.login;
+    assert_eq!(db.claim(&mut harbor, ada).await, EndedLogin);
+    db.enter(&mut harbor, Claim { login, ..ada }).await;
     assert_eq!(db.claim(&mut harbor, ada).await, StaleLogin);
 }
 

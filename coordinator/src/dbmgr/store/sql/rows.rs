@@ -57,6 +57,7 @@ pub fn logins(row: &Row) -> Result<Logins> {
     Ok(Logins {
         issued: row.number("issued_login")?,
         entered: row.number("entered_login")?,
+        ended: row.number("ended_login")?,
     })
 }
 

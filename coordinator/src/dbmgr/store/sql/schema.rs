@@ -61,7 +61,7 @@ pub const RULES_REVISION: Table = table!(rules_revision: revision Number);
 /// Every table, after those that it refers to.
 pub const TABLES: &[Table] = &[
     table!(accounts: id Number, name_key Text, name Text, password_hash Text,
-        issued_login Number, entered_login Number, ban Text),
+        issued_login Number, entered_login Number, ended_login Number, ban Text),
     WORLDS,
     CHARACTERS,
     table!(character_sections: character_id Number, name Text, version Number, data Bytes),

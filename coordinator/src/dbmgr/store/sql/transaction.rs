@@ -74,7 +74,7 @@ impl Transaction for SqlTransaction {
         &mut self,
         accounts: &BTreeSet<AccountId>,
     ) -> Result<BTreeMap<AccountId, Logins>> {
-        let sql = "SELECT id, issued_login, entered_login FROM accounts
+        let sql = "SELECT id, issued_login, entered_login, ended_login FROM accounts
                    WHERE id IN ({rows}) ORDER BY id";
         let sql = format!("{sql} {}", self.0.row_lock());
         let found = self.batch(&sql, accounts, |id| values![id.0]).await?;
@@ -82,10 +82,11 @@ impl Transaction for SqlTransaction {
     }
 
     async fn update_logins(&mut self, logins: &[(AccountId, Logins)]) -> Result<()> {
-        let sql = "UPDATE accounts SET issued_login = column2, entered_login = column3
+        let sql = "UPDATE accounts
+                   SET issued_login = column2, entered_login = column3, ended_login = column4
                    FROM ({rows}) AS batch WHERE id = column1";
         self.batch(sql, logins, |(id, new)| {
-            values![id.0, new.issued, new.entered]
+            values![id.0, new.issued, new.entered, new.ended]
         })
         .await?;
         Ok(())
