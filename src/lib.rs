@@ -68,6 +68,7 @@ pub use evershard_space::{
 };
 pub use game::{EmbeddedAssets, Game};
 pub use prost;
+pub use serve::host::{Host, HostError, HostOptions};
 
 /// What nearly every plugin needs, Bevy's own preludes included.
 pub mod prelude {

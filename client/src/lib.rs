@@ -32,6 +32,7 @@ pub mod bots;
 mod client;
 mod connector;
 mod discovery;
+pub mod lan;
 mod login;
 mod printable;
 mod race;

@@ -4,6 +4,7 @@ mod assets;
 mod ctl;
 #[cfg(test)]
 mod deploy_tests;
+mod discover;
 mod logging;
 mod new;
 pub(crate) mod output;
@@ -51,6 +52,8 @@ enum Command {
     /// Move or back up a store
     #[command(subcommand)]
     Store(store::Command),
+    /// List the hosts that announce themselves on the local network
+    Discover(discover::Options),
     /// Play from the terminal, a command a line
     Client(play::ClientOptions),
     /// Load a server with guests that keep playing
@@ -111,6 +114,7 @@ fn execute(
         Command::Appmgr(options) => block_on(serve::roles::appmgr::run(game, options, json)),
         Command::Dbmgr(options) => block_on(serve::roles::dbmgr::run(options, json)),
         Command::Store(command) => block_on(store::run(command, json)),
+        Command::Discover(options) => block_on(discover::run(options, json)),
         Command::Client(options) => block_on(play::client(options, json)),
         Command::Bots(options) => block_on(play::bots(game, options, json)),
         Command::Ctl(options) => block_on(ctl::run(options, json)),

@@ -28,7 +28,7 @@ pub(super) async fn run(Command::Copy { from, to }: Command, json: bool) -> anyh
 
 fn store_at(place: String) -> String {
     if std::path::Path::new(&place).is_dir() {
-        return format!("{place}/{}", crate::serve::dev::DATABASE_FILE);
+        return format!("{place}/{}", crate::serve::standalone::DATABASE_FILE);
     }
     place
 }

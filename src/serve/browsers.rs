@@ -13,7 +13,7 @@ use tracing::warn;
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
-#[derive(Args)]
+#[derive(Args, Clone, Debug, Default)]
 pub(super) struct AllowedOrigins {
     /// The web pages that may connect, joined by commas: https://HOST, http://HOST:PORT,
     /// http://HOST:* or * [default: pages on loopback, at any port]
@@ -48,7 +48,7 @@ fn pages_at(hosts: &[&str], port: &str) -> Vec<Origin> {
     pages.filter_map(|page| page.parse().ok()).collect()
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Debug)]
 pub(super) struct WebSocketFlags {
     /// Whether clients whose UDP is blocked may use a WebSocket
     #[arg(long, default_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
@@ -60,6 +60,13 @@ pub(super) struct WebSocketFlags {
 }
 
 impl WebSocketFlags {
+    pub fn unproxied(websocket: bool) -> Self {
+        Self {
+            websocket,
+            websocket_url: None,
+        }
+    }
+
     /// For one of the two gateways of a process, which a proxy tells apart by their paths.
     pub fn of(&self, role: Role) -> anyhow::Result<Self> {
         let below = |url: &WebSocketUrl| {

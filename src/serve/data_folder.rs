@@ -46,7 +46,7 @@ impl DataFolder {
         if !kept.trim().is_empty() {
             return Ok(kept.trim().to_owned());
         }
-        let secret = hex::encode(Random::from_system().bytes::<32>());
+        let secret = new_secret();
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -59,4 +59,8 @@ impl DataFolder {
         written.with_context(|| path.display().to_string())?;
         Ok(secret)
     }
+}
+
+pub(super) fn new_secret() -> String {
+    hex::encode(Random::from_system().bytes::<32>())
 }

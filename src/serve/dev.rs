@@ -1,35 +1,21 @@
 //! `dev`: every role in one process, on SQLite and an in-memory directory.
 
-use std::{num::NonZero, path::PathBuf, sync::Arc};
+use std::{net::SocketAddr, num::NonZero, path::PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use clap::Args;
-use evershard_coordinator::{appmgr, dbmgr::SqliteStore};
-use evershard_gateway::{game, login};
-use evershard_shared::{
-    discovery,
-    node::{ClusterSecret, Node, Surroundings},
-    quic::{Server, SystemSockets},
-};
-use evershard_space::{Blueprint, TickPool};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::{
-    browsers::{AllowedOrigins, WebSocketFlags, renew_certificates},
-    data_folder::DataFolder,
+    browsers::{AllowedOrigins, WebSocketFlags},
     flags::{Addresses, AdminHosts, AssetsFolder, Grace, Linger, host_of},
-    http::Http,
-    local::{LocalCluster, LocalParts},
-    pages::Pages,
-    script_watch::{self, ScriptWatch},
+    host::HostOptions,
     signals::Signals,
+    standalone::{Plan, Standalone},
 };
 use crate::{Game, cli::output};
-
-pub(crate) const DATABASE_FILE: &str = "evershard.db";
-const ADMIN_TOKEN_FILE: &str = "admin-token";
 
 #[derive(Args)]
 #[command(
@@ -55,6 +41,15 @@ pub(crate) struct Options {
     spaces: NonZero<u8>,
     #[command(flatten)]
     addresses: Addresses,
+    /// Serve the local network: this machine's private address replaces loopback in --http and --listen
+    #[arg(long)]
+    lan: bool,
+    /// Announce this server under a name, for `discover` to find
+    #[arg(long, value_name = "NAME")]
+    announce: Option<String>,
+    /// Where announcements go [default: UDP port 7449 of everyone on the network of --http]
+    #[arg(long, value_name = "ADDR")]
+    announce_to: Option<SocketAddr>,
     #[command(flatten)]
     origins: AllowedOrigins,
     #[command(flatten)]
@@ -77,87 +72,36 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     {
         bail!("dev has two gateways, so its --advertise is a host without a port");
     }
-    let blueprint = Blueprint {
+    let options = HostOptions {
+        data: Some(options.data),
+        assets: options.folder.assets,
+        spaces: options.spaces.get(),
+        admin_token: options.admin_token.filter(|token| !token.is_empty()),
+        admin_hosts: options.hosts.with_advertised(&options.addresses),
+        http: options.addresses.http,
+        listen: options.addresses.listen,
+        advertise: options.addresses.advertise,
+        lan: options.lan,
+        announce: options.announce,
+        announce_to: options.announce_to,
+        origins: options.origins,
+        fallback: options.fallback,
         grace: options.characters.grace,
-        ..game.blueprint(options.folder.assets.as_deref())?
+        linger: options.worlds.linger,
     };
-    blueprint
-        .maps
-        .warnings()
-        .iter()
-        .for_each(|warning| warn!("{warning}"));
-    let pages = Pages::new(game.page.as_ref())?;
-    let data = DataFolder::open(&options.data)?;
-    let http = Http::bind(
-        options.addresses.http,
-        options.addresses.advertise.as_deref(),
-    )
-    .await?;
-    let admin_token = match options.admin_token.filter(|token| !token.is_empty()) {
-        Some(token) => token,
-        None => data.secret(ADMIN_TOKEN_FILE).inspect(|_| {
-            info!(
-                "the admin token is in {}",
-                data.file(ADMIN_TOKEN_FILE).display()
-            )
-        })?,
-    };
-    let admin_hosts = options.hosts.with_advertised(&options.addresses);
-    let surroundings = Surroundings::in_process(ClusterSecret::new(
-        data.secret("cluster-secret")?.as_bytes(),
-    ));
-    let maps = blueprint.maps.list().clone();
-    let listen = options.addresses.listen;
-    let origins = options.origins.and_own(&http.url, listen);
-    let for_browsers = |node: &Node, role, server: Server| {
-        renew_certificates(node, &server)?;
-        let server = server.allowing(origins.clone());
-        (options.fallback.of(role)?).apply(server, listen.port() == 0, None)
-    };
-    let parts = LocalParts {
-        surroundings: surroundings.clone(),
-        sockets: Arc::new(SystemSockets),
-        store: Arc::new(SqliteStore::open(data.file(DATABASE_FILE)).await?),
-        pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))
-            .context("cannot start the tick threads")?,
-        blueprint,
-        spaces: options.spaces.get().into(),
-        listen,
-        login: login::Settings {
-            advertise: options.addresses.advertise.clone(),
-            ..Default::default()
-        },
-        game: game::Settings {
-            advertise: options.addresses.advertise,
-            ..Default::default()
-        },
-        appmgr: appmgr::Settings {
-            admin_token: Some(admin_token.clone()),
-            admin_hosts,
-            empty_world_linger: options.worlds.linger,
-            ..Default::default()
-        },
-    };
-    let cluster = LocalCluster::start_equipped(parts, for_browsers).await?;
-    let assets = game.assets_in(options.folder.assets.as_deref());
-    let memory_file = data.file(script_watch::MEMORY_FILE);
-    ScriptWatch::start(cluster.appmgr.node(), assets, maps, memory_file).await;
-
-    let url = http.url.clone();
-    let routes = discovery::share_with(origins, cluster.appmgr.http());
-    let readiness = http.serve(pages.behind(routes), surroundings.metrics);
+    let server = Standalone::start(Plan::new(game, options)?).await?;
+    let url = &server.url;
     if json {
-        output::line(json!({ "event": "ready", "node": cluster.appmgr.node().id(), "url": url }))?;
+        output::line(json!({ "event": "ready", "node": server.node(), "url": url }))?;
     } else {
-        output::line(welcome(&game.name, &url, &admin_token))?;
+        output::line(welcome(&game.name, url, &server.admin_token))?;
     }
 
     signals.next().await;
     info!("saving everything, then stopping");
-    readiness.set(false);
     tokio::select! {
         biased;
-        stopped = cluster.shut_down() => stopped,
+        stopped = server.shut_down() => stopped,
         () = signals.next() => bail!("stopped before everything was saved; the worlds will start from their last commits"),
     }
 }

@@ -23,6 +23,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 /// A bound HTTP address.
 pub(super) struct Http {
     listener: TcpListener,
+    pub address: SocketAddr,
     pub url: String,
 }
 
@@ -89,7 +90,11 @@ impl Http {
             None if bound.ip().is_unspecified() => format!("http://localhost:{}", bound.port()),
             None => format!("http://{bound}"),
         };
-        Ok(Self { listener, url })
+        Ok(Self {
+            listener,
+            address: bound,
+            url,
+        })
     }
 
     /// Serves `routes`, the probes and the metrics until the process ends. It starts out ready.

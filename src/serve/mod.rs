@@ -1,16 +1,19 @@
 //! Wires roles to the outside: sockets, signals, HTTP and the data folder.
 
+mod announcer;
 mod browsers;
 mod certificate_files;
 mod data_folder;
 pub(crate) mod dev;
 mod flags;
+pub(crate) mod host;
 mod http;
 pub(crate) mod local;
 mod pages;
 pub(crate) mod roles;
 mod script_watch;
 mod signals;
+pub(crate) mod standalone;
 
 use std::time::Duration;
 

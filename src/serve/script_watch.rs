@@ -28,7 +28,8 @@ pub(super) struct ScriptWatch {
     assets: Assets,
     maps: MapList,
     caller: Caller,
-    memory_file: PathBuf,
+    /// None with a store that is lost as well.
+    memory_file: Option<PathBuf>,
     /// The files that the spaces started with.
     in_catalog: Vec<String>,
     /// What the worlds were last told of.
@@ -37,8 +38,8 @@ pub(super) struct ScriptWatch {
 
 impl ScriptWatch {
     /// Returns once the worlds are to run the files as they are now, and goes on watching.
-    pub async fn start(node: &Node, assets: Assets, maps: MapList, memory_file: PathBuf) {
-        let remembered = fs::read(&memory_file).ok();
+    pub async fn start(node: &Node, assets: Assets, maps: MapList, memory_file: Option<PathBuf>) {
+        let remembered = memory_file.as_ref().and_then(|file| fs::read(file).ok());
         let followed = remembered.and_then(|json| serde_json::from_slice(&json).ok());
         let files = ScriptFile::list(&assets).into_iter();
         let mut watch = Self {
@@ -194,10 +195,13 @@ impl ScriptWatch {
             }
         }
         self.followed.insert(name, text);
+        let Some(file) = &self.memory_file else {
+            return;
+        };
         let written = serde_json::to_vec(&self.followed)
             .map_err(std::io::Error::from)
-            .and_then(|json| fs::write(&self.memory_file, json))
-            .with_context(|| format!("cannot write {}", self.memory_file.display()));
+            .and_then(|json| fs::write(file, json))
+            .with_context(|| format!("cannot write {}", file.display()));
         if let Err(error) = written {
             warn!("{error:#}");
         }

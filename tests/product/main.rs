@@ -16,6 +16,7 @@ mod bad_links;
 mod determinism;
 mod fencing;
 mod ghosts;
+mod hosting;
 mod hot_plugins;
 mod inspection;
 mod lobby;

@@ -1,0 +1,186 @@
+//! A whole server in one process, on real sockets: what `dev` and a library host both run.
+
+use std::{num::NonZero, sync::Arc};
+
+use anyhow::{Context, ensure};
+use evershard_client::lan::Announcement;
+use evershard_coordinator::{
+    appmgr,
+    dbmgr::{MemoryStore, SqliteStore, Store},
+};
+use evershard_gateway::{game, login};
+use evershard_shared::{
+    assets::Assets,
+    discovery,
+    ids::NodeId,
+    node::{ClusterSecret, Node, Surroundings},
+    proto::PROTOCOL_VERSION,
+    quic::{Server, SystemSockets},
+};
+use evershard_space::{Blueprint, TickPool};
+use tracing::{info, warn};
+
+use super::{
+    announcer::{Announcer, lan_address},
+    browsers::renew_certificates,
+    data_folder::{DataFolder, new_secret},
+    host::HostOptions,
+    http::{Http, Readiness},
+    local::{LocalCluster, LocalParts},
+    pages::Pages,
+    script_watch::{self, ScriptWatch},
+};
+use crate::Game;
+
+pub(crate) const DATABASE_FILE: &str = "evershard.db";
+const ADMIN_TOKEN_FILE: &str = "admin-token";
+
+/// All that starting needs, free of the [`Game`] that it came from.
+pub(super) struct Plan {
+    options: HostOptions,
+    blueprint: Blueprint,
+    assets: Assets,
+    pages: Pages,
+    announcement: Option<Announcement>,
+}
+
+impl Plan {
+    pub fn new(game: &Game, mut options: HostOptions) -> anyhow::Result<Self> {
+        ensure!(options.spaces > 0, "a host needs at least one space");
+        if options.lan {
+            for address in [&mut options.http, &mut options.listen] {
+                if address.ip().is_loopback() {
+                    address.set_ip(lan_address()?);
+                }
+            }
+        }
+        let gateways = options.listen.ip();
+        let sends_to_loopback =
+            options.advertise.is_none() && (gateways.is_loopback() || gateways.is_unspecified());
+        ensure!(
+            options.announce.is_none() || options.http.ip().is_loopback() || !sends_to_loopback,
+            "those who found this host could not reach its gateways at {gateways}: \
+             listen on an address of the network, or give --advertise"
+        );
+        let blueprint = Blueprint {
+            grace: options.grace,
+            ..game.blueprint(options.assets.as_deref())?
+        };
+        (blueprint.maps.warnings().iter()).for_each(|warning| warn!("{warning}"));
+        Ok(Self {
+            blueprint,
+            assets: game.assets_in(options.assets.as_deref()),
+            pages: Pages::new(game.page.as_ref())?,
+            announcement: options.announce.clone().map(|name| Announcement {
+                evershard: PROTOCOL_VERSION,
+                name,
+                game: game.name.clone(),
+                version: game.version.clone(),
+                port: 0,
+                players: 0,
+            }),
+            options,
+        })
+    }
+}
+
+/// The running server. Its HTTP side, and whatever a failed start began, end with the runtime.
+pub(super) struct Standalone {
+    pub url: String,
+    pub admin_token: String,
+    cluster: LocalCluster,
+    readiness: Readiness,
+    _data: Option<DataFolder>,
+}
+
+impl Standalone {
+    /// Returns once a client can log in.
+    pub async fn start(plan: Plan) -> anyhow::Result<Self> {
+        let options = plan.options;
+        let data = options.data.as_deref().map(DataFolder::open).transpose()?;
+        let http = Http::bind(options.http, options.advertise.as_deref()).await?;
+        let announcer = match plan.announcement {
+            Some(said) => {
+                let port = http.address.port();
+                let said = Announcement { port, ..said };
+                Some(Announcer::bind(said, http.address.ip(), options.announce_to).await?)
+            }
+            None => None,
+        };
+        let admin_token = match (options.admin_token, &data) {
+            (Some(token), _) => token,
+            (None, Some(data)) => data.secret(ADMIN_TOKEN_FILE).inspect(|_| {
+                let file = data.file(ADMIN_TOKEN_FILE);
+                info!("the admin token is in {}", file.display());
+            })?,
+            (None, None) => new_secret(),
+        };
+        let (secret, store): (_, Arc<dyn Store>) = match &data {
+            Some(data) => (
+                data.secret("cluster-secret")?,
+                Arc::new(SqliteStore::open(data.file(DATABASE_FILE)).await?),
+            ),
+            None => (new_secret(), Arc::new(MemoryStore::default())),
+        };
+        let surroundings = Surroundings::in_process(ClusterSecret::new(secret.as_bytes()));
+        let maps = plan.blueprint.maps.list().clone();
+        let origins = options.origins.and_own(&http.url, options.listen);
+        let for_browsers = |node: &Node, role, server: Server| {
+            renew_certificates(node, &server)?;
+            let server = server.allowing(origins.clone());
+            (options.fallback.of(role)?).apply(server, options.listen.port() == 0, None)
+        };
+        let parts = LocalParts {
+            surroundings: surroundings.clone(),
+            sockets: Arc::new(SystemSockets),
+            store,
+            pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))
+                .context("cannot start the tick threads")?,
+            blueprint: plan.blueprint,
+            spaces: options.spaces.into(),
+            listen: options.listen,
+            login: login::Settings {
+                advertise: options.advertise.clone(),
+                ..Default::default()
+            },
+            game: game::Settings {
+                advertise: options.advertise,
+                ..Default::default()
+            },
+            appmgr: appmgr::Settings {
+                admin_token: Some(admin_token.clone()),
+                admin_hosts: options.admin_hosts,
+                empty_world_linger: options.linger,
+                ..Default::default()
+            },
+        };
+        let cluster = LocalCluster::start_equipped(parts, for_browsers).await?;
+        let appmgr = cluster.appmgr.node();
+        let memory_file = (data.as_ref()).map(|data| data.file(script_watch::MEMORY_FILE));
+        ScriptWatch::start(appmgr, plan.assets, maps, memory_file).await;
+
+        let url = http.url.clone();
+        let routes = discovery::share_with(origins, cluster.appmgr.http());
+        let readiness = http.serve(plan.pages.behind(routes), surroundings.metrics);
+        if let Some(announcer) = announcer {
+            announcer.start(appmgr);
+        }
+        Ok(Self {
+            url,
+            admin_token,
+            cluster,
+            readiness,
+            _data: data,
+        })
+    }
+
+    pub fn node(&self) -> NodeId {
+        self.cluster.appmgr.node().id()
+    }
+
+    /// Saves everything, tells the clients, and stops.
+    pub async fn shut_down(self) -> anyhow::Result<()> {
+        self.readiness.set(false);
+        self.cluster.shut_down().await
+    }
+}

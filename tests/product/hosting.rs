@@ -1,0 +1,217 @@
+//! A host inside the test's own process, and finding it. Every packet stays on loopback.
+
+use std::{
+    net::{SocketAddr, TcpListener, UdpSocket},
+    time::Duration,
+};
+
+use evershard::{
+    Game, Host, HostOptions,
+    client::{
+        Account, Client, CloseReason, Connector, Point,
+        lan::{Browser, FoundHost},
+    },
+};
+use serde_json::json;
+use tokio::time::timeout;
+
+use crate::support::{PATIENCE, Server, dev, evershard, run, wait_for};
+
+async fn host(options: HostOptions) -> Host {
+    let game = Game::new("ships").version("1.2");
+    game.host(options).await.unwrap()
+}
+
+async fn play(url: &str) -> Client {
+    let account = Account::named("ada", "correct horse").register_if_missing();
+    let connector = Connector::new(url).unwrap();
+    connector.play(account, None).await.unwrap()
+}
+
+fn browser() -> Browser {
+    Browser::at("127.0.0.1:0".parse().unwrap()).unwrap()
+}
+
+async fn hear(browser: &mut Browser, wanted: impl Fn(&FoundHost) -> bool) -> FoundHost {
+    let heard = timeout(PATIENCE, async {
+        loop {
+            let host = browser.next().await.unwrap();
+            if wanted(&host) {
+                return host;
+            }
+        }
+    });
+    heard.await.expect("the host is heard")
+}
+
+#[tokio::test]
+async fn a_stopped_host_tells_its_players_and_the_next_finds_them_saved() {
+    let data = tempfile::tempdir().unwrap();
+    let options = HostOptions::new().data(data.path());
+    let first = host(options.clone()).await;
+    let token = first.admin_token().to_owned();
+    let ada = play(first.url()).await;
+    let spot = Point::new(1.5, 0.5);
+    let is_there = |view: &evershard::client::View| {
+        (view.me().and_then(|me| me.pose())).is_some_and(|pose| pose.point() == spot)
+    };
+    ada.move_to(spot).unwrap();
+    ada.wait_until(is_there).await.unwrap();
+
+    first.stop().await.unwrap();
+
+    assert_eq!(ada.closed().await.reason, CloseReason::ShuttingDown);
+    let second = host(options).await;
+    assert_eq!(second.admin_token(), token);
+    assert!(play(second.url()).await.view(is_there));
+    second.stop().await.unwrap();
+}
+
+#[tokio::test]
+async fn the_admin_token_opens_the_admin_api() {
+    let host = host(HostOptions::new().spaces(2)).await;
+    let ctl = |token| {
+        run(evershard(&["--json", "ctl", host.url(), "nodes"]).env("EVERSHARD_ADMIN_TOKEN", token))
+    };
+
+    assert_eq!(ctl(host.admin_token()).json().as_array().unwrap().len(), 6);
+    ctl("another").assert_failed_with("token");
+    assert!(!format!("{host:?}").contains(host.admin_token()));
+}
+
+#[tokio::test]
+async fn neither_a_failed_start_nor_a_stopped_host_keeps_a_port_or_the_folder() {
+    // No other test uses this address, and the system hands out no port as low.
+    let address = |port| SocketAddr::from(([127, 0, 7, 1], port));
+    let first = 10_000 + (std::process::id() % 3000) as u16 * 3;
+    let data = tempfile::tempdir().unwrap();
+    let options = (HostOptions::new().data(data.path()))
+        .address(address(0).ip())
+        .port(first);
+    let in_the_way = UdpSocket::bind(address(first + 2)).unwrap();
+
+    let error = Game::new("ships").host(options.clone()).await.unwrap_err();
+    let cause = format!("cannot listen on UDP {}", address(first + 2));
+    assert!(error.to_string().contains(&cause), "{error}");
+
+    drop(in_the_way);
+    let host = host(options).await;
+    assert_eq!(host.url(), format!("http://{}", address(first)));
+    play(host.url()).await.log_out().await.unwrap();
+    host.stop().await.unwrap();
+    for port in first..first + 3 {
+        UdpSocket::bind(address(port)).unwrap();
+        TcpListener::bind(address(port)).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_dropped_host_stops_too() {
+    let host = host(HostOptions::new()).await;
+    let ada = play(host.url()).await;
+
+    drop(host);
+
+    assert_eq!(ada.closed().await.reason, CloseReason::ShuttingDown);
+}
+
+#[tokio::test]
+async fn an_announced_host_is_found_joined_and_no_longer_listed_once_it_stops() {
+    let mut browser = browser();
+    let options = HostOptions::new().announce_to(browser.address().unwrap());
+    let _unannounced = host(options.clone()).await;
+    let den = host(options.announce("Ada's den")).await;
+
+    let found = hear(&mut browser, |_| true).await;
+    let said = [&*found.name, &found.game, &found.version, &found.url];
+    assert_eq!(said, ["Ada's den", "ships", "1.2", den.url()]);
+    assert_eq!((found.players, found.compatible), (0, true));
+    let _ada = play(&found.url).await;
+    hear(&mut browser, |host| host.players == 1).await;
+
+    den.stop().await.unwrap();
+    assert_eq!(browser.collect(Duration::from_secs(1)).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_browser_passes_over_rubbish_and_answers_nothing() {
+    let mut browser = browser();
+    let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
+    sender.connect(browser.address().unwrap()).unwrap();
+    let said = |name: &str| {
+        json!({ "evershard": 1, "name": name, "game": "g", "version": "1", "port": 9, "players": 0 })
+            .to_string()
+    };
+    let padded = said("long") + &" ".repeat(5000);
+    for packet in [
+        "",
+        "{",
+        &"[".repeat(1000),
+        &padded,
+        &said("\n"),
+        &said("ok"),
+    ] {
+        sender.send(packet.as_bytes()).unwrap();
+    }
+
+    assert_eq!(hear(&mut browser, |_| true).await.name, "ok");
+
+    sender.set_nonblocking(true).unwrap();
+    assert!(sender.recv(&mut [0]).is_err());
+}
+
+#[tokio::test]
+async fn a_host_answers_no_packet_at_the_port_that_it_announces_from() {
+    let listener = UdpSocket::bind("127.0.0.1:0").unwrap();
+    listener.set_read_timeout(Some(PATIENCE)).unwrap();
+    let options = HostOptions::new().announce_to(listener.local_addr().unwrap());
+    let _host = host(options.announce("den")).await;
+    let mut packet = [0; 1024];
+    let (length, announcer) = listener.recv_from(&mut packet).unwrap();
+
+    let asker = UdpSocket::bind("127.0.0.1:0").unwrap();
+    asker.send_to(&packet[..length], announcer).unwrap();
+
+    (0..2).for_each(|_| _ = listener.recv(&mut packet).unwrap());
+    asker.set_nonblocking(true).unwrap();
+    assert!(asker.recv(&mut packet).is_err());
+}
+
+#[tokio::test]
+async fn bad_options_are_named() {
+    let options = HostOptions::new().announce_to(browser().address().unwrap());
+    let other_family = options.clone().announce_to("[::1]:9".parse().unwrap());
+    for (options, cause) in [
+        (options.clone().spaces(0), "at least one space"),
+        (options.clone().assets("nowhere"), "nowhere"),
+        (options.announce("n".repeat(65)), "1 to 64 bytes"),
+        (other_family.announce("den"), "cannot announce itself"),
+    ] {
+        let error = Game::new("ships").host(options).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn discover_lists_a_dev_that_announces_itself() {
+    // Holding the port at one loopback address keeps it free at another.
+    let reserved = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let address = format!("127.0.7.2:{}", reserved.local_addr().unwrap().port());
+    let discover = || evershard(&["discover", "--listen", &address, "--seconds", "0.6"]);
+    assert_eq!(run(discover().arg("--json")).json(), json!([]));
+
+    let data = tempfile::tempdir().unwrap();
+    let flags = ["--announce", "Ada's den", "--announce-to", &address];
+    let server = Server::start(dev(data.path()).args(flags));
+
+    let listed = wait_for("the host", || {
+        run(discover().arg("--json")).json().get(0).cloned()
+    });
+    let expected = json!({
+        "url": server.url, "name": "Ada's den", "game": "evershard",
+        "version": env!("CARGO_PKG_VERSION"), "players": 0, "compatible": true,
+    });
+    assert_eq!(listed, expected);
+    let row = wait_for("its row", || run(&mut discover()).stdout.get(1).cloned());
+    assert!(row.starts_with(&server.url) && row.ends_with("Ada's den"));
+}
