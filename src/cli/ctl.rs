@@ -281,8 +281,9 @@ async fn plugin(
             (Method::DELETE, name, None)
         }
         PluginAction::Load { file } => {
-            let source =
-                std::fs::read_to_string(&file).with_context(|| file.display().to_string())?;
+            let source = (std::fs::read(&file).map_err(|error| error.to_string()))
+                .and_then(|bytes| evershard_space::ScriptFile::decode(&bytes))
+                .map_err(|reason| anyhow::anyhow!("{}: {reason}", file.display()))?;
             let name = file
                 .file_stem()
                 .with_context(|| format!("{} is not a file", file.display()))?;

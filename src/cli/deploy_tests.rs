@@ -9,7 +9,7 @@ const COMPOSE: &str = include_str!("../../deploy/compose.yaml");
 const KUBERNETES: &str = include_str!("../../deploy/kubernetes.yaml");
 
 fn command() -> Command {
-    settings::apply(Cli::command(), SERVERS, toml::Table::new()).unwrap()
+    settings::apply(Cli::command(), SERVERS, &settings::File::default()).unwrap()
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn parse(game: &Game) -> anyhow::Result<Cli> {
     let command = settings::apply(
         Cli::command().name(&game.name).version(&game.version),
         SERVERS,
-        settings::read_file()?,
+        &settings::File::read()?,
     )?;
     Ok(Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()))
 }

@@ -86,7 +86,12 @@ impl ScriptWatch {
         let mut texts: Texts = (self.followed.keys().map(|name| (name.clone(), None))).collect();
         for file in ScriptFile::list(&self.assets) {
             match self.assets.read(&file.path) {
-                Ok(bytes) => texts.insert(file.name, Some(String::from_utf8_lossy(&bytes).into())),
+                Ok(bytes) => {
+                    // One that cannot be decoded is a change too, which is refused and reported.
+                    let text = ScriptFile::decode(&bytes);
+                    let text = text.unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+                    texts.insert(file.name, Some(text))
+                }
                 Err(_) => texts.remove(&file.name),
             };
         }
@@ -96,7 +101,7 @@ impl ScriptWatch {
 
     /// Does what `ctl plugin load` or `remove` does, on the maps that would run the file.
     async fn follow(&self, name: &str, source: Option<&str>) -> anyhow::Result<()> {
-        // The next start would refuse a file that is not UTF-8.
+        // The next start would refuse a file that cannot be decoded.
         for file in ScriptFile::list(&self.assets) {
             if file.name == name {
                 file.read(&self.assets).map_err(anyhow::Error::msg)?;

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::AssetError;
+use crate::names;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -14,6 +15,9 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 ///
 /// Paths are relative to the top, with slashes or backslashes. They are the game's own and may lead
 /// out of a folder with `..`, so never pass one that a client chose.
+///
+/// A path that names no file exactly may differ from one in letter case or Unicode form, so that
+/// what loads on Windows or macOS also loads on Linux.
 #[derive(Clone)]
 pub struct Assets(Arc<Source>);
 
@@ -48,12 +52,15 @@ impl Assets {
     pub fn read(&self, relative_path: &str) -> Result<Cow<'static, [u8]>, AssetError> {
         let file = normalise(relative_path);
         match &*self.0 {
-            Source::Embedded(files) => match files.get(&file) {
-                Some(bytes) => Ok(Cow::Borrowed(bytes)),
-                None => Err(AssetError::Missing { file }),
-            },
+            Source::Embedded(files) => {
+                let found = match files.get(&file) {
+                    Some(bytes) => Some(bytes),
+                    None => lookalike(&file, files.keys().cloned())?.map(|path| &files[&path]),
+                };
+                (found.map(|&bytes| Cow::Borrowed(bytes))).ok_or(AssetError::Missing { file })
+            }
             Source::Folder(root) => {
-                let path = root.join(file);
+                let path = locate(root, &file)?;
                 read_file(&path).map(Cow::Owned).map_err(|error| {
                     let file = path.display().to_string();
                     match error.kind() {
@@ -76,14 +83,20 @@ impl Assets {
             prefix.push('/');
         }
         match &*self.0 {
-            Source::Embedded(files) => files
-                .keys()
-                .filter(|path| path.starts_with(&prefix))
-                .cloned()
-                .collect(),
+            Source::Embedded(files) => {
+                let depth = prefix.matches('/').count();
+                let within = files.keys().filter_map(|path| {
+                    let rest = path.splitn(depth + 1, '/').nth(depth)?;
+                    let folder = &path[..path.len() - rest.len()];
+                    (names::key(folder) == names::key(&prefix)).then(|| format!("{prefix}{rest}"))
+                });
+                within.collect()
+            }
             Source::Folder(root) => {
                 let mut paths = Vec::new();
-                list_folder(root, &prefix, &mut paths);
+                if let Ok(folder) = locate(root, &prefix) {
+                    list_folder(&folder, &prefix, &mut paths);
+                }
                 paths.sort();
                 paths
             }
@@ -98,6 +111,45 @@ impl fmt::Debug for Assets {
             Source::Embedded(files) => write!(f, "Assets({} embedded files)", files.len()),
         }
     }
+}
+
+/// Where `file` is under `root`, or else where it would be.
+fn locate(root: &Path, file: &str) -> Result<PathBuf, AssetError> {
+    let exact = root.join(file);
+    if exact.exists() {
+        return Ok(exact);
+    }
+    let mut path = root.to_owned();
+    for part in Path::new(file) {
+        if path.join(part).exists() {
+            path.push(part);
+            continue;
+        }
+        let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        match lookalike(&part.to_string_lossy(), names)? {
+            Some(name) => path.push(name),
+            None => return Ok(exact),
+        }
+    }
+    Ok(path)
+}
+
+/// The one of `names` that differs from `wanted` only in letter case or Unicode form.
+fn lookalike(
+    wanted: &str,
+    names: impl Iterator<Item = String>,
+) -> Result<Option<String>, AssetError> {
+    let key = names::key(wanted);
+    let mut alike: Vec<String> = names.filter(|name| names::key(name) == key).collect();
+    if alike.len() < 2 {
+        return Ok(alike.pop());
+    }
+    alike.sort();
+    Err(AssetError::File {
+        file: wanted.into(),
+        reason: format!("it is ambiguous: it could be {}", alike.join(" or ")),
+    })
 }
 
 fn read_file(path: &Path) -> io::Result<Vec<u8>> {
@@ -115,15 +167,11 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Links to folders are not followed, since they can form a loop.
-fn list_folder(root: &Path, prefix: &str, paths: &mut Vec<String>) {
-    for entry in fs::read_dir(root.join(prefix))
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
+fn list_folder(folder: &Path, prefix: &str, paths: &mut Vec<String>) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = format!("{prefix}{}", entry.file_name().to_string_lossy());
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            list_folder(root, &format!("{path}/"), paths);
+            list_folder(&entry.path(), &format!("{path}/"), paths);
         } else if entry.path().is_file() {
             paths.push(path);
         }

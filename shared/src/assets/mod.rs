@@ -5,10 +5,12 @@ mod map_list;
 mod sheet;
 #[cfg(test)]
 mod tests;
+mod text;
 mod worlds_csv;
 
 pub use files::Assets;
 pub use map_list::{MapKind, MapList, MapRow};
+pub use text::{NotText, decode_text};
 
 /// Why an asset cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

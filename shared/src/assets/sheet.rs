@@ -1,6 +1,12 @@
 //! Turns a file that a spreadsheet saved into rows of cells, whatever its encoding and separator.
 
+use super::decode_text;
+
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+/// Room for a spreadsheet that saves all of its million rows, though they are empty.
+const MAX_SHEET_BYTES: usize = 16 << 20;
+/// Put after the text, where it is a row of its own unless a quote was left open.
+const END: &str = "\0";
 
 /// A row that has something in it.
 pub(super) struct Row {
@@ -18,7 +24,14 @@ pub(super) struct Sheet {
 impl Sheet {
     /// The header is the first row that has every `required` column under one of the separators.
     pub fn parse(bytes: &[u8], required: &[&str]) -> Result<Self, String> {
-        let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+        if let [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] = bytes {
+            return Err("it is a workbook, not CSV text; save it as \"CSV UTF-8\"".into());
+        }
+        if bytes.len() > MAX_SHEET_BYTES {
+            return Err(format!("larger than {} MiB", MAX_SHEET_BYTES >> 20));
+        }
+        let text = decode_text(bytes).map_err(|error| error.to_string())?;
+        let text = format!("{text}\n{END}");
         // The first missing column of the row that comes nearest to being a header.
         let mut nearest_miss = None;
         for separator in SEPARATORS {
@@ -27,10 +40,7 @@ impl Sheet {
                 header.cells = header.cells.iter().map(|cell| keyword(cell)).collect();
                 let has = |column: &&str| header.cells.iter().any(|cell| cell == column);
                 let Some(missing) = required.iter().find(|column| !has(column)) else {
-                    return Ok(Self {
-                        header,
-                        rows: rows.collect(),
-                    });
+                    return Self::closed(header, rows.collect());
                 };
                 if required.iter().any(has) {
                     nearest_miss.get_or_insert((header.number, missing));
@@ -44,6 +54,17 @@ impl Sheet {
                 required.join("` and `")
             ),
         })
+    }
+
+    /// Takes off the [`END`]. An open quote would silently swallow the rows after it.
+    fn closed(header: Row, mut rows: Vec<Row>) -> Result<Self, String> {
+        match rows.pop() {
+            Some(last) if last.cells == [END] => Ok(Self { header, rows }),
+            last => Err(format!(
+                "row {} has a quote that is never closed",
+                last.unwrap_or(header).number
+            )),
+        }
     }
 }
 
@@ -89,38 +110,4 @@ fn unpad(cell: &str) -> &str {
         Some(quoted) if cell.starts_with(' ') => quoted.trim(),
         _ => trimmed,
     }
-}
-
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    const ADVICE: &str = "save it as \"CSV UTF-8\"";
-    let text = match bytes {
-        [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
-            return Err(format!("it is a workbook, not CSV text; {ADVICE}"));
-        }
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => decode_utf16(bytes, u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => decode_utf16(bytes, u16::from_be_bytes),
-        _ => Some(
-            str::from_utf8(bytes)
-                .map_err(|error| {
-                    let valid = &bytes[..error.valid_up_to()];
-                    let line = valid.split(|&byte| byte == b'\n').count();
-                    format!(
-                        "line {line} is in an unknown encoding, neither UTF-8 nor UTF-16; {ADVICE}"
-                    )
-                })?
-                .to_owned(),
-        ),
-    };
-    text.filter(|text| !text.contains('\0'))
-        .map(|text| text.trim_start_matches('\u{FEFF}').to_owned())
-        .ok_or_else(|| format!("it is in an unknown encoding, neither UTF-8 nor UTF-16; {ADVICE}"))
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks() else {
-        return None;
-    };
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .map(Result::ok)
-        .collect()
 }

@@ -98,7 +98,7 @@ impl Cells<'_> {
             let names = names.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
             names
                 .filter(|name| !name.is_empty())
-                .map(str::to_owned)
+                .map(str::to_lowercase)
                 .collect()
         });
         Ok(row)
@@ -141,7 +141,9 @@ fn parse_flag(text: &str) -> Result<bool, &'static str> {
 }
 
 fn parse_coordinate(text: &str) -> Result<f32, &'static str> {
-    if text.contains(',') && looks_grouped(text) {
+    // Some locales write a true minus sign.
+    let text = text.replace('\u{2212}', "-");
+    if text.contains(',') && looks_grouped(&text) {
         return Err(
             "is ambiguous: the comma may mark thousands or decimals; write it without, or with a point",
         );

@@ -1,8 +1,11 @@
-use evershard_shared::assets::Assets;
+use evershard_shared::assets::{Assets, decode_text};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{FILE_VERSION, engine};
 use crate::PluginSpec;
+
+/// As for a script that is stored, which `dev` makes of a file when it changes.
+const MAX_SCRIPT_BYTES: usize = 256 << 10;
 
 /// A `.luau` file directly in the assets' `scripts` folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +33,18 @@ impl ScriptFile {
     /// Its text.
     pub fn read(&self, assets: &Assets) -> Result<String, String> {
         let bytes = assets.read(&self.path).map_err(|error| error.to_string())?;
-        String::from_utf8(bytes.into_owned()).map_err(|_| format!("{} is not UTF-8", self.path))
+        Self::decode(&bytes).map_err(|reason| format!("{}: {reason}", self.path))
+    }
+
+    /// The text of a script that an editor saved as these bytes.
+    pub fn decode(bytes: &[u8]) -> Result<String, String> {
+        let source = decode_text(bytes).map_err(|error| error.to_string())?;
+        match source.len() {
+            0..=MAX_SCRIPT_BYTES => Ok(source.into_owned()),
+            size => Err(format!(
+                "the script has {size} bytes, and the limit is {MAX_SCRIPT_BYTES}"
+            )),
+        }
     }
 
     /// Compiles it and tries its top level. The error has the file and line.

@@ -74,4 +74,6 @@ fn a_bad_setting_is_named() {
 
     fs::write(folder.path().join("evershard.toml"), "spcaes = 2").unwrap();
     run(dev().current_dir(&folder)).assert_failed_with("the nearest is `spaces`");
+    fs::write(folder.path().join("evershard.toml"), "[Dev]\nSpaces = 0").unwrap();
+    run(dev().current_dir(&folder)).assert_failed_with("evershard.toml: `Spaces`: ");
 }

@@ -21,6 +21,12 @@ fn paying(credits: u64) -> String {
     )
 }
 
+/// As Windows PowerShell's `>` writes it.
+fn from_windows(source: &str) -> Vec<u8> {
+    let text = format!("\u{feff}{}", source.replace('\n', "\r\n"));
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 #[track_caller]
 fn expect_credits(ada: &mut Terminal, credits: u64) {
     ada.state_when(&format!("{credits} credits"), |state| {
@@ -36,7 +42,7 @@ fn listed(dev: &Server) -> Value {
     row.cloned().unwrap_or_default()
 }
 
-fn load(dev: &Server, source: &str) -> Finished {
+fn load(dev: &Server, source: impl AsRef<[u8]>) -> Finished {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("Pay.luau");
     fs::write(&file, source).unwrap();
@@ -85,17 +91,17 @@ impl Project {
 fn a_script_is_loaded_versioned_rolled_back_and_kept_through_a_kill() {
     let (data, mut server) = start_dev();
     let mut ada = Terminal::join(&server.url, "ada");
-    let from_windows = format!("\u{feff}{}", paying(2).replace('\n', "\r\n"));
-    for (version, source) in [(1, paying(1)), (2, from_windows.clone())] {
+    for (version, source) in [(1, paying(1).into()), (2, from_windows(&paying(2)))] {
         let rows = load(&server, &source).json();
         assert_eq!(rows[0]["version"], version.to_string());
         expect_credits(&mut ada, version);
     }
 
     load(&server, "\u{feff}-- broken\r\n\r\nlocal = 1\r\n").assert_failed_with("pay.luau:3: ");
+    load(&server, b"\n-- caf\xe9").assert_failed_with("Pay.luau: line 2 is in an unknown encoding");
     assert_eq!(listed(&server)["version"], "2");
     let versions = server.ctl("plugin versions pay").json();
-    assert_eq!(column(&versions, "source"), [paying(1), from_windows]);
+    assert_eq!(column(&versions, "source"), [paying(1), paying(2)]);
 
     server.ctl("plugin rollback pay").json();
     expect_credits(&mut ada, 1);
@@ -123,7 +129,7 @@ fn a_failing_call_is_listed_but_is_no_refused_change() {
         ["running", "problem", "last_failure"].map(|key| &row[key]),
         [&json!(true), &Value::Null, &json!(failure)]
     );
-    let fixed = load(&server, &paying(1)).json();
+    let fixed = load(&server, paying(1)).json();
     assert_eq!(fixed[0]["last_failure"], Value::Null);
 }
 
@@ -139,13 +145,13 @@ fn dev_follows_a_file_as_it_is_saved_broken_and_deleted() {
     project.save("\nlocal = 1");
     server.process.log_line("pay.luau:2: ");
     project.save(b"-- caf\xe9");
-    server.process.log_line("is not UTF-8");
+    server.process.log_line("line 1 is in an unknown encoding");
     let row = listed(&server);
     assert!(row["version"] == "2" && row["running"] == true, "{row}");
 
     fs::remove_file(project.script()).unwrap();
     wait_for("it to go", || listed(&server).is_null().then_some(()));
-    project.save(paying(3));
+    project.save(from_windows(&paying(3)));
     expect_credits(&mut ada, 3);
 }
 
@@ -157,13 +163,15 @@ fn dev_catches_up_with_a_file_at_its_start_unless_an_operator_overruled_it() {
         let (server, mut ada) = project.play();
         expect_credits(&mut ada, 1);
         assert_eq!(listed(&server)["version"], "file");
-        load(&server, &paying(2)).json();
+        load(&server, paying(2)).json();
     }
     assert_eq!(listed(&project.play().0)["version"], "1");
 
     project.save("\nlocal = 1");
     run(&mut project.command()).assert_failed_with("pay.luau:2: ");
-    project.save(paying(3));
+    project.save("-".repeat((256 << 10) + 1));
+    run(&mut project.command()).assert_failed_with("pay.luau: the script has 262145 bytes");
+    project.save(from_windows(&paying(3)));
     {
         let (_server, mut ada) = project.play();
         expect_credits(&mut ada, 3);
