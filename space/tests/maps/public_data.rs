@@ -99,15 +99,12 @@ fn routes_through_a_thousand_rooms_are_no_longer_than_the_optimum() {
     check_routes("16room_000", if cfg!(debug_assertions) { 30 } else { 1 });
 }
 
-/// Loads a file of `tiled-xml` with `layer` renamed to be its collision layer.
-fn load_tiled(file: &str, layer: &str) -> Result<Maps, MapError> {
-    let source = Assets::folder(folder("tiled-xml"));
+/// Loads a file of a data set with `layer` renamed to be its collision layer.
+fn load_tiled(set: &str, file: &str, layer: &str) -> Result<Maps, MapError> {
+    let source = Assets::folder(folder(set));
     let files = source.list("").into_iter().map(|path| {
         let text = String::from_utf8(source.read(&path).unwrap().into()).unwrap();
-        (
-            path,
-            text.replace(&format!("name=\"{layer}\""), "name=\"collision\""),
-        )
+        (path, text.replace(&format!("\"{layer}\""), "\"collision\""))
     });
     let list = (
         "worlds.csv".to_owned(),
@@ -120,7 +117,7 @@ fn load_tiled(file: &str, layer: &str) -> Result<Maps, MapError> {
 #[ignore = "needs EVERSHARD_PUBLIC_DATA"]
 fn every_tiled_encoding_gives_the_same_walls() {
     let grid = |name: &str| {
-        load_tiled(&format!("tiled_{name}.tmx"), "Tile Layer 1")
+        load_tiled("tiled-xml", &format!("tiled_{name}.tmx"), "Tile Layer 1")
             .unwrap()
             .get("m")
             .unwrap()
@@ -149,7 +146,7 @@ fn every_tiled_example_loads_but_the_oblique_one() {
     files.retain(|file| file.ends_with(".tmx"));
     assert!(files.len() > 20);
     for file in files {
-        match load_tiled(&file, "Ground") {
+        match load_tiled("tiled-xml", &file, "Ground") {
             Ok(_) => assert_ne!(file, "tiled_oblique.tmx"),
             Err(error) => assert!(
                 error.to_string().contains("orientation is oblique"),
@@ -157,4 +154,53 @@ fn every_tiled_example_loads_but_the_oblique_one() {
             ),
         }
     }
+}
+
+#[test]
+#[ignore = "needs EVERSHARD_PUBLIC_DATA"]
+fn every_json_example_gives_what_its_xml_twin_does() {
+    let files = Assets::folder(folder("tiled-json")).list("");
+    let folders: Vec<&str> = (files.iter())
+        .filter_map(|file| file.strip_suffix("/map.json"))
+        .collect();
+    assert_eq!(folders.len(), 9);
+    let mut walls = 0;
+    for name in folders {
+        let load = |format| {
+            load_tiled(
+                "tiled-json",
+                &format!("{name}/map.{format}"),
+                "Tile Layer 1",
+            )
+        };
+        let (json, xml) = match (load("json"), load("tmx")) {
+            (Ok(json), Ok(xml)) => (json, xml),
+            // Some of the first layers are full, and a map needs a free tile.
+            (json, xml) => {
+                let hexagonal = name.ends_with("hexagonal");
+                let cause = if hexagonal {
+                    "is hexagonal"
+                } else {
+                    "no free tile"
+                };
+                for error in [json.unwrap_err(), xml.unwrap_err()] {
+                    assert!(error.to_string().contains(cause), "{name}: {error}");
+                }
+                continue;
+            }
+        };
+        let (json, xml) = (json.get("m").unwrap(), xml.get("m").unwrap());
+        assert_eq!(json.grid, xml.grid, "{name}");
+        walls += json.grid.blocked_count();
+        assert_eq!(json.objects.len(), xml.objects.len(), "{name}");
+        for (json, xml) in json.objects.iter().zip(&xml.objects) {
+            assert_eq!(
+                (&json.class, &json.properties),
+                (&xml.class, &xml.properties)
+            );
+            // XML has six digits.
+            assert!(json.area.centre().distance(xml.area.centre()) < 0.001);
+        }
+    }
+    assert!(walls > 0);
 }

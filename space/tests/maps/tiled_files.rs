@@ -4,6 +4,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use evershard_shared::terrain::Point;
 use evershard_space::maps::{Area, Map, MapError, Maps, Property};
 
+use crate::walls;
+
 const PLAIN: &str =
     r#"orientation="orthogonal" width="4" height="3" tilewidth="10" tileheight="10""#;
 const TILESET: &str = r#"<tileset name="t" tilewidth="10" tileheight="10"><image source="absent.png"/>
@@ -37,16 +39,6 @@ fn load(attributes: &str, body: &str) -> Map {
             .get("m")
             .unwrap(),
     )
-}
-
-fn walls(map: &Map) -> String {
-    let (width, height) = map.grid.size().unwrap();
-    let row = |j| {
-        (0..width as i32)
-            .map(|i| if map.grid.is_blocked(i, j) { '#' } else { '.' })
-            .collect::<String>()
-    };
-    (0..height as i32).map(row).collect::<Vec<_>>().join(" ")
 }
 
 fn cells(csv: &str) -> String {

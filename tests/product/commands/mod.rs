@@ -3,6 +3,7 @@
 mod assets;
 mod ctl;
 mod dev;
+mod edited_maps;
 mod new;
 mod play;
 mod replay;

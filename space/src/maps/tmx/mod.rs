@@ -1,10 +1,12 @@
-//! Reads a Tiled XML map.
+//! Reads a Tiled map.
 //!
-//! `outline` strips each file of what a server never looks at and decodes the collision cells within
-//! limits. The `tiled` crate reads the rest: layers, objects, templates and tilesets. This file then
-//! draws the walls and collects the objects.
+//! `json` turns a JSON file into XML. `outline` strips each file of what a server never looks at and
+//! decodes the collision cells within limits. The `tiled` crate reads the rest: layers, objects,
+//! templates and tilesets. This file then draws the walls and collects the objects.
 
+mod attributes;
 mod cells;
+mod json;
 mod objects;
 mod outline;
 mod properties;
@@ -16,7 +18,7 @@ use evershard_shared::{
     assets::Assets,
     terrain::{Grid, Point},
 };
-use tiled::{Layer, LayerType, Orientation};
+use tiled::{Layer, LayerType};
 
 use self::{cells::Block, shape::Projection, walls::Walls};
 use super::{MapObject, Portal};
@@ -43,15 +45,6 @@ impl Shift {
 /// An error is a message that starts with the layer or object at fault.
 pub(super) fn read(assets: &Assets, file: &str) -> Result<Drawing, String> {
     let (map, cells) = reader::load(assets, file)?;
-    if !matches!(
-        map.orientation,
-        Orientation::Orthogonal | Orientation::Isometric
-    ) {
-        return Err(format!(
-            "the orientation is {}; only orthogonal and isometric maps are supported",
-            map.orientation
-        ));
-    }
     if map.tile_width == 0 || map.tile_height == 0 {
         return Err("the tile width and height must be at least 1".into());
     }

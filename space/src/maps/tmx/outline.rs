@@ -1,22 +1,23 @@
 //! Cuts a Tiled file down to what a server needs.
 //!
 //! Left to itself the `tiled` crate decodes every decorative layer, decompresses without a limit,
-//! panics on short data, and refuses `<tile>` cells and older tilesets, all of which Tiled opens.
+//! makes room for as many tiles as a tileset claims, panics on short data, and refuses `<tile>`
+//! cells and older tilesets, all of which Tiled opens.
 
-use std::str::FromStr;
-
+use evershard_shared::assets::decode_text;
 use quick_xml::{
     Reader, Writer,
     events::{BytesStart, Event},
 };
 
 use super::{
+    attributes::{number, set, text, use_slashes},
     cells::{Block, Cells, Encoding},
-    is_collision,
+    is_collision, json,
 };
 
 /// The `tiled` crate recurses into groups and properties.
-const MAX_NESTING: usize = 64;
+pub(super) const MAX_NESTING: usize = 64;
 
 pub(super) struct Outline {
     pub pieces: Vec<Piece>,
@@ -49,14 +50,15 @@ struct Parser<'xml> {
 
 impl Outline {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
-        if !text
-            .trim_start_matches('\u{FEFF}')
-            .trim_start()
-            .starts_with('<')
-        {
-            return Err("it is not XML; save it from Tiled as .tmx, .tsx or .tx".into());
+        let text = decode_text(bytes).map_err(|error| error.to_string())?;
+        match text.trim_start().chars().next() {
+            Some('<') => Self::parse_xml(&text),
+            Some('{') => Self::parse_xml(&json::to_xml(&text)?),
+            _ => Err("it is neither XML nor JSON; save it from Tiled as .tmx or .tmj".into()),
         }
+    }
+
+    fn parse_xml(text: &str) -> Result<Self, String> {
         let mut parser = Parser {
             reader: Reader::from_str(text),
             outline: Outline {
@@ -94,19 +96,23 @@ impl<'xml> Parser<'xml> {
 
     fn open(&mut self, mut element: BytesStart<'xml>) -> Result<(), String> {
         let outer = self.scope.clone();
-        match element.name().as_ref() {
+        match element.local_name().as_ref() {
             b"image" | b"imagelayer" | b"wangsets" | b"animation" | b"editorsettings"
             | b"tileoffset" | b"transformations" => {
                 return self.skip(&element);
             }
             // The crate refuses a colour that is not set.
-            b"property"
+            b"property" | b"item"
                 if text(&element, "type") == "color" && text(&element, "value").is_empty() =>
             {
                 return self.skip(&element);
             }
             b"data" => return self.read_data(&element),
-            b"map" => self.is_infinite = text(&element, "infinite") == "1",
+            b"map" => {
+                check_orientation(&text(&element, "orientation"))?;
+                self.is_infinite = text(&element, "infinite") == "1";
+                set(&mut element, "version", "1");
+            }
             b"tileset" => {
                 if !text(&element, "firstgid").is_empty() {
                     self.outline
@@ -117,13 +123,11 @@ impl<'xml> Parser<'xml> {
                 if !text(&element, "source").is_empty() {
                     // The crate would take this element's end tag for the end of the map.
                     self.skip(&element)?;
+                    use_slashes(&mut element, "source");
                     return self.keep(Event::Empty(element));
                 }
-                for default in [("tilecount", "0"), ("columns", "1")] {
-                    if text(&element, default.0).is_empty() {
-                        element.push_attribute(default);
-                    }
-                }
+                set(&mut element, "tilecount", "0");
+                set(&mut element, "columns", "1");
             }
             b"group" | b"objectgroup" => self.enter_layer(&element),
             b"layer" => {
@@ -133,10 +137,7 @@ impl<'xml> Parser<'xml> {
                     self.outline.cells.collision_layers.push(Vec::new());
                 }
             }
-            b"object" if !outer.place.is_empty() => {
-                let object = object_place(&text(&element, "id"), &text(&element, "name"));
-                self.scope.place = format!("{}, {object}", outer.place);
-            }
+            b"object" => self.enter_object(&mut element),
             _ => {}
         }
         if self.outer_scopes.len() == MAX_NESTING {
@@ -150,6 +151,19 @@ impl<'xml> Parser<'xml> {
         let name = text(element, "name");
         self.scope.blocks |= is_collision(&name);
         self.scope.place = format!("layer {name:?}");
+    }
+
+    fn enter_object(&mut self, element: &mut BytesStart<'_>) {
+        if !self.scope.place.is_empty() {
+            let object = object_place(&text(element, "id"), &text(element, "name"));
+            self.scope.place = format!("{}, {object}", self.scope.place);
+        }
+        use_slashes(element, "template");
+        // Under Tiled 1.9's name, the crate would let a template's class win over the object's.
+        let class = text(element, "class");
+        if !class.is_empty() {
+            set(element, "type", &class);
+        }
     }
 
     fn read_data(&mut self, data: &BytesStart<'_>) -> Result<(), String> {
@@ -254,17 +268,12 @@ pub(super) fn object_place(id: &str, name: &str) -> String {
     }
 }
 
-/// Empty if the attribute is absent.
-fn text(element: &BytesStart<'_>, name: &str) -> String {
-    let attribute = element.try_get_attribute(name).ok().flatten();
-    attribute
-        .and_then(|attribute| Some(attribute.unescape_value().ok()?.into_owned()))
-        .unwrap_or_default()
-}
-
-fn number<T: FromStr>(element: &BytesStart<'_>, name: &str) -> Result<T, String> {
-    let value = text(element, name);
-    value
-        .parse()
-        .map_err(|_| format!("{name} must be a whole number in range, not {value:?}"))
+fn check_orientation(orientation: &str) -> Result<(), String> {
+    match orientation {
+        "orthogonal" | "isometric" => Ok(()),
+        "" => Err("the map states no orientation".into()),
+        other => Err(format!(
+            "the orientation is {other}; only orthogonal and isometric maps are supported"
+        )),
+    }
 }

@@ -1,0 +1,293 @@
+//! Rewrites a Tiled JSON file as the XML that Tiled would have saved, so that one reader serves both.
+//!
+//! Only what a server looks at is carried over. A value stays unparsed until it is wanted: as a
+//! tree, the cells of a large map would take many times the memory of its file.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use quick_xml::escape::escape;
+use serde_json::value::RawValue;
+
+use super::outline::{MAX_NESTING, object_place};
+
+type Result<T = ()> = std::result::Result<T, String>;
+
+const MAP: &str = "orientation width height tilewidth tileheight";
+const TILESET: &str = "firstgid source tilewidth tileheight objectalignment";
+const LAYER: &str = "name width height offsetx offsety";
+const OBJECT: &str = "id gid name type class template x y width height rotation";
+
+/// Takes a map, a tileset or a template.
+pub(super) fn to_xml(text: &str) -> Result<String> {
+    let root = Node(serde_json::from_str(text).map_err(|error| format!("bad JSON: {error}"))?);
+    let mut xml = Xml::default();
+    // Older files do not say which they are.
+    if root.has("layers") {
+        xml.map(&root)?;
+    } else if let Some(object) = root.node("object")? {
+        xml.element("template", [], |xml| {
+            if let Some(tileset) = root.node("tileset")? {
+                xml.tileset(&tileset)?;
+            }
+            xml.object(&object)
+        })?;
+    } else if root.has("tilewidth") {
+        xml.tileset(&root)?;
+    } else {
+        return Err("it is JSON, but not a Tiled map, tileset or template".into());
+    }
+    Ok(xml.text)
+}
+
+/// A JSON object.
+struct Node<'json>(BTreeMap<String, &'json RawValue>);
+
+impl<'json> Node<'json> {
+    fn parse(value: &'json RawValue) -> Option<Self> {
+        serde_json::from_str(value.get()).ok().map(Self)
+    }
+
+    fn get(&self, key: &str) -> Option<&'json RawValue> {
+        (self.0.get(key).copied()).filter(|value| value.get() != "null")
+    }
+
+    fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    fn is(&self, key: &str) -> bool {
+        matches!(&*self.text(key), "true" | "1")
+    }
+
+    /// Whether it is an object, as older files have in place of some lists.
+    fn is_node(&self, key: &str) -> bool {
+        (self.get(key)).is_some_and(|value| value.get().starts_with('{'))
+    }
+
+    /// Empty if the key is absent.
+    fn text(&self, key: &str) -> Cow<'json, str> {
+        self.get(key).map(text).unwrap_or_default()
+    }
+
+    fn node(&self, key: &str) -> Result<Option<Self>> {
+        let parse = |value| Self::parse(value).ok_or_else(|| format!("`{key}` must be an object"));
+        self.get(key).map(parse).transpose()
+    }
+
+    /// Visits the objects of a list, if there is one.
+    fn each(&self, key: &str, mut visit: impl FnMut(&Self) -> Result) -> Result {
+        let wrong = || format!("`{key}` must be a list of objects");
+        let items = self.get(key).map_or(Some(Vec::new()), items);
+        (items.ok_or_else(wrong)?.into_iter())
+            .try_for_each(|item| visit(&Self::parse(item).ok_or_else(wrong)?))
+    }
+
+    /// Those of the space-separated `keys` that it has.
+    fn attributes(&self, keys: &'static str) -> impl Iterator<Item = Attribute<'json>> {
+        (keys.split(' ')).filter_map(|key| Some((key, text(self.get(key)?))))
+    }
+}
+
+/// A string's content, and anything else as it is written.
+fn text(value: &RawValue) -> Cow<'_, str> {
+    let written = value.get();
+    if written.starts_with('"') {
+        serde_json::from_str(written).map_or(written.into(), Cow::Owned::<str>)
+    } else {
+        // Some generators write every number with a point.
+        written.strip_suffix(".0").unwrap_or(written).into()
+    }
+}
+
+fn items(value: &RawValue) -> Option<Vec<&RawValue>> {
+    serde_json::from_str(value.get()).ok()
+}
+
+/// The type of a property that does not state one, as a member of a class does not.
+fn implied_type(value: &RawValue) -> &'static str {
+    match value.get().as_bytes().first() {
+        Some(b'{') => "class",
+        Some(b'[') => "list",
+        Some(b't' | b'f') => "bool",
+        Some(b'"') => "string",
+        _ if value.get().parse::<i32>().is_ok() => "int",
+        _ => "float",
+    }
+}
+
+type Attribute<'a> = (&'static str, Cow<'a, str>);
+
+#[derive(Default)]
+struct Xml {
+    text: String,
+    depth: usize,
+}
+
+impl Xml {
+    fn element<'a>(
+        &mut self,
+        name: &str,
+        attributes: impl IntoIterator<Item = Attribute<'a>>,
+        content: impl FnOnce(&mut Self) -> Result,
+    ) -> Result {
+        if self.depth == MAX_NESTING {
+            return Err(format!("it is nested more than {MAX_NESTING} deep"));
+        }
+        self.text.extend(["<", name]);
+        for (key, value) in attributes {
+            self.text.extend([" ", key, "=\"", &escape(&value), "\""]);
+        }
+        self.text.push('>');
+        self.depth += 1;
+        content(self)?;
+        self.depth -= 1;
+        self.text.extend(["</", name, ">"]);
+        Ok(())
+    }
+
+    fn map(&mut self, map: &Node<'_>) -> Result {
+        let infinite = map.is("infinite").then(|| ("infinite", "1".into()));
+        self.element("map", map.attributes(MAP).chain(infinite), |xml| {
+            map.each("tilesets", |tileset| xml.tileset(tileset))?;
+            map.each("layers", |layer| xml.layer(layer))
+        })
+    }
+
+    fn tileset(&mut self, tileset: &Node<'_>) -> Result {
+        self.element("tileset", tileset.attributes(TILESET), |xml| {
+            if !tileset.is_node("tiles") && !tileset.has("tileproperties") {
+                return tileset.each("tiles", |tile| {
+                    let attributes = tile.attributes("id type class");
+                    xml.element("tile", attributes, |xml| xml.properties(tile))
+                });
+            }
+            xml.tiles_by_id(tileset)
+        })
+    }
+
+    /// As Tiled saved them before version 1.2.
+    fn tiles_by_id(&mut self, tileset: &Node<'_>) -> Result {
+        let by_id = |key| Ok::<_, String>(tileset.node(key)?.unwrap_or(Node(BTreeMap::new())));
+        let (tiles, properties) = (by_id("tiles")?, by_id("tileproperties")?);
+        let others = properties.0.keys().filter(|id| !tiles.has(id));
+        for id in tiles.0.keys().chain(others) {
+            let class = tiles.node(id)?.map(|tile| ("type", tile.text("type")));
+            let attributes = class.into_iter().chain([("id", id.into())]);
+            self.element("tile", attributes, |xml| xml.members(properties.node(id)?))?;
+        }
+        Ok(())
+    }
+
+    fn layer(&mut self, layer: &Node<'_>) -> Result {
+        let attributes = layer.attributes(LAYER);
+        let written = match &*layer.text("type") {
+            // A layer within it names itself.
+            "group" => {
+                return self.element("group", attributes, |xml| {
+                    layer.each("layers", |layer| xml.layer(layer))
+                });
+            }
+            "tilelayer" => self.element("layer", attributes, |xml| xml.data(layer)),
+            "objectgroup" => self.element("objectgroup", attributes, |xml| {
+                layer.each("objects", |object| {
+                    xml.object(object).map_err(|reason| {
+                        let place = object_place(&object.text("id"), &object.text("name"));
+                        format!("{place}: {reason}")
+                    })
+                })
+            }),
+            "imagelayer" => Ok(()),
+            other => Err(format!("the type {other:?} is unknown")),
+        };
+        written.map_err(|reason| format!("layer {:?}: {reason}", layer.text("name")))
+    }
+
+    fn data(&mut self, layer: &Node<'_>) -> Result {
+        let encoding = layer.get("encoding").map_or("csv".into(), text);
+        let attributes = (layer.attributes("compression")).chain([("encoding", encoding)]);
+        self.element("data", attributes, |xml| {
+            xml.cells(layer)?;
+            layer.each("chunks", |chunk| {
+                let attributes = chunk.attributes("x y width height");
+                xml.element("chunk", attributes, |xml| xml.cells(chunk))
+            })
+        })
+    }
+
+    /// Without its brackets, a list of numbers is CSV.
+    fn cells(&mut self, block: &Node<'_>) -> Result {
+        let cells = block.text("data");
+        self.text += &escape(cells.trim_matches(['[', ']']));
+        Ok(())
+    }
+
+    fn object(&mut self, object: &Node<'_>) -> Result {
+        self.element("object", object.attributes(OBJECT), |xml| {
+            for shape in ["ellipse", "capsule", "point", "text"] {
+                if object.is(shape) || object.is_node(shape) {
+                    xml.element(shape, [], |_| Ok(()))?;
+                }
+            }
+            for shape in ["polygon", "polyline"] {
+                let mut points = Vec::new();
+                object.each(shape, |point| {
+                    points.push(format!("{},{}", point.text("x"), point.text("y")));
+                    Ok(())
+                })?;
+                if !points.is_empty() {
+                    xml.element(shape, [("points", points.join(" ").into())], |_| Ok(()))?;
+                }
+            }
+            xml.properties(object)
+        })
+    }
+
+    fn properties(&mut self, owner: &Node<'_>) -> Result {
+        if owner.is_node("properties") {
+            return self.members(owner.node("properties")?);
+        }
+        self.element("properties", [], |xml| {
+            owner.each("properties", |property| xml.described("property", property))
+        })
+    }
+
+    /// Properties as plain keys and values.
+    fn members(&mut self, members: Option<Node<'_>>) -> Result {
+        let Some(members) = members else {
+            return Ok(());
+        };
+        self.element("properties", [], |xml| {
+            let mut set = (members.0.keys()).filter_map(|name| Some((name, members.get(name)?)));
+            set.try_for_each(|(name, value)| {
+                xml.value("property", name, implied_type(value), value)
+            })
+        })
+    }
+
+    /// A property or a list's item, as `{"name", "type", "value"}`.
+    fn described(&mut self, element: &str, property: &Node<'_>) -> Result {
+        let Some(value) = property.get("value") else {
+            return Ok(());
+        };
+        let kind = (property.get("type")).map_or(implied_type(value).into(), text);
+        self.value(element, &property.text("name"), &kind, value)
+    }
+
+    fn value(&mut self, element: &str, name: &str, kind: &str, value: &RawValue) -> Result {
+        let written = (!matches!(kind, "class" | "list")).then(|| ("value", text(value)));
+        let attributes = [("name", name.into()), ("type", kind.into())];
+        let attributes = attributes.into_iter().chain(written);
+        self.element(element, attributes, |xml| match kind {
+            "class" => xml.members(Node::parse(value)),
+            "list" => {
+                (items(value).into_iter().flatten()).try_for_each(|item| {
+                    match Node::parse(item).filter(|item| item.has("value")) {
+                        Some(item) => xml.described("item", &item),
+                        None => xml.value("item", "", implied_type(item), item),
+                    }
+                })
+            }
+            _ => Ok(()),
+        })
+    }
+}
