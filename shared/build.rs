@@ -32,8 +32,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ])
         .compile_fds(protox::compile(FILES, ["proto"])?)?;
 
-    // Worlds send the first to clients, as they do a game's own. A replay checks frames by the second.
-    for name in ["builtin", "recording"] {
+    // Worlds send the first two to clients, as they do a game's own. A replay checks frames by the last.
+    for name in ["builtin", "lockstep", "recording"] {
         let descriptors = protox::Compiler::new(["proto"])?
             .include_imports(true)
             .open_file(format!("{name}.proto"))?
@@ -46,5 +46,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     prost_build::Config::new()
         .enable_type_names()
         .compile_fds(protox::compile(["builtin.proto"], ["proto"])?)?;
+    prost_build::Config::new()
+        .enable_type_names()
+        .bytes(["."])
+        .enum_attribute(".evershard.lockstep.EndCause", "#[non_exhaustive]")
+        .enum_attribute(".evershard.lockstep.ResyncCause", "#[non_exhaustive]")
+        .compile_fds(protox::compile(["lockstep.proto"], ["proto"])?)?;
     Ok(())
 }

@@ -39,6 +39,7 @@
 mod bench;
 mod cli;
 mod game;
+pub mod lockstep;
 mod serve;
 pub mod sim;
 

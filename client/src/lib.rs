@@ -43,7 +43,7 @@ pub mod terminal;
 mod tests;
 
 pub use account::Account;
-pub use client::{Client, EnterError, Event, RequestError, Stats};
+pub use client::{Client, EnterError, Event, RequestError, Stats, lockstep};
 pub use connector::Connector;
 #[doc(hidden)]
 pub use discovery::Discovery;

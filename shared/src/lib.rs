@@ -12,5 +12,6 @@ pub mod proto;
 pub mod quic;
 
 pub mod assets;
+pub mod lockstep;
 pub mod terrain;
 pub mod wire;

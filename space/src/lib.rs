@@ -6,6 +6,7 @@ mod basics;
 mod blueprint;
 mod descriptors;
 mod inspection;
+pub mod lockstep;
 pub mod maps;
 mod movement;
 mod persistence;

@@ -20,6 +20,7 @@ mod hosting;
 mod hot_plugins;
 mod inspection;
 mod lobby;
+mod lockstep;
 mod logins;
 mod openapi;
 mod recordings;

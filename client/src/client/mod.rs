@@ -4,6 +4,7 @@ mod answers;
 mod driver;
 mod events;
 mod link;
+pub mod lockstep;
 mod resume;
 mod state;
 mod stats;

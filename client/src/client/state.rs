@@ -4,6 +4,7 @@ use std::{cell::RefCell, collections::VecDeque, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use evershard_shared::{
+    lockstep::Inbox,
     proto::game::{ToGame, to_game},
     quic::Connection,
     wire::{Transmit, Viewer, WireError},
@@ -105,6 +106,7 @@ pub(super) struct State {
     pub viewer: Viewer,
     pub events: EventQueue,
     pub answers: Answers,
+    pub lockstep: Inbox,
     pub closed: Option<Closed>,
     pub round_trip: Duration,
     settings: Settings,
@@ -125,6 +127,7 @@ impl State {
             viewer,
             events: EventQueue::new(settings.event_capacity).watched_by(settings.watcher.clone()),
             answers: Answers::default(),
+            lockstep: Inbox::default(),
             closed: None,
             round_trip: connection.stats().rtt,
             settings,
@@ -280,7 +283,7 @@ impl State {
                 } => self.forget_move(*call),
                 _ => {}
             }
-            if !self.answers.deliver(&event) {
+            if !self.answers.deliver(&event) && !self.lockstep.offer(&event) {
                 self.events.push(Event::World(event));
             }
         }

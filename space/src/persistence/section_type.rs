@@ -154,6 +154,20 @@ impl SectionType {
         })
     }
 
+    /// A part of one of Evershard's own resources, so that it is written only when it changes.
+    pub fn part_of_resource<R, M>(name: &str, save: fn(&R) -> M, restore: fn(&mut R, M)) -> Self
+    where
+        R: Resource<Mutability = bevy_ecs::component::Mutable>,
+        M: Message + Default + 'static,
+    {
+        let restore = move |world: &mut World, _: Option<Entity>, saved: M| {
+            restore(&mut world.resource_mut::<R>(), saved)
+        };
+        Self::built_in(name, Place::World, restore, move |own| {
+            own.resource_saver(1, move |value, _| save(value).encode_to_vec())
+        })
+    }
+
     /// One of Evershard's own components, saved as an `M` with the world's saved entities.
     pub fn companion<C: Component, M: Message + Default + 'static>(
         name: &str,

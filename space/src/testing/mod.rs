@@ -3,6 +3,7 @@
 mod building;
 mod disk;
 mod line;
+mod lockstep;
 mod players;
 mod plugins;
 mod ticking;

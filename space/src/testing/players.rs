@@ -3,6 +3,7 @@
 use bevy_ecs::prelude::*;
 use evershard_shared::{
     impairment::Impairment,
+    lockstep::Inbox,
     proto::{
         game::CloseReason,
         node::{Done, Grant},
@@ -57,6 +58,7 @@ pub(super) struct TestClient {
     pub up: Line,
     pub down: Line,
     pub events: Vec<Event>,
+    pub lockstep: Inbox,
     pub received: Vec<u8>,
 }
 
@@ -368,6 +370,7 @@ impl TestWorld {
             up: line(0),
             down: line(1),
             events: Vec::new(),
+            lockstep: Inbox::default(),
             received: Vec::new(),
         });
         Player(index)

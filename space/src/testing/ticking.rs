@@ -297,6 +297,7 @@ impl TestClient {
         }
         while let Some(event) = self.viewer.poll_event() {
             self.awaits_view &= !matches!(event, Event::Entered { .. });
+            self.lockstep.offer(&event);
             self.events.push(event);
         }
     }
