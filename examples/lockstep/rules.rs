@@ -7,42 +7,47 @@ use evershard::{
 
 use super::arena::Arena;
 
-pub const FRAMES: u64 = 240;
+pub const PLAYERS: [&str; 3] = ["ada", "bob", "cleo"];
+const GEMS_TO_WIN: u32 = 4;
 
 pub struct RulesPlugin;
 
 impl Plugin for RulesPlugin {
     fn build(&self, app: &mut App) {
-        app.add_systems(Update, (start, seat_players, end_on_time).chain());
+        app.add_systems(Update, (start_when_full, remove_leavers, end_when_won));
     }
 }
 
-/// A world that was taken over has its match already.
-fn start(mut lockstep: ResMut<Lockstep>, mut random: ResMut<WorldRandom>) -> Result {
-    if lockstep.frame() == 0 {
-        let (pucks, seed) = (Vec::new(), random.bits());
-        lockstep.start(&Arena { pucks, seed }.save())?;
-    }
-    Ok(())
-}
-
-fn seat_players(
-    mut joined: MessageReader<Joined>,
-    mut leaving: MessageReader<Leaving>,
+fn start_when_full(
     characters: Query<(&Character, &Name)>,
     mut lockstep: ResMut<Lockstep>,
+    mut random: ResMut<WorldRandom>,
 ) -> Result {
-    for joined in joined.read() {
-        let (character, Name { name }) = characters.get(joined.entity)?;
-        if lockstep.is_running() {
+    // A world that was taken over has its match already.
+    if lockstep.frame() == 0 && characters.count() == PLAYERS.len() {
+        let (pucks, seed) = (Vec::new(), random.bits());
+        lockstep.start(&Arena { pucks, seed }.save())?;
+        for (character, Name { name }) in &characters {
             lockstep.add_player(character.id(), name.as_bytes())?;
         }
     }
-    for leaving in leaving.read() {
-        lockstep.remove_player(characters.get(leaving.entity)?.0.id());
-    }
     Ok(())
 }
 
-/// It counts from when the match has three players, however long they take to log in.
-fn end_on_time(mut lockstep: ResMut<Lockstep>, mut timers: ResMut<WorldTimers>) {}
+fn remove_leavers(
+    mut leaving: MessageReader<Leaving>,
+    characters: Query<&Character>,
+    mut lockstep: ResMut<Lockstep>,
+) {
+    let leavers = leaving.read().map(|leaving| leaving.entity);
+    for character in characters.iter_many(leavers).flatten() {
+        lockstep.remove_player(character.id());
+    }
+}
+
+fn end_when_won(mut lockstep: ResMut<Lockstep>) {
+    let is_won = |arena: &Arena| arena.pucks.iter().any(|puck| puck.gems >= GEMS_TO_WIN);
+    if lockstep.is_running() && lockstep.referee().is_some_and(is_won) {
+        lockstep.end();
+    }
+}

@@ -2,10 +2,10 @@
 
 use std::{ops::Deref, sync::Arc};
 
+use evershard_shared::lockstep::proto::LockstepFollow;
 pub use evershard_shared::lockstep::{
     EndCause, Follower, InputRefused, Operation, ResyncCause, Simulation, Step,
 };
-use evershard_shared::lockstep::proto::LockstepFollow;
 use prost::{Message, Name};
 
 use super::{Client, state::SharedState};

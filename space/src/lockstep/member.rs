@@ -16,7 +16,10 @@ pub(super) enum Feed {
     /// It has been told that there is no match, and is answered again once there is.
     Waiting(LockstepFollow),
     /// `delivered` is the newest frame that it has acknowledged or was sent reliably.
-    Live { id: u64, delivered: u64 },
+    Live {
+        id: u64,
+        delivered: u64,
+    },
     /// Its `LockstepResync` is owed.
     Stale,
 }

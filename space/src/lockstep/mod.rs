@@ -101,7 +101,10 @@ impl LockstepPlugin {
 #[track_caller]
 fn within(least: u32, most: u32, frames: u32, what: &str) -> u32 {
     let fits = (least..=most).contains(&frames);
-    assert!(fits, "{what} is from {least} to {most} frames, not {frames}");
+    assert!(
+        fits,
+        "{what} is from {least} to {most} frames, not {frames}"
+    );
     frames
 }
 

@@ -69,7 +69,9 @@ impl Tally {
     /// for nobody.
     pub fn count(&mut self, mut players: BTreeSet<CharacterId>, overdue: u64) -> Vec<Desync> {
         let (mut desyncs, mut next) = (Vec::new(), 0);
-        while !self.is_tied && let Some((&frame, ballot)) = self.open.range(next..).next() {
+        while !self.is_tied
+            && let Some((&frame, ballot)) = self.open.range(next..).next()
+        {
             next = frame + 1;
             let known = self.agreed.get(&frame).copied().map(Verdict::Agreed);
             let agreed = match known.unwrap_or_else(|| ballot.verdict(&players, overdue)) {
