@@ -65,20 +65,29 @@ fn gems(bot: &Bot) -> u32 {
     pucks.map(|puck| puck.gems).sum()
 }
 
+/// Plays until all have run this many more frames, and their inputs have won a gem.
 async fn agree_on(frames: usize, bots: &mut [Bot]) {
-    let (before, gems_before) = (agreed_frames(bots).unwrap(), gems(&bots[0]));
+    let goal = bots.iter().map(|bot| bot.game.frame()).max().unwrap() + frames as u64;
+    let gems_before = gems(&bots[0]);
     play(bots, |bots, _| {
-        agreed_frames(bots).unwrap() >= before + frames && gems(&bots[0]) > gems_before
+        agreed_frames(bots).unwrap() >= frames
+            && bots.iter().all(|bot| bot.game.frame() >= goal)
+            && gems(&bots[0]) > gems_before
     })
     .await;
 }
 
 #[tokio::test]
-async fn clients_agree_on_every_hash_and_one_that_starts_over_catches_up() {
+async fn clients_agree_on_every_hash_and_catch_up_when_they_resume_or_start_over() {
     let host = game().host(HostOptions::new()).await.unwrap();
     let clients = log_in(Connector::new(host.url()).unwrap()).await;
     let mut bots: Vec<Bot> = clients.iter().map(Bot::new).collect();
     agree_on(100, &mut bots).await;
+
+    let resumes = clients[1].stats().resumes;
+    clients[1].cut_link();
+    play(&mut bots, |_, _| clients[1].stats().resumes > resumes).await;
+    agree_on(20, &mut bots).await;
 
     // Until a client's snapshot has been taken, it would start from frame 0.
     let mut start = 0;
