@@ -61,8 +61,10 @@ fn with_default(flag: Arg, sources: &[&Settings]) -> Arg {
         return flag;
     };
     let values = values(&flag, setting);
+    // A switch shows no default, and clap panics if it is told to hide one.
+    let shows_default = flag.get_action().takes_values();
     flag.default_values(values)
-        .hide_default_value(true)
+        .hide_default_value(shows_default)
         .required(false)
 }
 

@@ -1,4 +1,4 @@
-use clap::value_parser;
+use clap::{ArgAction, value_parser};
 
 use super::*;
 
@@ -9,6 +9,9 @@ fn setting(file: impl AsRef<[u8]>, flag: &str, arguments: &[&str]) -> anyhow::Re
             .value_parser(value_parser!(u8))
             .default_value("30"),
         (Arg::new("test_format").long("test-format")).value_parser(["text", "json"]),
+        (Arg::new("test_switch").long("test-switch"))
+            .action(ArgAction::SetTrue)
+            .value_parser(value_parser!(bool)),
         (Arg::new("test_data").long("test-data")).value_name("DIR"),
         (Arg::new("test_hosts").long("test-hosts")).value_delimiter(','),
     ]);
@@ -27,6 +30,15 @@ fn a_flag_beats_the_commands_table_which_beats_the_top_which_beats_the_default()
     assert_eq!(grace("test_grace = 1", &[]), "1");
     assert_eq!(grace("test_grace = 1\n[dev]\ntest-grace = 2", &[]), "2");
     assert_eq!(grace("[dev]\ntest-grace = 2", &["--test-grace", "3"]), "3");
+}
+
+#[test]
+fn a_switch_can_be_set_in_the_file() {
+    let switch = |file| setting(file, "test_switch", &[]).unwrap();
+    assert_eq!(
+        [switch(""), switch("test-switch = true")],
+        ["false", "true"]
+    );
 }
 
 #[test]
