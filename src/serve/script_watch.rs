@@ -203,9 +203,12 @@ impl ScriptWatch {
         let Some(file) = &self.memory_file else {
             return;
         };
+        // In two steps, so that a full disk leaves the old file.
+        let draft = file.with_extension("new");
         let written = serde_json::to_vec(&self.followed)
             .map_err(std::io::Error::from)
-            .and_then(|json| fs::write(file, json))
+            .and_then(|json| fs::write(&draft, json))
+            .and_then(|()| fs::rename(&draft, file))
             .with_context(|| format!("cannot write {}", file.display()));
         if let Err(error) = written {
             warn!("{error:#}");

@@ -1,6 +1,7 @@
 //! What a store must do. It holds no rules: it reads, locks and writes rows.
 
 mod copy;
+mod damage;
 mod memory;
 mod open;
 #[cfg(feature = "postgres")]

@@ -6,7 +6,7 @@ use sqlx::migrate::MigrateError;
 
 #[cfg(feature = "postgres")]
 use super::PostgresStore;
-use super::{SqliteStore, Store, sql::schema};
+use super::{SqliteStore, Store, damage, sql::schema};
 
 /// Why a store could not be opened. None of these shows a password.
 #[derive(Debug, thiserror::Error)]
@@ -63,6 +63,9 @@ impl OpenError {
                 store: store.to_string(),
                 version,
             },
+            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
+                Self::unusable(store, damage::explain(&error))
+            }
             error => Self::unusable(store, error),
         }
     }

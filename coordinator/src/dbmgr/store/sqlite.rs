@@ -10,7 +10,7 @@ use sqlx::{
 };
 
 use super::{
-    OpenError, Result, Store, Transaction,
+    OpenError, Result, Store, Transaction, damage,
     sql::{self, Row, Session, SqlTransaction, Value, schema},
 };
 
@@ -34,9 +34,11 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
-    /// Opens or creates the file, in a folder that exists, and brings its schema up to date.
+    /// Opens or creates the file, in a folder that exists, and brings its schema up to date. A
+    /// damaged file is refused, and left as it is.
     pub async fn open(path: impl AsRef<Path>) -> std::result::Result<Self, OpenError> {
         let path = path.as_ref();
+        damage::check(path).await?;
         let file = SqliteConnectOptions::new()
             .filename(path)
             .foreign_keys(true);
@@ -49,7 +51,8 @@ impl SqliteStore {
             .pragma("cache_size", WRITER_CACHE);
         let reading = file.read_only(true).pragma("cache_size", READER_CACHE);
         let writer = pool(1).connect_with(writing).await;
-        let writer = writer.map_err(|error| OpenError::unusable(path.display(), error))?;
+        let writer =
+            writer.map_err(|error| OpenError::unusable(path.display(), damage::explain(&error)))?;
         if let Err(error) = schema::migrator(MIGRATIONS).run(&writer).await {
             writer.close().await;
             return Err(OpenError::of_migration(path.display(), error));

@@ -61,7 +61,7 @@ impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         Self(match error {
             sqlx::Error::PoolTimedOut => "no connection to the database came in time".into(),
-            error => error.to_string(),
+            error => super::damage::explain(&error),
         })
     }
 }
