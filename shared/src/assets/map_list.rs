@@ -3,7 +3,8 @@ use std::{collections::BTreeMap, fmt};
 use super::{AssetError, Assets, worlds_csv};
 use crate::terrain::Point;
 
-const MAX_NAME_BYTES: usize = 128;
+/// The longest name of a map.
+pub const MAX_MAP_NAME_BYTES: usize = 128;
 
 /// Who shares a world of a map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,10 +106,10 @@ impl MapList {
             if row.name.is_empty() {
                 return refuse("name", "a map needs a name");
             }
-            if row.name.len() > MAX_NAME_BYTES || row.name.contains(char::is_control) {
+            if row.name.len() > MAX_MAP_NAME_BYTES || row.name.contains(char::is_control) {
                 return refuse(
                     "name",
-                    &format!("a name is one line of at most {MAX_NAME_BYTES} bytes"),
+                    &format!("a name is one line of at most {MAX_MAP_NAME_BYTES} bytes"),
                 );
             }
             if let Some(first) = by_name.insert(row.name.clone(), index) {

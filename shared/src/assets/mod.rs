@@ -9,7 +9,7 @@ mod text;
 mod worlds_csv;
 
 pub use files::Assets;
-pub use map_list::{MapKind, MapList, MapRow};
+pub use map_list::{MAX_MAP_NAME_BYTES, MapKind, MapList, MapRow};
 pub use text::{NotText, decode_text};
 
 /// Why an asset cannot be used.

@@ -3,6 +3,7 @@
 use bevy_app::{App, PostUpdate, PreUpdate};
 use bevy_ecs::prelude::*;
 use evershard_shared::{
+    assets::MAX_MAP_NAME_BYTES,
     proto::{builtin::Enter, placement::FindWorld, world::problem},
     terrain::Point,
 };
@@ -17,7 +18,7 @@ use crate::{
     world::links::Links,
 };
 
-const MAX_NAME_BYTES: usize = 64;
+const MAX_PARTY_BYTES: usize = 64;
 /// A character that is further than this from where it was a tick ago was put there.
 const LONGEST_STEP: f32 = 8.0;
 
@@ -151,11 +152,13 @@ fn answer_enter(
 ) -> Vec<(Call<Enter>, Result<(), String>)> {
     let info = world.resource::<WorldInfo>();
     let judge = |call: &Call<Enter>| {
-        if call.map.len().max(call.party.len()) > MAX_NAME_BYTES
+        if call.map.len() > MAX_MAP_NAME_BYTES
+            || call.party.len() > MAX_PARTY_BYTES
             || call.party.contains(char::is_control)
         {
             return Err(format!(
-                "a map or party name has at most {MAX_NAME_BYTES} bytes, and no control characters"
+                "a map's name has at most {MAX_MAP_NAME_BYTES} bytes, and a party's \
+                 {MAX_PARTY_BYTES} with no control characters"
             ));
         }
         let policy = info

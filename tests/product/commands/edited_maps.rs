@@ -9,7 +9,7 @@ use super::position;
 use crate::support::{Server, Terminal, component, dev};
 
 const START: &str = "name,kind,map,spawn_x,spawn_z\nyard,public,yard.tmj,0.5,0.5\n";
-const OTHERS: &str = "field,public,,20.5,20.5\ncave,dungeon,,30.5,30.5\n";
+const CAVE: &str = "заброшенная-пещера-за-северным-перевалом";
 
 /// Starts on `worlds`, with a yard that is one row of these cells.
 fn start(folder: &Path, worlds: &str, cells: &[u8]) -> Server {
@@ -72,7 +72,8 @@ fn a_position_that_is_walled_in_or_cut_off_moves_to_the_nearest_free_tile() {
 #[test]
 fn a_removed_map_sends_its_players_to_the_start_with_what_they_had() {
     let folder = TempDir::new().unwrap();
-    let mut server = start(folder.path(), &format!("{START}{OTHERS}"), &[0; 4]);
+    let worlds = format!("{START}field,public,,20.5,20.5\n{CAVE},dungeon,,30.5,30.5\n");
+    let mut server = start(folder.path(), &worlds, &[0; 4]);
     let [mut ada, mut bob, mut cy] = ["ada", "bob", "cy"].map(|name| {
         let mut player = Terminal::join(&server.url, name);
         enter(&mut player, "field");
@@ -83,7 +84,7 @@ fn a_removed_map_sends_its_players_to_the_start_with_what_they_had() {
     give(&mut ada, "cy");
     // She has logged out there, he is still held by it, and the third has gone on from it.
     ada.quit();
-    enter(&mut cy, "cave");
+    enter(&mut cy, CAVE);
     server.process.kill();
 
     let server = start(folder.path(), START, &[0; 4]);
