@@ -9,6 +9,7 @@ mod protos {
 
 mod basics;
 mod convergence;
+mod floods;
 mod lockstep;
 mod movement;
 mod persistence;

@@ -34,6 +34,58 @@ fn the_client_passes_the_wire_vectors() {
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }
 
+/// Each message of each case in turn is damaged, and the rest of the case follows it.
+#[test]
+fn no_damage_to_the_vectors_panics_the_client() {
+    let folder = Path::new(FOLDER);
+    let opening = read(&folder.join("opening.json"));
+    let files = fs::read_dir(folder.join("cases")).unwrap();
+    let mut files: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+    files.sort();
+    let (mut random, mut verdicts) = (fastrand::Rng::with_seed(1), [0; 2]);
+    for case in files.iter().flat_map(|file| read(file)) {
+        let steps = opening.iter().chain(list(&case["steps"]));
+        let messages = steps.flat_map(|step| ["frame", "datagram"].map(|kind| (kind, &step[kind])));
+        let messages: Vec<_> = (messages.filter(|(_, hex)| !hex.is_null()))
+            .map(|(kind, hex)| (kind, bytes(hex)))
+            .collect();
+        for damaged in (0..messages.len()).flat_map(|index| [index; 12]) {
+            let mut viewer = Viewer::default();
+            viewer.report_motion(true);
+            let fed = (messages.iter().enumerate()).try_for_each(|(index, (kind, message))| {
+                let mut message = message.to_vec();
+                if index == damaged {
+                    damage(&mut message, &mut random);
+                }
+                match *kind {
+                    "frame" => viewer.handle_frame(message.into()),
+                    _ => viewer.handle_datagram(message.into()),
+                }
+            });
+            viewer.acknowledge();
+            while viewer.poll_transmit().is_some() || viewer.poll_event().is_some() {}
+            for entity in viewer.view().into_iter().flat_map(View::entities) {
+                std::hint::black_box(entity.pose());
+            }
+            verdicts[usize::from(fed.is_ok())] += 1;
+        }
+    }
+    assert!(verdicts.iter().all(|&count| count > 100), "{verdicts:?}");
+}
+
+fn damage(message: &mut Vec<u8>, random: &mut fastrand::Rng) {
+    let at = random.usize(..=message.len());
+    let byte = at..message.len().min(at + 1);
+    let replacement = match random.u8(..5) {
+        0 => return message.truncate(at),
+        // The largest varints of 32 and of 64 bits.
+        1 => vec![0xFF, 0xFF, 0xFF, 0xFF, 0x0F],
+        2 => [[0xFF; 9].as_slice(), &[1]].concat(),
+        _ => vec![random.u8(..)],
+    };
+    message.splice(byte, replacement);
+}
+
 #[derive(Default)]
 struct Client {
     viewer: Viewer,

@@ -4,6 +4,8 @@ mod building;
 mod disk;
 mod line;
 mod lockstep;
+#[cfg(test)]
+mod noise;
 mod players;
 mod plugins;
 mod ticking;

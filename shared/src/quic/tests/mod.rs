@@ -1,4 +1,5 @@
 mod contract;
+mod noise;
 mod raw;
 mod renewal;
 mod webtransport;
