@@ -11,6 +11,8 @@ name: evershard
 x-environment: &environment
   EVERSHARD_REDIS: redis://redis
   EVERSHARD_ALLOWED_ORIGINS: http://${PUBLIC_HOST:-127.0.0.1}:8080
+  # Where Docker puts nginx, which alone reaches the WebSockets.
+  EVERSHARD_TRUSTED_PROXIES: 172.16.0.0/12,192.168.0.0/16
   EVERSHARD_SECRET: ${EVERSHARD_SECRET:?make one with openssl rand -hex 32}
 
 x-node: &node

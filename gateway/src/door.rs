@@ -12,13 +12,15 @@ use evershard_shared::{
         login::Gateway,
         node::{Lease, Role},
     },
-    quic::{Closed, Connection, Inbox, Server, Stats},
+    quic::{Closed, Connection, Inbox, Server, Slot, Slots, Stats},
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use tokio::time::{sleep, timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::debug;
+
+use crate::limited::Limited;
 
 const TALLY_INTERVAL: Duration = Duration::from_secs(5);
 /// How long a shutdown waits for clients to hear that their connections are closed.
@@ -49,6 +51,8 @@ pub struct Door {
     advertise: Option<String>,
     max_connections: usize,
     connections: Mutex<BTreeMap<SessionId, Tallied>>,
+    by_address: Slots,
+    limited: Limited,
     /// Once cancelled, clients are no longer sent here, but are still served if they come.
     withdrawn: CancellationToken,
     closing: CancellationToken,
@@ -99,6 +103,8 @@ impl Door {
             server,
             max_connections,
             connections: Mutex::default(),
+            by_address: Slots::default(),
+            limited: Limited::new(node, role),
             withdrawn: CancellationToken::new(),
             closing: CancellationToken::new(),
             visits: TaskTracker::new(),
@@ -180,11 +186,14 @@ impl Door {
             let Some((connection, inbox)) = self.server.accept().await else {
                 return;
             };
-            if let Some(closed) = self.refusal() {
-                self.count_close(&closed);
-                connection.close(closed);
-                continue;
-            }
+            let slot = match self.admit(&connection) {
+                Ok(slot) => slot,
+                Err(closed) => {
+                    self.count_close(&closed);
+                    connection.close(closed);
+                    continue;
+                }
+            };
             let counted = Counted::new(&self, id, &connection);
             let served = serve(Visit {
                 id,
@@ -197,18 +206,27 @@ impl Door {
                 debug!(session = %id, reason = ?closed.reason, why = ?closed.message, "closed");
                 counted.door.count_close(&closed);
                 connection.finish(closed).await;
-                drop(counted);
+                drop((slot, counted));
             }));
         }
     }
 
-    fn refusal(&self) -> Option<Closed> {
+    fn admit(&self, connection: &Connection) -> Result<Slot, Closed> {
         // Clients dial again as soon as they are closed, and their visits would hold up the end.
         if self.closing.is_cancelled() {
-            return Some(shutting_down());
+            return Err(shutting_down());
         }
-        (self.connections() >= self.max_connections)
-            .then(|| Closed::new(CloseReason::TryAgain, "this gateway is full"))
+        if self.connections() >= self.max_connections {
+            return Err(Closed::new(CloseReason::TryAgain, "this gateway is full"));
+        }
+        let limit = self.server.limits().connections;
+        (self.by_address.take(connection.source(), limit)).map_err(|source| {
+            self.limited.report(source, "connections");
+            Closed::new(
+                CloseReason::TryAgain,
+                "too many connections from this address",
+            )
+        })
     }
 
     fn count_close(&self, closed: &Closed) {

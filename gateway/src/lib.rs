@@ -5,6 +5,7 @@
 
 mod door;
 pub mod game;
+mod limited;
 pub mod login;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,8 @@ mod ctl;
 #[cfg(test)]
 mod deploy_tests;
 mod discover;
+#[cfg(test)]
+mod limits_tests;
 mod logging;
 mod new;
 pub(crate) mod output;

@@ -12,6 +12,7 @@ use super::{
     browsers::{AllowedOrigins, WebSocketFlags},
     flags::{Addresses, AdminHosts, AssetsFolder, Grace, Linger, host_of},
     host::HostOptions,
+    limits::{ConnectionFlags, GameFlags, Limits, LoginFlags},
     signals::Signals,
     standalone::{Plan, Standalone},
 };
@@ -63,6 +64,12 @@ pub(crate) struct Options {
     characters: Grace,
     #[command(flatten)]
     worlds: Linger,
+    #[command(flatten)]
+    connections: ConnectionFlags,
+    #[command(flatten)]
+    logins: LoginFlags,
+    #[command(flatten)]
+    players: GameFlags,
 }
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
@@ -88,6 +95,11 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         fallback: options.fallback,
         grace: options.characters.grace,
         linger: options.worlds.linger,
+        limits: Limits {
+            addresses: options.connections.addresses(),
+            login: options.logins.settings(&options.connections),
+            game: options.players.settings(&options.connections),
+        },
     };
     let server = Standalone::start(Plan::new(game, options)?).await?;
     let url = &server.url;

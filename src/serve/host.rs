@@ -12,6 +12,7 @@ use tokio::{runtime::Runtime, sync::oneshot};
 
 use super::{
     browsers::{AllowedOrigins, WebSocketFlags},
+    limits::Limits,
     standalone::{Plan, Standalone},
 };
 use crate::{Game, cli::output};
@@ -36,6 +37,7 @@ pub struct HostOptions {
     pub(super) admin_hosts: Vec<String>,
     pub(super) grace: Duration,
     pub(super) linger: Duration,
+    pub(super) limits: Limits,
 }
 
 impl Default for HostOptions {
@@ -57,6 +59,7 @@ impl Default for HostOptions {
             admin_hosts: Vec::new(),
             grace: Duration::from_secs(30),
             linger: Duration::from_secs(60),
+            limits: Limits::default(),
         }
     }
 }

@@ -123,6 +123,6 @@ impl Http {
                 "/metrics",
                 get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())),
             );
-        tokio::spawn(axum::serve(self.listener, routes).into_future());
+        tokio::spawn(super::http_connections::serve(self.listener, routes));
     }
 }

@@ -8,6 +8,8 @@ pub(crate) mod dev;
 mod flags;
 pub(crate) mod host;
 mod http;
+mod http_connections;
+mod limits;
 pub(crate) mod local;
 mod pages;
 pub(crate) mod roles;

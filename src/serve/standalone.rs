@@ -128,6 +128,7 @@ impl Standalone {
         let for_browsers = |node: &Node, role, server: Server| {
             renew_certificates(node, &server)?;
             let server = server.allowing(origins.clone());
+            let server = server.limiting(options.limits.addresses.clone());
             (options.fallback.of(role)?).apply(server, options.listen.port() == 0, None)
         };
         let parts = LocalParts {
@@ -141,11 +142,11 @@ impl Standalone {
             listen: options.listen,
             login: login::Settings {
                 advertise: options.advertise.clone(),
-                ..Default::default()
+                ..options.limits.login
             },
             game: game::Settings {
                 advertise: options.advertise,
-                ..Default::default()
+                ..options.limits.game
             },
             appmgr: appmgr::Settings {
                 admin_token: Some(admin_token.clone()),

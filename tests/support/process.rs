@@ -84,6 +84,17 @@ impl Process {
         rustix::process::kill_process(pid, signal).expect("the process is ours");
     }
 
+    /// Makes its writes to any file fail past this offset.
+    #[cfg(target_os = "linux")]
+    pub fn limit_file_size(&self, bytes: Option<u64>) {
+        use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+        let own = getrlimit(Resource::Fsize);
+        let current = bytes.or(own.current);
+        let pid = Some(Pid::from_child(&self.child));
+        prlimit(pid, Resource::Fsize, Rlimit { current, ..own }).expect("the process is ours");
+    }
+
     /// `kill -9`. Returns once it is dead.
     pub fn kill(&mut self) {
         let _ = self.child.kill();

@@ -11,7 +11,7 @@
  *   | "account_taken" | "wrong_credentials" | "too_many_attempts" | "bad_character_name"
  *   | "character_name_taken" | "too_many_characters" | "creation_too_large" | "no_such_character"
  *   | "character_in_world" | "no_game_gateway" | "try_again" | "banned" | "accounts_unavailable"
- *   | "no_registration" | "no_guests"} Refusal
+ *   | "no_registration" | "no_guests" | "too_many_accounts"} Refusal
  */
 
 /** @typedef {"refused" | "unknown" | "no_reply" | "elsewhere" | "superseded"} CallFailure */

@@ -10,6 +10,7 @@ use evershard_shared::{
         login::{Credentials, Guest, Refusal, Refused, SignedIn},
         store::{Account, CreateAccount, FindAccount},
     },
+    quic::Source,
 };
 use ring::digest::{SHA256, digest};
 use tracing::warn;
@@ -17,6 +18,7 @@ use tracing::warn;
 use super::{
     names::Name,
     passwords::{Hasher, Password},
+    rations::{Act, Rations},
     refusal::{banned, refuse, try_again},
     service::{AccountService, Verdict},
 };
@@ -29,63 +31,109 @@ const EXTERNAL_PREFIX: &str = "external:";
 pub struct Accounts {
     pub store: Caller,
     pub hasher: Hasher,
+    pub rations: Rations,
     pub random: Random,
     pub service: Option<Arc<dyn AccountService>>,
     pub guests: bool,
 }
 
 impl Accounts {
-    pub async fn register(&self, credentials: Credentials) -> Result<SignedIn, Refused> {
+    pub async fn register(
+        &self,
+        from: Option<Source>,
+        credentials: Credentials,
+    ) -> Result<SignedIn, Refused> {
         if self.service.is_some() {
             let message = "accounts are not made in the game";
             return Err(refuse(Refusal::NoRegistration, message));
         }
         let (name, password) = parse(&credentials)?;
+        let taken = || refuse(Refusal::AccountTaken, "that account name is taken");
+        self.rations.take(from, Act::Attempt)?;
+        if let Err(refused) = self.rations.take(from, Act::NewAccount) {
+            // A client that registers only if it has to signs in when it hears this.
+            return Err(self.find(name.key).await?.map_or(refused, |_| taken()));
+        }
         let request = CreateAccount {
             key: name.key,
             name: name.shown,
             password_hash: self.hasher.hash(password).await.map_err(try_again)?,
         };
-        let created = self.store.call(&request).await.map_err(try_again)?;
-        let taken = || refuse(Refusal::AccountTaken, "that account name is taken");
-        signed_in(&created.account.ok_or_else(taken)?, Bytes::new())
+        signed_in(
+            &self.create(from, request).await?.ok_or_else(taken)?,
+            Bytes::new(),
+        )
     }
 
-    pub async fn sign_in(&self, credentials: Credentials) -> Result<SignedIn, Refused> {
+    pub async fn sign_in(
+        &self,
+        from: Option<Source>,
+        credentials: Credentials,
+    ) -> Result<SignedIn, Refused> {
         let (name, password) = parse(&credentials)?;
-        if let Some(service) = &self.service {
-            let id = check_with(&**service, &credentials).await?;
-            return signed_in(&self.external(&id, name).await?, Bytes::new());
+        let key = name.key.clone();
+        self.rations.take(from, Act::Attempt)?;
+        self.rations.take(from, Act::Failure(&key))?;
+        let account = match &self.service {
+            Some(service) => match check_with(&**service, &credentials).await {
+                Ok(id) => self.external(&id, name).await,
+                Err(refused) => Err(refused),
+            },
+            None => self.check(name, password).await,
+        };
+        if !matches!(&account, Err(refused) if refused.reason() == Refusal::WrongCredentials) {
+            self.rations.give_back(from, Act::Failure(&key));
         }
-        let account = self.find(name.key).await?.unwrap_or_default();
-        if !self.hasher.verify(password, &account.password_hash).await {
-            return Err(wrong_credentials());
-        }
-        signed_in(&account, Bytes::new())
+        signed_in(&account?, Bytes::new())
     }
 
-    pub async fn guest(&self, Guest { key }: Guest) -> Result<SignedIn, Refused> {
+    pub async fn guest(
+        &self,
+        from: Option<Source>,
+        Guest { key }: Guest,
+    ) -> Result<SignedIn, Refused> {
         if !self.guests {
             return Err(refuse(Refusal::NoGuests, "this server takes no guests"));
         }
+        self.rations.take(from, Act::Attempt)?;
         if key.is_empty() {
-            return self.new_guest().await;
+            return self.new_guest(from).await;
         }
         let account = self.find(guest_account_key(&key)).await?;
         let unknown = || refuse(Refusal::WrongCredentials, "no guest has that key");
         signed_in(&account.ok_or_else(unknown)?, key)
     }
 
-    async fn new_guest(&self) -> Result<SignedIn, Refused> {
+    /// An unknown account costs the same look and the same hash as a wrong password.
+    async fn check(&self, name: Name, password: Password) -> Result<Account, Refused> {
+        let account = self.find(name.key).await?.unwrap_or_default();
+        let is_right = self.hasher.verify(password, &account.password_hash).await;
+        is_right.then_some(account).ok_or_else(wrong_credentials)
+    }
+
+    async fn new_guest(&self, from: Option<Source>) -> Result<SignedIn, Refused> {
+        self.rations.take(from, Act::NewAccount)?;
         let key = Bytes::copy_from_slice(&self.random.bytes::<32>());
         let request = CreateAccount {
             key: guest_account_key(&key),
             name: "guest".into(),
             password_hash: String::new(),
         };
-        let created = self.store.call(&request).await.map_err(try_again)?;
         let taken = || try_again("a new guest's key is taken");
-        signed_in(&created.account.ok_or_else(taken)?, key)
+        signed_in(&self.create(from, request).await?.ok_or_else(taken)?, key)
+    }
+
+    /// Gives back the ration of an account that was not made. `None` if its key is taken.
+    async fn create(
+        &self,
+        from: Option<Source>,
+        request: CreateAccount,
+    ) -> Result<Option<Account>, Refused> {
+        let created = self.store.call(&request).await.map(|reply| reply.account);
+        if !matches!(created, Ok(Some(_))) {
+            self.rations.give_back(from, Act::NewAccount);
+        }
+        created.map_err(try_again)
     }
 
     /// The store's account for the service's `id`, which is made at its first sign-in.

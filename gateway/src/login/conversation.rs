@@ -12,7 +12,7 @@ use evershard_shared::{
         login::{Done, Refusal, Refused, Reply, Request, SignedIn, reply, request},
         node::Role,
     },
-    quic::{Closed, Inbound, Inbox},
+    quic::{Closed, Inbound, Inbox, Source},
 };
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use prost::Message;
@@ -21,7 +21,7 @@ use tracing::{Instrument, Span, debug, error_span, field};
 
 use super::{
     Settings, accounts::Accounts, characters::Characters, handover::Handover, passwords::Hasher,
-    queue::Queue, refusal::refuse,
+    queue::Queue, rations::Rations, refusal::refuse,
 };
 use crate::{
     StartError,
@@ -57,6 +57,7 @@ impl Desk {
             accounts: Accounts {
                 store: store.clone(),
                 hasher: Hasher::new(node, &settings)?,
+                rations: Rations::new(node, &settings),
                 random: node.random.clone(),
                 service: settings.account_service.clone(),
                 guests: settings.guests,
@@ -104,7 +105,7 @@ impl Desk {
                 Err(closed) => return closed,
             };
             let (asked, queue) = (Instant::now(), self.queue(stage));
-            let answer = self.answer(&mut stage, request);
+            let answer = self.answer(&mut stage, visit.connection.source(), request);
             let answer = match queue {
                 Some(queue) => queue.serve(&visit.connection, answer).await,
                 None => answer.await,
@@ -138,6 +139,7 @@ impl Desk {
     async fn answer(
         &self,
         stage: &mut Stage,
+        from: Option<Source>,
         request: request::Kind,
     ) -> Result<reply::Kind, Refused> {
         use request::Kind::*;
@@ -154,13 +156,13 @@ impl Desk {
                 Err(refuse(Refusal::TooManyAttempts, "too many failed attempts"))
             }
             (Stage::Anonymous { .. }, Register(credentials)) => {
-                stage.attempt(self.accounts.register(credentials).await)
+                stage.attempt(self.accounts.register(from, credentials).await)
             }
             (Stage::Anonymous { .. }, SignIn(credentials)) => {
-                stage.attempt(self.accounts.sign_in(credentials).await)
+                stage.attempt(self.accounts.sign_in(from, credentials).await)
             }
             (Stage::Anonymous { .. }, Guest(guest)) => {
-                stage.attempt(self.accounts.guest(guest).await)
+                stage.attempt(self.accounts.guest(from, guest).await)
             }
             (Stage::Anonymous { .. }, _) => Err(refuse(Refusal::OutOfOrder, "sign in first")),
 

@@ -9,6 +9,7 @@ mod handover;
 mod names;
 mod passwords;
 mod queue;
+mod rations;
 mod refusal;
 mod service;
 
@@ -43,6 +44,12 @@ pub struct Settings {
     pub concurrent_hashes: usize,
     /// How often one connection may fail to register or sign in. 5.
     pub max_attempts: u32,
+    /// How often in an hour one address may try to register or sign in. 3,000.
+    pub sign_ins_per_address: u32,
+    /// How often in an hour it may give a wrong name or password. 300.
+    pub failures_per_address: u32,
+    /// How many accounts, guests included, it may create in an hour. 500.
+    pub accounts_per_address: u32,
     /// How many characters an account may have. 8.
     pub max_characters: u32,
     /// The most that a new character's creation data may be. 1 KiB.
@@ -65,6 +72,9 @@ impl Default for Settings {
             password_cost: PasswordCost::default(),
             concurrent_hashes: 2,
             max_attempts: 5,
+            sign_ins_per_address: 3000,
+            failures_per_address: 300,
+            accounts_per_address: 500,
             max_characters: 8,
             max_creation_bytes: 1 << 10,
             sign_in_patience: Duration::from_secs(30),

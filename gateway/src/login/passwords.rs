@@ -107,3 +107,31 @@ impl Hasher {
         self.node.blocking.run(work).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use evershard_shared::{node::Surroundings, proto::node::Role};
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_unknown_account_takes_a_turn_at_hashing_as_a_known_one_does() {
+        let settings = Settings {
+            password_cost: PasswordCost::LOWEST,
+            concurrent_hashes: 1,
+            ..Settings::default()
+        };
+        let node = Node::new(Role::Login, &Surroundings::simulated(1));
+        let hasher = Hasher::new(&node, &settings).unwrap();
+        let password = |text| Password::parse(text).unwrap();
+        for stored in [hasher.hash(password("right")).await.unwrap(), String::new()] {
+            let turn = hasher.turns.acquire().await;
+            let mut verdict = Box::pin(hasher.verify(password("wrong"), &stored));
+            assert_eq!((&mut verdict).now_or_never(), None);
+            drop(turn);
+            assert_eq!(hasher.turns.available_permits(), 0);
+            assert!(!verdict.await);
+        }
+    }
+}

@@ -16,9 +16,9 @@ use tokio::time::{Instant, advance};
 use super::{cluster::Cluster, soon, until};
 use crate::login::{self, AccountService, Login, PasswordCost, ServiceError, Settings, Verdict};
 
-struct Client {
-    connection: Connection,
-    inbox: Inbox,
+pub struct Client {
+    pub connection: Connection,
+    pub inbox: Inbox,
 }
 
 async fn start(cluster: &Cluster) -> Login {
@@ -56,7 +56,7 @@ impl Client {
         client
     }
 
-    async fn ask(&mut self, kind: Ask) -> reply::Kind {
+    pub async fn ask(&mut self, kind: Ask) -> reply::Kind {
         let frame = Request { kind: Some(kind) }.encode_to_vec();
         self.connection.send_frame(0, frame.into()).unwrap();
         match soon(self.inbox.recv()).await {
@@ -65,7 +65,7 @@ impl Client {
         }
     }
 
-    async fn refusal(&mut self, kind: Ask) -> Refusal {
+    pub async fn refusal(&mut self, kind: Ask) -> Refusal {
         match self.ask(kind).await {
             reply::Kind::Refused(refused) if !refused.message.contains("secret") => {
                 refused.reason()
@@ -74,7 +74,7 @@ impl Client {
         }
     }
 
-    async fn signed_in(&mut self, kind: Ask) -> SignedIn {
+    pub async fn signed_in(&mut self, kind: Ask) -> SignedIn {
         match self.ask(kind).await {
             reply::Kind::SignedIn(signed_in) => signed_in,
             other => panic!("expected to be signed in, not {other:?}"),
@@ -93,7 +93,7 @@ impl Client {
     }
 }
 
-fn hello(protocol_version: u32) -> Ask {
+pub fn hello(protocol_version: u32) -> Ask {
     Ask::Hello(Hello { protocol_version })
 }
 
@@ -102,15 +102,15 @@ fn credentials(account: &str, password: &str) -> Credentials {
     Credentials { account, password }
 }
 
-fn register(account: &str, password: &str) -> Ask {
+pub fn register(account: &str, password: &str) -> Ask {
     Ask::Register(credentials(account, password))
 }
 
-fn sign_in(account: &str, password: &str) -> Ask {
+pub fn sign_in(account: &str, password: &str) -> Ask {
     Ask::SignIn(credentials(account, password))
 }
 
-fn guest(key: impl Into<Bytes>) -> Ask {
+pub fn guest(key: impl Into<Bytes>) -> Ask {
     Ask::Guest(Guest { key: key.into() })
 }
 

@@ -1,5 +1,6 @@
 //! Both gateways, with real QUIC in memory and paused time, among stand-ins for the other roles.
 
+mod addresses;
 mod admission;
 mod cluster;
 mod coordinator;

@@ -3,7 +3,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use quinn::Side;
 
-use super::{Closed, LANES, config::frame_limit, streams, websocket};
+use super::{Closed, LANES, Source, config::frame_limit, streams, websocket};
 
 /// Why something was not sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,7 +45,7 @@ pub struct Stats {
 /// The sending half of a connection. It closes when every clone and the [`Inbox`](super::Inbox)
 /// are dropped.
 #[derive(Clone)]
-pub struct Connection(pub(super) Sender);
+pub struct Connection(pub(super) Sender, pub(super) Option<Source>);
 
 #[derive(Clone)]
 pub(super) enum Sender {
@@ -126,6 +126,16 @@ impl Connection {
             Sender::Streams(_) => "quic",
             Sender::WebSocket(_) => "websocket",
         }
+    }
+
+    /// At a server, whom the client counted as in its handshake, unless it is exempt from the
+    /// limits on an address.
+    pub fn source(&self) -> Option<Source> {
+        self.1
+    }
+
+    pub(super) fn coming_from(self, source: Option<Source>) -> Self {
+        Self(self.0, source)
     }
 
     fn side(&self) -> Side {

@@ -9,6 +9,7 @@
 //!
 //! The UDP socket is handed in, so that tests run the real protocol over [`MemorySockets`].
 
+mod addresses;
 mod certificate;
 mod closed;
 pub(crate) mod config;
@@ -28,6 +29,7 @@ mod trust;
 mod websocket;
 mod webtransport;
 
+pub use addresses::{AddressLimits, AddressRange, BadAddressRange, Slot, Slots, Source};
 pub use closed::Closed;
 pub use connection::{Connection, SendError, Stats};
 pub use dialer::{ConnectError, Dialer};

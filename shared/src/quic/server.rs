@@ -1,7 +1,7 @@
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use quinn::{
     Connecting, Endpoint, Incoming, ServerConfig,
     crypto::rustls::{HandshakeData, QuicServerConfig},
@@ -14,8 +14,8 @@ use tokio::{
 use tracing::debug;
 
 use super::{
-    Closed, Connection, Identity, Inbox, Origins, Sockets, WebSocketListener, WebSocketUrl,
-    certificate, config, streams, webtransport,
+    AddressLimits, Closed, Connection, Identity, Inbox, Origins, Slot, Slots, Sockets,
+    WebSocketListener, WebSocketUrl, certificate, config, streams, webtransport,
 };
 use crate::{node::Random, proto::login::Gateway};
 
@@ -59,6 +59,8 @@ pub struct Server {
     address: SocketAddr,
     identity: Arc<Identity>,
     origins: Origins,
+    limits: Arc<AddressLimits>,
+    handshaking: Slots,
     websocket: Option<Advertised>,
     arrivals: Mutex<Arrivals>,
 }
@@ -104,6 +106,8 @@ impl Server {
             endpoint,
             identity,
             origins: Origins::new([]),
+            limits: Arc::default(),
+            handshaking: Slots::default(),
             websocket: None,
             arrivals: Mutex::default(),
         })
@@ -113,6 +117,18 @@ impl Server {
     pub fn allowing(mut self, origins: Origins) -> Self {
         self.origins = origins;
         self
+    }
+
+    /// Replaces the default limits on an address. It keeps to the one on handshakes itself, and
+    /// leaves the one on connections to its owner, who can tell a client why it is refused.
+    pub fn limiting(mut self, limits: AddressLimits) -> Self {
+        self.limits = Arc::new(limits);
+        self
+    }
+
+    /// Its limits on an address.
+    pub fn limits(&self) -> &AddressLimits {
+        &self.limits
     }
 
     /// Takes WebSockets too. Clients are sent to `url`, which is a proxy's, or else straight to
@@ -192,12 +208,11 @@ impl Server {
                 },
                 incoming = self.endpoint.accept() => {
                     let Some(incoming) = incoming else { break };
-                    if let Some(connecting) = admit(incoming, handshakes.len()) {
-                        let handshake = shake_hands(connecting, self.origins.clone()).boxed();
+                    if let Some(handshake) = self.admit(incoming, handshakes.len()) {
                         handshakes.push(timeout(HANDSHAKE_PATIENCE, handshake));
                     }
                 }
-                Some(accepted) = async { Some(websockets.as_mut()?.accept(&self.origins).await) } => {
+                Some(accepted) = async { Some(websockets.as_mut()?.accept(&self.origins, &self.limits).await) } => {
                     return Some(accepted);
                 }
             }
@@ -217,24 +232,36 @@ impl Server {
     pub async fn wait_idle(&self) {
         self.endpoint.wait_idle().await;
     }
+
+    fn admit(&self, incoming: Incoming, handshakes: usize) -> Option<Handshake> {
+        // Not the connection's address, which a client can later change to one that it lacks.
+        let source = self.limits.source(incoming.remote_address().ip());
+        let slot = if incoming.remote_address_validated() {
+            self.handshaking.take(source, self.limits.handshakes).ok()
+        } else if handshakes < HANDSHAKES_BEFORE_RETRY {
+            // Its address may be forged, and must not use up the slots of whoever has it.
+            Some(Slot::default())
+        } else {
+            // An address that is not validated can always be asked to retry.
+            let _ = incoming.retry();
+            return None;
+        };
+        let Some(slot) = slot.filter(|_| handshakes < MAX_HANDSHAKES) else {
+            incoming.refuse();
+            return None;
+        };
+        let handshake = shake_hands(incoming.accept().ok()?, self.origins.clone());
+        Some(Box::pin(async move {
+            let _slot = slot;
+            let (connection, inbox) = handshake.await?;
+            Ok((connection.coming_from(source), inbox))
+        }))
+    }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
         self.endpoint.set_server_config(None);
-    }
-}
-
-fn admit(incoming: Incoming, handshakes: usize) -> Option<Connecting> {
-    if handshakes >= HANDSHAKES_BEFORE_RETRY && !incoming.remote_address_validated() {
-        // An address that is not validated can always be asked to retry.
-        let _ = incoming.retry();
-        None
-    } else if handshakes >= MAX_HANDSHAKES {
-        incoming.refuse();
-        None
-    } else {
-        incoming.accept().ok()
     }
 }
 

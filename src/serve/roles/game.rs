@@ -14,6 +14,7 @@ use super::{
 use crate::serve::{
     flags::Grace,
     http::{Health, Probes},
+    limits::{ConnectionFlags, GameFlags},
     seconds,
 };
 
@@ -26,6 +27,10 @@ pub(crate) struct Options {
     /// How long a drain waits for clients to move, before it closes their connections
     #[arg(long, default_value = "20", value_parser = seconds, value_name = "SECONDS")]
     drain_timeout: Duration,
+    #[command(flatten)]
+    connections: ConnectionFlags,
+    #[command(flatten)]
+    limits: GameFlags,
 }
 
 pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
@@ -33,9 +38,10 @@ pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         advertise: options.gateway.advertise(),
         grace: options.characters.grace,
         drain_patience: options.drain_timeout,
-        ..Default::default()
+        ..options.limits.settings(&options.connections)
     };
-    let (mut process, server) = options.gateway.bind(Role::Game).await?;
+    let addresses = options.connections.addresses();
+    let (mut process, server) = options.gateway.bind(Role::Game, addresses).await?;
     let node = process.node.clone();
     let game = game::start(node.clone(), server, settings).await?;
     let probed = game.clone();

@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use evershard_shared::{
     proto::node::Role,
-    quic::{Origins, Server, SystemSockets},
+    quic::{AddressLimits, Origins, Server, SystemSockets},
 };
 use tracing::warn;
 
@@ -50,7 +50,11 @@ impl GatewayFlags {
     }
 
     /// Joins the cluster, and binds the clients' ports.
-    pub async fn bind(self, role: Role) -> anyhow::Result<(Process, Server)> {
+    pub async fn bind(
+        self,
+        role: Role,
+        limits: AddressLimits,
+    ) -> anyhow::Result<(Process, Server)> {
         let (clients, public) = (self.membership.addresses.listen, self.advertise());
         if public.is_none() && clients.ip().is_unspecified() {
             warn!("without --advertise, clients are sent to this machine's loopback address");
@@ -63,7 +67,8 @@ impl GatewayFlags {
         let server = Server::bind(&SystemSockets, clients, &process.node.random);
         let server = server
             .context("--listen")?
-            .allowing(self.pages.or_loopback());
+            .allowing(self.pages.or_loopback())
+            .limiting(limits);
         let server = self
             .fallback
             .apply(server, clients.port() == 0, self.websocket_listen)?;

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::serve::{
     http::{Health, Probes},
+    limits::{ConnectionFlags, LoginFlags},
     seconds,
 };
 
@@ -43,6 +44,10 @@ pub(crate) struct Options {
     /// How long those who are logging in have to finish, after SIGTERM
     #[arg(long, default_value = "10", value_parser = seconds, value_name = "SECONDS")]
     drain_timeout: Duration,
+    #[command(flatten)]
+    connections: ConnectionFlags,
+    #[command(flatten)]
+    limits: LoginFlags,
 }
 
 pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
@@ -54,10 +59,11 @@ pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         guests: options.guests.unwrap_or(service.is_none()),
         account_service: service.map(|service| Arc::new(service) as _),
         concurrent_hashes: options.hash_threads.get().into(),
-        ..Default::default()
+        ..options.limits.settings(&options.connections)
     };
     let origins = options.gateway.origins();
-    let (mut process, server) = options.gateway.bind(Role::Login).await?;
+    let addresses = options.connections.addresses();
+    let (mut process, server) = options.gateway.bind(Role::Login, addresses).await?;
     let node = process.node.clone();
     let login = login::start(node.clone(), server, settings).await?;
     let routes = discovery::share_with(origins, routes(node.clone(), login.clone()));

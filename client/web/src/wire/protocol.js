@@ -59,6 +59,7 @@ export const REFUSALS = [
   "accounts_unavailable",
   "no_registration",
   "no_guests",
+  "too_many_accounts",
 ];
 
 /** By number. */

@@ -17,5 +17,5 @@ use super::{Connection, Inbox, connection, inbox, webtransport::Session};
 pub fn establish(quic: quinn::Connection, session: Option<Arc<Session>>) -> (Connection, Inbox) {
     let sender = Arc::new(Sender::new(quic, session));
     let inbox = Inbox(inbox::Receiver::Streams(Receiver::new(sender.clone())));
-    (Connection(connection::Sender::Streams(sender)), inbox)
+    (Connection(connection::Sender::Streams(sender), None), inbox)
 }

@@ -15,6 +15,7 @@ const PAGE: &str = "https://play.example";
 struct Site {
     sockets: MemorySockets,
     server: Server,
+    random: Random,
 }
 
 impl Site {
@@ -22,18 +23,27 @@ impl Site {
         let sockets = MemorySockets::default();
         let server = Ends::on(sockets.clone()).server;
         let server = server.allowing(Origins::new([PAGE.parse().unwrap()]));
-        Self { sockets, server }
+        let random = Random::from_seed(2);
+        Self {
+            sockets,
+            server,
+            random,
+        }
     }
 
     async fn dial(&self) -> quinn::Connection {
+        self.dial_from([127, 0, 0, 1]).await.unwrap()
+    }
+
+    async fn dial_from(&self, host: [u8; 4]) -> Result<quinn::Connection, quinn::ConnectionError> {
         let mut tls = trust::client_config(&self.server.certificate_hashes());
         tls.alpn_protocols = vec![ALPN.to_vec()];
         let mut client = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
         client.transport_config(config::client_transport());
-        let (local, random) = (([127, 0, 0, 1], 0).into(), Random::from_seed(2));
+        let (local, random) = ((host, 0).into(), self.random.fork());
         let endpoint = config::endpoint(&self.sockets, local, None, &random).unwrap();
         let connecting = endpoint.connect_with(client, self.server.local_address(), "gateway");
-        connecting.unwrap().await.unwrap()
+        connecting.unwrap().await
     }
 
     async fn open(&self, origin: &'static str) -> Result<(Connection, Inbox), ConnectError> {
@@ -129,4 +139,25 @@ async fn a_cut_session_is_lost() {
         next(&mut inbox).await.unwrap_err().reason,
         CloseReason::Lost
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_address_that_never_finishes_its_handshakes_cannot_keep_another_out() {
+    let mut site = Site::new();
+    site.server = site.server.limiting(AddressLimits {
+        handshakes: 2,
+        ..AddressLimits::default()
+    });
+    site.unaccepted(async {
+        let mut stalled = Vec::new();
+        while let Ok(quic) = site.dial_from([192, 0, 2, 1]).await {
+            stalled.push(quic);
+        }
+        // Its own two, after those that anyone may begin without proving an address.
+        assert_eq!(stalled.len(), 64 + 2);
+        assert!(site.dial_from([192, 0, 2, 2]).await.is_ok());
+        sleep(Duration::from_secs(11)).await;
+        assert!(site.dial_from([192, 0, 2, 1]).await.is_ok());
+    })
+    .await;
 }

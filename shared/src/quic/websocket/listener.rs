@@ -1,4 +1,10 @@
-use std::{collections::BTreeMap, io, net::SocketAddr, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::{
     FutureExt, StreamExt,
@@ -15,13 +21,15 @@ use tokio_tungstenite::{
     accept_hdr_async_with_config,
     tungstenite::{
         handshake::server::{Callback, ErrorResponse, Request, Response},
-        http::{StatusCode, header::ORIGIN},
+        http::{HeaderMap, StatusCode, header::ORIGIN},
     },
 };
 use tracing::{debug, warn};
 
 use super::{meter::Metered, pump};
-use crate::quic::{BindError, Connection, Inbox, Origins, server::Failure};
+use crate::quic::{
+    AddressLimits, BindError, Connection, Inbox, Origins, Slots, Source, server::Failure,
+};
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(5);
 /// Past this many the oldest is dropped, so that those who say nothing cannot keep others out.
@@ -41,6 +49,7 @@ pub struct WebSocketListener {
     /// Those under way, by their numbers.
     aborts: BTreeMap<u64, AbortHandle>,
     begun: u64,
+    handshaking: Slots,
 }
 
 impl WebSocketListener {
@@ -55,6 +64,7 @@ impl WebSocketListener {
             handshakes: FuturesUnordered::new(),
             aborts: BTreeMap::new(),
             begun: 0,
+            handshaking: Slots::default(),
         })
     }
 
@@ -64,7 +74,11 @@ impl WebSocketListener {
     }
 
     /// The next client to finish its handshake. Cancel-safe.
-    pub(in crate::quic) async fn accept(&mut self, origins: &Origins) -> (Connection, Inbox) {
+    pub(in crate::quic) async fn accept(
+        &mut self,
+        origins: &Origins,
+        limits: &Arc<AddressLimits>,
+    ) -> (Connection, Inbox) {
         loop {
             let arrival = async {
                 if let Some(end) = self.paused_until {
@@ -83,7 +97,7 @@ impl WebSocketListener {
                     }
                 }
                 arrival = arrival => match arrival {
-                    Ok((stream, _)) => self.begin(stream, origins.clone()),
+                    Ok((stream, peer)) => self.begin(stream, peer.ip(), origins.clone(), limits.clone()),
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     Err(error) => {
                         warn!(%error, "cannot take WebSockets just now");
@@ -94,37 +108,65 @@ impl WebSocketListener {
         }
     }
 
-    fn begin(&mut self, stream: TcpStream, origins: Origins) {
+    fn begin(
+        &mut self,
+        stream: TcpStream,
+        peer: IpAddr,
+        origins: Origins,
+        limits: Arc<AddressLimits>,
+    ) {
+        // A proxy has yet to say whom it speaks for.
+        let source = limits.source(peer).filter(|_| !limits.is_proxy(peer));
+        let Ok(slot) = self.handshaking.take(source, limits.handshakes) else {
+            return;
+        };
         if self.aborts.len() >= MAX_HANDSHAKES
             && let Some((_, oldest)) = self.aborts.pop_first()
         {
             oldest.abort();
         }
         tune(&stream);
-        let (handshake, abort) = abortable(timeout(HANDSHAKE_PATIENCE, upgrade(stream, origins)));
+        let upgrade = upgrade(stream, origins, move |headers| {
+            let forwarded = headers.get_all("x-forwarded-for").iter();
+            let forwarded: Vec<_> = forwarded.map(|header| header.as_bytes()).collect();
+            limits.forwarded_source(peer, &forwarded)
+        });
+        let (handshake, abort) = abortable(timeout(HANDSHAKE_PATIENCE, upgrade));
         let number = self.begun;
         self.begun += 1;
         self.aborts.insert(number, abort);
-        let outcome = async { handshake.await?? };
+        let outcome = async move {
+            let _slot = slot;
+            handshake.await??
+        };
         (self.handshakes).push(outcome.map(move |outcome| (number, outcome)).boxed());
     }
 }
 
 /// Answers the request that opens a WebSocket.
-pub async fn upgrade<S>(stream: S, origins: Origins) -> Outcome
+pub async fn upgrade<S>(
+    stream: S,
+    origins: Origins,
+    source_of: impl FnOnce(&HeaderMap) -> Option<Source>,
+) -> Outcome
 where
     S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
 {
     let (stream, config) = (Metered::new(stream), Some(pump::config(Side::Server)));
-    let socket = accept_hdr_async_with_config(stream, OriginCheck(origins), config).await?;
-    Ok(pump::establish(socket, Side::Server))
+    let mut headers = HeaderMap::new();
+    let check = OriginCheck(origins, &mut headers);
+    let socket = accept_hdr_async_with_config(stream, check, config).await?;
+    let (connection, inbox) = pump::establish(socket, Side::Server);
+    Ok((connection.coming_from(source_of(&headers)), inbox))
 }
 
-struct OriginCheck(Origins);
+/// It keeps the headers of a request that it admits.
+struct OriginCheck<'a>(Origins, &'a mut HeaderMap);
 
-impl Callback for OriginCheck {
+impl Callback for OriginCheck<'_> {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
         if self.0.admits(request.headers().get(ORIGIN)) {
+            self.1.clone_from(request.headers());
             return Ok(response);
         }
         let mut refusal = ErrorResponse::new(None);
@@ -150,4 +192,28 @@ fn tune(stream: &TcpStream) {
     // What the kernel has taken can no longer be dropped when it is stale, or overtaken.
     #[cfg(target_os = "linux")]
     let _ = socket2::SockRef::from(stream).set_tcp_notsent_lowat(16 << 10);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_address_has_so_many_handshakes_unless_it_is_a_proxy() {
+        let mut listener = WebSocketListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let limits = Arc::new(AddressLimits {
+            proxies: vec!["192.0.2.9".parse().unwrap()],
+            handshakes: 2,
+            ..AddressLimits::default()
+        });
+        // The streams are on loopback, and only said to come from these.
+        for (host, under_way) in [(1, 2), (2, 4), (9, 7)] {
+            for _ in 0..3 {
+                let stream = TcpStream::connect(listener.address).await.unwrap();
+                let peer = [192, 0, 2, host].into();
+                listener.begin(stream, peer, Origins::new([]), limits.clone());
+            }
+            assert_eq!(listener.handshakes.len(), under_way);
+        }
+    }
 }

@@ -61,7 +61,7 @@ where
     tokio::spawn(Pump(shared.clone()).run(socket));
     let handle = Arc::new(Handle(shared));
     let inbox = Inbox(Receiver::WebSocket(handle.clone()));
-    (Connection(Sender::WebSocket(handle)), inbox)
+    (Connection(Sender::WebSocket(handle), None), inbox)
 }
 
 struct Pump(Arc<Shared>);

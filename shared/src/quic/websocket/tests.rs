@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use tokio::{
-    io::{AsyncReadExt, DuplexStream, duplex},
+    io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex},
     net::TcpStream,
     time::{Instant, sleep, timeout},
 };
@@ -27,14 +27,18 @@ const URL: &str = "ws://gateway/";
 
 pub async fn pair() -> Pair {
     let (url, (near, far)) = (URL.parse::<WebSocketUrl>().unwrap(), duplex(64 << 10));
-    let (client, server) = tokio::join!(url.connect(near), upgrade(far, Origins::new([])));
+    let (client, server) =
+        tokio::join!(url.connect(near), upgrade(far, Origins::new([]), |_| None));
     (client.unwrap(), server.unwrap())
 }
 
 /// A client that does nothing by itself, behind a proxy that buffers `bytes`.
 async fn bare(bytes: usize) -> (WebSocketStream<DuplexStream>, Connection, Inbox) {
     let (near, far) = duplex(bytes);
-    let (client, server) = tokio::join!(client_async(URL, near), upgrade(far, Origins::new([])));
+    let (client, server) = tokio::join!(
+        client_async(URL, near),
+        upgrade(far, Origins::new([]), |_| None)
+    );
     let (connection, inbox) = server.unwrap();
     (client.unwrap().0, connection, inbox)
 }
@@ -109,7 +113,7 @@ async fn a_listener_forbids_foreign_pages_and_is_not_filled_by_silent_clients() 
     let address = listener.local_address();
     let accepted = tokio::spawn(async move {
         let origins = Origins::new(["https://play.example".parse().unwrap()]);
-        listener.accept(&origins).await
+        listener.accept(&origins, &Default::default()).await
     });
     let open = async |origin: &str| {
         let mut request = URL.into_client_request().unwrap();
@@ -151,5 +155,24 @@ fn only_a_websockets_url_is_taken() {
         "wss:///a",
     ] {
         assert_eq!(address(url), None, "{url}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn arbitrary_bytes_end_the_connection_and_yield_no_more_than_was_sent() {
+    let random = crate::node::Random::from_seed(1);
+    for _ in 0..200 {
+        let (mut client, _server, mut inbox) = bare(4096).await;
+        let mut noise = random.bytes::<256>();
+        // Mostly a masked binary message, so that the noise gets past the first check.
+        if random.below(4) > 0 {
+            (noise[0], noise[1], noise[6]) = (0x82, noise[1] | 0x80, noise[2] ^ (noise[6] % 10));
+        }
+        client.get_mut().write_all(&noise).await.unwrap();
+        let mut received = 0;
+        while let Ok(Inbound::Frame(bytes) | Inbound::Datagram(bytes)) = next(&mut inbox).await {
+            received += bytes.len();
+        }
+        assert!(received < noise.len());
     }
 }
