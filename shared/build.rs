@@ -32,8 +32,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ])
         .compile_fds(protox::compile(FILES, ["proto"])?)?;
 
-    // Worlds send the first two to clients, as they do a game's own. A replay checks frames by the last.
-    for name in ["builtin", "lockstep", "recording"] {
+    // Worlds send all but the last to clients, as they do a game's own. A replay checks frames by the last.
+    for name in ["authority", "builtin", "lockstep", "recording"] {
         let descriptors = protox::Compiler::new(["proto"])?
             .include_imports(true)
             .open_file(format!("{name}.proto"))?
@@ -45,7 +45,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     prost_build::Config::new()
         .enable_type_names()
-        .compile_fds(protox::compile(["builtin.proto"], ["proto"])?)?;
+        .bytes([".evershard.authority"])
+        .compile_fds(protox::compile(
+            ["authority.proto", "builtin.proto"],
+            ["proto"],
+        )?)?;
     prost_build::Config::new()
         .enable_type_names()
         .bytes(["."])

@@ -36,6 +36,7 @@
 //! [`Game`] gives those plugins the whole command line. Messages come from `.proto` files, which
 //! the `evershard-build` crate compiles and [`protos!`] includes.
 
+pub mod authority;
 mod bench;
 mod cli;
 mod game;

@@ -26,6 +26,7 @@
 //! mirrors the view into a Bevy `World`.
 
 mod account;
+pub mod authority;
 #[cfg(feature = "bevy")]
 pub mod bevy;
 pub mod bots;

@@ -13,7 +13,7 @@ macro_rules! packages {
     )*};
 }
 packages!(
-    login, game, world, node, store, placement, relay, recording, inspection, builtin
+    login, game, world, node, store, placement, relay, recording, inspection, builtin, authority
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
@@ -26,14 +26,17 @@ pub trait Described: prost::Name + Default + Clone + 'static {
     const DESCRIPTORS: &'static [u8];
 }
 
-macro_rules! describe_builtins {
-    ($($message:ident),*) => {$(
-        impl Described for builtin::$message {
-            const DESCRIPTORS: &'static [u8] = include_bytes!(concat!(env!("OUT_DIR"), "/builtin.bin"));
+macro_rules! describe {
+    ($package:ident: $($message:ident),*) => {$(
+        impl Described for $package::$message {
+            const DESCRIPTORS: &'static [u8] =
+                include_bytes!(concat!(env!("OUT_DIR"), "/", stringify!($package), ".bin"));
         }
     )*};
 }
-describe_builtins!(MoveTo, WalkPath, Steer, Stop, Enter, Name);
+describe!(builtin: MoveTo, WalkPath, Steer, Stop, Enter, Name);
+describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
+describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
 
 macro_rules! debug_without_fields {
     ($($message:ty),*) => {$(

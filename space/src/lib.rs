@@ -2,6 +2,7 @@
 //!
 //! Games use this crate through `evershard`, which re-exports what is meant for them.
 
+pub mod authority;
 mod basics;
 mod blueprint;
 mod descriptors;

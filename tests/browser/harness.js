@@ -7,7 +7,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as pause } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -64,6 +64,12 @@ export async function startDev(t, args = []) {
       return stdout.trim() ? JSON.parse(stdout) : undefined;
     },
   };
+}
+
+/** Starts `dev` of one of the examples, which are built beside the binary, and gives its URL. */
+export async function startExample(t, name) {
+  const dev = run(t, await temporaryFolder(t), [...DEV, "--json"], join(dirname(BINARY), "examples", name));
+  return (await dev.next("dev is ready", ({ event }) => event === "ready")).url;
 }
 
 /** Starts `dev` without `--json`. `link(label)` gives the address that it prints after that label. */
@@ -157,9 +163,9 @@ async function temporaryFolder(t) {
 }
 
 /** Runs a command of the binary, and collects the lines that it prints: parsed, if they are JSON. */
-function run(t, cwd, args) {
-  assert.ok(existsSync(BINARY), `${BINARY} is missing: run \`cargo build\`, or set EVERSHARD_BINARY`);
-  const child = spawn(BINARY, args, { cwd, env: ENVIRONMENT });
+function run(t, cwd, args, binary = BINARY) {
+  assert.ok(existsSync(binary), `${binary} is missing: run \`cargo build --bins --examples\`, or set EVERSHARD_BINARY`);
+  const child = spawn(binary, args, { cwd, env: ENVIRONMENT });
   const events = [];
   let [log, ended, read] = ["", false, 0];
   const closed = once(child, "close").then(() => (ended = true));

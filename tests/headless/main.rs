@@ -7,6 +7,7 @@ mod protos {
     evershard::protos!("test_protos");
 }
 
+mod authority;
 mod basics;
 mod convergence;
 mod floods;

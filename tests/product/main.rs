@@ -12,6 +12,7 @@ mod game;
 mod commands;
 mod scenario;
 
+mod authority;
 mod bad_links;
 mod determinism;
 mod fencing;

@@ -258,6 +258,11 @@ impl Client {
         self.cut_link();
     }
 
+    /// Reads the view, unless the client is between two worlds or connections.
+    pub(crate) fn live_view<T>(&self, read: impl FnOnce(&View) -> T) -> Option<T> {
+        (self.state).read(|state| state.viewer.is_attached().then(|| read(state.view())))
+    }
+
     pub(crate) async fn await_own_character(&self) {
         let appeared = self.wait_until(|view| view.me().and_then(|me| me.motion()).is_some());
         let _ = timeout(APPEARANCE_PATIENCE, appeared).await;

@@ -1,3 +1,4 @@
+import { Authority } from "./authority.js";
 import { CallFailed, Closed } from "./errors.js";
 import { point } from "./terrain/point.js";
 
@@ -13,6 +14,11 @@ export class Client {
   /** @param {Session} session */
   constructor(session) {
     this.#session = session;
+    /**
+     * For a game that delegates entities to its clients.
+     * @readonly
+     */
+    this.authority = new Authority(session);
   }
 
   /**

@@ -134,6 +134,19 @@
  */
 
 /**
+ * An entity that the client is the primary of, or is offered.
+ * @typedef {object} Grant
+ * @property {string} entity
+ * @property {number} term When it changes, the client's own values do not stand: go on from those in the view.
+ * @property {readonly string[]} components What the client may write.
+ */
+
+/**
+ * New values for one entity, by component name. The server takes all of them, or none.
+ * @typedef {{ grant: Grant, values: Record<string, Value> }} Update
+ */
+
+/**
  * @typedef {object} Events
  * @property {{ world: string, map: string }} entered A fresh view. The old one's entities are gone.
  * @property {{}} left The character is saved and out of the world.

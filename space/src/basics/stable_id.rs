@@ -111,6 +111,11 @@ impl IdRegistry {
         self.entities.range(ids).map(|(&id, &entity)| (id, entity))
     }
 
+    /// A number that clients may see, and that differs from load to load.
+    pub fn draw(&mut self) -> u32 {
+        self.random.random()
+    }
+
     fn assign(&mut self, entity: Entity) -> StableId {
         loop {
             let id = StableId {

@@ -69,6 +69,10 @@ pub struct WalkEnded {
     pub result: Result<(), PathError>,
 }
 
+/// The systems that move entities.
+#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Stepping;
+
 type Moving = (Goal, Path, Steering);
 
 /// Makes an entity stand.
@@ -95,7 +99,8 @@ impl Plugin for MovementPlugin {
                 walking::steer,
                 orders::report_failures,
             )
-                .chain(),
+                .chain()
+                .in_set(Stepping),
         );
     }
 }

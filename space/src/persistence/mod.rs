@@ -5,7 +5,7 @@ mod foreign;
 mod section;
 mod section_type;
 
-use std::sync::Arc;
+use std::{any::TypeId, sync::Arc};
 
 use bevy_app::{App, Plugin};
 use bevy_ecs::{prelude::*, system::BoxedSystem};
@@ -61,6 +61,12 @@ impl PersistenceAppExt for App {
         declare_section(self, SectionType::resource(section.into()));
         self
     }
+}
+
+/// The components that the running plugins persist.
+pub(crate) fn saved_components(world: &World) -> Vec<TypeId> {
+    let sections = world.resource::<Declarations>().iter::<SectionType>();
+    sections.filter_map(|(_, it)| it.component).collect()
 }
 
 pub(crate) struct PersistencePlugin;

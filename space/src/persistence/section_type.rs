@@ -1,6 +1,9 @@
 //! One kind of section, with its Rust type erased: how to check, restore and save it.
 
-use std::{any::type_name, sync::Arc};
+use std::{
+    any::{TypeId, type_name},
+    sync::Arc,
+};
 
 use bevy_app::App;
 use bevy_ecs::{prelude::*, system::BoxedSystem};
@@ -39,6 +42,8 @@ enum Place {
 pub(crate) struct SectionType {
     name: Arc<str>,
     rust_type: &'static str,
+    /// The component, if it is one that makes its entity a saved one.
+    pub(super) component: Option<TypeId>,
     plugin: String,
     place: Place,
     check: Check,
@@ -265,7 +270,7 @@ impl SectionType {
         let restore = |world: &mut World, entity: Option<Entity>, (): ()| {
             entity.map(|entity| world.entity_mut(entity).insert(C::default()).id());
         };
-        Self::built_in(name, Place::Entities, restore, |own| {
+        let marker = Self::built_in(name, Place::Entities, restore, |own| {
             let name = own.name.clone();
             boxed(
                 move |mut added: Query<(Entity, Option<&mut Sections>), Added<C>>,
@@ -281,7 +286,11 @@ impl SectionType {
                     }
                 },
             )
-        })
+        });
+        Self {
+            component: Some(TypeId::of::<C>()),
+            ..marker
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -389,6 +398,7 @@ impl SectionType {
         Self {
             name: section.name.as_str().into(),
             rust_type: type_name::<T>(),
+            component: (place == Place::Entities).then(TypeId::of::<T>),
             plugin: String::new(),
             place,
             check: Arc::new(move |version, data| section.read(version, data).map(drop)),
@@ -406,6 +416,7 @@ impl SectionType {
         Self {
             name: name.into(),
             rust_type: type_name::<M>(),
+            component: None,
             plugin: String::new(),
             place,
             check: Arc::new(|version, data| read_current::<M>(1, version, data).map(drop)),

@@ -25,6 +25,7 @@ mod sight;
 mod slots;
 mod survey;
 mod tracking;
+mod viewers;
 
 pub use audience::{Audience, AudienceOf, InTeam, Priority};
 use bevy_app::{App, Plugin};
@@ -38,6 +39,7 @@ pub use rewind::Rewind;
 #[cfg(feature = "scripting")]
 pub(crate) use rpc_access::RpcAccess;
 pub use rpc_rules::RpcRules;
+pub(crate) use viewers::{sees, viewers_of};
 
 use self::{outgoing::Outgoing, records::Records, registry::Registry, sight::Sights};
 use crate::{plugin_host::Phase, scripting};

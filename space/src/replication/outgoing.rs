@@ -86,14 +86,25 @@ impl Rpcs<'_> {
             .push((call.origin, Answer::Refusal(reason.into())));
     }
 
-    fn queue<T: Described>(&mut self, to: To, message: &T, durable: bool) {
+    /// Calls one client, whose view then has the position of `subject` too.
+    pub(crate) fn send_about<T: Described>(
+        &mut self,
+        character: Entity,
+        subject: Entity,
+        message: T,
+    ) {
+        self.queue(To::Player(character), &message, false).subject = Some(subject);
+    }
+
+    fn queue<T: Described>(&mut self, to: To, message: &T, durable: bool) -> &mut Queued {
         let by_default = RpcRules::<T>::new().into_type();
-        self.outgoing.calls.push(Queued {
+        self.outgoing.calls.push_mut(Queued {
             to,
+            subject: None,
             payload: encode(message),
             durable,
             by_default,
-        });
+        })
     }
 }
 
@@ -115,6 +126,8 @@ enum Answer {
 
 struct Queued {
     to: To,
+    /// It counts as named, though the message has no `StableId`.
+    subject: Option<Entity>,
     payload: Bytes,
     durable: bool,
     /// How it travels if no plugin has said.
@@ -179,12 +192,14 @@ impl Outgoing {
         let mut post = Post::default();
         for Queued {
             to,
+            subject,
             payload,
             durable,
             by_default,
         } in self.calls.drain(..)
         {
             let mut named = names_in(&by_default.descriptor, &payload, records);
+            named.extend(subject.and_then(|subject| records.find(subject)));
             let id = registry
                 .rpc_id(by_default.descriptor.full_name())
                 .unwrap_or_else(|| registry.put_rpc(by_default));

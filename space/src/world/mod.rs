@@ -353,6 +353,7 @@ impl HostedWorld {
         let map = self.info().map().clone();
         self.plugins
             .follow(&mut self.world, &self.blueprint, &map, rules);
+        crate::authority::follow_plugins(&mut self.world);
     }
 
     /// Every section is up to date at this point.

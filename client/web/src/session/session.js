@@ -75,6 +75,11 @@ export class Session {
     return /** @type {View} */ (this.#viewer.view);
   }
 
+  /** The view, unless the client is between two worlds or connections. */
+  get liveView() {
+    return this.#viewer.isAttached ? this.#viewer.view : undefined;
+  }
+
   get smoother() {
     return /** @type {Smoother} */ (this.#smoother);
   }

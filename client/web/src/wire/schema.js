@@ -94,10 +94,30 @@ export class Schema {
   encodeCall(name, value) {
     const rpc = this.callable(name);
     if (!rpc) throw new RangeError(this.noSuchRpc(name));
+    return this.#encode(rpc.name, value);
+  }
+
+  /**
+   * The bytes of a component that the client is the primary of.
+   * @param {string} name
+   * @param {Value} value
+   */
+  encodeDelegated(name, value) {
+    if (name === "Position" || name === "Facing") return this.#encode(`evershard.authority.${name}`, value);
+    const component = this.#listed.components.find(isNamed(name));
+    if (!component) throw new RangeError(`this world has no component named ${JSON.stringify(name)}`);
+    return this.#encode(component.name, value);
+  }
+
+  /**
+   * @param {string} fullName
+   * @param {Value} value
+   */
+  #encode(fullName, value) {
     try {
-      return this.#type(rpc.name).encode(value);
+      return this.#type(fullName).encode(value);
     } catch (cause) {
-      throw new TypeError(`that is not a valid ${shortName(name)}: ${messageOf(cause)}`, { cause });
+      throw new TypeError(`that is not a valid ${shortName(fullName)}: ${messageOf(cause)}`, { cause });
     }
   }
 
