@@ -87,7 +87,7 @@ impl Delegation {
 
     /// Lets the primary write `C`, if `validator` agrees. Its error is told to the client.
     ///
-    /// No client gets the entity while its `C` is saved, as the `Position` and `Facing` of a
+    /// No client gets the entity while its `C` is saved, as the `Position`, `Facing` and `Name` of a
     /// character or a saved entity are.
     pub fn component<C: Delegable>(
         self,

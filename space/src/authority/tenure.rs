@@ -13,7 +13,7 @@ use super::{
     writes::Known,
 };
 use crate::{
-    basics::{Character, Facing, Online, Position, WorldInfo, stable_id::IdRegistry},
+    basics::{Character, Facing, Name, Online, Position, WorldInfo, stable_id::IdRegistry},
     persistence::Transient,
     replication::{sees, viewers_of},
     world::sections::Sections,
@@ -297,7 +297,11 @@ impl Case<'_> {
         // It gets its sections only at its first commit.
         let is_saved_entity = entity.contains::<Sections>()
             || (saved.iter()).any(|&component| entity.contains_type_id(component));
-        let goes_along = [TypeId::of::<Position>(), TypeId::of::<Facing>()];
+        let goes_along = [
+            TypeId::of::<Position>(),
+            TypeId::of::<Facing>(),
+            TypeId::of::<Name>(),
+        ];
         for (field, may_be_saved) in &self.rules.fields {
             let component = field.component();
             let is_saved =

@@ -37,6 +37,16 @@ fn a_characters_position_is_a_saved_component() {
 }
 
 #[test]
+fn so_is_the_name_of_a_saved_entity() {
+    let mut scene = Scene::new(Delegation::new().component::<Name>(|_| Ok(())));
+    scene.thing().insert((Name::default(), Score::default()));
+
+    scene.offer_to(scene.players[0]);
+
+    assert!(refusal(&mut scene).starts_with("its Name is saved"));
+}
+
+#[test]
 fn an_entity_that_becomes_a_saved_one_is_taken_back_before_the_next_write() {
     let mut scene = Scene::new(delegation());
     let ada = scene.players[0];
