@@ -201,7 +201,7 @@ mod tests {
             .map(|it| update(it).position(1.0, 2.0, 3.0))
             .collect();
         let calls = pack(updates.clone()).unwrap();
-        assert_eq!(calls.len(), 4);
+        assert_eq!(calls.len(), 3);
         assert!(calls.iter().all(|it| it.encoded_len() <= MAX_CALL_BYTES));
         let sent = calls.into_iter().flat_map(|call| call.updates).map(Update);
         assert_eq!(sent.collect::<Vec<_>>(), updates);

@@ -1,8 +1,8 @@
 //! The `authority` plugin: a client holds an entity's primary replica, for chosen components.
 //!
 //! A game says so with a [`Delegation`], which also keeps who the primary is, so there cannot be
-//! two. [`round`] goes through them twice a tick, [`tenure`] has the rules of a handover, and
-//! [`writes`] those of a write. Clients speak `authority.proto`, through the usual calls.
+//! two. `round` goes through them twice a tick, `tenure` has the rules of a handover, and
+//! `writes` those of a write. Clients speak `authority.proto`, through the usual calls.
 
 mod change;
 mod delegable;
