@@ -24,7 +24,8 @@ async fn host(options: HostOptions) -> Host {
 
 async fn play(url: &str) -> Client {
     let account = Account::named("ada", "correct horse").register_if_missing();
-    let connector = Connector::new(url).unwrap();
+    // Or it would look for a stopped host until the grace period is over.
+    let connector = Connector::new(url).unwrap().with_resume(false);
     connector.play(account, None).await.unwrap()
 }
 
