@@ -2,7 +2,7 @@
 
 use std::{env, path::Path};
 
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     "login.proto",
     "game.proto",
     "world.proto",
@@ -12,6 +12,7 @@ const FILES: [&str; 9] = [
     "relay.proto",
     "recording.proto",
     "inspection.proto",
+    "services.proto",
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -19,6 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     prost_build::Config::new()
         .bytes(["."])
         .btree_map(["."])
+        .enable_type_names()
         // These hold secrets, so `proto.rs` gives them a `Debug` that prints no field.
         .skip_debug([
             ".evershard.login.Credentials",
@@ -32,8 +34,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ])
         .compile_fds(protox::compile(FILES, ["proto"])?)?;
 
-    // Worlds send all but the last to clients, as they do a game's own. A replay checks frames by the last.
-    for name in ["authority", "builtin", "lockstep", "recording"] {
+    // A replay checks frames by the last. Worlds send the others to clients, as they do a game's own.
+    for name in ["authority", "builtin", "lockstep", "services", "recording"] {
         let descriptors = protox::Compiler::new(["proto"])?
             .include_imports(true)
             .open_file(format!("{name}.proto"))?

@@ -38,10 +38,14 @@
 
 pub mod authority;
 mod bench;
+pub mod channels;
 mod cli;
 mod game;
 pub mod lockstep;
+pub mod mail;
+pub mod matches;
 mod serve;
+pub mod services;
 pub mod sim;
 
 pub use bevy_app;

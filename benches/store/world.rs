@@ -44,6 +44,7 @@ impl World {
             dungeon: false,
             instance: index.to_string(),
             space: SPACE,
+            terms: None,
         };
         let id = caller
             .call(&open)

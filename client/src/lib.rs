@@ -49,6 +49,10 @@ pub use connector::Connector;
 #[doc(hidden)]
 pub use discovery::Discovery;
 pub use discovery::{DiscoveryError, UrlError};
+pub use evershard_shared::proto::services::{
+    AchievementProgress, Achievements, CreateMatch, JoinMatch, MatchInfo, MatchList, SearchMatches,
+    ShowStandings, Standing, Standings,
+};
 pub use evershard_shared::{
     ids::{AccountId, CharacterId, NetId, WorldId},
     impairment::Impairment,

@@ -38,7 +38,13 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
                 text: "Clear skies out here.".into(),
             })?
         }
-        11 => bot.take_portal().await?,
+        11 => {
+            let left_behind = neighbour(&bot);
+            bot.take_portal().await?;
+            // By mail. With no neighbour it goes to a name that nobody has, and comes back.
+            let to = left_behind.unwrap_or_else(|| "the flying dutchman".into());
+            client.call(&Give { to, credits: 1 })?;
+        }
         _ => {}
     }
     Ok(bot.wander().await?)

@@ -27,6 +27,7 @@ impl Plugin for CombatPlugin {
             .replicate::<Asteroid>(Audience::InRange)
             .replicate::<Shot>(Audience::InRange)
             .accept::<SetFiring>()
+            .add_message::<AsteroidKilled>()
             .add_systems(
                 Startup,
                 place_asteroids.run_if(not(any_with_component::<Asteroid>)),
@@ -36,6 +37,11 @@ impl Plugin for CombatPlugin {
                 (arm_ships, pull_triggers, hit, fire, wreck, run_timers).chain(),
             );
     }
+}
+
+#[derive(Message)]
+pub struct AsteroidKilled {
+    pub by: Entity,
 }
 
 #[derive(Component, Default)]
@@ -133,14 +139,15 @@ fn fire(
 
 fn hit(
     shots: Query<(Entity, &Position, &FiredBy)>,
-    mut targets: Query<(&mut Hull, Option<&Rewind>)>,
+    mut targets: Query<(&mut Hull, Option<&Rewind>, Has<Asteroid>)>,
     teams: Query<&InTeam>,
     (nearby, info): (Res<Nearby>, Res<WorldInfo>),
+    mut kills: MessageWriter<AsteroidKilled>,
     mut commands: Commands,
 ) {
     for (shot, position, &FiredBy { ship, lag }) in &shots {
         for (target, now) in nearby.within(position.point(), HIT_RADIUS + REWIND_REACH) {
-            let Ok((mut hull, past)) = targets.get_mut(target) else {
+            let Ok((mut hull, past, is_asteroid)) = targets.get_mut(target) else {
                 continue;
             };
             let seen = past
@@ -150,6 +157,9 @@ fn hit(
                 target != ship && !are_allies(teams.get(ship).ok(), teams.get(target).ok());
             if is_enemy && hull.hp > 0 && seen.distance(position.point()) <= HIT_RADIUS {
                 hull.hp = hull.hp.saturating_sub(SHOT_DAMAGE);
+                if is_asteroid && hull.hp == 0 {
+                    kills.write(AsteroidKilled { by: ship });
+                }
                 commands.entity(shot).despawn();
                 break;
             }

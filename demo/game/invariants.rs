@@ -10,7 +10,7 @@ use evershard::{
 };
 
 use super::{
-    protos::{Gave, Spent, Wallet},
+    protos::{Gave, Payment, Spent, Wallet},
     teams::are_allies,
     wallet::FIRST_CREDITS,
 };
@@ -20,8 +20,11 @@ pub fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
     let (total, issued) = wallets.fold((0, 0), |(total, issued), wallet| {
         (total + wallet.credits, issued + FIRST_CREDITS)
     });
-    if total != issued {
-        return Err(format!("there are {total} credits, of {issued} issued"));
+    let posted: u64 = saved.letters::<Payment>().map(|(_, it)| it.credits).sum();
+    if total + posted != issued {
+        return Err(format!(
+            "there are {total} credits and {posted} in the post, of {issued} issued"
+        ));
     }
     Ok(())
 }

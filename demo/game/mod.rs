@@ -3,6 +3,7 @@
 mod bots;
 mod chat;
 mod combat;
+pub mod fame;
 mod invariants;
 mod mines;
 mod teams;
@@ -23,6 +24,7 @@ pub fn ships() -> Game {
         .plugin("mines", mines::MinesPlugin)
         .plugin("combat", combat::CombatPlugin)
         .plugin("chat", chat::ChatPlugin)
+        .plugin("fame", fame::FamePlugin)
         .allow_enter(|_, _| Ok(()))
         .bots(bots::behaviour())
         .invariant("credits", invariants::credits_are_conserved)

@@ -1,8 +1,12 @@
-//! Credits. A payment changes two characters in one tick, so it is saved whole or not at all.
+//! Credits. A payment changes the giver, and the receiver or the post, in one tick, so it is saved
+//! whole or not at all.
 
-use evershard::prelude::*;
+use evershard::{
+    mail::{Letter, LetterOrigin, Mail, MailAppExt},
+    prelude::*,
+};
 
-use super::protos::{Gave, Give, Spent, Wallet};
+use super::protos::{Gave, Give, Payment, Received, Spent, Wallet};
 
 pub const FIRST_CREDITS: u64 = 100;
 
@@ -14,7 +18,8 @@ impl Plugin for WalletPlugin {
             .persist::<Wallet>("wallet")
             .persist::<Spent>("spent")
             .accept::<Give>()
-            .add_systems(Update, (open_wallets, give).chain());
+            .accept_letters::<Payment>()
+            .add_systems(Update, (open_wallets, cash_letters, give).chain());
     }
 }
 
@@ -33,38 +38,68 @@ fn give(
     mut calls: MessageReader<Call<Give>>,
     names: Query<(Entity, &Name), With<Character>>,
     mut wallets: Query<&mut Wallet>,
-    mut rpcs: Rpcs,
+    (mut mail, mut rpcs): (Mail, Rpcs),
     mut commands: Commands,
 ) {
     for call in calls.read() {
-        let to = call.to.to_lowercase();
-        let Some((receiver, name)) = names
-            .iter()
-            .find(|(_, name)| name.name.to_lowercase() == to)
-        else {
-            rpcs.refuse(call, "nobody of that name is in this world");
-            continue;
-        };
-        match wallets.get_many_mut([call.caller, receiver]) {
-            Ok([mut from, mut to]) if (1..=from.credits).contains(&call.credits) => {
-                from.credits -= call.credits;
-                to.credits += call.credits;
-                let credits = call.credits;
-                (commands.entity(call.caller).entry::<Spent>().or_default())
-                    .and_modify(move |mut spent| spent.credits += credits);
-                rpcs.send_durable(
-                    call.caller,
-                    Gave {
-                        to: name.name.clone(),
-                        credits: call.credits,
-                    },
-                );
+        let (to, credits) = (call.to.trim().to_lowercase(), call.credits);
+        let here = (names.iter()).find(|(_, name)| name.name.to_lowercase() == to);
+        let funds = wallets.get(call.caller).map_or(0, |wallet| wallet.credits);
+        let paid = match here {
+            Some((receiver, _)) if receiver == call.caller => Err("you cannot pay yourself".into()),
+            _ if !(1..=funds).contains(&credits) => {
+                Err(format!("you can give 1 credit or more, and have {funds}"))
             }
-            Ok([from, _]) => rpcs.refuse(
-                call,
-                format!("you can give 1 credit or more, and have {}", from.credits),
-            ),
-            Err(_) => rpcs.refuse(call, "you cannot pay yourself"),
+            Some((receiver, name)) => {
+                deposit(&mut wallets, receiver, credits);
+                Ok(name.name.clone())
+            }
+            None => match mail.send(call.caller, &*call.to, Payment { credits }) {
+                Ok(()) => Ok(call.to.clone()),
+                Err(error) => Err(error.to_string()),
+            },
+        };
+        match paid {
+            Ok(to) => {
+                if let Ok(mut wallet) = wallets.get_mut(call.caller) {
+                    wallet.credits -= credits;
+                }
+                (commands.entity(call.caller).entry::<Spent>().or_default()).and_modify(
+                    move |mut spent| spent.credits = spent.credits.saturating_add(credits),
+                );
+                rpcs.send_durable(call.caller, Gave { to, credits });
+            }
+            Err(why) => rpcs.refuse(call, why),
         }
+    }
+}
+
+fn cash_letters(
+    mut letters: MessageReader<Letter<Payment>>,
+    mut wallets: Query<&mut Wallet>,
+    mut rpcs: Rpcs,
+) {
+    for letter in letters.read() {
+        deposit(&mut wallets, letter.reader, letter.credits);
+        let (from, returned) = match &letter.origin {
+            LetterOrigin::Character { name, .. } => (name.clone(), false),
+            LetterOrigin::Returned { to, .. } => (to.clone(), true),
+            _ => (String::new(), false),
+        };
+        let credits = letter.credits;
+        rpcs.send_durable(
+            letter.reader,
+            Received {
+                from,
+                credits,
+                returned,
+            },
+        );
+    }
+}
+
+fn deposit(wallets: &mut Query<&mut Wallet>, character: Entity, credits: u64) {
+    if let Ok(mut wallet) = wallets.get_mut(character) {
+        wallet.credits = wallet.credits.saturating_add(credits);
     }
 }

@@ -8,6 +8,7 @@ import { listenToTouch } from "./controls/touch.js";
 import { element, onSubmit, show } from "./elements.js";
 import { joinAsGuest, lastCallSign, reloadedCallSign, stayLoggedOut } from "./guest.js";
 import { runChat } from "./hud/chat.js";
+import { runFame } from "./hud/fame.js";
 import { runInstruments } from "./hud/instruments.js";
 import { runMenu } from "./hud/menu.js";
 import { runNotices, sentence } from "./hud/notices.js";
@@ -73,7 +74,7 @@ async function fly(client) {
   }
   listenToKeys(helm, signal);
   listenToTouch(helm, signal);
-  for (const run of [runInstruments, runNotices, runChat, runMenu]) run(client, signal);
+  for (const run of [runInstruments, runNotices, runChat, runMenu, runFame]) run(client, signal);
 
   showScreen("hud");
   draw = (seconds) => {

@@ -48,6 +48,14 @@ export function accepts({ view }, name) {
   return view.schema.rpcs.some((rpc) => rpc.name === name && rpc.accepted);
 }
 
+/**
+ * @param {Client} client
+ * @returns {{ name: string, progress: number, goal: number, unlocked: boolean }[]}
+ */
+export function achievementsOf({ view }) {
+  return view.entity(view.me)?.components.Achievements?.all ?? [];
+}
+
 /** @param {number} hue */
 export function colourOf(hue) {
   return `hsl(${hue} 95% 74%)`;

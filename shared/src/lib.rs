@@ -10,6 +10,7 @@ pub mod names;
 pub mod node;
 pub mod proto;
 pub mod quic;
+pub mod services;
 
 pub mod assets;
 pub mod lockstep;

@@ -13,7 +13,8 @@ macro_rules! packages {
     )*};
 }
 packages!(
-    login, game, world, node, store, placement, relay, recording, inspection, builtin, authority
+    login, game, world, node, store, placement, relay, recording, inspection, builtin, authority,
+    services
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
@@ -37,6 +38,8 @@ macro_rules! describe {
 describe!(builtin: MoveTo, WalkPath, Steer, Stop, Enter, Name);
 describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
 describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
+describe!(services: ShowStandings, Standings, Achievements);
+describe!(services: SearchMatches, MatchList, MatchInfo, CreateMatch, JoinMatch);
 
 macro_rules! debug_without_fields {
     ($($message:ty),*) => {$(

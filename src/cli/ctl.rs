@@ -30,6 +30,7 @@ const WORLD_COLUMNS: &[&str] = &[
 const MAP_COLUMNS: &[&str] = &["name", "kind", "capacity"];
 const CATALOG_COLUMNS: &[&str] = &["name", "version", "stored", "needs"];
 const PLAYER_COLUMNS: &[&str] = &["name", "account", "world", "game", "online"];
+const GRANT_COLUMNS: &[&str] = &["key", "name", "letter", "repeated"];
 const TRACE_COLUMNS: &[&str] = &[
     "name",
     "account",
@@ -109,6 +110,19 @@ enum Action {
     Unban { name: String },
     /// Show a line of text to every player
     Announce { text: String },
+    /// Send a character a letter, once for each key
+    Grant {
+        /// A character's name
+        name: String,
+        /// A message that a plugin accepts as a letter
+        letter: String,
+        /// Its fields
+        #[arg(value_name = "JSON", default_value = "{}", value_parser = |text: &str| text.parse::<Value>())]
+        value: Value,
+        /// Such as an order's number; the same key never sends a second letter
+        #[arg(long)]
+        key: String,
+    },
     /// Print one account's path through the nodes, a line at each change
     Follow {
         /// A character's name, or else an account's
@@ -208,6 +222,15 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
             admin.post(&["announce"], json!({ "text": text })).await?,
             NODE_COLUMNS,
         ),
+        Action::Grant {
+            name,
+            letter,
+            value,
+            key,
+        } => {
+            let body = json!({ "key": key, "name": name, "letter": letter, "value": value });
+            (admin.post(&["grant"], body).await?, GRANT_COLUMNS)
+        }
         Action::Follow { name, once } => return follow(&admin, name, once, json).await,
         Action::Record(action) => record::run(&admin, action).await?,
         Action::Plugin { action, world, map } => {

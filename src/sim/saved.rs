@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use evershard_coordinator::dbmgr::records::{CharacterRecord, InstanceKey, WorldRecord};
 use evershard_shared::{
     ids::{CharacterId, Epoch, WorldId},
-    proto::store::Section,
+    proto::store::{Letter, Section},
 };
 use prost::Message;
 
@@ -16,6 +16,7 @@ pub struct Saved {
     pub(super) worlds: BTreeMap<WorldId, WorldRecord>,
     pub(super) characters: BTreeMap<CharacterId, Arc<SavedCharacter>>,
     pub(super) entities: BTreeMap<InstanceKey, Arc<Entities>>,
+    pub(super) letters: Vec<Letter>,
 }
 
 /// A character, as last committed.
@@ -44,6 +45,20 @@ impl Saved {
     pub fn in_worlds<T: Message + Default>(&self, section: &str) -> impl Iterator<Item = T> {
         let entities = self.entities.values().flat_map(|world| world.values());
         entities.filter_map(move |sections| read(sections, section))
+    }
+
+    /// Each letter of this type that waits in a mailbox, with whose mailbox that is.
+    ///
+    /// # Panics
+    ///
+    /// If one cannot be decoded.
+    pub fn letters<T: prost::Name + Default>(&self) -> impl Iterator<Item = (CharacterId, T)> {
+        let kind = T::full_name();
+        let letters = self.letters.iter().filter(move |it| it.kind == kind);
+        letters.map(|letter| match T::decode(letter.payload.clone()) {
+            Ok(payload) => (CharacterId(letter.recipient), payload),
+            Err(error) => panic!("a letter is not the {} that it claims: {error}", T::NAME),
+        })
     }
 
     /// Whether this load of the world is the one that may commit.

@@ -1,10 +1,20 @@
 // The sample game's page, with a Rust client as the other player.
 
 import assert from "node:assert/strict";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 
 import { GamePage, SPAWN, isNear, playInBrowser } from "./game-page.js";
 import { openPage, startDev, startDevInPlainText, startTerminal, until } from "./harness.js";
+
+// Three asteroids that one shot each destroys, to the right of the spawn point.
+const TARGETS = `on.start(function()
+  for i = 1, 3 do
+    world.spawn(tostring(i), { Asteroid = {}, Hull = { hp = 10 }, Position = { x = 12.5 + i, z = 10.5 } })
+  end
+end)`;
 
 test("the two links that dev prints lead to a flying ship and a signed-in console", async (t) => {
   const dev = await startDevInPlainText(t);
@@ -75,7 +85,10 @@ test("a player fires, joins a team, lays a mine, pays and takes a portal", async
   await page.getByRole("button", { name: "Team and wallet" }).click();
   await page.getByLabel("Pilot", { exact: true }).fill("nobody");
   await page.getByRole("button", { name: "Give" }).click();
-  await ada.shows("#menu-message", "Nobody of that name is in this world.");
+  await ada.shows("#toast", "Your 10 could not be delivered to nobody, and came back.");
+  await page.getByLabel("Pilot", { exact: true }).fill("ada");
+  await page.getByRole("button", { name: "Give" }).click();
+  await ada.shows("#menu-message", "You cannot pay yourself.");
   await page.getByLabel("Pilot", { exact: true }).fill("bob");
   await page.getByRole("button", { name: "Give" }).click();
   await ada.shows("#menu-message", "You gave 10 to bob.");
@@ -99,6 +112,23 @@ test("a player fires, joins a team, lays a mine, pays and takes a portal", async
     await page.keyboard.press("m");
     return (await page.locator("#toast").textContent()) === "Mines are offline in this world.";
   });
+});
+
+test("asteroid kills climb the leaderboard and unlock an achievement", async (t) => {
+  const dev = await startDev(t);
+  const ada = await playInBrowser(t, dev, "<b>ada</b>");
+  await ada.shows("#achievement", "☆ prospector 0/3");
+
+  // Shots go the way that a ship faces, which is to the right at first.
+  const script = join(await mkdtemp(join(tmpdir(), "evershard-")), "targets.luau");
+  t.after(() => rm(dirname(script), { recursive: true }));
+  await writeFile(script, TARGETS);
+  await dev.ctl("plugin", "load", script);
+  await ada.page.keyboard.down("Space");
+
+  await ada.shows("#toast", "Achievement unlocked: Prospector.");
+  await ada.shows("#achievement", "★ prospector 3/3");
+  await ada.shows("#standings li.own", "1.<b>ada</b>3");
 });
 
 test("a player is told that their ship was wrecked", async (t) => {

@@ -9,9 +9,12 @@ mod protos {
 
 mod authority;
 mod basics;
+mod channels;
 mod convergence;
 mod floods;
 mod lockstep;
+mod mail;
+mod matches;
 mod movement;
 mod persistence;
 mod plugins;
@@ -21,4 +24,5 @@ mod sample_game;
 mod scene;
 #[cfg(feature = "scripting")]
 mod scripts;
+mod services;
 mod vectors;

@@ -1,7 +1,11 @@
-use evershard::{Player, PlayerStatus, prelude::*};
+use evershard::{Player, PlayerStatus, prelude::*, services::Achievements};
 
 use crate::{
-    game::{protos::*, ships},
+    game::{
+        fame::{KILLS, PROSPECTOR},
+        protos::*,
+        ships,
+    },
     scene::*,
 };
 
@@ -75,7 +79,7 @@ fn bad_payments_are_refused_and_change_nothing() {
         give("bob", 101),
         give("bob", 0),
         give("ada", 1),
-        give("eve", 1),
+        give(" ", 1),
     ]
     .map(|give| world.call(ada, give));
     world.run_ticks(2);
@@ -86,6 +90,53 @@ fn bad_payments_are_refused_and_change_nothing() {
         assert!(refusal(&world, ada, call).contains(why), "{why}");
     }
     assert_eq!((credits(&world, ada), credits(&world, bob)), (100, 100));
+}
+
+#[test]
+fn a_payment_to_someone_elsewhere_goes_by_mail_and_one_to_nobody_comes_back() {
+    let (mut world, ada, bob) = harbor();
+    world.log_out(bob);
+    world.call(ada, give("BOB", 30));
+    world.call(ada, give("eve", 5));
+    world.run_for(SECOND * 2);
+    assert_eq!(
+        (credits(&world, ada), world.rpcs::<Gave>(ada).len()),
+        (70, 2)
+    );
+    let received = |from: &str, credits, returned| Received {
+        from: from.into(),
+        credits,
+        returned,
+    };
+    assert_eq!(world.rpcs::<Received>(ada), [received("eve", 5, true)]);
+
+    let bob = world.join("bob");
+    world.run_for(SECOND * 2);
+    assert_eq!(credits(&world, bob), 130);
+    assert_eq!(world.rpcs::<Received>(bob), [received("ada", 30, false)]);
+}
+
+#[test]
+fn asteroid_kills_are_ranked_and_the_third_unlocks_an_achievement() {
+    let mut world = ships().test_world();
+    let ada = world.join("ada");
+    for x in [13.5, 14.5, 15.5] {
+        world.spawn((Asteroid {}, Hull { hp: 20 }, Position::new(x, 10.5)));
+    }
+    world.call(ada, SetFiring { firing: true });
+    world.run_until(|world| world.saved_score(ada, &KILLS) == Some(2));
+    let is_unlocked = |world: &TestWorld| {
+        world
+            .get::<Achievements>(ada)
+            .unwrap()
+            .is_unlocked(PROSPECTOR)
+    };
+    assert!(!is_unlocked(&world));
+    world.run_for(SECOND * 5);
+    assert_eq!(
+        (world.saved_score(ada, &KILLS), is_unlocked(&world)),
+        (Some(3), true)
+    );
 }
 
 #[test]

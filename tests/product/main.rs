@@ -14,6 +14,7 @@ mod scenario;
 
 mod authority;
 mod bad_links;
+mod beyond;
 mod determinism;
 mod fencing;
 mod ghosts;

@@ -8,7 +8,7 @@ use evershard::{
 };
 
 use crate::game::{
-    protos::{Gave, Give, Wallet},
+    protos::{Gave, Give, Payment, Wallet},
     ships,
 };
 
@@ -76,6 +76,31 @@ fn a_commit_that_lands_as_its_space_dies_is_applied_once() {
                 .is_some_and(|space| space != first.caller)
         );
         assert_eq!(saved_credits(cluster), [70, 130]);
+    });
+}
+
+#[test]
+fn a_letter_arrives_once_though_both_spaces_die_and_the_store_loses_answers() {
+    with_two_players(async |cluster, ada| {
+        let until = async |is_done: &dyn Fn() -> bool| {
+            while !is_done() {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        let posted = || cluster.saved().letters::<Payment>().count();
+        let harbor = ada.view(View::world);
+        ada.enter("belt", "").await.unwrap();
+        cluster.inject(Fault::LostStoreAnswers);
+        pay(ada);
+        for (world, letters) in [(ada.view(View::world), 1), (harbor, 0)] {
+            until(&|| posted() == letters).await;
+            let space = cluster.space_of(world).unwrap();
+            cluster.inject(Fault::Crash(space));
+            sleep(Duration::from_millis(1)).await;
+            cluster.end(&Fault::Crash(space));
+        }
+        sleep(10 * SECOND).await;
+        assert_eq!((saved_credits(cluster), posted()), (vec![70, 130], 0));
     });
 }
 

@@ -64,7 +64,8 @@ pub(super) struct Answers {
 struct Teleport {
     /// `None` once it has its outcome. Until then a fresh view is not its doing.
     call: Option<CallId>,
-    map: String,
+    /// Where it leads, if the client knows.
+    map: Option<String>,
     done: oneshot::Sender<Result<(), EnterError>>,
 }
 
@@ -78,10 +79,10 @@ impl Answers {
     pub fn await_teleport(
         &mut self,
         call: CallId,
-        map: &str,
+        map: Option<&str>,
     ) -> oneshot::Receiver<Result<(), EnterError>> {
         let (done, receiver) = oneshot::channel();
-        let (call, map) = (Some(call), map.to_owned());
+        let (call, map) = (Some(call), map.map(str::to_owned));
         self.teleport = Some(Teleport { call, map, done });
         receiver
     }
@@ -108,7 +109,7 @@ impl Answers {
                 self.refuse_teleport(&problem.message)
             }
             WorldEvent::Entered { map, .. } if teleport.call.is_none() => {
-                let arrived = (*map == teleport.map).then_some(());
+                let arrived = (teleport.map.as_ref().is_none_or(|it| it == map)).then_some(());
                 self.end_teleport(arrived.ok_or_else(|| EnterError::Elsewhere(map.clone())));
                 false
             }

@@ -28,8 +28,8 @@ use self::{
     state::{SharedState, State},
 };
 use crate::{
-    CallId, CallOutcome, CallRefused, CloseReason, Closed, Connector, LoginError, NetId, Pass,
-    Point, Pose, View, WorldEvent, smoothing::Move,
+    CallId, CallOutcome, CallRefused, CloseReason, Closed, Connector, CreateMatch, JoinMatch,
+    LoginError, NetId, Pass, Point, Pose, View, WorldEvent, smoothing::Move,
 };
 
 /// How long a fresh view may be without the own character: a world need not replicate at all.
@@ -189,7 +189,23 @@ impl Client {
             map: map.to_owned(),
             party: party.to_owned(),
         };
-        let done = self.call_then(&request, |state, call| {
+        self.travel(&request, Some(map)).await
+    }
+
+    /// Opens a match, and returns once there. Its [`MatchInfo`](crate::MatchInfo) follows as an
+    /// RPC, with the code.
+    pub async fn create_match(&self, request: &CreateMatch) -> Result<(), EnterError> {
+        self.travel(request, Some(&request.map)).await
+    }
+
+    /// Takes a seat in a match, and returns on arrival. Its [`MatchInfo`](crate::MatchInfo)
+    /// follows as an RPC, unless it closed meanwhile and the character went to a public map.
+    pub async fn join_match(&self, request: &JoinMatch) -> Result<(), EnterError> {
+        self.travel(request, None).await
+    }
+
+    async fn travel(&self, request: &impl Name, map: Option<&str>) -> Result<(), EnterError> {
+        let done = self.call_then(request, |state, call| {
             state.answers.await_teleport(call, map)
         })?;
         let result = done.await.unwrap_or(Err(EnterError::Superseded));

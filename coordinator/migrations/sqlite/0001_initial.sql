@@ -23,7 +23,9 @@ CREATE TABLE worlds (
     epoch    INTEGER NOT NULL DEFAULT 0,
     seq      INTEGER NOT NULL DEFAULT 0,
     -- Of the commit numbered `seq`, without the characters' data.
-    verdicts BLOB    NOT NULL DEFAULT x''
+    verdicts BLOB    NOT NULL DEFAULT x'',
+    -- A match's seats and attributes, as protobuf.
+    terms    BLOB
 ) STRICT;
 
 CREATE UNIQUE INDEX one_open_world_per_instance ON worlds (map, instance) WHERE open;
@@ -65,6 +67,55 @@ CREATE TABLE entity_sections (
     data     BLOB    NOT NULL,
     PRIMARY KEY (map, instance, entity, name)
 ) STRICT, WITHOUT ROWID;
+
+-- No cascade: a letter that comes while its recipient is being deleted must not go with it.
+CREATE TABLE letters (
+    id                 INTEGER PRIMARY KEY AUTOINCREMENT,
+    recipient          INTEGER NOT NULL REFERENCES characters,
+    -- Who sent it or, if it was returned, whom it was sent to. 0 for nobody.
+    correspondent      INTEGER NOT NULL,
+    correspondent_name TEXT    NOT NULL,
+    returned           INTEGER NOT NULL,
+    kind               TEXT    NOT NULL,
+    payload            BLOB    NOT NULL
+) STRICT;
+
+CREATE INDEX letters_by_recipient ON letters (recipient);
+
+-- Kept for ever, so that a key is never good twice.
+CREATE TABLE grants (
+    grant_key TEXT    NOT NULL PRIMARY KEY,
+    -- The character's name_key.
+    recipient TEXT    NOT NULL,
+    kind      TEXT    NOT NULL,
+    payload   BLOB    NOT NULL
+) STRICT;
+
+CREATE TABLE scores (
+    character_id INTEGER NOT NULL REFERENCES characters ON DELETE CASCADE,
+    board        TEXT    NOT NULL,
+    score        INTEGER NOT NULL,
+    PRIMARY KEY (character_id, board)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX scores_in_order ON scores (board, score, character_id);
+
+CREATE TABLE account_entries (
+    account   INTEGER NOT NULL REFERENCES accounts,
+    entry_key TEXT    NOT NULL,
+    version   INTEGER NOT NULL,
+    data      BLOB    NOT NULL,
+    PRIMARY KEY (account, entry_key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE reservations (
+    character_id INTEGER PRIMARY KEY REFERENCES characters ON DELETE CASCADE,
+    world        INTEGER NOT NULL,
+    -- In seconds of Unix time.
+    expires      INTEGER NOT NULL
+) STRICT;
+
+CREATE INDEX reservations_by_world ON reservations (world);
 
 CREATE TABLE scripts (
     name    TEXT    NOT NULL,

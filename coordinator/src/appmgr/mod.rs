@@ -17,6 +17,7 @@ mod placement;
 mod plugins;
 mod reconcile;
 mod rescue;
+mod seats;
 mod settings;
 mod spaces;
 #[cfg(test)]
@@ -67,10 +68,11 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     let placement = Arc::new(Placement::new(&node, maps, &settings));
     let plugins = Arc::new(Plugins::new(placement.clone()));
     let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
-    let migrator = placement.clone();
+    let (migrator, usher) = (placement.clone(), placement.clone());
     let address = Router::default()
         .on(move |request| migrator.clone().answer_migrate(request))
         .on(move |request| finder.clone().answer_find(request))
+        .on(move |request| usher.clone().answer_find_seat(request))
         .on(move |request| locator.clone().answer_locate(request))
         .on(move |request| changer.clone().answer_change(request))
         .listen(&node)

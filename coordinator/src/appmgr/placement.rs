@@ -14,7 +14,7 @@ use evershard_shared::{
     proto::{
         node::Route,
         placement::{FindWorld, HostWorld, LocateWorld, Placed, hosted, placed},
-        store::{CloseWorld, ListWorlds, OpenWorld, PlaceWorld, WorldRow},
+        store::{CloseWorld, ListWorlds, MatchTerms, OpenWorld, PlaceWorld, WorldRow},
     },
 };
 use tokio::time::{Instant, timeout};
@@ -48,6 +48,8 @@ pub enum PlaceError {
     Closed,
     #[error("the world was closed, because {0}")]
     Broken(String),
+    #[error("{0}")]
+    NoSeat(&'static str),
     #[error(transparent)]
     NoSpace(#[from] NoSpace),
     #[error("{0}")]
@@ -212,6 +214,7 @@ impl Placement {
         let (result, reason) = match error {
             PlaceError::NoSuchMap(_) => (placed::Result::NoSuchMap, "no_such_map"),
             PlaceError::Closed | PlaceError::Broken(_) => (placed::Result::Closed, "closed"),
+            PlaceError::NoSeat(_) => (placed::Result::NoSeat, "no_seat"),
             PlaceError::NoSpace(_) => (placed::Result::Unavailable, "no_space"),
             PlaceError::Unavailable(_) => (placed::Result::Unavailable, "unavailable"),
         };
@@ -227,7 +230,7 @@ impl Placement {
         // The world that is picked can close before it runs. The next pick is then a new one.
         for _ in 0..3 {
             let world = match map.kind {
-                MapKind::Dungeon => self.open(&map, party.clone()).await?,
+                MapKind::Dungeon => self.open(&map, party.clone(), None).await?,
                 MapKind::Public => self.pick_copy(&map, &full).await?,
             };
             match self.located(world).await {
@@ -252,15 +255,21 @@ impl Placement {
         }
         let unused = (0..copies.len()).find(|copy| !copies.contains_key(copy));
         let copy = unused.unwrap_or(copies.len());
-        self.open(map, copy.to_string()).await
+        self.open(map, copy.to_string(), None).await
     }
 
-    async fn open(&self, map: &MapRow, instance: String) -> Result<WorldId, PlaceError> {
+    pub async fn open(
+        &self,
+        map: &MapRow,
+        instance: String,
+        terms: Option<MatchTerms>,
+    ) -> Result<WorldId, PlaceError> {
         let needs = Needs::read(&self.caller, &map.name, 0).await?;
         let open = OpenWorld {
             map: map.name.clone(),
             dungeon: map.kind == MapKind::Dungeon,
             instance,
+            terms,
             space: self.spaces.choose(&needs, None).await?.0,
         };
         let row = self.caller.call(&open).await?.world;

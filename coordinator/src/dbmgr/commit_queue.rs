@@ -1,6 +1,6 @@
 //! Group commit: the commits that arrive while one transaction runs share the next.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use evershard_shared::{
     calls::Failure,
@@ -40,7 +40,7 @@ impl CommitQueue {
     pub fn start(node: &Node, store: Arc<dyn Store>) -> Self {
         let (sender, mut receiver) = mpsc::channel(QUEUED_COMMITS);
         let metrics = CommitMetrics::register(&node.metrics);
-        let group_size = metrics.group_size.clone();
+        let (group_size, clock) = (metrics.group_size.clone(), node.clock.clone());
         node.spawn(async move {
             let mut waiting = Vec::new();
             loop {
@@ -55,7 +55,7 @@ impl CommitQueue {
                 }
                 let group = take_group(&mut waiting);
                 group_size.observe(group.len() as f64);
-                answer(&*store, group).await;
+                answer(&*store, group, clock.unix_time()).await;
             }
         });
         Self {
@@ -118,7 +118,7 @@ fn take_group(waiting: &mut Vec<Waiting>) -> Vec<Waiting> {
 }
 
 /// Halves a group that fails until the commit at fault stands alone, so the rest go through.
-async fn answer(store: &dyn Store, group: Vec<Waiting>) {
+async fn answer(store: &dyn Store, group: Vec<Waiting>, now: Duration) {
     let mut groups = vec![group];
     while let Some(mut group) = groups.pop() {
         let mut transaction = match store.begin().await {
@@ -130,7 +130,7 @@ async fn answer(store: &dyn Store, group: Vec<Waiting>) {
         };
         let commits: Vec<_> = group.iter().map(|waiting| &waiting.commit).collect();
         let durable = async move {
-            let answers = commits::apply(&mut *transaction, &commits).await?;
+            let answers = commits::apply(&mut *transaction, &commits, now).await?;
             transaction.commit().await.map(|()| answers)
         };
         match durable.await {

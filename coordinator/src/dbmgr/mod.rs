@@ -17,12 +17,12 @@ use evershard_shared::{
     node::Node,
     proto::{node::Lease, store::Commit},
 };
-use rules::{accounts, players, plugins, worlds};
+use rules::{accounts, leaderboards, mail, matches, players, plugins, worlds};
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{
-    CopyError, CopySummary, MemoryStore, OpenError, SqliteStore, Store, StoreError, Transaction,
-    copy_store, open_store, records,
+    CopyError, CopySummary, MemoryStore, OpenError, ServiceTables, SqliteStore, Store, StoreError,
+    Transaction, copy_store, open_store, records,
 };
 use tokio::sync::Semaphore;
 
@@ -79,6 +79,22 @@ pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError
         }};
     }
     let commits = CommitQueue::start(&node, store.clone());
+    let (clock, seats) = (node.clock.clone(), store.clone());
+    let find_matches = move |request| {
+        let (now, store) = (clock.unix_time(), seats.clone());
+        async move { Ok(matches::find(&mut *store.snapshot().await?, request, now).await?) }
+    };
+    let (clock, seats, turns) = (node.clock.clone(), store.clone(), account_writes.clone());
+    let reserve_seat = move |request| {
+        let (clock, store, turns) = (clock.clone(), seats.clone(), turns.clone());
+        async move {
+            let _turn = turns.acquire().await?;
+            let mut transaction = store.begin().await?;
+            let reply = matches::reserve(&mut *transaction, request, clock.unix_time()).await?;
+            transaction.commit().await?;
+            Ok(reply)
+        }
+    };
     let address = Router::default()
         .on(writing!(accounts::create_account, account_writes))
         .on(reading!(accounts::find_account))
@@ -97,6 +113,10 @@ pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError
         .on(writing!(worlds::load))
         .on(writing!(worlds::close))
         .on(move |commit: Commit| commits.clone().submit(commit))
+        .on(writing!(mail::grant, account_writes))
+        .on(reading!(leaderboards::read))
+        .on(find_matches)
+        .on(reserve_seat)
         .on(reading!(plugins::read))
         .on(writing!(plugins::write))
         .on(reading!(plugins::list_scripts))

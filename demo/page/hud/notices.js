@@ -1,7 +1,7 @@
 // What the player is told: a notice for as long as play is held up, and toasts that pass.
 
 import { show } from "../elements.js";
-import { accepts } from "../ships.js";
+import { accepts, achievementsOf } from "../ships.js";
 
 const TOAST_MS = 4000;
 const ANNOUNCEMENT_MS = 15_000;
@@ -40,12 +40,37 @@ export function runNotices(client, signal) {
   });
   client.on("problem", ({ message }) => toast(sentence(message)));
   client.on("announcement", ({ text }) => toast(text, ANNOUNCEMENT_MS));
+  client.on("rpc", ({ name, value }) => name === "Received" && toast(receipt(value)));
+  onUnlock(client, (name) => toast(`Achievement unlocked: ${sentence(name)}`));
   onWreck(client, () => toast("Your ship was wrecked. Here is a new one."));
   signal.addEventListener("abort", () => {
     clearTimeout(timer);
     show("toast", "");
     show("notice", "");
   });
+}
+
+/** @param {Record<string, any>} received */
+function receipt({ from, credits, returned }) {
+  if (returned) return `Your ${credits} could not be delivered to ${from}, and came back.`;
+  return from ? `${from} sent you ${credits} by mail.` : `You were granted ${credits}.`;
+}
+
+/**
+ * @param {import("/client/index.js").Client} client
+ * @param {(name: string) => void} tell
+ */
+function onUnlock(client, tell) {
+  /** @type {Set<string>} */
+  const locked = new Set();
+  function look() {
+    for (const { name, unlocked } of achievementsOf(client)) {
+      if (!unlocked) locked.add(name);
+      else if (locked.delete(name)) tell(name);
+    }
+  }
+  look();
+  client.on("changed", ({ name }) => name === "Achievements" && look());
 }
 
 /**

@@ -11,7 +11,7 @@ pub use router::{Failure, Router};
 use crate::proto::{
     inspection as i,
     node::{self as n, Role},
-    placement as p, recording as r, store as s,
+    placement as p, recording as r, services, store as s,
 };
 
 /// A request that one role answers.
@@ -57,6 +57,10 @@ calls! {
         s::LoadWorld -> s::WorldLoaded,
         s::CloseWorld -> s::WorldFound,
         s::Commit -> s::CommitAnswer,
+        s::GrantLetter -> s::LetterGranted [REPEATABLE],
+        s::ReadStandings -> services::Standings [REPEATABLE],
+        s::FindMatches -> services::MatchList [REPEATABLE],
+        s::ReserveSeat -> s::SeatReserved [REPEATABLE],
         s::ReadPluginRules -> s::PluginRules [REPEATABLE],
         s::WritePluginRule -> s::PluginRules,
         s::ListScripts -> s::Scripts [REPEATABLE],
@@ -64,6 +68,7 @@ calls! {
     }
     Appmgr {
         p::FindWorld -> p::Placed [REPEATABLE],
+        p::FindSeat -> p::Placed [REPEATABLE],
         p::LocateWorld -> p::Placed [REPEATABLE],
         p::MigrateWorld -> p::Placed,
         p::ChangePlugin -> p::PluginsChanged,
@@ -76,6 +81,8 @@ calls! {
         p::SyncPlugins -> p::WorldReport,
         p::HandOver -> p::HandedOver,
         p::KickPlayer -> n::Done,
+        p::EncodeLetter -> p::LetterEncoded,
+        p::Broadcasts -> n::Done,
         r::StartRecording -> r::RecordingStarted,
         r::ListRecordings -> r::Recordings,
         r::StopRecording -> r::Recordings,

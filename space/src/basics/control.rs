@@ -6,13 +6,17 @@ use bytes::Bytes;
 use evershard_shared::{
     ids::CharacterId,
     proto::{
-        placement::{ChangePlugin, FindWorld},
+        placement::{ChangePlugin, FindSeat},
         store::Scope,
     },
 };
 
 use super::{Character, Destination, WorldInfo, travel};
-use crate::{plugin_host::Phase, world::commits::SaveSchedule};
+use crate::{
+    movement,
+    plugin_host::Phase,
+    world::{Quest, commits::SaveSchedule},
+};
 
 /// Teleports and kicks characters, saves early, and changes plugins.
 #[derive(Resource, Default)]
@@ -45,6 +49,7 @@ pub struct PluginChanged {
 
 enum Wish {
     Teleport(Entity, Destination),
+    Seat(Entity, FindSeat),
     Kick(Entity, String),
     Save,
     Plugin {
@@ -58,7 +63,7 @@ enum Wish {
 pub(crate) enum Order {
     Leave {
         character: CharacterId,
-        find: FindWorld,
+        quest: Quest,
         arrival: Bytes,
     },
     Kick {
@@ -103,6 +108,11 @@ impl WorldControl {
         });
     }
 
+    /// A teleport into a match.
+    pub(crate) fn seat(&mut self, character: Entity, find: FindSeat) {
+        self.wishes.push(Wish::Seat(character, find));
+    }
+
     pub(crate) fn take_orders(&mut self) -> Vec<Order> {
         std::mem::take(&mut self.orders)
     }
@@ -112,6 +122,17 @@ fn grant_wishes(world: &mut World) {
     for wish in std::mem::take(&mut world.resource_mut::<WorldControl>().wishes) {
         let order = match wish {
             Wish::Teleport(entity, destination) => travel::begin(world, entity, destination),
+            Wish::Seat(entity, find) => {
+                let character = world.get::<Character>(entity).map(Character::id);
+                character.map(|character| {
+                    movement::halt(&mut world.entity_mut(entity));
+                    Order::Leave {
+                        character,
+                        quest: Quest::Seat(find),
+                        arrival: Bytes::new(),
+                    }
+                })
+            }
             Wish::Kick(entity, reason) => {
                 world.get::<Character>(entity).map(|character| Order::Kick {
                     character: character.id(),

@@ -14,7 +14,7 @@ const MAX_RUNNING: usize = 1024;
 
 /// Tells one job's result from another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct JobId(u64);
+pub struct JobId(pub(super) u64);
 
 /// A job has ended. Jobs are not saved: after a reload, those that were running never end.
 #[derive(Message, Clone, Debug)]
@@ -64,14 +64,7 @@ impl JobAppExt for App {
                 }
                 .boxed()
             }),
-            deliver: |world, id, result| {
-                let result = result
-                    .and_then(|bytes| Answer::decode(bytes).map_err(|error| error.to_string()));
-                // Its plugin may have been removed meanwhile.
-                if let Some(mut messages) = world.get_resource_mut::<Messages<JobDone<Answer>>>() {
-                    messages.write(JobDone { id, result });
-                }
-            },
+            deliver: deliver::<Answer>,
         };
         declare(
             self,
@@ -122,7 +115,7 @@ impl Jobs<'_> {
 }
 
 type Work = Arc<dyn Fn(Bytes) -> BoxFuture<'static, Result<Bytes, String>> + Send + Sync>;
-type Deliver = fn(&mut World, JobId, Result<Bytes, String>);
+pub(super) type Deliver = fn(&mut World, JobId, Result<Bytes, String>);
 
 struct JobType {
     request: &'static str,
@@ -161,6 +154,17 @@ pub(crate) fn take_started(world: &mut World) -> Vec<Job> {
 pub(crate) fn finish(world: &mut World, id: u64, result: Result<Bytes, String>) {
     if let Some(deliver) = world.resource_mut::<RunningJobs>().deliveries.remove(&id) {
         deliver(world, JobId(id), result);
+    }
+}
+
+pub(super) fn deliver<Answer>(world: &mut World, id: JobId, result: Result<Bytes, String>)
+where
+    Answer: prost::Message + Default + 'static,
+{
+    let result = result.and_then(|bytes| Answer::decode(bytes).map_err(|error| error.to_string()));
+    // Its plugin may have been removed meanwhile.
+    if let Some(mut messages) = world.get_resource_mut::<Messages<JobDone<Answer>>>() {
+        messages.write(JobDone { id, result });
     }
 }
 

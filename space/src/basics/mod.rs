@@ -7,6 +7,7 @@ mod info;
 pub(crate) mod jobs;
 mod nearby;
 mod position;
+pub(crate) mod questions;
 mod random;
 pub(crate) mod stable_id;
 mod timers;
@@ -42,6 +43,7 @@ impl Plugin for BasicsPlugin {
             timers::add,
             nearby::add,
             jobs::add,
+            questions::add,
             travel::add,
         ] {
             add(app);

@@ -15,7 +15,7 @@ use crate::{
     movement,
     plugin_host::guarded,
     replication::{Call, ReplicationAppExt, RpcRules, Rpcs},
-    world::links::Links,
+    world::{Quest, links::Links},
 };
 
 const MAX_PARTY_BYTES: usize = 64;
@@ -137,11 +137,11 @@ pub(super) fn begin(world: &mut World, entity: Entity, destination: Destination)
     .into();
     Some(Order::Leave {
         character,
-        find: FindWorld {
+        quest: Quest::World(FindWorld {
             map,
             party,
             full: Vec::new(),
-        },
+        }),
         arrival,
     })
 }

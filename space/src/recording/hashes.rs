@@ -7,7 +7,10 @@ use prost::Message;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::probes;
-use crate::world::{Halt, HostedWorld, Outbox, Request};
+use crate::{
+    basics::questions::Question,
+    world::{Halt, HostedWorld, Outbox, Quest, Request},
+};
 
 /// By name. What is absent has the hash 0.
 pub(super) type Hashes = BTreeMap<String, u64>;
@@ -85,7 +88,12 @@ fn hash_outbox(outbox: &Outbox, hashes: &mut Hashes) {
     }
     for request in &outbox.requests {
         let (owner, bytes) = match request {
-            Request::FindWorld(character, find) => (character.0, find.encode_to_vec()),
+            Request::FindWorld(id, Quest::World(find)) => (id.0, find.encode_to_vec()),
+            Request::FindWorld(id, Quest::Seat(find)) => (id.0, find.encode_to_vec()),
+            Request::Question(id, Question::Standings(read)) => (*id, read.encode_to_vec()),
+            Request::Question(id, Question::Matches(find)) => (*id, find.encode_to_vec()),
+            Request::Listen(channel, listens) => (u64::from(*listens), channel.clone().into()),
+            Request::Broadcast(broadcast) => (0, broadcast.encode_to_vec()),
             Request::ChangePlugin(change) => (0, change.encode_to_vec()),
             Request::Job(job) => (job.id, job.request.to_vec()),
         };

@@ -37,6 +37,7 @@ pub(super) fn encode(input: &Input) -> recording::Input {
         Input::ShutDown => Kind::ShutDown(Done {}),
         Input::HandOver => Kind::HandOver(Done {}),
         Input::Kick(kick) => Kind::Kick(kick),
+        Input::Broadcast(broadcast) => Kind::Broadcast(broadcast),
     };
     recording::Input { kind: Some(kind) }
 }
@@ -60,5 +61,6 @@ pub(super) fn decode(input: recording::Input) -> Option<Input> {
         Kind::ShutDown(_) => Input::ShutDown,
         Kind::HandOver(_) => Input::HandOver,
         Kind::Kick(kick) => Input::Kick(kick),
+        Kind::Broadcast(broadcast) => Input::Broadcast(broadcast),
     })
 }

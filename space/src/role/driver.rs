@@ -1,6 +1,7 @@
 //! Ticks one epoch of one world on time, and does the I/O that its outboxes ask for.
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -11,7 +12,7 @@ use evershard_shared::{
     node::Backoff,
     proto::{
         node::Route,
-        placement::{WorldReport, placed},
+        placement::{Broadcast, WorldReport},
         relay::session_event::Kind,
         store::{Commit, PluginRules},
     },
@@ -20,11 +21,14 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
     sync::{Notify, oneshot},
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep_until},
 };
 use tracing::{Instrument, warn};
 
-use super::{Shared, handover::Handover, inspections::Inspections, metrics::SpaceMetrics, stalls};
+use super::{
+    Shared, broadcasts, errands, handover::Handover, inspections::Inspections,
+    metrics::SpaceMetrics, stalls,
+};
 use crate::{
     blueprint::BASICS,
     plugin_host::PluginPanic,
@@ -35,7 +39,8 @@ use crate::{
 /// Clients' messages beyond this many in one inbox are shed. Gateways limit each client, so
 /// only a world that has stopped ticking gets here.
 const MAX_INBOX: usize = 200_000;
-const JOB_PATIENCE: Duration = Duration::from_secs(30);
+/// The same for what other worlds publish.
+const MAX_INBOX_FOR_BROADCASTS: usize = 20_000;
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 /// As for each plugin, so that the two averages compare.
 const AVERAGED_TICKS: u32 = 16;
@@ -70,6 +75,8 @@ pub(super) struct WorldHandle {
     pub epoch: Epoch,
     pub inspections: Inspections,
     inbox: Mutex<Vec<Input>>,
+    /// Those that it listens to.
+    channels: Mutex<BTreeSet<String>>,
     commands: Mutex<Vec<Command>>,
     report: Mutex<WorldReport>,
     /// When the commit in flight was made.
@@ -86,6 +93,7 @@ impl WorldHandle {
             epoch: Epoch(report.epoch),
             inspections: Inspections::default(),
             inbox: Mutex::default(),
+            channels: Mutex::default(),
             commands: Mutex::default(),
             report: Mutex::new(report),
             committing: Mutex::default(),
@@ -106,6 +114,16 @@ impl WorldHandle {
         if inbox.len() < MAX_INBOX || !can_shed {
             inbox.push(input);
         }
+    }
+
+    /// Posts those of the broadcasts that it listens to.
+    pub fn offer(&self, broadcasts: &[Broadcast]) {
+        let (channels, mut inbox) = (self.channels.lock(), self.inbox.lock());
+        let heard = broadcasts
+            .iter()
+            .filter(|it| channels.contains(&it.channel));
+        let room = MAX_INBOX_FOR_BROADCASTS.saturating_sub(inbox.len());
+        inbox.extend(heard.take(room).cloned().map(Input::Broadcast));
     }
 
     pub fn command(&self, command: Command) {
@@ -342,41 +360,25 @@ impl Driver<'_> {
     }
 
     fn serve(&self, request: Request) {
-        let caller = self.shared.caller.clone();
-        self.answer_with(async move {
-            Some(match request {
-                Request::FindWorld(character, find) => {
-                    let found = match caller.call(&find).await {
-                        Ok(placed) if placed.result() == placed::Result::Running => {
-                            Ok(WorldId(placed.route.unwrap_or_default().world))
-                        }
-                        Ok(placed) => Err(format!(
-                            "{} cannot be entered: {}",
-                            find.map, placed.message
-                        )),
-                        Err(error) => Err(format!(
-                            "{} cannot be entered just now; try again ({error})",
-                            find.map
-                        )),
-                    };
-                    Input::WorldFound(character, found)
-                }
-                Request::ChangePlugin(change) => {
-                    let answer = caller.with_patience(JOB_PATIENCE).call(&change).await;
-                    let refusal = answer
-                        .map_or_else(|error| Some(error.to_string()), |answer| answer.refusal);
-                    Input::PluginChanged(change.name, refusal.map_or(Ok(()), Err))
-                }
-                Request::Job(job) => {
-                    let id = job.id;
-                    let result = timeout(JOB_PATIENCE, job.run()).await;
-                    Input::JobDone(
-                        id,
-                        result.unwrap_or_else(|_| Err("the job took over 30 seconds".into())),
-                    )
-                }
-            })
-        });
+        let shared = self.shared.clone();
+        match request {
+            Request::FindWorld(character, quest) => self.answer_with(async move {
+                let found = errands::find_world(&shared, quest).await;
+                Some(Input::WorldFound(character, found))
+            }),
+            Request::ChangePlugin(change) => self.answer_with(async move {
+                let result = errands::change_plugin(&shared, &change).await;
+                Some(Input::PluginChanged(change.name, result))
+            }),
+            Request::Job(job) => self
+                .answer_with(async move { Some(Input::JobDone(job.id, errands::run(job).await)) }),
+            Request::Question(id, question) => self.answer_with(async move {
+                Some(Input::JobDone(id, errands::ask(&shared, question).await))
+            }),
+            Request::Listen(channel, true) => drop(self.handle.channels.lock().insert(channel)),
+            Request::Listen(channel, false) => drop(self.handle.channels.lock().remove(&channel)),
+            Request::Broadcast(broadcast) => broadcasts::publish(&shared, broadcast),
+        }
     }
 
     fn answer_with(&self, work: impl Future<Output = Option<Input>> + Send + 'static) {

@@ -1,8 +1,10 @@
 //! The space role: the I/O around the worlds. It loads them when appmgr says so, ticks them on
 //! time, carries their batches to the gateways and their commits to dbmgr.
 
+mod broadcasts;
 mod drain;
 mod driver;
+mod errands;
 mod handover;
 mod hosting;
 mod inspections;
@@ -22,8 +24,8 @@ use evershard_shared::{
     proto::{
         node::{Done, Lease, Offer},
         placement::{
-            CheckPluginChange, KickPlayer, PluginsChanged, ReportWorlds, StopWorld, Stopped,
-            SyncPlugins, WorldReport, WorldReports,
+            CheckPluginChange, EncodeLetter, KickPlayer, LetterEncoded, PluginsChanged,
+            ReportWorlds, StopWorld, Stopped, SyncPlugins, WorldReport, WorldReports,
         },
     },
 };
@@ -34,6 +36,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use self::{
+    broadcasts::Transmitter,
     driver::{Command, WorldHandle},
     hosting::Slot,
     metrics::SpaceMetrics,
@@ -43,7 +46,7 @@ use self::{
 };
 use crate::{
     Blueprint,
-    world::{Input, try_plugin_change},
+    world::{Input, encode_letter, try_plugin_change},
 };
 
 /// A running space.
@@ -58,6 +61,7 @@ struct Shared {
     metrics: SpaceMetrics,
     gateways: Gateways,
     stalls: Stalls,
+    transmitter: Transmitter,
     recordings: Shelf,
     address: Mutex<String>,
     worlds: Mutex<Worlds>,
@@ -97,6 +101,7 @@ impl Space {
             address: Mutex::default(),
             worlds: Mutex::default(),
             stalls: Stalls::default(),
+            transmitter: Transmitter::default(),
             recordings: Shelf::default(),
             drained: CancellationToken::new(),
         }));
@@ -172,6 +177,8 @@ impl Space {
             .on(with(&shared, Shared::report_worlds))
             .on(with(&shared, Shared::check_plugin_change))
             .on(with(&shared, Shared::sync_plugins))
+            .on(with(&shared, Shared::encode_letter))
+            .on(with(&shared, broadcasts::receive))
             .on(with(&shared, recordings::start))
             .on(with(&shared, recordings::list))
             .on(with(&shared, recordings::stop))
@@ -271,6 +278,22 @@ impl Shared {
             .await
             .err();
         Ok(PluginsChanged { refusal })
+    }
+
+    async fn encode_letter(self: Arc<Self>, call: EncodeLetter) -> Result<LetterEncoded, Failure> {
+        let blueprint = self.blueprint.clone();
+        let encode = move || encode_letter(&blueprint, &call);
+        Ok(match self.node.blocking.run(encode).await {
+            Ok((kind, payload)) => LetterEncoded {
+                kind,
+                payload: payload.into(),
+                refusal: None,
+            },
+            Err(why) => LetterEncoded {
+                refusal: Some(why),
+                ..LetterEncoded::default()
+            },
+        })
     }
 
     async fn sync_plugins(self: Arc<Self>, call: SyncPlugins) -> Result<WorldReport, Failure> {

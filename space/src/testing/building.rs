@@ -54,6 +54,7 @@ impl TestWorld {
             jobs: Vec::new(),
             job_stubs: BTreeMap::new(),
             panics: Vec::new(),
+            published: Vec::new(),
         }
     }
 
@@ -185,7 +186,7 @@ impl TestWorld {
     }
 
     #[track_caller]
-    fn restarted(mut self) -> Self {
+    pub(super) fn restarted(mut self) -> Self {
         assert!(
             self.ticks == 0,
             "set a test world up before it ticks; use `add_plugin` afterwards"

@@ -7,6 +7,8 @@ use evershard_shared::proto::store::{
     WorldLoaded, WorldRow, commit_answer, verdict,
 };
 
+use super::ledgers::Tables;
+
 pub(super) const WORLD: u64 = 1;
 
 #[derive(Default)]
@@ -19,6 +21,7 @@ pub(super) struct Disk {
     pub outage: Option<Option<Commit>>,
     pub commits: u64,
     pub epoch: u64,
+    pub tables: Tables,
     entities: BTreeMap<u64, Vec<Section>>,
 }
 
@@ -39,6 +42,8 @@ impl Disk {
                 id: WORLD,
                 map: map.into(),
                 epoch: self.epoch,
+                instance: self.tables.instance(),
+                terms: self.tables.terms.clone(),
                 ..WorldRow::default()
             }),
             entities: entities.collect(),
@@ -77,17 +82,23 @@ impl Disk {
                 );
             }
         }
+        self.apply_ledger(commit.ledger.unwrap_or_default());
         for release in commit.releases {
             let (character, held) = self.character(release.character);
             (character.login, *held) = (character.login.max(release.lowest_login), false);
         }
         let verdicts = commit.claims.into_iter().map(|claim| {
+            let has_open_seat = self.open_seats().is_none_or(|open| open > 0);
             let (character, held) = self.character(claim.character);
+            let refuse = |result: verdict::Result| Verdict {
+                result: result.into(),
+                character: None,
+            };
             if claim.login < character.login {
-                return Verdict {
-                    result: verdict::Result::StaleLogin.into(),
-                    character: None,
-                };
+                return refuse(verdict::Result::StaleLogin);
+            }
+            if !*held && !has_open_seat {
+                return refuse(verdict::Result::NoSeat);
             }
             (character.login, *held) = (claim.login, true);
             Verdict {
@@ -98,6 +109,7 @@ impl Disk {
         Some(CommitAnswer {
             result: commit_answer::Result::Applied.into(),
             verdicts: verdicts.collect(),
+            letters: self.waiting_letters(&commit.collect),
         })
     }
 

@@ -2,17 +2,20 @@
 
 mod building;
 mod disk;
+mod ledgers;
 mod line;
 mod lockstep;
 #[cfg(test)]
 mod noise;
 mod players;
 mod plugins;
+mod services;
 mod ticking;
 
 use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::*;
+use evershard_shared::proto::placement::Broadcast;
 pub use players::{Player, PlayerStatus};
 
 use self::{disk::Disk, players::TestClient, ticking::PendingJob};
@@ -41,6 +44,7 @@ pub struct TestWorld {
     jobs: Vec<PendingJob>,
     job_stubs: BTreeMap<&'static str, JobStub>,
     panics: Vec<PluginPanic>,
+    published: Vec<Broadcast>,
 }
 
 impl TestWorld {

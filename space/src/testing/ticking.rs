@@ -21,7 +21,7 @@ use super::{PlayerStatus, TestWorld, disk::WORLD, players::TestClient};
 use crate::{
     PluginPanic, WorldControl, WorldInfo,
     role::{STRIKES, switched_off},
-    world::{Halt, HostedWorld, Input, Request, with_rule},
+    world::{Halt, HostedWorld, Input, Quest, Request, with_rule},
 };
 
 /// A minute at the default rate.
@@ -233,8 +233,11 @@ impl TestWorld {
 
     fn serve(&mut self, request: Request) {
         match request {
-            Request::FindWorld(character, find) => {
-                self.clients[character.0 as usize - 1].destination = Some(find.map);
+            Request::FindWorld(character, quest) => {
+                self.clients[character.0 as usize - 1].destination = match quest {
+                    Quest::World(find) => Some(find.map),
+                    Quest::Seat(find) => find.seat.and_then(|seat| seat.maps.into_iter().next()),
+                };
                 self.inbox
                     .push(Input::WorldFound(character, Ok(WorldId(WORLD + 1))));
             }
@@ -246,6 +249,15 @@ impl TestWorld {
                 };
                 let result = self.request_plugin_change(rule, false);
                 self.inbox.push(Input::PluginChanged(change.name, result));
+            }
+            Request::Question(id, question) => {
+                let answer = self.disk.answer(question, &self.map);
+                self.inbox.push(Input::JobDone(id, answer));
+            }
+            Request::Listen(..) => {}
+            Request::Broadcast(broadcast) => {
+                self.published.push(broadcast.clone());
+                self.inbox.push(Input::Broadcast(broadcast));
             }
             Request::Job(job) => match self.job_stubs.get_mut(job.name) {
                 Some(stub) => self

@@ -23,6 +23,7 @@ use crate::{
         travel::{Arrival, Arrived},
     },
     plugin_host::{Declarations, guarded},
+    services::storage::AccountEntries,
 };
 
 /// Asks the running plugins whether the character may be here.
@@ -72,6 +73,7 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
             Speed::default(),
         ),
         (Sections::loaded(held.sections), Unrestored),
+        AccountEntries::loaded(held.account_entries),
         Unsettled::new(held.creation.is_some() || !held.arrival.is_empty()),
     ));
     if let Some(creation) = held.creation {

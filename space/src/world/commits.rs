@@ -11,7 +11,10 @@ use super::{
     links::{Address, Durable},
     sections::{Forgotten, Sections, WorldSections},
 };
-use crate::basics::{Character, WorldInfo, character::Unsettled, stable_id::Identified};
+use crate::{
+    basics::{Character, WorldInfo, character::Unsettled, stable_id::Identified},
+    services::{ledger, mail},
+};
 
 /// With nothing to write, a world still commits this often, to find out if it is superseded.
 const IDLE_SECONDS: u64 = 5;
@@ -126,9 +129,10 @@ impl Commits {
         let info = world.resource::<WorldInfo>();
         // Offset by the id, so that worlds which started together do not commit together.
         let second_is_up = (info.tick() + info.id().0).is_multiple_of(info.tick_hz().into());
+        let has_mail = ledger::is_urgent(world);
         let mut schedule = world.resource_mut::<SaveSchedule>();
         schedule.in_flight = self.in_flight.is_some();
-        schedule.wanted |= second_is_up || self.is_urgent();
+        schedule.wanted |= second_is_up || has_mail || self.is_urgent();
     }
 
     /// After the plugins ran. `saved` says whether `Phase::Save` found itself due.
@@ -180,8 +184,10 @@ impl Commits {
             Has<Character>,
             Option<&mut Unsettled>,
         )>();
+        let mut is_occupied = false;
         for (&Identified(id), mut sections, is_character, unsettled) in saved.iter_mut(world) {
             if is_character {
+                is_occupied = true;
                 let settled = unsettled.is_some_and(|mut unsettled| unsettled.settle());
                 self.next
                     .character_writes
@@ -199,6 +205,10 @@ impl Commits {
             0,
             &mut world.resource_mut::<WorldSections>().0,
         ));
+        self.next.ledger = ledger::take(world);
+        if is_occupied {
+            self.next.collect = mail::receiving::wanted_kinds(world);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use evershard_shared::{
     ids::{AccountId, CharacterId, SessionId},
     proto::{
         game::CloseReason,
-        relay::{Full, SessionEvent, dismissed::Next, session_event::Kind},
+        relay::{SessionEvent, dismissed::Next, session_event::Kind},
         store::{CommitAnswer, commit_answer},
         world::{FromWorld, ToWorld},
     },
@@ -18,7 +18,10 @@ use super::{
     links::{Address, Durable, Links, Received, close},
     seats::{Applicant, Departure},
 };
-use crate::basics::{LeaveCause, PluginChanged, jobs};
+use crate::{
+    basics::{LeaveCause, PluginChanged, questions},
+    services::{channels, mail},
+};
 
 impl HostedWorld {
     pub(super) fn receive(&mut self, input: Input) -> Result<(), Halt> {
@@ -37,7 +40,8 @@ impl HostedWorld {
             Input::PluginChanged(name, result) => {
                 self.world.write_message(PluginChanged { name, result });
             }
-            Input::JobDone(id, result) => jobs::finish(&mut self.world, id, result),
+            Input::JobDone(id, result) => questions::finish(&mut self.world, id, result),
+            Input::Broadcast(broadcast) => channels::deliver(&mut self.world, broadcast),
             Input::Rules(rules) => {
                 let latest = self
                     .next_rules
@@ -152,12 +156,8 @@ impl HostedWorld {
         let awaiting = awaiting
             .filter(|awaiting| awaiting.claims.len() == answer.verdicts.len())
             .ok_or(Halt::SeqGap)?;
-        let row = &self.info().map().row;
-        let full = Full {
-            map: row.name.clone(),
-            dungeon: self.info().is_dungeon(),
-        };
         let (seats, mut scene) = self.scene();
+        let full = scene.full();
         let mut links = scene.world.resource_mut::<Links>();
         for Durable { to, lane, rpc } in awaiting.durable {
             links.send_frame(
@@ -178,6 +178,7 @@ impl HostedWorld {
         for (account, verdict) in awaiting.claims.into_iter().zip(answer.verdicts) {
             seats.judge(&mut scene, account, verdict);
         }
+        mail::receiving::deliver(scene.world, answer.letters);
         Ok(())
     }
 }

@@ -6,10 +6,10 @@
 mod arrival;
 mod batches;
 pub(crate) mod commits;
+mod exchange;
 mod handover;
 mod inbox;
 pub(crate) mod links;
-mod mail;
 mod plugin_set;
 mod probe;
 mod requests;
@@ -31,10 +31,10 @@ use evershard_shared::{
         store::{PluginRules, WorldLoaded},
     },
 };
-pub use mail::{GatewayId, Halt, Input, Outbox, Request};
+pub use exchange::{GatewayId, Halt, Input, Outbox, Quest, Request};
 pub use probe::{Occupancy, Probe, Seen, Ticked};
 pub use trial::try_plugin_change;
-pub(crate) use trial::with_rule;
+pub(crate) use trial::{encode_letter, with_rule};
 
 use self::{
     commits::{Commits, SaveSchedule},
@@ -49,9 +49,14 @@ use crate::{
         LeaveCause, StableId, WorldControl, WorldInfo, WorldRandom,
         stable_id::{IdRegistry, Identified},
     },
-    blueprint::{BASICS, REPLICATION},
+    blueprint::{BASICS, PERSISTENCE, REPLICATION},
     plugin_host::PluginPanic,
     recording::Recorder,
+    services::{
+        channels::Airwaves,
+        ledger::{self, Saving},
+        matches::Match,
+    },
 };
 
 /// Set by a built-in plugin that finds another plugin at fault. The tick counts as that one's panic.
@@ -119,6 +124,11 @@ impl HostedWorld {
         world.init_resource::<WorldSections>();
         world.init_resource::<Forgotten>();
         world.init_resource::<Blame>();
+        ledger::add(&mut world);
+        world.init_resource::<Airwaves>();
+        if let Some(terms) = row.terms {
+            world.insert_resource(Match::new(&row.instance, terms, map.row.capacity));
+        }
         let plugins = PluginSet::new(&mut world, blueprint);
         let grace_ticks = world.resource::<WorldInfo>().ticks_in(blueprint.grace);
         let rules = loaded.plugins.unwrap_or_default();
@@ -354,6 +364,7 @@ impl HostedWorld {
         self.plugins
             .follow(&mut self.world, &self.blueprint, &map, rules);
         crate::authority::follow_plugins(&mut self.world);
+        self.world.resource_mut::<Saving>().0 = self.plugins.host.is_running(PERSISTENCE);
     }
 
     /// Every section is up to date at this point.

@@ -10,26 +10,30 @@ use evershard_shared::{
 };
 
 use super::{HostedWorld, Request, links::Links, seats::Departure};
-use crate::basics::{LeaveCause, WorldControl, control::Order, jobs};
+use crate::{
+    basics::{LeaveCause, WorldControl, control::Order, jobs, questions::Questions},
+    services::channels::Airwaves,
+};
 
 impl HostedWorld {
     /// Whoever is sent away here leaves at the end of the next tick, so plugins hear of it first.
     pub(super) fn take_requests(&mut self) -> Vec<Request> {
-        let mut requests: Vec<Request> = jobs::take_started(&mut self.world)
-            .into_iter()
-            .map(Request::Job)
-            .collect();
+        let jobs = jobs::take_started(&mut self.world).into_iter();
+        let mut requests: Vec<_> = jobs.map(Request::Job).collect();
+        let mut questions = self.world.resource_mut::<Questions>();
+        requests.extend((questions.asked.drain(..)).map(|(id, it)| Request::Question(id, it)));
+        (self.world.resource_mut::<Airwaves>()).take_requests(&mut requests);
         for order in self.world.resource_mut::<WorldControl>().take_orders() {
             match order {
                 Order::Leave {
                     character,
-                    find,
+                    quest,
                     arrival,
                 } => {
                     // One teleport at a time: a second is dropped, as if it came just after leaving.
                     if let Entry::Vacant(entry) = self.teleports.entry(character) {
                         entry.insert(arrival);
-                        requests.push(Request::FindWorld(character, find));
+                        requests.push(Request::FindWorld(character, quest));
                     }
                 }
                 Order::Kick { character, reason } => {

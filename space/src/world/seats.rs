@@ -8,7 +8,7 @@ use evershard_shared::{
     proto::{
         game::CloseReason,
         node::{Done, Grant},
-        relay::dismissed::Next,
+        relay::{Full, dismissed::Next},
         store::{Claim, HeldCharacter, Release, Verdict, verdict},
         world::FromWorld,
     },
@@ -21,7 +21,10 @@ use super::{
     commits::{Commits, SaveSchedule},
     links::{Address, Links, close},
 };
-use crate::basics::{Disconnected, LeaveCause, Leaving, Resumed, WorldInfo};
+use crate::{
+    basics::{Disconnected, LeaveCause, Leaving, Resumed, WorldInfo},
+    services::matches::Match,
+};
 
 /// A connection that asks for a character.
 #[derive(Clone, Copy)]
@@ -90,6 +93,14 @@ pub(super) struct Scene<'a> {
 impl Scene<'_> {
     fn links(&mut self) -> Mut<'_, Links> {
         self.world.resource_mut()
+    }
+
+    pub fn full(&self) -> Full {
+        let info = self.world.resource::<WorldInfo>();
+        Full {
+            map: info.map().row.name.clone(),
+            dungeon: info.is_dungeon(),
+        }
     }
 
     fn dismiss(&mut self, applicant: Applicant, next: Next) {
@@ -199,8 +210,9 @@ impl Seats {
                 character,
                 login,
             };
-            let is_full =
-                self.seats.len() >= scene.world.resource::<WorldInfo>().map().row.capacity as usize;
+            let capacity = scene.world.resource::<WorldInfo>().map().row.capacity as usize;
+            // In a match the store decides, since it knows whom seats are reserved for.
+            let is_full = self.seats.len() >= capacity && !scene.world.contains_resource::<Match>();
             match self.seats.get_mut(&account) {
                 None if applicant.to_holder => scene.dismiss(applicant, Next::Reroute(Done {})),
                 None if is_full => {
@@ -392,6 +404,7 @@ impl Seats {
             (verdict::Result::Granted, Some(held)) => Ok(held),
             (verdict::Result::StaleLogin, _) => Err(displaced()),
             (verdict::Result::EndedLogin, _) => Err(ended()),
+            (verdict::Result::NoSeat, _) => Err(Next::Full(scene.full())),
             (verdict::Result::NoSuchCharacter, _) => Err(Next::Close(close(
                 CloseReason::CharacterRefused,
                 "the character does not exist",

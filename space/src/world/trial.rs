@@ -1,7 +1,7 @@
-//! Tries a change of plugins on a scratch world, so that a bad one is refused before it is stored.
+//! Scratch worlds, on which a change of plugins or a letter is tried before it is stored.
 
 use evershard_shared::proto::{
-    placement::CheckPluginChange,
+    placement::{CheckPluginChange, EncodeLetter},
     store::{PluginRule, PluginRules, WorldLoaded, WorldRow},
 };
 
@@ -9,6 +9,8 @@ use super::HostedWorld;
 use crate::{
     Blueprint,
     blueprint::{BASICS, PERSISTENCE},
+    plugin_host::Declarations,
+    services::mail::receiving::LetterType,
 };
 
 /// The error says why the change must not be made.
@@ -31,15 +33,7 @@ pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Res
     if name == BASICS || !is_known {
         return Err(blueprint.no_such_plugin(&name));
     }
-    let loaded = WorldLoaded {
-        world: Some(WorldRow {
-            map: check.map,
-            ..WorldRow::default()
-        }),
-        plugins: Some(current.clone()),
-        ..WorldLoaded::default()
-    };
-    let mut scratch = HostedWorld::load(blueprint, loaded, 0)?;
+    let mut scratch = scratch(blueprint, check.map, current.clone())?;
     if name == PERSISTENCE
         && !change.enabled
         && check.populated
@@ -59,6 +53,50 @@ pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Res
         Some((_, problem)) => Err(problem.clone()),
         None => Ok(()),
     }
+}
+
+/// The full name and the bytes of a letter that some plugin of the catalog accepts.
+pub(crate) fn encode_letter(
+    blueprint: &Blueprint,
+    letter: &EncodeLetter,
+) -> Result<(String, Vec<u8>), String> {
+    let rules = blueprint.catalog.iter().map(|spec| PluginRule {
+        name: spec.name().to_owned(),
+        enabled: true,
+        ..PluginRule::default()
+    });
+    let rules = rules.fold(PluginRules::default(), with_rule);
+    let scratch = scratch(blueprint, blueprint.maps.list().start().name.clone(), rules)?;
+    let types = scratch
+        .world
+        .resource::<Declarations>()
+        .iter::<LetterType>();
+    let types: Vec<_> = types.map(|(_, it)| it).collect();
+    let Some(found) = types.iter().find(|it| it.is_named(&letter.kind)) else {
+        let known: Vec<_> = types.iter().map(|it| it.kind.as_str()).collect();
+        let known = if known.is_empty() {
+            "none".into()
+        } else {
+            known.join(", ")
+        };
+        let kind = &letter.kind;
+        return Err(format!(
+            "no plugin accepts the letter {kind:?}; the game has {known}"
+        ));
+    };
+    Ok((found.kind.clone(), (found.from_json)(&letter.json)?))
+}
+
+fn scratch(blueprint: &Blueprint, map: String, rules: PluginRules) -> Result<HostedWorld, String> {
+    let loaded = WorldLoaded {
+        world: Some(WorldRow {
+            map,
+            ..WorldRow::default()
+        }),
+        plugins: Some(rules),
+        ..WorldLoaded::default()
+    };
+    HostedWorld::load(blueprint, loaded, 0)
 }
 
 /// The rules with one more, at the next revision.

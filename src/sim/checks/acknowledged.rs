@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use evershard_shared::{
     ids::{CharacterId, Epoch, WorldId},
-    proto::store::{Commit, CommitAnswer, HeldCharacter, Section, WorldLoaded, commit_answer},
+    proto::store::{
+        Commit, CommitAnswer, HeldCharacter, Section, Verdict, WorldLoaded, commit_answer,
+    },
 };
 
 use super::{Checker, Finding, Observation};
@@ -15,8 +17,8 @@ use crate::sim::Saved;
 pub struct Acknowledged {
     /// The store just after each commit of each epoch, where commit 0 is the load.
     landed: BTreeMap<(WorldId, Epoch, u64), Arc<Saved>>,
-    /// The first answer to each commit that has claims.
-    answers: BTreeMap<(WorldId, Epoch, u64), CommitAnswer>,
+    /// The first verdicts on each commit that has claims.
+    answers: BTreeMap<(WorldId, Epoch, u64), Vec<Verdict>>,
 }
 
 impl Checker for Acknowledged {
@@ -62,11 +64,15 @@ impl Acknowledged {
                 return Err(format!("`{name}` of entity {} is lost", write.entity));
             }
         }
+        let mut taken = commit.ledger.iter().flat_map(|ledger| &ledger.taken);
+        if let Some(kept) = taken.find(|taken| saved.letters.iter().any(|it| it.id == taken.id)) {
+            return Err(format!("letter {} is still in its mailbox", kept.id));
+        }
         if answer.verdicts.len() != commit.claims.len() {
             return Err("its claims have no verdicts".into());
         }
-        if !commit.claims.is_empty() && self.answers.entry(key).or_insert(answer.clone()) != answer
-        {
+        let verdicts = &answer.verdicts;
+        if !verdicts.is_empty() && self.answers.entry(key).or_insert(verdicts.clone()) != verdicts {
             return Err("with other verdicts than the first time".into());
         }
         let mut granted = answer.verdicts.iter().flat_map(|it| &it.character);

@@ -7,7 +7,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use evershard_coordinator::dbmgr::{MemoryStore, Store, StoreError, Transaction, records::*};
+use evershard_coordinator::dbmgr::{
+    MemoryStore, ServiceTables, Store, StoreError, Transaction, records::*,
+};
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, WorldId},
     proto::store::{
@@ -104,6 +106,8 @@ impl Watched {
                 None => saved.characters.remove(&id),
             };
         }
+        let everyone = saved.characters.keys().copied().collect();
+        saved.letters = tx.services().letters_to(&everyone).await?;
         for key in touched.instances {
             let entities = tx.entity_sections(&key).await?;
             saved.entities.insert(key, Arc::new(entities));
@@ -129,6 +133,10 @@ macro_rules! pass_on {
                     return Err(StoreError("the connection broke".into()));
                 }
                 Ok(())
+            }
+
+            fn services(&mut self) -> &mut dyn ServiceTables {
+                self.inner.services()
             }
 
             async fn insert_character(

@@ -156,6 +156,10 @@ fn every_operation_and_parameter_works_as_described() {
         (tour.ask(&format!("POST /nodes/{}/drain", old.as_str().unwrap()))).await;
 
         for (line, body) in [
+            (
+                "POST /grant",
+                json!({ "key": "1", "name": "ada", "letter": "Payment", "value": {} }),
+            ),
             ("POST /announce", json!({ "text": "hello" })),
             ("POST /kick", json!({ "name": "ada", "reason": "idle" })),
             ("POST /ban", json!({ "name": "ada", "reason": "rude" })),

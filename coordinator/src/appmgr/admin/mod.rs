@@ -6,6 +6,7 @@ mod changes;
 mod console;
 mod deploys;
 mod error;
+mod grants;
 mod guard;
 mod inspection;
 mod listings;
@@ -79,6 +80,7 @@ pub fn operations() -> Vec<Operation> {
         operation("POST /ban", moderation::ban),
         operation("POST /unban", moderation::unban),
         operation("POST /announce", moderation::announce),
+        operation("POST /grant", grants::grant),
         operation("GET /catalog", catalog::plugins),
         operation("GET /plugins", listings::plugins),
         operation("PUT /plugins/{name}", changes::add),

@@ -154,7 +154,7 @@ fn checked_reason(reason: Option<String>) -> Result<Option<String>, ApiError> {
     Ok(reason)
 }
 
-fn check_text(what: &str, text: &str, max_bytes: usize) -> Result<(), ApiError> {
+pub fn check_text(what: &str, text: &str, max_bytes: usize) -> Result<(), ApiError> {
     if text.len() > max_bytes || text.contains(char::is_control) {
         let why = format!("{what} is one line of at most {max_bytes} bytes");
         return Err(ApiError::bad_request(why));

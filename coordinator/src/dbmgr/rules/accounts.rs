@@ -7,6 +7,7 @@ use evershard_shared::{
     proto::store::{character_changed::Result as Changed, *},
 };
 
+use super::mail;
 use crate::dbmgr::store::{
     Result, Transaction,
     records::{CharacterFilter, CharacterRecord, Logins, WorldFilter},
@@ -71,6 +72,7 @@ pub async fn delete_character(
     if character.place.holder.is_some() || !expecting.is_empty() {
         return Ok(changed(Changed::Held, id.0));
     }
+    mail::return_all(tx, &character).await?;
     tx.delete_character(id).await?;
     Ok(changed(Changed::Done, id.0))
 }

@@ -1,6 +1,9 @@
 //! The commit protocol, for a group of commits from different worlds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, WorldId},
@@ -8,7 +11,7 @@ use evershard_shared::{
 };
 use prost::Message;
 
-use super::roster::Roster;
+use super::{ledgers, mail, matches::Seating, roster::Roster};
 use crate::dbmgr::store::{
     Result, StoreError, Transaction,
     records::{CharacterChanges, EntityChanges, Ownership, SectionChanges, WorldRecord},
@@ -22,17 +25,36 @@ struct Fresh<'a> {
 }
 
 /// Answers each commit, in order. No two may be of the same world.
-pub async fn apply(tx: &mut dyn Transaction, commits: &[&Commit]) -> Result<Vec<CommitAnswer>> {
+pub async fn apply(
+    tx: &mut dyn Transaction,
+    commits: &[&Commit],
+    now: Duration,
+) -> Result<Vec<CommitAnswer>> {
+    let mut answers = write(tx, commits, now).await?;
+    mail::collect(tx, commits, &mut answers).await?;
+    Ok(answers)
+}
+
+async fn write(
+    tx: &mut dyn Transaction,
+    commits: &[&Commit],
+    now: Duration,
+) -> Result<Vec<CommitAnswer>> {
     let (mut fresh, mut answers) = fence(tx, commits).await?;
 
     let mut named: BTreeSet<_> = granted(&answers).collect();
     named.extend(fresh.iter().flat_map(|f| written(f.commit)));
     named.extend(fresh.iter().flat_map(|f| let_go(f.commit)));
+    named.extend(fresh.iter().flat_map(|f| ledgers::named(f.commit)));
     let owners = tx.ownership(&named).await?;
     // All writes can go first: a world writes only to what it held before the group began.
     tx.change_characters(&character_changes(&fresh, &owners))
         .await?;
     tx.change_entities(&entity_changes(&fresh)).await?;
+    let ledgers = fresh.iter_mut();
+    let ledgers = ledgers.filter_map(|f| Some((&mut f.world, f.commit.ledger.as_ref()?)));
+    let ledgers = ledgers.collect();
+    ledgers::apply(tx, ledgers, &owners).await?;
 
     let mut moving: Vec<_> = granted(&answers).collect();
     moving.extend(fresh.iter().flat_map(|f| let_go(f.commit)));
@@ -45,6 +67,9 @@ pub async fn apply(tx: &mut dyn Transaction, commits: &[&Commit]) -> Result<Vec<
     }
     let releases: Vec<_> = fresh.iter().flat_map(|f| &f.commit.releases).collect();
     let mut roster = Roster::lock(tx, &accounts, &releases).await?;
+    let entered = fresh.iter().filter(|f| !f.commit.claims.is_empty());
+    let entered: Vec<_> = entered.map(|f| &f.world).collect();
+    roster.seating = Seating::read(tx, &entered, now).await?;
     for fresh in &mut fresh {
         let answer = &mut answers[fresh.index];
         answer.verdicts = move_characters(&mut roster, fresh);
@@ -91,7 +116,7 @@ async fn fence<'a>(
 fn answer(result: commit_answer::Result) -> CommitAnswer {
     CommitAnswer {
         result: result.into(),
-        verdicts: Vec::new(),
+        ..CommitAnswer::default()
     }
 }
 
@@ -206,11 +231,10 @@ async fn describe_granted(
     answers: &mut [CommitAnswer],
 ) -> Result<()> {
     let ids = granted(answers).collect();
-    let sections = tx.character_sections(&ids).await?;
+    let described = roster.describe(tx, &ids).await?;
     for verdict in answers.iter_mut().flat_map(|answer| &mut answer.verdicts) {
         if let Some(HeldCharacter { id, login, .. }) = verdict.character.take() {
-            let id = CharacterId(id);
-            let held = roster.describe(id, sections.get(&id).cloned().unwrap_or_default());
+            let held = described.get(&CharacterId(id)).cloned();
             // The account's row is the exception: a kick changes it.
             verdict.character = held.map(|held| HeldCharacter {
                 login,

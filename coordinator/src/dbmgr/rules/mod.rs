@@ -2,6 +2,10 @@
 
 pub mod accounts;
 pub mod commits;
+pub mod leaderboards;
+mod ledgers;
+pub mod mail;
+pub mod matches;
 pub mod players;
 pub mod plugins;
 mod roster;

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evershard_shared::{
     ids::{AccountId, CharacterId, WorldId},
-    proto::store::{Claim, HeldCharacter, Release, Section, verdict},
+    proto::store::{Claim, HeldCharacter, Release, verdict},
 };
 
+use super::matches::Seating;
 use crate::dbmgr::store::{
     Result, Transaction,
     records::{CharacterFilter, CharacterRecord, Logins, WorldFilter, WorldRecord},
@@ -14,6 +15,8 @@ use crate::dbmgr::store::{
 
 /// Some locked accounts, and all their characters.
 pub struct Roster {
+    /// Of the matches that claims are to be judged for.
+    pub seating: Seating,
     logins: BTreeMap<AccountId, Logins>,
     characters: BTreeMap<CharacterId, CharacterRecord>,
     held: BTreeMap<AccountId, (CharacterId, WorldId)>,
@@ -42,6 +45,7 @@ impl Roster {
         let held = characters.values();
         let held = held.filter_map(|c| Some((c.account, (c.id, c.place.holder?))));
         Ok(Self {
+            seating: Seating::default(),
             logins,
             held: held.collect(),
             characters,
@@ -66,6 +70,7 @@ impl Roster {
             place.arrival = release.arrival.clone();
         }
         self.moved.insert(character.id);
+        self.seating.vacate(world, character.id);
         self.held.remove(&account);
         self.raise_entered(account, release.lowest_login);
     }
@@ -98,6 +103,10 @@ impl Roster {
         if place.destination.is_some_and(elsewhere) {
             return verdict::Result::ExpectedElsewhere;
         }
+        if !self.seating.take(world, id) {
+            self.turn_away(world.id, id);
+            return verdict::Result::NoSeat;
+        }
         place.holder = Some(world.id);
         place.destination = None;
         place.last_dungeon = world.dungeon.then_some(world.id);
@@ -110,26 +119,39 @@ impl Roster {
         verdict::Result::Granted
     }
 
-    /// A character as the world that holds it is told of it.
-    pub fn describe(&self, id: CharacterId, sections: Vec<Section>) -> Option<HeldCharacter> {
-        let character = self.characters.get(&id)?;
-        let logins = &self.logins[&character.account];
-        Some(HeldCharacter {
-            id: id.0,
-            account: character.account.0,
-            name: character.name.clone(),
-            login: logins.entered,
-            login_ended: logins.are_ended(),
-            sections,
-            creation: character.creation.clone(),
-            arrival: character.place.arrival.clone(),
-        })
+    /// Characters as the world that holds them is told of them.
+    pub async fn describe(
+        &self,
+        tx: &mut dyn Transaction,
+        ids: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, HeldCharacter>> {
+        let characters: Vec<_> = ids.iter().flat_map(|id| self.characters.get(id)).collect();
+        let accounts = characters.iter().map(|it| it.account).collect();
+        let mut sections = tx.character_sections(ids).await?;
+        let entries = tx.services().account_entries(&accounts).await?;
+        let described = characters.into_iter().map(|character| {
+            let logins = &self.logins[&character.account];
+            let held = HeldCharacter {
+                id: character.id.0,
+                account: character.account.0,
+                name: character.name.clone(),
+                login: logins.entered,
+                login_ended: logins.are_ended(),
+                sections: sections.remove(&character.id).unwrap_or_default(),
+                account_entries: entries.get(&character.account).cloned().unwrap_or_default(),
+                creation: character.creation.clone(),
+                arrival: character.place.arrival.clone(),
+            };
+            (character.id, held)
+        });
+        Ok(described.collect())
     }
 
     /// Writes the rows that changed.
     pub async fn save(&self, tx: &mut dyn Transaction) -> Result<()> {
         let moved: Vec<_> = self.moved.iter().map(|id| &self.characters[id]).collect();
         tx.update_places(&moved).await?;
+        self.seating.save(tx).await?;
         let raised: Vec<_> = self
             .raised
             .iter()

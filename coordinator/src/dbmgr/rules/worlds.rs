@@ -66,9 +66,7 @@ pub async fn load(tx: &mut dyn Transaction, request: LoadWorld) -> Result<WorldL
     };
     raise_epoch(tx, &mut world).await?;
     let (held, roster) = lock_held(tx, world.id).await?;
-    let mut sections = tx.character_sections(&held).await?;
-    let describe = |&id| roster.describe(id, sections.remove(&id).unwrap_or_default());
-    let characters = held.iter().filter_map(describe).collect();
+    let characters = roster.describe(tx, &held).await?.into_values().collect();
     let entities = tx.entity_sections(&world.key).await?.into_iter();
     let entities = entities.map(|(entity, sections)| EntitySections { entity, sections });
     Ok(WorldLoaded {
@@ -99,6 +97,9 @@ pub async fn close(tx: &mut dyn Transaction, request: CloseWorld) -> Result<Worl
     roster.save(tx).await?;
     if world.dungeon {
         tx.delete_entities(&world.key).await?;
+    }
+    if world.terms.is_some() {
+        tx.services().delete_reservations_in(world.id).await?;
     }
     tx.delete_plugin_rules(&RuleScope::of_world(&world), None)
         .await?;
@@ -144,5 +145,6 @@ fn row(world: WorldRecord, held: u32) -> WorldRow {
         epoch: world.epoch.0,
         space: world.space.0,
         held,
+        terms: world.terms,
     }
 }

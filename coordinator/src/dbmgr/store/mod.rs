@@ -8,6 +8,7 @@ mod open;
 mod postgres;
 #[allow(missing_docs, reason = "the names say it")]
 pub mod records;
+mod services;
 mod sql;
 mod sqlite;
 
@@ -29,6 +30,7 @@ use records::{
     CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, InstanceKey, Logins,
     Ownership, RuleScope, Standing, WorldFilter, WorldRecord,
 };
+pub use services::ServiceTables;
 pub use sqlite::SqliteStore;
 
 /// The store did not do what was asked. If that was to commit, the outcome is unknown.
@@ -53,7 +55,8 @@ pub trait Store: Send + Sync {
 ///
 /// It needs no more than READ COMMITTED, because callers keep to these rules:
 /// - Locks are taken on worlds, then on accounts, each in order of id, then on the rules' revision.
-/// - A world's lock guards its sections and those of the characters that it holds.
+/// - A world's lock guards its sections and seats, and of the characters that it holds, their
+///   sections, their scores, the taking of their letters, and their accounts' entries.
 /// - An account's lock guards which characters it has, and where they are.
 /// - What a lock guards is read after the lock is taken.
 ///
@@ -63,6 +66,9 @@ pub trait Store: Send + Sync {
 pub trait Transaction: Send {
     /// Makes every write durable.
     async fn commit(self: Box<Self>) -> Result<()>;
+
+    /// The tables of mail, leaderboards, account storage and matches, in this transaction.
+    fn services(&mut self) -> &mut dyn ServiceTables;
 
     /// Adds an account, unless its key is taken.
     async fn insert_account(&mut self, account: &CreateAccount) -> Result<Option<AccountId>>;
@@ -84,7 +90,7 @@ pub trait Transaction: Send {
     async fn character_with_key(&mut self, key: &str) -> Result<Option<CharacterRecord>>;
     /// Adds a character, unless its key is taken.
     async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>>;
-    /// Deletes a character and its sections.
+    /// Deletes a character, with its sections, scores and reservation. Fails if it has a letter.
     async fn delete_character(&mut self, character: CharacterId) -> Result<()>;
     /// The characters that match.
     async fn characters(
@@ -123,7 +129,7 @@ pub trait Transaction: Send {
         epoch: Epoch,
         seq: u64,
     ) -> Result<Option<WorldRecord>>;
-    /// Writes a locked world's `open`, `space`, `epoch`, `seq` and `verdicts`.
+    /// Writes a locked world's `open`, `space`, `epoch`, `seq`, `verdicts` and `terms`.
     async fn update_world(&mut self, world: &WorldRecord) -> Result<()>;
     /// How many characters each world holds, if any.
     async fn held_counts(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeMap<WorldId, u32>>;

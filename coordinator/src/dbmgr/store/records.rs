@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
-    proto::store::Section,
+    proto::store::{AccountEntry, MatchTerms, Section},
 };
 
 /// An account's last issued and highest entered login numbers.
@@ -61,6 +61,7 @@ pub struct Ownership {
 pub enum CharacterFilter<'a> {
     OfAccounts(&'a BTreeSet<AccountId>),
     HeldBy(WorldId),
+    Among(&'a BTreeSet<CharacterId>),
 }
 
 /// What at most one open world has, and what a world's own sections are kept under.
@@ -80,12 +81,15 @@ pub struct WorldRecord {
     pub epoch: Epoch,
     pub seq: u64,
     pub verdicts: Bytes,
+    /// Set if it is a match.
+    pub terms: Option<MatchTerms>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum WorldFilter<'a> {
     All,
     OfMap(&'a str),
+    OfInstance(&'a str),
     WithKey(&'a InstanceKey),
     Among(&'a BTreeSet<WorldId>),
 }
@@ -108,6 +112,37 @@ pub type EntityKey = (InstanceKey, u64);
 pub struct EntityChanges {
     pub despawned: BTreeSet<EntityKey>,
     pub sections: SectionChanges<EntityKey>,
+}
+
+/// Entries by account and key. `None` deletes one.
+pub type EntryChanges = BTreeMap<(AccountId, String), Option<AccountEntry>>;
+
+/// A character, and the name of a leaderboard.
+pub type ScoreKey = (CharacterId, String);
+
+/// A place in the order of a leaderboard, which goes by score and then by character.
+pub type Rung = (i64, CharacterId);
+
+/// Which way to read a leaderboard.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Heading {
+    Rising,
+    Falling,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScoreRecord {
+    pub character: CharacterId,
+    pub name: String,
+    pub score: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reservation {
+    pub character: CharacterId,
+    pub world: WorldId,
+    /// In seconds of Unix time.
+    pub expires: u64,
 }
 
 /// Where a plugin rule applies. A scope sorts before those within it.

@@ -47,8 +47,16 @@ async fn fill(db: &Db) -> (Claim, World, u64) {
     db.commit(&mut harbor, |c| {
         c.character_writes.push(write(ada, "wallet", "\0 5"));
         c.entity_writes = (0..1200).map(|id| entity(!id, "mine", "")).collect();
+        c.ledger = Some(Ledger {
+            scores: vec![services::score(ada, Ranking::Sum, -5)],
+            entry_writes: vec![services::entry(ada, "bank", 1)],
+            ..Ledger::default()
+        });
     })
     .await;
+    db.call(mail::grant("order 1", "ada", "gem")).await;
+    let duel = matches::open(db, "DUEL", 2, true).await;
+    matches::reserve(db, ada, reserve_seat::Target::World(duel.id)).await;
     let rule = PluginRule {
         name: "tides".into(),
         enabled: true,
@@ -80,8 +88,9 @@ async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
             let summary = copy_store(&from, &to).await.unwrap();
             assert_eq!(
                 summary.to_string(),
-                "2 accounts, 1 character_sections, 1 characters, 1200 entity_sections, \
-                 1 plugin_rules, 1 scripts, 1 worlds"
+                "1 account_entries, 2 accounts, 1 character_sections, 1 characters, \
+                 1200 entity_sections, 1 grants, 1 letters, 1 plugin_rules, 1 reservations, \
+                 1 scores, 1 scripts, 2 worlds"
             );
             let copy = Db::at(&to).await;
             assert_eq!(copy.load(harbor.id).await.1, source.load(harbor.id).await.1);

@@ -30,10 +30,13 @@ mod accounts;
 mod claims;
 mod commits;
 mod copying;
+mod mail;
+mod matches;
 mod opening;
 mod plugins;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod services;
 mod sqlite;
 mod worlds;
 
@@ -155,6 +158,7 @@ impl Db {
             dungeon: map == "wreck",
             instance: instance.into(),
             space: SPACE,
+            terms: None,
         };
         self.call(open).await.world.unwrap()
     }

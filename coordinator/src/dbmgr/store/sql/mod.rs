@@ -1,7 +1,13 @@
 //! What the SQL stores have in common: the statements, over a [`Session`] that each supplies.
 
+/// The values of a statement, or of one row of a batch.
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { [$(Value::from($value)),*] };
+}
+
 mod rows;
 pub mod schema;
+mod services;
 mod transaction;
 mod values;
 

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
-    proto::store::{Account, PluginRule, Script, Section},
+    proto::store::{Account, Letter, MatchTerms, PluginRule, Script, Section},
 };
+use prost::Message;
 
 use super::Row;
-use crate::dbmgr::store::{Result, records::*};
+use crate::dbmgr::store::{Result, StoreError, records::*};
 
 fn world_id(row: &Row, column: &str) -> Result<Option<WorldId>> {
     Ok(row.number_or_null(column)?.map(WorldId))
@@ -86,8 +87,12 @@ pub fn character(row: &Row) -> Result<CharacterRecord> {
 }
 
 pub fn world(row: &Row) -> Result<WorldRecord> {
+    let id = WorldId(row.number("id")?);
+    let terms = row.bytes_or_null("terms")?.map(MatchTerms::decode);
+    let damaged = |error| StoreError(format!("world {id} has damaged terms: {error}"));
     Ok(WorldRecord {
-        id: WorldId(row.number("id")?),
+        id,
+        terms: terms.transpose().map_err(damaged)?,
         key: InstanceKey {
             map: row.text("map")?,
             instance: row.text("instance")?,
@@ -98,6 +103,18 @@ pub fn world(row: &Row) -> Result<WorldRecord> {
         epoch: Epoch(row.number("epoch")?),
         seq: row.number("seq")?,
         verdicts: row.bytes("verdicts")?,
+    })
+}
+
+pub fn letter(row: &Row) -> Result<Letter> {
+    Ok(Letter {
+        id: row.number("id")?,
+        recipient: row.number("recipient")?,
+        correspondent: row.number("correspondent")?,
+        correspondent_name: row.text("correspondent_name")?,
+        returned: row.number("returned")? as i32,
+        kind: row.text("kind")?,
+        payload: row.bytes("payload")?,
     })
 }
 

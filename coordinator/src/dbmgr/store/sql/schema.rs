@@ -51,10 +51,12 @@ macro_rules! table {
 }
 
 pub const WORLDS: Table = table!(worlds: id Number, map Text, instance Text, dungeon Flag,
-    open Flag, space Number, epoch Number, seq Number, verdicts Bytes);
+    open Flag, space Number, epoch Number, seq Number, verdicts Bytes, terms Bytes);
 pub const CHARACTERS: Table = table!(characters: id Number, account Number, name_key Text,
     name Text, holder Number, destination Number, last_dungeon Number, last_public_map Text,
     arrival Bytes, summary Bytes, creation Bytes);
+pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspondent Number,
+    correspondent_name Text, returned Number, kind Text, payload Bytes);
 /// The one table that has a row in an empty store.
 pub const RULES_REVISION: Table = table!(rules_revision: revision Number);
 
@@ -67,6 +69,11 @@ pub const TABLES: &[Table] = &[
     table!(character_sections: character_id Number, name Text, version Number, data Bytes),
     table!(entity_sections: map Text, instance Text, entity Number, name Text, version Number,
         data Bytes),
+    LETTERS,
+    table!(grants: grant_key Text, recipient Text, kind Text, payload Bytes),
+    table!(scores: character_id Number, board Text, score Number),
+    table!(account_entries: account Number, entry_key Text, version Number, data Bytes),
+    table!(reservations: character_id Number, world Number, expires Number),
     table!(scripts: name Text, version Number, source Text),
     table!(plugin_rules: map Text, world Number, name Text, enabled Flag, script_version Number,
         problem Text),

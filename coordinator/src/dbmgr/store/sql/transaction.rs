@@ -10,23 +10,20 @@ use evershard_shared::{
         Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
     },
 };
+use prost::Message;
 
 use super::{
     Row, Session, Value, rows,
     schema::{CHARACTERS, WORLDS},
 };
-use crate::dbmgr::store::{Result, Transaction, records::*};
+use crate::dbmgr::store::{Result, ServiceTables, Transaction, records::*};
 
 const NO_BYTES: Value<'static> = Value::Bytes(Some(&[]));
-
-macro_rules! values {
-    ($($value:expr),* $(,)?) => { [$(Value::from($value)),*] };
-}
 
 pub struct SqlTransaction(pub Box<dyn Session>);
 
 impl SqlTransaction {
-    async fn one<T>(
+    pub(super) async fn one<T>(
         &mut self,
         sql: &str,
         values: &[Value<'_>],
@@ -35,12 +32,12 @@ impl SqlTransaction {
         self.0.run(sql, values).await?.first().map(read).transpose()
     }
 
-    async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<()> {
+    pub(super) async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<()> {
         self.0.run(sql, values).await.map(drop)
     }
 
     /// Runs a statement that has `{rows}`, with a row for each item.
-    fn batch<'a, T, const N: usize>(
+    pub(super) fn batch<'a, T, const N: usize>(
         &mut self,
         sql: &str,
         items: impl IntoIterator<Item = T>,
@@ -55,6 +52,10 @@ impl SqlTransaction {
 impl Transaction for SqlTransaction {
     async fn commit(self: Box<Self>) -> Result<()> {
         self.0.commit().await
+    }
+
+    fn services(&mut self) -> &mut dyn ServiceTables {
+        self
     }
 
     async fn insert_account(&mut self, new: &CreateAccount) -> Result<Option<AccountId>> {
@@ -128,6 +129,7 @@ impl Transaction for SqlTransaction {
         let (column, ids) = match filter {
             CharacterFilter::OfAccounts(ids) => ("account", ids.iter().map(|id| id.0).collect()),
             CharacterFilter::HeldBy(world) => ("holder", vec![world.0]),
+            CharacterFilter::Among(ids) => ("id", ids.iter().map(|id| id.0).collect()),
         };
         let columns = CHARACTERS.column_list();
         let sql = format!("SELECT {columns} FROM characters WHERE {column} IN ({{rows}})");
@@ -205,9 +207,11 @@ impl Transaction for SqlTransaction {
     }
 
     async fn insert_world(&mut self, new: &OpenWorld) -> Result<()> {
-        let sql = "INSERT INTO worlds (map, instance, dungeon, space) VALUES (?, ?, ?, ?)
-                   ON CONFLICT DO NOTHING";
-        let values = values![&new.map, &new.instance, new.dungeon, new.space];
+        let sql = "INSERT INTO worlds (map, instance, dungeon, space, terms)
+                   VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+        let terms = new.terms.as_ref().map(Message::encode_to_vec);
+        let terms = Value::Bytes(terms.as_deref());
+        let values = values![&new.map, &new.instance, new.dungeon, new.space, terms];
         self.execute(sql, &values).await
     }
 
@@ -219,6 +223,10 @@ impl Transaction for SqlTransaction {
         let found = match filter {
             WorldFilter::All => self.0.run(&open, &[]).await?,
             WorldFilter::OfMap(map) => self.0.run(&(open + " AND map = ?"), &values![map]).await?,
+            WorldFilter::OfInstance(instance) => {
+                let sql = open + " AND instance = ?";
+                self.0.run(&sql, &values![instance]).await?
+            }
             WorldFilter::WithKey(key) => {
                 let sql = open + " AND map = ? AND instance = ?";
                 self.0.run(&sql, &values![&key.map, &key.instance]).await?
@@ -251,10 +259,13 @@ impl Transaction for SqlTransaction {
     }
 
     async fn update_world(&mut self, world: &WorldRecord) -> Result<()> {
-        let sql = "UPDATE worlds SET open = ?, space = ?, epoch = ?, seq = ?, verdicts = ?
+        let sql =
+            "UPDATE worlds SET open = ?, space = ?, epoch = ?, seq = ?, verdicts = ?, terms = ?
                    WHERE id = ?";
         let (id, space, epoch) = (world.id.0, world.space.0, world.epoch.0);
-        let values = values![world.open, space, epoch, world.seq, &world.verdicts, id];
+        let terms = world.terms.as_ref().map(Message::encode_to_vec);
+        let (verdicts, terms) = (&world.verdicts, Value::Bytes(terms.as_deref()));
+        let values = values![world.open, space, epoch, world.seq, verdicts, terms, id];
         self.execute(sql, &values).await
     }
 

@@ -26,6 +26,7 @@ macro_rules! values_from {
 
 values_from! {
     u64 => |number| Self::Number(Some(number)),
+    i64 => |number| Self::Number(Some(number as u64)),
     u32 => |number| Self::Number(Some(u64::from(number))),
     Option<u64> => Self::Number,
     bool => Self::Flag,

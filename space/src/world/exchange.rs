@@ -4,13 +4,16 @@ use bytes::Bytes;
 use evershard_shared::{
     ids::{CharacterId, WorldId},
     proto::{
-        placement::{ChangePlugin, FindWorld, KickPlayer},
+        placement::{Broadcast, ChangePlugin, FindSeat, FindWorld, KickPlayer},
         relay::{Batch, SessionEvent},
         store::{Commit, CommitAnswer, PluginRules},
     },
 };
 
-use crate::{basics::jobs::Job, plugin_host::PluginPanic};
+use crate::{
+    basics::{jobs::Job, questions::Question},
+    plugin_host::PluginPanic,
+};
 
 /// One relay link from a game gateway. A gateway that dials again gets a new id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +32,7 @@ pub enum Input {
     WorldFound(CharacterId, Result<WorldId, String>),
     /// The answer to [`Request::ChangePlugin`].
     PluginChanged(String, Result<(), String>),
-    /// The answer to [`Request::Job`].
+    /// The answer to [`Request::Job`] or [`Request::Question`].
     JobDone(u64, Result<Bytes, String>),
     /// The plugins to run from now on.
     Rules(PluginRules),
@@ -41,16 +44,32 @@ pub enum Input {
     HandOver,
     /// An operator sends a player away.
     Kick(KickPlayer),
+    /// From any world, on a channel that this one listens to.
+    Broadcast(Broadcast),
 }
 
 /// Outside work that a world wants done.
 pub enum Request {
     /// Find a teleport's destination.
-    FindWorld(CharacterId, FindWorld),
+    FindWorld(CharacterId, Quest),
     /// Add or remove a plugin, as the admin API would.
     ChangePlugin(ChangePlugin),
     /// Run a plugin's async job.
     Job(Job),
+    /// Read the store, for the job with this id.
+    Question(u64, Question),
+    /// Start or stop passing on a channel. It gets no answer.
+    Listen(String, bool),
+    /// Tell every world that listens. It gets no answer.
+    Broadcast(Broadcast),
+}
+
+/// What a teleport looks for.
+pub enum Quest {
+    /// A world of a map.
+    World(FindWorld),
+    /// A seat in a match. A new match's code is left for whoever has real randomness to fill in.
+    Seat(FindSeat),
 }
 
 /// What a tick produced.
@@ -60,7 +79,7 @@ pub struct Outbox {
     pub batches: Vec<(GatewayId, Batch)>,
     /// To be sent, unchanged, until it is answered.
     pub commit: Option<Commit>,
-    /// Each is answered in a later inbox.
+    /// Most are answered in a later inbox.
     pub requests: Vec<Request>,
     /// The world has stopped as asked, with everything saved.
     pub stopped: bool,

@@ -1,3 +1,5 @@
+mod services;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -8,12 +10,13 @@ use bytes::Bytes;
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
     proto::store::{
-        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
+        Account, AccountEntry, CreateAccount, CreateCharacter, GrantLetter, Letter, OpenWorld,
+        PluginRule, Script, Section,
     },
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Result, Store, StoreError, Transaction, records::*};
+use super::{Result, ServiceTables, Store, StoreError, Transaction, records::*};
 
 /// A store that needs no thread and no file, for tests on paused time. Clones share their
 /// data, so a dbmgr can be restarted on it. Transactions take turns.
@@ -30,6 +33,11 @@ struct Tables {
     character_sections: BTreeMap<(CharacterId, String), Section>,
     worlds: BTreeMap<WorldId, WorldRecord>,
     entity_sections: BTreeMap<(EntityKey, String), Section>,
+    letters: BTreeMap<u64, Letter>,
+    grants: BTreeMap<String, GrantLetter>,
+    scores: BTreeMap<ScoreKey, i64>,
+    account_entries: BTreeMap<(AccountId, String), AccountEntry>,
+    reservations: BTreeMap<CharacterId, Reservation>,
     plugin_rules: BTreeMap<(RuleScope, String), PluginRule>,
     scripts: BTreeMap<(String, u32), Script>,
 }
@@ -39,6 +47,7 @@ enum Counter {
     Accounts,
     Characters,
     Worlds,
+    Letters,
     RulesRevision,
 }
 
@@ -124,6 +133,10 @@ impl Transaction for MemoryTransaction {
         Ok(())
     }
 
+    fn services(&mut self) -> &mut dyn ServiceTables {
+        self
+    }
+
     async fn insert_account(&mut self, new: &CreateAccount) -> Result<Option<AccountId>> {
         if self.tables.accounts.contains_key(&new.key) {
             return Ok(None);
@@ -200,7 +213,12 @@ impl Transaction for MemoryTransaction {
     }
 
     async fn delete_character(&mut self, id: CharacterId) -> Result<()> {
+        if self.tables.letters.values().any(|it| it.recipient == id.0) {
+            return Err(StoreError("the character has a letter".into()));
+        }
         self.set(|t| &mut t.characters, id, None);
+        self.set(|t| &mut t.reservations, id, None);
+        self.delete_where(|t| &mut t.scores, |key, _| key.0 == id);
         self.delete_where(|t| &mut t.character_keys, |_, owner| *owner == id);
         self.delete_where(|t| &mut t.character_sections, |key, _| key.0 == id);
         Ok(())
@@ -214,6 +232,7 @@ impl Transaction for MemoryTransaction {
         let matching = all.filter(|character| match filter {
             CharacterFilter::OfAccounts(accounts) => accounts.contains(&character.account),
             CharacterFilter::HeldBy(world) => character.place.holder == Some(world),
+            CharacterFilter::Among(characters) => characters.contains(&character.id),
         });
         Ok(matching.map(|found| (found.id, found.clone())).collect())
     }
@@ -290,6 +309,7 @@ impl Transaction for MemoryTransaction {
             space: NodeId(new.space),
             epoch: Epoch(0),
             seq: 0,
+            terms: new.terms.clone(),
             verdicts: Bytes::new(),
         };
         self.update_world(&world).await
@@ -303,6 +323,7 @@ impl Transaction for MemoryTransaction {
         let matching = open.filter(|world| match filter {
             WorldFilter::All => true,
             WorldFilter::OfMap(map) => world.key.map == map,
+            WorldFilter::OfInstance(instance) => world.key.instance == instance,
             WorldFilter::WithKey(key) => world.key == *key,
             WorldFilter::Among(worlds) => worlds.contains(&world.id),
         });

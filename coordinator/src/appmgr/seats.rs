@@ -1,0 +1,39 @@
+//! Getting a player a seat in a match that runs.
+
+use std::sync::Arc;
+
+use evershard_shared::{
+    assets::MapKind,
+    calls::Failure,
+    ids::WorldId,
+    proto::{
+        placement::{FindSeat, Placed},
+        store::reserve_seat::Target,
+    },
+    services::match_instance,
+};
+
+use super::placement::{Outcome, PlaceError, Placement};
+
+impl Placement {
+    pub async fn answer_find_seat(self: Arc<Self>, request: FindSeat) -> Result<Placed, Failure> {
+        Ok(self.reply(self.find_seat(request).await))
+    }
+
+    async fn find_seat(self: &Arc<Self>, request: FindSeat) -> Outcome {
+        let seat = request.seat.unwrap_or_default();
+        if let (Some(terms), Some(Target::Code(code)), [name]) =
+            (request.create, &seat.target, &seat.maps[..])
+        {
+            let map = self.maps.get(name).filter(|it| it.kind == MapKind::Dungeon);
+            let map = map.ok_or_else(|| PlaceError::NoSuchMap(name.clone()))?;
+            self.open(map, match_instance(code), Some(terms)).await?;
+        }
+        let reserved = self.caller.call(&seat).await?;
+        match WorldId::from_field(reserved.world) {
+            None => Err(PlaceError::NoSeat("there is no such match")),
+            Some(_) if reserved.full => Err(PlaceError::NoSeat("it is full")),
+            Some(world) => self.located(world).await,
+        }
+    }
+}

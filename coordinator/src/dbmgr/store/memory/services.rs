@@ -1,0 +1,200 @@
+//! The tables of mail, leaderboards, account storage and matches.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use evershard_shared::{
+    ids::{AccountId, CharacterId, WorldId},
+    proto::store::{AccountEntry, GrantLetter, Letter, TakenLetter},
+};
+
+use super::{Counter, MemoryTransaction, Tables};
+use crate::dbmgr::store::{Result, ServiceTables, records::*};
+
+impl Tables {
+    fn holder(&self, character: u64) -> Option<WorldId> {
+        self.characters.get(&CharacterId(character))?.place.holder
+    }
+
+    fn rungs(&self, board: &str, heading: Heading, after: Option<Rung>) -> Vec<Rung> {
+        let scores = self.scores.iter().filter(|((_, name), _)| name == board);
+        let mut rungs: Vec<_> = scores.map(|((id, _), &score)| (score, *id)).collect();
+        let order = |one: &Rung, other: &Rung| match heading {
+            Heading::Rising => one.cmp(other),
+            Heading::Falling => other.cmp(one),
+        };
+        rungs.retain(|rung| after.is_none_or(|after| order(rung, &after).is_gt()));
+        rungs.sort_by(order);
+        rungs
+    }
+}
+
+#[async_trait]
+impl ServiceTables for MemoryTransaction {
+    async fn character_ids(
+        &mut self,
+        keys: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, CharacterId>> {
+        let entry = |key: &String| Some((key.clone(), *self.tables.character_keys.get(key)?));
+        Ok(keys.iter().filter_map(entry).collect())
+    }
+
+    async fn letter_counts(
+        &mut self,
+        recipients: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u32>> {
+        let mut counts = BTreeMap::new();
+        for letter in self.letters_to(recipients).await? {
+            *counts.entry(CharacterId(letter.recipient)).or_default() += 1;
+        }
+        Ok(counts)
+    }
+
+    async fn letters_to(&mut self, recipients: &BTreeSet<CharacterId>) -> Result<Vec<Letter>> {
+        let all = self.tables.letters.values();
+        let theirs = all.filter(|letter| recipients.contains(&CharacterId(letter.recipient)));
+        Ok(theirs.cloned().collect())
+    }
+
+    async fn worlds_with_mail(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeSet<WorldId>> {
+        let letters = self.tables.letters.values();
+        let holders = letters.filter_map(|letter| self.tables.holder(letter.recipient));
+        Ok(holders.filter(|world| worlds.contains(world)).collect())
+    }
+
+    async fn waiting_letters(
+        &mut self,
+        world: WorldId,
+        kinds: &[String],
+        limit: usize,
+    ) -> Result<Vec<Letter>> {
+        let (mut turns, mut waiting) = (BTreeMap::<u64, u32>::new(), BTreeMap::new());
+        for letter in self.tables.letters.values() {
+            if self.tables.holder(letter.recipient) == Some(world) && kinds.contains(&letter.kind) {
+                let turn = turns.entry(letter.recipient).or_default();
+                *turn += 1;
+                waiting.insert((*turn, letter.id), letter);
+            }
+        }
+        let mut chosen: Vec<_> = waiting.into_values().take(limit).cloned().collect();
+        chosen.sort_by_key(|letter| letter.id);
+        Ok(chosen)
+    }
+
+    async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()> {
+        for letter in letters.iter().cloned() {
+            let id = self.raise(Counter::Letters);
+            self.set(|t| &mut t.letters, id, Some(Letter { id, ..letter }));
+        }
+        Ok(())
+    }
+
+    async fn delete_letters(&mut self, letters: &[TakenLetter]) -> Result<()> {
+        for &TakenLetter { recipient, id } in letters {
+            if (self.tables.letters.get(&id)).is_some_and(|it| it.recipient == recipient) {
+                self.set(|t| &mut t.letters, id, None);
+            }
+        }
+        Ok(())
+    }
+
+    async fn grant(&mut self, key: &str) -> Result<Option<GrantLetter>> {
+        Ok(self.tables.grants.get(key).cloned())
+    }
+
+    async fn insert_grant(&mut self, grant: &GrantLetter) -> Result<bool> {
+        let is_new = !self.tables.grants.contains_key(&grant.key);
+        if is_new {
+            self.set(|t| &mut t.grants, grant.key.clone(), Some(grant.clone()));
+        }
+        Ok(is_new)
+    }
+
+    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, i64>> {
+        let entry = |key: &ScoreKey| Some((key.clone(), *self.tables.scores.get(key)?));
+        Ok(keys.iter().filter_map(entry).collect())
+    }
+
+    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, i64>) -> Result<()> {
+        for (key, &score) in scores {
+            self.set(|t| &mut t.scores, key.clone(), Some(score));
+        }
+        Ok(())
+    }
+
+    async fn board(
+        &mut self,
+        board: &str,
+        heading: Heading,
+        after: Option<Rung>,
+        limit: usize,
+    ) -> Result<Vec<ScoreRecord>> {
+        let rungs = self.tables.rungs(board, heading, after).into_iter();
+        let records = rungs.take(limit).map(|(score, character)| ScoreRecord {
+            character,
+            name: self.tables.characters[&character].name.clone(),
+            score,
+        });
+        Ok(records.collect())
+    }
+
+    async fn count_scores(&mut self, board: &str, heading: Heading, after: Rung) -> Result<u64> {
+        Ok(self.tables.rungs(board, heading, Some(after)).len() as u64)
+    }
+
+    async fn account_entries(
+        &mut self,
+        accounts: &BTreeSet<AccountId>,
+    ) -> Result<BTreeMap<AccountId, Vec<AccountEntry>>> {
+        let mut found = BTreeMap::<_, Vec<_>>::new();
+        for ((account, _), entry) in &self.tables.account_entries {
+            if accounts.contains(account) {
+                found.entry(*account).or_default().push(entry.clone());
+            }
+        }
+        Ok(found)
+    }
+
+    async fn change_entries(&mut self, changes: &EntryChanges) -> Result<()> {
+        for (key, entry) in changes {
+            self.set(|t| &mut t.account_entries, key.clone(), entry.clone());
+        }
+        Ok(())
+    }
+
+    async fn seated(
+        &mut self,
+        worlds: &BTreeSet<WorldId>,
+        now: u64,
+    ) -> Result<BTreeMap<WorldId, BTreeSet<CharacterId>>> {
+        let characters = self.tables.characters.values();
+        let held = characters.filter_map(|it| Some((it.place.holder?, it.id)));
+        let reserved = (self.tables.reservations.values()).filter(|it| it.expires > now);
+        let mut seated = BTreeMap::<_, BTreeSet<_>>::new();
+        for (world, character) in held.chain(reserved.map(|it| (it.world, it.character))) {
+            if worlds.contains(&world) {
+                seated.entry(world).or_default().insert(character);
+            }
+        }
+        Ok(seated)
+    }
+
+    async fn put_reservation(&mut self, new: Reservation) -> Result<()> {
+        self.set(|t| &mut t.reservations, new.character, Some(new));
+        Ok(())
+    }
+
+    async fn delete_reservations(
+        &mut self,
+        seats: &BTreeSet<(CharacterId, WorldId)>,
+    ) -> Result<()> {
+        let is_named = |id: &CharacterId, it: &Reservation| seats.contains(&(*id, it.world));
+        self.delete_where(|t| &mut t.reservations, is_named);
+        Ok(())
+    }
+
+    async fn delete_reservations_in(&mut self, world: WorldId) -> Result<()> {
+        self.delete_where(|t| &mut t.reservations, |_, it| it.world == world);
+        Ok(())
+    }
+}

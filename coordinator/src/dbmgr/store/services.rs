@@ -1,0 +1,87 @@
+//! The rows of mail, leaderboards, account storage and matches.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use evershard_shared::{
+    ids::{AccountId, CharacterId, WorldId},
+    proto::store::{AccountEntry, GrantLetter, Letter, TakenLetter},
+};
+
+use super::{
+    Result,
+    records::{EntryChanges, Heading, Reservation, Rung, ScoreKey, ScoreRecord},
+};
+
+/// A part of a [`Transaction`](super::Transaction), under the same rules.
+#[async_trait]
+pub trait ServiceTables: Send {
+    /// The character with each key that has one.
+    async fn character_ids(
+        &mut self,
+        keys: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, CharacterId>>;
+    /// How many letters each character has, if any.
+    async fn letter_counts(
+        &mut self,
+        recipients: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u32>>;
+    /// These characters' letters, each one's oldest first.
+    async fn letters_to(&mut self, recipients: &BTreeSet<CharacterId>) -> Result<Vec<Letter>>;
+    /// Those of the worlds that hold a character who has a letter.
+    async fn worlds_with_mail(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeSet<WorldId>>;
+    /// At most `limit` letters of these kinds, to the characters that a world holds, oldest first.
+    /// Everyone's first letter is chosen before anyone's second.
+    async fn waiting_letters(
+        &mut self,
+        world: WorldId,
+        kinds: &[String],
+        limit: usize,
+    ) -> Result<Vec<Letter>>;
+    /// Adds letters, in order, and gives them ids. Their recipients exist.
+    async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()>;
+    /// Deletes each letter that has the given recipient.
+    async fn delete_letters(&mut self, letters: &[TakenLetter]) -> Result<()>;
+    /// The grant with this key.
+    async fn grant(&mut self, key: &str) -> Result<Option<GrantLetter>>;
+    /// Adds a grant and returns true, unless its key is taken. It waits for a rival's outcome.
+    async fn insert_grant(&mut self, grant: &GrantLetter) -> Result<bool>;
+
+    /// Those of the scores that exist.
+    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, i64>>;
+    /// Adds or replaces scores.
+    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, i64>) -> Result<()>;
+    /// The first `limit` rows of a board, or those that follow `after`.
+    async fn board(
+        &mut self,
+        board: &str,
+        heading: Heading,
+        after: Option<Rung>,
+        limit: usize,
+    ) -> Result<Vec<ScoreRecord>>;
+    /// How many rows of a board follow `after`.
+    async fn count_scores(&mut self, board: &str, heading: Heading, after: Rung) -> Result<u64>;
+
+    /// The entries of each account that has any, by key.
+    async fn account_entries(
+        &mut self,
+        accounts: &BTreeSet<AccountId>,
+    ) -> Result<BTreeMap<AccountId, Vec<AccountEntry>>>;
+    /// Writes and deletes entries.
+    async fn change_entries(&mut self, changes: &EntryChanges) -> Result<()>;
+
+    /// For each of the worlds that has any: the characters that it holds, and those whose
+    /// reservation there expires after `now`, which is in seconds of Unix time.
+    async fn seated(
+        &mut self,
+        worlds: &BTreeSet<WorldId>,
+        now: u64,
+    ) -> Result<BTreeMap<WorldId, BTreeSet<CharacterId>>>;
+    /// Adds or replaces the reservation of a character that exists.
+    async fn put_reservation(&mut self, reservation: Reservation) -> Result<()>;
+    /// Deletes each character's reservation, if it is for the given world.
+    async fn delete_reservations(&mut self, seats: &BTreeSet<(CharacterId, WorldId)>)
+    -> Result<()>;
+    /// Deletes a world's reservations.
+    async fn delete_reservations_in(&mut self, world: WorldId) -> Result<()>;
+}

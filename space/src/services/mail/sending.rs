@@ -1,0 +1,124 @@
+use bevy_ecs::{prelude::*, system::SystemParam};
+use evershard_shared::{
+    ids::CharacterId,
+    proto::{
+        Described,
+        store::{Posting, posting::To},
+    },
+    services::MAX_LETTER_BYTES,
+};
+
+use crate::{basics::Character, services::ledger::Saving};
+
+/// What may wait for one commit.
+const MAX_WAITING_LETTERS: usize = 10_000;
+const MAX_WAITING_BYTES: usize = 4 << 20;
+const MAX_NAME_BYTES: usize = 256;
+
+/// Whom a letter is for: a [`CharacterId`], or a name in any letter case.
+#[derive(Clone, Debug)]
+pub struct Recipient(To);
+
+impl From<CharacterId> for Recipient {
+    fn from(id: CharacterId) -> Self {
+        Self(To::Character(id.0))
+    }
+}
+
+impl From<&str> for Recipient {
+    fn from(name: &str) -> Self {
+        Self(To::Name(name.trim().to_owned()))
+    }
+}
+
+/// Why a letter was not sent.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MailError {
+    /// The payload is over 16 KiB.
+    #[error("a letter has at most {MAX_LETTER_BYTES} bytes")]
+    TooLarge,
+    /// It is empty or too long, or has a control character.
+    #[error("nobody can have that name")]
+    BadName,
+    /// The sender is no character of this world.
+    #[error("the sender is not a character")]
+    NoSender,
+    /// The store is behind, and 10,000 letters or 4 MiB are waiting for it.
+    #[error("too much mail is waiting; try again later")]
+    Backlog,
+    /// The `persistence` plugin is not running.
+    #[error("this world saves nothing, so it sends no mail")]
+    NotSaving,
+}
+
+/// Sends letters. One leaves in the commit of its tick, so take what it carries from the sender
+/// in the same tick, and only once the result is `Ok`.
+#[derive(SystemParam)]
+pub struct Mail<'w, 's> {
+    bag: ResMut<'w, Postbag>,
+    saving: Res<'w, Saving>,
+    characters: Query<'w, 's, &'static Character>,
+}
+
+impl Mail<'_, '_> {
+    /// Sends a letter from a character, to which it comes back if it cannot be delivered.
+    pub fn send<T: Described>(
+        &mut self,
+        from: Entity,
+        to: impl Into<Recipient>,
+        payload: T,
+    ) -> Result<(), MailError> {
+        let sender = self.characters.get(from).map_err(|_| MailError::NoSender)?;
+        self.post(sender.id().0, to.into(), &payload)
+    }
+
+    /// Sends a letter in nobody's name. It goes into a full mailbox too, and is dropped if there
+    /// is no such character.
+    pub fn send_from_server<T: Described>(
+        &mut self,
+        to: impl Into<Recipient>,
+        payload: T,
+    ) -> Result<(), MailError> {
+        self.post(0, to.into(), &payload)
+    }
+
+    fn post<T: Described>(
+        &mut self,
+        sender: u64,
+        Recipient(to): Recipient,
+        payload: &T,
+    ) -> Result<(), MailError> {
+        // PostgreSQL would refuse a NUL, and with it the commit, for ever.
+        if let To::Name(name) = &to
+            && (!(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control))
+        {
+            return Err(MailError::BadName);
+        }
+        let (bag, bytes) = (&mut *self.bag, payload.encoded_len());
+        if bytes > MAX_LETTER_BYTES {
+            return Err(MailError::TooLarge);
+        }
+        if !self.saving.0 {
+            return Err(MailError::NotSaving);
+        }
+        if bag.postings.len() == MAX_WAITING_LETTERS || bag.bytes + bytes > MAX_WAITING_BYTES {
+            return Err(MailError::Backlog);
+        }
+        bag.bytes += bytes;
+        bag.postings.push(Posting {
+            sender,
+            to: Some(to),
+            kind: T::full_name(),
+            payload: payload.encode_to_vec().into(),
+        });
+        Ok(())
+    }
+}
+
+/// What waits for the next commit.
+#[derive(Resource, Default)]
+pub(crate) struct Postbag {
+    pub postings: Vec<Posting>,
+    bytes: usize,
+}

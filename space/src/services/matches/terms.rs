@@ -1,0 +1,99 @@
+//! A match, as its own gameplay sees it.
+
+use std::collections::BTreeMap;
+
+use bevy_ecs::prelude::*;
+use evershard_shared::{proto::store::MatchTerms, services::match_code};
+
+const MAX_ATTRIBUTES: usize = 16;
+const MAX_TEXT_BYTES: usize = 64;
+
+/// The attributes would be too many or too long.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "a match has at most {MAX_ATTRIBUTES} attributes, and a name or value is one line of at most \
+     {MAX_TEXT_BYTES} bytes"
+)]
+#[non_exhaustive]
+pub struct AttributeError;
+
+pub(super) fn check_attributes(all: &BTreeMap<String, String>) -> Result<(), AttributeError> {
+    let fits = |text: &String| text.len() <= MAX_TEXT_BYTES && !text.contains(char::is_control);
+    let is_valid = all.len() <= MAX_ATTRIBUTES && all.keys().chain(all.values()).all(fits);
+    is_valid.then_some(()).ok_or(AttributeError)
+}
+
+/// The terms of this world, which has this resource only if it is a match. Searches see a change
+/// once it is committed.
+#[derive(Resource, Debug)]
+pub struct Match {
+    code: String,
+    terms: MatchTerms,
+    capacity: u32,
+    is_unsaved: bool,
+}
+
+impl Match {
+    pub(crate) fn new(instance: &str, terms: MatchTerms, capacity: u32) -> Self {
+        Self {
+            code: match_code(instance).to_owned(),
+            terms,
+            capacity,
+            is_unsaved: false,
+        }
+    }
+
+    pub(crate) fn take_change(&mut self) -> Option<MatchTerms> {
+        std::mem::take(&mut self.is_unsaved).then(|| self.terms.clone())
+    }
+
+    /// What lets a player in, listed or not.
+    pub fn code(&self) -> &str {
+        &self.code
+    }
+
+    /// How many may be in it.
+    pub fn seats(&self) -> u32 {
+        self.terms.seats
+    }
+
+    /// Sets the seats, to at most the map's capacity. Nobody loses one that they have or have
+    /// reserved, so 0 locks the match.
+    pub fn set_seats(&mut self, seats: u32) {
+        self.change().seats = seats.min(self.capacity);
+    }
+
+    /// Whether searches find it, and it can be joined by its id.
+    pub fn is_listed(&self) -> bool {
+        self.terms.listed
+    }
+
+    /// Lists it, or makes it private.
+    pub fn set_listed(&mut self, listed: bool) {
+        self.change().listed = listed;
+    }
+
+    /// What searches go by. Its creator chose the first ones, so treat them as text.
+    pub fn attributes(&self) -> &BTreeMap<String, String> {
+        &self.terms.attributes
+    }
+
+    /// Adds or replaces an attribute.
+    pub fn set_attribute(&mut self, name: &str, value: &str) -> Result<(), AttributeError> {
+        let mut attributes = self.terms.attributes.clone();
+        attributes.insert(name.to_owned(), value.to_owned());
+        check_attributes(&attributes)?;
+        self.change().attributes = attributes;
+        Ok(())
+    }
+
+    /// Removes an attribute.
+    pub fn remove_attribute(&mut self, name: &str) {
+        self.change().attributes.remove(name);
+    }
+
+    fn change(&mut self) -> &mut MatchTerms {
+        self.is_unsaved = true;
+        &mut self.terms
+    }
+}

@@ -1,0 +1,216 @@
+//! Leaderboards, achievements and account storage.
+
+use bevy_ecs::system::SystemState;
+use evershard::{Player, client, prelude::*, services::*};
+
+use crate::{
+    protos::{Banner, Ping, Score},
+    scene::*,
+};
+
+const TOTAL: Leaderboard = Leaderboard::sum("total");
+const BEST: Leaderboard = Leaderboard::highest("best");
+const HIDDEN: Leaderboard = Leaderboard::lowest("hidden");
+const TEN: Achievement = Achievement::new("ten", 10);
+
+/// A `Ping`'s number counts everywhere, and the achievement is worth a point.
+fn world() -> TestWorld {
+    fn count(
+        mut calls: MessageReader<Call<Ping>>,
+        mut boards: Leaderboards,
+        mut players: Query<(&mut Achievements, &mut Score)>,
+    ) {
+        for call in calls.read() {
+            for board in [TOTAL, BEST, HIDDEN, TOTAL.season(2)] {
+                boards.submit(&board, call.caller, call.number.into());
+            }
+            let (mut achievements, mut score) = players.get_mut(call.caller).unwrap();
+            score.points += u64::from(achievements.advance(TEN, call.number.into()));
+        }
+    }
+    let counting = plugin("counting", |app| {
+        app.accept::<Ping>().add_systems(Update, count);
+    });
+    (TestWorld::new().with_spec(scoring()).with_spec(counting))
+        .with(LeaderboardsPlugin::new([TOTAL, BEST]))
+        .with(AchievementsPlugin::new([TEN]))
+}
+
+fn show(board: &str, count: u32, around_me: bool) -> ShowStandings {
+    let board = board.into();
+    ShowStandings {
+        board,
+        count,
+        around_me,
+    }
+}
+
+fn with_storage<T>(
+    world: &mut TestWorld,
+    player: Player,
+    work: impl FnOnce(&mut AccountStorage, Entity) -> T,
+) -> T {
+    let character = world.entity(player);
+    let mut state = SystemState::<AccountStorage>::new(world.world_mut());
+    work(&mut state.get_mut(world.world_mut()).unwrap(), character)
+}
+
+fn banner(text: &str) -> Banner {
+    Banner { text: text.into() }
+}
+
+#[test]
+fn what_a_crash_undoes_is_not_counted_and_what_is_earned_again_counts_once() {
+    let mut world = world();
+    let ada = world.join("ada");
+    world.call(ada, Ping { number: 6 });
+    world.call(ada, Ping { number: 2 });
+    world.save();
+    world.set_store_down(true);
+    world.call(ada, Ping { number: 7 });
+    world.run_for(SECOND * 2);
+    assert_eq!(points(&world, ada), 1);
+    world.crash();
+    world.set_store_down(false);
+    assert_eq!(world.get::<Achievements>(ada).unwrap().progress(TEN), 8);
+
+    world.call(ada, Ping { number: 3 });
+    world.call(ada, Ping { number: 4 });
+    world.run_ticks(1);
+    world.log_out(ada);
+    let scores = [TOTAL, BEST, HIDDEN, TOTAL.season(2)].map(|it| world.saved_score(ada, &it));
+    assert_eq!(scores, [15, 6, 2, 15].map(Some));
+    let ada = world.join("ada");
+    assert!(world.get::<Achievements>(ada).unwrap().is_unlocked(TEN));
+    assert_eq!(points(&world, ada), 1);
+}
+
+#[test]
+fn a_client_sees_its_own_achievements_and_nobody_elses() {
+    let mut world = world();
+    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    world.call(ada, Ping { number: 4 });
+    world.run_ticks(2);
+    let seen = |player| {
+        let all = world.view(player).all::<client::Achievements>();
+        let all = all.flat_map(|(_, achievements)| achievements.all);
+        all.map(|it| (it.name, it.progress, it.goal))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (seen(ada), seen(bob)),
+        (vec![("ten".into(), 4, 10)], vec![("ten".into(), 0, 10)])
+    );
+}
+
+#[test]
+fn clients_read_the_top_and_their_surroundings_of_shown_boards_only() {
+    let mut world = world();
+    let players = ["a", "b", "c", "d", "e"].map(|name| world.join(name));
+    for (player, number) in players.into_iter().zip([9, 7, 7, 3, 1]) {
+        world.call(player, Ping { number });
+    }
+    world.save();
+    let reader = players[3];
+    world.call(reader, show("best", 2, false));
+    world.call(reader, show("best", 3, true));
+    let hidden = world.call(reader, show("hidden", 0, false));
+    world.run_ticks(3);
+    let ranks = |it: Standings| {
+        it.rows
+            .into_iter()
+            .map(|row| (row.rank, row.score))
+            .collect()
+    };
+    let seen: Vec<Vec<_>> = world.rpcs(reader).into_iter().map(ranks).collect();
+    assert_eq!(seen, [vec![(1, 9), (2, 7)], vec![(2, 7), (4, 3), (5, 1)]]);
+    assert_eq!(
+        refusal(&world, reader, hidden),
+        "there is no such leaderboard"
+    );
+}
+
+#[test]
+#[should_panic = "1 to 64 letters"]
+fn a_name_that_the_store_could_refuse_panics() {
+    let _ = TOTAL.season("\0");
+}
+
+#[test]
+fn a_write_needs_the_current_version_and_no_version_comes_twice() {
+    let mut world = TestWorld::new();
+    let ada = world.join("ada");
+    let (first, second) = with_storage(&mut world, ada, |storage, ada| {
+        let first = storage.put(ada, "motto", &banner("one"), 0).unwrap();
+        let second = storage.put(ada, "motto", &banner("two"), first).unwrap();
+        for stale in [0, first] {
+            let refused = storage.put(ada, "motto", &banner("three"), stale);
+            assert!(
+                matches!(refused, Err(StorageError::Conflict { current, .. }) if current == second)
+            );
+        }
+        (first, second)
+    });
+    world.save();
+    with_storage(&mut world, ada, |storage, ada| {
+        storage.remove(ada, "motto", second).unwrap()
+    });
+    world.log_out(ada);
+    let ada = world.join("ada");
+    with_storage(&mut world, ada, |storage, ada| {
+        assert_eq!(storage.keys(ada).count(), 0);
+        assert!(storage.put(ada, "motto", &banner("four"), 0).unwrap() > first.max(second));
+    });
+}
+
+#[test]
+fn storage_rolls_back_with_its_world() {
+    let mut world = TestWorld::new();
+    let ada = world.join("ada");
+    let saved = with_storage(&mut world, ada, |it, ada| {
+        it.put(ada, "motto", &banner("kept"), 0)
+    })
+    .unwrap();
+    world.save();
+    with_storage(&mut world, ada, |it, ada| {
+        it.put(ada, "motto", &banner("lost"), saved)
+    })
+    .unwrap();
+    world.crash();
+    let found = with_storage(&mut world, ada, |it, ada| it.get::<Banner>(ada, "motto"));
+    let found = found.unwrap().unwrap();
+    assert_eq!((found.value, found.version), (banner("kept"), saved));
+}
+
+#[test]
+fn storage_refuses_bad_keys_and_growth_past_the_quota() {
+    let mut world = TestWorld::new();
+    let ada = world.join("ada");
+    let text = |bytes| banner(&"a".repeat(bytes));
+    let version = with_storage(&mut world, ada, |storage, ada| {
+        for key in ["", "a\0", &"k".repeat(129)] {
+            assert_eq!(
+                storage.put(ada, key, &text(1), 0),
+                Err(StorageError::BadKey)
+            );
+        }
+        let version = storage.put(ada, "large", &text(60_000), 0).unwrap();
+        assert_eq!(
+            storage.put(ada, "more", &text(6_000), 0),
+            Err(StorageError::OverQuota)
+        );
+        assert_eq!(
+            storage.get::<Score>(ada, "large"),
+            Err(StorageError::Unreadable)
+        );
+        version
+    });
+    world.world_mut().insert_resource(StorageQuota(100));
+    with_storage(&mut world, ada, |storage, ada| {
+        let version = storage.put(ada, "large", &text(500), version).unwrap();
+        assert_eq!(
+            storage.put(ada, "large", &text(501), version),
+            Err(StorageError::OverQuota)
+        );
+    });
+}
