@@ -1,4 +1,4 @@
-use evershard::{Player, mail::*, prelude::*};
+use evershard::{Described, Player, mail::*, prelude::*};
 
 use crate::{
     protos::{Award, Inventory, Ping, Score},
@@ -166,4 +166,26 @@ fn a_world_that_accepts_no_letters_does_not_ask_for_them() {
         commits_in_ten_seconds(TestWorld::new().with_spec(post())),
         10
     );
+}
+
+#[test]
+fn a_letter_from_a_newer_build_waits_and_holds_up_no_other() {
+    #[derive(Clone, PartialEq, prost::Message)]
+    struct NewerAward {
+        #[prost(uint64, tag = "2")]
+        gems: u64,
+    }
+    impl prost::Name for NewerAward {
+        const NAME: &'static str = Award::NAME;
+        const PACKAGE: &'static str = Award::PACKAGE;
+    }
+    impl Described for NewerAward {
+        const DESCRIPTORS: &'static [u8] = Award::DESCRIPTORS;
+    }
+    let (mut world, _, bob) = two_players();
+    world.grant(bob, NewerAward { gems: 7 });
+    world.grant(bob, Award { points: 2 });
+    world.run_for(SECOND * 3);
+    assert_eq!(points(&world, bob), 2);
+    assert_eq!(world.mailbox::<NewerAward>(bob), [NewerAward { gems: 7 }]);
 }

@@ -42,7 +42,7 @@ fn credits_from_nowhere_are_caught_and_the_report_says_what_led_there() {
             ada.closed().await;
         },
     );
-    assert_caught(&report, "credits", "101 credits, of 100");
+    assert_caught(&report, "credits", "101 credits and 0 in the post, of 100");
     let text = report.to_string();
     for line in [
         "panic in world 1",

@@ -8,7 +8,7 @@ use prost_reflect::{DynamicMessage, ReflectMessage, Value};
 use crate::descriptors;
 
 /// Whether `data` has fields that `T` lacks. The error is for those that could not be kept.
-pub(super) fn has_fields<T: Described>(data: &[u8]) -> Result<bool, String> {
+pub(crate) fn has_fields<T: Described>(data: &[u8]) -> Result<bool, String> {
     let message =
         DynamicMessage::decode(descriptors::of::<T>(), data).map_err(|error| error.to_string())?;
     search(&message)

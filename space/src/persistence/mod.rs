@@ -1,7 +1,7 @@
 //! The `persistence` plugin: turns sections into components on entry, and changed components
 //! into sections when the host is about to commit.
 
-mod foreign;
+pub(crate) mod foreign;
 mod section;
 mod section_type;
 

@@ -95,7 +95,7 @@ pub struct Conversation<'a> {
 
 enum Question {
     /// With what the store held as it was sent.
-    Commit(Commit, Arc<Saved>),
+    Commit(Box<Commit>, Arc<Saved>),
     Load,
 }
 
@@ -133,7 +133,7 @@ impl<'a> Conversation<'a> {
                 for release in &commit.releases {
                     announce(Moment::Release, commit.world, Some(release.character));
                 }
-                let question = Question::Commit(commit, self.wiretap.checks.saved());
+                let question = Question::Commit(commit.into(), self.wiretap.checks.saved());
                 self.unanswered.lock().insert(id, question);
             }
             LoadWorld::METHOD => {

@@ -19,6 +19,7 @@ use super::MailError;
 use crate::{
     basics::{StableId, stable_id::IdRegistry},
     descriptors,
+    persistence::foreign,
     plugin_host::{Declarations, declare},
     services::ledger::Saving,
     world::sections::Unrestored,
@@ -100,7 +101,7 @@ pub enum ReturnCause {
 
 pub(crate) struct LetterType {
     pub kind: String,
-    deliver: fn(&mut World, Entity, &store::Letter) -> Result<(), prost::DecodeError>,
+    deliver: fn(&mut World, Entity, &store::Letter) -> Result<(), String>,
     pub from_json: fn(&str) -> Result<Vec<u8>, String>,
 }
 
@@ -160,7 +161,11 @@ fn deliver_one<T: Described>(
     world: &mut World,
     reader: Entity,
     letter: &store::Letter,
-) -> Result<(), prost::DecodeError> {
+) -> Result<(), String> {
+    // Reading it would lose whatever a newer build put in it.
+    if foreign::has_fields::<T>(&letter.payload)? {
+        return Err("it has a field that this build does not know".into());
+    }
     let name = letter.correspondent_name.clone();
     let origin = match (letter.returned(), letter.correspondent) {
         (store::letter::Returned::Not, 0) => LetterOrigin::Server,
@@ -180,7 +185,7 @@ fn deliver_one<T: Described>(
     world.write_message(Letter {
         reader,
         origin,
-        payload: T::decode(&letter.payload[..])?,
+        payload: T::decode(&letter.payload[..]).map_err(|error| error.to_string())?,
     });
     Ok(())
 }
