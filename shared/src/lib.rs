@@ -10,6 +10,8 @@ pub mod names;
 pub mod node;
 pub mod proto;
 pub mod quic;
+#[cfg(test)]
+mod released;
 pub mod services;
 
 pub mod assets;

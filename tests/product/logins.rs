@@ -166,7 +166,7 @@ fn a_ticket_is_worthless_after_logout() {
 
         let again = BareClient::resume(cluster, &ada.ticket, 1).await;
 
-        assert_eq!(reason(again), Some(CloseReason::Kicked));
+        assert_eq!(reason(again), Some(CloseReason::LoginEnded));
         assert_eq!(cluster.held().await, 0);
     });
 }
@@ -188,7 +188,7 @@ fn a_ticket_is_worthless_after_displacement_whatever_its_attempt_and_wherever_th
             eventually(async || new.take_views(), 1).await;
 
             new.log_out().await.unwrap();
-            assert_eq!(try_old().await, Some(CloseReason::Kicked));
+            assert_eq!(try_old().await, Some(CloseReason::LoginEnded));
         });
     }
 }

@@ -46,7 +46,7 @@ fn a_player_who_is_kicked_as_their_space_dies_is_not_told_of_another_login() {
             cluster.inject(Fault::Crash(cluster.space_of(world).unwrap()));
             // It ends her login in the store, and the world loads again with her in it.
             cluster.inject(Fault::Kick(CharacterId(character.0)));
-            assert_eq!(ada.closed().await.reason, CloseReason::Kicked);
+            assert_eq!(ada.closed().await.reason, CloseReason::LoginEnded);
         });
     report.assert_passed();
 }

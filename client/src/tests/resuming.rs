@@ -75,7 +75,14 @@ async fn a_client_gives_up_when_the_grace_period_is_over() {
 #[tokio::test(start_paused = true)]
 async fn a_client_that_was_sent_away_stays_away() {
     use CloseReason::*;
-    for reason in [Displaced, Kicked, LoggedOut, BadTicket, CharacterRefused] {
+    for reason in [
+        Displaced,
+        Kicked,
+        LoggedOut,
+        LoginEnded,
+        BadTicket,
+        CharacterRefused,
+    ] {
         let server = Server::start();
         let (client, closed) = (server.join().await, Closed::new(reason, "go"));
         server.last_connection().close(closed.clone());

@@ -3,7 +3,7 @@
 /**
  * @typedef {"unspecified" | "logged_out" | "displaced" | "kicked" | "protocol_version"
  *   | "protocol_violation" | "bad_token" | "bad_ticket" | "timed_out" | "too_slow" | "flooding"
- *   | "character_refused" | "try_again" | "shutting_down" | "lost"} CloseReason
+ *   | "character_refused" | "try_again" | "shutting_down" | "lost" | "login_ended"} CloseReason
  */
 
 /**

@@ -65,7 +65,7 @@ test("a client gives up when the grace period is over", async () => {
   assert.equal(time.pendingTimers, 0);
 });
 
-for (const reason of ["logged_out", "displaced", "kicked", "bad_ticket", "character_refused"]) {
+for (const reason of ["logged_out", "displaced", "kicked", "login_ended", "bad_ticket", "character_refused"]) {
   test(`${reason} is final, on the first connection or on a later one`, async () => {
     for (const isLater of [false, true]) {
       const { client, peers, time } = await stage();

@@ -20,7 +20,7 @@ use prost_reflect::{DescriptorPool, Kind, MessageDescriptor};
 use xxhash_rust::xxh3::xxh3_64;
 
 const MAGIC: &[u8; 8] = b"EVSHDREC";
-/// Raise it when an older build would misread a file, or hash the same state differently.
+/// Raise it when an older build would misread a file. Every earlier version must still be read.
 pub(super) const VERSION: u32 = 1;
 pub(super) const MAX_FRAME_BYTES: usize = 64 << 20;
 /// Two bytes of an empty message decode to a struct of a hundred or more, so a frame's length
@@ -39,9 +39,9 @@ pub enum FormatError {
     /// It does not begin as one.
     #[error("this is not a recording")]
     NotARecording,
-    /// It has this version of the format.
+    /// It has this version of the format, which no build so far has written.
     #[error(
-        "the recording has format version {0}, and this build reads only version {VERSION}: replay it with the build that made it"
+        "the recording has format version {0}, and this build reads up to version {VERSION}: replay it with a newer one"
     )]
     Version(u32),
     /// A frame is there in full, and is not what was written.
@@ -94,7 +94,8 @@ impl<R: Read> FrameReader<R> {
         match reader.take_words()? {
             Some([first, second, version]) if [first, second].as_flattened() == MAGIC => {
                 match u32::from_le_bytes(version) {
-                    VERSION => Ok(reader),
+                    0 => Err(FormatError::NotARecording),
+                    1..=VERSION => Ok(reader),
                     other => Err(FormatError::Version(other)),
                 }
             }

@@ -115,6 +115,7 @@ impl SpaceMetrics {
                 CloseReason::LoggedOut => return,
                 CloseReason::Displaced => "displaced",
                 CloseReason::Kicked => "kicked",
+                CloseReason::LoginEnded => "login_ended",
                 CloseReason::ProtocolViolation => "protocol_violation",
                 CloseReason::TooSlow => "too_slow",
                 CloseReason::Flooding => "flooding",

@@ -7,6 +7,7 @@ mod edited_maps;
 mod limits;
 mod new;
 mod play;
+mod released;
 mod replay;
 mod restarts;
 #[cfg(feature = "scripting")]

@@ -32,6 +32,7 @@ export const CLOSE_REASONS = [
   "try_again",
   "shutting_down",
   "lost",
+  "login_ended",
 ];
 
 /**

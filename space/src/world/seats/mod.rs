@@ -1,5 +1,8 @@
 //! Who is in a world, who is on the way in or out, and which connection wins an account.
 
+mod occupant;
+mod scene;
+
 use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::*;
@@ -8,7 +11,7 @@ use evershard_shared::{
     proto::{
         game::CloseReason,
         node::{Done, Grant},
-        relay::{Full, dismissed::Next},
+        relay::dismissed::Next,
         store::{Claim, HeldCharacter, Release, Verdict, verdict},
         world::FromWorld,
     },
@@ -16,49 +19,16 @@ use evershard_shared::{
 };
 use tracing::{debug, info};
 
-use super::{
-    GatewayId, arrival,
-    commits::{Commits, SaveSchedule},
-    links::{Address, Links, close},
+use self::occupant::Occupant;
+pub(super) use self::{
+    occupant::{Applicant, Departure},
+    scene::Scene,
 };
+use super::{GatewayId, arrival, commits::SaveSchedule, links::close};
 use crate::{
-    basics::{Disconnected, LeaveCause, Leaving, Resumed, WorldInfo},
+    basics::{LeaveCause, WorldInfo},
     services::matches::Match,
 };
-
-/// A connection that asks for a character.
-#[derive(Clone, Copy)]
-pub(super) struct Applicant {
-    /// `None` once the connection has ended.
-    pub address: Option<Address>,
-    pub grant: Grant,
-    pub attempt: u32,
-    /// It came only because a character of its account was here.
-    pub to_holder: bool,
-}
-
-impl Applicant {
-    fn rank(&self) -> (u64, u32) {
-        (self.grant.login, self.attempt)
-    }
-}
-
-/// How a character goes, and what its client is told once that is committed.
-pub(super) struct Departure {
-    pub cause: LeaveCause,
-    pub next: Next,
-    pub release: Release,
-}
-
-impl Departure {
-    pub fn closing(cause: LeaveCause, reason: CloseReason, message: &str) -> Self {
-        Self {
-            cause,
-            next: Next::Close(close(reason, message)),
-            release: Release::default(),
-        }
-    }
-}
 
 /// An account's place in the world.
 enum Seat {
@@ -67,47 +37,6 @@ enum Seat {
     Present(Occupant),
     /// Its release is not acknowledged yet.
     Releasing(CharacterId, Next),
-}
-
-struct Occupant {
-    character: CharacterId,
-    entity: Entity,
-    /// The login number and resume attempt of its latest connection.
-    rank: (u64, u32),
-    /// Its rank came from the store, and stands for the end of the last login, not for a newer one.
-    login_ended: bool,
-    /// The tick at which it leaves, while it has no connection.
-    grace_ends: Option<u64>,
-    /// A newer login, whose claim is not answered yet.
-    challenger: Option<Applicant>,
-    /// It leaves at the end of this tick.
-    departure: Option<Departure>,
-}
-
-/// What a change of seats touches.
-pub(super) struct Scene<'a> {
-    pub world: &'a mut World,
-    pub commits: &'a mut Commits,
-}
-
-impl Scene<'_> {
-    fn links(&mut self) -> Mut<'_, Links> {
-        self.world.resource_mut()
-    }
-
-    pub fn full(&self) -> Full {
-        let info = self.world.resource::<WorldInfo>();
-        Full {
-            map: info.map().row.name.clone(),
-            dungeon: info.is_dungeon(),
-        }
-    }
-
-    fn dismiss(&mut self, applicant: Applicant, next: Next) {
-        if let Some(address) = applicant.address {
-            self.links().batches.dismiss(address, next);
-        }
-    }
 }
 
 #[derive(Default)]
@@ -497,45 +426,6 @@ impl Seats {
     }
 }
 
-impl Occupant {
-    /// Gives the character to a connection that has won it.
-    fn connect(&mut self, scene: &mut Scene, winner: Applicant, grace_ticks: u64) {
-        let mut links = scene.links();
-        if let Some(loser) = links.detach(self.character) {
-            links.batches.dismiss(loser.address, displaced());
-        }
-        (self.rank, self.login_ended) = (winner.rank(), false);
-        let Some(address) = winner.address else {
-            return self.begin_grace(scene, grace_ticks);
-        };
-        self.grace_ends = None;
-        arrival::attach(scene.world, self.character, self.entity, address);
-        scene.world.write_message(Resumed {
-            entity: self.entity,
-        });
-    }
-
-    fn begin_grace(&mut self, scene: &mut Scene, grace_ticks: u64) {
-        if self.grace_ends.is_none() {
-            self.grace_ends = Some(scene.world.resource::<WorldInfo>().tick() + grace_ticks);
-            arrival::detach(scene.world, self.entity);
-            scene.world.write_message(Disconnected {
-                entity: self.entity,
-            });
-            scene.world.resource_mut::<SaveSchedule>().wanted = true;
-        }
-    }
-
-    fn depart(&mut self, scene: &mut Scene, departure: Departure) {
-        scene.world.write_message(Leaving {
-            entity: self.entity,
-            cause: departure.cause,
-        });
-        scene.world.resource_mut::<SaveSchedule>().forced = true;
-        self.departure = Some(departure);
-    }
-}
-
 fn displaced() -> Next {
     Next::Close(close(
         CloseReason::Displaced,
@@ -544,5 +434,5 @@ fn displaced() -> Next {
 }
 
 fn ended() -> Next {
-    Next::Close(close(CloseReason::Kicked, "this login has been ended"))
+    Next::Close(close(CloseReason::LoginEnded, "this login has been ended"))
 }
