@@ -7,6 +7,11 @@ fn main() -> Result<(), Error> {
     for folder in ["assets", "demo/page", "src/serve/viewer"] {
         println!("cargo:rerun-if-changed={folder}");
     }
+    // Only `cargo package` makes this file. `new` then gives games a version instead of a path.
+    println!("cargo:rustc-check-cfg=cfg(packaged)");
+    if std::path::Path::new("Cargo.toml.orig").exists() {
+        println!("cargo:rustc-cfg=packaged");
+    }
     Protos::in_folder("demo/proto").compile()?;
     Protos::in_folder("tests/product/proto")
         .named("product_protos")

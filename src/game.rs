@@ -41,12 +41,13 @@ pub struct Game {
 }
 
 /// A folder inside the binary, from [`embed_assets!`](crate::embed_assets).
-pub struct EmbeddedAssets(Assets);
+pub struct EmbeddedAssets(&'static Dir<'static>);
 
 impl EmbeddedAssets {
     #[doc(hidden)]
+    #[inline]
     pub fn __new(folder: &'static Dir<'static>) -> Self {
-        Self(files_of(folder))
+        Self(folder)
     }
 }
 
@@ -101,7 +102,7 @@ impl Game {
 
     /// The assets to use when `--assets` is not given.
     pub fn assets(mut self, assets: EmbeddedAssets) -> Self {
-        self.assets = assets.0;
+        self.assets = files_of(assets.0);
         self
     }
 
@@ -111,12 +112,16 @@ impl Game {
     /// Its scripts can import the web client from `/client/index.js`. Scripts and styles must be
     /// files of the folder, since the content security policy allows no inline or foreign ones.
     ///
+    /// Without the cargo feature `web` this does nothing, and an optimised build leaves the folder out.
+    ///
     /// ```
     /// # use evershard::{Game, embed_assets};
     /// let game = Game::new("ships").page(embed_assets!("$CARGO_MANIFEST_DIR/demo/page"));
     /// ```
+    // Inlined, so that the compiler sees when the folder is unused.
+    #[inline(always)]
     pub fn page(mut self, folder: EmbeddedAssets) -> Self {
-        self.page = Some(folder.0);
+        self.page = cfg!(feature = "web").then(|| files_of(folder.0));
         self
     }
 

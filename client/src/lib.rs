@@ -73,6 +73,7 @@ pub use evershard_shared::{
 pub use login::{Character, GuestKey, Login, LoginError, Pass};
 
 /// The web client's modules, for servers to hand to browsers. Not part of the API.
+#[cfg(feature = "_web-modules")]
 #[doc(hidden)]
 pub static WEB_MODULES: include_dir::Dir<'static> =
     include_dir::include_dir!("$CARGO_MANIFEST_DIR/web/src");

@@ -1,10 +1,12 @@
 //! A game's command line.
 
 mod assets;
+mod completions;
 mod ctl;
 #[cfg(test)]
 mod deploy_tests;
 mod discover;
+mod examples;
 #[cfg(test)]
 mod limits_tests;
 mod logging;
@@ -16,7 +18,7 @@ mod settings;
 mod sim;
 mod store;
 
-use std::process::ExitCode;
+use std::{env, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -75,6 +77,8 @@ enum Command {
     Bench(crate::bench::Command),
     /// Write the crate of a new game
     New(new::Options),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Options),
 }
 
 /// The commands whose flags are settings.
@@ -90,12 +94,21 @@ pub(crate) fn run(game: &Game) -> ExitCode {
     }
 }
 
+/// What was typed to run this, which need not be the game's name.
+fn binary_name(game: &Game) -> String {
+    let typed = env::args_os().next().unwrap_or_default();
+    let file = Path::new(&typed).file_name().and_then(|name| name.to_str());
+    let name = file.map(|file| file.trim_end_matches(env::consts::EXE_SUFFIX));
+    name.unwrap_or(&game.name).to_owned()
+}
+
+fn command_line(game: &Game) -> clap::Command {
+    Cli::command().name(&game.name).version(&game.version)
+}
+
 fn parse(game: &Game) -> anyhow::Result<Cli> {
-    let command = settings::apply(
-        Cli::command().name(&game.name).version(&game.version),
-        SERVERS,
-        &settings::File::read()?,
-    )?;
+    let command = examples::add_to(command_line(game), &binary_name(game));
+    let command = settings::apply(command, SERVERS, &settings::File::read()?)?;
     Ok(Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()))
 }
 
@@ -126,6 +139,9 @@ fn execute(
         Command::Sim(options) => sim::run(game, &options, json),
         Command::Bench(command) => crate::bench::run(command, json),
         Command::New(options) => new::run(&options, json),
+        Command::Completions(options) => {
+            completions::run(command_line(game), &binary_name(game), &options, json)
+        }
     }
 }
 

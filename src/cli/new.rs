@@ -1,5 +1,7 @@
 //! `new`: writes a game's crate from `template/`.
 
+mod origin;
+
 use std::{
     fs,
     io::ErrorKind,
@@ -10,6 +12,7 @@ use anyhow::{Context, bail, ensure};
 use clap::{Args, builder::NonEmptyStringValueParser};
 use serde_json::json;
 
+use self::origin::Origin;
 use super::output;
 
 macro_rules! template {
@@ -49,13 +52,13 @@ pub(super) struct Options {
     /// The crate's name [default: the folder's]
     #[arg(long)]
     name: Option<String>,
-    /// Depend on Evershard at this git URL [default: the copy that this was built from]
+    /// Depend on Evershard at this git URL [default: where this binary came from]
     #[arg(long, value_name = "URL", value_parser = NonEmptyStringValueParser::new())]
     git: Option<String>,
 }
 
 pub(super) fn run(options: &Options, json: bool) -> anyhow::Result<()> {
-    let name = write_crate(options, Path::new(env!("CARGO_MANIFEST_DIR")))?;
+    let name = write_crate(options)?;
     let dir = options.dir.display();
     if json {
         return output::line(json!({ "name": name, "path": dir.to_string() }));
@@ -66,9 +69,13 @@ pub(super) fn run(options: &Options, json: bool) -> anyhow::Result<()> {
 }
 
 /// Returns the crate's name. Whatever can be refused is refused before anything is written.
-fn write_crate(options: &Options, our_source: &Path) -> anyhow::Result<String> {
+fn write_crate(options: &Options) -> anyhow::Result<String> {
     let name = crate_name(options)?;
-    let [evershard, evershard_build] = dependencies(options.git.as_deref(), our_source)?;
+    let origin = match &options.git {
+        Some(url) => Origin::git(url)?,
+        None => Origin::of_this_binary()?,
+    };
+    let [evershard, evershard_build] = origin.dependencies();
     check_empty(&options.dir)?;
     let blanks = [
         ("{{name}}", name.as_str()),
@@ -108,25 +115,6 @@ fn crate_name(Options { dir, name, .. }: &Options) -> anyhow::Result<String> {
     Ok(name)
 }
 
-/// Where the manifest finds `evershard` and `evershard-build`.
-fn dependencies(git: Option<&str>, our_source: &Path) -> anyhow::Result<[String; 2]> {
-    let entry = |key: &str, value: &str| format!("{key} = {}", toml::Value::from(value));
-    if let Some(url) = git {
-        ensure!(
-            reqwest::Url::parse(url).is_ok_and(|url| !url.cannot_be_a_base()),
-            "--git takes a URL, which starts with https://, ssh:// or file://"
-        );
-        return Ok([entry("git", url), entry("git", url)]);
-    }
-    let build = our_source.join("protogen");
-    ensure!(
-        build.join("Cargo.toml").is_file(),
-        "Evershard's source is not at {}, where this was built; say where it is with --git URL",
-        our_source.display()
-    );
-    Ok([our_source, &build].map(|path| entry("path", &path.to_string_lossy())))
-}
-
 /// A fresh repository counts as empty.
 fn check_empty(dir: &Path) -> anyhow::Result<()> {
     let entries = match fs::read_dir(dir) {
@@ -137,17 +125,4 @@ fn check_empty(dir: &Path) -> anyhow::Result<()> {
         bail!("{} is not empty; give a new or empty folder", dir.display());
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_binary_without_its_source_asks_for_a_git_url() {
-        let elsewhere = tempfile::tempdir().unwrap();
-        let error = dependencies(None, elsewhere.path()).unwrap_err();
-        assert!(error.to_string().contains("--git"), "{error}");
-        assert!(dependencies(Some("file:///evershard"), elsewhere.path()).is_ok());
-    }
 }

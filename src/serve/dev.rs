@@ -122,10 +122,13 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
 fn welcome(name: &str, url: &str, admin_token: &str) -> String {
     // In the fragment, which a browser does not send.
     let token = utf8_percent_encode(admin_token, NON_ALPHANUMERIC);
+    let pages = match cfg!(feature = "web") {
+        true => format!("  play:     {url}/\n  console:  {url}/console/#token={token}"),
+        false => "  pages:    none, since this was built without the cargo feature `web`".into(),
+    };
     [
         format!("Ready at {url}"),
-        format!("  play:     {url}/"),
-        format!("  console:  {url}/console/#token={token}"),
+        pages,
         format!("  terminal: {name} client {url} --account ada --password secret --register"),
         format!("  load:     {name} bots {url} --count 100 --seconds 10"),
     ]

@@ -11,6 +11,9 @@ mod http;
 mod http_connections;
 mod limits;
 pub(crate) mod local;
+#[cfg(any(test, not(feature = "web")))]
+mod no_pages;
+#[cfg(feature = "web")]
 mod pages;
 pub(crate) mod roles;
 mod script_watch;
@@ -18,6 +21,9 @@ mod signals;
 pub(crate) mod standalone;
 
 use std::time::Duration;
+
+#[cfg(not(feature = "web"))]
+use self::no_pages as pages;
 
 /// Parses a flag that is given in seconds.
 pub(crate) fn seconds(text: &str) -> Result<Duration, String> {

@@ -4,6 +4,7 @@ mod assets;
 mod ctl;
 mod dev;
 mod edited_maps;
+mod help;
 mod limits;
 mod new;
 mod play;

@@ -3,6 +3,7 @@
 mod body;
 mod catalog;
 mod changes;
+#[cfg(feature = "console")]
 mod console;
 mod deploys;
 mod error;
@@ -115,7 +116,10 @@ pub fn routes(admin: Arc<Admin>) -> Router {
         .layer(from_fn_with_state(admin.clone(), authorize))
         .layer(guard.clone())
         .with_state(admin);
-    console::routes().route_layer(guard).nest("/admin", api)
+    let routes = Router::new().nest("/admin", api);
+    #[cfg(feature = "console")]
+    let routes = routes.merge(console::routes().route_layer(guard));
+    routes
 }
 
 async fn describe() -> impl IntoResponse {
