@@ -64,7 +64,7 @@ pub(super) fn run(options: &Options, json: bool) -> anyhow::Result<()> {
         return output::line(json!({ "name": name, "path": dir.to_string() }));
     }
     output::line(format_args!(
-        "Wrote {name} to {dir}. In that folder:\n  test:  cargo test\n  serve: cargo run -- dev"
+        "Wrote {name} to `{dir}`. In that folder:\n  test:  cargo test\n  serve: cargo run -- dev"
     ))
 }
 
