@@ -15,12 +15,32 @@ const FILES: [&str; 10] = [
     "services.proto",
 ];
 
+/// Types that games can name, and that may gain fields or values.
+const GROWING: &[&str] = &[
+    ".evershard.authority.AuthorityTerm",
+    ".evershard.builtin.Enter",
+    ".evershard.game.CloseReason",
+    ".evershard.lockstep.EndCause",
+    ".evershard.lockstep.ResyncCause",
+    ".evershard.login.Refusal",
+    ".evershard.world.Portal",
+    ".evershard.world.Problem",
+];
+
+fn config() -> prost_build::Config {
+    let mut config = prost_build::Config::new();
+    for name in GROWING {
+        config.type_attribute(name, "#[non_exhaustive]");
+    }
+    config.enable_type_names();
+    config
+}
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=proto");
-    prost_build::Config::new()
+    config()
         .bytes(["."])
         .btree_map(["."])
-        .enable_type_names()
         // These hold secrets, so `proto.rs` gives them a `Debug` that prints no field.
         .skip_debug([
             ".evershard.login.Credentials",
@@ -45,18 +65,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             descriptors,
         )?;
     }
-    prost_build::Config::new()
-        .enable_type_names()
+    config()
         .bytes([".evershard.authority"])
         .compile_fds(protox::compile(
             ["authority.proto", "builtin.proto"],
             ["proto"],
         )?)?;
-    prost_build::Config::new()
-        .enable_type_names()
+    config()
         .bytes(["."])
-        .enum_attribute(".evershard.lockstep.EndCause", "#[non_exhaustive]")
-        .enum_attribute(".evershard.lockstep.ResyncCause", "#[non_exhaustive]")
         .compile_fds(protox::compile(["lockstep.proto"], ["proto"])?)?;
     Ok(())
 }

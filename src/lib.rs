@@ -1,40 +1,4 @@
-//! A server framework for persistent multiplayer worlds, with gameplay as plain Bevy plugins.
-//!
-//! A game is a set of plugins. Evershard runs them at a fixed tick, replicates what they mark to
-//! clients over QUIC, and saves each world together with the characters in it.
-//!
-//! ```
-//! use evershard::prelude::*;
-//! # mod protos { evershard::protos!(); }
-//! # use protos::{LayMine, Mine};
-//!
-//! struct MinesPlugin;
-//!
-//! impl Plugin for MinesPlugin {
-//!     fn build(&self, app: &mut App) {
-//!         app.replicate::<Mine>(Audience::Team)
-//!             .persist::<Mine>("mine")
-//!             .accept::<LayMine>()
-//!             .add_systems(Update, lay_mines);
-//!     }
-//! }
-//!
-//! fn lay_mines(mut calls: MessageReader<Call<LayMine>>, ships: Query<(&Position, &Owner)>, mut commands: Commands) {
-//!     for (&position, &owner) in ships.iter_many(calls.read().map(|call| call.caller)).flatten() {
-//!         commands.spawn((Mine::default(), position, owner));
-//!     }
-//! }
-//!
-//! let mut world = TestWorld::new().with(MinesPlugin);
-//! let (ada, bob) = (world.join("ada"), world.join("bob"));
-//! world.call(ada, LayMine::default());
-//! world.run_ticks(2);
-//! assert_eq!(world.view(ada).count::<Mine>(), 1);
-//! assert_eq!(world.view(bob).count::<Mine>(), 0);
-//! ```
-//!
-//! [`Game`] gives those plugins the whole command line. Messages come from `.proto` files, which
-//! the `evershard-build` crate compiles and [`protos!`] includes.
+#![doc = include_str!("guide.md")]
 
 pub mod authority;
 mod bench;

@@ -56,4 +56,4 @@
 pub use evershard_client::lockstep::{
     EndCause, Follower, InputRefused, LockstepClient, Operation, ResyncCause, Simulation, Step,
 };
-pub use evershard_space::lockstep::{Desync, Lockstep, LockstepPlugin, MatchEnded, MatchError};
+pub use evershard_space::lockstep::{Desync, Lockstep, LockstepError, LockstepPlugin, MatchEnded};

@@ -87,8 +87,15 @@ struct Copied {
     components: Vec<Option<Bytes>>,
 }
 
+mod sealed {
+    /// Keeps games from implementing the extension trait, so that it can gain methods.
+    pub trait Sealed {}
+
+    impl Sealed for bevy_app::App {}
+}
+
 /// Names what is mirrored.
-pub trait MirrorAppExt {
+pub trait MirrorAppExt: sealed::Sealed {
     /// Gives each copy a `C` while the view shows one on its entity.
     fn mirror<C: Component + prost::Name + Default>(&mut self) -> &mut Self;
 

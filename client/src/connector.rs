@@ -97,7 +97,7 @@ impl Connector {
     /// use evershard_client::{Connector, Impairment};
     ///
     /// let latency = Duration::from_millis(75);
-    /// let bad = Impairment { latency, loss: 0.05, ..Impairment::default() };
+    /// let bad = Impairment::default().latency(latency).loss(0.05);
     /// let connector = Connector::new("http://127.0.0.1:7450")?.with_impairment(bad, bad, 1);
     /// # Ok::<(), evershard_client::UrlError>(())
     /// ```

@@ -38,7 +38,7 @@ impl Discovery for Gateway {
 /// No server named a gateway. The text has each one's failure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("no gateway was found: {0}")]
-pub struct DiscoveryError(pub String);
+pub struct DiscoveryError(#[doc(hidden)] pub String);
 
 /// A server's URL cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

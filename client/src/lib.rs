@@ -66,7 +66,7 @@ pub use evershard_shared::{
     quic::{Closed, ConnectError},
     terrain::{Grid, Point},
     wire::{
-        CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, View,
+        CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, View, WireError,
         motion::{Course, Motion, Pose},
     },
 };

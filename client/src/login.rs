@@ -74,8 +74,8 @@ pub struct Character {
     pub summary: Bytes,
 }
 
-impl From<login::Character> for Character {
-    fn from(listed: login::Character) -> Self {
+impl Character {
+    fn from_wire(listed: login::Character) -> Self {
         Self {
             id: CharacterId(listed.id),
             name: listed.name,
@@ -193,9 +193,11 @@ impl Login {
     pub async fn characters(&mut self) -> Result<Vec<Character>, LoginError> {
         let request = request::Kind::List(login::ListCharacters {});
         match self.ask(request).await? {
-            reply::Kind::Characters(list) => {
-                Ok(list.characters.into_iter().map(Into::into).collect())
-            }
+            reply::Kind::Characters(list) => Ok(list
+                .characters
+                .into_iter()
+                .map(Character::from_wire)
+                .collect()),
             _ => Err(self.hang_up_confused()),
         }
     }
@@ -212,7 +214,7 @@ impl Login {
             creation: Bytes::copy_from_slice(creation),
         });
         match self.ask(request).await? {
-            reply::Kind::Created(character) => Ok(character.into()),
+            reply::Kind::Created(character) => Ok(Character::from_wire(character)),
             _ => Err(self.hang_up_confused()),
         }
     }

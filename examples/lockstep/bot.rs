@@ -50,11 +50,9 @@ impl Bot {
 
 /// Logs in over a link that loses a fifth of its packets each way.
 pub async fn connect(connector: Connector, name: &str, seed: u64) -> anyhow::Result<Client> {
-    let link = Impairment {
-        latency: Duration::from_millis(20),
-        loss: 0.2,
-        ..Impairment::default()
-    };
+    let link = Impairment::default()
+        .latency(Duration::from_millis(20))
+        .loss(0.2);
     let connector = connector.with_impairment(link, link, seed);
     let account = Account::named(name, "correct horse").register_if_missing();
     // A handshake can run out of time on such a link.

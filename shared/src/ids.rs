@@ -11,6 +11,7 @@ macro_rules! ids {
 
         impl $name {
             /// Reads a message's field, in which 0 stands for none.
+            #[doc(hidden)]
             pub fn from_field(field: u64) -> Option<Self> {
                 (field != 0).then_some(Self(field))
             }

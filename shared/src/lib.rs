@@ -15,6 +15,8 @@ mod released;
 pub mod services;
 
 pub mod assets;
+mod literal;
 pub mod lockstep;
+mod requests;
 pub mod terrain;
 pub mod wire;

@@ -16,6 +16,7 @@ pub mod recording;
 mod replication;
 mod role;
 mod scripting;
+mod sealed;
 pub mod services;
 pub mod testing;
 pub mod world;

@@ -7,8 +7,11 @@ use std::{
 };
 
 use cpu_time::ProcessTime;
-use evershard_shared::proto::store::{
-    Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
+use evershard_shared::{
+    literal,
+    proto::store::{
+        Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
+    },
 };
 use evershard_space::{
     Blueprint,
@@ -62,10 +65,10 @@ impl Arena {
         );
         let mut catalog = Blueprint::built_in_plugins();
         catalog.insert(PluginSpec::new(MAP, plaza))?;
-        let row = MapRow {
+        let row = literal!(MapRow {
             capacity: u32::MAX,
             ..MapRow::new(MAP, MapKind::Public)
-        };
+        });
         let blueprint = Blueprint::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
         let loaded = WorldLoaded {
             world: Some(WorldRow {

@@ -127,14 +127,14 @@ impl LinkOptions {
             );
             Ok((value(flag) / 100.0) as f32)
         };
-        Ok(Impairment {
+        Ok(evershard_shared::literal!(Impairment {
             latency: time(self.latency),
             jitter: time(self.jitter),
             loss: share("loss", self.loss)?,
             duplication: share("duplicate", self.duplicate)?,
             reordering: share("reorder", self.reorder)?,
             bandwidth: Some((value(self.bandwidth) * 1000.0) as u64).filter(|&bytes| bytes > 0),
-        })
+        }))
     }
 }
 

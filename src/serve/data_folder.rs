@@ -25,7 +25,7 @@ impl DataFolder {
                 _lock: lock,
             }),
             Err(TryLockError::WouldBlock) => bail!(
-                "another process is using the data folder {}; stop it, or give --data another",
+                "another process is using the data folder {}; stop it, or use another folder",
                 path.display()
             ),
             Err(TryLockError::Error(error)) => Err(error).with_context(context),

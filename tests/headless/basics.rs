@@ -232,10 +232,7 @@ fn a_job_comes_back_in_a_later_tick_with_its_answer_or_its_failure() {
 
 #[test]
 fn the_game_decides_which_maps_a_client_may_enter() {
-    let enter = |map: &str| Enter {
-        map: map.into(),
-        party: String::new(),
-    };
+    let enter = |map: &str| Enter::map(map);
     let mut closed = TestWorld::new();
     let ada = closed.join("ada");
     let call = closed.call(ada, enter("test"));

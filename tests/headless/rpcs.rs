@@ -178,10 +178,7 @@ fn a_busy_channel_does_not_hold_up_another() {
     world.set_link(
         ada,
         Impairment::default(),
-        Impairment {
-            bandwidth: Some(200_000),
-            ..Impairment::default()
-        },
+        Impairment::default().bandwidth(200_000),
     );
     next_tick(&mut world, |mut rpcs: Rpcs| {
         rpcs.send(
@@ -313,18 +310,9 @@ fn state_that_changed_before_a_call_is_in_view_when_it_arrives() {
 fn a_teleport_cuts_the_calls_cleanly() {
     let mut world = crate::game::ships().test_world();
     let (ada, bob) = (world.join("ada"), world.join("bob"));
-    let slow = Impairment {
-        latency: SECOND / 5,
-        ..Impairment::default()
-    };
+    let slow = Impairment::default().latency(SECOND / 5);
     world.set_link(ada, slow, slow);
-    world.call(
-        ada,
-        Enter {
-            map: "belt".into(),
-            party: String::new(),
-        },
-    );
+    world.call(ada, Enter::map("belt"));
     let mut calls = Vec::new();
     while *world.status(ada) == PlayerStatus::Connected {
         calls.push(world.call(

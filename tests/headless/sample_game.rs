@@ -233,10 +233,7 @@ fn shots_hurt_enemies_and_spare_teammates() {
 #[test]
 fn a_lagging_shooter_hits_what_they_saw() {
     let (mut world, ada, bob) = harbor();
-    let slow = evershard::client::Impairment {
-        latency: SECOND / 5,
-        ..Default::default()
-    };
+    let slow = evershard::client::Impairment::default().latency(SECOND / 5);
     world.set_link(ada, slow, slow);
     world.insert(bob, Position::new(12.5, 3.5));
     world.call(bob, MoveTo { x: 12.5, z: 20.5 });

@@ -65,14 +65,12 @@ pub fn heard<M: Message>(world: &TestWorld) -> &[M] {
 
 /// 30% loss, with delay, duplicates and reordering.
 pub fn terrible() -> Impairment {
-    Impairment {
-        latency: Duration::from_millis(60),
-        jitter: Duration::from_millis(40),
-        loss: 0.3,
-        duplication: 0.1,
-        reordering: 0.3,
-        bandwidth: None,
-    }
+    Impairment::default()
+        .latency(Duration::from_millis(60))
+        .jitter(Duration::from_millis(40))
+        .loss(0.3)
+        .duplication(0.1)
+        .reordering(0.3)
 }
 
 #[track_caller]

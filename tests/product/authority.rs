@@ -37,11 +37,7 @@ async fn host() -> Host {
 }
 
 async fn join(host: &Host, name: &str) -> Client {
-    let lossy = Impairment {
-        loss: 0.1,
-        reordering: 0.1,
-        ..Impairment::default()
-    };
+    let lossy = Impairment::default().loss(0.1).reordering(0.1);
     let connector = Connector::new(host.url()).unwrap();
     let connector = connector.with_impairment(lossy, lossy, 1);
     connector.play(Account::guest(), Some(name)).await.unwrap()

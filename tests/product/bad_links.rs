@@ -14,11 +14,9 @@ use crate::scenario::{
 
 /// A round trip of 150 ms, and 5% lost each way.
 fn bad_link() -> Impairment {
-    Impairment {
-        latency: Duration::from_millis(75),
-        loss: 0.05,
-        ..Impairment::default()
-    }
+    Impairment::default()
+        .latency(Duration::from_millis(75))
+        .loss(0.05)
 }
 
 fn tried_to_resume(client: &Client) -> bool {
@@ -199,11 +197,9 @@ fn a_client_that_stops_reading_is_dropped_with_a_reason_while_another_plays_on()
 #[test]
 fn a_megabyte_arrives_without_holding_up_movement_and_is_saved() {
     scenario(async |cluster| {
-        let link = Impairment {
-            latency: Duration::from_millis(20),
-            bandwidth: Some(500_000),
-            ..Impairment::default()
-        };
+        let link = Impairment::default()
+            .latency(Duration::from_millis(20))
+            .bandwidth(500_000);
         let (ada, bytes) = (cluster.join_over("ada", link).await, 1 << 20);
         let has_hoard = |client: &Client| client.own::<Hoard>().is_some();
 

@@ -8,11 +8,9 @@ use tracing::trace;
 use crate::scenario::{Player, seeded_scenario, trace::record};
 
 fn trace_of(seed: u64) -> String {
-    let link = Impairment {
-        latency: Duration::from_millis(20),
-        jitter: Duration::from_millis(10),
-        ..Impairment::default()
-    };
+    let link = Impairment::default()
+        .latency(Duration::from_millis(20))
+        .jitter(Duration::from_millis(10));
     record(|| {
         seeded_scenario(seed, async |cluster| {
             let (ada, bob) = tokio::join!(cluster.join_over("ada", link), cluster.join("bob"));

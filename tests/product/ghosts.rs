@@ -19,10 +19,7 @@ enum Departure {
 }
 
 fn slow_connector(cluster: &Cluster) -> (Connector, std::sync::Arc<Cable>) {
-    let link = Impairment {
-        latency: LATENCY,
-        ..Impairment::default()
-    };
+    let link = Impairment::default().latency(LATENCY);
     let cable = cluster.cable();
     let connector = cluster.connector_on(cable.clone());
     (connector.with_impairment(link, link, 1), cable)

@@ -185,10 +185,7 @@ impl Client {
     /// Asks to go to a map, and returns once there. Those who name the same `party` share a
     /// dungeon; it may be empty.
     pub async fn enter(&self, map: &str, party: &str) -> Result<(), EnterError> {
-        let request = builtin::Enter {
-            map: map.to_owned(),
-            party: party.to_owned(),
-        };
+        let request = builtin::Enter::map(map).party(party);
         self.travel(&request, Some(map)).await
     }
 

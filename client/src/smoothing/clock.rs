@@ -155,11 +155,7 @@ mod tests {
     /// Twenty seconds of a 20 Hz world, 75 ms away, which stands still during `stall`.
     fn follow(jitter_ms: u64, stall: std::ops::Range<u64>) -> Vec<Reading> {
         let ms = Duration::from_millis;
-        let link = Impairment {
-            latency: ms(75),
-            jitter: ms(jitter_ms),
-            ..Impairment::default()
-        };
+        let link = Impairment::default().latency(ms(75)).jitter(ms(jitter_ms));
         let (mut pipe, round_trip) = (Pipe::new(link, 1), ms(150 + jitter_ms));
         let (mut clock, mut worked, mut heard) = (None, 0, 0);
         let read = |millis| {

@@ -1,6 +1,9 @@
 use std::{collections::VecDeque, time::Duration};
 
-use evershard_shared::terrain::{check_path, find_route};
+use evershard_shared::{
+    literal,
+    terrain::{check_path, find_route},
+};
 
 use crate::{CallId, Course, Grid, Motion, Point, Pose};
 
@@ -169,12 +172,12 @@ impl Leg {
             Move::Stop => None,
         };
         self.start = tick;
-        self.motion = Motion {
+        self.motion = literal!(Motion {
             tick: self.motion.tick,
             pose,
             course: course.unwrap_or_default(),
             speed,
-        };
+        });
     }
 }
 
@@ -191,12 +194,12 @@ mod tests {
     }
 
     fn motion(tick: u64, at: Point, course: Course) -> Motion {
-        Motion {
+        literal!(Motion {
             tick,
             pose: Pose::default().moved(at, Point::default()),
             course,
             speed: SPEED,
-        }
+        })
     }
 
     /// Stands at `START`, on a map with a wall in column 12 from the top down to row 5.

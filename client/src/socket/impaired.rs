@@ -194,12 +194,10 @@ mod tests {
 
     #[tokio::test]
     async fn a_large_frame_crosses_a_bad_link_on_real_sockets() {
-        let bad = Impairment {
-            latency: Duration::from_millis(5),
-            loss: 0.02,
-            duplication: 0.1,
-            ..Impairment::default()
-        };
+        let bad = Impairment::default()
+            .latency(Duration::from_millis(5))
+            .loss(0.02)
+            .duplication(0.1);
         let random = Random::from_seed(1);
         let server = Server::bind(&SystemSockets, ([127, 0, 0, 1], 0).into(), &random).unwrap();
         let sockets = ImpairedSockets::new(Arc::new(SystemSockets), bad, bad, 1);

@@ -108,14 +108,13 @@ async fn dropping_hangs_up_and_abandoning_goes_silent() {
 
 /// Walks 20 units at a round trip of 150 ms and 5% loss. Gives the drawn x of every 10 ms.
 async fn walk_on_a_bad_link() -> (Server, Client, Vec<f32>) {
-    let bad = Impairment {
-        latency: Duration::from_millis(70),
-        jitter: Duration::from_millis(10),
-        loss: 0.05,
-        duplication: 0.02,
-        reordering: 0.02,
-        bandwidth: Some(100_000),
-    };
+    let bad = Impairment::default()
+        .latency(Duration::from_millis(70))
+        .jitter(Duration::from_millis(10))
+        .loss(0.05)
+        .duplication(0.02)
+        .reordering(0.02)
+        .bandwidth(100_000);
     let mut server = Server::start();
     server.connector = server.connector.with_impairment(bad, bad, 5);
     let client = server.join().await;

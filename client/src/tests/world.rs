@@ -1,6 +1,7 @@
 //! A stand-in for a world with one character. Calling `Name` is answered with the same `Name`.
 
 use evershard_shared::{
+    literal,
     proto::{
         Described,
         builtin::{Enter, MoveTo},
@@ -143,12 +144,12 @@ impl World {
             MOVE_TO => {
                 let MoveTo { x, z } = MoveTo::decode(call.payload).unwrap();
                 let walked = (self.header.tick - self.motion.tick) as f32;
-                self.motion = Motion {
+                self.motion = literal!(Motion {
                     tick: self.header.tick,
                     pose: (self.motion).pose_after(walked, &crate::Grid::open_plane()),
                     course: Course::Path(vec![Point::new(x, z)]),
                     speed: SPEED,
-                };
+                });
             }
             _ => map = Some(Enter::decode(call.payload).unwrap().map),
         }
@@ -160,7 +161,7 @@ impl World {
             None | Some("vault") => {}
             Some("nowhere") => self.send(|frame| {
                 let (kind, message) = (ProblemKind::Teleport.into(), "no such map".into());
-                frame.problems.push(Problem { kind, message });
+                frame.problems.push(literal!(Problem { kind, message }));
             }),
             Some(map) => {
                 self.send(|frame| frame.left = true);
@@ -176,10 +177,9 @@ impl World {
             tick: 1000,
             ..Header::default()
         };
-        self.motion = Motion {
+        self.motion = literal!(Motion {
             pose: Pose::default().moved(START, Point::default()),
-            ..Motion::default()
-        };
+        });
         self.send(|frame| {
             frame.entered = Some(Entered {
                 world: 7,

@@ -125,7 +125,7 @@ impl Placement {
         };
         let (party, full) = match map.kind {
             MapKind::Dungeon => (request.party, BTreeSet::new()),
-            MapKind::Public => (String::new(), request.full.into_iter().collect()),
+            _ => (String::new(), request.full.into_iter().collect()),
         };
         if party.len() > MAX_PARTY_BYTES {
             let why = format!("a party's name is at most {MAX_PARTY_BYTES} bytes");
@@ -231,7 +231,7 @@ impl Placement {
         for _ in 0..3 {
             let world = match map.kind {
                 MapKind::Dungeon => self.open(&map, party.clone(), None).await?,
-                MapKind::Public => self.pick_copy(&map, &full).await?,
+                _ => self.pick_copy(&map, &full).await?,
             };
             match self.located(world).await {
                 Err(PlaceError::Closed) => {}

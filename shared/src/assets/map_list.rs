@@ -8,6 +8,7 @@ pub const MAX_MAP_NAME_BYTES: usize = 128;
 
 /// Who shares a world of a map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum MapKind {
     /// Everyone, up to the capacity; then another copy opens.
     Public,
@@ -26,6 +27,7 @@ impl fmt::Display for MapKind {
 
 /// A row of `worlds.csv`.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct MapRow {
     /// The map's stable key.
     pub name: String,

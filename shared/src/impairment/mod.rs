@@ -11,8 +11,10 @@ use std::time::Duration;
 
 pub use pipe::Pipe;
 
-/// What one direction of a link does to packets. The default does nothing.
+/// What one direction of a link does to packets. The default does nothing, and a method named as
+/// each field sets it: `Impairment::default().latency(delay).loss(0.05)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Impairment {
     /// The least time that a packet takes, one way.
     pub latency: Duration,
@@ -26,4 +28,54 @@ pub struct Impairment {
     pub reordering: f32,
     /// Bytes a second. Packets queue for their turn, and one that would wait 250 ms is lost.
     pub bandwidth: Option<u64>,
+}
+
+impl Impairment {
+    /// Sets [`latency`](field@Self::latency).
+    #[must_use]
+    pub fn latency(self, latency: Duration) -> Self {
+        Self { latency, ..self }
+    }
+
+    /// Sets [`jitter`](field@Self::jitter).
+    #[must_use]
+    pub fn jitter(self, jitter: Duration) -> Self {
+        Self { jitter, ..self }
+    }
+
+    /// Sets [`loss`](field@Self::loss).
+    #[must_use]
+    pub fn loss(self, share: f32) -> Self {
+        Self {
+            loss: share,
+            ..self
+        }
+    }
+
+    /// Sets [`duplication`](field@Self::duplication).
+    #[must_use]
+    pub fn duplication(self, share: f32) -> Self {
+        Self {
+            duplication: share,
+            ..self
+        }
+    }
+
+    /// Sets [`reordering`](field@Self::reordering).
+    #[must_use]
+    pub fn reordering(self, share: f32) -> Self {
+        Self {
+            reordering: share,
+            ..self
+        }
+    }
+
+    /// Sets [`bandwidth`](field@Self::bandwidth).
+    #[must_use]
+    pub fn bandwidth(self, bytes_per_second: u64) -> Self {
+        Self {
+            bandwidth: Some(bytes_per_second),
+            ..self
+        }
+    }
 }

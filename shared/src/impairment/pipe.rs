@@ -16,7 +16,7 @@ const LONGEST_HOLD: Duration = Duration::from_millis(100);
 /// use evershard_shared::impairment::{Impairment, Pipe};
 ///
 /// let latency = Duration::from_millis(75);
-/// let mut pipe = Pipe::new(Impairment { latency, ..Impairment::default() }, 1);
+/// let mut pipe = Pipe::new(Impairment::default().latency(latency), 1);
 /// pipe.push(Duration::ZERO, 5, "hello");
 /// assert_eq!(pipe.next_due(), Some(latency));
 /// assert_eq!(pipe.pop(latency), Some("hello"));

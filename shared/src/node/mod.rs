@@ -154,11 +154,6 @@ impl Node {
         self.freezer.set(frozen);
     }
 
-    /// Whether [`Self::kill`] was called.
-    pub fn is_killed(&self) -> bool {
-        self.killed.is_cancelled()
-    }
-
     /// Publishes the node's lease now, and renews it while the node lives. `describe` gives
     /// the addresses and the load; the id and the role are filled in.
     pub async fn keep_lease(&self, describe: impl Fn() -> Lease + Send + Sync + 'static) {

@@ -6,6 +6,7 @@ use crate::proto::game::CloseReason;
 
 /// Why a connection ended. It travels with the close.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Closed {
     /// For programs.
     pub reason: CloseReason,

@@ -16,24 +16,29 @@ use crate::{node::Random, proto::login::Gateway};
 /// How many of a host name's addresses are tried, all at once.
 const ADDRESSES_TRIED: usize = 4;
 
-/// Why there is no connection.
+/// Why there is no connection. The text names the cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConnectError {
     /// The address is not `host:port`, or the host is unknown.
     #[error("cannot resolve {0:?}: {1}")]
+    #[doc(hidden)]
     Address(String, io::Error),
     /// No socket could be opened.
     #[error("cannot open a UDP socket: {0}")]
+    #[doc(hidden)]
     Socket(io::Error),
     /// Nothing answered, or what did is not the gateway that was named.
     #[error("cannot connect to {0}: {1}")]
+    #[doc(hidden)]
     Handshake(SocketAddr, String),
     /// The WebSocket at this URL could not be opened.
     #[error("cannot connect to {0}: {1}")]
+    #[doc(hidden)]
     WebSocket(String, String),
     /// QUIC failed, and so did the WebSocket.
     #[error("{}; {}", .0[0], .0[1])]
+    #[doc(hidden)]
     Neither(Box<[ConnectError; 2]>),
 }
 

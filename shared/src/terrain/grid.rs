@@ -56,6 +56,7 @@ impl Grid {
     }
 
     /// Whether a grid may have this size.
+    #[doc(hidden)]
     pub fn check_size(width: u32, height: u32) -> Result<(), GridError> {
         let sides = 1..=MAX_SIDE;
         if sides.contains(&width) && sides.contains(&height) && width * height <= MAX_TILES {
@@ -89,6 +90,7 @@ impl Grid {
     }
 
     /// Reads what [`Grid::to_bits`] wrote.
+    #[doc(hidden)]
     pub fn from_bits(width: u32, height: u32, bits: &[u8]) -> Result<Self, GridError> {
         Self::check_size(width, height)?;
         let expected = (width * height).div_ceil(8) as usize;
@@ -110,6 +112,7 @@ impl Grid {
 
     /// A bit a tile, set if it blocks: row by row without padding, lowest bit first. Empty for the
     /// open plane.
+    #[doc(hidden)]
     pub fn to_bits(&self) -> Vec<u8> {
         self.bits.to_vec()
     }

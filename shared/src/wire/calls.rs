@@ -33,7 +33,7 @@ pub enum CallOutcome {
 /// A call was not even sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct CallRefused(pub String);
+pub struct CallRefused(#[doc(hidden)] pub String);
 
 /// A call to put on the wire.
 pub(super) struct Outgoing {

@@ -31,7 +31,7 @@ pub const CHANNELS: u8 = 6;
 /// The other side sent something that no correct peer would.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("malformed data from the server: {0}")]
-pub struct WireError(pub String);
+pub struct WireError(#[doc(hidden)] pub String);
 
 impl WireError {
     fn truncated() -> Self {

@@ -55,6 +55,7 @@ impl Pose {
 
     /// The whole record of a motion without a course, if this pose needs no flags.
     #[inline]
+    #[doc(hidden)]
     pub fn plain_record(&self) -> Option<[u8; 5]> {
         let [x0, x1] = u16::try_from(quantise(self.x)).ok()?.to_le_bytes();
         let [z0, z1] = u16::try_from(quantise(self.z)).ok()?.to_le_bytes();
@@ -67,6 +68,7 @@ impl Pose {
     }
 
     /// The same height, moved to `point` and turned towards `direction` unless that is zero.
+    #[doc(hidden)]
     pub fn moved(self, point: Point, direction: Point) -> Self {
         Self {
             x: point.x,
@@ -84,6 +86,7 @@ pub fn yaw_of(direction: Point) -> Option<f32> {
 
 /// How an entity goes on from its pose.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Course {
     /// It stands, or moves in a way that cannot be foreseen.
     #[default]
@@ -96,6 +99,7 @@ pub enum Course {
 
 /// A pose at one tick, and the course from there.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Motion {
     /// The tick of `pose`.
     pub tick: u64,
@@ -134,6 +138,7 @@ impl Motion {
     }
 
     /// Appends the record of `motion`, or of having no position.
+    #[doc(hidden)]
     pub fn encode(motion: Option<&Self>, out: &mut Vec<u8>) {
         let Some(motion) = motion else {
             return out.push(NOWHERE);
@@ -185,6 +190,7 @@ impl Motion {
     }
 
     /// Reads one record, from a packet of `tick`.
+    #[doc(hidden)]
     pub fn decode(input: &mut &[u8], tick: u64) -> Result<Option<Self>, WireError> {
         let (flags, [yaw]) = match varint::take_array(input)? {
             [NOWHERE] => return Ok(None),

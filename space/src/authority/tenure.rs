@@ -3,7 +3,7 @@
 use std::{any::TypeId, collections::BTreeSet};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::authority::AuthorityTerm;
+use evershard_shared::{literal, proto::authority::AuthorityTerm};
 
 use super::{
     AuthorityChanged, Cause, Change, Handover,
@@ -203,11 +203,11 @@ impl Case<'_> {
     fn begin(&mut self, term: Term, correction: Option<String>) {
         let heard = self.info().tick();
         self.tenure.holder = Some(Term { heard, ..term });
-        let notice = AuthorityTerm {
+        let notice = literal!(AuthorityTerm {
             entity: self.id,
             term: term.number,
             correction,
-        };
+        });
         (self.round.notices).push((term.character, self.entity, notice));
     }
 

@@ -171,7 +171,7 @@ pub struct Resumed {
 }
 
 /// Adds character rules to an [`App`].
-pub trait CharacterAppExt {
+pub trait CharacterAppExt: crate::sealed::Sealed {
     /// Checks a new character's [`Creation`] bytes before its first entry. An error keeps the
     /// character out, and is shown to its player.
     fn check_creation(

@@ -27,7 +27,7 @@ pub struct JobDone<Answer: Send + Sync + 'static> {
 }
 
 /// Adds async jobs to an [`App`].
-pub trait JobAppExt {
+pub trait JobAppExt: crate::sealed::Sealed {
     /// Says how to answer a `Request`: [`Jobs::start`] then runs `work` on tokio, and a
     /// [`JobDone<Answer>`] follows. Both are protobuf messages, as all that enters a world is.
     fn add_job<Request, Answer, Error, Work>(

@@ -65,7 +65,7 @@ pub(super) struct Seat {
 /// Why a [`Lockstep`] did not do as it was asked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum MatchError {
+pub enum LockstepError {
     /// The starting state has this many bytes.
     #[error("a match's state has {0} bytes; the limit is {MAX_SNAPSHOT_BYTES}")]
     StateTooLarge(usize),
@@ -99,12 +99,12 @@ impl Lockstep {
 
     /// Starts a match without players, from bytes that the simulation's `load` reads. Its first
     /// frame is sealed in this tick. Clients leave an earlier match at whatever frame they are.
-    pub fn start(&mut self, state: &[u8]) -> Result<(), MatchError> {
+    pub fn start(&mut self, state: &[u8]) -> Result<(), LockstepError> {
         if state.len() > MAX_SNAPSHOT_BYTES {
-            return Err(MatchError::StateTooLarge(state.len()));
+            return Err(LockstepError::StateTooLarge(state.len()));
         }
         let referee = self.settings.referee.map(|load| load(state));
-        let referee = referee.transpose().map_err(MatchError::Unreadable)?;
+        let referee = referee.transpose().map_err(LockstepError::Unreadable)?;
         let LockstepPlugin {
             input_delay,
             snapshot_every,
@@ -148,20 +148,24 @@ impl Lockstep {
 
     /// Gives a character the lowest free seat, counted from 0, or returns the one that it has. The
     /// simulation gets an `Operation::Join` with `data`. The seat is kept while its player is away.
-    pub fn add_player(&mut self, character: CharacterId, data: &[u8]) -> Result<u32, MatchError> {
+    pub fn add_player(
+        &mut self,
+        character: CharacterId,
+        data: &[u8],
+    ) -> Result<u32, LockstepError> {
         let running = self.current.as_mut().filter(|it| it.is_running());
-        let Match { seats, changes, .. } = running.ok_or(MatchError::NotRunning)?;
+        let Match { seats, changes, .. } = running.ok_or(LockstepError::NotRunning)?;
         if let Some(seat) = seats.get(&character) {
             return Ok(seat.number);
         }
         if data.len() > MAX_INPUT_BYTES {
-            return Err(MatchError::DataTooLarge(data.len()));
+            return Err(LockstepError::DataTooLarge(data.len()));
         }
         if changes.len() >= MAX_WAITING_CHANGES {
-            return Err(MatchError::Busy);
+            return Err(LockstepError::Busy);
         }
         let is_free = |&number: &u32| seats.values().all(|seat| seat.number != number);
-        let number = (0..MAX_SEATS).find(is_free).ok_or(MatchError::Full)?;
+        let number = (0..MAX_SEATS).find(is_free).ok_or(LockstepError::Full)?;
         let seat = Seat {
             number,
             inputs_sealed: 0,

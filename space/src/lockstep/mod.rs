@@ -18,7 +18,7 @@ mod upload;
 
 use bevy_app::{App, Last, Plugin};
 use bevy_ecs::prelude::*;
-pub use control::{Lockstep, MatchError};
+pub use control::{Lockstep, LockstepError};
 use evershard_shared::{
     ids::CharacterId,
     lockstep::{EndCause, Simulation, proto::*},

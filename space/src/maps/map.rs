@@ -1,5 +1,6 @@
 use evershard_shared::{
     assets::MapRow,
+    literal,
     proto::world,
     terrain::{Grid, Point},
 };
@@ -85,12 +86,14 @@ impl Map {
     /// The portals as they are sent, without the inert ones.
     pub(crate) fn portal_messages(&self) -> Vec<world::Portal> {
         let working = self.portals.iter().filter(|portal| !portal.inert);
-        let messages = working.map(|portal| world::Portal {
-            x: portal.area.x,
-            z: portal.area.z,
-            width: portal.area.width,
-            height: portal.area.height,
-            dest_map: portal.dest_map.clone(),
+        let messages = working.map(|portal| {
+            literal!(world::Portal {
+                x: portal.area.x,
+                z: portal.area.z,
+                width: portal.area.width,
+                height: portal.area.height,
+                dest_map: portal.dest_map.clone(),
+            })
         });
         messages.collect()
     }

@@ -130,6 +130,7 @@ impl MapObject {
 
 /// The value of a custom property.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Property {
     /// A bool.
     Bool(bool),

@@ -32,7 +32,7 @@ const MAX_SUMMARY_BYTES: usize = 1024;
 pub struct Transient;
 
 /// Adds saved state to an [`App`].
-pub trait PersistenceAppExt {
+pub trait PersistenceAppExt: crate::sealed::Sealed {
     /// Saves `C` on characters, and on the world's own entities, as the named section. An entity
     /// with any such component is saved with its `Position`, `Name`, `Owner`, `Timers` and path.
     fn persist<C: Component + Described>(&mut self, section: impl Into<Section<C>>) -> &mut Self;

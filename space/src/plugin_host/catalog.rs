@@ -72,22 +72,17 @@ impl PluginSpec {
     }
 
     /// The version given to [`version`](Self::version).
-    pub fn get_version(&self) -> &str {
+    pub(crate) fn get_version(&self) -> &str {
         &self.version
     }
 
     /// The names given to [`needs`](Self::needs).
-    pub fn get_needs(&self) -> &[String] {
+    pub(crate) fn get_needs(&self) -> &[String] {
         &self.needs
     }
 
-    /// The names given to [`after`](Self::after).
-    pub fn get_after(&self) -> &[String] {
-        &self.after
-    }
-
     /// Whether the plugin is left out of the default set.
-    pub fn is_optional(&self) -> bool {
+    pub(crate) fn is_optional(&self) -> bool {
         self.optional
     }
 

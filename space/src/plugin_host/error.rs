@@ -69,6 +69,7 @@ pub enum PluginError {
 /// A plugin panicked during a tick. The world may be half-written and must be dropped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("plugin `{plugin}` panicked: {message}")]
+#[non_exhaustive]
 pub struct PluginPanic {
     /// The plugin's name.
     pub plugin: String,

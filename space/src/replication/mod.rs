@@ -77,7 +77,7 @@ impl Default for ReplicationSettings {
 pub struct ByteBudget(pub u32);
 
 /// Adds replicated components and RPCs to an [`App`].
-pub trait ReplicationAppExt {
+pub trait ReplicationAppExt: crate::sealed::Sealed {
     /// Sends `C` to its audience. A client sees an entity, and its `Position`, while it may see
     /// at least one of its components.
     fn replicate<C: Component + Described>(&mut self, audience: Audience) -> &mut Self;

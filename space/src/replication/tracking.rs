@@ -5,6 +5,7 @@ use std::f32::consts::{PI, TAU};
 
 use bevy_ecs::{prelude::*, query::QueryData};
 use evershard_shared::{
+    literal,
     terrain::{Grid, Point},
     wire::motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
 };
@@ -151,12 +152,12 @@ impl Tracker<'_> {
             (_, Some(steering)) if under_way && steering.0.is_finite() => Course::Steer(steering.0),
             _ => Course::Unknown,
         };
-        let motion = Motion {
+        let motion = literal!(Motion {
             tick,
             pose,
             course,
             speed,
-        };
+        });
         self.publish(index, Some(&motion));
     }
 

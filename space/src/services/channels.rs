@@ -65,7 +65,7 @@ impl Listening {
 }
 
 /// Adds channels to an [`App`].
-pub trait ChannelAppExt {
+pub trait ChannelAppExt: crate::sealed::Sealed {
     /// Has each `T` that is published where an entity of this world is [`Listening`] come as a
     /// [`Heard<T>`] message.
     fn hear<T: Described>(&mut self) -> &mut Self;

@@ -6,6 +6,7 @@ use bevy_app::Plugin;
 use bevy_ecs::world::EntityRef;
 use evershard_shared::{
     assets::{Assets, MapKind, MapRow},
+    literal,
     proto::{builtin::Enter, store::PluginRule},
     terrain::Point,
 };
@@ -30,10 +31,10 @@ impl TestWorld {
     pub fn new() -> Self {
         Self::from_blueprint(Blueprint::new(
             Blueprint::built_in_plugins(),
-            only(Map::open_plane(MapRow {
+            only(Map::open_plane(literal!(MapRow {
                 spawn: Some(Point::default()),
                 ..row()
-            })),
+            }))),
         ))
     }
 
@@ -197,10 +198,10 @@ impl TestWorld {
 }
 
 fn row() -> MapRow {
-    MapRow {
+    literal!(MapRow {
         capacity: u32::MAX,
         ..MapRow::new(MAP, MapKind::Public)
-    }
+    })
 }
 
 fn only(map: Map) -> Maps {

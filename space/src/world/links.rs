@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bevy_ecs::prelude::*;
 use evershard_shared::{
     ids::{CharacterId, SessionId},
+    literal,
     proto::{
         game::CloseReason,
         relay::{Batch, Close},
@@ -219,10 +220,10 @@ impl Links {
 
     /// Tells a player that something they asked for has failed.
     pub fn report(&mut self, to: CharacterId, kind: problem::Kind, message: String) {
-        let problem = Problem {
+        let problem = literal!(Problem {
             kind: kind.into(),
             message,
-        };
+        });
         let link = (self.by_character.get(&to)).and_then(|&index| self.all[index].as_ref());
         // Not on the main lane, where it could be the view's first frame, ahead of the schema.
         if link.is_some_and(|link| link.entered.is_none()) {

@@ -169,14 +169,12 @@ impl Nemesis<'_> {
     }
 
     fn bad_link(&self) -> Impairment {
-        Impairment {
-            latency: self.millis(self.pick(&[30, 300, 1000])),
-            jitter: self.millis(100),
-            loss: self.pick(&[0.0, 0.05, 0.3]),
-            duplication: self.pick(&[0.0, 0.1]),
-            reordering: self.pick(&[0.0, 0.2]),
-            bandwidth: None,
-        }
+        Impairment::default()
+            .latency(self.millis(self.pick(&[30, 300, 1000])))
+            .jitter(self.millis(100))
+            .loss(self.pick(&[0.0, 0.05, 0.3]))
+            .duplication(self.pick(&[0.0, 0.1]))
+            .reordering(self.pick(&[0.0, 0.2]))
     }
 
     /// From shorter than a lease to longer than the grace period.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use evershard::{
     CharacterId,
     client::Impairment,
-    lockstep::{EndCause, InputRefused, MatchError, ResyncCause, Simulation, Step},
+    lockstep::{EndCause, InputRefused, LockstepError, ResyncCause, Simulation, Step},
     prelude::*,
 };
 use evershard_shared::lockstep::proto::{
@@ -17,10 +17,7 @@ use super::table::*;
 #[test]
 fn an_input_is_in_the_frame_that_the_delay_names_for_near_and_far_alike() {
     let mut table = Table::new(relay().input_delay(6), 2);
-    let far = Impairment {
-        latency: Duration::from_millis(100),
-        ..Impairment::default()
-    };
+    let far = Impairment::default().latency(Duration::from_millis(100));
     table.set_link(1, far, far);
     table.run(10);
 
@@ -168,21 +165,21 @@ fn what_cannot_be_done_is_refused_with_the_cause() {
 
     let mut lockstep = table.lockstep();
     let huge = lockstep.start(&vec![0; 2 << 20]);
-    assert_eq!(huge, Err(MatchError::StateTooLarge(2 << 20)));
+    assert_eq!(huge, Err(LockstepError::StateTooLarge(2 << 20)));
     assert!(matches!(
         lockstep.start(b"?"),
-        Err(MatchError::Unreadable(_))
+        Err(LockstepError::Unreadable(_))
     ));
     let mut add = |id, data: &[u8]| lockstep.add_player(CharacterId(id), data);
-    assert_eq!(add(100, &[0; 513]), Err(MatchError::DataTooLarge(513)));
+    assert_eq!(add(100, &[0; 513]), Err(LockstepError::DataTooLarge(513)));
     (100..163).for_each(|id| _ = add(id, &[b'x'; 100]).unwrap());
-    assert_eq!(add(200, &[]), Err(MatchError::Full));
+    assert_eq!(add(200, &[]), Err(LockstepError::Full));
 
     table.run_until(|table| table.seats[0].state().inputs.len() == 64);
     assert_eq!(table.seats[0].state().seats.len(), 64);
     table.lockstep().end();
     let late = table.lockstep().add_player(CharacterId(200), &[]);
-    assert_eq!(late, Err(MatchError::NotRunning));
+    assert_eq!(late, Err(LockstepError::NotRunning));
 }
 
 #[test]

@@ -133,21 +133,16 @@ pub fn refereed() -> LockstepPlugin {
 }
 
 pub fn lossy() -> Impairment {
-    Impairment {
-        latency: Duration::from_millis(40),
-        jitter: Duration::from_millis(30),
-        loss: 0.2,
-        duplication: 0.05,
-        reordering: 0.05,
-        ..Impairment::default()
-    }
+    Impairment::default()
+        .latency(Duration::from_millis(40))
+        .jitter(Duration::from_millis(30))
+        .loss(0.2)
+        .duplication(0.05)
+        .reordering(0.05)
 }
 
 pub fn dead() -> Impairment {
-    Impairment {
-        loss: 1.0,
-        ..Impairment::default()
-    }
+    Impairment::default().loss(1.0)
 }
 
 impl Table {

@@ -13,6 +13,7 @@ use axum::{body::Body, http::Request};
 use evershard_shared::{
     assets::{MapKind, MapList, MapRow},
     calls::{Call, Caller},
+    literal,
     node::{Node, Surroundings},
     proto::{
         node::{Role, Route},
@@ -48,10 +49,10 @@ fn settings() -> Settings {
 
 /// `harbor` seats two, and `wreck` is the dungeon.
 fn maps() -> MapList {
-    let harbor = MapRow {
+    let harbor = literal!(MapRow {
         capacity: 2,
         ..MapRow::new("harbor", MapKind::Public)
-    };
+    });
     let belt = MapRow::new("belt", MapKind::Public);
     MapList::new(vec![harbor, belt, MapRow::new("wreck", MapKind::Dungeon)]).unwrap()
 }

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Adds mail to an [`App`].
-pub trait MailAppExt {
+pub trait MailAppExt: crate::sealed::Sealed {
     /// Has this world take its characters' letters of type `T` from their mailboxes, as
     /// [`Letter<T>`] messages. Letters are stored under `T`'s full protobuf name.
     fn accept_letters<T: Described>(&mut self) -> &mut Self;
