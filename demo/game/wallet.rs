@@ -9,6 +9,7 @@ use evershard::{
 use super::protos::{Gave, Give, Payment, Received, Spent, Wallet};
 
 pub const FIRST_CREDITS: u64 = 100;
+const MAX_NAME_BYTES: usize = 256;
 
 pub struct WalletPlugin;
 
@@ -42,8 +43,12 @@ fn give(
     mut commands: Commands,
 ) {
     for call in calls.read() {
-        let (to, credits) = (call.to.trim().to_lowercase(), call.credits);
-        let here = (names.iter()).find(|(_, name)| name.name.to_lowercase() == to);
+        let (to, credits) = (call.to.trim(), call.credits);
+        if to.len() > MAX_NAME_BYTES {
+            rpcs.refuse(call, "nobody has such a long name");
+            continue;
+        }
+        let here = names.iter().find(|(_, name)| name.matches(to));
         let funds = wallets.get(call.caller).map_or(0, |wallet| wallet.credits);
         let paid = match here {
             Some((receiver, _)) if receiver == call.caller => Err("you cannot pay yourself".into()),
@@ -54,8 +59,8 @@ fn give(
                 deposit(&mut wallets, receiver, credits);
                 Ok(name.name.clone())
             }
-            None => match mail.send(call.caller, &*call.to, Payment { credits }) {
-                Ok(()) => Ok(call.to.clone()),
+            None => match mail.send(call.caller, to, Payment { credits }) {
+                Ok(()) => Ok(to.to_owned()),
                 Err(error) => Err(error.to_string()),
             },
         };

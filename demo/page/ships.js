@@ -53,7 +53,8 @@ export function accepts({ view }, name) {
  * @returns {{ name: string, progress: number, goal: number, unlocked: boolean }[]}
  */
 export function achievementsOf({ view }) {
-  return view.entity(view.me)?.components.Achievements?.all ?? [];
+  const all = view.entity(view.me)?.components.Achievements?.all ?? {};
+  return Object.entries(all).map(([name, progress]) => ({ name, ...progress }));
 }
 
 /** @param {number} hue */

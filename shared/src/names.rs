@@ -5,7 +5,16 @@ use unicode_normalization::UnicodeNormalization;
 
 /// The same for all names that differ only in letter case, Unicode form or surrounding space.
 pub fn key(name: &str) -> String {
+    folded(name).collect()
+}
+
+/// Whether two names have the same [`key`]. It stops at the first difference.
+pub fn are_same(one: &str, other: &str) -> bool {
+    folded(one).eq(folded(other))
+}
+
+fn folded(name: &str) -> impl Iterator<Item = char> {
     // Unicode's compatibility caseless match, which needs both rounds.
     let folded = name.trim().nfd().default_case_fold().nfkd();
-    folded.default_case_fold().nfkc().collect()
+    folded.default_case_fold().nfkc()
 }

@@ -1,14 +1,15 @@
 //! What worlds and dbmgr agree on about mail, leaderboards and matches.
 
-use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
-use crate::proto::{
-    services::Standing,
-    store::{FindMatches, MatchTerms, Ranking},
+use crate::proto::store::{
+    Collection, FindMatches, Letter, MatchTerms, Posting, Ranking, letter::Returned, posting::To,
 };
 
 /// A mailbox with this many letters returns those of other characters.
 pub const MAILBOX_LETTERS: u32 = 1000;
+/// A character with this many of its own letters back and unread may send no more.
+pub const MAX_RETURNED_LETTERS: u32 = 1000;
 /// The largest letter.
 pub const MAX_LETTER_BYTES: usize = 16 << 10;
 /// The most letters that one commit's answer brings.
@@ -26,6 +27,78 @@ pub fn match_instance(code: &str) -> String {
 /// The code in a match's instance.
 pub fn match_code(instance: &str) -> &str {
     instance.strip_prefix(MATCH_PREFIX).unwrap_or_default()
+}
+
+/// A character, as its letters name it.
+#[derive(Clone, Copy)]
+pub struct Correspondent<'a> {
+    /// The character's id.
+    pub id: u64,
+    /// Its name.
+    pub name: &'a str,
+}
+
+impl Posting {
+    /// The letter that it becomes, given those of the two characters that exist, and how many
+    /// letters the recipient has. `None` if it can neither be delivered nor go back.
+    pub fn to_letter(
+        &self,
+        sender: Option<Correspondent<'_>>,
+        recipient: Option<Correspondent<'_>>,
+        waiting: u32,
+    ) -> Option<Letter> {
+        let (reader, correspondent, returned) = match (sender, recipient) {
+            (Some(sender), Some(_)) if waiting >= MAILBOX_LETTERS => {
+                (sender, recipient, Returned::MailboxFull)
+            }
+            (_, Some(recipient)) => (recipient, sender, Returned::Not),
+            (_, None) => {
+                let typed = match &self.to {
+                    Some(To::Name(name)) => Some(Correspondent { id: 0, name }),
+                    _ => None,
+                };
+                (sender?, typed, Returned::NoSuchCharacter)
+            }
+        };
+        Some(Letter {
+            recipient: reader.id,
+            correspondent: correspondent.map_or(0, |it| it.id),
+            correspondent_name: correspondent.map_or("", |it| it.name).to_owned(),
+            returned: returned.into(),
+            kind: self.kind.clone(),
+            payload: self.payload.clone(),
+            ..Letter::default()
+        })
+    }
+}
+
+impl Letter {
+    /// Whether it has come back, even for a cause that this build does not know.
+    pub fn is_returned(&self) -> bool {
+        self.returned != i32::from(Returned::Not)
+    }
+}
+
+/// What one answer brings, of the letters that wait for a world's characters. Both are oldest
+/// first. Everyone's first letter is chosen before anyone's second.
+pub fn choose_letters<'a>(
+    waiting: impl Iterator<Item = &'a Letter>,
+    wanted: &[Collection],
+) -> Vec<Letter> {
+    let (mut turns, mut in_turn) = (BTreeMap::<u64, u32>::new(), BTreeMap::new());
+    for letter in waiting {
+        let has =
+            |it: &Collection| it.kind == letter.kind && !it.except.contains(&letter.recipient);
+        if wanted.iter().any(has) {
+            let turn = turns.entry(letter.recipient).or_default();
+            *turn += 1;
+            in_turn.insert((*turn, letter.id), letter);
+        }
+    }
+    let chosen = in_turn.into_values().take(LETTERS_AT_ONCE);
+    let mut chosen: Vec<_> = chosen.cloned().collect();
+    chosen.sort_by_key(|letter| letter.id);
+    chosen
 }
 
 impl FindMatches {
@@ -46,12 +119,12 @@ impl Ranking {
         }
     }
 
-    /// The order of a board, best first.
-    pub fn order(self, one: &Standing, other: &Standing) -> Ordering {
-        let rising = (one.score, one.character).cmp(&(other.score, other.character));
+    /// A number that is lowest for the best score.
+    pub fn sort_key(self, score: i64) -> i64 {
         match self {
-            Self::Lowest => rising,
-            Self::Highest | Self::Sum => rising.reverse(),
+            Self::Lowest => score,
+            // Unlike negation, this cannot overflow.
+            Self::Highest | Self::Sum => !score,
         }
     }
 }

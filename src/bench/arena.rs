@@ -142,6 +142,6 @@ fn accept(commit: Commit) -> Input {
     Input::Committed(CommitAnswer {
         result: commit_answer::Result::Applied.into(),
         verdicts: verdicts.collect(),
-        letters: Vec::new(),
+        ..CommitAnswer::default()
     })
 }

@@ -1,7 +1,7 @@
 use evershard::{Described, Player, mail::*, prelude::*};
 
 use crate::{
-    protos::{Award, Inventory, Ping, Score},
+    protos::{Award, Awarded, Crate, Inventory, Ping, Score},
     scene::*,
 };
 
@@ -169,7 +169,7 @@ fn a_world_that_accepts_no_letters_does_not_ask_for_them() {
 }
 
 #[test]
-fn a_letter_from_a_newer_build_waits_and_holds_up_no_other() {
+fn a_letter_from_a_newer_build_holds_up_its_readers_later_ones_and_no_others() {
     #[derive(Clone, PartialEq, prost::Message)]
     struct NewerAward {
         #[prost(uint64, tag = "2")]
@@ -182,10 +182,111 @@ fn a_letter_from_a_newer_build_waits_and_holds_up_no_other() {
     impl Described for NewerAward {
         const DESCRIPTORS: &'static [u8] = Award::DESCRIPTORS;
     }
-    let (mut world, _, bob) = two_players();
-    world.grant(bob, NewerAward { gems: 7 });
+    let (mut world, ada, bob) = two_players();
+    // Enough to fill an answer with their first letters.
+    for player in world.join_many(256).into_iter().chain([bob]) {
+        world.grant(player, NewerAward { gems: 7 });
+    }
     world.grant(bob, Award { points: 2 });
+    world.grant(ada, Award { points: 1 });
     world.run_for(SECOND * 3);
-    assert_eq!(points(&world, bob), 2);
-    assert_eq!(world.mailbox::<NewerAward>(bob), [NewerAward { gems: 7 }]);
+    assert_eq!((points(&world, ada), points(&world, bob)), (11, 0));
+    assert_eq!(world.mailbox::<Award>(bob).len(), 2);
+}
+
+#[test]
+fn what_is_posted_after_a_ticks_sections_are_saved_waits_for_the_sections_that_paid() {
+    fn pay(
+        mut calls: MessageReader<Call<Ping>>,
+        mut scores: Query<&mut Score>,
+        mut mail: Mail,
+        mut rpcs: Rpcs,
+    ) {
+        for call in calls.read() {
+            (mail.send(call.caller, "bob", Award { points: 3 })).unwrap();
+            scores.get_mut(call.caller).unwrap().points -= 3;
+            rpcs.send_durable(call.caller, Awarded { total: 7 });
+        }
+    }
+    for phase in [Phase::Save, Phase::Replicate] {
+        for (ticks, is_due) in (1..6).flat_map(|ticks| [(ticks, false), (ticks, true)]) {
+            let late = plugin("late", move |app| {
+                _ = app.accept::<Ping>().add_systems(phase, pay)
+            });
+            let mut world = TestWorld::new().with_spec(scoring()).with_spec(late);
+            let (ada, bob) = (world.join("ada"), world.join("bob"));
+            world.insert(ada, Score { points: 10 });
+            world.save();
+            world.call(ada, Ping::default());
+            if is_due {
+                world.world_mut().resource_mut::<WorldControl>().save_now();
+            }
+            world.run_ticks(ticks - 1);
+            world.set_store_down(true);
+            world.run_ticks(1);
+            let told = world.rpcs::<Awarded>(ada).len();
+            world.crash();
+            let (left, posted) = (points(&world, ada), world.mailbox::<Award>(bob).len());
+            assert_eq!(left + 3 * posted as u64, 10, "{phase:?}, {ticks}");
+            assert!(told <= posted, "{phase:?}, {ticks}");
+            if ticks == 5 {
+                // A call that comes after the tick's packets is never sent.
+                assert_eq!((posted, told), (1, usize::from(phase == Phase::Save)));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_refund_as_a_character_is_despawned_is_saved_with_the_end_of_what_it_refunds() {
+    fn refund(
+        _: On<Remove<Character>>,
+        stakes: Query<Entity, With<Crate>>,
+        mut mail: Mail,
+        mut commands: Commands,
+    ) {
+        for stake in &stakes {
+            mail.send_from_server("bob", Award { points: 1 }).unwrap();
+            commands.entity(stake).insert(Crate { size: 0 });
+        }
+    }
+    let mut outcomes = std::collections::BTreeSet::new();
+    for ticks in 1..5 {
+        let stakes = plugin("stakes", |app| {
+            _ = app.persist::<Crate>("crate").add_observer(refund)
+        });
+        let mut world = TestWorld::new().with_spec(stakes);
+        let (ada, bob) = (world.join("ada"), world.join("bob"));
+        world.spawn(Crate { size: 1 });
+        world.save();
+        let entity = world.entity(ada);
+        (world.world_mut().resource_mut::<WorldControl>()).kick(entity, "bye");
+        world.run_ticks(ticks);
+        world.crash();
+        outcomes.insert((
+            world.all::<Crate>()[0].1.size,
+            world.mailbox::<Award>(bob).len(),
+        ));
+    }
+    assert_eq!(outcomes, [(0, 1), (1, 0)].into());
+}
+
+#[test]
+fn a_character_with_too_many_letters_back_sends_no_more_until_it_reads_them() {
+    let (mut world, ada, _) = two_players();
+    world.remove_plugin("post").unwrap();
+    let send = |world: &mut TestWorld, player| {
+        let from = world.entity(player);
+        with_mail(world, |mail| mail.send(from, "nobody", Award::default()))
+    };
+    (0..1000).for_each(|_| send(&mut world, ada).unwrap());
+    world.save();
+    assert_eq!(send(&mut world, ada), Err(MailError::TooManyReturned));
+    world.log_out(ada);
+    let ada = world.join("ada");
+    assert_eq!(send(&mut world, ada), Err(MailError::TooManyReturned));
+
+    world.add_plugin("post").unwrap();
+    world.run_until(|world| world.mailbox::<Award>(ada).is_empty());
+    assert_eq!(send(&mut world, ada), Ok(()));
 }

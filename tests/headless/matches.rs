@@ -107,3 +107,40 @@ fn a_locked_match_keeps_its_players_and_takes_no_more() {
     world.disconnect(ada);
     world.resume(ada).unwrap();
 }
+
+#[test]
+fn a_change_of_terms_is_committed_at_once_and_no_change_is_not() {
+    let mut world = on("wreck").as_match(3);
+    let ada = world.join("ada");
+    let mut change = |edit: &dyn Fn(&mut Match)| {
+        world.save();
+        edit(&mut world.world_mut().resource_mut::<Match>());
+        world.run_ticks(1);
+        world.crash();
+        search(&mut world, ada, "lobby").matches.len()
+    };
+    assert_eq!(change(&|it| it.set_attribute("state", "lobby").unwrap()), 1);
+    assert_eq!(change(&|it| it.set_listed(false)), 0);
+    assert_eq!(change(&|it| it.set_listed(true)), 1);
+    assert_eq!(change(&|it| it.remove_attribute("state")), 0);
+
+    let before = world.commits();
+    for _ in 0..20 {
+        world.world_mut().resource_mut::<Match>().set_seats(3);
+        world.run_ticks(1);
+    }
+    assert!(world.commits() - before <= 2);
+}
+
+#[test]
+fn a_request_of_a_player_who_is_leaving_is_refused() {
+    for ticks_between in [0, 1] {
+        let mut world = on("harbor");
+        let ada = world.join("ada");
+        world.call(ada, join(7, ""));
+        world.run_ticks(ticks_between);
+        let second = world.call(ada, join(8, ""));
+        world.run_ticks(3);
+        assert!(refusal(&world, ada, second).contains("on its way"));
+    }
+}

@@ -299,3 +299,13 @@ fn a_portal_fires_on_walking_in_and_not_on_arriving() {
     world.run_for(SECOND * 2);
     assert_eq!(*world.status(ada), PlayerStatus::Connected);
 }
+
+#[test]
+fn a_payment_knows_a_name_in_any_spelling_and_does_not_echo_its_padding() {
+    let (mut world, ada, _) = harbor();
+    let own = world.call(ada, give("ａｄａ", 1));
+    world.call(ada, give(&format!("eve{}", " ".repeat(9000)), 1));
+    world.run_ticks(3);
+    assert_eq!(refusal(&world, ada, own), "you cannot pay yourself");
+    assert_eq!(world.rpcs::<Gave>(ada)[0].to, "eve");
+}

@@ -1,10 +1,10 @@
 //! Leaderboards, achievements and account storage.
 
 use bevy_ecs::system::SystemState;
-use evershard::{Player, client, prelude::*, services::*};
+use evershard::{Described, Player, client, prelude::*, services::*};
 
 use crate::{
-    protos::{Banner, Ping, Score},
+    protos::{Badge, Banner, NewSheet, NewStats, OldSheet, Ping, Score},
     scene::*,
 };
 
@@ -94,7 +94,7 @@ fn a_client_sees_its_own_achievements_and_nobody_elses() {
     let seen = |player| {
         let all = world.view(player).all::<client::Achievements>();
         let all = all.flat_map(|(_, achievements)| achievements.all);
-        all.map(|it| (it.name, it.progress, it.goal))
+        all.map(|(name, it)| (name, it.progress, it.goal))
             .collect::<Vec<_>>()
     };
     assert_eq!(
@@ -200,7 +200,7 @@ fn storage_refuses_bad_keys_and_growth_past_the_quota() {
             Err(StorageError::OverQuota)
         );
         assert_eq!(
-            storage.get::<Score>(ada, "large"),
+            storage.get::<Badge>(ada, "large"),
             Err(StorageError::Unreadable)
         );
         version
@@ -213,4 +213,86 @@ fn storage_refuses_bad_keys_and_growth_past_the_quota() {
             Err(StorageError::OverQuota)
         );
     });
+}
+
+#[test]
+fn a_quota_that_a_full_world_could_not_load_is_refused() {
+    let mut world = TestWorld::new();
+    let ada = world.join("ada");
+    world.world_mut().insert_resource(StorageQuota(1 << 20));
+    let put = with_storage(&mut world, ada, |it, ada| it.put(ada, "a", &banner(""), 0));
+    let max = (128 << 20) / 2000;
+    assert!(matches!(put, Err(StorageError::QuotaTooLarge { max: it, .. }) if it == max));
+}
+
+#[test]
+fn an_older_builds_write_keeps_a_newer_builds_fields_or_is_refused() {
+    /// `NewSheet`, under the name that it had in the older build.
+    #[derive(Clone, PartialEq, prost::Message)]
+    struct Newer {
+        #[prost(uint32, tag = "1")]
+        level: u32,
+        #[prost(message, repeated, tag = "3")]
+        history: Vec<NewStats>,
+        #[prost(string, tag = "4")]
+        title: String,
+    }
+    impl prost::Name for Newer {
+        const NAME: &'static str = OldSheet::NAME;
+        const PACKAGE: &'static str = OldSheet::PACKAGE;
+    }
+    impl Described for Newer {
+        const DESCRIPTORS: &'static [u8] = NewSheet::DESCRIPTORS;
+    }
+    let mut world = TestWorld::new();
+    let ada = world.join("ada");
+    with_storage(&mut world, ada, |storage, ada| {
+        let mut newer = Newer {
+            title: "captain".into(),
+            ..Newer::default()
+        };
+        let older = OldSheet {
+            level: 2,
+            ..OldSheet::default()
+        };
+        let version = storage.put(ada, "kept", &newer, 0).unwrap();
+        storage.put(ada, "kept", &older, version).unwrap();
+        let kept = storage.get::<Newer>(ada, "kept").unwrap().unwrap().value;
+        assert_eq!((kept.level, &*kept.title), (2, "captain"));
+
+        newer.history.push(NewStats {
+            strength: 1,
+            luck: 1,
+        });
+        let version = storage.put(ada, "listed", &newer, 0).unwrap();
+        assert_eq!(
+            storage.put(ada, "listed", &older, version),
+            Err(StorageError::Unreadable)
+        );
+    });
+}
+
+#[test]
+fn an_achievement_keeps_a_field_that_a_newer_build_gave_it() {
+    const SECTION: &str = "evershard.achievements";
+    let mut world = world();
+    // `ten`, with this progress, a goal of 10, and 7 in field 15.
+    let saved = |progress| {
+        [
+            &b"\x0a\x0d\x0a\x03ten\x12\x06"[..],
+            &[8, progress, 16, 10, 120, 7],
+        ]
+        .concat()
+    };
+    world.store_section("ada", SECTION, 1, saved(2));
+    let ada = world.join("ada");
+    world.call(ada, Ping { number: 3 });
+    world.save();
+    assert_eq!(world.saved_section(ada, SECTION), Some((1, &saved(5)[..])));
+}
+
+#[test]
+#[should_panic = "two kinds of leaderboard are named `total`"]
+fn clients_cannot_be_shown_two_boards_of_one_name() {
+    LeaderboardsPlugin::new([TOTAL, Leaderboard::highest("total")]);
 }

@@ -6,7 +6,7 @@ use evershard::{
     Host, HostOptions,
     channels::*,
     client::{self, Client, Connector, EnterError},
-    mail::Mail,
+    mail::{Mail, MailAppExt},
     matches::*,
     prelude::*,
     services::*,
@@ -283,7 +283,7 @@ async fn scores_and_achievements_are_a_characters_and_storage_is_its_accounts() 
         let player = last.insert(play(&host, "ada", character).await);
         player.call(&Note { entry }).unwrap();
         assert_eq!(player.next_rpc::<Journal>().await.unwrap().entries, journal);
-        let achievement = player.own::<client::Achievements>().unwrap().all.remove(0);
+        let achievement = player.own::<client::Achievements>().unwrap().all["prospector"];
         assert_eq!(
             (achievement.progress, achievement.unlocked),
             (entry.into(), entry == 3)
@@ -301,4 +301,39 @@ async fn scores_and_achievements_are_a_characters_and_storage_is_its_accounts() 
         let row = twin.next_rpc::<Standings>().await.unwrap().rows.remove(0);
         assert_eq!((row.rank, &*row.name, row.score), expected);
     }
+}
+
+#[tokio::test]
+async fn moving_into_each_new_match_does_not_let_a_player_open_more() {
+    let data = tempfile::tempdir().unwrap();
+    let host = host(data.path()).await;
+    let ada = play(&host, "ada", "ada").await;
+    let create = CreateMatch {
+        map: "wreck".into(),
+        ..CreateMatch::default()
+    };
+    // More than the allowance, since a slow machine earns some of it back.
+    for _ in 0..20 {
+        if let Err(error) = ada.create_match(&create).await {
+            assert!(error.to_string().contains("too many matches"), "{error}");
+            // A trip that failed does not stand in the way of the next.
+            return ada.enter("harbor", "").await.unwrap();
+        }
+    }
+    panic!("every match was opened");
+}
+
+#[tokio::test]
+async fn a_letter_can_be_granted_though_its_plugin_excludes_another() {
+    let data = tempfile::tempdir().unwrap();
+    let rival = |app: &mut App| _ = app.persist::<Journal>("wallet").accept_letters::<Note>();
+    let game = ships().plugin("rival", rival);
+    let host = game
+        .host(HostOptions::new().data(data.path()))
+        .await
+        .unwrap();
+    let _ada = play(&host, "ada", "ada").await;
+    let body = json!({ "key": "1", "name": "ada", "letter": "Note", "value": {} });
+    let (status, answer) = admin(&host, "grant", Some(body)).await;
+    assert_eq!(status, 200, "{answer}");
 }

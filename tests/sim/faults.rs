@@ -3,7 +3,12 @@
 use std::time::Duration;
 
 use evershard::{
+    channels::*,
     client::{Client, CloseReason, Event, View},
+    prelude::{
+        Added, App, Call, Character, Commands, Entity, MessageReader, Query, ReplicationAppExt,
+        Rpcs, To, Update,
+    },
     sim::{Cluster, Fault, Machine, Moment, TestCluster, sleep},
 };
 
@@ -129,4 +134,37 @@ fn a_clock_that_is_far_ahead_refuses_tickets() {
         ada.cut_link();
         assert_eq!(ada.closed().await.reason, CloseReason::BadTicket);
     });
+}
+
+#[test]
+fn a_channel_reaches_its_own_space_while_the_directory_hangs() {
+    fn listen(new: Query<Entity, Added<Character>>, mut commands: Commands) {
+        for character in &new {
+            (commands.entity(character)).insert(Listening::to([Channel::named("all")]));
+        }
+    }
+    fn publish(mut calls: MessageReader<Call<Payment>>, mut channels: Channels) {
+        for call in calls.read() {
+            channels.publish(&Channel::named("all"), **call).unwrap();
+        }
+    }
+    fn show(mut heard: MessageReader<Heard<Payment>>, mut rpcs: Rpcs) {
+        heard.read().for_each(|it| rpcs.send(To::Everyone, **it));
+    }
+    let game = ships().plugin("echo", |app: &mut App| {
+        (app.accept::<Payment>().hear::<Payment>()).add_systems(Update, (listen, publish, show));
+    });
+    let report = TestCluster::new(&game).bots(0).script(1, async |cluster| {
+        let ada = cluster.join("ada").await.unwrap();
+        cluster.inject(Fault::Freeze(Machine::Directory));
+        for credits in [1, 2] {
+            ada.call(&Payment { credits }).unwrap();
+            sleep(SECOND / 5).await;
+        }
+        let events = std::iter::from_fn(|| ada.try_event());
+        assert_eq!(events.filter_map(|it| it.rpc::<Payment>()).count(), 2);
+        cluster.heal();
+        ada.log_out().await.unwrap();
+    });
+    report.assert_passed();
 }

@@ -78,33 +78,44 @@ CREATE TABLE letters (
     correspondent_name TEXT    NOT NULL,
     returned           BIGINT  NOT NULL,
     kind               TEXT    COLLATE "C" NOT NULL,
-    payload            BYTEA   NOT NULL
+    payload            BYTEA   NOT NULL,
+    -- In milliseconds of Unix time, as is each column that ends in _at.
+    sent_at            BIGINT  NOT NULL
 );
 
 CREATE INDEX letters_by_recipient ON letters (recipient);
 
 -- Kept for ever, so that a key is never good twice.
 CREATE TABLE grants (
-    grant_key TEXT    COLLATE "C" NOT NULL PRIMARY KEY,
-    -- The character's name_key.
-    recipient TEXT    NOT NULL,
-    kind      TEXT    NOT NULL,
-    payload   BYTEA   NOT NULL
+    grant_key    TEXT    COLLATE "C" NOT NULL PRIMARY KEY,
+    -- The character's name_key then, and its id. It may have been deleted since.
+    recipient    TEXT    NOT NULL,
+    character_id BIGINT  NOT NULL,
+    kind         TEXT    NOT NULL,
+    payload      BYTEA   NOT NULL,
+    granted_at   BIGINT  NOT NULL
 );
 
 CREATE TABLE scores (
     character_id BIGINT  NOT NULL REFERENCES characters ON DELETE CASCADE,
     board        TEXT    COLLATE "C" NOT NULL,
+    -- 0 keeps the highest score, 1 the lowest, and 2 the sum. Each is a board of its own.
+    ranking      BIGINT  NOT NULL,
     score        BIGINT  NOT NULL,
-    PRIMARY KEY (character_id, board)
+    -- Lowest for the best score, so that one index orders every board and its ties.
+    sort_key     BIGINT  NOT NULL,
+    reached_at   BIGINT  NOT NULL,
+    PRIMARY KEY (character_id, board, ranking)
 );
 
-CREATE INDEX scores_in_order ON scores (board, score, character_id);
+CREATE INDEX scores_in_order ON scores (board, ranking, sort_key, reached_at, character_id);
 
 CREATE TABLE account_entries (
     account   BIGINT  NOT NULL REFERENCES accounts,
     entry_key TEXT    COLLATE "C" NOT NULL,
     version   BIGINT  NOT NULL,
+    -- The data's full protobuf name.
+    kind      TEXT    NOT NULL,
     data      BYTEA   NOT NULL,
     PRIMARY KEY (account, entry_key)
 );

@@ -77,33 +77,44 @@ CREATE TABLE letters (
     correspondent_name TEXT    NOT NULL,
     returned           INTEGER NOT NULL,
     kind               TEXT    NOT NULL,
-    payload            BLOB    NOT NULL
+    payload            BLOB    NOT NULL,
+    -- In milliseconds of Unix time, as is each column that ends in _at.
+    sent_at            INTEGER NOT NULL
 ) STRICT;
 
 CREATE INDEX letters_by_recipient ON letters (recipient);
 
 -- Kept for ever, so that a key is never good twice.
 CREATE TABLE grants (
-    grant_key TEXT    NOT NULL PRIMARY KEY,
-    -- The character's name_key.
-    recipient TEXT    NOT NULL,
-    kind      TEXT    NOT NULL,
-    payload   BLOB    NOT NULL
+    grant_key    TEXT    NOT NULL PRIMARY KEY,
+    -- The character's name_key then, and its id. It may have been deleted since.
+    recipient    TEXT    NOT NULL,
+    character_id INTEGER NOT NULL,
+    kind         TEXT    NOT NULL,
+    payload      BLOB    NOT NULL,
+    granted_at   INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE scores (
     character_id INTEGER NOT NULL REFERENCES characters ON DELETE CASCADE,
     board        TEXT    NOT NULL,
+    -- 0 keeps the highest score, 1 the lowest, and 2 the sum. Each is a board of its own.
+    ranking      INTEGER NOT NULL,
     score        INTEGER NOT NULL,
-    PRIMARY KEY (character_id, board)
+    -- Lowest for the best score, so that one index orders every board and its ties.
+    sort_key     INTEGER NOT NULL,
+    reached_at   INTEGER NOT NULL,
+    PRIMARY KEY (character_id, board, ranking)
 ) STRICT, WITHOUT ROWID;
 
-CREATE INDEX scores_in_order ON scores (board, score, character_id);
+CREATE INDEX scores_in_order ON scores (board, ranking, sort_key, reached_at, character_id);
 
 CREATE TABLE account_entries (
     account   INTEGER NOT NULL REFERENCES accounts,
     entry_key TEXT    NOT NULL,
     version   INTEGER NOT NULL,
+    -- The data's full protobuf name.
+    kind      TEXT    NOT NULL,
     data      BLOB    NOT NULL,
     PRIMARY KEY (account, entry_key)
 ) STRICT, WITHOUT ROWID;

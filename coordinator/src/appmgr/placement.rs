@@ -27,6 +27,7 @@ use super::{
     history::Histories,
     load_rate::LoadRate,
     metrics::AppmgrMetrics,
+    seats::NewMatches,
     spaces::{Health, Spaces},
 };
 
@@ -75,6 +76,7 @@ pub struct Placement {
     pub spaces: Spaces,
     pub histories: Histories,
     pub metrics: AppmgrMetrics,
+    pub new_matches: NewMatches,
     homeless_patience: Duration,
     load_rate: LoadRate,
     /// By map, party and the worlds that are full.
@@ -107,6 +109,7 @@ impl Placement {
             caller,
             maps,
             load_rate: LoadRate::new(settings.loads_per_second),
+            new_matches: NewMatches::default(),
             finding: Flights::new(node),
             locating: Flights::new(node),
             histories: Histories::default(),

@@ -7,8 +7,9 @@ mod rules;
 mod store;
 #[cfg(test)]
 mod tests;
+mod turns;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use commit_queue::CommitQueue;
 use evershard_shared::{
@@ -24,10 +25,12 @@ pub use store::{
     CopyError, CopySummary, MemoryStore, OpenError, ServiceTables, SqliteStore, Store, StoreError,
     Transaction, copy_store, open_store, records,
 };
-use tokio::sync::Semaphore;
+use turns::Turns;
 
 /// How many account writes may wait on the store at once, and so stand ahead of a commit.
 const ACCOUNT_WRITES: usize = 4;
+/// How long a read of a leaderboard or a search for matches waits for its turn.
+const BROWSING_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A running dbmgr. It serves until its node is killed.
 pub struct Dbmgr {
@@ -50,51 +53,38 @@ impl Dbmgr {
 
 /// Starts answering calls, and publishes the node's lease.
 pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError> {
-    let account_writes = Arc::new(Semaphore::new(ACCOUNT_WRITES));
-    // Each of these makes a handler that runs a rule in a transaction of its own.
-    macro_rules! reading {
-        ($rule:path) => {{
+    let account_writes = Turns::new(ACCOUNT_WRITES, None);
+    // Any player can ask for these, so they leave a reader for logins.
+    let browsing = Turns::new(store.readers() - 1, Some(BROWSING_PATIENCE));
+    // Makes a handler that runs a rule in a transaction of its own. `+ now` gives it the time.
+    macro_rules! handler {
+        ($begin:ident, $commits:literal, $($rule:ident)::+ $(+ $now:ident)? $(, $turns:ident)?) => {{
             let store = store.clone();
-            move |request| {
-                let store = store.clone();
-                async move { Ok($rule(&mut *store.snapshot().await?, request).await?) }
-            }
-        }};
-    }
-    macro_rules! writing {
-        ($rule:path $(, $turns:ident)?) => {{
-            let store = store.clone();
+            $(let $now = node.clock.clone();)?
             $(let $turns = $turns.clone();)?
             move |request| {
                 let store = store.clone();
+                $(let $now = $now.clone();)?
                 $(let $turns = $turns.clone();)?
                 async move {
-                    $(let _turn = $turns.acquire().await?;)?
-                    let mut transaction = store.begin().await?;
-                    let reply = $rule(&mut *transaction, request).await?;
-                    transaction.commit().await?;
+                    $(let _turn = $turns.take().await?;)?
+                    let mut transaction = store.$begin().await?;
+                    let reply = $($rule)::+(&mut *transaction, request $(, $now.unix_time())?).await?;
+                    if $commits {
+                        transaction.commit().await?;
+                    }
                     Ok(reply)
                 }
             }
         }};
     }
+    macro_rules! reading {
+        ($($rule:tt)+) => { handler!(snapshot, false, $($rule)+) };
+    }
+    macro_rules! writing {
+        ($($rule:tt)+) => { handler!(begin, true, $($rule)+) };
+    }
     let commits = CommitQueue::start(&node, store.clone());
-    let (clock, seats) = (node.clock.clone(), store.clone());
-    let find_matches = move |request| {
-        let (now, store) = (clock.unix_time(), seats.clone());
-        async move { Ok(matches::find(&mut *store.snapshot().await?, request, now).await?) }
-    };
-    let (clock, seats, turns) = (node.clock.clone(), store.clone(), account_writes.clone());
-    let reserve_seat = move |request| {
-        let (clock, store, turns) = (clock.clone(), seats.clone(), turns.clone());
-        async move {
-            let _turn = turns.acquire().await?;
-            let mut transaction = store.begin().await?;
-            let reply = matches::reserve(&mut *transaction, request, clock.unix_time()).await?;
-            transaction.commit().await?;
-            Ok(reply)
-        }
-    };
     let address = Router::default()
         .on(writing!(accounts::create_account, account_writes))
         .on(reading!(accounts::find_account))
@@ -113,10 +103,10 @@ pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError
         .on(writing!(worlds::load))
         .on(writing!(worlds::close))
         .on(move |commit: Commit| commits.clone().submit(commit))
-        .on(writing!(mail::grant, account_writes))
-        .on(reading!(leaderboards::read))
-        .on(find_matches)
-        .on(reserve_seat)
+        .on(writing!(mail::grant + now, account_writes))
+        .on(reading!(leaderboards::read, browsing))
+        .on(reading!(matches::find + now, browsing))
+        .on(writing!(matches::reserve + now, account_writes))
         .on(reading!(plugins::read))
         .on(writing!(plugins::write))
         .on(reading!(plugins::list_scripts))

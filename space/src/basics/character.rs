@@ -6,6 +6,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use evershard_shared::{
     ids::{AccountId, CharacterId},
+    names,
     proto::{Described, builtin},
 };
 
@@ -52,6 +53,14 @@ pub struct Name {
     /// A player chose it, so treat it as text.
     #[prost(string, tag = "1")]
     pub name: String,
+}
+
+impl Name {
+    /// Whether a player who typed this means this name, as logins and mail judge it: letter case,
+    /// Unicode form and surrounding space do not count.
+    pub fn matches(&self, typed: &str) -> bool {
+        names::are_same(&self.name, typed)
+    }
 }
 
 impl prost::Name for Name {

@@ -5,15 +5,14 @@ use bevy_ecs::prelude::*;
 use bytes::Bytes;
 use evershard_shared::{
     ids::CharacterId,
-    proto::{
-        placement::{ChangePlugin, FindSeat},
-        store::Scope,
-    },
+    proto::{placement::ChangePlugin, store::Scope},
 };
 
-use super::{Character, Destination, WorldInfo, travel};
+use super::{
+    Character, Destination, WorldInfo,
+    travel::{self, Travelling, Trip},
+};
 use crate::{
-    movement,
     plugin_host::Phase,
     world::{Quest, commits::SaveSchedule},
 };
@@ -48,8 +47,7 @@ pub struct PluginChanged {
 }
 
 enum Wish {
-    Teleport(Entity, Destination),
-    Seat(Entity, FindSeat),
+    Travel(Entity, Trip),
     Kick(Entity, String),
     Save,
     Plugin {
@@ -77,7 +75,7 @@ impl WorldControl {
     /// Sends a character to a map, on the same connection. It plays on here until the destination
     /// is ready; if there is none, its player is told. A point on this map just moves it there.
     pub fn teleport(&mut self, character: Entity, destination: Destination) {
-        self.wishes.push(Wish::Teleport(character, destination));
+        self.travel(character, Trip::Map(destination));
     }
 
     /// Saves a character and ends its login. Its player sees the reason.
@@ -108,9 +106,13 @@ impl WorldControl {
         });
     }
 
-    /// A teleport into a match.
-    pub(crate) fn seat(&mut self, character: Entity, find: FindSeat) {
-        self.wishes.push(Wish::Seat(character, find));
+    pub(super) fn travel(&mut self, character: Entity, trip: Trip) {
+        self.wishes.push(Wish::Travel(character, trip));
+    }
+
+    /// Whether a trip was asked for in this tick.
+    pub(super) fn has_trip_for(&self, character: Entity) -> bool {
+        (self.wishes.iter()).any(|wish| matches!(wish, Wish::Travel(it, _) if *it == character))
     }
 
     pub(crate) fn take_orders(&mut self) -> Vec<Order> {
@@ -121,18 +123,9 @@ impl WorldControl {
 fn grant_wishes(world: &mut World) {
     for wish in std::mem::take(&mut world.resource_mut::<WorldControl>().wishes) {
         let order = match wish {
-            Wish::Teleport(entity, destination) => travel::begin(world, entity, destination),
-            Wish::Seat(entity, find) => {
-                let character = world.get::<Character>(entity).map(Character::id);
-                character.map(|character| {
-                    movement::halt(&mut world.entity_mut(entity));
-                    Order::Leave {
-                        character,
-                        quest: Quest::Seat(find),
-                        arrival: Bytes::new(),
-                    }
-                })
-            }
+            Wish::Travel(entity, trip) => travel::begin(world, entity, trip).inspect(|_| {
+                world.entity_mut(entity).insert(Travelling);
+            }),
             Wish::Kick(entity, reason) => {
                 world.get::<Character>(entity).map(|character| Order::Kick {
                     character: character.id(),

@@ -2,9 +2,15 @@
 
 use bevy_app::{App, PostUpdate, PreUpdate};
 use bevy_ecs::prelude::*;
+use bytes::Bytes;
 use evershard_shared::{
     assets::MAX_MAP_NAME_BYTES,
-    proto::{builtin::Enter, placement::FindWorld, world::problem},
+    proto::{
+        Described,
+        builtin::Enter,
+        placement::{FindSeat, FindWorld},
+        world::problem,
+    },
     terrain::Point,
 };
 use prost::Message;
@@ -59,6 +65,23 @@ impl Destination {
     }
 }
 
+/// Any way out of a world that keeps the connection.
+pub(crate) enum Trip {
+    Map(Destination),
+    Match(FindSeat),
+}
+
+/// A call with which a client asks for a trip.
+pub(crate) trait TripCall: Described {
+    /// The error is shown to the player.
+    fn judge(&self, character: EntityRef<'_>, world: &World) -> Result<Trip, String>;
+}
+
+/// On a character from when it asks to leave, until it has left or is told that it cannot.
+#[derive(Component)]
+#[component(storage = "SparseSet")]
+pub(crate) struct Travelling;
+
 /// Characters with the same party share a dungeon. One without gets a dungeon of its own.
 #[derive(Component, Clone, Debug, PartialEq, Eq)]
 pub struct Party(pub String);
@@ -105,8 +128,19 @@ fn free_near(map: &Map, point: Point) -> Option<Point> {
 }
 
 /// Moves the character within the world, or returns what the host must do to move it out.
-pub(super) fn begin(world: &mut World, entity: Entity, destination: Destination) -> Option<Order> {
+pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Order> {
     let character = world.get::<Character>(entity)?.id();
+    let destination = match trip {
+        Trip::Map(destination) => destination,
+        Trip::Match(find) => {
+            movement::halt(&mut world.entity_mut(entity));
+            return Some(Order::Leave {
+                character,
+                quest: Quest::Seat(find),
+                arrival: Bytes::new(),
+            });
+        }
+    };
     let info = world.resource::<WorldInfo>();
     let (here, Destination { map, point, party }) = (info.map().clone(), destination);
     if info.maps.get(&map).is_none() {
@@ -146,60 +180,54 @@ pub(super) fn begin(world: &mut World, entity: Entity, destination: Destination)
     })
 }
 
-fn answer_enter(
-    world: &World,
-    calls: &mut MessageReader<Call<Enter>>,
-) -> Vec<(Call<Enter>, Result<(), String>)> {
-    let info = world.resource::<WorldInfo>();
-    let judge = |call: &Call<Enter>| {
-        if call.map.len() > MAX_MAP_NAME_BYTES
-            || call.party.len() > MAX_PARTY_BYTES
-            || call.party.contains(char::is_control)
+impl TripCall for Enter {
+    fn judge(&self, character: EntityRef<'_>, world: &World) -> Result<Trip, String> {
+        if self.map.len() > MAX_MAP_NAME_BYTES
+            || self.party.len() > MAX_PARTY_BYTES
+            || self.party.contains(char::is_control)
         {
             return Err(format!(
                 "a map's name has at most {MAX_MAP_NAME_BYTES} bytes, and a party's \
                  {MAX_PARTY_BYTES} with no control characters"
             ));
         }
+        let info = world.resource::<WorldInfo>();
         let policy = info
             .enter_policy
             .as_ref()
             .ok_or("this game does not let players choose where to go")?;
         info.maps
-            .get(&call.map)
-            .ok_or_else(|| format!("there is no map named {:?}", call.map))?;
-        let character = world
-            .get_entity(call.caller)
-            .map_err(|_| "the character has left")?;
-        // It changes nothing, so its panic need not cost the world a tick.
-        guarded(|| policy(character, call))
-            .unwrap_or_else(|_| Err("the game could not decide".into()))
-    };
-    calls
-        .read()
-        .map(|call| (call.clone(), judge(call)))
-        .collect()
+            .get(&self.map)
+            .ok_or_else(|| format!("there is no map named {:?}", self.map))?;
+        policy(character, self)?;
+        Ok(Trip::Map(Destination {
+            party: (!self.party.is_empty()).then(|| self.party.clone()),
+            ..Destination::map(&self.map)
+        }))
+    }
 }
 
-fn enter(
+pub(crate) fn answer_trip_calls<T: TripCall>(
     mut params: ParamSet<(
-        (&World, MessageReader<Call<Enter>>),
-        (Rpcs, ResMut<WorldControl>),
+        (&World, MessageReader<Call<T>>),
+        (Rpcs, ResMut<WorldControl>, Query<(), With<Travelling>>),
     )>,
 ) {
     let (world, mut calls) = params.p0();
-    let answers = answer_enter(world, &mut calls);
-    let (mut rpcs, mut control) = params.p1();
-    for (call, answer) in answers {
-        let party = (!call.party.is_empty()).then(|| call.party.clone());
-        match answer {
-            Ok(()) => control.teleport(
-                call.caller,
-                Destination {
-                    party,
-                    ..Destination::map(&call.map)
-                },
-            ),
+    let judge = |call: &Call<T>| {
+        let character = (world.get_entity(call.caller)).map_err(|_| "the character has left")?;
+        // The game's policy changes nothing, so its panic need not cost the world a tick.
+        guarded(|| call.judge(character, world))
+            .unwrap_or_else(|_| Err("the game could not decide".into()))
+    };
+    let verdicts: Vec<_> = calls.read().map(|it| (it.clone(), judge(it))).collect();
+    let (mut rpcs, mut control, travelling) = params.p1();
+    for (call, verdict) in verdicts {
+        match verdict {
+            Ok(_) if travelling.contains(call.caller) || control.has_trip_for(call.caller) => {
+                rpcs.refuse(&call, "the character is on its way somewhere already");
+            }
+            Ok(trip) => control.travel(call.caller, trip),
             Err(why) => rpcs.refuse(&call, why),
         }
     }
@@ -258,7 +286,10 @@ pub(super) fn add(app: &mut App) {
     app.accept_with(RpcRules::<Enter>::new().rate(5.0, 20))
         .add_systems(
             PreUpdate,
-            (note_arrivals, enter.run_if(on_message::<Call<Enter>>)),
+            (
+                note_arrivals,
+                answer_trip_calls::<Enter>.run_if(on_message::<Call<Enter>>),
+            ),
         )
         .add_systems(PostUpdate, walk_into_portals);
 }

@@ -15,7 +15,7 @@ pub(crate) fn has_fields<T: Described>(data: &[u8]) -> Result<bool, String> {
 }
 
 /// `known`, with the foreign fields of `stored`.
-pub(super) fn carry<T: Described>(stored: &[u8], known: Vec<u8>) -> Vec<u8> {
+pub(crate) fn carry<T: Described>(stored: &[u8], known: Vec<u8>) -> Vec<u8> {
     let decode = |bytes: &[u8]| {
         DynamicMessage::decode(descriptors::of::<T>(), bytes)
             .expect("both were decoded as this type before")

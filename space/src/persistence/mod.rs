@@ -18,7 +18,7 @@ use crate::{
     plugin_host::{Declarations, Phase, declare},
     recording, scripting,
     world::{
-        commits::SaveSchedule,
+        commits::{self, SaveSchedule},
         sections::{EntryCheck, Sections, Unrestored},
     },
 };
@@ -83,7 +83,9 @@ impl Plugin for PersistencePlugin {
             .add_systems(Phase::Receive, restore)
             .add_systems(
                 Phase::Save,
-                (save, finish_characters).chain().run_if(is_due),
+                (save, finish_characters, commits::cut)
+                    .chain()
+                    .run_if(is_due),
             );
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use evershard_shared::{
-    calls::{Caller, Failure},
+    calls::Failure,
     proto::{
         node::{Done, Role},
         placement::{Broadcast, Broadcasts},
@@ -35,7 +35,13 @@ pub(super) fn publish(shared: &Arc<Shared>, broadcast: Broadcast) {
         shared.node.spawn(spread(shared.clone(), queued));
         queue
     });
-    let _ = queue.try_send(broadcast);
+    enqueue(shared, queue, broadcast);
+}
+
+fn enqueue(shared: &Shared, queue: &mpsc::Sender<Broadcast>, broadcast: Broadcast) {
+    if queue.try_send(broadcast).is_err() {
+        shared.metrics.dropped_broadcasts.inc();
+    }
 }
 
 pub(super) async fn receive(shared: Arc<Shared>, call: Broadcasts) -> Result<Done, Failure> {
@@ -45,30 +51,43 @@ pub(super) async fn receive(shared: Arc<Shared>, call: Broadcasts) -> Result<Don
 
 fn offer(shared: &Shared, broadcasts: &[Broadcast]) {
     for world in shared.running() {
-        world.offer(broadcasts);
+        let dropped = world.offer(broadcasts);
+        shared.metrics.dropped_broadcasts.inc_by(dropped as u64);
+    }
+}
+
+/// This space's own worlds do not wait for the directory.
+async fn spread(shared: Arc<Shared>, mut queued: mpsc::Receiver<Broadcast>) {
+    let (abroad, leaving) = mpsc::channel(QUEUED);
+    shared.node.spawn(spread_abroad(shared.clone(), leaving));
+    let mut batch = Vec::new();
+    while queued.recv_many(&mut batch, BATCH).await > 0 {
+        offer(&shared, &batch);
+        for broadcast in batch.drain(..) {
+            enqueue(&shared, &abroad, broadcast);
+        }
     }
 }
 
 /// Each other space has a queue of its own, so that a slow one holds up no other.
-async fn spread(shared: Arc<Shared>, mut queued: mpsc::Receiver<Broadcast>) {
+async fn spread_abroad(shared: Arc<Shared>, mut queued: mpsc::Receiver<Broadcast>) {
     let (mut spaces, mut listed) = (BTreeMap::new(), None::<Instant>);
     let mut batch = Vec::new();
     while queued.recv_many(&mut batch, BATCH).await > 0 {
-        offer(&shared, &batch);
         if listed.is_none_or(|at| at.elapsed() >= LIST_LIFETIME) {
             list_spaces(&shared, &mut spaces).await;
             listed = Some(Instant::now());
         }
         for broadcast in batch.drain(..) {
             for space in spaces.values() {
-                let _ = space.try_send(broadcast.clone());
+                enqueue(&shared, space, broadcast.clone());
             }
         }
     }
 }
 
 /// A directory that is away, or has been emptied, leaves the list as it is.
-async fn list_spaces(shared: &Shared, spaces: &mut BTreeMap<String, mpsc::Sender<Broadcast>>) {
+async fn list_spaces(shared: &Arc<Shared>, spaces: &mut BTreeMap<String, mpsc::Sender<Broadcast>>) {
     let leases = shared.node.directory.leases(Role::Space).await;
     let leases = leases.unwrap_or_default();
     if leases.is_empty() {
@@ -80,19 +99,22 @@ async fn list_spaces(shared: &Shared, spaces: &mut BTreeMap<String, mpsc::Sender
     for lease in leases.into_iter().filter(|lease| lease.address != own) {
         spaces.entry(lease.address).or_insert_with_key(|address| {
             let (queue, queued) = mpsc::channel(QUEUED);
-            let caller = shared.caller.with_patience(PATIENCE);
-            shared.node.spawn(send(caller, address.clone(), queued));
+            shared
+                .node
+                .spawn(send(shared.clone(), address.clone(), queued));
             queue
         });
     }
 }
 
 /// One call at a time, which keeps the order.
-async fn send(caller: Caller, address: String, mut queued: mpsc::Receiver<Broadcast>) {
+async fn send(shared: Arc<Shared>, address: String, mut queued: mpsc::Receiver<Broadcast>) {
+    let caller = shared.caller.with_patience(PATIENCE);
     let mut call = Broadcasts::default();
     while queued.recv_many(&mut call.all, BATCH).await > 0 {
         if let Err(error) = caller.call_at(&address, &call).await {
             debug!(%error, address, "broadcasts may not have reached a space");
+            (shared.metrics.dropped_broadcasts).inc_by(call.all.len() as u64);
         }
         call.all.clear();
     }

@@ -116,14 +116,15 @@ impl WorldHandle {
         }
     }
 
-    /// Posts those of the broadcasts that it listens to.
-    pub fn offer(&self, broadcasts: &[Broadcast]) {
+    /// Posts those of the broadcasts that it listens to, and returns how many it had no room for.
+    pub fn offer(&self, broadcasts: &[Broadcast]) -> usize {
         let (channels, mut inbox) = (self.channels.lock(), self.inbox.lock());
-        let heard = broadcasts
+        let mut heard = broadcasts
             .iter()
             .filter(|it| channels.contains(&it.channel));
         let room = MAX_INBOX_FOR_BROADCASTS.saturating_sub(inbox.len());
-        inbox.extend(heard.take(room).cloned().map(Input::Broadcast));
+        inbox.extend(heard.by_ref().take(room).cloned().map(Input::Broadcast));
+        heard.count()
     }
 
     pub fn command(&self, command: Command) {
@@ -375,8 +376,8 @@ impl Driver<'_> {
             Request::Question(id, question) => self.answer_with(async move {
                 Some(Input::JobDone(id, errands::ask(&shared, question).await))
             }),
-            Request::Listen(channel, true) => drop(self.handle.channels.lock().insert(channel)),
-            Request::Listen(channel, false) => drop(self.handle.channels.lock().remove(&channel)),
+            Request::Listen(channel) => drop(self.handle.channels.lock().insert(channel)),
+            Request::StopListening(channel) => drop(self.handle.channels.lock().remove(&channel)),
             Request::Broadcast(broadcast) => broadcasts::publish(&shared, broadcast),
         }
     }

@@ -42,6 +42,7 @@ pub(super) struct SpaceMetrics {
     pub sent_bytes: Counter,
     pub received_bytes: Counter,
     pub panics: Counter,
+    pub dropped_broadcasts: Counter,
     refusals: Family<Label<&'static str>, Counter>,
     plugin_seconds: Family<Label<String>, Counter<f64, AtomicU64>>,
     plugin_labels: Mutex<BTreeSet<String>>,
@@ -79,6 +80,10 @@ impl SpaceMetrics {
             panics: counter(
                 "space_plugin_panics",
                 "Ticks that were thrown away after a panic",
+            ),
+            dropped_broadcasts: counter(
+                "space_dropped_broadcasts",
+                "Channels' messages that may not have reached a space or a world",
             ),
             refusals: metrics.register(
                 "space_refusals",

@@ -14,7 +14,11 @@ mod relay;
 mod stalls;
 mod tick_pool;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use evershard_shared::{
     calls::{Caller, Failure, Router},
@@ -46,7 +50,7 @@ use self::{
 };
 use crate::{
     Blueprint,
-    world::{Input, encode_letter, try_plugin_change},
+    world::{Input, LetterTypes, try_plugin_change},
 };
 
 /// A running space.
@@ -62,6 +66,8 @@ struct Shared {
     gateways: Gateways,
     stalls: Stalls,
     transmitter: Transmitter,
+    /// Found at the first grant.
+    letter_types: OnceLock<LetterTypes>,
     recordings: Shelf,
     address: Mutex<String>,
     worlds: Mutex<Worlds>,
@@ -102,6 +108,7 @@ impl Space {
             worlds: Mutex::default(),
             stalls: Stalls::default(),
             transmitter: Transmitter::default(),
+            letter_types: OnceLock::new(),
             recordings: Shelf::default(),
             drained: CancellationToken::new(),
         }));
@@ -281,8 +288,11 @@ impl Shared {
     }
 
     async fn encode_letter(self: Arc<Self>, call: EncodeLetter) -> Result<LetterEncoded, Failure> {
-        let blueprint = self.blueprint.clone();
-        let encode = move || encode_letter(&blueprint, &call);
+        let shared = self.clone();
+        let encode = move || {
+            let find = || LetterTypes::of(&shared.blueprint);
+            shared.letter_types.get_or_init(find).encode(&call)
+        };
         Ok(match self.node.blocking.run(encode).await {
             Ok((kind, payload)) => LetterEncoded {
                 kind,

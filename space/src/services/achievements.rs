@@ -1,6 +1,8 @@
 //! Achievements. They are a section of their character, so they are saved with whatever earned
 //! them and with whatever they earn.
 
+use std::collections::BTreeMap;
+
 use bevy_app::{App, Plugin, PreUpdate};
 use bevy_ecs::prelude::*;
 use evershard_shared::proto::{
@@ -38,8 +40,9 @@ impl Achievement {
 /// A character's achievements, which are saved and which its own client sees.
 #[derive(Component, Clone, PartialEq, Eq, prost::Message)]
 pub struct Achievements {
-    #[prost(message, repeated, tag = "1")]
-    all: Vec<AchievementProgress>,
+    // Not a list, whose items could never gain a field: an older build could not carry it along.
+    #[prost(btree_map = "string, message", tag = "1")]
+    all: BTreeMap<String, AchievementProgress>,
 }
 
 impl prost::Name for Achievements {
@@ -74,25 +77,17 @@ impl Achievements {
         self.find(achievement).is_some_and(|it| it.unlocked)
     }
 
-    /// Each one that is listed or has been advanced.
-    pub fn iter(&self) -> impl Iterator<Item = &AchievementProgress> {
-        self.all.iter()
+    /// Each one that is listed or has been advanced, with its name, in the order of the names.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &AchievementProgress)> {
+        self.all.iter().map(|(name, it)| (name.as_str(), it))
     }
 
     fn find(&self, achievement: Achievement) -> Option<&AchievementProgress> {
-        self.all.iter().find(|it| it.name == achievement.name)
+        self.all.get(achievement.name)
     }
 
     fn entry(&mut self, Achievement { name, goal }: Achievement) -> &mut AchievementProgress {
-        let index = self.all.iter().position(|it| it.name == name);
-        let index = index.unwrap_or_else(|| {
-            self.all.push(AchievementProgress {
-                name: name.into(),
-                ..AchievementProgress::default()
-            });
-            self.all.len() - 1
-        });
-        let entry = &mut self.all[index];
+        let entry = self.all.entry(name.to_owned()).or_default();
         if !entry.unlocked {
             entry.goal = goal;
         }
@@ -114,7 +109,7 @@ impl Plugin for AchievementsPlugin {
     fn build(&self, app: &mut App) {
         app.insert_resource(Listed(self.0.clone()))
             .replicate::<Achievements>(Audience::Owner)
-            .persist::<Achievements>("achievements")
+            .persist::<Achievements>("evershard.achievements")
             .add_systems(PreUpdate, list);
     }
 }

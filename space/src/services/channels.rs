@@ -146,8 +146,10 @@ pub(crate) struct Airwaves {
 impl Airwaves {
     pub fn take_requests(&mut self, requests: &mut Vec<Request>) {
         for channel in std::mem::take(&mut self.retuned) {
-            let listens = self.listeners.contains_key(&channel);
-            requests.push(Request::Listen(channel.0, listens));
+            requests.push(match self.listeners.contains_key(&channel) {
+                true => Request::Listen(channel.0),
+                false => Request::StopListening(channel.0),
+            });
         }
         requests.extend(self.published.drain(..).map(Request::Broadcast));
     }

@@ -27,10 +27,11 @@ const DEFAULT_COUNT: u32 = 10;
 /// A leaderboard of characters, which all worlds share. It needs no creating.
 ///
 /// Its name is its key in the store: 1 to 64 letters, digits, `_`, `-` or `.`. Any other panics.
+/// Two boards of different kinds are different boards, even with one name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leaderboard {
     pub(crate) name: Cow<'static, str>,
-    ranking: Ranking,
+    pub(crate) ranking: Ranking,
 }
 
 impl Leaderboard {
@@ -138,8 +139,22 @@ pub struct LeaderboardsPlugin(Vec<Leaderboard>);
 
 impl LeaderboardsPlugin {
     /// Shows these boards.
+    ///
+    /// # Panics
+    ///
+    /// If two kinds of board have one name, which is all that a client asks by.
+    #[track_caller]
     pub fn new(shown: impl IntoIterator<Item = Leaderboard>) -> Self {
-        Self(shown.into_iter().collect())
+        let shown: Vec<_> = shown.into_iter().collect();
+        for board in &shown {
+            let is_namesake = |other: &Leaderboard| other.name == board.name && other != board;
+            assert!(
+                !shown.iter().any(is_namesake),
+                "two kinds of leaderboard are named `{}`",
+                board.name
+            );
+        }
+        Self(shown)
     }
 }
 

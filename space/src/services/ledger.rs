@@ -7,7 +7,10 @@ use evershard_shared::proto::store::Ledger;
 
 use super::{
     leaderboards::NewScores,
-    mail::{receiving::Taken, sending::Postbag},
+    mail::{
+        receiving::{Taken, Unreadable},
+        sending::Postbag,
+    },
     matches::Match,
     storage::NewEntries,
 };
@@ -20,13 +23,16 @@ pub(crate) fn add(world: &mut World) {
     world.init_resource::<Saving>();
     world.init_resource::<Postbag>();
     world.init_resource::<Taken>();
+    world.init_resource::<Unreadable>();
     world.init_resource::<NewScores>();
     world.init_resource::<NewEntries>();
 }
 
-/// Mail does not wait for the second to be up.
+/// Mail and a match's terms do not wait for the second to be up.
 pub(crate) fn is_urgent(world: &World) -> bool {
-    !(world.resource::<Postbag>().postings.is_empty() && world.resource::<Taken>().0.is_empty())
+    !world.resource::<Postbag>().postings.is_empty()
+        || !world.resource::<Taken>().0.is_empty()
+        || world.get_resource::<Match>().is_some_and(Match::is_unsaved)
 }
 
 pub(crate) fn take(world: &mut World) -> Option<Ledger> {

@@ -4,22 +4,33 @@
 use std::collections::BTreeMap;
 
 use bevy_ecs::{prelude::*, system::SystemParam};
-use bytes::Bytes;
 use evershard_shared::{
     ids::CharacterId,
-    proto::store::{AccountEntry, EntryWrite},
+    link::MAX_FRAME,
+    proto::{
+        Described,
+        store::{AccountEntry, EntryWrite},
+    },
 };
 
 use super::ledger::Saving;
-use crate::{basics::Character, persistence::MAX_SECTION_BYTES};
+use crate::{
+    basics::{Character, WorldInfo},
+    persistence::{MAX_SECTION_BYTES, foreign},
+};
 
 const MAX_KEY_BYTES: usize = 128;
-/// What an entry costs besides its key and value.
+/// For the accounts of one world together. A load is one frame, which has their sections too.
+const MAX_WORLD_BYTES: usize = 128 << 20;
+const _: () = assert!(MAX_WORLD_BYTES <= MAX_FRAME / 2);
+/// What an entry costs besides its key, its value and the name of its type.
 const ENTRY_BYTES: usize = 32;
 /// The key of an entry whose version is the account's latest, so that none is ever used twice.
 const LATEST: &str = "";
 
-/// The bytes that each account may store, at most 2 MiB. Insert it to replace the default of 64 KiB.
+/// The bytes that each account may store. Insert it to replace the default of 64 KiB.
+///
+/// It can be at most 2 MiB, and at most 128 MiB divided by the largest `capacity` in `worlds.csv`.
 #[derive(Resource, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StorageQuota(pub usize);
 
@@ -53,11 +64,18 @@ pub enum StorageError {
     /// The account would store more than its [`StorageQuota`].
     #[error("the account's storage is full")]
     OverQuota,
+    /// The [`StorageQuota`] is so large that a full world might not load.
+    #[error("the `StorageQuota` can be at most {max} bytes, given the largest capacity of a map")]
+    #[non_exhaustive]
+    QuotaTooLarge {
+        /// The largest that these maps allow.
+        max: usize,
+    },
     /// It is empty or too long, or has a control character.
     #[error("a key is one line of 1 to {MAX_KEY_BYTES} bytes")]
     BadKey,
-    /// The entry is not of the type that was asked for.
-    #[error("the entry holds something else")]
+    /// The entry is of another type, or a newer build put something in it that a write would lose.
+    #[error("the entry holds another type, or a newer form of this one")]
     Unreadable,
     /// The entity is no character of this world.
     #[error("that is not a character")]
@@ -74,21 +92,25 @@ pub struct AccountStorage<'w, 's> {
     quota: Option<Res<'w, StorageQuota>>,
     changes: ResMut<'w, NewEntries>,
     saving: Res<'w, Saving>,
+    info: Res<'w, WorldInfo>,
 }
 
 impl AccountStorage<'_, '_> {
-    /// The value under a key, if there is one.
-    pub fn get<T: prost::Message + Default>(
+    /// The value under a key, if there is one. It must have been put there as a `T`, which is
+    /// known by its full protobuf name.
+    pub fn get<T: Described>(
         &self,
         character: Entity,
         key: &str,
     ) -> Result<Option<Versioned<T>>, StorageError> {
         check_key(key)?;
         let (_, entries) = (self.accounts.get(character)).map_err(|_| StorageError::NoCharacter)?;
-        let read = |(version, data): &(u64, Bytes)| {
-            let value = T::decode(&data[..]).map_err(|_| StorageError::Unreadable)?;
-            let version = *version;
-            Ok(Versioned { value, version })
+        let read = |entry: &AccountEntry| {
+            let value = (entry.kind == T::full_name()).then(|| T::decode(&entry.data[..]).ok());
+            Ok(Versioned {
+                value: value.flatten().ok_or(StorageError::Unreadable)?,
+                version: entry.version,
+            })
         };
         entries.0.get(key).map(read).transpose()
     }
@@ -101,15 +123,37 @@ impl AccountStorage<'_, '_> {
     }
 
     /// Stores a value if the entry is at version `expected`, which is 0 for a new one. Returns
-    /// its new version.
-    pub fn put(
+    /// its new version. Fields that a newer build stored, and that `T` lacks, are kept.
+    pub fn put<T: Described>(
         &mut self,
         character: Entity,
         key: &str,
-        value: &impl prost::Message,
+        value: &T,
         expected: u64,
     ) -> Result<u64, StorageError> {
-        self.write(character, key, Some(value.encode_to_vec().into()), expected)
+        let quota = self.quota()?;
+        let (id, mut entries, changes) = self.open(character, key, expected)?;
+        let (kind, mut data) = (T::full_name(), value.encode_to_vec());
+        if let Some(old) = entries.0.get(key).filter(|old| old.kind == kind)
+            && foreign::has_fields::<T>(&old.data).map_err(|_| StorageError::Unreadable)?
+        {
+            data = foreign::carry::<T>(&old.data, data);
+        }
+        let version = entries.version(LATEST) + 1;
+        let entry = AccountEntry {
+            key: key.to_owned(),
+            version,
+            kind,
+            data: data.into(),
+        };
+        if !entries.has_room(&entry, quota) {
+            return Err(StorageError::OverQuota);
+        }
+        for entry in [entry, empty(LATEST, version)] {
+            let old = entries.0.insert(entry.key.clone(), entry.clone());
+            changes.note(id, entry, old.is_some());
+        }
+        Ok(version)
     }
 
     /// Deletes an entry if it is at version `expected`.
@@ -119,19 +163,31 @@ impl AccountStorage<'_, '_> {
         key: &str,
         expected: u64,
     ) -> Result<(), StorageError> {
-        self.write(character, key, None, expected).map(drop)
+        let (id, mut entries, changes) = self.open(character, key, expected)?;
+        changes.note(id, empty(key, 0), entries.0.remove(key).is_some());
+        Ok(())
     }
 
-    fn write(
+    /// Every map counts, since an account takes its entries to any of them.
+    fn quota(&self) -> Result<usize, StorageError> {
+        let capacities = self.info.maps.list().iter().map(|row| row.capacity);
+        let max = (MAX_WORLD_BYTES / capacities.fold(1, u32::max) as usize).min(MAX_SECTION_BYTES);
+        let StorageQuota(quota) = self.quota.as_deref().copied().unwrap_or_default();
+        (quota <= max)
+            .then_some(quota)
+            .ok_or(StorageError::QuotaTooLarge { max })
+    }
+
+    /// What a write changes, if it is allowed.
+    fn open(
         &mut self,
         character: Entity,
         key: &str,
-        data: Option<Bytes>,
         expected: u64,
-    ) -> Result<u64, StorageError> {
+    ) -> Result<(CharacterId, Mut<'_, AccountEntries>, &mut NewEntries), StorageError> {
         check_key(key)?;
         let found = self.accounts.get_mut(character);
-        let (character, mut entries) = found.map_err(|_| StorageError::NoCharacter)?;
+        let (character, entries) = found.map_err(|_| StorageError::NoCharacter)?;
         if !self.saving.0 {
             return Err(StorageError::NotSaving);
         }
@@ -139,24 +195,15 @@ impl AccountStorage<'_, '_> {
         if current != expected {
             return Err(StorageError::Conflict { current });
         }
-        let quota = self.quota.as_deref().copied().unwrap_or_default();
-        if let Some(data) = &data
-            && !entries.has_room(key, data, quota.0.min(MAX_SECTION_BYTES))
-        {
-            return Err(StorageError::OverQuota);
-        }
-        let slot = |key: &str| (character.id(), key.to_owned());
-        let Some(data) = data else {
-            entries.0.remove(key);
-            self.changes.note(slot(key), current, 0, Bytes::new());
-            return Ok(0);
-        };
-        let next = entries.version(LATEST) + 1;
-        for (key, data) in [(key, data), (LATEST, Bytes::new())] {
-            let old = entries.0.insert(key.to_owned(), (next, data.clone()));
-            (self.changes).note(slot(key), old.map_or(0, |old| old.0), next, data);
-        }
-        Ok(next)
+        Ok((character.id(), entries, &mut self.changes))
+    }
+}
+
+fn empty(key: &str, version: u64) -> AccountEntry {
+    AccountEntry {
+        key: key.to_owned(),
+        version,
+        ..AccountEntry::default()
     }
 }
 
@@ -165,31 +212,30 @@ fn check_key(key: &str) -> Result<(), StorageError> {
     is_valid.then_some(()).ok_or(StorageError::BadKey)
 }
 
-/// On every character: each entry's version and bytes.
+/// On every character: its account's entries, by key.
 #[derive(Component)]
-pub(crate) struct AccountEntries(BTreeMap<String, (u64, Bytes)>);
+pub(crate) struct AccountEntries(BTreeMap<String, AccountEntry>);
 
 impl AccountEntries {
     pub fn loaded(entries: Vec<AccountEntry>) -> Self {
-        // A copy, or each would keep the whole message that it came in alive.
-        let entry = |it: AccountEntry| (it.key, (it.version, Bytes::copy_from_slice(&it.data)));
-        Self(entries.into_iter().map(entry).collect())
+        let by_key = entries.into_iter().map(|entry| {
+            // A copy, or each would keep the whole message that it came in alive.
+            let data = entry.data.to_vec().into();
+            (entry.key.clone(), AccountEntry { data, ..entry })
+        });
+        Self(by_key.collect())
     }
 
     fn version(&self, key: &str) -> u64 {
-        self.0.get(key).map_or(0, |&(version, _)| version)
+        self.0.get(key).map_or(0, |entry| entry.version)
     }
 
     /// An account that is over a lowered quota may still shrink its entries.
-    fn has_room(&self, key: &str, data: &[u8], quota: usize) -> bool {
-        let size = |key: &str, data: &[u8]| ENTRY_BYTES + key.len() + data.len();
-        let others = self
-            .0
-            .iter()
-            .filter(|(other, _)| ![key, LATEST].contains(&other.as_str()));
-        let used: usize = others.map(|(key, (_, data))| size(key, data)).sum();
-        used + size(key, data) <= quota
-            || (self.0.get(key)).is_some_and(|(_, old)| data.len() <= old.len())
+    fn has_room(&self, new: &AccountEntry, quota: usize) -> bool {
+        let size = |it: &AccountEntry| ENTRY_BYTES + it.key.len() + it.kind.len() + it.data.len();
+        let others = (self.0.values()).filter(|it| it.key != new.key && it.key != LATEST);
+        others.map(size).sum::<usize>() + size(new) <= quota
+            || (self.0.get(&new.key)).is_some_and(|old| size(new) <= size(old))
     }
 }
 
@@ -207,13 +253,13 @@ impl NewEntries {
         writes.collect()
     }
 
-    /// An entry went from one version to another, where 0 is none. One that comes and goes
-    /// between two commits leaves nothing behind.
-    fn note(&mut self, slot: (CharacterId, String), from: u64, to: u64, data: Bytes) {
-        let is_stored = self.0.remove(&slot).map_or(from != 0, |it| it.1);
-        if to != 0 || is_stored {
-            let (key, version) = (slot.1.clone(), to);
-            (self.0).insert(slot, (AccountEntry { key, version, data }, is_stored));
+    /// Version 0 deletes the entry. One that comes and goes between two commits leaves nothing
+    /// behind.
+    fn note(&mut self, character: CharacterId, entry: AccountEntry, existed: bool) {
+        let slot = (character, entry.key.clone());
+        let is_stored = self.0.remove(&slot).map_or(existed, |it| it.1);
+        if entry.version != 0 || is_stored {
+            self.0.insert(slot, (entry, is_stored));
         }
     }
 }

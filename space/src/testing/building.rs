@@ -198,10 +198,7 @@ impl TestWorld {
 }
 
 fn row() -> MapRow {
-    literal!(MapRow {
-        capacity: u32::MAX,
-        ..MapRow::new(MAP, MapKind::Public)
-    })
+    MapRow::new(MAP, MapKind::Public)
 }
 
 fn only(map: Map) -> Maps {

@@ -83,6 +83,7 @@ impl Disk {
             }
         }
         self.apply_ledger(commit.ledger.unwrap_or_default());
+        let returned_letters = self.count_returned();
         for release in commit.releases {
             let (character, held) = self.character(release.character);
             (character.login, *held) = (character.login.max(release.lowest_login), false);
@@ -110,6 +111,7 @@ impl Disk {
             result: commit_answer::Result::Applied.into(),
             verdicts: verdicts.collect(),
             letters: self.waiting_letters(&commit.collect),
+            returned_letters,
         })
     }
 

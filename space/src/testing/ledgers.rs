@@ -8,11 +8,11 @@ use evershard_shared::{
     proto::{
         services::{MatchInfo, MatchList, Standing, Standings},
         store::{
-            FindMatches, Ledger, Letter, MatchTerms, Posting, ReadStandings, letter::Returned,
+            Collection, FindMatches, Ledger, Letter, MatchTerms, Posting, Ranking, ReadStandings,
             posting::To,
         },
     },
-    services::{LETTERS_AT_ONCE, MAILBOX_LETTERS, match_instance, rows_before},
+    services::{Correspondent, choose_letters, match_instance, rows_before},
 };
 use prost::Message;
 
@@ -23,8 +23,8 @@ use crate::basics::questions::Question;
 pub(super) struct Tables {
     pub letters: Vec<Letter>,
     last_letter: u64,
-    /// By board and character.
-    pub scores: BTreeMap<(String, u64), i64>,
+    /// By board and character, with the commit that reached it.
+    pub scores: BTreeMap<(String, Ranking, u64), (i64, u64)>,
     pub terms: Option<MatchTerms>,
 }
 
@@ -46,9 +46,13 @@ impl Disk {
         self.tables.letters.retain(|letter| !is_taken(letter));
         ledger.postings.into_iter().for_each(|it| self.post(it));
         for score in ledger.scores {
-            let combine = |old: &mut i64| *old = score.ranking().combine(*old, score.value);
-            let entry = (self.tables.scores).entry((score.board.clone(), score.character));
-            entry.and_modify(combine).or_insert(score.value);
+            let (ranking, value) = (score.ranking(), score.value);
+            let key = (score.board, ranking, score.character);
+            let old = self.tables.scores.get(&key).map(|it| it.0);
+            let new = old.map_or(value, |old| ranking.combine(old, value));
+            if old != Some(new) {
+                self.tables.scores.insert(key, (new, self.commits));
+            }
         }
         for write in ledger.entry_writes {
             let (entries, entry) = (
@@ -61,10 +65,24 @@ impl Disk {
         self.tables.terms = ledger.terms.or(self.tables.terms.take());
     }
 
-    pub fn waiting_letters(&self, kinds: &[String]) -> Vec<Letter> {
-        let is_wanted = |it: &&Letter| self.characters[&it.recipient].1 && kinds.contains(&it.kind);
-        let waiting = self.tables.letters.iter().filter(is_wanted);
-        waiting.take(LETTERS_AT_ONCE).cloned().collect()
+    pub fn waiting_letters(&self, wanted: &[Collection]) -> Vec<Letter> {
+        let letters = self.tables.letters.iter();
+        choose_letters(
+            letters.filter(|it| self.characters[&it.recipient].1),
+            wanted,
+        )
+    }
+
+    /// Brings each character's count of returned letters up to date, and gives those that are not 0.
+    pub fn count_returned(&mut self) -> BTreeMap<u64, u32> {
+        let mut counts = BTreeMap::new();
+        for letter in self.tables.letters.iter().filter(|it| it.is_returned()) {
+            *counts.entry(letter.recipient).or_default() += 1;
+        }
+        for (id, (character, _)) in &mut self.characters {
+            character.returned_letters = counts.get(id).copied().unwrap_or(0);
+        }
+        counts
     }
 
     /// `None` unless the world is a match.
@@ -83,46 +101,38 @@ impl Disk {
     }
 
     fn post(&mut self, posting: Posting) {
-        let mut characters = self.characters.values().map(|(character, _)| character);
-        let sender = characters.clone().find(|it| it.id == posting.sender);
-        let (recipient, typed) = match posting.to {
-            Some(To::Character(id)) => (characters.find(|it| it.id == id), String::new()),
-            Some(To::Name(name)) => {
-                let key = names::key(&name);
-                (characters.find(|it| names::key(&it.name) == key), name)
-            }
-            None => (None, String::new()),
-        };
-        let count = |id| (self.tables.letters.iter().filter(|it| it.recipient == id)).count();
-        let (recipient, correspondent, returned) = match (sender, recipient) {
-            (Some(sender), Some(full)) if count(full.id) >= MAILBOX_LETTERS as usize => {
-                (sender, recipient, Returned::MailboxFull)
-            }
-            (_, Some(recipient)) => (recipient, sender, Returned::Not),
-            (Some(sender), None) => (sender, None, Returned::NoSuchCharacter),
-            (None, None) => return,
-        };
-        self.tables.add_letter(Letter {
-            id: 0,
-            recipient: recipient.id,
-            correspondent: correspondent.map_or(0, |it| it.id),
-            correspondent_name: correspondent.map_or(typed, |it| it.name.clone()),
-            returned: returned.into(),
-            kind: posting.kind,
-            payload: posting.payload,
+        let mut everyone = self.characters.values().map(|(it, _)| Correspondent {
+            id: it.id,
+            name: &it.name,
         });
+        let sender = everyone.clone().find(|it| it.id == posting.sender);
+        let recipient = everyone.find(|it| match &posting.to {
+            Some(To::Character(id)) => it.id == *id,
+            Some(To::Name(name)) => names::are_same(it.name, name),
+            None => false,
+        });
+        let letters = self.tables.letters.iter();
+        let waiting =
+            letters.filter(|letter| recipient.is_some_and(|it| it.id == letter.recipient));
+        if let Some(letter) = posting.to_letter(sender, recipient, waiting.count() as u32) {
+            self.tables.add_letter(letter);
+        }
     }
 
     fn standings(&self, read: ReadStandings) -> Standings {
-        let scores = (self.tables.scores.iter()).filter(|((board, _), _)| *board == read.board);
-        let rows = scores.map(|(&(_, character), &score)| Standing {
-            rank: 0,
-            character,
-            name: self.characters[&character].0.name.clone(),
-            score,
-        });
+        let (scores, ranking) = (self.tables.scores.iter(), read.ranking());
+        let scores = scores.filter(|(key, _)| key.0 == read.board && key.1 == ranking);
+        let mut scores: Vec<_> = scores.collect();
+        scores.sort_by_key(|&(_, &(score, reached))| (ranking.sort_key(score), reached));
+        let rows = scores
+            .into_iter()
+            .map(|(&(.., character), &(score, _))| Standing {
+                rank: 0,
+                character,
+                name: self.characters[&character].0.name.clone(),
+                score,
+            });
         let mut rows: Vec<_> = rows.collect();
-        rows.sort_by(|one, other| read.ranking().order(one, other));
         let mut last = None;
         for (place, row) in (1..).zip(&mut rows) {
             last = last.filter(|&(score, _)| score == row.score);

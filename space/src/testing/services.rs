@@ -58,7 +58,7 @@ impl TestWorld {
 
     /// A player's score, as last committed.
     pub fn saved_score(&self, player: Player, board: &Leaderboard) -> Option<i64> {
-        let key = (board.name.to_string(), self.id(player).id);
-        self.disk.tables.scores.get(&key).copied()
+        let key = (board.name.to_string(), board.ranking, self.id(player).id);
+        self.disk.tables.scores.get(&key).map(|&(score, _)| score)
     }
 }

@@ -254,7 +254,7 @@ impl TestWorld {
                 let answer = self.disk.answer(question, &self.map);
                 self.inbox.push(Input::JobDone(id, answer));
             }
-            Request::Listen(..) => {}
+            Request::Listen(_) | Request::StopListening(_) => {}
             Request::Broadcast(broadcast) => {
                 self.published.push(broadcast.clone());
                 self.inbox.push(Input::Broadcast(broadcast));

@@ -23,7 +23,7 @@ use crate::{
         travel::{Arrival, Arrived},
     },
     plugin_host::{Declarations, guarded},
-    services::storage::AccountEntries,
+    services::{mail::sending::ReturnedLetters, storage::AccountEntries},
 };
 
 /// Asks the running plugins whether the character may be here.
@@ -74,6 +74,7 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
         ),
         (Sections::loaded(held.sections), Unrestored),
         AccountEntries::loaded(held.account_entries),
+        ReturnedLetters(held.returned_letters),
         Unsettled::new(held.creation.is_some() || !held.arrival.is_empty()),
     ));
     if let Some(creation) = held.creation {

@@ -18,8 +18,9 @@ use crate::{
 
 /// With nothing to write, a world still commits this often, to find out if it is superseded.
 const IDLE_SECONDS: u64 = 5;
-/// While the store is away, durable calls past this many are dropped, which "at most once" allows.
+/// While the store is away, durable calls past these are dropped, which "at most once" allows.
 const MAX_WAITING_DURABLE: usize = 65_536;
+const MAX_WAITING_DURABLE_BYTES: usize = 64 << 20;
 
 /// Tells `Phase::Save` whether this tick's state is wanted.
 #[derive(Resource, Default)]
@@ -29,11 +30,18 @@ pub(crate) struct SaveSchedule {
     /// A commit is wanted as soon as none is in flight.
     pub wanted: bool,
     pub in_flight: bool,
+    /// Set by [`cut`], if a commit can go out in this tick.
+    cut: Option<Commit>,
 }
 
 impl SaveSchedule {
     pub fn is_due(&self) -> bool {
         self.forced || (self.wanted && !self.in_flight)
+    }
+
+    /// Whether this tick's commit was cut too early for something that asked for one.
+    pub(super) fn has_latecomers(&self) -> bool {
+        self.wanted && self.cut.is_some()
     }
 }
 
@@ -41,6 +49,8 @@ impl SaveSchedule {
 #[derive(Default)]
 pub(super) struct Awaiting {
     pub durable: Vec<Durable>,
+    durable_bytes: usize,
+    has_dropped_durable: bool,
     pub released: Vec<AccountId>,
     pub turned_away: Vec<Address>,
     /// In the order of the verdicts.
@@ -90,13 +100,17 @@ impl Commits {
         self.next_awaiting.turned_away.push(address);
     }
 
-    pub fn hold(&mut self, mut durable: Vec<Durable>) {
-        let room = MAX_WAITING_DURABLE - self.next_awaiting.durable.len();
-        if durable.len() > room && room > 0 {
-            warn!("the store is behind; durable calls are being dropped");
+    pub fn hold(&mut self, durable: Vec<Durable>) {
+        let next = &mut self.next_awaiting;
+        for call in durable {
+            let bytes = next.durable_bytes + call.rpc.payload.len();
+            if next.durable.len() < MAX_WAITING_DURABLE && bytes <= MAX_WAITING_DURABLE_BYTES {
+                next.durable_bytes = bytes;
+                next.durable.push(call);
+            } else if !std::mem::replace(&mut next.has_dropped_durable, true) {
+                warn!("the store is behind; durable calls are being dropped");
+            }
         }
-        durable.truncate(room);
-        self.next_awaiting.durable.append(&mut durable);
     }
 
     /// Makes the next commit the last, and has it go out even if nothing changed.
@@ -129,21 +143,20 @@ impl Commits {
         let info = world.resource::<WorldInfo>();
         // Offset by the id, so that worlds which started together do not commit together.
         let second_is_up = (info.tick() + info.id().0).is_multiple_of(info.tick_hz().into());
-        let has_mail = ledger::is_urgent(world);
+        let is_waiting = ledger::is_urgent(world);
         let mut schedule = world.resource_mut::<SaveSchedule>();
         schedule.in_flight = self.in_flight.is_some();
-        schedule.wanted |= second_is_up || has_mail || self.is_urgent();
+        schedule.wanted |= second_is_up || is_waiting || self.is_urgent();
     }
 
-    /// After the plugins ran. `saved` says whether `Phase::Save` found itself due.
-    pub fn poll(&mut self, world: &mut World, epoch: u64, saved: bool) -> Option<Commit> {
+    /// At the end of a tick.
+    pub fn poll(&mut self, world: &mut World, epoch: u64) -> Option<Commit> {
         let mut schedule = world.resource_mut::<SaveSchedule>();
         schedule.forced = false;
-        if self.in_flight.is_some() || !saved {
-            return None;
-        }
-        schedule.wanted = false;
-        self.gather_writes(world);
+        let cut = schedule.cut.take()?;
+        self.next.character_writes.extend(cut.character_writes);
+        (self.next.entity_writes, self.next.ledger) = (cut.entity_writes, cut.ledger);
+        self.next.collect = mail::receiving::wanted(world);
         let info = world.resource::<WorldInfo>();
         let overdue = info.tick() - self.last_sent_tick >= IDLE_SECONDS * u64::from(info.tick_hz());
         if self.next == Commit::default() && !self.is_urgent() && !overdue {
@@ -168,6 +181,7 @@ impl Commits {
             released,
             turned_away,
             claims,
+            ..
         } = &self.next_awaiting;
         matches!(self.ending, Ending::Soon | Ending::LastIsDue)
             || !(durable.is_empty()
@@ -175,41 +189,38 @@ impl Commits {
                 && turned_away.is_empty()
                 && claims.is_empty())
     }
+}
 
-    fn gather_writes(&mut self, world: &mut World) {
-        let forgotten = std::mem::take(&mut world.resource_mut::<Forgotten>().0);
-        let mut saved = world.query::<(
-            &Identified,
-            &mut Sections,
-            Has<Character>,
-            Option<&mut Unsettled>,
-        )>();
-        let mut is_occupied = false;
-        for (&Identified(id), mut sections, is_character, unsettled) in saved.iter_mut(world) {
-            if is_character {
-                is_occupied = true;
-                let settled = unsettled.is_some_and(|mut unsettled| unsettled.settle());
-                self.next
-                    .character_writes
-                    .extend(character_write(id.id, &mut sections, settled));
-            } else {
-                self.next
-                    .entity_writes
-                    .extend(entity_write(id.id, &mut sections));
-            }
-        }
-        self.next
-            .entity_writes
-            .extend(forgotten.into_iter().map(despawned));
-        self.next.entity_writes.extend(entity_write(
-            0,
-            &mut world.resource_mut::<WorldSections>().0,
-        ));
-        self.next.ledger = ledger::take(world);
-        if is_occupied {
-            self.next.collect = mail::receiving::wanted_kinds(world);
+/// Takes all that the next commit will hold of the world, at one moment: just after the sections
+/// were brought up to date. Whatever changes later in the tick waits for the commit after it.
+pub(crate) fn cut(world: &mut World) {
+    if world.resource::<SaveSchedule>().in_flight {
+        return;
+    }
+    let mut cut = Commit {
+        ledger: ledger::take(world),
+        ..Commit::default()
+    };
+    let mut saved = world.query::<(
+        &Identified,
+        &mut Sections,
+        Has<Character>,
+        Option<&mut Unsettled>,
+    )>();
+    for (&Identified(id), mut sections, is_character, unsettled) in saved.iter_mut(world) {
+        if is_character {
+            let settled = unsettled.is_some_and(|mut unsettled| unsettled.settle());
+            (cut.character_writes).extend(character_write(id.id, &mut sections, settled));
+        } else {
+            cut.entity_writes.extend(entity_write(id.id, &mut sections));
         }
     }
+    let forgotten = std::mem::take(&mut world.resource_mut::<Forgotten>().0);
+    (cut.entity_writes).extend(forgotten.into_iter().map(despawned));
+    let resources = &mut world.resource_mut::<WorldSections>().0;
+    cut.entity_writes.extend(entity_write(0, resources));
+    let mut schedule = world.resource_mut::<SaveSchedule>();
+    (schedule.wanted, schedule.cut) = (false, Some(cut));
 }
 
 pub(super) fn character_write(
@@ -247,5 +258,30 @@ fn despawned(entity: u64) -> EntityWrite {
         entity,
         despawned: true,
         ..EntityWrite::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+    use evershard_shared::{ids::CharacterId, proto::world::Rpc};
+
+    use super::*;
+
+    #[test]
+    fn durable_calls_that_wait_are_bounded_by_their_bytes() {
+        let payload = Bytes::from(vec![0; 1 << 20]);
+        let call = |_| Durable {
+            to: CharacterId(1),
+            lane: 1,
+            rpc: Rpc {
+                payload: payload.clone(),
+                ..Rpc::default()
+            },
+        };
+        let mut commits = Commits::default();
+        commits.hold((0..100).map(call).collect());
+        let held = commits.next_awaiting.durable.len();
+        assert_eq!(held * payload.len(), MAX_WAITING_DURABLE_BYTES);
     }
 }

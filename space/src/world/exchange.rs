@@ -58,8 +58,10 @@ pub enum Request {
     Job(Job),
     /// Read the store, for the job with this id.
     Question(u64, Question),
-    /// Start or stop passing on a channel. It gets no answer.
-    Listen(String, bool),
+    /// Start passing on a channel. It gets no answer.
+    Listen(String),
+    /// Stop passing on a channel. It gets no answer.
+    StopListening(String),
     /// Tell every world that listens. It gets no answer.
     Broadcast(Broadcast),
 }

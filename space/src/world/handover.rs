@@ -3,6 +3,7 @@
 use evershard_shared::{proto::world::FromWorld, wire::MAIN_LANE};
 
 use super::{HostedWorld, Input, Life, Outbox, links::Links};
+use crate::services::ledger;
 
 /// How long a hand-over waits for those who are on their way out, whose wish is not saved.
 const DEPARTURE_SECONDS: u64 = 1;
@@ -24,11 +25,15 @@ impl HostedWorld {
     pub(super) fn freeze_if_ready(&mut self, tick: u64, outbox: &Outbox) {
         if let Life::HandingOver { deadline } = self.life
             && (outbox.commit.as_ref()).is_some_and(|commit| commit.claims.is_empty())
-            && (tick >= deadline || (self.teleports.is_empty() && !self.seats.has_departures()))
+            && (tick >= deadline || !self.has_unsaved_wishes())
         {
             self.commits.seal();
             self.life = Life::Frozen;
         }
+    }
+
+    fn has_unsaved_wishes(&self) -> bool {
+        !self.teleports.is_empty() || self.seats.has_departures() || ledger::is_urgent(&self.world)
     }
 
     /// Whatever else reaches a frozen world is sent again to its next epoch.

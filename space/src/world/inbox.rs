@@ -178,6 +178,7 @@ impl HostedWorld {
         for (account, verdict) in awaiting.claims.into_iter().zip(answer.verdicts) {
             seats.judge(&mut scene, account, verdict);
         }
+        mail::receiving::note_returned(scene.world, answer.returned_letters);
         mail::receiving::deliver(scene.world, answer.letters);
         Ok(())
     }

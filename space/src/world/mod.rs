@@ -34,7 +34,7 @@ use evershard_shared::{
 pub use exchange::{GatewayId, Halt, Input, Outbox, Quest, Request};
 pub use probe::{Occupancy, Probe, Seen, Ticked};
 pub use trial::try_plugin_change;
-pub(crate) use trial::{encode_letter, with_rule};
+pub(crate) use trial::{LetterTypes, with_rule};
 
 use self::{
     commits::{Commits, SaveSchedule},
@@ -310,16 +310,22 @@ impl HostedWorld {
         }
         self.proven_revision = self.plugins.revision;
         self.show_to_probe(tick);
-        let saved = self.world.resource::<SaveSchedule>().is_due();
-        self.commits.hold(std::mem::take(
-            &mut self.world.resource_mut::<Links>().durable,
-        ));
+        // `persistence` makes the cut if it runs.
+        if !self.world.resource::<Saving>().0 && self.world.resource::<SaveSchedule>().is_due() {
+            commits::cut(&mut self.world);
+        }
+        let mut durable = std::mem::take(&mut self.world.resource_mut::<Links>().durable);
+        // A call that came after the cut may tell of something that this tick's commit lacks.
+        if !self.world.resource::<SaveSchedule>().has_latecomers() {
+            self.commits.hold(std::mem::take(&mut durable));
+        }
         let (seats, mut scene) = self.scene();
         seats.release_departing(&mut scene);
         if let Some(rules) = self.next_rules.take() {
             self.change_plugins(&rules);
         }
-        outbox.commit = self.commits.poll(&mut self.world, self.epoch.0, saved);
+        outbox.commit = self.commits.poll(&mut self.world, self.epoch.0);
+        self.commits.hold(durable);
         outbox.requests = self.take_requests();
         if !self.seats.is_empty() {
             self.last_occupied_tick = tick;

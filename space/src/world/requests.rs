@@ -11,7 +11,10 @@ use evershard_shared::{
 
 use super::{HostedWorld, Request, links::Links, seats::Departure};
 use crate::{
-    basics::{LeaveCause, WorldControl, control::Order, jobs, questions::Questions},
+    basics::{
+        LeaveCause, StableId, WorldControl, control::Order, jobs, questions::Questions,
+        stable_id::IdRegistry, travel::Travelling,
+    },
     services::channels::Airwaves,
 };
 
@@ -30,7 +33,7 @@ impl HostedWorld {
                     quest,
                     arrival,
                 } => {
-                    // One teleport at a time: a second is dropped, as if it came just after leaving.
+                    // One teleport at a time: a plugin's second is dropped, as if it came too late.
                     if let Entry::Vacant(entry) = self.teleports.entry(character) {
                         entry.insert(arrival);
                         requests.push(Request::FindWorld(character, quest));
@@ -79,6 +82,10 @@ impl HostedWorld {
                 seats.depart(&mut scene, character, departure);
             }
             Err(why) => {
+                let id = StableId { id: character.0 };
+                if let Some(entity) = scene.world.resource::<IdRegistry>().entity(id) {
+                    scene.world.entity_mut(entity).remove::<Travelling>();
+                }
                 scene
                     .world
                     .resource_mut::<Links>()

@@ -1,5 +1,7 @@
 //! Scratch worlds, on which a change of plugins or a letter is tried before it is stored.
 
+use std::collections::BTreeMap;
+
 use evershard_shared::proto::{
     placement::{CheckPluginChange, EncodeLetter},
     store::{PluginRule, PluginRules, WorldLoaded, WorldRow},
@@ -9,7 +11,7 @@ use super::HostedWorld;
 use crate::{
     Blueprint,
     blueprint::{BASICS, PERSISTENCE},
-    plugin_host::Declarations,
+    plugin_host::{Catalog, Declarations, PluginSpec},
     services::mail::receiving::LetterType,
 };
 
@@ -55,36 +57,61 @@ pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Res
     }
 }
 
-/// The full name and the bytes of a letter that some plugin of the catalog accepts.
-pub(crate) fn encode_letter(
-    blueprint: &Blueprint,
-    letter: &EncodeLetter,
-) -> Result<(String, Vec<u8>), String> {
-    let rules = blueprint.catalog.iter().map(|spec| PluginRule {
-        name: spec.name().to_owned(),
-        enabled: true,
-        ..PluginRule::default()
-    });
-    let rules = rules.fold(PluginRules::default(), with_rule);
-    let scratch = scratch(blueprint, blueprint.maps.list().start().name.clone(), rules)?;
-    let types = scratch
-        .world
-        .resource::<Declarations>()
-        .iter::<LetterType>();
-    let types: Vec<_> = types.map(|(_, it)| it).collect();
-    let Some(found) = types.iter().find(|it| it.is_named(&letter.kind)) else {
-        let known: Vec<_> = types.iter().map(|it| it.kind.as_str()).collect();
-        let known = if known.is_empty() {
-            "none".into()
-        } else {
-            known.join(", ")
+/// The letters that some plugin of the catalog accepts, by full name.
+pub(crate) struct LetterTypes(BTreeMap<String, LetterType>);
+
+impl LetterTypes {
+    /// Builds each plugin with those that it needs and no others, since two may exclude each
+    /// other. Then it builds all at once, for one that relies on another without saying so.
+    pub fn of(blueprint: &Blueprint) -> Self {
+        let catalog = &blueprint.catalog;
+        let everything: Vec<_> = catalog.iter().map(PluginSpec::name).collect();
+        let each = everything.iter().map(|name| with_needs(catalog, name));
+        let mut types = BTreeMap::new();
+        for running in each.chain([everything.clone()]) {
+            let rules = everything.iter().map(|name| PluginRule {
+                name: (*name).to_owned(),
+                enabled: running.contains(name),
+                ..PluginRule::default()
+            });
+            let rules = rules.fold(PluginRules::default(), with_rule);
+            let map = blueprint.maps.list().start().name.clone();
+            if let Ok(scratch) = scratch(blueprint, map, rules) {
+                let declared = scratch.world.resource::<Declarations>();
+                let declared = declared.iter::<LetterType>();
+                types.extend(declared.map(|(_, it)| (it.kind.clone(), it.clone())));
+            }
+        }
+        Self(types)
+    }
+
+    /// The full name and the bytes of a letter.
+    pub fn encode(&self, letter: &EncodeLetter) -> Result<(String, Vec<u8>), String> {
+        let Some(found) = self.0.values().find(|it| it.is_named(&letter.kind)) else {
+            let known: Vec<_> = self.0.keys().map(String::as_str).collect();
+            let known = if known.is_empty() {
+                "none".into()
+            } else {
+                known.join(", ")
+            };
+            let kind = &letter.kind;
+            return Err(format!(
+                "no plugin accepts the letter {kind:?}; the game has {known}"
+            ));
         };
-        let kind = &letter.kind;
-        return Err(format!(
-            "no plugin accepts the letter {kind:?}; the game has {known}"
-        ));
-    };
-    Ok((found.kind.clone(), (found.from_json)(&letter.json)?))
+        Ok((found.kind.clone(), (found.from_json)(&letter.json)?))
+    }
+}
+
+fn with_needs<'a>(catalog: &'a Catalog, plugin: &'a str) -> Vec<&'a str> {
+    let (mut found, mut open) = (Vec::new(), vec![plugin]);
+    while let Some(name) = open.pop() {
+        if let Some(spec) = catalog.get(name).filter(|_| !found.contains(&name)) {
+            found.push(name);
+            open.extend(spec.get_needs().iter().map(String::as_str));
+        }
+    }
+    found
 }
 
 fn scratch(blueprint: &Blueprint, map: String, rules: PluginRules) -> Result<HostedWorld, String> {

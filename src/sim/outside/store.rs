@@ -175,7 +175,7 @@ pass_on! {
     account(key: &str) -> Option<Account>;
     lock_accounts(accounts: &BTreeSet<AccountId>) -> BTreeMap<AccountId, Logins>;
     update_logins(logins: &[(AccountId, Logins)]) -> ();
-    standing(account: AccountId) -> Option<Standing>;
+    access(account: AccountId) -> Option<Access>;
     update_ban(account: AccountId, ban: Option<&str>) -> ();
     character_with_key(key: &str) -> Option<CharacterRecord>;
     delete_character(character: CharacterId) -> (), characters => [character];

@@ -83,7 +83,7 @@ async fn assert_whole(data: &Path) {
         (&own("Wallet")["credits"], &own("Team")["name"]),
         (&json!(70), &json!("red"))
     );
-    assert_eq!(own("Achievements")["all"][0]["progress"], 2);
+    assert_eq!(own("Achievements")["all"]["prospector"]["progress"], 2);
     let entities = column(&state["entities"], "components");
     assert_eq!(
         entities.iter().filter(|it| it["Mine"].is_object()).count(),
@@ -114,7 +114,8 @@ async fn assert_whole(data: &Path) {
     let in_belt = column(&ctl("plugin list --map belt"), "name");
     assert!(in_belt.contains(&json!("wallet")) && !in_belt.contains(&json!("chat")));
 
-    let guest = Account::returning_guest(GuestKey(vec![7; 32].into()));
+    let key = std::fs::read(format!("{FOLDER}/guest.key")).unwrap();
+    let guest = Account::returning_guest(GuestKey(key.into()));
     let guest = Connector::new(host.url()).unwrap().play(guest, None).await;
     let name = guest.unwrap().view(|view| view.me()?.get::<Name>());
     assert_eq!(name.unwrap().name, "wanderer");
@@ -130,5 +131,5 @@ fn a_recording_of_version_1_replays() {
         (&report["map"], &report["truncated"]),
         (&json!("harbor"), &json!(false))
     );
-    assert_eq!(report["ticks"], 51);
+    assert_eq!(report["ticks"], 73);
 }

@@ -84,8 +84,8 @@ pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Resul
     let Some(mut logins) = logins.filter(|_| owns_it) else {
         return Ok(LoginIssued::default());
     };
-    let standing = tx.standing(AccountId(request.account)).await?;
-    if let ban @ Some(_) = standing.and_then(|standing| standing.ban) {
+    let access = tx.access(AccountId(request.account)).await?;
+    if let ban @ Some(_) = access.and_then(|access| access.ban) {
         return Ok(LoginIssued { login: 0, ban });
     }
     // A release can raise `entered` past `issued`, and a new login must still get in.

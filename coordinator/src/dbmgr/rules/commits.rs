@@ -32,6 +32,7 @@ pub async fn apply(
 ) -> Result<Vec<CommitAnswer>> {
     let mut answers = write(tx, commits, now).await?;
     mail::collect(tx, commits, &mut answers).await?;
+    mail::count_returned(tx, commits, &mut answers).await?;
     Ok(answers)
 }
 
@@ -51,10 +52,6 @@ async fn write(
     tx.change_characters(&character_changes(&fresh, &owners))
         .await?;
     tx.change_entities(&entity_changes(&fresh)).await?;
-    let ledgers = fresh.iter_mut();
-    let ledgers = ledgers.filter_map(|f| Some((&mut f.world, f.commit.ledger.as_ref()?)));
-    let ledgers = ledgers.collect();
-    ledgers::apply(tx, ledgers, &owners).await?;
 
     let mut moving: Vec<_> = granted(&answers).collect();
     moving.extend(fresh.iter().flat_map(|f| let_go(f.commit)));
@@ -62,11 +59,17 @@ async fn write(
     let mut accounts: BTreeSet<_> = accounts.collect();
     let claims = fresh.iter().flat_map(|f| &f.commit.claims);
     accounts.extend(claims.map(|claim| AccountId(claim.account)));
+    let releases: Vec<_> = fresh.iter().flat_map(|f| &f.commit.releases).collect();
+    let mut roster = Roster::lock(tx, &accounts, &releases).await?;
+    // After the locks, for the letters' sake.
+    let ledgers = fresh.iter_mut();
+    let ledgers = ledgers.filter_map(|f| Some((&mut f.world, f.commit.ledger.as_ref()?)));
+    let ledgers = ledgers.collect();
+    ledgers::apply(tx, ledgers, &owners, now).await?;
     if accounts.is_empty() {
         return Ok(answers);
     }
-    let releases: Vec<_> = fresh.iter().flat_map(|f| &f.commit.releases).collect();
-    let mut roster = Roster::lock(tx, &accounts, &releases).await?;
+
     let entered = fresh.iter().filter(|f| !f.commit.claims.is_empty());
     let entered: Vec<_> = entered.map(|f| &f.world).collect();
     roster.seating = Seating::read(tx, &entered, now).await?;

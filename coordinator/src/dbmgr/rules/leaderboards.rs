@@ -1,6 +1,6 @@
 //! Scores, and the ranks that they give.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use evershard_shared::{
     ids::CharacterId,
@@ -12,39 +12,51 @@ use evershard_shared::{
 };
 
 use crate::dbmgr::store::{
-    Result, Transaction,
-    records::{CharacterFilter, Heading, ScoreRecord},
+    Result, StoreError, Transaction,
+    records::{Board, CharacterFilter, Heading, Reached, Rung, ScoreRecord},
 };
 
 /// The worlds that hold these characters are locked, so nobody else changes their scores.
-pub async fn count(tx: &mut dyn Transaction, scores: &[&Score]) -> Result<()> {
-    let key = |score: &Score| (CharacterId(score.character), score.board.clone());
-    let keys = scores.iter().map(|score| key(score)).collect();
-    let before = tx.services().scores(&keys).await?;
-    let mut after = before.clone();
-    for score in scores {
-        let combine = |old: &mut i64| *old = score.ranking().combine(*old, score.value);
-        let entry = after.entry(key(score));
-        entry.and_modify(combine).or_insert(score.value);
+pub async fn count(tx: &mut dyn Transaction, scores: &[&Score], now: Duration) -> Result<()> {
+    let key = |it: &&Score| Ok((CharacterId(it.character), board(&it.board, it.ranking)?));
+    let keys: Vec<_> = scores.iter().map(key).collect::<Result<_>>()?;
+    let before = (tx.services().scores(&keys.iter().cloned().collect())).await?;
+    let (mut after, at) = (before.clone(), now.as_millis() as u64);
+    for (key, new) in keys.into_iter().zip(scores) {
+        let old = after.get(&key).map(|it| it.score);
+        let score = old.map_or(new.value, |old| key.1.ranking.combine(old, new.value));
+        if old != Some(score) {
+            after.insert(key, Reached { score, at });
+        }
     }
-    after.retain(|key, score| before.get(key) != Some(score));
+    after.retain(|key, reached| before.get(key) != Some(reached));
     tx.services().put_scores(&after).await
 }
 
-pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<Standings> {
-    let (board, count) = (&request.board, request.count.min(MAX_STANDINGS) as usize);
-    let (to_worse, to_better) = match request.ranking() {
-        Ranking::Lowest => (Heading::Rising, Heading::Falling),
-        Ranking::Highest | Ranking::Sum => (Heading::Falling, Heading::Rising),
+/// A newer build's ranking fails the call: a guess would spoil the board for good.
+fn board(name: &str, ranking: i32) -> Result<Board> {
+    let unknown = |_| {
+        StoreError(format!(
+            "leaderboard {name:?} has ranking {ranking}, which needs a newer dbmgr"
+        ))
     };
+    Ok(Board {
+        name: name.to_owned(),
+        ranking: Ranking::try_from(ranking).map_err(unknown)?,
+    })
+}
+
+pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<Standings> {
+    let board = &board(&request.board, request.ranking)?;
+    let count = request.count.min(MAX_STANDINGS) as usize;
     let records = match CharacterId::from_field(request.around) {
-        None => tx.services().board(board, to_worse, None, count).await?,
+        None => (tx.services().board(board, Heading::ToWorse, None, count)).await?,
         Some(character) => match own_record(tx, board, character).await? {
             None => Vec::new(),
             Some(own) => {
-                let (tables, rung) = (tx.services(), Some((own.score, character)));
-                let mut better = tables.board(board, to_better, rung, count).await?;
-                let worse = tables.board(board, to_worse, rung, count).await?;
+                let (tables, rung) = (tx.services(), Some(board.rung(character, own.reached)));
+                let mut better = tables.board(board, Heading::ToBetter, rung, count).await?;
+                let worse = tables.board(board, Heading::ToWorse, rung, count).await?;
                 better.truncate(rows_before(count, better.len(), worse.len()));
                 let all = better.into_iter().rev().chain([own]).chain(worse);
                 all.take(count).collect()
@@ -52,7 +64,7 @@ pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<St
         },
     };
     Ok(Standings {
-        rows: rank(tx, board, to_better, records).await?,
+        rows: rank(tx, board, records).await?,
         around_me: request.around != 0,
         board: request.board,
         ..Standings::default()
@@ -61,54 +73,52 @@ pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<St
 
 async fn own_record(
     tx: &mut dyn Transaction,
-    board: &str,
+    board: &Board,
     character: CharacterId,
 ) -> Result<Option<ScoreRecord>> {
-    let key = BTreeSet::from([(character, board.to_owned())]);
+    let key = BTreeSet::from([(character, board.clone())]);
     let score = tx.services().scores(&key).await?.into_values().next();
     let one = BTreeSet::from([character]);
     let record = tx.characters(CharacterFilter::Among(&one)).await?;
     let both = score.zip(record.into_values().next());
-    Ok(both.map(|(score, record)| ScoreRecord {
+    Ok(both.map(|(reached, record)| ScoreRecord {
         character,
         name: record.name,
-        score,
+        reached,
     }))
 }
 
 /// Ranks a run of rows. A rank is one more than the number of better scores.
 async fn rank(
     tx: &mut dyn Transaction,
-    board: &str,
-    to_better: Heading,
+    board: &Board,
     records: Vec<ScoreRecord>,
 ) -> Result<Vec<Standing>> {
-    let Some(&ScoreRecord {
-        score, character, ..
-    }) = records.first()
-    else {
+    let Some(first) = records.first() else {
         return Ok(Vec::new());
     };
-    let past_every_tie = match to_better {
-        Heading::Rising => CharacterId(i64::MAX as u64),
-        Heading::Falling => CharacterId(0),
+    let rung = board.rung(first.character, first.reached);
+    let above_every_tie = Rung {
+        reached_at: 0,
+        character: CharacterId(0),
+        ..rung
     };
-    let tables = tx.services();
-    let earlier = (tables.count_scores(board, to_better, (score, character))).await?;
+    let earlier = tx.services().rows_above(board, rung).await?;
     let better = match earlier {
         0 => 0,
-        _ => (tables.count_scores(board, to_better, (score, past_every_tie))).await?,
+        _ => tx.services().rows_above(board, above_every_tie).await?,
     };
-    let mut last = (score, better + 1);
+    let mut last = (first.reached.score, better + 1);
     let rows = (earlier + 1..).zip(records).map(|(place, record)| {
-        if record.score != last.0 {
-            last = (record.score, place);
+        let score = record.reached.score;
+        if score != last.0 {
+            last = (score, place);
         }
         Standing {
             rank: last.1,
             character: record.character.0,
             name: record.name,
-            score: record.score,
+            score,
         }
     });
     Ok(rows.collect())

@@ -1,6 +1,6 @@
 //! What a group of fresh commits does outside its worlds.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use evershard_shared::{
     ids::CharacterId,
@@ -28,6 +28,7 @@ pub async fn apply(
     tx: &mut dyn Transaction,
     ledgers: Vec<(&mut WorldRecord, &Ledger)>,
     owners: &BTreeMap<CharacterId, Ownership>,
+    now: Duration,
 ) -> Result<()> {
     if ledgers.is_empty() {
         return Ok(());
@@ -57,6 +58,6 @@ pub async fn apply(
     }
     tx.services().delete_letters(&taken).await?;
     tx.services().change_entries(&entries).await?;
-    mail::post(tx, &postings).await?;
-    leaderboards::count(tx, &scores).await
+    mail::post(tx, &postings, now).await?;
+    leaderboards::count(tx, &scores, now).await
 }

@@ -1,6 +1,9 @@
 //! Letters: into a mailbox or back to their sender, and out to the world that holds their reader.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use evershard_shared::{
     ids::{CharacterId, WorldId},
@@ -9,7 +12,7 @@ use evershard_shared::{
         Commit, CommitAnswer, GrantLetter, Letter, LetterGranted, Posting, TakenLetter,
         commit_answer, letter::Returned, letter_granted::Result as Granted, posting::To,
     },
-    services::{LETTERS_AT_ONCE, MAILBOX_LETTERS},
+    services::Correspondent,
 };
 
 use crate::dbmgr::store::{
@@ -18,7 +21,7 @@ use crate::dbmgr::store::{
 };
 
 /// Mailboxes are not locked, so worlds that race can take one a little past its limit.
-pub async fn post(tx: &mut dyn Transaction, postings: &[&Posting]) -> Result<()> {
+pub async fn post(tx: &mut dyn Transaction, postings: &[&Posting], now: Duration) -> Result<()> {
     if postings.is_empty() {
         return Ok(());
     }
@@ -33,50 +36,48 @@ pub async fn post(tx: &mut dyn Transaction, postings: &[&Posting]) -> Result<()>
         To::Name(name) => by_key.get(&names::key(name)).copied(),
     };
     let mut ids: BTreeSet<_> = postings.iter().filter_map(|it| addressee(it)).collect();
-    let mut counts = tx.services().letter_counts(&ids).await?;
+    let mut mailboxes = tx.services().mailboxes(&ids).await?;
     ids.extend(postings.iter().map(|posting| CharacterId(posting.sender)));
     let characters = tx.characters(CharacterFilter::Among(&ids)).await?;
 
-    let mut letters = Vec::new();
+    let correspondent = |id: CharacterId| {
+        let name = &characters.get(&id)?.name;
+        Some(Correspondent { id: id.0, name })
+    };
+
+    let (mut letters, sent_at) = (Vec::new(), now.as_millis() as u64);
     for posting in postings {
-        let sender = characters.get(&CharacterId(posting.sender));
-        let recipient = addressee(posting).and_then(|id| characters.get(&id));
-        let is_full = |id| counts.get(&id).is_some_and(|&it| it >= MAILBOX_LETTERS);
-        let letter = match (sender, recipient) {
-            (Some(sender), Some(recipient)) if is_full(recipient.id) => {
-                letter(posting, sender, Some(recipient), Returned::MailboxFull)
-            }
-            (_, Some(recipient)) => letter(posting, recipient, sender, Returned::Not),
-            (Some(sender), None) => {
-                let mut letter = letter(posting, sender, None, Returned::NoSuchCharacter);
-                if let Some(To::Name(name)) = &posting.to {
-                    letter.correspondent_name.clone_from(name);
-                }
-                letter
-            }
-            (None, None) => continue,
-        };
-        *counts.entry(CharacterId(letter.recipient)).or_default() += 1;
-        letters.push(letter);
+        let (sender, to) = (CharacterId(posting.sender), addressee(posting));
+        let waiting = to
+            .and_then(|id| mailboxes.get(&id))
+            .map_or(0, |it| it.letters);
+        let (sender, recipient) = (correspondent(sender), to.and_then(correspondent));
+        if let Some(letter) = posting.to_letter(sender, recipient, waiting) {
+            let reader = CharacterId(letter.recipient);
+            mailboxes.entry(reader).or_default().letters += 1;
+            letters.push(Letter { sent_at, ..letter });
+        }
     }
     tx.services().insert_letters(&letters).await
 }
 
-fn letter(
-    posting: &Posting,
-    recipient: &CharacterRecord,
-    correspondent: Option<&CharacterRecord>,
-    returned: Returned,
-) -> Letter {
-    Letter {
-        id: 0,
-        recipient: recipient.id.0,
-        correspondent: correspondent.map_or(0, |it| it.id.0),
-        correspondent_name: correspondent.map(|it| it.name.clone()).unwrap_or_default(),
-        returned: returned.into(),
-        kind: posting.kind.clone(),
-        payload: posting.payload.clone(),
+/// No letter that comes back can be refused, so a world has to stop its sender instead.
+pub async fn count_returned(
+    tx: &mut dyn Transaction,
+    commits: &[&Commit],
+    answers: &mut [CommitAnswer],
+) -> Result<()> {
+    fn senders(commit: &Commit) -> impl Iterator<Item = CharacterId> {
+        let postings = commit.ledger.iter().flat_map(|ledger| &ledger.postings);
+        postings.filter_map(|posting| CharacterId::from_field(posting.sender))
     }
+    let everyone = commits.iter().flat_map(|commit| senders(commit)).collect();
+    let mailboxes = tx.services().mailboxes(&everyone).await?;
+    for (commit, answer) in commits.iter().zip(answers) {
+        let counts = senders(commit).filter_map(|id| Some((id.0, mailboxes.get(&id)?.returned)));
+        answer.returned_letters = counts.filter(|&(_, count)| count > 0).collect();
+    }
+    Ok(())
 }
 
 /// Puts letters in the answers. An answer comes after all that its world has taken so far, and
@@ -94,9 +95,9 @@ pub async fn collect(
     }
     let worlds = collecting.keys().copied().collect();
     let with_mail = tx.services().worlds_with_mail(&worlds).await?;
-    for (world, (kinds, answer)) in collecting {
+    for (world, (wanted, answer)) in collecting {
         if with_mail.contains(&world) {
-            answer.letters = (tx.services().waiting_letters(world, kinds, LETTERS_AT_ONCE)).await?;
+            answer.letters = tx.services().waiting_letters(world, wanted).await?;
         }
     }
     Ok(())
@@ -115,8 +116,7 @@ pub async fn return_all(tx: &mut dyn Transaction, doomed: &CharacterRecord) -> R
     let senders = senders.filter(|&sender| sender != doomed.id).collect();
     let senders = tx.ownership(&senders).await?;
     let returned = letters.into_iter().filter(|letter| {
-        letter.returned() == Returned::Not
-            && senders.contains_key(&CharacterId(letter.correspondent))
+        !letter.is_returned() && senders.contains_key(&CharacterId(letter.correspondent))
     });
     let returned = returned.map(|letter| Letter {
         recipient: letter.correspondent,
@@ -129,15 +129,21 @@ pub async fn return_all(tx: &mut dyn Transaction, doomed: &CharacterRecord) -> R
     tx.services().insert_letters(&returned).await
 }
 
-pub async fn grant(tx: &mut dyn Transaction, grant: GrantLetter) -> Result<LetterGranted> {
+pub async fn grant(
+    tx: &mut dyn Transaction,
+    grant: GrantLetter,
+    now: Duration,
+) -> Result<LetterGranted> {
+    let sent_at = now.as_millis() as u64;
     let recipient = tx.character_with_key(&grant.recipient).await?;
     let tables = tx.services();
     let result = match recipient {
-        Some(recipient) if tables.insert_grant(&grant).await? => {
+        Some(recipient) if tables.insert_grant(&grant, recipient.id, sent_at).await? => {
             let letter = Letter {
                 recipient: recipient.id.0,
                 kind: grant.kind,
                 payload: grant.payload,
+                sent_at,
                 ..Letter::default()
             };
             tables.insert_letters(&[letter]).await?;

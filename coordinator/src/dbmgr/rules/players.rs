@@ -53,10 +53,10 @@ pub async fn find(tx: &mut dyn Transaction, FindPlayer { key }: FindPlayer) -> R
             ..Player::default()
         },
     };
-    let standing = tx.standing(account).await?;
-    let players = standing.map(|standing| Player {
-        login: standing.entered_login,
-        ban: standing.ban,
+    let access = tx.access(account).await?;
+    let players = access.map(|access| Player {
+        login: access.entered_login,
+        ban: access.ban,
         ..player
     });
     Ok(Players {

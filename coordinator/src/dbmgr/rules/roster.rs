@@ -129,6 +129,7 @@ impl Roster {
         let accounts = characters.iter().map(|it| it.account).collect();
         let mut sections = tx.character_sections(ids).await?;
         let entries = tx.services().account_entries(&accounts).await?;
+        let mailboxes = tx.services().mailboxes(ids).await?;
         let described = characters.into_iter().map(|character| {
             let logins = &self.logins[&character.account];
             let held = HeldCharacter {
@@ -139,6 +140,7 @@ impl Roster {
                 login_ended: logins.are_ended(),
                 sections: sections.remove(&character.id).unwrap_or_default(),
                 account_entries: entries.get(&character.account).cloned().unwrap_or_default(),
+                returned_letters: mailboxes.get(&character.id).map_or(0, |it| it.returned),
                 creation: character.creation.clone(),
                 arrival: character.place.arrival.clone(),
             };

@@ -27,8 +27,8 @@ pub use open::{OpenError, open_store};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
 use records::{
-    CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, InstanceKey, Logins,
-    Ownership, RuleScope, Standing, WorldFilter, WorldRecord,
+    Access, CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, InstanceKey, Logins,
+    Ownership, RuleScope, WorldFilter, WorldRecord,
 };
 pub use services::ServiceTables;
 pub use sqlite::SqliteStore;
@@ -47,6 +47,10 @@ pub trait Store: Send + Sync {
     async fn begin(&self) -> Result<Box<dyn Transaction>>;
     /// Begins a transaction that only reads, and sees the store as of one moment.
     async fn snapshot(&self) -> Result<Box<dyn Transaction>>;
+    /// How many snapshots can be open at once, which is at least two.
+    fn readers(&self) -> usize {
+        2
+    }
     /// Waits for running transactions, and lets go of connections and files.
     async fn close(&self);
 }
@@ -55,6 +59,8 @@ pub trait Store: Send + Sync {
 ///
 /// It needs no more than READ COMMITTED, because callers keep to these rules:
 /// - Locks are taken on worlds, then on accounts, each in order of id, then on the rules' revision.
+/// - Letters are added only once every lock is taken. Adding one keeps its recipient's row from
+///   being deleted, and whoever deletes that row has its account's lock.
 /// - A world's lock guards its sections and seats, and of the characters that it holds, their
 ///   sections, their scores, the taking of their letters, and their accounts' entries.
 /// - An account's lock guards which characters it has, and where they are.
@@ -81,8 +87,8 @@ pub trait Transaction: Send {
     ) -> Result<BTreeMap<AccountId, Logins>>;
     /// Writes the login numbers of locked accounts.
     async fn update_logins(&mut self, logins: &[(AccountId, Logins)]) -> Result<()>;
-    /// The standing of an account that exists.
-    async fn standing(&mut self, account: AccountId) -> Result<Option<Standing>>;
+    /// Which logins get in, of an account that exists.
+    async fn access(&mut self, account: AccountId) -> Result<Option<Access>>;
     /// Locks an account, and writes why it is banned, or that it is not.
     async fn update_ban(&mut self, account: AccountId, ban: Option<&str>) -> Result<()>;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
-    proto::store::{AccountEntry, MatchTerms, Section},
+    proto::store::{AccountEntry, MatchTerms, Ranking, Section},
 };
 
 /// An account's last issued and highest entered login numbers.
@@ -26,7 +26,7 @@ impl Logins {
 
 /// Which of an account's logins get in.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct Access {
     pub entered_login: u64,
     pub ban: Option<String>,
 }
@@ -117,24 +117,59 @@ pub struct EntityChanges {
 /// Entries by account and key. `None` deletes one.
 pub type EntryChanges = BTreeMap<(AccountId, String), Option<AccountEntry>>;
 
-/// A character, and the name of a leaderboard.
-pub type ScoreKey = (CharacterId, String);
+/// How many letters a character has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mailbox {
+    pub letters: u32,
+    /// Those of them that it sent itself.
+    pub returned: u32,
+}
 
-/// A place in the order of a leaderboard, which goes by score and then by character.
-pub type Rung = (i64, CharacterId);
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Board {
+    pub name: String,
+    pub ranking: Ranking,
+}
+
+pub type ScoreKey = (CharacterId, Board);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Reached {
+    pub score: i64,
+    /// In milliseconds of Unix time.
+    pub at: u64,
+}
+
+/// A place in the order of a leaderboard, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rung {
+    pub sort_key: i64,
+    pub reached_at: u64,
+    pub character: CharacterId,
+}
+
+impl Board {
+    pub fn rung(&self, character: CharacterId, reached: Reached) -> Rung {
+        Rung {
+            sort_key: self.ranking.sort_key(reached.score),
+            reached_at: reached.at,
+            character,
+        }
+    }
+}
 
 /// Which way to read a leaderboard.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Heading {
-    Rising,
-    Falling,
+    ToWorse,
+    ToBetter,
 }
 
 #[derive(Clone, Debug)]
 pub struct ScoreRecord {
     pub character: CharacterId,
     pub name: String,
-    pub score: i64,
+    pub reached: Reached,
 }
 
 #[derive(Clone, Copy, Debug)]

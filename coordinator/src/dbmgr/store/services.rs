@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use evershard_shared::{
     ids::{AccountId, CharacterId, WorldId},
-    proto::store::{AccountEntry, GrantLetter, Letter, TakenLetter},
+    proto::store::{AccountEntry, Collection, GrantLetter, Letter, TakenLetter},
 };
 
 use super::{
     Result,
-    records::{EntryChanges, Heading, Reservation, Rung, ScoreKey, ScoreRecord},
+    records::{
+        Board, EntryChanges, Heading, Mailbox, Reached, Reservation, Rung, ScoreKey, ScoreRecord,
+    },
 };
 
 /// A part of a [`Transaction`](super::Transaction), under the same rules.
@@ -22,21 +24,20 @@ pub trait ServiceTables: Send {
         keys: &BTreeSet<String>,
     ) -> Result<BTreeMap<String, CharacterId>>;
     /// How many letters each character has, if any.
-    async fn letter_counts(
+    async fn mailboxes(
         &mut self,
         recipients: &BTreeSet<CharacterId>,
-    ) -> Result<BTreeMap<CharacterId, u32>>;
+    ) -> Result<BTreeMap<CharacterId, Mailbox>>;
     /// These characters' letters, each one's oldest first.
     async fn letters_to(&mut self, recipients: &BTreeSet<CharacterId>) -> Result<Vec<Letter>>;
     /// Those of the worlds that hold a character who has a letter.
     async fn worlds_with_mail(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeSet<WorldId>>;
-    /// At most `limit` letters of these kinds, to the characters that a world holds, oldest first.
-    /// Everyone's first letter is chosen before anyone's second.
+    /// Of the letters to the characters that a world holds, those that
+    /// [`choose_letters`](evershard_shared::services::choose_letters) would choose.
     async fn waiting_letters(
         &mut self,
         world: WorldId,
-        kinds: &[String],
-        limit: usize,
+        wanted: &[Collection],
     ) -> Result<Vec<Letter>>;
     /// Adds letters, in order, and gives them ids. Their recipients exist.
     async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()>;
@@ -45,22 +46,23 @@ pub trait ServiceTables: Send {
     /// The grant with this key.
     async fn grant(&mut self, key: &str) -> Result<Option<GrantLetter>>;
     /// Adds a grant and returns true, unless its key is taken. It waits for a rival's outcome.
-    async fn insert_grant(&mut self, grant: &GrantLetter) -> Result<bool>;
+    async fn insert_grant(&mut self, grant: &GrantLetter, to: CharacterId, at: u64)
+    -> Result<bool>;
 
     /// Those of the scores that exist.
-    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, i64>>;
+    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, Reached>>;
     /// Adds or replaces scores.
-    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, i64>) -> Result<()>;
+    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, Reached>) -> Result<()>;
     /// The first `limit` rows of a board, or those that follow `after`.
     async fn board(
         &mut self,
-        board: &str,
+        board: &Board,
         heading: Heading,
         after: Option<Rung>,
         limit: usize,
     ) -> Result<Vec<ScoreRecord>>;
-    /// How many rows of a board follow `after`.
-    async fn count_scores(&mut self, board: &str, heading: Heading, after: Rung) -> Result<u64>;
+    /// How many rows of a board come before a rung.
+    async fn rows_above(&mut self, board: &Board, rung: Rung) -> Result<u64>;
 
     /// The entries of each account that has any, by key.
     async fn account_entries(

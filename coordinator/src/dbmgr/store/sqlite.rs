@@ -96,6 +96,10 @@ impl Store for SqliteStore {
         Ok(Box::new(SqlTransaction(Box::new(session))))
     }
 
+    fn readers(&self) -> usize {
+        READERS as usize
+    }
+
     async fn close(&self) {
         // The last connection to close folds the log into the file, so it has to be the writer.
         self.readers.close().await;

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use evershard_shared::services::{LETTERS_AT_ONCE, MAILBOX_LETTERS};
 use futures_util::future::join;
 use letter::Returned;
@@ -12,11 +14,14 @@ on_each_store! {
     a_full_mailbox_does_not_keep_another_from_its_letter,
     a_deleted_characters_letters_go_back,
     a_key_grants_one_letter,
+    letters_that_a_world_cannot_read_are_left_out,
+    a_world_hears_how_many_of_a_senders_letters_have_come_back,
+    a_letter_has_its_time,
 }
 
 const KIND: &str = "game.Parcel";
 
-fn posting(from: Claim, to: &str, payload: &str) -> Posting {
+pub fn posting(from: Claim, to: &str, payload: &str) -> Posting {
     Posting {
         sender: from.character,
         to: Some(posting::To::Name(to.into())),
@@ -25,7 +30,7 @@ fn posting(from: Claim, to: &str, payload: &str) -> Posting {
     }
 }
 
-fn posting_all(postings: Vec<Posting>) -> impl FnOnce(&mut Commit) {
+pub fn posting_all(postings: Vec<Posting>) -> impl FnOnce(&mut Commit) {
     |commit| commit.ledger.get_or_insert_default().postings = postings
 }
 
@@ -38,10 +43,17 @@ pub fn grant(key: &str, to: &str, payload: &str) -> GrantLetter {
     }
 }
 
+fn collection(kind: &str, except: impl IntoIterator<Item = u64>) -> Collection {
+    Collection {
+        kind: kind.into(),
+        except: except.into_iter().collect(),
+    }
+}
+
 /// Takes some letters, and returns those that the answer brings.
 async fn exchange(db: &Db, world: &mut World, taken: &[Letter]) -> Vec<Letter> {
     let commit = world.next(|commit| {
-        commit.collect = vec!["game.Other".into(), KIND.into()];
+        commit.collect = vec![collection("game.Other", []), collection(KIND, [])];
         let taken = taken
             .iter()
             .map(|&Letter { recipient, id, .. }| TakenLetter { recipient, id });
@@ -178,4 +190,45 @@ async fn a_key_grants_one_letter(db: Db) {
     }
     let letters = exchange(&db, &mut harbor, &[]).await;
     assert_eq!(read(&letters), [("", Returned::Not, "gem")]);
+}
+
+async fn letters_that_a_world_cannot_read_are_left_out(db: Db) {
+    let ((ada, mut harbor), (bob, mut belt)) = apart(&db).await;
+    db.enter(&mut belt, db.player("cy").await).await;
+    let other = Posting {
+        kind: "game.Other".into(),
+        ..posting(ada, "bob", "other")
+    };
+    let postings = vec![
+        posting(ada, "bob", "stuck"),
+        posting(ada, "cy", "cy's"),
+        other,
+    ];
+    db.commit(&mut harbor, posting_all(postings)).await;
+    // More than a statement has parameters for.
+    let except = [bob.character].into_iter().chain(1000..41_000);
+    let wanted = vec![collection(KIND, except), collection("game.Other", [])];
+    let letters = db.call(belt.next(|it| it.collect = wanted)).await.letters;
+    let payloads: Vec<_> = read(&letters).iter().map(|it| it.2).collect();
+    assert_eq!(payloads, ["cy's", "other"]);
+}
+
+async fn a_world_hears_how_many_of_a_senders_letters_have_come_back(db: Db) {
+    let ((ada, mut harbor), _) = apart(&db).await;
+    let postings = ["eve", "ada", "bob", "eve"].map(|to| posting(ada, to, ""));
+    let answer = db.call(harbor.next(posting_all(postings.into()))).await;
+    assert_eq!(answer.returned_letters, [(ada.character, 2)].into());
+    assert_eq!(db.enter(&mut harbor, ada).await.returned_letters, 2);
+}
+
+async fn a_letter_has_its_time(db: Db) {
+    let ((ada, mut harbor), (_, mut belt)) = apart(&db).await;
+    let days = |count: u64| Duration::from_secs(count * 86_400);
+    db.dbmgr.node().clock.set(days(1));
+    (db.commit(&mut harbor, posting_all(vec![posting(ada, "bob", "")]))).await;
+    db.dbmgr.node().clock.set(days(2));
+    db.call(grant("order", "bob", "")).await;
+    let letters = exchange(&db, &mut belt, &[]).await;
+    let days: Vec<_> = letters.iter().map(|it| it.sent_at / 86_400_000).collect();
+    assert_eq!(days, [1, 2]);
 }

@@ -27,6 +27,7 @@ macro_rules! on_each_store {
 }
 
 mod accounts;
+mod browsing;
 mod claims;
 mod commits;
 mod copying;

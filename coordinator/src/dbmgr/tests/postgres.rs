@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use commit_answer::Result::{Applied, WrongEpoch};
-use evershard_shared::ids::{Epoch, WorldId};
+use evershard_shared::ids::{AccountId, CharacterId, Epoch, WorldId};
 use evershard_test_servers::{PASSWORD, Postgres};
 use futures_util::future::{join, join_all};
 use tokio::time::{sleep, timeout};
@@ -101,6 +101,47 @@ async fn racing_claims_in_opposite_orders_do_not_deadlock() {
         )
         .await;
     }
+}
+
+#[tokio::test]
+async fn a_commit_that_waits_for_an_account_does_not_keep_its_character_from_being_deleted() {
+    let server = Postgres::shared();
+    let url = server.create_database();
+    let impatient = url.clone() + PATIENT + "&options[lock_timeout]=100";
+    let (db, other) = (Db::at(&url).await, Db::at(&impatient).await);
+    let (ada, bob) = (db.player("ada").await, db.player("bob").await);
+    let (twin, mut harbor) = (
+        db.character(bob.account, "twin").await,
+        db.world("harbor").await,
+    );
+
+    let mut deletion = other.store.begin().await.unwrap();
+    let account = [AccountId(bob.account)].into();
+    deletion.lock_accounts(&account).await.unwrap();
+    let commit = db.call(harbor.next(|commit| {
+        mail::posting_all(vec![mail::posting(ada, "bob", "")])(commit);
+        commit.claims.push(twin);
+    }));
+    let (answer, ()) = join(commit, async {
+        until_one_waits_for_a_lock(&url).await;
+        let doomed = CharacterId(bob.character);
+        deletion.delete_character(doomed).await.unwrap();
+        deletion.commit().await.unwrap();
+    })
+    .await;
+    assert_eq!(answer.returned_letters, [(ada.character, 1)].into());
+}
+
+#[tokio::test]
+async fn a_grant_is_kept_with_its_character_and_its_time() {
+    let server = Postgres::shared();
+    let url = server.create_database();
+    let db = Db::at(&url).await;
+    let (_, bob) = (db.player("ada").await, db.player("bob").await);
+    db.dbmgr.node().clock.set(Duration::from_secs(3 * 86_400));
+    db.call(mail::grant("order", "bob", "gem")).await;
+    let sql = "SELECT character_id || ' ' || granted_at / 86400000 FROM grants";
+    assert_eq!(Postgres::query(&url, sql), format!("{} 3", bob.character));
 }
 
 #[tokio::test]

@@ -1,15 +1,19 @@
+use std::time::Duration;
+
 use super::*;
 
 on_each_store! {
     a_score_counts_once_and_only_from_the_world_that_holds_its_character,
     scores_combine_as_their_board_says,
     equal_scores_share_a_rank_at_the_top_and_around_anyone,
+    of_equal_scores_the_first_to_be_reached_comes_first,
+    a_ranking_of_a_newer_build_is_refused,
     an_accounts_entries_come_with_whichever_character_enters,
 }
 
 pub fn score(player: Claim, ranking: Ranking, value: i64) -> Score {
     Score {
-        board: ranking.as_str_name().into(),
+        board: "one name for all".into(),
         ranking: ranking.into(),
         character: player.character,
         value,
@@ -22,6 +26,7 @@ pub fn entry(player: Claim, key: &str, version: u64) -> EntryWrite {
         entry: Some(AccountEntry {
             key: key.into(),
             version,
+            kind: format!("game.Version{version}"),
             data: version.to_string().into(),
         }),
     }
@@ -34,7 +39,7 @@ fn scoring(scores: Vec<Score>) -> impl FnOnce(&mut Commit) {
 /// Such as `1 ada 5, 2 bob 3`.
 async fn standings(db: &Db, ranking: Ranking, count: u32, around: Option<Claim>) -> String {
     let read = ReadStandings {
-        board: ranking.as_str_name().into(),
+        board: "one name for all".into(),
         ranking: ranking.into(),
         count,
         around: around.map_or(0, |it| it.character),
@@ -96,18 +101,53 @@ async fn equal_scores_share_a_rank_at_the_top_and_around_anyone(db: Db) {
     }
     players.push(db.player("unranked").await);
     for (ranking, count, around, expected) in [
-        (Ranking::Highest, 4, None, "1 f 9, 2 e 8, 3 d 5, 3 c 5"),
+        (Ranking::Highest, 4, None, "1 f 9, 2 e 8, 3 b 5, 3 c 5"),
         (Ranking::Lowest, 2, None, "1 a -1, 2 b 5"),
-        (Ranking::Highest, 3, Some(1), "3 c 5, 3 b 5, 6 a -1"),
+        (Ranking::Highest, 3, Some(3), "3 c 5, 3 d 5, 6 a -1"),
         (Ranking::Lowest, 3, Some(3), "2 c 5, 2 d 5, 5 e 8"),
-        (Ranking::Highest, 3, Some(5), "1 f 9, 2 e 8, 3 d 5"),
-        (Ranking::Highest, 3, Some(0), "3 c 5, 3 b 5, 6 a -1"),
+        (Ranking::Highest, 3, Some(5), "1 f 9, 2 e 8, 3 b 5"),
+        (Ranking::Highest, 3, Some(0), "3 c 5, 3 d 5, 6 a -1"),
         (Ranking::Highest, 1, Some(2), "3 c 5"),
         (Ranking::Highest, 3, Some(6), ""),
     ] {
         let around = around.map(|index: usize| players[index]);
         assert_eq!(standings(&db, ranking, count, around).await, expected);
     }
+}
+
+async fn of_equal_scores_the_first_to_be_reached_comes_first(db: Db) {
+    let (mut harbor, ada, bob) = (
+        db.world("harbor").await,
+        db.player("ada").await,
+        db.player("bob").await,
+    );
+    db.enter(&mut harbor, ada).await;
+    db.enter(&mut harbor, bob).await;
+    let rankings = [Ranking::Highest, Ranking::Lowest];
+    for (hour, player) in (1..).zip([bob, ada, bob]) {
+        db.dbmgr.node().clock.set(Duration::from_secs(hour * 3600));
+        let scores = rankings.map(|ranking| score(player, ranking, 5));
+        db.commit(&mut harbor, scoring(scores.into())).await;
+    }
+    for ranking in rankings {
+        for around in [None, Some(ada), Some(bob)] {
+            assert_eq!(standings(&db, ranking, 2, around).await, "1 bob 5, 1 ada 5");
+        }
+    }
+}
+
+async fn a_ranking_of_a_newer_build_is_refused(db: Db) {
+    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
+    db.enter(&mut harbor, ada).await;
+    let (ranking, known) = (99, score(ada, Ranking::Highest, 5));
+    let commit = harbor.next(scoring(vec![Score { ranking, ..known }]));
+    let error = db.caller.call(&commit).await.unwrap_err();
+    assert!(error.to_string().contains("needs a newer dbmgr"), "{error}");
+    let read = ReadStandings {
+        ranking,
+        ..ReadStandings::default()
+    };
+    assert!(db.caller.call(&read).await.is_err());
 }
 
 async fn an_accounts_entries_come_with_whichever_character_enters(db: Db) {

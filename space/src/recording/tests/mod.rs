@@ -126,7 +126,7 @@ impl Live {
             let answer = CommitAnswer {
                 result: commit_answer::Result::Applied.into(),
                 verdicts: Vec::new(),
-                letters: Vec::new(),
+                ..CommitAnswer::default()
             };
             self.inbox
                 .extend(outbox.commit.map(|_| Input::Committed(answer)));

@@ -209,7 +209,7 @@ fn every_kind_of_input_comes_back_as_it_was() {
         Input::Committed(CommitAnswer {
             result: 2,
             verdicts: Vec::new(),
-            letters: Vec::new(),
+            ..CommitAnswer::default()
         }),
         Input::WorldFound(CharacterId(5), Ok(WorldId(6))),
         Input::WorldFound(CharacterId(5), Err(String::new())),

@@ -1,4 +1,9 @@
-use std::{any::type_name, collections::BTreeSet, ops::Deref, sync::Arc};
+use std::{
+    any::type_name,
+    collections::{BTreeMap, BTreeSet},
+    ops::Deref,
+    sync::Arc,
+};
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
@@ -6,7 +11,7 @@ use evershard_shared::{
     ids::CharacterId,
     proto::{
         Described,
-        store::{self, TakenLetter},
+        store::{self, Collection, TakenLetter, letter::Returned},
     },
     services::MAX_LETTER_BYTES,
     wire::short_name,
@@ -15,9 +20,9 @@ use prost::Message as _;
 use prost_reflect::DynamicMessage;
 use tracing::warn;
 
-use super::MailError;
+use super::{MailError, sending::ReturnedLetters};
 use crate::{
-    basics::{StableId, stable_id::IdRegistry},
+    basics::{Character, StableId, stable_id::IdRegistry},
     descriptors,
     persistence::foreign,
     plugin_host::{Declarations, declare},
@@ -99,6 +104,7 @@ pub enum ReturnCause {
     MailboxFull,
 }
 
+#[derive(Clone)]
 pub(crate) struct LetterType {
     pub kind: String,
     deliver: fn(&mut World, Entity, &store::Letter) -> Result<(), String>,
@@ -115,15 +121,32 @@ impl LetterType {
 #[derive(Resource, Default)]
 pub(crate) struct Taken(pub Vec<TakenLetter>);
 
-/// The kinds of which a letter could not be decoded, as the log has been told.
+/// For each kind, the characters whose next letter of it cannot be read. Their later ones wait
+/// behind it, and the store is asked for none of them.
 #[derive(Resource, Default)]
-struct Unreadable(BTreeSet<String>);
+pub(crate) struct Unreadable(BTreeMap<String, BTreeSet<u64>>);
 
-/// The kinds that the running plugins accept.
-pub(crate) fn wanted_kinds(world: &World) -> Vec<String> {
-    let types = world.resource::<Declarations>().iter::<LetterType>();
-    let is_saving = world.resource::<Saving>().0;
-    (types.filter(|_| is_saving).map(|(_, it)| it.kind.clone())).collect()
+fn character(world: &World, id: u64) -> Option<Entity> {
+    world.resource::<IdRegistry>().entity(StableId { id })
+}
+
+/// The letters that the running plugins accept, and that this world can read.
+pub(crate) fn wanted(world: &mut World) -> Vec<Collection> {
+    world.resource_scope(|world, mut unreadable: Mut<Unreadable>| {
+        for readers in unreadable.0.values_mut() {
+            readers.retain(|&id| character(world, id).is_some());
+        }
+        let is_occupied = world.query::<&Character>().iter(world).next().is_some();
+        if !is_occupied || !world.resource::<Saving>().0 {
+            return Vec::new();
+        }
+        let types = world.resource::<Declarations>().iter::<LetterType>();
+        let collections = types.map(|(_, it)| Collection {
+            kind: it.kind.clone(),
+            except: (unreadable.0.get(&it.kind).into_iter().flatten().copied()).collect(),
+        });
+        collections.collect()
+    })
 }
 
 /// Whatever cannot be handed over now stays in the store, and comes with a later answer.
@@ -133,8 +156,10 @@ pub(crate) fn deliver(world: &mut World, letters: Vec<store::Letter>) {
     }
     for letter in letters {
         let (recipient, id) = (letter.recipient, letter.id);
-        let reader = (world.resource::<IdRegistry>()).entity(StableId { id: recipient });
-        let Some(reader) = reader.filter(|&it| world.get::<Unrestored>(it).is_none()) else {
+        let stuck = world.resource::<Unreadable>().0.get(&letter.kind);
+        let is_stuck = stuck.is_some_and(|readers| readers.contains(&recipient));
+        let is_ready = |&it: &Entity| !is_stuck && world.get::<Unrestored>(it).is_none();
+        let Some(reader) = character(world, recipient).filter(is_ready) else {
             continue;
         };
         let types = world.resource::<Declarations>().iter::<LetterType>();
@@ -146,13 +171,26 @@ pub(crate) fn deliver(world: &mut World, letters: Vec<store::Letter>) {
             Some(Ok(())) => {
                 let taken = TakenLetter { recipient, id };
                 world.resource_mut::<Taken>().0.push(taken);
-            }
-            Some(Err(error)) => {
-                let mut known = world.get_resource_or_init::<Unreadable>();
-                if known.0.insert(letter.kind.clone()) {
-                    warn!(id, letter.kind, %error, "an unreadable letter stays in its mailbox");
+                if let Some(mut returned) = world.get_mut::<ReturnedLetters>(reader) {
+                    returned.0 = returned.0.saturating_sub(letter.is_returned().into());
                 }
             }
+            Some(Err(error)) => {
+                warn!(id, recipient, letter.kind, %error, "an unreadable letter holds up its kind");
+                let mut unreadable = world.resource_mut::<Unreadable>();
+                let readers = unreadable.0.entry(letter.kind).or_default();
+                readers.insert(recipient);
+            }
+        }
+    }
+}
+
+/// Takes the store's counts, which include the letters that the same answer brings.
+pub(crate) fn note_returned(world: &mut World, counts: BTreeMap<u64, u32>) {
+    for (id, count) in counts {
+        let entity = character(world, id);
+        if let Some(mut returned) = entity.and_then(|it| world.get_mut::<ReturnedLetters>(it)) {
+            returned.0 = count;
         }
     }
 }
@@ -167,17 +205,20 @@ fn deliver_one<T: Described>(
         return Err("it has a field that this build does not know".into());
     }
     let name = letter.correspondent_name.clone();
-    let origin = match (letter.returned(), letter.correspondent) {
-        (store::letter::Returned::Not, 0) => LetterOrigin::Server,
-        (store::letter::Returned::Not, id) => LetterOrigin::Character {
+    let returned = Returned::try_from(letter.returned);
+    let returned =
+        returned.map_err(|_| "it came back for a cause that this build does not know")?;
+    let origin = match (returned, letter.correspondent) {
+        (Returned::Not, 0) => LetterOrigin::Server,
+        (Returned::Not, id) => LetterOrigin::Character {
             id: CharacterId(id),
             name,
         },
-        (store::letter::Returned::NoSuchCharacter, _) => LetterOrigin::Returned {
+        (Returned::NoSuchCharacter, _) => LetterOrigin::Returned {
             to: name,
             cause: ReturnCause::NoSuchCharacter,
         },
-        (store::letter::Returned::MailboxFull, _) => LetterOrigin::Returned {
+        (Returned::MailboxFull, _) => LetterOrigin::Returned {
             to: name,
             cause: ReturnCause::MailboxFull,
         },
@@ -201,4 +242,21 @@ fn from_json<T: Described>(json: &str) -> Result<Vec<u8>, String> {
         return Err(MailError::TooLarge.to_string());
     }
     Ok(value.encode_to_vec())
+}
+
+#[cfg(test)]
+mod tests {
+    use evershard_shared::proto::builtin::Stop;
+
+    use super::*;
+
+    #[test]
+    fn a_letter_that_came_back_for_a_newer_cause_is_not_read_as_a_fresh_one() {
+        let letter = store::Letter {
+            returned: 99,
+            ..store::Letter::default()
+        };
+        let result = deliver_one::<Stop>(&mut World::new(), Entity::PLACEHOLDER, &letter);
+        assert!(result.unwrap_err().contains("came back"));
+    }
 }

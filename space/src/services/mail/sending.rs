@@ -5,7 +5,7 @@ use evershard_shared::{
         Described,
         store::{Posting, posting::To},
     },
-    services::MAX_LETTER_BYTES,
+    services::{MAX_LETTER_BYTES, MAX_RETURNED_LETTERS},
 };
 
 use crate::{basics::Character, services::ledger::Saving};
@@ -44,6 +44,9 @@ pub enum MailError {
     /// The sender is no character of this world.
     #[error("the sender is not a character")]
     NoSender,
+    /// 1,000 of the sender's letters have come back, and are unread.
+    #[error("too many of your letters have come back")]
+    TooManyReturned,
     /// The store is behind, and 10,000 letters or 4 MiB are waiting for it.
     #[error("too much mail is waiting; try again later")]
     Backlog,
@@ -58,7 +61,7 @@ pub enum MailError {
 pub struct Mail<'w, 's> {
     bag: ResMut<'w, Postbag>,
     saving: Res<'w, Saving>,
-    characters: Query<'w, 's, &'static Character>,
+    characters: Query<'w, 's, (&'static Character, &'static ReturnedLetters)>,
 }
 
 impl Mail<'_, '_> {
@@ -69,7 +72,10 @@ impl Mail<'_, '_> {
         to: impl Into<Recipient>,
         payload: T,
     ) -> Result<(), MailError> {
-        let sender = self.characters.get(from).map_err(|_| MailError::NoSender)?;
+        let (sender, returned) = self.characters.get(from).map_err(|_| MailError::NoSender)?;
+        if returned.0 >= MAX_RETURNED_LETTERS {
+            return Err(MailError::TooManyReturned);
+        }
         self.post(sender.id().0, to.into(), &payload)
     }
 
@@ -115,6 +121,10 @@ impl Mail<'_, '_> {
         Ok(())
     }
 }
+
+/// On every character: how many of its letters wait in its own mailbox, as the store last said.
+#[derive(Component)]
+pub(crate) struct ReturnedLetters(pub u32);
 
 /// What waits for the next commit.
 #[derive(Resource, Default)]

@@ -7,7 +7,6 @@ use bevy_ecs::prelude::*;
 use evershard_shared::{
     assets::MapKind,
     proto::{
-        Described,
         placement::FindSeat,
         services::{CreateMatch, JoinMatch, MatchInfo, MatchList, SearchMatches},
         store::{FindMatches, MatchTerms, ReserveSeat, reserve_seat::Target},
@@ -17,10 +16,10 @@ use evershard_shared::{
 use super::{Match, read_code, terms::check_attributes};
 use crate::{
     basics::{
-        Character, JobDone, JobId, Joined, Resumed, WorldControl, WorldInfo,
+        Character, JobDone, JobId, Joined, Resumed, WorldInfo,
         questions::{BUSY, Question, Questions},
+        travel::{Trip, TripCall, answer_trip_calls},
     },
-    plugin_host::guarded,
     replication::{Call, ReplicationAppExt, RpcRules, Rpcs, To},
 };
 
@@ -81,7 +80,7 @@ impl Plugin for MatchesPlugin {
         })
         .add_message::<JobDone<MatchList>>()
         .accept_with(RpcRules::<SearchMatches>::new().rate(1.0, 10))
-        .accept_with(RpcRules::<CreateMatch>::new().rate(0.2, 3))
+        .accept_with(RpcRules::<CreateMatch>::new().rate(1.0, 10))
         .accept_with(RpcRules::<JoinMatch>::new().rate(1.0, 10))
         .send_with(RpcRules::<MatchList>::new())
         .send_with(RpcRules::<MatchInfo>::new())
@@ -89,8 +88,8 @@ impl Plugin for MatchesPlugin {
             PreUpdate,
             (
                 (search, list),
-                seat::<CreateMatch>.run_if(on_message::<Call<CreateMatch>>),
-                seat::<JoinMatch>.run_if(on_message::<Call<JoinMatch>>),
+                answer_trip_calls::<CreateMatch>.run_if(on_message::<Call<CreateMatch>>),
+                answer_trip_calls::<JoinMatch>.run_if(on_message::<Call<JoinMatch>>),
             ),
         )
         .add_systems(PostUpdate, describe.run_if(resource_exists::<Match>));
@@ -140,19 +139,12 @@ fn list(mut done: MessageReader<JobDone<MatchList>>, mut desk: ResMut<Desk>, mut
     }
 }
 
-/// A call that leads into a match.
-trait SeatCall: Described {
-    fn request(&self) -> MatchRequest<'_>;
-    /// What to ask appmgr for, apart from the character.
-    fn find(&self, rules: &MatchesPlugin, info: &WorldInfo) -> Result<FindSeat, String>;
-}
-
-impl SeatCall for CreateMatch {
-    fn request(&self) -> MatchRequest<'_> {
-        MatchRequest::Create(self)
-    }
-
-    fn find(&self, rules: &MatchesPlugin, info: &WorldInfo) -> Result<FindSeat, String> {
+impl TripCall for CreateMatch {
+    fn judge(&self, character: EntityRef<'_>, world: &World) -> Result<Trip, String> {
+        let (rules, info) = (
+            &world.resource::<Desk>().rules,
+            world.resource::<WorldInfo>(),
+        );
         let maps = rules.map(&self.map)?;
         let map = (info.maps.get(&self.map)).filter(|it| it.row.kind == MapKind::Dungeon);
         let map = map.ok_or_else(|| format!("{} is not a dungeon of worlds.csv", self.map))?;
@@ -164,74 +156,51 @@ impl SeatCall for CreateMatch {
             ));
         }
         check_attributes(&self.attributes).map_err(|error| error.to_string())?;
-        Ok(FindSeat {
-            seat: Some(ReserveSeat {
-                maps,
-                ..ReserveSeat::default()
-            }),
-            create: Some(MatchTerms {
-                seats: if self.seats == 0 {
-                    capacity
-                } else {
-                    self.seats
-                },
-                listed: self.listed,
-                attributes: self.attributes.clone(),
-            }),
-        })
+        (rules.policy)(character, MatchRequest::Create(self))?;
+        let terms = MatchTerms {
+            seats: if self.seats == 0 {
+                capacity
+            } else {
+                self.seats
+            },
+            listed: self.listed,
+            attributes: self.attributes.clone(),
+        };
+        trip(character, maps, None, Some(terms))
     }
 }
 
-impl SeatCall for JoinMatch {
-    fn request(&self) -> MatchRequest<'_> {
-        MatchRequest::Join(self)
-    }
-
-    fn find(&self, rules: &MatchesPlugin, _: &WorldInfo) -> Result<FindSeat, String> {
+impl TripCall for JoinMatch {
+    fn judge(&self, character: EntityRef<'_>, world: &World) -> Result<Trip, String> {
         let target = match (self.world, self.code.as_str()) {
             (world @ 1.., "") => Target::World(world),
             (0, code) => Target::Code(read_code(code).ok_or("a code has 8 letters and digits")?),
             _ => return Err("give a match's id or its code, not both".into()),
         };
-        Ok(FindSeat {
-            seat: Some(ReserveSeat {
-                maps: rules.maps.clone(),
-                target: Some(target),
-                ..ReserveSeat::default()
-            }),
-            create: None,
-        })
+        let rules = &world.resource::<Desk>().rules;
+        (rules.policy)(character, MatchRequest::Join(self))?;
+        trip(character, rules.maps.clone(), Some(target), None)
     }
 }
 
-fn seat<T: SeatCall>(
-    mut params: ParamSet<(
-        (&World, MessageReader<Call<T>>),
-        (Rpcs, ResMut<WorldControl>),
-    )>,
-) {
-    let (world, mut calls) = params.p0();
-    let verdicts = calls.read().map(|call| (call.clone(), judge(world, call)));
-    let verdicts: Vec<_> = verdicts.collect();
-    let (mut rpcs, mut control) = params.p1();
-    for (call, verdict) in verdicts {
-        match verdict {
-            Ok(find) => control.seat(call.caller, find),
-            Err(why) => rpcs.refuse(&call, why),
-        }
-    }
-}
-
-fn judge<T: SeatCall>(world: &World, call: &Call<T>) -> Result<FindSeat, String> {
-    let rules = &world.resource::<Desk>().rules;
-    let mut find = call.find(rules, world.resource())?;
-    let character = world.get::<Character>(call.caller);
+fn trip(
+    character: EntityRef<'_>,
+    maps: Vec<String>,
+    target: Option<Target>,
+    create: Option<MatchTerms>,
+) -> Result<Trip, String> {
+    let character = character.get::<Character>();
     let character = character.ok_or("the character has left")?;
-    find.seat.get_or_insert_default().character = character.id().0;
-    // It changes nothing, so its panic need not cost the world a tick.
-    guarded(|| (rules.policy)(world.entity(call.caller), call.request()))
-        .unwrap_or_else(|_| Err("the game could not decide".into()))?;
-    Ok(find)
+    let seat = ReserveSeat {
+        character: character.id().0,
+        maps,
+        target,
+    };
+    Ok(Trip::Match(FindSeat {
+        seat: Some(seat),
+        create,
+        account: character.account().0,
+    }))
 }
 
 fn describe(

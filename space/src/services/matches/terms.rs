@@ -23,28 +23,36 @@ pub(super) fn check_attributes(all: &BTreeMap<String, String>) -> Result<(), Att
     is_valid.then_some(()).ok_or(AttributeError)
 }
 
-/// The terms of this world, which has this resource only if it is a match. Searches see a change
-/// once it is committed.
+/// The terms of this world, which has this resource only if it is a match. A change is committed
+/// at once, and holds for searches and new players from then on.
 #[derive(Resource, Debug)]
 pub struct Match {
     code: String,
     terms: MatchTerms,
+    /// As of the last commit.
+    saved: MatchTerms,
     capacity: u32,
-    is_unsaved: bool,
 }
 
 impl Match {
     pub(crate) fn new(instance: &str, terms: MatchTerms, capacity: u32) -> Self {
         Self {
             code: match_code(instance).to_owned(),
+            saved: terms.clone(),
             terms,
             capacity,
-            is_unsaved: false,
         }
     }
 
+    pub(crate) fn is_unsaved(&self) -> bool {
+        self.terms != self.saved
+    }
+
     pub(crate) fn take_change(&mut self) -> Option<MatchTerms> {
-        std::mem::take(&mut self.is_unsaved).then(|| self.terms.clone())
+        self.is_unsaved().then(|| {
+            self.saved = self.terms.clone();
+            self.terms.clone()
+        })
     }
 
     /// What lets a player in, listed or not.
@@ -60,7 +68,7 @@ impl Match {
     /// Sets the seats, to at most the map's capacity. Nobody loses one that they have or have
     /// reserved, so 0 locks the match.
     pub fn set_seats(&mut self, seats: u32) {
-        self.change().seats = seats.min(self.capacity);
+        self.terms.seats = seats.min(self.capacity);
     }
 
     /// Whether searches find it, and it can be joined by its id.
@@ -70,7 +78,7 @@ impl Match {
 
     /// Lists it, or makes it private.
     pub fn set_listed(&mut self, listed: bool) {
-        self.change().listed = listed;
+        self.terms.listed = listed;
     }
 
     /// What searches go by. Its creator chose the first ones, so treat them as text.
@@ -83,17 +91,12 @@ impl Match {
         let mut attributes = self.terms.attributes.clone();
         attributes.insert(name.to_owned(), value.to_owned());
         check_attributes(&attributes)?;
-        self.change().attributes = attributes;
+        self.terms.attributes = attributes;
         Ok(())
     }
 
     /// Removes an attribute.
     pub fn remove_attribute(&mut self, name: &str) {
-        self.change().attributes.remove(name);
-    }
-
-    fn change(&mut self) -> &mut MatchTerms {
-        self.is_unsaved = true;
-        &mut self.terms
+        self.terms.attributes.remove(name);
     }
 }

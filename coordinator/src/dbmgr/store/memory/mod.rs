@@ -35,7 +35,7 @@ struct Tables {
     entity_sections: BTreeMap<(EntityKey, String), Section>,
     letters: BTreeMap<u64, Letter>,
     grants: BTreeMap<String, GrantLetter>,
-    scores: BTreeMap<ScoreKey, i64>,
+    scores: BTreeMap<ScoreKey, Reached>,
     account_entries: BTreeMap<(AccountId, String), AccountEntry>,
     reservations: BTreeMap<CharacterId, Reservation>,
     plugin_rules: BTreeMap<(RuleScope, String), PluginRule>,
@@ -171,10 +171,10 @@ impl Transaction for MemoryTransaction {
         Ok(())
     }
 
-    async fn standing(&mut self, id: AccountId) -> Result<Option<Standing>> {
+    async fn access(&mut self, id: AccountId) -> Result<Option<Access>> {
         let account = self.tables.accounts.values().find(|any| any.id == id.0);
         let both = account.zip(self.tables.logins.get(&id));
-        Ok(both.map(|(account, logins)| Standing {
+        Ok(both.map(|(account, logins)| Access {
             entered_login: logins.entered,
             ban: account.ban.clone(),
         }))

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use evershard_shared::{
     ids::{AccountId, CharacterId, WorldId},
-    proto::store::{AccountEntry, GrantLetter, Letter, TakenLetter},
+    proto::store::{AccountEntry, Collection, GrantLetter, Letter, TakenLetter},
+    services::choose_letters,
 };
 
 use super::{Counter, MemoryTransaction, Tables};
@@ -16,12 +17,12 @@ impl Tables {
         self.characters.get(&CharacterId(character))?.place.holder
     }
 
-    fn rungs(&self, board: &str, heading: Heading, after: Option<Rung>) -> Vec<Rung> {
-        let scores = self.scores.iter().filter(|((_, name), _)| name == board);
-        let mut rungs: Vec<_> = scores.map(|((id, _), &score)| (score, *id)).collect();
+    fn rungs(&self, board: &Board, heading: Heading, after: Option<Rung>) -> Vec<Rung> {
+        let scores = self.scores.iter().filter(|((_, it), _)| it == board);
+        let mut rungs: Vec<_> = scores.map(|((id, _), &it)| board.rung(*id, it)).collect();
         let order = |one: &Rung, other: &Rung| match heading {
-            Heading::Rising => one.cmp(other),
-            Heading::Falling => other.cmp(one),
+            Heading::ToWorse => one.cmp(other),
+            Heading::ToBetter => other.cmp(one),
         };
         rungs.retain(|rung| after.is_none_or(|after| order(rung, &after).is_gt()));
         rungs.sort_by(order);
@@ -39,13 +40,15 @@ impl ServiceTables for MemoryTransaction {
         Ok(keys.iter().filter_map(entry).collect())
     }
 
-    async fn letter_counts(
+    async fn mailboxes(
         &mut self,
         recipients: &BTreeSet<CharacterId>,
-    ) -> Result<BTreeMap<CharacterId, u32>> {
-        let mut counts = BTreeMap::new();
+    ) -> Result<BTreeMap<CharacterId, Mailbox>> {
+        let mut counts = BTreeMap::<_, Mailbox>::new();
         for letter in self.letters_to(recipients).await? {
-            *counts.entry(CharacterId(letter.recipient)).or_default() += 1;
+            let mailbox = counts.entry(CharacterId(letter.recipient)).or_default();
+            mailbox.letters += 1;
+            mailbox.returned += u32::from(letter.is_returned());
         }
         Ok(counts)
     }
@@ -65,20 +68,11 @@ impl ServiceTables for MemoryTransaction {
     async fn waiting_letters(
         &mut self,
         world: WorldId,
-        kinds: &[String],
-        limit: usize,
+        wanted: &[Collection],
     ) -> Result<Vec<Letter>> {
-        let (mut turns, mut waiting) = (BTreeMap::<u64, u32>::new(), BTreeMap::new());
-        for letter in self.tables.letters.values() {
-            if self.tables.holder(letter.recipient) == Some(world) && kinds.contains(&letter.kind) {
-                let turn = turns.entry(letter.recipient).or_default();
-                *turn += 1;
-                waiting.insert((*turn, letter.id), letter);
-            }
-        }
-        let mut chosen: Vec<_> = waiting.into_values().take(limit).cloned().collect();
-        chosen.sort_by_key(|letter| letter.id);
-        Ok(chosen)
+        let letters = self.tables.letters.values();
+        let waiting = letters.filter(|it| self.tables.holder(it.recipient) == Some(world));
+        Ok(choose_letters(waiting, wanted))
     }
 
     async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()> {
@@ -102,7 +96,8 @@ impl ServiceTables for MemoryTransaction {
         Ok(self.tables.grants.get(key).cloned())
     }
 
-    async fn insert_grant(&mut self, grant: &GrantLetter) -> Result<bool> {
+    /// The character and the time are for operators, who cannot read this store.
+    async fn insert_grant(&mut self, grant: &GrantLetter, _: CharacterId, _: u64) -> Result<bool> {
         let is_new = !self.tables.grants.contains_key(&grant.key);
         if is_new {
             self.set(|t| &mut t.grants, grant.key.clone(), Some(grant.clone()));
@@ -110,12 +105,12 @@ impl ServiceTables for MemoryTransaction {
         Ok(is_new)
     }
 
-    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, i64>> {
+    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, Reached>> {
         let entry = |key: &ScoreKey| Some((key.clone(), *self.tables.scores.get(key)?));
         Ok(keys.iter().filter_map(entry).collect())
     }
 
-    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, i64>) -> Result<()> {
+    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, Reached>) -> Result<()> {
         for (key, &score) in scores {
             self.set(|t| &mut t.scores, key.clone(), Some(score));
         }
@@ -124,22 +119,22 @@ impl ServiceTables for MemoryTransaction {
 
     async fn board(
         &mut self,
-        board: &str,
+        board: &Board,
         heading: Heading,
         after: Option<Rung>,
         limit: usize,
     ) -> Result<Vec<ScoreRecord>> {
         let rungs = self.tables.rungs(board, heading, after).into_iter();
-        let records = rungs.take(limit).map(|(score, character)| ScoreRecord {
+        let records = rungs.take(limit).map(|Rung { character, .. }| ScoreRecord {
             character,
             name: self.tables.characters[&character].name.clone(),
-            score,
+            reached: self.tables.scores[&(character, board.clone())],
         });
         Ok(records.collect())
     }
 
-    async fn count_scores(&mut self, board: &str, heading: Heading, after: Rung) -> Result<u64> {
-        Ok(self.tables.rungs(board, heading, Some(after)).len() as u64)
+    async fn rows_above(&mut self, board: &Board, rung: Rung) -> Result<u64> {
+        Ok((self.tables.rungs(board, Heading::ToBetter, Some(rung))).len() as u64)
     }
 
     async fn account_entries(

@@ -129,6 +129,10 @@ impl Store for PostgresStore {
         Ok(Box::new(SqlTransaction(session)))
     }
 
+    fn readers(&self) -> usize {
+        READERS as usize
+    }
+
     async fn close(&self) {
         self.readers.close().await;
         self.writers.close().await;

@@ -47,8 +47,8 @@ pub fn account(row: &Row) -> Result<Account> {
     })
 }
 
-pub fn standing(row: &Row) -> Result<Standing> {
-    Ok(Standing {
+pub fn access(row: &Row) -> Result<Access> {
+    Ok(Access {
         entered_login: row.number("entered_login")?,
         ban: row.text_or_null("ban")?,
     })
@@ -115,6 +115,14 @@ pub fn letter(row: &Row) -> Result<Letter> {
         returned: row.number("returned")? as i32,
         kind: row.text("kind")?,
         payload: row.bytes("payload")?,
+        sent_at: row.number("sent_at")?,
+    })
+}
+
+pub fn reached(row: &Row) -> Result<Reached> {
+    Ok(Reached {
+        score: row.number("score")? as i64,
+        at: row.number("reached_at")?,
     })
 }
 

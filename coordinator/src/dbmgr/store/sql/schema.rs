@@ -56,7 +56,7 @@ pub const CHARACTERS: Table = table!(characters: id Number, account Number, name
     name Text, holder Number, destination Number, last_dungeon Number, last_public_map Text,
     arrival Bytes, summary Bytes, creation Bytes);
 pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspondent Number,
-    correspondent_name Text, returned Number, kind Text, payload Bytes);
+    correspondent_name Text, returned Number, kind Text, payload Bytes, sent_at Number);
 /// The one table that has a row in an empty store.
 pub const RULES_REVISION: Table = table!(rules_revision: revision Number);
 
@@ -70,9 +70,11 @@ pub const TABLES: &[Table] = &[
     table!(entity_sections: map Text, instance Text, entity Number, name Text, version Number,
         data Bytes),
     LETTERS,
-    table!(grants: grant_key Text, recipient Text, kind Text, payload Bytes),
-    table!(scores: character_id Number, board Text, score Number),
-    table!(account_entries: account Number, entry_key Text, version Number, data Bytes),
+    table!(grants: grant_key Text, recipient Text, character_id Number, kind Text,
+        payload Bytes, granted_at Number),
+    table!(scores: character_id Number, board Text, ranking Number, score Number, sort_key Number,
+        reached_at Number),
+    table!(account_entries: account Number, entry_key Text, version Number, kind Text, data Bytes),
     table!(reservations: character_id Number, world Number, expires Number),
     table!(scripts: name Text, version Number, source Text),
     table!(plugin_rules: map Text, world Number, name Text, enabled Flag, script_version Number,

@@ -5,18 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use evershard_shared::{
     ids::{AccountId, CharacterId, WorldId},
-    proto::store::{AccountEntry, GrantLetter, Letter, TakenLetter},
+    proto::store::{AccountEntry, Collection, GrantLetter, Letter, Ranking, TakenLetter},
+    services::LETTERS_AT_ONCE,
 };
 
 use super::{Row, SqlTransaction, Value, rows, schema::LETTERS};
-use crate::dbmgr::store::{Result, ServiceTables, records::*};
+use crate::dbmgr::store::{Result, ServiceTables, StoreError, records::*};
+
+/// Keeps a statement under SQLite's limit of parameters. Past it, a world is brought letters that
+/// it has to put back.
+const MAX_EXCEPTIONS: usize = 30_000;
 
 impl Heading {
     /// How a later row compares to an earlier one, and the order.
     fn in_sql(self) -> (&'static str, &'static str) {
         match self {
-            Self::Rising => (">", "ASC"),
-            Self::Falling => ("<", "DESC"),
+            Self::ToWorse => (">", "ASC"),
+            Self::ToBetter => ("<", "DESC"),
         }
     }
 }
@@ -33,14 +38,19 @@ impl ServiceTables for SqlTransaction {
         found.iter().map(entry).collect()
     }
 
-    async fn letter_counts(
+    async fn mailboxes(
         &mut self,
         recipients: &BTreeSet<CharacterId>,
-    ) -> Result<BTreeMap<CharacterId, u32>> {
-        let sql = "SELECT recipient AS id, count(*) AS letters FROM letters
-                   WHERE recipient IN ({rows}) GROUP BY recipient";
+    ) -> Result<BTreeMap<CharacterId, Mailbox>> {
+        let sql = "SELECT recipient AS id, count(*) AS letters, count(nullif(returned, 0)) AS back
+                   FROM letters WHERE recipient IN ({rows}) GROUP BY recipient";
         let found = self.batch(sql, recipients, |id| values![id.0]).await?;
-        rows::by_id(&found, CharacterId, |row| Ok(row.number("letters")? as u32))
+        rows::by_id(&found, CharacterId, |row| {
+            Ok(Mailbox {
+                letters: row.number("letters")? as u32,
+                returned: row.number("back")? as u32,
+            })
+        })
     }
 
     async fn letters_to(&mut self, recipients: &BTreeSet<CharacterId>) -> Result<Vec<Letter>> {
@@ -62,28 +72,36 @@ impl ServiceTables for SqlTransaction {
     async fn waiting_letters(
         &mut self,
         world: WorldId,
-        kinds: &[String],
-        limit: usize,
+        wanted: &[Collection],
     ) -> Result<Vec<Letter>> {
-        let (columns, each_kind) = (LETTERS.column_list(), vec!["?"; kinds.len()].join(","));
+        let (mut values, mut conditions) = (Vec::from(values![world.0]), Vec::new());
+        for Collection { kind, except } in wanted {
+            let except = &except[..except.len().min(MAX_EXCEPTIONS / wanted.len())];
+            // No character has the id 0, and a list cannot be empty.
+            let each = ",?".repeat(except.len());
+            conditions.push(format!("kind = ? AND recipient NOT IN (0{each})"));
+            values.extend(values![kind]);
+            values.extend(except.iter().copied().map(Value::from));
+        }
+        values.extend(values![LETTERS_AT_ONCE as u64]);
+        let (columns, is_wanted) = (LETTERS.column_list(), conditions.join(" OR "));
         let sql = format!(
             "SELECT {columns} FROM letters WHERE id IN (SELECT id FROM (
                  SELECT letters.id,
                         row_number() OVER (PARTITION BY recipient ORDER BY letters.id) AS turn
                  FROM characters JOIN letters ON recipient = characters.id
-                 WHERE holder = ? AND kind IN ({each_kind})
+                 WHERE holder = ? AND ({is_wanted})
              ) AS waiting ORDER BY turn, id LIMIT ?) ORDER BY id"
         );
-        let mut values = Vec::from(values![world.0]);
-        values.extend(kinds.iter().map(Value::from));
-        values.extend(values![limit as u64]);
-        let found = self.0.run(&sql, &values).await?;
+        let cache = wanted.iter().all(|it| it.except.is_empty());
+        let found = self.0.fetch(&sql, &values, cache).await?;
         found.iter().map(rows::letter).collect()
     }
 
     async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()> {
         let sql = "INSERT INTO letters
-                   (recipient, correspondent, correspondent_name, returned, kind, payload) {rows}";
+                   (recipient, correspondent, correspondent_name, returned, kind, payload, sent_at)
+                   {rows}";
         self.batch(sql, letters, |it| {
             let (name, returned) = (&it.correspondent_name, it.returned as u32);
             values![
@@ -92,7 +110,8 @@ impl ServiceTables for SqlTransaction {
                 name,
                 returned,
                 &it.kind,
-                &it.payload
+                &it.payload,
+                it.sent_at
             ]
         })
         .await?;
@@ -118,78 +137,88 @@ impl ServiceTables for SqlTransaction {
         .await
     }
 
-    async fn insert_grant(&mut self, new: &GrantLetter) -> Result<bool> {
-        let sql = "INSERT INTO grants (grant_key, recipient, kind, payload) VALUES (?, ?, ?, ?)
-                   ON CONFLICT DO NOTHING RETURNING grant_key";
-        let values = values![&new.key, &new.recipient, &new.kind, &new.payload];
+    async fn insert_grant(&mut self, new: &GrantLetter, to: CharacterId, at: u64) -> Result<bool> {
+        let sql =
+            "INSERT INTO grants (grant_key, recipient, character_id, kind, payload, granted_at)
+                   VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING grant_key";
+        let values = values![&new.key, &new.recipient, to.0, &new.kind, &new.payload, at];
         Ok(!self.0.run(sql, &values).await?.is_empty())
     }
 
-    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, i64>> {
-        let sql = "SELECT character_id, board, score FROM scores
-                   WHERE (character_id, board) IN (SELECT * FROM ({rows}) AS batch)";
-        let found = self.batch(sql, keys, |(id, board)| values![id.0, board]);
+    async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, Reached>> {
+        let sql = "SELECT character_id, board, ranking, score, reached_at FROM scores
+                   WHERE (character_id, board, ranking) IN (SELECT * FROM ({rows}) AS batch)";
+        let found = self.batch(sql, keys, |(id, board)| {
+            values![id.0, &board.name, board.ranking as u32]
+        });
         let entry = |row: &Row| {
-            let key = (CharacterId(row.number("character_id")?), row.text("board")?);
-            Ok((key, row.number("score")? as i64))
+            let ranking = Ranking::try_from(row.number("ranking")? as i32);
+            let board = Board {
+                name: row.text("board")?,
+                ranking: ranking.map_err(|error| StoreError(error.to_string()))?,
+            };
+            let character = CharacterId(row.number("character_id")?);
+            Ok(((character, board), rows::reached(row)?))
         };
         found.await?.iter().map(entry).collect()
     }
 
-    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, i64>) -> Result<()> {
-        let sql = "INSERT INTO scores (character_id, board, score) {rows}
-                   ON CONFLICT (character_id, board) DO UPDATE SET score = excluded.score";
-        let put = self.batch(sql, scores, |((id, board), &it)| values![id.0, board, it]);
+    async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, Reached>) -> Result<()> {
+        let sql = "INSERT INTO scores (character_id, board, ranking, score, sort_key, reached_at)
+                   {rows} ON CONFLICT (character_id, board, ranking) DO UPDATE SET
+                   score = excluded.score, sort_key = excluded.sort_key,
+                   reached_at = excluded.reached_at";
+        let put = self.batch(sql, scores, |((id, Board { name, ranking }), new)| {
+            let sort_key = ranking.sort_key(new.score);
+            values![id.0, name, *ranking as u32, new.score, sort_key, new.at]
+        });
         put.await.map(drop)
     }
 
     async fn board(
         &mut self,
-        board: &str,
+        board: &Board,
         heading: Heading,
         after: Option<Rung>,
         limit: usize,
     ) -> Result<Vec<ScoreRecord>> {
         let (follows, order) = heading.in_sql();
-        let (mut values, mut condition) = (Vec::from(values![board]), String::new());
-        if let Some((score, character)) = after {
-            condition = format!("AND (score, character_id) {follows} (?, ?)");
-            values.extend(values![score, character.0]);
+        let mut values = Vec::from(values![&board.name, board.ranking as u32]);
+        let mut condition = String::new();
+        if let Some(rung) = after {
+            condition = format!("AND (sort_key, reached_at, character_id) {follows} (?, ?, ?)");
+            values.extend(values![rung.sort_key, rung.reached_at, rung.character.0]);
         }
         values.extend(values![limit as u64]);
         let sql = format!(
-            "SELECT id, name, score FROM scores JOIN characters ON id = character_id
-             WHERE board = ? {condition} ORDER BY score {order}, character_id {order} LIMIT ?"
+            "SELECT id, name, score, reached_at FROM scores JOIN characters ON id = character_id
+             WHERE board = ? AND ranking = ? {condition}
+             ORDER BY sort_key {order}, reached_at {order}, character_id {order} LIMIT ?"
         );
         let record = |row: &Row| {
             Ok(ScoreRecord {
                 character: CharacterId(row.number("id")?),
                 name: row.text("name")?,
-                score: row.number("score")? as i64,
+                reached: rows::reached(row)?,
             })
         };
         let found = self.0.run(&sql, &values).await?;
         found.iter().map(record).collect()
     }
 
-    async fn count_scores(&mut self, board: &str, heading: Heading, after: Rung) -> Result<u64> {
-        let (follows, _) = heading.in_sql();
-        let sql = format!(
-            "SELECT count(*) AS found FROM scores
-             WHERE board = ? AND (score, character_id) {follows} (?, ?)"
-        );
-        let (score, CharacterId(character)) = after;
-        (self
-            .0
-            .number(&sql, &values![board, score, character], "found"))
-        .await
+    async fn rows_above(&mut self, board: &Board, rung: Rung) -> Result<u64> {
+        let sql = "SELECT count(*) AS found FROM scores WHERE board = ? AND ranking = ?
+                   AND (sort_key, reached_at, character_id) < (?, ?, ?)";
+        let (ranking, id) = (board.ranking as u32, rung.character.0);
+        let values = values![&board.name, ranking, rung.sort_key, rung.reached_at, id];
+        self.0.number(sql, &values, "found").await
     }
 
     async fn account_entries(
         &mut self,
         accounts: &BTreeSet<AccountId>,
     ) -> Result<BTreeMap<AccountId, Vec<AccountEntry>>> {
-        let sql = "SELECT account, entry_key, version, data FROM account_entries
+        let sql = "SELECT account, entry_key, version, kind, data FROM account_entries
                    WHERE account IN ({rows}) ORDER BY account, entry_key";
         let mut found = BTreeMap::<_, Vec<_>>::new();
         for row in self.batch(sql, accounts, |id| values![id.0]).await? {
@@ -197,6 +226,7 @@ impl ServiceTables for SqlTransaction {
             entries.push(AccountEntry {
                 key: row.text("entry_key")?,
                 version: row.number("version")?,
+                kind: row.text("kind")?,
                 data: row.bytes("data")?,
             });
         }
@@ -208,11 +238,11 @@ impl ServiceTables for SqlTransaction {
         let written = written.into_iter();
         let written: Vec<_> =
             (written.filter_map(|(key, it)| Some((key.0, it.as_ref()?)))).collect();
-        let sql = "INSERT INTO account_entries (account, entry_key, version, data) {rows}
-                   ON CONFLICT (account, entry_key)
-                   DO UPDATE SET version = excluded.version, data = excluded.data";
+        let sql = "INSERT INTO account_entries (account, entry_key, version, kind, data) {rows}
+                   ON CONFLICT (account, entry_key) DO UPDATE
+                   SET version = excluded.version, kind = excluded.kind, data = excluded.data";
         self.batch(sql, written, |(id, new)| {
-            values![id.0, &new.key, new.version, &new.data]
+            values![id.0, &new.key, new.version, &new.kind, &new.data]
         })
         .await?;
 

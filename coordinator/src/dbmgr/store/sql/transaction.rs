@@ -93,9 +93,9 @@ impl Transaction for SqlTransaction {
         Ok(())
     }
 
-    async fn standing(&mut self, account: AccountId) -> Result<Option<Standing>> {
+    async fn access(&mut self, account: AccountId) -> Result<Option<Access>> {
         let sql = "SELECT entered_login, ban FROM accounts WHERE id = ?";
-        self.one(sql, &values![account.0], rows::standing).await
+        self.one(sql, &values![account.0], rows::access).await
     }
 
     async fn update_ban(&mut self, account: AccountId, ban: Option<&str>) -> Result<()> {
