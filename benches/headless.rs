@@ -5,7 +5,7 @@ mod game;
 
 use std::time::{Duration, Instant};
 
-use evershard::{PlayerStatus, prelude::*};
+use evershard::{prelude::*, testing::PlayerStatus};
 
 fn main() {
     // First, or a leak could hide in the memory that the crowd has freed.

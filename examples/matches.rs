@@ -32,44 +32,28 @@ async fn main() -> anyhow::Result<()> {
     let play = || connector.play(Account::guest(), None);
     let (ada, bob, cy) = (play().await?, play().await?, play().await?);
 
-    let duel = CreateMatch {
-        map: "wreck".into(),
-        seats: 2,
-        listed: true,
-        attributes: [("mode".into(), "duel".into())].into(),
-    };
+    let duel = CreateMatch::on("wreck")
+        .seats(2)
+        .listed()
+        .attribute("mode", "duel");
     ada.create_match(&duel).await?;
     let code = ada.next_rpc::<MatchInfo>().await?.code;
     println!("ada has opened a match with the code {code}");
 
-    bob.call(&SearchMatches {
-        attributes: duel.attributes,
-        open_seats: 1,
-        ..SearchMatches::default()
-    })?;
+    bob.call(&SearchMatches::all().attribute("mode", "duel").open_seats(1))?;
     for MatchInfo {
         world, open_seats, ..
     } in bob.next_rpc::<MatchList>().await?.matches
     {
         println!("bob finds world {world}, with {open_seats} open seat");
-        bob.join_match(&JoinMatch {
-            world,
-            ..JoinMatch::default()
-        })
-        .await?;
+        bob.join_match(&JoinMatch::by_id(world)).await?;
     }
     println!(
         "ada is told {:?}",
         ada.next_rpc::<MatchInfo>().await?.attributes
     );
 
-    if let Err(error) = cy
-        .join_match(&JoinMatch {
-            code,
-            ..JoinMatch::default()
-        })
-        .await
-    {
+    if let Err(error) = cy.join_match(&JoinMatch::by_code(code)).await {
         println!("cy is told: {error}");
     }
     Ok(host.stop().await?)

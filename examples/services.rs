@@ -58,10 +58,7 @@ async fn main() -> anyhow::Result<()> {
             client.call(&LayMine {})?;
             println!("{name}: {}", client.next_rpc::<Say>().await?.text);
         }
-        client.call(&ShowStandings {
-            board: "mines_laid".into(),
-            ..ShowStandings::default()
-        })?;
+        client.call(&ShowStandings::top("mines_laid"))?;
         for Standing {
             rank, name, score, ..
         } in client.next_rpc::<Standings>().await?.rows

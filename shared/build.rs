@@ -15,7 +15,7 @@ const FILES: [&str; 10] = [
     "services.proto",
 ];
 
-/// Types that games can name, and that may gain fields or values.
+/// Types and packages that games can name, and that may gain fields or values.
 const GROWING: &[&str] = &[
     ".evershard.authority.AuthorityTerm",
     ".evershard.builtin.Enter",
@@ -23,6 +23,7 @@ const GROWING: &[&str] = &[
     ".evershard.lockstep.EndCause",
     ".evershard.lockstep.ResyncCause",
     ".evershard.login.Refusal",
+    ".evershard.services",
     ".evershard.world.Portal",
     ".evershard.world.Problem",
 ];

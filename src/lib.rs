@@ -34,11 +34,16 @@ pub use evershard_space::{
     StableId, StableIds, Steering, Summary, TimerFired, Timers, To, Transient, WalkEnded,
     WorldControl, WorldInfo, WorldRandom, WorldTimers,
     maps::{Area, Map, MapObject, Portal, Property},
-    testing::{Player, PlayerStatus, TestWorld},
+    testing::TestWorld,
 };
 pub use game::{EmbeddedAssets, Game};
 pub use prost;
 pub use serve::host::{Host, HostError, HostOptions};
+
+/// Tests of gameplay, with no socket, thread or clock. For a whole cluster, see [`sim`].
+pub mod testing {
+    pub use evershard_space::testing::{Player, PlayerStatus, TestWorld};
+}
 
 /// What nearly every plugin needs, Bevy's own preludes included.
 pub mod prelude {

@@ -1,4 +1,4 @@
-use evershard::{PlayerStatus, client::CloseReason, prelude::*};
+use evershard::{client::CloseReason, prelude::*, testing::PlayerStatus};
 
 use crate::{protos::*, scene::*};
 
@@ -282,4 +282,13 @@ fn a_portal_to_its_own_map_moves_the_character_within_the_world_once() {
         (position(&world, ada), world.status(ada)),
         (Point::new(5.5, 0.5), &PlayerStatus::Connected)
     );
+}
+
+#[test]
+fn a_test_world_starts_on_any_map_of_an_assets_folder() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/product/assets");
+    let mut world = TestWorld::new().on_assets(folder, "field");
+    let ada = world.join("ada");
+    assert_eq!(world.view(ada).map(), "field");
+    assert_eq!(world.get(ada), Some(&Position::new(1.5, 1.5)));
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use evershard::{
-    Player, ReplicationSettings,
+    ReplicationSettings,
     client::{NetId, Random},
     prelude::*,
     prost::Message as _,
+    testing::Player,
 };
 
 use crate::{protos::*, scene::*};

@@ -1,4 +1,4 @@
-use evershard::{Described, Player, mail::*, prelude::*};
+use evershard::{Described, mail::*, prelude::*, testing::Player};
 
 use crate::{
     protos::{Award, Awarded, Crate, Inventory, Ping, Score},

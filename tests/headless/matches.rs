@@ -1,4 +1,8 @@
-use evershard::{Player, PlayerStatus, matches::*, prelude::*};
+use evershard::{
+    matches::*,
+    prelude::*,
+    testing::{Player, PlayerStatus},
+};
 
 use crate::{game::ships, protos::Badge, scene::*};
 
@@ -13,23 +17,16 @@ fn on(map: &str) -> TestWorld {
 }
 
 fn create(map: &str, seats: u32) -> CreateMatch {
-    CreateMatch {
-        map: map.into(),
-        seats,
-        ..CreateMatch::default()
-    }
+    CreateMatch::on(map).seats(seats)
 }
 
 fn join(world: u64, code: &str) -> JoinMatch {
     let code = code.into();
-    JoinMatch { world, code }
+    evershard_shared::literal!(JoinMatch { world, code })
 }
 
 fn search(world: &mut TestWorld, player: Player, state: &str) -> MatchList {
-    let search = SearchMatches {
-        attributes: [("state".into(), state.into())].into(),
-        ..SearchMatches::default()
-    };
+    let search = SearchMatches::all().attribute("state", state);
     world.call(player, search);
     world.run_ticks(3);
     world.rpcs(player).pop().unwrap()
@@ -40,10 +37,7 @@ fn a_good_request_takes_the_player_away_and_a_bad_one_says_why_not() {
     let mut world = on("harbor");
     let [ada, bob, cy] = ["ada", "bob", "cy"].map(|name| world.join(name));
     world.insert(cy, Badge::default());
-    let wordy = CreateMatch {
-        attributes: [("motto".into(), "a".repeat(65))].into(),
-        ..create("wreck", 2)
-    };
+    let wordy = create("wreck", 2).attribute("motto", "a".repeat(65));
     let refused = [
         (
             ada,

@@ -1,8 +1,8 @@
-use evershard::{PlayerStatus, client::CloseReason, prelude::*, prost::Message as _};
+use evershard::{client::CloseReason, prelude::*, prost::Message as _, testing::PlayerStatus};
 
 use crate::{protos::*, scene::*};
 
-fn saved_score(world: &TestWorld, player: evershard::Player) -> Option<u64> {
+fn saved_score(world: &TestWorld, player: evershard::testing::Player) -> Option<u64> {
     Some(
         Score::decode(world.saved_section(player, "score")?.1)
             .unwrap()

@@ -1,8 +1,10 @@
-use evershard::{PlayerStatus, PluginChanged, PluginScope, client::WorldEvent, prelude::*};
+use evershard::{
+    PluginChanged, PluginScope, client::WorldEvent, prelude::*, testing::PlayerStatus,
+};
 
 use crate::{protos::*, scene::*};
 
-fn entries(world: &TestWorld, player: evershard::Player) -> usize {
+fn entries(world: &TestWorld, player: evershard::testing::Player) -> usize {
     count_events(world, player, |event| {
         matches!(event, WorldEvent::Entered { .. })
     })

@@ -1,7 +1,7 @@
 use evershard::{
-    Player, PlayerStatus,
     client::{CallOutcome, Impairment, WorldEvent},
     prelude::*,
+    testing::{Player, PlayerStatus},
 };
 
 use crate::{protos::*, scene::*};

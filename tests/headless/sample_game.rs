@@ -1,4 +1,8 @@
-use evershard::{Player, PlayerStatus, prelude::*, services::Achievements};
+use evershard::{
+    prelude::*,
+    services::Achievements,
+    testing::{Player, PlayerStatus},
+};
 
 use crate::{
     game::{

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use evershard::{
-    Player,
     client::{CallId, CallOutcome, Impairment, WorldEvent},
     prelude::*,
+    testing::Player,
 };
 
 use crate::protos::{Award, Awarded, Score};

@@ -1,7 +1,7 @@
 //! Leaderboards, achievements and account storage.
 
 use bevy_ecs::system::SystemState;
-use evershard::{Described, Player, client, prelude::*, services::*};
+use evershard::{Described, client, prelude::*, services::*, testing::Player};
 
 use crate::{
     protos::{Badge, Banner, NewSheet, NewStats, OldSheet, Ping, Score},
@@ -38,11 +38,11 @@ fn world() -> TestWorld {
 
 fn show(board: &str, count: u32, around_me: bool) -> ShowStandings {
     let board = board.into();
-    ShowStandings {
+    evershard_shared::literal!(ShowStandings {
         board,
         count,
         around_me,
-    }
+    })
 }
 
 fn with_storage<T>(

@@ -205,18 +205,15 @@ async fn a_listed_match_is_found_and_its_last_seats_go_to_as_many_as_fit() {
     let host = host(data.path()).await;
     let players = join_all(["a", "b", "c", "d", "e"].map(|name| play(&host, name, name))).await;
     let (creator, others) = players.split_first().unwrap();
-    let create = CreateMatch {
-        map: "wreck".into(),
-        seats: 3,
-        listed: true,
-        attributes: [("mode".into(), "duel".into())].into(),
-    };
+    let create = CreateMatch::on("wreck")
+        .seats(3)
+        .listed()
+        .attribute("mode", "duel");
     creator.create_match(&create).await.unwrap();
-    let search = SearchMatches {
-        attributes: create.attributes,
-        open_seats: 1,
-        ..SearchMatches::default()
-    };
+    let search = SearchMatches::all()
+        .on("wreck")
+        .attribute("mode", "duel")
+        .open_seats(1);
     others[0].call(&search).unwrap();
     let found = others[0]
         .next_rpc::<MatchList>()
@@ -229,10 +226,7 @@ async fn a_listed_match_is_found_and_its_last_seats_go_to_as_many_as_fit() {
         (creator.world().0, 2, "")
     );
 
-    let join = JoinMatch {
-        world: found.world,
-        ..JoinMatch::default()
-    };
+    let join = JoinMatch::by_id(found.world);
     let results = join_all(others.iter().map(|player| player.join_match(&join))).await;
     for (player, result) in others.iter().zip(&results) {
         match result {
@@ -253,24 +247,16 @@ async fn a_private_match_is_joined_by_its_code_and_in_no_other_way() {
         play(&host, "ada", "ada").await,
         play(&host, "bob", "bob").await,
     );
-    let create = CreateMatch {
-        map: "wreck".into(),
-        ..CreateMatch::default()
-    };
+    let create = CreateMatch::on("wreck");
     ada.create_match(&create).await.unwrap();
     let MatchInfo { world, code, .. } = ada.next_rpc().await.unwrap();
 
-    let by_id = bob
-        .join_match(&JoinMatch {
-            world,
-            code: String::new(),
-        })
-        .await;
+    let by_id = bob.join_match(&JoinMatch::by_id(world)).await;
     assert!(matches!(by_id, Err(EnterError::Refused(why)) if why.contains("no such match")));
     bob.enter("wreck", &format!("match:{code}")).await.unwrap();
     assert_ne!(bob.world(), ada.world());
     let code = code.to_lowercase();
-    bob.join_match(&JoinMatch { world: 0, code }).await.unwrap();
+    bob.join_match(&JoinMatch::by_code(code)).await.unwrap();
     assert_eq!(bob.world(), ada.world());
 }
 
@@ -291,13 +277,9 @@ async fn scores_and_achievements_are_a_characters_and_storage_is_its_accounts() 
     }
     let twin = last.unwrap();
     for (around_me, expected) in [(false, (1, "ada", 3)), (true, (2, "twin", 2))] {
-        let (board, count) = ("asteroid_kills".into(), 1);
-        twin.call(&ShowStandings {
-            board,
-            count,
-            around_me,
-        })
-        .unwrap();
+        let mut show = ShowStandings::top("asteroid_kills").count(1);
+        show.around_me = around_me;
+        twin.call(&show).unwrap();
         let row = twin.next_rpc::<Standings>().await.unwrap().rows.remove(0);
         assert_eq!((row.rank, &*row.name, row.score), expected);
     }
@@ -308,10 +290,7 @@ async fn moving_into_each_new_match_does_not_let_a_player_open_more() {
     let data = tempfile::tempdir().unwrap();
     let host = host(data.path()).await;
     let ada = play(&host, "ada", "ada").await;
-    let create = CreateMatch {
-        map: "wreck".into(),
-        ..CreateMatch::default()
-    };
+    let create = CreateMatch::on("wreck");
     // More than the allowance, since a slow machine earns some of it back.
     for _ in 0..20 {
         if let Err(error) = ada.create_match(&create).await {

@@ -128,3 +128,20 @@ fn a_cluster_that_does_not_let_players_back_in_is_caught() {
         .script(1, async |_| {});
     assert_caught(&report, "recovery", "player-0 is not playing");
 }
+
+#[test]
+fn an_invariant_sees_what_worlds_have_saved() {
+    let game = ships().invariant("no mines", |saved: &evershard::sim::Saved| {
+        match saved.in_worlds::<Mine>("mine").count() {
+            0 => Ok(()),
+            count => Err(format!("{count} saved")),
+        }
+    });
+    let cluster = TestCluster::new(&game).bots(0).replicas(1);
+    let report = cluster.script(1, async |cluster| {
+        let ada = cluster.join("ada").await.unwrap();
+        ada.call(&LayMine {}).unwrap();
+        sleep(Duration::from_secs(3)).await;
+    });
+    assert_caught(&report, "no mines", "1 saved");
+}

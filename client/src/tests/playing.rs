@@ -157,3 +157,31 @@ fn the_same_seeds_give_the_same_run() {
     };
     assert!(run() == run());
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_interpolated_pose_trails_the_latest_and_comes_to_rest_with_it() {
+    let client = Server::start().join().await;
+    let me = client.view(View::my_id);
+    let latest = || client.view(|view| view.me()?.pose()).unwrap();
+    sleep(Duration::from_secs(1)).await;
+    client.move_to(Point::new(24.5, START.z)).unwrap();
+    sleep(Duration::from_secs(1)).await;
+    let shown = client.interpolated(me).unwrap();
+    assert!(START.x < shown.x && shown.x < latest().x, "{shown:?}");
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(client.interpolated(me).unwrap().x, 24.5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn motion_is_reported_only_if_asked_for() {
+    for asked in [false, true] {
+        let mut server = Server::start();
+        server.connector = server.connector.with_motion_events(asked);
+        let client = server.join().await;
+        client.move_to(Point::new(24.5, START.z)).unwrap();
+        sleep(Duration::from_secs(1)).await;
+        let mut events = std::iter::from_fn(|| client.try_event());
+        let moved = events.any(|event| matches!(event, Event::World(WorldEvent::Moved { .. })));
+        assert_eq!(moved, asked);
+    }
+}

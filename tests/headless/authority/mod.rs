@@ -6,13 +6,13 @@ mod saving;
 mod writes;
 
 use evershard::{
-    Player,
     authority::{AuthorityChanged, AuthorityPlugin, Change, Delegation, Primary},
     client::{
         CallOutcome,
         authority::{self, AuthorityTerm, Grant, Offer},
     },
     prelude::*,
+    testing::Player,
 };
 
 use crate::{

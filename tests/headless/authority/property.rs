@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use evershard::{
-    PlayerStatus,
     client::{Impairment, Random},
+    testing::PlayerStatus,
 };
 
 use super::*;

@@ -7,13 +7,14 @@ use std::{
 };
 
 use evershard::{
-    CharacterId, Player,
+    CharacterId,
     client::Impairment,
     lockstep::{
         Desync, EndCause, Follower, Lockstep, LockstepPlugin, MatchEnded, Operation, ResyncCause,
         Simulation, Step,
     },
     prelude::*,
+    testing::Player,
 };
 use evershard_shared::lockstep::digest;
 use serde::{Deserialize, Serialize};

@@ -4,9 +4,10 @@ mod state;
 use std::time::Duration;
 
 use evershard::{
-    ByteBudget, Player, PlayerStatus, ReplicationSettings,
+    ByteBudget, ReplicationSettings,
     client::{CloseReason, Impairment, WorldEvent},
     prelude::*,
+    testing::{Player, PlayerStatus},
 };
 
 use crate::{protos::*, scene::*};

@@ -1,6 +1,6 @@
 //! Reading and changing the world.
 
-use evershard::PlayerStatus;
+use evershard::testing::PlayerStatus;
 
 use super::*;
 use crate::game::ships;

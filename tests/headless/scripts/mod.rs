@@ -7,7 +7,7 @@ mod failures;
 mod sandbox;
 mod versions;
 
-use evershard::{Player, prelude::*};
+use evershard::{prelude::*, testing::Player};
 
 use crate::{protos::*, scene::*};
 

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use evershard_shared::{
     ids::CharacterId,
+    literal,
     proto::{
         services::{Standing, Standings},
         store::{Ranking, ReadStandings, Score},
@@ -63,12 +64,11 @@ pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<St
             }
         },
     };
-    Ok(Standings {
+    Ok(literal!(Standings {
         rows: rank(tx, board, records).await?,
         around_me: request.around != 0,
         board: request.board,
-        ..Standings::default()
-    })
+    }))
 }
 
 async fn own_record(
@@ -114,12 +114,12 @@ async fn rank(
         if score != last.0 {
             last = (score, place);
         }
-        Standing {
+        literal!(Standing {
             rank: last.1,
             character: record.character.0,
             name: record.name,
             score,
-        }
+        })
     });
     Ok(rows.collect())
 }

@@ -8,6 +8,7 @@ use std::{
 
 use evershard_shared::{
     ids::{CharacterId, WorldId},
+    literal,
     proto::{
         services::{MatchInfo, MatchList},
         store::{FindMatches, ReserveSeat, SeatReserved, reserve_seat::Target},
@@ -97,23 +98,22 @@ pub async fn find(
     let seating = Seating::read(tx, &wanted, now).await?;
     let matches = wanted.into_iter().filter_map(|world| {
         let (terms, open_seats) = (world.terms.clone()?, seating.open_seats(world));
-        (open_seats >= search.open_seats).then(|| MatchInfo {
-            world: world.id.0,
-            map: world.key.map.clone(),
-            code: String::new(),
-            listed: true,
-            seats: terms.seats,
-            open_seats,
-            attributes: terms.attributes,
+        (open_seats >= search.open_seats).then(|| {
+            literal!(MatchInfo {
+                world: world.id.0,
+                map: world.key.map.clone(),
+                code: String::new(),
+                listed: true,
+                seats: terms.seats,
+                open_seats,
+                attributes: terms.attributes,
+            })
         })
     });
     let mut matches: Vec<_> = matches.collect();
     matches.sort_by_key(|it| (it.open_seats == 0, it.open_seats, it.world));
     matches.truncate(MAX_LISTED);
-    Ok(MatchList {
-        matches,
-        ..MatchList::default()
-    })
+    Ok(literal!(MatchList { matches }))
 }
 
 pub async fn reserve(

@@ -6,6 +6,7 @@ use bevy_app::{App, Plugin, PostUpdate, PreUpdate};
 use bevy_ecs::prelude::*;
 use evershard_shared::{
     assets::MapKind,
+    literal,
     proto::{
         placement::FindSeat,
         services::{CreateMatch, JoinMatch, MatchInfo, MatchList, SearchMatches},
@@ -130,9 +131,11 @@ fn search(
 fn list(mut done: MessageReader<JobDone<MatchList>>, mut desk: ResMut<Desk>, mut rpcs: Rpcs) {
     for JobDone { id, result } in done.read() {
         if let Some(searcher) = desk.searchers.remove(id) {
-            let list = result.clone().unwrap_or_else(|error| MatchList {
-                matches: Vec::new(),
-                error,
+            let list = result.clone().unwrap_or_else(|error| {
+                literal!(MatchList {
+                    matches: Vec::new(),
+                    error,
+                })
             });
             rpcs.send(To::Player(searcher), list);
         }
@@ -213,7 +216,7 @@ fn describe(
     let new = joined.chain(resumed.read().map(|it| it.entity));
     let mut audience: Vec<_> = new.map(To::Player).collect();
     if terms.is_changed() {
-        let info = Some(MatchInfo {
+        let info = Some(literal!(MatchInfo {
             world: world.id().0,
             map: world.map().row.name.clone(),
             code: terms.code().to_owned(),
@@ -221,7 +224,7 @@ fn describe(
             seats: terms.seats(),
             open_seats: 0,
             attributes: terms.attributes().clone(),
-        });
+        }));
         if *told != info {
             (*told, audience) = (info, vec![To::Everyone]);
         }
