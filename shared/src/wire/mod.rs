@@ -5,6 +5,7 @@
 //! I/O, so the real client and the test world share it.
 
 mod calls;
+mod descriptors;
 mod lanes;
 pub mod motion;
 pub mod packed;

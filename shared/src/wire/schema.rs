@@ -1,11 +1,17 @@
-use std::sync::OnceLock;
+use std::{io, sync::OnceLock};
 
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, SerializeOptions};
-use serde_json::Value;
+use serde_json::{Value, ser::Formatter};
 
-use super::WireError;
+use super::{
+    WireError,
+    descriptors::{self, guarded},
+};
 use crate::proto::world::{self, ComponentType, RpcType};
+
+/// As deep as `serde_json` reads.
+const MAX_JSON_DEPTH: usize = 128;
 
 /// A protobuf name without its package.
 pub fn short_name(full_name: &str) -> &str {
@@ -50,15 +56,16 @@ impl Schema {
 
     /// A message as JSON: fields as in the .proto file, defaults included, integers as numbers.
     pub fn to_json(&self, name: &str, bytes: &[u8]) -> Result<Value, WireError> {
-        let message = DynamicMessage::decode(self.descriptor(name)?, bytes)?;
+        let descriptor = self.descriptor(name)?;
+        let message = guarded(|| DynamicMessage::decode(descriptor, bytes))??;
         let options = SerializeOptions::new()
             .use_proto_field_name(true)
             .skip_default_fields(false)
             .stringify_64_bit_integers(false);
         // Through text, so that a float keeps its shortest form instead of a double's digits.
         let mut text = Vec::new();
-        message
-            .serialize_with_options(&mut serde_json::Serializer::new(&mut text), &options)
+        let serializer = &mut serde_json::Serializer::with_formatter(&mut text, Depth(0));
+        guarded(|| message.serialize_with_options(serializer, &options))?
             .and_then(|()| serde_json::from_slice(&text))
             .map_err(|error| WireError(error.to_string()))
     }
@@ -69,8 +76,8 @@ impl Schema {
         let descriptor = self
             .descriptor(&rpc.name)
             .map_err(|error| error.to_string())?;
-        DynamicMessage::deserialize(descriptor, json)
-            .map(|message| message.encode_to_vec())
+        guarded(|| DynamicMessage::deserialize(descriptor, json).map(|it| it.encode_to_vec()))
+            .map_err(|error| error.to_string())?
             .map_err(|error| format!("that is not a valid {}: {error}", short_name(name)))
     }
 
@@ -100,14 +107,62 @@ impl Schema {
     }
 
     fn descriptor(&self, name: &str) -> Result<MessageDescriptor, WireError> {
-        let pool = self.pool.get_or_init(|| {
-            DescriptorPool::decode(self.listed.descriptors.clone())
-                .map_err(|error| WireError(error.to_string()))
-        });
+        let pool = self
+            .pool
+            .get_or_init(|| descriptors::decode(&self.listed.descriptors));
         let descriptor = pool
             .as_ref()
             .map_err(Clone::clone)?
             .get_message_by_name(name);
         descriptor.ok_or_else(|| WireError(format!("the schema does not describe {name}")))
+    }
+}
+
+/// Counts open objects. Each `Any` is decoded afresh, so protobuf's own limit does not bound them.
+struct Depth(usize);
+
+impl Formatter for Depth {
+    fn begin_object<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
+        if self.0 == MAX_JSON_DEPTH {
+            return Err(io::Error::other("a message is nested too deeply"));
+        }
+        self.0 += 1;
+        writer.write_all(b"{")
+    }
+
+    fn end_object<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
+        self.0 -= 1;
+        writer.write_all(b"}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prost_reflect::prost_types::Any;
+
+    use super::*;
+
+    #[test]
+    fn an_any_that_nests_without_end_is_an_error() {
+        let schema = Schema::new(world::Schema {
+            descriptors: DescriptorPool::global().encode_to_vec().into(),
+            ..world::Schema::default()
+        });
+        let nested = |depth| {
+            let wrap = |value, name| {
+                Any {
+                    type_url: format!("/google.protobuf.{name}"),
+                    value,
+                }
+                .encode_to_vec()
+            };
+            let bytes = (0..depth).fold(wrap(Vec::new(), "Empty"), |inner, _| wrap(inner, "Any"));
+            schema.to_json("google.protobuf.Any", &bytes)
+        };
+        assert_eq!(
+            nested(1).unwrap()["value"]["@type"],
+            "/google.protobuf.Empty"
+        );
+        assert!(nested(5000).unwrap_err().0.contains("nested too deeply"));
     }
 }
