@@ -213,10 +213,12 @@ impl<S: Simulation> Follower<S> {
     fn handle_frames(&mut self, message: LockstepFrames) {
         (self.owes_report, self.prompt_inputs) = (true, PROMPT_INPUTS);
         self.outbox.acknowledge(&message);
+        let count = message.frames.len() as u64;
         let known = (self.playback.received.checked_add(1))
-            .and_then(|next| next.checked_sub(message.first));
+            .and_then(|next| next.checked_sub(message.first))
+            .filter(|_| message.first.checked_add(count).is_some());
         // One that leaves a gap comes again, and one that ends early is out of date.
-        let Some(known) = known.filter(|&known| known <= message.frames.len() as u64) else {
+        let Some(known) = known.filter(|&known| known <= count) else {
             return;
         };
         for frame in message.frames.into_iter().skip(known as usize) {
@@ -255,4 +257,45 @@ impl<S: Simulation> Follower<S> {
 
 fn call<M: Name>(message: &M) -> (String, Bytes) {
     (M::full_name(), message.encode_to_vec().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lockstep::{Operation, proto::Snapshot};
+
+    struct Still;
+
+    impl Simulation for Still {
+        fn load(_: &[u8]) -> Result<Self, String> {
+            Ok(Self)
+        }
+
+        fn save(&self) -> Vec<u8> {
+            Vec::new()
+        }
+
+        fn step(&mut self, _: u64, _: &[Operation<'_>]) {}
+    }
+
+    #[test]
+    fn frames_whose_numbers_would_overflow_are_ignored() {
+        for (first, ready) in [(u64::MAX - 2, 2), (u64::MAX, 0)] {
+            let mut follower = Follower::<Still>::default();
+            follower.handle_sync(LockstepSync {
+                match_id: 1,
+                snapshot: Some(Snapshot {
+                    frame: first - 1,
+                    ..Snapshot::default()
+                }),
+                frames: Some(LockstepFrames {
+                    first,
+                    frames: vec![Default::default(); 2],
+                    ..LockstepFrames::default()
+                }),
+                ..LockstepSync::default()
+            });
+            assert_eq!(follower.frames_ready(), ready);
+        }
+    }
 }
