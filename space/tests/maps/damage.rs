@@ -72,3 +72,15 @@ proptest! {
         check(0, map.as_bytes())?;
     }
 }
+
+#[test]
+fn a_shape_whose_size_overflows_is_refused() {
+    for points in ["-3e38,0 3e38,0", "0,-3e38 0,3e38"] {
+        let map = format!(
+            r#"<map orientation="orthogonal" width="2" height="2" tilewidth="1" tileheight="1">
+            <objectgroup><object><polygon points="{points}"/></object></objectgroup></map>"#
+        );
+        let error = load("keep.tmx", &[("keep.tmx", map.as_bytes())]).unwrap_err();
+        assert!(error.contains("not a finite number"), "{error}");
+    }
+}

@@ -59,7 +59,7 @@ impl Projection {
         (self.origin.x.round() as i32, self.origin.z.round() as i32)
     }
 
-    /// `None` if a coordinate is not finite.
+    /// `None` if a coordinate or its size is not finite.
     pub fn shape_of(self, object: &Object<'_>) -> Option<Shape> {
         let (pixels, is_closed) = match &object.shape {
             &(ObjectShape::Rect { width, height } | ObjectShape::Text { width, height, .. }) => {
@@ -86,7 +86,12 @@ impl Projection {
         };
         let points: Vec<Point> = pixels.into_iter().map(place).collect();
         let is_valid = !points.is_empty() && points.iter().all(|point| point.is_finite());
-        is_valid.then_some(Shape { points, is_closed })
+        is_valid
+            .then_some(Shape { points, is_closed })
+            .filter(|shape| {
+                let Area { width, height, .. } = shape.bounds();
+                width.is_finite() && height.is_finite()
+            })
     }
 
     /// The corners, from the object's position.
