@@ -31,6 +31,7 @@ use evershard_shared::{
     quic::Server,
 };
 use prometheus_client::metrics::counter::Counter;
+pub use ticket::{TicketError, Tickets};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::info;

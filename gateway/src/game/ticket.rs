@@ -11,21 +11,27 @@ use ring::hmac;
 
 const SIGNED_BYTES: usize = 32;
 
+/// Why a ticket admits nobody.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TicketError {
+    /// Its signature is wrong.
     #[error("the ticket is not one of this cluster's")]
     Forged,
+    /// Its time is up.
     #[error("the ticket has expired")]
     Expired,
 }
 
+/// Writes and reads the tickets of one cluster.
 pub struct Tickets(hmac::Key);
 
 impl Tickets {
+    /// For the cluster that has this secret.
     pub fn new(secret: &ClusterSecret) -> Self {
         Self(secret.key("ticket"))
     }
 
+    /// A ticket that is good until `expiry`, counted from the Unix epoch.
     pub fn issue(&self, grant: Grant, expiry: Duration) -> Bytes {
         let mut ticket = Vec::new();
         for field in [
@@ -41,6 +47,7 @@ impl Tickets {
         ticket.into()
     }
 
+    /// What a ticket was issued for.
     pub fn verify(&self, ticket: &[u8], now: Duration) -> Result<Grant, TicketError> {
         let (mut signed, tag) = ticket
             .split_at_checked(SIGNED_BYTES)

@@ -20,6 +20,7 @@ use evershard_shared::{
     proto::{login::Gateway, node::Role},
     quic::Server,
 };
+pub use names::{Name, NameError};
 pub use passwords::PasswordCost;
 pub use service::{AccountService, HttpAccounts, ServiceError, Verdict};
 use tokio::time::sleep;

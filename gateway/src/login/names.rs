@@ -17,7 +17,9 @@ pub struct Name {
     pub key: String,
 }
 
+/// Why a name is not allowed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages describe the variants")]
 pub enum NameError {
     #[error("a name cannot be empty")]
     Empty,
@@ -30,6 +32,7 @@ pub enum NameError {
 }
 
 impl Name {
+    /// Reads what a player typed.
     pub fn parse(typed: &str, max_characters: usize) -> Result<Self, NameError> {
         let shown: String = typed.trim().nfc().take(max_characters + 1).collect();
         let first = shown.chars().next().ok_or(NameError::Empty)?;

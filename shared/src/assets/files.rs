@@ -23,7 +23,7 @@ pub struct Assets(Arc<Source>);
 
 enum Source {
     Folder(PathBuf),
-    Embedded(BTreeMap<String, &'static [u8]>),
+    Embedded(BTreeMap<String, Cow<'static, [u8]>>),
 }
 
 impl Assets {
@@ -34,9 +34,16 @@ impl Assets {
 
     /// Files built into the binary, each with its relative path.
     pub fn embedded(files: impl IntoIterator<Item = (String, &'static [u8])>) -> Self {
+        Self::in_memory(files)
+    }
+
+    /// Files that are in no folder, each with its relative path.
+    pub fn in_memory(
+        files: impl IntoIterator<Item = (String, impl Into<Cow<'static, [u8]>>)>,
+    ) -> Self {
         let files = files
             .into_iter()
-            .map(|(path, bytes)| (normalise(&path), bytes));
+            .map(|(path, bytes)| (normalise(&path), bytes.into()));
         Self(Arc::new(Source::Embedded(files.collect())))
     }
 
@@ -57,7 +64,7 @@ impl Assets {
                     Some(bytes) => Some(bytes),
                     None => lookalike(&file, files.keys().cloned())?.map(|path| &files[&path]),
                 };
-                (found.map(|&bytes| Cow::Borrowed(bytes))).ok_or(AssetError::Missing { file })
+                found.cloned().ok_or(AssetError::Missing { file })
             }
             Source::Folder(root) => {
                 let path = locate(root, &file)?;

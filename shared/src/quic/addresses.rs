@@ -93,7 +93,7 @@ impl AddressLimits {
     ///
     /// Each proxy appends whom it heard from, so only the entries at the end can be believed:
     /// the client wrote the rest.
-    pub(super) fn forwarded_source(&self, peer: IpAddr, headers: &[&[u8]]) -> Option<Source> {
+    pub fn forwarded_source(&self, peer: IpAddr, headers: &[&[u8]]) -> Option<Source> {
         let mut entries = (headers.iter()).flat_map(|header| header.split(|&byte| byte == b','));
         let mut client = peer;
         while self.is_proxy(client)

@@ -40,7 +40,8 @@ pub use origins::{BadOrigin, Origin, Origins};
 pub use renewal::Renewal;
 pub use server::{BindError, Server};
 pub use sockets::{Sockets, SystemSockets};
-pub use websocket::{BadWebSocketUrl, WebSocketListener, WebSocketUrl};
+pub use streams::take_frame;
+pub use websocket::{BadWebSocketUrl, WebSocketListener, WebSocketUrl, upgrade};
 
 /// How many lanes there are in each direction. Lower lanes are sent first.
 pub const LANES: u8 = 8;

@@ -9,7 +9,7 @@ mod sender;
 
 use std::sync::Arc;
 
-pub use receiver::Receiver;
+pub use receiver::{Receiver, take_frame};
 pub use sender::Sender;
 
 use super::{Connection, Inbox, connection, inbox, webtransport::Session};

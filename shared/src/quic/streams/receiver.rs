@@ -193,20 +193,8 @@ impl Reader {
         in_session: bool,
     ) -> Poll<Result<Option<Bytes>, Closed>> {
         loop {
-            if let Some((&header, rest)) = self.buffer.split_first_chunk::<HEADER_BYTES>() {
-                let size = u32::from_be_bytes(header) as usize;
-                if size > limit {
-                    return Poll::Ready(Err(Closed::oversize(size, limit)));
-                }
-                if rest.len() >= size {
-                    self.buffer.advance(HEADER_BYTES);
-                    let frame = self.buffer.split_to(size).freeze();
-                    if size > READ_AHEAD {
-                        // Lets the large buffer go with the frame.
-                        self.buffer = BytesMut::from(&self.buffer[..]);
-                    }
-                    return Poll::Ready(Ok(Some(frame)));
-                }
+            if let Some(frame) = take_frame(&mut self.buffer, limit)? {
+                return Poll::Ready(Ok(Some(frame)));
             }
             match ready!(pin!(self.stream.read_chunk(READ_AHEAD, true)).poll(cx)) {
                 Ok(Some(chunk)) => self.buffer.extend_from_slice(&chunk.bytes),
@@ -222,4 +210,25 @@ impl Reader {
             }
         }
     }
+}
+
+/// Takes the first frame off the bytes of a lane, if they hold all of it.
+pub fn take_frame(buffer: &mut BytesMut, limit: usize) -> Result<Option<Bytes>, Closed> {
+    let Some((&header, rest)) = buffer.split_first_chunk::<HEADER_BYTES>() else {
+        return Ok(None);
+    };
+    let size = u32::from_be_bytes(header) as usize;
+    if size > limit {
+        return Err(Closed::oversize(size, limit));
+    }
+    if rest.len() < size {
+        return Ok(None);
+    }
+    buffer.advance(HEADER_BYTES);
+    let frame = buffer.split_to(size).freeze();
+    if size > READ_AHEAD {
+        // Lets the large buffer go with the frame.
+        *buffer = BytesMut::from(&buffer[..]);
+    }
+    Ok(Some(frame))
 }

@@ -20,7 +20,7 @@ mod tests;
 mod url;
 
 pub(super) use handle::Handle;
-pub use listener::WebSocketListener;
+pub use listener::{WebSocketListener, upgrade};
 #[cfg(test)]
 pub(super) use tests::pair;
 pub use url::{BadWebSocketUrl, WebSocketUrl};

@@ -14,7 +14,7 @@ use tokio_tungstenite::{
     tungstenite::{Error, Message, client::IntoClientRequest},
 };
 
-use super::{listener::upgrade, *};
+use super::*;
 use crate::{
     proto::game::CloseReason,
     quic::{
