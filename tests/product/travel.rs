@@ -95,6 +95,21 @@ fn each_party_has_its_own_dungeon_and_so_has_each_loner() {
 }
 
 #[test]
+fn a_player_opens_only_so_many_dungeons_by_naming_parties() {
+    scenario(async |cluster| {
+        let ada = cluster.join("ada").await;
+        for party in 0..10 {
+            ada.enter("cave", &party.to_string()).await.unwrap();
+        }
+        let refused = ada.enter("cave", "10").await.unwrap_err().to_string();
+        assert!(refused.contains("too many parties"), "{refused}");
+        ada.enter("cave", "").await.unwrap();
+        ada.play_for(Duration::from_secs(15)).await;
+        ada.enter("cave", "10").await.unwrap();
+    });
+}
+
+#[test]
 fn a_dungeon_closes_after_standing_empty_and_its_party_then_gets_a_new_one() {
     scenario(async |cluster| {
         let ada = cluster.join_at("ada", "cave", "crew").await;

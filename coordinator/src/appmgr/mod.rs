@@ -13,6 +13,7 @@ mod history;
 mod load_rate;
 mod metrics;
 mod migration;
+mod openings;
 mod placement;
 mod plugins;
 mod reconcile;

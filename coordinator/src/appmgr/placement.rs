@@ -27,7 +27,7 @@ use super::{
     history::Histories,
     load_rate::LoadRate,
     metrics::AppmgrMetrics,
-    seats::NewMatches,
+    openings::{MAX_NEW_MATCHES, MAX_PARTIES, Openings},
     spaces::{Health, Spaces},
 };
 
@@ -76,7 +76,8 @@ pub struct Placement {
     pub spaces: Spaces,
     pub histories: Histories,
     pub metrics: AppmgrMetrics,
-    pub new_matches: NewMatches,
+    pub new_matches: Openings<MAX_NEW_MATCHES>,
+    parties: Openings<MAX_PARTIES>,
     homeless_patience: Duration,
     load_rate: LoadRate,
     /// By map, party and the worlds that are full.
@@ -109,7 +110,8 @@ impl Placement {
             caller,
             maps,
             load_rate: LoadRate::new(settings.loads_per_second),
-            new_matches: NewMatches::default(),
+            new_matches: Openings::default(),
+            parties: Openings::default(),
             finding: Flights::new(node),
             locating: Flights::new(node),
             histories: Histories::default(),
@@ -133,6 +135,13 @@ impl Placement {
         if party.len() > MAX_PARTY_BYTES {
             let why = format!("a party's name is at most {MAX_PARTY_BYTES} bytes");
             return Err(Failure(why));
+        }
+        if request.party_named_by != 0
+            && !party.is_empty()
+            && !self.parties.count(request.party_named_by, &party)
+        {
+            let why = "you have named too many parties; wait a few seconds";
+            return Ok(self.reply(Err(PlaceError::NoSeat(why))));
         }
         let key = (map.name.clone(), party.clone(), full.clone());
         let work = self.clone().find(map, party, full);

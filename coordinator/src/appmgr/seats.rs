@@ -1,6 +1,6 @@
 //! Getting a player a seat in a match that runs.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use evershard_shared::{
     assets::MapKind,
@@ -12,32 +12,8 @@ use evershard_shared::{
     },
     services::match_instance,
 };
-use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use super::placement::{Outcome, PlaceError, Placement};
-
-const MAX_NEW_MATCHES: usize = 3;
-const NEW_MATCH_WINDOW: Duration = Duration::from_secs(15);
-
-/// When each account opened its recent matches, by their codes, so that a retry counts once. A
-/// world cannot keep this count: opening a match takes the player out of it.
-#[derive(Default)]
-pub struct NewMatches(Mutex<BTreeMap<(u64, String), Instant>>);
-
-impl NewMatches {
-    /// Returns false if the account has opened too many.
-    fn count(&self, account: u64, code: &str) -> bool {
-        let (mut opened, key) = (self.0.lock(), (account, code.to_owned()));
-        opened.retain(|_, at| at.elapsed() < NEW_MATCH_WINDOW);
-        let others = opened.keys().filter(|it| it.0 == account && **it != key);
-        let is_allowed = others.count() < MAX_NEW_MATCHES;
-        if is_allowed {
-            opened.entry(key).or_insert_with(Instant::now);
-        }
-        is_allowed
-    }
-}
 
 impl Placement {
     pub async fn answer_find_seat(self: Arc<Self>, request: FindSeat) -> Result<Placed, Failure> {
@@ -63,20 +39,5 @@ impl Placement {
             Some(_) if reserved.full => Err(PlaceError::NoSeat("it is full")),
             Some(world) => self.located(world).await,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn an_account_opens_so_many_matches_in_a_window_and_a_retry_is_free() {
-        let new = NewMatches::default();
-        let allowed = ["A", "A", "B", "C", "D", "C"].map(|code| new.count(1, code));
-        assert_eq!(allowed, [true, true, true, true, false, true]);
-        assert!(new.count(2, "E"));
-        tokio::time::advance(NEW_MATCH_WINDOW).await;
-        assert!(new.count(1, "D"));
     }
 }

@@ -71,8 +71,8 @@ impl Lookups {
             Lookup::Map { map, full } => {
                 let request = FindWorld {
                     map: map.clone(),
-                    party: String::new(),
                     full: full.iter().map(|world| world.0).collect(),
+                    ..FindWorld::default()
                 };
                 self.appmgr.call(&request).await
             }

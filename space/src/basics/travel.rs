@@ -5,6 +5,7 @@ use bevy_ecs::prelude::*;
 use bytes::Bytes;
 use evershard_shared::{
     assets::MAX_MAP_NAME_BYTES,
+    ids::AccountId,
     proto::{
         Described,
         builtin::Enter,
@@ -34,6 +35,8 @@ pub struct Destination {
     map: String,
     point: Option<Point>,
     party: Option<String>,
+    /// Whose client chose the party, if the game did not.
+    party_named_by: Option<AccountId>,
 }
 
 impl Destination {
@@ -43,6 +46,7 @@ impl Destination {
             map: name.into(),
             point: None,
             party: None,
+            party_named_by: None,
         }
     }
 
@@ -142,7 +146,15 @@ pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Ord
         }
     };
     let info = world.resource::<WorldInfo>();
-    let (here, Destination { map, point, party }) = (info.map().clone(), destination);
+    let (
+        here,
+        Destination {
+            map,
+            point,
+            party,
+            party_named_by,
+        },
+    ) = (info.map().clone(), destination);
     if info.maps.get(&map).is_none() {
         world.resource_mut::<Links>().report(
             character,
@@ -175,6 +187,7 @@ pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Ord
             map,
             party,
             full: Vec::new(),
+            party_named_by: party_named_by.map_or(0, |account| account.0),
         }),
         arrival,
     })
@@ -200,8 +213,10 @@ impl TripCall for Enter {
             .get(&self.map)
             .ok_or_else(|| format!("there is no map named {:?}", self.map))?;
         policy(character, self)?;
+        let party = (!self.party.is_empty()).then(|| self.party.clone());
         Ok(Trip::Map(Destination {
-            party: (!self.party.is_empty()).then(|| self.party.clone()),
+            party_named_by: party.as_ref().and(character.get().map(Character::account)),
+            party,
             ..Destination::map(&self.map)
         }))
     }

@@ -92,7 +92,13 @@ impl Cluster {
 
     async fn try_find(&self, map: &str, party: &str, full: &[u64]) -> Placed {
         let (map, party, full) = (map.into(), party.into(), full.into());
-        self.call(FindWorld { map, party, full }).await
+        self.call(FindWorld {
+            map,
+            party,
+            full,
+            ..FindWorld::default()
+        })
+        .await
     }
 
     async fn find(&self, map: &str, party: &str) -> Route {
