@@ -111,7 +111,8 @@ impl HttpDiscovery {
         let attempts = self.0.iter().map(|source| async move {
             source.ask(path).await.map_err(|error| {
                 let origin = source.url.origin().ascii_serialization();
-                format!("{origin}: {}", root_cause(&*error))
+                let cause = root_cause(&*error);
+                format!("{origin}: {cause}{}", advice(cause))
             })
         });
         let found = first_success(attempts.collect(), HEAD_START).await;
@@ -179,7 +180,19 @@ fn is_this_machine(url: &Url) -> bool {
     }
 }
 
-fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a dyn Error {
+fn advice(cause: &(dyn Error + 'static)) -> &'static str {
+    let kind = cause.downcast_ref().map(std::io::Error::kind);
+    if kind == Some(std::io::ErrorKind::ConnectionRefused) {
+        "; is a server running there?"
+    } else if cause.to_string().contains("InvalidContentType") {
+        // rustls's word for an answer that is not TLS.
+        "; it may serve only http://"
+    } else {
+        ""
+    }
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     error.source().map_or(error, root_cause)
 }
 
@@ -231,6 +244,28 @@ mod tests {
                 "{busy}: no login is running; {other}: its answer (404 Not Found) names no gateway"
             )
         );
+    }
+
+    #[tokio::test]
+    async fn a_missing_server_and_a_wrong_scheme_get_advice() {
+        let failure = async |url: String| {
+            let discovery = HttpDiscovery::new(&url).unwrap();
+            discovery.login_gateways().await.unwrap_err().0
+        };
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let address = socket.local_addr().unwrap();
+        let refused = failure(format!("http://{address}")).await;
+        assert!(refused.ends_with("is a server running there?"), "{refused}");
+
+        let listener = socket.listen(1).unwrap();
+        let answer_in_plain_text = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            stream.write_all(b"HTTP/1.1 400 Bad\r\n\r\n").await.unwrap();
+            stream
+        };
+        let (plain, _) = tokio::join!(failure(format!("https://{address}")), answer_in_plain_text);
+        assert!(plain.ends_with("it may serve only http://"), "{plain}");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bevy_ecs::world::EntityRef;
-use evershard_shared::proto::builtin::Enter;
+use evershard_shared::{assets::MapRow, proto::builtin::Enter};
 
 use crate::{
     basics::BasicsPlugin,
@@ -18,6 +18,8 @@ use crate::{
 pub(crate) const BASICS: &str = "basics";
 pub(crate) const PERSISTENCE: &str = "persistence";
 pub(crate) const REPLICATION: &str = "replication";
+const MOVEMENT: &str = "movement";
+const BUILT_IN: [&str; 3] = [PERSISTENCE, REPLICATION, MOVEMENT];
 
 /// Decides whether a character may go where its client asks. The error is shown to the player.
 pub type EnterPolicy = Arc<dyn Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync>;
@@ -70,7 +72,7 @@ impl Blueprint {
             PluginSpec::new(BASICS, BasicsPlugin),
             PluginSpec::new(PERSISTENCE, PersistencePlugin),
             PluginSpec::new(REPLICATION, ReplicationPlugin),
-            PluginSpec::new("movement", MovementPlugin),
+            PluginSpec::new(MOVEMENT, MovementPlugin),
         ] {
             let spec = spec.version(env!("CARGO_PKG_VERSION"));
             catalog
@@ -93,6 +95,33 @@ impl Blueprint {
             }
         }
         Ok(())
+    }
+
+    /// What is probably a mistake in the assets but stops nothing, a line each.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.maps.warnings().to_vec();
+        for row in self.maps.list().iter() {
+            let plugins = self.plugins_of(row);
+            for (plugin, loss) in [(PERSISTENCE, "saves"), (REPLICATION, "shows its players")] {
+                if !plugins.iter().any(|name| name == plugin) {
+                    warnings.push(format!(
+                        "worlds.csv, map {}, column plugins: without `{plugin}` it {loss} nothing",
+                        row.name
+                    ));
+                }
+            }
+        }
+        warnings
+    }
+
+    /// What a map's worlds run until an operator says otherwise. A list that names no built-in
+    /// plugin is about the game's own, and keeps them all.
+    pub(crate) fn plugins_of(&self, row: &MapRow) -> Vec<String> {
+        match row.plugins.clone() {
+            None => self.catalog.default_set(),
+            Some(listed) if listed.iter().any(|name| BUILT_IN.contains(&name.as_str())) => listed,
+            Some(listed) => (BUILT_IN.into_iter().map(String::from).chain(listed)).collect(),
+        }
     }
 
     pub(crate) fn no_such_plugin(&self, name: &str) -> String {

@@ -59,8 +59,9 @@ struct FoundRoute {
 }
 
 pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::Result<()> {
-    let maps = game.blueprint(Some(&options.dir))?.maps;
-    maps.warnings()
+    let blueprint = game.blueprint(Some(&options.dir))?;
+    let (maps, warnings) = (&blueprint.maps, blueprint.warnings());
+    warnings
         .iter()
         .for_each(|warning| eprintln!("warning: {warning}"));
     let checked = maps.iter().map(|map| {
@@ -78,7 +79,7 @@ pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::
     if json {
         return output::line(serde_json::to_string(&Checked {
             maps: checked.collect(),
-            warnings: maps.warnings(),
+            warnings: &warnings,
         })?);
     }
     let rows = checked.map(

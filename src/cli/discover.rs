@@ -14,7 +14,7 @@ pub(super) struct Options {
     #[arg(long, default_value = "2", value_parser = crate::serve::seconds)]
     seconds: Duration,
     /// The UDP address to listen at
-    #[arg(long, default_value_t = ([0; 4], lan::PORT).into(), value_name = "ADDR")]
+    #[arg(long, default_value_t = ([0; 4], lan::PORT).into(), value_parser = crate::serve::address, value_name = "ADDR")]
     listen: SocketAddr,
 }
 

@@ -108,7 +108,16 @@ fn command_line(game: &Game) -> clap::Command {
 
 fn parse(game: &Game) -> anyhow::Result<Cli> {
     let command = examples::add_to(command_line(game), &binary_name(game));
-    let command = settings::apply(command, SERVERS, &settings::File::read()?)?;
+    let configured =
+        settings::File::read().and_then(|file| settings::apply(command.clone(), SERVERS, &file));
+    let command = configured.inspect_err(|_| {
+        // The help is what one needs in order to mend the file.
+        if let Err(help) = command.try_get_matches()
+            && !help.use_stderr()
+        {
+            help.exit();
+        }
+    })?;
     Ok(Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()))
 }
 

@@ -49,7 +49,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "NAME")]
     announce: Option<String>,
     /// Where announcements go [default: UDP port 7449 of everyone on the network of --http]
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_parser = crate::serve::address, value_name = "ADDR")]
     announce_to: Option<SocketAddr>,
     #[command(flatten)]
     origins: AllowedOrigins,

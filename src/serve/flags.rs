@@ -13,10 +13,10 @@ use super::seconds;
 #[derive(Args)]
 pub(super) struct Addresses {
     /// Where to serve HTTP: probes, metrics, and any discovery or admin API; port 0 picks a free one
-    #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDR")]
+    #[arg(long, default_value = "127.0.0.1:0", value_parser = crate::serve::address, value_name = "ADDR")]
     pub http: SocketAddr,
     /// The UDP address for QUIC: from clients on a gateway, else from nodes; port 0 picks a free one
-    #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDR")]
+    #[arg(long, default_value = "127.0.0.1:0", value_parser = crate::serve::address, value_name = "ADDR")]
     pub listen: SocketAddr,
     /// What others dial to reach --listen: HOST, or HOST:PORT behind a forwarder [default: --listen]
     #[arg(long, value_name = "HOST")]

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use evershard_coordinator::{
     appmgr::{self, Appmgr},
     dbmgr::{self, Dbmgr, Store},
@@ -70,7 +70,7 @@ impl LocalCluster {
                 port.context("--listen needs the port after its own too")?,
             );
             Server::bind(&*parts.sockets, address, &node.random)
-                .with_context(|| format!("cannot listen on UDP {address} (see --listen)"))
+                .map_err(|error| anyhow!("{error} (see --listen)"))
         };
         let dbmgr = dbmgr::start(node(Role::Dbmgr), parts.store).await?;
         let mut spaces = Vec::new();

@@ -35,3 +35,9 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
         .map(Duration::from_secs_f64)
         .ok_or_else(|| "expected a number of seconds".into())
 }
+
+/// Parses a flag's `ADDR`.
+pub(crate) fn address(text: &str) -> Result<std::net::SocketAddr, &'static str> {
+    let expected = "expected an IP address and a port, such as 127.0.0.1:8000, or 0.0.0.0:8000 for every interface";
+    text.parse().map_err(|_| expected)
+}

@@ -66,7 +66,7 @@ impl Plan {
             grace: options.grace,
             ..game.blueprint(options.assets.as_deref())?
         };
-        (blueprint.maps.warnings().iter()).for_each(|warning| warn!("{warning}"));
+        (blueprint.warnings().iter()).for_each(|warning| warn!("{warning}"));
         Ok(Self {
             blueprint,
             assets: game.assets_in(options.assets.as_deref()),

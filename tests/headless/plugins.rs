@@ -253,3 +253,20 @@ fn adding_and_removing_again_and_again_leaves_nothing_behind() {
     }
     assert_eq!(sizes[0], sizes[1]);
 }
+
+#[test]
+fn a_maps_list_keeps_the_built_in_plugins_unless_it_names_some() {
+    let folder = tempfile::tempdir().unwrap();
+    let csv = "name,kind,plugins\nown,public,tally\nstill,public,persistence tally\n";
+    std::fs::write(folder.path().join("worlds.csv"), csv).unwrap();
+    let running_on = |map| {
+        let world = TestWorld::new().with_spec(plugin("tally", |_| {}));
+        let world = world.with_spec(plugin("other", |_| {}));
+        world.on_assets(folder.path(), map).plugins()
+    };
+    assert_eq!(
+        running_on("own"),
+        ["persistence", "replication", "movement", "tally"]
+    );
+    assert_eq!(running_on("still"), ["persistence", "tally"]);
+}

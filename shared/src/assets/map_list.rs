@@ -70,12 +70,17 @@ pub struct MapList {
     rows: Vec<MapRow>,
     by_name: BTreeMap<String, usize>,
     start: usize,
+    warnings: Vec<String>,
 }
 
 impl MapList {
     /// Reads `worlds.csv`.
     pub fn load(assets: &Assets) -> Result<Self, AssetError> {
-        Self::from_numbered(worlds_csv::parse(&assets.read(worlds_csv::FILE)?)?)
+        let parsed = worlds_csv::parse(&assets.read(worlds_csv::FILE)?)?;
+        Ok(Self {
+            warnings: parsed.warnings,
+            ..Self::from_numbered(parsed.rows)?
+        })
     }
 
     /// A list of these rows, checked as if they stood under the header of `worlds.csv`.
@@ -96,6 +101,11 @@ impl MapList {
     /// Where new characters begin: the marked row, else the first public one.
     pub fn start(&self) -> &MapRow {
         &self.rows[self.start]
+    }
+
+    /// What is probably a mistake in the file but stops nothing, a line each.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     fn from_numbered(numbered: Vec<(usize, MapRow)>) -> Result<Self, AssetError> {
@@ -148,6 +158,7 @@ impl MapList {
             rows,
             by_name,
             start,
+            warnings: Vec::new(),
         })
     }
 }

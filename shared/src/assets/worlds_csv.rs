@@ -15,8 +15,13 @@ const COLUMNS: [&str; 8] = [
     "name", "kind", "map", "start", "spawn_x", "spawn_z", "capacity", "plugins",
 ];
 
-/// Each map's row, with its number.
-pub(super) fn parse(bytes: &[u8]) -> Result<Vec<(usize, MapRow)>, AssetError> {
+pub(super) struct Parsed {
+    /// Each map's row, with its number.
+    pub rows: Vec<(usize, MapRow)>,
+    pub warnings: Vec<String>,
+}
+
+pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, AssetError> {
     let sheet = Sheet::parse(bytes, &["name", "kind"]).map_err(|reason| file_error(&reason))?;
     let header = &sheet.header;
     let mut columns = BTreeMap::new();
@@ -35,7 +40,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<(usize, MapRow)>, AssetError> {
         if let Some(extra) =
             (header.cells.len()..row.cells.len()).find(|&index| !row.cells[index].is_empty())
         {
-            let reason = "the row has more cells than the header; put quotes round a value with a comma in it";
+            let reason = "the row has more cells than the header; separate plugins with spaces, and put quotes round a value with a comma in it";
             return Err(cell_error(row.number, &(extra + 1).to_string(), reason));
         }
         Ok((
@@ -47,7 +52,24 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<(usize, MapRow)>, AssetError> {
             .map_row()?,
         ))
     };
-    sheet.rows.iter().map(parse_row).collect()
+    let absent = COLUMNS.iter().filter(|it| !columns.contains_key(*it));
+    Ok(Parsed {
+        rows: sheet.rows.iter().map(parse_row).collect::<Result<_, _>>()?,
+        warnings: absent.filter_map(|it| misspelling(header, it)).collect(),
+    })
+}
+
+/// Other columns are ignored, so a slip in a header would otherwise pass unseen.
+fn misspelling(header: &Row, absent: &str) -> Option<String> {
+    let is_known = |cell: &str| COLUMNS.iter().any(|column| keyword(column) == cell);
+    let is_near = |cell: &str| {
+        cell.len() <= 2 * absent.len()
+            && strsim::damerau_levenshtein(cell, &keyword(absent)) <= absent.len().div_ceil(5)
+    };
+    let cell = (header.cells.iter()).find(|cell| !is_known(cell) && is_near(cell))?;
+    Some(format!(
+        "{FILE}: the column {cell:?} is ignored; is it meant to be `{absent}`?"
+    ))
 }
 
 pub(super) fn file_error(reason: &str) -> AssetError {

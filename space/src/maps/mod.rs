@@ -21,7 +21,7 @@ pub enum MapError {
     /// A map's Tiled file, or one that it refers to, is missing or wrong.
     #[error("{file}: {reason}")]
     File {
-        /// The map's file.
+        /// The map's file, or if that is missing, the cell that names it.
         file: String,
         /// What is wrong, after the layer or object if it is in one.
         reason: String,
@@ -50,17 +50,23 @@ struct Loaded {
 impl Maps {
     /// Reads `worlds.csv` and each file that it names.
     pub fn load(assets: &Assets) -> Result<Self, MapError> {
-        let mut warnings = Vec::new();
+        let list = MapList::load(assets)?;
+        let mut warnings = list.warnings().to_vec();
         let mut maps = Vec::new();
         let mut shifts = BTreeMap::new();
-        for row in MapList::load(assets)?.iter() {
+        for row in list.iter() {
             let Some(file) = &row.file else {
                 maps.push(Map::open_plane(row.clone()));
                 continue;
             };
-            let drawing = tmx::read(assets, file).map_err(|reason| MapError::File {
-                file: file.clone(),
-                reason,
+            let drawing = tmx::read(assets, file).map_err(|reason| {
+                let file = match assets.read(file) {
+                    Err(AssetError::Missing { .. }) => {
+                        format!("worlds.csv, map {}, column map", row.name)
+                    }
+                    _ => file.clone(),
+                };
+                MapError::File { file, reason }
             })?;
             warnings.extend(
                 drawing

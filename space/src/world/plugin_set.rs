@@ -109,11 +109,7 @@ impl PluginSet {
     }
 
     fn wanted(&mut self, blueprint: &Blueprint, map: &Map, rules: &PluginRules) -> Vec<PluginSpec> {
-        let listed = map
-            .row
-            .plugins
-            .clone()
-            .unwrap_or_else(|| blueprint.catalog.default_set());
+        let listed = blueprint.plugins_of(&map.row);
         let default = |name: String| PluginRule {
             name,
             enabled: true,

@@ -22,7 +22,7 @@ pub(super) struct GatewayFlags {
     #[command(flatten)]
     membership: Membership,
     /// The UDP address for links with other nodes [default: a free port at the IP of --listen]
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_parser = crate::serve::address, value_name = "ADDR")]
     node_listen: Option<SocketAddr>,
     /// What other nodes dial to reach --node-listen: HOST or HOST:PORT [default: --node-listen,
     /// or if that is every address, the host of --advertise]
@@ -35,7 +35,7 @@ pub(super) struct GatewayFlags {
     #[command(flatten)]
     fallback: WebSocketFlags,
     /// The TCP address for the WebSocket [default: that of --listen]
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_parser = crate::serve::address, value_name = "ADDR")]
     websocket_listen: Option<SocketAddr>,
 }
 

@@ -43,7 +43,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         grace: options.characters.grace,
         ..game.blueprint(options.membership.folder.assets.as_deref())?
     };
-    for warning in blueprint.maps.warnings() {
+    for warning in blueprint.warnings() {
         warn!("{warning}");
     }
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);

@@ -44,3 +44,28 @@ fn path_prints_the_length_and_the_points_or_says_why_not() {
     path("moon", "13.5").assert_failed_with("moon");
     path("harbor", "-4").assert_failed_with("(-4, 14.5)");
 }
+
+#[test]
+fn check_warns_of_a_misspelt_header_and_of_a_map_that_saves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let check = |csv: &str| {
+        std::fs::write(folder.path().join("worlds.csv"), csv).unwrap();
+        run(evershard(&["--json", "check"]).arg(folder.path()))
+    };
+
+    let checked = check(
+        "name,kind,mpa,capcity,notes,plugins\n\
+         town,public,,,,wallet\n\
+         void,public,,,,wallet replication\n",
+    );
+    let expected = json!([
+        "worlds.csv: the column \"mpa\" is ignored; is it meant to be `map`?",
+        "worlds.csv: the column \"capcity\" is ignored; is it meant to be `capacity`?",
+        "worlds.csv, map void, column plugins: without `persistence` it saves nothing",
+    ]);
+    assert_eq!(checked.json()["warnings"], expected);
+
+    let missing = check("name,kind,map\ntown,public,twon.tmx\n");
+    missing.assert_failed_with("worlds.csv, map town, column map: ");
+    missing.assert_failed_with("twon.tmx: no such file");
+}

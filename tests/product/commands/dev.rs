@@ -74,6 +74,10 @@ fn a_bad_setting_is_named() {
 
     fs::write(folder.path().join("evershard.toml"), "spcaes = 2").unwrap();
     run(dev().current_dir(&folder)).assert_failed_with("the nearest is `spaces`");
+    let help = run(dev().current_dir(&folder).arg("--help"));
+    assert!(help.status.success() && help.stdout.concat().contains("--spaces"));
+    fs::write(folder.path().join("evershard.toml"), "http = 8000").unwrap();
+    run(dev().current_dir(&folder)).assert_failed_with("such as 127.0.0.1:8000");
     fs::write(folder.path().join("evershard.toml"), "[Dev]\nSpaces = 0").unwrap();
     run(dev().current_dir(&folder)).assert_failed_with("evershard.toml: `Spaces`: ");
 }
