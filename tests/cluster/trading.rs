@@ -214,7 +214,7 @@ fn signed(payer: usize, credits: i64) -> i64 {
 type Audit = (String, oneshot::Sender<()>);
 
 /// A pair in each map, which walk and trade in the background.
-pub struct Market(Vec<(mpsc::UnboundedSender<Audit>, JoinHandle<Pair>)>);
+pub struct Market(Vec<(mpsc::Sender<Audit>, JoinHandle<Pair>)>);
 
 impl Market {
     pub async fn open(url: &str) -> Self {
@@ -222,7 +222,7 @@ impl Market {
             let mut pair = Pair::join(url, map).await;
             tokio::join!(pair.bring(0, map), pair.bring(1, map));
             pair.audit("arriving").await;
-            let (audits, asked) = mpsc::unbounded_channel();
+            let (audits, asked) = mpsc::channel(1);
             (audits, tokio::spawn(keep_trading(pair, asked)))
         });
         Self(join_all(stalls).await)
@@ -232,7 +232,7 @@ impl Market {
     pub async fn audit(&self, after: &str) {
         let audits = self.0.iter().map(async |(audits, _)| {
             let (done, audited) = oneshot::channel();
-            let _ = audits.send((after.to_owned(), done));
+            let _ = audits.send((after.to_owned(), done)).await;
             assert!(audited.await.is_ok(), "a pair failed after {after}");
         });
         join_all(audits).await;
@@ -245,7 +245,7 @@ impl Market {
     }
 }
 
-async fn keep_trading(mut pair: Pair, mut audits: mpsc::UnboundedReceiver<Audit>) -> Pair {
+async fn keep_trading(mut pair: Pair, mut audits: mpsc::Receiver<Audit>) -> Pair {
     let home = pair.worlds();
     loop {
         pair.walk();

@@ -132,6 +132,10 @@ fn character(world: &World, id: u64) -> Option<Entity> {
 
 /// The letters that the running plugins accept, and that this world can read.
 pub(crate) fn wanted(world: &mut World) -> Vec<Collection> {
+    let declared = world.resource::<Declarations>();
+    if declared.iter::<LetterType>().next().is_none() {
+        return Vec::new();
+    }
     world.resource_scope(|world, mut unreadable: Mut<Unreadable>| {
         for readers in unreadable.0.values_mut() {
             readers.retain(|&id| character(world, id).is_some());
