@@ -47,6 +47,11 @@ pub trait Store: Send + Sync {
     async fn begin(&self) -> Result<Box<dyn Transaction>>;
     /// Begins a transaction that only reads, and sees the store as of one moment.
     async fn snapshot(&self) -> Result<Box<dyn Transaction>>;
+    /// Fails, with the cause, while the store cannot take writes: it is away, read-only or out
+    /// of space. It is cheap enough for every readiness probe.
+    async fn check_writable(&self) -> Result<()> {
+        self.begin().await.map(drop)
+    }
     /// How many snapshots can be open at once, which is at least two.
     fn readers(&self) -> usize {
         2
