@@ -45,6 +45,7 @@ impl World {
             instance: index.to_string(),
             space: SPACE,
             terms: None,
+            map_hash: 0,
         };
         let id = caller
             .call(&open)

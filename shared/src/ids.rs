@@ -43,6 +43,8 @@ macro_rules! ids {
 ids! {
     /// One start of one role.
     NodeId,
+    /// A store, and every copy of it.
+    StoreId,
     /// A player's account.
     AccountId,
     /// One of an account's characters.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use evershard_test_servers::Postgres;
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -68,7 +69,8 @@ async fn json_logs_name_the_node_the_world_and_the_account() {
     let entry = entry.expect(&log);
     assert_eq!(entry["spans"][0]["node"], space.node, "{entry}");
     assert_eq!(entry["spans"][1]["world"], "1", "{entry}");
-    assert_eq!(entry["account"], "1", "{entry}");
+    let account = Postgres::query(&cluster.backing.database, "SELECT id FROM accounts");
+    assert_eq!(entry["account"], account, "{entry}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

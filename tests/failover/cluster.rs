@@ -19,7 +19,7 @@ use evershard_shared::{
     node::{Node, Surroundings},
     proto::{
         node::Role,
-        store::{ListWorlds, WorldRow},
+        store::{FindAccount, ListWorlds, WorldRow},
     },
     quic::MemorySockets,
 };
@@ -149,6 +149,12 @@ impl Cluster {
     pub async fn rows(&self) -> Vec<WorldRow> {
         let caller = Caller::new(&Node::new(Role::Game, &self.surroundings));
         caller.call(&ListWorlds::default()).await.unwrap().worlds
+    }
+
+    pub async fn account(&self, name: &str) -> u64 {
+        let caller = Caller::new(&Node::new(Role::Game, &self.surroundings));
+        let found = caller.call(&FindAccount { key: name.into() }).await;
+        found.unwrap().account.unwrap().id
     }
 
     pub async fn row_of(&self, client: &Client) -> WorldRow {

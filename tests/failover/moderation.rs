@@ -16,11 +16,12 @@ async fn players_are_listed_and_traced_through_the_nodes() {
     let mut nodes = cluster.admin("GET /nodes", Value::Null).await.into_iter();
     let game = &nodes.find(|node| node["role"] == "game").unwrap()["id"];
 
+    let account = cluster.account("ada").await.to_string();
     let row =
-        json!({ "name": "ada", "account": "1", "world": world, "game": game, "online": true });
+        json!({ "name": "ada", "account": account, "world": world, "game": game, "online": true });
     assert_eq!(cluster.admin("GET /players", Value::Null).await, [row]);
     let trace = json!({
-        "name": "ada", "account": "1", "character": "1", "login": 1, "online": true, "game": game,
+        "name": "ada", "account": account, "character": "1", "login": 1, "online": true, "game": game,
         "world": world, "map": "wreck", "space": shard.node.id(), "epoch": 1,
         "destination": null, "ban": null,
     });

@@ -53,6 +53,7 @@ async fn supersede(cluster: &Cluster, world: WorldId) -> Lease {
         expected_space: row.space,
         expected_epoch: row.epoch,
         space: new.node,
+        map_hash: 0,
     };
     cluster.call(place).await;
     cluster
@@ -157,6 +158,7 @@ fn a_world_that_is_closed_under_its_players_stops_and_they_go_on_as_last_committ
         let close = CloseWorld {
             world: row.id,
             expected_epoch: row.epoch,
+            keep_state: false,
         };
         cluster.call(close).await;
 

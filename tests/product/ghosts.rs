@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use evershard::client::{Client, Connector, Impairment};
-use evershard_shared::ids::AccountId;
+use evershard_shared::{ids::AccountId, proto::store::FindAccount};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
@@ -42,7 +42,7 @@ async fn expect_no_ghosts(cluster: &Cluster, watcher: &Client, finished: &[bool]
     eventually(async || roles.game.sessions(), 1).await;
     eventually(async || roles.login.connections(), 0).await;
     // Sooner than a flag would expire.
-    assert_eq!(online_flags(cluster, finished.len() + 1).await, 1);
+    assert_eq!(online_flags(cluster, finished.len()).await, 1);
     eventually(async || cluster.held().await, 1).await;
     eventually(async || watcher.names(), ["watcher"]).await;
     eventually(async || cluster.worlds().await.len(), 1).await;
@@ -55,11 +55,15 @@ async fn expect_no_ghosts(cluster: &Cluster, watcher: &Client, finished: &[bool]
     join_all(returning).await;
 }
 
-async fn online_flags(cluster: &Cluster, accounts: usize) -> usize {
+async fn online_flags(cluster: &Cluster, players: usize) -> usize {
     let directory = &cluster.surroundings.directory;
-    let flags = (1..=accounts as u64).map(|account| directory.presence(AccountId(account)));
+    let names = (0..players).map(|index| format!("player{index}"));
+    let flags = names.chain(["watcher".into()]).map(async |key| {
+        let account = cluster.call(FindAccount { key }).await.account?;
+        directory.presence(AccountId(account.id)).await.unwrap()
+    });
     let flags = join_all(flags).await.into_iter();
-    flags.filter_map(Result::unwrap).count()
+    flags.flatten().count()
 }
 
 fn drop_during_login(departure: Departure) {

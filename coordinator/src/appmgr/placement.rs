@@ -202,6 +202,7 @@ impl Placement {
         let close = CloseWorld {
             world: row.id,
             expected_epoch: row.epoch,
+            keep_state: false,
         };
         let closed = self.caller.call(&close).await?.world.is_none();
         if closed {
@@ -283,6 +284,7 @@ impl Placement {
             instance,
             terms,
             space: self.spaces.choose(&needs, None).await?.0,
+            map_hash: 0,
         };
         let row = self.caller.call(&open).await?.world;
         Ok(WorldId(row.ok_or(PlaceError::Closed)?.id))
@@ -440,6 +442,7 @@ impl Placement {
             expected_space: row.space,
             expected_epoch: row.epoch,
             space: space.0,
+            map_hash: 0,
         };
         if let Some(placed) = self.caller.call(&place).await?.world
             && placed.space == space.0

@@ -98,6 +98,7 @@ impl Handover {
             expected_space,
             expected_epoch,
             space,
+            map_hash: 0,
         };
         Ok(shared.caller.call(&place).await?.world)
     }

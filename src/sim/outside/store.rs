@@ -11,7 +11,7 @@ use evershard_coordinator::dbmgr::{
     MemoryStore, ServiceTables, Store, StoreError, Transaction, records::*,
 };
 use evershard_shared::{
-    ids::{AccountId, CharacterId, Epoch, WorldId},
+    ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
         Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
     },
@@ -171,7 +171,11 @@ macro_rules! pass_on {
 }
 
 pass_on! {
-    insert_account(account: &CreateAccount) -> Option<AccountId>;
+    store_id() -> StoreId;
+    add_dbmgr(node: NodeId) -> ();
+    has_dbmgr(node: NodeId) -> bool;
+    remove_dbmgr(node: NodeId) -> ();
+    insert_account(id: AccountId, account: &CreateAccount) -> bool;
     account(key: &str) -> Option<Account>;
     lock_accounts(accounts: &BTreeSet<AccountId>) -> BTreeMap<AccountId, Logins>;
     update_logins(logins: &[(AccountId, Logins)]) -> ();
@@ -195,6 +199,8 @@ pass_on! {
     raise_rules_revision() -> ();
     plugin_rules(scope: &RuleScope) -> Vec<PluginRule>;
     delete_plugin_rules(scope: &RuleScope, name: Option<&str>) -> ();
+    delete_problem_rules(world: &WorldRecord) -> ();
+    inherit_plugin_rules(world: &WorldRecord) -> ();
     insert_plugin_rule(scope: &RuleScope, rule: &PluginRule) -> ();
     latest_script_versions() -> BTreeMap<String, u32>;
     scripts(name: &str) -> Vec<Script>;

@@ -11,6 +11,7 @@ async fn a_world_that_the_rows_do_not_place_there_at_that_epoch_is_stopped() {
     let close = CloseWorld {
         world: worlds[1],
         expected_epoch: 1,
+        keep_state: false,
     };
     cluster.call(close).await;
     let place = PlaceWorld {
@@ -18,6 +19,7 @@ async fn a_world_that_the_rows_do_not_place_there_at_that_epoch_is_stopped() {
         expected_space: space.id(),
         expected_epoch: 1,
         space: cluster.space().await.id(),
+        map_hash: 0,
     };
     cluster.call(place).await;
     let load = LoadWorld {

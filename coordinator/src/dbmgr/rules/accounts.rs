@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evershard_shared::{
     ids::{AccountId, CharacterId},
+    node::Random,
     proto::store::{character_changed::Result as Changed, *},
 };
 
@@ -13,13 +14,30 @@ use crate::dbmgr::store::{
     records::{CharacterFilter, CharacterRecord, Logins, WorldFilter},
 };
 
-pub async fn create_account(tx: &mut dyn Transaction, new: CreateAccount) -> Result<AccountFound> {
-    let account = tx.insert_account(&new).await?.map(|id| Account {
-        id: id.0,
-        password_hash: new.password_hash,
-        ban: None,
-    });
-    Ok(AccountFound { account })
+/// Account ids are below this, so that a JavaScript or Luau number holds one exactly.
+const ACCOUNT_IDS: u64 = 1 << 53;
+
+/// The id is random. After a restore from a backup, a counter would give out again the ids that
+/// old tickets name.
+pub async fn create_account(
+    tx: &mut dyn Transaction,
+    new: CreateAccount,
+    random: Random,
+) -> Result<AccountFound> {
+    loop {
+        let id = AccountId(1 + random.below(ACCOUNT_IDS - 1));
+        if tx.insert_account(id, &new).await? {
+            let account = Some(Account {
+                id: id.0,
+                password_hash: new.password_hash,
+                ban: None,
+            });
+            return Ok(AccountFound { account });
+        }
+        if tx.account(&new.key).await?.is_some() {
+            return Ok(AccountFound::default());
+        }
+    }
 }
 
 pub async fn find_account(tx: &mut dyn Transaction, request: FindAccount) -> Result<AccountFound> {
@@ -88,7 +106,8 @@ pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Resul
     if let ban @ Some(_) = access.and_then(|access| access.ban) {
         return Ok(LoginIssued { login: 0, ban });
     }
-    // A release can raise `entered` past `issued`, and a new login must still get in.
+    // A release can raise `entered` past `issued`, and so can a ticket that is newer than a
+    // restored backup. A new login must still get in.
     logins.issued = logins.issued.max(logins.entered).saturating_add(1);
     tx.update_logins(&[(AccountId(request.account), logins)])
         .await?;

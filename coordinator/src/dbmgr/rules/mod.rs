@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod commits;
+pub mod dbmgrs;
 pub mod leaderboards;
 mod ledgers;
 pub mod mail;

@@ -38,13 +38,21 @@ pub async fn open(tx: &mut dyn Transaction, request: OpenWorld) -> Result<WorldF
         map: request.map.clone(),
         instance: request.instance.clone(),
     };
+    if let Some((_, world)) = tx
+        .open_worlds(WorldFilter::WithKey(&key))
+        .await?
+        .pop_first()
+    {
+        return found(tx, world).await;
+    }
     // It goes round again only if another dbmgr opens and closes this key in between.
     loop {
-        let mut existing = tx.open_worlds(WorldFilter::WithKey(&key)).await?;
-        if let Some((_, world)) = existing.pop_first() {
+        tx.insert_world(&request).await?;
+        let mut opened = tx.open_worlds(WorldFilter::WithKey(&key)).await?;
+        if let Some((_, world)) = opened.pop_first() {
+            tx.inherit_plugin_rules(&world).await?;
             return found(tx, world).await;
         }
-        tx.insert_world(&request).await?;
     }
 }
 
@@ -54,6 +62,9 @@ pub async fn place(tx: &mut dyn Transaction, request: PlaceWorld) -> Result<Worl
     };
     if (world.space.0, world.epoch.0) == (request.expected_space, request.expected_epoch) {
         world.space = NodeId(request.space);
+        if request.map_hash != 0 {
+            world.map_hash = request.map_hash;
+        }
         tx.update_world(&world).await?;
     }
     found(tx, world).await
@@ -95,14 +106,15 @@ pub async fn close(tx: &mut dyn Transaction, request: CloseWorld) -> Result<Worl
         roster.release(world.id, &release);
     }
     roster.save(tx).await?;
-    if world.dungeon {
-        tx.delete_entities(&world.key).await?;
-    }
     if world.terms.is_some() {
         tx.services().delete_reservations_in(world.id).await?;
     }
-    tx.delete_plugin_rules(&RuleScope::of_world(&world), None)
-        .await?;
+    if world.dungeon && !request.keep_state {
+        tx.delete_entities(&world.key).await?;
+        (tx.delete_plugin_rules(&RuleScope::of_world(&world), None)).await?;
+    } else {
+        tx.delete_problem_rules(&world).await?;
+    }
     Ok(WorldFound::default())
 }
 
@@ -146,5 +158,7 @@ fn row(world: WorldRecord, held: u32) -> WorldRow {
         space: world.space.0,
         held,
         terms: world.terms,
+        seq: world.seq,
+        map_hash: world.map_hash,
     }
 }

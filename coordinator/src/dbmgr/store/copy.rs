@@ -10,7 +10,7 @@ use super::{
     open::Location,
     sql::{
         ROWS_PER_STATEMENT, Row, Session, Value,
-        schema::{self, RULES_REVISION, TABLES, Table},
+        schema::{self, TABLES, Table},
     },
     sqlite,
 };
@@ -97,8 +97,11 @@ async fn copy_tables(
     mut source: Box<dyn Session>,
     mut target: Box<dyn Session>,
 ) -> Result<CopySummary, CopyError> {
-    target.run("DELETE FROM rules_revision", &[]).await?;
     for table in TABLES {
+        if table.is_internal {
+            let empty = format!("DELETE FROM {}", table.name);
+            target.run(&empty, &[]).await?;
+        }
         let any = format!("SELECT 1 FROM {} LIMIT 1", table.name);
         if !target.run(&any, &[]).await?.is_empty() {
             return Err(CopyError::TargetNotEmpty(table.name));
@@ -107,7 +110,7 @@ async fn copy_tables(
     let mut summary = CopySummary::default();
     for table in TABLES {
         let rows = copy_rows(&mut *source, &mut *target, table).await?;
-        if table.name != RULES_REVISION.name {
+        if !table.is_internal {
             summary.rows.insert(table.name, rows);
         }
         if table.has_ids() {

@@ -58,7 +58,7 @@ async fn first_finding(path: &Path) -> sqlx::Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::proto::store::CreateAccount;
+    use evershard_shared::{ids::AccountId, proto::store::CreateAccount};
     use tempfile::TempDir;
 
     use super::*;
@@ -73,7 +73,8 @@ mod tests {
             password_hash: String::new(),
         };
         let mut transaction = store.begin().await?;
-        transaction.insert_account(&account).await?;
+        let id = AccountId(number as u64 + 1);
+        transaction.insert_account(id, &account).await?;
         transaction.commit().await
     }
 

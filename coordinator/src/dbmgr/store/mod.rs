@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 pub use copy::{CopyError, CopySummary, copy_store};
 use evershard_shared::{
-    ids::{AccountId, CharacterId, Epoch, WorldId},
+    ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
         Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
     },
@@ -81,8 +81,17 @@ pub trait Transaction: Send {
     /// The tables of mail, leaderboards, account storage and matches, in this transaction.
     fn services(&mut self) -> &mut dyn ServiceTables;
 
-    /// Adds an account, unless its key is taken.
-    async fn insert_account(&mut self, account: &CreateAccount) -> Result<Option<AccountId>>;
+    /// The id that the store was given when it was made. Its copies have the same.
+    async fn store_id(&mut self) -> Result<StoreId>;
+    /// Lists a dbmgr, unless it is listed.
+    async fn add_dbmgr(&mut self, node: NodeId) -> Result<()>;
+    /// Whether a dbmgr is listed.
+    async fn has_dbmgr(&mut self, node: NodeId) -> Result<bool>;
+    /// Takes a dbmgr off the list.
+    async fn remove_dbmgr(&mut self, node: NodeId) -> Result<()>;
+
+    /// Adds an account and returns true, unless its id or its key is taken.
+    async fn insert_account(&mut self, id: AccountId, account: &CreateAccount) -> Result<bool>;
     /// The account with this key.
     async fn account(&mut self, key: &str) -> Result<Option<Account>>;
     /// Locks those of the accounts that exist, in order, and reads their login numbers.
@@ -140,7 +149,7 @@ pub trait Transaction: Send {
         epoch: Epoch,
         seq: u64,
     ) -> Result<Option<WorldRecord>>;
-    /// Writes a locked world's `open`, `space`, `epoch`, `seq`, `verdicts` and `terms`.
+    /// Writes a locked world's `open`, `space`, `epoch`, `seq`, `verdicts`, `terms` and `map_hash`.
     async fn update_world(&mut self, world: &WorldRecord) -> Result<()>;
     /// How many characters each world holds, if any.
     async fn held_counts(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeMap<WorldId, u32>>;
@@ -159,6 +168,10 @@ pub trait Transaction: Send {
     async fn plugin_rules(&mut self, scope: &RuleScope) -> Result<Vec<PluginRule>>;
     /// Deletes one plugin's rules, or every plugin's, in `scope` and the scopes within it.
     async fn delete_plugin_rules(&mut self, scope: &RuleScope, name: Option<&str>) -> Result<()>;
+    /// Deletes those of a world's own rules that have a `problem`.
+    async fn delete_problem_rules(&mut self, world: &WorldRecord) -> Result<()>;
+    /// Gives a world the rules of the closed worlds with its key.
+    async fn inherit_plugin_rules(&mut self, world: &WorldRecord) -> Result<()>;
     /// Adds a rule. Its script, if it has one, is stored already.
     async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()>;
     /// Each script's latest version, by name.

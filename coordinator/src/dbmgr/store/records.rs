@@ -83,6 +83,7 @@ pub struct WorldRecord {
     pub verdicts: Bytes,
     /// Set if it is a match.
     pub terms: Option<MatchTerms>,
+    pub map_hash: u64,
 }
 
 #[derive(Clone, Copy, Debug)]

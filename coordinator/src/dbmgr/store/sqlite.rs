@@ -14,9 +14,6 @@ use super::{
     sql::{self, Row, Session, SqlTransaction, Value, schema},
 };
 
-const MIGRATIONS: schema::Migrations =
-    [include_str!("../../../migrations/sqlite/0001_initial.sql")];
-
 /// Each connection is a thread and a page cache.
 const READERS: u32 = 2;
 /// SQLite reads a negative cache size as KiB.
@@ -53,7 +50,7 @@ impl SqliteStore {
         let writer = pool(1).connect_with(writing).await;
         let writer =
             writer.map_err(|error| OpenError::unusable(path.display(), damage::explain(&error)))?;
-        if let Err(error) = schema::migrator(MIGRATIONS).run(&writer).await {
+        if let Err(error) = schema::migrator(schema::SQLITE).run(&writer).await {
             writer.close().await;
             return Err(OpenError::of_migration(path.display(), error));
         }

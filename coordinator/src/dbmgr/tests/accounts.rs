@@ -3,11 +3,20 @@ use character_changed::Result::*;
 use super::*;
 
 on_each_store! {
+    an_account_id_that_is_taken_is_drawn_again,
     names_are_unique_by_key_and_characters_are_limited,
     only_an_owned_character_at_rest_is_deleted_and_its_id_is_not_reused,
     a_new_login_is_higher_than_any_issued_or_entered,
     a_dropped_transaction_leaves_nothing,
     a_banned_account_gets_no_login_and_its_old_ones_stay_ended,
+}
+
+/// The second dbmgr has the first one's seed, so it draws the same ids.
+async fn an_account_id_that_is_taken_is_drawn_again(db: Db) {
+    let ada = db.account("ada").await.unwrap();
+    let bob = db.another().await.account("bob").await.unwrap();
+    assert_ne!(ada, bob);
+    assert!([ada, bob].iter().all(|id| (1..1 << 53).contains(id)));
 }
 
 async fn names_are_unique_by_key_and_characters_are_limited(db: Db) {
@@ -70,7 +79,8 @@ async fn a_dropped_transaction_leaves_nothing(db: Db) {
         key: "bob".into(),
         ..CreateAccount::default()
     };
-    transaction.insert_account(&bob).await.unwrap().unwrap();
+    let id = evershard_shared::ids::AccountId(1);
+    assert!(transaction.insert_account(id, &bob).await.unwrap());
     let character = evershard_shared::ids::CharacterId(ada.character);
     transaction.delete_character(character).await.unwrap();
     drop(transaction);

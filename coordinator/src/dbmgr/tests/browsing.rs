@@ -7,7 +7,7 @@ use futures_util::future::{join, join_all};
 use tokio::{sync::Semaphore, time::sleep};
 
 use super::*;
-use crate::dbmgr::{BROWSING_PATIENCE, Transaction, store::Result};
+use crate::dbmgr::{Transaction, calls::BROWSING_PATIENCE, store::Result};
 
 /// Has two readers, and takes long over each read.
 struct SlowStore(MemoryStore, Semaphore);

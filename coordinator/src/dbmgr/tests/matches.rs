@@ -26,6 +26,7 @@ pub async fn open(db: &Db, code: &str, seats: u32, listed: bool) -> World {
         instance: format!("match:{code}"),
         space: SPACE,
         terms: Some(terms(seats, listed, "duel")),
+        map_hash: 0,
     };
     db.load(db.call(open).await.world.unwrap().id).await.0
 }

@@ -31,6 +31,7 @@ mod browsing;
 mod claims;
 mod commits;
 mod copying;
+mod identity;
 mod mail;
 mod matches;
 mod opening;
@@ -88,7 +89,11 @@ impl Db {
     }
 
     async fn start(store: Arc<dyn Store>, url: Option<String>) -> Self {
-        let surroundings = Surroundings::simulated(1);
+        Self::start_seeded(store, url, 1).await
+    }
+
+    async fn start_seeded(store: Arc<dyn Store>, url: Option<String>, seed: u64) -> Self {
+        let surroundings = Surroundings::simulated(seed);
         let node = Node::new(Role::Dbmgr, &surroundings);
         Self {
             dbmgr: super::start(node, store.clone()).await.unwrap(),
@@ -160,6 +165,7 @@ impl Db {
             instance: instance.into(),
             space: SPACE,
             terms: None,
+            map_hash: 0,
         };
         self.call(open).await.world.unwrap()
     }
@@ -179,6 +185,7 @@ impl Db {
         let close = CloseWorld {
             world: world.id,
             expected_epoch: world.epoch,
+            keep_state: false,
         };
         assert_eq!(self.call(close).await.world, None);
     }

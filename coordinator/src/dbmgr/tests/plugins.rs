@@ -1,6 +1,7 @@
 use super::*;
 
 on_each_store! {
+    an_operators_rule_outlives_a_world_whose_state_does,
     the_narrowest_rule_applies_until_a_wider_one_is_written,
     scripts_are_numbered_and_a_refused_rule_changes_nothing,
 }
@@ -40,6 +41,38 @@ async fn the_narrowest_rule_applies_until_a_wider_one_is_written(db: Db) {
     assert_eq!(db.call(rule("", 0, "a", true)).await.revision, 6);
     assert_eq!(enabled().await, ["ab", "a", "a"]);
     assert_eq!(db.call(ListWorlds::default()).await.rules_revision, 6);
+}
+
+async fn an_operators_rule_outlives_a_world_whose_state_does(db: Db) {
+    let cases = [
+        ("harbor", false, 1),
+        ("wreck", false, 0),
+        ("wreck", true, 1),
+    ];
+    for (map, keep_state, kept) in cases {
+        let mut world = db.world(map).await;
+        (db.commit(&mut world, |c| c.entity_writes.push(entity(1, "mine", "")))).await;
+        db.call(rule("", world.id, "chosen", false)).await;
+        let mut struck = rule("", world.id, "struck", false);
+        struck.rule.as_mut().unwrap().problem = "it panicked".into();
+        db.call(struck).await;
+        for _ in 0..2 {
+            let close = CloseWorld {
+                world: world.id,
+                expected_epoch: world.epoch,
+                keep_state,
+            };
+            db.call(close).await;
+            let loaded;
+            (world, loaded) = db.load(db.open_world(map, "0").await.id).await;
+            let rules = loaded.plugins.unwrap().rules;
+            let names: Vec<_> = rules.iter().map(|rule| &*rule.name).collect();
+            assert_eq!(names, ["chosen"][..kept]);
+            assert_eq!(loaded.entities.len(), kept);
+        }
+        let (_, other) = db.load(db.open_world(map, "1").await.id).await;
+        assert_eq!(other.plugins.unwrap().rules, []);
+    }
 }
 
 async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {

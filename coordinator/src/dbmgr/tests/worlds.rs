@@ -35,6 +35,7 @@ async fn placing_compares_space_and_epoch_and_only_that_space_loads(db: Db) {
             expected_space,
             expected_epoch,
             space,
+            map_hash: space * 10,
         };
         db.call(place).await.world.unwrap().space
     };
@@ -43,7 +44,8 @@ async fn placing_compares_space_and_epoch_and_only_that_space_loads(db: Db) {
     assert_eq!(place(SPACE, epoch, 9).await, 8);
     let load = async |space| db.call(LoadWorld { world: id, space }).await.world;
     assert_eq!(load(SPACE).await, None);
-    assert_eq!(load(8).await.unwrap().epoch, epoch + 1);
+    let row = load(8).await.unwrap();
+    assert_eq!((row.epoch, row.map_hash), (epoch + 1, 80));
 }
 
 async fn loading_raises_the_epoch_and_reads_the_held_characters(db: Db) {
@@ -70,6 +72,7 @@ async fn loading_raises_the_epoch_and_reads_the_held_characters(db: Db) {
     let late = db.call(old.next(|_| ())).await;
     assert_eq!(late.result(), commit_answer::Result::WrongEpoch);
     db.commit(&mut new, |_| ()).await;
+    assert_eq!(db.call(ListWorlds::default()).await.worlds[0].seq, 1);
 }
 
 async fn closing_raises_the_epoch_and_releases_characters_as_committed(db: Db) {
@@ -81,6 +84,7 @@ async fn closing_raises_the_epoch_and_releases_characters_as_committed(db: Db) {
     let stale = CloseWorld {
         world: wreck.id,
         expected_epoch: wreck.epoch - 1,
+        keep_state: false,
     };
     assert_eq!(db.call(stale).await.world.unwrap().held, 1);
 

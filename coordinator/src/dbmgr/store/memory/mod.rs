@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use evershard_shared::{
-    ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
+    ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
         Account, AccountEntry, CreateAccount, CreateCharacter, GrantLetter, Letter, OpenWorld,
         PluginRule, Script, Section,
@@ -20,11 +20,30 @@ use super::{Result, ServiceTables, Store, StoreError, Transaction, records::*};
 
 /// A store that needs no thread and no file, for tests on paused time. Clones share their
 /// data, so a dbmgr can be restarted on it. Transactions take turns.
-#[derive(Clone, Default)]
-pub struct MemoryStore(Arc<Mutex<Tables>>);
+#[derive(Clone)]
+pub struct MemoryStore {
+    id: StoreId,
+    tables: Arc<Mutex<Tables>>,
+}
+
+impl MemoryStore {
+    /// An empty store with this id.
+    pub fn new(id: StoreId) -> Self {
+        let tables = Arc::default();
+        Self { id, tables }
+    }
+}
+
+/// Always has the same id, so that a simulation repeats.
+impl Default for MemoryStore {
+    fn default() -> Self {
+        Self::new(StoreId(1))
+    }
+}
 
 #[derive(Default)]
 struct Tables {
+    dbmgrs: BTreeMap<NodeId, ()>,
     counters: BTreeMap<Counter, u64>,
     accounts: BTreeMap<String, Account>,
     logins: BTreeMap<AccountId, Logins>,
@@ -44,7 +63,6 @@ struct Tables {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Counter {
-    Accounts,
     Characters,
     Worlds,
     Letters,
@@ -55,7 +73,8 @@ enum Counter {
 impl Store for MemoryStore {
     async fn begin(&self) -> Result<Box<dyn Transaction>> {
         Ok(Box::new(MemoryTransaction {
-            tables: self.0.clone().lock_owned().await,
+            store: self.id,
+            tables: self.tables.clone().lock_owned().await,
             undo: Vec::new(),
         }))
     }
@@ -65,11 +84,12 @@ impl Store for MemoryStore {
     }
 
     async fn close(&self) {
-        drop(self.0.lock().await);
+        drop(self.tables.lock().await);
     }
 }
 
 struct MemoryTransaction {
+    store: StoreId,
     tables: OwnedMutexGuard<Tables>,
     undo: Vec<Box<dyn FnOnce(&mut Tables) + Send>>,
 }
@@ -137,11 +157,28 @@ impl Transaction for MemoryTransaction {
         self
     }
 
-    async fn insert_account(&mut self, new: &CreateAccount) -> Result<Option<AccountId>> {
-        if self.tables.accounts.contains_key(&new.key) {
-            return Ok(None);
+    async fn store_id(&mut self) -> Result<StoreId> {
+        Ok(self.store)
+    }
+
+    async fn add_dbmgr(&mut self, node: NodeId) -> Result<()> {
+        self.set(|t| &mut t.dbmgrs, node, Some(()));
+        Ok(())
+    }
+
+    async fn has_dbmgr(&mut self, node: NodeId) -> Result<bool> {
+        Ok(self.tables.dbmgrs.contains_key(&node))
+    }
+
+    async fn remove_dbmgr(&mut self, node: NodeId) -> Result<()> {
+        self.set(|t| &mut t.dbmgrs, node, None);
+        Ok(())
+    }
+
+    async fn insert_account(&mut self, id: AccountId, new: &CreateAccount) -> Result<bool> {
+        if self.tables.accounts.contains_key(&new.key) || self.tables.logins.contains_key(&id) {
+            return Ok(false);
         }
-        let id = AccountId(self.raise(Counter::Accounts));
         let account = Account {
             id: id.0,
             password_hash: new.password_hash.clone(),
@@ -149,7 +186,7 @@ impl Transaction for MemoryTransaction {
         };
         self.set(|t| &mut t.accounts, new.key.clone(), Some(account));
         self.set(|t| &mut t.logins, id, Some(Logins::default()));
-        Ok(Some(id))
+        Ok(true)
     }
 
     async fn account(&mut self, key: &str) -> Result<Option<Account>> {
@@ -310,6 +347,7 @@ impl Transaction for MemoryTransaction {
             epoch: Epoch(0),
             seq: 0,
             terms: new.terms.clone(),
+            map_hash: new.map_hash,
             verdicts: Bytes::new(),
         };
         self.update_world(&world).await
@@ -420,6 +458,25 @@ impl Transaction for MemoryTransaction {
             |t| &mut t.plugin_rules,
             |(within, plugin), _| scope.contains(within) && name.is_none_or(|name| name == plugin),
         );
+        Ok(())
+    }
+
+    async fn delete_problem_rules(&mut self, world: &WorldRecord) -> Result<()> {
+        self.delete_where(
+            |t| &mut t.plugin_rules,
+            |(scope, _), rule| scope.world == Some(world.id) && !rule.problem.is_empty(),
+        );
+        Ok(())
+    }
+
+    async fn inherit_plugin_rules(&mut self, world: &WorldRecord) -> Result<()> {
+        for (key, rule) in self.tables.plugin_rules.clone() {
+            let owner = key.0.world.and_then(|id| self.tables.worlds.get(&id));
+            if owner.is_some_and(|owner| !owner.open && owner.key == world.key) {
+                self.set(|t| &mut t.plugin_rules, key, None);
+                (self.insert_plugin_rule(&RuleScope::of_world(world), &rule)).await?;
+            }
+        }
         Ok(())
     }
 

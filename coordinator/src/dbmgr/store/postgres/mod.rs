@@ -16,10 +16,6 @@ use super::{
     sql::{Session, SqlTransaction, schema},
 };
 
-const MIGRATIONS: schema::Migrations = [include_str!(
-    "../../../../migrations/postgres/0001_initial.sql"
-)];
-
 const WRITERS: u32 = 8;
 /// They have connections of their own, so that a storm of logins keeps no commit waiting.
 const READERS: u32 = 4;
@@ -95,7 +91,7 @@ async fn migrate(
     for statement in [quiet, MIGRATION_LOCK] {
         sqlx::query(statement).execute(&mut *transaction).await?;
     }
-    let mut migrator = schema::migrator(MIGRATIONS);
+    let mut migrator = schema::migrator(schema::POSTGRES);
     migrator.set_locking(false);
     // The future of `run` is not `Send` when it is given a connection.
     migrator.run_direct(None, &mut *transaction, false).await?;

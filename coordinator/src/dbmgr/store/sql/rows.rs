@@ -103,6 +103,7 @@ pub fn world(row: &Row) -> Result<WorldRecord> {
         epoch: Epoch(row.number("epoch")?),
         seq: row.number("seq")?,
         verdicts: row.bytes("verdicts")?,
+        map_hash: row.number("map_hash")?,
     })
 }
 

@@ -8,11 +8,21 @@ use sqlx::{
 use super::values::Kind::{self, *};
 
 /// The migrations' names, numbered from 1. One that was released never changes.
-const NAMES: [&str; 1] = ["initial"];
+const NAMES: [&str; 2] = ["initial", "identity and upkeep"];
 pub const VERSION: u64 = NAMES.len() as u64;
 
 /// One database's SQL for each migration.
 pub type Migrations = [&'static str; NAMES.len()];
+
+pub const SQLITE: Migrations = [
+    include_str!("../../../../migrations/sqlite/0001_initial.sql"),
+    include_str!("../../../../migrations/sqlite/0002_identity_and_upkeep.sql"),
+];
+#[cfg(feature = "postgres")]
+pub const POSTGRES: Migrations = [
+    include_str!("../../../../migrations/postgres/0001_initial.sql"),
+    include_str!("../../../../migrations/postgres/0002_identity_and_upkeep.sql"),
+];
 
 pub fn migrator(migrations: Migrations) -> Migrator {
     let migrations = (1..).zip(NAMES).zip(migrations);
@@ -26,9 +36,19 @@ pub fn migrator(migrations: Migrations) -> Migrator {
 pub struct Table {
     pub name: &'static str,
     pub columns: &'static [(&'static str, Kind)],
+    /// Whether it is about the store itself and not the game. It may have rows in an empty store,
+    /// which a copy replaces.
+    pub is_internal: bool,
 }
 
 impl Table {
+    const fn internal(self) -> Self {
+        Self {
+            is_internal: true,
+            ..self
+        }
+    }
+
     /// Its columns, as a statement lists them.
     pub fn column_list(&self) -> String {
         let names: Vec<_> = self.columns.iter().map(|column| column.0).collect();
@@ -46,19 +66,19 @@ macro_rules! table {
         Table {
             name: stringify!($name),
             columns: &[$((stringify!($column), $kind)),*],
+            is_internal: false,
         }
     };
 }
 
 pub const WORLDS: Table = table!(worlds: id Number, map Text, instance Text, dungeon Flag,
-    open Flag, space Number, epoch Number, seq Number, verdicts Bytes, terms Bytes);
+    open Flag, space Number, epoch Number, seq Number, verdicts Bytes, terms Bytes,
+    map_hash Number);
 pub const CHARACTERS: Table = table!(characters: id Number, account Number, name_key Text,
     name Text, holder Number, destination Number, last_dungeon Number, last_public_map Text,
     arrival Bytes, summary Bytes, creation Bytes);
 pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspondent Number,
     correspondent_name Text, returned Number, kind Text, payload Bytes, sent_at Number);
-/// The one table that has a row in an empty store.
-pub const RULES_REVISION: Table = table!(rules_revision: revision Number);
 
 /// Every table, after those that it refers to.
 pub const TABLES: &[Table] = &[
@@ -79,7 +99,9 @@ pub const TABLES: &[Table] = &[
     table!(scripts: name Text, version Number, source Text),
     table!(plugin_rules: map Text, world Number, name Text, enabled Flag, script_version Number,
         problem Text),
-    RULES_REVISION,
+    table!(rules_revision: revision Number).internal(),
+    table!(store_identity: store_id Number).internal(),
+    table!(dbmgrs: node Number).internal(),
 ];
 
 #[cfg(test)]
@@ -105,7 +127,7 @@ mod tests {
             .unwrap();
         let made: Vec<_> = made.iter().map(|row| row.text("made").unwrap()).collect();
         let mut listed = Vec::new();
-        for Table { name, columns } in TABLES {
+        for Table { name, columns, .. } in TABLES {
             listed.extend(columns.iter().map(|column| format!("{name}.{}", column.0)));
         }
         listed.sort();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use evershard_shared::{
-    ids::{AccountId, CharacterId, Epoch, WorldId},
+    ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
         Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
     },
@@ -58,12 +58,31 @@ impl Transaction for SqlTransaction {
         self
     }
 
-    async fn insert_account(&mut self, new: &CreateAccount) -> Result<Option<AccountId>> {
-        let sql = "INSERT INTO accounts (name_key, name, password_hash) VALUES (?, ?, ?)
+    async fn store_id(&mut self) -> Result<StoreId> {
+        let sql = "SELECT store_id FROM store_identity";
+        self.0.number(sql, &[], "store_id").await.map(StoreId)
+    }
+
+    async fn add_dbmgr(&mut self, node: NodeId) -> Result<()> {
+        let sql = "INSERT INTO dbmgrs (node) VALUES (?) ON CONFLICT DO NOTHING";
+        self.execute(sql, &values![node.0]).await
+    }
+
+    async fn has_dbmgr(&mut self, node: NodeId) -> Result<bool> {
+        let sql = "SELECT node FROM dbmgrs WHERE node = ?";
+        Ok(!self.0.run(sql, &values![node.0]).await?.is_empty())
+    }
+
+    async fn remove_dbmgr(&mut self, node: NodeId) -> Result<()> {
+        let sql = "DELETE FROM dbmgrs WHERE node = ?";
+        self.execute(sql, &values![node.0]).await
+    }
+
+    async fn insert_account(&mut self, id: AccountId, new: &CreateAccount) -> Result<bool> {
+        let sql = "INSERT INTO accounts (id, name_key, name, password_hash) VALUES (?, ?, ?, ?)
                    ON CONFLICT DO NOTHING RETURNING id";
-        let values = values![&new.key, &new.name, &new.password_hash];
-        let id = self.one(sql, &values, |row| row.number("id")).await?;
-        Ok(id.map(AccountId))
+        let values = values![id.0, &new.key, &new.name, &new.password_hash];
+        Ok(!self.0.run(sql, &values).await?.is_empty())
     }
 
     async fn account(&mut self, key: &str) -> Result<Option<Account>> {
@@ -207,11 +226,12 @@ impl Transaction for SqlTransaction {
     }
 
     async fn insert_world(&mut self, new: &OpenWorld) -> Result<()> {
-        let sql = "INSERT INTO worlds (map, instance, dungeon, space, terms)
-                   VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO worlds (map, instance, dungeon, space, terms, map_hash)
+                   VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
         let terms = new.terms.as_ref().map(Message::encode_to_vec);
         let terms = Value::Bytes(terms.as_deref());
-        let values = values![&new.map, &new.instance, new.dungeon, new.space, terms];
+        let (map, instance) = (&new.map, &new.instance);
+        let values = values![map, instance, new.dungeon, new.space, terms, new.map_hash];
         self.execute(sql, &values).await
     }
 
@@ -259,13 +279,14 @@ impl Transaction for SqlTransaction {
     }
 
     async fn update_world(&mut self, world: &WorldRecord) -> Result<()> {
-        let sql =
-            "UPDATE worlds SET open = ?, space = ?, epoch = ?, seq = ?, verdicts = ?, terms = ?
+        let sql = "UPDATE worlds
+                   SET open = ?, space = ?, epoch = ?, seq = ?, verdicts = ?, terms = ?, map_hash = ?
                    WHERE id = ?";
         let (id, space, epoch) = (world.id.0, world.space.0, world.epoch.0);
         let terms = world.terms.as_ref().map(Message::encode_to_vec);
         let (verdicts, terms) = (&world.verdicts, Value::Bytes(terms.as_deref()));
-        let values = values![world.open, space, epoch, world.seq, verdicts, terms, id];
+        let (seq, map_hash) = (world.seq, world.map_hash);
+        let values = values![world.open, space, epoch, seq, verdicts, terms, map_hash, id];
         self.execute(sql, &values).await
     }
 
@@ -342,6 +363,18 @@ impl Transaction for SqlTransaction {
                    WHERE ? IN ('', map) AND ? IN (0, world) AND name = coalesce(?, name)";
         let values = values![&scope.map, world_column(scope), Value::Text(name)];
         self.execute(sql, &values).await
+    }
+
+    async fn delete_problem_rules(&mut self, world: &WorldRecord) -> Result<()> {
+        let sql = "DELETE FROM plugin_rules WHERE map = ? AND world = ? AND problem <> ''";
+        (self.execute(sql, &values![&world.key.map, world.id.0])).await
+    }
+
+    async fn inherit_plugin_rules(&mut self, world: &WorldRecord) -> Result<()> {
+        let sql = "UPDATE plugin_rules SET world = ? WHERE map = ?
+                   AND world IN (SELECT id FROM worlds WHERE NOT open AND map = ? AND instance = ?)";
+        let InstanceKey { map, instance } = &world.key;
+        (self.execute(sql, &values![world.id.0, map, map, instance])).await
     }
 
     async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()> {

@@ -1,0 +1,12 @@
+-- One row: a random number of 63 bits, and not 0. A copy of the store has the same.
+CREATE TABLE store_identity (store_id INTEGER NOT NULL) STRICT;
+INSERT INTO store_identity VALUES (max(random() & 0x7FFFFFFFFFFFFFFF, 1));
+
+-- A starting dbmgr writes its node here. Only a dbmgr of the same live store can read it.
+CREATE TABLE dbmgrs (node INTEGER PRIMARY KEY) STRICT;
+
+-- Of the map's file. 0 if it is not known.
+ALTER TABLE worlds ADD COLUMN map_hash INTEGER NOT NULL DEFAULT 0;
+
+-- A closed world's row holds its plugin rules for the next world with its key.
+CREATE INDEX closed_worlds ON worlds (map, instance) WHERE NOT open;

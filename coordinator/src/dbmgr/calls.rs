@@ -1,0 +1,82 @@
+//! Which rule answers each call of `store.proto`, and in what kind of transaction.
+
+use std::{sync::Arc, time::Duration};
+
+use evershard_shared::{calls::Router, node::Node, proto::store::Commit};
+
+use super::{
+    Store,
+    commit_queue::CommitQueue,
+    rules::{accounts, dbmgrs, leaderboards, mail, matches, players, plugins, worlds},
+    turns::Turns,
+};
+
+/// How many account writes may wait on the store at once, and so stand ahead of a commit.
+const ACCOUNT_WRITES: usize = 4;
+/// How long a read of a leaderboard or a search for matches waits for its turn.
+pub const BROWSING_PATIENCE: Duration = Duration::from_secs(2);
+
+pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
+    let account_writes = Turns::new(ACCOUNT_WRITES, None);
+    // Any player can ask for these, so they leave a reader for logins.
+    let browsing = Turns::new(store.readers() - 1, Some(BROWSING_PATIENCE));
+    let (clock, source) = (node.clock.clone(), node.random.fork());
+    let (now, random) = (move || clock.unix_time(), move || source.clone());
+    // Makes a handler that runs a rule in a transaction of its own. `+ now` gives it the time,
+    // and `+ random` a random source.
+    macro_rules! handler {
+        ($begin:ident, $commits:literal, $($rule:ident)::+ $(+ $extra:ident)* $(, $turns:ident)?) => {{
+            let store = store.clone();
+            $(let $extra = $extra.clone();)*
+            $(let $turns = $turns.clone();)?
+            move |request| {
+                let store = store.clone();
+                $(let $extra = $extra.clone();)*
+                $(let $turns = $turns.clone();)?
+                async move {
+                    $(let _turn = $turns.take().await?;)?
+                    let mut transaction = store.$begin().await?;
+                    let reply = $($rule)::+(&mut *transaction, request $(, $extra())*).await?;
+                    if $commits {
+                        transaction.commit().await?;
+                    }
+                    Ok(reply)
+                }
+            }
+        }};
+    }
+    macro_rules! reading {
+        ($($rule:tt)+) => { handler!(snapshot, false, $($rule)+) };
+    }
+    macro_rules! writing {
+        ($($rule:tt)+) => { handler!(begin, true, $($rule)+) };
+    }
+    let commits = CommitQueue::start(node, store.clone());
+    Router::default()
+        .on(reading!(dbmgrs::find))
+        .on(writing!(accounts::create_account + random, account_writes))
+        .on(reading!(accounts::find_account))
+        .on(reading!(accounts::list_characters))
+        .on(writing!(accounts::create_character, account_writes))
+        .on(writing!(accounts::delete_character, account_writes))
+        .on(writing!(accounts::issue_login, account_writes))
+        .on(reading!(accounts::find_character))
+        .on(reading!(players::list))
+        .on(reading!(players::find))
+        .on(writing!(players::end_logins, account_writes))
+        .on(writing!(players::set_ban, account_writes))
+        .on(reading!(worlds::list))
+        .on(writing!(worlds::open))
+        .on(writing!(worlds::place))
+        .on(writing!(worlds::load))
+        .on(writing!(worlds::close))
+        .on(move |commit: Commit| commits.clone().submit(commit))
+        .on(writing!(mail::grant + now, account_writes))
+        .on(reading!(leaderboards::read, browsing))
+        .on(reading!(matches::find + now, browsing))
+        .on(writing!(matches::reserve + now, account_writes))
+        .on(reading!(plugins::read))
+        .on(writing!(plugins::write))
+        .on(reading!(plugins::list_scripts))
+        .on(reading!(plugins::list_script_versions))
+}
