@@ -16,8 +16,8 @@ use evershard_shared::{link::LinkError, node::Node, proto::node::Lease};
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{
-    CopyError, CopySummary, MemoryStore, OpenError, ServiceTables, SqliteStore, Store, StoreError,
-    Transaction, copy_store, open_store, records,
+    CopyError, CopySource, CopySummary, MemoryStore, OpenError, ServiceTables, SqliteStore, Store,
+    StoreError, Transaction, copy_store, open_store, records,
 };
 
 /// A running dbmgr. It serves until its node is killed.

@@ -30,7 +30,9 @@ pub fn write(folder: &Path) {
     let signed = authority.self_signed(&authority_key).unwrap();
     save(AUTHORITY, "CERTIFICATE", signed.der());
 
-    let server = CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap();
+    // Dialling 0.0.0.0 reaches loopback, by a name that a client takes for another machine's.
+    let names = ["localhost", "127.0.0.1", "0.0.0.0"].map(String::from);
+    let server = CertificateParams::new(names).unwrap();
     let key = KeyPair::generate().unwrap();
     let signed = server.signed_by(&key, &Issuer::new(authority, authority_key));
     save(CERTIFICATE, "CERTIFICATE", signed.unwrap().der());

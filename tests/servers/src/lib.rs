@@ -1,4 +1,5 @@
-//! Real servers for tests, on Linux: [`Redis`], a set of [`Sentinels`], [`Postgres`] and [`Nginx`].
+//! Real servers for tests, on Linux: [`Redis`], a set of [`Sentinels`], [`Postgres`], [`PgBouncer`]
+//! and [`Nginx`].
 //!
 //! Each runs in a temporary folder on a loopback port of its own, is ready when its constructor
 //! returns, and is gone, with its folder, when it is dropped. Every method blocks, and panics
@@ -6,6 +7,7 @@
 
 pub mod certificates;
 mod nginx;
+mod pgbouncer;
 mod port;
 mod postgres;
 mod process;
@@ -13,6 +15,7 @@ mod redis;
 mod sentinels;
 
 pub use nginx::Nginx;
+pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;
 pub use process::Process;
 pub use redis::Redis;

@@ -10,22 +10,20 @@ use std::{
 };
 
 use rustix::process::{Signal, geteuid};
+use tempfile::TempDir;
 
 use crate::{
     PASSWORD, Process,
     certificates::{self, AUTHORITY, CERTIFICATE, KEY},
     port::Port,
-    process::{derefs_to_process, find_program, new_folder, output},
+    process::{derefs_to_process, find_program, new_folder, output, wait_until},
 };
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
-const USER: &str = "evershard";
-/// Without fsync, what was committed survives a crash of the server, but not of the machine.
+pub(crate) const USER: &str = "evershard";
 const SETTINGS: &str = "
     listen_addresses = '127.0.0.1'
-    unix_socket_directories = ''
-    fsync = off
     full_page_writes = off
     shared_buffers = 16MB
     dynamic_shared_memory_type = mmap
@@ -67,18 +65,13 @@ impl Postgres {
         let (folder, port) = (new_folder(), Port::reserve());
         let home = folder.path();
         fs::write(home.join("password"), PASSWORD).unwrap();
-        let mut settings = format!("{SETTINGS}\nport = {}\n", port.number);
+        let mut settings = String::new();
         if tls {
             certificates::write(home);
             settings +=
                 &format!("ssl = on\nssl_cert_file = '../{CERTIFICATE}'\nssl_key_file = '../{KEY}'");
         }
-        if geteuid().is_root() {
-            let files = fs::read_dir(home).unwrap().map(|file| file.unwrap().path());
-            for path in files.chain([home.to_owned()]) {
-                chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
-            }
-        }
+        hand_over(home);
         // SCRAM is slow in an unoptimised client, so only the server with TLS asks for it.
         let (connections, method) = match tls {
             true => ("hostssl", "scram-sha-256"),
@@ -90,14 +83,61 @@ impl Postgres {
                 .args(["--encoding=UTF8", "--no-locale"])
                 .args(["--username", USER, "--auth", method]),
         );
-        fs::write(home.join("data/postgresql.conf"), settings).unwrap();
-        let access = format!("{connections} all all 127.0.0.1/32 {method}");
+        let access = format!(
+            "{connections} all,replication all 127.0.0.1/32 {method}\nlocal all all {method}"
+        );
         fs::write(home.join("data/pg_hba.conf"), access).unwrap();
+        Self::run(folder, port, &settings, tls)
+    }
+
+    /// A standby of a server without TLS, for which that server's commits wait from now on.
+    pub fn start_standby(&self) -> Self {
+        let (folder, url) = (new_folder(), self.url());
+        hand_over(folder.path());
+        output(
+            unprivileged("pg_basebackup", folder.path())
+                .args(["--pgdata=data", "--checkpoint=fast", "--no-sync"])
+                .args(["--write-recovery-conf", "--dbname", &url]),
+        );
+        let standby = Self::run(
+            folder,
+            Port::reserve(),
+            "wal_retrieve_retry_interval = 100",
+            false,
+        );
+        self.set("synchronous_standby_names", "*");
+        let state = || Self::query(&url, "SELECT sync_state FROM pg_stat_replication");
+        assert!(wait_until(|| state() == "sync"), "{}", standby.log());
+        standby
+    }
+
+    /// Makes a standby a primary.
+    pub fn promote(&self) {
+        assert_eq!(Self::query(&self.url(), "SELECT pg_promote()"), "t");
+    }
+
+    /// Changes a setting of the whole server, while it runs.
+    pub fn set(&self, name: &str, value: &str) {
+        let query = |sql: &str| Self::query(&self.url(), sql);
+        query(&format!("ALTER SYSTEM SET {name} = '{value}'"));
+        query("SELECT pg_reload_conf()");
+        assert!(wait_until(|| query(&format!("SHOW {name}")) == value));
+    }
+
+    /// Its Unix socket is in `folder`.
+    fn run(folder: TempDir, port: Port, more_settings: &str, tls: bool) -> Self {
+        let home = folder.path();
+        let settings = format!(
+            "{SETTINGS}\nport = {}\nunix_socket_directories = '{}'\n{more_settings}",
+            port.number,
+            home.display()
+        );
+        fs::write(home.join("data/postgresql.conf"), settings).unwrap();
         let mut command = unprivileged("postgres", home);
         command.args(["-D", "data"]);
         // SIGQUIT is a crash too, and unlike SIGKILL it leaves no shared memory behind.
         let process = Process::start(folder, command, Signal::QUIT, |log| {
-            log.contains("ready to accept connections")
+            log.contains("database system is ready to accept")
         });
         Self {
             process,
@@ -119,8 +159,13 @@ impl Postgres {
 
     /// Makes another empty database, and returns its URL.
     pub fn create_database(&self) -> String {
+        self.create_database_with("")
+    }
+
+    /// The same, with options of `CREATE DATABASE`.
+    pub fn create_database_with(&self, options: &str) -> String {
         let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
-        Self::query(&self.url(), &format!("CREATE DATABASE {name}"));
+        Self::query(&self.url(), &format!("CREATE DATABASE {name} {options}"));
         self.url_of(&name)
     }
 
@@ -145,8 +190,21 @@ impl Postgres {
     }
 }
 
+/// Gives a folder and its files to the user who runs the server.
+pub(crate) fn hand_over(home: &Path) {
+    if geteuid().is_root() {
+        let files = fs::read_dir(home).unwrap().map(|file| file.unwrap().path());
+        for path in files.chain([home.to_owned()]) {
+            chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+    }
+}
+
 fn unprivileged(name: &str, home: &Path) -> Command {
-    let mut command = Command::new(program(name));
+    without_root(Command::new(program(name)), home)
+}
+
+pub(crate) fn without_root(mut command: Command, home: &Path) -> Command {
     command.current_dir(home).env("LC_ALL", "C");
     if geteuid().is_root() {
         command.uid(NOBODY).gid(NOBODY);

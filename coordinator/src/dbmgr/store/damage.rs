@@ -4,10 +4,11 @@ use std::{fs, path::Path};
 
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
-use super::OpenError;
+use super::{OpenError, sqlite::files};
 
 const FULL: &str = "the disk is full or cannot be written; what was saved is safe, and saving goes \
                     on once there is room";
+const READ_ONLY: &str = "the database is read-only, or this user may not write to it";
 const DAMAGED: &str = "the database is damaged; keep its files, and restore a backup";
 
 /// The database's own words, after what they mean for an operator.
@@ -18,10 +19,19 @@ pub fn explain(error: &sqlx::Error) -> String {
     }
 }
 
+/// Whether the error is of the disk or of the database's mode, and not of one statement.
+pub fn stops_writes(error: &sqlx::Error) -> bool {
+    matches!(meaning(error), Some(FULL | READ_ONLY))
+}
+
 fn meaning(error: &sqlx::Error) -> Option<&'static str> {
     match &*error.as_database_error()?.code()? {
-        // SQLite's FULL, IOERR_WRITE and IOERR_SHMSIZE, and PostgreSQL's disk_full.
-        "13" | "778" | "4874" | "53100" => Some(FULL),
+        // SQLite's FULL, IOERR_WRITE, IOERR_FSYNC and IOERR_SHMSIZE; PostgreSQL's disk_full and
+        // io_error.
+        "13" | "778" | "1034" | "4874" | "53100" | "58030" => Some(FULL),
+        // READONLY, READONLY_DBMOVED and READONLY_DIRECTORY; read_only_sql_transaction and
+        // insufficient_privilege.
+        "8" | "1032" | "1544" | "25006" | "42501" => Some(READ_ONLY),
         // CORRUPT, NOTADB, CORRUPT_SEQUENCE and CORRUPT_INDEX; data_corrupted and index_corrupted.
         "11" | "26" | "523" | "779" | "XX001" | "XX002" => Some(DAMAGED),
         _ => None,
@@ -30,21 +40,30 @@ fn meaning(error: &sqlx::Error) -> Option<&'static str> {
 
 /// Reads all of an SQLite file before anything writes to it, since writes spread damage.
 pub async fn check(path: &Path) -> Result<(), OpenError> {
-    let damaged = |how: &str| OpenError::unusable(path.display(), format!("{DAMAGED} ({how})"));
-    let size = |path: &Path| fs::metadata(path).map(|file| file.len()).ok();
-    let mut log = path.as_os_str().to_owned();
-    log.push("-wal");
-    // SQLite would delete the log, and begin an empty store.
-    if size(path) == Some(0) && size(log.as_ref()) > Some(0) {
-        return Err(damaged("it is empty, though its write-ahead log is not"));
-    }
+    check_length(path)?;
     match first_finding(path).await {
         Ok(finding) if finding == "ok" => Ok(()),
-        Ok(finding) => Err(damaged(finding.lines().last().unwrap_or_default())),
-        Err(error) if meaning(&error) == Some(DAMAGED) => Err(damaged(&error.to_string())),
+        Ok(finding) => Err(damaged(path, finding.lines().last().unwrap_or_default())),
+        Err(error) if meaning(&error) == Some(DAMAGED) => Err(damaged(path, &error.to_string())),
         // It is missing, or in a state that only a writer can mend or explain.
         Err(_) => Ok(()),
     }
+}
+
+/// Refuses an empty file that has a log. SQLite would delete the log, and begin an empty store.
+pub fn check_length(path: &Path) -> Result<(), OpenError> {
+    let size = |path: &Path| fs::metadata(path).map(|file| file.len()).ok();
+    if size(path) == Some(0) && size(&files::beside(path, "-wal")) > Some(0) {
+        return Err(damaged(
+            path,
+            "it is empty, though its write-ahead log is not",
+        ));
+    }
+    Ok(())
+}
+
+fn damaged(path: &Path, how: &str) -> OpenError {
+    OpenError::unusable(path.display(), format!("{DAMAGED} ({how})"))
 }
 
 async fn first_finding(path: &Path) -> sqlx::Result<String> {
@@ -103,6 +122,52 @@ mod tests {
         let mut snapshot = store.snapshot().await.unwrap();
         for (key, exists) in [("1", true), ("2", false), ("3", true)] {
             assert_eq!(snapshot.account(key).await.unwrap().is_some(), exists);
+        }
+    }
+
+    /// Past the time for which a failed write counts.
+    async fn a_minute_later() {
+        tokio::time::pause();
+        tokio::time::advance(std::time::Duration::from_secs(60)).await;
+        tokio::time::resume();
+    }
+
+    #[tokio::test]
+    async fn a_full_store_says_that_it_takes_no_writes_until_it_does() {
+        let folder = TempDir::new().unwrap();
+        let store = SqliteStore::open(folder.path().join("db")).await.unwrap();
+        store.check_writable().await.unwrap();
+        allow_pages(&store, 1).await;
+
+        // Not even a caller who overlooks the failure is told that it is saved.
+        let mut session = store.exclusive().await.unwrap();
+        let large =
+            "INSERT INTO scripts (name, version, source) VALUES ('a', 1, hex(zeroblob(99999)))";
+        assert!(session.run(large, &[]).await.is_err());
+        assert!(session.commit().await.is_err());
+
+        // A commit that needs no room succeeds, and proves nothing.
+        allow_pages(&store, 1000).await;
+        let error = store.check_writable().await.unwrap_err().to_string();
+        assert!(error.contains("the disk is full"), "{error}");
+        a_minute_later().await;
+        store.check_writable().await.unwrap();
+        let mut snapshot = store.snapshot().await.unwrap();
+        assert_eq!(snapshot.rules_revision().await.unwrap(), 0);
+    }
+
+    #[tokio::test]
+    async fn a_read_only_store_goes_on_saying_so() {
+        let folder = TempDir::new().unwrap();
+        let store = SqliteStore::open(folder.path().join("db")).await.unwrap();
+        let mut session = store.exclusive().await.unwrap();
+        session.run("PRAGMA query_only = true", &[]).await.unwrap();
+        drop(session);
+        assert!(add_account(&store, 1).await.is_err());
+        for _ in 0..2 {
+            let error = store.check_writable().await.unwrap_err().to_string();
+            assert!(error.contains("read-only"), "{error}");
+            a_minute_later().await;
         }
     }
 

@@ -11,11 +11,12 @@ pub mod records;
 mod services;
 mod sql;
 mod sqlite;
+mod write_failure;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-pub use copy::{CopyError, CopySummary, copy_store};
+pub use copy::{CopyError, CopySource, CopySummary, copy_store};
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{

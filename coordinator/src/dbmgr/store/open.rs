@@ -14,7 +14,7 @@ pub enum OpenError {
     /// The URL names no store.
     #[error("the database URL {0}")]
     BadUrl(&'static str),
-    /// Its server is down, starting or busy. Unlike the others, this may pass by itself.
+    /// Its server is down, starting or busy. This may pass by itself.
     #[error("the store {store} is not reachable yet: {reason}")]
     Unreachable {
         /// Where it is.
@@ -34,6 +34,9 @@ pub enum OpenError {
         /// One of its versions that this build does not know.
         version: i64,
     },
+    /// It is the target of a copy that is under way, or was cut short.
+    #[error("a `store copy` into {0} has not finished; if it has stopped, run it again")]
+    UnfinishedCopy(String),
     /// It is missing, damaged or not a store, or it refuses us.
     #[error("cannot open the store {store}: {reason}")]
     Unusable {
@@ -47,7 +50,7 @@ pub enum OpenError {
 impl OpenError {
     /// Whether trying again later may succeed.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable { .. })
+        matches!(self, Self::Unreachable { .. } | Self::UnfinishedCopy(_))
     }
 
     pub(super) fn unusable(store: impl Display, reason: impl Display) -> Self {

@@ -41,7 +41,7 @@ impl Stores {
 }
 
 /// Puts a row in every table. The character with the highest id is deleted, and returned.
-async fn fill(db: &Db) -> (Claim, World, u64) {
+pub async fn fill(db: &Db) -> (Claim, World, u64) {
     let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
     db.enter(&mut harbor, ada).await;
     db.commit(&mut harbor, |c| {
@@ -157,10 +157,91 @@ async fn a_source_that_is_no_store_creates_nothing() {
         // Spawned, as a server does it: the future must be `Send`.
         let copied = tokio::spawn(async move { copy_store(&from, &to).await });
         let error = copied.await.unwrap().unwrap_err();
-        assert!(matches!(
-            error,
-            CopyError::Open(_) | CopyError::NotAStore(_)
-        ));
+        assert!(matches!(error, CopyError::Open(_) | CopyError::EmptySource));
     }
     assert_eq!(stores.folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_store_with_no_game_is_no_source_but_is_a_target() {
+    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
+    source.account("ada").await;
+    // Such as an interrupted copy of release 0.1.0 left.
+    let mut empty = stores.one_of_each();
+    for url in &empty {
+        open_store(url).await.unwrap().close().await;
+    }
+    empty.push(stores.file());
+    std::fs::write(empty.last().unwrap(), "").unwrap();
+    for url in empty {
+        let error = copy_store(&url, &stores.file()).await;
+        assert!(matches!(error, Err(CopyError::EmptySource)), "{error:?}");
+        let from = source.url.as_ref().unwrap();
+        copy_store(from, &url).await.unwrap();
+        assert_eq!(Db::at(&url).await.account("ada").await, None);
+    }
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn a_copy_that_is_cut_short_leaves_no_game_and_can_be_run_again() {
+    use sqlx::{Connection, Executor, PgConnection};
+
+    use crate::dbmgr::OpenError;
+
+    let stores = Stores::new();
+    let from = stores.server.create_database();
+    let source = Db::at(&from).await;
+    let (_, harbor, _) = fill(&source).await;
+    let (mut targets, existing) = (stores.one_of_each(), stores.one_of_each());
+    for url in &existing {
+        open_store(url).await.unwrap().close().await;
+    }
+    targets.extend(existing);
+    for to in targets {
+        // The copy waits here, with most of its rows written, until its source goes away.
+        let mut gate = PgConnection::connect(&from).await.unwrap();
+        gate.execute("BEGIN; LOCK TABLE scripts").await.unwrap();
+        let (copied, ()) = join(copy_store(&from, &to), async {
+            super::postgres::until_one_waits_for_a_lock(&from).await;
+            let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                       WHERE datname = current_database() AND wait_event_type = 'Lock'";
+            evershard_test_servers::Postgres::query(&from, end);
+        })
+        .await;
+        assert!(matches!(copied, Err(CopyError::Store(_))), "{copied:?}");
+        gate.close().await.unwrap();
+
+        let error = open_store(&to).await.err();
+        assert!(
+            matches!(error, Some(OpenError::UnfinishedCopy(_))),
+            "{error:?}"
+        );
+        let error = copy_store(&to, &stores.file()).await.unwrap_err();
+        assert!(error.to_string().contains("`store copy`"), "{error}");
+        copy_store(&from, &to).await.unwrap();
+        let (_, loaded) = Db::at(&to).await.load(harbor.id).await;
+        assert_eq!(loaded.entities.len(), 1200);
+    }
+}
+
+#[tokio::test]
+async fn a_whole_draft_that_never_got_its_name_is_replaced() {
+    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
+    let (from, to) = (source.url.as_ref().unwrap(), stores.file());
+    fill(&source).await;
+    copy_store(from, &format!("{to}.partial")).await.unwrap();
+    source.account("cy").await;
+    assert_eq!(copy_store(from, &to).await.unwrap().rows["accounts"], 3);
+    assert_eq!(stores.folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn the_log_of_a_deleted_store_is_not_played_over_a_restored_one() {
+    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
+    let (from, to) = (source.url.as_ref().unwrap(), stores.file());
+    source.account("ada").await;
+    std::fs::copy(format!("{from}-wal"), format!("{to}-wal")).unwrap();
+    let error = copy_store(from, &to).await.unwrap_err().to_string();
+    assert!(error.contains("-wal is left of another store"), "{error}");
 }

@@ -38,6 +38,8 @@ mod opening;
 mod plugins;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "postgres")]
+mod postgres_servers;
 mod services;
 mod sqlite;
 mod worlds;

@@ -13,7 +13,7 @@ use super::*;
 /// For a test that holds a transaction open on purpose.
 const PATIENT: &str = "&options[idle_in_transaction_session_timeout]=0";
 
-async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
+pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
     let met = async {
         while !condition().await {
             sleep(Duration::from_millis(10)).await;
@@ -23,7 +23,7 @@ async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
     deadline.await.expect("the condition never came true");
 }
 
-async fn until_one_waits_for_a_lock(url: &str) {
+pub async fn until_one_waits_for_a_lock(url: &str) {
     let sql = "SELECT count(*) FROM pg_stat_activity
                WHERE datname = current_database() AND wait_event_type = 'Lock'";
     eventually(async || Postgres::query(url, sql) == "1").await;

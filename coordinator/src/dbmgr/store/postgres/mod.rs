@@ -1,128 +1,113 @@
 //! The store of a cluster: one PostgreSQL database.
 
+mod connection;
+mod pool;
+mod refusal;
 mod server;
 mod session;
+mod text;
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use connection::Purpose;
+use pool::Pool;
+use refusal::Refusal;
 use server::Server;
 use session::PostgresSession;
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, postgres::PgPoolOptions};
-use tokio::time::timeout;
+use sqlx::migrate::MigrateError;
 
 use super::{
-    OpenError, Result, Store, Transaction,
-    sql::{Session, SqlTransaction, schema},
+    OpenError, Result, Store, StoreError, Transaction,
+    copy::Database,
+    sql::{
+        Session, SqlTransaction,
+        schema::{self, Catalog},
+    },
+    write_failure::WriteFailure,
 };
 
 const WRITERS: u32 = 8;
 /// They have connections of their own, so that a storm of logins keeps no commit waiting.
 const READERS: u32 = 4;
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
-
-/// Stated, because a database can have another default.
-const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
-const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-/// One end of a copy waits for the other, for as long as a table takes.
-const UNHURRIED: &str = "SET LOCAL idle_in_transaction_session_timeout = 0;
-                         SET LOCAL statement_timeout = 0; SET LOCAL tcp_user_timeout = 0";
-/// Ends with its transaction, so that a dbmgr that freezes while migrating loses it.
-const MIGRATION_LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext('evershard migrations'))";
 
 /// A store in a PostgreSQL database, which any number of dbmgrs can share. It reconnects by
-/// itself.
+/// itself, and follows the primary.
 #[derive(Clone)]
 pub struct PostgresStore {
-    writers: PgPool,
-    readers: PgPool,
+    writers: Arc<Pool>,
+    readers: Arc<Pool>,
+    write_failure: WriteFailure,
 }
 
 impl PostgresStore {
-    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE` and brings its schema up to
-    /// date. `?sslmode=verify-full` demands TLS, verified by the system's authorities and by those
-    /// of `&sslrootcert=PATH`.
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, which may name several hosts, and
+    /// brings its schema up to date. A server on another machine is verified by the system's
+    /// authorities and by those of `?sslrootcert=PATH`.
     pub async fn open(url: &str) -> std::result::Result<Self, OpenError> {
-        let server = Server::parse(url)?;
-        let mut connection = connect(&server).await?;
-        let migrated = migrate(&mut connection).await;
-        let _ = connection.close().await;
-        migrated.map_err(|error| server.migration_failure(error))?;
+        let servers = Server::parse_all(url)?;
+        let pool = Pool::new(&servers, Purpose::Migrate, 1);
+        let migrated = migrate(&pool).await;
+        pool.close().await;
+        migrated?;
         Ok(Self {
-            writers: pool(&server, WRITERS),
-            readers: pool(&server, READERS),
+            writers: Pool::new(&servers, Purpose::Write, WRITERS),
+            readers: Pool::new(&servers, Purpose::Read, READERS),
+            write_failure: WriteFailure::default(),
         })
     }
 
-    /// A session that keeps every other from writing.
-    pub(super) async fn exclusive(&self) -> Result<Box<dyn Session>> {
-        let begin = format!("{BEGIN_WRITING}; {UNHURRIED}");
-        let mut session = PostgresSession::begin(&self.writers, begin).await?;
-        for table in schema::TABLES {
-            let lock = format!("LOCK TABLE {} IN EXCLUSIVE MODE", table.name);
-            session.run(&lock, &[]).await?;
+    async fn write(&self) -> Result<Box<dyn Session>> {
+        let (checkout, failure) = (self.writers.begin().await?, self.write_failure.clone());
+        Ok(Box::new(PostgresSession::new(checkout, failure)))
+    }
+}
+
+async fn migrate(pool: &Arc<Pool>) -> std::result::Result<(), OpenError> {
+    let mut session = Box::new(begin(pool).await?);
+    let server = session.server().clone();
+    let interrupted = |error: StoreError| Refusal::passing(&server, error.0);
+    session.lock_schema().await?;
+    let columns = session.columns().await.map_err(interrupted)?;
+    if columns.contains_key(schema::UNFINISHED_COPY) {
+        return Err(OpenError::UnfinishedCopy(server.to_string()));
+    }
+    let migrated = session.migrate(schema::VERSION).await;
+    migrated.map_err(|error| match error {
+        MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
+            Refusal::of_error(&server, error).into()
         }
-        Ok(session)
+        error => OpenError::of_migration(&server, error),
+    })?;
+    Ok(session.commit().await.map_err(interrupted)?)
+}
+
+/// A session whose failures say nothing of the store's health.
+async fn begin(pool: &Arc<Pool>) -> std::result::Result<PostgresSession, Refusal> {
+    let checkout = pool.begin().await?;
+    Ok(PostgresSession::new(checkout, WriteFailure::default()))
+}
+
+impl From<Refusal> for StoreError {
+    fn from(refusal: Refusal) -> Self {
+        Self(refusal.to_string())
     }
-}
-
-/// A snapshot of a database, which is not migrated.
-pub async fn read_as_it_is(url: &str) -> std::result::Result<Box<dyn Session>, OpenError> {
-    let server = Server::parse(url)?;
-    // A pool would retry, and hide why it cannot connect.
-    let _ = connect(&server).await?.close().await;
-    let begin = format!("{BEGIN_READING}; {UNHURRIED}");
-    let session = PostgresSession::begin(&pool(&server, 1), begin).await;
-    session.map_err(|error| OpenError::unusable(&server, error.0))
-}
-
-async fn connect(server: &Server) -> std::result::Result<PgConnection, OpenError> {
-    let answer = timeout(CONNECT_PATIENCE, server.0.connect()).await;
-    let answer = answer.map_err(|_| server.silence(CONNECT_PATIENCE))?;
-    answer.map_err(|error| server.failure(error))
-}
-
-async fn migrate(
-    connection: &mut PgConnection,
-) -> std::result::Result<(), sqlx::migrate::MigrateError> {
-    let mut transaction = connection.begin_with(BEGIN_WRITING).await?;
-    // Or every start would log that the table of migrations exists.
-    let quiet = "SET LOCAL client_min_messages = warning";
-    for statement in [quiet, MIGRATION_LOCK] {
-        sqlx::query(statement).execute(&mut *transaction).await?;
-    }
-    let mut migrator = schema::migrator(schema::POSTGRES);
-    migrator.set_locking(false);
-    // The future of `run` is not `Send` when it is given a connection.
-    migrator.run_direct(None, &mut *transaction, false).await?;
-    Ok(transaction.commit().await?)
-}
-
-fn pool(server: &Server, connections: u32) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(connections)
-        .acquire_timeout(CONNECT_PATIENCE)
-        // The pool's own check has no time limit, so a silent server would keep the place for good.
-        .after_release(|connection, _| {
-            Box::pin(async move {
-                let answer = timeout(CONNECT_PATIENCE, connection.ping()).await;
-                answer.map_err(std::io::Error::from)??;
-                Ok(true)
-            })
-        })
-        .connect_lazy_with(server.0.clone())
 }
 
 #[async_trait]
 impl Store for PostgresStore {
     async fn begin(&self) -> Result<Box<dyn Transaction>> {
-        let session = PostgresSession::begin(&self.writers, BEGIN_WRITING.into()).await?;
-        Ok(Box::new(SqlTransaction(session)))
+        Ok(Box::new(SqlTransaction(self.write().await?)))
     }
 
     async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
-        let session = PostgresSession::begin(&self.readers, BEGIN_READING.into()).await?;
-        Ok(Box::new(SqlTransaction(session)))
+        let session = begin(&self.readers).await?;
+        Ok(Box::new(SqlTransaction(Box::new(session))))
+    }
+
+    async fn check_writable(&self) -> Result<()> {
+        self.write_failure.check(self.write()).await?;
+        self.write().await.map(drop)
     }
 
     fn readers(&self) -> usize {
@@ -132,5 +117,43 @@ impl Store for PostgresStore {
     async fn close(&self) {
         self.readers.close().await;
         self.writers.close().await;
+    }
+}
+
+/// One end of a copy.
+pub struct PostgresDatabase {
+    pool: Arc<Pool>,
+    is_target: bool,
+}
+
+impl PostgresDatabase {
+    pub fn source(url: &str) -> std::result::Result<Self, OpenError> {
+        Self::new(url, Purpose::CopyFrom)
+    }
+
+    pub fn target(url: &str) -> std::result::Result<Self, OpenError> {
+        Self::new(url, Purpose::CopyTo)
+    }
+
+    fn new(url: &str, purpose: Purpose) -> std::result::Result<Self, OpenError> {
+        Ok(Self {
+            pool: Pool::new(&Server::parse_all(url)?, purpose, 1),
+            is_target: purpose == Purpose::CopyTo,
+        })
+    }
+}
+
+#[async_trait]
+impl Database for PostgresDatabase {
+    async fn begin(&self) -> std::result::Result<Box<dyn Catalog>, OpenError> {
+        let mut session = begin(&self.pool).await?;
+        if self.is_target {
+            session.lock_schema().await?;
+        }
+        Ok(Box::new(session))
+    }
+
+    async fn close(&self) {
+        self.pool.close().await;
     }
 }

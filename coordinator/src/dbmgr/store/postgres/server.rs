@@ -1,96 +1,80 @@
-//! Which PostgreSQL database, and what it means when it cannot be opened.
+//! Which PostgreSQL servers a URL names, and how each is reached.
 
-use std::{fmt, io::ErrorKind, time::Duration};
+use std::{env, fmt, net::IpAddr};
 
-use sqlx::{migrate::MigrateError, postgres::PgConnectOptions};
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use tracing::warn;
 
 use crate::dbmgr::store::OpenError;
 
-/// The URL's `options` override these.
-const SETTINGS: [(&str, &str); 4] = [
-    // How long a frozen dbmgr can keep a world's row from the others.
-    ("idle_in_transaction_session_timeout", "2s"),
-    // The same, if it froze in the middle of a long reply.
-    ("tcp_user_timeout", "10s"),
-    ("lock_timeout", "10s"),
-    // Compiling costs more than any of our statements.
-    ("jit", "off"),
-];
+const MALFORMED: OpenError = OpenError::BadUrl(
+    "is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE (in a password \
+     or a parameter, percent-encode / ? # and @)",
+);
 
-/// It displays with no password.
+/// One host of a URL. It displays with no password.
+#[derive(Clone)]
 pub struct Server(pub PgConnectOptions);
 
 impl Server {
-    pub fn parse(url: &str) -> Result<Self, OpenError> {
-        let malformed = OpenError::BadUrl(
-            "is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE (in a \
-             password or a parameter, percent-encode / ? # and @)",
-        );
+    /// The hosts of `postgres://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE`: at least one.
+    pub fn parse_all(url: &str) -> Result<Vec<Self>, OpenError> {
+        let (scheme, rest) = url.split_once("://").ok_or(MALFORMED)?;
+        let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
         // Otherwise part of a password could be taken for a host or a parameter, and be shown.
-        let rest = url.split_once("://").map(|(_, rest)| rest);
-        let tail = rest.map(|rest| rest.split_once(['/', '?', '#']).unwrap_or_default().1);
-        let (true, Ok(mut options)) = (
-            tail.is_some_and(|tail| !tail.contains('@')),
-            url.parse::<PgConnectOptions>(),
-        ) else {
-            return Err(malformed);
-        };
-        let given = options.get_options().unwrap_or_default().to_owned();
-        options = options.options(
-            SETTINGS
-                .into_iter()
-                .filter(|(name, _)| !given.contains(name)),
-        );
-        if options.get_application_name().is_none() {
-            options = options.application_name("evershard");
+        if tail.contains('@') {
+            return Err(MALFORMED);
         }
-        Ok(Self(options))
+        let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+        let parse = |host| Self::parse(&format!("{scheme}://{login}{host}{tail}"));
+        hosts.split(',').map(parse).collect()
     }
 
-    pub fn failure(&self, error: sqlx::Error) -> OpenError {
-        match self.may_pass(&error) {
-            true => self.unreachable(error),
-            false => OpenError::unusable(self, error),
+    fn parse(url: &str) -> Result<Self, OpenError> {
+        let options: PgConnectOptions = url.parse().map_err(|_| MALFORMED)?;
+        // PgBouncer refuses this parameter, and the store has no floats.
+        let mut server = Self(options.extra_float_digits(None));
+        if server.0.get_application_name().is_none() {
+            server.0 = server.0.application_name("evershard");
         }
-    }
-
-    pub fn migration_failure(&self, error: MigrateError) -> OpenError {
-        match error {
-            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
-                self.failure(error)
+        if !server.is_local(url) {
+            match server.0.get_ssl_mode() {
+                PgSslMode::Disable => warn!(%server, "sslmode=disable: the link is not encrypted"),
+                PgSslMode::VerifyCa | PgSslMode::VerifyFull => {}
+                // These would give the password to whoever answers.
+                PgSslMode::Allow | PgSslMode::Prefer | PgSslMode::Require => {
+                    server.0 = server.0.ssl_mode(PgSslMode::VerifyFull);
+                }
             }
-            error => OpenError::of_migration(self, error),
+        }
+        Ok(server)
+    }
+
+    /// Whether what is sent to it stays on this machine.
+    fn is_local(&self, url: &str) -> bool {
+        if self.is_socket() {
+            return true;
+        }
+        // `hostaddr` is dialled in place of the host, and sqlx does not show it.
+        let query = url.split(['?', '#']).nth(1).unwrap_or_default();
+        let given = url::form_urlencoded::parse(query.as_bytes());
+        let dialled = (given.filter(|(key, _)| key == "hostaddr").last())
+            .map(|(_, address)| address.into_owned())
+            .or_else(|| env::var("PGHOSTADDR").ok().filter(|it| !it.is_empty()))
+            .unwrap_or_else(|| self.0.get_host().to_owned());
+        match dialled.trim_matches(['[', ']']).parse::<IpAddr>() {
+            Ok(address) => address.to_canonical().is_loopback(),
+            Err(_) => dialled.eq_ignore_ascii_case("localhost"),
         }
     }
 
-    pub fn silence(&self, patience: Duration) -> OpenError {
-        self.unreachable(format!("no answer in {patience:?}"))
+    pub fn is_socket(&self) -> bool {
+        self.0.get_socket().is_some() || self.0.get_host().starts_with('/')
     }
 
-    fn unreachable(&self, reason: impl fmt::Display) -> OpenError {
-        OpenError::Unreachable {
-            store: self.to_string(),
-            reason: reason.to_string(),
-        }
-    }
-
-    fn may_pass(&self, error: &sqlx::Error) -> bool {
-        match error {
-            sqlx::Error::Io(error) => match error.kind() {
-                // A certificate that is refused, or a file that cannot be read.
-                ErrorKind::InvalidData | ErrorKind::PermissionDenied => false,
-                // A socket appears when its server starts. A certificate's file does not.
-                ErrorKind::NotFound => self.0.get_socket().is_some(),
-                _ => true,
-            },
-            // By SQLSTATE: the connection failed; the server lacks resources, or is starting or
-            // stopping; it is still a standby; a lock or an idle transaction timed out.
-            sqlx::Error::Database(error) => error.code().is_some_and(|code| {
-                let passing = ["08", "53", "57", "25006", "25P03", "55P03"];
-                passing.iter().any(|class| code.starts_with(class))
-            }),
-            _ => false,
-        }
+    /// Whether the URL's `options` give this setting.
+    pub fn sets(&self, setting: &str) -> bool {
+        self.0.get_options().is_some_and(|it| it.contains(setting))
     }
 }
 
@@ -99,5 +83,37 @@ impl fmt::Display for Server {
         let (user, host, port) = (self.0.get_username(), self.0.get_host(), self.0.get_port());
         let database = self.0.get_database().unwrap_or(user);
         write!(f, "postgres://{user}@{host}:{port}/{database}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_server_on_this_machine_goes_unverified_unless_the_url_says_so() {
+        for (place, modes) in [
+            ("db.example/game", "VerifyFull"),
+            ("10.0.0.7/game", "VerifyFull"),
+            ("localhost.example/game", "VerifyFull"),
+            ("db.example/game?sslmode=allow", "VerifyFull"),
+            ("db.example/game?sslmode=prefer", "VerifyFull"),
+            ("db.example/game?sslmode=require", "VerifyFull"),
+            ("localhost/game?host=db.example", "VerifyFull"),
+            ("localhost/game?hostaddr=10.0.0.7", "VerifyFull"),
+            ("db.example/game?sslmode=verify-ca", "VerifyCa"),
+            ("db.example/game?sslmode=disable", "Disable"),
+            ("127.0.0.1/game", "Prefer"),
+            ("[::1]:6432/game", "Prefer"),
+            ("localhost/game?sslmode=verify-full", "VerifyFull"),
+            ("%2Frun%2Fpostgresql/game", "Prefer"),
+            ("postgres/game?host=/run/postgresql", "Prefer"),
+            ("localhost:1,db.example:2/game", "Prefer VerifyFull"),
+        ] {
+            let servers = Server::parse_all(&format!("postgres://ada:a,b@{place}")).unwrap();
+            let mode = |server: &Server| format!("{:?}", server.0.get_ssl_mode());
+            let chosen: Vec<_> = servers.iter().map(mode).collect();
+            assert_eq!(chosen.join(" "), modes, "{place}");
+        }
     }
 }

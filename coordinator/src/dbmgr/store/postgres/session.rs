@@ -2,23 +2,85 @@ use std::{fmt::Write, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream::BoxStream};
-use sqlx::{AssertSqlSafe, PgPool, Postgres};
-use tokio::time::timeout;
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Postgres, migrate::MigrateError};
+use tokio::{runtime::Handle, time::timeout};
 
+use super::{connection::Connection, pool::Checkout, refusal::Refusal, server::Server, text};
 use crate::dbmgr::store::{
     Result, StoreError,
-    sql::{self, Row, Session, Value},
+    sql::{
+        self, Row, Session, Value,
+        schema::{self, Catalog},
+    },
+    write_failure::WriteFailure,
 };
 
 /// How long a statement may take. It ends the wait for a server that is frozen or cut off.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// Alone, `COMMIT` rolls a failed transaction back and reports no error. `SELECT` reports one.
+const COMMIT: &str = "SELECT; COMMIT";
+/// Ends with its transaction, so that a dbmgr that freezes while migrating loses it.
+const SCHEMA_LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext('evershard migrations'))";
 
-pub struct PostgresSession(sqlx::Transaction<'static, Postgres>);
+pub struct PostgresSession {
+    /// Taken when the transaction ends.
+    checkout: Option<Checkout>,
+    /// The server may still be at work on a statement, so the connection cannot be used again.
+    unanswered: bool,
+    write_failure: WriteFailure,
+}
 
 impl PostgresSession {
-    pub async fn begin(pool: &PgPool, begin: String) -> Result<Box<dyn Session>> {
-        let transaction = in_time(pool.begin_with(AssertSqlSafe(begin))).await?;
-        Ok(Box::new(Self(transaction)))
+    pub fn new(checkout: Checkout, write_failure: WriteFailure) -> Self {
+        Self {
+            checkout: Some(checkout),
+            unanswered: false,
+            write_failure,
+        }
+    }
+
+    /// Keeps every other from changing the schema.
+    pub async fn lock_schema(&mut self) -> std::result::Result<(), Refusal> {
+        let locked = self.connection().raw.execute(SCHEMA_LOCK).await;
+        (locked.map(drop)).map_err(|error| Refusal::of_error(self.server(), error))
+    }
+
+    pub fn server(&mut self) -> &Server {
+        &self.connection().server
+    }
+
+    fn connection(&mut self) -> &mut Connection {
+        let checkout = self.checkout.as_mut();
+        &mut checkout.expect("the transaction is open").connection
+    }
+
+    async fn in_time<'a, T, F>(
+        &'a mut self,
+        ask: impl FnOnce(&'a mut PgConnection) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = sqlx::Result<T>>,
+    {
+        let checkout = self.checkout.as_mut().expect("the transaction is open");
+        self.unanswered = true;
+        let Ok(answer) = timeout(PATIENCE, ask(&mut checkout.connection.raw)).await else {
+            let error = StoreError(format!("PostgreSQL did not answer in {PATIENCE:?}"));
+            // Such as when it waits for a synchronous standby that is gone.
+            self.write_failure.record(&error);
+            return Err(error);
+        };
+        self.unanswered = !matches!(answer, Ok(_) | Err(sqlx::Error::Database(_)));
+        answer.map_err(|error| self.write_failure.observe(error))
+    }
+}
+
+impl Drop for PostgresSession {
+    fn drop(&mut self) {
+        if let Some(checkout) = self.checkout.take().filter(|_| !self.unanswered)
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(checkout.roll_back());
+        }
     }
 }
 
@@ -30,14 +92,20 @@ impl Session for PostgresSession {
     }
 
     async fn fetch(&mut self, text: &str, values: &[Value<'_>], cache: bool) -> Result<Vec<Row>> {
-        let query = sql::query::<Postgres>(number_parameters(text), values).persistent(cache);
-        let rows = in_time(query.fetch_all(&mut *self.0)).await?;
-        Ok(rows.into_iter().map(Row::new).collect())
+        let escaped: Vec<_> = values.iter().map(text::escaped).collect();
+        let values: Vec<_> = (values.iter().zip(&escaped))
+            .map(|(value, escaped)| escaped.as_ref().map_or(*value, Value::from))
+            .collect();
+        let cache = cache && self.connection().keeps_statements;
+        let query = sql::query::<Postgres>(number_parameters(text), &values).persistent(cache);
+        let rows = self.in_time(|raw| raw.fetch_all(query)).await?;
+        Ok(rows.into_iter().map(text::unescaped).collect())
     }
 
     fn stream(&mut self, text: String) -> BoxStream<'_, Result<Row>> {
-        let rows = sqlx::query(AssertSqlSafe(text)).fetch(&mut *self.0);
-        rows.map(|row| Ok(Row::new(row?))).boxed()
+        let query = sqlx::query(AssertSqlSafe(text)).persistent(false);
+        let rows = query.fetch(&mut self.connection().raw);
+        rows.map(|row| Ok(text::unescaped(row?))).boxed()
     }
 
     /// Sequences ignore snapshots, so this may be later than the rows, and never earlier.
@@ -51,14 +119,36 @@ impl Session for PostgresSession {
         self.run(&text, &[id.into()]).await.map(drop)
     }
 
-    async fn commit(self: Box<Self>) -> Result<()> {
-        in_time(self.0.commit()).await
+    async fn commit(mut self: Box<Self>) -> Result<()> {
+        self.in_time(|raw| raw.execute(COMMIT)).await?;
+        if let Some(checkout) = self.checkout.take() {
+            checkout.release();
+        }
+        Ok(())
     }
 }
 
-async fn in_time<T>(answer: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    let silent = |_| StoreError(format!("PostgreSQL did not answer in {PATIENCE:?}"));
-    Ok(timeout(PATIENCE, answer).await.map_err(silent)??)
+#[async_trait]
+impl Catalog for PostgresSession {
+    fn columns_statement(&self) -> &'static str {
+        "SELECT relname::text AS owner, attname::text AS name
+         FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+         WHERE relkind IN ('r', 'p') AND pg_table_is_visible(pg_class.oid)
+           AND relnamespace <> 'pg_catalog'::regnamespace AND attnum > 0 AND NOT attisdropped"
+    }
+
+    async fn lock_table(&mut self, table: &str) -> Result<()> {
+        let lock = format!("LOCK TABLE {table} IN ACCESS EXCLUSIVE MODE");
+        self.run(&lock, &[]).await.map(drop)
+    }
+
+    async fn migrate(&mut self, version: u64) -> std::result::Result<(), MigrateError> {
+        let mut migrator = schema::migrator(schema::POSTGRES);
+        migrator.set_locking(false);
+        let raw = &mut self.connection().raw;
+        // The future of `run` is not `Send` when it is given a connection.
+        migrator.run_direct(Some(version as i64), raw, false).await
+    }
 }
 
 /// Turns each `?` into `$1`, `$2` and so on.

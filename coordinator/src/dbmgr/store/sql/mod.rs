@@ -14,7 +14,9 @@ mod values;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 pub use transaction::SqlTransaction;
-pub use values::{Row, Value, query};
+#[cfg(feature = "postgres")]
+pub use values::Columns;
+pub use values::{Kind, Row, Value, query};
 
 use super::{Result, StoreError};
 

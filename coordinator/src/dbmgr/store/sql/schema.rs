@@ -1,11 +1,18 @@
 //! The schema, which has the same versions, tables and columns in both databases.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
 use sqlx::{
     SqlStr,
-    migrate::{Migration, MigrationType, Migrator},
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
-use super::values::Kind::{self, *};
+use super::{
+    Session,
+    values::Kind::{self, *},
+};
+use crate::dbmgr::store::Result;
 
 /// The migrations' names, numbered from 1. One that was released never changes.
 const NAMES: [&str; 2] = ["initial", "identity and upkeep"];
@@ -24,13 +31,46 @@ pub const POSTGRES: Migrations = [
     include_str!("../../../../migrations/postgres/0002_identity_and_upkeep.sql"),
 ];
 
+/// It begins no transaction, and is run inside one.
 pub fn migrator(migrations: Migrations) -> Migrator {
     let migrations = (1..).zip(NAMES).zip(migrations);
     let migrations = migrations.map(|((version, name), sql)| {
         let sql = SqlStr::from_static(sql);
-        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+        Migration::new(version, name.into(), MigrationType::Simple, sql, true)
     });
     Migrator::with_migrations(migrations.collect())
+}
+
+/// Every table that the migrations make, in order. Triggers fill those that [`TABLES`] lacks.
+pub fn created_tables() -> Vec<&'static str> {
+    let lines = SQLITE.into_iter().flat_map(str::lines);
+    let rests = lines.filter_map(|line| line.strip_prefix("CREATE TABLE "));
+    rests.filter_map(|rest| rest.split(' ').next()).collect()
+}
+
+/// A table that exists, alone, from the start of a copy into a database until its end.
+pub const UNFINISHED_COPY: &str = "evershard_unfinished_copy";
+
+pub type ColumnsByTable = BTreeMap<String, BTreeSet<String>>;
+
+/// A session that can look at its database's tables, and change them.
+#[async_trait]
+pub trait Catalog: Session {
+    /// Selects the `name` of every column, with its table as `owner`.
+    fn columns_statement(&self) -> &'static str;
+    /// Keeps every other session out of a table.
+    async fn lock_table(&mut self, table: &str) -> Result<()>;
+    /// Applies the migrations that are missing, up to `version`.
+    async fn migrate(&mut self, version: u64) -> std::result::Result<(), MigrateError>;
+
+    async fn columns(&mut self) -> Result<ColumnsByTable> {
+        let (statement, mut found) = (self.columns_statement(), ColumnsByTable::new());
+        for row in self.fetch(statement, &[], false).await? {
+            let columns = found.entry(row.text("owner")?).or_default();
+            columns.insert(row.text("name")?);
+        }
+        Ok(found)
+    }
 }
 
 pub struct Table {
@@ -107,30 +147,26 @@ pub const TABLES: &[Table] = &[
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dbmgr::SqliteStore;
+    use crate::dbmgr::store::{copy::Database, sqlite::SqliteDatabase};
 
-    /// A copy of the store would lose a column that is not.
+    /// A copy of the store, or of an earlier release's, would lose a column that is not.
     #[tokio::test]
     async fn every_column_that_the_migrations_make_is_listed() {
+        let listed = TABLES.iter().map(|table| {
+            let columns = table.columns.iter().map(|column| column.0.to_owned());
+            (table.name.to_owned(), columns.collect())
+        });
+        let listed: ColumnsByTable = listed.collect();
         let folder = tempfile::TempDir::new().unwrap();
-        let store = SqliteStore::open(folder.path().join("db")).await.unwrap();
-        let text = "SELECT t.name || '.' || c.name AS made
-                    FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
-                    WHERE t.type = 'table' AND t.name NOT IN ('sqlite_sequence', '_sqlx_migrations')
-                    ORDER BY made";
-        let made = store
-            .exclusive()
-            .await
-            .unwrap()
-            .run(text, &[])
-            .await
-            .unwrap();
-        let made: Vec<_> = made.iter().map(|row| row.text("made").unwrap()).collect();
-        let mut listed = Vec::new();
-        for Table { name, columns, .. } in TABLES {
-            listed.extend(columns.iter().map(|column| format!("{name}.{}", column.0)));
+        let database = SqliteDatabase::target(&folder.path().join("db")).unwrap();
+        let (mut session, mut made) = (database.begin().await.unwrap(), ColumnsByTable::new());
+        for version in 1..=VERSION {
+            session.migrate(version).await.unwrap();
+            for (table, columns) in session.columns().await.unwrap() {
+                made.entry(table).or_default().extend(columns);
+            }
         }
-        listed.sort();
+        made.retain(|table, _| !["sqlite_sequence", "_sqlx_migrations"].contains(&&**table));
         assert_eq!(listed, made);
     }
 }
