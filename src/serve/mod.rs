@@ -3,7 +3,7 @@
 mod announcer;
 mod browsers;
 mod certificate_files;
-mod data_folder;
+pub(crate) mod data_folder;
 pub(crate) mod dev;
 mod flags;
 pub(crate) mod host;

@@ -3,7 +3,7 @@
 //! A stored version outranks a file, so the files' texts are remembered in the data folder. That
 //! tells a file that was edited while `dev` was down from one that an operator has overruled.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, fs, io::Write, path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail};
 use evershard_shared::{
@@ -17,6 +17,8 @@ use evershard_shared::{
 };
 use evershard_space::ScriptFile;
 use tracing::{error, info, warn};
+
+use super::data_folder::create_private;
 
 pub(super) const MEMORY_FILE: &str = "script-files.json";
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -207,7 +209,7 @@ impl ScriptWatch {
         let draft = file.with_extension("new");
         let written = serde_json::to_vec(&self.followed)
             .map_err(std::io::Error::from)
-            .and_then(|json| fs::write(&draft, json))
+            .and_then(|json| create_private(&draft)?.write_all(&json))
             .and_then(|()| fs::rename(&draft, file))
             .with_context(|| format!("cannot write {}", file.display()));
         if let Err(error) = written {

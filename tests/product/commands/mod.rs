@@ -1,6 +1,7 @@
 //! The real binary, on real sockets and SQLite.
 
 mod assets;
+mod backups;
 mod ctl;
 mod dev;
 mod edited_maps;

@@ -25,13 +25,17 @@ const DATABASE: &str = "evershard.db";
 #[tokio::test]
 async fn a_sqlite_store_of_version_1_opens_whole() {
     let data = TempDir::new().unwrap();
-    let file = SqliteConnectOptions::new().filename(data.path().join(DATABASE));
+    write_sqlite_store(&data.path().join(DATABASE)).await;
+    assert_whole(data.path()).await;
+}
+
+pub async fn write_sqlite_store(path: &Path) {
+    let file = SqliteConnectOptions::new().filename(path);
     let file = file.create_if_missing(true).foreign_keys(false);
     let mut connection = file.connect().await.unwrap();
     let dump = sqlx::raw_sql(include_str!("../../fixtures/v1/sqlite.sql"));
     dump.execute(&mut connection).await.unwrap();
     connection.close().await.unwrap();
-    assert_whole(data.path()).await;
 }
 
 #[cfg(feature = "postgres")]
@@ -60,7 +64,7 @@ fn bank(app: &mut App) {
     app.accept::<Wallet>().add_systems(Update, show);
 }
 
-async fn assert_whole(data: &Path) {
+pub async fn assert_whole(data: &Path) {
     let game = (ships().plugin("teller", bank)).plugin("duels", MatchesPlugin::on_maps(["wreck"]));
     let host = game.host(HostOptions::new().data(data)).await.unwrap();
     let ctl = |arguments: &str| {
