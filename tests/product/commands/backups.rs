@@ -85,6 +85,8 @@ async fn a_copy_that_is_killed_or_runs_out_of_room_leaves_no_game() {
     for to in ["full.db", "full"] {
         copy_with_little_room(&home, to, "trap '' XFSZ;").assert_failed_with("the disk is full");
     }
+    let draft = fs::metadata(home.path().join("full.db.partial")).unwrap();
+    assert!(draft.len() <= 8192, "the room was not given back");
     for file in ["killed.db", "full.db"] {
         assert!(!home.path().join(file).exists());
         copy(&home, &format!("{file}.partial"), "new.db").assert_failed_with("did not finish");

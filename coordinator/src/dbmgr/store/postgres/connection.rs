@@ -71,7 +71,8 @@ impl Connection {
         let is_reused = matches!(purpose, Purpose::Read | Purpose::Write);
         let options = match is_reused {
             true => server.0.clone(),
-            false => server.0.clone().statement_cache_capacity(0),
+            // These are expected to be slow, and sqlx's migrator would prepare its statements.
+            false => (server.0.clone().disable_statement_logging()).statement_cache_capacity(0),
         };
         let mut raw = in_time(server, options.connect()).await?;
         let is_direct = async { raw.fetch_one(IS_DIRECT).await?.try_get::<bool, _>(0) };

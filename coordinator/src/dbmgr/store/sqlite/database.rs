@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use sqlx::{
-    SqlitePool,
+    ConnectOptions, SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteSynchronous},
 };
 
@@ -58,7 +58,9 @@ impl SqliteDatabase {
             return Err(OpenError::unusable(path.display(), "it is not a file"));
         }
         damage::check_length(path)?;
-        let options = SqliteConnectOptions::new().filename(path);
+        // Every statement of a copy would be reported as slow.
+        let options = SqliteConnectOptions::new().disable_statement_logging();
+        let options = options.filename(path);
         Ok(Self {
             path: path.to_owned(),
             pool: pool(1).connect_lazy_with(options.synchronous(SqliteSynchronous::Extra)),
@@ -77,6 +79,10 @@ impl Database for SqliteDatabase {
     }
 
     async fn close(&self) {
+        // After a full disk, SQLite gives the room back only as the next transaction begins.
+        if files::beside(&self.path, "-journal").exists() {
+            let _ = self.begin().await;
+        }
         self.pool.close().await;
     }
 
