@@ -8,6 +8,7 @@ mod game;
 pub mod lockstep;
 pub mod mail;
 pub mod matches;
+mod panic_strategy;
 mod serve;
 pub mod services;
 pub mod sim;

@@ -68,9 +68,9 @@ impl Servers {
         let alone = Surroundings::in_process(secret.clone());
         let listen = ([127, 0, 0, 1], 0).into();
         let network = QuicNetwork::bind(&SystemSockets, listen, None, &secret, &alone.random)?;
-        let directory = RedisDirectory::new(&self.redis.url(), "evershard")?;
+        let directory = RedisDirectory::new(&self.redis.url(), "evershard", &secret)?;
         let surroundings = Surroundings {
-            directory: Arc::new(directory.among_holders_of(&secret)),
+            directory: Arc::new(directory),
             network: Arc::new(network),
             ..alone
         };

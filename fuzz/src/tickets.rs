@@ -2,8 +2,8 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use evershard_gateway::game::{TicketError, Tickets};
-use evershard_shared::{node::ClusterSecret, proto::node::Grant};
+use evershard_gateway::game::{Ticket, Tickets};
+use evershard_shared::{ids::StoreId, node::ClusterSecret, proto::node::Grant};
 
 use crate::{Target, damage};
 
@@ -14,40 +14,33 @@ pub const TICKETS: Target = Target {
     damage: damage::bytes,
 };
 
-const NOW: Duration = Duration::from_secs(1000);
-
 static CLUSTER: LazyLock<Tickets> = LazyLock::new(|| Tickets::new(&ClusterSecret::new(b"fuzz")));
 
 fn check(input: &[u8]) -> bool {
-    let verdict = CLUSTER.verify(input, NOW);
+    let verdict = CLUSTER.verify(input);
     let Some(fields) = input.as_chunks().0.first_chunk() else {
-        assert_eq!(verdict, Err(TicketError::Forged));
+        assert_eq!(verdict, None);
         return false;
     };
-    let [account, character, login, expiry] = fields.map(u64::from_be_bytes);
-    let (grant, expiry) = (
-        Grant {
+    let ticket = ticket(fields.map(u64::from_be_bytes));
+    let signed = CLUSTER.sign(ticket);
+    assert_eq!(CLUSTER.verify(&signed), Some(ticket));
+    assert_eq!(verdict, (signed == input).then_some(ticket));
+    true
+}
+
+fn ticket([account, character, login, expiry, store]: [u64; 5]) -> Ticket {
+    Ticket {
+        grant: Grant {
             account,
             character,
             login,
         },
-        Duration::from_millis(expiry),
-    );
-    let signed = CLUSTER.issue(grant, expiry);
-    let expected = (NOW < expiry).then_some(grant).ok_or(TicketError::Expired);
-    assert_eq!(CLUSTER.verify(&signed, NOW), expected);
-    match signed == input {
-        true => assert_eq!(verdict, expected),
-        false => assert_eq!(verdict, Err(TicketError::Forged)),
+        expiry: Duration::from_millis(expiry),
+        store: StoreId::from_field(store),
     }
-    expected.is_ok()
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let grant = Grant {
-        account: 1,
-        character: 2,
-        login: 3,
-    };
-    Vec::from([NOW, NOW * 2].map(|expiry| CLUSTER.issue(grant, expiry).into()))
+    Vec::from([[1, 2, 3, 4, 5], [u64::MAX; 5]].map(|fields| CLUSTER.sign(ticket(fields)).into()))
 }

@@ -184,6 +184,9 @@ impl Door {
     {
         for id in (1..).map(SessionId) {
             let Some((connection, inbox)) = self.server.accept().await else {
+                if !self.is_closing() {
+                    node.fail("it can no longer take clients' connections");
+                }
                 return;
             };
             let slot = match self.admit(&connection) {
@@ -201,7 +204,7 @@ impl Door {
                 inbox,
                 closing: self.closing.clone(),
             });
-            node.spawn(self.visits.track_future(async move {
+            node.spawn_isolated(self.visits.track_future(async move {
                 let closed = served.await;
                 debug!(session = %id, reason = ?closed.reason, why = ?closed.message, "closed");
                 counted.door.count_close(&closed);

@@ -9,5 +9,6 @@ mod limited;
 pub mod login;
 #[cfg(test)]
 mod tests;
+mod token;
 
 pub use door::StartError;

@@ -63,6 +63,15 @@ debug_without_fields!(
 );
 
 impl node::Role {
+    /// Every role that a node can have.
+    pub const ALL: [Self; 5] = [
+        Self::Login,
+        Self::Game,
+        Self::Space,
+        Self::Appmgr,
+        Self::Dbmgr,
+    ];
+
     /// The role as users type it.
     pub fn name(self) -> &'static str {
         match self {

@@ -35,5 +35,5 @@ pub use replication::{
     Audience, AudienceOf, ByteBudget, Call, ComponentRules, InTeam, Priority, ReplicationAppExt,
     ReplicationSettings, Rewind, RpcRules, Rpcs, To,
 };
-pub use role::{Space, TickPool};
+pub use role::{Space, TickPool, Unsaved};
 pub use scripting::ScriptFile;

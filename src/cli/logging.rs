@@ -1,8 +1,19 @@
-use std::io::IsTerminal;
+use std::{
+    backtrace::{Backtrace, BacktraceStatus},
+    io::{IsTerminal, Write},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
+use tracing::error;
 use tracing_subscriber::EnvFilter;
+
+use super::log_queue::{DROPPED_LINES, LogQueue};
+
+/// How long an ending process waits for stderr to take its last lines.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -26,13 +37,34 @@ enum Format {
     Json,
 }
 
+/// The process's stderr. Dropping this waits a little for what is queued.
+pub(super) struct Stderr(Arc<LogQueue>);
+
+impl Stderr {
+    pub fn open() -> std::io::Result<Self> {
+        LogQueue::start(std::io::stderr(), DROPPED_LINES.clone()).map(Self)
+    }
+
+    /// Prints a line after those that were logged.
+    pub fn line(&self, text: &str) {
+        let _ = (&*self.0).write_all(format!("{text}\n").as_bytes());
+    }
+}
+
+impl Drop for Stderr {
+    fn drop(&mut self) {
+        self.0.drain(EXIT_TIMEOUT);
+    }
+}
+
 impl Options {
-    pub fn install(self) -> anyhow::Result<()> {
+    pub fn install(self, stderr: &Stderr) -> anyhow::Result<()> {
         let filter =
             EnvFilter::try_new(&self.log).with_context(|| format!("--log {}", self.log))?;
         let logs = tracing_subscriber::fmt()
             .with_env_filter(filter)
-            .with_writer(std::io::stderr);
+            .log_internal_errors(false)
+            .with_writer(stderr.0.clone());
         // A game that has installed a subscriber of its own keeps it.
         let _ = match self.log_format {
             Format::Text => logs
@@ -47,4 +79,15 @@ impl Options {
         };
         Ok(())
     }
+}
+
+/// Has panics go to the log. Rust's own report would block its thread on a stuck stderr.
+pub(super) fn log_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let at = panic.location().map(tracing::field::display);
+        let (cause, backtrace) = (panic.payload_as_str(), Backtrace::capture());
+        let backtrace = (backtrace.status() == BacktraceStatus::Captured).then_some(backtrace);
+        let backtrace = backtrace.map(tracing::field::display);
+        error!(at, cause, backtrace, "a thread panicked");
+    }));
 }

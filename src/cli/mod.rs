@@ -9,6 +9,7 @@ mod discover;
 mod examples;
 #[cfg(test)]
 mod limits_tests;
+pub(crate) mod log_queue;
 mod logging;
 mod new;
 pub(crate) mod output;
@@ -85,10 +86,11 @@ enum Command {
 const SERVERS: &[&str] = &["dev", "login", "game", "space", "appmgr", "dbmgr"];
 
 pub(crate) fn run(game: &Game) -> ExitCode {
-    match parse(game).and_then(|cli| execute(game, cli)) {
+    let stderr = logging::Stderr::open().expect("a process can start a second thread");
+    match parse(game).and_then(|cli| execute(game, cli, &stderr)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", output::describe(&error));
+            stderr.line(&format!("error: {}", output::describe(&error)));
             ExitCode::FAILURE
         }
     }
@@ -128,15 +130,20 @@ fn execute(
         json,
         logging,
     }: Cli,
+    stderr: &logging::Stderr,
 ) -> anyhow::Result<()> {
-    logging.install()?;
+    logging.install(stderr)?;
+    // Each WebSocket and HTTP client takes a descriptor, and the usual soft limit is 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "the limit on open files could not be raised");
+    }
     match command {
-        Command::Dev(options) => block_on(serve::dev::run(game, options, json)),
-        Command::Login(options) => block_on(serve::roles::login::run(options, json)),
-        Command::Game(options) => block_on(serve::roles::game::run(options, json)),
-        Command::Space(options) => block_on(serve::roles::space::run(game, options, json)),
-        Command::Appmgr(options) => block_on(serve::roles::appmgr::run(game, options, json)),
-        Command::Dbmgr(options) => block_on(serve::roles::dbmgr::run(options, json)),
+        Command::Dev(options) => run_server(serve::dev::run(game, options, json)),
+        Command::Login(options) => run_server(serve::roles::login::run(options, json)),
+        Command::Game(options) => run_server(serve::roles::game::run(options, json)),
+        Command::Space(options) => run_server(serve::roles::space::run(game, options, json)),
+        Command::Appmgr(options) => run_server(serve::roles::appmgr::run(game, options, json)),
+        Command::Dbmgr(options) => run_server(serve::roles::dbmgr::run(options, json)),
         Command::Store(command) => block_on(store::run(command, json)),
         Command::Discover(options) => block_on(discover::run(options, json)),
         Command::Client(options) => block_on(play::client(options, json)),
@@ -152,6 +159,11 @@ fn execute(
             completions::run(command_line(game), &binary_name(game), &options, json)
         }
     }
+}
+
+fn run_server(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    logging::log_panics();
+    block_on(server)
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {

@@ -6,7 +6,6 @@ use anyhow::bail;
 use clap::Args;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
-use tracing::info;
 
 use super::{
     browsers::{AllowedOrigins, WebSocketFlags},
@@ -15,6 +14,7 @@ use super::{
     limits::{ConnectionFlags, GameFlags, Limits, LoginFlags},
     signals::Signals,
     standalone::{Plan, Standalone},
+    stopping::{and_unsaved, until_stopped},
 };
 use crate::{Game, cli::output};
 
@@ -109,13 +109,9 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         output::line(welcome(&game.name, url, &server.admin_token))?;
     }
 
-    signals.next().await;
-    info!("saving everything, then stopping");
-    tokio::select! {
-        biased;
-        stopped = server.shut_down() => stopped,
-        () = signals.next() => bail!("stopped before everything was saved; the worlds will start from their last commits"),
-    }
+    let cluster = &server.cluster;
+    let stopped = until_stopped(&mut signals, cluster.failed(), cluster.shut_down()).await;
+    and_unsaved(stopped, cluster.check_saved())
 }
 
 /// It has the admin token, so it is for stdout and never for the log.

@@ -14,6 +14,7 @@ use super::{
     browsers::{AllowedOrigins, WebSocketFlags},
     limits::Limits,
     standalone::{Plan, Standalone},
+    stopping::{after_failure, and_unsaved},
 };
 use crate::{Game, cli::output};
 
@@ -138,7 +139,7 @@ impl fmt::Debug for HostOptions {
     }
 }
 
-/// A host did not start, or did not save everything as it stopped. The text names the cause.
+/// A host did not start, failed, or did not save everything as it stopped. The text names the cause.
 #[derive(Debug)]
 pub struct HostError(anyhow::Error);
 
@@ -215,8 +216,13 @@ fn serve(
     runtime.block_on(async {
         let server = Standalone::start(plan).await?;
         let _ = started.send((server.url.clone(), server.admin_token.clone()));
-        let _ = stop.await;
-        server.shut_down().await
+        let cluster = &server.cluster;
+        let stopped = tokio::select! {
+            biased;
+            failure = cluster.failed() => Err(after_failure(failure, cluster.shut_down()).await),
+            _ = stop => cluster.shut_down().await,
+        };
+        and_unsaved(stopped, cluster.check_saved())
     })
 }
 

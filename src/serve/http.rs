@@ -1,12 +1,6 @@
 //! The HTTP side that every server has.
 
-use std::{
-    net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::{
@@ -14,9 +8,11 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use evershard_shared::node::Metrics;
+use evershard_shared::node::Node;
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::net::TcpListener;
+
+use crate::cli::log_queue::DROPPED_LINES;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -25,16 +21,6 @@ pub(super) struct Http {
     listener: TcpListener,
     pub address: SocketAddr,
     pub url: String,
-}
-
-/// What `/readyz` says.
-#[derive(Clone)]
-pub(super) struct Readiness(Arc<AtomicBool>);
-
-impl Readiness {
-    pub fn set(&self, ready: bool) {
-        self.0.store(ready, Ordering::Relaxed);
-    }
 }
 
 /// A probe's answer: well, or why not.
@@ -59,7 +45,8 @@ impl Probes {
 
     /// For a fault that only a restart mends. A server that is not alive is not ready either.
     pub fn alive_if(self, alive: impl Fn() -> Health + Send + Sync + 'static) -> Self {
-        let alive = Box::new(alive);
+        let before = self.alive;
+        let alive = Box::new(move || before().and_then(|()| alive()));
         Self { alive, ..self }
     }
 
@@ -67,6 +54,11 @@ impl Probes {
         (self.alive)()?;
         (self.ready)().await
     }
+}
+
+/// Anyone may ask, so the cause is left to the log.
+pub(super) fn has_not_failed(node: &Node) -> Health {
+    (node.failure()).map_or(Ok(()), |_| Err("a node has failed: see the log".into()))
 }
 
 fn answer(health: Health, well: &str) -> (StatusCode, String) {
@@ -97,20 +89,12 @@ impl Http {
         })
     }
 
-    /// Serves `routes`, the probes and the metrics until the process ends. It starts out ready.
-    pub fn serve(self, routes: Router, metrics: Metrics) -> Readiness {
-        let readiness = Readiness(Arc::new(AtomicBool::new(true)));
-        let ready = readiness.0.clone();
-        let probes = Probes::ready_if(move || {
-            let ready = ready.load(Ordering::Relaxed).then_some(());
-            std::future::ready(ready.ok_or_else(|| "not ready".into()))
-        });
-        self.serve_probed(routes, metrics, probes);
-        readiness
-    }
-
-    /// The same, for a server that works out its answers when it is asked.
-    pub fn serve_probed(self, routes: Router, metrics: Metrics, probes: Probes) {
+    /// Serves `routes`, the probes and the metrics while `node` lives.
+    pub fn serve(self, node: &Node, routes: Router, probes: Probes) {
+        let (metrics, help) = (node.metrics.clone(), "Log lines that stderr did not take");
+        metrics.register("log_dropped_lines", help, DROPPED_LINES.clone());
+        let watched = node.clone();
+        let probes = probes.alive_if(move || has_not_failed(&watched));
         let probes = Arc::new(probes);
         let same = probes.clone();
         let routes = routes
@@ -123,6 +107,6 @@ impl Http {
                 "/metrics",
                 get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())),
             );
-        tokio::spawn(super::http_connections::serve(self.listener, routes));
+        node.spawn(super::http_connections::serve(self.listener, routes));
     }
 }

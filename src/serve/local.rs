@@ -9,14 +9,16 @@ use evershard_coordinator::{
 };
 use evershard_gateway::{game, login};
 use evershard_shared::{
-    node::{Node, Surroundings},
+    node::{Node, NodeFailure, Surroundings},
     proto::node::Role,
     quic::{Server, Sockets},
 };
-use evershard_space::{Blueprint, Space, TickPool};
+use evershard_space::{Blueprint, Space, TickPool, Unsaved};
+use futures_util::future::{join, join_all, select_all};
+use tokio::time::timeout;
 
 /// How long a stopping process waits for the store.
-const SAVE_PATIENCE: Duration = Duration::from_secs(20);
+const SAVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What the roles are handed.
 #[allow(missing_docs)]
@@ -114,24 +116,31 @@ impl LocalCluster {
         })
     }
 
-    /// Saves everything, tells the clients, and stops.
-    pub async fn shut_down(self) -> anyhow::Result<()> {
+    /// Completes when a node cannot go on.
+    pub async fn failed(&self) -> NodeFailure {
+        let failures = self.nodes.iter().map(|node| Box::pin(node.failed()));
+        select_all(failures).await.0
+    }
+
+    /// Saves everything, tells the clients, and stops. See [`Self::check_saved`] afterwards.
+    pub async fn shut_down(&self) -> anyhow::Result<()> {
         // First, or it would load again the worlds that stop.
         self.appmgr.node().kill();
-        let spaces = futures_util::future::join_all(
-            self.spaces
-                .iter()
-                .map(|space| space.shut_down(SAVE_PATIENCE)),
+        let spaces = timeout(
+            SAVE_TIMEOUT,
+            join_all(self.spaces.iter().map(Space::shut_down)),
         );
-        let ((), saved) = futures_util::future::join(self.login.shut_down(), spaces).await;
+        let ((), stopped) = join(self.login.shut_down(), spaces).await;
         self.game.shut_down().await;
-        self.nodes.iter().for_each(Node::kill);
+        self.kill();
         self.dbmgr.stop().await;
-        anyhow::ensure!(
-            saved.iter().all(|&saved| saved),
-            "the store did not answer in time; the worlds will start from their last commits"
-        );
-        Ok(())
+        let silence = || format!("the store did not answer for {} s", SAVE_TIMEOUT.as_secs());
+        stopped.ok().map(drop).with_context(silence)
+    }
+
+    /// Whether the process could end now and lose no play.
+    pub fn check_saved(&self) -> Result<(), Unsaved> {
+        Unsaved::join(self.spaces.iter().map(Space::check_saved))
     }
 
     /// Stops every role where it stands.

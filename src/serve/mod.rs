@@ -15,10 +15,12 @@ pub(crate) mod local;
 mod no_pages;
 #[cfg(feature = "web")]
 mod pages;
+mod readiness;
 pub(crate) mod roles;
 mod script_watch;
 mod signals;
 pub(crate) mod standalone;
+mod stopping;
 
 use std::time::Duration;
 

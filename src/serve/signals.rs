@@ -1,41 +1,70 @@
-/// Hears Ctrl-C and SIGTERM, from the moment that it is made.
+//! The signals that stop a server.
+
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{CtrlC, CtrlClose, ctrl_c, ctrl_close};
+
+/// Hears Ctrl-C, SIGTERM and SIGHUP, from the moment that it is made.
+#[cfg(unix)]
 pub(super) struct Signals {
-    #[cfg(unix)]
-    interrupt: tokio::signal::unix::Signal,
-    #[cfg(unix)]
-    terminate: tokio::signal::unix::Signal,
-    #[cfg(windows)]
-    interrupt: tokio::signal::windows::CtrlC,
-    #[cfg(windows)]
-    terminate: tokio::signal::windows::CtrlClose,
+    interrupt: Signal,
+    terminate: Signal,
+    /// Absent under `nohup`.
+    hangup: Option<Signal>,
+}
+
+#[cfg(windows)]
+pub(super) struct Signals {
+    interrupt: CtrlC,
+    terminate: CtrlClose,
+    hangup: Option<CtrlClose>,
 }
 
 impl Signals {
+    #[cfg(unix)]
     pub fn listen() -> std::io::Result<Self> {
-        #[cfg(unix)]
-        let (interrupt, terminate) = {
-            use tokio::signal::unix::{SignalKind, signal};
-            (
-                signal(SignalKind::interrupt())?,
-                signal(SignalKind::terminate())?,
-            )
-        };
-        #[cfg(windows)]
-        let (interrupt, terminate) = (
-            tokio::signal::windows::ctrl_c()?,
-            tokio::signal::windows::ctrl_close()?,
-        );
         Ok(Self {
-            interrupt,
-            terminate,
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: ((!ignores_hangup()).then(|| signal(SignalKind::hangup()))).transpose()?,
         })
     }
 
-    pub async fn next(&mut self) {
+    #[cfg(windows)]
+    pub fn listen() -> std::io::Result<Self> {
+        Ok(Self {
+            interrupt: ctrl_c()?,
+            terminate: ctrl_close()?,
+            hangup: None,
+        })
+    }
+
+    /// Ready at the signal that asks the server to stop. Cancel-safe.
+    pub async fn first(&mut self) {
+        let hangup = async { self.hangup.as_mut()?.recv().await };
         tokio::select! {
             biased;
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
+            Some(()) = hangup => {}
         }
+    }
+
+    /// Ready at one that cuts the stop short. SIGHUP is none: a closing terminal sends it twice.
+    pub async fn second(&mut self) {
+        self.hangup = None;
+        self.first().await;
+    }
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "no safe call reads a signal's disposition")]
+fn ignores_hangup() -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and a call with no new action only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

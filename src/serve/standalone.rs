@@ -14,10 +14,10 @@ use evershard_shared::{
     discovery,
     ids::NodeId,
     node::{ClusterSecret, Node, Surroundings},
-    proto::PROTOCOL_VERSION,
+    proto::{PROTOCOL_VERSION, node::Role},
     quic::{Server, SystemSockets},
 };
-use evershard_space::{Blueprint, TickPool};
+use evershard_space::{Blueprint, Space, TickPool};
 use tracing::{info, warn};
 
 use super::{
@@ -25,9 +25,10 @@ use super::{
     browsers::renew_certificates,
     data_folder::{DataFolder, new_secret},
     host::HostOptions,
-    http::{Http, Readiness},
+    http::{Health, Http, Probes, has_not_failed},
     local::{LocalCluster, LocalParts},
     pages::Pages,
+    readiness::{check, needs, saves},
     script_watch::{self, ScriptWatch},
 };
 use crate::Game;
@@ -88,8 +89,7 @@ impl Plan {
 pub(super) struct Standalone {
     pub url: String,
     pub admin_token: String,
-    cluster: LocalCluster,
-    readiness: Readiness,
+    pub cluster: LocalCluster,
     _data: Option<DataFolder>,
 }
 
@@ -132,7 +132,7 @@ impl Standalone {
             (options.fallback.of(role)?).apply(server, options.listen.port() == 0, None)
         };
         let parts = LocalParts {
-            surroundings: surroundings.clone(),
+            surroundings,
             sockets: Arc::new(SystemSockets),
             store,
             pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))
@@ -162,7 +162,9 @@ impl Standalone {
 
         let url = http.url.clone();
         let routes = discovery::share_with(origins, cluster.appmgr.http());
-        let readiness = http.serve(plan.pages.behind(routes), surroundings.metrics);
+        // The dbmgr is the last to stop.
+        let node = cluster.dbmgr.node();
+        http.serve(node, plan.pages.behind(routes), probes(&cluster));
         if let Some(announcer) = announcer {
             announcer.start(appmgr);
         }
@@ -170,7 +172,6 @@ impl Standalone {
             url,
             admin_token,
             cluster,
-            readiness,
             _data: data,
         })
     }
@@ -178,10 +179,19 @@ impl Standalone {
     pub fn node(&self) -> NodeId {
         self.cluster.appmgr.node().id()
     }
+}
 
-    /// Saves everything, tells the clients, and stops.
-    pub async fn shut_down(self) -> anyhow::Result<()> {
-        self.readiness.set(false);
-        self.cluster.shut_down().await
-    }
+fn probes(cluster: &LocalCluster) -> Probes {
+    let (nodes, spaces) = (cluster.nodes.clone(), cluster.spaces.clone());
+    let (node, login) = (cluster.dbmgr.node().clone(), cluster.login.clone());
+    Probes::ready_if(move || readiness(node.clone(), login.clone(), spaces.clone()))
+        .alive_if(move || nodes.iter().try_for_each(has_not_failed))
+}
+
+async fn readiness(node: Node, login: login::Login, spaces: Vec<Space>) -> Health {
+    check(login.is_open(), "this server is stopping")?;
+    needs(&node, &[Role::Dbmgr]).await?;
+    let ticks = spaces.iter().any(Space::is_healthy);
+    check(ticks, "a world's tick does not end")?;
+    spaces.iter().try_for_each(saves)
 }

@@ -8,9 +8,11 @@ mod forwarder;
 mod front_door;
 mod gateways;
 mod harness;
+mod identity;
 mod interruptions;
 mod nginx;
 mod operating;
+mod outages;
 mod strangers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -69,7 +69,7 @@ impl Cord {
     async fn reach(&self) -> Result<Arc<dyn Directory>> {
         self.until_whole().await;
         let directory = self.directory.lock().clone();
-        directory.ok_or_else(|| DirectoryError("it is down".into()))
+        directory.ok_or_else(|| DirectoryError::Unavailable("it is down".into()))
     }
 
     fn splice(&self, outer: Link) -> Link {

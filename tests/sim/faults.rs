@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use evershard::{
     channels::*,
-    client::{Client, CloseReason, Event, View},
+    client::{Client, Event, View},
     prelude::{
         Added, App, Call, Character, Commands, Entity, MessageReader, Query, ReplicationAppExt,
         Rpcs, To, Update,
@@ -126,13 +126,13 @@ fn a_receipt_waits_while_the_stores_answers_cannot_arrive() {
 }
 
 #[test]
-fn a_clock_that_is_far_ahead_refuses_tickets() {
+fn a_client_resumes_after_the_games_clocks_have_jumped_ahead() {
     with_two_players(async |cluster, ada| {
         for game in [0, 1].map(Machine::Game) {
             cluster.inject(Fault::ClockSkew(game, 300));
         }
         ada.cut_link();
-        assert_eq!(ada.closed().await.reason, CloseReason::BadTicket);
+        while ada.next_event().await.expect("it resumes") != Event::Resumed {}
     });
 }
 

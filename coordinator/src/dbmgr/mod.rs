@@ -3,6 +3,7 @@
 
 mod calls;
 mod commit_queue;
+mod identity;
 mod metrics;
 mod rules;
 mod store;
@@ -10,20 +11,47 @@ mod store;
 mod tests;
 mod turns;
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
-use evershard_shared::{link::LinkError, node::Node, proto::node::Lease};
+use evershard_shared::{
+    ids::StoreId,
+    link::LinkError,
+    node::{ClusterConflict, LEASE_RENEWAL, Node},
+    proto::node::{Cluster, Done, Identify, Lease, Role},
+};
+pub use identity::StoreCopy;
+use identity::{Peers, insist};
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{
     CopyError, CopySource, CopySummary, MemoryStore, OpenError, ServiceTables, SqliteStore, Store,
     StoreError, Transaction, copy_store, open_store, records,
 };
+use tokio::time::sleep;
+
+/// Why a dbmgr does not serve.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// It cannot listen.
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    /// The cluster runs on another store.
+    #[error(transparent)]
+    OtherStore(#[from] ClusterConflict),
+    /// The cluster runs on another copy of its store.
+    #[error(transparent)]
+    Copy(#[from] StoreCopy),
+}
 
 /// A running dbmgr. It serves until its node is killed.
 pub struct Dbmgr {
     node: Node,
     store: Arc<dyn Store>,
+    draining: Arc<AtomicBool>,
+    is_registered: bool,
 }
 
 impl Dbmgr {
@@ -32,20 +60,92 @@ impl Dbmgr {
         &self.node
     }
 
+    /// Goes on serving while spaces that are stopping have no other dbmgr to save through.
+    pub async fn drain(&self) {
+        self.draining.store(true, Ordering::Relaxed);
+        let spaces = self.node.directory.leases(Role::Space).await;
+        if spaces.is_ok_and(|spaces| spaces.is_empty()) {
+            return;
+        }
+        // For the leases of those that were signalled at the same moment to say so.
+        sleep(2 * LEASE_RENEWAL).await;
+        while self.is_needed().await {
+            sleep(LEASE_RENEWAL).await;
+        }
+    }
+
+    async fn is_needed(&self) -> bool {
+        let dbmgrs = self.node.directory.leases(Role::Dbmgr).await;
+        let spaces = self.node.directory.leases(Role::Space).await;
+        let (Ok(dbmgrs), Ok(spaces)) = (dbmgrs, spaces) else {
+            return true;
+        };
+        dbmgrs.iter().all(|dbmgr| dbmgr.draining || dbmgr.failing)
+            && spaces.iter().any(|space| space.draining)
+    }
+
     /// Stops serving and closes the store. What was acknowledged is durable without this.
-    pub async fn stop(self) {
+    pub async fn stop(&self) {
         self.node.kill();
+        if self.is_registered {
+            // A row that is left does no harm.
+            let _ = identity::unregister(&self.node, &*self.store).await;
+        }
         self.store.close().await;
     }
 }
 
-/// Starts answering calls, and publishes the node's lease.
-pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, LinkError> {
-    let address = calls::router(&node, &store).listen(&node).await?;
+/// Starts serving a directory that no other store's cluster can use, such as one in this process.
+pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartError> {
+    let id = insist(&node, || identity::read(&*store)).await;
+    let founded = Cluster::founded(id, node.clock.unix_time());
+    (node.membership().meet(Some(founded))).map_err(ClusterConflict)?;
+    serve(node, store, id).await
+}
+
+/// Starts serving a shared directory, unless the cluster there runs on another store or on another
+/// copy of this one. It waits for the store and for the directory.
+pub async fn join(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartError> {
+    let id = insist(&node, || identity::read(&*store)).await;
+    insist(&node, || identity::register(&node, &*store)).await;
+    let checked = async {
+        let mut peers = Peers::new(&node, id, node.join_cluster(id).await?);
+        peers.ask().await?;
+        node.spawn(peers.keep_asking());
+        Ok(())
+    };
+    if let Err(refusal) = checked.await {
+        let _ = identity::unregister(&node, &*store).await;
+        return Err(refusal);
+    }
+    Ok(Dbmgr {
+        is_registered: true,
+        ..serve(node, store, id).await?
+    })
+}
+
+async fn serve(node: Node, store: Arc<dyn Store>, id: StoreId) -> Result<Dbmgr, StartError> {
+    let router = calls::router(&node, &store).on(async |_: Identify| Ok(Done {}));
+    let address = router.listen(&node).await?;
+    let [draining, failing] = [(); 2].map(|()| Arc::<AtomicBool>::default());
+    node.spawn(identity::watch(
+        node.clone(),
+        store.clone(),
+        id,
+        failing.clone(),
+    ));
+    let is_draining = draining.clone();
     node.keep_lease(move || Lease {
         address: address.clone(),
+        draining: is_draining.load(Ordering::Relaxed),
+        failing: failing.load(Ordering::Relaxed),
         ..Lease::default()
     })
     .await;
-    Ok(Dbmgr { node, store })
+    Ok(Dbmgr {
+        node,
+        store,
+        draining,
+        is_registered: false,
+    })
 }

@@ -3,8 +3,8 @@
 use std::{convert::Infallible, time::Duration};
 
 use evershard_shared::{
-    ids::AccountId,
-    node::Node,
+    ids::{AccountId, StoreId},
+    node::{Node, OtherStore},
     proto::{
         game::{CloseReason, FromGame, Hello, ToGame, Welcome, from_game, hello::Proof, to_game},
         node::{Grant, Presence},
@@ -15,8 +15,12 @@ use prost::Message;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
-use super::{Settings, ticket::Tickets};
-use crate::door::check_version;
+use super::{
+    Settings,
+    grace::Grace,
+    ticket::{Ticket, Tickets},
+};
+use crate::{door::check_version, token};
 
 const MAX_TOKEN_BYTES: usize = 64;
 const FLAG_RENEWAL: Duration = Duration::from_secs(5);
@@ -24,9 +28,10 @@ const FLAG_LIFETIME: Duration = Duration::from_secs(15);
 /// The flag only informs, so nobody waits longer than this for it.
 const FLAG_PATIENCE: Duration = Duration::from_secs(1);
 const TICKET_RENEWAL: Duration = Duration::from_secs(30);
-/// How long a ticket outlasts its renewal and the grace period: time to notice a drop, and
-/// room for clocks that differ.
+/// How long a ticket outlasts its renewal and the grace period: time to notice a drop.
 const TICKET_MARGIN: Duration = Duration::from_secs(30);
+/// How long a client waits for a gateway that has just started to learn its store.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whom a connection stands for.
 #[derive(Clone, Copy)]
@@ -39,7 +44,7 @@ pub struct Admission {
 pub struct Lobby {
     node: Node,
     tickets: Tickets,
-    grace: Duration,
+    grace: Grace,
     hello_patience: Duration,
 }
 
@@ -48,7 +53,7 @@ impl Lobby {
         Self {
             node: node.clone(),
             tickets: Tickets::new(&node.secret),
-            grace: settings.grace,
+            grace: Grace::follow(node, settings.grace),
             hello_patience: settings.hello_patience,
         }
     }
@@ -61,12 +66,7 @@ impl Lobby {
             .map_err(silent)??;
         check_version(hello.protocol_version)?;
         let (grant, attempt) = match hello.proof {
-            Some(Proof::Ticket(ticket)) => {
-                let grant = self.tickets.verify(&ticket, self.node.clock.unix_time());
-                let grant =
-                    grant.map_err(|error| Closed::new(CloseReason::BadTicket, error.to_string()));
-                (grant?, hello.attempt)
-            }
+            Some(Proof::Ticket(ticket)) => (self.check_ticket(&ticket).await?, hello.attempt),
             Some(Proof::Token(token)) => (self.redeem(&token).await?, 0),
             None => return Err(bad_token()),
         };
@@ -81,13 +81,13 @@ impl Lobby {
 
     /// Renews both, for as long as it is polled.
     pub async fn renew(&self, admission: Admission, connection: &Connection) -> Infallible {
-        let mut ticket_sent = Instant::now();
+        let (mut ticket_sent, mut grace) = (Instant::now(), self.grace.get());
         loop {
             sleep(FLAG_RENEWAL).await;
             self.raise_flag(admission).await;
-            if ticket_sent.elapsed() >= TICKET_RENEWAL {
+            if ticket_sent.elapsed() >= TICKET_RENEWAL || grace != self.grace.get() {
                 self.send_ticket(admission, connection);
-                ticket_sent = Instant::now();
+                (ticket_sent, grace) = (Instant::now(), self.grace.get());
             }
         }
     }
@@ -101,10 +101,40 @@ impl Lobby {
         }
     }
 
+    async fn check_ticket(&self, bytes: &[u8]) -> Result<Grant, Closed> {
+        let refusal = |why| Closed::new(CloseReason::BadTicket, why);
+        let ticket = self.tickets.verify(bytes);
+        let ticket = ticket.ok_or_else(|| refusal("the ticket is not one of this cluster's"))?;
+        (self.check_store(ticket.store, CloseReason::BadTicket)).await?;
+        let is_valid = self.node.cluster_time() < ticket.expiry;
+        (is_valid.then_some(ticket.grant)).ok_or_else(|| refusal("the ticket has expired"))
+    }
+
+    /// The same ids stand for other players in another store, which may have the same secret.
+    async fn check_store(&self, store: Option<StoreId>, reason: CloseReason) -> Result<(), Closed> {
+        let membership = self.node.membership();
+        if store.is_some() {
+            let _ = timeout(JOIN_TIMEOUT, membership.known()).await;
+        }
+        match (membership.store(), store) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => Err(Closed::new(
+                CloseReason::TryAgain,
+                "this gateway has not reached the store yet",
+            )),
+            (Some(ours), Some(theirs)) if ours == theirs => Ok(()),
+            (Some(ours), Some(theirs)) => {
+                Err(Closed::new(reason, OtherStore { ours, theirs }.to_string()))
+            }
+            (Some(_), None) => Err(Closed::new(reason, "it is not one of this cluster's")),
+        }
+    }
+
     async fn redeem(&self, token: &[u8]) -> Result<Grant, Closed> {
         if token.is_empty() || token.len() > MAX_TOKEN_BYTES {
             return Err(bad_token());
         }
+        (self.check_store(token::store(token), CloseReason::BadToken)).await?;
         let grant = self
             .node
             .directory
@@ -141,10 +171,14 @@ impl Lobby {
     }
 
     fn send_ticket(&self, admission: Admission, connection: &Connection) {
-        let expiry = self.node.clock.unix_time() + TICKET_RENEWAL + self.grace + TICKET_MARGIN;
+        let grace = self.grace.get();
         let welcome = Welcome {
-            ticket: self.tickets.issue(admission.grant, expiry),
-            grace_ms: self.grace.as_millis().try_into().unwrap_or(u32::MAX),
+            ticket: self.tickets.sign(Ticket {
+                grant: admission.grant,
+                expiry: self.node.cluster_time() + TICKET_RENEWAL + grace + TICKET_MARGIN,
+                store: self.node.membership().store(),
+            }),
+            grace_ms: grace.as_millis().try_into().unwrap_or(u32::MAX),
         };
         tell(connection, from_game::Kind::Welcome(welcome));
     }

@@ -8,6 +8,7 @@
 mod allowance;
 mod drain;
 mod finder;
+mod grace;
 mod lobby;
 mod lookups;
 mod placement;
@@ -31,7 +32,7 @@ use evershard_shared::{
     quic::Server,
 };
 use prometheus_client::metrics::counter::Counter;
-pub use ticket::{TicketError, Tickets};
+pub use ticket::{Ticket, Tickets};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
@@ -48,8 +49,8 @@ pub struct Settings {
     /// The host, with or without a port, that clients are told to dial.
     /// By default, the address that it listens on.
     pub advertise: Option<String>,
-    /// How long spaces keep a character without a connection. Clients are told, and tickets
-    /// outlast it. 30 s.
+    /// How long a character stays without a connection, until a space's lease says. Clients are
+    /// told, and tickets outlast it. 30 s.
     pub grace: Duration,
     /// How long a new connection has to show a token or a ticket. 10 s.
     pub hello_patience: Duration,

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use evershard_shared::{
     calls::Caller,
     discovery::{DiscoveryError, Gateways},
@@ -42,7 +41,7 @@ impl Handover {
             DiscoveryError::NoGateway(_) => refuse(Refusal::NoGameGateway, error.to_string()),
             DiscoveryError::Directory(cause) => try_again(cause),
         })?;
-        let token = Bytes::copy_from_slice(&self.node.random.bytes::<32>());
+        let token = crate::token::new(&self.node);
         let grant = Grant {
             account,
             character,

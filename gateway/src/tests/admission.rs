@@ -1,14 +1,18 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use evershard_shared::proto::{
-    game::{CloseReason, Hello, hello::Proof, to_game},
-    node::Role,
+use evershard_shared::{
+    ids::StoreId,
+    node::{Clock, Node, Surroundings},
+    proto::{
+        game::{CloseReason, Hello, hello::Proof, to_game},
+        node::{self, Lease, Role},
+    },
 };
 use tokio::time::{advance, sleep};
 
 use super::cluster::{Cluster, grant};
-use crate::game::{self, Settings};
+use crate::game::{self, Game, Settings};
 
 #[tokio::test(start_paused = true)]
 async fn spent_expired_empty_and_truncated_tokens_fail() {
@@ -133,4 +137,92 @@ async fn a_full_gateway_says_to_try_again() {
         CloseReason::TryAgain
     );
     cluster.expect_metric(r#"evershard_gateway_connections{role="game"} 1"#);
+}
+
+/// A game of a cluster on this store, whose clock is `skew` ahead.
+async fn game_of_store(cluster: &Cluster, store: u64, skew: Duration) -> Game {
+    let now = cluster.surroundings.clock.unix_time();
+    let (_, server) = cluster.listen(Role::Game);
+    let surroundings = Surroundings {
+        clock: Clock::starting_at(now + skew),
+        ..cluster.surroundings.clone()
+    };
+    let node = Node::new(Role::Game, &surroundings);
+    let founded = node::Cluster::founded(StoreId(store), now);
+    node.membership().meet(Some(founded)).unwrap();
+    let started = game::start(node, server, Settings::default());
+    started.await.unwrap()
+}
+
+async fn token_of_store(cluster: &Cluster, store: u64) -> Proof {
+    let token = [&cluster.token(1).await[..], &store.to_be_bytes()].concat();
+    let directory = &cluster.surroundings.directory;
+    let put = directory.put_token(&token, grant(1), Duration::from_secs(30));
+    put.await.unwrap();
+    Proof::Token(token.into())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ticket_holds_under_any_clock_but_only_for_its_own_store() {
+    let (cluster, elsewhere) = (Cluster::start().await, Cluster::start().await);
+    let new_game = elsewhere.game().await;
+    let first = game_of_store(&cluster, 1, Duration::ZERO).await;
+    let mut player = (cluster.hello(&first, token_of_store(&cluster, 1).await, 0)).await;
+    let ticket = Proof::Ticket(player.welcome().await.ticket);
+
+    let skewed = game_of_store(&cluster, 1, Duration::from_secs(86_400)).await;
+    let mut resumed = cluster.hello(&skewed, ticket.clone(), 1).await;
+    assert!(!resumed.welcome().await.ticket.is_empty());
+
+    let other = game_of_store(&cluster, 2, Duration::ZERO).await;
+    let (token, both) = (
+        token_of_store(&cluster, 1).await,
+        "store 1, and this node to store 2",
+    );
+    for (cluster, game, proof, reason, why) in [
+        (
+            &cluster,
+            &other,
+            ticket.clone(),
+            CloseReason::BadTicket,
+            both,
+        ),
+        (&cluster, &other, token, CloseReason::BadToken, both),
+        (
+            &elsewhere,
+            &new_game,
+            ticket,
+            CloseReason::TryAgain,
+            "not reached the store",
+        ),
+    ] {
+        let closed = cluster
+            .hello(game, proof, 2)
+            .await
+            .next()
+            .await
+            .unwrap_err();
+        assert_eq!(closed.reason, reason);
+        assert!(closed.message.contains(why), "{closed:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn clients_are_told_the_longest_grace_period_of_any_space() {
+    let (cluster, game, mut space) = Cluster::running().await;
+    let token = Proof::Token(cluster.token(1).await);
+    let mut player = cluster.hello(&game, token, 0).await;
+    assert_eq!(player.welcome().await.grace_ms, 30_000);
+    space.admit().await;
+    for (node, grace_ms) in [(1, 120_000), (2, 5_000)] {
+        let lease = Lease {
+            node,
+            role: Role::Space.into(),
+            grace_ms: Some(grace_ms),
+            ..Lease::default()
+        };
+        let directory = &cluster.surroundings.directory;
+        (directory.put_lease(lease, Duration::from_secs(60)).await).unwrap();
+    }
+    assert_eq!(player.welcome().await.grace_ms, 120_000);
 }

@@ -12,7 +12,7 @@ use super::Call;
 use crate::{
     link::{Link, LinkError, Service},
     node::Node,
-    proto::node::{CallFrame, ReplyFrame, Role, reply_frame},
+    proto::node::{CallFrame, Cluster, ReplyFrame, Role, reply_frame},
 };
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
@@ -25,7 +25,7 @@ pub enum CallError {
     /// No node of the role has a lease. The call was not made.
     #[error("no {} is running", .0.name())]
     NoNode(Role),
-    /// The node could not be dialled. The call was not made.
+    /// The node could not be dialled, or belongs to another store. The call was not made.
     #[error("a node is unreachable: {0}")]
     Unreachable(#[from] LinkError),
     /// The link broke or time ran out. The call may have taken effect.
@@ -51,7 +51,7 @@ struct Known {
     /// The node of each role that answered last. It is kept while it answers, so calls do
     /// not depend on the directory.
     favourites: BTreeMap<Role, String>,
-    /// What the directory said last, for while it is away.
+    /// What the directory listed last, for while it is away or empty.
     addresses: BTreeMap<Role, Vec<String>>,
 }
 
@@ -77,7 +77,7 @@ impl Caller {
     pub async fn call<C: Call>(&self, request: &C) -> Result<C::Reply, CallError> {
         let began = Instant::now();
         let is_final = |result: &Result<C::Reply, CallError>| match result {
-            Err(CallError::Unreachable(_)) => false,
+            Err(CallError::Unreachable(_) | CallError::NoNode(_)) => false,
             Err(CallError::NoAnswer(_)) => !C::REPEATABLE || began.elapsed() >= self.patience,
             _ => true,
         };
@@ -93,7 +93,7 @@ impl Caller {
         let mut tried = Vec::new();
         loop {
             // Read anew each time: a replacement may have started during the last attempt.
-            let mut addresses = self.addresses(C::ROLE).await;
+            let (mut addresses, is_listed) = self.addresses(C::ROLE).await;
             addresses.retain(|address| !tried.contains(address));
             let first = self.node.random.below(addresses.len() as u64);
             addresses.rotate_left(first as usize);
@@ -103,7 +103,10 @@ impl Caller {
                 return result;
             };
             tried.push(address.clone());
-            result = self.call_favouring(address, request).await;
+            match self.call_favouring(address, request).await {
+                Err(CallError::Unreachable(_)) if !is_listed => {}
+                answer => result = answer,
+            }
             if is_final(&result) {
                 return result;
             }
@@ -119,14 +122,16 @@ impl Caller {
         self.ask(&*self.reach(address).await?, request).await
     }
 
-    async fn addresses(&self, role: Role) -> Vec<String> {
-        let leases = self.node.directory.leases(role).await;
+    /// Where nodes of the role were last listed, and whether the directory lists them now.
+    async fn addresses(&self, role: Role) -> (Vec<String>, bool) {
+        let leases = self.node.directory.leases(role).await.unwrap_or_default();
         let mut known = self.known.lock();
         let addresses = known.addresses.entry(role).or_default();
-        if let Ok(leases) = leases {
+        let is_listed = !leases.is_empty();
+        if is_listed {
             *addresses = leases.into_iter().map(|lease| lease.address).collect();
         }
-        addresses.clone()
+        (addresses.clone(), is_listed)
     }
 
     async fn reach(&self, address: &str) -> Result<Arc<Peer>, LinkError> {
@@ -135,12 +140,16 @@ impl Caller {
     }
 
     async fn ask<C: Call>(&self, peer: &Peer, request: &C) -> Result<C::Reply, CallError> {
-        let answer = peer.ask(C::METHOD, request.encode_to_vec().into());
-        match timeout(self.patience, answer).await {
-            Ok(Some(reply_frame::Result::Body(body))) => C::Reply::decode(body)
+        let (membership, body) = (self.node.membership(), request.encode_to_vec().into());
+        let answer = peer.ask(C::METHOD, body, membership.cluster());
+        let reply = timeout(self.patience, answer).await.ok().flatten();
+        let reply = reply.unwrap_or_default();
+        (membership.meet(reply.cluster)).map_err(|other| LinkError(other.to_string()))?;
+        match reply.result {
+            Some(reply_frame::Result::Body(body)) => C::Reply::decode(body)
                 .map_err(|error| CallError::Failed(format!("a malformed reply: {error}"))),
-            Ok(Some(reply_frame::Result::Failure(why))) => Err(CallError::Failed(why)),
-            Ok(None) | Err(_) => Err(CallError::NoAnswer(C::METHOD)),
+            Some(reply_frame::Result::Failure(why)) => Err(CallError::Failed(why)),
+            None => Err(CallError::NoAnswer(C::METHOD)),
         }
     }
 
@@ -208,8 +217,8 @@ impl Caller {
                 && let Some(peer) = reader.upgrade()
             {
                 let waiter = peer.waiting.lock().replies.remove(&reply.id);
-                if let Some((waiter, result)) = waiter.zip(reply.result) {
-                    let _ = waiter.send(result);
+                if let Some(waiter) = waiter {
+                    let _ = waiter.send(reply);
                 }
             }
             if let Some(peer) = reader.upgrade() {
@@ -240,7 +249,7 @@ struct Peer {
 #[derive(Default)]
 struct Waiting {
     last_id: u64,
-    replies: BTreeMap<u64, oneshot::Sender<reply_frame::Result>>,
+    replies: BTreeMap<u64, oneshot::Sender<ReplyFrame>>,
     broken: bool,
 }
 
@@ -249,7 +258,7 @@ impl Peer {
         !self.sender.is_closed() && !self.waiting.lock().broken
     }
 
-    async fn ask(&self, method: &str, body: Bytes) -> Option<reply_frame::Result> {
+    async fn ask(&self, method: &str, body: Bytes, cluster: Option<Cluster>) -> Option<ReplyFrame> {
         let (waiter, reply) = oneshot::channel();
         let id = {
             let mut waiting = self.waiting.lock();
@@ -266,6 +275,7 @@ impl Peer {
             id,
             method: method.to_owned(),
             body,
+            cluster,
         };
         self.sender.send(frame.encode_to_vec().into()).await.ok()?;
         reply.await.ok()

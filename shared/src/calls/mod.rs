@@ -40,6 +40,7 @@ macro_rules! calls {
 
 calls! {
     Dbmgr {
+        n::Identify -> n::Done [REPEATABLE],
         s::FindDbmgr -> s::DbmgrFound [REPEATABLE],
         s::CreateAccount -> s::AccountFound,
         s::FindAccount -> s::AccountFound [REPEATABLE],

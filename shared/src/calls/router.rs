@@ -68,6 +68,7 @@ impl Router {
                     (Service::Relay, None) => warn!("a relay link reached a node with no worlds"),
                 }
             }
+            owner.fail("it can no longer take links from other nodes");
         });
         Ok(listener.address)
     }
@@ -77,25 +78,32 @@ impl Router {
         while let Ok(permit) = permits.clone().acquire_owned().await
             && let Some(frame) = link.receiver.recv().await
         {
-            let Ok(CallFrame { id, method, body }) = CallFrame::decode(frame) else {
+            let Ok(call) = CallFrame::decode(frame) else {
                 return warn!("dropped a link that sent a malformed call");
             };
+            let (id, method, body) = (call.id, call.method, call.body);
             trace!(method, id, "call");
+            let met = node.membership().meet(call.cluster);
+            let cluster = node.membership().cluster();
             let handler = self.handlers.get(method.as_str()).cloned();
             let sender = link.sender.clone();
-            node.spawn(async move {
-                let answer = match handler {
-                    Some(handler) => handler(body).await,
-                    None => Err(Failure(format!("this node does not answer {method}"))),
+            node.spawn_isolated(async move {
+                let answer = match (met, handler) {
+                    (Err(other), _) => Err(other.into()),
+                    (_, Some(handler)) => handler(body).await,
+                    (_, None) => Err(Failure(format!("this node does not answer {method}"))),
                 };
                 let result = Some(match answer {
                     Ok(body) => reply_frame::Result::Body(body),
                     Err(Failure(why)) => reply_frame::Result::Failure(why),
                 });
                 // A caller that has gone needs no answer.
-                let _ = sender
-                    .send(ReplyFrame { id, result }.encode_to_vec().into())
-                    .await;
+                let reply = ReplyFrame {
+                    id,
+                    result,
+                    cluster,
+                };
+                let _ = sender.send(reply.encode_to_vec().into()).await;
                 drop(permit);
             });
         }

@@ -19,10 +19,33 @@ use crate::{
     proto::node::{Grant, Lease, Presence, Role, Route},
 };
 
-/// The directory did not answer. The operation may or may not have happened.
+/// The directory did not do what was asked, or did not say so.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the directory is unavailable: {0}")]
-pub struct DirectoryError(pub String);
+#[error("{}: {}", self.summary(), self.detail())]
+pub enum DirectoryError {
+    /// No answer came. The operation may or may not have happened.
+    Unavailable(String),
+    /// It has no room for a write.
+    Full(String),
+    /// It answered with an error, as for a wrong password or a forbidden command.
+    Refused(String),
+}
+
+impl DirectoryError {
+    /// The kind of fault, without addresses, for an answer that anyone may read.
+    pub fn summary(&self) -> &'static str {
+        match self {
+            Self::Unavailable(_) => "the directory is unavailable",
+            Self::Full(_) => "Redis is out of memory (maxmemory)",
+            Self::Refused(_) => "Redis refuses this node's password or commands",
+        }
+    }
+
+    fn detail(&self) -> &str {
+        let (Self::Unavailable(detail) | Self::Full(detail) | Self::Refused(detail)) = self;
+        detail
+    }
+}
 
 /// The result of a directory operation.
 pub type Result<T> = std::result::Result<T, DirectoryError>;
@@ -34,6 +57,10 @@ pub trait Directory: Send + Sync {
     async fn put_lease(&self, lease: Lease, lifetime: Duration) -> Result<()>;
     /// The live nodes of a role, by id.
     async fn leases(&self, role: Role) -> Result<Vec<Lease>>;
+    /// The leases that were written without the cluster secret. Anyone may have forged them.
+    async fn unsigned_leases(&self, _role: Role) -> Result<Vec<Lease>> {
+        Ok(Vec::new())
+    }
 
     /// Stores what a login token stands for.
     async fn put_token(&self, token: &[u8], grant: Grant, lifetime: Duration) -> Result<()>;

@@ -4,34 +4,51 @@
 mod backoff;
 mod blocking;
 mod clock;
+mod cluster_directory;
 mod freezer;
+mod leases;
+mod membership;
 mod metrics;
 mod random;
 mod secret;
+#[cfg(test)]
+mod tests;
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    panic::AssertUnwindSafe,
+    pin::pin,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 pub use backoff::Backoff;
 pub use blocking::Blocking;
 pub use clock::Clock;
+use futures_util::FutureExt;
+pub use leases::{ClusterConflict, LEASE_LIFETIME, LEASE_RENEWAL};
+pub use membership::{Membership, OtherStore};
 pub use metrics::Metrics;
 pub use random::Random;
 pub use secret::{ClusterSecret, WeakSecret};
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, Span, debug, error_span};
+use tracing::{Instrument, Span, error, error_span};
 
-use self::freezer::Freezer;
+use self::{cluster_directory::ClusterDirectory, freezer::Freezer};
 use crate::{
     directory::{Directory, MemoryDirectory},
     ids::NodeId,
     link::{MemoryNetwork, Network},
-    proto::node::{Lease, Role},
+    proto::node::Role,
 };
 
-/// How often a node renews its lease.
-pub const LEASE_RENEWAL: Duration = Duration::from_millis(500);
-/// How long a lease outlives its last renewal.
-pub const LEASE_LIFETIME: Duration = Duration::from_millis(1500);
+/// Why a node cannot go on. Its process has to end.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the {} cannot go on: {cause}", role.name())]
+pub struct NodeFailure {
+    role: Role,
+    cause: String,
+}
 
 /// Everything outside a node.
 #[derive(Clone)]
@@ -87,6 +104,11 @@ pub struct Node {
     id: NodeId,
     role: Role,
     surroundings: Surroundings,
+    /// With the entries of other clusters, which `surroundings` leaves out.
+    whole_directory: Arc<dyn Directory>,
+    membership: Arc<Membership>,
+    failure: Arc<OnceLock<NodeFailure>>,
+    failed: CancellationToken,
     killed: CancellationToken,
     freezer: Arc<Freezer>,
     span: Span,
@@ -99,13 +121,23 @@ impl Node {
         let random = surroundings.random.fork();
         // Twelve digits: short enough to type, and long enough never to meet another.
         let id = NodeId(100_000_000_000 + random.below(900_000_000_000));
+        let membership = Arc::<Membership>::default();
+        let directory = Arc::new(ClusterDirectory {
+            whole: surroundings.directory.clone(),
+            membership: membership.clone(),
+        });
         Self {
             id,
             role,
             surroundings: Surroundings {
                 random,
+                directory,
                 ..surroundings.clone()
             },
+            whole_directory: surroundings.directory.clone(),
+            membership,
+            failure: Arc::default(),
+            failed: CancellationToken::new(),
             killed: CancellationToken::new(),
             freezer: Arc::default(),
             // At the highest level, so that it frames events whatever the log filter.
@@ -130,8 +162,31 @@ impl Node {
         &self.span
     }
 
-    /// Runs a task in this node's span until it ends or the node is killed.
+    /// What it knows of its cluster.
+    pub fn membership(&self) -> &Membership {
+        &self.membership
+    }
+
+    /// The time on which the cluster's nodes agree, for what one issues and another checks.
+    pub fn cluster_time(&self) -> Duration {
+        (self.membership.cluster()).map_or_else(|| self.clock.unix_time(), |it| it.time())
+    }
+
+    /// Runs a task in this node's span until it ends or the node is killed. If it panics, the
+    /// node [fails](Self::fail): half a node would go on looking well.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let node = self.clone();
+        self.spawn_isolated(async move {
+            if let Err(panic) = AssertUnwindSafe(task).catch_unwind().await {
+                let text = panic.downcast_ref::<String>().map(String::as_str);
+                let text = text.or(panic.downcast_ref::<&str>().copied());
+                node.fail(format_args!("a task panicked: {}", text.unwrap_or("?")));
+            }
+        });
+    }
+
+    /// The same for a task that serves one client or one call, whose panic ends only that.
+    pub fn spawn_isolated(&self, task: impl Future<Output = ()> + Send + 'static) {
         let (killed, freezer) = (self.killed.clone(), self.freezer.clone());
         let task = async move {
             let task = pin!(task);
@@ -144,6 +199,25 @@ impl Node {
         tokio::spawn(task.instrument(self.span.clone()));
     }
 
+    /// Says that the node cannot go on. Its tasks still run, so that its process can save first.
+    pub fn fail(&self, cause: impl Display) {
+        let (role, cause) = (self.role, cause.to_string());
+        self.span.in_scope(|| error!("{cause}"));
+        self.failure.get_or_init(|| NodeFailure { role, cause });
+        self.failed.cancel();
+    }
+
+    /// Its first failure, if it has had one.
+    pub fn failure(&self) -> Option<NodeFailure> {
+        self.failure.get().cloned()
+    }
+
+    /// Completes with its first failure.
+    pub async fn failed(&self) -> NodeFailure {
+        self.failed.cancelled().await;
+        self.failure().expect("it is set first")
+    }
+
     /// Drops every task of the node where it stands, as a crash would.
     pub fn kill(&self) {
         self.killed.cancel();
@@ -152,31 +226,6 @@ impl Node {
     /// Stops every task of the node where it stands, or lets them go on. For simulations.
     pub fn set_frozen(&self, frozen: bool) {
         self.freezer.set(frozen);
-    }
-
-    /// Publishes the node's lease now, and renews it while the node lives. `describe` gives
-    /// the addresses and the load; the id and the role are filled in.
-    pub async fn keep_lease(&self, describe: impl Fn() -> Lease + Send + Sync + 'static) {
-        self.publish(describe()).await;
-        let node = self.clone();
-        self.spawn(async move {
-            loop {
-                tokio::time::sleep(LEASE_RENEWAL).await;
-                node.publish(describe()).await;
-            }
-        });
-    }
-
-    async fn publish(&self, lease: Lease) {
-        let lease = Lease {
-            node: self.id.0,
-            role: self.role.into(),
-            http: self.http.as_deref().map(str::to_owned),
-            ..lease
-        };
-        if let Err(error) = self.directory.put_lease(lease, LEASE_LIFETIME).await {
-            debug!(%error, "the lease was not renewed");
-        }
     }
 }
 

@@ -50,7 +50,7 @@ pub(super) async fn drain(shared: &Arc<Shared>) {
         let mut pause = shared.blueprint.step();
         for (world, obstacle) in migrate_all(shared, &stopping).await {
             if obstacle == Obstacle::NowhereElse || began.elapsed() >= PATIENCE {
-                warn!(%world, "a world cannot move; its characters are saved and sent away");
+                warn!(%world, "a world cannot move; it stops once the store has answered");
                 stopping.insert(world);
             } else {
                 pause = RETRY;

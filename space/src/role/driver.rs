@@ -182,6 +182,9 @@ pub(super) async fn drive(
         never = publish_route(shared, handle) => never,
     };
     shared.metrics.players.dec_by(handle.players().into());
+    if matches!(end, End::Halted(_) | End::Stalled) {
+        shared.note_loss(handle);
+    }
     end
 }
 

@@ -150,8 +150,7 @@ impl SpaceMetrics {
 pub(super) async fn sample(shared: Arc<Shared>) {
     let (metrics, space) = (&shared.metrics, [("space", shared.node.id().0)]);
     loop {
-        let oldest = shared.running().iter().map(|w| w.commit_age()).max();
-        let age = oldest.unwrap_or_default().as_secs_f64();
+        let age = shared.commit_age().as_secs_f64();
         metrics.commit_age.get_or_create(&space).set(age);
         let backlog = shared.gateways.longest_queue() as i64;
         metrics.relay_queue.get_or_create(&space).set(backlog);

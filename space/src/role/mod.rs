@@ -13,6 +13,7 @@ mod recordings;
 mod relay;
 mod stalls;
 mod tick_pool;
+mod unsaved;
 
 use std::{
     collections::BTreeMap,
@@ -38,6 +39,7 @@ use parking_lot::Mutex;
 pub use tick_pool::TickPool;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+pub use unsaved::Unsaved;
 
 use self::{
     broadcasts::Transmitter,
@@ -47,6 +49,7 @@ use self::{
     recordings::Shelf,
     relay::Gateways,
     stalls::Stalls,
+    unsaved::UnsavedWorld,
 };
 use crate::{
     Blueprint,
@@ -78,6 +81,8 @@ struct Shared {
 struct Worlds {
     slots: BTreeMap<WorldId, Slot>,
     intake: Intake,
+    /// Those that ended without a last commit, after the space began to stop.
+    lost: Vec<UnsavedWorld>,
 }
 
 /// Which worlds the space still loads.
@@ -121,6 +126,7 @@ impl Space {
             draining: !shared.is_open(),
             failing: shared.stalls.is_failing(),
             offer: Some(offer.clone()),
+            grace_ms: Some(shared.blueprint.grace.as_millis() as u64),
             address: address.clone(),
             load: shared.running().iter().map(|world| world.players()).sum(),
             ..Lease::default()
@@ -129,20 +135,26 @@ impl Space {
         Ok(space)
     }
 
-    /// Saves and releases every character, and stops every world. Returns whether the store
-    /// acknowledged all of that within `patience`.
-    pub async fn shut_down(&self, patience: Duration) -> bool {
+    /// Saves and releases every character, and stops every world. It waits for the store.
+    pub async fn shut_down(&self) {
         self.0.narrow_intake(Intake::ShuttingDown);
-        let all_stopped = async {
-            while !self.0.worlds.lock().slots.is_empty() {
-                self.0
-                    .running()
-                    .iter()
-                    .for_each(|world| world.command(Command::ShutDown));
-                tokio::time::sleep(self.0.blueprint.step()).await;
-            }
-        };
-        tokio::time::timeout(patience, all_stopped).await.is_ok()
+        while !self.0.worlds.lock().slots.is_empty() {
+            (self.0.running().iter()).for_each(|world| world.command(Command::ShutDown));
+            tokio::time::sleep(self.0.blueprint.step()).await;
+        }
+    }
+
+    /// Whether the process could end now and lose no play. For after a shutdown or a drain,
+    /// finished or not.
+    pub fn check_saved(&self) -> Result<(), Unsaved> {
+        let mut worlds = self.0.worlds.lock().lost.clone();
+        worlds.extend(self.0.running().iter().map(|world| UnsavedWorld::of(world)));
+        Unsaved::unless_empty(worlds)
+    }
+
+    /// How long the oldest unanswered commit has waited.
+    pub fn commit_age(&self) -> Duration {
+        self.0.commit_age()
     }
 
     /// Takes no more worlds, migrates those that it has, and returns once it has none. A world
@@ -216,6 +228,19 @@ fn offer(blueprint: &Blueprint) -> Offer {
 impl Shared {
     fn is_open(&self) -> bool {
         self.worlds.lock().intake == Intake::Open
+    }
+
+    fn commit_age(&self) -> Duration {
+        let ages = self.running().into_iter().map(|world| world.commit_age());
+        ages.max().unwrap_or_default()
+    }
+
+    /// A world has ended without a last commit.
+    fn note_loss(&self, world: &WorldHandle) {
+        if !self.is_open() {
+            let lost = UnsavedWorld::of(world);
+            self.worlds.lock().lost.push(lost);
+        }
     }
 
     fn narrow_intake(&self, intake: Intake) {

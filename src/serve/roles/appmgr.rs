@@ -7,10 +7,7 @@ use evershard_coordinator::appmgr;
 use evershard_shared::{discovery, proto::node::Role};
 use tracing::warn;
 
-use super::{
-    process::{Membership, Process},
-    readiness::needs,
-};
+use super::process::{Membership, Process};
 use crate::{
     Game,
     serve::{
@@ -18,6 +15,7 @@ use crate::{
         flags::{AdminHosts, Linger},
         http::Probes,
         pages::Pages,
+        readiness::needs,
     },
 };
 

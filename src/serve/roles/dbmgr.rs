@@ -1,10 +1,6 @@
 //! `dbmgr`
 
-use std::{
-    future::pending,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use axum::Router;
 use clap::Args;
@@ -16,15 +12,17 @@ use evershard_shared::{
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::{
-    process::{Membership, Process},
-    readiness::{check, needs},
+use super::process::{Membership, Process};
+use crate::serve::{
+    http::{Health, Probes},
+    readiness::check,
+    seconds,
 };
-use crate::serve::http::{Health, Probes};
 
 /// How long the ready line waits for the store, so that a wrong URL or password fails first.
 const FIRST_TRY: Duration = Duration::from_secs(1);
-const PROBE_PATIENCE: Duration = Duration::from_secs(1);
+/// The same for the cluster, which takes a few seconds to refuse a wrong database.
+const FIRST_JOIN: Duration = Duration::from_secs(6);
 /// How long a stopping process waits for its transactions.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -35,20 +33,27 @@ pub(crate) struct Options {
     /// The store: postgres://USER:PASSWORD@HOST/DATABASE, or for one dbmgr alone, sqlite:PATH
     #[arg(long, value_name = "URL")]
     database: String,
+    /// How long the last dbmgr goes on after SIGTERM, for spaces that are stopping too
+    #[arg(long, default_value = "60", value_parser = seconds, value_name = "SECONDS")]
+    drain_timeout: Duration,
 }
 
 pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let mut process = Process::join(Role::Dbmgr, &options.membership).await?;
-    let (node, opened) = (process.node.clone(), Arc::new(OnceLock::new()));
+    let node = process.node.clone();
+    let mut opening = Box::pin(wait_for_store(&node, &options.database));
+    let opened = timeout(FIRST_TRY, &mut opening).await.ok().transpose()?;
+    let wait = opened.as_ref().map_or(Duration::ZERO, |_| FIRST_JOIN);
     let mut starting = Box::pin(async {
-        let store = wait_for_store(&node, &options.database).await?;
-        let dbmgr = dbmgr::start(node.clone(), store.clone()).await?;
-        opened.get_or_init(|| store);
-        anyhow::Ok(dbmgr)
+        let store = match opened {
+            Some(store) => store,
+            None => opening.await?,
+        };
+        anyhow::Ok(dbmgr::join(node.clone(), store).await?)
     });
-    let started = timeout(FIRST_TRY, &mut starting).await.ok().transpose()?;
-    let (asked, store) = (node.clone(), opened.clone());
-    let probes = Probes::ready_if(move || readiness(asked.clone(), store.get().cloned()));
+    let started = timeout(wait, &mut starting).await.ok().transpose()?;
+    let asked = node.clone();
+    let probes = Probes::ready_if(move || readiness(asked.clone()));
     process.open(Router::new(), probes, json)?;
     let dbmgr = match started {
         Some(dbmgr) => dbmgr,
@@ -59,6 +64,7 @@ pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         },
     };
     let stop = async {
+        let _ = timeout(options.drain_timeout, dbmgr.drain()).await;
         // What was acknowledged is durable either way.
         let _ = timeout(CLOSE_PATIENCE, dbmgr.stop()).await;
         Ok(())
@@ -83,12 +89,17 @@ async fn wait_for_store(node: &Node, url: &str) -> Result<Arc<dyn Store>, OpenEr
     }
 }
 
-async fn readiness(node: Node, store: Option<Arc<dyn Store>>) -> Health {
-    let answers = match store {
-        Some(store) => matches!(timeout(PROBE_PATIENCE, store.snapshot()).await, Ok(Ok(_))),
-        None => false,
-    };
-    check(answers, "the store is unavailable")?;
-    // Others can call it once they can find it.
-    needs(&node, &[Role::Dbmgr]).await
+/// Its own lease has the answer, and others can call it once they can read that.
+async fn readiness(node: Node) -> Health {
+    let leases = node.directory.leases(Role::Dbmgr).await;
+    let leases = leases.map_err(|error| error.summary())?;
+    let own = leases.iter().find(|lease| lease.node == node.id().0);
+    check(
+        own.is_some_and(|own| !own.failing),
+        "the store is unavailable",
+    )?;
+    check(
+        own.is_some_and(|own| !own.draining),
+        "this dbmgr is stopping",
+    )
 }

@@ -7,14 +7,12 @@ use clap::Args;
 use evershard_gateway::game::{self, Game};
 use evershard_shared::{node::Node, proto::node::Role};
 
-use super::{
-    gateway::GatewayFlags,
-    readiness::{check, needs},
-};
+use super::gateway::GatewayFlags;
 use crate::serve::{
     flags::Grace,
     http::{Health, Probes},
     limits::{ConnectionFlags, GameFlags},
+    readiness::{check, needs},
     seconds,
 };
 

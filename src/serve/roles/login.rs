@@ -12,13 +12,11 @@ use evershard_shared::{
     proto::node::Role,
 };
 
-use super::{
-    gateway::GatewayFlags,
-    readiness::{check, needs},
-};
+use super::gateway::GatewayFlags;
 use crate::serve::{
     http::{Health, Probes},
     limits::{ConnectionFlags, LoginFlags},
+    readiness::{check, needs},
     seconds,
 };
 

@@ -6,5 +6,4 @@ pub(crate) mod game;
 mod gateway;
 pub(crate) mod login;
 mod process;
-mod readiness;
 pub(crate) mod space;

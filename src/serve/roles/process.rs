@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use axum::Router;
 use clap::Args;
 use evershard_shared::{
@@ -13,7 +13,7 @@ use evershard_shared::{
     quic::SystemSockets,
 };
 use serde_json::json;
-use tracing::info;
+use tracing::Instrument;
 
 use crate::{
     cli::output,
@@ -21,6 +21,7 @@ use crate::{
         flags::{Addresses, AssetsFolder, host_of},
         http::{Http, Probes},
         signals::Signals,
+        stopping::until_stopped,
     },
 };
 
@@ -74,7 +75,7 @@ impl Process {
     ) -> anyhow::Result<Self> {
         let signals = Signals::listen()?;
         let secret = ClusterSecret::from_text(membership.secret.as_deref().unwrap_or_default())?;
-        let directory = RedisDirectory::new(&membership.redis, &membership.redis_prefix)?;
+        let directory = RedisDirectory::new(&membership.redis, &membership.redis_prefix, &secret)?;
         let advertise = match advertise {
             None if listen.ip().is_unspecified() => own_address(listen).await,
             advertise => advertise,
@@ -86,7 +87,7 @@ impl Process {
         let network = QuicNetwork::bind(&SystemSockets, listen, advertise, &secret, &alone.random);
         let network = Arc::new(network.context("cannot link to other nodes")?);
         let surroundings = Surroundings {
-            directory: Arc::new(directory.among_holders_of(&secret)),
+            directory: Arc::new(directory),
             network: network.clone(),
             ..alone
         };
@@ -103,7 +104,7 @@ impl Process {
     pub fn open(&mut self, routes: Router, probes: Probes, json: bool) -> anyhow::Result<()> {
         let http = self.http.take().context("HTTP is served already")?;
         let (url, node) = (http.url.clone(), self.node.id());
-        http.serve_probed(routes, self.node.metrics.clone(), probes);
+        http.serve(&self.node, routes, probes);
         if json {
             output::line(json!({ "event": "ready", "node": node, "url": url }))
         } else {
@@ -114,31 +115,22 @@ impl Process {
         }
     }
 
-    /// Ready at the next Ctrl-C or SIGTERM. Cancel-safe.
+    /// Ready at a signal to stop. Cancel-safe.
     pub async fn signal(&mut self) {
-        self.signals.next().await;
+        self.signals.first().await;
     }
 
-    /// Runs until `ended`, or until a signal and then the end of `stop`. A second signal cuts
-    /// that short.
+    /// Runs until `ended`, or until a signal or a failure and then the end of `stop`.
     pub async fn run(
         mut self,
         ended: impl Future<Output = ()>,
         stop: impl Future<Output = anyhow::Result<()>>,
     ) -> anyhow::Result<()> {
-        let signalled = async {
-            self.signals.next().await;
-            self.node.span().in_scope(|| info!("stopping"));
-            tokio::select! {
-                biased;
-                stopped = stop => stopped,
-                () = self.signals.next() => bail!("stopped at once, by a second signal"),
-            }
-        };
+        let stopped = until_stopped(&mut self.signals, self.node.failed(), stop);
         let outcome = tokio::select! {
             biased;
             () = ended => Ok(()),
-            outcome = signalled => outcome,
+            outcome = stopped.instrument(self.node.span().clone()) => outcome,
         };
         self.node.kill();
         self.network.close().await;

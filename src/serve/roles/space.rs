@@ -10,16 +10,15 @@ use evershard_space::{Blueprint, Space, TickPool};
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::{
-    process::{Membership, Process},
-    readiness::{check, needs},
-};
+use super::process::{Membership, Process};
 use crate::{
     Game,
     serve::{
         flags::Grace,
         http::{Health, Probes},
+        readiness::{check, needs, saves},
         seconds,
+        stopping::and_unsaved,
     },
 };
 
@@ -60,11 +59,10 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     )?;
     let stop = async {
         let drained = timeout(options.drain_timeout, space.drain()).await;
-        drained
-            .ok()
-            .context("the drain ran out of time; worlds will start from their last commits")
+        drained.ok().context("the drain ran out of time")
     };
-    process.run(space.drained(), stop).await
+    let stopped = process.run(space.drained(), stop).await;
+    and_unsaved(stopped, space.check_saved())
 }
 
 fn health(space: &Space) -> Health {
@@ -73,5 +71,6 @@ fn health(space: &Space) -> Health {
 
 async fn readiness(node: Node, space: Space) -> Health {
     check(!space.is_draining(), "this space is draining")?;
-    needs(&node, &[Role::Dbmgr]).await
+    needs(&node, &[Role::Dbmgr]).await?;
+    saves(&space)
 }

@@ -65,13 +65,13 @@ impl Connection {
     async fn travel(&self, from: Machine, to: Machine) -> Result<()> {
         let weather = &self.directory.weather;
         if weather.has(&Fault::Crash(Machine::Directory)) {
-            return Err(DirectoryError("it is down".into()));
+            return Err(DirectoryError::Unavailable("it is down".into()));
         }
         let lateness = weather.lateness(from, to);
         let is_frozen = weather.has(&Fault::Freeze(Machine::Directory));
         if is_frozen || weather.is_cut(from, to) || lateness > PATIENCE {
             sleep(PATIENCE).await;
-            return Err(DirectoryError("it did not answer".into()));
+            return Err(DirectoryError::Unavailable("it did not answer".into()));
         }
         if !lateness.is_zero() {
             sleep(lateness).await;

@@ -114,7 +114,9 @@ impl<'a> Conversation<'a> {
         if self.service != Service::Calls {
             return;
         }
-        let CallFrame { id, method, body } = decode(frame.clone());
+        let CallFrame {
+            id, method, body, ..
+        } = decode(frame.clone());
         let announce = |moment, world, character: Option<u64>| {
             let scene = Scene {
                 caller: self.caller,
@@ -155,7 +157,7 @@ impl<'a> Conversation<'a> {
         if self.unanswered.lock().is_empty() {
             return;
         }
-        let ReplyFrame { id, result } = decode(frame.clone());
+        let ReplyFrame { id, result, .. } = decode(frame.clone());
         let (question, checks) = (self.unanswered.lock().remove(&id), &self.wiretap.checks);
         match (question, result) {
             (Some(Question::Commit(commit, before)), Some(reply_frame::Result::Body(body))) => {

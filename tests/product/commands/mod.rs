@@ -9,6 +9,7 @@ mod help;
 mod limits;
 mod new;
 mod play;
+mod process;
 mod released;
 mod replay;
 mod restarts;

@@ -93,7 +93,8 @@ impl Cluster {
 
     /// Stops as on Ctrl-C, and starts again with nothing but the store.
     pub async fn restart(&mut self) {
-        self.roles.take().unwrap().shut_down().await.unwrap();
+        self.roles().shut_down().await.unwrap();
+        self.roles().check_saved().unwrap();
         *self = Self::start_on(self.store.clone(), self.seed + 1).await;
     }
 

@@ -31,6 +31,15 @@ impl Redis {
         Self::start_with(Access::Open, "", &[])
     }
 
+    /// Like [`Self::start`], with an ACL that allows only the commands that the manual names. They
+    /// are all older than Redis 3, and none runs a script.
+    pub fn start_with_few_commands() -> Self {
+        let commands = "+get +mget +set +del +pexpire +sadd +srem +smembers +zadd +zrange +zrem \
+                        +zremrangebyrank";
+        let acl = format!("user default on nopass ~* -@all {commands}");
+        Self::start_with(Access::Open, &acl, &[])
+    }
+
     /// With [`PASSWORD`], over TLS only.
     pub fn start_with_tls() -> Self {
         Self::start_with(Access::TlsAndPassword, "", &[])

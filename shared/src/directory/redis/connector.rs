@@ -28,6 +28,9 @@ pub struct Connector {
 impl Connector {
     pub fn new(url: &str) -> std::result::Result<Self, RedisUrlError> {
         let url = RedisUrl::parse(url).map_err(RedisUrlError::Malformed)?;
+        if url.exposes_a_password() {
+            return Err(RedisUrlError::PasswordInClear);
+        }
         if url.tls {
             // The redis crate uses the process's provider, and panics if none is the clear choice.
             let _ = (*crypto_provider()).clone().install_default();
@@ -51,12 +54,17 @@ impl Connector {
         let problem = match self.ask(sentinels, asked, kept).await {
             Ok((connection, Some((host, port)))) => {
                 self.sentinel = Some(connection);
-                return Ok(Address { host, port });
+                let master = Address { host, port };
+                if self.url.exposes(&self.url.login, &master) {
+                    let why = RedisUrlError::PasswordInClear;
+                    return Err(DirectoryError::Unavailable(format!("{master}: {why}")));
+                }
+                return Ok(master);
             }
             Ok((_, None)) => format!("it knows no master named {:?}", sentinels.master_name),
             Err(error) => error.to_string(),
         };
-        let error = DirectoryError(format!("the Sentinel at {asked}: {problem}"));
+        let error = DirectoryError::Unavailable(format!("the Sentinel at {asked}: {problem}"));
         self.pass_turn();
         Err(error)
     }

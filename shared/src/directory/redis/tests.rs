@@ -7,7 +7,19 @@ use super::*;
 use crate::directory::contract::{LONG, eventually, route};
 
 fn directory(url: &str) -> RedisDirectory {
-    RedisDirectory::new(url, "test").unwrap()
+    RedisDirectory::new(url, "test", &secret()).unwrap()
+}
+
+fn secret() -> ClusterSecret {
+    ClusterSecret::new(b"ours")
+}
+
+fn lease(node: u64) -> Lease {
+    Lease {
+        node,
+        role: Role::Login.into(),
+        ..Lease::default()
+    }
 }
 
 async fn until_it_writes(directory: &RedisDirectory, epoch: u64) {
@@ -68,7 +80,7 @@ async fn tls_needs_the_authority_and_the_password_and_shows_neither() {
             "{error}"
         );
     }
-    let error = RedisDirectory::new(&url.replace("ca.pem", "redis.conf"), "").err();
+    let error = RedisDirectory::new(&url.replace("ca.pem", "redis.conf"), "", &secret()).err();
     assert!(error.unwrap().to_string().contains("no PEM certificate"));
 }
 
@@ -77,7 +89,7 @@ async fn prefixes_keep_clusters_apart_and_every_key_expires() {
     let redis = Redis::start();
     let (ours, theirs) = (
         directory(&redis.url()),
-        RedisDirectory::new(&redis.url(), "b"),
+        RedisDirectory::new(&redis.url(), "b", &secret()),
     );
     until_it_writes(&ours, 9).await;
     until_it_writes(&theirs.unwrap(), 10).await;
@@ -85,8 +97,8 @@ async fn prefixes_keep_clusters_apart_and_every_key_expires() {
     ours.put_lease(Lease::default(), LONG).await.unwrap();
     let grant = Grant::default();
     ours.put_token(b"t", grant, LONG).await.unwrap();
-    assert!(redis.command(&["INFO"]).contains("keys=4,expires=4"));
-    assert_eq!(redis.command(&["KEYS", "test:*"]).lines().count(), 3);
+    assert!(redis.command(&["INFO"]).contains("keys=5,expires=5"));
+    assert_eq!(redis.command(&["KEYS", "test:*"]).lines().count(), 4);
 }
 
 #[tokio::test]
@@ -96,7 +108,7 @@ async fn it_follows_sentinel_from_a_live_master_and_from_a_dead_one() {
     let directory = directory(&set.url());
     until_it_writes(&directory, 1).await;
     let writes_to = async |server: &Redis, world: u64| {
-        let key = format!("test:route:{world}");
+        let key = directory.stamped_key("route", world);
         eventually(async || {
             let _ = directory.put_route(Route { world, ..route(1) }, LONG).await;
             server.command(&["EXISTS", &key]) == "1"
@@ -113,4 +125,57 @@ async fn it_follows_sentinel_from_a_live_master_and_from_a_dead_one() {
     eventually(async || set.servers[0].command(&["ROLE"]).contains("connected")).await;
     set.fail_over();
     writes_to(&set.servers[0], 9).await;
+}
+
+#[tokio::test]
+async fn what_was_written_without_the_secret_or_moved_to_another_key_counts_for_nothing() {
+    let redis = Redis::start();
+    let ours = directory(&redis.url());
+    let mut forger = RedisDirectory::new(&redis.url(), "test", &ClusterSecret::new(b"")).unwrap();
+    forger.stamp.clone_from(&ours.stamp);
+    until_it_writes(&ours, 1).await;
+    until_it_writes(&forger, 9).await;
+    let grant = Grant::default();
+    forger.put_token(b"forged", grant, LONG).await.unwrap();
+    forger.put_lease(lease(1), LONG).await.unwrap();
+    ours.put_token(b"real", grant, LONG).await.unwrap();
+    let (real, moved) = (ours.token_key(b"real"), ours.token_key(b"moved"));
+    assert_eq!(redis.command(&["RENAME", &real, &moved]), "OK");
+
+    assert_eq!(ours.take_token(b"forged").await.unwrap(), None);
+    assert_eq!(ours.take_token(b"moved").await.unwrap(), None);
+    assert_eq!(ours.leases(Role::Login).await.unwrap(), []);
+    assert_eq!(ours.unsigned_leases(Role::Login).await.unwrap(), [lease(1)]);
+    assert_eq!(ours.route(WorldId(7)).await.unwrap(), None);
+    ours.put_route(route(2), LONG).await.unwrap();
+    assert_eq!(ours.route(WorldId(7)).await.unwrap(), Some(route(2)));
+}
+
+#[tokio::test]
+async fn a_redis_that_takes_no_leases_is_named_and_never_reads_as_empty() {
+    let redis = Redis::start();
+    let directory = directory(&redis.url());
+    until_it_writes(&directory, 1).await;
+    for (fault, mend, cause) in [
+        (
+            ["CONFIG", "SET", "maxmemory", "1"],
+            ["CONFIG", "SET", "maxmemory", "0"],
+            "out of memory",
+        ),
+        (
+            ["ACL", "SETUSER", "default", "-sadd"],
+            ["ACL", "SETUSER", "default", "+sadd"],
+            "'sadd'",
+        ),
+    ] {
+        assert_eq!(redis.command(&fault), "OK");
+        let refused = directory.put_lease(lease(1), LONG).await.unwrap_err();
+        let unlisted = directory.leases(Role::Game).await.unwrap_err();
+        for error in [refused, unlisted] {
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+        assert_eq!(redis.command(&mend), "OK");
+        directory.put_lease(lease(1), LONG).await.unwrap();
+        assert_eq!(directory.leases(Role::Login).await.unwrap(), [lease(1)]);
+    }
 }

@@ -1,6 +1,6 @@
 //! Where Redis is. No error repeats any part of the URL, which may hold a password anywhere.
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, net::IpAddr, path::PathBuf};
 
 use percent_encoding::percent_decode_str;
 use redis::RedisConnectionInfo;
@@ -17,6 +17,12 @@ pub enum RedisUrlError {
     /// Its `ca_file` cannot be read, or holds no certificate.
     #[error("cannot use the Redis URL's ca_file {}: {}", .0.display(), .1)]
     CaFile(PathBuf, String),
+    /// It has a password, no TLS, and a host that is not loopback.
+    #[error(
+        "the Redis password would cross the network in clear: use rediss:// or, on a network that \
+         is encrypted by other means, add ?password_in_clear=true"
+    )]
+    PasswordInClear,
 }
 
 pub struct RedisUrl {
@@ -25,6 +31,7 @@ pub struct RedisUrl {
     pub login: RedisConnectionInfo,
     pub tls: bool,
     pub ca_file: Option<PathBuf>,
+    password_in_clear: bool,
 }
 
 pub enum Servers {
@@ -51,6 +58,21 @@ impl fmt::Display for Address {
 }
 
 impl RedisUrl {
+    /// Whether a server that the URL itself names would be sent a password in clear.
+    pub fn exposes_a_password(&self) -> bool {
+        match &self.servers {
+            Servers::One(address) => self.exposes(&self.login, address),
+            Servers::Sentinels(all) => all.addresses.iter().any(|it| self.exposes(&all.login, it)),
+        }
+    }
+
+    pub fn exposes(&self, login: &RedisConnectionInfo, server: &Address) -> bool {
+        let ip = server.host.parse::<IpAddr>();
+        let is_loopback =
+            server.host.eq_ignore_ascii_case("localhost") || ip.is_ok_and(|ip| ip.is_loopback());
+        login.password().is_some() && !(self.tls || is_loopback || self.password_in_clear)
+    }
+
     /// URL libraries refuse a list of hosts, so this takes it apart itself.
     pub fn parse(url: &str) -> Result<Self, &'static str> {
         let (tls, by_sentinel, rest) = match url.split_once("://") {
@@ -98,10 +120,12 @@ impl RedisUrl {
         }
 
         let (mut ca_file, mut sentinel_login) = (None, RedisConnectionInfo::default());
+        let mut password_in_clear = false;
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             match split(parameter, '=') {
                 ("ca_file", path) if tls => ca_file = Some(decode(path)?.into()),
                 ("ca_file", _) => return Err("has a ca_file but no TLS: start it with rediss"),
+                ("password_in_clear", "true") => password_in_clear = true,
                 ("sentinel_user", user) if by_sentinel => {
                     sentinel_login = sentinel_login.set_username(decode(user)?);
                 }
@@ -109,8 +133,10 @@ impl RedisUrl {
                     sentinel_login = sentinel_login.set_password(decode(password)?);
                 }
                 _ => {
-                    return Err("has a parameter other than ca_file and, with Sentinel, \
-                                sentinel_user and sentinel_password");
+                    return Err(
+                        "has a parameter other than ca_file, password_in_clear=true and, \
+                                with Sentinel, sentinel_user and sentinel_password",
+                    );
                 }
             }
         }
@@ -132,6 +158,7 @@ impl RedisUrl {
             login,
             tls,
             ca_file,
+            password_in_clear,
         })
     }
 }
@@ -181,6 +208,22 @@ mod tests {
         assert_eq!(addresses, [("one", 1), ("::1", 26379), ("::2", 3)]);
         assert_eq!(sentinels.master_name, "main");
         assert_eq!(sentinels.login.password(), Some("other"));
+    }
+
+    #[test]
+    fn a_password_needs_tls_or_loopback() {
+        for (url, exposed) in [
+            ("redis://:word@redis.internal", true),
+            ("redis+sentinel://one,two/main?sentinel_password=word", true),
+            ("redis://redis.internal", false),
+            ("rediss://:word@redis.internal", false),
+            ("redis://:word@[::1]", false),
+            ("redis://:word@localhost", false),
+            ("redis://:word@redis.internal?password_in_clear=true", false),
+        ] {
+            let parsed = RedisUrl::parse(url).unwrap();
+            assert_eq!(parsed.exposes_a_password(), exposed, "{url}");
+        }
     }
 
     #[test]
