@@ -10,8 +10,10 @@ mod protos {
 mod authority;
 mod basics;
 mod channels;
+mod conservation;
 mod convergence;
 mod floods;
+mod limits;
 mod lockstep;
 mod mail;
 mod matches;
@@ -25,4 +27,5 @@ mod scene;
 #[cfg(feature = "scripting")]
 mod scripts;
 mod services;
+mod unreadable;
 mod vectors;

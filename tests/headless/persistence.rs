@@ -220,18 +220,53 @@ fn an_older_build_carries_a_newer_builds_fields_along() {
             ..sheet
         }
     );
+}
 
-    let in_a_list = NewSheet {
-        history: stats(1).into_iter().collect(),
-        ..NewSheet::default()
+/// What a newer build reads after an older one has changed its pack.
+fn after_older_build(stored: NewPack, change: impl FnOnce(&mut OldPack)) -> NewPack {
+    let mut world = TestWorld::new().with_spec(saving(|| Section::<OldPack>::new("pack")));
+    let ada = world.store_section("ada", "pack", 1, stored.encode_to_vec());
+    world.join("ada");
+    world.save();
+    let mut pack = world.get::<OldPack>(ada).unwrap().clone();
+    change(&mut pack);
+    world.insert(ada, pack);
+    world.log_out(ada);
+    NewPack::decode(world.saved_section(ada, "pack").unwrap().1).unwrap()
+}
+
+#[test]
+fn a_newer_builds_field_stays_with_its_item_as_the_list_changes() {
+    let items = |all: &[[u32; 3]]| {
+        let item = |&[id, count, charm]: &[u32; 3]| NewItem { id, count, charm };
+        all.iter().map(item).collect::<Vec<_>>()
     };
-    world.store_section("bob", "sheet", 1, in_a_list.encode_to_vec());
-    assert!(
-        world
-            .try_join("bob", &[])
-            .unwrap_err()
-            .contains("items of `history`")
-    );
+    let stored = NewPack {
+        items: items(&[[1, 1, 10], [2, 5, 20], [2, 1, 21], [3, 1, 30], [4, 1, 40]]),
+        stance: None,
+    };
+    assert_eq!(after_older_build(stored.clone(), |_| {}), stored);
+    let changed = after_older_build(stored, |pack| {
+        pack.items[0] = OldItem { id: 9, count: 1 };
+        pack.items[1].count = 4;
+        pack.items.remove(3);
+        pack.items.push(OldItem { id: 4, count: 1 });
+        pack.items.swap(1, 2);
+    });
+    let expected = items(&[[9, 1, 0], [2, 1, 21], [2, 4, 20], [4, 1, 40], [4, 1, 0]]);
+    assert_eq!(changed.items, expected);
+}
+
+#[test]
+fn a_newer_builds_choice_lasts_until_an_older_build_makes_its_own() {
+    let stored = NewPack {
+        items: Vec::new(),
+        stance: Some(new_pack::Stance::Dodge(1)),
+    };
+    let kept = after_older_build(stored.clone(), |pack| pack.items.push(OldItem::default()));
+    assert_eq!(kept.stance, stored.stance);
+    let chosen = after_older_build(stored, |it| it.stance = Some(old_pack::Stance::Guard(0)));
+    assert_eq!(chosen.stance, Some(new_pack::Stance::Guard(0)));
 }
 
 #[test]

@@ -270,3 +270,48 @@ fn a_maps_list_keeps_the_built_in_plugins_unless_it_names_some() {
     );
     assert_eq!(running_on("still"), ["persistence", "tally"]);
 }
+
+#[test]
+fn a_plugin_that_registers_required_components_or_hooks_can_be_added_again() {
+    let cases: [fn(&mut App); 2] = [
+        |app| _ = app.register_required_components::<Crate, Badge>(),
+        |app| {
+            let hooks = app.world_mut().register_component_hooks::<Crate>();
+            hooks.on_add(|mut world, it| {
+                _ = world.commands().entity(it.entity).insert(Badge::default())
+            });
+        },
+    ];
+    for (build, is_used) in cases.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut world = TestWorld::new()
+            .with_spec(scoring())
+            .with_spec(plugin("crates", build));
+        let ada = world.join("ada");
+        if is_used {
+            world.spawn(Crate::default());
+        }
+        world.remove_plugin("crates").unwrap();
+        world.insert(ada, Score { points: 7 });
+        world.add_plugin("crates").unwrap();
+        let new = world.spawn(Crate::default());
+        assert!(world.world().get::<Badge>(new).is_some());
+        assert!(world.plugins().contains(&"crates".into()));
+        assert_eq!(
+            (points(&world, ada), world.status(ada)),
+            (7, &PlayerStatus::Connected)
+        );
+    }
+}
+
+#[test]
+fn a_delayed_command_runs_when_its_time_has_passed() {
+    use evershard::bevy_time::DelayedCommandsExt;
+    let mut world = TestWorld::new().with_spec(errands());
+    next_tick(&mut world, |mut commands: Commands| {
+        commands.delayed().duration(SECOND).spawn(Crate::default());
+    });
+    world.run_ticks(20);
+    assert_eq!(world.all::<Crate>().len(), 0);
+    world.run_ticks(1);
+    assert_eq!(world.all::<Crate>().len(), 1);
+}

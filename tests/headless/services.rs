@@ -4,7 +4,7 @@ use bevy_ecs::system::SystemState;
 use evershard::{Described, client, prelude::*, services::*, testing::Player};
 
 use crate::{
-    protos::{Badge, Banner, NewSheet, NewStats, OldSheet, Ping, Score},
+    protos::{Badge, Banner, NewSheet, NewStats, OldSheet, OldStats, Ping, Score},
     scene::*,
 };
 
@@ -226,7 +226,7 @@ fn a_quota_that_a_full_world_could_not_load_is_refused() {
 }
 
 #[test]
-fn an_older_builds_write_keeps_a_newer_builds_fields_or_is_refused() {
+fn an_older_builds_write_keeps_a_newer_builds_fields() {
     /// `NewSheet`, under the name that it had in the older build.
     #[derive(Clone, PartialEq, prost::Message)]
     struct Newer {
@@ -265,10 +265,10 @@ fn an_older_builds_write_keeps_a_newer_builds_fields_or_is_refused() {
             luck: 1,
         });
         let version = storage.put(ada, "listed", &newer, 0).unwrap();
-        assert_eq!(
-            storage.put(ada, "listed", &older, version),
-            Err(StorageError::Unreadable)
-        );
+        let history = [5, 1].map(|strength| OldStats { strength }).into();
+        (storage.put(ada, "listed", &OldSheet { history, ..older }, version)).unwrap();
+        let kept = storage.get::<Newer>(ada, "listed").unwrap().unwrap().value;
+        assert!(kept.history.iter().map(|it| it.luck).eq([0, 1]));
     });
 }
 

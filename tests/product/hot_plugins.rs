@@ -59,6 +59,18 @@ fn a_change_reaches_one_world_one_map_or_all_and_nobody_is_disconnected() {
 }
 
 #[test]
+fn a_plugin_that_needs_a_fresh_world_gets_one_and_nobody_is_disconnected() {
+    scenario(async |cluster| {
+        let ada = cluster.join("ada").await;
+        ada.take_views();
+        let request = format!("PUT /plugins/marked?world={}", ada.world());
+        cluster.admin(&request).await;
+        eventually(async || has_beacon(&ada), true).await;
+        assert_eq!(ada.take_views(), 1);
+    });
+}
+
+#[test]
 fn a_change_is_stored_for_new_and_restarted_worlds() {
     scenario(async |cluster| {
         let ada = cluster.join("ada").await;

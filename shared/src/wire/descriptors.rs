@@ -65,6 +65,7 @@ mod tests {
     use prost_reflect::prost_types::{FileDescriptorProto, field_descriptor_proto::Type};
 
     use super::*;
+    use crate::{proto::world, wire::Schema};
 
     fn decode_changed(change: fn(&mut Vec<FileDescriptorProto>)) -> Result<(), WireError> {
         let source = r#"syntax = "proto3"; message Bag { map<string, uint32> items = 1; }"#;
@@ -98,6 +99,49 @@ mod tests {
         assert_refused("map entry", |files| {
             files[0].message_type[0].nested_type[0].field[0].set_type(Type::Float);
         });
+    }
+
+    /// `guarded` is for the library's bugs. No input that we know of may need it.
+    #[test]
+    fn no_damaged_schema_is_refused_by_a_panic() {
+        let source = r#"syntax = "proto2"; package a;
+            message Bag {
+              map<string, Bag> items = 1;
+              repeated sint32 counts = 2 [packed = true];
+              oneof kind { Size size = 3 [default = BIG]; bytes tag = 4 [default = "x"]; }
+              optional group Lid = 5 { optional float width = 1; }
+              enum Size { option allow_alias = true; BIG = 0; HUGE = 0; reserved 7; }
+              reserved 9; extensions 20 to 30;
+            }
+            extend Bag { optional bool is_open = 20; }
+            service Shop { rpc Buy(Bag) returns (Bag); }"#;
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("bag.proto"), source).unwrap();
+        let mut files = protox::compile(["bag.proto"], [folder.path()]).unwrap();
+        files.file[0].source_code_info = None;
+        let whole = files.encode_to_vec();
+        let bag = b"\x0a\x05\x0a\x01k\x12\x00\x12\x01\x03\x18\x00\x2b\x2c\xa0\x01\x01";
+        let read = |descriptors: Vec<u8>| {
+            let schema = Schema::new(world::Schema {
+                descriptors: descriptors.into(),
+                ..world::Schema::default()
+            });
+            schema.to_json("a.Bag", bag)
+        };
+        read(whole.clone()).unwrap();
+        let panicked = guarded(|| panic!("out of bounds")).map(|()| serde_json::Value::Null);
+        let mut culprits = Vec::new();
+        for (index, &byte) in whole.iter().enumerate() {
+            let flips = (0..8).map(|bit| byte ^ 1 << bit);
+            for damaged in flips.chain([0, 1, 2, 3, 10, 11, 14, b'.']) {
+                let mut bytes = whole.clone();
+                bytes[index] = damaged;
+                if read(bytes) == panicked {
+                    culprits.push((index, damaged));
+                }
+            }
+        }
+        assert_eq!(culprits, []);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bevy_app::App;
-use bevy_ecs::prelude::*;
+use bevy_ecs::{lifecycle::HookContext, prelude::*, world::DeferredWorld};
 use evershard_shared::{
     ids::{AccountId, CharacterId},
     names,
@@ -17,6 +17,9 @@ use crate::{
     replication::{Audience, ReplicationAppExt},
     world::sections::EntryCheck,
 };
+
+/// An account's list of characters is one frame.
+const MAX_SUMMARY_BYTES: usize = 16 << 10;
 
 /// A player's character. Evershard spawns and despawns it; a plugin that despawns one panics.
 #[derive(Component, Debug)]
@@ -87,9 +90,28 @@ pub struct Online;
 #[derive(Component, Debug)]
 pub struct Creation(pub Vec<u8>);
 
-/// What the login's character list shows of a character, such as its level: at most 1 KiB.
+/// What the login's character list shows of a character, such as its level. The plugin that makes
+/// one of over 16 KiB panics.
 #[derive(Component, Clone, Debug, PartialEq, Eq)]
+#[component(on_insert = refuse_oversize_summary)]
 pub struct Summary(pub Vec<u8>);
+
+impl Summary {
+    pub(crate) fn check_size(&self) -> Result<(), String> {
+        match self.0.len() {
+            ..=MAX_SUMMARY_BYTES => Ok(()),
+            bytes => Err(format!(
+                "a Summary has {bytes} bytes; the limit is {MAX_SUMMARY_BYTES}"
+            )),
+        }
+    }
+}
+
+fn refuse_oversize_summary(world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    if let Some(Err(message)) = world.get(entity).map(Summary::check_size) {
+        panic!("{message}");
+    }
+}
 
 /// Whether the store still has creation data or an arrival point that the world has acted on.
 #[derive(Component)]

@@ -8,7 +8,7 @@ use std::{
 
 use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
-use bevy_time::Time;
+use bevy_time::{Time, check_delayed_command_queues};
 
 use crate::persistence::{SectionType, declare_section};
 
@@ -161,7 +161,7 @@ fn count_down(
 pub(super) fn add(app: &mut App) {
     app.init_resource::<WorldTimers>()
         .add_message::<TimerFired>()
-        .add_systems(PreUpdate, count_down);
+        .add_systems(PreUpdate, (count_down, check_delayed_command_queues));
     declare_section(
         app,
         SectionType::companion("evershard.timers", Timers::clone, |timers| timers).on_characters(),

@@ -1,3 +1,6 @@
+use std::sync::OnceLock;
+
+use bytes::Bytes;
 use evershard_shared::{
     assets::MapRow,
     literal,
@@ -21,6 +24,7 @@ pub struct Map {
     pub portals: Vec<Portal>,
     /// Every other object, in the file's order.
     pub objects: Vec<MapObject>,
+    pub(super) encoded_terrain: OnceLock<Bytes>,
 }
 
 impl Map {
@@ -64,6 +68,7 @@ impl Map {
             spawn,
             portals: Vec::new(),
             objects: Vec::new(),
+            encoded_terrain: OnceLock::new(),
         }
     }
 
@@ -96,6 +101,18 @@ impl Map {
             })
         });
         messages.collect()
+    }
+
+    /// The grid and the portals, as those fields of `Entered`.
+    pub(crate) fn encoded_terrain(&self) -> &Bytes {
+        self.encoded_terrain.get_or_init(|| {
+            let terrain = world::Entered {
+                grid: self.grid_message(),
+                portals: self.portal_messages(),
+                ..world::Entered::default()
+            };
+            prost::Message::encode_to_vec(&terrain).into()
+        })
     }
 
     pub(super) fn check_spawn(&self) -> Result<(), MapError> {

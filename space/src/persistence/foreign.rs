@@ -1,7 +1,7 @@
 //! Fields that a newer build saved. prost drops what it does not know, so they are copied from
 //! the stored bytes to the new ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use evershard_shared::proto::Described;
 use prost::Message;
@@ -9,11 +9,11 @@ use prost_reflect::{DynamicMessage, Kind, ReflectMessage, Value};
 
 use crate::descriptors;
 
-/// Whether `data` has fields that `T` lacks. The error is for those that could not be kept.
+/// Whether `data` has fields that `T` lacks.
 pub(crate) fn has_fields<T: Described>(data: &[u8]) -> Result<bool, String> {
     let message =
         DynamicMessage::decode(descriptors::of::<T>(), data).map_err(|error| error.to_string())?;
-    search(&message)
+    Ok(search(&message))
 }
 
 /// `known`, with the foreign fields of `stored`.
@@ -24,11 +24,18 @@ pub(crate) fn carry<T: Described>(stored: &[u8], known: Vec<u8>) -> Vec<u8> {
     };
     let mut merged = decode(&known);
     copy(&decode(stored), &mut merged);
-    encode_in_order(&merged)
+    encode_in_order(&merged, Fields::All)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fields {
+    All,
+    Known,
 }
 
 /// prost-reflect writes a map in hash order, and a replay needs the same bytes every time.
-fn encode_in_order(message: &DynamicMessage) -> Vec<u8> {
+fn encode_in_order(message: &DynamicMessage, fields: Fields) -> Vec<u8> {
+    let encode = |inner: &DynamicMessage| encode_in_order(inner, fields);
     let mut bytes = Vec::new();
     for (field, value) in message.fields() {
         let items: Vec<_> = match (field.kind(), value) {
@@ -38,14 +45,14 @@ fn encode_in_order(message: &DynamicMessage) -> Vec<u8> {
                     let mut entry = DynamicMessage::new(entry_type.clone());
                     entry.set_field_by_number(1, key.clone().into());
                     entry.set_field_by_number(2, value.clone());
-                    encode_in_order(&entry)
+                    encode(&entry)
                 });
                 encoded.collect()
             }
-            (_, Value::Message(inner)) if !field.is_group() => vec![encode_in_order(inner)],
+            (_, Value::Message(inner)) if !field.is_group() => vec![encode(inner)],
             (Kind::Message(_), Value::List(items)) if !field.is_group() => {
                 let items = items.iter().filter_map(Value::as_message);
-                items.map(encode_in_order).collect()
+                items.map(encode).collect()
             }
             _ => {
                 let mut alone = DynamicMessage::new(message.descriptor());
@@ -56,37 +63,34 @@ fn encode_in_order(message: &DynamicMessage) -> Vec<u8> {
         };
         prost::encoding::bytes::encode_repeated(field.number(), &items, &mut bytes);
     }
-    for field in message.unknown_fields() {
-        field.encode(&mut bytes);
+    let mut foreign = Vec::new();
+    if fields == Fields::All {
+        (message.unknown_fields()).for_each(|field| field.encode(&mut foreign));
     }
-    bytes
+    // A foreign field may be a newer build's case of a `oneof`, of which the last one read counts.
+    let has_choice = (message.fields()).any(|(field, _)| {
+        field
+            .containing_oneof()
+            .is_some_and(|it| !it.is_synthetic())
+    });
+    let (first, last) = if has_choice {
+        (foreign, bytes)
+    } else {
+        (bytes, foreign)
+    };
+    [first, last].concat()
 }
 
-fn search(message: &DynamicMessage) -> Result<bool, String> {
-    let mut found = !own_foreign_bytes(message).is_empty();
-    for (field, value) in message.fields() {
+fn search(message: &DynamicMessage) -> bool {
+    fn within(value: &Value) -> bool {
         match value {
-            Value::Message(inner) => found |= search(inner)?,
-            Value::Map(entries) => {
-                for inner in entries.values().filter_map(Value::as_message) {
-                    found |= search(inner)?;
-                }
-            }
-            Value::List(items) => {
-                for inner in items.iter().filter_map(Value::as_message) {
-                    // Once the list has changed, nothing tells which item they belong to.
-                    if search(inner)? {
-                        return Err(format!(
-                            "a newer build added a field to the items of `{}`",
-                            field.name()
-                        ));
-                    }
-                }
-            }
-            _ => {}
+            Value::Message(inner) => search(inner),
+            Value::Map(entries) => entries.values().any(within),
+            Value::List(items) => items.iter().any(within),
+            _ => false,
         }
     }
-    Ok(found)
+    !own_foreign_bytes(message).is_empty() || message.fields().any(|(_, value)| within(value))
 }
 
 fn copy(from: &DynamicMessage, to: &mut DynamicMessage) {
@@ -102,9 +106,46 @@ fn copy(from: &DynamicMessage, to: &mut DynamicMessage) {
                     }
                 }
             }
+            (Value::List(old), Value::List(new)) => copy_items(old, new),
             _ => {}
         }
     }
+}
+
+/// Items may have been added, removed, moved and changed. Each is taken for an old item that equals
+/// it, or else for one with the same key. No old item is used twice, so nothing is doubled.
+fn copy_items(old: &[Value], new: &mut [Value]) {
+    let mut old: Vec<_> = old.iter().filter_map(Value::as_message).collect();
+    let mut new: Vec<_> = new.iter_mut().filter_map(Value::as_message_mut).collect();
+    let whole = |item: &DynamicMessage| encode_in_order(item, Fields::Known);
+    for identify in [whole, key_of] {
+        let mut alike = BTreeMap::<_, VecDeque<_>>::new();
+        for (index, item) in old.iter().enumerate() {
+            alike.entry(identify(item)).or_default().push_back(index);
+        }
+        let mut is_used = vec![false; old.len()];
+        new.retain_mut(|item| {
+            let found = alike.get_mut(&identify(item)).and_then(VecDeque::pop_front);
+            if let Some(index) = found {
+                is_used[index] = true;
+                copy(old[index], item);
+            }
+            found.is_none()
+        });
+        let mut is_used = is_used.into_iter();
+        old.retain(|_| is_used.next() == Some(false));
+    }
+}
+
+/// An item's field named `id`, or else its first.
+fn key_of(item: &DynamicMessage) -> Vec<u8> {
+    let descriptor = item.descriptor();
+    let field = (descriptor.get_field_by_name("id")).or_else(|| descriptor.fields().next());
+    let mut key = DynamicMessage::new(descriptor);
+    if let Some(field) = field.filter(|field| item.has_field(field)) {
+        key.set_field(&field, item.get_field(&field).into_owned());
+    }
+    encode_in_order(&key, Fields::Known)
 }
 
 /// A `reserved` number is a field that this build has dropped, not one that it has yet to learn.

@@ -31,7 +31,7 @@ impl<T> Section<T> {
     }
 
     /// A later version. `upgrade` is given the version and protobuf bytes of any earlier one. Its
-    /// error refuses the character, and leaves the section as it is.
+    /// error refuses the character, or stops the world, and leaves the section as it is.
     #[must_use]
     pub fn version(
         self,

@@ -7,13 +7,16 @@ use std::{
 
 use bevy_app::App;
 use bevy_ecs::{prelude::*, system::BoxedSystem};
-use evershard_shared::proto::{Described, store};
+use evershard_shared::proto::Described;
 use prost::Message;
-use tracing::error;
 
-use super::{MAX_SECTION_BYTES, Section, Transient, section::read_current};
+use super::{MAX_SECTION_BYTES, Section, Transient, partial::Review, section::read_current};
 use crate::{
-    basics::{Character, stable_id::identify},
+    basics::{
+        Character, StableId,
+        stable_id::{IdRegistry, identify},
+    },
+    blueprint::PERSISTENCE,
     plugin_host::{building_plugin, declare},
     world::{
         Blame,
@@ -42,8 +45,10 @@ enum Place {
 pub(crate) struct SectionType {
     name: Arc<str>,
     rust_type: &'static str,
-    /// The component, if it is one that makes its entity a saved one.
-    pub(super) component: Option<TypeId>,
+    /// The component that makes its entity a saved one, or a game's resource.
+    type_id: Option<TypeId>,
+    /// A game declared it, with `persist` or `persist_resource`.
+    is_games: bool,
     plugin: String,
     place: Place,
     check: Check,
@@ -248,10 +253,11 @@ impl SectionType {
     pub fn outside_the_world<M: Message + Default + 'static>(
         name: &str,
         save: impl Fn() -> M + Clone + Send + Sync + 'static,
+        check: fn(M) -> Result<(), String>,
         restore: impl Fn(M) + Send + Sync + 'static,
     ) -> Self {
         let restore = move |_: &mut World, _: Option<Entity>, saved: M| restore(saved);
-        Self::built_in(name, Place::World, restore, move |own| {
+        let outside = Self::built_in(name, Place::World, restore, move |own| {
             let (own, save) = (own.clone(), save.clone());
             boxed(
                 move |mut sections: ResMut<WorldSections>, mut blame: ResMut<Blame>| {
@@ -261,7 +267,11 @@ impl SectionType {
                     }
                 },
             )
-        })
+        });
+        Self {
+            check: Arc::new(move |version, data| check(read_current(1, version, data)?)),
+            ..outside
+        }
     }
 
     /// A component without data, which makes its entity a saved one for good.
@@ -288,7 +298,7 @@ impl SectionType {
             )
         });
         Self {
-            component: Some(TypeId::of::<C>()),
+            type_id: Some(TypeId::of::<C>()),
             ..marker
         }
     }
@@ -301,17 +311,52 @@ impl SectionType {
         matches!(self.place, Place::SavedEntities { .. })
     }
 
-    /// Whether both come from the same build of the same plugin.
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.name, &other.name)
+    pub(super) fn is_for_world(&self) -> bool {
+        self.place == Place::World
     }
 
-    pub(super) fn check(&self, section: &store::Section) -> Result<(), String> {
-        if self.place == Place::World {
-            Ok(())
-        } else {
-            (self.check)(section.version, &section.data)
-        }
+    /// The component, if it is one that makes its entity a saved one.
+    pub(super) fn component_type(&self) -> Option<TypeId> {
+        self.type_id.filter(|_| self.place == Place::Entities)
+    }
+
+    /// Whether other plugins can go on using its type once its own has gone.
+    pub(super) fn outlives_plugin(&self) -> bool {
+        self.is_games
+    }
+
+    /// Whether the resource exists, or any code has named the component in this world.
+    pub(super) fn is_in_use(&self, world: &World) -> bool {
+        let id = self.type_id.and_then(|id| world.components().get_id(id));
+        id.is_some_and(|id| !self.is_for_world() || world.contains_resource_by_id(id))
+    }
+
+    /// Whether both have the same name or the same type.
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        self.name == other.name || (self.type_id.is_some() && self.type_id == other.type_id)
+    }
+
+    /// Whether what was restored for one holds for the other. Components stay on their entities
+    /// when their plugin is built again; a resource may have been made anew.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        let component = self.component_type();
+        Arc::ptr_eq(&self.name, &other.name)
+            || (self.name == other.name
+                && component.is_some()
+                && component == other.component_type())
+    }
+
+    pub(super) fn check(&self, version: u32, data: &[u8]) -> Result<(), String> {
+        (self.check)(version, data)
+    }
+
+    /// What the operator is told of a section of this entity, or of the world itself.
+    pub(super) fn unreadable(&self, entity: Option<StableId>, why: &str) -> String {
+        let owner = entity.map_or("the world".into(), |it| format!("entity {}", it.id));
+        format!(
+            "the section `{}` of {owner} cannot be read by plugin `{}`, and was left as it is: {why}",
+            self.name, self.plugin
+        )
     }
 
     pub(super) fn restore_world(&self, world: &mut World) {
@@ -338,19 +383,17 @@ impl SectionType {
         }
     }
 
-    pub(super) fn saver(&self, world: &mut World) -> BoxedSystem {
-        let mut saver = (self.make_saver)(self);
-        saver.initialize(world);
-        saver
+    pub(super) fn saver(&self) -> BoxedSystem {
+        (self.make_saver)(self)
     }
 
+    /// The section has passed its check as a rule. If it fails all the same, this tick is never
+    /// committed, so the bytes stay.
     fn restore(&self, world: &mut World, entity: Option<Entity>, stored: &Stored) -> Care {
         (self.restore)(world, entity, stored).unwrap_or_else(|why| {
-            error!(
-                section = &*self.name,
-                why, "a section cannot be read, and is left as it is"
-            );
-            Care::Unreadable
+            let id = entity.and_then(|entity| world.resource::<IdRegistry>().id_of(entity));
+            (world.resource_mut::<Blame>()).on(PERSISTENCE, self.unreadable(id, &why));
+            Care::None
         })
     }
 
@@ -398,7 +441,8 @@ impl SectionType {
         Self {
             name: section.name.as_str().into(),
             rust_type: type_name::<T>(),
-            component: (place == Place::Entities).then(TypeId::of::<T>),
+            type_id: Some(TypeId::of::<T>()),
+            is_games: true,
             plugin: String::new(),
             place,
             check: Arc::new(move |version, data| section.read(version, data).map(drop)),
@@ -416,7 +460,8 @@ impl SectionType {
         Self {
             name: name.into(),
             rust_type: type_name::<M>(),
-            component: None,
+            type_id: None,
+            is_games: false,
             plugin: String::new(),
             place,
             check: Arc::new(|version, data| read_current::<M>(1, version, data).map(drop)),
@@ -433,7 +478,7 @@ impl SectionType {
     }
 }
 
-fn boxed<Marker>(system: impl IntoSystem<(), (), Marker>) -> BoxedSystem {
+pub(super) fn boxed<Marker>(system: impl IntoSystem<(), (), Marker>) -> BoxedSystem {
     Box::new(IntoSystem::into_system(system))
 }
 
@@ -443,4 +488,5 @@ fn begin_saving(world: &mut World, entity: Entity, name: &str, version: u32, dat
     let mut sections = Sections::default();
     sections.write(name, version, data);
     world.entity_mut(entity).insert(sections);
+    world.resource_mut::<Review>().newly_saved.push(entity);
 }

@@ -14,6 +14,7 @@ use super::{
     layout::Layout,
     nesting::{Borrowed, InBuild, Nesting, spawned_since},
     part::{Identity, OwnedBy, Part, Share, Usage},
+    phase,
     resources::{Ledger, changed_since, present_resources},
     running::RunningPlugin,
     shelf::{self, Replacing},
@@ -94,9 +95,10 @@ impl Build {
         for watcher in watchers {
             world.try_despawn(watcher).ok();
         }
+        let ordered = phase::tidy_main_order(world);
         let built = built?;
         catch(|| {
-            built?;
+            built.and(ordered)?;
             Ok(RunningPlugin {
                 spec: spec.clone(),
                 serial: 0,

@@ -39,6 +39,18 @@ pub enum PluginError {
         /// The cause.
         message: String,
     },
+    /// The plugin registers hooks or required components, which Bevy allows once, and only before
+    /// the component is first used.
+    #[error(
+        "plugin `{plugin}` registers hooks or required components for a component that has them \
+         or is in use: {message}"
+    )]
+    ComponentInUse {
+        /// The plugin to add.
+        plugin: String,
+        /// Bevy's message.
+        message: String,
+    },
     /// No order satisfies every plugin.
     #[error("plugin `{plugin}` would leave a cycle {cycle}")]
     Cycle {
@@ -64,6 +76,23 @@ pub enum PluginError {
         /// What that plugin declares it as.
         other_identity: String,
     },
+}
+
+impl PluginError {
+    /// Bevy panics about a component that is in use, so only its words tell.
+    pub(super) fn of_build(plugin: String, message: String) -> Self {
+        let signs = [
+            "ArchetypeExists(",
+            "DuplicateRegistration(",
+            "hooks cannot be modified",
+            "already has an on_",
+        ];
+        if signs.iter().any(|sign| message.contains(sign)) {
+            Self::ComponentInUse { plugin, message }
+        } else {
+            Self::Build { plugin, message }
+        }
+    }
 }
 
 /// A plugin panicked during a tick. The world may be half-written and must be dropped.

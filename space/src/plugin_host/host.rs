@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use bevy_app::{AppExit, First};
+use bevy_app::{AppExit, First, MainScheduleOrder};
 use bevy_ecs::{
     change_detection::{CheckChangeTicks, Tick},
     component::ComponentId,
@@ -58,6 +58,7 @@ impl PluginHost {
     pub fn new(world: &mut World, step: Duration, catalog: &Catalog) -> Self {
         world.init_resource::<Schedules>();
         world.init_resource::<Declarations>();
+        world.init_resource::<MainScheduleOrder>();
         world.insert_resource(FallbackErrorHandler(fault::handle_error));
         if !world.contains_resource::<Messages<AppExit>>() {
             MessageRegistry::register_message::<AppExit>(world);
@@ -166,6 +167,14 @@ impl PluginHost {
         self.plugins.iter().any(|plugin| plugin.spec.name() == name)
     }
 
+    /// The first plugin with a system that can change this component in place.
+    pub fn writer_of(&self, component: ComponentId) -> Option<&str> {
+        let writes = |plugin: &&RunningPlugin| {
+            (plugin.shares()).any(|share| share.part.usage.writes.contains(&component))
+        };
+        self.plugins.iter().find(writes).map(|it| it.spec.name())
+    }
+
     /// Despawning and dropping run plugins' code. If that panics, the world is in doubt.
     fn tidily<T>(&mut self, plugin: &str, work: impl FnOnce(&mut Self) -> T) -> Result<T, String> {
         catch(|| work(self)).map_err(|payload| {
@@ -209,10 +218,8 @@ impl PluginHost {
         spec: &PluginSpec,
         built: Result<RunningPlugin, String>,
     ) -> Result<(RunningPlugin, Plan), PluginError> {
-        let plugin = built.map_err(|message| PluginError::Build {
-            plugin: spec.name().to_owned(),
-            message,
-        })?;
+        let plugin =
+            built.map_err(|message| PluginError::of_build(spec.name().to_owned(), message))?;
         world.resource::<Declarations>().check(&plugin.declared)?;
         let plan = self.plan(spec.name(), self.plugins.iter().chain([&plugin]).collect())?;
         Ok((plugin, plan))
@@ -259,7 +266,7 @@ impl PluginHost {
     }
 
     fn install_stages(&mut self, world: &mut World, stages: Vec<Stage>) {
-        let order = phase::tick_order();
+        let order = phase::tick_order(world);
         let mut schedules = world.resource_mut::<Schedules>();
         // Another plugin may still run a schedule whose systems have all gone.
         for &label in &self.custom_schedules {

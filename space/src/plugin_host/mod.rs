@@ -29,7 +29,7 @@
 //!   interrupted build changed inside existing resources and entities stays changed.
 //! - Message queues stay for good, as do resources that a system creates after `Startup`.
 //! - Bevy cannot unregister component hooks or required components, and panics when they are
-//!   registered twice: use the component's attributes, or the `try_register_*` methods.
+//!   registered twice or late. That is [`PluginError::ComponentInUse`], which a fresh world cures.
 //! - A new system whose `MessageReader` would find messages of the last tick begins one tick
 //!   later, and misses nothing by it. `Startup` systems and `MessageMutator`s do see them,
 //!   and every reader sees what was written since that tick ended.

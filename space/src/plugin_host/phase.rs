@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use bevy_app::{
-    First, FixedFirst, FixedLast, FixedPostUpdate, FixedPreUpdate, FixedUpdate, Last, PostStartup,
-    PostUpdate, PreStartup, PreUpdate, SpawnScene, Startup, Update,
+    First, FixedFirst, FixedLast, FixedPostUpdate, FixedPreUpdate, FixedUpdate, Last,
+    MainScheduleOrder, PostStartup, PostUpdate, PreStartup, PreUpdate, RunFixedMainLoop,
+    SpawnScene, Startup, Update,
 };
 use bevy_ecs::{
     schedule::{InternedScheduleLabel, ScheduleLabel},
     world::World,
 };
-use bevy_time::{Fixed, Time, Virtual};
+use bevy_time::{Fixed, Real, Time, Virtual};
 
 /// The schedules that Evershard adds to Bevy's. A tick runs each of these once, in order:
 ///
@@ -27,7 +28,8 @@ use bevy_time::{Fixed, Time, Virtual};
 ///
 /// `Startup` follows `Receive` so that it sees the saved state that was restored there. A new
 /// plugin's `First` systems begin with its second tick, so that only its `Receive` systems run
-/// before its `Startup`.
+/// before its `Startup`. A schedule that a plugin puts in `MainScheduleOrder`, such as Bevy's
+/// `StateTransition`, runs in that place.
 #[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Phase {
@@ -41,8 +43,8 @@ pub enum Phase {
     Replicate,
 }
 
-pub(super) fn tick_order() -> [InternedScheduleLabel; 18] {
-    [
+pub(super) fn tick_order(world: &World) -> Vec<InternedScheduleLabel> {
+    let mut order = vec![
         First.intern(),
         Phase::Receive.intern(),
         PreStartup.intern(),
@@ -61,7 +63,47 @@ pub(super) fn tick_order() -> [InternedScheduleLabel; 18] {
         Last.intern(),
         Phase::Save.intern(),
         Phase::Replicate.intern(),
-    ]
+    ];
+    let mut next = 0;
+    for &label in &world.resource::<MainScheduleOrder>().labels {
+        let is_fixed_loop = label == RunFixedMainLoop.intern();
+        let label = if is_fixed_loop {
+            FixedLast.intern()
+        } else {
+            label
+        };
+        let known = order.iter().position(|&other| other == label);
+        if known.is_none() {
+            order.insert(next, label);
+        }
+        next = known.unwrap_or(next) + 1;
+    }
+    order
+}
+
+/// After a build. Each build of a plugin adds its schedules again, and one that is only for
+/// startup has no place in a tick.
+pub(super) fn tidy_main_order(world: &mut World) -> Result<(), String> {
+    let order = world
+        .get_resource_or_init::<MainScheduleOrder>()
+        .into_inner();
+    let mut labels = Vec::new();
+    for label in order.labels.drain(..) {
+        if !labels.contains(&label) {
+            labels.push(label);
+        }
+    }
+    let tidy = MainScheduleOrder {
+        labels,
+        ..MainScheduleOrder::default()
+    };
+    let mut for_startup = std::mem::replace(order, tidy).startup_labels.into_iter();
+    match for_startup.find(|&label| !is_startup(label) && !order.labels.contains(&label)) {
+        Some(label) => Err(format!(
+            "it adds the startup schedule {label:?}, which a world does not run"
+        )),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn is_startup(label: InternedScheduleLabel) -> bool {
@@ -71,6 +113,7 @@ pub(super) fn is_startup(label: InternedScheduleLabel) -> bool {
 pub(super) fn insert_clocks(world: &mut World, step: Duration) {
     world.insert_resource(Time::<()>::default());
     world.insert_resource(Time::<Virtual>::default());
+    world.insert_resource(Time::<Real>::default());
     world.insert_resource(Time::<Fixed>::from_duration(step));
 }
 
@@ -80,6 +123,7 @@ pub(super) fn set_clocks(world: &mut World, step: Duration, tick: u64) {
     let before = Duration::from_nanos(u64::try_from(nanos).unwrap_or(u64::MAX));
     set_clock::<()>(world, before, step);
     set_clock::<Virtual>(world, before, step);
+    set_clock::<Real>(world, before, step);
     set_clock::<Fixed>(world, before, step);
 }
 

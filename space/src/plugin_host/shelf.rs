@@ -3,6 +3,9 @@
 //! A resource of unknown type cannot be copied, and hiding it beforehand would break the builds
 //! that read it. So an observer interrupts a build that is about to replace one; the resource
 //! moves to the shelf, and the build begins again.
+//!
+//! This is the one place that unwinds without a panic. Bevy 0.20 gives safe code no other way to
+//! stop an insertion, or to take a value of unknown type out of a world without dropping it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

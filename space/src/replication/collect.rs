@@ -76,8 +76,8 @@ pub(super) fn collector<C: Component + Described>(
                         bytes.len()
                     ),
                 );
-            } else {
-                records.set_value(entity, id, audience(own), bytes);
+            } else if let Err(error) = records.set_value(entity, id, audience(own), bytes) {
+                blame.on(&plugin, format!("a {} is one too many: {error}", C::NAME));
             }
         }
         for entity in redirected.iter().chain(undirected.read()) {

@@ -24,6 +24,8 @@ mod sending;
 mod sight;
 mod slots;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod tracking;
 mod viewers;
 
@@ -37,7 +39,7 @@ pub(crate) use intended::sight_of;
 pub use outgoing::{Rpcs, To};
 pub use rewind::Rewind;
 #[cfg(feature = "scripting")]
-pub(crate) use rpc_access::RpcAccess;
+pub(crate) use rpc_access::{RawCall, RpcAccess};
 pub use rpc_rules::RpcRules;
 pub(crate) use viewers::{sees, viewers_of};
 
@@ -104,6 +106,8 @@ impl ReplicationAppExt for App {
     fn replicate_with<C: Component + Described>(&mut self, rules: ComponentRules<C>) -> &mut Self {
         scripting::expose_component::<C>(self);
         crate::recording::probe_component::<C>(self);
+        // At once, so that it counts as in use if the plugin that persists it has been removed.
+        self.world_mut().register_component::<C>();
         rules.declare(self);
         self
     }

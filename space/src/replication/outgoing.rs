@@ -28,6 +28,9 @@ use crate::{
     world::commits::SaveSchedule,
 };
 
+/// A larger call does not fit a datagram, and is sent reliably.
+const MAX_UNRELIABLE_BYTES: usize = 900;
+
 /// Who gets a call. A client never gets one that names an entity hidden from it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -63,6 +66,8 @@ impl Rpcs<'_> {
     }
 
     /// Calls a client once this tick is committed, at most once. What it tells of is never lost.
+    ///
+    /// If 65,536 such calls or 64 MiB are waiting for the store, the world pauses until it answers.
     pub fn send_durable<T: Described>(&mut self, character: Entity, message: T) {
         self.schedule.wanted = true;
         self.queue(To::Player(character), &message, true);
@@ -81,9 +86,7 @@ impl Rpcs<'_> {
 
     /// Tells the caller, in the tick in which its call came, that it was not applied, and why.
     pub fn refuse<T: Described>(&mut self, call: &Call<T>, reason: impl Into<String>) {
-        self.outgoing
-            .answers
-            .push((call.origin, Answer::Refusal(reason.into())));
+        self.outgoing.refuse(call.origin, reason.into());
     }
 
     /// Calls one client, whose view then has the position of `subject` too.
@@ -172,6 +175,10 @@ impl Outgoing {
         self.answers.clear();
     }
 
+    pub fn refuse(&mut self, call: Origin, reason: String) {
+        self.answers.push((call, Answer::Refusal(reason)));
+    }
+
     #[cfg(feature = "scripting")]
     pub fn has_refused(&self, call: &Origin) -> bool {
         let mut answers = self.answers.iter();
@@ -232,7 +239,7 @@ impl Outgoing {
                 }
                 To::Team(_) | To::InRange(_) | To::Everyone => post.for_many.push(post.calls.len()),
             }
-            let carriage = match (durable, unreliable) {
+            let carriage = match (durable, unreliable && payload.len() <= MAX_UNRELIABLE_BYTES) {
                 (true, _) => Carriage::Durable { channel },
                 (false, true) => Carriage::Unreliable,
                 (false, false) => Carriage::Reliable { channel },

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::prelude::*;
 use evershard_shared::wire::motion::Motion;
-use tracing::error;
 
 use super::{
     Audience, InTeam,
@@ -15,12 +14,19 @@ use super::{
 use crate::basics::StableId;
 
 /// One bit for each part of a record: bit 0 for its motion, bit i + 1 for `values[i]`.
-pub(super) type Parts = u64;
+pub(super) type Parts = u128;
+/// How many types of replicated component one entity can have had.
+const MAX_COMPONENTS: usize = 127;
+const _: () = assert!(MAX_COMPONENTS < Parts::BITS as usize);
 pub(super) const MOTION: Parts = 1;
 /// A value over this size does not go in a state packet.
 const LARGE_BYTES: usize = 512;
 /// A record that stands for no entity and never changes, so that free slots need no test.
 pub(super) const NOBODY: u32 = 0;
+
+#[derive(Debug, thiserror::Error)]
+#[error("an entity can have had at most {MAX_COMPONENTS} types of replicated component")]
+pub(super) struct TooManyComponents;
 
 pub(super) struct Value {
     pub component: u32,
@@ -186,7 +192,7 @@ impl Records {
         component: u32,
         audience: Audience,
         bytes: Vec<u8>,
-    ) {
+    ) -> Result<(), TooManyComponents> {
         let index = self.find_or_add(entity);
         let record = &mut self.records[index as usize];
         let position = record
@@ -194,8 +200,8 @@ impl Records {
             .iter()
             .position(|value| value.component == component);
         if position.is_none() {
-            if record.values.len() == Parts::BITS as usize - 1 {
-                return error!(%entity, "an entity can have at most 63 replicated components");
+            if record.values.len() == MAX_COMPONENTS {
+                return Err(TooManyComponents);
             }
             record.values.push(Value {
                 component,
@@ -206,7 +212,7 @@ impl Records {
         let position = position.unwrap_or(record.values.len() - 1);
         let (value, part) = (&mut record.values[position], 2 << position);
         if value.bytes.as_ref() == Some(&bytes) {
-            return;
+            return Ok(());
         }
         record.large = if bytes.len() > LARGE_BYTES {
             record.large | part
@@ -220,6 +226,7 @@ impl Records {
             value.audience = audience;
             self.unsettle(index);
         }
+        Ok(())
     }
 
     pub fn set_audience(&mut self, entity: Entity, component: u32, audience: Audience) {
@@ -380,5 +387,6 @@ impl Record {
 
 /// The position in `values` of each component among `parts`.
 pub(super) fn value_positions(parts: Parts) -> impl Iterator<Item = usize> {
-    ones(parts >> 1)
+    let (low, high) = ((parts >> 1) as u64, (parts >> 65) as u64);
+    ones(low).chain(ones(high).map(|position| position + 64))
 }

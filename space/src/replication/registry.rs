@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bevy_ecs::{prelude::*, system::BoxedSystem};
-use evershard_shared::proto::world::{self, PackedField, Schema};
+use bytes::Bytes;
+use evershard_shared::proto::world::{self, FromWorld, PackedField, Schema};
 use prost::Message;
 use prost_reflect::{FileDescriptor, Kind, MessageDescriptor, prost_types::FileDescriptorSet};
 
@@ -58,7 +59,7 @@ pub(super) struct Registry {
     pub collectors: Vec<Collector>,
     /// By id. Those of removed plugins stay, unaccepted, for durable calls that still wait.
     rpcs: Vec<RpcType>,
-    schema: Option<Schema>,
+    schema: Option<Bytes>,
     /// Rises whenever the schema changes.
     version: u64,
 }
@@ -102,9 +103,15 @@ impl Registry {
         id.unwrap_or(self.rpcs.len() as u32 - 1)
     }
 
-    /// The schema and its version.
-    pub fn schema(&mut self) -> (&Schema, u64) {
-        let schema = self.schema.take().unwrap_or_else(|| self.describe());
+    /// The schema, encoded as its field of a frame, and its version.
+    pub fn schema(&mut self) -> (&Bytes, u64) {
+        let schema = self.schema.take().unwrap_or_else(|| {
+            let frame = FromWorld {
+                schema: Some(self.describe()),
+                ..FromWorld::default()
+            };
+            frame.encode_to_vec().into()
+        });
         (self.schema.insert(schema), self.version)
     }
 

@@ -7,16 +7,33 @@ use bevy_ecs::{prelude::*, system::RunSystemOnce};
 use evershard_shared::{ids::CharacterId, proto::Described};
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
-use super::{Call, Rpcs, To, outgoing::Outgoing};
+use super::{Call, Rpcs, To, incoming::Origin, outgoing::Outgoing};
 use crate::{descriptors, plugin_host::declare};
 
 #[derive(Clone)]
 pub(crate) struct RpcAccess {
     pub descriptor: MessageDescriptor,
     /// This tick's calls that no plugin has refused so far. Set if clients may call it.
-    pub calls: Option<fn(&World) -> Vec<(CharacterId, Vec<u8>)>>,
+    pub calls: Option<fn(&World) -> Vec<RawCall>>,
     /// The flag makes a call to one player durable.
     pub send: fn(&mut World, To, &DynamicMessage, bool),
+}
+
+/// A client's call, as protobuf bytes.
+pub(crate) struct RawCall {
+    origin: Origin,
+    pub payload: Vec<u8>,
+}
+
+impl RawCall {
+    pub fn caller(&self) -> CharacterId {
+        self.origin.character
+    }
+
+    /// Only in the tick in which it came.
+    pub fn refuse(&self, world: &mut World, reason: &str) {
+        (world.resource_mut::<Outgoing>()).refuse(self.origin, reason.to_owned());
+    }
 }
 
 pub(super) fn expose<T: Described>(app: &mut App, accepted: bool) {
@@ -29,13 +46,16 @@ pub(super) fn expose<T: Described>(app: &mut App, accepted: bool) {
     declare(app, key, String::new(), Arc::new(access));
 }
 
-fn calls<T: Described>(world: &World) -> Vec<(CharacterId, Vec<u8>)> {
+fn calls<T: Described>(world: &World) -> Vec<RawCall> {
     let outgoing = world.resource::<Outgoing>();
     let queue = world.get_resource::<Messages<Call<T>>>().into_iter();
     queue
         .flat_map(Messages::iter_current_update_messages)
         .filter(|call| !outgoing.has_refused(&call.origin))
-        .map(|call| (call.origin.character, call.encode_to_vec()))
+        .map(|call| RawCall {
+            origin: call.origin,
+            payload: call.encode_to_vec(),
+        })
         .collect()
 }
 

@@ -70,7 +70,8 @@ impl<T: Described> RpcRules<T> {
         self
     }
 
-    /// In a datagram: it may be lost, and is dropped if a later one came first. At most 900 bytes.
+    /// In a datagram: it may be lost, and is dropped if a later one came first. A call to a
+    /// client of over 900 bytes is sent reliably instead.
     #[must_use]
     pub fn unreliable(mut self) -> Self {
         self.erased.unreliable = true;

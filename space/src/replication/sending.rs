@@ -1,11 +1,8 @@
 //! Gives each client its turn, on several threads if there are thousands.
 
 use bevy_ecs::{component::Mutable, prelude::*};
-use evershard_shared::{
-    ids::CharacterId,
-    proto::{relay::Close, world::Schema},
-    wire::packet::Body,
-};
+use bytes::Bytes;
+use evershard_shared::{ids::CharacterId, proto::relay::Close, wire::packet::Body};
 
 use super::{
     ByteBudget, ReplicationSettings,
@@ -44,7 +41,7 @@ pub(super) struct Round<'a> {
     pub info: &'a WorldInfo,
     pub limits: Limits,
     /// With its version.
-    pub schema: (&'a Schema, u64),
+    pub schema: (&'a Bytes, u64),
     post: Post,
     has_own_budgets: bool,
 }

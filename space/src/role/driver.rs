@@ -64,6 +64,8 @@ pub(super) enum End {
     Frozen(Handover),
     /// The same, to be loaded here again with this recorder.
     Recording(Recorder),
+    /// The same, to be loaded here again with a new plugin, and given these commands.
+    Reloading(Vec<Command>),
     Halted(Halt),
     /// Its tick does not end, or gets no thread.
     Stalled,
@@ -244,6 +246,7 @@ impl Driver<'_> {
                 return match (self.handover.take(), self.recorder.take()) {
                     (Some(handover), _) if world.is_frozen() => End::Frozen(handover),
                     (_, Some(recorder)) if world.is_frozen() => End::Recording(recorder),
+                    _ if world.wants_reload() => End::Reloading(self.take_syncs()),
                     _ => End::Asked(std::mem::take(&mut self.stopping)),
                 };
             }
@@ -304,6 +307,12 @@ impl Driver<'_> {
             }
         }
         None
+    }
+
+    /// For the next epoch, which reads the rules themselves from the store.
+    fn take_syncs(&mut self) -> Vec<Command> {
+        let sync = |(_, answer)| Command::Sync(PluginRules::default(), answer);
+        self.syncing.drain(..).map(sync).collect()
     }
 
     fn report(&mut self, world: &HostedWorld) {

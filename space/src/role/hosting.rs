@@ -96,13 +96,14 @@ fn decline(shared: &Shared, id: WorldId) -> hosted::Result {
 
 async fn live(shared: Arc<Shared>, id: WorldId) {
     let mut strikes: VecDeque<(String, Instant)> = VecDeque::new();
-    let (mut pause, mut recorder) = (None, None);
+    let (mut pause, mut recorder, mut commands) = (None, None, Vec::new());
     let answer = loop {
         let world = match load(&shared, id, recorder.take()).await {
             Ok(world) => world,
             Err(answer) => break answer,
         };
         let handle = Arc::new(WorldHandle::new(&world));
+        commands.drain(..).for_each(|it| handle.command(it));
         let epoch = handle.epoch;
         info!(%epoch, map = world.report().map, "a world is running");
         settle(
@@ -119,7 +120,7 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
             End::Frozen(_) | End::Halted(Halt::Panicked(_) | Halt::SeqGap)
         ) && shared.worlds.lock().intake != Intake::ShuttingDown;
         // Even while shutting down, so that the characters that it holds are released.
-        reloads |= matches!(end, End::Recording(_));
+        reloads |= matches!(end, End::Recording(_) | End::Reloading(_));
         // Gateways that hear of this ask for the world again, and wait for the reload.
         settle(
             &shared,
@@ -140,6 +141,7 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
                 shared.gateways.announce_gone(id, epoch);
             }
             End::Recording(next) => recorder = Some(next),
+            End::Reloading(waiting) => commands = waiting,
             End::Stalled => {
                 warn!(%epoch, "a world was given up");
                 (shared.recordings).end(id.0, epoch.0, "the next tick did not end");

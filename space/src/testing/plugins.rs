@@ -96,9 +96,12 @@ impl TestWorld {
 
     #[track_caller]
     fn change_plugin(&mut self, rule: PluginRule, force: bool) -> Result<(), String> {
-        let name = rule.name.clone();
+        let (name, epoch) = (rule.name.clone(), self.disk.epoch);
         self.request_plugin_change(rule, force)?;
         self.run_until(|world| world.hosted.rules_revision() >= world.disk.rules.revision);
+        if self.disk.epoch != epoch {
+            self.await_clients();
+        }
         self.plugin_problem(&name).map_or(Ok(()), Err)
     }
 

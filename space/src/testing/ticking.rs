@@ -76,6 +76,11 @@ impl TestWorld {
     #[track_caller]
     pub fn crash(&mut self) {
         self.reload();
+        self.await_clients();
+    }
+
+    #[track_caller]
+    pub(super) fn await_clients(&mut self) {
         self.tick();
         self.run_until(|world| !world.clients.iter().any(TestClient::is_entering));
     }
@@ -145,6 +150,9 @@ impl TestWorld {
                     .requests
                     .into_iter()
                     .for_each(|request| self.serve(request));
+                if outbox.stopped && self.hosted.wants_reload() {
+                    self.reload();
+                }
             }
             Err(Halt::Panicked(panic)) if self.recovers => self.recover(panic),
             Err(halt) => panic!("{halt}"),

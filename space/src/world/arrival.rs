@@ -11,7 +11,7 @@ use evershard_shared::{
 
 use super::{
     commits::character_write,
-    links::{Address, Links},
+    links::{Address, Greeting, Links},
     sections::{EntryCheck, Sections, Unrestored},
 };
 use crate::{
@@ -22,6 +22,7 @@ use crate::{
         stable_id::Identified,
         travel::{Arrival, Arrived},
     },
+    persistence::children,
     plugin_host::{Declarations, guarded},
     services::{mail::sending::ReturnedLetters, storage::AccountEntries},
 };
@@ -98,14 +99,17 @@ pub(super) fn attach(world: &mut World, character: CharacterId, entity: Entity, 
         map: map.row.name.clone(),
         me: character.0,
         tick_hz: info.tick_hz(),
-        grid: map.grid_message(),
-        portals: map.portal_messages(),
         speed: world.get::<Speed>(entity).copied().unwrap_or_default().0,
+        ..Entered::default()
+    };
+    let greeting = Greeting {
+        entered,
+        terrain: map.encoded_terrain().clone(),
     };
     world.entity_mut(entity).insert(Online);
     world
         .resource_mut::<Links>()
-        .attach(character, entity, address, entered);
+        .attach(character, entity, address, greeting);
 }
 
 pub(super) fn detach(world: &mut World, entity: Entity) {
@@ -118,6 +122,7 @@ pub(super) fn despawn(
     entity: Entity,
     character: CharacterId,
 ) -> Option<CharacterWrite> {
+    children::detach_saved(world, entity);
     let mut entity = world.entity_mut(entity);
     let settled = entity
         .get_mut::<Unsettled>()

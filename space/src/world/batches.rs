@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use evershard_shared::proto::relay::{Attached, Batch, Dismissed, dismissed::Next};
+use bytes::Bytes;
+use evershard_shared::proto::relay::{Attached, Batch, Dismissed, Splice, dismissed::Next};
 
 use super::{GatewayId, links::Address};
 
@@ -41,6 +42,17 @@ impl Batches {
         length
     }
 
+    /// Inserts into the last delivery to a gateway, after `offset` of its own bytes, what others get too.
+    pub(super) fn splice(&mut self, gateway: GatewayId, offset: usize, shared: &Bytes) {
+        let batch = self.batch(gateway);
+        push_splice(
+            batch,
+            batch.sessions.len() as u32 - 1,
+            offset as u32,
+            shared,
+        );
+    }
+
     /// The world has taken this attachment.
     pub(super) fn announce(&mut self, address: Address) {
         self.batch(address.gateway).attached.push(Attached {
@@ -63,6 +75,19 @@ impl Batches {
         later.by_gateway.retain(|&gateway, from| {
             let is_in_use = !from.batch.sessions.is_empty();
             let to = self.by_gateway.entry(gateway).or_default();
+            let (earlier, shared) = (
+                to.batch.sessions.len() as u32,
+                std::mem::take(&mut from.batch.shared),
+            );
+            for splice in from.batch.splices.drain(..) {
+                let shared = &shared[splice.shared as usize];
+                push_splice(
+                    &mut to.batch,
+                    earlier + splice.delivery,
+                    splice.offset,
+                    shared,
+                );
+            }
             to.payloads.append(&mut from.payloads);
             to.batch.sessions.append(&mut from.batch.sessions);
             to.batch.lanes.append(&mut from.batch.lanes);
@@ -92,6 +117,20 @@ impl Batches {
     fn batch(&mut self, gateway: GatewayId) -> &mut Batch {
         &mut self.by_gateway.entry(gateway).or_default().batch
     }
+}
+
+fn push_splice(batch: &mut Batch, delivery: u32, offset: u32, bytes: &Bytes) {
+    // Clones of one buffer, so the addresses tell.
+    let known = (batch.shared.iter()).position(|known| std::ptr::eq(&known[..], &bytes[..]));
+    let shared = known.unwrap_or_else(|| {
+        batch.shared.push(bytes.clone());
+        batch.shared.len() - 1
+    });
+    batch.splices.push(Splice {
+        delivery,
+        offset,
+        shared: shared as u32,
+    });
 }
 
 impl Parcel {

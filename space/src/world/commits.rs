@@ -5,11 +5,10 @@ use evershard_shared::{
     ids::AccountId,
     proto::store::{CharacterWrite, Claim, Commit, EntityWrite, Release},
 };
-use tracing::warn;
 
 use super::{
     links::{Address, Durable},
-    sections::{Forgotten, Sections, WorldSections},
+    sections::{Forgotten, Sections, WorldSections, including_disabled},
 };
 use crate::{
     basics::{Character, WorldInfo, character::Unsettled, stable_id::Identified},
@@ -18,7 +17,7 @@ use crate::{
 
 /// With nothing to write, a world still commits this often, to find out if it is superseded.
 const IDLE_SECONDS: u64 = 5;
-/// While the store is away, durable calls past these are dropped, which "at most once" allows.
+/// While the store is away, a world with this many durable calls for its next commit pauses.
 const MAX_WAITING_DURABLE: usize = 65_536;
 const MAX_WAITING_DURABLE_BYTES: usize = 64 << 20;
 
@@ -50,7 +49,6 @@ impl SaveSchedule {
 pub(super) struct Awaiting {
     pub durable: Vec<Durable>,
     durable_bytes: usize,
-    has_dropped_durable: bool,
     pub released: Vec<AccountId>,
     pub turned_away: Vec<Address>,
     /// In the order of the verdicts.
@@ -102,15 +100,16 @@ impl Commits {
 
     pub fn hold(&mut self, durable: Vec<Durable>) {
         let next = &mut self.next_awaiting;
-        for call in durable {
-            let bytes = next.durable_bytes + call.rpc.payload.len();
-            if next.durable.len() < MAX_WAITING_DURABLE && bytes <= MAX_WAITING_DURABLE_BYTES {
-                next.durable_bytes = bytes;
-                next.durable.push(call);
-            } else if !std::mem::replace(&mut next.has_dropped_durable, true) {
-                warn!("the store is behind; durable calls are being dropped");
-            }
-        }
+        next.durable_bytes += (durable.iter().map(|call| call.rpc.payload.len())).sum::<usize>();
+        next.durable.extend(durable);
+    }
+
+    /// Whether the commit in flight must be answered before more durable calls are made.
+    pub fn is_backed_up(&self) -> bool {
+        let next = &self.next_awaiting;
+        self.in_flight.is_some()
+            && (next.durable.len() >= MAX_WAITING_DURABLE
+                || next.durable_bytes >= MAX_WAITING_DURABLE_BYTES)
     }
 
     /// Makes the next commit the last, and has it go out even if nothing changed.
@@ -201,12 +200,15 @@ pub(crate) fn cut(world: &mut World) {
         ledger: ledger::take(world),
         ..Commit::default()
     };
-    let mut saved = world.query::<(
-        &Identified,
-        &mut Sections,
-        Has<Character>,
-        Option<&mut Unsettled>,
-    )>();
+    let mut saved = including_disabled(
+        world,
+        World::query::<(
+            &Identified,
+            &mut Sections,
+            Has<Character>,
+            Option<&mut Unsettled>,
+        )>,
+    );
     for (&Identified(id), mut sections, is_character, unsettled) in saved.iter_mut(world) {
         if is_character {
             let settled = unsettled.is_some_and(|mut unsettled| unsettled.settle());
@@ -258,30 +260,5 @@ fn despawned(entity: u64) -> EntityWrite {
         entity,
         despawned: true,
         ..EntityWrite::default()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use bytes::Bytes;
-    use evershard_shared::{ids::CharacterId, proto::world::Rpc};
-
-    use super::*;
-
-    #[test]
-    fn durable_calls_that_wait_are_bounded_by_their_bytes() {
-        let payload = Bytes::from(vec![0; 1 << 20]);
-        let call = |_| Durable {
-            to: CharacterId(1),
-            lane: 1,
-            rpc: Rpc {
-                payload: payload.clone(),
-                ..Rpc::default()
-            },
-        };
-        let mut commits = Commits::default();
-        commits.hold((0..100).map(call).collect());
-        let held = commits.next_awaiting.durable.len();
-        assert_eq!(held * payload.len(), MAX_WAITING_DURABLE_BYTES);
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::prelude::*;
+use bytes::Bytes;
 use evershard_shared::{
     ids::{CharacterId, SessionId},
     literal,
@@ -13,7 +14,7 @@ use evershard_shared::{
     },
     wire::{BULK_LANE, LANES, MAIN_LANE},
 };
-use prost::Message;
+use prost::{Message, encoding};
 
 use super::GatewayId;
 pub(crate) use super::batches::Batches;
@@ -47,6 +48,33 @@ pub(crate) struct Received {
     pub reliable: bool,
 }
 
+/// The start of a view.
+pub(crate) struct Greeting {
+    /// Without its grid and portals.
+    pub entered: Entered,
+    /// Those fields, encoded once for all.
+    pub terrain: Bytes,
+}
+
+impl Greeting {
+    /// Writes `FromWorld.entered`, and returns the offset at which the terrain belongs.
+    fn encode(self, out: &mut Vec<u8>) -> usize {
+        const ENTERED: u32 = 5;
+        let mut before = self.entered;
+        let after = Entered {
+            speed: std::mem::take(&mut before.speed),
+            ..Entered::default()
+        };
+        let length = before.encoded_len() + self.terrain.len() + after.encoded_len();
+        encoding::encode_key(ENTERED, encoding::WireType::LengthDelimited, out);
+        encoding::encode_varint(length as u64, out);
+        before.encode_raw(out);
+        let offset = out.len();
+        after.encode_raw(out);
+        offset
+    }
+}
+
 /// A client that has a character here.
 pub(crate) struct Link {
     pub character: CharacterId,
@@ -58,7 +86,7 @@ pub(crate) struct Link {
     /// What the connection can carry, in bytes a second, once its gateway has said.
     pub bandwidth: Option<u32>,
     /// Goes out with the first frame.
-    entered: Option<Box<Entered>>,
+    greeting: Option<Box<Greeting>>,
     frames_sent: [u64; LANES],
 }
 
@@ -78,9 +106,20 @@ impl Link {
         }
     }
 
-    /// Sends a frame, and returns its size without the map. Calls wait at the client for all
+    /// Sends a frame, and returns its size without the greeting. Calls wait at the client for all
     /// the state that was sent before them.
-    pub fn send_frame(&mut self, batches: &mut Batches, lane: u8, mut frame: FromWorld) -> usize {
+    pub fn send_frame(&mut self, batches: &mut Batches, lane: u8, frame: FromWorld) -> usize {
+        self.send_with_schema(batches, lane, frame, None)
+    }
+
+    /// The same, with an encoded `FromWorld.schema`, which is left out of the size too.
+    pub fn send_with_schema(
+        &mut self,
+        batches: &mut Batches,
+        lane: u8,
+        frame: FromWorld,
+        schema: Option<&Bytes>,
+    ) -> usize {
         if lane != MAIN_LANE {
             self.greet(batches);
         }
@@ -91,14 +130,31 @@ impl Link {
         };
         let awaited = |other: u8| u64::from(waits_for(other)) * self.frames_sent(other);
         let last = (0..LANES as u8).rfind(|&other| awaited(other) > 0);
-        frame.after = last.map_or(Vec::new(), |last| (0..=last).map(awaited).collect());
-        (frame.view, frame.tick, frame.lane) = (self.address.view, batches.tick, lane.into());
-        frame.entered = self.entered.take().map(|entered| *entered);
+        // The fields before `entered`.
+        let head = FromWorld {
+            view: self.address.view,
+            tick: batches.tick,
+            lane: lane.into(),
+            after: last.map_or(Vec::new(), |last| (0..=last).map(awaited).collect()),
+            ..FromWorld::default()
+        };
         self.frames_sent[usize::from(lane)] += 1;
+        let (greeting, mut shared, mut greeting_size) = (self.greeting.take(), Vec::new(), 0);
         let size = batches.deliver(self.address, lane.into(), |out| {
-            frame.encode(out).expect("a vector grows")
+            let start = out.len();
+            head.encode_raw(out);
+            if let Some(greeting) = greeting {
+                let (terrain, before) = (greeting.terrain.clone(), out.len());
+                shared.push((greeting.encode(out) - start, terrain));
+                greeting_size = out.len() - before;
+            }
+            shared.extend(schema.map(|schema| (out.len() - start, schema.clone())));
+            frame.encode_raw(out);
         });
-        size - frame.entered.as_ref().map_or(0, Message::encoded_len)
+        for (offset, bytes) in shared.iter().filter(|(_, bytes)| !bytes.is_empty()) {
+            batches.splice(self.address.gateway, *offset, bytes);
+        }
+        size - greeting_size
     }
 
     /// Sends the datagram that `write` appends.
@@ -107,7 +163,7 @@ impl Link {
     }
 
     fn greet(&mut self, batches: &mut Batches) {
-        if self.entered.is_some() {
+        if self.greeting.is_some() {
             self.send_frame(batches, MAIN_LANE, FromWorld::default());
         }
     }
@@ -165,7 +221,7 @@ impl Links {
         character: CharacterId,
         entity: Entity,
         address: Address,
-        entered: Entered,
+        greeting: Greeting,
     ) {
         self.detach(character);
         self.batches.announce(address);
@@ -177,7 +233,7 @@ impl Links {
             entity: Some(entity),
             ack: None,
             bandwidth: None,
-            entered: Some(Box::new(entered)),
+            greeting: Some(Box::new(greeting)),
             frames_sent: [0; LANES],
         });
         self.by_character.insert(character, index);
@@ -226,7 +282,7 @@ impl Links {
         });
         let link = (self.by_character.get(&to)).and_then(|&index| self.all[index].as_ref());
         // Not on the main lane, where it could be the view's first frame, ahead of the schema.
-        if link.is_some_and(|link| link.entered.is_none()) {
+        if link.is_some_and(|link| link.greeting.is_none()) {
             let frame = FromWorld {
                 problems: vec![problem],
                 ..FromWorld::default()

@@ -5,21 +5,26 @@
 
 mod arrival;
 mod batches;
+mod blame;
 pub(crate) mod commits;
 mod exchange;
 mod handover;
 mod inbox;
 pub(crate) mod links;
+mod pause;
 mod plugin_set;
 mod probe;
 mod requests;
 mod seats;
 pub(crate) mod sections;
+#[cfg(test)]
+mod tests;
 mod trial;
 
-use std::{collections::BTreeMap, panic::AssertUnwindSafe, time::Duration};
+use std::{collections::BTreeMap, ops::ControlFlow, panic::AssertUnwindSafe, time::Duration};
 
 use bevy_ecs::prelude::*;
+pub(crate) use blame::Blame;
 use bytes::Bytes;
 use evershard_shared::{
     ids::{CharacterId, Epoch, WorldId},
@@ -39,6 +44,7 @@ pub(crate) use trial::{LetterTypes, with_rule};
 use self::{
     commits::{Commits, SaveSchedule},
     links::{Links, close},
+    pause::Pause,
     plugin_set::PluginSet,
     seats::{Departure, Scene, Seats},
     sections::{Forgotten, Sections, Unrestored, WorldSections},
@@ -50,7 +56,7 @@ use crate::{
         stable_id::{IdRegistry, Identified},
     },
     blueprint::{BASICS, PERSISTENCE, REPLICATION},
-    plugin_host::PluginPanic,
+    persistence::{self, retired},
     recording::Recorder,
     services::{
         channels::Airwaves,
@@ -58,19 +64,6 @@ use crate::{
         matches::Match,
     },
 };
-
-/// Set by a built-in plugin that finds another plugin at fault. The tick counts as that one's panic.
-#[derive(Resource, Default)]
-pub(crate) struct Blame(pub Option<PluginPanic>);
-
-impl Blame {
-    pub fn on(&mut self, plugin: &str, message: String) {
-        self.0.get_or_insert(PluginPanic {
-            plugin: plugin.to_owned(),
-            message,
-        });
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Life {
@@ -96,6 +89,7 @@ pub struct HostedWorld {
     seats: Seats,
     commits: Commits,
     life: Life,
+    pause: Option<Pause>,
     /// To follow after this tick, which saves what the plugins that go have changed.
     next_rules: Option<PluginRules>,
     /// The revision whose plugins have all run a tick.
@@ -103,12 +97,25 @@ pub struct HostedWorld {
     /// Where each character that waits for its destination is to arrive there.
     teleports: BTreeMap<CharacterId, Bytes>,
     last_occupied_tick: u64,
+    wants_reload: bool,
     recorder: Option<Recorder>,
 }
 
 impl HostedWorld {
     /// Makes a world from what the store has. `seed` must differ from that of every other load.
+    /// It fails if a running plugin cannot read one of the world's own sections.
     pub fn load(blueprint: &Blueprint, loaded: WorldLoaded, seed: u64) -> Result<Self, String> {
+        let removed = trial::sections_of_removed_plugins(blueprint, &loaded);
+        Self::build(blueprint, loaded, seed, removed)
+    }
+
+    /// `removed` are the sections of plugins that the world ran once.
+    fn build(
+        blueprint: &Blueprint,
+        loaded: WorldLoaded,
+        seed: u64,
+        removed: Vec<persistence::SectionType>,
+    ) -> Result<Self, String> {
         let row = loaded.world.ok_or("the world is closed")?;
         let map = blueprint
             .maps
@@ -124,6 +131,7 @@ impl HostedWorld {
         world.init_resource::<WorldSections>();
         world.init_resource::<Forgotten>();
         world.init_resource::<Blame>();
+        persistence::prepare(&mut world);
         ledger::add(&mut world);
         world.init_resource::<Airwaves>();
         if let Some(terms) = row.terms {
@@ -140,16 +148,19 @@ impl HostedWorld {
             seats: Seats::new(grace_ticks),
             commits: Commits::default(),
             life: Life::Open,
+            pause: None,
             next_rules: None,
             proven_revision: rules.revision,
             teleports: BTreeMap::new(),
             last_occupied_tick: 0,
+            wants_reload: false,
             recorder: None,
         };
         hosted.follow_rules(&rules);
         if let Some(problem) = hosted.plugins.problem(BASICS) {
             return Err(problem.clone());
         }
+        retired::retire(&mut hosted.world, removed);
         let restore = AssertUnwindSafe(|| {
             for saved in loaded.entities {
                 let sections = Sections::loaded(saved.sections);
@@ -170,6 +181,7 @@ impl HostedWorld {
         });
         std::panic::catch_unwind(restore)
             .map_err(|_| "an observer panicked while the world was loading")?;
+        sections::check_world(&hosted.world)?;
         Ok(hosted)
     }
 
@@ -251,6 +263,11 @@ impl HostedWorld {
         self.proven_revision
     }
 
+    /// Whether it stops only to be loaded again, with a plugin that cannot join a running world.
+    pub fn wants_reload(&self) -> bool {
+        self.wants_reload
+    }
+
     /// Whether it has agreed to stop.
     pub fn is_stopping(&self) -> bool {
         self.life != Life::Open
@@ -275,6 +292,10 @@ impl HostedWorld {
         inbox: Vec<Input>,
         stopwatch: &dyn Fn() -> Duration,
     ) -> Result<Outbox, Halt> {
+        let inbox = match self.pause_if_backed_up(inbox) {
+            ControlFlow::Continue(inbox) => inbox,
+            ControlFlow::Break(outbox) => return Ok(outbox),
+        };
         let tick = self.world.resource_mut::<WorldInfo>().advance();
         self.world.resource_mut::<Links>().begin_tick(tick);
         inbox
@@ -305,10 +326,10 @@ impl HostedWorld {
         self.seat_and_unseat();
         self.commits.schedule(&mut self.world);
         self.plugins.host.tick(&mut self.world, tick, stopwatch)?;
-        if let Some(panic) = self.world.resource_mut::<Blame>().0.take() {
-            return Err(panic.into());
+        Blame::check(&mut self.world, &self.plugins.host)?;
+        if !self.wants_reload() {
+            self.proven_revision = self.plugins.revision;
         }
-        self.proven_revision = self.plugins.revision;
         self.show_to_probe(tick);
         // `persistence` makes the cut if it runs.
         if !self.world.resource::<Saving>().0 && self.world.resource::<SaveSchedule>().is_due() {
@@ -367,8 +388,10 @@ impl HostedWorld {
 
     fn follow_rules(&mut self, rules: &PluginRules) {
         let map = self.info().map().clone();
+        let former = retired::declared_types(&self.world);
         self.plugins
             .follow(&mut self.world, &self.blueprint, &map, rules);
+        retired::retire(&mut self.world, former);
         crate::authority::follow_plugins(&mut self.world);
         self.world.resource_mut::<Saving>().0 = self.plugins.host.is_running(PERSISTENCE);
     }
@@ -389,5 +412,9 @@ impl HostedWorld {
             }
         }
         seats.release_departing(&mut scene);
+        if self.plugins.needs_fresh_world && self.life == Life::Open {
+            self.wants_reload = true;
+            self.begin_handover();
+        }
     }
 }

@@ -9,11 +9,12 @@ use evershard_shared::proto::{
 };
 use tracing::warn;
 
+use super::sections::check_world;
 use crate::{
     Blueprint,
     blueprint::BASICS,
     maps::Map,
-    plugin_host::{PluginHost, PluginSpec, sort_by_needs},
+    plugin_host::{PluginError, PluginHost, PluginSpec, sort_by_needs},
     scripting,
 };
 
@@ -21,6 +22,8 @@ use crate::{
 pub(super) struct PluginSet {
     pub host: PluginHost,
     pub revision: u64,
+    /// A plugin that was last asked for can only be built before the world has been used.
+    pub needs_fresh_world: bool,
     running: Vec<PluginSpec>,
     /// Why each plugin that was asked for is not as asked.
     problems: BTreeMap<String, String>,
@@ -31,6 +34,7 @@ impl PluginSet {
         Self {
             host: PluginHost::new(world, blueprint.step(), &blueprint.catalog),
             revision: 0,
+            needs_fresh_world: false,
             running: Vec::new(),
             problems: BTreeMap::new(),
         }
@@ -54,6 +58,7 @@ impl PluginSet {
     ) {
         self.revision = rules.revision;
         self.problems.clear();
+        self.needs_fresh_world = false;
         let mut wanted = self.wanted(blueprint, map, rules);
         sort_by_needs(&mut wanted);
         // Backwards, so that each goes before those that it needs.
@@ -156,15 +161,23 @@ impl PluginSet {
     }
 
     fn add(&mut self, world: &mut World, spec: PluginSpec) -> bool {
-        let result = self.host.add(world, &spec);
-        match &result {
-            Ok(()) => self.running.push(spec),
-            Err(error) => drop(
-                self.problems
-                    .insert(spec.name().to_owned(), error.to_string()),
-            ),
-        }
-        result.is_ok()
+        let name = spec.name().to_owned();
+        let problem = match self.host.add(world, &spec) {
+            Ok(()) => {
+                self.running.push(spec);
+                let Err(unreadable) = check_world(world) else {
+                    return true;
+                };
+                self.remove(world, &name);
+                unreadable
+            }
+            Err(error) => {
+                self.needs_fresh_world |= matches!(error, PluginError::ComponentInUse { .. });
+                error.to_string()
+            }
+        };
+        self.problems.insert(name, problem);
+        false
     }
 
     fn remove(&mut self, world: &mut World, name: &str) -> bool {

@@ -5,11 +5,16 @@ use std::{
     sync::Arc,
 };
 
-use bevy_ecs::{lifecycle::HookContext, prelude::*, world::DeferredWorld};
+use bevy_ecs::{
+    entity_disabling::DefaultQueryFilters, lifecycle::HookContext, prelude::*, world::DeferredWorld,
+};
 use bytes::Bytes;
 use evershard_shared::proto::store::{HeldCharacter, Section};
 
-use crate::basics::{Character, stable_id::Identified};
+use crate::{
+    basics::{Character, stable_id::Identified},
+    plugin_host::Declarations,
+};
 
 /// The sections of a character or a saved entity, known to a running plugin or not.
 #[derive(Component, Default)]
@@ -40,6 +45,9 @@ pub(crate) struct EntryCheck(
     pub Arc<dyn Fn(&World, &HeldCharacter) -> Result<(), String> + Send + Sync>,
 );
 
+/// Decides whether the running plugins can work with what the store has of the world itself.
+pub(crate) struct WorldCheck(pub fn(&World) -> Result<(), String>);
+
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {
     pub version: u32,
@@ -53,8 +61,6 @@ pub(crate) enum Care {
     None,
     /// It has fields that this build does not know.
     ForeignFields,
-    /// It could not be read, so it stays as it is.
-    Unreadable,
 }
 
 impl Sections {
@@ -99,7 +105,6 @@ impl Sections {
 
     pub fn write(&mut self, name: &str, version: u32, data: Vec<u8>) {
         match self.stored.get_mut(name) {
-            Some(stored) if stored.care == Care::Unreadable => return,
             Some(stored) if stored.version == version && stored.data == data => return,
             Some(stored) => (stored.version, stored.data) = (version, data.into()),
             None => {
@@ -115,11 +120,7 @@ impl Sections {
     }
 
     pub fn remove(&mut self, name: &str) {
-        if self
-            .get(name)
-            .is_some_and(|stored| stored.care != Care::Unreadable)
-        {
-            self.stored.remove(name);
+        if self.stored.remove(name).is_some() {
             self.dirty.insert(name.to_owned());
         }
     }
@@ -156,6 +157,20 @@ impl Stored {
             data: self.data.clone(),
         }
     }
+}
+
+/// The error names the first section that a running plugin cannot read.
+pub(super) fn check_world(world: &World) -> Result<(), String> {
+    let mut checks = world.resource::<Declarations>().iter::<WorldCheck>();
+    checks.try_for_each(|(_, WorldCheck(check))| check(world))
+}
+
+/// The queries that `make` creates match disabled entities too, whichever component disables them.
+pub(crate) fn including_disabled<T>(world: &mut World, make: impl FnOnce(&mut World) -> T) -> T {
+    let filters = std::mem::replace(&mut *world.resource_mut(), DefaultQueryFilters::empty());
+    let made = make(world);
+    *world.resource_mut::<DefaultQueryFilters>() = filters;
+    made
 }
 
 fn forget(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {

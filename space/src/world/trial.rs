@@ -11,6 +11,7 @@ use super::HostedWorld;
 use crate::{
     Blueprint,
     blueprint::{BASICS, PERSISTENCE},
+    persistence::{SectionType, retired},
     plugin_host::{Catalog, Declarations, PluginSpec},
     services::mail::receiving::LetterType,
 };
@@ -55,6 +56,35 @@ pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Res
         Some((_, problem)) => Err(problem.clone()),
         None => Ok(()),
     }
+}
+
+/// Finds the sections that a world would have if the game's plugins that were removed from it ran.
+/// A plugin that its map leaves out was not removed, so its types are that map's to use unsaved.
+pub(super) fn sections_of_removed_plugins(
+    blueprint: &Blueprint,
+    loaded: &WorldLoaded,
+) -> Vec<SectionType> {
+    let map = (loaded.world.as_ref()).and_then(|row| blueprint.maps.get(&row.map));
+    let (Some(map), Some(rules)) = (map, &loaded.plugins) else {
+        return Vec::new();
+    };
+    let listed = blueprint.plugins_of(&map.row);
+    let was_removed = |rule: &PluginRule| {
+        let spec = blueprint.catalog.get(&rule.name).filter(|_| !rule.enabled);
+        spec.is_some_and(|spec| spec.is_optional() || listed.contains(&rule.name))
+    };
+    if !rules.rules.iter().any(was_removed) {
+        return Vec::new();
+    }
+    // Scripts persist no type.
+    let compiled = rules.rules.iter().filter(|rule| rule.script.is_none());
+    let restored = compiled.map(|rule| PluginRule {
+        enabled: rule.enabled || was_removed(rule),
+        ..rule.clone()
+    });
+    let rules = restored.fold(PluginRules::default(), with_rule);
+    let scratch = scratch(blueprint, map.row.name.clone(), rules);
+    scratch.map_or(Vec::new(), |it| retired::declared_types(&it.world))
 }
 
 /// The letters that some plugin of the catalog accepts, by full name.
@@ -123,7 +153,7 @@ fn scratch(blueprint: &Blueprint, map: String, rules: PluginRules) -> Result<Hos
         plugins: Some(rules),
         ..WorldLoaded::default()
     };
-    HostedWorld::load(blueprint, loaded, 0)
+    HostedWorld::build(blueprint, loaded, 0, Vec::new())
 }
 
 /// The rules with one more, at the next revision.

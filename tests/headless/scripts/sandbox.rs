@@ -148,6 +148,31 @@ fn a_tick_has_a_limit_too_and_timers_wait_for_the_next() {
 }
 
 #[test]
+fn calls_wait_for_the_next_tick_too_and_are_refused_when_too_many_do() {
+    let (mut world, ada) = plane();
+    load(
+        &mut world,
+        "on.call('Banner', function(_, it) for _ = 1, 70000 do end say(it.text:sub(1, 2)) end)",
+    );
+    let banner = |number| Banner {
+        text: format!("{number:<50000}"),
+    };
+    let calls: Vec<_> = (10..50)
+        .map(|number| (number, world.call(ada, banner(number))))
+        .collect();
+    world.run_for(SECOND);
+    let (mut applied, mut refused) = (Vec::new(), 0);
+    for (number, call) in calls {
+        match world.outcome(ada, call).unwrap() {
+            evershard::client::CallOutcome::Applied => applied.push(number.to_string()),
+            _ => refused += usize::from(refusal(&world, ada, call).contains("busy")),
+        }
+    }
+    assert!(applied.len() > 21 && refused > 0 && applied.len() + refused == 40);
+    assert_eq!(said_despite_failures(&mut world, ada), applied);
+}
+
+#[test]
 fn runs_repeat_to_the_step_however_fast_the_machine_is() {
     let run = |seed, pause| {
         let (mut world, ada) = furnished(TestWorld::new().seed(seed));

@@ -15,6 +15,7 @@ pub fn game() -> Game {
         .plugin("console", console)
         .plugin("squares", squares)
         .plugin_spec(PluginSpec::new("beacon", beacon).version("2.1").optional())
+        .plugin_spec(PluginSpec::new("marked", marked).optional())
         .plugin_spec(PluginSpec::new("broken", broken).optional())
 }
 
@@ -144,6 +145,12 @@ fn beacon(app: &mut App) {
     }
     app.replicate::<Beacon>(Audience::InRange)
         .add_systems(Update, mark);
+}
+
+/// Bevy allows this only while the world has had no character.
+fn marked(app: &mut App) {
+    app.replicate::<Beacon>(Audience::InRange)
+        .register_required_components::<Character, Beacon>();
 }
 
 fn broken(_: &mut App) {

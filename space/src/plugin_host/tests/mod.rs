@@ -1,5 +1,6 @@
 //! The host's behaviour, through its public methods.
 
+mod bevy_features;
 mod catalog;
 mod declarations;
 mod faults;

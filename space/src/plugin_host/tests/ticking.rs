@@ -28,7 +28,7 @@ fn write_notes(mut notes: MessageWriter<Note>, mut count: Local<u32>) {
 fn schedules_run_in_the_documented_order() {
     let mut rig = Rig::new();
     rig.add(&plugin("all", |app| {
-        for label in phase::tick_order().into_iter().rev() {
+        for label in phase::tick_order(&Rig::new().world).into_iter().rev() {
             app.add_systems(label, say(&format!("{label:?}")));
         }
         app

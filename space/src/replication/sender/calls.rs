@@ -14,8 +14,6 @@ use crate::{
     world::links::Durable,
 };
 
-const MAX_UNRELIABLE_BYTES: usize = 900;
-
 impl Sender<'_> {
     /// Spawns what cannot wait: the client's own character, and whatever this tick's calls name.
     pub(super) fn prepare_for_calls(&mut self, from: &Viewpoint, calls: &[&Addressed]) {
@@ -75,13 +73,13 @@ impl Sender<'_> {
                     lane: channel + 1,
                     rpc: call.rpc.clone(),
                 }),
-                Carriage::Unreliable if call.rpc.payload.len() <= MAX_UNRELIABLE_BYTES => {
+                Carriage::Unreliable => {
                     let size = call.rpc.encoded_len() + 2;
                     self.make_room(size);
                     self.packet_room -= size;
                     self.unreliable.push(call.rpc.clone());
                 }
-                Carriage::Unreliable | Carriage::Reliable { .. } => {}
+                Carriage::Reliable { .. } => {}
             }
         }
     }

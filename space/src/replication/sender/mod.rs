@@ -17,7 +17,6 @@ use evershard_shared::{
         packet::{Body, Header, MAX_PACKET},
     },
 };
-use prost::Message;
 
 use super::{
     collect::MAX_VALUE_BYTES,
@@ -197,19 +196,23 @@ impl<'a> Sender<'a> {
         let (schema, version) = self.round.schema;
         let is_news = std::mem::replace(&mut self.sight.schema_version, version) != version;
         let frame = FromWorld {
-            schema: is_news.then(|| schema.clone()),
             despawns: std::mem::take(&mut self.desk.survey.lost),
             spawns: std::mem::take(&mut self.spawns),
             state: drain(&mut self.desk.frame),
             ..FromWorld::default()
         };
         // The schema is no part of the budget, or a first view would begin in debt.
-        self.sight.credit += frame.schema.as_ref().map_or(0, Message::encoded_len) as f32;
-        self.send_frame(MAIN_LANE, frame);
+        let (batches, schema) = (&mut self.desk.batches, is_news.then_some(schema));
+        let bytes = (self.link).send_with_schema(batches, MAIN_LANE, frame, schema);
+        self.spend(bytes);
     }
 
     fn send_frame(&mut self, lane: u8, frame: FromWorld) {
         let bytes = self.link.send_frame(&mut self.desk.batches, lane, frame);
+        self.spend(bytes);
+    }
+
+    fn spend(&mut self, bytes: usize) {
         // A burst of calls delays state for a second at most.
         let most_debt = -self.sight.credit_per_tick * self.round.info.tick_hz() as f32;
         self.sight.credit = (self.sight.credit - bytes as f32).max(most_debt);

@@ -70,6 +70,7 @@ impl Plugin for ScriptPlugin {
         let section = SectionType::outside_the_world(
             &format!("script.{name}"),
             move || saving.lock().to_section(),
+            state::Saved::check,
             move |saved| *restoring.lock() = State::from_section(saved),
         );
         declare_section(app, section);

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 use bevy_ecs::{message::MessageCursor, prelude::*};
 use bevy_time::Time;
 use mlua::{Error, Function, IntoLuaMulti, Lua, MultiValue, Result};
-use prost_reflect::DynamicMessage;
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::{
     api::Hook,
@@ -14,35 +14,56 @@ use super::{
     stage::Stage,
     vm::Vm,
 };
-use crate::{Character, JoinCause, Joined, Leaving, WalkEnded, basics::stable_id::IdRegistry};
+use crate::{
+    Character, JoinCause, Joined, Leaving, WalkEnded, basics::stable_id::IdRegistry,
+    replication::RawCall,
+};
 
 const MAX_WAITING_NOTICES: usize = 16_384;
+/// Calls that wait count as their payloads and [`CALL_OVERHEAD`] each.
+const MAX_WAITING_CALL_BYTES: usize = 1 << 20;
+const CALL_OVERHEAD: usize = 256;
 
 /// What can wait for the next tick's steps.
-#[derive(Clone, Copy)]
 enum Notice {
     Start,
     Join(f64, &'static str),
     Arrive(f64, bool),
     Leave(f64),
+    Call(MessageDescriptor, RawCall),
 }
 
 impl Notice {
-    fn hook(self) -> Hook {
+    fn hook(&self) -> Hook {
         match self {
             Self::Start => Hook::Start,
             Self::Join(..) => Hook::Join,
             Self::Arrive(..) => Hook::Arrive,
             Self::Leave(_) => Hook::Leave,
+            Self::Call(rpc, _) => Hook::Call(rpc.name().to_owned()),
         }
     }
 
-    fn arguments(self, lua: &Lua) -> Result<MultiValue> {
+    fn call_bytes(&self) -> usize {
+        match self {
+            Self::Call(_, call) => CALL_OVERHEAD + call.payload.len(),
+            _ => 0,
+        }
+    }
+
+    fn arguments(self, lua: &Lua, meter: &Meter) -> Result<MultiValue> {
         match self {
             Self::Start => ().into_lua_multi(lua),
             Self::Join(id, cause) => (id, cause).into_lua_multi(lua),
             Self::Arrive(id, reached) => (id, reached).into_lua_multi(lua),
             Self::Leave(id) => id.into_lua_multi(lua),
+            Self::Call(rpc, call) => {
+                meter.charge_bytes(lua, call.payload.len())?;
+                let message =
+                    DynamicMessage::decode(rpc, &*call.payload).map_err(Error::runtime)?;
+                let fields = Converter { lua, meter }.table(&message)?;
+                (call.caller().0 as f64, fields).into_lua_multi(lua)
+            }
         }
     }
 }
@@ -156,7 +177,7 @@ impl Runner {
         while self.steps < STEPS_PER_TICK
             && let Some(notice) = self.waiting.pop_front()
         {
-            self.call_in_time(&notice.hook(), |lua, _| notice.arguments(lua));
+            self.call_in_time(&notice.hook(), |lua, meter| notice.arguments(lua, meter));
         }
         if let Some(lost) = self.waiting.get(MAX_WAITING_NOTICES) {
             self.report_skipped(&lost.hook());
@@ -181,19 +202,29 @@ impl Runner {
 
     fn hear_calls(&mut self) {
         let handlers = self.vm.handlers.clone();
+        let mut waiting_bytes: usize = self.waiting.iter().map(Notice::call_bytes).sum();
         for (name, _) in handlers.of_calls() {
             let Some(rpc) = self.vm.stage().rpcs.get(name).cloned() else {
                 continue;
             };
             let calls = rpc.calls.map(|calls| calls(&self.vm.stage().world));
             let hook = Hook::Call(name.to_owned());
-            for (caller, payload) in calls.into_iter().flatten() {
-                self.call_in_time(&hook, |lua, meter| {
-                    meter.charge_bytes(lua, payload.len())?;
-                    let message = DynamicMessage::decode(rpc.descriptor.clone(), &*payload);
-                    let fields = Converter { lua, meter }.table(&message.map_err(Error::runtime)?);
-                    (caller.0 as f64, fields?).into_lua_multi(lua)
-                });
+            for call in calls.into_iter().flatten() {
+                let is_full = waiting_bytes >= MAX_WAITING_CALL_BYTES
+                    || self.waiting.len() >= MAX_WAITING_NOTICES;
+                if is_full && self.steps >= STEPS_PER_TICK {
+                    call.refuse(&mut self.vm.stage().world, "the world is busy; try again");
+                    self.report_skipped(&hook);
+                    continue;
+                }
+                let notice = Notice::Call(rpc.descriptor.clone(), call);
+                // Nothing waits while there are steps left, so the order holds.
+                if self.steps < STEPS_PER_TICK {
+                    self.call_in_time(&hook, |lua, meter| notice.arguments(lua, meter));
+                } else {
+                    waiting_bytes += notice.call_bytes();
+                    self.waiting.push_back(notice);
+                }
             }
         }
     }

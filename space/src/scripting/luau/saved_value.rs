@@ -39,6 +39,10 @@ pub(super) fn decode(lua: &Lua, meter: &Meter, bytes: &[u8]) -> Result<Value> {
     to_lua(lua, &SavedValue::decode(bytes).map_err(Error::runtime)?)
 }
 
+pub(super) fn check(bytes: &[u8]) -> std::result::Result<(), prost::DecodeError> {
+    SavedValue::decode(bytes).map(drop)
+}
+
 /// For people to read. A table is an object, whatever its keys are.
 pub(super) fn to_json(bytes: &[u8]) -> serde_json::Value {
     json_of(&SavedValue::decode(bytes).unwrap_or_default())

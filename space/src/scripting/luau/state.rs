@@ -23,6 +23,15 @@ pub(super) struct Saved {
     entities: BTreeMap<String, u64>,
 }
 
+impl Saved {
+    /// Values are decoded only when a script asks for them, which is too late to stop the world.
+    pub fn check(self) -> Result<(), String> {
+        self.values.iter().try_for_each(|(key, value)| {
+            saved_value::check(value).map_err(|error| format!("the value {key:?}: {error}"))
+        })
+    }
+}
+
 /// Nothing else reads it during a call, so a call changes it in place and a failure undoes that.
 #[derive(Default)]
 pub(super) struct State {

@@ -30,6 +30,9 @@ use crate::{
     services::matches::Match,
 };
 
+/// How much of the map a tick's newcomers may get between them. A gateway copies it for each.
+const TERRAIN_BYTES_PER_TICK: usize = 32 << 20;
+
 /// An account's place in the world.
 enum Seat {
     /// Its claim is not answered yet.
@@ -130,7 +133,16 @@ impl Seats {
 
     /// Deals with each waiting connection whose account is not in the middle of a change.
     pub fn admit(&mut self, scene: &mut Scene) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let terrain = scene.world.resource::<WorldInfo>().map().encoded_terrain();
+        let mut room = TERRAIN_BYTES_PER_TICK.div_ceil(terrain.len().max(1));
         for (account, applicant) in std::mem::take(&mut self.waiting) {
+            if room == 0 {
+                self.waiting.insert(account, applicant);
+                continue;
+            }
             let Grant {
                 character, login, ..
             } = applicant.grant;
@@ -184,6 +196,7 @@ impl Seats {
                 }
                 Some(_) => drop(self.waiting.insert(account, applicant)),
             }
+            room -= usize::from(!self.waiting.contains_key(&account));
         }
     }
 
