@@ -133,6 +133,7 @@ impl World {
 
 fn load(world: u64) -> LoadWorld {
     LoadWorld {
+        page_bytes: 0,
         world,
         space: SPACE,
     }

@@ -8,6 +8,7 @@ pub mod impairment;
 pub mod link;
 pub mod names;
 pub mod node;
+pub mod paging;
 pub mod proto;
 pub mod quic;
 #[cfg(test)]

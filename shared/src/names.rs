@@ -3,6 +3,9 @@
 use caseless::Caseless;
 use unicode_normalization::UnicodeNormalization;
 
+/// What the key of a guest's account starts with. No other account's does.
+pub const GUEST_PREFIX: &str = "guest:";
+
 /// The same for all names that differ only in letter case, Unicode form or surrounding space.
 pub fn key(name: &str) -> String {
     folded(name).collect()

@@ -21,6 +21,7 @@ mod ghosts;
 mod hosting;
 mod hot_plugins;
 mod inspection;
+mod large_worlds;
 mod lobby;
 mod lockstep;
 mod logins;

@@ -107,7 +107,7 @@ export async function rollBack(api, name, scope) {
   choice.selectedIndex = Math.max(0, earlier);
 
   function preview() {
-    source.value = newestFirst[choice.selectedIndex].source;
+    source.value = newestFirst[choice.selectedIndex].source ?? "-- Only the newest versions have a preview.";
   }
   preview();
 

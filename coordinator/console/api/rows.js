@@ -56,7 +56,7 @@
 /** @typedef {{ name: string, account: string, world: string | null, game: string | null, online: boolean }} Player */
 /** @typedef {Player & { character: string | null, map: string | null, ban: string | null }} Trace */
 /** @typedef {{ name: string, version: string, stored: boolean, needs: string[] }} CatalogPlugin */
-/** @typedef {{ version: number, source: string }} Script */
+/** @typedef {{ version: number, source: string | null }} Script */
 /** @typedef {{ world?: string, map?: string }} Scope Neither means everywhere. */
 
 export {};

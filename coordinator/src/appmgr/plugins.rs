@@ -202,7 +202,10 @@ impl Plugins {
         situations: &[Situation],
     ) -> Result<Option<Script>, PluginError> {
         let (name, caller) = (&change.name, &self.placement.caller);
-        let list = ListScriptVersions { name: name.clone() };
+        let list = |version| ListScriptVersions {
+            name: name.clone(),
+            version,
+        };
         match &change.action {
             Action::Load(source) if source.len() > MAX_SCRIPT_BYTES => {
                 Err(PluginError::ScriptTooLarge(source.len()))
@@ -212,7 +215,7 @@ impl Plugins {
                 source: source.clone(),
             })),
             &Action::RollBack(version) => {
-                let mut stored = caller.call(&list).await?.scripts.into_iter();
+                let mut stored = caller.call(&list(version)).await?.scripts.into_iter();
                 let script = stored.find(|script| script.version == version);
                 let missing = || PluginError::NoSuchVersion(name.clone(), version);
                 script.map(Some).ok_or_else(missing)
@@ -224,7 +227,7 @@ impl Plugins {
                 let in_use = rules.find(|rule| rule.name == *name && rule.script.is_some());
                 match in_use.and_then(|rule| rule.script.clone()) {
                     Some(script) => Ok(Some(script)),
-                    None => Ok(caller.call(&list).await?.scripts.pop()),
+                    None => Ok(caller.call(&list(0)).await?.scripts.pop()),
                 }
             }
         }

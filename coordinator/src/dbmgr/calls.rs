@@ -2,13 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use evershard_shared::{calls::Router, node::Node, proto::store::Commit};
+use evershard_shared::{
+    calls::{Failure, Router},
+    node::Node,
+    proto::store::{Commit, LoadWorld, WorldLoaded},
+};
 
 use super::{
     Store,
     commit_queue::CommitQueue,
-    rules::{accounts, dbmgrs, leaderboards, mail, matches, players, plugins, worlds},
+    rules::{accounts, dbmgrs, leaderboards, mail, matches, pages, players, plugins, worlds},
     turns::Turns,
+    upkeep,
 };
 
 /// How many account writes may wait on the store at once, and so stand ahead of a commit.
@@ -51,10 +56,14 @@ pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
     macro_rules! writing {
         ($($rule:tt)+) => { handler!(begin, true, $($rule)+) };
     }
-    let commits = CommitQueue::start(node, store.clone());
+    let commits = CommitQueue::start(node, store.clone(), upkeep::start(node, store.clone()));
+    let loading = store.clone();
     Router::default()
         .on(reading!(dbmgrs::find))
-        .on(writing!(accounts::create_account + random, account_writes))
+        .on(writing!(
+            accounts::create_account + random + now,
+            account_writes
+        ))
         .on(reading!(accounts::find_account))
         .on(reading!(accounts::list_characters))
         .on(writing!(accounts::create_character, account_writes))
@@ -68,9 +77,12 @@ pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
         .on(reading!(worlds::list))
         .on(writing!(worlds::open))
         .on(writing!(worlds::place))
-        .on(writing!(worlds::load))
+        .on(move |request| load(loading.clone(), request))
+        .on(reading!(pages::read_entities))
+        .on(reading!(pages::read_characters))
         .on(writing!(worlds::close))
         .on(move |commit: Commit| commits.clone().submit(commit))
+        .on(writing!(pages::stage))
         .on(writing!(mail::grant + now, account_writes))
         .on(reading!(leaderboards::read, browsing))
         .on(reading!(matches::find + now, browsing))
@@ -79,4 +91,16 @@ pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
         .on(writing!(plugins::write))
         .on(reading!(plugins::list_scripts))
         .on(reading!(plugins::list_script_versions))
+}
+
+/// It takes more than one transaction only after a large dungeon with the same key.
+async fn load(store: Arc<dyn Store>, request: LoadWorld) -> Result<WorldLoaded, Failure> {
+    loop {
+        let mut transaction = store.begin().await?;
+        let loaded = worlds::load(&mut *transaction, request).await?;
+        transaction.commit().await?;
+        if let Some(loaded) = loaded {
+            return Ok(loaded);
+        }
+    }
 }

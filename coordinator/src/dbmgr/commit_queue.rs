@@ -10,7 +10,7 @@ use evershard_shared::{
 use prometheus_client::metrics::gauge::Gauge;
 use prost::Message;
 use tokio::{
-    sync::{Semaphore, mpsc, oneshot},
+    sync::{Notify, Semaphore, mpsc, oneshot},
     time::Instant,
 };
 use tracing::warn;
@@ -37,7 +37,8 @@ struct Waiting {
 }
 
 impl CommitQueue {
-    pub fn start(node: &Node, store: Arc<dyn Store>) -> Self {
+    /// It notifies `scored` after commits that have scores.
+    pub fn start(node: &Node, store: Arc<dyn Store>, scored: Arc<Notify>) -> Self {
         let (sender, mut receiver) = mpsc::channel(QUEUED_COMMITS);
         let metrics = CommitMetrics::register(&node.metrics);
         let (group_size, clock) = (metrics.group_size.clone(), node.clock.clone());
@@ -55,7 +56,12 @@ impl CommitQueue {
                 }
                 let group = take_group(&mut waiting);
                 group_size.observe(group.len() as f64);
+                let ledgers = group.iter().flat_map(|it| &it.commit.ledger);
+                let scores: usize = ledgers.map(|ledger| ledger.scores.len()).sum();
                 answer(&*store, group, clock.unix_time()).await;
+                if scores > 0 {
+                    scored.notify_one();
+                }
             }
         });
         Self {

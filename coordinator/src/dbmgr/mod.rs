@@ -10,6 +10,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod turns;
+mod upkeep;
 
 use std::sync::{
     Arc,
@@ -28,7 +29,7 @@ use identity::{Peers, insist};
 pub use store::PostgresStore;
 pub use store::{
     CopyError, CopySource, CopySummary, MemoryStore, OpenError, ServiceTables, SqliteStore, Store,
-    StoreError, Transaction, copy_store, open_store, records,
+    StoreError, Transaction, UpkeepTables, copy_store, open_store, records,
 };
 use tokio::time::sleep;
 

@@ -5,7 +5,9 @@ import { accepts, achievementsOf } from "../ships.js";
 
 const BOARD = "asteroid_kills";
 const LEADERS = 3;
-const REFRESH_MS = 3000;
+// Every read costs the store, so the page asks soon after something happens, and then less and less often.
+const FIRST_REFRESH_MS = 2000;
+const LAST_REFRESH_MS = 30_000;
 
 /** @typedef {{ rank: number, character: number, name: string, score: number }} Standing */
 
@@ -16,6 +18,8 @@ const REFRESH_MS = 3000;
 export function runFame(client, signal) {
   /** @type {Record<"leaders" | "own", Standing[]>} */
   const known = { leaders: [], own: [] };
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let timer;
 
   function ask() {
     // An operator can have the plugin out.
@@ -24,6 +28,21 @@ export function runFame(client, signal) {
     if (!isRunning || document.hidden || client.status !== "playing") return;
     client.call("ShowStandings", { board: BOARD, count: LEADERS });
     client.call("ShowStandings", { board: BOARD, count: 1, around_me: true });
+  }
+
+  /** @param {number} delay */
+  function askAfter(delay) {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    timer = setTimeout(() => {
+      ask();
+      askAfter(Math.min(2 * delay, LAST_REFRESH_MS));
+    }, delay);
+  }
+
+  function follow() {
+    showAchievement();
+    askAfter(FIRST_REFRESH_MS);
   }
 
   function showStandings() {
@@ -48,11 +67,11 @@ export function runFame(client, signal) {
     known[value.around_me ? "own" : "leaders"] = value.rows;
     showStandings();
   });
-  client.on("changed", ({ name }) => name === "Achievements" && showAchievement());
-  client.on("entered", showAchievement);
+  client.on("changed", ({ name }) => name === "Achievements" && follow());
+  client.on("entered", follow);
+  document.addEventListener("visibilitychange", follow, { signal });
   showStandings();
-  showAchievement();
+  follow();
   ask();
-  const timer = setInterval(ask, REFRESH_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  signal.addEventListener("abort", () => clearTimeout(timer));
 }

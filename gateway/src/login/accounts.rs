@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use evershard_shared::{
     calls::Caller,
+    names::GUEST_PREFIX,
     node::Random,
     proto::{
         login::{Credentials, Guest, Refusal, Refused, SignedIn},
@@ -24,7 +25,6 @@ use super::{
 };
 
 const MAX_NAME_CHARACTERS: usize = 64;
-const GUEST_PREFIX: &str = "guest:";
 /// Before the id that an [`AccountService`] gave.
 const EXTERNAL_PREFIX: &str = "external:";
 

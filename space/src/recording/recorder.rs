@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use evershard_shared::proto::{
-    recording::{self, Start, Tick, frame},
-    store::WorldLoaded,
+use evershard_shared::{
+    paging::{self, PAGE_BYTES, UNSPLIT_PAGES, Weight},
+    proto::{
+        recording::{self, Start, Tick, frame},
+        store::WorldLoaded,
+    },
 };
 
 use super::{Tape, hashes::Hasher, inputs, provenance};
@@ -38,8 +41,9 @@ impl Recorder {
     ) -> Result<HostedWorld, String> {
         let row = loaded.world.clone().unwrap_or_default();
         self.tape.begin(&row);
+        let rest = self.write_pages(loaded.clone());
         self.tape.write(frame::Kind::Start(Start {
-            loaded: Some(loaded.clone()),
+            loaded: Some(rest),
             seed,
             tick_hz: blueprint.tick_hz,
             grace_nanos: u64::try_from(blueprint.grace.as_nanos()).unwrap_or(u64::MAX),
@@ -49,6 +53,27 @@ impl Recorder {
             .inspect_err(|why| self.tape.end(&format!("the world did not load: {why}")))?;
         world.record_with(self);
         Ok(world)
+    }
+
+    /// Writes ahead the entities and characters of a world that is too large for one frame, and
+    /// returns what is left for the start.
+    fn write_pages(&self, mut loaded: WorldLoaded) -> WorldLoaded {
+        if loaded.weight() <= UNSPLIT_PAGES * u64::from(PAGE_BYTES) {
+            return loaded;
+        }
+        for entities in paging::split(std::mem::take(&mut loaded.entities), PAGE_BYTES) {
+            self.tape.write(frame::Kind::Page(WorldLoaded {
+                entities,
+                ..WorldLoaded::default()
+            }));
+        }
+        for characters in paging::split(std::mem::take(&mut loaded.characters), PAGE_BYTES) {
+            self.tape.write(frame::Kind::Page(WorldLoaded {
+                characters,
+                ..WorldLoaded::default()
+            }));
+        }
+        loaded
     }
 
     pub fn has_ended(&self) -> bool {

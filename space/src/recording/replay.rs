@@ -69,15 +69,25 @@ impl<R: Read> Replay<R> {
     /// Loads the recorded world, with the plugins and maps of `blueprint`.
     pub fn open(blueprint: &Blueprint, source: R) -> Result<Self, ReplayError> {
         let mut frames = FrameReader::new(source)?;
-        let frame::Kind::Start(start) = frames.next()?.ok_or(ReplayError::NoStart)? else {
-            return Err(frames.damaged("the first frame is not a start").into());
+        let (mut entities, mut characters) = (Vec::new(), Vec::new());
+        let start = loop {
+            match frames.next()?.ok_or(ReplayError::NoStart)? {
+                frame::Kind::Page(page) => {
+                    entities.extend(page.entities);
+                    characters.extend(page.characters);
+                }
+                frame::Kind::Start(start) => break start,
+                _ => return Err(frames.damaged("the first frame is not a start").into()),
+            }
         };
         if !(1..=Blueprint::MAX_TICK_HZ).contains(&start.tick_hz) {
             return Err(frames
                 .damaged(format!("the tick rate is {}", start.tick_hz))
                 .into());
         }
-        let loaded = start.loaded.unwrap_or_default();
+        let mut loaded = start.loaded.unwrap_or_default();
+        loaded.entities.extend(entities);
+        loaded.characters.extend(characters);
         let row = loaded.world.clone();
         let row = row.ok_or_else(|| frames.damaged("the start has no world"))?;
         if blueprint.maps.get(&row.map).is_none() {
@@ -135,7 +145,7 @@ impl<R: Read> Replay<R> {
                     .damaged("a tick follows the world's halt")
                     .into());
             }
-            Some(frame::Kind::Start(_)) => {
+            Some(frame::Kind::Start(_) | frame::Kind::Page(_)) => {
                 return Err(self.frames.damaged("there is a second start").into());
             }
         };

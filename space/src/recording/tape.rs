@@ -87,7 +87,7 @@ impl Tape {
         let is_tick = matches!(frame, frame::Kind::Tick(_));
         let Some(bytes) = format::encode(frame) else {
             return self.end(&format!(
-                "the world's saved state or one inbox has over {MAX_FRAME_BYTES} bytes or {MAX_FRAME_MESSAGES} messages"
+                "one entity or one inbox has over {MAX_FRAME_BYTES} bytes or {MAX_FRAME_MESSAGES} messages"
             ));
         };
         let mut content = self.content.lock();

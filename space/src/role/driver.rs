@@ -10,6 +10,7 @@ use bytes::Bytes;
 use evershard_shared::{
     ids::{Epoch, WorldId},
     node::Backoff,
+    paging::{PAGE_BYTES, PagedCommit},
     proto::{
         node::Route,
         placement::{Broadcast, WorldReport},
@@ -166,6 +167,7 @@ pub(super) async fn drive(
     shared: &Arc<Shared>,
     handle: &Arc<WorldHandle>,
     world: HostedWorld,
+    first_timeout: Duration,
 ) -> End {
     let mut driver = Driver {
         shared,
@@ -180,7 +182,7 @@ pub(super) async fn drive(
     shared.metrics.players.inc_by(handle.players().into());
     let end = tokio::select! {
         biased;
-        end = driver.run(world) => end,
+        end = driver.run(world, first_timeout) => end,
         never = publish_route(shared, handle) => never,
     };
     shared.metrics.players.dec_by(handle.players().into());
@@ -191,7 +193,8 @@ pub(super) async fn drive(
 }
 
 impl Driver<'_> {
-    async fn run(&mut self, mut world: HostedWorld) -> End {
+    async fn run(&mut self, mut world: HostedWorld, first_timeout: Duration) -> End {
+        let mut first_timeout = Some(first_timeout);
         let step = self.shared.blueprint.step();
         world.use_threads(self.shared.pool.threads);
         let (mut due, mut reported) = (Instant::now(), Instant::now());
@@ -206,7 +209,8 @@ impl Driver<'_> {
             if let Some(end) = self.obey(&mut inbox) {
                 return end;
             }
-            let (shared, patience) = (self.shared.clone(), self.shared.pool.patience);
+            let shared = self.shared.clone();
+            let patience = first_timeout.take().unwrap_or(shared.pool.patience);
             shared.metrics.inbox_length.observe(inbox.len() as f64);
             let ticked = stalls::run(self.shared, self.handle.id, patience, move |stopwatch| {
                 let result = world.tick(inbox, stopwatch);
@@ -347,13 +351,14 @@ impl Driver<'_> {
             .commit_bytes
             .inc_by(commit.encoded_len() as u64);
         self.answer_with(async move {
+            let (seq, mut commit) = (commit.seq, PagedCommit::new(commit, PAGE_BYTES));
             let mut backoff = Backoff::new(
                 &shared.node.random,
                 Duration::from_millis(50),
                 Duration::from_secs(1),
             );
             for attempt in (0_u64..).take_while(|_| Weak::strong_count(&handle) > 0) {
-                match shared.caller.call(&commit).await {
+                match commit.send(&shared.caller).await {
                     Ok(answer) => {
                         shared
                             .metrics
@@ -362,7 +367,7 @@ impl Driver<'_> {
                         return Some(Input::Committed(answer));
                     }
                     Err(error) if attempt.is_multiple_of(30) => {
-                        warn!(%error, commit.seq, "a commit is waiting for the store")
+                        warn!(%error, seq, "a commit is waiting for the store")
                     }
                     Err(_) => {}
                 }

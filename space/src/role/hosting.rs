@@ -6,6 +6,7 @@ use evershard_shared::{
     calls::{CallError, Failure},
     ids::WorldId,
     node::Backoff,
+    paging::{self, PAGE_BYTES, Weight},
     proto::{
         node::Done,
         placement::{HostWorld, Hosted, hosted},
@@ -32,6 +33,9 @@ pub(crate) const STRIKES: usize = 3;
 const STRIKE_WINDOW: Duration = Duration::from_secs(300);
 /// A load may take as long as this many ticks may.
 const LOAD_PATIENCE: u32 = 4;
+/// A load and the first tick, which restores what was loaded, get their time again for each this
+/// much of saved state.
+const BYTES_PER_TIMEOUT: u64 = 32 << 20;
 
 type Answer = Result<hosted::Result, CallError>;
 
@@ -98,8 +102,8 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
     let mut strikes: VecDeque<(String, Instant)> = VecDeque::new();
     let (mut pause, mut recorder, mut commands) = (None, None, Vec::new());
     let answer = loop {
-        let world = match load(&shared, id, recorder.take()).await {
-            Ok(world) => world,
+        let (world, first_timeout) = match load(&shared, id, recorder.take()).await {
+            Ok(loaded) => loaded,
             Err(answer) => break answer,
         };
         let handle = Arc::new(WorldHandle::new(&world));
@@ -113,7 +117,7 @@ async fn live(shared: Arc<Shared>, id: WorldId) {
             &Ok(hosted::Result::Epoch(epoch.0)),
         );
         shared.metrics.worlds.inc();
-        let end = driver::drive(&shared, &handle, world).await;
+        let end = driver::drive(&shared, &handle, world, first_timeout).await;
         shared.metrics.worlds.dec();
         let mut reloads = matches!(
             end,
@@ -187,19 +191,18 @@ fn settle(shared: &Shared, id: WorldId, slot: Option<Slot>, answer: &Answer) {
     }
 }
 
+/// Returns the world, and how long its first tick may take.
 async fn load(
     shared: &Arc<Shared>,
     id: WorldId,
     recorder: Option<Recorder>,
-) -> Result<HostedWorld, Answer> {
-    let loaded = shared
-        .caller
-        .call(&LoadWorld {
-            world: id.0,
-            space: shared.node.id().0,
-        })
-        .await
-        .map_err(Err)?;
+) -> Result<(HostedWorld, Duration), Answer> {
+    let request = LoadWorld {
+        world: id.0,
+        space: shared.node.id().0,
+        page_bytes: PAGE_BYTES,
+    };
+    let loaded = (paging::load_world(&shared.caller, request).await).map_err(Err)?;
     if loaded.world.is_none() {
         return Err(Ok(hosted::Result::NotMine(Done {})));
     }
@@ -207,7 +210,8 @@ async fn load(
         shared.blueprint.clone(),
         u64::from_le_bytes(shared.node.random.bytes()),
     );
-    let patience = shared.pool.patience * LOAD_PATIENCE;
+    let first_timeout = shared.pool.patience * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32;
+    let patience = first_timeout * LOAD_PATIENCE;
     let world = stalls::run(shared, id, patience, move |_| match recorder {
         Some(recorder) => recorder.load(&blueprint, loaded, seed),
         None => HostedWorld::load(&blueprint, loaded, seed),
@@ -216,6 +220,7 @@ async fn load(
         .await
         .map_err(|_| Ok(decline(shared, id)))?
         .unwrap_or_else(|| Err("loading it panicked".into()))
+        .map(|world| (world, first_timeout))
         .map_err(|why| {
             error!(why, "a world cannot be loaded");
             Ok(hosted::Result::Broken(why))

@@ -20,7 +20,7 @@ use crate::{
 };
 
 const MAX_KEY_BYTES: usize = 128;
-/// For the accounts of one world together. A load is one frame, which has their sections too.
+/// For the accounts of one world together. A commit's ledger is one frame.
 const MAX_WORLD_BYTES: usize = 128 << 20;
 const _: () = assert!(MAX_WORLD_BYTES <= MAX_FRAME / 2);
 /// What an entry costs besides its key, its value and the name of its type.

@@ -49,6 +49,7 @@ impl Disk {
             entities: entities.collect(),
             characters: held.map(|(character, _)| character.clone()).collect(),
             plugins: Some(self.rules.clone()),
+            more_after: None,
         }
     }
 

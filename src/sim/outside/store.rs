@@ -7,13 +7,14 @@ use std::{
 };
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use evershard_coordinator::dbmgr::{
-    MemoryStore, ServiceTables, Store, StoreError, Transaction, records::*,
+    MemoryStore, ServiceTables, Store, StoreError, Transaction, UpkeepTables, records::*,
 };
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
-        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
+        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section, SectionKey,
     },
 };
 use tokio::time::sleep;
@@ -139,6 +140,10 @@ macro_rules! pass_on {
                 self.inner.services()
             }
 
+            fn upkeep(&mut self) -> &mut dyn UpkeepTables {
+                self.inner.upkeep()
+            }
+
             async fn insert_character(
                 &mut self,
                 new: &CreateCharacter,
@@ -186,15 +191,19 @@ pass_on! {
     ownership(characters: &BTreeSet<CharacterId>) -> BTreeMap<CharacterId, Ownership>;
     update_places(moved: &[&CharacterRecord]) -> (), characters => moved.iter().map(|it| it.id);
     character_sections(characters: &BTreeSet<CharacterId>) -> BTreeMap<CharacterId, Vec<Section>>;
+    character_weights(characters: &BTreeSet<CharacterId>) -> BTreeMap<CharacterId, u64>;
     change_characters(changes: &CharacterChanges) -> (), characters => characters_in(changes);
     insert_world(world: &OpenWorld) -> ();
     lock_world(world: WorldId) -> Option<WorldRecord>;
     advance_world(world: WorldId, epoch: Epoch, seq: u64) -> Option<WorldRecord>;
     update_world(world: &WorldRecord) -> ();
     held_counts(worlds: &BTreeSet<WorldId>) -> BTreeMap<WorldId, u32>;
-    entity_sections(key: &InstanceKey) -> BTreeMap<u64, Vec<Section>>;
+    entity_page(key: &InstanceKey, after: Option<&SectionKey>, bytes: u64) -> EntityPage;
     change_entities(changes: &EntityChanges) -> (), instances => instances_in(changes);
-    delete_entities(key: &InstanceKey) -> (), instances => [key.clone()];
+    delete_entities(key: &InstanceKey, limit: usize) -> bool, instances => [key.clone()];
+    insert_commit_part(world: WorldId, index: u32, part: &Bytes) -> ();
+    commit_part(world: WorldId, index: u32) -> Option<Bytes>;
+    delete_commit_parts(world: WorldId) -> ();
     rules_revision() -> u64;
     raise_rules_revision() -> ();
     plugin_rules(scope: &RuleScope) -> Vec<PluginRule>;
@@ -203,7 +212,7 @@ pass_on! {
     inherit_plugin_rules(world: &WorldRecord) -> ();
     insert_plugin_rule(scope: &RuleScope, rule: &PluginRule) -> ();
     latest_script_versions() -> BTreeMap<String, u32>;
-    scripts(name: &str) -> Vec<Script>;
+    script_versions(name: &str) -> Vec<u32>;
     script(name: &str, version: Option<u32>) -> Option<Script>;
     insert_script(name: &str, script: &Script) -> ();
 }

@@ -128,10 +128,11 @@ fn every_operation_and_parameter_works_as_described() {
             for body in [json!({ "source": "local a = 1" }), json!({ "version": 1 })] {
                 tour.send("PUT /plugins/idle", body, 200).await;
             }
-            tour.ask("GET /scripts/idle").await;
+            tour.ask("GET /scripts/idle?version=1").await;
         } else {
             tour.send("GET /scripts/idle", Value::Null, 404).await;
             tour.unused.remove("GET /admin/scripts/{name}");
+            tour.unused.remove("GET /admin/scripts/{name}?version");
         }
 
         let recording = (tour.ask(&format!("POST /worlds/{world}/record?max_bytes=1000000"))).await;

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use axum::{
     Json,
-    extract::{Path, State, rejection::PathRejection},
+    extract::{
+        Path, Query, State,
+        rejection::{PathRejection, QueryRejection},
+    },
     http::StatusCode,
 };
 use evershard_shared::{
@@ -15,7 +18,7 @@ use evershard_shared::{
         store::{ListScriptVersions, Scope, WorldRow},
     },
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Admin, ApiError, scope::Scoped};
 use crate::appmgr::spaces::Sighting;
@@ -89,7 +92,14 @@ impl PluginRow {
 #[derive(Serialize)]
 pub struct ScriptRow {
     version: u32,
-    source: String,
+    /// Only the newest are listed with theirs.
+    source: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct ScriptFilter {
+    #[serde(default)]
+    version: u32,
 }
 
 pub async fn nodes(State(admin): State<Arc<Admin>>) -> Listing<NodeRow> {
@@ -150,17 +160,21 @@ pub async fn plugins(State(admin): State<Arc<Admin>>, scoped: Scoped) -> Listing
 pub async fn scripts(
     State(admin): State<Arc<Admin>>,
     name: Result<Path<String>, PathRejection>,
+    filter: Result<Query<ScriptFilter>, QueryRejection>,
 ) -> Listing<ScriptRow> {
-    let list = ListScriptVersions { name: name?.0 };
-    let scripts = admin.placement.caller.call(&list).await?.scripts;
-    if scripts.is_empty() {
-        let why = format!("there is no stored script {:?}", list.name);
+    let (name, version) = (name?.0, filter?.version);
+    let list = ListScriptVersions { name, version };
+    let stored = admin.placement.caller.call(&list).await?;
+    if stored.scripts.is_empty() {
+        let why = match version {
+            0 => format!("there is no stored script {:?}", list.name),
+            _ => format!("the script {:?} has no version {version}", list.name),
+        };
         return Err(ApiError::new(StatusCode::NOT_FOUND, why));
     }
-    let rows = scripts.into_iter().map(|script| ScriptRow {
-        version: script.version,
-        source: script.source,
-    });
+    let earlier = stored.earlier.into_iter().map(|version| (version, None));
+    let newest = (stored.scripts.into_iter()).map(|it| (it.version, Some(it.source)));
+    let rows = (earlier.chain(newest)).map(|(version, source)| ScriptRow { version, source });
     Ok(Json(rows.collect()))
 }
 

@@ -157,6 +157,17 @@ async fn a_script_rolls_back_and_returns_at_the_version_last_in_use() {
     let versions = json!([{ "version": 1, "source": "a" }, { "version": 2, "source": "b" }]);
     let listed = cluster.http("GET /admin/scripts/drone", "").await;
     assert_eq!(listed, (200, versions));
+
+    for version in 3..=21 {
+        let body = json!({ "source": version.to_string() }).to_string();
+        cluster.http("PUT /admin/plugins/drone", &body).await;
+    }
+    let listed = cluster.http("GET /admin/scripts/drone", "").await.1;
+    assert_eq!(listed[0], json!({ "version": 1, "source": null }));
+    assert_eq!(listed[1], json!({ "version": 2, "source": "b" }));
+    let first = cluster.http("GET /admin/scripts/drone?version=1", "").await;
+    assert_eq!(first.1, json!([{ "version": 1, "source": "a" }]));
+    assert_eq!(put(r#"{"version":1}"#).await[0]["version"], "1");
 }
 
 #[tokio::test(start_paused = true)]

@@ -145,7 +145,14 @@ impl FakeSpace {
 
     async fn load(&self, world: u64) -> Result<hosted::Result, Failure> {
         let space = self.id();
-        let loaded = self.caller.call(&LoadWorld { world, space }).await?;
+        let loaded = self
+            .caller
+            .call(&LoadWorld {
+                world,
+                space,
+                page_bytes: 0,
+            })
+            .await?;
         let Some(row) = loaded.world else {
             return Ok(hosted::Result::NotMine(Done {}));
         };

@@ -23,6 +23,7 @@ async fn a_world_that_the_rows_do_not_place_there_at_that_epoch_is_stopped() {
     };
     cluster.call(place).await;
     let load = LoadWorld {
+        page_bytes: 0,
         world: worlds[3],
         space: space.id(),
     };

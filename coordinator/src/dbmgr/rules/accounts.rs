@@ -1,9 +1,13 @@
 //! Accounts, their characters and their login numbers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use evershard_shared::{
     ids::{AccountId, CharacterId},
+    names::GUEST_PREFIX,
     node::Random,
     proto::store::{character_changed::Result as Changed, *},
 };
@@ -23,10 +27,15 @@ pub async fn create_account(
     tx: &mut dyn Transaction,
     new: CreateAccount,
     random: Random,
+    now: Duration,
 ) -> Result<AccountFound> {
     loop {
         let id = AccountId(1 + random.below(ACCOUNT_IDS - 1));
         if tx.insert_account(id, &new).await? {
+            if new.key.starts_with(GUEST_PREFIX) {
+                let at = now.as_millis() as u64;
+                tx.upkeep().insert_new_guest(id, at).await?;
+            }
             let account = Some(Account {
                 id: id.0,
                 password_hash: new.password_hash,
@@ -70,10 +79,11 @@ pub async fn create_character(
     if characters_of(tx, new.account).await?.len() >= new.limit as usize {
         return Ok(changed(Changed::TooMany, 0));
     }
-    Ok(match tx.insert_character(&new).await? {
-        Some(id) => changed(Changed::Done, id.0),
-        None => changed(Changed::NameTaken, 0),
-    })
+    let Some(id) = tx.insert_character(&new).await? else {
+        return Ok(changed(Changed::NameTaken, 0));
+    };
+    mail::inherit(tx, AccountId(new.account), id).await?;
+    Ok(changed(Changed::Done, id.0))
 }
 
 pub async fn delete_character(
@@ -82,7 +92,8 @@ pub async fn delete_character(
 ) -> Result<CharacterChanged> {
     let id = CharacterId(request.character);
     lock_account(tx, request.account).await?;
-    let Some(character) = characters_of(tx, request.account).await?.remove(&id) else {
+    let mut others = characters_of(tx, request.account).await?;
+    let Some(character) = others.remove(&id) else {
         return Ok(changed(Changed::NotFound, id.0));
     };
     let destination = character.place.destination.into_iter().collect();
@@ -90,7 +101,7 @@ pub async fn delete_character(
     if character.place.holder.is_some() || !expecting.is_empty() {
         return Ok(changed(Changed::Held, id.0));
     }
-    mail::return_all(tx, &character).await?;
+    mail::return_all(tx, &character, others.into_keys().next()).await?;
     tx.delete_character(id).await?;
     Ok(changed(Changed::Done, id.0))
 }

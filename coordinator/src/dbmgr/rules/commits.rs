@@ -11,7 +11,7 @@ use evershard_shared::{
 };
 use prost::Message;
 
-use super::{ledgers, mail, matches::Seating, roster::Roster};
+use super::{ledgers, mail, matches::Seating, pages, roster::Roster};
 use crate::dbmgr::store::{
     Result, StoreError, Transaction,
     records::{CharacterChanges, EntityChanges, Ownership, SectionChanges, WorldRecord},
@@ -42,6 +42,9 @@ async fn write(
     now: Duration,
 ) -> Result<Vec<CommitAnswer>> {
     let (mut fresh, mut answers) = fence(tx, commits).await?;
+    for fresh in fresh.iter().filter(|f| f.commit.parts > 0) {
+        write_parts(tx, fresh).await?;
+    }
 
     let mut named: BTreeSet<_> = granted(&answers).collect();
     named.extend(fresh.iter().flat_map(|f| written(f.commit)));
@@ -82,8 +85,25 @@ async fn write(
         }
     }
     roster.save(tx).await?;
-    describe_granted(tx, &roster, &mut answers).await?;
+    describe_granted(tx, &roster, commits, &mut answers).await?;
     Ok(answers)
+}
+
+/// One part at a time, so that the transaction never stands idle for long.
+async fn write_parts(tx: &mut dyn Transaction, whole: &Fresh<'_>) -> Result<()> {
+    for index in 0..whole.commit.parts {
+        let commit = &pages::staged(tx, whole.world.id, index).await?;
+        let part = [Fresh {
+            index: whole.index,
+            commit,
+            world: whole.world.clone(),
+        }];
+        let named = written(commit).collect();
+        let owners = tx.ownership(&named).await?;
+        (tx.change_characters(&character_changes(&part, &owners))).await?;
+        tx.change_entities(&entity_changes(&part)).await?;
+    }
+    tx.delete_commit_parts(whole.world.id).await
 }
 
 /// Locks each world, in order of id, and answers the commits that are not its next.
@@ -231,10 +251,16 @@ fn move_characters(roster: &mut Roster, Fresh { commit, world, .. }: &Fresh<'_>)
 async fn describe_granted(
     tx: &mut dyn Transaction,
     roster: &Roster,
+    commits: &[&Commit],
     answers: &mut [CommitAnswer],
 ) -> Result<()> {
     let ids = granted(answers).collect();
-    let described = roster.describe(tx, &ids).await?;
+    let (weights, mut whole) = (tx.character_weights(&ids).await?, BTreeSet::new());
+    for (commit, answer) in commits.iter().zip(answers.chunks(1)) {
+        let own = granted(answer).collect();
+        whole.extend(pages::fitting(own, &weights, commit.page_bytes));
+    }
+    let described = roster.describe(tx, &ids, &whole).await?;
     for verdict in answers.iter_mut().flat_map(|answer| &mut answer.verdicts) {
         if let Some(HeldCharacter { id, login, .. }) = verdict.character.take() {
             let held = described.get(&CharacterId(id)).cloned();

@@ -14,7 +14,7 @@ use evershard_shared::{
 
 use crate::dbmgr::store::{
     Result, StoreError, Transaction,
-    records::{Board, CharacterFilter, Heading, Reached, Rung, ScoreRecord},
+    records::{Board, CharacterFilter, Heading, Reached, ScoreRecord},
 };
 
 /// The worlds that hold these characters are locked, so nobody else changes their scores.
@@ -94,25 +94,19 @@ async fn rank(
     board: &Board,
     records: Vec<ScoreRecord>,
 ) -> Result<Vec<Standing>> {
-    let Some(first) = records.first() else {
-        return Ok(Vec::new());
-    };
-    let rung = board.rung(first.character, first.reached);
-    let above_every_tie = Rung {
-        reached_at: 0,
-        character: CharacterId(0),
-        ..rung
-    };
-    let earlier = tx.services().rows_above(board, rung).await?;
-    let better = match earlier {
-        0 => 0,
-        _ => tx.services().rows_above(board, above_every_tie).await?,
-    };
-    let mut last = (first.reached.score, better + 1);
-    let rows = (earlier + 1..).zip(records).map(|(place, record)| {
+    // Ties of the first score may come before the run. Each later score starts within it.
+    let mut scores: Vec<_> = records.iter().map(|it| it.reached.score).collect();
+    let ties = scores.iter().take_while(|it| **it == scores[0]).count() as u64;
+    scores.dedup();
+    let mut better = [0; 2];
+    for (better, score) in better.iter_mut().zip(scores.iter().copied()) {
+        *better = tx.services().better_scores(board, score).await?;
+    }
+    let mut last = (scores.first().copied(), better[0] + 1);
+    let rows = (0..).zip(records).map(|(index, record): (u64, _)| {
         let score = record.reached.score;
-        if score != last.0 {
-            last = (score, place);
+        if Some(score) != last.0 {
+            last = (Some(score), better[1] + 1 + index - ties);
         }
         literal!(Standing {
             rank: last.1,

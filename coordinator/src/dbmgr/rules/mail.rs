@@ -6,7 +6,7 @@ use std::{
 };
 
 use evershard_shared::{
-    ids::{CharacterId, WorldId},
+    ids::{AccountId, CharacterId, WorldId},
     names,
     proto::store::{
         Commit, CommitAnswer, GrantLetter, Letter, LetterGranted, Posting, TakenLetter,
@@ -36,7 +36,7 @@ pub async fn post(tx: &mut dyn Transaction, postings: &[&Posting], now: Duration
         To::Name(name) => by_key.get(&names::key(name)).copied(),
     };
     let mut ids: BTreeSet<_> = postings.iter().filter_map(|it| addressee(it)).collect();
-    let mut mailboxes = tx.services().mailboxes(&ids).await?;
+    let mut mailboxes = tx.services().mailbox_sizes(&ids).await?;
     ids.extend(postings.iter().map(|posting| CharacterId(posting.sender)));
     let characters = tx.characters(CharacterFilter::Among(&ids)).await?;
 
@@ -48,13 +48,11 @@ pub async fn post(tx: &mut dyn Transaction, postings: &[&Posting], now: Duration
     let (mut letters, sent_at) = (Vec::new(), now.as_millis() as u64);
     for posting in postings {
         let (sender, to) = (CharacterId(posting.sender), addressee(posting));
-        let waiting = to
-            .and_then(|id| mailboxes.get(&id))
-            .map_or(0, |it| it.letters);
+        let waiting = to.and_then(|id| mailboxes.get(&id).copied()).unwrap_or(0);
         let (sender, recipient) = (correspondent(sender), to.and_then(correspondent));
         if let Some(letter) = posting.to_letter(sender, recipient, waiting) {
             let reader = CharacterId(letter.recipient);
-            mailboxes.entry(reader).or_default().letters += 1;
+            *mailboxes.entry(reader).or_default() += 1;
             letters.push(Letter { sent_at, ..letter });
         }
     }
@@ -72,10 +70,10 @@ pub async fn count_returned(
         postings.filter_map(|posting| CharacterId::from_field(posting.sender))
     }
     let everyone = commits.iter().flat_map(|commit| senders(commit)).collect();
-    let mailboxes = tx.services().mailboxes(&everyone).await?;
+    let returned = tx.services().returned_counts(&everyone).await?;
     for (commit, answer) in commits.iter().zip(answers) {
-        let counts = senders(commit).filter_map(|id| Some((id.0, mailboxes.get(&id)?.returned)));
-        answer.returned_letters = counts.filter(|&(_, count)| count > 0).collect();
+        let counts = senders(commit).filter_map(|id| Some((id.0, *returned.get(&id)?)));
+        answer.returned_letters = counts.collect();
     }
     Ok(())
 }
@@ -104,7 +102,12 @@ pub async fn collect(
 }
 
 /// Empties the mailbox of a character that is to be deleted. What others sent goes back to them.
-pub async fn return_all(tx: &mut dyn Transaction, doomed: &CharacterRecord) -> Result<()> {
+/// Grants were paid for, so they go to `heir`, or wait for the account's next character.
+pub async fn return_all(
+    tx: &mut dyn Transaction,
+    doomed: &CharacterRecord,
+    heir: Option<CharacterId>,
+) -> Result<()> {
     let letters = (tx.services().letters_to(&BTreeSet::from([doomed.id]))).await?;
     let taken = letters.iter().map(|letter| TakenLetter {
         recipient: letter.recipient,
@@ -112,6 +115,15 @@ pub async fn return_all(tx: &mut dyn Transaction, doomed: &CharacterRecord) -> R
     });
     let taken: Vec<_> = taken.collect();
     tx.services().delete_letters(&taken).await?;
+    let (grants, letters): (Vec<_>, Vec<_>) = letters.into_iter().partition(|it| it.granted);
+    match heir {
+        Some(heir) => readdress(tx, grants, heir).await?,
+        None => {
+            (tx.services()
+                .insert_account_letters(doomed.account, &grants))
+            .await?
+        }
+    }
     let senders = letters.iter().map(|it| CharacterId(it.correspondent));
     let senders = senders.filter(|&sender| sender != doomed.id).collect();
     let senders = tx.ownership(&senders).await?;
@@ -129,6 +141,21 @@ pub async fn return_all(tx: &mut dyn Transaction, doomed: &CharacterRecord) -> R
     tx.services().insert_letters(&returned).await
 }
 
+/// Gives a new character the grants that its account's last one left.
+pub async fn inherit(tx: &mut dyn Transaction, account: AccountId, new: CharacterId) -> Result<()> {
+    let grants = tx.services().take_account_letters(account).await?;
+    readdress(tx, grants, new).await
+}
+
+async fn readdress(
+    tx: &mut dyn Transaction,
+    mut letters: Vec<Letter>,
+    to: CharacterId,
+) -> Result<()> {
+    letters.iter_mut().for_each(|it| it.recipient = to.0);
+    tx.services().insert_letters(&letters).await
+}
+
 pub async fn grant(
     tx: &mut dyn Transaction,
     grant: GrantLetter,
@@ -144,6 +171,7 @@ pub async fn grant(
                 kind: grant.kind,
                 payload: grant.payload,
                 sent_at,
+                granted: true,
                 ..Letter::default()
             };
             tables.insert_letters(&[letter]).await?;

@@ -9,6 +9,9 @@ use crate::dbmgr::store::{
     records::{RuleScope, WorldFilter},
 };
 
+/// This many of a script's newest versions are never deleted, and are listed with their sources.
+pub const KEPT_VERSIONS: u32 = 20;
+
 #[derive(Debug, thiserror::Error)]
 pub enum RuleError {
     #[error("a plugin rule needs a name")]
@@ -59,8 +62,15 @@ pub async fn list_script_versions(
     tx: &mut dyn Transaction,
     request: ListScriptVersions,
 ) -> Result<ScriptVersions, StoreError> {
-    let scripts = tx.scripts(&request.name).await?;
-    Ok(ScriptVersions { scripts })
+    let mut earlier = match request.version {
+        0 => tx.script_versions(&request.name).await?,
+        version => vec![version],
+    };
+    let mut scripts = Vec::new();
+    for version in earlier.split_off(earlier.len().saturating_sub(KEPT_VERSIONS as usize)) {
+        scripts.extend(tx.script(&request.name, Some(version)).await?);
+    }
+    Ok(ScriptVersions { scripts, earlier })
 }
 
 /// For each name, the rule of the narrowest scope that has one.

@@ -119,17 +119,19 @@ impl Roster {
         verdict::Result::Granted
     }
 
-    /// Characters as the world that holds them is told of them.
+    /// Characters as the world that holds them is told of them. Those not in `whole` are partial.
     pub async fn describe(
         &self,
         tx: &mut dyn Transaction,
         ids: &BTreeSet<CharacterId>,
+        whole: &BTreeSet<CharacterId>,
     ) -> Result<BTreeMap<CharacterId, HeldCharacter>> {
         let characters: Vec<_> = ids.iter().flat_map(|id| self.characters.get(id)).collect();
-        let accounts = characters.iter().map(|it| it.account).collect();
-        let mut sections = tx.character_sections(ids).await?;
+        let accounts = characters.iter().filter(|it| whole.contains(&it.id));
+        let accounts = accounts.map(|it| it.account).collect();
+        let mut sections = tx.character_sections(whole).await?;
         let entries = tx.services().account_entries(&accounts).await?;
-        let mailboxes = tx.services().mailboxes(ids).await?;
+        let returned = tx.services().returned_counts(ids).await?;
         let described = characters.into_iter().map(|character| {
             let logins = &self.logins[&character.account];
             let held = HeldCharacter {
@@ -140,7 +142,8 @@ impl Roster {
                 login_ended: logins.are_ended(),
                 sections: sections.remove(&character.id).unwrap_or_default(),
                 account_entries: entries.get(&character.account).cloned().unwrap_or_default(),
-                returned_letters: mailboxes.get(&character.id).map_or(0, |it| it.returned),
+                returned_letters: returned.get(&character.id).copied().unwrap_or(0),
+                partial: !whole.contains(&character.id),
                 creation: character.creation.clone(),
                 arrival: character.place.arrival.clone(),
             };

@@ -8,7 +8,7 @@ use evershard_shared::{
     proto::store::*,
 };
 
-use super::{plugins, roster::Roster};
+use super::{pages, plugins, roster::Roster, upkeep};
 use crate::dbmgr::store::{
     Result, Transaction,
     records::{CharacterFilter, InstanceKey, RuleScope, WorldFilter, WorldRecord},
@@ -70,22 +70,28 @@ pub async fn place(tx: &mut dyn Transaction, request: PlaceWorld) -> Result<Worl
     found(tx, world).await
 }
 
-pub async fn load(tx: &mut dyn Transaction, request: LoadWorld) -> Result<WorldLoaded> {
+/// `None` if it has only deleted some of what a closed dungeon left under the world's key.
+pub async fn load(tx: &mut dyn Transaction, request: LoadWorld) -> Result<Option<WorldLoaded>> {
     let world = lock_open(tx, request.world).await?;
     let Some(mut world) = world.filter(|world| world.space.0 == request.space) else {
-        return Ok(WorldLoaded::default());
+        return Ok(Some(WorldLoaded::default()));
     };
-    raise_epoch(tx, &mut world).await?;
     let (held, roster) = lock_held(tx, world.id).await?;
-    let characters = roster.describe(tx, &held).await?.into_values().collect();
-    let entities = tx.entity_sections(&world.key).await?.into_iter();
-    let entities = entities.map(|(entity, sections)| EntitySections { entity, sections });
-    Ok(WorldLoaded {
-        entities: entities.collect(),
-        characters,
+    if !upkeep::clear_discarded(tx, &world.key).await? {
+        return Ok(None);
+    }
+    raise_epoch(tx, &mut world).await?;
+    let weights = tx.character_weights(&held).await?;
+    let whole = pages::fitting(held.clone(), &weights, request.page_bytes).collect();
+    let characters = roster.describe(tx, &held, &whole).await?;
+    let page = pages::entities(tx, &world.key, None, request.page_bytes).await?;
+    Ok(Some(WorldLoaded {
+        entities: page.entities,
+        more_after: page.more_after,
+        characters: characters.into_values().collect(),
         plugins: Some(plugins::applying(tx, &RuleScope::of_world(&world)).await?),
         world: Some(row(world, held.len() as u32)),
-    })
+    }))
 }
 
 pub async fn close(tx: &mut dyn Transaction, request: CloseWorld) -> Result<WorldFound> {
@@ -110,7 +116,8 @@ pub async fn close(tx: &mut dyn Transaction, request: CloseWorld) -> Result<Worl
         tx.services().delete_reservations_in(world.id).await?;
     }
     if world.dungeon && !request.keep_state {
-        tx.delete_entities(&world.key).await?;
+        tx.upkeep().insert_discarded(&world.key).await?;
+        upkeep::clear_discarded(tx, &world.key).await?;
         (tx.delete_plugin_rules(&RuleScope::of_world(&world), None)).await?;
     } else {
         tx.delete_problem_rules(&world).await?;
@@ -127,6 +134,7 @@ async fn raise_epoch(tx: &mut dyn Transaction, world: &mut WorldRecord) -> Resul
     world.epoch = Epoch(world.epoch.0 + 1);
     world.seq = 0;
     world.verdicts = Bytes::new();
+    tx.delete_commit_parts(world.id).await?;
     tx.update_world(world).await
 }
 

@@ -1,6 +1,8 @@
 //! What a store must do. It holds no rules: it reads, locks and writes rows.
 
 mod copy;
+#[cfg(test)]
+mod costs;
 mod damage;
 mod memory;
 mod open;
@@ -11,16 +13,18 @@ pub mod records;
 mod services;
 mod sql;
 mod sqlite;
+mod upkeep;
 mod write_failure;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 pub use copy::{CopyError, CopySource, CopySummary, copy_store};
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
-        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
+        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section, SectionKey,
     },
 };
 pub use memory::MemoryStore;
@@ -28,11 +32,12 @@ pub use open::{OpenError, open_store};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
 use records::{
-    Access, CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, InstanceKey, Logins,
-    Ownership, RuleScope, WorldFilter, WorldRecord,
+    Access, CharacterChanges, CharacterFilter, CharacterRecord, EntityChanges, EntityPage,
+    InstanceKey, Logins, Ownership, RuleScope, WorldFilter, WorldRecord,
 };
 pub use services::ServiceTables;
 pub use sqlite::SqliteStore;
+pub use upkeep::UpkeepTables;
 
 /// The store did not do what was asked. If that was to commit, the outcome is unknown.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -64,7 +69,8 @@ pub trait Store: Send + Sync {
 /// One transaction, rolled back if it is dropped.
 ///
 /// It needs no more than READ COMMITTED, because callers keep to these rules:
-/// - Locks are taken on worlds, then on accounts, each in order of id, then on the rules' revision.
+/// - Locks are taken on worlds, then on accounts, each in order of id, then on the rules' revision
+///   or a discarded instance.
 /// - Letters are added only once every lock is taken. Adding one keeps its recipient's row from
 ///   being deleted, and whoever deletes that row has its account's lock.
 /// - A world's lock guards its sections and seats, and of the characters that it holds, their
@@ -81,6 +87,13 @@ pub trait Transaction: Send {
 
     /// The tables of mail, leaderboards, account storage and matches, in this transaction.
     fn services(&mut self) -> &mut dyn ServiceTables;
+    /// The rows that say what is to be deleted or counted, in this transaction.
+    fn upkeep(&mut self) -> &mut dyn UpkeepTables;
+    /// What it runs its statements on, if it has any.
+    #[cfg(test)]
+    fn session(&mut self) -> Option<&mut dyn sql::Session> {
+        None
+    }
 
     /// The id that the store was given when it was made. Its copies have the same.
     async fn store_id(&mut self) -> Result<StoreId>;
@@ -130,6 +143,11 @@ pub trait Transaction: Send {
         &mut self,
         characters: &BTreeSet<CharacterId>,
     ) -> Result<BTreeMap<CharacterId, Vec<Section>>>;
+    /// What each character that exists weighs in a page: its sections and its account's entries.
+    async fn character_weights(
+        &mut self,
+        characters: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u64>>;
     /// Writes characters' sections and summaries.
     async fn change_characters(&mut self, changes: &CharacterChanges) -> Result<()>;
 
@@ -154,12 +172,28 @@ pub trait Transaction: Send {
     async fn update_world(&mut self, world: &WorldRecord) -> Result<()>;
     /// How many characters each world holds, if any.
     async fn held_counts(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeMap<WorldId, u32>>;
-    /// The sections of each entity of an instance, by name.
-    async fn entity_sections(&mut self, key: &InstanceKey) -> Result<BTreeMap<u64, Vec<Section>>>;
+    /// An instance's first sections, or those that follow `after`, up to the one with which they
+    /// weigh `bytes`. The order of entities is the store's own, and each one's are by name.
+    async fn entity_page(
+        &mut self,
+        key: &InstanceKey,
+        after: Option<&SectionKey>,
+        bytes: u64,
+    ) -> Result<EntityPage>;
+    /// The sections of each entity of an instance, by name, however many there are.
+    async fn entity_sections(&mut self, key: &InstanceKey) -> Result<BTreeMap<u64, Vec<Section>>> {
+        Ok(self.entity_page(key, None, u64::MAX).await?.sections)
+    }
     /// Deletes the despawned entities' sections, then writes the others.
     async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()>;
-    /// Deletes every section of an instance.
-    async fn delete_entities(&mut self, key: &InstanceKey) -> Result<()>;
+    /// Deletes about `limit` sections of an instance. True if there were no more than that.
+    async fn delete_entities(&mut self, key: &InstanceKey, limit: usize) -> Result<bool>;
+    /// Keeps a part of a locked world's next commit, unless it has one of this index.
+    async fn insert_commit_part(&mut self, world: WorldId, index: u32, part: &Bytes) -> Result<()>;
+    /// A part of a world's next commit.
+    async fn commit_part(&mut self, world: WorldId, index: u32) -> Result<Option<Bytes>>;
+    /// Deletes the parts of a locked world's next commit.
+    async fn delete_commit_parts(&mut self, world: WorldId) -> Result<()>;
 
     /// The revision of the plugin rules.
     async fn rules_revision(&mut self) -> Result<u64>;
@@ -173,12 +207,12 @@ pub trait Transaction: Send {
     async fn delete_problem_rules(&mut self, world: &WorldRecord) -> Result<()>;
     /// Gives a world the rules of the closed worlds with its key.
     async fn inherit_plugin_rules(&mut self, world: &WorldRecord) -> Result<()>;
-    /// Adds a rule. Its script, if it has one, is stored already.
+    /// Adds a rule. Its script, if it has one, is stored already, and is no longer noted as unused.
     async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()>;
     /// Each script's latest version, by name.
     async fn latest_script_versions(&mut self) -> Result<BTreeMap<String, u32>>;
-    /// Every version of a script, oldest first.
-    async fn scripts(&mut self, name: &str) -> Result<Vec<Script>>;
+    /// The numbers of a script's versions, oldest first.
+    async fn script_versions(&mut self, name: &str) -> Result<Vec<u32>>;
     /// One version of a script, or the latest.
     async fn script(&mut self, name: &str, version: Option<u32>) -> Result<Option<Script>>;
     /// Adds a version of a script.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
-    proto::store::{AccountEntry, MatchTerms, Ranking, Section},
+    proto::store::{AccountEntry, MatchTerms, Ranking, Section, SectionKey},
 };
 
 /// An account's last issued and highest entered login numbers.
@@ -115,16 +115,16 @@ pub struct EntityChanges {
     pub sections: SectionChanges<EntityKey>,
 }
 
+/// Some of an instance's sections, by entity.
+#[derive(Debug, Default)]
+pub struct EntityPage {
+    pub sections: BTreeMap<u64, Vec<Section>>,
+    /// The last of them, if more follow it.
+    pub more_after: Option<SectionKey>,
+}
+
 /// Entries by account and key. `None` deletes one.
 pub type EntryChanges = BTreeMap<(AccountId, String), Option<AccountEntry>>;
-
-/// How many letters a character has.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Mailbox {
-    pub letters: u32,
-    /// Those of them that it sent itself.
-    pub returned: u32,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Board {

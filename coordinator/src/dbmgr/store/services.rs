@@ -10,9 +10,7 @@ use evershard_shared::{
 
 use super::{
     Result,
-    records::{
-        Board, EntryChanges, Heading, Mailbox, Reached, Reservation, Rung, ScoreKey, ScoreRecord,
-    },
+    records::{Board, EntryChanges, Heading, Reached, Reservation, Rung, ScoreKey, ScoreRecord},
 };
 
 /// A part of a [`Transaction`](super::Transaction), under the same rules.
@@ -23,11 +21,17 @@ pub trait ServiceTables: Send {
         &mut self,
         keys: &BTreeSet<String>,
     ) -> Result<BTreeMap<String, CharacterId>>;
-    /// How many letters each character has, if any.
-    async fn mailboxes(
+    /// How many letters each character has, if any, counting no further than
+    /// [`MAILBOX_LETTERS`](evershard_shared::services::MAILBOX_LETTERS).
+    async fn mailbox_sizes(
         &mut self,
         recipients: &BTreeSet<CharacterId>,
-    ) -> Result<BTreeMap<CharacterId, Mailbox>>;
+    ) -> Result<BTreeMap<CharacterId, u32>>;
+    /// How many letters have come back to each character, if any.
+    async fn returned_counts(
+        &mut self,
+        senders: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u32>>;
     /// These characters' letters, each one's oldest first.
     async fn letters_to(&mut self, recipients: &BTreeSet<CharacterId>) -> Result<Vec<Letter>>;
     /// Those of the worlds that hold a character who has a letter.
@@ -43,6 +47,16 @@ pub trait ServiceTables: Send {
     async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()>;
     /// Deletes each letter that has the given recipient.
     async fn delete_letters(&mut self, letters: &[TakenLetter]) -> Result<()>;
+    /// Keeps letters for a locked account's next character.
+    async fn insert_account_letters(
+        &mut self,
+        account: AccountId,
+        letters: &[Letter],
+    ) -> Result<()>;
+    /// Deletes and returns those, oldest first, as grants with no recipient.
+    async fn take_account_letters(&mut self, account: AccountId) -> Result<Vec<Letter>>;
+    /// Whether an account has any of those, or a character that has a letter.
+    async fn has_letters(&mut self, account: AccountId) -> Result<bool>;
     /// The grant with this key.
     async fn grant(&mut self, key: &str) -> Result<Option<GrantLetter>>;
     /// Adds a grant and returns true, unless its key is taken. It waits for a rival's outcome.
@@ -61,8 +75,8 @@ pub trait ServiceTables: Send {
         after: Option<Rung>,
         limit: usize,
     ) -> Result<Vec<ScoreRecord>>;
-    /// How many rows of a board come before a rung.
-    async fn rows_above(&mut self, board: &Board, rung: Rung) -> Result<u64>;
+    /// How many of a board's scores are better than this one.
+    async fn better_scores(&mut self, board: &Board, score: i64) -> Result<u64>;
 
     /// The entries of each account that has any, by key.
     async fn account_entries(

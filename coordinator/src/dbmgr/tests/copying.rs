@@ -88,14 +88,15 @@ async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
             let summary = copy_store(&from, &to).await.unwrap();
             assert_eq!(
                 summary.to_string(),
-                "1 account_entries, 2 accounts, 1 character_sections, 1 characters, \
-                 1200 entity_sections, 1 grants, 1 letters, 1 plugin_rules, 1 reservations, \
-                 1 scores, 1 scripts, 2 worlds"
+                "1 account_entries, 0 account_letters, 2 accounts, 1 character_sections, \
+                 1 characters, 1200 entity_sections, 1 grants, 1 letters, 1 plugin_rules, \
+                 1 reservations, 1 scores, 1 scripts, 2 worlds"
             );
             let copy = Db::at(&to).await;
             assert_eq!(copy.load(harbor.id).await.1, source.load(harbor.id).await.1);
             assert_eq!(copy.whereabouts(ada).await, source.whereabouts(ada).await);
             assert_eq!(copy.account("bob").await, None);
+            assert_eq!(services::better_scores(&copy, Ranking::Sum, -6).await, 1);
             assert!(copy.player("cy").await.character > deleted);
             assert!(copy.world("belt").await.id > harbor.id);
         }

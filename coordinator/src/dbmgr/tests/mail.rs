@@ -1,6 +1,9 @@
 use std::time::Duration;
 
-use evershard_shared::services::{LETTERS_AT_ONCE, MAILBOX_LETTERS};
+use evershard_shared::{
+    ids::CharacterId,
+    services::{LETTERS_AT_ONCE, MAILBOX_LETTERS, choose_letters},
+};
 use futures_util::future::join;
 use letter::Returned;
 use letter_granted::Result as Granted;
@@ -13,6 +16,8 @@ on_each_store! {
     a_letter_that_cannot_be_delivered_comes_back,
     a_full_mailbox_does_not_keep_another_from_its_letter,
     a_deleted_characters_letters_go_back,
+    a_deleted_characters_grants_stay_with_its_account,
+    an_answer_brings_the_letters_that_choose_letters_would,
     a_key_grants_one_letter,
     letters_that_a_world_cannot_read_are_left_out,
     a_world_hears_how_many_of_a_senders_letters_have_come_back,
@@ -171,6 +176,114 @@ async fn a_deleted_characters_letters_go_back(db: Db) {
     assert_eq!(read(&letters), [("Bob", Returned::NoSuchCharacter, "1")]);
     let again = db.call(grant("order", "bob", "gem")).await;
     assert_eq!(again.result(), Granted::SentBefore);
+}
+
+async fn delete(db: &Db, player: Claim) {
+    let (account, character) = (player.account, player.character);
+    let deleted = db.call(DeleteCharacter { account, character }).await;
+    assert_eq!(deleted.result(), character_changed::Result::Done);
+}
+
+async fn a_deleted_characters_grants_stay_with_its_account(db: Db) {
+    let (first, mut harbor) = (db.player("first").await, db.world("harbor").await);
+    let second = db.character(first.account, "second").await;
+    db.call(grant("1", "first", "gem")).await;
+    let welcome = Posting {
+        sender: 0,
+        ..posting(first, "first", "a gift for each new character")
+    };
+    db.commit(&mut harbor, posting_all(vec![welcome])).await;
+    delete(&db, first).await;
+    db.call(grant("2", "second", "ruby")).await;
+    delete(&db, second).await;
+
+    // The name is no claim to them.
+    let stranger = db.account("stranger").await.unwrap();
+    db.enter(&mut harbor, db.character(stranger, "first").await)
+        .await;
+    assert_eq!(exchange(&db, &mut harbor, &[]).await, []);
+    delete(&db, db.character(first.account, "third").await).await;
+    let fourth = db.character(first.account, "fourth").await;
+    let fifth = db.character(first.account, "fifth").await;
+    db.enter(&mut harbor, fourth).await;
+    let letters = exchange(&db, &mut harbor, &[]).await;
+    let expected = [("", Returned::Not, "gem"), ("", Returned::Not, "ruby")];
+    assert_eq!(read(&letters), expected);
+    assert_eq!(exchange(&db, &mut harbor, &letters).await, []);
+    db.release(&mut harbor, fourth, 0).await;
+    db.enter(&mut harbor, fifth).await;
+    assert_eq!(exchange(&db, &mut harbor, &[]).await, []);
+}
+
+/// In the fixture, Bob has a letter from Ada and a grant.
+async fn check_migrated_grant(db: Db) {
+    let bob = db
+        .call(FindPlayer { key: "bob".into() })
+        .await
+        .players
+        .remove(0);
+    let (account, character) = (bob.account, bob.character);
+    let deleted = db.call(DeleteCharacter { account, character }).await;
+    assert_eq!(deleted.result(), character_changed::Result::Done);
+    let heir = CharacterId(db.character(account, "heir").await.character);
+    let mut snapshot = db.store.snapshot().await.unwrap();
+    let letters = snapshot
+        .services()
+        .letters_to(&[heir].into())
+        .await
+        .unwrap();
+    let paid = snapshot.services().grant("order-1").await.unwrap().unwrap();
+    let payloads: Vec<_> = letters.into_iter().map(|it| it.payload).collect();
+    assert_eq!(payloads, [paid.payload]);
+}
+
+#[tokio::test]
+async fn a_grant_of_schema_1_outlives_its_character() {
+    check_migrated_grant(identity::sqlite_of_version_1().await).await;
+    #[cfg(feature = "postgres")]
+    {
+        let server = evershard_test_servers::Postgres::shared();
+        check_migrated_grant(identity::postgres_of_version_1(&server).await).await;
+    }
+}
+
+/// More readers than an answer has letters, and then fewer, with uneven mailboxes of three kinds.
+async fn an_answer_brings_the_letters_that_choose_letters_would(db: Db) {
+    let (mut harbor, mut readers) = (db.world("harbor").await, Vec::new());
+    for index in 0..270 {
+        readers.push(db.player(&index.to_string()).await);
+    }
+    db.commit(&mut harbor, |c| c.claims.clone_from(&readers))
+        .await;
+    let random = evershard_shared::node::Random::from_seed(1);
+    let postings = (0..2000).map(|index| {
+        let reader = if index < 270 {
+            index
+        } else {
+            random.below(1 + index % 40)
+        };
+        Posting {
+            kind: [KIND, "game.Other", "game.Unknown"][random.below(5) as usize / 2].into(),
+            ..posting(readers[0], &reader.to_string(), "")
+        }
+    });
+    let mut postings: Vec<_> = postings.collect();
+    postings[..270]
+        .iter_mut()
+        .for_each(|it| it.kind = KIND.into());
+    db.commit(&mut harbor, posting_all(postings)).await;
+
+    let everyone = readers.iter().map(|it| CharacterId(it.character)).collect();
+    let wanted = [collection("game.Other", []), collection(KIND, [])];
+    let (mut brought, mut answers) = (Vec::new(), 0);
+    while answers == 0 || !brought.is_empty() {
+        brought = exchange(&db, &mut harbor, &brought).await;
+        let mut snapshot = db.store.snapshot().await.unwrap();
+        let waiting = snapshot.services().letters_to(&everyone).await.unwrap();
+        assert_eq!(brought, choose_letters(waiting.iter(), &wanted));
+        answers += 1;
+    }
+    assert!(answers > 5);
 }
 
 async fn a_key_grants_one_letter(db: Db) {

@@ -35,6 +35,7 @@ mod identity;
 mod mail;
 mod matches;
 mod opening;
+mod paging;
 mod plugins;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -42,6 +43,7 @@ mod postgres;
 mod postgres_servers;
 mod services;
 mod sqlite;
+mod upkeep;
 mod worlds;
 
 use std::{path::PathBuf, sync::Arc};
@@ -49,6 +51,7 @@ use std::{path::PathBuf, sync::Arc};
 use evershard_shared::{
     calls::{Call, Caller},
     node::{Node, Surroundings},
+    paging::{PAGE_BYTES, load_world},
     proto::{node::Role, store::*},
 };
 use tempfile::TempDir;
@@ -177,8 +180,9 @@ impl Db {
     }
 
     async fn load(&self, id: u64) -> (World, WorldLoaded) {
-        let (world, space) = (id, SPACE);
-        let loaded = self.call(LoadWorld { world, space }).await;
+        let loaded = load_world(&self.caller, loading(id, PAGE_BYTES))
+            .await
+            .unwrap();
         let epoch = loaded.world.as_ref().unwrap().epoch;
         (World { id, epoch, seq: 0 }, loaded)
     }
@@ -235,6 +239,14 @@ impl World {
         };
         fill(&mut commit);
         commit
+    }
+}
+
+fn loading(world: u64, page_bytes: u32) -> LoadWorld {
+    LoadWorld {
+        world,
+        space: SPACE,
+        page_bytes,
     }
 }
 

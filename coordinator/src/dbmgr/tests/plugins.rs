@@ -6,7 +6,7 @@ on_each_store! {
     scripts_are_numbered_and_a_refused_rule_changes_nothing,
 }
 
-fn rule(map: &str, world: u64, name: &str, enabled: bool) -> WritePluginRule {
+pub fn rule(map: &str, world: u64, name: &str, enabled: bool) -> WritePluginRule {
     let (map, name) = (map.into(), name.into());
     WritePluginRule {
         scope: Some(Scope { world, map }),
@@ -91,7 +91,10 @@ async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {
     assert_eq!(write(script(0, "b")).await.unwrap(), script(2, "b"));
     assert_eq!(write(script(1, "")).await.unwrap(), script(1, "a"));
     let name = "drone".into();
-    let versions = db.call(ListScriptVersions { name }).await.scripts;
+    let versions = db
+        .call(ListScriptVersions { name, version: 0 })
+        .await
+        .scripts;
     assert_eq!(versions, [script(1, "a"), script(2, "b")]);
     let latest = db.call(ListScripts {}).await.latest;
     assert_eq!(latest, [("drone".to_owned(), 2)].into());

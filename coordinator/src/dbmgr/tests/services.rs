@@ -1,12 +1,16 @@
 use std::time::Duration;
 
+use evershard_shared::node::Random;
+
 use super::*;
+use crate::dbmgr::records::Board;
 
 on_each_store! {
     a_score_counts_once_and_only_from_the_world_that_holds_its_character,
     scores_combine_as_their_board_says,
     equal_scores_share_a_rank_at_the_top_and_around_anyone,
     of_equal_scores_the_first_to_be_reached_comes_first,
+    ranks_are_exact_before_and_after_changes_are_counted,
     a_ranking_of_a_newer_build_is_refused,
     an_accounts_entries_come_with_whichever_character_enters,
 }
@@ -134,6 +138,74 @@ async fn of_equal_scores_the_first_to_be_reached_comes_first(db: Db) {
             assert_eq!(standings(&db, ranking, 2, around).await, "1 bob 5, 1 ada 5");
         }
     }
+}
+
+pub async fn better_scores(db: &Db, ranking: Ranking, score: i64) -> u64 {
+    let name = "one name for all".into();
+    let (board, mut snapshot) = (Board { name, ranking }, db.store.snapshot().await.unwrap());
+    (snapshot.services().better_scores(&board, score).await).unwrap()
+}
+
+/// Scores of every magnitude and both signs, with ties.
+async fn ranks_are_exact_before_and_after_changes_are_counted(db: Db) {
+    let (mut harbor, mut players) = (db.world("harbor").await, Vec::new());
+    for index in 0..24 {
+        players.push((db.player(&index.to_string()).await, 0_i64));
+    }
+    (db.commit(&mut harbor, |c| {
+        c.claims.extend(players.iter().map(|it| it.0))
+    }))
+    .await;
+    let random = Random::from_seed(1);
+    for round in 0..6 {
+        let scores = players.iter_mut().map(|(player, total)| {
+            let shift = [0, 20, 47, 55, 62, 63][random.below(6) as usize];
+            let target = (i64::from_le_bytes(random.bytes()) >> shift) / 2;
+            let change = target - std::mem::replace(total, target);
+            score(*player, Ranking::Sum, change)
+        });
+        db.commit(&mut harbor, scoring(scores.collect())).await;
+        let (gone, _) = players.pop().unwrap();
+        db.release(&mut harbor, gone, 0).await;
+        let (account, character) = (gone.account, gone.character);
+        db.call(DeleteCharacter { account, character }).await;
+        if round % 2 == 1 {
+            db.sweep(0).await;
+        }
+        for (player, _) in &players {
+            let read = ReadStandings {
+                board: "one name for all".into(),
+                ranking: Ranking::Sum.into(),
+                count: 7,
+                around: player.character,
+            };
+            let rows = db.call(read).await.rows;
+            assert_eq!(rows.len(), 7);
+            for row in rows {
+                let better = players.iter().filter(|(_, total)| *total > row.score);
+                assert_eq!(row.rank, better.count() as u64 + 1, "{row:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_scores_of_schema_1_are_ranked() {
+    let check = async |db: Db| {
+        let (name, ranking) = ("asteroid_kills".into(), Ranking::Sum);
+        let (board, mut snapshot) = (Board { name, ranking }, db.store.snapshot().await.unwrap());
+        assert_eq!(
+            snapshot.services().better_scores(&board, 1).await.unwrap(),
+            1
+        );
+        assert_eq!(
+            snapshot.services().better_scores(&board, 2).await.unwrap(),
+            0
+        );
+    };
+    check(identity::sqlite_of_version_1().await).await;
+    #[cfg(feature = "postgres")]
+    check(identity::postgres_of_version_1(&evershard_test_servers::Postgres::shared()).await).await;
 }
 
 async fn a_ranking_of_a_newer_build_is_refused(db: Db) {

@@ -42,7 +42,15 @@ async fn placing_compares_space_and_epoch_and_only_that_space_loads(db: Db) {
     assert_eq!(place(SPACE, epoch - 1, 8).await, SPACE);
     assert_eq!(place(SPACE, epoch, 8).await, 8);
     assert_eq!(place(SPACE, epoch, 9).await, 8);
-    let load = async |space| db.call(LoadWorld { world: id, space }).await.world;
+    let load = async |space| {
+        db.call(LoadWorld {
+            world: id,
+            space,
+            page_bytes: 0,
+        })
+        .await
+        .world
+    };
     assert_eq!(load(SPACE).await, None);
     let row = load(8).await.unwrap();
     assert_eq!((row.epoch, row.map_hash), (epoch + 1, 80));
@@ -99,7 +107,16 @@ async fn closing_raises_the_epoch_and_releases_characters_as_committed(db: Db) {
         assert_eq!(late.result(), commit_answer::Result::WrongEpoch);
     }
     let (world, space) = (wreck.id, SPACE);
-    assert_eq!(db.call(LoadWorld { world, space }).await.world, None);
+    assert_eq!(
+        db.call(LoadWorld {
+            world,
+            space,
+            page_bytes: 0
+        })
+        .await
+        .world,
+        None
+    );
     let whereabouts = db.whereabouts(ada).await;
     assert_eq!((whereabouts.holder, whereabouts.last_dungeon), (0, 0));
     let sections = db.enter(&mut harbor, ada).await.sections;

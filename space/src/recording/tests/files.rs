@@ -6,7 +6,9 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::recording::format::{FrameReader, MAX_FRAME_MESSAGES, VERSION, enclose, header};
+use crate::recording::format::{
+    FrameReader, MAX_FRAME_BYTES, MAX_FRAME_MESSAGES, VERSION, enclose, header,
+};
 
 fn bodies(bytes: &[u8]) -> Vec<Vec<u8>> {
     let mut reader = FrameReader::new(bytes).unwrap();
@@ -47,6 +49,27 @@ fn a_file_replays_every_whole_tick_wherever_it_is_cut() {
             assert_eq!(verdict, Verdict::Truncated(ticks as u64), "cut at {cut}");
         }
     }
+}
+
+#[test]
+fn a_world_that_is_larger_than_a_frame_is_recorded_and_replayed() {
+    use evershard_shared::proto::store::{EntitySections, Section};
+
+    let sections = vec![Section {
+        name: "of a plugin that is away".into(),
+        version: 1,
+        data: vec![7; 2 << 20].into(),
+    }];
+    let ids = 100..=100 + (MAX_FRAME_BYTES >> 21) as u64;
+    let entities = ids.map(|entity| EntitySections {
+        entity,
+        sections: sections.clone(),
+    });
+    let mut live = Live::start_with(&plain_game(), NO_LIMIT, entities.collect());
+    let bytes = live.run(2).stop();
+    assert!(bytes.len() > MAX_FRAME_BYTES);
+    let verdict = replay(&plain_game(), &bytes).unwrap();
+    assert_eq!(verdict, Verdict::Ended(2, "stopped".into()));
 }
 
 #[test]

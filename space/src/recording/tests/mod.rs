@@ -13,7 +13,9 @@ use evershard_shared::{
     proto::{
         node::Grant,
         relay::{Attach, SessionEvent, session_event},
-        store::{CommitAnswer, HeldCharacter, WorldLoaded, WorldRow, commit_answer},
+        store::{
+            CommitAnswer, EntitySections, HeldCharacter, WorldLoaded, WorldRow, commit_answer,
+        },
     },
 };
 
@@ -72,6 +74,10 @@ struct Live {
 
 impl Live {
     fn start(blueprint: &Blueprint, max_bytes: u64) -> Self {
+        Self::start_with(blueprint, max_bytes, Vec::new())
+    }
+
+    fn start_with(blueprint: &Blueprint, max_bytes: u64, entities: Vec<EntitySections>) -> Self {
         let tape = Arc::new(Tape::new(7, max_bytes));
         let row = WorldRow {
             id: 7,
@@ -89,6 +95,7 @@ impl Live {
         let loaded = WorldLoaded {
             world: Some(row),
             characters: vec![ada],
+            entities,
             ..WorldLoaded::default()
         };
         let grant = Some(Grant {

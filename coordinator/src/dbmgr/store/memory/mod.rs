@@ -1,4 +1,5 @@
 mod services;
+mod upkeep;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,14 +10,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
+    paging::ROW_BYTES,
     proto::store::{
         Account, AccountEntry, CreateAccount, CreateCharacter, GrantLetter, Letter, OpenWorld,
-        PluginRule, Script, Section,
+        PluginRule, Script, Section, SectionKey,
     },
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Result, ServiceTables, Store, StoreError, Transaction, records::*};
+use super::{Result, ServiceTables, Store, StoreError, Transaction, UpkeepTables, records::*};
 
 /// A store that needs no thread and no file, for tests on paused time. Clones share their
 /// data, so a dbmgr can be restarted on it. Transactions take turns.
@@ -52,13 +54,19 @@ struct Tables {
     character_sections: BTreeMap<(CharacterId, String), Section>,
     worlds: BTreeMap<WorldId, WorldRecord>,
     entity_sections: BTreeMap<(EntityKey, String), Section>,
+    commit_parts: BTreeMap<(WorldId, u32), Bytes>,
+    discarded: BTreeMap<InstanceKey, ()>,
     letters: BTreeMap<u64, Letter>,
+    account_letters: BTreeMap<(AccountId, u64), Letter>,
     grants: BTreeMap<String, GrantLetter>,
     scores: BTreeMap<ScoreKey, Reached>,
     account_entries: BTreeMap<(AccountId, String), AccountEntry>,
     reservations: BTreeMap<CharacterId, Reservation>,
     plugin_rules: BTreeMap<(RuleScope, String), PluginRule>,
     scripts: BTreeMap<(String, u32), Script>,
+    /// With when each was noted or made.
+    unused_scripts: BTreeMap<(String, u32), u64>,
+    new_guests: BTreeMap<AccountId, u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -154,6 +162,10 @@ impl Transaction for MemoryTransaction {
     }
 
     fn services(&mut self) -> &mut dyn ServiceTables {
+        self
+    }
+
+    fn upkeep(&mut self) -> &mut dyn UpkeepTables {
         self
     }
 
@@ -314,6 +326,23 @@ impl Transaction for MemoryTransaction {
         Ok(found)
     }
 
+    async fn character_weights(
+        &mut self,
+        characters: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u64>> {
+        let owners = self.ownership(characters).await?;
+        let accounts = owners.values().map(|owner| owner.account).collect();
+        let entries = self.account_entries(&accounts).await?;
+        let sections = self.character_sections(characters).await?;
+        let weights = owners.into_iter().map(|(id, owner)| {
+            let sections = sections.get(&id).into_iter().flatten().map(|it| &it.data);
+            let entries = entries.get(&owner.account).into_iter().flatten();
+            let rows = sections.chain(entries.map(|it| &it.data));
+            (id, rows.map(|data| data.len() as u64 + ROW_BYTES).sum())
+        });
+        Ok(weights.collect())
+    }
+
     async fn change_characters(&mut self, changes: &CharacterChanges) -> Result<()> {
         for (key, section) in &changes.sections {
             self.set(|t| &mut t.character_sections, key.clone(), section.clone());
@@ -406,14 +435,29 @@ impl Transaction for MemoryTransaction {
         Ok(counts)
     }
 
-    async fn entity_sections(&mut self, key: &InstanceKey) -> Result<BTreeMap<u64, Vec<Section>>> {
-        let mut found = BTreeMap::<_, Vec<_>>::new();
-        for (((instance, entity), _), section) in &self.tables.entity_sections {
-            if instance == key {
-                found.entry(*entity).or_default().push(section.clone());
+    async fn entity_page(
+        &mut self,
+        key: &InstanceKey,
+        after: Option<&SectionKey>,
+        bytes: u64,
+    ) -> Result<EntityPage> {
+        let start = after.cloned().unwrap_or_default();
+        let start = ((key.clone(), start.entity), start.name);
+        let onwards = self.tables.entity_sections.range(&start..);
+        let onwards = onwards.skip_while(|(place, _)| after.is_some() && **place == start);
+        let mut onwards = (onwards.take_while(|(place, _)| place.0.0 == *key)).peekable();
+        let (mut page, mut weight) = (EntityPage::default(), 0);
+        while let Some((((_, entity), name), section)) = onwards.next() {
+            let sections = page.sections.entry(*entity).or_default();
+            sections.push(section.clone());
+            weight += section.data.len() as u64 + ROW_BYTES;
+            if weight >= bytes && onwards.peek().is_some() {
+                let (entity, name) = (*entity, name.clone());
+                page.more_after = Some(SectionKey { entity, name });
+                break;
             }
         }
-        Ok(found)
+        Ok(page)
     }
 
     async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()> {
@@ -429,11 +473,31 @@ impl Transaction for MemoryTransaction {
         Ok(())
     }
 
-    async fn delete_entities(&mut self, key: &InstanceKey) -> Result<()> {
-        self.delete_where(
-            |t| &mut t.entity_sections,
-            |((instance, _), _), _| instance == key,
-        );
+    async fn delete_entities(&mut self, key: &InstanceKey, limit: usize) -> Result<bool> {
+        let onwards = (self.tables.entity_sections).range(((key.clone(), 0), String::new())..);
+        let places = onwards.map(|(place, _)| place.clone());
+        let places = places.take_while(|place| place.0.0 == *key);
+        let places: Vec<_> = places.take(limit + 1).collect();
+        let were_all = places.len() <= limit;
+        for place in places {
+            self.set(|t| &mut t.entity_sections, place, None);
+        }
+        Ok(were_all)
+    }
+
+    async fn insert_commit_part(&mut self, world: WorldId, index: u32, part: &Bytes) -> Result<()> {
+        if !self.tables.commit_parts.contains_key(&(world, index)) {
+            self.set(|t| &mut t.commit_parts, (world, index), Some(part.clone()));
+        }
+        Ok(())
+    }
+
+    async fn commit_part(&mut self, world: WorldId, index: u32) -> Result<Option<Bytes>> {
+        Ok(self.tables.commit_parts.get(&(world, index)).cloned())
+    }
+
+    async fn delete_commit_parts(&mut self, world: WorldId) -> Result<()> {
+        self.delete_where(|t| &mut t.commit_parts, |key, _| key.0 == world);
         Ok(())
     }
 
@@ -483,6 +547,10 @@ impl Transaction for MemoryTransaction {
     async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()> {
         let key = (scope.clone(), rule.name.clone());
         self.set(|t| &mut t.plugin_rules, key, Some(rule.clone()));
+        if let Some(script) = &rule.script {
+            let key = (rule.name.clone(), script.version);
+            self.set(|t| &mut t.unused_scripts, key, None);
+        }
         Ok(())
     }
 
@@ -492,15 +560,16 @@ impl Transaction for MemoryTransaction {
         Ok(latest)
     }
 
-    async fn scripts(&mut self, name: &str) -> Result<Vec<Script>> {
+    async fn script_versions(&mut self, name: &str) -> Result<Vec<u32>> {
         let versions = (name.to_owned(), 0)..=(name.to_owned(), u32::MAX);
         let scripts = self.tables.scripts.range(versions);
-        Ok(scripts.map(|(_, script)| script.clone()).collect())
+        Ok(scripts.map(|(_, script)| script.version).collect())
     }
 
     async fn script(&mut self, name: &str, version: Option<u32>) -> Result<Option<Script>> {
-        let mut scripts = self.scripts(name).await?.into_iter();
-        Ok(scripts.rfind(|script| version.is_none_or(|version| version == script.version)))
+        let version = version.or(self.script_versions(name).await?.pop());
+        let key = version.map(|version| (name.to_owned(), version));
+        Ok(key.and_then(|key| self.tables.scripts.get(&key)).cloned())
     }
 
     async fn insert_script(&mut self, name: &str, script: &Script) -> Result<()> {

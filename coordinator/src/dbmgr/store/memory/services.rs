@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use evershard_shared::{
     ids::{AccountId, CharacterId, WorldId},
     proto::store::{AccountEntry, Collection, GrantLetter, Letter, TakenLetter},
-    services::choose_letters,
+    services::{MAILBOX_LETTERS, choose_letters},
 };
 
 use super::{Counter, MemoryTransaction, Tables};
@@ -40,15 +40,27 @@ impl ServiceTables for MemoryTransaction {
         Ok(keys.iter().filter_map(entry).collect())
     }
 
-    async fn mailboxes(
+    async fn mailbox_sizes(
         &mut self,
         recipients: &BTreeSet<CharacterId>,
-    ) -> Result<BTreeMap<CharacterId, Mailbox>> {
-        let mut counts = BTreeMap::<_, Mailbox>::new();
+    ) -> Result<BTreeMap<CharacterId, u32>> {
+        let mut sizes = BTreeMap::new();
         for letter in self.letters_to(recipients).await? {
-            let mailbox = counts.entry(CharacterId(letter.recipient)).or_default();
-            mailbox.letters += 1;
-            mailbox.returned += u32::from(letter.is_returned());
+            let size = sizes.entry(CharacterId(letter.recipient)).or_default();
+            *size = MAILBOX_LETTERS.min(*size + 1);
+        }
+        Ok(sizes)
+    }
+
+    async fn returned_counts(
+        &mut self,
+        senders: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u32>> {
+        let mut counts = BTreeMap::new();
+        for letter in self.letters_to(senders).await? {
+            if letter.is_returned() {
+                *counts.entry(CharacterId(letter.recipient)).or_default() += 1;
+            }
         }
         Ok(counts)
     }
@@ -92,6 +104,37 @@ impl ServiceTables for MemoryTransaction {
         Ok(())
     }
 
+    async fn insert_account_letters(
+        &mut self,
+        account: AccountId,
+        letters: &[Letter],
+    ) -> Result<()> {
+        for letter in letters.iter().cloned() {
+            let (key, recipient) = ((account, letter.id), 0);
+            let letter = Letter {
+                recipient,
+                ..letter
+            };
+            self.set(|t| &mut t.account_letters, key, Some(letter));
+        }
+        Ok(())
+    }
+
+    async fn take_account_letters(&mut self, account: AccountId) -> Result<Vec<Letter>> {
+        let kept = (self.tables.account_letters).range((account, 0)..=(account, u64::MAX));
+        let letters = kept.map(|(_, letter)| letter.clone()).collect();
+        self.delete_where(|t| &mut t.account_letters, |key, _| key.0 == account);
+        Ok(letters)
+    }
+
+    async fn has_letters(&mut self, account: AccountId) -> Result<bool> {
+        let tables = &self.tables;
+        let readers = tables.letters.values().map(|it| CharacterId(it.recipient));
+        let mut owners = readers.map(|reader| tables.characters[&reader].account);
+        Ok(owners.any(|it| it == account)
+            || tables.account_letters.keys().any(|it| it.0 == account))
+    }
+
     async fn grant(&mut self, key: &str) -> Result<Option<GrantLetter>> {
         Ok(self.tables.grants.get(key).cloned())
     }
@@ -133,8 +176,10 @@ impl ServiceTables for MemoryTransaction {
         Ok(records.collect())
     }
 
-    async fn rows_above(&mut self, board: &Board, rung: Rung) -> Result<u64> {
-        Ok((self.tables.rungs(board, Heading::ToBetter, Some(rung))).len() as u64)
+    async fn better_scores(&mut self, board: &Board, score: i64) -> Result<u64> {
+        let key = |score| board.ranking.sort_key(score);
+        let scores = self.tables.scores.iter().filter(|((_, it), _)| it == board);
+        Ok(scores.filter(|(_, it)| key(it.score) < key(score)).count() as u64)
     }
 
     async fn account_entries(

@@ -5,10 +5,14 @@ macro_rules! values {
     ($($value:expr),* $(,)?) => { [$(Value::from($value)),*] };
 }
 
+mod mailboxes;
+mod pages;
+mod ranks;
 mod rows;
 pub mod schema;
 mod services;
 mod transaction;
+mod upkeep;
 mod values;
 
 use async_trait::async_trait;
@@ -50,13 +54,16 @@ pub trait Session: Send {
     }
 
     /// Runs `text` with its `{rows}` replaced by a `VALUES` list of rows of `width` values, in
-    /// as few statements as fit, and returns what they select.
+    /// as few statements as fit, and returns what they select. `IN ({rows})` takes a width of 1.
     async fn batch(&mut self, text: &str, width: usize, values: &[Value<'_>]) -> Result<Vec<Row>> {
         let mut selected = Vec::new();
         for values in values.chunks(width * ROWS_PER_STATEMENT) {
             let row = format!("({})", vec!["?"; width].join(","));
             let rows = vec![row.as_str(); values.len() / width];
-            let text = text.replace("{rows}", &format!("VALUES {}", rows.join(",")));
+            // PostgreSQL joins with `VALUES`, and may then scan a table that was empty at its last
+            // `ANALYZE`. It looks a plain list up in the index.
+            let text = (text.replace("IN ({rows})", &format!("IN ({})", rows.join(","))))
+                .replace("{rows}", &format!("VALUES {}", rows.join(",")));
             // Every length is a statement of its own, so only the two common ones are cached.
             let cache = matches!(rows.len(), 1 | ROWS_PER_STATEMENT);
             selected.extend(self.fetch(&text, values, cache).await?);

@@ -117,6 +117,7 @@ pub fn letter(row: &Row) -> Result<Letter> {
         kind: row.text("kind")?,
         payload: row.bytes("payload")?,
         sent_at: row.number("sent_at")?,
+        granted: row.flag("granted")?,
     })
 }
 

@@ -41,7 +41,7 @@ pub fn migrator(migrations: Migrations) -> Migrator {
     Migrator::with_migrations(migrations.collect())
 }
 
-/// Every table that the migrations make, in order. Triggers fill those that [`TABLES`] lacks.
+/// Every table that the migrations make, in order.
 pub fn created_tables() -> Vec<&'static str> {
     let lines = SQLITE.into_iter().flat_map(str::lines);
     let rests = lines.filter_map(|line| line.strip_prefix("CREATE TABLE "));
@@ -118,9 +118,11 @@ pub const CHARACTERS: Table = table!(characters: id Number, account Number, name
     name Text, holder Number, destination Number, last_dungeon Number, last_public_map Text,
     arrival Bytes, summary Bytes, creation Bytes);
 pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspondent Number,
-    correspondent_name Text, returned Number, kind Text, payload Bytes, sent_at Number);
+    correspondent_name Text, returned Number, kind Text, payload Bytes, sent_at Number,
+    granted Flag);
 
-/// Every table, after those that it refers to.
+/// Every table that a copy takes, after those that it refers to. The target's triggers count its
+/// scores again, and a world stages its commit's parts again.
 pub const TABLES: &[Table] = &[
     table!(accounts: id Number, name_key Text, name Text, password_hash Text,
         issued_login Number, entered_login Number, ended_login Number, ban Text),
@@ -130,6 +132,8 @@ pub const TABLES: &[Table] = &[
     table!(entity_sections: map Text, instance Text, entity Number, name Text, version Number,
         data Bytes),
     LETTERS,
+    table!(account_letters: account Number, letter Number, kind Text, payload Bytes,
+        sent_at Number),
     table!(grants: grant_key Text, recipient Text, character_id Number, kind Text,
         payload Bytes, granted_at Number),
     table!(scores: character_id Number, board Text, ranking Number, score Number, sort_key Number,
@@ -142,6 +146,9 @@ pub const TABLES: &[Table] = &[
     table!(rules_revision: revision Number).internal(),
     table!(store_identity: store_id Number).internal(),
     table!(dbmgrs: node Number).internal(),
+    table!(discarded_instances: map Text, instance Text).internal(),
+    table!(new_guests: account Number, created_at Number).internal(),
+    table!(unused_scripts: name Text, version Number, noted_at Number).internal(),
 ];
 
 #[cfg(test)]
@@ -167,6 +174,9 @@ mod tests {
             }
         }
         made.retain(|table, _| !["sqlite_sequence", "_sqlx_migrations"].contains(&&**table));
+        for uncopied in ["score_counts", "score_changes", "commit_parts"] {
+            made.remove(uncopied).unwrap();
+        }
         assert_eq!(listed, made);
     }
 }

@@ -6,15 +6,11 @@ use async_trait::async_trait;
 use evershard_shared::{
     ids::{AccountId, CharacterId, WorldId},
     proto::store::{AccountEntry, Collection, GrantLetter, Letter, Ranking, TakenLetter},
-    services::LETTERS_AT_ONCE,
+    services::MAILBOX_LETTERS,
 };
 
-use super::{Row, SqlTransaction, Value, rows, schema::LETTERS};
+use super::{Row, SqlTransaction, Value, mailboxes, ranks, rows, schema::LETTERS};
 use crate::dbmgr::store::{Result, ServiceTables, StoreError, records::*};
-
-/// Keeps a statement under SQLite's limit of parameters. Past it, a world is brought letters that
-/// it has to put back.
-const MAX_EXCEPTIONS: usize = 30_000;
 
 impl Heading {
     /// How a later row compares to an earlier one, and the order.
@@ -38,19 +34,29 @@ impl ServiceTables for SqlTransaction {
         found.iter().map(entry).collect()
     }
 
-    async fn mailboxes(
+    async fn mailbox_sizes(
         &mut self,
         recipients: &BTreeSet<CharacterId>,
-    ) -> Result<BTreeMap<CharacterId, Mailbox>> {
-        let sql = "SELECT recipient AS id, count(*) AS letters, count(nullif(returned, 0)) AS back
-                   FROM letters WHERE recipient IN ({rows}) GROUP BY recipient";
-        let found = self.batch(sql, recipients, |id| values![id.0]).await?;
-        rows::by_id(&found, CharacterId, |row| {
-            Ok(Mailbox {
-                letters: row.number("letters")? as u32,
-                returned: row.number("back")? as u32,
-            })
-        })
+    ) -> Result<BTreeMap<CharacterId, u32>> {
+        let sql = format!(
+            "SELECT column1 AS id, (SELECT count(*) FROM (
+                 SELECT 1 FROM letters WHERE recipient = batch.column1 LIMIT {MAILBOX_LETTERS}
+             ) AS counted) AS found FROM ({{rows}}) AS batch"
+        );
+        let found = self.batch(&sql, recipients, |id| values![id.0]).await?;
+        let mut sizes = rows::by_id(&found, CharacterId, |row| Ok(row.number("found")? as u32))?;
+        sizes.retain(|_, size| *size > 0);
+        Ok(sizes)
+    }
+
+    async fn returned_counts(
+        &mut self,
+        senders: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u32>> {
+        let sql = "SELECT recipient AS id, count(*) AS found FROM letters
+                   WHERE returned <> 0 AND recipient IN ({rows}) GROUP BY recipient";
+        let found = self.batch(sql, senders, |id| values![id.0]).await?;
+        rows::by_id(&found, CharacterId, |row| Ok(row.number("found")? as u32))
     }
 
     async fn letters_to(&mut self, recipients: &BTreeSet<CharacterId>) -> Result<Vec<Letter>> {
@@ -62,8 +68,11 @@ impl ServiceTables for SqlTransaction {
     }
 
     async fn worlds_with_mail(&mut self, worlds: &BTreeSet<WorldId>) -> Result<BTreeSet<WorldId>> {
-        let sql = "SELECT DISTINCT holder FROM characters WHERE holder IN ({rows})
-                   AND EXISTS (SELECT 1 FROM letters WHERE recipient = characters.id)";
+        // The order has it probe the index. With EXISTS, PostgreSQL may scan all letters for each.
+        let sql = "SELECT DISTINCT holder FROM characters WHERE holder IN ({rows}) AND (
+                       SELECT 1 FROM letters WHERE recipient = characters.id
+                       ORDER BY kind, id + 0 LIMIT 1
+                   ) IS NOT NULL";
         let found = self.batch(sql, worlds, |id| values![id.0]).await?;
         let world = |row: &Row| row.number("holder").map(WorldId);
         found.iter().map(world).collect()
@@ -74,33 +83,13 @@ impl ServiceTables for SqlTransaction {
         world: WorldId,
         wanted: &[Collection],
     ) -> Result<Vec<Letter>> {
-        let (mut values, mut conditions) = (Vec::from(values![world.0]), Vec::new());
-        for Collection { kind, except } in wanted {
-            let except = &except[..except.len().min(MAX_EXCEPTIONS / wanted.len())];
-            // No character has the id 0, and a list cannot be empty.
-            let each = ",?".repeat(except.len());
-            conditions.push(format!("kind = ? AND recipient NOT IN (0{each})"));
-            values.extend(values![kind]);
-            values.extend(except.iter().copied().map(Value::from));
-        }
-        values.extend(values![LETTERS_AT_ONCE as u64]);
-        let (columns, is_wanted) = (LETTERS.column_list(), conditions.join(" OR "));
-        let sql = format!(
-            "SELECT {columns} FROM letters WHERE id IN (SELECT id FROM (
-                 SELECT letters.id,
-                        row_number() OVER (PARTITION BY recipient ORDER BY letters.id) AS turn
-                 FROM characters JOIN letters ON recipient = characters.id
-                 WHERE holder = ? AND ({is_wanted})
-             ) AS waiting ORDER BY turn, id LIMIT ?) ORDER BY id"
-        );
-        let cache = wanted.iter().all(|it| it.except.is_empty());
-        let found = self.0.fetch(&sql, &values, cache).await?;
-        found.iter().map(rows::letter).collect()
+        mailboxes::waiting_letters(self, world, wanted).await
     }
 
     async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()> {
         let sql = "INSERT INTO letters
-                   (recipient, correspondent, correspondent_name, returned, kind, payload, sent_at)
+                   (recipient, correspondent, correspondent_name, returned, kind, payload, sent_at,
+                    granted)
                    {rows}";
         self.batch(sql, letters, |it| {
             let (name, returned) = (&it.correspondent_name, it.returned as u32);
@@ -111,7 +100,8 @@ impl ServiceTables for SqlTransaction {
                 returned,
                 &it.kind,
                 &it.payload,
-                it.sent_at
+                it.sent_at,
+                it.granted
             ]
         })
         .await?;
@@ -119,9 +109,54 @@ impl ServiceTables for SqlTransaction {
     }
 
     async fn delete_letters(&mut self, letters: &[TakenLetter]) -> Result<()> {
-        let sql = "DELETE FROM letters WHERE (id, recipient) IN (SELECT * FROM ({rows}) AS batch)";
-        let deleted = self.batch(sql, letters, |it| values![it.id, it.recipient]);
-        deleted.await.map(drop)
+        let sql = "SELECT id, recipient FROM letters WHERE id IN ({rows})";
+        let found = self.batch(sql, letters, |it| values![it.id]).await?;
+        let recipients = rows::by_id(&found, u64::from, |row| row.number("recipient"))?;
+        let theirs = (letters.iter()).filter(|it| recipients.get(&it.id) == Some(&it.recipient));
+        let (sql, theirs) = (
+            "DELETE FROM letters WHERE id IN ({rows})",
+            Vec::from_iter(theirs),
+        );
+        self.batch(sql, theirs, |it| values![it.id]).await.map(drop)
+    }
+
+    async fn insert_account_letters(
+        &mut self,
+        account: AccountId,
+        letters: &[Letter],
+    ) -> Result<()> {
+        let sql = "INSERT INTO account_letters (account, letter, kind, payload, sent_at) {rows}";
+        let letters: Vec<_> = letters.iter().map(|it| (account, it)).collect();
+        let inserted = self.batch(sql, letters, |(account, it)| {
+            values![account.0, it.id, &it.kind, &it.payload, it.sent_at]
+        });
+        inserted.await.map(drop)
+    }
+
+    async fn take_account_letters(&mut self, account: AccountId) -> Result<Vec<Letter>> {
+        let sql = "DELETE FROM account_letters WHERE account = ?
+                   RETURNING letter, kind, payload, sent_at";
+        let mut letters = Vec::new();
+        for row in self.0.run(sql, &values![account.0]).await? {
+            letters.push(Letter {
+                id: row.number("letter")?,
+                kind: row.text("kind")?,
+                payload: row.bytes("payload")?,
+                sent_at: row.number("sent_at")?,
+                granted: true,
+                ..Letter::default()
+            });
+        }
+        letters.sort_by_key(|letter| letter.id);
+        Ok(letters)
+    }
+
+    async fn has_letters(&mut self, account: AccountId) -> Result<bool> {
+        let sql = "SELECT account FROM account_letters WHERE account = ? UNION ALL
+                   SELECT account FROM characters WHERE account = ?
+                   AND (SELECT 1 FROM letters WHERE recipient = characters.id LIMIT 1) IS NOT NULL
+                   LIMIT 1";
+        Ok(!(self.0.run(sql, &values![account.0, account.0]).await?).is_empty())
     }
 
     async fn grant(&mut self, key: &str) -> Result<Option<GrantLetter>> {
@@ -206,12 +241,8 @@ impl ServiceTables for SqlTransaction {
         found.iter().map(record).collect()
     }
 
-    async fn rows_above(&mut self, board: &Board, rung: Rung) -> Result<u64> {
-        let sql = "SELECT count(*) AS found FROM scores WHERE board = ? AND ranking = ?
-                   AND (sort_key, reached_at, character_id) < (?, ?, ?)";
-        let (ranking, id) = (board.ranking as u32, rung.character.0);
-        let values = values![&board.name, ranking, rung.sort_key, rung.reached_at, id];
-        self.0.number(sql, &values, "found").await
+    async fn better_scores(&mut self, board: &Board, score: i64) -> Result<u64> {
+        ranks::better_scores(self, board, score).await
     }
 
     async fn account_entries(

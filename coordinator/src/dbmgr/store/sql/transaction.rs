@@ -4,19 +4,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
-        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section,
+        Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section, SectionKey,
     },
 };
 use prost::Message;
 
 use super::{
-    Row, Session, Value, rows,
+    Row, Session, Value, pages, rows,
     schema::{CHARACTERS, WORLDS},
 };
-use crate::dbmgr::store::{Result, ServiceTables, Transaction, records::*};
+use crate::dbmgr::store::{Result, ServiceTables, Transaction, UpkeepTables, records::*};
 
 const NO_BYTES: Value<'static> = Value::Bytes(Some(&[]));
 
@@ -30,6 +31,17 @@ impl SqlTransaction {
         read: fn(&Row) -> Result<T>,
     ) -> Result<Option<T>> {
         self.0.run(sql, values).await?.first().map(read).transpose()
+    }
+
+    /// One column of each row that a statement selects.
+    pub(super) async fn numbers(
+        &mut self,
+        sql: &str,
+        values: &[Value<'_>],
+        column: &str,
+    ) -> Result<Vec<u64>> {
+        let found = self.0.run(sql, values).await?;
+        found.iter().map(|row| row.number(column)).collect()
     }
 
     pub(super) async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<()> {
@@ -56,6 +68,15 @@ impl Transaction for SqlTransaction {
 
     fn services(&mut self) -> &mut dyn ServiceTables {
         self
+    }
+
+    fn upkeep(&mut self) -> &mut dyn UpkeepTables {
+        self
+    }
+
+    #[cfg(test)]
+    fn session(&mut self) -> Option<&mut dyn Session> {
+        Some(&mut *self.0)
     }
 
     async fn store_id(&mut self) -> Result<StoreId> {
@@ -198,6 +219,13 @@ impl Transaction for SqlTransaction {
         rows::sections(&found, CharacterId)
     }
 
+    async fn character_weights(
+        &mut self,
+        characters: &BTreeSet<CharacterId>,
+    ) -> Result<BTreeMap<CharacterId, u64>> {
+        pages::character_weights(self, characters).await
+    }
+
     async fn change_characters(&mut self, changes: &CharacterChanges) -> Result<()> {
         let (written, removed) = split(&changes.sections);
         let sql = "INSERT INTO character_sections (character_id, name, version, data) {rows}
@@ -297,11 +325,13 @@ impl Transaction for SqlTransaction {
         rows::by_id(&found, WorldId, |row| Ok(row.number("held")? as u32))
     }
 
-    async fn entity_sections(&mut self, key: &InstanceKey) -> Result<BTreeMap<u64, Vec<Section>>> {
-        let sql = "SELECT entity AS owner, name, version, data FROM entity_sections
-                   WHERE map = ? AND instance = ? ORDER BY entity, name";
-        let found = self.0.run(sql, &values![&key.map, &key.instance]).await?;
-        rows::sections(&found, u64::from)
+    async fn entity_page(
+        &mut self,
+        key: &InstanceKey,
+        after: Option<&SectionKey>,
+        bytes: u64,
+    ) -> Result<EntityPage> {
+        pages::entities(self, key, after, bytes).await
     }
 
     async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()> {
@@ -334,9 +364,24 @@ impl Transaction for SqlTransaction {
         Ok(())
     }
 
-    async fn delete_entities(&mut self, key: &InstanceKey) -> Result<()> {
-        let sql = "DELETE FROM entity_sections WHERE map = ? AND instance = ?";
-        self.execute(sql, &values![&key.map, &key.instance]).await
+    async fn delete_entities(&mut self, key: &InstanceKey, limit: usize) -> Result<bool> {
+        pages::delete_entities(self, key, limit).await
+    }
+
+    async fn insert_commit_part(&mut self, world: WorldId, index: u32, part: &Bytes) -> Result<()> {
+        let sql = "INSERT INTO commit_parts (world, part, data) VALUES (?, ?, ?)
+                   ON CONFLICT DO NOTHING";
+        self.execute(sql, &values![world.0, index, part]).await
+    }
+
+    async fn commit_part(&mut self, world: WorldId, index: u32) -> Result<Option<Bytes>> {
+        let sql = "SELECT data FROM commit_parts WHERE world = ? AND part = ?";
+        (self.one(sql, &values![world.0, index], |row| row.bytes("data"))).await
+    }
+
+    async fn delete_commit_parts(&mut self, world: WorldId) -> Result<()> {
+        let sql = "DELETE FROM commit_parts WHERE world = ?";
+        self.execute(sql, &values![world.0]).await
     }
 
     async fn rules_revision(&mut self) -> Result<u64> {
@@ -383,7 +428,9 @@ impl Transaction for SqlTransaction {
         let (map, world) = (&scope.map, world_column(scope));
         let version = rule.script.as_ref().map(|script| u64::from(script.version));
         let values = values![map, world, &rule.name, rule.enabled, version, &rule.problem];
-        self.execute(sql, &values).await
+        self.execute(sql, &values).await?;
+        let sql = "DELETE FROM unused_scripts WHERE name = ? AND version = ?";
+        self.execute(sql, &values![&rule.name, version]).await
     }
 
     async fn latest_script_versions(&mut self) -> Result<BTreeMap<String, u32>> {
@@ -392,16 +439,17 @@ impl Transaction for SqlTransaction {
         self.0.run(sql, &[]).await?.iter().map(entry).collect()
     }
 
-    async fn scripts(&mut self, name: &str) -> Result<Vec<Script>> {
-        let sql = "SELECT version, source FROM scripts WHERE name = ? ORDER BY version";
+    async fn script_versions(&mut self, name: &str) -> Result<Vec<u32>> {
+        let sql = "SELECT version FROM scripts WHERE name = ? ORDER BY version";
         let found = self.0.run(sql, &values![name]).await?;
-        found.iter().map(rows::script).collect()
+        let version = |row: &Row| Ok(row.number("version")? as u32);
+        found.iter().map(version).collect()
     }
 
     async fn script(&mut self, name: &str, version: Option<u32>) -> Result<Option<Script>> {
-        let sql = "SELECT version, source FROM scripts
-                   WHERE name = ? AND version = coalesce(?, version) ORDER BY version DESC LIMIT 1";
-        let values = values![name, version.map(u64::from)];
+        let sql = "SELECT version, source FROM scripts WHERE name = ?
+                   AND version = coalesce(?, (SELECT max(version) FROM scripts WHERE name = ?))";
+        let values = values![name, version.map(u64::from), name];
         self.one(sql, &values, rows::script).await
     }
 

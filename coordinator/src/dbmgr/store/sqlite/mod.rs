@@ -37,7 +37,7 @@ const BEGIN_WRITING: &str = "BEGIN IMMEDIATE";
 #[derive(Clone)]
 pub struct SqliteStore {
     /// One connection, so that writers queue in order instead of polling for SQLite's lock.
-    writer: SqlitePool,
+    pub(super) writer: SqlitePool,
     readers: SqlitePool,
     write_failure: WriteFailure,
 }

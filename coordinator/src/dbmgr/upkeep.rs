@@ -1,0 +1,74 @@
+//! Runs the tasks of upkeep: all of them now and then, and the count of scores soon after one changes.
+
+use std::{sync::Arc, time::Duration};
+
+use evershard_shared::node::Node;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout_at},
+};
+use tracing::warn;
+
+use super::{
+    Store, StoreError,
+    rules::upkeep::{Progress, Task},
+};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
+/// Scores are counted no more often than this.
+const COUNT_INTERVAL: Duration = Duration::from_secs(1);
+/// Leaves the store to the players between two batches.
+const BATCH_PAUSE: Duration = Duration::from_millis(20);
+
+/// Returns what to notify when a score has changed.
+pub fn start(node: &Node, store: Arc<dyn Store>) -> Arc<Notify> {
+    let scored = Arc::new(Notify::new());
+    let (wake, clock) = (scored.clone(), node.clock.clone());
+    node.spawn(async move {
+        let mut next_sweep = Instant::now();
+        loop {
+            sleep(COUNT_INTERVAL).await;
+            let _ = timeout_at(next_sweep, wake.notified()).await;
+            let mut tasks = vec![Task::CountScores];
+            if Instant::now() >= next_sweep {
+                (tasks, next_sweep) = (Task::ALL.into(), Instant::now() + SWEEP_INTERVAL);
+            }
+            if let Err(error) = finish(&*store, tasks, || clock.unix_time()).await {
+                warn!(%error, "the store's upkeep failed, and will be tried again");
+            }
+        }
+    });
+    scored
+}
+
+/// Gives the tasks a batch each in turn, until none has more to do. One that fails is left for the
+/// next sweep, and the others go on.
+pub async fn finish(
+    store: &dyn Store,
+    mut tasks: Vec<Task>,
+    now: impl Fn() -> Duration,
+) -> Result<(), StoreError> {
+    let mut outcome = Ok(());
+    while !tasks.is_empty() {
+        for task in std::mem::take(&mut tasks) {
+            match run_batch(store, task, now()).await {
+                Ok(Progress::More) => {
+                    tasks.push(task);
+                    sleep(BATCH_PAUSE).await;
+                }
+                Ok(_) => {}
+                Err(error) => outcome = Err(error),
+            }
+        }
+    }
+    outcome
+}
+
+async fn run_batch(store: &dyn Store, task: Task, now: Duration) -> Result<Progress, StoreError> {
+    let mut transaction = store.begin().await?;
+    let progress = task.run(&mut *transaction, now).await?;
+    if progress != Progress::Idle {
+        transaction.commit().await?;
+    }
+    Ok(progress)
+}
