@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use bevy_ecs::world::EntityRef;
-use evershard_shared::{assets::MapRow, proto::builtin::Enter};
+use evershard_shared::{
+    assets::MapRow,
+    proto::{builtin::Enter, node::Offer},
+};
 
 use crate::{
     basics::BasicsPlugin,
@@ -112,6 +115,27 @@ impl Blueprint {
             }
         }
         warnings
+    }
+
+    /// What a space of this game can run.
+    pub(crate) fn offer(&self) -> Offer {
+        let list = self.maps.list();
+        let has_plugins = |row: &MapRow| {
+            (row.plugins.iter().flatten()).all(|name| self.catalog.get(name).is_some())
+        };
+        let versions = list
+            .versions()
+            .filter(|map| list.get(&map.name).is_some_and(has_plugins));
+        let versions: Vec<_> = versions.collect();
+        Offer {
+            maps: versions.iter().map(|map| map.name.clone()).collect(),
+            plugins: self
+                .catalog
+                .iter()
+                .map(|spec| spec.name().to_owned())
+                .collect(),
+            versions,
+        }
     }
 
     /// What a map's worlds run until an operator says otherwise. A list that names no built-in

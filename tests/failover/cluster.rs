@@ -23,14 +23,17 @@ use evershard_shared::{
     },
     quic::MemorySockets,
 };
-use evershard_space::{Blueprint, Space, TickPool};
+use evershard_space::{
+    Blueprint, Space, TickPool,
+    maps::{Map, Maps},
+};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
 
 use crate::{
     cord::Cord,
-    game::protos::{Gave, Give, Wallet},
+    game::protos::{Gave, Give, LayMine, Mine, Wallet},
 };
 
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -66,18 +69,45 @@ pub fn ships() -> Blueprint {
     blueprint(crate::game::ships())
 }
 
+/// The sample game, with the maps that `edit` leaves.
+pub fn ships_with(edit: impl FnOnce(&mut Vec<Map>)) -> Blueprint {
+    let mut blueprint = ships();
+    let mut maps = blueprint.maps.iter().map(|map| (**map).clone()).collect();
+    edit(&mut maps);
+    blueprint.maps = Maps::new(maps).unwrap();
+    blueprint
+}
+
+pub fn ships_without(name: &str) -> Blueprint {
+    ships_with(|maps| maps.retain(|map| map.row.name != name))
+}
+
 impl Cluster {
     pub async fn start() -> Self {
-        let outside = Surroundings::simulated(1);
+        Self::start_with(ships()).await
+    }
+
+    /// Its appmgr has these maps.
+    pub async fn start_with(blueprint: Blueprint) -> Self {
+        Self::start_on(1, MemoryStore::default(), blueprint).await
+    }
+
+    /// Nodes that share this cluster's store, and nothing else.
+    pub async fn on_the_same_store(&self, blueprint: Blueprint) -> Self {
+        Self::start_on(2, self.store.clone(), blueprint).await
+    }
+
+    async fn start_on(seed: u64, store: MemoryStore, blueprint: Blueprint) -> Self {
+        let outside = Surroundings::simulated(seed);
         let trunk = Cord::new(&outside);
         let surroundings = trunk.inside(&outside);
-        let (sockets, store) = (MemorySockets::default(), MemoryStore::default());
+        let sockets = MemorySockets::default();
         let roles = LocalCluster::start(LocalParts {
             surroundings: surroundings.clone(),
             sockets: Arc::new(sockets.clone()),
             store: Arc::new(store.clone()),
             pool: TickPool::inline(),
-            blueprint: ships(),
+            blueprint,
             spaces: 0,
             listen: ([127, 0, 0, 1], 0).into(),
             login: login::Settings {
@@ -155,6 +185,12 @@ impl Cluster {
         let caller = Caller::new(&Node::new(Role::Game, &self.surroundings));
         let found = caller.call(&FindAccount { key: name.into() }).await;
         found.unwrap().account.unwrap().id
+    }
+
+    /// The rows, without the count of commits.
+    pub async fn places(&self) -> Vec<WorldRow> {
+        let rows = self.rows().await.into_iter();
+        rows.map(|row| WorldRow { seq: 0, ..row }).collect()
     }
 
     pub async fn row_of(&self, client: &Client) -> WorldRow {
@@ -245,4 +281,15 @@ pub async fn give(from: &Client, to: &str, credits: u64) {
     start_giving(from, to, credits);
     let gave = tokio::time::timeout(60 * SECOND, from.next_rpc::<Gave>()).await;
     assert_eq!(gave.expect("no answer").unwrap().credits, credits);
+}
+
+/// Returns once the mine is saved. Bob must be in Ada's world.
+pub async fn lay_mine(ada: &Client) {
+    ada.call(&LayMine {}).unwrap();
+    eventually(async || mines(ada), 1).await;
+    give(ada, "bob", 1).await;
+}
+
+pub fn mines(client: &Client) -> usize {
+    client.view(|view| view.count::<Mine>())
 }

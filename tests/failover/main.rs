@@ -7,8 +7,10 @@ mod game;
 mod cluster;
 mod cord;
 
+mod closing;
 mod deploys;
 mod hangs;
 mod moderation;
 mod placement;
+mod rollouts;
 mod takeovers;

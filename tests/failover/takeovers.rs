@@ -91,7 +91,7 @@ async fn a_directory_that_is_down_and_then_empty_moves_no_world() {
     let cluster = Cluster::start().await;
     let _spaces = [cluster.space().await, cluster.space().await];
     let (ada, _bob) = cluster.party().await;
-    let before = cluster.rows().await;
+    let before = cluster.places().await;
 
     cluster.trunk.stop_directory();
     sleep(5 * SECOND).await;
@@ -99,7 +99,7 @@ async fn a_directory_that_is_down_and_then_empty_moves_no_world() {
     cluster.trunk.start_empty_directory();
     sleep(5 * SECOND).await;
 
-    assert_eq!(cluster.rows().await, before);
+    assert_eq!(cluster.places().await, before);
     assert_eq!(map(&cluster.join("cy").await), "harbor");
 }
 

@@ -3,14 +3,15 @@
 use evershard_shared::{
     calls::{CallError, Caller},
     proto::{
-        node::Lease,
-        store::{ReadPluginRules, Scope},
+        node::{Lease, MapVersion},
+        store::{ReadPluginRules, Scope, WorldRow},
     },
 };
 
 /// What a world needs of its space.
 pub struct Needs {
     map: String,
+    dungeon: bool,
     /// Beyond those of the map's row. A stored script needs nothing: it comes with the world.
     plugins: Vec<String>,
 }
@@ -29,8 +30,17 @@ pub enum Unfit {
 }
 
 impl Needs {
+    pub async fn of(caller: &Caller, row: &WorldRow) -> Result<Self, CallError> {
+        Self::read(caller, &row.map, row.dungeon, row.id).await
+    }
+
     /// Of an open world, or with `world` 0, of a new one.
-    pub async fn read(caller: &Caller, map: &str, world: u64) -> Result<Self, CallError> {
+    pub async fn read(
+        caller: &Caller,
+        map: &str,
+        dungeon: bool,
+        world: u64,
+    ) -> Result<Self, CallError> {
         let map = map.to_owned();
         let scope = Some(Scope {
             world,
@@ -39,7 +49,15 @@ impl Needs {
         let rules = caller.call(&ReadPluginRules { scope }).await?.rules;
         let compiled = (rules.into_iter()).filter(|rule| rule.enabled && rule.script.is_none());
         let plugins = compiled.map(|rule| rule.name).collect();
-        Ok(Self { map, plugins })
+        Ok(Self {
+            map,
+            dungeon,
+            plugins,
+        })
+    }
+
+    pub fn version_on<'a>(&self, space: &'a Lease) -> Option<&'a MapVersion> {
+        version_on(space, &self.map)
     }
 
     pub fn check(&self, space: &Lease) -> Result<(), Unfit> {
@@ -53,7 +71,10 @@ impl Needs {
         let Some(offer) = &space.offer else {
             return Ok(());
         };
-        if !offer.maps.contains(&self.map) {
+        let is_other_kind = self
+            .version_on(space)
+            .is_some_and(|map| map.dungeon != self.dungeon);
+        if !offer.maps.contains(&self.map) || is_other_kind {
             return Err(Unfit::NoMap(self.map.clone()));
         }
         let mut needed = self.plugins.iter();
@@ -62,6 +83,11 @@ impl Needs {
             None => Ok(()),
         }
     }
+}
+
+/// The version of a map that a space has, if it says.
+pub fn version_on<'a>(space: &'a Lease, map: &str) -> Option<&'a MapVersion> {
+    (space.offer.as_ref()?.versions.iter()).find(|version| version.name == map)
 }
 
 /// Why no space can take a world.
@@ -73,4 +99,6 @@ pub enum NoSpace {
     NoOther,
     #[error("no space can take the world; the nearest match {0}")]
     NoneFit(Unfit),
+    #[error("the world waits for a space that has the same version of its map")]
+    OtherVersion,
 }

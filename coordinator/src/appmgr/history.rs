@@ -5,11 +5,19 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::ids::{Epoch, NodeId, WorldId};
+use evershard_shared::{
+    ids::{Epoch, NodeId, WorldId},
+    proto::store::WorldRow,
+};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::warn;
 
+use super::versions::Occasion;
+
+/// A world that runs commits at least every five seconds. So its row shows that it lives, even to
+/// an appmgr that cannot see its space.
+pub const COMMIT_TIMEOUT: Duration = Duration::from_secs(12);
 /// Of one kind in a row.
 const STRIKES: usize = 3;
 /// A world goes on from its last commit, so one that kills its space does so soon again. Once it
@@ -25,11 +33,39 @@ pub struct Histories(Mutex<BTreeMap<WorldId, History>>);
 struct History {
     /// With when it was first seen so.
     last_ran: Option<((NodeId, Epoch), Instant)>,
+    last_seen_running: Option<Instant>,
+    /// Since it was last seen running.
+    row: Option<SeenRow>,
     failed_loads: usize,
+    failed_on: BTreeSet<NodeId>,
     last_failure: String,
     died_under: BTreeSet<NodeId>,
     hung: BTreeSet<NodeId>,
     homeless_since: Option<Instant>,
+}
+
+struct SeenRow {
+    run: (NodeId, Epoch),
+    seq: u64,
+    since: Instant,
+    /// Whether it was a commit that changed it.
+    committed: bool,
+}
+
+impl History {
+    fn see(&mut self, row: &WorldRow) -> &SeenRow {
+        let (run, seq) = ((NodeId(row.space), Epoch(row.epoch)), row.seq);
+        let before = self.row.take().filter(|before| before.run == run);
+        self.row.insert(match before {
+            Some(before) if before.seq >= seq => before,
+            _ => SeenRow {
+                run,
+                seq,
+                since: Instant::now(),
+                committed: before.is_some(),
+            },
+        })
+    }
 }
 
 impl Histories {
@@ -38,7 +74,9 @@ impl Histories {
             let same = history.last_ran.filter(|(run, _)| *run == (space, epoch));
             let since = same.map_or_else(Instant::now, |(_, since)| since);
             history.last_ran = Some(((space, epoch), since));
+            (history.last_seen_running, history.row) = (Some(Instant::now()), None);
             (history.failed_loads, history.homeless_since) = (0, None);
+            history.failed_on.clear();
             if since.elapsed() >= CLEARED_OF_DEATHS {
                 history.died_under.clear();
             }
@@ -53,10 +91,42 @@ impl Histories {
         Some(self.0.lock().get(&world)?.last_ran?.0)
     }
 
-    pub fn count_failed_load(&self, world: WorldId, why: String) {
+    /// For how long the world has been seen neither to move nor to commit.
+    pub fn unchanged_for(&self, row: &WorldRow) -> Duration {
+        self.edit(WorldId(row.id), |history| history.see(row).since.elapsed())
+    }
+
+    /// Whether the world commits from a space on which this appmgr has never seen it.
+    pub fn runs_elsewhere(&self, row: &WorldRow) -> bool {
+        self.edit(WorldId(row.id), |history| {
+            let is_known = history
+                .last_ran
+                .is_some_and(|((space, _), _)| space.0 == row.space);
+            let seen = history.see(row);
+            !is_known && seen.committed && seen.since.elapsed() < COMMIT_TIMEOUT
+        })
+    }
+
+    /// While the store is away no world can commit or be placed, so that time is held against none.
+    pub fn restart_timers(&self) {
+        for history in self.0.lock().values_mut() {
+            (history.row, history.homeless_since) = (None, None);
+        }
+    }
+
+    /// Why the world needs a space, as far as its map's version is concerned.
+    pub fn occasion(&self, world: WorldId) -> Occasion {
+        self.edit(world, |history| match history.last_seen_running {
+            Some(seen) if history.failed_loads == 0 => Occasion::Takeover(seen),
+            _ => Occasion::Start,
+        })
+    }
+
+    pub fn count_failed_load(&self, world: WorldId, space: NodeId, why: String) {
         warn!(why, "a world failed to load");
         self.edit(world, |history| {
             history.failed_loads += 1;
+            history.failed_on.insert(space);
             history.last_failure = why;
         });
     }
@@ -76,13 +146,27 @@ impl Histories {
         })
     }
 
+    pub fn found_space(&self, world: WorldId) {
+        self.edit(world, |history| history.homeless_since = None);
+    }
+
+    /// The spaces that have failed to load the world. Another build may succeed.
+    pub fn failed_on(&self, world: WorldId) -> BTreeSet<NodeId> {
+        self.edit(world, |history| history.failed_on.clone())
+    }
+
+    /// Why those spaces should not try again.
+    pub fn why_unloadable(&self, world: WorldId) -> Option<String> {
+        self.edit(world, |history| {
+            (history.failed_loads >= STRIKES)
+                .then(|| format!("it cannot be loaded: {}", history.last_failure))
+        })
+    }
+
     /// Why no further space should be risked on the world.
     pub fn condemnation(&self, world: WorldId) -> Option<String> {
         let histories = self.0.lock();
         let history = histories.get(&world)?;
-        if history.failed_loads >= STRIKES {
-            return Some(format!("it cannot be loaded: {}", history.last_failure));
-        }
         let lost = history.died_under.union(&history.hung).count();
         (lost >= STRIKES).then(|| format!("{lost} spaces in a row died or hung while running it"))
     }

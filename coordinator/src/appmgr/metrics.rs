@@ -21,6 +21,9 @@ impl Tally {
 pub struct AppmgrMetrics {
     pub open_worlds: Gauge,
     pub locating: Gauge,
+    pub foreign_worlds: Gauge,
+    pub nodes_with_other_maps: Gauge,
+    pub map_changes: Counter,
     pub takeovers: Tally,
     pub migrations: Tally,
     pub migration_seconds: Histogram,
@@ -38,6 +41,19 @@ impl AppmgrMetrics {
         Self {
             open_worlds: gauge("appmgr_open_worlds", "Open worlds, loaded or not"),
             locating: gauge("appmgr_locating", "Worlds that are being found or loaded"),
+            foreign_worlds: gauge(
+                "appmgr_foreign_worlds",
+                "Worlds that commit from a space that this appmgr cannot see",
+            ),
+            nodes_with_other_maps: gauge(
+                "appmgr_nodes_with_other_maps",
+                "Nodes whose maps differ from those of the rest",
+            ),
+            map_changes: metrics.register(
+                "appmgr_map_changes",
+                "Worlds that went on with another version of their map",
+                Counter::default(),
+            ),
             takeovers: tally(
                 "appmgr_takeovers",
                 "Worlds placed anew because of their space",

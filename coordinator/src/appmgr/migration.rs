@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use evershard_shared::{
     calls::{CallError, Failure},
-    ids::{Epoch, NodeId, WorldId},
+    ids::{NodeId, WorldId},
     proto::{
         node::{Lease, Route},
         placement::{HandOver, MigrateWorld, Placed, placed},
@@ -18,6 +18,7 @@ use tracing::info;
 use super::{
     fitness::{Needs, Unfit},
     placement::{PlaceError, Placement},
+    versions::Occasion,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -43,14 +44,17 @@ impl Placement {
         if row.space != from.0 {
             return Ok(self.reply(self.locate(world).await?));
         }
-        Ok(match self.spaces.choose_other(&needs, from).await {
-            Ok(target) => self.reply(Ok(self.hand_over(world, target).await?)),
-            Err(why) => Placed {
-                result: placed::Result::NowhereElse.into(),
-                message: why.to_string(),
-                route: None,
+        let version = self.version_choice(&row.map, row.map_hash, Occasion::Drain);
+        Ok(
+            match self.spaces.choose_other(&needs, &version, from).await {
+                Ok(target) => self.reply(Ok(self.hand_over(row, target).await?)),
+                Err(why) => Placed {
+                    result: placed::Result::NowhereElse.into(),
+                    message: why.to_string(),
+                    route: None,
+                },
             },
-        })
+        )
     }
 
     /// Returns once `space` runs the world.
@@ -59,26 +63,27 @@ impl Placement {
         world: WorldId,
         space: NodeId,
     ) -> Result<Route, MigrateError> {
-        let (_, needs) = self.row_and_needs(world).await?;
+        let (row, needs) = self.row_and_needs(world).await?;
         let target = self.spaces.lease(space).await;
         let target = target.ok_or(MigrateError::NoSuchSpace(space))?;
         let fit = needs.check(&target);
         fit.map_err(|unfit| MigrateError::Unfit(space, unfit))?;
-        self.hand_over(world, target).await
+        self.hand_over(row, target).await
     }
 
     async fn row_and_needs(&self, world: WorldId) -> Result<(WorldRow, Needs), MigrateError> {
         let row = self.row(world).await?;
         let row = row.ok_or(MigrateError::NoSuchWorld(world))?;
-        let needs = Needs::read(&self.caller, &row.map, row.id).await?;
+        let needs = Needs::of(&self.caller, &row).await?;
         Ok((row, needs))
     }
 
     async fn hand_over(
         self: &Arc<Self>,
-        world: WorldId,
+        row: WorldRow,
         target: Lease,
     ) -> Result<Route, MigrateError> {
+        let world = WorldId(row.id);
         let source = self.located(world).await?;
         if source.space == target.node {
             return Ok(source);
@@ -113,10 +118,10 @@ impl Placement {
                 }
             },
         };
-        (self.histories).saw_running(world, NodeId(route.space), Epoch(route.epoch));
         self.metrics.migrations.count("moved");
         (self.metrics.migration_seconds).observe(began.elapsed().as_secs_f64());
         info!(%world, from = source.space, to = route.space, "migrated a world");
+        self.started(row, &route).await;
         Ok(route)
     }
 }

@@ -6,11 +6,15 @@
 
 mod admin;
 mod balance;
+mod closing;
 mod discovery;
+mod finding;
 mod fitness;
 mod flights;
 mod history;
 mod load_rate;
+mod map_check;
+mod map_index;
 mod metrics;
 mod migration;
 mod openings;
@@ -23,6 +27,7 @@ mod settings;
 mod spaces;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 use std::sync::Arc;
 
@@ -33,7 +38,10 @@ use evershard_shared::{
     calls::Router,
     link::LinkError,
     node::Node,
-    proto::{login::Gateway, node::Lease},
+    proto::{
+        login::Gateway,
+        node::{Lease, Offer},
+    },
 };
 use placement::Placement;
 use plugins::Plugins;
@@ -66,7 +74,11 @@ impl Appmgr {
 
 /// Starts answering calls and reconciling, and publishes the node's lease.
 pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appmgr, LinkError> {
-    let placement = Arc::new(Placement::new(&node, maps, &settings));
+    let offer = Offer {
+        versions: maps.versions().collect(),
+        ..Offer::default()
+    };
+    let placement = Arc::new(Placement::new(&node, &maps, &settings));
     let plugins = Arc::new(Plugins::new(placement.clone()));
     let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
     let (migrator, usher) = (placement.clone(), placement.clone());
@@ -80,11 +92,13 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
         .await?;
     node.keep_lease(move || Lease {
         address: address.clone(),
+        offer: Some(offer.clone()),
         ..Lease::default()
     })
     .await;
     reconcile::start(placement.clone(), &settings);
     rescue::start(placement.clone());
+    map_check::start(placement.clone());
     Ok(Appmgr {
         discovery: Arc::new(Discovery::new(&node)),
         admin: Arc::new(admin::Admin::new(placement, plugins, &settings)),

@@ -1,34 +1,33 @@
-//! Finding a player a world, and getting a world to run somewhere.
+//! Getting a world to run somewhere.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use evershard_shared::{
-    assets::{MapKind, MapList, MapRow},
+    assets::MapList,
     calls::{CallError, Caller, Failure},
     ids::{Epoch, NodeId, WorldId},
     node::{Backoff, Node},
     proto::{
         node::Route,
-        placement::{FindWorld, HostWorld, LocateWorld, Placed, hosted, placed},
-        store::{CloseWorld, ListWorlds, MatchTerms, OpenWorld, PlaceWorld, WorldRow},
+        placement::{HostWorld, LocateWorld, Placed, hosted, placed},
+        store::{ListWorlds, PlaceWorld, WorldRow},
     },
 };
 use tokio::time::{Instant, timeout};
-use tracing::{Instrument, error_span, info, warn};
+use tracing::{Instrument, debug, error_span, info};
 
 use super::{
     Settings,
-    fitness::{Needs, NoSpace},
+    closing::{BrokenWorlds, Closure},
+    fitness::{Needs, NoSpace, Unfit},
     flights::{Flight, Flights},
-    history::Histories,
+    history::{COMMIT_TIMEOUT, Histories},
     load_rate::LoadRate,
+    map_index::MapIndex,
     metrics::AppmgrMetrics,
-    openings::{MAX_NEW_MATCHES, MAX_PARTIES, Openings},
+    openings::{MAX_DUNGEONS, MAX_NEW_MATCHES, Openings},
     spaces::{Health, Spaces},
+    versions::Occasion,
 };
 
 /// Short of a caller's own patience, so that it hears why.
@@ -39,7 +38,6 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a wanted world stays with a space that has a lease and cannot be dialled. Longer than a
 /// lease lasts, so that one which has simply died is found dead first.
 const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(3);
-const MAX_PARTY_BYTES: usize = 256;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PlaceError {
@@ -49,6 +47,10 @@ pub enum PlaceError {
     Closed,
     #[error("the world was closed, because {0}")]
     Broken(String),
+    #[error("the world was closed, because {0}")]
+    Homeless(NoSpace),
+    #[error("the world runs on space {0}, which is cut off or has another directory or secret")]
+    RunsElsewhere(NodeId),
     #[error("{0}")]
     NoSeat(&'static str),
     #[error(transparent)]
@@ -63,7 +65,7 @@ impl From<CallError> for PlaceError {
     }
 }
 
-fn unavailable(why: &str) -> PlaceError {
+pub fn unavailable(why: &str) -> PlaceError {
     PlaceError::Unavailable(why.to_owned())
 }
 
@@ -72,16 +74,21 @@ pub type Outcome = Result<Route, PlaceError>;
 pub struct Placement {
     pub node: Node,
     pub caller: Caller,
-    pub maps: MapList,
+    pub maps: MapIndex,
     pub spaces: Spaces,
     pub histories: Histories,
     pub metrics: AppmgrMetrics,
-    pub new_matches: Openings<MAX_NEW_MATCHES>,
-    parties: Openings<MAX_PARTIES>,
+    pub broken: BrokenWorlds,
+    /// By code.
+    pub new_matches: Openings<String, MAX_NEW_MATCHES>,
+    pub joined_matches: Openings<WorldId, MAX_DUNGEONS>,
+    /// These two are by map and party.
+    pub party_dungeons: Openings<(String, String), MAX_DUNGEONS>,
+    pub own_dungeons: Openings<(String, String), MAX_DUNGEONS>,
     homeless_patience: Duration,
     load_rate: LoadRate,
     /// By map, party and the worlds that are full.
-    finding: Flights<(String, String, BTreeSet<u64>), Outcome>,
+    pub finding: Flights<(String, String, BTreeSet<u64>), Outcome>,
     locating: Flights<WorldId, Outcome>,
 }
 
@@ -102,56 +109,25 @@ enum Attempt {
 }
 
 impl Placement {
-    pub fn new(node: &Node, maps: MapList, settings: &Settings) -> Self {
+    pub fn new(node: &Node, maps: &MapList, settings: &Settings) -> Self {
         let caller = Caller::new(node);
         Self {
             node: node.clone(),
             spaces: Spaces::new(node, &caller),
             caller,
-            maps,
+            maps: MapIndex::new(maps, settings.homeless_patience),
             load_rate: LoadRate::new(settings.loads_per_second),
-            new_matches: Openings::default(),
-            parties: Openings::default(),
+            broken: BrokenWorlds::default(),
+            new_matches: Openings::new(),
+            joined_matches: Openings::new(),
+            party_dungeons: Openings::new(),
+            own_dungeons: Openings::new(),
             finding: Flights::new(node),
             locating: Flights::new(node),
             histories: Histories::default(),
             metrics: AppmgrMetrics::register(&node.metrics),
             homeless_patience: settings.homeless_patience,
         }
-    }
-
-    pub async fn answer_find(self: Arc<Self>, request: FindWorld) -> Result<Placed, Failure> {
-        let map = match request.map.as_str() {
-            "" => Some(self.maps.start()),
-            name => self.maps.get(name),
-        };
-        let Some(map) = map.cloned() else {
-            return Ok(self.reply(Err(PlaceError::NoSuchMap(request.map))));
-        };
-        let (party, full) = match map.kind {
-            MapKind::Dungeon => (request.party, BTreeSet::new()),
-            _ => (String::new(), request.full.into_iter().collect()),
-        };
-        if party.len() > MAX_PARTY_BYTES {
-            let why = format!("a party's name is at most {MAX_PARTY_BYTES} bytes");
-            return Err(Failure(why));
-        }
-        if request.party_named_by != 0
-            && !party.is_empty()
-            && !self.parties.count(request.party_named_by, &party)
-        {
-            let why = "you have named too many parties; wait a few seconds";
-            return Ok(self.reply(Err(PlaceError::NoSeat(why))));
-        }
-        let key = (map.name.clone(), party.clone(), full.clone());
-        let work = self.clone().find(map, party, full);
-        Ok(self.reply(match self.finding.join(key, work).await? {
-            // The caller asked for a map, and may ask again.
-            Err(error @ (PlaceError::Closed | PlaceError::Broken(_))) => {
-                Err(unavailable(&error.to_string()))
-            }
-            outcome => outcome,
-        }))
     }
 
     pub async fn answer_locate(self: Arc<Self>, request: LocateWorld) -> Result<Placed, Failure> {
@@ -197,22 +173,6 @@ impl Placement {
         self.locating.is_running(&world)
     }
 
-    /// Closes a world, and returns false if it was loaded again since `row` was read.
-    pub async fn close(&self, row: &WorldRow, why: &'static str) -> Result<bool, CallError> {
-        let close = CloseWorld {
-            world: row.id,
-            expected_epoch: row.epoch,
-            keep_state: false,
-        };
-        let closed = self.caller.call(&close).await?.world.is_none();
-        if closed {
-            self.histories.forget(WorldId(row.id));
-            self.metrics.closures.count(why);
-            info!(world = row.id, map = row.map, why, "closed a world");
-        }
-        Ok(closed)
-    }
-
     pub fn reply(&self, outcome: Outcome) -> Placed {
         let error = match outcome {
             Ok(route) => {
@@ -226,7 +186,10 @@ impl Placement {
         };
         let (result, reason) = match error {
             PlaceError::NoSuchMap(_) => (placed::Result::NoSuchMap, "no_such_map"),
-            PlaceError::Closed | PlaceError::Broken(_) => (placed::Result::Closed, "closed"),
+            PlaceError::Closed | PlaceError::Broken(_) | PlaceError::Homeless(_) => {
+                (placed::Result::Closed, "closed")
+            }
+            PlaceError::RunsElsewhere(_) => (placed::Result::Unavailable, "runs_elsewhere"),
             PlaceError::NoSeat(_) => (placed::Result::NoSeat, "no_seat"),
             PlaceError::NoSpace(_) => (placed::Result::Unavailable, "no_space"),
             PlaceError::Unavailable(_) => (placed::Result::Unavailable, "unavailable"),
@@ -239,57 +202,6 @@ impl Placement {
         }
     }
 
-    async fn find(self: Arc<Self>, map: MapRow, party: String, full: BTreeSet<u64>) -> Outcome {
-        // The world that is picked can close before it runs. The next pick is then a new one.
-        for _ in 0..3 {
-            let world = match map.kind {
-                MapKind::Dungeon => self.open(&map, party.clone(), None).await?,
-                _ => self.pick_copy(&map, &full).await?,
-            };
-            match self.located(world).await {
-                Err(PlaceError::Closed) => {}
-                outcome => return outcome,
-            }
-        }
-        Err(PlaceError::Closed)
-    }
-
-    async fn pick_copy(&self, map: &MapRow, full: &BTreeSet<u64>) -> Result<WorldId, PlaceError> {
-        let list = ListWorlds {
-            map: map.name.clone(),
-            world: 0,
-        };
-        let rows = self.caller.call(&list).await?.worlds.into_iter();
-        let copies = rows.filter_map(|row| Some((row.instance.parse().ok()?, row)));
-        let copies: BTreeMap<usize, _> = copies.collect();
-        let has_room = |row: &&WorldRow| row.held < map.capacity && !full.contains(&row.id);
-        if let Some(row) = copies.values().find(has_room) {
-            return Ok(WorldId(row.id));
-        }
-        let unused = (0..copies.len()).find(|copy| !copies.contains_key(copy));
-        let copy = unused.unwrap_or(copies.len());
-        self.open(map, copy.to_string(), None).await
-    }
-
-    pub async fn open(
-        &self,
-        map: &MapRow,
-        instance: String,
-        terms: Option<MatchTerms>,
-    ) -> Result<WorldId, PlaceError> {
-        let needs = Needs::read(&self.caller, &map.name, 0).await?;
-        let open = OpenWorld {
-            map: map.name.clone(),
-            dungeon: map.kind == MapKind::Dungeon,
-            instance,
-            terms,
-            space: self.spaces.choose(&needs, None).await?.0,
-            map_hash: 0,
-        };
-        let row = self.caller.call(&open).await?.world;
-        Ok(WorldId(row.ok_or(PlaceError::Closed)?.id))
-    }
-
     /// Each round starts from the row, since other appmgrs may be at the same work.
     async fn bring_up(&self, world: WorldId, obstacle: &mut String) -> Outcome {
         let mut backoff = Backoff::new(&self.node.random, FIRST_RETRY, WATCH_INTERVAL);
@@ -300,6 +212,9 @@ impl Placement {
         let mut unreachable = None;
         loop {
             let row = self.loadable_row(world).await?;
+            if row.epoch == 0 && asked.is_none() && self.move_to_its_plugins(&row).await? {
+                continue;
+            }
             let (space, epoch) = (NodeId(row.space), Epoch(row.epoch));
             let runs = self.histories.last_ran(world) == Some((space, epoch));
             let attempt = match self.spaces.health(&row).await {
@@ -315,13 +230,16 @@ impl Placement {
                         .or(Some((space, epoch)));
                     self.host(&row, address).await
                 }
+                Health::Dead if self.histories.runs_elsewhere(&row) => {
+                    return Err(PlaceError::RunsElsewhere(space));
+                }
                 Health::Dead => Attempt::SpaceDead,
                 Health::Unknown => Attempt::Retry("the directory is unavailable".into()),
             };
             let unreachable_before = unreachable.take().filter(|&(last, _)| last == space);
             let cause = match attempt {
                 Attempt::Running(route) => {
-                    self.histories.saw_running(world, space, Epoch(route.epoch));
+                    self.started(row, &route).await;
                     return Ok(route);
                 }
                 Attempt::Retry(why) => {
@@ -362,7 +280,7 @@ impl Placement {
                     "hung"
                 }
                 Attempt::Broken(why) => {
-                    self.histories.count_failed_load(world, why);
+                    self.histories.count_failed_load(world, space, why);
                     "failed_load"
                 }
             };
@@ -374,22 +292,45 @@ impl Placement {
         }
     }
 
-    /// Reads a world's row, and closes the world instead if no space should load it.
+    /// Notes that the world of `row` now runs at `route`.
+    pub async fn started(&self, mut row: WorldRow, route: &Route) {
+        (row.space, row.epoch) = (route.space, route.epoch);
+        self.saw_running(&row);
+        if let Err(error) = self.record_version(&row).await {
+            debug!(%error, "a world's version of its map is left to reconciling");
+        }
+    }
+
+    pub fn saw_running(&self, row: &WorldRow) {
+        (self.histories).saw_running(WorldId(row.id), NodeId(row.space), Epoch(row.epoch));
+        self.broken.saw_running(row);
+    }
+
+    /// Reads a world's row, and closes the world instead if it takes its spaces down.
     async fn loadable_row(&self, world: WorldId) -> Result<WorldRow, PlaceError> {
         loop {
             let row = self.row(world).await?.ok_or(PlaceError::Closed)?;
-            let is_dungeon = |map: &MapRow| map.kind == MapKind::Dungeon;
-            let (why, error) = if self.maps.get(&row.map).map(is_dungeon) != Some(row.dungeon) {
-                ("map_unlisted", PlaceError::Closed)
-            } else if let Some(why) = self.histories.condemnation(world) {
-                warn!(why, "a world is to be closed");
-                ("broken", PlaceError::Broken(why))
-            } else {
+            let Some(why) = self.histories.condemnation(world) else {
                 return Ok(row);
             };
-            if self.close(&row, why).await? {
-                return Err(error);
+            if self.close(&row, Closure::Broken(&why)).await? {
+                return Err(PlaceError::Broken(why));
             }
+        }
+    }
+
+    /// A new world's space is chosen before the plugins that it inherits from the last are known.
+    /// Returns whether it was moved to one that has them. If none has, it runs without.
+    async fn move_to_its_plugins(&self, row: &WorldRow) -> Result<bool, CallError> {
+        let needs = Needs::of(&self.caller, row).await?;
+        let lease = self.spaces.lease(NodeId(row.space)).await;
+        if !lease.is_some_and(|lease| matches!(needs.check(&lease), Err(Unfit::NoPlugin(_)))) {
+            return Ok(false);
+        }
+        let version = self.version_choice(&row.map, row.map_hash, Occasion::Start);
+        match self.spaces.choose(&needs, &version, &BTreeSet::new()).await {
+            Ok(space) => self.place(row, space).await.map(|_| true),
+            Err(_) => Ok(false),
         }
     }
 
@@ -423,34 +364,60 @@ impl Placement {
         }
     }
 
-    /// Closes the world instead if no space has been able to take it for too long.
+    /// Closes the world instead if every space has failed to load it, or none can take it.
     async fn move_elsewhere(&self, row: &WorldRow, cause: &'static str) -> Result<(), PlaceError> {
-        let needs = Needs::read(&self.caller, &row.map, row.id).await?;
-        let space = match self.spaces.choose(&needs, Some(NodeId(row.space))).await {
+        let world = WorldId(row.id);
+        let needs = Needs::of(&self.caller, row).await?;
+        let version = self.version_choice(&row.map, row.map_hash, self.histories.occasion(world));
+        let mut avoid = self.histories.failed_on(world);
+        avoid.insert(NodeId(row.space));
+        let space = match self.spaces.choose(&needs, &version, &avoid).await {
             Ok(space) => space,
-            Err(why) => {
-                if self.histories.homeless_for(WorldId(row.id)) >= self.homeless_patience
-                    && self.close(row, "no_space").await?
-                {
-                    return Err(PlaceError::Broken(why.to_string()));
-                }
-                return Err(why.into());
-            }
+            Err(why) => return Err(self.wait_or_close(row, why).await?),
         };
+        if avoid.contains(&space)
+            && let Some(why) = self.histories.why_unloadable(world)
+            && self.close(row, Closure::Broken(&why)).await?
+        {
+            return Err(PlaceError::Broken(why));
+        }
+        self.histories.found_space(world);
+        if self.place(row, space).await? {
+            self.metrics.takeovers.count(cause);
+            info!(from = row.space, to = space.0, cause, "moved a world");
+        }
+        Ok(())
+    }
+
+    /// Returns what to tell those who want a world that no space can take.
+    async fn wait_or_close(&self, row: &WorldRow, why: NoSpace) -> Result<PlaceError, CallError> {
+        let is_unlisted = match self.map(&row.map).await {
+            Ok(map) => map.dungeon != row.dungeon,
+            Err(error) => matches!(error, PlaceError::NoSuchMap(_)),
+        };
+        let has_waited = self.histories.homeless_for(WorldId(row.id)) >= self.homeless_patience;
+        let has_stopped = self.histories.unchanged_for(row) >= COMMIT_TIMEOUT;
+        let closure = if is_unlisted {
+            Closure::MapUnlisted
+        } else {
+            Closure::NoSpace
+        };
+        if has_stopped && (is_unlisted || has_waited) && self.close(row, closure).await? {
+            return Ok(PlaceError::Homeless(why));
+        }
+        Ok(why.into())
+    }
+
+    /// Returns whether the world has moved there.
+    async fn place(&self, row: &WorldRow, space: NodeId) -> Result<bool, CallError> {
         let place = PlaceWorld {
             world: row.id,
             expected_space: row.space,
             expected_epoch: row.epoch,
             space: space.0,
-            map_hash: 0,
+            ..PlaceWorld::default()
         };
-        if let Some(placed) = self.caller.call(&place).await?.world
-            && placed.space == space.0
-            && placed.space != row.space
-        {
-            self.metrics.takeovers.count(cause);
-            info!(from = row.space, to = placed.space, cause, "moved a world");
-        }
-        Ok(())
+        let placed = self.caller.call(&place).await?.world;
+        Ok(placed.is_some_and(|placed| placed.space == space.0 && placed.space != row.space))
     }
 }

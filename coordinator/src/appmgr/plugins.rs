@@ -142,7 +142,7 @@ impl Plugins {
 
     /// The open worlds in a scope, which must name what exists.
     pub async fn worlds_in(&self, scope: &Scope) -> Result<Vec<WorldRow>, PluginError> {
-        if !scope.map.is_empty() && self.placement.maps.get(&scope.map).is_none() {
+        if !scope.map.is_empty() && self.placement.map(&scope.map).await.is_err() {
             return Err(PluginError::NoSuchMap(scope.map.clone()));
         }
         match self.list(scope).await? {
@@ -162,9 +162,15 @@ impl Plugins {
 
     /// Each distinct map and rules in scope: those of its open worlds, and of worlds yet to open.
     async fn situations(&self, scope: &Scope) -> Result<Vec<Situation>, PluginError> {
-        let Placement { maps, caller, .. } = &*self.placement;
+        let Placement {
+            maps,
+            caller,
+            spaces,
+            ..
+        } = &*self.placement;
         let mut places = Vec::new();
-        for map in maps.iter() {
+        maps.update(&spaces.leases().await);
+        for map in maps.all() {
             if scope.world == 0 && (scope.map.is_empty() || scope.map == map.name) {
                 places.push((map.name.clone(), 0, false));
             }
@@ -239,9 +245,13 @@ impl Plugins {
         force: bool,
         situations: Vec<Situation>,
     ) -> Result<(), PluginError> {
-        let address = self.placement.spaces.any_address().await;
-        let address = &address.ok_or(PluginError::NoSpace)?;
+        let spaces = &self.placement.spaces;
+        spaces.any_address(None).await.ok_or(PluginError::NoSpace)?;
         let checks = stream::iter(situations).map(|(map, current, populated)| async move {
+            // No world of a map that no space has can run, so there is nothing to check.
+            let Some(address) = spaces.any_address(Some(&map)).await else {
+                return Ok(());
+            };
             let check = CheckPluginChange {
                 map: map.clone(),
                 current: Some(current),
@@ -249,7 +259,7 @@ impl Plugins {
                 populated,
                 force,
             };
-            let answer = self.placement.caller.call_at(address, &check).await?;
+            let answer = self.placement.caller.call_at(&address, &check).await?;
             (answer.refusal).map_or(Ok(()), |reason| Err(PluginError::Refused { map, reason }))
         });
         checks.buffered(CHECKS_AT_ONCE).try_collect().await

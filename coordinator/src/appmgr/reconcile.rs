@@ -1,21 +1,23 @@
 //! Keeps what spaces run in line with the store's rows.
 
-use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use evershard_shared::{
     calls::CallError,
-    ids::{Epoch, NodeId, WorldId},
+    ids::{NodeId, WorldId},
     proto::{
         placement::{StopWorld, WorldReport},
         store::{ListWorlds, WorldRow},
     },
 };
-use tokio::time::{Instant, sleep};
-use tracing::{debug, info};
+use tokio::time::sleep;
+use tracing::{debug, error, info};
 
 use super::{
     Settings,
+    closing::Closure,
     flights::Flights,
+    history::COMMIT_TIMEOUT,
     placement::Placement,
     plugins,
     spaces::{Health, Sighting, Survey},
@@ -27,24 +29,22 @@ const FIRST_COPY: &str = "0";
 struct Reconciler {
     placement: Arc<Placement>,
     linger: Duration,
-    /// Since when each world has run nowhere, with its row's space and epoch unchanged.
-    unloaded: BTreeMap<(WorldId, NodeId, Epoch), Instant>,
     /// They run beside the rounds, so that a slow space holds up no other.
     chores: Flights<(WorldId, NodeId), ()>,
 }
 
 pub fn start(placement: Arc<Placement>, settings: &Settings) {
     let (node, interval) = (placement.node.clone(), settings.reconcile_interval);
-    let mut reconciler = Reconciler {
+    let reconciler = Reconciler {
         placement,
         linger: settings.empty_world_linger,
-        unloaded: BTreeMap::new(),
         chores: Flights::new(&node),
     };
     node.spawn(async move {
         loop {
             if let Err(error) = reconciler.round().await {
                 debug!(%error, "worlds were not reconciled");
+                reconciler.placement.histories.restart_timers();
             }
             sleep(interval).await;
         }
@@ -52,7 +52,7 @@ pub fn start(placement: Arc<Placement>, settings: &Settings) {
 }
 
 impl Reconciler {
-    async fn round(&mut self) -> Result<(), CallError> {
+    async fn round(&self) -> Result<(), CallError> {
         // The rows are read last. A world is opened and its epoch raised before it runs, so
         // whatever was reported or remembered by then is in them, unless it is a stray.
         let survey = self.placement.spaces.survey().await;
@@ -68,12 +68,11 @@ impl Reconciler {
             self.placement.histories.forget(*closed);
         }
         self.stop_strays(&survey, &rows);
-        let was_unloaded = mem::take(&mut self.unloaded);
+        self.report_foreign(&survey, &rows);
         for (world, row) in rows {
-            let (space, epoch) = (NodeId(row.space), Epoch(row.epoch));
             let orphaned = match survey.sighting(&row) {
                 Sighting::Running(address, report) => {
-                    self.placement.histories.saw_running(world, space, epoch);
+                    self.placement.saw_running(&row);
                     self.tend(row, address.to_owned(), report, list.rules_revision);
                     continue;
                 }
@@ -87,14 +86,41 @@ impl Reconciler {
                 drop(self.placement.locate(world));
                 continue;
             }
-            let since = was_unloaded.get(&(world, space, epoch)).copied();
-            if since.is_some_and(|since| since.elapsed() >= self.linger) {
+            let wait = if orphaned {
+                self.linger.max(COMMIT_TIMEOUT)
+            } else {
+                self.linger
+            };
+            if self.placement.histories.unchanged_for(&row) >= wait {
                 self.close_unloaded(row, orphaned);
             }
-            let since = since.unwrap_or_else(Instant::now);
-            self.unloaded.insert((world, space, epoch), since);
         }
         Ok(())
+    }
+
+    /// Two clusters on one store, as after a slip in one appmgr's settings, show only in this.
+    fn report_foreign(&self, survey: &Survey, rows: &BTreeMap<WorldId, WorldRow>) {
+        let Placement {
+            histories,
+            metrics,
+            spaces,
+            ..
+        } = &*self.placement;
+        let orphans = rows
+            .values()
+            .filter(|row| matches!(survey.sighting(row), Sighting::Orphaned));
+        let foreign = orphans.filter(|row| histories.runs_elsewhere(row) && spaces.has_refilled());
+        let foreign: Vec<_> = foreign.collect();
+        if metrics.foreign_worlds.set(foreign.len() as i64) == 0
+            && let Some(row) = foreign.first()
+        {
+            error!(
+                world = row.id,
+                space = row.space,
+                "a world commits from a space that this appmgr cannot see, and is left alone; \
+                 check that all nodes of this store have the same Redis, prefix and secret"
+            );
+        }
     }
 
     fn stop_strays(&self, survey: &Survey, rows: &BTreeMap<WorldId, WorldRow>) {
@@ -129,14 +155,14 @@ impl Reconciler {
         }
     }
 
-    /// Closes a running world that has stood empty, or brings its plugins up to date.
+    /// Closes a running world that has stood empty, or brings its plugins and its row up to date.
     fn tend(&self, row: WorldRow, address: String, report: &WorldReport, rules_revision: u64) {
         let (world, space) = (row.id, NodeId(row.space));
         let stood_empty =
             report.players == 0 && Duration::from_millis(report.empty_ms) >= self.linger;
         let closes = stood_empty && (row.dungeon || row.instance != FIRST_COPY);
         let behind = report.rules_revision < rules_revision;
-        if !closes && !behind {
+        if !closes && !behind && self.placement.unrecorded_version(&row).is_none() {
             return;
         }
         let placement = self.placement.clone();
@@ -147,20 +173,29 @@ impl Reconciler {
                 if_empty: true,
             };
             if closes && placement.caller.call_at(&address, &stop).await?.stopped {
-                placement.close(&row, "stood_empty").await?;
-            } else if behind {
+                return placement.close(&row, Closure::StoodEmpty).await.map(drop);
+            }
+            if behind {
                 plugins::sync(&placement.caller, world, &address).await?;
             }
-            Ok(())
+            placement.record_version(&row).await
         });
     }
 
     fn close_unloaded(&self, row: WorldRow, orphaned: bool) {
+        // With no commit since its last load, it may be one whose state could not be read.
+        let was_left = row.held == 0 && row.seq > 0;
+        let closure = match self.placement.maps.offered_for(&row.map) {
+            Some(offered) if was_left && offered >= self.linger => Closure::Abandoned,
+            // Its party has not had the time to come back yet.
+            Some(_) if was_left => return,
+            _ => Closure::Unwanted,
+        };
         let placement = self.placement.clone();
         self.chore(row.id, NodeId(row.space), async move {
             // An orphan's space may only be unknown to this appmgr.
             if !orphaned || placement.spaces.health(&row).await == Health::Dead {
-                placement.close(&row, "unwanted").await?;
+                placement.close(&row, closure).await?;
             }
             Ok(())
         });

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use evershard_shared::{
-    assets::MapKind,
     calls::Failure,
     ids::WorldId,
     proto::{
@@ -25,18 +24,23 @@ impl Placement {
         if let (Some(terms), Some(Target::Code(code)), [name]) =
             (request.create, &seat.target, &seat.maps[..])
         {
-            let map = self.maps.get(name).filter(|it| it.kind == MapKind::Dungeon);
-            let map = map.ok_or_else(|| PlaceError::NoSuchMap(name.clone()))?;
-            if !self.new_matches.count(request.account, code) {
+            let map = self.map(name).await?;
+            if !map.dungeon {
+                return Err(PlaceError::NoSuchMap(name.clone()));
+            }
+            if !self.new_matches.count(request.account, code.clone()) {
                 let why = "you have opened too many matches; wait a few seconds";
                 return Err(PlaceError::NoSeat(why));
             }
-            self.open(map, match_instance(code), Some(terms)).await?;
+            self.open(&map, match_instance(code), Some(terms)).await?;
         }
         let reserved = self.caller.call(&seat).await?;
         match WorldId::from_field(reserved.world) {
             None => Err(PlaceError::NoSeat("there is no such match")),
             Some(_) if reserved.full => Err(PlaceError::NoSeat("it is full")),
+            Some(world) if !self.joined_matches.count(request.account, world) => Err(
+                PlaceError::NoSeat("you have joined too many matches; wait a few seconds"),
+            ),
             Some(world) => self.located(world).await,
         }
     }

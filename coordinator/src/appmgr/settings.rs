@@ -13,7 +13,8 @@ pub struct Settings {
     /// it is closed. 60 s by default. Longer lets a party come back later, and keeps more worlds.
     pub empty_world_linger: Duration,
     /// How long the players of a world that no space can take wait, before it is closed and they
-    /// go to their last public map. 30 s by default. Keep it below the games' placement patience.
+    /// go to their last public map. Also how long a map that no space has is still waited for.
+    /// 30 s by default. Keep it below the games' placement patience.
     pub homeless_patience: Duration,
     /// The pause between two comparisons of the store's worlds with what spaces run. 1 s by
     /// default. Each costs a call to every space and one to dbmgr.

@@ -1,6 +1,9 @@
 //! Which spaces there are, which are dead, and which should take the next world.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use evershard_shared::{
     calls::Caller,
@@ -22,7 +25,8 @@ use tracing::warn;
 
 use super::{
     balance::RecentChoices,
-    fitness::{Needs, NoSpace},
+    fitness::{Needs, NoSpace, version_on},
+    versions::{Candidate, VersionChoice},
 };
 
 /// How long a space has to answer once its lease is gone.
@@ -50,13 +54,25 @@ pub struct Spaces {
     choices: Mutex<RecentChoices>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Space {
     /// The last that was read.
     lease: Lease,
     lease_gone: bool,
     /// It did not answer when it was last asked.
     silent: bool,
+    first_seen: Instant,
+}
+
+impl Default for Space {
+    fn default() -> Self {
+        Self {
+            lease: Lease::default(),
+            lease_gone: false,
+            silent: false,
+            first_seen: Instant::now(),
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -200,20 +216,30 @@ impl Spaces {
         self.deaths.notified().await;
     }
 
-    /// The space that should take a world: the least loaded of the healthiest that can, and
-    /// `avoid` only if there is no other as healthy.
-    pub async fn choose(&self, needs: &Needs, avoid: Option<NodeId>) -> Result<NodeId, NoSpace> {
+    /// The space that should take a world: the least loaded of the healthiest that can, with the
+    /// right version of its map. It is one of `avoid` only if there is no other as healthy.
+    pub async fn choose(
+        &self,
+        needs: &Needs,
+        version: &VersionChoice,
+        avoid: &BTreeSet<NodeId>,
+    ) -> Result<NodeId, NoSpace> {
         self.read_leases().await;
-        let chosen = self.choose_among(self.known.lock().values(), needs, avoid);
+        let chosen = self.choose_among(self.known.lock().values(), needs, version, avoid);
         chosen.map(|lease| NodeId(lease.node))
     }
 
     /// The space that should take a world from `source`.
-    pub async fn choose_other(&self, needs: &Needs, source: NodeId) -> Result<Lease, NoSpace> {
+    pub async fn choose_other(
+        &self,
+        needs: &Needs,
+        version: &VersionChoice,
+        source: NodeId,
+    ) -> Result<Lease, NoSpace> {
         self.read_leases().await;
         let known = self.known.lock();
         let others = known.values().filter(|space| space.lease.node != source.0);
-        match self.choose_among(others, needs, None) {
+        match self.choose_among(others, needs, version, &BTreeSet::new()) {
             Err(NoSpace::NoneRunning) => Err(NoSpace::NoOther),
             chosen => chosen,
         }
@@ -223,24 +249,37 @@ impl Spaces {
         &self,
         spaces: impl Iterator<Item = &'a Space> + Clone,
         needs: &Needs,
-        avoid: Option<NodeId>,
+        version: &VersionChoice,
+        avoid: &BTreeSet<NodeId>,
     ) -> Result<Lease, NoSpace> {
         let id = |space: &Space| NodeId(space.lease.node);
-        let rank = |space: &Space| (space.silent, space.lease_gone, Some(id(space)) == avoid);
-        let mut fit = spaces
+        let candidate = |space: &Space| Candidate {
+            hash: needs.version_on(&space.lease).map_or(0, |map| map.hash),
+            first_seen: space.first_seen,
+        };
+        let rank = |space: &Space| (space.silent, space.lease_gone, avoid.contains(&id(space)));
+        let fit = spaces
             .clone()
             .filter(|space| needs.check(&space.lease).is_ok());
-        let best = fit.clone().map(rank).min();
-        let candidates = fit.clone().filter(|space| Some(rank(space)) == best);
-        let loads = candidates.map(|space| (id(space), space.lease.load));
-        let chosen = self.choices.lock().choose(loads, NEW_WORLD_LOAD);
-        let chosen = fit.find(|space| Some(id(space)) == chosen);
-        chosen.map(|space| space.lease.clone()).ok_or_else(|| {
+        let mut left: Vec<_> = fit.collect();
+        if left.is_empty() {
             let obstacles = spaces.filter_map(|space| needs.check(&space.lease).err());
-            obstacles
+            return Err(obstacles
                 .max()
-                .map_or(NoSpace::NoneRunning, NoSpace::NoneFit)
-        })
+                .map_or(NoSpace::NoneRunning, NoSpace::NoneFit));
+        }
+        left.retain(|space| version.allows(candidate(space)));
+        let best = left.iter().map(|space| rank(space)).min();
+        left.retain(|space| Some(rank(space)) == best);
+        let candidates: Vec<_> = left.iter().map(|space| candidate(space)).collect();
+        let preferred = version.prefer(&candidates);
+        left.retain(|space| Some(candidate(space).hash) == preferred);
+        let loads = left.iter().map(|space| (id(space), space.lease.load));
+        let chosen = self.choices.lock().choose(loads, NEW_WORLD_LOAD);
+        let chosen = left.iter().find(|space| Some(id(space)) == chosen);
+        chosen
+            .map(|space| space.lease.clone())
+            .ok_or(NoSpace::OtherVersion)
     }
 
     /// The last lease of a space that is not known to be dead.
@@ -249,11 +288,35 @@ impl Spaces {
         Some(self.known.lock().get(&id)?.lease.clone())
     }
 
-    /// The address of a space that is not known to be dead.
-    pub async fn any_address(&self) -> Option<String> {
+    /// The last leases of the spaces that are not known to be dead.
+    pub async fn leases(&self) -> Vec<Lease> {
+        self.read_leases().await;
+        self.known
+            .lock()
+            .values()
+            .map(|space| space.lease.clone())
+            .collect()
+    }
+
+    /// The hash of a space's version of a map, or 0 if that is not known.
+    pub fn map_hash(&self, id: NodeId, map: &str) -> u64 {
+        let known = self.known.lock();
+        let version = known
+            .get(&id)
+            .and_then(|space| version_on(&space.lease, map));
+        version.map_or(0, |version| version.hash)
+    }
+
+    /// The address of a space that is not known to be dead, and has the map if one is given.
+    pub async fn any_address(&self, map: Option<&str>) -> Option<String> {
         self.read_leases().await;
         let known = self.known.lock();
-        let spaces = known.values();
+        let spaces = known
+            .values()
+            .filter(|space| match (map, &space.lease.offer) {
+                (Some(map), Some(offer)) => offer.maps.iter().any(|name| name == map),
+                _ => true,
+            });
         let best = spaces.min_by_key(|space| {
             (
                 space.silent,
@@ -297,7 +360,8 @@ impl Spaces {
         true
     }
 
-    fn has_refilled(&self) -> bool {
+    /// Whether every live space must be known by now.
+    pub fn has_refilled(&self) -> bool {
         (self.answering_since.lock()).is_some_and(|since| since.elapsed() >= REFILL)
     }
 

@@ -143,17 +143,20 @@ impl Finder {
         }
         let last_map = Some(whereabouts.last_public_map.as_str()).filter(|&map| map != START_MAP);
         let maps = [trail.wanted_map.as_deref(), last_map, Some(START_MAP)];
+        let mut obstacle = String::new();
         for map in maps.into_iter().flatten() {
             let lookup = Lookup::Map {
                 map: map.to_owned(),
                 full: trail.full.clone(),
             };
-            match self.look_up(lookup).await? {
-                placed if placed.result() == placed::Result::NoSuchMap => {}
-                placed => return running(placed, trail),
+            let placed = self.look_up(lookup).await?;
+            match placed.result() {
+                placed::Result::NoSuchMap => obstacle = "there is no start map".into(),
+                placed::Result::Broken => obstacle = placed.message,
+                _ => return running(placed, trail),
             }
         }
-        Err(unavailable("there is no start map"))
+        Err(FindError::Unavailable(obstacle))
     }
 
     async fn whereabouts(&self, grant: Grant) -> Option<Whereabouts> {

@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use super::{AssetError, Assets, worlds_csv};
-use crate::terrain::Point;
+use crate::{proto::node::MapVersion, terrain::Point};
 
 /// The longest name of a map.
 pub const MAX_MAP_NAME_BYTES: usize = 128;
@@ -71,6 +71,8 @@ pub struct MapList {
     by_name: BTreeMap<String, usize>,
     start: usize,
     warnings: Vec<String>,
+    /// By name. Empty until the maps' files have been read.
+    hashes: BTreeMap<String, u64>,
 }
 
 impl MapList {
@@ -106,6 +108,25 @@ impl MapList {
     /// What is probably a mistake in the file but stops nothing, a line each.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The same list, with the hash of each map's content.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_hashes(self, hashes: BTreeMap<String, u64>) -> Self {
+        Self { hashes, ..self }
+    }
+
+    /// Every map, as a node tells others of it.
+    #[doc(hidden)]
+    pub fn versions(&self) -> impl Iterator<Item = MapVersion> {
+        self.rows.iter().map(|row| MapVersion {
+            name: row.name.clone(),
+            dungeon: row.kind == MapKind::Dungeon,
+            start: row.start,
+            capacity: row.capacity,
+            hash: self.hashes.get(&row.name).copied().unwrap_or(0),
+        })
     }
 
     fn from_numbered(numbered: Vec<(usize, MapRow)>) -> Result<Self, AssetError> {
@@ -159,6 +180,7 @@ impl MapList {
             by_name,
             start,
             warnings: Vec::new(),
+            hashes: BTreeMap::new(),
         })
     }
 }

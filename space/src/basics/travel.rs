@@ -5,7 +5,6 @@ use bevy_ecs::prelude::*;
 use bytes::Bytes;
 use evershard_shared::{
     assets::MAX_MAP_NAME_BYTES,
-    ids::AccountId,
     proto::{
         Described,
         builtin::Enter,
@@ -35,8 +34,6 @@ pub struct Destination {
     map: String,
     point: Option<Point>,
     party: Option<String>,
-    /// Whose client chose the party, if the game did not.
-    party_named_by: Option<AccountId>,
 }
 
 impl Destination {
@@ -46,7 +43,6 @@ impl Destination {
             map: name.into(),
             point: None,
             party: None,
-            party_named_by: None,
         }
     }
 
@@ -133,7 +129,8 @@ fn free_near(map: &Map, point: Point) -> Option<Point> {
 
 /// Moves the character within the world, or returns what the host must do to move it out.
 pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Order> {
-    let character = world.get::<Character>(entity)?.id();
+    let character = world.get::<Character>(entity)?;
+    let (account, character) = (character.account(), character.id());
     let destination = match trip {
         Trip::Map(destination) => destination,
         Trip::Match(find) => {
@@ -146,15 +143,7 @@ pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Ord
         }
     };
     let info = world.resource::<WorldInfo>();
-    let (
-        here,
-        Destination {
-            map,
-            point,
-            party,
-            party_named_by,
-        },
-    ) = (info.map().clone(), destination);
+    let (here, Destination { map, point, party }) = (info.map().clone(), destination);
     if info.maps.get(&map).is_none() {
         world.resource_mut::<Links>().report(
             character,
@@ -186,8 +175,8 @@ pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Ord
         quest: Quest::World(FindWorld {
             map,
             party,
-            full: Vec::new(),
-            party_named_by: party_named_by.map_or(0, |account| account.0),
+            account: account.0,
+            ..FindWorld::default()
         }),
         arrival,
     })
@@ -215,7 +204,6 @@ impl TripCall for Enter {
         policy(character, self)?;
         let party = (!self.party.is_empty()).then(|| self.party.clone());
         Ok(Trip::Map(Destination {
-            party_named_by: party.as_ref().and(character.get().map(Character::account)),
             party,
             ..Destination::map(&self.map)
         }))

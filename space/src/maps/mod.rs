@@ -1,5 +1,6 @@
 //! A game's maps: each row of `worlds.csv` with the walls, portals and objects of its Tiled file.
 
+mod hash;
 mod map;
 mod object;
 mod tmx;
@@ -138,8 +139,11 @@ impl Maps {
             }
             by_name.insert(map.row.name.clone(), Arc::new(map));
         }
+        let hashes = by_name
+            .iter()
+            .map(|(name, map)| (name.clone(), hash::of(map)));
         Ok(Self(Arc::new(Loaded {
-            list,
+            list: list.with_hashes(hashes.collect()),
             by_name,
             warnings,
         })))

@@ -27,7 +27,7 @@ use evershard_shared::{
     link::LinkError,
     node::Node,
     proto::{
-        node::{Done, Lease, Offer},
+        node::{Done, Lease},
         placement::{
             CheckPluginChange, EncodeLetter, KickPlayer, LetterEncoded, PluginsChanged,
             ReportWorlds, StopWorld, Stopped, SyncPlugins, WorldReport, WorldReports,
@@ -121,7 +121,7 @@ impl Space {
         space.0.address.lock().clone_from(&address);
         let shared = space.0.clone();
         node.spawn(metrics::sample(shared.clone()));
-        let offer = offer(&shared.blueprint);
+        let offer = shared.blueprint.offer();
         node.keep_lease(move || Lease {
             draining: !shared.is_open(),
             failing: shared.stalls.is_failing(),
@@ -207,21 +207,6 @@ impl Space {
             .on(with(&shared, inspections::entities))
             .on(with(&shared, inspections::entity))
             .on_relay(move |link| shared.node.spawn(relay::serve(shared.clone(), link)))
-    }
-}
-
-fn offer(blueprint: &Blueprint) -> Offer {
-    let catalog = &blueprint.catalog;
-    let rows = blueprint.maps.list().iter();
-    let runnable = rows.filter(|row| {
-        row.plugins
-            .iter()
-            .flatten()
-            .all(|name| catalog.get(name).is_some())
-    });
-    Offer {
-        maps: runnable.map(|row| row.name.clone()).collect(),
-        plugins: catalog.iter().map(|spec| spec.name().to_owned()).collect(),
     }
 }
 

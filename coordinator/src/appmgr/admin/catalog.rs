@@ -11,8 +11,9 @@ use super::{Admin, ApiError, listings::Listing};
 #[derive(Serialize)]
 pub struct MapRow {
     name: String,
-    kind: String,
+    kind: &'static str,
     capacity: u32,
+    problem: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -24,9 +25,12 @@ pub struct CatalogRow {
 }
 
 pub async fn maps(State(admin): State<Arc<Admin>>) -> Listing<MapRow> {
-    let rows = admin.placement.maps.iter().map(|map| MapRow {
-        name: map.name.clone(),
-        kind: map.kind.to_string(),
+    let placement = &admin.placement;
+    placement.maps.update(&placement.spaces.leases().await);
+    let rows = placement.maps.all().into_iter().map(|map| MapRow {
+        problem: placement.broken.problem(&map.name),
+        name: map.name,
+        kind: if map.dungeon { "dungeon" } else { "public" },
         capacity: map.capacity,
     });
     Ok(Json(rows.collect()))
@@ -35,7 +39,7 @@ pub async fn maps(State(admin): State<Arc<Admin>>) -> Listing<MapRow> {
 /// The catalog of the space that would check a change, then the stored scripts.
 pub async fn plugins(State(admin): State<Arc<Admin>>) -> Listing<CatalogRow> {
     let no_space = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "no space is running");
-    let space = admin.placement.spaces.any_address().await;
+    let space = admin.placement.spaces.any_address(None).await;
     let (space, caller) = (space.ok_or_else(no_space)?, &admin.placement.caller);
     let mut compiled = caller.call_at(&space, &DescribeCatalog {}).await?.plugins;
     let scripts = caller.call(&ListScripts {}).await?.latest;

@@ -51,7 +51,7 @@ pub async fn grant(
     check_text("a key", &key, MAX_TEXT_BYTES)?;
     check_text("a name", &name, MAX_TEXT_BYTES)?;
     let no_space = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "no space is running");
-    let space = admin.placement.spaces.any_address().await;
+    let space = admin.placement.spaces.any_address(None).await;
     let (space, caller) = (space.ok_or_else(no_space)?, &admin.placement.caller);
     let encode = EncodeLetter {
         kind: letter,

@@ -21,7 +21,7 @@ use evershard_shared::{
 use serde::{Deserialize, Serialize};
 
 use super::{Admin, ApiError, scope::Scoped};
-use crate::appmgr::spaces::Sighting;
+use crate::appmgr::{map_check, spaces::Sighting};
 
 pub type Listing<Row> = Result<Json<Vec<Row>>, ApiError>;
 
@@ -33,6 +33,7 @@ pub struct NodeRow {
     draining: bool,
     failing: bool,
     url: Option<String>,
+    other_maps: Vec<String>,
 }
 
 impl From<Lease> for NodeRow {
@@ -44,6 +45,7 @@ impl From<Lease> for NodeRow {
             draining: lease.draining,
             failing: lease.failing,
             url: lease.http,
+            other_maps: Vec::new(),
         }
     }
 }
@@ -103,8 +105,13 @@ pub struct ScriptFilter {
 }
 
 pub async fn nodes(State(admin): State<Arc<Admin>>) -> Listing<NodeRow> {
-    let leases = leases(&admin).await?.into_iter();
-    Ok(Json(leases.map(NodeRow::from).collect()))
+    let leases = leases(&admin).await?;
+    let mut differences = map_check::compare(&leases, &admin.placement.maps);
+    let rows = leases.into_iter().map(|lease| NodeRow {
+        other_maps: differences.remove(&NodeId(lease.node)).unwrap_or_default(),
+        ..lease.into()
+    });
+    Ok(Json(rows.collect()))
 }
 
 pub async fn leases(admin: &Admin) -> Result<Vec<Lease>, ApiError> {

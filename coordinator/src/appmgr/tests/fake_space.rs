@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use evershard_shared::{
     calls::{Failure, Router},
     node::{LEASE_LIFETIME, LEASE_RENEWAL},
-    proto::node::{Done, Lease},
+    proto::node::{Done, Lease, Offer},
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -105,6 +105,11 @@ impl FakeSpace {
             address: address.into(),
             gateway: None,
             load: self.state().load,
+            offer: Some(Offer {
+                maps: maps().iter().map(|map| map.name.clone()).collect(),
+                plugins: ["a", "b", "c", "mines"].map(String::from).into(),
+                versions: maps().versions().collect(),
+            }),
             ..Lease::default()
         };
         if !self.state().unleased {

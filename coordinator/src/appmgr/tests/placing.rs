@@ -6,6 +6,7 @@ use futures_util::future::{join, join_all};
 use serde_json::json;
 
 use super::*;
+use crate::appmgr::history::COMMIT_TIMEOUT;
 
 #[tokio::test(start_paused = true)]
 async fn discovery_spreads_a_burst_by_load_and_forgets_a_dead_login() {
@@ -80,19 +81,30 @@ async fn a_full_public_world_gets_another_copy_and_a_party_its_own_dungeon() {
 #[tokio::test(start_paused = true)]
 async fn each_way_to_find_nothing_is_told_apart() {
     let cluster = Cluster::new().await;
-    let unlisted = cluster.try_find("moon", "", &[]).await;
-    assert_eq!(unlisted.result(), placed::Result::NoSuchMap);
-    let spaceless = cluster.try_find("harbor", "", &[]).await;
-    assert_eq!(spaceless.result(), placed::Result::Unavailable);
-    assert_eq!(spaceless.message, "no space is running");
+    for map in ["harbor", "moon"] {
+        let spaceless = cluster.try_find(map, "", &[]).await;
+        assert_eq!(spaceless.result(), placed::Result::Unavailable);
+        assert_eq!(spaceless.message, "no space is running");
+    }
 
     let space = cluster.space().await;
+    sleep(SECOND).await;
+    for map in ["moon", "wreck"] {
+        let unlisted = cluster.try_find(map, "", &[]).await;
+        assert_eq!(unlisted.result(), placed::Result::NoSuchMap);
+    }
     let open = OpenWorld {
         map: "moon".into(),
-        space: space.id(),
+        space: space.id() + 1,
         ..OpenWorld::default()
     };
     let moon = cluster.call(open).await.world.unwrap().id;
+    // Until its row has stood still for long enough, it may be running out of sight.
+    assert_eq!(
+        cluster.locate(moon).await.result(),
+        placed::Result::Unavailable
+    );
+    sleep(COMMIT_TIMEOUT).await;
     for world in [0, 99, moon] {
         assert_eq!(cluster.locate(world).await.result(), placed::Result::Closed);
     }
@@ -163,13 +175,48 @@ async fn a_world_that_is_broken_three_times_is_closed() {
     let space = cluster.space().await;
     space.state().broken = true;
     let placed = cluster.try_find("harbor", "", &[]).await;
-    assert_eq!(placed.result(), placed::Result::Unavailable);
+    assert_eq!(placed.result(), placed::Result::Broken);
     assert!(placed.message.contains("a bad section"));
+    assert_eq!(cluster.try_find("harbor", "", &[]).await, placed);
+    let problem = async || cluster.http("GET /admin/maps", "").await.1[0]["problem"].take();
+    assert!(problem().await.as_str().unwrap().contains("a bad section"));
     assert_eq!(space.state().host_calls, 3);
     assert!(cluster.open_worlds().await.is_empty());
 
     let sound = cluster.space().await;
     sound.state().load = 1000;
-    sleep(SECOND).await;
+    sleep(5 * SECOND).await;
     assert_eq!(cluster.find("harbor", "").await.space, sound.id());
+    assert_eq!(problem().await, Value::Null);
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_space_tries_to_load_a_world_before_it_counts_as_broken() {
+    let cluster = Cluster::new().await;
+    let mut older = Vec::new();
+    for _ in 0..5 {
+        older.push(cluster.space().await);
+        older.last().unwrap().state().broken = true;
+    }
+    let newer = cluster.space().await;
+    newer.state().load = 1000;
+    sleep(SECOND).await;
+    assert_eq!(cluster.find("wreck", "red").await.space, newer.id());
+    assert!(older.iter().all(|space| space.state().host_calls == 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_account_s_characters_open_only_so_many_dungeons_of_their_own() {
+    let cluster = Cluster::new().await;
+    let _space = cluster.space().await;
+    for character in 0..100 {
+        let find = FindWorld {
+            map: "wreck".into(),
+            party: format!("alone:{character}"),
+            account: 1,
+            ..FindWorld::default()
+        };
+        cluster.call(find).await;
+    }
+    assert_eq!(cluster.open_worlds().await.len(), 10);
 }
