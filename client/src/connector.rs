@@ -28,15 +28,19 @@ impl Connector {
     /// A connector for the `http://` or `https://` URL of `dev`, an appmgr, a login, or a proxy
     /// before them. Several, joined by commas, are tried in turn.
     ///
-    /// Where UDP is blocked, it connects to a gateway's WebSocket instead. Given an `https://` URL,
-    /// it does so only if that is encrypted too.
+    /// `http://` is only for loopback and private addresses. An `https://` URL that ends in
+    /// `#sha256=HEX` trusts the certificate with that fingerprint, in place of the system's
+    /// authorities.
+    ///
+    /// Where UDP is blocked, it connects to a gateway's WebSocket instead, which must be encrypted
+    /// unless it is on loopback.
     pub fn new(urls: &str) -> Result<Self, UrlError> {
         let discovery = Arc::new(HttpDiscovery::new(urls)?);
         let (sockets, random) = (Arc::new(SystemSockets), Random::from_system());
         let fallback = if discovery.is_encrypted() {
             Fallback::Encrypted
         } else {
-            Fallback::Any
+            Fallback::EncryptedOrLoopback
         };
         Ok(Self {
             fallback,

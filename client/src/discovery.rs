@@ -1,10 +1,12 @@
 //! Finding gateways.
 
-use std::{error::Error, net::IpAddr, time::Duration};
+use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
-use evershard_shared::proto::login::Gateway;
-use reqwest::{Url, redirect::Policy};
+use evershard_shared::{
+    http_client::{HttpClient, HttpClientError, PlainHttp},
+    proto::login::Gateway,
+};
 use serde::Deserialize;
 
 use crate::race::first_success;
@@ -42,7 +44,7 @@ pub struct DiscoveryError(#[doc(hidden)] pub String);
 
 /// A server's URL cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{url:?} is not a server's URL, such as http://127.0.0.1:7450: {cause}")]
+#[error("{url:?} cannot be used as a server's URL, such as http://127.0.0.1:7450: {cause}")]
 pub struct UrlError {
     url: String,
     cause: String,
@@ -51,10 +53,7 @@ pub struct UrlError {
 /// Asks `GET /login` or `GET /game` of each server in turn.
 pub(crate) struct HttpDiscovery(Vec<Source>);
 
-struct Source {
-    url: Url,
-    http: reqwest::Client,
-}
+struct Source(HttpClient);
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -104,13 +103,13 @@ impl HttpDiscovery {
 
     /// Whether any of its servers is asked over HTTPS.
     pub fn is_encrypted(&self) -> bool {
-        self.0.iter().any(|source| source.url.scheme() == "https")
+        self.0.iter().any(|source| source.0.url.scheme() == "https")
     }
 
     async fn ask(&self, path: &str) -> Result<Vec<Gateway>, DiscoveryError> {
         let attempts = self.0.iter().map(|source| async move {
             source.ask(path).await.map_err(|error| {
-                let origin = source.url.origin().ascii_serialization();
+                let origin = source.0.url.origin().ascii_serialization();
                 let cause = root_cause(&*error);
                 format!("{origin}: {cause}{}", advice(cause))
             })
@@ -132,29 +131,16 @@ impl Discovery for HttpDiscovery {
 }
 
 impl Source {
-    fn new(url: &str) -> Result<Self, Box<dyn Error>> {
-        let scheme = url.split_once("://").unwrap_or_default().0;
-        let is_secure = scheme.eq_ignore_ascii_case("https");
-        if !is_secure && !scheme.eq_ignore_ascii_case("http") {
-            return Err("it does not start with http:// or https://".into());
-        }
-        let url = Url::parse(url)?;
-        let mut http = reqwest::Client::builder()
-            .timeout(PATIENCE)
-            .redirect(Policy::none())
-            // Reading the system's authorities is slow.
-            .tls_built_in_root_certs(is_secure);
-        if is_this_machine(&url) {
-            http = http.no_proxy();
-        }
-        let http = http.build()?;
-        Ok(Self { url, http })
+    /// Whoever can forge an answer can name their own gateway, and so read a password.
+    fn new(url: &str) -> Result<Self, HttpClientError> {
+        let builder = reqwest::Client::builder().timeout(PATIENCE);
+        HttpClient::new(url, PlainHttp::PrivateNetwork, builder).map(Self)
     }
 
     async fn ask(&self, path: &str) -> Result<Vec<Gateway>, Box<dyn Error + Send + Sync>> {
-        let mut url = self.url.clone();
+        let mut url = self.0.url.clone();
         url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
-        let mut response = self.http.get(url).send().await?;
+        let mut response = self.0.http.get(url).send().await?;
         let mut body = Vec::new();
         while body.len() <= MAX_ANSWER_BYTES
             && let Some(chunk) = response.chunk().await?
@@ -169,14 +155,6 @@ impl Source {
             Ok(Answer::Failed { error }) => Err(error.into()),
             Err(_) => Err(format!("its answer ({}) names no gateway", response.status()).into()),
         }
-    }
-}
-
-fn is_this_machine(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost",
     }
 }
 
@@ -266,6 +244,15 @@ mod tests {
         };
         let (plain, _) = tokio::join!(failure(format!("https://{address}")), answer_in_plain_text);
         assert!(plain.ends_with("it may serve only http://"), "{plain}");
+    }
+
+    #[tokio::test]
+    async fn a_redirect_is_not_followed() {
+        let elsewhere = serve("200 OK", r#"{"address":"gate:7","certificate_hashes":[]}"#).await;
+        let status = format!("307 Moved\r\nlocation: {elsewhere}/login").leak();
+        let discovery = HttpDiscovery::new(&serve(status, "").await).unwrap();
+        let failure = discovery.login_gateways().await.unwrap_err().0;
+        assert!(failure.contains("307"), "{failure}");
     }
 
     #[test]

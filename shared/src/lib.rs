@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod directory;
 pub mod discovery;
+pub mod http_client;
 pub mod ids;
 pub mod impairment;
 pub mod link;

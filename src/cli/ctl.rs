@@ -8,14 +8,24 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand, builder::NonEmptyStringValueParser};
 use evershard_coordinator::appmgr::TOOL_HEADER;
-use reqwest::{Method, Response, Url};
+use evershard_shared::http_client::{HttpClient, PlainHttp};
+use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
 use super::output;
 
 const PATIENCE: Duration = Duration::from_secs(120);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
-const NODE_COLUMNS: &[&str] = &["id", "role", "load", "draining", "failing", "url"];
+const NODE_COLUMNS: &[&str] = &[
+    "id",
+    "role",
+    "load",
+    "draining",
+    "failing",
+    "other_maps",
+    "url",
+];
 const WORLD_COLUMNS: &[&str] = &[
     "id",
     "map",
@@ -27,7 +37,7 @@ const WORLD_COLUMNS: &[&str] = &[
     "commit_age_ms",
     "plugins",
 ];
-const MAP_COLUMNS: &[&str] = &["name", "kind", "capacity"];
+const MAP_COLUMNS: &[&str] = &["name", "kind", "capacity", "problem"];
 const CATALOG_COLUMNS: &[&str] = &["name", "version", "stored", "needs"];
 const PLAYER_COLUMNS: &[&str] = &["name", "account", "world", "game", "online"];
 const GRANT_COLUMNS: &[&str] = &["key", "name", "letter", "repeated"];
@@ -57,7 +67,8 @@ const PLUGIN_COLUMNS: &[&str] = &[
 
 #[derive(Args)]
 pub(super) struct Options {
-    /// Of `dev` or an appmgr; several may be joined by commas
+    /// Of `dev` or an appmgr: http:// on this machine, else https://, which may end in
+    /// #sha256=FINGERPRINT; several may be joined by commas
     url: String,
     /// `dev` keeps its own in the data folder, as `admin-token`
     #[arg(
@@ -175,9 +186,8 @@ enum PluginAction {
 }
 
 struct Admin {
-    urls: Vec<Url>,
+    servers: Vec<HttpClient>,
     token: String,
-    http: reqwest::Client,
 }
 
 pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
@@ -367,16 +377,13 @@ fn cell(value: &Value) -> String {
 impl Admin {
     fn new(urls: &str, token: Option<String>) -> anyhow::Result<Self> {
         let parse = |url: &str| {
-            Url::parse(url.trim())
-                .ok()
-                .filter(|url| url.scheme() == "http")
-                .with_context(|| format!("{url:?} is not an http:// URL"))
+            let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
+            HttpClient::new(url.trim(), PlainHttp::ThisMachine, builder)
+                .with_context(|| format!("cannot send the admin token to {url:?}"))
         };
         Ok(Self {
-            urls: urls.split(',').map(parse).collect::<Result<_, _>>()?,
+            servers: urls.split(',').map(parse).collect::<Result<_, _>>()?,
             token: token.context("set EVERSHARD_ADMIN_TOKEN; `dev` keeps its token in its data folder, as `admin-token`")?,
-            // No proxy gets to see the token.
-            http: reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(3)).build()?,
         })
     }
 
@@ -408,15 +415,14 @@ impl Admin {
         patience: Duration,
     ) -> anyhow::Result<Response> {
         let mut failure = anyhow!("no URL was given");
-        for base in &self.urls {
+        for HttpClient { url: base, http } in &self.servers {
             let mut url = base.clone();
             url.path_segments_mut()
                 .map_err(|()| anyhow!("{base} cannot have a path"))?
                 .pop_if_empty()
                 .push("admin")
                 .extend(path);
-            let request = self
-                .http
+            let request = http
                 .request(method.clone(), url)
                 .query(query)
                 .timeout(patience)

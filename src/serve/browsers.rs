@@ -1,15 +1,14 @@
 //! What a gateway needs to take browsers: the pages that may connect, and a WebSocket.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use clap::Args;
 use evershard_shared::{
     node::Node,
     proto::node::Role,
-    quic::{Origin, Origins, Renewal, Server, WebSocketListener, WebSocketUrl},
+    quic::{Identity, Origin, Origins, Renewal, Server, WebSocketListener, WebSocketUrl},
 };
-use tracing::warn;
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
@@ -38,13 +37,16 @@ impl AllowedOrigins {
             &[listen.rsplit_once(':').unwrap_or_default().0],
         ]
         .concat();
-        let own = pages_at(&hosts, port).into_iter().chain(url.parse());
+        let named = [url.to_owned(), url.replacen("http", "https", 1)];
+        let named = named.into_iter().filter_map(|page| page.parse().ok());
+        let own = pages_at(&hosts, port).into_iter().chain(named);
         Origins::new(own.chain(self.allowed_origins.clone()))
     }
 }
 
 fn pages_at(hosts: &[&str], port: &str) -> Vec<Origin> {
-    let pages = hosts.iter().map(|host| format!("http://{host}:{port}"));
+    let at = |host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:{port}"));
+    let pages = hosts.iter().flat_map(at);
     pages.filter_map(|page| page.parse().ok()).collect()
 }
 
@@ -53,8 +55,8 @@ pub(super) struct WebSocketFlags {
     /// Whether clients whose UDP is blocked may use a WebSocket
     #[arg(long, default_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
     websocket: bool,
-    /// The wss:// URL of a TLS proxy that leads to this gateway's WebSocket [default: the ws://
-    /// URL of its own port, which is not encrypted]
+    /// The wss:// URL of a TLS proxy that leads to this gateway's WebSocket [default: its own
+    /// port, with TLS unless that is on loopback]
     #[arg(long, value_name = "URL")]
     websocket_url: Option<WebSocketUrl>,
 }
@@ -79,12 +81,14 @@ impl WebSocketFlags {
     }
 
     /// Has `server` take WebSockets at `listen`, or else on the TCP port with the number of its
-    /// UDP port. If the system `picked` that, any other will do as well.
+    /// UDP port. If the system `picked` that, any other will do as well. It presents `identity`,
+    /// or else the certificate of its QUIC.
     pub fn apply(
         self,
         server: Server,
         picked: bool,
         listen: Option<SocketAddr>,
+        identity: Option<Arc<Identity>>,
     ) -> anyhow::Result<Server> {
         if !self.websocket {
             return Ok(server);
@@ -102,14 +106,7 @@ impl WebSocketFlags {
                 })
                 .context("the WebSocket needs the TCP port of --listen")?,
         };
-        let is_public = !listener.local_address().ip().is_loopback();
-        if (self.websocket_url.as_ref()).map_or(is_public, |url| !url.is_encrypted()) {
-            warn!(
-                "passwords that come by WebSocket are not encrypted: put a TLS proxy before it \
-                 and give --websocket-url, or give --websocket false"
-            );
-        }
-        Ok(server.with_websocket(listener, self.websocket_url))
+        Ok(server.with_websocket(listener, self.websocket_url, identity))
     }
 }
 

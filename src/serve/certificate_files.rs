@@ -1,6 +1,10 @@
-//! A gateway's certificate from files, which are read again while it runs.
+//! A certificate from files, which are read again while the server runs.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
 use clap::Args;
@@ -27,10 +31,11 @@ pub(super) struct CertificateFlags {
     key: Option<PathBuf>,
 }
 
-#[derive(Clone)]
-struct Files {
+pub(super) struct Files {
     chain: PathBuf,
     key: PathBuf,
+    /// What they held when they were last parsed.
+    judged: Contents,
 }
 
 /// What the two files hold, or why they cannot be read. Contents are compared, since neither
@@ -41,32 +46,43 @@ impl CertificateFlags {
     /// Has `server` follow the files, or if none were given make its own certificates, while
     /// `node` lives.
     pub fn apply(self, node: &Node, server: &Server) -> anyhow::Result<()> {
-        let files = match (self.cert, self.key) {
-            (Some(chain), Some(key)) => Files { chain, key },
+        let (files, certificate) = match (self.cert, self.key) {
+            (Some(chain), Some(key)) => Files::open(chain, key)?,
             (None, None) => return renew_certificates(node, server),
             _ => anyhow::bail!("--cert and --key go together"),
         };
-        let (contents, identity) = (files.read(), server.identity());
-        identity.set(files.parse(&contents)?);
-        node.spawn(files.follow(node.clone(), identity, contents));
+        server.identity().set(certificate);
+        files.follow(node, server.identity());
         Ok(())
     }
 }
 
 impl Files {
-    async fn follow(self, node: Node, identity: Arc<Identity>, mut judged: Contents) {
-        let mut previous = judged.clone();
+    pub fn open(chain: PathBuf, key: PathBuf) -> anyhow::Result<(Self, Certificate)> {
+        let judged = read(&chain, &key);
+        let files = Self { chain, key, judged };
+        let certificate = files.parse()?;
+        Ok((files, certificate))
+    }
+
+    /// Gives `identity` each new certificate, while `node` lives.
+    pub fn follow(self, node: &Node, identity: Arc<Identity>) {
+        node.spawn(self.watch(node.clone(), identity));
+    }
+
+    async fn watch(mut self, node: Node, identity: Arc<Identity>) {
+        let mut previous = self.judged.clone();
         loop {
             sleep(POLL).await;
-            let files = self.clone();
-            let contents = node.blocking.run(move || files.read()).await;
+            let (chain, key) = (self.chain.clone(), self.key.clone());
+            let contents = node.blocking.run(move || read(&chain, &key)).await;
             // The two are not written at one instant, so they have to stand still first.
             let is_still = std::mem::replace(&mut previous, contents.clone()) == contents;
-            if !is_still || contents == judged {
+            if !is_still || contents == self.judged {
                 continue;
             }
-            judged = contents;
-            match self.parse(&judged) {
+            self.judged = contents;
+            match self.parse() {
                 Ok(certificate) => {
                     identity.replace(certificate).await;
                     info!(file = %self.chain.display(), "presenting a new certificate");
@@ -76,16 +92,15 @@ impl Files {
         }
     }
 
-    fn read(&self) -> Contents {
-        let read = |path: &PathBuf| {
-            std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))
-        };
-        Ok((read(&self.chain)?, read(&self.key)?))
-    }
-
-    fn parse(&self, contents: &Contents) -> anyhow::Result<Certificate> {
-        let (chain, key) = contents.clone().map_err(anyhow::Error::msg)?;
+    fn parse(&self) -> anyhow::Result<Certificate> {
+        let (chain, key) = self.judged.clone().map_err(anyhow::Error::msg)?;
         Certificate::from_pem(&chain, &key)
             .with_context(|| format!("{} and {}", self.chain.display(), self.key.display()))
     }
+}
+
+fn read(chain: &Path, key: &Path) -> Contents {
+    let read =
+        |path: &Path| std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()));
+    Ok((read(chain)?, read(key)?))
 }

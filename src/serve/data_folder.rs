@@ -82,7 +82,13 @@ fn restrict(folder: &Path) -> io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
 
     /// Up to the first dot, so that a database's logs and a file's draft count.
-    const NAMES: [&str; 4] = ["lock", "admin-token", "cluster-secret", "script-files"];
+    const NAMES: [&str; 5] = [
+        "lock",
+        "admin-token",
+        "cluster-secret",
+        "https",
+        "script-files",
+    ];
     const STICKY: u32 = 0o1000;
     let mode = |path: &Path| fs::metadata(path).map(|it| it.permissions().mode());
     let keep_to_owner = |path: &Path| match mode(path)? {

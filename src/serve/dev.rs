@@ -4,6 +4,7 @@ use std::{net::SocketAddr, num::NonZero, path::PathBuf};
 
 use anyhow::bail;
 use clap::Args;
+use evershard_shared::http_client::is_loopback;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
@@ -13,6 +14,7 @@ use super::{
     host::HostOptions,
     limits::{ConnectionFlags, GameFlags, Limits, LoginFlags},
     signals::Signals,
+    site::SiteFlags,
     standalone::{Plan, Standalone},
     stopping::{and_unsaved, until_stopped},
 };
@@ -27,7 +29,7 @@ use crate::{Game, cli::output};
     mut_arg("allowed_origins", |flag| flag
         .help("Web pages that may connect besides its own, joined by commas: https://HOST, http://HOST:PORT, http://HOST:* or *")),
     mut_arg("websocket_url", |flag| flag
-        .help("The wss:// URL of a TLS proxy, whose /login and /game lead to the two TCP ports [default: ws:// URLs, not encrypted]")),
+        .help("The wss:// URL of a TLS proxy, whose /login and /game lead to the two TCP ports [default: those ports, with TLS unless they are on loopback]")),
     mut_arg("advertise", |flag| flag
         .help("The host name or address to give to clients [default: that of --listen]"))
 )]
@@ -61,6 +63,8 @@ pub(crate) struct Options {
     #[command(flatten)]
     hosts: AdminHosts,
     #[command(flatten)]
+    site: SiteFlags,
+    #[command(flatten)]
     characters: Grace,
     #[command(flatten)]
     worlds: Linger,
@@ -85,6 +89,8 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         spaces: options.spaces.get(),
         admin_token: options.admin_token.filter(|token| !token.is_empty()),
         admin_hosts: options.hosts.with_advertised(&options.addresses),
+        console_hosts: options.hosts.without_advertised(&options.addresses),
+        site: options.site,
         http: options.addresses.http,
         listen: options.addresses.listen,
         advertise: options.addresses.advertise,
@@ -102,11 +108,12 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         },
     };
     let server = Standalone::start(Plan::new(game, options)?).await?;
-    let url = &server.url;
     if json {
-        output::line(json!({ "event": "ready", "node": server.node(), "url": url }))?;
+        output::line(
+            json!({ "event": "ready", "node": server.node(), "url": server.url, "https_url": server.https_url, "console_url": server.console_url }),
+        )?;
     } else {
-        output::line(welcome(&game.name, url, &server.admin_token))?;
+        output::line(welcome(&game.name, &server))?;
     }
 
     let cluster = &server.cluster;
@@ -115,18 +122,37 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
 }
 
 /// It has the admin token, so it is for stdout and never for the log.
-fn welcome(name: &str, url: &str, admin_token: &str) -> String {
-    // In the fragment, which a browser does not send.
-    let token = utf8_percent_encode(admin_token, NON_ALPHANUMERIC);
-    let pages = match cfg!(feature = "web") {
-        true => format!("  play:     {url}/\n  console:  {url}/console/#token={token}"),
-        false => "  pages:    none, since this was built without the cargo feature `web`".into(),
+fn welcome(name: &str, server: &Standalone) -> String {
+    let is_on_network = !is_loopback(host_of(server.url.trim_start_matches("http://")));
+    let url = match is_on_network {
+        true => &server.https_url,
+        false => &server.url,
     };
-    [
-        format!("Ready at {url}"),
+    let (page, fingerprint) = url.split_once("#sha256=").unzip();
+    let page = page.unwrap_or(url);
+    // In the fragment, which a browser does not send.
+    let token = utf8_percent_encode(&server.admin_token, NON_ALPHANUMERIC);
+    let pages = match &server.console_url {
+        Some(_) if !is_on_network => {
+            format!("  play:     {url}/\n  console:  {url}/console/#token={token}")
+        }
+        Some(console) => format!("  play:     {page}/\n  console:  {console}#token={token}"),
+        None => "  pages:    none, since this was built without the cargo feature `web`".into(),
+    };
+    let mut lines = vec![
+        format!("Ready at {}", server.url),
         pages,
         format!("  terminal: {name} client {url} --account ada --password secret --register"),
         format!("  load:     {name} bots {url} --count 100 --seconds 10"),
-    ]
-    .join("\n")
+    ];
+    if is_on_network {
+        lines.push(format!("  admin:    {name} ctl {url} worlds"));
+    }
+    if fingerprint.is_some() {
+        lines.push(
+            "A browser warns once of this server's own certificate: its SHA-256 fingerprint is above."
+                .into(),
+        );
+    }
+    lines.join("\n")
 }

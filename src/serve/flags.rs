@@ -46,20 +46,26 @@ pub(super) struct Linger {
 
 #[derive(Args)]
 pub(super) struct AdminHosts {
-    /// Host names, joined by commas, under which browsers reach the console and the admin API,
-    /// besides IP addresses, localhost and --advertise
+    /// Host names, joined by commas, that are for the console and the admin API alone: the game's
+    /// pages are not served under them
     #[arg(long, value_delimiter = ',', value_parser = host_name, value_name = "NAMES")]
     admin_hosts: Vec<String>,
 }
 
 impl AdminHosts {
-    pub fn with_advertised(self, addresses: &Addresses) -> Vec<String> {
+    /// The names that the console and the admin API answer to.
+    pub fn with_advertised(&self, addresses: &Addresses) -> Vec<String> {
         let advertised = addresses.advertise.as_deref().map(host_of);
-        (self
-            .admin_hosts
-            .into_iter()
-            .chain(advertised.map(str::to_owned)))
-        .collect()
+        let listed = self.admin_hosts.iter().cloned();
+        listed.chain(advertised.map(str::to_owned)).collect()
+    }
+
+    /// Those that are theirs alone. The advertised one is the players' too.
+    pub fn without_advertised(&self, addresses: &Addresses) -> Vec<String> {
+        let advertised = addresses.advertise.as_deref().map_or("", host_of);
+        let mut listed = self.admin_hosts.clone();
+        listed.retain(|name| !name.eq_ignore_ascii_case(advertised));
+        listed
     }
 }
 

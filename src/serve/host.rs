@@ -13,6 +13,7 @@ use tokio::{runtime::Runtime, sync::oneshot};
 use super::{
     browsers::{AllowedOrigins, WebSocketFlags},
     limits::Limits,
+    site::SiteFlags,
     standalone::{Plan, Standalone},
     stopping::{after_failure, and_unsaved},
 };
@@ -36,6 +37,8 @@ pub struct HostOptions {
     pub(super) fallback: WebSocketFlags,
     pub(super) admin_token: Option<String>,
     pub(super) admin_hosts: Vec<String>,
+    pub(super) console_hosts: Vec<String>,
+    pub(super) site: SiteFlags,
     pub(super) grace: Duration,
     pub(super) linger: Duration,
     pub(super) limits: Limits,
@@ -58,6 +61,8 @@ impl Default for HostOptions {
             fallback: WebSocketFlags::unproxied(true),
             admin_token: None,
             admin_hosts: Vec::new(),
+            console_hosts: Vec::new(),
+            site: SiteFlags::default(),
             grace: Duration::from_secs(30),
             linger: Duration::from_secs(60),
             limits: Limits::default(),
@@ -157,11 +162,17 @@ impl std::error::Error for HostError {}
 /// ends first, the worlds will start from their last commits.
 #[must_use = "dropping a host stops it"]
 pub struct Host {
-    url: String,
-    admin_token: String,
+    access: Access,
     /// Its thread stops when this is dropped.
     running: oneshot::Sender<()>,
     ended: oneshot::Receiver<anyhow::Result<()>>,
+}
+
+/// How a host that has started is reached.
+struct Access {
+    url: String,
+    https_url: String,
+    admin_token: String,
 }
 
 impl Game {
@@ -193,9 +204,8 @@ impl Game {
             .context("cannot start the host's thread")
             .map_err(HostError)?;
         match started.await {
-            Ok((url, admin_token)) => Ok(Host {
-                url,
-                admin_token,
+            Ok(access) => Ok(Host {
+                access,
                 running,
                 ended,
             }),
@@ -209,13 +219,17 @@ impl Game {
 /// The runtime is the host's own, so no task or socket outlives this, however it ends.
 fn serve(
     plan: Plan,
-    started: oneshot::Sender<(String, String)>,
+    started: oneshot::Sender<Access>,
     stop: oneshot::Receiver<()>,
 ) -> anyhow::Result<()> {
     let runtime = Runtime::new().context("cannot start the host's threads")?;
     runtime.block_on(async {
         let server = Standalone::start(plan).await?;
-        let _ = started.send((server.url.clone(), server.admin_token.clone()));
+        let _ = started.send(Access {
+            url: server.url.clone(),
+            https_url: server.https_url.clone(),
+            admin_token: server.admin_token.clone(),
+        });
         let cluster = &server.cluster;
         let stopped = tokio::select! {
             biased;
@@ -232,14 +246,20 @@ async fn outcome(ended: oneshot::Receiver<anyhow::Result<()>>) -> Result<(), Hos
 }
 
 impl Host {
-    /// For a [`Connector`](crate::client::Connector), a browser or `ctl`.
+    /// For a [`Connector`](crate::client::Connector), a browser or `ctl` on this machine.
     pub fn url(&self) -> &str {
-        &self.url
+        &self.access.url
+    }
+
+    /// For a [`Connector`](crate::client::Connector) or `ctl` anywhere. It ends in the fingerprint
+    /// of the host's certificate, so nobody can stand in for the host.
+    pub fn https_url(&self) -> &str {
+        &self.access.https_url
     }
 
     /// What the admin API and the console ask for.
     pub fn admin_token(&self) -> &str {
-        &self.admin_token
+        &self.access.admin_token
     }
 
     /// Saves everything and tells the clients. When it returns, the ports and the data folder are
@@ -253,6 +273,6 @@ impl Host {
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut host = f.debug_struct("Host");
-        host.field("url", &self.url).finish_non_exhaustive()
+        host.field("url", &self.url()).finish_non_exhaustive()
     }
 }

@@ -8,7 +8,7 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use evershard_shared::node::Node;
+use evershard_shared::{node::Node, quic::TlsAcceptor};
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::net::TcpListener;
 
@@ -21,6 +21,8 @@ pub(super) struct Http {
     listener: TcpListener,
     pub address: SocketAddr,
     pub url: String,
+    /// With this, the port takes HTTPS as well.
+    pub tls: Option<TlsAcceptor>,
 }
 
 /// A probe's answer: well, or why not.
@@ -86,6 +88,7 @@ impl Http {
             listener,
             address: bound,
             url,
+            tls: None,
         })
     }
 
@@ -107,6 +110,10 @@ impl Http {
                 "/metrics",
                 get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())),
             );
-        node.spawn(super::http_connections::serve(self.listener, routes));
+        node.spawn(super::http_connections::serve(
+            self.listener,
+            self.tls,
+            routes,
+        ));
     }
 }

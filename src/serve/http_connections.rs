@@ -1,19 +1,25 @@
 //! Serves HTTP connections, within limits that `axum::serve` does not have.
 
-use std::{collections::BTreeMap, io::ErrorKind, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io::{self, ErrorKind},
+    time::Duration,
+};
 
-use axum::Router;
-use hyper::server::conn::http1;
+use axum::{Router, http::Request};
+use evershard_shared::quic::{TcpPeer, TlsAcceptor};
+use hyper::{body::Incoming, server::conn::http1};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     task::{AbortHandle, JoinSet},
-    time::sleep,
+    time::{sleep, timeout},
 };
+use tower::ServiceBuilder;
 use tracing::warn;
 
 /// Past this many the oldest is dropped, so that those who stall cannot keep others out.
@@ -24,11 +30,12 @@ const HEAD_PATIENCE: Duration = Duration::from_secs(20);
 /// The pause when the system refuses a connection, as it does when file descriptors run out.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) async fn serve(listener: TcpListener, routes: Router) {
+/// With `tls`, it takes HTTPS as well. Each request has its [`TcpPeer`] as an extension.
+pub(super) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
     let mut connections = Connections::default();
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => connections.add(stream, routes.clone()),
+            Ok((stream, _)) => connections.add(open(stream, tls.clone(), routes.clone())),
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
             Err(error) => {
                 warn!(%error, "cannot take HTTP connections just now");
@@ -36,6 +43,34 @@ pub(super) async fn serve(listener: TcpListener, routes: Router) {
             }
         }
     }
+}
+
+async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> io::Result<()> {
+    let Some(tls) = tls else {
+        let peer = TcpPeer::of(&stream)?;
+        return answer(stream, peer, routes).await;
+    };
+    let (stream, peer) = timeout(HEAD_PATIENCE, tls.accept(stream)).await??;
+    answer(stream, peer, routes).await
+}
+
+async fn answer(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    peer: TcpPeer,
+    routes: Router,
+) -> io::Result<()> {
+    let service = ServiceBuilder::new()
+        .map_request(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            request
+        })
+        .service(routes);
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_PATIENCE)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
+    connection.await.map_err(io::Error::other)
 }
 
 #[derive(Default)]
@@ -47,11 +82,7 @@ struct Connections {
 }
 
 impl Connections {
-    fn add(
-        &mut self,
-        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-        routes: Router,
-    ) {
+    fn add(&mut self, connection: impl Future<Output = io::Result<()>> + Send + 'static) {
         while let Some(ended) = self.tasks.try_join_next() {
             if let Ok(number) = ended {
                 self.open.remove(&number);
@@ -62,11 +93,6 @@ impl Connections {
         {
             oldest.abort();
         }
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEAD_PATIENCE)
-            .max_buf_size(MAX_HEAD_BYTES)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
         let number = self.arrivals;
         self.arrivals += 1;
         let task = self.tasks.spawn(async move {
@@ -92,7 +118,16 @@ mod tests {
         let slow = async || sleep(3 * HEAD_PATIENCE).await;
         let (mut client, server) = duplex(4 * MAX_HEAD_BYTES);
         client.write_all(request.as_bytes()).await.unwrap();
-        connections.add(server, Router::new().route("/slow", get(slow)));
+        let peer = TcpPeer {
+            address: [127, 0, 0, 1].into(),
+            is_local: true,
+            is_encrypted: false,
+        };
+        connections.add(answer(
+            server,
+            peer,
+            Router::new().route("/slow", get(slow)),
+        ));
         client
     }
 

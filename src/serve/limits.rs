@@ -40,8 +40,8 @@ pub(super) struct ConnectionFlags {
     /// loopback
     #[arg(long, value_delimiter = ',', value_name = "RANGES")]
     exempt_addresses: Vec<AddressRange>,
-    /// Addresses and ranges of the proxies, besides loopback, whose X-Forwarded-For names a
-    /// WebSocket's client
+    /// Addresses and ranges of the proxies, besides loopback, that may connect without TLS, and
+    /// whose X-Forwarded-For names a WebSocket's client
     #[arg(long, value_delimiter = ',', value_name = "RANGES")]
     trusted_proxies: Vec<AddressRange>,
 }

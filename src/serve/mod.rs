@@ -19,6 +19,7 @@ mod readiness;
 pub(crate) mod roles;
 mod script_watch;
 mod signals;
+mod site;
 pub(crate) mod standalone;
 mod stopping;
 

@@ -23,8 +23,8 @@ const INDEX: &str = "index.html";
 const TAKEN_FOLDERS: [&str; 4] = ["admin", "client", "console", "viewer"];
 const TAKEN_FILES: [&str; 5] = ["game", "healthz", "login", "metrics", "readyz"];
 
-/// The console shares this origin, so no code runs but the server's own files. Connections can go
-/// anywhere, since gateways come and go.
+/// A player's key is kept in this origin, so no code runs but the server's own files. Connections
+/// can go anywhere, since gateways come and go.
 const POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; \
     img-src 'self' data: blob:; media-src 'self' data: blob:; connect-src 'self' https: wss: ws:; \
     object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";

@@ -30,6 +30,7 @@ use super::{
     pages::Pages,
     readiness::{check, needs, saves},
     script_watch::{self, ScriptWatch},
+    site::{Front, Site},
 };
 use crate::Game;
 
@@ -88,6 +89,8 @@ impl Plan {
 /// The running server. Its HTTP side, and whatever a failed start began, end with the runtime.
 pub(super) struct Standalone {
     pub url: String,
+    pub https_url: String,
+    pub console_url: Option<String>,
     pub admin_token: String,
     pub cluster: LocalCluster,
     _data: Option<DataFolder>,
@@ -98,7 +101,9 @@ impl Standalone {
     pub async fn start(plan: Plan) -> anyhow::Result<Self> {
         let options = plan.options;
         let data = options.data.as_deref().map(DataFolder::open).transpose()?;
-        let http = Http::bind(options.http, options.advertise.as_deref()).await?;
+        let mut http = Http::bind(options.http, options.advertise.as_deref()).await?;
+        let site = Site::bind(options.site, &mut http, data.as_ref()).await?;
+        let is_on_network = !http.address.ip().is_loopback();
         let announcer = match plan.announcement {
             Some(said) => {
                 let port = http.address.port();
@@ -129,7 +134,9 @@ impl Standalone {
             renew_certificates(node, &server)?;
             let server = server.allowing(origins.clone());
             let server = server.limiting(options.limits.addresses.clone());
-            (options.fallback.of(role)?).apply(server, options.listen.port() == 0, None)
+            // A browser takes no WebSocket by a hash, but may have accepted the page's certificate.
+            let identity = is_on_network.then(|| site.identity());
+            (options.fallback.of(role)?).apply(server, options.listen.port() == 0, None, identity)
         };
         let parts = LocalParts {
             surroundings,
@@ -160,16 +167,30 @@ impl Standalone {
         let memory_file = (data.as_ref()).map(|data| data.file(script_watch::MEMORY_FILE));
         ScriptWatch::start(appmgr, plan.assets, maps, memory_file).await;
 
-        let url = http.url.clone();
+        let (url, https_url, console_url) =
+            (http.url.clone(), site.https_url(), site.console_url());
         let routes = discovery::share_with(origins, cluster.appmgr.http());
         // The dbmgr is the last to stop.
         let node = cluster.dbmgr.node();
-        http.serve(node, plan.pages.behind(routes), probes(&cluster));
+        let front = Front {
+            addresses: options.limits.addresses,
+            console_hosts: options.console_hosts,
+            upgrades_pages: true,
+        };
+        let routes = site.serve(
+            node,
+            front,
+            cluster.appmgr.http(),
+            plan.pages.behind(routes),
+        );
+        http.serve(node, routes, probes(&cluster));
         if let Some(announcer) = announcer {
             announcer.start(appmgr);
         }
         Ok(Self {
             url,
+            https_url,
+            console_url,
             admin_token,
             cluster,
             _data: data,

@@ -53,12 +53,12 @@ test("the form and the link sign in, and the token goes nowhere but in its heade
   await page.goto("about:blank");
   await page.goto(dev.consoleUrl);
   await signedIn.waitFor();
-  assert.equal(page.url(), `${dev.url}/console/`);
+  assert.equal(page.url(), `${dev.consoleOrigin}/console/`);
   assert.deepEqual(await page.context().cookies(), []);
   for (const request of requests) {
     const { authorization, ...others } = request.headers();
     assert.ok(!JSON.stringify([request.url(), request.postData(), others]).includes(dev.adminToken), request.url());
-    assert.equal(authorization !== undefined, request.url().startsWith(`${dev.url}/admin/`), request.url());
+    assert.equal(authorization !== undefined, request.url().startsWith(`${dev.consoleOrigin}/admin/`), request.url());
   }
 
   await dev.stop("SIGKILL");
@@ -141,9 +141,9 @@ test("each action asks first and then takes effect, through described routes onl
 
   const answer = await fetch(`${dev.url}/admin/openapi.json`, { headers: { authorization: `Bearer ${dev.adminToken}` } });
   const described = Object.entries((await answer.json()).paths).flatMap(([path, item]) =>
-    Object.keys(item).map((method) => new RegExp(`^${method.toUpperCase()} ${dev.url}${path.replace(/{\w+}/g, "[^/]+")}$`)),
+    Object.keys(item).map((method) => new RegExp(`^${method.toUpperCase()} ${dev.consoleOrigin}${path.replace(/{\w+}/g, "[^/]+")}$`)),
   );
-  const others = [...requests].filter((line) => !line.startsWith(`GET ${dev.url}/console`));
+  const others = [...requests].filter((line) => !/^GET http:[^ ]*:\d+\/console/.test(line));
   assert.ok(others.length > 10);
   assert.deepEqual(others.filter((line) => !described.some((route) => route.test(line))), []);
 });
@@ -299,7 +299,7 @@ test("another site's page gets nothing, even with the token, and nor does a fore
   await startTerminal(t, dev, "ada");
   assert.ok(await runningVersion(dev, "chat"));
 
-  const framed = page.waitForResponse(`${dev.url}/console/`);
+  const framed = page.waitForResponse(`${dev.consoleOrigin}/console/`);
   await page.evaluate((src) => document.body.append(Object.assign(document.createElement("iframe"), { src })), `${dev.url}/console/`);
   assert.equal((await framed).status(), 403);
   await page.evaluate((link) => location.assign(link), dev.consoleUrl);
@@ -309,5 +309,26 @@ test("another site's page gets nothing, even with the token, and nor does a fore
     const headers = { host, authorization: `Bearer ${dev.adminToken}` };
     const [answer] = await once(get(`${dev.url}/admin/nodes`, { headers, agent: false }), "response");
     assert.equal(answer.resume().statusCode, status, host);
+  }
+});
+
+test("the game's page cannot reach the console's token, nor stand in for the console", async (t) => {
+  const dev = await startDev(t);
+  const { page } = await openConsole(t, dev);
+  const stored = () => page.evaluate(() => JSON.stringify([sessionStorage, localStorage]));
+  assert.ok((await stored()).includes(dev.adminToken));
+
+  await page.goto(dev.url);
+  assert.ok(!(await stored()).includes(dev.adminToken));
+  const opened = page.context().waitForEvent("page");
+  await page.evaluate((link) => void (globalThis.popup = open(link)), dev.consoleUrl);
+  await (await opened).getByText("5 nodes healthy").waitFor();
+  const read = await page.evaluate(async () => JSON.stringify(globalThis.popup.sessionStorage)).catch(() => "nothing");
+  assert.ok(!read?.includes(dev.adminToken), read);
+
+  const registration = page.evaluate(() => navigator.serviceWorker.register("/guest.js", { type: "module" }));
+  await assert.rejects(registration, /403/);
+  for (const path of ["/index.html", "/client/index.js", "/viewer/"]) {
+    assert.equal((await fetch(dev.consoleOrigin + path)).status, 404, path);
   }
 });

@@ -1,4 +1,4 @@
-// What browser tests stand on: a real `dev`, the terminal client and Chromium.
+// What browser tests stand on: a real `dev`, the terminal client, Chromium and Firefox.
 // Whatever a test starts through this file is stopped when the test ends.
 
 import assert from "node:assert/strict";
@@ -14,6 +14,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
 
 const PATIENCE_MS = 60_000;
 const POLL_MS = 50;
@@ -27,7 +28,8 @@ const ENVIRONMENT = {
   EVERSHARD_ADMIN_TOKEN: ADMIN_TOKEN,
 };
 
-const DEV = ["dev", "--http", "127.0.0.1:0", "--listen", "127.0.0.1:0"];
+const devAt = (http) => ["dev", "--http", http, "--listen", "127.0.0.1:0"];
+const DEV = devAt("127.0.0.1:0");
 const DESKTOP = { viewport: { width: 1280, height: 720 } };
 const PHONE = { viewport: { width: 390, height: 760 }, hasTouch: true, isMobile: true };
 
@@ -44,20 +46,26 @@ export async function until(what, probe) {
 
 /**
  * Starts `dev` on free ports, in a folder of its own, with `args` added.
- * `ctl("worlds")` gives what that command prints as JSON.
+ * `ctl("worlds")` gives what that command prints as JSON. `startAgain` follows `stop`, at the same URL.
  */
 export async function startDev(t, args = []) {
   const folder = await temporaryFolder(t);
-  const dev = run(t, folder, [...DEV, ...args, "--json"]);
-  const { url } = await dev.next("dev is ready", ({ event }) => event === "ready");
+  let dev;
+  const start = (command) => {
+    dev = run(t, folder, [...command, ...args, "--json"]);
+    return dev.next("dev is ready", ({ event }) => event === "ready");
+  };
+  const { url, console_url } = await start(DEV);
   return {
     url,
     folder,
     adminToken: ADMIN_TOKEN,
     consoleUrl: `${url}/console/#token=${ADMIN_TOKEN}`,
-    log: dev.log,
-    stop: dev.stop,
-    signal: dev.signal,
+    consoleOrigin: new URL(console_url).origin,
+    log: () => dev.log(),
+    stop: (signal) => dev.stop(signal),
+    signal: (name) => dev.signal(name),
+    startAgain: () => start(devAt(new URL(url).host)),
     async ctl(...words) {
       const options = { cwd: folder, env: ENVIRONMENT, timeout: PATIENCE_MS };
       const { stdout } = await promisify(execFile)(BINARY, ["ctl", url, ...words, "--json"], options);
@@ -113,10 +121,11 @@ export async function startTerminal(t, dev, name) {
 
 /**
  * Opens `url` in a profile of its own. An uncaught error, or anything that the content security
- * policy blocks, fails the test. `prepare(page)` runs before the page loads.
+ * policy blocks, fails the test. `prepare(page)` runs before the page loads. With `proceeds`, it
+ * expects a warning about the certificate, and clicks through that.
  */
-export async function openPage(t, url, { phone = false, webTransport = true, prepare } = {}) {
-  const browser = await (belongings(t).browser ??= launchChromium(t));
+export async function openPage(t, url, { phone = false, webTransport = true, prepare, proceeds = false } = {}) {
+  const browser = await (belongings(t).browser ??= launchChromium(t, url));
   const context = await browser.newContext(phone ? PHONE : DESKTOP);
   context.setDefaultTimeout(PATIENCE_MS);
   const faults = [];
@@ -134,22 +143,46 @@ export async function openPage(t, url, { phone = false, webTransport = true, pre
   if (!webTransport) await context.addInitScript(() => delete globalThis.WebTransport);
   const page = await context.newPage();
   await prepare?.(page);
+  if (proceeds) {
+    await assert.rejects(page.goto(url), /ERR_CERT_AUTHORITY_INVALID/);
+    await page.locator("#details-button").click();
+    await Promise.all([page.waitForURL(/^https:/), page.locator("#proceed-link").click()]);
+  } else await page.goto(url);
+  return page;
+}
+
+/** Opens `url` in Firefox, and gives Puppeteer's page. With `proceeds`, it accepts any certificate. */
+export async function openInFirefox(t, url, { proceeds = false } = {}) {
+  const browser = await puppeteer.launch({
+    browser: "firefox",
+    executablePath: findBrowser("EVERSHARD_FIREFOX", ["firefox-esr", "firefox"]),
+    acceptInsecureCerts: proceeds,
+    timeout: 2 * PATIENCE_MS,
+    // It reaches nothing but the addresses that a test gives it.
+    extraPrefsFirefox: { "network.proxy.type": 0, "network.dns.disabled": true },
+  });
+  atEnd(t, () => browser.close());
+  const page = await browser.newPage();
+  page.setDefaultTimeout(PATIENCE_MS);
+  await page.setViewport(DESKTOP.viewport);
   await page.goto(url);
   return page;
 }
 
-async function launchChromium(t) {
-  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
-    process.env.PATH.split(delimiter).map((folder) => join(folder, name)),
-  );
-  const executablePath = process.env.EVERSHARD_CHROMIUM ?? onPath.find(existsSync);
-  assert.ok(executablePath, "Chromium is not on PATH: install it, or name it in EVERSHARD_CHROMIUM");
+function findBrowser(variable, names) {
+  const onPath = names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
+  const path = process.env[variable] ?? onPath.find(existsSync);
+  assert.ok(path, `${names[0]} is not on PATH: install it, or name it in ${variable}`);
+  return path;
+}
+
+async function launchChromium(t, url) {
   const browser = await chromium.launch({
-    executablePath,
+    executablePath: findBrowser("EVERSHARD_CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]),
     args: [
       "--disable-gpu",
       "--no-proxy-server",
-      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+      `--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE ${new URL(url).hostname}`,
     ],
   });
   atEnd(t, () => browser.close());

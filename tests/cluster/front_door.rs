@@ -19,7 +19,7 @@ use crate::{
     forwarder::Forwarder,
     harness::{Cluster, await_status, discover, join, ping, soon},
     nginx::configuration,
-    support::{PASSWORD, Server, run, wait_for},
+    support::{ADMIN_TOKEN, PASSWORD, Server, evershard, run, wait_for},
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -71,6 +71,28 @@ async fn nginx_spreads_clients_and_passes_over_logins_that_cannot_serve() {
         ping(&join(&nginx.url(), "ada").await).await,
         CallOutcome::Applied
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_appmgr_logs_a_url_by_which_ctl_reaches_it_over_https_and_leads_to_its_console() {
+    let mut cluster = Cluster::start();
+    let line = cluster.appmgr.process.log_line("other machines use");
+    let url = line.split(' ').find(|word| word.starts_with("https://"));
+    let mut ctl = evershard(&["--json", "ctl", url.unwrap(), "maps"]);
+    assert!(
+        run(ctl.args(["--admin-token", ADMIN_TOKEN]))
+            .json()
+            .is_array()
+    );
+
+    let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    let console = http.get(format!("{}/console/", cluster.appmgr.url)).send();
+    let console = console.await.unwrap();
+    assert_ne!(
+        console.url().origin().ascii_serialization(),
+        cluster.appmgr.url
+    );
+    assert!(console.text().await.unwrap().contains("Evershard console"));
 }
 
 /// The URL of a studio's service. Whatever the name, it knows one account.

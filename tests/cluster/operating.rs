@@ -109,7 +109,8 @@ fn an_appmgr_serves_the_pages() {
 
     let page = include_str!("../../demo/page/index.html");
     assert_eq!(cluster.appmgr.get("/"), (200, page.to_owned()));
-    for path in ["/client/index.js", "/viewer/", "/console/"] {
+    for path in ["/client/index.js", "/viewer/"] {
         assert_eq!(cluster.appmgr.get(path).0, 200, "{path}");
     }
+    assert_eq!(cluster.appmgr.get("/console/").0, 307);
 }

@@ -2,7 +2,10 @@
 
 use std::{pin::pin, time::Duration};
 
-use evershard_shared::{proto::login::Gateway, quic::WebSocketUrl};
+use evershard_shared::{
+    proto::login::Gateway,
+    quic::{BadWebSocketUrl, WebSocketUrl},
+};
 use futures_util::future::{Either, select};
 use tokio::time::timeout;
 
@@ -16,15 +19,25 @@ const HEAD_START: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fallback {
     None,
-    /// For one who asked discovery over HTTPS: blocking UDP must not be a way to read a password.
+    /// For one who asked discovery over HTTPS.
     Encrypted,
-    Any,
+    EncryptedOrLoopback,
 }
 
 impl Fallback {
-    pub fn url(self, gateway: &Gateway) -> Option<WebSocketUrl> {
-        let url: WebSocketUrl = gateway.websocket.parse().ok()?;
-        (self == Self::Any || self == Self::Encrypted && url.is_encrypted()).then_some(url)
+    /// The gateway's WebSocket, if it has one, or why that is not dialled. Blocking UDP must not
+    /// be a way to read a password.
+    pub fn url(self, gateway: &Gateway) -> Option<Result<WebSocketUrl, ConnectError>> {
+        if self == Self::None || gateway.websocket.is_empty() {
+            return None;
+        }
+        let url = match gateway.websocket.parse::<WebSocketUrl>() {
+            Ok(url) if self == Self::Encrypted && !url.is_encrypted() => {
+                Err(BadWebSocketUrl::Cleartext)
+            }
+            url => url,
+        };
+        Some(url.map_err(|why| ConnectError::WebSocket(gateway.websocket.clone(), why.to_string())))
     }
 }
 
@@ -109,18 +122,21 @@ mod tests {
     }
 
     #[test]
-    fn only_an_encrypted_websocket_follows_encrypted_discovery() {
-        let takes = |fallback: Fallback, url: &str| {
-            let websocket = url.to_owned();
-            fallback
-                .url(&Gateway {
-                    websocket,
-                    ..Gateway::default()
-                })
-                .is_some()
+    fn a_plain_websocket_is_only_for_loopback_and_never_follows_encrypted_discovery() {
+        let url = |fallback: Fallback, url: &str| {
+            fallback.url(&Gateway {
+                websocket: url.to_owned(),
+                ..Gateway::default()
+            })
         };
-        assert!(takes(Fallback::Any, "ws://gate:7/") && takes(Fallback::Encrypted, "wss://gate/"));
-        assert!(!takes(Fallback::Encrypted, "ws://gate:7/"));
-        assert!(!takes(Fallback::None, "wss://gate/") && !takes(Fallback::Any, ""));
+        let (usual, strict) = (Fallback::EncryptedOrLoopback, Fallback::Encrypted);
+        for (fallback, taken) in [(usual, "ws://127.0.0.1:7/"), (strict, "wss://gate/")] {
+            assert!(url(fallback, taken).unwrap().is_ok(), "{taken}");
+        }
+        for (fallback, refused) in [(usual, "ws://10.0.0.1:7/"), (strict, "ws://127.0.0.1:7/")] {
+            let why = url(fallback, refused).unwrap().unwrap_err().to_string();
+            assert!(why.contains("in clear"), "{why}");
+        }
+        assert!(url(Fallback::None, "wss://gate/").is_none() && url(usual, "").is_none());
     }
 }

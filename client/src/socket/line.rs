@@ -71,21 +71,24 @@ impl Line {
     async fn reach(&self, gateway: &Gateway) -> Result<(Connection, Inbox), ConnectError> {
         let quic = self.dialer.connect(gateway);
         match self.fallback.url(gateway) {
-            Some(url) => quic_or(quic, Box::pin(self.open_websocket(&url))).await,
+            Some(url) => quic_or(quic, Box::pin(self.open_websocket(url, gateway))).await,
             None => quic.await,
         }
     }
 
     async fn open_websocket(
         &self,
-        url: &WebSocketUrl,
+        url: Result<WebSocketUrl, ConnectError>,
+        gateway: &Gateway,
     ) -> Result<(Connection, Inbox), ConnectError> {
+        let url = url?;
         let failed = |cause: io::Error| ConnectError::WebSocket(url.to_string(), cause.to_string());
         let opened = timeout(WEBSOCKET_PATIENCE, async {
             let inner = TcpStream::connect(url.address()).await.map_err(failed)?;
             inner.set_nodelay(true).map_err(failed)?;
             let cut = self.cut.clone();
-            url.connect(Cuttable { inner, cut }).await
+            url.connect(Cuttable { inner, cut }, &gateway.certificate_hashes)
+                .await
         });
         opened.await.map_err(|elapsed| failed(elapsed.into()))?
     }

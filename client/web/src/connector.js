@@ -6,10 +6,14 @@ import { Login } from "./login.js";
 import { Session } from "./session/session.js";
 import { systemTime } from "./time.js";
 import { Dialer } from "./transport/dialer.js";
+import { Handshakes } from "./transport/handshakes.js";
 
 /** @import { Surroundings } from "./session/session.js" */
 /** @import { GuestAccount, NamedAccount, Options } from "./types.js" */
 /** @import { Gateway } from "./wire/protocol.js" */
+
+/** A browser counts failed handshakes by the page, however many connectors that makes. */
+const handshakes = new Handshakes(systemTime);
 
 /** Knows where a server is and how to connect to it. It makes any number of clients. */
 export class Connector {
@@ -23,8 +27,8 @@ export class Connector {
    */
   constructor(urls, { transport = "auto", resume = true, predict = true } = {}) {
     const time = systemTime;
-    const discovery = new Discovery(urls, time);
-    const dialer = new Dialer(transport, time, discovery.isEncrypted);
+    const discovery = new Discovery(urls, time, (isBack) => handshakes.handleDiscovery(isBack));
+    const dialer = new Dialer(transport, time, discovery.isEncrypted, handshakes);
     this.#surroundings = { time, random: Math.random, discovery, dialer, resume, predict };
   }
 

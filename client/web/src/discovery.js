@@ -1,3 +1,4 @@
+import { isPrivate } from "./cleartext.js";
 import { Unreachable, messageOf } from "./errors.js";
 import { fromHex, toHex } from "./hex.js";
 import { firstSuccess } from "./race.js";
@@ -13,14 +14,18 @@ const HEAD_START_MS = 500;
 export class Discovery {
   #servers;
   #time;
+  #onAnswer;
+  #isFailing = false;
 
   /**
    * @param {string | readonly string[]} urls
    * @param {Time} time
+   * @param {(isBack: boolean) => void} onAnswer Is told of each answer, and whether the last question had none.
    */
-  constructor(urls, time) {
+  constructor(urls, time, onAnswer) {
     this.#servers = String(urls).split(",").map(serverAt);
     this.#time = time;
+    this.#onAnswer = onAnswer;
   }
 
   /** Whether any server is asked over HTTPS. */
@@ -41,8 +46,12 @@ export class Discovery {
     });
     const patience = PATIENCE_MS + HEAD_START_MS * (attempts.length - 1);
     try {
-      return await firstSuccess(attempts, { time: this.#time, headStart: HEAD_START_MS, patience, signal });
+      const named = await firstSuccess(attempts, { time: this.#time, headStart: HEAD_START_MS, patience, signal });
+      this.#onAnswer(this.#isFailing);
+      this.#isFailing = false;
+      return named;
     } catch (error) {
+      this.#isFailing = true;
       throw new Unreachable("discovery", `no gateway was found: ${messageOf(error)}`);
     }
   }
@@ -54,9 +63,15 @@ export class Discovery {
  * @param {Gateway[]} known
  */
 export function newAmong(named, known) {
-  /** @param {Gateway} gateway */
-  const keyOf = (gateway) => [gateway.address, gateway.websocket, ...gateway.certificate_hashes.map(toHex)].join(" ");
   return named.filter((gateway) => !known.map(keyOf).includes(keyOf(gateway)));
+}
+
+/**
+ * What tells a gateway from others, and from itself before a restart.
+ * @param {Gateway} gateway
+ */
+export function keyOf({ address, websocket, certificate_hashes: hashes }) {
+  return [address, websocket, ...hashes.map(toHex)].join(" ");
 }
 
 /** @param {string} url */
@@ -76,6 +91,10 @@ function serverAt(url) {
  * @param {AbortSignal} signal
  */
 async function ask(url, signal) {
+  // Whoever can forge an answer can name their own gateway, and so read a password.
+  if (url.protocol === "http:" && !isPrivate(url)) {
+    throw new Error("it is not a private address, and over http:// anyone on the way could stand in for it: use https://");
+  }
   const response = await fetch(url, { signal, cache: "no-store", redirect: "error" }).catch((cause) => {
     throw new Error("it is down, or does not allow this page's origin", { cause });
   });

@@ -53,6 +53,16 @@ test("a dead gateway is replaced by one that discovery names, and calls wait for
   assert.deepEqual(await outcome, { status: "applied" });
 });
 
+test("the gateway that was lost is dialled only when discovery names no other that answers", async () => {
+  for (const [named, expected] of [[["one", "two"], "two"], [["gone"], "one"], [[], "one"]]) {
+    const { peers, time, network } = await stage();
+    Object.assign(network, { up: ["one", "two"], named });
+    peers[0].close("lost");
+    await time.pass(200);
+    assert.deepEqual(peers.map(({ address }) => address), ["one", expected]);
+  }
+});
+
 test("a client gives up when the grace period is over", async () => {
   const { client, peers, time, network } = await stage();
   network.up = [];

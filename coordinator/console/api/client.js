@@ -112,6 +112,8 @@ export class Api {
    * @returns {Promise<any>}
    */
   async #ask(method, path, { query, body, reviver } = {}) {
+    // Only pages from HTTPS and loopback are secure contexts.
+    if (!isSecureContext) throw new ApiError(0, "the token would cross the network in clear; open the console by https://");
     const url = new URL(`../admin/${path.map(encodeURIComponent).join("/")}`, location.href);
     url.search = new URLSearchParams(query).toString();
     let response, answer;

@@ -9,10 +9,11 @@
 //! | 403 and `{"banned":"why"}` | The password is right, and the account may not play. |
 //! | anything else, or nothing in time | The service is unavailable. |
 
-use std::{error::Error, fmt, net::IpAddr, time::Duration};
+use std::{error::Error, fmt, time::Duration};
 
 use async_trait::async_trait;
-use reqwest::{StatusCode, Url, redirect::Policy};
+use evershard_shared::http_client::{HttpClient, PlainHttp};
+use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
 const MAX_ANSWER_BYTES: usize = 16 << 10;
@@ -41,7 +42,7 @@ pub trait AccountService: fmt::Debug + Send + Sync {
     async fn check(&self, account: &str, password: &str) -> Result<Verdict, ServiceError>;
 }
 
-/// The studio's HTTP or HTTPS service.
+/// The studio's service: over HTTPS, or over HTTP on this machine.
 pub struct HttpAccounts {
     http: reqwest::Client,
     url: Url,
@@ -51,18 +52,14 @@ pub struct HttpAccounts {
 impl HttpAccounts {
     /// Posts to `url`, with `token` as a bearer token, and waits for `patience` at most.
     pub fn new(url: &str, token: Option<String>, patience: Duration) -> Result<Self, ServiceError> {
-        let url = Url::parse(url).ok();
-        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| ServiceError("needs an http:// or https:// URL".into()))?;
-        let mut http = reqwest::Client::builder()
-            .timeout(patience)
-            // A redirect could take the password anywhere.
-            .redirect(Policy::none());
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
-            http = http.no_proxy();
+        let refused = |error| ServiceError(format!("cannot be used: {error}"));
+        let (plain, builder) = (PlainHttp::ThisMachine, reqwest::Client::builder());
+        let client = HttpClient::new(url, plain, builder.timeout(patience));
+        let HttpClient { url, http } = client.map_err(refused)?;
+        // So that a login refuses to start, rather than refuse each player.
+        if url.scheme() == "http" {
+            (plain.resolve(url.host_str().unwrap_or_default())).map_err(refused)?;
         }
-        let http = http.build().map_err(failed)?;
         Ok(Self { http, url, token })
     }
 }
@@ -123,6 +120,20 @@ fn failed(error: reqwest::Error) -> ServiceError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn passwords_go_to_another_machine_only_over_https() {
+        let service = |url| HttpAccounts::new(url, None, Duration::from_secs(5));
+        let refusal = service("http://10.255.254.253/check?key=k3y")
+            .unwrap_err()
+            .0;
+        assert!(
+            refusal.contains("in clear") && !refusal.contains("k3y"),
+            "{refusal}"
+        );
+        assert!(service("https://10.255.254.253/check").is_ok());
+        assert!(service("http://localhost:8000/check").is_ok());
+    }
 
     #[test]
     fn only_an_answer_of_the_contract_is_a_verdict() {

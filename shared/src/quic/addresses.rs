@@ -54,7 +54,8 @@ impl fmt::Display for Source {
 pub struct AddressLimits {
     /// Those whom no limit on an address applies to, besides loopback. None.
     pub exempt: Vec<AddressRange>,
-    /// The proxies, besides loopback, whose `X-Forwarded-For` names a WebSocket's client. None.
+    /// The proxies, besides loopback, that may speak without TLS, and whose `X-Forwarded-For`
+    /// names a WebSocket's client. None.
     pub proxies: Vec<AddressRange>,
     /// Open connections, with room for a campus behind one NAT. 1,000.
     pub connections: usize,
@@ -85,7 +86,8 @@ impl AddressLimits {
         })
     }
 
-    pub(super) fn is_proxy(&self, address: IpAddr) -> bool {
+    /// Whether it is loopback or one of the trusted proxies.
+    pub fn is_proxy(&self, address: IpAddr) -> bool {
         is_among(address, &self.proxies)
     }
 

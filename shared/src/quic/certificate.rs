@@ -2,8 +2,12 @@
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, PublicKeyData, date_time_ymd};
+use rcgen::{
+    CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair, PKCS_ECDSA_P256_SHA256,
+    PublicKeyData, SerialNumber, date_time_ymd,
+};
 use ring::digest::{SHA256, digest};
 use rustls::{
     SignatureAlgorithm, SignatureScheme,
@@ -20,14 +24,38 @@ const SIGNATURE_BYTES: usize = 71;
 pub fn generate(validity: Option<Range<Duration>>) -> Result<CertifiedKey, rcgen::Error> {
     let key = Key(Arc::new(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?));
     let mut params = CertificateParams::new([SERVER_NAME.to_owned()])?;
-    params.serial_number = Some(1.into());
+    params.serial_number = Some(serial_number(&key));
     if let Some(Range { start, end }) = validity {
-        params.serial_number = Some(start.as_secs().into());
         params.not_before = date_time_ymd(1970, 1, 1) + start;
         params.not_after = date_time_ymd(1970, 1, 1) + end;
     }
     let certificate = params.self_signed(&key)?.der().clone();
     Ok(CertifiedKey::new(vec![certificate], Arc::new(key)))
+}
+
+/// A fresh key and a lasting certificate for the web pages at `hosts`, together in PEM.
+pub fn generate_pem(hosts: Vec<String>) -> Result<String, rcgen::Error> {
+    let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
+    let mut params = CertificateParams::new(hosts)?;
+    params.serial_number = Some(serial_number(&key));
+    (params.distinguished_name).push(DnType::CommonName, "Evershard server");
+    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    let certificate = params.self_signed(&key)?;
+    Ok(pem("CERTIFICATE", certificate.der()) + &pem("PRIVATE KEY", key.serialized_der()))
+}
+
+fn pem(label: &str, der: &[u8]) -> String {
+    let lines = der
+        .chunks(48)
+        .map(|line| BASE64_STANDARD.encode(line) + "\n");
+    let body: String = lines.collect();
+    format!("-----BEGIN {label}-----\n{body}-----END {label}-----\n")
+}
+
+/// Firefox refuses a certificate with the issuer and serial number of another that it has seen,
+/// so each key has its own. The first byte keeps them all one length.
+fn serial_number(key: &impl PublicKeyData) -> SerialNumber {
+    [&[1], &hash(key.der_bytes())[..15]].concat().into()
 }
 
 /// What clients recognise a certificate by.

@@ -16,7 +16,7 @@ use super::{certificate, config};
 /// lease to be renewed, and for clients that were told the old hash alone to connect.
 pub(super) const NOTICE: Duration = Duration::from_secs(2);
 
-/// Why two files are not a certificate and its key. It quotes neither.
+/// Why there is no certificate and key. It quotes neither.
 #[derive(Debug, thiserror::Error)]
 pub enum CertificateError {
     /// No `CERTIFICATE` section could be read.
@@ -28,6 +28,9 @@ pub enum CertificateError {
     /// The key is another certificate's, or of an unknown kind.
     #[error("the key does not suit the certificate: {0}")]
     Unsuited(rustls::Error),
+    /// A host's name cannot be in a certificate, or the system gave no randomness for a key.
+    #[error("cannot make a certificate: {0}")]
+    Generate(rcgen::Error),
 }
 
 /// A certificate chain and its private key.
@@ -35,6 +38,11 @@ pub enum CertificateError {
 pub struct Certificate(Arc<CertifiedKey>);
 
 impl Certificate {
+    /// A new self-signed one for the web pages at `hosts`, with its key, as the text of one PEM file.
+    pub fn generate_pem(hosts: Vec<String>) -> Result<String, CertificateError> {
+        certificate::generate_pem(hosts).map_err(CertificateError::Generate)
+    }
+
     /// From the contents of two PEM files. The server's own certificate comes first in `chain`.
     pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, CertificateError> {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain).collect();
@@ -52,7 +60,7 @@ impl From<CertifiedKey> for Certificate {
     }
 }
 
-/// What a [`Server`](super::Server) presents.
+/// What a [`Server`](super::Server) or a [`TlsAcceptor`](super::TlsAcceptor) presents.
 #[derive(Debug)]
 pub struct Identity(Mutex<Certificates>);
 
@@ -63,7 +71,8 @@ struct Certificates {
 }
 
 impl Identity {
-    pub(super) fn new(Certificate(current): Certificate) -> Arc<Self> {
+    /// Presents this certificate until it is given another.
+    pub fn new(Certificate(current): Certificate) -> Arc<Self> {
         let next = None;
         Arc::new(Self(Mutex::new(Certificates { current, next })))
     }
@@ -85,15 +94,30 @@ impl Identity {
         self.0.lock().next = Some(next);
     }
 
-    /// None if an authority vouches for them all: a browser that is given hashes trusts nothing
-    /// else, and takes no long-lived certificate by its hash.
-    pub(super) fn hashes(&self) -> Vec<Bytes> {
-        let Certificates { current, next } = &*self.0.lock();
-        let all = std::iter::once(current).chain(next).map(|key| &key.cert[0]);
-        if all.clone().all(certificate::has_authority) {
+    /// SHA-256 of the certificate that it presents, and then of any that it soon will.
+    pub fn hashes(&self) -> Vec<Bytes> {
+        self.0.lock().hashes()
+    }
+
+    /// Those hashes, or none if an authority vouches for them all: a browser that is given hashes
+    /// trusts nothing else, and takes no long-lived certificate by its hash.
+    pub fn pins(&self) -> Vec<Bytes> {
+        let certificates = self.0.lock();
+        if certificates.all().all(certificate::has_authority) {
             return Vec::new();
         }
-        all.map(|own| certificate::hash(own)).collect()
+        certificates.hashes()
+    }
+}
+
+impl Certificates {
+    fn all(&self) -> impl Iterator<Item = &CertificateDer<'static>> {
+        let keys = std::iter::once(&self.current).chain(&self.next);
+        keys.map(|key| &key.cert[0])
+    }
+
+    fn hashes(&self) -> Vec<Bytes> {
+        self.all().map(|own| certificate::hash(own)).collect()
     }
 }
 

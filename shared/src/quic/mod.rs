@@ -25,7 +25,8 @@ mod sockets;
 mod streams;
 #[cfg(test)]
 mod tests;
-mod trust;
+mod tls;
+pub(crate) mod trust;
 mod websocket;
 mod webtransport;
 
@@ -41,6 +42,7 @@ pub use renewal::Renewal;
 pub use server::{BindError, Server};
 pub use sockets::{Sockets, SystemSockets};
 pub use streams::take_frame;
+pub use tls::{TcpPeer, TlsAcceptor};
 pub use websocket::{BadWebSocketUrl, WebSocketListener, WebSocketUrl, upgrade};
 
 /// How many lanes there are in each direction. Lower lanes are sent first.

@@ -14,10 +14,10 @@ use tokio::{
 use tracing::debug;
 
 use super::{
-    AddressLimits, Closed, Connection, Identity, Inbox, Origins, Slot, Slots, Sockets,
-    WebSocketListener, WebSocketUrl, certificate, config, streams, webtransport,
+    AddressLimits, Closed, Connection, Identity, Inbox, Origins, Slot, Slots, Sockets, TlsAcceptor,
+    WebSocketListener, WebSocketUrl, certificate, config, streams, tls, trust, webtransport,
 };
-use crate::{node::Random, proto::login::Gateway};
+use crate::{http_client::is_loopback, node::Random, proto::login::Gateway};
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
 /// With this many handshakes under way, a client must first prove its address.
@@ -62,6 +62,8 @@ pub struct Server {
     limits: Arc<AddressLimits>,
     handshaking: Slots,
     websocket: Option<Advertised>,
+    /// What the WebSocket presents, if not `identity`.
+    websocket_identity: Option<Arc<Identity>>,
     arrivals: Mutex<Arrivals>,
 }
 
@@ -75,7 +77,7 @@ enum Advertised {
 #[derive(Default)]
 struct Arrivals {
     handshakes: FuturesUnordered<Timeout<Handshake>>,
-    websockets: Option<WebSocketListener>,
+    websockets: Option<(WebSocketListener, TlsAcceptor)>,
 }
 
 impl Server {
@@ -109,6 +111,7 @@ impl Server {
             limits: Arc::default(),
             handshaking: Slots::default(),
             websocket: None,
+            websocket_identity: None,
             arrivals: Mutex::default(),
         })
     }
@@ -132,15 +135,19 @@ impl Server {
     }
 
     /// Takes WebSockets too. Clients are sent to `url`, which is a proxy's, or else straight to
-    /// the listener, unencrypted.
+    /// the listener, over TLS unless that is on loopback. It presents `identity`, or else what
+    /// QUIC does.
     pub fn with_websocket(
         mut self,
         listener: WebSocketListener,
         url: Option<WebSocketUrl>,
+        identity: Option<Arc<Identity>>,
     ) -> Self {
         let port = listener.local_address().port();
         self.websocket = Some(url.map_or(Advertised::Port(port), Advertised::Url));
-        self.arrivals.get_mut().websockets = Some(listener);
+        let tls = TlsAcceptor::new(identity.clone().unwrap_or_else(|| self.identity()));
+        self.arrivals.get_mut().websockets = Some((listener, tls));
+        self.websocket_identity = identity;
         self
     }
 
@@ -151,7 +158,15 @@ impl Server {
 
     /// SHA-256 of each certificate that it may present, or none if an authority signed them.
     pub fn certificate_hashes(&self) -> Vec<Bytes> {
-        self.identity.hashes()
+        let mut hashes = self.identity.pins();
+        if let Some(identity) = self
+            .websocket_identity
+            .as_ref()
+            .filter(|_| !hashes.is_empty())
+        {
+            hashes.extend(identity.hashes());
+        }
+        hashes
     }
 
     /// For changing its certificate.
@@ -175,14 +190,18 @@ impl Server {
             (None, SocketAddr::V4(_)) => format!("127.0.0.1:{port}"),
             (None, SocketAddr::V6(_)) => format!("[::1]:{port}"),
         };
+        let scheme = match is_loopback(trust::server_name(&address)) {
+            true => "ws",
+            false => "wss",
+        };
         let websocket = match &self.websocket {
             None => String::new(),
             Some(Advertised::Url(url)) => url.to_string(),
             // Whatever forwards the one port is taken to forward the other.
-            Some(Advertised::Port(own)) if *own == port => format!("ws://{address}/"),
+            Some(Advertised::Port(own)) if *own == port => format!("{scheme}://{address}/"),
             Some(Advertised::Port(own)) => {
                 let host = address.rsplit_once(':').unwrap_or_default().0;
-                format!("ws://{host}:{own}/")
+                format!("{scheme}://{host}:{own}/")
             }
         };
         Gateway {
@@ -212,7 +231,10 @@ impl Server {
                         handshakes.push(timeout(HANDSHAKE_PATIENCE, handshake));
                     }
                 }
-                Some(accepted) = async { Some(websockets.as_mut()?.accept(&self.origins, &self.limits).await) } => {
+                Some(accepted) = async {
+                    let (listener, tls) = websockets.as_mut()?;
+                    Some(listener.accept(tls, &self.origins, &self.limits).await)
+                } => {
                     return Some(accepted);
                 }
             }
@@ -280,13 +302,8 @@ async fn shake_hands(
 }
 
 fn server_config(identity: Arc<Identity>) -> ServerConfig {
-    let mut tls = rustls::ServerConfig::builder_with_provider(config::crypto_provider())
-        .with_protocol_versions(&[&rustls::version::TLS13])
-        .expect("ring speaks TLS 1.3")
-        .with_no_client_auth()
-        .with_cert_resolver(identity);
+    let mut tls = tls::server_config(identity);
     tls.alpn_protocols = vec![config::ALPN.to_vec(), webtransport::ALPN.to_vec()];
-    tls.send_tls13_tickets = 0;
     let tls = QuicServerConfig::try_from(tls).expect("ring has QUIC's initial cipher suite");
     let mut server = ServerConfig::with_crypto(Arc::new(tls));
     server

@@ -4,9 +4,15 @@ use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, PeerIncompatible, RootCertStore, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{WebPkiSupportedAlgorithms, ring::kx_group::SECP384R1, verify_tls13_signature},
+    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    client::{
+        WebPkiServerVerifier,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    },
+    crypto::{
+        WebPkiSupportedAlgorithms, ring::kx_group::SECP384R1, verify_tls12_signature,
+        verify_tls13_signature,
+    },
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
 
@@ -29,22 +35,32 @@ pub fn client_config(hashes: &[Bytes]) -> ClientConfig {
     let builder = if hashes.is_empty() {
         builder.with_root_certificates(AUTHORITIES.clone())
     } else {
-        let hashes = hashes.to_vec();
-        let verifier = Arc::new(PinnedCertificates { hashes, algorithms });
+        let verifier = Arc::new(PinnedCertificates {
+            hashes: hashes.to_vec(),
+            or_authorities: false,
+            algorithms,
+        });
         (builder.dangerous()).with_custom_certificate_verifier(verifier)
     };
     builder.with_no_client_auth()
 }
 
-/// For a WebSocket's proxy, which unlike QUIC may know only TLS 1.2.
-pub fn proxy_config() -> ClientConfig {
+/// Trusts a gateway by these hashes, or its proxy by the system's authorities. A proxy may know
+/// only TLS 1.2.
+pub fn websocket_config(hashes: &[Bytes]) -> ClientConfig {
     let mut provider = Arc::unwrap_or_clone(crypto_provider());
     // TLS 1.2 needs the curve of the proxy's certificate among these.
     provider.kx_groups.push(SECP384R1);
+    let verifier = PinnedCertificates {
+        hashes: hashes.to_vec(),
+        or_authorities: true,
+        algorithms: provider.signature_verification_algorithms,
+    };
     ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
         .expect("ring speaks them")
-        .with_root_certificates(AUTHORITIES.clone())
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth()
 }
 
@@ -58,6 +74,8 @@ pub fn server_name(address: &str) -> &str {
 #[derive(Debug)]
 struct PinnedCertificates {
     hashes: Vec<Bytes>,
+    /// Whether one that the system's authorities vouch for will do as well.
+    or_authorities: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -65,27 +83,31 @@ impl ServerCertVerifier for PinnedCertificates {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if self.hashes.contains(&certificate::hash(certificate)) {
-            Ok(ServerCertVerified::assertion())
-        } else {
-            Err(Error::General(
-                "the certificate is not the one that discovery named".into(),
-            ))
+            return Ok(ServerCertVerified::assertion());
         }
+        if !self.or_authorities {
+            let why = "the certificate is not the one that discovery or the URL named";
+            return Err(Error::General(why.into()));
+        }
+        WebPkiServerVerifier::builder_with_provider(AUTHORITIES.clone(), crypto_provider())
+            .build()
+            .map_err(|error| Error::General(error.to_string()))?
+            .verify_server_cert(certificate, intermediates, name, ocsp, now)
     }
 
     fn verify_tls12_signature(
         &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        Err(PeerIncompatible::Tls13RequiredForQuic.into())
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(

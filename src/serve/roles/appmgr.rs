@@ -4,8 +4,12 @@ use std::future::{pending, ready};
 
 use clap::Args;
 use evershard_coordinator::appmgr;
-use evershard_shared::{discovery, proto::node::Role};
-use tracing::warn;
+use evershard_shared::{
+    discovery,
+    proto::node::Role,
+    quic::{AddressLimits, AddressRange},
+};
+use tracing::{info, warn};
 
 use super::process::{Membership, Process};
 use crate::{
@@ -16,6 +20,7 @@ use crate::{
         http::Probes,
         pages::Pages,
         readiness::needs,
+        site::{Front, Site, SiteFlags},
     },
 };
 
@@ -30,6 +35,12 @@ pub(crate) struct Options {
     #[command(flatten)]
     hosts: AdminHosts,
     #[command(flatten)]
+    site: SiteFlags,
+    /// Addresses and ranges of the TLS proxies, besides loopback, that may reach the admin API
+    /// over plain HTTP
+    #[arg(long, value_delimiter = ',', value_name = "RANGES")]
+    trusted_proxies: Vec<AddressRange>,
+    #[command(flatten)]
     worlds: Linger,
     #[command(flatten)]
     origins: AllowedOrigins,
@@ -42,6 +53,18 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     if options.admin_token.as_ref().is_none_or(String::is_empty) {
         warn!("without EVERSHARD_ADMIN_TOKEN, every admin request is refused");
     }
+    let site = Site::bind(options.site, process.http()?, None).await?;
+    let (url, console) = (site.https_url(), site.console_url());
+    info!(console, "operators on other machines use {url}");
+    let front = Front {
+        addresses: AddressLimits {
+            proxies: options.trusted_proxies,
+            ..AddressLimits::default()
+        },
+        console_hosts: (options.hosts).without_advertised(&options.membership.addresses),
+        // A proxy that it has not been told of may be serving them over HTTPS.
+        upgrades_pages: false,
+    };
     let settings = appmgr::Settings {
         admin_token: options.admin_token,
         admin_hosts: options.hosts.with_advertised(&options.membership.addresses),
@@ -55,6 +78,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         async move { needs(&node, &[Role::Dbmgr]).await }
     });
     let routes = discovery::share_with(options.origins.or_loopback(), appmgr.http());
-    process.open(pages.behind(routes), probes, json)?;
+    let routes = site.serve(&process.node, front, appmgr.http(), pages.behind(routes));
+    process.open(routes, probes, json)?;
     process.run(pending(), ready(Ok(()))).await
 }

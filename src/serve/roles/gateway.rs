@@ -69,9 +69,9 @@ impl GatewayFlags {
             .context("--listen")?
             .allowing(self.pages.or_loopback())
             .limiting(limits);
-        let server = self
-            .fallback
-            .apply(server, clients.port() == 0, self.websocket_listen)?;
+        let server =
+            self.fallback
+                .apply(server, clients.port() == 0, self.websocket_listen, None)?;
         self.certificate.apply(&process.node, &server)?;
         Ok((process, server))
     }

@@ -100,6 +100,10 @@ impl Process {
         })
     }
 
+    pub fn http(&mut self) -> anyhow::Result<&mut Http> {
+        self.http.as_mut().context("HTTP is served already")
+    }
+
     /// Serves HTTP, and prints the ready line.
     pub fn open(&mut self, routes: Router, probes: Probes, json: bool) -> anyhow::Result<()> {
         let http = self.http.take().context("HTTP is served already")?;

@@ -6,6 +6,7 @@ mod ctl;
 mod dev;
 mod edited_maps;
 mod help;
+mod https;
 mod limits;
 mod new;
 mod play;

@@ -7,33 +7,54 @@ import { firstSuccess } from "../race.js";
 
 const FIRST_BACKOFF_MS = 200;
 const LONGEST_BACKOFF_MS = 2000;
-/** A transport's own retries get ever further apart, so a fresh handshake finds a mended link sooner. */
-const HANDSHAKE_PATIENCE_MS = 3000;
+const ATTEMPT_TIMEOUT_MS = 3000;
+/** How long the likelier gateways have before the others are dialled as well. */
+const HEAD_START_MS = 1000;
 
 /**
- * Dials `known`, and after `headStart` ms what discovery names too, until one answers.
- * Returns a function that stops it.
+ * Dials until a gateway answers, and returns a function that stops it.
+ *
+ * Those that a draining gateway has `offered` come first, and then those that discovery names. The
+ * one that was `lost` comes last, for when discovery fails: it may well be dead, and a browser
+ * makes a page pay for each handshake that fails.
  * @param {Surroundings} surroundings
- * @param {{ known: Gateway[], headStart: number, isRepeat: boolean }} plan
+ * @param {{ offered?: Gateway[], lost?: Gateway[], isRepeat: boolean }} plan
  * @param {(link: Link) => void} onConnected
  */
-export function keepDialling({ time, random, dialer, discovery }, { known, headStart, isRepeat }, onConnected) {
+export function keepDialling({ time, random, dialer, discovery }, { offered = [], lost = [], isRepeat }, onConnected) {
   const stopped = new AbortController();
   const { signal } = stopped;
-  /** @type {((signal: AbortSignal) => Promise<Link>)[]} */
-  const attempts = [
-    (signal) => dialer.dial(known, signal),
-    async (signal) => dialer.dial(newAmong(await discovery.gateways("game", signal), known), signal),
-  ];
   /** @param {Link} late */
   const discard = (late) => late.connection.close();
   let cancelWait = () => {};
+
+  function attempt() {
+    /** @type {Gateway[]} */
+    const dialled = [];
+    /** @type {(gateways: Gateway[], signal: AbortSignal) => Promise<Link>} */
+    const dial = (gateways, signal) => {
+      const fresh = newAmong(gateways, dialled);
+      dialled.push(...fresh);
+      return dialer.dial(fresh, signal);
+    };
+    /** @type {((signal: AbortSignal) => Promise<Link>)[]} */
+    const steps = [
+      (signal) => dial(offered, signal),
+      async (signal) => {
+        const named = await discovery.gateways("game", signal);
+        const others = newAmong(named, lost);
+        return dial([...others, ...newAmong(named, others)], signal);
+      },
+      (signal) => dial(lost, signal),
+    ];
+    return firstSuccess(steps, { time, headStart: HEAD_START_MS, patience: ATTEMPT_TIMEOUT_MS, signal, discard });
+  }
 
   /** @param {number} backoff */
   function tryAfter(backoff) {
     // Jittered, so that a gateway's clients do not all return together.
     cancelWait = time.after((backoff * (1 + random())) / 2, () => {
-      firstSuccess(attempts, { time, headStart, patience: HANDSHAKE_PATIENCE_MS, signal, discard }).then(
+      attempt().then(
         (link) => (signal.aborted ? discard(link) : onConnected(link)),
         () => signal.aborted || tryAfter(Math.min(2 * backoff, LONGEST_BACKOFF_MS)),
       );

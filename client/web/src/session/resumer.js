@@ -11,8 +11,6 @@ import { keepDialling } from "./redial.js";
 /** @import { Viewer } from "../wire/viewer.js" */
 /** @import { Surroundings } from "./session.js" */
 
-/** How long the gateways that a draining one names have before discovery is asked as well. */
-const NAMED_HEAD_START_MS = 1000;
 /** How long a relocation waits for the old connection: for its calls' outcomes, and then for its last frames. */
 const HANDOVER_PATIENCE_MS = 3000;
 const WORTH_RESUMING = ["unspecified", "timed_out", "too_slow", "try_again", "shutting_down", "lost"];
@@ -109,7 +107,7 @@ export class Resumer {
   start() {
     const isNews = !this.isTrying || (this.#stage.name === "connecting" && this.#isRelocating);
     this.#isRelocating = false;
-    if (isNews) this.#connect([this.#gateway], 0, this.#deadline !== undefined);
+    if (isNews) this.#connect({ lost: [this.#gateway], isRepeat: this.#deadline !== undefined });
     this.#deadline ??= this.#now() + this.#graceMs;
     return isNews;
   }
@@ -121,7 +119,7 @@ export class Resumer {
   relocate(games) {
     if (!this.isPossible || this.isTrying) return;
     this.#isRelocating = true;
-    this.#connect(games, NAMED_HEAD_START_MS, false);
+    this.#connect({ offered: games, isRepeat: false });
   }
 
   /**
@@ -155,7 +153,7 @@ export class Resumer {
     if (first.closed) {
       if (!isWorthResuming(first.closed)) return { refusal: first.closed };
       this.#viewer.isHolding = false;
-      this.#connect(this.#isRelocating ? [] : [this.#gateway], 0, true);
+      this.#connect({ lost: this.#isRelocating ? [] : [this.#gateway], isRepeat: true });
     }
     if (first.closed || isPatient) return undefined;
     this.#stage = { name: "idle" };
@@ -164,14 +162,10 @@ export class Resumer {
     return { link, first };
   }
 
-  /**
-   * @param {Gateway[]} known
-   * @param {number} headStart
-   * @param {boolean} isRepeat
-   */
-  #connect(known, headStart, isRepeat) {
+  /** @param {Parameters<typeof keepDialling>[1]} plan */
+  #connect(plan) {
     this.stop();
-    const stop = keepDialling(this.#surroundings, { known, headStart, isRepeat }, (link) => {
+    const stop = keepDialling(this.#surroundings, plan, (link) => {
       this.#viewer.isHolding = this.#isRelocating;
       this.#stage = { name: "settling", link, until: this.#now() + HANDOVER_PATIENCE_MS };
       this.#wake();

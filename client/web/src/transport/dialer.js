@@ -1,7 +1,8 @@
+import { isLoopback } from "../cleartext.js";
 import { Unreachable, messageOf } from "../errors.js";
 import { firstSuccess } from "../race.js";
+import { Handshakes } from "./handshakes.js";
 import { openWebSocket } from "./websocket.js";
-import { openWebTransport } from "./webtransport.js";
 
 /** @import { Time } from "../time.js" */
 /** @import { Transport } from "../types.js" */
@@ -18,7 +19,8 @@ const WEBTRANSPORT_HEAD_START_MS = 800;
 /** The same, while the last connection had to be a WebSocket. */
 const DOUBTED_HEAD_START_MS = 200;
 
-const OPENERS = { webtransport: openWebTransport, websocket: openWebSocket };
+/** @type {Transport[]} */
+const TRANSPORTS = ["webtransport", "websocket"];
 
 /** Connects to gateways, by the best transport that gets through. */
 export class Dialer {
@@ -26,20 +28,23 @@ export class Dialer {
   #transports;
   #time;
   #mustEncrypt;
+  #handshakes;
   #headStart = WEBTRANSPORT_HEAD_START_MS;
 
   /**
    * @param {Transport | "auto"} transport
    * @param {Time} time
-   * @param {boolean} mustEncrypt So that blocking UDP is not a way to read a password.
+   * @param {boolean} mustEncrypt Whether a plain WebSocket is refused on loopback too.
+   * @param {Handshakes} [handshakes] Those of the whole page.
    */
-  constructor(transport, time, mustEncrypt) {
-    if (transport !== "auto" && !Object.hasOwn(OPENERS, transport)) {
+  constructor(transport, time, mustEncrypt, handshakes = new Handshakes(time)) {
+    if (transport !== "auto" && !TRANSPORTS.includes(transport)) {
       throw new TypeError(`the transport is "auto", "webtransport" or "websocket", not ${JSON.stringify(transport)}`);
     }
-    this.#transports = transport === "auto" ? ["webtransport", "websocket"] : [transport];
+    this.#transports = transport === "auto" ? TRANSPORTS : [transport];
     this.#time = time;
     this.#mustEncrypt = mustEncrypt;
+    this.#handshakes = handshakes;
   }
 
   /**
@@ -69,10 +74,9 @@ export class Dialer {
   async #open(gateway, signal) {
     const time = this.#time;
     const attempts = this.#transports.map((transport) => async (/** @type {AbortSignal} */ signal) => {
-      if (transport === "websocket" && this.#mustEncrypt && !/^(wss:|$)/i.test(gateway.websocket)) {
-        throw new Error(`websocket: ${gateway.websocket} is not encrypted, although the server's URL is`);
-      }
-      return OPENERS[transport](gateway, signal, time).catch((cause) => {
+      const opening =
+        transport === "websocket" ? this.#openWebSocket(gateway, signal) : this.#handshakes.open(gateway, signal);
+      return opening.catch((cause) => {
         throw new Error(`${transport}: ${messageOf(cause)}`, { cause });
       });
     });
@@ -80,5 +84,19 @@ export class Dialer {
     const connection = await firstSuccess(attempts, { ...rules, discard: (late) => late.close() });
     this.#headStart = connection.transport === "websocket" ? DOUBTED_HEAD_START_MS : WEBTRANSPORT_HEAD_START_MS;
     return connection;
+  }
+
+  /**
+   * Blocking UDP must not be a way to read a password.
+   * @param {Gateway} gateway
+   * @param {AbortSignal} signal
+   */
+  async #openWebSocket(gateway, signal) {
+    if (!gateway.websocket) throw new Error("the gateway offers none");
+    const url = new URL(gateway.websocket);
+    if (url.protocol !== "wss:" && (this.#mustEncrypt || !isLoopback(url))) {
+      throw new Error(`${url} is not encrypted, and would carry passwords and keys in clear`);
+    }
+    return openWebSocket(gateway, signal, this.#time);
   }
 }

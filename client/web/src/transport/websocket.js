@@ -27,13 +27,13 @@ const MAX_BACKLOG_BYTES = 64 << 10;
  */
 export function openWebSocket({ websocket: url }, signal, time) {
   return new Promise((resolve, reject) => {
-    if (!url) throw new Error("the gateway offers none");
     const socket = new WebSocket(url);
     const giveUp = () => socket.close();
     signal.addEventListener("abort", giveUp);
     socket.binaryType = "arraybuffer";
     // A browser does not tell a page why.
-    socket.onclose = () => reject(new Error(`${url} is down, or does not allow this page's origin`));
+    const doubt = /^wss:/i.test(url) ? " has a certificate that this browser does not trust," : "";
+    socket.onclose = () => reject(new Error(`${url} is down,${doubt} or does not allow this page's origin`));
     socket.onopen = () => {
       signal.removeEventListener("abort", giveUp);
       resolve(connectionOver(socket, time));

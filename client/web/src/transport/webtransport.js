@@ -12,20 +12,26 @@ const QUEUED_DATAGRAMS = 128;
 const leaveToSession = () => {};
 
 /**
+ * Begins a handshake. `cancel` makes `connection` reject.
  * @param {Gateway} gateway
- * @param {AbortSignal} signal Gives up a handshake, and does nothing after it.
  */
-export async function openWebTransport({ address, certificate_hashes: hashes }, signal) {
-  if (typeof WebTransport === "undefined") throw new Error("this browser or page does not have it");
+export function startWebTransport({ address, certificate_hashes: hashes }) {
+  if (typeof WebTransport === "undefined") {
+    const isPlainPage = globalThis.isSecureContext === false;
+    throw new Error(isPlainPage ? "this page must be opened by https://" : "this browser or page does not have it");
+  }
   const serverCertificateHashes = hashes.map((hash) => ({ algorithm: "sha-256", value: hash.slice() }));
   const session = new WebTransport(`https://${address}/`, hashes.length > 0 ? { serverCertificateHashes } : {});
+  return { connection: connectionOver(session), cancel: () => session.close() };
+}
+
+/** @param {WebTransport} session */
+async function connectionOver(session) {
   const closed = session.closed.then(
     ({ closeCode, reason }) => closedBy(closeCode ?? 0, reason ?? ""),
     (error) => new Closed("lost", messageOf(error)),
   );
-  const giveUp = () => session.close();
-  signal.addEventListener("abort", giveUp);
-  await session.ready.finally(() => signal.removeEventListener("abort", giveUp));
+  await session.ready;
 
   const connection = new Connection("webtransport", outletOf(session));
   const { datagrams } = session;

@@ -15,8 +15,9 @@ use super::{Admin, ApiError};
 /// and may use any host name.
 pub const TOOL_HEADER: &str = "sec-evershard-tool";
 
-const ANSWER_HEADERS: [(&str, &str); 4] = [
+const ANSWER_HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
     ("cross-origin-resource-policy", "same-origin"),
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),

@@ -13,7 +13,7 @@ use futures_util::{
 };
 use quinn::Side;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpSocket, TcpStream},
     time::{Instant, sleep_until, timeout},
 };
@@ -28,7 +28,8 @@ use tracing::{debug, warn};
 
 use super::{meter::Metered, pump};
 use crate::quic::{
-    AddressLimits, BindError, Connection, Inbox, Origins, Slots, Source, server::Failure,
+    AddressLimits, BindError, Connection, Inbox, Origins, Slots, Source, TlsAcceptor,
+    server::Failure,
 };
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(5);
@@ -38,9 +39,19 @@ const LISTEN_BACKLOG: u32 = 1024;
 /// The pause when the system refuses a connection, as it does when file descriptors run out.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(1);
 
+/// For the log of a proxy that is not yet trusted.
+const CLEARTEXT_REFUSAL: &[u8] = b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n\
+    passwords must not cross a network in clear: use wss://, or a proxy in --trusted-proxies\n";
+
+/// A peer on another machine began without TLS.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} does not speak TLS, and is not in --trusted-proxies")]
+struct Cleartext(IpAddr);
+
 type Outcome = Result<(Connection, Inbox), Failure>;
 
-/// A TCP port for a [`Server`](crate::quic::Server)'s WebSockets, at any path and without TLS.
+/// A TCP port for a [`Server`](crate::quic::Server)'s WebSockets, at any path. It takes one
+/// without TLS only from this machine or a trusted proxy.
 pub struct WebSocketListener {
     listener: TcpListener,
     address: SocketAddr,
@@ -76,6 +87,7 @@ impl WebSocketListener {
     /// The next client to finish its handshake. Cancel-safe.
     pub(in crate::quic) async fn accept(
         &mut self,
+        tls: &TlsAcceptor,
         origins: &Origins,
         limits: &Arc<AddressLimits>,
     ) -> (Connection, Inbox) {
@@ -97,7 +109,7 @@ impl WebSocketListener {
                     }
                 }
                 arrival = arrival => match arrival {
-                    Ok((stream, peer)) => self.begin(stream, peer.ip(), origins.clone(), limits.clone()),
+                    Ok((stream, peer)) => self.begin(stream, peer.ip(), tls.clone(), origins.clone(), limits.clone()),
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     Err(error) => {
                         warn!(%error, "cannot take WebSockets just now");
@@ -112,6 +124,7 @@ impl WebSocketListener {
         &mut self,
         stream: TcpStream,
         peer: IpAddr,
+        tls: TlsAcceptor,
         origins: Origins,
         limits: Arc<AddressLimits>,
     ) {
@@ -126,11 +139,22 @@ impl WebSocketListener {
             oldest.abort();
         }
         tune(&stream);
-        let upgrade = upgrade(stream, origins, move |headers| {
-            let forwarded = headers.get_all("x-forwarded-for").iter();
-            let forwarded: Vec<_> = forwarded.map(|header| header.as_bytes()).collect();
-            limits.forwarded_source(peer, &forwarded)
-        });
+        let upgrade = async move {
+            let (mut stream, link) = tls.accept(stream).await?;
+            if !(link.is_encrypted || link.is_local || limits.is_proxy(peer)) {
+                stream.write_all(CLEARTEXT_REFUSAL).await?;
+                stream.shutdown().await?;
+                // Closing with the request unread would reset the connection, and lose the answer.
+                tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+                return Err(Cleartext(peer).into());
+            }
+            let source_of = move |headers: &HeaderMap| {
+                let forwarded = headers.get_all("x-forwarded-for").iter();
+                let forwarded: Vec<_> = forwarded.map(|header| header.as_bytes()).collect();
+                limits.forwarded_source(peer, &forwarded)
+            };
+            upgrade(stream, origins, source_of).await
+        };
         let (handshake, abort) = abortable(timeout(HANDSHAKE_PATIENCE, upgrade));
         let number = self.begun;
         self.begun += 1;
@@ -196,7 +220,7 @@ fn tune(stream: &TcpStream) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::tests::acceptor, *};
 
     #[tokio::test]
     async fn an_address_has_so_many_handshakes_unless_it_is_a_proxy() {
@@ -211,7 +235,7 @@ mod tests {
             for _ in 0..3 {
                 let stream = TcpStream::connect(listener.address).await.unwrap();
                 let peer = [192, 0, 2, host].into();
-                listener.begin(stream, peer, Origins::new([]), limits.clone());
+                listener.begin(stream, peer, acceptor(), Origins::new([]), limits.clone());
             }
             assert_eq!(listener.handshakes.len(), under_way);
         }

@@ -18,17 +18,24 @@ use super::*;
 use crate::{
     proto::game::CloseReason,
     quic::{
-        Connection, Inbound, Inbox, MAX_FRAME_TO_SERVER, Origins,
+        Connection, Identity, Inbound, Inbox, MAX_FRAME_TO_SERVER, MemorySockets, Origins, Server,
+        TlsAcceptor, certificate,
         tests::{Pair, filled, next},
     },
 };
 
-const URL: &str = "ws://gateway/";
+const URL: &str = "ws://localhost/";
+
+pub fn acceptor() -> TlsAcceptor {
+    TlsAcceptor::new(Identity::new(certificate::generate(None).unwrap().into()))
+}
 
 pub async fn pair() -> Pair {
     let (url, (near, far)) = (URL.parse::<WebSocketUrl>().unwrap(), duplex(64 << 10));
-    let (client, server) =
-        tokio::join!(url.connect(near), upgrade(far, Origins::new([]), |_| None));
+    let (client, server) = tokio::join!(
+        url.connect(near, &[]),
+        upgrade(far, Origins::new([]), |_| None)
+    );
     (client.unwrap(), server.unwrap())
 }
 
@@ -113,7 +120,9 @@ async fn a_listener_forbids_foreign_pages_and_is_not_filled_by_silent_clients() 
     let address = listener.local_address();
     let accepted = tokio::spawn(async move {
         let origins = Origins::new(["https://play.example".parse().unwrap()]);
-        listener.accept(&origins, &Default::default()).await
+        listener
+            .accept(&acceptor(), &origins, &Default::default())
+            .await
     });
     let open = async |origin: &str| {
         let mut request = URL.into_client_request().unwrap();
@@ -138,6 +147,41 @@ async fn a_listener_forbids_foreign_pages_and_is_not_filled_by_silent_clients() 
     assert_eq!(next(&mut inbox).await, Ok(Inbound::Frame(filled(1, 1))));
 }
 
+#[tokio::test]
+async fn off_loopback_a_gateway_offers_tls_and_is_known_by_its_hashes() {
+    let page = Identity::new(certificate::generate(None).unwrap().into());
+    for identity in [None, Some(page)] {
+        let any_port = ([127, 0, 0, 1], 0).into();
+        let listener = WebSocketListener::bind(any_port).unwrap();
+        let address = listener.local_address();
+        let random = crate::node::Random::from_seed(1);
+        let server = Server::bind(&MemorySockets::default(), any_port, &random).unwrap();
+        let server = server.with_websocket(listener, None, identity);
+        assert_eq!(server.gateway(None).websocket, format!("ws://{address}/"));
+        let gateway = server.gateway(Some("play.example"));
+        let port = address.port();
+        assert_eq!(gateway.websocket, format!("wss://play.example:{port}/"));
+
+        let url: WebSocketUrl = gateway.websocket.parse().unwrap();
+        let open = async |hashes: &[Bytes]| {
+            let stream = TcpStream::connect(address).await.unwrap();
+            url.connect(stream, hashes).await
+        };
+        let client = async {
+            let refusal = open(&[filled(1, 32)]).await.err().unwrap().to_string();
+            assert!(refusal.contains("certificate"), "{refusal}");
+            open(&gateway.certificate_hashes).await.unwrap()
+        };
+        let ((client, mut replies), accepted) = tokio::join!(client, server.accept());
+        let (server, mut inbox) = accepted.unwrap();
+        client.send_frame(0, filled(1, 9)).unwrap();
+        assert_eq!(next(&mut inbox).await, Ok(Inbound::Frame(filled(1, 9))));
+        let large = filled(2, 1 << 20);
+        server.send_frame(0, large.clone()).unwrap();
+        assert_eq!(next(&mut replies).await, Ok(Inbound::Frame(large)));
+    }
+}
+
 #[test]
 fn only_a_websockets_url_is_taken() {
     let address = |url: &str| Some(url.parse::<WebSocketUrl>().ok()?.address().to_owned());
@@ -153,6 +197,8 @@ fn only_a_websockets_url_is_taken() {
         "wss://u:p@a/",
         "wss://a:b/",
         "wss:///a",
+        "ws://192.168.1.5:7451/",
+        "ws://localhost.example/",
     ] {
         assert_eq!(address(url), None, "{url}");
     }

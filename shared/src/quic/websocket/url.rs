@@ -1,5 +1,6 @@
 use std::{fmt, str::FromStr, sync::Arc};
 
+use bytes::Bytes;
 use quinn::Side;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -7,14 +8,23 @@ use tokio_rustls::TlsConnector;
 use tokio_tungstenite::{client_async_with_config, tungstenite::http::Uri};
 
 use super::{meter::Metered, pump};
-use crate::quic::{ConnectError, Connection, Inbox, server::Failure, trust};
+use crate::{
+    http_client::is_loopback,
+    quic::{ConnectError, Connection, Inbox, server::Failure, trust},
+};
 
-/// Text that is not a [`WebSocketUrl`].
-#[derive(Debug, thiserror::Error)]
-#[error("expected a WebSocket's URL, such as wss://play.example.com/game-1")]
-pub struct BadWebSocketUrl;
+/// Why a text is not a [`WebSocketUrl`].
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadWebSocketUrl {
+    /// It does not parse, or has another scheme.
+    #[error("expected a WebSocket's URL, such as wss://play.example.com/game-1")]
+    Syntax,
+    /// It is `ws://`, and not on loopback.
+    #[error("ws:// would carry passwords across the network in clear: it must be wss://")]
+    Cleartext,
+}
 
-/// A `ws://` or `wss://` URL.
+/// A `wss://` URL, or a `ws://` one on loopback.
 #[derive(Clone, Debug)]
 pub struct WebSocketUrl {
     uri: Uri,
@@ -40,7 +50,9 @@ impl FromStr for WebSocketUrl {
             let address = format!("{host}:{port}");
             Some(Self { uri, address })
         };
-        parse().ok_or(BadWebSocketUrl)
+        let url = parse().ok_or(BadWebSocketUrl::Syntax)?;
+        let is_safe = url.is_encrypted() || is_loopback(trust::server_name(&url.address));
+        is_safe.then_some(url).ok_or(BadWebSocketUrl::Cleartext)
     }
 }
 
@@ -55,9 +67,14 @@ impl WebSocketUrl {
         self.uri.scheme_str() == Some("wss")
     }
 
-    /// Opens the WebSocket on `stream`, which leads to [`Self::address`]. If it is encrypted, an
-    /// authority that the system trusts must vouch for its host.
-    pub async fn connect<S>(&self, stream: S) -> Result<(Connection, Inbox), ConnectError>
+    /// Opens the WebSocket on `stream`, which leads to [`Self::address`]. If it is encrypted, its
+    /// certificate must have one of `hashes`, or an authority that the system trusts must vouch
+    /// for its host.
+    pub async fn connect<S>(
+        &self,
+        stream: S,
+        hashes: &[Bytes],
+    ) -> Result<(Connection, Inbox), ConnectError>
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
@@ -66,7 +83,7 @@ impl WebSocketUrl {
                 return self.upgrade(stream).await;
             }
             let name = ServerName::try_from(trust::server_name(&self.address).to_owned())?;
-            let tls = TlsConnector::from(Arc::new(trust::proxy_config()));
+            let tls = TlsConnector::from(Arc::new(trust::websocket_config(hashes)));
             self.upgrade(tls.connect(name, stream).await?).await
         };
         let failed = |error: Failure| ConnectError::WebSocket(self.to_string(), error.to_string());
