@@ -20,7 +20,7 @@ USER 10001:10001
 ENV EVERSHARD_HTTP=0.0.0.0:7450 \
     EVERSHARD_LISTEN=0.0.0.0:7451 \
     EVERSHARD_LOG_FORMAT=json
-EXPOSE 7450/tcp 7451/udp 7451/tcp
+EXPOSE 7440/tcp 7450/tcp 7451/udp 7451/tcp
 HEALTHCHECK --interval=5s --timeout=2s CMD ["curl", "-fsS", "http://127.0.0.1:7450/healthz"]
 # With no shell in between, the server gets SIGTERM itself, and drains.
 ENTRYPOINT ["evershard"]

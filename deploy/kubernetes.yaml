@@ -3,9 +3,14 @@
 #     kubectl create secret generic evershard \
 #         --from-literal=secret=$(openssl rand -hex 32) \
 #         --from-literal=admin-token=$(openssl rand -hex 32) \
-#         --from-literal=redis=redis://HOST \
+#         --from-literal=redis=rediss://:PASSWORD@HOST \
 #         --from-literal=database=postgres://USER:PASSWORD@HOST/DATABASE
 #     kubectl apply -f deploy/kubernetes.yaml
+#
+# Both servers' certificates are verified. If a private authority signed them, end the URLs in
+# ?ca_file=/etc/evershard/ca.pem and ?sslrootcert=/etc/evershard/ca.pem, and first:
+#
+#     kubectl create configmap evershard-ca --from-file=ca.pem
 #
 # SIGTERM drains a pod, so none needs a preStop hook. Each grace period outlasts the role's
 # --drain-timeout.
@@ -29,6 +34,8 @@ spec:
       terminationGracePeriodSeconds: 10
       automountServiceAccountToken: false
       enableServiceLinks: false
+      volumes:
+        - { name: ca, configMap: { name: evershard-ca, optional: true } }
       containers:
         - name: dbmgr
           image: evershard
@@ -45,6 +52,8 @@ spec:
           ports:
             - { name: http, containerPort: 7450 }
             - { name: quic, containerPort: 7451, protocol: UDP }
+          volumeMounts:
+            - { name: ca, mountPath: /etc/evershard, readOnly: true }
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 1, failureThreshold: 60 }
           livenessProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 5, timeoutSeconds: 2 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, periodSeconds: 1, timeoutSeconds: 2 }
@@ -84,6 +93,8 @@ spec:
       terminationGracePeriodSeconds: 10
       automountServiceAccountToken: false
       enableServiceLinks: false
+      volumes:
+        - { name: ca, configMap: { name: evershard-ca, optional: true } }
       containers:
         - name: appmgr
           image: evershard
@@ -100,6 +111,8 @@ spec:
           ports:
             - { name: http, containerPort: 7450 }
             - { name: quic, containerPort: 7451, protocol: UDP }
+          volumeMounts:
+            - { name: ca, mountPath: /etc/evershard, readOnly: true }
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 1, failureThreshold: 60 }
           livenessProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 5, timeoutSeconds: 2 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, periodSeconds: 1, timeoutSeconds: 2 }
@@ -139,6 +152,8 @@ spec:
       terminationGracePeriodSeconds: 70
       automountServiceAccountToken: false
       enableServiceLinks: false
+      volumes:
+        - { name: ca, configMap: { name: evershard-ca, optional: true } }
       containers:
         - name: space
           image: evershard
@@ -153,6 +168,8 @@ spec:
           ports:
             - { name: http, containerPort: 7450 }
             - { name: quic, containerPort: 7451, protocol: UDP }
+          volumeMounts:
+            - { name: ca, mountPath: /etc/evershard, readOnly: true }
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 1, failureThreshold: 60 }
           livenessProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 5, timeoutSeconds: 2 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, periodSeconds: 1, timeoutSeconds: 2 }
@@ -175,7 +192,8 @@ spec:
 ---
 # Clients dial one particular gateway, so each takes a UDP port of its machine, and a machine holds
 # one of each kind. Where players cannot reach a machine at HOST_IP, advertise its public address.
-# The WebSocket is off, since it needs a TLS proxy with a route to each gateway: see nginx.conf.
+# Native clients whose UDP is blocked use the same TCP port. For browsers to, a gateway needs --cert
+# from an authority, or a route of its own on a TLS proxy: see nginx.conf.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -195,6 +213,8 @@ spec:
       terminationGracePeriodSeconds: 20
       automountServiceAccountToken: false
       enableServiceLinks: false
+      volumes:
+        - { name: ca, configMap: { name: evershard-ca, optional: true } }
       containers:
         - name: login
           image: evershard
@@ -202,8 +222,6 @@ spec:
           env:
             - name: EVERSHARD_ALLOWED_ORIGINS
               value: https://play.example.com
-            - name: EVERSHARD_WEBSOCKET
-              value: "false"
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
             - name: HOST_IP
@@ -215,6 +233,9 @@ spec:
           ports:
             - { name: http, containerPort: 7450 }
             - { name: quic, containerPort: 7451, hostPort: 7451, protocol: UDP }
+            - { name: websocket, containerPort: 7451, hostPort: 7451 }
+          volumeMounts:
+            - { name: ca, mountPath: /etc/evershard, readOnly: true }
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 1, failureThreshold: 60 }
           livenessProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 5, timeoutSeconds: 2 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, periodSeconds: 1, timeoutSeconds: 2 }
@@ -254,6 +275,8 @@ spec:
       terminationGracePeriodSeconds: 30
       automountServiceAccountToken: false
       enableServiceLinks: false
+      volumes:
+        - { name: ca, configMap: { name: evershard-ca, optional: true } }
       containers:
         - name: game
           image: evershard
@@ -261,8 +284,6 @@ spec:
           env:
             - name: EVERSHARD_ALLOWED_ORIGINS
               value: https://play.example.com
-            - name: EVERSHARD_WEBSOCKET
-              value: "false"
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
             - name: HOST_IP
@@ -274,6 +295,9 @@ spec:
           ports:
             - { name: http, containerPort: 7450 }
             - { name: quic, containerPort: 7451, hostPort: 7452, protocol: UDP }
+            - { name: websocket, containerPort: 7451, hostPort: 7452 }
+          volumeMounts:
+            - { name: ca, mountPath: /etc/evershard, readOnly: true }
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 1, failureThreshold: 60 }
           livenessProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 5, timeoutSeconds: 2 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, periodSeconds: 1, timeoutSeconds: 2 }
@@ -304,7 +328,7 @@ spec:
   ports:
     - { name: http, port: 7450, targetPort: http }
 ---
-# For `ctl` and the console, through `kubectl port-forward service/evershard-admin 7450`.
+# For `ctl` and the console, through `kubectl port-forward service/evershard-admin 7450 7440`.
 apiVersion: v1
 kind: Service
 metadata:
@@ -314,8 +338,29 @@ spec:
   selector: { app: evershard, role: appmgr }
   ports:
     - { name: http, port: 7450, targetPort: http }
+    - { name: console, port: 7440 }
 ---
-# The URL that clients are given. They trust the certificate hashes that they read here, hence TLS.
+apiVersion: v1
+kind: Service
+metadata:
+  name: evershard-pages
+spec:
+  type: ClusterIP
+  selector: { app: evershard, role: appmgr }
+  ports:
+    - { name: http, port: 7450, targetPort: http }
+---
+# It has no pods. An Ingress cannot refuse a path, so the private ones lead here.
+apiVersion: v1
+kind: Service
+metadata:
+  name: evershard-nowhere
+spec:
+  type: ClusterIP
+  ports:
+    - { name: http, port: 7450 }
+---
+# The URL that clients are given, and the game's page.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -333,3 +378,21 @@ spec:
           - path: /game
             pathType: Exact
             backend: { service: { name: evershard-discovery, port: { name: http } } }
+          - path: /admin
+            pathType: Prefix
+            backend: { service: { name: evershard-nowhere, port: { name: http } } }
+          - path: /console
+            pathType: Prefix
+            backend: { service: { name: evershard-nowhere, port: { name: http } } }
+          - path: /healthz
+            pathType: Prefix
+            backend: { service: { name: evershard-nowhere, port: { name: http } } }
+          - path: /metrics
+            pathType: Prefix
+            backend: { service: { name: evershard-nowhere, port: { name: http } } }
+          - path: /readyz
+            pathType: Prefix
+            backend: { service: { name: evershard-nowhere, port: { name: http } } }
+          - path: /
+            pathType: Prefix
+            backend: { service: { name: evershard-pages, port: { name: http } } }

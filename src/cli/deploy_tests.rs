@@ -1,11 +1,13 @@
 //! Keeps the files of `deploy/` in step with the command line.
 
 use clap::{Command, CommandFactory};
+use evershard_shared::quic::WebSocketUrl;
 
 use super::{Cli, SERVERS, settings};
 
 const IMAGE: &str = include_str!("../../deploy/Dockerfile");
 const COMPOSE: &str = include_str!("../../deploy/compose.yaml");
+const PUBLIC_COMPOSE: &str = include_str!("../../deploy/compose.public.yaml");
 const KUBERNETES: &str = include_str!("../../deploy/kubernetes.yaml");
 
 fn command() -> Command {
@@ -39,7 +41,7 @@ fn every_variable_is_a_setting() {
     let flags = command.get_subcommands().flat_map(Command::get_arguments);
     let flags = flags.chain(command.get_arguments());
     let known: Vec<_> = flags.filter_map(|flag| flag.get_env()?.to_str()).collect();
-    for file in [IMAGE, COMPOSE, KUBERNETES] {
+    for file in [IMAGE, COMPOSE, PUBLIC_COMPOSE, KUBERNETES] {
         let words = file.split(|c: char| !c.is_ascii_uppercase() && c != '_');
         let used: Vec<_> = words
             .filter(|word| word.starts_with("EVERSHARD_"))
@@ -47,4 +49,46 @@ fn every_variable_is_a_setting() {
         assert!(!used.is_empty());
         assert_eq!(used.iter().find(|name| !known.contains(name)), None);
     }
+}
+
+#[test]
+fn compose_builds_its_image_once_and_publishes_nothing_in_clear() {
+    // A key that is in an anchor would be in each service that uses it.
+    let (anchors, services) = COMPOSE.split_once("\nservices:").unwrap();
+    assert!(!anchors.contains("build:"));
+    assert_eq!(services.matches("build:").count(), 1);
+
+    let values = |file: &'static str, key: &'static str| {
+        let lines = file.lines();
+        lines.filter_map(move |line| line.trim().strip_prefix(key))
+    };
+    for ports in values(COMPOSE, "ports: ") {
+        let ports: Vec<&str> = serde_json::from_str(ports).unwrap();
+        assert!(
+            ports.iter().all(|port| port.starts_with("127.0.0.1:")),
+            "{ports:?}"
+        );
+    }
+    for file in [COMPOSE, PUBLIC_COMPOSE] {
+        let urls = values(file, "EVERSHARD_WEBSOCKET_URL: ");
+        let urls = urls.map(|url| url.replace("${PUBLIC_HOST}", "play.example"));
+        assert_eq!(
+            urls.filter(|url| url.parse::<WebSocketUrl>().is_ok())
+                .count(),
+            4
+        );
+    }
+}
+
+#[test]
+fn the_ingress_serves_discovery_and_the_page_and_nothing_private() {
+    let routes = KUBERNETES.split("- path: ").skip(1).map(|route| {
+        let service = route.split_once("name: evershard-").unwrap().1;
+        let (path, service) = (route.lines().next(), service.split(',').next());
+        format!("{} {}", path.unwrap(), service.unwrap())
+    });
+    let (private, public): (Vec<_>, Vec<_>) = routes.partition(|route| route.ends_with("nowhere"));
+    assert_eq!(public, ["/login discovery", "/game discovery", "/ pages"]);
+    let paths = ["admin", "console", "healthz", "metrics", "readyz"];
+    assert_eq!(private, paths.map(|path| format!("/{path} nowhere")));
 }

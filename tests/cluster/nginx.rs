@@ -4,6 +4,7 @@
 pub fn configuration(listen: &str, names: &[(&str, &str)]) -> String {
     let shipped = include_str!("../../deploy/nginx.conf");
     let mut text = shipped.replace("listen 8080", &format!("listen {listen}"));
+    text = text.replace("include /etc/nginx/evershard/*.conf;", "");
     for (name, address) in names {
         assert!(text.contains(name), "the file does not name {name}");
         text = text.replace(name, address.trim_start_matches("http://"));

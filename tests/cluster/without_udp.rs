@@ -30,12 +30,12 @@ fn a_client_falls_back_by_itself_and_follows_a_drain() {
     let free = [(); 3].map(|()| TcpListener::bind((HOST, 0)).unwrap());
     let [login_at, first_at, second_at] = free.map(|port| port.local_addr().unwrap().to_string());
     let nginx = Nginx::start(|address| {
-        let (certificate, key) = (file(CERTIFICATE), file(KEY));
+        let tls = include_str!("../../deploy/nginx-tls.conf")
+            .replace("listen 8443", address)
+            .replace("/etc/nginx/tls/fullchain.pem", &file(CERTIFICATE))
+            .replace("/etc/nginx/tls/privkey.pem", &file(KEY));
         // The most that many a proxy speaks.
-        let listen = format!(
-            "{address} ssl; ssl_protocols TLSv1.2;
-             ssl_certificate {certificate}; ssl_certificate_key {key}"
-        );
+        let listen = format!("{} ssl_protocols TLSv1.2", tls.split_once('\n').unwrap().1);
         let names = [
             // An appmgr answers discovery as a login does.
             ("login-1:7450", cluster.appmgr.url.as_str()),
