@@ -5,7 +5,7 @@ use std::time::Duration;
 use evershard::prelude::*;
 
 use super::{
-    protos::{Asteroid, Hull, SetFiring, Shot},
+    protos::{Asteroid, Hull, SetFiring, Shot, Wrecked},
     teams::are_allies,
 };
 
@@ -26,6 +26,7 @@ impl Plugin for CombatPlugin {
         app.replicate::<Hull>(Audience::InRange)
             .replicate::<Asteroid>(Audience::InRange)
             .replicate::<Shot>(Audience::InRange)
+            .persist::<Hull>("hull")
             .accept::<SetFiring>()
             .add_message::<AsteroidKilled>()
             .add_systems(
@@ -77,6 +78,8 @@ fn place_asteroids(info: Res<WorldInfo>, mut commands: Commands) {
             Asteroid {},
             Hull { hp },
             FullHull(hp),
+            // A hull is saved for the ships' sake. The map brings asteroids back.
+            Transient,
             Position::from(object.area.centre()),
         ));
     }
@@ -86,7 +89,8 @@ fn arm_ships(unarmed: Query<Entity, (With<Character>, Without<Gun>)>, mut comman
     for ship in &unarmed {
         commands
             .entity(ship)
-            .insert((Gun::default(), Hull { hp: SHIP_HP }, Rewind::default()));
+            .insert((Gun::default(), Rewind::default()))
+            .insert_if_new(Hull { hp: SHIP_HP });
     }
 }
 
@@ -171,11 +175,13 @@ fn hit(
 fn wreck(
     mut damaged: Query<(Entity, &mut Hull, Has<Character>), Changed<Hull>>,
     (info, mut control): (Res<WorldInfo>, ResMut<WorldControl>),
+    mut rpcs: Rpcs,
     mut commands: Commands,
 ) {
     for (entity, mut hull, is_ship) in damaged.iter_mut().filter(|(_, hull, _)| hull.hp == 0) {
         if is_ship {
             hull.hp = SHIP_HP;
+            rpcs.send(To::Player(entity), Wrecked {});
             control.teleport(
                 entity,
                 Destination::map(&info.map().row.name).at(info.map().spawn),

@@ -10,7 +10,7 @@ use evershard::{
 };
 
 use super::{
-    protos::{Gave, Payment, Spent, Wallet},
+    protos::{Gave, MineTeam, Payment, Spent, Uncashed, Wallet},
     teams::are_allies,
     wallet::FIRST_CREDITS,
 };
@@ -20,6 +20,8 @@ pub fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
     let (total, issued) = wallets.fold((0, 0), |(total, issued), wallet| {
         (total + wallet.credits, issued + FIRST_CREDITS)
     });
+    let uncashed = (saved.characters()).filter_map(|it| it.get::<Uncashed>("uncashed"));
+    let total = total + uncashed.flat_map(|it| it.credits).sum::<u64>();
     let posted: u64 = saved.letters::<Payment>().map(|(_, it)| it.credits).sum();
     if total + posted != issued {
         return Err(format!(
@@ -62,13 +64,17 @@ pub fn may_see_wallet(_: &World, viewer: Entity, ship: Entity) -> bool {
     viewer == ship
 }
 
-/// The ships that are here and on the side of its owner.
+/// Its owner, and the team that its owner is in, or was in on leaving.
 pub fn may_see_mine(world: &World, viewer: Entity, mine: Entity) -> bool {
     let owns_it = |ship: Entity| world.get::<Owner>(ship) == world.get::<Owner>(mine);
-    let team = world.get::<InTeam>(viewer);
-    owns_it(viewer)
-        || team.is_some()
-            && world.iter_entities().any(|ship| {
-                ship.contains::<Character>() && owns_it(ship.id()) && are_allies(team, ship.get())
-            })
+    let Some(team) = world.get::<InTeam>(viewer) else {
+        return owns_it(viewer);
+    };
+    let mut ships = world
+        .iter_entities()
+        .filter(|it| it.contains::<Character>());
+    match ships.find(|ship| owns_it(ship.id())) {
+        Some(owner) => are_allies(Some(team), owner.get()),
+        None => (world.get::<MineTeam>(mine)).is_some_and(|side| side.name == team.name()),
+    }
 }

@@ -3,7 +3,7 @@
 use evershard::prelude::*;
 
 use super::{
-    protos::{Hull, LayMine, Mine},
+    protos::{Hull, LayMine, Mine, MineTeam},
     teams::are_allies,
 };
 
@@ -17,8 +17,12 @@ impl Plugin for MinesPlugin {
     fn build(&self, app: &mut App) {
         app.replicate::<Mine>(Audience::Team)
             .persist::<Mine>("mine")
+            .persist::<MineTeam>("mine-team")
             .accept::<LayMine>()
-            .add_systems(Update, (lay_mines, detonate).chain());
+            .add_systems(
+                Update,
+                (lay_mines, take_sides.run_if(sides_may_differ), detonate).chain(),
+            );
     }
 }
 
@@ -49,6 +53,35 @@ fn lay_mines(
     }
 }
 
+fn sides_may_differ(
+    changed: Query<(), Or<(Added<Mine>, Added<Character>, Changed<InTeam>)>>,
+    mut teamless: RemovedComponents<InTeam>,
+) -> bool {
+    teamless.read().count() > 0 || !changed.is_empty()
+}
+
+/// A mine follows its owner from team to team, and stays with the last once the owner has left.
+fn take_sides(
+    mines: Query<(Entity, &Owner, Option<&MineTeam>, Option<&InTeam>), With<Mine>>,
+    ships: Query<Option<&InTeam>, With<Character>>,
+    ids: StableIds,
+    mut commands: Commands,
+) {
+    for (mine, owner, saved, side) in &mines {
+        let saved = saved.map(|team| team.name.as_str());
+        let owner = ids.entity(owner.0).and_then(|ship| ships.get(ship).ok());
+        let team = owner.map_or(saved, |team| team.map(InTeam::name));
+        if (saved, side.map(InTeam::name)) == (team, team) {
+            continue;
+        }
+        let mut mine = commands.entity(mine);
+        match team {
+            Some(name) => mine.insert((MineTeam { name: name.into() }, InTeam::new(name))),
+            None => mine.remove::<(MineTeam, InTeam)>(),
+        };
+    }
+}
+
 /// A mine goes off when an enemy flies into it, not when it is laid under one.
 fn detonate(
     mut ships: Query<(Entity, &Position, &Rewind, &mut Hull), (With<Character>, Changed<Position>)>,
@@ -66,9 +99,8 @@ fn detonate(
             let Ok(owner) = mines.get(mine).map(|owner| ids.entity(owner.0)) else {
                 continue;
             };
-            let friendly = owner.is_some_and(|owner| {
-                owner == ship || are_allies(teams.get(owner).ok(), teams.get(ship).ok())
-            });
+            let friendly =
+                owner == Some(ship) || are_allies(teams.get(mine).ok(), teams.get(ship).ok());
             if !friendly && before.distance(at) > TRIGGER_RADIUS {
                 hull.hp = hull.hp.saturating_sub(DAMAGE);
                 commands.entity(mine).try_despawn();

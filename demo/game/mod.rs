@@ -6,6 +6,7 @@ mod combat;
 pub mod fame;
 mod invariants;
 mod mines;
+mod receipts;
 mod teams;
 mod wallet;
 

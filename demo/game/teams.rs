@@ -45,8 +45,16 @@ fn join_teams(mut calls: MessageReader<Call<JoinTeam>>, mut rpcs: Rpcs, mut comm
 /// Also after a login, when the saved `Team` comes back.
 fn take_sides(members: Query<(Entity, &Team), Changed<Team>>, mut commands: Commands) {
     for (member, team) in &members {
+        let key = team_key(&team.name);
         commands
             .entity(member)
-            .insert((InTeam::new(&team.name), Party(team.name.clone())));
+            .insert((InTeam::new(&key), Party(key)));
     }
+}
+
+/// The same for names that differ only in letter case or spacing. Upper case comes first, since
+/// some letters, such as ß and σ, have two lower-case spellings.
+fn team_key(name: &str) -> String {
+    let words: Vec<_> = name.split_whitespace().collect();
+    words.join(" ").to_uppercase().to_lowercase()
 }

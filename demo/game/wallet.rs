@@ -6,7 +6,10 @@ use evershard::{
     prelude::*,
 };
 
-use super::protos::{Gave, Give, Payment, Received, Spent, Wallet};
+use super::{
+    protos::{Gave, Give, Payment, Receipts, Received, Spent, Uncashed, Wallet, receipt::Kind},
+    receipts::add_receipt,
+};
 
 pub const FIRST_CREDITS: u64 = 100;
 const MAX_NAME_BYTES: usize = 256;
@@ -16,11 +19,18 @@ pub struct WalletPlugin;
 impl Plugin for WalletPlugin {
     fn build(&self, app: &mut App) {
         app.replicate::<Wallet>(Audience::Owner)
+            .replicate::<Uncashed>(Audience::Owner)
+            .replicate::<Receipts>(Audience::Owner)
             .persist::<Wallet>("wallet")
+            .persist::<Uncashed>("uncashed")
+            .persist::<Receipts>("receipts")
             .persist::<Spent>("spent")
             .accept::<Give>()
             .accept_letters::<Payment>()
-            .add_systems(Update, (open_wallets, cash_letters, give).chain());
+            .add_systems(
+                Update,
+                (open_wallets, cash_letters, give, refill_wallets).chain(),
+            );
     }
 }
 
@@ -55,23 +65,35 @@ fn give(
             _ if !(1..=funds).contains(&credits) => {
                 Err(format!("you can give 1 credit or more, and have {funds}"))
             }
-            Some((receiver, name)) => {
-                deposit(&mut wallets, receiver, credits);
-                Ok(name.name.clone())
-            }
+            Some((receiver, Name { name })) => match wallets.get_mut(receiver) {
+                Ok(mut wallet) if credits <= room_in(&wallet) => {
+                    wallet.credits += credits;
+                    let from = names.get(call.caller).map_or("", |(_, it)| &it.name);
+                    add_receipt(
+                        &mut commands.entity(receiver),
+                        Kind::Received,
+                        from,
+                        credits,
+                    );
+                    Ok((Kind::Gave, name.clone()))
+                }
+                _ => Err(format!("{name} has no room for that many credits")),
+            },
             None => match mail.send(call.caller, to, Payment { credits }) {
-                Ok(()) => Ok(to.to_owned()),
+                Ok(()) => Ok((Kind::Posted, to.to_owned())),
                 Err(error) => Err(error.to_string()),
             },
         };
         match paid {
-            Ok(to) => {
+            Ok((kind, to)) => {
                 if let Ok(mut wallet) = wallets.get_mut(call.caller) {
                     wallet.credits -= credits;
                 }
-                (commands.entity(call.caller).entry::<Spent>().or_default()).and_modify(
-                    move |mut spent| spent.credits = spent.credits.saturating_add(credits),
-                );
+                let mut giver = commands.entity(call.caller);
+                (giver.entry::<Spent>().or_default()).and_modify(move |mut spent| {
+                    spent.credits = spent.credits.saturating_add(credits)
+                });
+                add_receipt(&mut giver, kind, &to, credits);
                 rpcs.send_durable(call.caller, Gave { to, credits });
             }
             Err(why) => rpcs.refuse(call, why),
@@ -83,28 +105,60 @@ fn cash_letters(
     mut letters: MessageReader<Letter<Payment>>,
     mut wallets: Query<&mut Wallet>,
     mut rpcs: Rpcs,
+    mut commands: Commands,
 ) {
     for letter in letters.read() {
-        deposit(&mut wallets, letter.reader, letter.credits);
-        let (from, returned) = match &letter.origin {
-            LetterOrigin::Character { name, .. } => (name.clone(), false),
-            LetterOrigin::Returned { to, .. } => (to.clone(), true),
-            _ => (String::new(), false),
+        let (mut reader, credits) = (commands.entity(letter.reader), letter.credits);
+        let wallet = wallets.get_mut(letter.reader);
+        let rest = wallet.map_or(credits, |mut wallet| fill(&mut wallet, credits));
+        // A letter cannot be refused, so what does not fit is kept for later.
+        if rest > 0 {
+            (reader.entry::<Uncashed>().or_default())
+                .and_modify(move |mut uncashed| set_aside(&mut uncashed, rest));
+        }
+        let (kind, from) = match &letter.origin {
+            LetterOrigin::Character { name, .. } => (Kind::Received, name.clone()),
+            LetterOrigin::Returned { to, .. } => (Kind::Returned, to.clone()),
+            _ => (Kind::Received, String::new()),
         };
-        let credits = letter.credits;
-        rpcs.send_durable(
-            letter.reader,
-            Received {
-                from,
-                credits,
-                returned,
-            },
-        );
+        add_receipt(&mut reader, kind, &from, credits);
+        let received = Received {
+            from,
+            credits,
+            returned: kind == Kind::Returned,
+        };
+        rpcs.send_durable(letter.reader, received);
     }
 }
 
-fn deposit(wallets: &mut Query<&mut Wallet>, character: Entity, credits: u64) {
-    if let Ok(mut wallet) = wallets.get_mut(character) {
-        wallet.credits = wallet.credits.saturating_add(credits);
+fn refill_wallets(mut owed: Query<(Entity, &mut Wallet, &mut Uncashed)>, mut commands: Commands) {
+    for (character, mut wallet, mut uncashed) in &mut owed {
+        while room_in(&wallet) > 0
+            && let Some(credits) = uncashed.credits.pop()
+        {
+            let rest = fill(&mut wallet, credits);
+            uncashed.credits.extend((rest > 0).then_some(rest));
+        }
+        if uncashed.credits.is_empty() {
+            commands.entity(character).remove::<Uncashed>();
+        }
+    }
+}
+
+fn room_in(wallet: &Wallet) -> u64 {
+    u64::MAX - wallet.credits
+}
+
+/// Returns the credits that did not fit.
+fn fill(wallet: &mut Wallet, credits: u64) -> u64 {
+    let fitting = credits.min(room_in(wallet));
+    wallet.credits += fitting;
+    credits - fitting
+}
+
+fn set_aside(uncashed: &mut Uncashed, credits: u64) {
+    match uncashed.credits.last_mut() {
+        Some(last) if last.checked_add(credits).is_some() => *last += credits,
+        _ => uncashed.credits.push(credits),
     }
 }

@@ -13,21 +13,28 @@ const SECOND_WORDS = "Comet Crane Falcon Finch Fox Hawk Heron Kite Lynx Manta Mo
 export async function joinAsGuest(callSign) {
   const name = callSign.trim();
   const slot = `guest:${name.toLowerCase()}`;
-  const key = recall("localStorage", slot);
-  const onKey = (/** @type {string} */ fresh) => keep("localStorage", slot, fresh);
-  try {
-    const client = await new Connector(location.origin).play({ guest: true, key, onKey }, name);
+  // One address can lead to several servers in turn, as `dev` does with another data folder. Each
+  // knows only its own key, so a key that is turned down is kept: it is the only way to its ship.
+  const keys = () => recall("localStorage", slot)?.split(" ") ?? [];
+  const putFirst = (/** @type {string} */ key) => keep("localStorage", slot, [...new Set([key, ...keys()])].join(" "));
+
+  /** @param {string} [key] Without one, it is a new guest. */
+  async function play(key) {
+    const client = await new Connector(location.origin).play({ guest: true, key, onKey: putFirst }, name);
+    if (key) putFirst(key);
     keep("localStorage", "last", name);
     keep("sessionStorage", "flying", name);
     return client;
-  } catch (error) {
-    // The server has started afresh since, as `dev` does with a new data folder.
-    if (key && error instanceof LoginRefused && error.reason === "wrong_credentials") {
-      keep("localStorage", slot, "");
-      return joinAsGuest(name);
-    }
-    throw error;
   }
+
+  for (const key of keys()) {
+    try {
+      return await play(key);
+    } catch (error) {
+      if (!(error instanceof LoginRefused && error.reason === "wrong_credentials")) throw error;
+    }
+  }
+  return play();
 }
 
 /** The call sign that this browser flew last, or a new one. */

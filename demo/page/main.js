@@ -1,7 +1,5 @@
 // The sample game's page: a title screen, and a flight for as long as its connection lasts.
 
-import { Unreachable } from "/client/index.js";
-
 import { Helm } from "./controls/helm.js";
 import { listenToKeys } from "./controls/keyboard.js";
 import { listenToTouch } from "./controls/touch.js";
@@ -11,18 +9,13 @@ import { runChat } from "./hud/chat.js";
 import { runFame } from "./hud/fame.js";
 import { runInstruments } from "./hud/instruments.js";
 import { runMenu } from "./hud/menu.js";
-import { runNotices, sentence } from "./hud/notices.js";
+import { runNotices } from "./hud/notices.js";
 import { Radar } from "./hud/radar.js";
+import { runWallet } from "./hud/wallet.js";
 import { Camera } from "./scene/camera.js";
 import { drawFlyPast } from "./scene/fly-past.js";
 import { Scene } from "./scene/scene.js";
-
-/** @type {Record<string, string>} */
-const FAREWELLS = {
-  logged_out: "Your ship is saved.",
-  displaced: "This pilot is now flying in another window. Choose another call sign to fly both.",
-  lost: "The connection was lost.",
-};
+import { farewell, joinFailure } from "./wording.js";
 
 const space = element("space", HTMLCanvasElement);
 const callSign = element("call-sign", HTMLInputElement);
@@ -41,12 +34,10 @@ async function play() {
   playButton.disabled = true;
   show("join-message", "Connecting…");
   try {
-    const { reason, message } = await fly(await joinAsGuest(callSign.value));
-    show("join-message", FAREWELLS[reason] ?? sentence(`disconnected: ${message || reason.replaceAll("_", " ")}`));
+    show("join-message", farewell(await fly(await joinAsGuest(callSign.value))));
   } catch (error) {
     console.warn(error);
-    const message = error instanceof Error ? error.message : String(error);
-    show("join-message", error instanceof Unreachable ? "The server cannot be reached. Try again in a moment." : sentence(message));
+    show("join-message", joinFailure(error));
   }
   stayLoggedOut();
   playButton.disabled = false;
@@ -74,7 +65,7 @@ async function fly(client) {
   }
   listenToKeys(helm, signal);
   listenToTouch(helm, signal);
-  for (const run of [runInstruments, runNotices, runChat, runMenu, runFame]) run(client, signal);
+  for (const run of [runInstruments, runNotices, runChat, runMenu, runWallet, runFame]) run(client, signal);
 
   showScreen("hud");
   draw = (seconds) => {

@@ -33,10 +33,18 @@ export function nameOf(entity) {
  * @param {Entity} ship
  */
 export function hueOf({ view }, ship) {
-  /** @type {string | undefined} */
-  const team = ship.components.Team?.name;
-  if (ship.id === view.me || (team && team === view.entity(view.me)?.components.Team?.name)) return OWN_HUE;
+  const team = teamKey(ship);
+  if (ship.id === view.me || (team && team === teamKey(view.entity(view.me)))) return OWN_HUE;
   return team ? TEAM_HUES[seedOf(team) % TEAM_HUES.length] : LONER_HUE;
+}
+
+/**
+ * As `team_key` of demo/game/teams.rs: letter case and spacing do not count.
+ * @param {Entity | null | undefined} ship
+ * @returns {string | undefined}
+ */
+function teamKey(ship) {
+  return ship?.components.Team?.name.replace(/\s+/g, " ").toUpperCase().toLowerCase();
 }
 
 /**

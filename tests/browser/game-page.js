@@ -41,6 +41,14 @@ export class GamePage {
     await this.page.keyboard.up(key);
   }
 
+  /** The radar is 80 tiles across, with the ship in its middle. */
+  async clickOnRadar(point) {
+    const [radar, here] = [this.page.locator("#radar"), await this.position()];
+    const { width } = await radar.boundingBox();
+    const [x, y] = [point.x - here.x, point.z - here.z].map((tiles) => width / 2 + (tiles * width) / 80);
+    await radar.click({ position: { x, y } });
+  }
+
   async say(text) {
     await this.page.keyboard.press("Enter");
     await this.page.keyboard.insertText(text);

@@ -85,13 +85,13 @@ test("a player fires, joins a team, lays a mine, pays and takes a portal", async
   await page.getByRole("button", { name: "Team and wallet" }).click();
   await page.getByLabel("Pilot", { exact: true }).fill("nobody");
   await page.getByRole("button", { name: "Give" }).click();
-  await ada.shows("#toast", "Your 10 could not be delivered to nobody, and came back.");
+  await ada.shows("#toast", "Not delivered to nobody: you have your 10 credits back.");
   await page.getByLabel("Pilot", { exact: true }).fill("ada");
   await page.getByRole("button", { name: "Give" }).click();
   await ada.shows("#menu-message", "You cannot pay yourself.");
   await page.getByLabel("Pilot", { exact: true }).fill("bob");
   await page.getByRole("button", { name: "Give" }).click();
-  await ada.shows("#menu-message", "You gave 10 to bob.");
+  await ada.shows("#menu-message", "You gave 10 credits to bob.");
   await ada.shows("#credits", /^90$/);
   await page.getByLabel("Team name").fill("blue");
   await page.getByRole("button", { name: "Set team" }).click();
@@ -101,16 +101,13 @@ test("a player fires, joins a team, lays a mine, pays and takes a portal", async
   await page.keyboard.press("m");
   await until("bob sees the mine", async () => (await bob.state()).entities.some((it) => it.components.Mine));
 
-  // The radar is 80 tiles across, and the portal's middle is at (33, 13.5).
-  const { width } = await page.locator("#radar").boundingBox();
-  const [x, y] = [33 - SPAWN.x, 13.5 - SPAWN.z].map((tiles) => width / 2 + (tiles * width) / 80);
-  await page.locator("#radar").click({ position: { x, y } });
+  await ada.clickOnRadar({ x: 33, z: 13.5 });
   await ada.shows("#map-name", "belt");
 
   await dev.ctl("plugin", "remove", "mines");
   await until("the page says why it lays no mine", async () => {
     await page.keyboard.press("m");
-    return (await page.locator("#toast").textContent()) === "Mines are offline in this world.";
+    return (await page.locator("#toast").textContent()).includes("Mines are offline in this sector.");
   });
 });
 

@@ -260,6 +260,7 @@ fn a_wrecked_ship_starts_again_at_the_spawn_point() {
         (position(&world, ada), hp(&world, ada)),
         (Point::new(10.5, 10.5), 100)
     );
+    assert_eq!(world.rpcs::<Wrecked>(ada).len(), 1);
 }
 
 #[test]
@@ -312,4 +313,135 @@ fn a_payment_knows_a_name_in_any_spelling_and_does_not_echo_its_padding() {
     world.run_ticks(3);
     assert_eq!(refusal(&world, ada, own), "you cannot pay yourself");
     assert_eq!(world.rpcs::<Gave>(ada)[0].to, "eve");
+}
+
+fn join_team(world: &mut TestWorld, player: Player, name: &str) {
+    world.call(player, JoinTeam { name: name.into() });
+    world.run_ticks(2);
+}
+
+#[test]
+fn a_full_wallet_refuses_a_payment() {
+    let (mut world, ada, bob) = harbor();
+    let nearly_full = u64::MAX - 5;
+    world.insert(
+        bob,
+        Wallet {
+            credits: nearly_full,
+        },
+    );
+    let too_much = world.call(ada, give("bob", 6));
+    world.call(ada, give("bob", 5));
+    world.run_for(SECOND);
+    assert!(refusal(&world, ada, too_much).contains("no room"));
+    assert_eq!((credits(&world, ada), credits(&world, bob)), (95, u64::MAX));
+}
+
+#[test]
+fn mail_that_does_not_fit_a_wallet_is_saved_until_it_does() {
+    let (mut world, ada, bob) = harbor();
+    for credits in [u64::MAX, 7, u64::MAX] {
+        world.grant(bob, Payment { credits });
+    }
+    world.run_until(|world| world.rpcs::<Received>(bob).len() == 3);
+    world.crash();
+    let uncashed = |world: &TestWorld| world.get::<Uncashed>(bob).unwrap().credits.clone();
+    assert_eq!(uncashed(&world), [107, u64::MAX]);
+
+    world.call(bob, give("ada", 30));
+    world.run_for(SECOND);
+    assert_eq!(
+        (credits(&world, ada), credits(&world, bob)),
+        (130, u64::MAX)
+    );
+    assert_eq!(uncashed(&world), [107, u64::MAX - 30]);
+}
+
+#[test]
+fn both_sides_keep_their_latest_receipts_over_a_logout() {
+    use receipt::Kind;
+    let (mut world, ada, bob) = harbor();
+    for credits in 1..=9 {
+        world.call(ada, give("BOB", credits));
+    }
+    world.call(ada, give("eve", 20));
+    world.run_until(|world| !world.rpcs::<Received>(ada).is_empty());
+    world.log_out(ada);
+    let ada = world.join("ada");
+    world.run_ticks(2);
+    let receipts = |player| {
+        let all = world.view(player).me().unwrap().get::<Receipts>().unwrap();
+        let row = |it: Receipt| (it.number, it.kind(), it.name, it.credits);
+        all.latest.into_iter().map(row).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        receipts(ada)[7..],
+        [
+            (9, Kind::Gave, "bob".into(), 9),
+            (10, Kind::Posted, "eve".into(), 20),
+            (11, Kind::Returned, "eve".into(), 20),
+        ]
+    );
+    assert_eq!(receipts(bob)[0], (1, Kind::Received, "ada".into(), 1));
+}
+
+#[test]
+fn damage_outlasts_a_logout_and_a_reload_and_asteroids_are_placed_once() {
+    let (mut world, ada, _) = harbor();
+    let asteroids = world.all::<Asteroid>().len();
+    world.insert(ada, Hull { hp: 30 });
+    world.log_out(ada);
+    let ada = world.join("ada");
+    world.run_ticks(2);
+    assert_eq!(hp(&world, ada), 30);
+    world.crash();
+    world.run_ticks(2);
+    assert_eq!(hp(&world, ada), 30);
+    assert_eq!(world.all::<Hull>().len(), asteroids + 2);
+}
+
+#[test]
+fn a_mine_stays_with_its_team_when_its_owner_leaves() {
+    let (mut world, ada, bob) = harbor();
+    let eve = world.join("eve");
+    world.insert(ada, Position::new(15.5, 10.5));
+    world.call(ada, LayMine::default());
+    join_team(&mut world, ada, "red");
+    join_team(&mut world, bob, "red");
+    world.log_out(ada);
+    world.run_ticks(2);
+    let seen = |world: &TestWorld| [bob, eve].map(|it| world.view(it).count::<Mine>());
+    assert_eq!(seen(&world), [1, 0]);
+    world.crash();
+    assert_eq!(seen(&world), [1, 0]);
+
+    for player in [bob, eve] {
+        world.call(player, MoveTo { x: 20.5, z: 10.5 });
+        world.run_for(SECOND * 3);
+    }
+    assert_eq!((hp(&world, bob), hp(&world, eve)), (100, 60));
+}
+
+#[test]
+fn a_team_is_the_same_in_any_letter_case() {
+    let (mut world, ada, bob) = harbor();
+    join_team(&mut world, ada, "Weiße Wölfe");
+    join_team(&mut world, bob, "WEISSE  WÖLFE");
+    world.call(ada, LayMine::default());
+    world.run_ticks(2);
+    assert_eq!(world.view(bob).count::<Mine>(), 1);
+    let party = |player| world.get::<Party>(player).unwrap().0.clone();
+    assert_eq!(party(ada), party(bob));
+    assert_eq!(world.get::<Team>(ada).unwrap().name, "Weiße Wölfe");
+}
+
+#[test]
+fn a_new_ship_has_enough_asteroids_in_sight_for_its_achievement() {
+    let (world, ada, _) = harbor();
+    let is_near = |(asteroid, _): &(Entity, Asteroid)| {
+        let at = world.world().get::<Position>(*asteroid).unwrap().point();
+        at.distance(position(&world, ada)) < 8.0
+    };
+    let near = world.all::<Asteroid>().into_iter().filter(is_near);
+    assert_eq!(near.count(), 3);
 }

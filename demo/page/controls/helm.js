@@ -6,6 +6,7 @@ export class Helm {
   /** @type {{ dx: number, dz: number } | null} Null while the ship follows a click. */
   #heading = null;
   #firing = false;
+  #arrivals = new EventTarget();
 
   /** @param {import("/client/index.js").Client} client */
   constructor(client) {
@@ -15,8 +16,23 @@ export class Helm {
       if (accepts(client, "Steer")) this.#sendHeading();
       if (accepts(client, "SetFiring")) this.#sendFiring();
     };
-    client.on("entered", repeatOrders);
+    let { world } = client.view;
+    client.on("entered", (entered) => {
+      if (entered.world !== world) this.#arrivals.dispatchEvent(new Event("arrival"));
+      world = entered.world;
+      repeatOrders();
+    });
     client.on("schema", repeatOrders);
+  }
+
+  /**
+   * Calls `letGo` when the ship has come through a portal. It is then beside the portal that leads
+   * back, so a control that is still held must stop steering.
+   * @param {() => void} letGo
+   * @param {AbortSignal} signal
+   */
+  onArrival(letGo, signal) {
+    this.#arrivals.addEventListener("arrival", letGo, { signal });
   }
 
   /** @param {{ x: number, z: number }} point */

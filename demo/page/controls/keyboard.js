@@ -21,12 +21,17 @@ export function listenToKeys(helm, signal) {
     helm.fire(held.has("Space"));
   }
 
+  /** @param {string} code */
+  function hold(code) {
+    held.add(code);
+    obey();
+  }
+
   /** @param {KeyboardEvent} event */
   function press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey || isForControl(event)) return;
     if (HELD_KEYS.includes(event.code)) {
-      held.add(event.code);
-      if (!event.repeat) obey();
+      if (!event.repeat) hold(event.code);
     } else if (event.key.toLowerCase() === "m") {
       if (!event.repeat) helm.layMine();
     } else if (event.key === "Enter") {
@@ -46,6 +51,7 @@ export function listenToKeys(helm, signal) {
   addEventListener("keyup", ({ code }) => held.delete(code) && obey(), { signal });
   // A key that comes up in another window is never heard of.
   addEventListener("blur", releaseAll, { signal });
+  helm.onArrival(releaseAll, signal);
 }
 
 /** @param {KeyboardEvent} event */

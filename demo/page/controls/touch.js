@@ -26,7 +26,7 @@ export function listenToTouch(helm, signal) {
     else helm.steer(Math.cos(angle), Math.sin(angle));
   }
 
-  whileHeld(stick, tilt, signal);
+  helm.onArrival(whileHeld(stick, tilt, signal), signal);
   whileHeld(element("fire", HTMLElement), (finger) => helm.fire(finger !== null), signal);
   // Not `click`, which a second finger does not give.
   element("mine", HTMLElement).addEventListener("pointerdown", () => helm.layMine(), { signal });
@@ -37,15 +37,24 @@ export function listenToTouch(helm, signal) {
  * @param {HTMLElement} control
  * @param {(finger: PointerEvent | null) => void} follow
  * @param {AbortSignal} signal
+ * @returns {() => void} Ignores the finger that is down now, as if it had lifted.
  */
 function whileHeld(control, follow, signal) {
+  /** @type {number | null} */
+  let finger = null;
+  const letGo = () => {
+    finger = null;
+    follow(null);
+  };
   const grab = (/** @type {PointerEvent} */ event) => {
+    finger = event.pointerId;
     control.setPointerCapture(event.pointerId);
     follow(event);
   };
-  const drag = (/** @type {PointerEvent} */ event) => control.hasPointerCapture(event.pointerId) && follow(event);
+  const drag = (/** @type {PointerEvent} */ event) => event.pointerId === finger && follow(event);
   control.addEventListener("pointerdown", grab, { signal });
   control.addEventListener("pointermove", drag, { signal });
-  control.addEventListener("lostpointercapture", () => follow(null), { signal });
+  control.addEventListener("lostpointercapture", letGo, { signal });
   control.addEventListener("contextmenu", (event) => event.preventDefault(), { signal });
+  return letGo;
 }

@@ -2,6 +2,7 @@ import { element, onSubmit, withText } from "../elements.js";
 import { colourOf, hueOf, nameOf } from "../ships.js";
 
 const LINES_KEPT = 8;
+const MAX_UNSENT = 3;
 
 /**
  * @param {import("/client/index.js").Client} client
@@ -9,7 +10,9 @@ const LINES_KEPT = 8;
  */
 export function runChat(client, signal) {
   const log = element("chat-log", HTMLElement);
+  const unsent = element("unsent", HTMLElement);
   const input = element("chat-line", HTMLInputElement);
+  let sending = Promise.resolve();
 
   /**
    * @param {string} speaker
@@ -27,9 +30,24 @@ export function runChat(client, signal) {
 
   function say() {
     const text = input.value.trim();
-    if (text) client.call("Say", { text });
+    if (text && unsent.children.length >= MAX_UNSENT) return;
     input.value = "";
     input.blur();
+    if (!text) return;
+    const line = unsent.appendChild(withText("li", text));
+    sending = sending.then(() => send(text)).then(() => line.remove());
+  }
+
+  /**
+   * A line that went down with the connection is sent again: better twice than never. One that is
+   * refused goes back to where it was typed.
+   * @param {string} text
+   */
+  async function send(text) {
+    let outcome;
+    do outcome = await client.call("Say", { text });
+    while (outcome.status === "unknown");
+    if (outcome.status === "refused") input.value = `${input.value} ${text}`.trim();
   }
 
   log.replaceChildren();

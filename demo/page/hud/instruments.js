@@ -53,7 +53,8 @@ function showLink({ stats }) {
   const kilobytes = (/** @type {number} */ bytes) => (bytes / 1000).toFixed(1);
   const transport = stats.transport === "webtransport" ? "WebTransport" : "WebSocket";
   const rates = `↓ ${kilobytes(stats.bytesReceivedPerSecond)} ↑ ${kilobytes(stats.bytesSentPerSecond)} kB/s`;
-  show("link", `${Math.round(stats.roundTripMs)} ms · ${rates} · ${transport}`);
+  show("ping", `${Math.round(stats.roundTripMs)} ms`);
+  show("traffic", ` · ${rates} · ${transport}`);
 }
 
 /** @param {{ x: number, z: number }} point */

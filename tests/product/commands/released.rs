@@ -128,9 +128,12 @@ pub async fn assert_whole(data: &Path) {
 #[test]
 fn a_recording_of_version_1_replays() {
     let file = format!("{FOLDER}/harbor.recording");
-    // A later build may send and save the same state in other bytes.
-    let ignored = ["--ignore", "packets,commit,requests"];
-    let report = run(evershard(&["--json", "replay", &file]).args(ignored)).json();
+    let assets = format!("{FOLDER}/assets");
+    // A later build may send and save the same state in other bytes, and the sample game has
+    // gained two components.
+    let ignored = "packets,commit,requests,MineTeam,Receipts";
+    let options = ["--assets", &assets, "--ignore", ignored];
+    let report = run(evershard(&["--json", "replay", &file]).args(options)).json();
     assert_eq!(
         (&report["map"], &report["truncated"]),
         (&json!("harbor"), &json!(false))
