@@ -39,6 +39,7 @@ const WORLD_COLUMNS: &[&str] = &[
 ];
 const MAP_COLUMNS: &[&str] = &["name", "kind", "capacity", "problem"];
 const CATALOG_COLUMNS: &[&str] = &["name", "version", "stored", "needs"];
+const CHOICE_COLUMNS: &[&str] = &["name", "map", "world", "enabled", "version", "problem"];
 const PLAYER_COLUMNS: &[&str] = &["name", "account", "world", "game", "online"];
 const GRANT_COLUMNS: &[&str] = &["key", "name", "letter", "repeated"];
 const TRACE_COLUMNS: &[&str] = &[
@@ -127,9 +128,9 @@ enum Action {
         name: String,
         /// A message that a plugin accepts as a letter
         letter: String,
-        /// Its fields
-        #[arg(value_name = "JSON", default_value = "{}", value_parser = |text: &str| text.parse::<Value>())]
-        value: Value,
+        /// Its fields, if it has any
+        #[arg(value_name = "JSON", value_parser = |text: &str| text.parse::<Value>())]
+        value: Option<Value>,
         /// Such as an order's number; the same key never sends a second letter
         #[arg(long)]
         key: String,
@@ -162,6 +163,8 @@ enum Action {
 enum PluginAction {
     /// Show what each world really runs
     List,
+    /// Show the stored changes, which hold whether or not a world is running
+    Choices,
     /// List the plugins and stored scripts that can be added
     Catalog,
     /// Start a plugin of the catalog, or a stored script
@@ -180,7 +183,7 @@ enum PluginAction {
     /// Run an earlier version of a script
     Rollback {
         name: String,
-        /// [default: the one before the version that is running]
+        /// [default: the one before the version in use]
         version: Option<u32>,
     },
 }
@@ -299,13 +302,17 @@ async fn plugin(
                 PLUGIN_COLUMNS,
             ));
         }
+        PluginAction::Choices => {
+            let rows = admin.ask(Method::GET, &["choices"], &query, None).await?;
+            return Ok((rows, CHOICE_COLUMNS));
+        }
         PluginAction::Catalog => return Ok((admin.get("catalog").await?, CATALOG_COLUMNS)),
         PluginAction::Versions { name } => {
             return Ok((
                 admin
-                    .ask(Method::GET, &["scripts", &name], &[], None)
+                    .ask(Method::GET, &["scripts", &name], &query, None)
                     .await?,
-                &["version", "source"],
+                &["version", "in_use", "source"],
             ));
         }
         PluginAction::Add { name } => (Method::PUT, name, None),
@@ -330,7 +337,7 @@ async fn plugin(
             let version = match version {
                 Some(version) => version,
                 None => previous_version(
-                    &admin.ask(Method::GET, &["plugins"], &query, None).await?,
+                    &(admin.ask(Method::GET, &["scripts", &name], &query, None)).await?,
                     &name,
                 )?,
             };
@@ -343,19 +350,15 @@ async fn plugin(
     ))
 }
 
-fn previous_version(plugins: &Value, name: &str) -> anyhow::Result<u32> {
-    let rows = plugins
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|row| row["name"] == name);
-    match rows
-        .filter_map(|row| row["version"].as_str()?.parse::<u32>().ok())
-        .max()
-    {
-        Some(running) if running > 1 => Ok(running - 1),
-        Some(_) => bail!("`{name}` is at its first version"),
-        None => bail!("no world runs a stored version of `{name}`; say which version to run"),
+/// `versions` are oldest first.
+fn previous_version(versions: &Value, name: &str) -> anyhow::Result<u32> {
+    let versions = versions.as_array().map_or(&[][..], Vec::as_slice);
+    match versions.iter().position(|row| row["in_use"] == true) {
+        Some(0) => bail!("`{name}` is at its first version"),
+        Some(index) => Ok(serde_json::from_value(
+            versions[index - 1]["version"].clone(),
+        )?),
+        None => bail!("no stored version of `{name}` is in use there; say which version to run"),
     }
 }
 

@@ -187,6 +187,11 @@ async fn a_shop_may_repeat_a_grant_and_hears_of_its_mistakes() {
             400,
             "gold",
         ),
+        (
+            grant("order 2", "ada", "Payment", Value::Null).await,
+            400,
+            "needs a value",
+        ),
         (grant("", "ada", "Payment", credits(1)).await, 400, "empty"),
     ] {
         assert_eq!(status, expected, "{answer}");

@@ -10,8 +10,8 @@ use evershard_shared::{
             ChangePlugin, CheckPluginChange, PluginReport, PluginsChanged, SyncPlugins, WorldReport,
         },
         store::{
-            ListScriptVersions, ListWorlds, PluginRule, PluginRules, ReadPluginRules, Scope,
-            Script, WorldRow, WritePluginRule,
+            ListScriptVersions, ListWorlds, PluginRule, PluginRules, ReadPluginRules,
+            RollBackScript, Scope, Script, WorldRow, WritePluginRule,
         },
     },
 };
@@ -42,7 +42,7 @@ pub enum Action {
     Add,
     /// Adds a script, as a new version.
     Load(String),
-    /// Adds a script, at a stored version.
+    /// Runs a script at a stored version, and leaves narrower scopes their own choices.
     RollBack(u32),
     Remove,
 }
@@ -121,7 +121,14 @@ impl Plugins {
         }
         let enabled = !matches!(change.action, Action::Remove);
         let turn = self.one_at_a_time.lock().await;
-        let situations = self.situations(&change.scope).await?;
+        let mut situations = self.situations(&change.scope).await?;
+        let wants_it = |(_, current, _): &Situation| {
+            let mut rules = current.rules.iter().filter(|rule| rule.name == *name);
+            rules.any(|rule| rule.enabled || !rule.problem.is_empty())
+        };
+        if matches!(change.action, Action::RollBack(_)) && situations.iter().any(wants_it) {
+            situations.retain(wants_it);
+        }
         let rule = PluginRule {
             name: name.clone(),
             enabled,
@@ -129,15 +136,23 @@ impl Plugins {
             problem: String::new(),
         };
         self.check(&rule, change.force, situations).await?;
-        let write = WritePluginRule {
-            scope: Some(change.scope.clone()),
-            rule: Some(rule),
-        };
-        self.placement.caller.call(&write).await?;
+        let (scope, caller) = (Some(change.scope.clone()), &self.placement.caller);
+        if let Action::RollBack(version) = change.action {
+            let name = name.clone();
+            (caller.call(&RollBackScript {
+                scope,
+                name,
+                version,
+            }))
+            .await?;
+        } else {
+            let rule = Some(rule);
+            caller.call(&WritePluginRule { scope, rule }).await?;
+        }
         drop(turn);
         let Scope { world, map } = &change.scope;
         info!(plugin = name, enabled, world, map, "changed a plugin");
-        self.apply(&change.scope, name, enabled).await
+        self.apply(&change).await
     }
 
     /// The open worlds in a scope, which must name what exists.
@@ -266,15 +281,10 @@ impl Plugins {
     }
 
     /// Tells the running worlds of a stored change. One that loads later reads it for itself.
-    async fn apply(
-        &self,
-        scope: &Scope,
-        name: &str,
-        enabled: bool,
-    ) -> Result<Vec<(WorldId, PluginReport)>, PluginError> {
+    async fn apply(&self, change: &Change) -> Result<Vec<(WorldId, PluginReport)>, PluginError> {
         let survey = &self.placement.spaces.survey().await;
         let unlisted = |error| PluginError::NotApplied(vec![format!("any world yet: {error}")]);
-        let rows = self.list(scope).await.map_err(unlisted)?;
+        let rows = self.list(&change.scope).await.map_err(unlisted)?;
         let mut synced = stream::iter(rows)
             .map(|row| async move { (WorldId(row.id), self.sync_if_running(survey, row).await) })
             .buffered(CALLS_AT_ONCE);
@@ -283,7 +293,7 @@ impl Plugins {
             let Some(report) = report.transpose() else {
                 continue;
             };
-            match report.and_then(|report| effect(report, name, enabled)) {
+            match report.and_then(|report| effect(report, change)) {
                 Ok(plugin) => applied.push((world, plugin)),
                 Err(why) => failures.push(format!("world {world}: {why}")),
             }
@@ -328,13 +338,22 @@ async fn read_rules(caller: &Caller, scope: Scope) -> Result<PluginRules, CallEr
 }
 
 /// The plugin's part of a report, if it shows the change made.
-fn effect(report: WorldReport, name: &str, enabled: bool) -> Result<PluginReport, String> {
+fn effect(
+    report: WorldReport,
+    Change { name, action, .. }: &Change,
+) -> Result<PluginReport, String> {
     let mut plugins = report.plugins.into_iter();
-    let plugin = plugins.find(|plugin| plugin.name == name);
+    let plugin = plugins.find(|plugin| plugin.name == *name);
     let plugin = plugin.unwrap_or_else(|| PluginReport {
-        name: name.to_owned(),
+        name: name.clone(),
         ..PluginReport::default()
     });
+    let enabled = match action {
+        Action::Add | Action::Load(_) => true,
+        // It stays off where it was removed.
+        Action::RollBack(_) => plugin.running || !plugin.problem.is_empty(),
+        Action::Remove => false,
+    };
     match (enabled, plugin.running, plugin.problem.is_empty()) {
         (true, true, true) | (false, false, _) => Ok(plugin),
         (_, _, false) => Err(plugin.problem),

@@ -89,6 +89,8 @@ pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
         .on(writing!(matches::reserve + now, account_writes))
         .on(reading!(plugins::read))
         .on(writing!(plugins::write))
+        .on(reading!(plugins::list))
+        .on(writing!(plugins::roll_back))
         .on(reading!(plugins::list_scripts))
         .on(reading!(plugins::list_script_versions))
 }

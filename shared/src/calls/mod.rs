@@ -68,6 +68,8 @@ calls! {
         s::ReserveSeat -> s::SeatReserved [REPEATABLE],
         s::ReadPluginRules -> s::PluginRules [REPEATABLE],
         s::WritePluginRule -> s::PluginRules,
+        s::ListPluginRules -> s::ScopedRules [REPEATABLE],
+        s::RollBackScript -> n::Done,
         s::ListScripts -> s::Scripts [REPEATABLE],
         s::ListScriptVersions -> s::ScriptVersions [REPEATABLE],
     }

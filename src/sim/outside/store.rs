@@ -207,6 +207,7 @@ pass_on! {
     rules_revision() -> u64;
     raise_rules_revision() -> ();
     plugin_rules(scope: &RuleScope) -> Vec<PluginRule>;
+    all_plugin_rules() -> Vec<(RuleScope, PluginRule)>;
     delete_plugin_rules(scope: &RuleScope, name: Option<&str>) -> ();
     delete_problem_rules(world: &WorldRecord) -> ();
     inherit_plugin_rules(world: &WorldRecord) -> ();

@@ -123,16 +123,16 @@ fn every_operation_and_parameter_works_as_described() {
         let scope = format!("world={world}&map=town");
         tour.ask(&format!("GET /plugins?{scope}")).await;
         tour.ask(&format!("PUT /plugins/beacon?{scope}")).await;
+        tour.ask(&format!("GET /choices?{scope}")).await;
         (tour.ask(&format!("DELETE /plugins/beacon?{scope}&force=true"))).await;
         if cfg!(feature = "scripting") {
             for body in [json!({ "source": "local a = 1" }), json!({ "version": 1 })] {
                 tour.send("PUT /plugins/idle", body, 200).await;
             }
-            tour.ask("GET /scripts/idle?version=1").await;
+            (tour.ask(&format!("GET /scripts/idle?version=1&{scope}"))).await;
         } else {
             tour.send("GET /scripts/idle", Value::Null, 404).await;
-            tour.unused.remove("GET /admin/scripts/{name}");
-            tour.unused.remove("GET /admin/scripts/{name}?version");
+            (tour.unused).retain(|line| !line.starts_with("GET /admin/scripts/"));
         }
 
         let recording = (tour.ask(&format!("POST /worlds/{world}/record?max_bytes=1000000"))).await;

@@ -24,8 +24,7 @@ pub struct Grant {
     key: String,
     name: String,
     letter: String,
-    #[serde(default)]
-    value: Map<String, Value>,
+    value: Option<Map<String, Value>>,
 }
 
 #[derive(Serialize)]
@@ -55,7 +54,7 @@ pub async fn grant(
     let (space, caller) = (space.ok_or_else(no_space)?, &admin.placement.caller);
     let encode = EncodeLetter {
         kind: letter,
-        json: Value::Object(value).to_string(),
+        json: value.map_or_else(String::new, |value| Value::Object(value).to_string()),
     };
     let encoded = caller.call_at(&space, &encode).await?;
     if let Some(why) = encoded.refusal {

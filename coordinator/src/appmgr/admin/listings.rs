@@ -1,27 +1,28 @@
 //! The routes that only look.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
-use axum::{
-    Json,
-    extract::{
-        Path, Query, State,
-        rejection::{PathRejection, QueryRejection},
-    },
-    http::StatusCode,
-};
+use axum::{Json, extract::State};
 use evershard_shared::{
     ids::{NodeId, WorldId},
     proto::{
         node::{Lease, Role},
         placement::{PluginReport, WorldReport},
-        store::{ListScriptVersions, Scope, WorldRow},
+        store::Scope,
     },
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use tokio::time::timeout;
 
 use super::{Admin, ApiError, scope::Scoped};
-use crate::appmgr::{map_check, spaces::Sighting};
+use crate::appmgr::{
+    map_check,
+    plugins::PluginError,
+    spaces::{Sighting, Survey},
+};
+
+/// How long a listing of what runs waits for the store, before it does without.
+const STORE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub type Listing<Row> = Result<Json<Vec<Row>>, ApiError>;
 
@@ -91,19 +92,6 @@ impl PluginRow {
     }
 }
 
-#[derive(Serialize)]
-pub struct ScriptRow {
-    version: u32,
-    /// Only the newest are listed with theirs.
-    source: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct ScriptFilter {
-    #[serde(default)]
-    version: u32,
-}
-
 pub async fn nodes(State(admin): State<Arc<Admin>>) -> Listing<NodeRow> {
     let leases = leases(&admin).await?;
     let mut differences = map_check::compare(&leases, &admin.placement.maps);
@@ -135,13 +123,13 @@ pub async fn worlds(State(admin): State<Arc<Admin>>) -> Listing<RunningWorld> {
 
 pub async fn running_worlds(admin: &Admin, scope: &Scope) -> Listing<RunningWorld> {
     let running = running(admin, scope).await?.into_iter();
-    let worlds = running.map(|(row, report)| {
+    let worlds = running.map(|(space, report)| {
         let plugins = report.plugins.into_iter().filter(|plugin| plugin.running);
         RunningWorld {
-            id: WorldId(row.id),
-            map: row.map,
-            space: NodeId(row.space),
-            epoch: row.epoch,
+            id: WorldId(report.world),
+            map: report.map,
+            space,
+            epoch: report.epoch,
             players: report.players,
             plugins: plugins.map(|plugin| plugin.name).collect(),
             tick: report.tick,
@@ -157,41 +145,40 @@ pub async fn running_worlds(admin: &Admin, scope: &Scope) -> Listing<RunningWorl
 
 pub async fn plugins(State(admin): State<Arc<Admin>>, scoped: Scoped) -> Listing<PluginRow> {
     let running = running(&admin, &scoped.scope).await?.into_iter();
-    let rows = running.flat_map(|(row, report)| {
-        let plugins = report.plugins.into_iter();
-        plugins.map(move |plugin| PluginRow::new(WorldId(row.id), plugin))
+    let rows = running.flat_map(|(_, report)| {
+        let (world, plugins) = (WorldId(report.world), report.plugins.into_iter());
+        plugins.map(move |plugin| PluginRow::new(world, plugin))
     });
     Ok(Json(rows.collect()))
 }
 
-pub async fn scripts(
-    State(admin): State<Arc<Admin>>,
-    name: Result<Path<String>, PathRejection>,
-    filter: Result<Query<ScriptFilter>, QueryRejection>,
-) -> Listing<ScriptRow> {
-    let (name, version) = (name?.0, filter?.version);
-    let list = ListScriptVersions { name, version };
-    let stored = admin.placement.caller.call(&list).await?;
-    if stored.scripts.is_empty() {
-        let why = match version {
-            0 => format!("there is no stored script {:?}", list.name),
-            _ => format!("the script {:?} has no version {version}", list.name),
-        };
-        return Err(ApiError::new(StatusCode::NOT_FOUND, why));
-    }
-    let earlier = stored.earlier.into_iter().map(|version| (version, None));
-    let newest = (stored.scripts.into_iter()).map(|it| (it.version, Some(it.source)));
-    let rows = (earlier.chain(newest)).map(|(version, source)| ScriptRow { version, source });
-    Ok(Json(rows.collect()))
-}
-
-/// The worlds in scope that run where their rows say, with what their spaces report now.
-async fn running(admin: &Admin, scope: &Scope) -> Result<Vec<(WorldRow, WorldReport)>, ApiError> {
+/// The worlds in scope that run where their rows say, each with its space and its report.
+async fn running(admin: &Admin, scope: &Scope) -> Result<Vec<(NodeId, WorldReport)>, ApiError> {
     let survey = admin.placement.spaces.survey().await;
-    let rows = admin.plugins.worlds_in(scope).await?.into_iter();
-    let running = rows.filter_map(|row| match survey.sighting(&row) {
-        Sighting::Running(_, report) => Some((row, report.clone())),
+    let rows = match timeout(STORE_TIMEOUT, admin.plugins.worlds_in(scope)).await {
+        // An outage is when an operator most needs to see what waits to be saved.
+        Ok(Err(PluginError::Call(_))) | Err(_) => return Ok(reported(survey, scope)),
+        Ok(rows) => rows?,
+    };
+    let running = rows.iter().filter_map(|row| match survey.sighting(row) {
+        Sighting::Running(_, report) => Some((NodeId(row.space), report.clone())),
         _ => None,
     });
     Ok(running.collect())
+}
+
+/// The worlds in scope by their spaces' word alone, each at its highest epoch.
+fn reported(survey: Survey, scope: &Scope) -> Vec<(NodeId, WorldReport)> {
+    let mut found = Vec::new();
+    for (space, surveyed) in survey.0 {
+        let reports = surveyed.reports.into_iter().flat_map(|it| it.worlds);
+        found.extend(reports.map(|report| (space, report)));
+    }
+    found.retain(|(_, report)| {
+        [0, report.world].contains(&scope.world)
+            && (scope.map.is_empty() || scope.map == report.map)
+    });
+    found.sort_by_key(|(_, report)| (report.world, Reverse(report.epoch)));
+    found.dedup_by_key(|(_, report)| report.world);
+    found
 }

@@ -3,6 +3,7 @@
 mod body;
 mod catalog;
 mod changes;
+mod choices;
 #[cfg(feature = "console")]
 mod console;
 mod deploys;
@@ -86,7 +87,8 @@ pub fn operations() -> Vec<Operation> {
         operation("GET /plugins", listings::plugins),
         operation("PUT /plugins/{name}", changes::add),
         operation("DELETE /plugins/{name}", changes::remove),
-        operation("GET /scripts/{name}", listings::scripts),
+        operation("GET /choices", choices::list),
+        operation("GET /scripts/{name}", choices::scripts),
         operation("POST /worlds/{id}/record", recordings::start),
         operation("GET /recordings", recordings::list),
         operation("DELETE /recordings/{id}", recordings::discard),

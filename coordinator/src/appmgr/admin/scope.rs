@@ -28,17 +28,21 @@ impl<S: Sync> FromRequestParts<S> for Scoped {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let Query(Fields { world, map, force }) = Query::try_from_uri(&parts.uri)?;
-        let world = match world.parse() {
-            Ok(0) => return Err(PluginError::NoSuchWorld(0).into()),
-            Ok(id) => id,
-            Err(_) if world.is_empty() => 0,
-            Err(_) => {
-                return Err(ApiError::bad_request(format!(
-                    "{world:?} is not a world id"
-                )));
-            }
-        };
-        let scope = Scope { world, map };
+        let scope = parse_scope(&world, map)?;
         Ok(Self { scope, force })
     }
+}
+
+pub fn parse_scope(world: &str, map: String) -> Result<Scope, ApiError> {
+    let world = match world.parse() {
+        Ok(0) => return Err(PluginError::NoSuchWorld(0).into()),
+        Ok(id) => id,
+        Err(_) if world.is_empty() => 0,
+        Err(_) => {
+            return Err(ApiError::bad_request(format!(
+                "{world:?} is not a world id"
+            )));
+        }
+    };
+    Ok(Scope { world, map })
 }

@@ -154,7 +154,10 @@ async fn a_script_rolls_back_and_returns_at_the_version_last_in_use() {
     assert_eq!(put(r#"{"version":1}"#).await[0]["version"], "1");
     assert_eq!(cluster.http("DELETE /admin/plugins/drone", "").await.0, 200);
     assert_eq!(put("").await[0]["version"], "1");
-    let versions = json!([{ "version": 1, "source": "a" }, { "version": 2, "source": "b" }]);
+    let versions = json!([
+        { "version": 1, "in_use": true, "source": "a" },
+        { "version": 2, "in_use": false, "source": "b" },
+    ]);
     let listed = cluster.http("GET /admin/scripts/drone", "").await;
     assert_eq!(listed, (200, versions));
 
@@ -163,11 +166,61 @@ async fn a_script_rolls_back_and_returns_at_the_version_last_in_use() {
         cluster.http("PUT /admin/plugins/drone", &body).await;
     }
     let listed = cluster.http("GET /admin/scripts/drone", "").await.1;
-    assert_eq!(listed[0], json!({ "version": 1, "source": null }));
-    assert_eq!(listed[1], json!({ "version": 2, "source": "b" }));
+    assert_eq!(
+        listed[0],
+        json!({ "version": 1, "in_use": false, "source": null })
+    );
+    assert_eq!(
+        listed[1],
+        json!({ "version": 2, "in_use": false, "source": "b" })
+    );
     let first = cluster.http("GET /admin/scripts/drone?version=1", "").await;
-    assert_eq!(first.1, json!([{ "version": 1, "source": "a" }]));
+    assert_eq!(
+        first.1,
+        json!([{ "version": 1, "in_use": false, "source": "a" }])
+    );
     assert_eq!(put(r#"{"version":1}"#).await[0]["version"], "1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_leaves_a_script_off_where_it_was_removed() {
+    let cluster = Cluster::new().await;
+    let _space = cluster.space().await;
+    for body in [r#"{"source":"a"}"#, r#"{"source":"b"}"#] {
+        cluster.http("PUT /admin/plugins/drone", body).await;
+    }
+    (cluster.http("DELETE /admin/plugins/drone?map=belt", "")).await;
+    let choices = json!([
+        { "name": "drone", "map": null, "world": null, "enabled": true, "version": 2, "problem": null },
+        { "name": "drone", "map": "belt", "world": null, "enabled": false, "version": 2, "problem": null },
+    ]);
+    assert_eq!(cluster.http("GET /admin/choices", "").await.1, choices);
+    let in_harbor = cluster.http("GET /admin/choices?map=harbor", "").await.1;
+    assert_eq!(in_harbor, json!([choices[0]]));
+
+    let harbor = cluster.find("harbor", "").await.world;
+    cluster.find("belt", "").await;
+    let rolled_back = cluster.http("PUT /admin/plugins/drone", r#"{"version":1}"#);
+    assert_eq!(rolled_back.await.0, 200);
+    let running = cluster.http("GET /admin/plugins", "").await.1;
+    assert_eq!(running, json!([plugin_row(harbor, "drone", "1")]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn worlds_and_their_commit_ages_are_listed_without_a_dbmgr() {
+    let cluster = Cluster::new().await;
+    let space = cluster.space().await;
+    let harbor = cluster.find("harbor", "").await.world;
+    cluster.find("belt", "").await;
+    cluster.http("PUT /admin/plugins/mines", "").await;
+    let mut expected = cluster.http("GET /admin/worlds", "").await.1;
+
+    cluster.dbmgr.kill();
+    (space.state().worlds.get_mut(&harbor).unwrap()).commit_age_ms = 9000.0;
+    expected[0]["commit_age_ms"] = json!(9000.0);
+    assert_eq!(cluster.http("GET /admin/worlds", "").await, (200, expected));
+    let plugins = cluster.http("GET /admin/plugins?map=harbor", "").await;
+    assert_eq!(plugins, (200, json!([plugin_row(harbor, "mines", "0")])));
 }
 
 #[tokio::test(start_paused = true)]

@@ -36,6 +36,7 @@ const LINGER: Duration = Duration::from_secs(60);
 struct Cluster {
     surroundings: Surroundings,
     store: MemoryStore,
+    dbmgr: Node,
     appmgr: Appmgr,
     caller: Caller,
 }
@@ -65,12 +66,14 @@ impl Cluster {
     async fn start(seed: u64, store: MemoryStore, settings: Settings) -> Self {
         let surroundings = Surroundings::simulated(seed);
         let node = |role| Node::new(role, &surroundings);
-        let started = dbmgr::start(node(Role::Dbmgr), Arc::new(store.clone()));
+        let dbmgr = node(Role::Dbmgr);
+        let started = dbmgr::start(dbmgr.clone(), Arc::new(store.clone()));
         started.await.unwrap();
         let appmgr = super::start(node(Role::Appmgr), maps(), settings);
         Self {
             appmgr: appmgr.await.unwrap(),
             caller: Caller::new(&node(Role::Game)),
+            dbmgr,
             surroundings,
             store,
         }

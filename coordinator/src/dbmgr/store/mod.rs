@@ -201,6 +201,8 @@ pub trait Transaction: Send {
     async fn raise_rules_revision(&mut self) -> Result<()>;
     /// The rules of `scope` and of the scopes that contain it, widest first, with their scripts.
     async fn plugin_rules(&mut self, scope: &RuleScope) -> Result<Vec<PluginRule>>;
+    /// Every rule, in the order of their scopes. Their scripts have no source.
+    async fn all_plugin_rules(&mut self) -> Result<Vec<(RuleScope, PluginRule)>>;
     /// Deletes one plugin's rules, or every plugin's, in `scope` and the scopes within it.
     async fn delete_plugin_rules(&mut self, scope: &RuleScope, name: Option<&str>) -> Result<()>;
     /// Deletes those of a world's own rules that have a `problem`.

@@ -1,6 +1,7 @@
 use super::*;
 
 on_each_store! {
+    a_rollback_keeps_narrower_choices_and_starts_the_script_nowhere_new,
     an_operators_rule_outlives_a_world_whose_state_does,
     the_narrowest_rule_applies_until_a_wider_one_is_written,
     scripts_are_numbered_and_a_refused_rule_changes_nothing,
@@ -105,4 +106,53 @@ async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {
     let error = db.caller.call(&rule("", 9, "a", true)).await.unwrap_err();
     assert_eq!(error.to_string(), "there is no open world 9");
     assert_eq!(db.call(ReadPluginRules::default()).await, before);
+}
+
+async fn a_rollback_keeps_narrower_choices_and_starts_the_script_nowhere_new(db: Db) {
+    let struck = db.open_world("harbor", "0").await.id;
+    let write = async |mut write: WritePluginRule, version: u32, problem: &str| {
+        let rule = write.rule.as_mut().unwrap();
+        let source = version.to_string();
+        rule.problem = problem.into();
+        // Each is new the first time that it is written.
+        let is_new = rule.enabled;
+        let version = if is_new { 0 } else { version };
+        rule.script = Some(Script { version, source });
+        db.call(write).await;
+    };
+    let roll_back = async |version| {
+        let (scope, name) = (None, "a".to_owned());
+        (db.call(RollBackScript {
+            scope,
+            name,
+            version,
+        }))
+        .await;
+        let listed = db.call(ListPluginRules::default()).await;
+        assert_eq!(listed.versions_in_use["a"], version);
+        let rows = listed.rules.into_iter().map(|ScopedRule { scope, rule }| {
+            let (map, rule) = (scope.unwrap().map, rule.unwrap());
+            format!("{map}:{}:{}", rule.enabled, rule.script.unwrap().version)
+        });
+        rows.collect::<Vec<_>>().join(" ")
+    };
+    for version in [1, 2] {
+        write(rule("belt", 0, "a", true), version, "").await;
+    }
+    assert_eq!(roll_back(1).await, "belt:true:1");
+
+    write(rule("", 0, "a", true), 3, "").await;
+    write(rule("belt", 0, "a", false), 3, "").await;
+    write(rule("wreck", 0, "a", true), 4, "").await;
+    write(rule("", struck, "a", false), 3, "it panicked").await;
+    assert_eq!(
+        roll_back(2).await,
+        ":true:2 belt:false:3 harbor:true:2 wreck:true:4"
+    );
+    let scope = Some(Scope {
+        world: 0,
+        map: "wreck".into(),
+    });
+    let mut kept = db.call(ReadPluginRules { scope }).await.rules;
+    assert_eq!(kept.pop().unwrap().script.unwrap().source, "4");
 }

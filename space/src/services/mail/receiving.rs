@@ -237,8 +237,20 @@ fn deliver_one<T: Described>(
 
 fn from_json<T: Described>(json: &str) -> Result<Vec<u8>, String> {
     let invalid = |error: &dyn std::fmt::Display| format!("that is not a {}: {error}", T::NAME);
+    let descriptor = descriptors::of::<T>();
+    let json = match (json, descriptor.fields().next()) {
+        ("", None) => "{}",
+        // Defaults would send nothing of worth, and use up the grant's key.
+        ("", Some(field)) => {
+            let (kind, field) = (T::NAME, field.name());
+            return Err(format!(
+                "a {kind} needs a value, such as {{\"{field}\": ...}}"
+            ));
+        }
+        _ => json,
+    };
     let json = &mut serde_json::Deserializer::from_str(json);
-    let value = DynamicMessage::deserialize(descriptors::of::<T>(), json);
+    let value = DynamicMessage::deserialize(descriptor, json);
     let bytes = value.map_err(|error| invalid(&error))?.encode_to_vec();
     // Through `T`, whose maps are ordered, so that a repeated grant has the same bytes.
     let value = T::decode(&bytes[..]).map_err(|error| invalid(&error))?;

@@ -517,6 +517,15 @@ impl Transaction for MemoryTransaction {
         Ok(applying.map(|(_, rule)| rule.clone()).collect())
     }
 
+    async fn all_plugin_rules(&mut self) -> Result<Vec<(RuleScope, PluginRule)>> {
+        let all = self.tables.plugin_rules.iter().map(|((scope, _), rule)| {
+            let mut rule = rule.clone();
+            rule.script.iter_mut().for_each(|it| it.source.clear());
+            (scope.clone(), rule)
+        });
+        Ok(all.collect())
+    }
+
     async fn delete_plugin_rules(&mut self, scope: &RuleScope, name: Option<&str>) -> Result<()> {
         self.delete_where(
             |t| &mut t.plugin_rules,

@@ -403,6 +403,16 @@ impl Transaction for SqlTransaction {
         found.iter().map(rows::plugin_rule).collect()
     }
 
+    async fn all_plugin_rules(&mut self) -> Result<Vec<(RuleScope, PluginRule)>> {
+        let sql = "SELECT map, world, name, enabled, problem, script_version AS version,
+                   CAST('' AS TEXT) AS source FROM plugin_rules ORDER BY map, world, name";
+        let entry = |row: &Row| {
+            let (map, world) = (row.text("map")?, WorldId::from_field(row.number("world")?));
+            Ok((RuleScope { map, world }, rows::plugin_rule(row)?))
+        };
+        self.0.run(sql, &[]).await?.iter().map(entry).collect()
+    }
+
     async fn delete_plugin_rules(&mut self, scope: &RuleScope, name: Option<&str>) -> Result<()> {
         let sql = "DELETE FROM plugin_rules
                    WHERE ? IN ('', map) AND ? IN (0, world) AND name = coalesce(?, name)";
