@@ -57,6 +57,7 @@ ctl URL record fetch 7 bug.rec
 ctl URL record discard 7-3
 ctl URL plugin list
 ctl URL plugin list --world 7
+ctl URL plugin choices
 ctl URL plugin catalog
 ctl URL plugin add mines
 ctl URL plugin add mines --world 7
