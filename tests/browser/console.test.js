@@ -116,9 +116,11 @@ test("each action asks first and then takes effect, through described routes onl
     await button(`Drain space ${space}`).click();
     await ops.agree("Drain");
     assert.equal((await dev.ctl("worlds"))[0].space, world.space);
-    await row("Nodes", "Draining").getByText(space, { exact: true }).waitFor();
+    await row("Nodes", "Drained").getByText(space, { exact: true }).waitFor();
+    await page.getByText("5 nodes healthy").waitFor();
     await button(`Drain space ${world.space}`).click();
     await dialog.getByText("There is no other healthy space").waitFor();
+    await dialog.getByText("Its players are saved and disconnected").waitFor();
     await button("Cancel").click();
   });
 

@@ -29,8 +29,9 @@ export async function migrate({ api, cluster }, id) {
     fields: [field("To space", destination)],
     verb: "Migrate",
     async change() {
-      await api.migrate(id, destination.value);
-      return `World ${id} now runs on space ${destination.value}.`;
+      const space = destination.value;
+      await api.migrate(id, space);
+      return `World ${id} now runs on space ${space}.`;
     },
   });
   cluster.refresh();
@@ -41,17 +42,19 @@ export async function migrate({ api, cluster }, id) {
  * @param {Pick<ClusterNode, "id" | "role">} node
  */
 export async function drain({ api, cluster }, { id, role }) {
-  const effect = role === "space" ? "Its worlds migrate to other spaces" : "Its clients move to another game";
   const isLast = standIns(cluster.nodes, role, id).length === 0;
+  const moved = role === "space" ? "Its worlds migrate to other spaces" : "Its players move to another game gateway";
+  const effect = isLast ? "Its players are saved and disconnected" : moved;
   const warning = `There is no other healthy ${role}, so nobody can play until one starts.`;
   await askFirst({
     title: `Drain ${role} ${id}?`,
-    consequence: `${effect}, and its process then exits. This cannot be undone.`,
+    consequence: `${effect}. It then takes no more work, and a process that runs only this ${role} exits. This cannot be undone.`,
     fields: [isLast && el("p", { class: "problem" }, warning)],
     verb: "Drain",
     destructive: true,
     async change() {
       await api.drain(id);
+      cluster.markDraining(id);
       return `Drained ${role} ${id}.`;
     },
   });

@@ -61,6 +61,10 @@ export function announce(api) {
     consequence: "Every connected player sees this line at once.",
     fields: [field("Text", text)],
     verb: "Announce",
-    change: () => api.announce(text.value).then(() => `Announced: ${text.value}`),
+    async change() {
+      const line = text.value;
+      await api.announce(line);
+      return `Announced: ${line}`;
+    },
   });
 }

@@ -4,7 +4,7 @@ import { messageOf } from "../api/client.js";
 import { askFirst } from "../widgets/dialog.js";
 import { el } from "../widgets/dom.js";
 import { notifyFailure } from "../widgets/notices.js";
-import { field } from "../widgets/parts.js";
+import { field, problemLine } from "../widgets/parts.js";
 
 /** @import { Api } from "../api/client.js" */
 /** @import { Scope } from "../api/rows.js" */
@@ -19,7 +19,12 @@ function where({ world, map }) {
 
 /** @param {Scope} scope */
 function reach({ world }) {
-  return world ? "This lasts until the world closes." : "This holds for worlds that open later too.";
+  return world ? "This holds for as long as the world's state is kept." : "This holds for worlds that open later too.";
+}
+
+/** @param {Scope} scope */
+function replacing({ world, map }) {
+  return world ? "" : ` It replaces what was chosen for single ${map ? "worlds" : "maps and worlds"}.`;
 }
 
 /**
@@ -30,7 +35,7 @@ function reach({ world }) {
 export function addPlugin(api, name, scope) {
   return askFirst({
     title: `Add ${name} ${where(scope)}?`,
-    consequence: `It is tried on a scratch world first, and then starts between two ticks. ${reach(scope)}`,
+    consequence: `It is tried on a scratch world first, and then starts between two ticks. ${reach(scope)}${replacing(scope)}`,
     verb: "Add",
     change: () => api.addPlugin(name, scope).then(() => `Added ${name} ${where(scope)}.`),
   });
@@ -46,7 +51,7 @@ export function removePlugin(api, name, scope) {
   const warning = "Remove it even from worlds with characters, whose progress is then not saved";
   return askFirst({
     title: `Remove ${name} ${where(scope)}?`,
-    consequence: `It stops at once for everyone playing, and its saved data stays. ${reach(scope)}`,
+    consequence: `It stops at once for everyone playing, and its saved data stays. ${reach(scope)}${replacing(scope)}`,
     fields: [name === "persistence" && el("label", { class: "choice" }, force, warning)],
     verb: "Remove",
     destructive: true,
@@ -62,24 +67,30 @@ export function loadScript(api, scope) {
   const file = el("input", { type: "file", accept: ".luau", change: readFile });
   const name = el("input", { required: true, pattern: "[a-z0-9_.\\-]{1,64}", title: "1 to 64 of a-z 0-9 _ - ." });
   const source = el("textarea", { required: true, rows: 12, spellcheck: "false" });
+  const problem = problemLine();
 
   async function readFile() {
     const chosen = file.files?.[0];
-    const isTooLarge = chosen !== undefined && chosen.size > MAX_SCRIPT_BYTES;
-    file.setCustomValidity(isTooLarge ? "A script has at most 256 KiB." : "");
-    if (!chosen || !file.reportValidity()) return;
+    // Or choosing the same file again, once it is edited, would count as no change.
+    file.value = "";
+    if (!chosen) return;
+    const isTooLarge = chosen.size > MAX_SCRIPT_BYTES;
+    problem.report(isTooLarge ? `${chosen.name} is too large: a script has at most 256 KiB.` : "");
+    if (isTooLarge) return;
     name.value = chosen.name.replace(/\.[^.]*$/, "").toLowerCase();
+    source.value = "";
     source.value = await chosen.text();
   }
 
   return askFirst({
     title: `Load a script ${where(scope)}`,
-    consequence: `It is stored as a new version, and replaces any running plugin of its name. ${reach(scope)}`,
-    fields: [field("Name", name), field("Luau source", source), field("Or fill both in from a file", file)],
+    consequence: `It is stored as a new version, and replaces any running plugin of its name. ${reach(scope)}${replacing(scope)}`,
+    fields: [field("Name", name), field("Luau source", source), field("Or fill both in from a file", file), problem.element],
     verb: "Load",
     async change() {
-      await api.addPlugin(name.value, scope, { source: source.value });
-      return `Loaded ${name.value} ${where(scope)}.`;
+      const script = name.value;
+      await api.addPlugin(script, scope, { source: source.value });
+      return `Loaded ${script} ${where(scope)}.`;
     },
   });
 }
@@ -90,21 +101,18 @@ export function loadScript(api, scope) {
  * @param {Scope} scope
  */
 export async function rollBack(api, name, scope) {
-  let scripts, reports;
+  let scripts;
   try {
-    [scripts, reports] = await Promise.all([api.scriptVersions(name), api.plugins(scope)]);
+    scripts = await api.scriptVersions(name, scope);
   } catch (error) {
     return notifyFailure(messageOf(error));
   }
-  const running = new Set(reports.filter((row) => row.name === name && row.running).map((row) => Number(row.version)));
   const newestFirst = scripts.toReversed();
-  const options = newestFirst.map(({ version }) =>
-    el("option", { value: version }, running.has(version) ? `${version} (running)` : version),
-  );
+  const options = newestFirst.map(({ version, in_use }) => el("option", { value: version }, version, in_use && " (in use)"));
   const choice = el("select", { change: preview }, ...options);
   const source = el("textarea", { readonly: true, rows: 12 });
-  const earlier = newestFirst.findIndex(({ version }) => version < Math.max(...running));
-  choice.selectedIndex = Math.max(0, earlier);
+  // The one before that in use. With none in use it is the newest, and the oldest has none before it.
+  choice.selectedIndex = Math.min(newestFirst.findIndex(({ in_use }) => in_use) + 1, newestFirst.length - 1);
 
   function preview() {
     source.value = newestFirst[choice.selectedIndex].source ?? "-- Only the newest versions have a preview.";
@@ -113,13 +121,16 @@ export async function rollBack(api, name, scope) {
 
   await askFirst({
     title: `Roll back ${name} ${where(scope)}?`,
-    consequence: `The chosen version replaces the running one, and goes on with its saved data. ${reach(scope)}`,
+    consequence:
+      "The chosen version replaces the one in use, and goes on with its saved data. " +
+      "A map or a world that removed the script, or chose another version, keeps that.",
     fields: [field("Version", choice), field("Its source", source)],
     verb: "Roll back",
     destructive: true,
     async change() {
-      await api.addPlugin(name, scope, { version: Number(choice.value) });
-      return `Version ${choice.value} of ${name} now runs ${where(scope)}.`;
+      const version = Number(choice.value);
+      await api.addPlugin(name, scope, { version });
+      return `Rolled back ${name} to version ${version}.`;
     },
   });
 }

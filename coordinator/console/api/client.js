@@ -1,6 +1,6 @@
 // Every request that the console makes.
 
-/** @import { CatalogPlugin, ClusterNode, Components, Entity, Layout, Player, Plugin, Scope, Script, Trace, World } from "./rows.js" */
+/** @import { CatalogPlugin, Choice, ClusterNode, Components, Entity, Layout, Player, Plugin, Scope, Script, Trace, World } from "./rows.js" */
 
 export const ENTITIES_A_PAGE = 2000;
 const LOOK_PATIENCE_MS = 15_000;
@@ -102,8 +102,11 @@ export class Api {
   removePlugin = (name, scope, force) =>
     this.#ask("DELETE", ["plugins", name], { query: { ...scope, force: String(force) } });
 
-  /** @type {(name: string) => Promise<Script[]>} */
-  scriptVersions = (name) => this.#ask("GET", ["scripts", name]);
+  /** @type {(scope: Scope) => Promise<Choice[]>} */
+  choices = (scope) => this.#ask("GET", ["choices"], { query: scope });
+
+  /** @type {(name: string, scope: Scope) => Promise<Script[]>} */
+  scriptVersions = (name, scope) => this.#ask("GET", ["scripts", name], { query: scope });
 
   /**
    * @param {string} method

@@ -49,6 +49,22 @@ export class Cluster {
   }
 
   /**
+   * A node can drain and exit between two looks, and would then seem to have died.
+   * @param {string} id
+   */
+  markDraining(id) {
+    for (const node of [...this.nodes, ...this.gone]) node.draining ||= node.id === id;
+  }
+
+  /**
+   * Whether a draining node has nothing left. One of `dev` then stays listed.
+   * @param {ClusterNode} node
+   */
+  isDrained({ id, draining, load }) {
+    return draining && load === 0 && !this.worlds.some((world) => world.space === id);
+  }
+
+  /**
    * Calls `listener` now if anything is known, and after each look.
    * @param {AbortSignal} signal
    * @param {() => void} listener

@@ -7,10 +7,11 @@ import { messageOf } from "./client.js";
  * @param {AbortSignal} options.signal
  * @param {number} options.pause milliseconds between two looks
  * @param {(problem: string) => void} options.report is told why a look failed, or "" after one that worked
+ * @param {() => boolean} [options.isPaused] while there is nothing to look at
  * @param {() => Promise<void>} look
  * @returns {() => void} has it look again at once
  */
-export function poll({ signal, pause, report }, look) {
+export function poll({ signal, pause, report, isPaused }, look) {
   let wake = () => {};
   let wanted = false;
   const refresh = () => {
@@ -23,7 +24,7 @@ export function poll({ signal, pause, report }, look) {
     while (!signal.aborted) {
       const start = performance.now();
       wanted = false;
-      if (!document.hidden) report(await look().then(() => "", messageOf));
+      if (!document.hidden && !isPaused?.()) report(await look().then(() => "", messageOf));
       if (wanted) continue;
       await new Promise((resolve) => {
         wake = () => resolve(undefined);

@@ -56,7 +56,8 @@
 /** @typedef {{ name: string, account: string, world: string | null, game: string | null, online: boolean }} Player */
 /** @typedef {Player & { character: string | null, map: string | null, ban: string | null }} Trace */
 /** @typedef {{ name: string, version: string, stored: boolean, needs: string[] }} CatalogPlugin */
-/** @typedef {{ version: number, source: string | null }} Script */
+/** @typedef {{ version: number, in_use: boolean, source: string | null }} Script */
+/** @typedef {{ name: string, map: string | null, world: string | null, enabled: boolean, version: number | null, problem: string | null }} Choice */
 /** @typedef {{ world?: string, map?: string }} Scope Neither means everywhere. */
 
 export {};

@@ -25,7 +25,7 @@ const MAX_KINDS = 8;
  * @param {string} [first] the entity to inspect at first
  */
 export function explorer(context, world, first) {
-  const { api, signal } = context;
+  const { api, signal, isPaused } = context;
   const [problem, palette, details] = [problemLine(), new Palette(), inspector(context, world)];
   const map = new LiveMap(signal, select);
   const legend = el("ul", { class: "legend", "aria-label": "Entities by kind" });
@@ -36,7 +36,7 @@ export function explorer(context, world, first) {
   let entities = [];
   let [selected, hasLayout] = ["", false];
 
-  poll({ signal, pause: PAUSE_MS, report: problem.report }, async () => {
+  poll({ signal, isPaused, pause: PAUSE_MS, report: problem.report }, async () => {
     if (!hasLayout) map.setLayout(await api.layout(world));
     hasLayout = true;
     entities = (await readEntities(api, world)).map((entity) => ({ ...entity, kind: kindOf(entity) }));

@@ -18,14 +18,14 @@ const MAX_ITEMS = 100;
  * @param {Context} context
  * @param {string} world
  */
-export function inspector({ api, signal }, world) {
+export function inspector({ api, signal, isPaused }, world) {
   const [heading, problem] = [el("div", { class: "subject" }), problemLine()];
   const hint = el("p", { class: "note" }, "Choose an entity, on the map or in the list.");
   const components = el("div", { class: "components", tabindex: 0, role: "group", "aria-label": "Components" }, hint);
   /** @type {string | null} */
   let selected = null;
 
-  const refresh = poll({ signal, pause: PAUSE_MS, report: problem.report }, async () => {
+  const refresh = poll({ signal, isPaused, pause: PAUSE_MS, report: problem.report }, async () => {
     const id = selected;
     if (!id) return;
     const entity = await api.entity(world, id).catch((error) => (isNotFound(error) ? null : Promise.reject(error)));

@@ -20,7 +20,7 @@ export function nodesView(context) {
   const nodes = table("Nodes", (/** @type {Row} */ node) => node.id, [
     { title: "Role", cell: ({ role }) => el("b", {}, role) },
     { title: "Node", cell: ({ id }) => identifier(id) },
-    { title: "Health", cell: health },
+    { title: "Health", cell: (node) => health(node, cluster.isDrained(node)) },
     { title: "Load", cell: load },
     { title: "Worlds", kind: "number", cell: ({ id, role }) => role === "space" && count(worldsOn(id)) },
     { title: "Address", cell: ({ url }) => identifier(url) },
@@ -39,7 +39,7 @@ export function nodesView(context) {
     const all = [...cluster.nodes, ...cluster.gone];
     all.sort((one, other) => ROLES.indexOf(one.role) - ROLES.indexOf(other.role) || one.id.localeCompare(other.id));
     nodes.show(all, "No node has a lease.");
-    render(tiles, ...ROLES.map((role) => tile(role, cluster.nodes)));
+    render(tiles, ...ROLES.map((role) => tile(role, cluster.nodes.filter((node) => !cluster.isDrained(node)))));
   });
 
   return [
@@ -49,9 +49,16 @@ export function nodesView(context) {
   ];
 }
 
-/** @param {Row} node */
-function health({ draining, failing, goneAt }) {
-  if (goneAt) return badge(draining ? "quiet" : "bad", `Gone since ${new Date(goneAt).toLocaleTimeString()}`);
+/**
+ * @param {Row} node
+ * @param {boolean} isDrained
+ */
+function health({ draining, failing, goneAt }, isDrained) {
+  if (goneAt) {
+    const time = new Date(goneAt).toLocaleTimeString();
+    return draining ? badge("quiet", `Stopped at ${time}`) : badge("bad", `Gone since ${time}`);
+  }
+  if (isDrained) return badge("quiet", "Drained");
   if (failing) return badge("bad", "Failing");
   return draining ? badge("warning", "Draining") : badge("good", "Healthy");
 }

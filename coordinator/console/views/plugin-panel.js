@@ -7,12 +7,14 @@ import { count, counted, micros } from "../widgets/format.js";
 import { badge, identifier, panel, problemLine, rowButton } from "../widgets/parts.js";
 import { table } from "../widgets/table.js";
 
-/** @import { CatalogPlugin, Plugin, Scope } from "../api/rows.js" */
+/** @import { CatalogPlugin, Choice, Plugin, Scope } from "../api/rows.js" */
 /** @import { Context } from "./shell.js" */
 
 const PAUSE_MS = 1000;
 const CATALOG_PAUSE_MS = 10_000;
+const CHOICES_PAUSE_MS = 3000;
 const MAX_TROUBLES = 3;
+const MAX_CHOICES = 8;
 
 /**
  * @typedef {object} Row
@@ -20,6 +22,7 @@ const MAX_TROUBLES = 3;
  * @property {CatalogPlugin | undefined} listed
  * @property {Plugin[]} reports one from each world that runs it, or should
  * @property {Plugin[]} running
+ * @property {Choice[]} choices those that hold in the scope or within it, widest first
  * @property {number} worlds how many run in the scope
  */
 
@@ -27,31 +30,43 @@ const MAX_TROUBLES = 3;
  * @param {Context} context
  * @param {{ title: string, scope: () => Scope, onReports?: (reports: Plugin[]) => void }} options
  */
-export function pluginPanel({ api, cluster, signal }, { title, scope, onReports }) {
-  const [problem, catalogProblem] = [problemLine(), problemLine()];
+export function pluginPanel({ api, cluster, signal, isPaused }, { title, scope, onReports }) {
+  const [problem, catalogProblem, choicesProblem] = [problemLine(), problemLine(), problemLine()];
   /** @type {CatalogPlugin[]} */
   let catalog = [];
+  /** @type {Choice[]} */
+  let choices = [];
   /** @type {Plugin[] | null} */
   let reports = null;
 
   const plugins = table("Plugins", (/** @type {Row} */ row) => row.name, [
     { title: "Plugin", cell: ({ name, listed }) => [el("b", {}, name), remark(listed)] },
     { title: "State", cell: (row) => [state(row), ...troubles(row)] },
+    { title: "Stored choices", cell: storedChoices },
     { title: "Version", cell: versions },
     { title: "Tick time", kind: "number", cell: slowest },
     { title: "Actions", kind: "actions", cell: actions },
   ]);
 
-  const listAgain = poll({ signal, pause: PAUSE_MS, report: problem.report }, async () => {
+  const listAgain = poll({ signal, isPaused, pause: PAUSE_MS, report: problem.report }, async () => {
     const asked = scope();
     const answer = await api.plugins(asked);
     if (asked.map !== scope().map) return;
+    // A world that has just closed reports nothing, and its page keeps what it ran.
+    if (asked.world && answer.length === 0 && !(await api.worlds()).some(({ id }) => id === asked.world)) return;
     reports = answer;
     onReports?.(reports);
     show();
   });
-  const readCatalog = poll({ signal, pause: CATALOG_PAUSE_MS, report: catalogProblem.report }, async () => {
+  const readCatalog = poll({ signal, isPaused, pause: CATALOG_PAUSE_MS, report: catalogProblem.report }, async () => {
     catalog = await api.catalog();
+    show();
+  });
+  const readChoices = poll({ signal, isPaused, pause: CHOICES_PAUSE_MS, report: choicesProblem.report }, async () => {
+    const asked = scope();
+    const answer = await api.choices(asked);
+    if (asked.map !== scope().map) return;
+    choices = answer;
     show();
   });
 
@@ -60,35 +75,38 @@ export function pluginPanel({ api, cluster, signal }, { title, scope, onReports 
     const { world, map } = scope();
     const inScope = cluster.worlds.filter((each) => (world ?? each.id) === each.id && (map ?? each.map) === each.map);
     const worlds = new Set([...inScope.map(({ id }) => id), ...reports.map((report) => report.world)]).size;
-    plugins.show(gather(catalog, reports, worlds), "There is no plugin.");
+    plugins.show(gather(catalog, reports, choices, worlds), "There is no plugin.");
   }
 
   function refresh() {
     listAgain();
     readCatalog();
+    readChoices();
   }
 
   /** @param {Row} row */
-  function actions({ name, listed, reports, running, worlds }) {
+  function actions({ name, listed, reports, running, choices, worlds }) {
     /** @type {(text: string, act: typeof addPlugin, style?: string) => HTMLElement} */
     const button = (text, act, style) => rowButton(text, name, () => act(api, name, scope()).then(refresh), style);
+    // In one world, its report says all. A wider choice may be for a map that has no world just now.
+    const isChosen = (/** @type {boolean} */ enabled) => !scope().world && choices.some((it) => it.enabled === enabled);
     // With no world to ask, either change may be wanted, for those that open later.
     return [
       listed?.stored && listed.version !== "1" && button("Roll back", rollBack),
-      (worlds === 0 || running.length < worlds) && button("Add", addPlugin),
-      (worlds === 0 || reports.length > 0) && button("Remove", removePlugin, "cautious"),
+      (worlds === 0 || running.length < worlds || isChosen(false)) && button("Add", addPlugin),
+      (worlds === 0 || reports.length > 0 || isChosen(true)) && button("Remove", removePlugin, "cautious"),
     ];
   }
 
   const load = el("button", { type: "button", click: () => loadScript(api, scope()).then(refresh) }, "Load script");
   return {
-    element: panel(title, [load], problem.element, catalogProblem.element, plugins.element),
+    element: panel(title, [load], problem.element, catalogProblem.element, choicesProblem.element, plugins.element),
 
     /** For when the scope has changed. */
     reset() {
-      reports = null;
+      [reports, choices] = [null, []];
       plugins.show([], "Loading…");
-      listAgain();
+      refresh();
     },
   };
 }
@@ -96,15 +114,17 @@ export function pluginPanel({ api, cluster, signal }, { title, scope, onReports 
 /**
  * @param {CatalogPlugin[]} catalog
  * @param {Plugin[]} all
+ * @param {Choice[]} stored
  * @param {number} worlds
  * @returns {Row[]}
  */
-function gather(catalog, all, worlds) {
-  const names = new Set([...catalog, ...all].map(({ name }) => name));
+function gather(catalog, all, stored, worlds) {
+  const names = new Set([...catalog, ...all, ...stored].map(({ name }) => name));
   return [...names].sort().map((name) => {
     const reports = all.filter((report) => report.name === name);
     const listed = catalog.find((plugin) => plugin.name === name);
-    return { name, listed, reports, running: reports.filter((report) => report.running), worlds };
+    const choices = stored.filter((choice) => choice.name === name);
+    return { name, listed, reports, running: reports.filter((report) => report.running), choices, worlds };
   });
 }
 
@@ -130,6 +150,16 @@ function troubles({ reports }) {
     for (const text of [problem, last_failure]) if (text && !firstWorlds.has(text)) firstWorlds.set(text, world);
   }
   return [...firstWorlds].slice(0, MAX_TROUBLES).map(([text, world]) => el("p", { class: "trouble" }, `World ${world}: ${text}`));
+}
+
+/** @param {Row} row */
+function storedChoices({ choices }) {
+  const lines = choices.slice(0, MAX_CHOICES).map(({ map, world, enabled, version, problem }) => {
+    const what = enabled ? (version ? `Version ${version}` : "Added") : problem ? "Switched off after failures" : "Removed";
+    const where = world ? `in world ${world} of ${map}` : map ? `on ${map}` : "everywhere";
+    return el("p", {}, `${what} ${where}`);
+  });
+  return [...lines, choices.length > MAX_CHOICES && el("p", {}, `and ${count(choices.length - MAX_CHOICES)} more`)];
 }
 
 /** @param {Row} row */

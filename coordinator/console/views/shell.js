@@ -10,7 +10,10 @@ import { worldView } from "./world.js";
 import { worldsView } from "./worlds.js";
 
 /** @import { Api } from "../api/client.js" */
-/** @typedef {{ api: Api, cluster: Cluster, signal: AbortSignal }} Context `signal` aborts when the view is left. */
+/**
+ * @typedef {{ api: Api, cluster: Cluster, signal: AbortSignal, isPaused?: () => boolean }} Context
+ * `signal` aborts when the view is left, and `isPaused` holds while its world is not running.
+ */
 
 const SECTIONS = [
   { title: "Worlds", address: "#/worlds", view: worldsView },
@@ -62,7 +65,8 @@ export function shell(screen, { api, signal, signOut }) {
 }
 
 /** @param {Cluster} cluster */
-function healthBadge({ nodes, gone }) {
+function healthBadge(cluster) {
+  const [nodes, gone] = [cluster.nodes.filter((node) => !cluster.isDrained(node)), cluster.gone];
   const serving = new Set(nodes.filter((node) => !node.draining).map((node) => node.role));
   const missing = /** @type {const} */ (["dbmgr", "space", "game", "login"]).find((role) => !serving.has(role));
   const failing = nodes.filter((node) => node.failing).length;

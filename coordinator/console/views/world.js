@@ -29,16 +29,27 @@ export function worldView(context, id, entity) {
   const [vitals, times, palette] = [new History(), new History(), new Palette()];
   /** @type {World | undefined} */
   let world;
+  /** @type {Date | undefined} */
+  let lastSeen;
+  const live = { ...context, isPaused: () => cluster.knowsWorlds && !world };
+  const move = el("button", { type: "button", click: () => migrate(context, id) }, "Migrate");
+  const absence = el("p", { class: "problem" });
+  const body = el("div", { class: "view" });
 
   cluster.watch(signal, () => {
+    if (!cluster.knowsWorlds) return;
     const listed = cluster.worlds.find((world) => world.id === id);
     // The same object again means that the last look failed.
     if (listed && listed !== world) {
       vitals.add({ players: listed.players, commitAge: listed.commit_age_ms, lastCommit: listed.last_commit_ms });
+      lastSeen = new Date();
       render(title, listed.map, " ", el("span", { class: "qualifier" }, `world ${id}`));
     }
     world = listed;
     render(summary, ...(world ? facts(world) : [badge("warning", "Not running")]));
+    const remains = lastSeen ? ` Below is how it was at ${lastSeen.toLocaleTimeString()}.` : "";
+    render(absence, !world && `This world has closed, or its space does not answer.${remains}`);
+    [move.hidden, body.inert, body.hidden] = [!world, !world, !lastSeen];
     players.show(vitals, PLAYER_SERIES);
     commits.show(vitals, COMMIT_SERIES);
   });
@@ -58,13 +69,12 @@ export function worldView(context, id, entity) {
     ticks.show(times, [{ key: HOST, label: HOST, colour: GREY }, ...series]);
   }
 
-  const move = el("button", { type: "button", click: () => migrate(context, id) }, "Migrate");
-  return [
-    pageHeader(title, summary, move),
+  body.append(
     el("div", { class: "charts wide-middle" }, players.element, ticks.element, commits.element),
-    explorer(context, id, entity),
-    pluginPanel(context, { title: "Plugins in this world", scope: () => ({ world: id }), onReports: chartPlugins }).element,
-  ];
+    explorer(live, id, entity),
+    pluginPanel(live, { title: "Plugins in this world", scope: () => ({ world: id }), onReports: chartPlugins }).element,
+  );
+  return [pageHeader(title, summary, move), absence, body];
 }
 
 /** @param {World} world */

@@ -14,7 +14,8 @@ import { problemLine } from "./parts.js";
  * @param {Child[]} [question.fields]
  * @param {string} question.verb on the button that agrees
  * @param {boolean} [question.destructive]
- * @param {() => Promise<string>} question.change returns what to tell the operator
+ * @param {() => Promise<string>} question.change returns what to tell the operator. It must read
+ *   the fields before it waits, since they can be edited meanwhile.
  * @returns {Promise<void>} once it is cancelled, or the change is over
  */
 export function askFirst({ title, consequence, fields = [], verb, destructive = false, change }) {
