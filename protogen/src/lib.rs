@@ -91,7 +91,11 @@ impl Protos {
         let (mut descriptors, own_files) = sources::parse(&self.folder)?;
         let messages = messages(&descriptors, &own_files)?;
         fs::create_dir_all(out).map_err(failed)?;
-        self.config(&messages)?
+        let mut config = self.config(&messages)?;
+        for file in &descriptors.file {
+            derive_debug_for_maps(&mut config, file.package(), &file.message_type);
+        }
+        config
             .out_dir(out)
             .compile_fds(descriptors.clone())
             .map_err(failed)?;
@@ -138,6 +142,26 @@ impl Protos {
             );
         }
         Ok(config)
+    }
+}
+
+/// prost's own `Debug` for a map names the crate `prost`, which a game has only through Evershard.
+fn derive_debug_for_maps(
+    config: &mut prost_build::Config,
+    scope: &str,
+    within: &[DescriptorProto],
+) {
+    const DERIVE: &str = "#[derive(Debug)]";
+    let is_entry = |it: &DescriptorProto| it.options.as_ref().is_some_and(|it| it.map_entry());
+    for message in within {
+        let path = format!("{scope}.{}", message.name());
+        if message.nested_type.iter().any(is_entry) {
+            config.skip_debug([&path]).message_attribute(&path, DERIVE);
+            for oneof in &message.oneof_decl {
+                config.enum_attribute(format!("{path}.{}", oneof.name()), DERIVE);
+            }
+        }
+        derive_debug_for_maps(config, &path, &message.nested_type);
     }
 }
 
@@ -246,6 +270,15 @@ mod tests {
         assert_eq!(code.matches("prelude::Component").count(), 1);
         assert_eq!(code.matches("prelude::Resource").count(), 1);
         assert!(code.contains("::evershard::StableId"));
+    }
+
+    #[test]
+    fn a_file_may_start_with_a_byte_order_mark() {
+        let folder = tempfile::tempdir().unwrap();
+        let proto = "\u{FEFF}syntax = \"proto3\";\r\npackage game;\r\nmessage Pet {}";
+        fs::write(folder.path().join("game.proto"), proto).unwrap();
+        let (descriptors, _) = sources::parse(folder.path()).unwrap();
+        assert_eq!(descriptors.file[0].message_type[0].name(), "Pet");
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! Finds and parses a folder's `.proto` files.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use prost_types::FileDescriptorSet;
-use protox::file::{
-    ChainFileResolver, File, FileResolver, GoogleFileResolver, IncludeFileResolver,
-};
+use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 
 use crate::Error;
 
@@ -21,7 +22,7 @@ pub fn parse(folder: &Path) -> Result<(FileDescriptorSet, Vec<String>), Error> {
     }
     names.sort();
     let mut resolver = ChainFileResolver::new();
-    resolver.add(IncludeFileResolver::new(folder.to_owned()));
+    resolver.add(GameFiles(folder.to_owned()));
     resolver.add(OwnFiles);
     resolver.add(GoogleFileResolver::new());
     let mut compiler = protox::Compiler::with_file_resolver(resolver);
@@ -44,6 +45,21 @@ fn find(folder: &Path, prefix: &str, names: &mut Vec<String>) -> io::Result<()> 
         }
     }
     Ok(())
+}
+
+/// The files under a folder.
+struct GameFiles(PathBuf);
+
+impl FileResolver for GameFiles {
+    fn open_file(&self, name: &str) -> Result<File, protox::Error> {
+        let path = self.0.join(name);
+        match fs::read_to_string(&path) {
+            // Editors on Windows write a byte-order mark, which protox refuses.
+            Ok(source) => File::from_source(name, source.trim_start_matches('\u{FEFF}')),
+            // For protox's own error, by which it knows a missing file.
+            Err(_) => File::open(name, &path),
+        }
+    }
 }
 
 /// What Evershard offers for import.

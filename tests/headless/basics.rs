@@ -284,6 +284,56 @@ fn a_portal_to_its_own_map_moves_the_character_within_the_world_once() {
     );
 }
 
+/// Ada stands at (0.5, 0.5). The portal on this tile leads to (0.5, 2.5), which is walled off.
+fn beside_a_portal(drawing: &str, (x, z): (f32, f32)) -> (TestWorld, evershard::testing::Player) {
+    use evershard_space::maps::{Area, Map, Maps, Portal};
+    let mut row = evershard::MapRow::new("hall", evershard::MapKind::Public);
+    row.spawn = Some(Point::new(0.5, 0.5));
+    let mut map = Map::from_ascii(row, drawing);
+    let area = Area::new(x, z, 1.0, 1.0);
+    map.portals = vec![Portal::new("", area, "hall", Some(Point::new(0.5, 2.5)))];
+    let mut world = TestWorld::new().on_maps(Maps::new(vec![map]).unwrap(), "hall");
+    let ada = world.join("ada");
+    (world, ada)
+}
+
+#[test]
+fn no_speed_carries_a_character_over_a_portal_even_round_a_corner() {
+    let drawing = "............\n###########.\n.#..........";
+    for speed in [6.0, 170.0, 5000.0] {
+        let (mut walked, ada) = beside_a_portal(drawing, (11.0, 1.0));
+        walked.insert(ada, Speed(speed));
+        walked.call(ada, MoveTo { x: 2.5, z: 2.5 });
+        walked.run_for(3 * SECOND);
+        assert_eq!(position(&walked, ada), Point::new(0.5, 2.5), "{speed}");
+
+        let (mut steered, ada) = beside_a_portal(drawing, (11.0, 1.0));
+        steered.insert(ada, Speed(speed));
+        steered.call(ada, Steer { dx: 1.0, dz: 1.0 });
+        steered.run_for(5 * SECOND);
+        assert_eq!(position(&steered, ada), Point::new(0.5, 2.5), "{speed}");
+    }
+}
+
+#[test]
+fn a_route_goes_round_a_portal_unless_it_ends_there_and_a_client_foresees_it() {
+    let (mut world, ada) = beside_a_portal("......\n#.....\n.#....", (3.0, 0.0));
+    let (start, beyond) = (position(&world, ada), Point::new(5.5, 0.5));
+    let foreseen = evershard_shared::terrain::find_route(world.view(ada).grid(), start, beyond);
+    world.call(ada, MoveTo { x: 5.5, z: 0.5 });
+    world.run_until(|world| world.get::<Path>(ada).is_some());
+    assert_eq!(
+        world.get::<Path>(ada).unwrap().remaining(),
+        &foreseen.unwrap().points[1..]
+    );
+    world.run_for(2 * SECOND);
+    assert_eq!(position(&world, ada), beyond);
+
+    world.call(ada, MoveTo { x: 3.5, z: 0.5 });
+    world.run_for(SECOND);
+    assert_eq!(position(&world, ada), Point::new(0.5, 2.5));
+}
+
 #[test]
 fn a_test_world_starts_on_any_map_of_an_assets_folder() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/product/assets");

@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { Clock } from "../src/smoothing/clock.js";
 import { Prediction } from "../src/smoothing/prediction.js";
 import { Grid } from "../src/terrain/grid.js";
+import { findRoute } from "../src/terrain/route.js";
 import { Motion } from "../src/wire/motion.js";
 
 const near = (actual, expected, margin = 1e-4) =>
@@ -89,4 +90,16 @@ test("a move that cannot be followed makes the character stand", () => {
     prediction.handleMove(100, {}, move);
     assert.deepEqual(prediction.pose(0, 120), standing(100, 1.5).pose);
   }
+});
+
+test("a route keeps off portals as the server's does", () => {
+  const route = (z, height, from, to) => {
+    const grid = new Grid({ width: 8, height: 4, blocked: new Uint8Array(4) }, [{ x: 3, z, width: 1, height }]);
+    return findRoute(grid, from, to);
+  };
+  const [west, middle, east] = [0.5, 3.5, 7.5].map((x) => ({ x, z: 0.5 }));
+  assert.deepEqual(route(0, 2, west, east), [{ x: 2.5, z: 2.5 }, { x: 4.5, z: 2.5 }, east]);
+  assert.deepEqual(route(0, 2, west, middle), [middle]);
+  assert.deepEqual(route(0, 2, middle, east), [east]);
+  assert.deepEqual(route(-9, 99, west, east), [east]);
 });

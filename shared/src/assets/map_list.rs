@@ -33,7 +33,7 @@ pub struct MapRow {
     pub name: String,
     /// Public or dungeon.
     pub kind: MapKind,
-    /// The Tiled file's path among the assets; `None` for an open plane.
+    /// The file's path among the assets, with `#LEVEL` for one of LDtk's; `None` for an open plane.
     pub file: Option<String>,
     /// Whether new characters begin here. In a [`MapList`], exactly one row says so.
     pub start: bool,
@@ -43,6 +43,8 @@ pub struct MapRow {
     pub capacity: u32,
     /// The plugins that its worlds run; `None` for the game's default set.
     pub plugins: Option<Vec<String>>,
+    /// The layers that block, which may be none; `None` to find the walls in the file.
+    pub walls: Option<Vec<String>>,
 }
 
 impl MapRow {
@@ -60,6 +62,7 @@ impl MapRow {
             spawn: None,
             capacity,
             plugins: None,
+            walls: None,
         }
     }
 }

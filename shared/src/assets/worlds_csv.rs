@@ -11,8 +11,8 @@ use crate::terrain::Point;
 
 pub(super) const FILE: &str = "worlds.csv";
 
-const COLUMNS: [&str; 8] = [
-    "name", "kind", "map", "start", "spawn_x", "spawn_z", "capacity", "plugins",
+const COLUMNS: [&str; 9] = [
+    "name", "kind", "map", "start", "spawn_x", "spawn_z", "capacity", "plugins", "walls",
 ];
 
 pub(super) struct Parsed {
@@ -123,6 +123,7 @@ impl Cells<'_> {
                 .map(str::to_lowercase)
                 .collect()
         });
+        row.walls = self.parse("walls", parse_walls)?;
         Ok(row)
     }
 
@@ -152,6 +153,16 @@ fn parse_kind(text: &str) -> Result<MapKind, &'static str> {
         "dungeon" => Ok(MapKind::Dungeon),
         _ => Err("is not a kind: write public or dungeon"),
     }
+}
+
+fn parse_walls(text: &str) -> Result<Vec<String>, &'static str> {
+    if text.eq_ignore_ascii_case("none") {
+        return Ok(Vec::new());
+    }
+    let names = text.split('|').map(str::trim).filter(|it| !it.is_empty());
+    Some(names.map(String::from).collect::<Vec<_>>())
+        .filter(|names| !names.is_empty())
+        .ok_or("names no layer: write their names with | between them, or none")
 }
 
 fn parse_flag(text: &str) -> Result<bool, &'static str> {

@@ -18,7 +18,12 @@ pub(super) struct Survey {
 }
 
 /// Checks that a leg is safe and, beyond that, passes walls no closer than `clearance`.
-pub(super) fn survey(grid: &Grid, from: Point, to: Point, clearance: f64) -> Survey {
+pub(super) fn survey(
+    is_blocked: impl Fn(i32, i32) -> bool,
+    from: Point,
+    to: Point,
+    clearance: f64,
+) -> Survey {
     let mut survey = Survey {
         is_safe: false,
         tiles_visited: 1,
@@ -50,13 +55,17 @@ pub(super) fn survey(grid: &Grid, from: Point, to: Point, clearance: f64) -> Sur
         let bottom = ((enters.max(leaves) + margin).floor() as i32).min(left_j.max(right_j));
         for j in top..=bottom {
             survey.tiles_visited += 1;
-            if grid.is_blocked(i, j) {
+            if is_blocked(i, j) {
                 return survey;
             }
         }
     }
     survey.is_safe = true;
     survey
+}
+
+fn is_safe(grid: &Grid, from: Point, to: Point) -> bool {
+    survey(|i, j| grid.is_blocked(i, j), from, to, 0.0).is_safe
 }
 
 /// Each step rounds a coordinate by at most half of its last place.
@@ -68,7 +77,7 @@ fn greatest_drift(from: Point, to: Point) -> f64 {
 
 /// Appends the end of a clear leg, after the points along it that make it safe where it grazes a wall.
 pub(super) fn push_safe_legs(grid: &Grid, from: Point, to: Point, path: &mut Vec<Point>) {
-    if grid.size().is_none() || survey(grid, from, to, 0.0).is_safe {
+    if grid.size().is_none() || is_safe(grid, from, to) {
         path.push(to);
         return;
     }
@@ -87,7 +96,7 @@ pub(super) fn push_safe_legs(grid: &Grid, from: Point, to: Point, path: &mut Vec
 
 fn push_halves(grid: &Grid, stops: &[Point], path: &mut Vec<Point>) {
     let (first, last) = (stops[0], stops[stops.len() - 1]);
-    if stops.len() <= 2 || survey(grid, first, last, 0.0).is_safe {
+    if stops.len() <= 2 || is_safe(grid, first, last) {
         path.push(last);
     } else {
         let middle = stops.len() / 2;

@@ -3,7 +3,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::Point;
+use super::{Point, TileRect, portals::Portals};
 
 /// How far an open plane reaches from the origin along each axis.
 pub const PLANE_LIMIT: f32 = 100_000.0;
@@ -24,6 +24,7 @@ pub struct Grid {
     bits: Arc<[u8]>,
     /// Row by row: `BLOCKED`, or a number shared by all the tiles that can reach each other.
     regions: Arc<OnceLock<Vec<u32>>>,
+    portals: Arc<Portals>,
 }
 
 /// Why a grid cannot be built.
@@ -52,6 +53,7 @@ impl Grid {
             size: None,
             bits: Arc::default(),
             regions: Arc::default(),
+            portals: Arc::default(),
         }
     }
 
@@ -83,6 +85,7 @@ impl Grid {
             size: Some((width, height)),
             bits: bits.into(),
             regions: Arc::default(),
+            portals: Arc::default(),
         };
         // Now, so that no tick has to wait for it.
         grid.regions();
@@ -107,7 +110,18 @@ impl Grid {
             size: Some((width, height)),
             bits: bits.into(),
             regions: Arc::default(),
+            portals: Arc::default(),
         })
+    }
+
+    /// The same walls, with the portals that routes keep off.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_portals(self, areas: impl IntoIterator<Item = TileRect>) -> Self {
+        Self {
+            portals: Arc::new(Portals::new(areas.into_iter().collect())),
+            ..self
+        }
     }
 
     /// A bit a tile, set if it blocks: row by row without padding, lowest bit first. Empty for the
@@ -196,6 +210,15 @@ impl Grid {
             }
         }
         best.map(|(_, centre)| centre)
+    }
+
+    pub(super) fn portals(&self) -> &[TileRect] {
+        &self.portals.areas
+    }
+
+    /// The tile must be on the map.
+    pub(super) fn is_portal(&self, tile: (i32, i32)) -> bool {
+        self.size.is_some_and(|size| self.portals.cover(size, tile))
     }
 
     fn blocks_at(&self, index: u32) -> bool {

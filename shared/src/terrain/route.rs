@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{
-    Grid, PathError, Point,
+    Grid, PathError, Point, TileRect,
     clearance::survey,
     path::{check_destination, check_start},
     search::{Expansion, Search},
@@ -36,6 +36,8 @@ impl Route {
 
 /// Finds a route at once. Between tile centres it is no longer than the best route in eight
 /// directions that cuts no corner.
+///
+/// It keeps off the map's portals, other than those at its two ends, unless there is no other way.
 pub fn find_route(grid: &Grid, from: Point, to: Point) -> Result<Route, PathError> {
     let mut finder = RouteFinder::default();
     finder.start(grid, from, to);
@@ -54,8 +56,43 @@ pub fn find_route(grid: &Grid, from: Point, to: Point) -> Result<Route, PathErro
 pub struct RouteFinder {
     from: Point,
     to: Point,
+    obstacles: Obstacles,
     stage: Stage,
     search: Search,
+}
+
+/// What a route goes round.
+#[derive(Default)]
+enum Obstacles {
+    #[default]
+    Walls,
+    WallsAndPortals {
+        except: Vec<TileRect>,
+    },
+}
+
+impl Obstacles {
+    fn between(grid: &Grid, from: Point, to: Point) -> Self {
+        let is_at_an_end = |it: &TileRect| it.contains(from.tile()) || it.contains(to.tile());
+        let except: Vec<_> = (grid.portals().iter().copied().filter(is_at_an_end)).collect();
+        if except.len() == grid.portals().len() {
+            Self::Walls
+        } else {
+            Self::WallsAndPortals { except }
+        }
+    }
+
+    fn block(&self, grid: &Grid, i: i32, j: i32) -> bool {
+        grid.is_blocked(i, j)
+            || matches!(self, Self::WallsAndPortals { except }
+                if grid.is_portal((i, j)) && !except.iter().any(|it| it.contains((i, j))))
+    }
+
+    fn is_in_sight(&self, grid: &Grid, from: Point, to: Point, budget: &mut u32) -> bool {
+        let survey = survey(|i, j| self.block(grid, i, j), from, to, CORNER_CLEARANCE);
+        *budget = budget.saturating_sub(survey.tiles_visited);
+        survey.is_safe
+    }
 }
 
 #[derive(Default)]
@@ -71,9 +108,10 @@ enum Stage {
 }
 
 impl RouteFinder {
-    /// Begins a route in constant time, dropping any unfinished one.
+    /// Begins a route without searching yet, dropping any unfinished one.
     pub fn start(&mut self, grid: &Grid, from: Point, to: Point) {
         (self.from, self.to) = (from, to);
+        self.obstacles = Obstacles::between(grid, from, to);
         self.stage = match check_start(grid, from).and(check_destination(grid, to)) {
             Err(error) => Stage::Done(Err(error)),
             Ok(()) if !grid.is_reachable(from, to) => Stage::Done(Err(PathError::Unreachable)),
@@ -98,14 +136,14 @@ impl RouteFinder {
                 Stage::TryingStraight => self.try_straight(grid, budget),
                 Stage::Searching => self.search(grid, budget),
                 Stage::Tracing(tile, points) => self.trace(tile, points, budget),
-                Stage::Smoothing(smoothing) => smoothing.probe(grid, budget),
+                Stage::Smoothing(smoothing) => smoothing.probe(grid, &self.obstacles, budget),
             };
         }
     }
 
     fn try_straight(&mut self, grid: &Grid, budget: &mut u32) -> Stage {
         match grid.size() {
-            Some(size) if !is_in_sight(grid, self.from, self.to, budget) => {
+            Some(size) if !self.obstacles.is_in_sight(grid, self.from, self.to, budget) => {
                 self.search.begin(size, self.from.tile(), self.to.tile());
                 Stage::Searching
             }
@@ -116,10 +154,15 @@ impl RouteFinder {
     fn search(&mut self, grid: &Grid, budget: &mut u32) -> Stage {
         while *budget > 0 {
             *budget -= 1;
-            match self.search.expand(grid) {
+            match self.search.expand(|i, j| self.obstacles.block(grid, i, j)) {
                 Expansion::Continues => {}
                 Expansion::FoundGoal => return Stage::Tracing(self.to.tile(), vec![self.to]),
-                Expansion::Exhausted => return Stage::Done(Err(PathError::Unreachable)),
+                Expansion::Exhausted => {
+                    return match mem::take(&mut self.obstacles) {
+                        Obstacles::WallsAndPortals { .. } => Stage::TryingStraight,
+                        Obstacles::Walls => Stage::Done(Err(PathError::Unreachable)),
+                    };
+                }
             }
         }
         Stage::Searching
@@ -156,7 +199,7 @@ struct Smoothing {
 }
 
 impl Smoothing {
-    fn probe(mut self, grid: &Grid, budget: &mut u32) -> Stage {
+    fn probe(mut self, grid: &Grid, obstacles: &Obstacles, budget: &mut u32) -> Stage {
         let last = self.points.len() - 1;
         if self.seen >= last {
             self.turns.push(self.points[last]);
@@ -169,17 +212,12 @@ impl Smoothing {
         if probe == self.seen {
             self.turns.push(self.points[probe]);
             (self.anchor, self.seen, self.hidden) = (probe, probe + 1, None);
-        } else if is_in_sight(grid, self.points[self.anchor], self.points[probe], budget) {
+        } else if obstacles.is_in_sight(grid, self.points[self.anchor], self.points[probe], budget)
+        {
             self.seen = probe;
         } else {
             self.hidden = Some(probe);
         }
         Stage::Smoothing(self)
     }
-}
-
-fn is_in_sight(grid: &Grid, from: Point, to: Point, budget: &mut u32) -> bool {
-    let survey = survey(grid, from, to, CORNER_CLEARANCE);
-    *budget = budget.saturating_sub(survey.tiles_visited);
-    survey.is_safe
 }

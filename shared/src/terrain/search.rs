@@ -2,8 +2,6 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use super::Grid;
-
 type Tile = (i32, i32);
 
 // 577 / 408 is the square root of two to six digits, and the longest route's cost fits a u32.
@@ -63,7 +61,7 @@ impl Search {
         self.reach(start, 0, 0);
     }
 
-    pub fn expand(&mut self, grid: &Grid) -> Expansion {
+    pub fn expand(&mut self, is_blocked: impl Fn(i32, i32) -> bool) -> Expansion {
         let Some(Reverse((_, index))) = self.frontier.pop() else {
             return Expansion::Exhausted;
         };
@@ -80,7 +78,7 @@ impl Search {
         for (step, &(di, dj)) in STEPS.iter().enumerate() {
             let is_straight = step < 4;
             is_open[step] = (is_straight || is_open[step - 4] && is_open[(step + 1) % 4])
-                && !grid.is_blocked(i + di, j + dj);
+                && !is_blocked(i + di, j + dj);
             if is_open[step] {
                 let added = if is_straight { STRAIGHT } else { DIAGONAL };
                 self.reach((i + di, j + dj), cost + added, step as u8);

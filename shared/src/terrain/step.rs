@@ -38,7 +38,19 @@ pub fn advance(mut position: Point, waypoints: &[Point], distance: f32) -> Advan
 
 /// Moves `distance` in `direction`, whose length does not matter, sliding along the walls it meets.
 /// With a zero or non-finite direction, or from a position that is not free, the walker stands.
-pub fn steer(grid: &Grid, mut position: Point, direction: Point, distance: f32) -> Point {
+pub fn steer(grid: &Grid, position: Point, direction: Point, distance: f32) -> Point {
+    steer_through(grid, position, direction, distance, |_| {})
+}
+
+/// [`steer`], which calls `visit` with the end of each straight piece of the way.
+#[doc(hidden)]
+pub fn steer_through(
+    grid: &Grid,
+    mut position: Point,
+    direction: Point,
+    distance: f32,
+    mut visit: impl FnMut(Point),
+) -> Point {
     let length = Point::default().precise_distance(direction);
     let moves = direction.is_finite() && length > 0.0 && distance > 0.0;
     if !moves || !grid.is_free(position) {
@@ -51,7 +63,9 @@ pub fn steer(grid: &Grid, mut position: Point, direction: Point, distance: f32) 
     };
     if grid.size().is_none() {
         let end = ahead(position, f64::from(distance.min(4.0 * PLANE_LIMIT)));
-        return grid.nearest_free(end).unwrap_or(position);
+        let end = grid.nearest_free(end).unwrap_or(position);
+        visit(end);
+        return end;
     }
     let distance = f64::from(distance).min(f64::from(2 * MAX_SIDE));
     let slides = (distance / LONGEST_SLIDE).ceil();
@@ -61,6 +75,7 @@ pub fn steer(grid: &Grid, mut position: Point, direction: Point, distance: f32) 
             break;
         }
         position = next;
+        visit(position);
     }
     position
 }

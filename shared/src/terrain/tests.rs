@@ -269,3 +269,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_route_keeps_off_portals_that_are_not_at_its_ends_unless_there_is_no_other_way() {
+    let portal = |x, z, height| TileRect::covering(x, z, 1.0, height);
+    let route = |portals: &[TileRect], from, to| {
+        let grid = drawn(&["........"; 4]).with_portals(portals.iter().copied());
+        find_route(&grid, from, to).unwrap().points
+    };
+    let (west, middle, east) = (p(0.5, 0.5), p(3.5, 0.5), p(7.5, 0.5));
+    let door = [portal(3.0, 0.0, 2.0)];
+    // The web client's test has the same points.
+    assert_eq!(
+        route(&door, west, east),
+        [west, p(2.5, 2.5), p(4.5, 2.5), east]
+    );
+    assert_eq!(route(&door, west, middle), [west, middle]);
+    assert_eq!(route(&door, middle, east), [middle, east]);
+    assert_eq!(route(&[portal(3.0, -9.0, 99.0)], west, east), [west, east]);
+
+    let beyond = route(&[door[0], portal(7.0, 0.0, 1.0)], west, east);
+    assert_eq!(beyond, route(&door, west, east));
+}

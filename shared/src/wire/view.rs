@@ -17,7 +17,7 @@ use super::{
 use crate::{
     ids::{NetId, WorldId},
     proto::world::{self, Entered, Portal, Spawn},
-    terrain::Grid,
+    terrain::{Grid, TileRect},
 };
 
 /// No view holds more entities, which bounds what a server can make a client allocate.
@@ -56,6 +56,9 @@ impl View {
                 .map_err(|error| WireError(error.to_string()))?,
             None => Grid::open_plane(),
         };
+        let portals = entered.portals.iter();
+        let grid = grid
+            .with_portals(portals.map(|it| TileRect::covering(it.x, it.z, it.width, it.height)));
         Ok(Self {
             entered,
             grid,

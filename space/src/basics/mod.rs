@@ -6,6 +6,7 @@ pub(crate) mod control;
 mod info;
 pub(crate) mod jobs;
 mod nearby;
+pub(crate) mod portals;
 mod position;
 pub(crate) mod questions;
 mod random;
@@ -45,6 +46,7 @@ impl Plugin for BasicsPlugin {
             jobs::add,
             questions::add,
             travel::add,
+            portals::add,
         ] {
             add(app);
         }

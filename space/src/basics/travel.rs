@@ -1,6 +1,6 @@
-//! Portals, `Enter`, and where a traveller arrives.
+//! Teleports, `Enter`, and where a traveller arrives.
 
-use bevy_app::{App, PostUpdate, PreUpdate};
+use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
 use bytes::Bytes;
 use evershard_shared::{
@@ -15,7 +15,7 @@ use evershard_shared::{
 };
 use prost::Message;
 
-use super::{Character, Position, WorldControl, WorldInfo, control::Order};
+use super::{Character, Position, WorldControl, WorldInfo, control::Order, portals::Footprint};
 use crate::{
     maps::Map,
     movement,
@@ -25,8 +25,6 @@ use crate::{
 };
 
 const MAX_PARTY_BYTES: usize = 64;
-/// A character that is further than this from where it was a tick ago was put there.
-const LONGEST_STEP: f32 = 8.0;
 
 /// Where a teleport leads.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,10 +113,6 @@ pub(crate) struct Arrived {
     pub at_given_point: bool,
 }
 
-/// Where a character was when portals were last checked.
-#[derive(Component)]
-struct Footprint(Point);
-
 fn free_near(map: &Map, point: Point) -> Option<Point> {
     if map.grid.is_free(point) {
         Some(point)
@@ -156,7 +150,7 @@ pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Ord
     movement::halt(&mut entity);
     if let Some(point) = point.filter(|_| map == here.row.name && party.is_none()) {
         let point = free_near(&here, point).unwrap_or(here.spawn);
-        entity.insert((Position::from(point), Footprint(point)));
+        entity.insert((Position::from(point), Footprint::new(point)));
         return None;
     }
     let party = match party.or_else(|| Some(entity.get::<Party>()?.0.clone())) {
@@ -244,44 +238,8 @@ fn note_arrivals(
     for (entity, position) in &new {
         commands
             .entity(entity)
-            .insert(Footprint(position.point()))
+            .insert(Footprint::new(position.point()))
             .remove::<Arrived>();
-    }
-}
-
-fn walk_into_portals(
-    info: Res<WorldInfo>,
-    mut control: ResMut<WorldControl>,
-    mut moved: Query<(Entity, &Position, &mut Footprint), Changed<Position>>,
-) {
-    let map = info.map();
-    for (entity, position, mut footprint) in &mut moved {
-        let (from, to) = (
-            std::mem::replace(&mut footprint.0, position.point()),
-            position.point(),
-        );
-        let walked = from.tile() != to.tile() && from.distance(to) <= LONGEST_STEP;
-        if !walked || map.portals.is_empty() {
-            continue;
-        }
-        let (i, j) = from.tile();
-        let (mut standing_on, mut entered) = (map.portal_at(i, j), None);
-        map.grid.visit_tiles(from, to, |i, j| {
-            let portal = map.portal_at(i, j);
-            if std::mem::replace(&mut standing_on, portal) != portal {
-                entered = entered.or(portal);
-            }
-        });
-        if let Some(portal) = entered.map(|index| &map.portals[index]) {
-            let own_spawn = (portal.dest_map == map.row.name).then_some(map.spawn);
-            control.teleport(
-                entity,
-                Destination {
-                    point: portal.dest.or(own_spawn),
-                    ..Destination::map(&portal.dest_map)
-                },
-            );
-        }
     }
 }
 
@@ -293,6 +251,5 @@ pub(super) fn add(app: &mut App) {
                 note_arrivals,
                 answer_trip_calls::<Enter>.run_if(on_message::<Call<Enter>>),
             ),
-        )
-        .add_systems(PostUpdate, walk_into_portals);
+        );
 }

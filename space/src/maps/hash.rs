@@ -40,9 +40,10 @@ impl Hasher {
     }
 
     fn object(&mut self, object: &MapObject) {
-        self.list([&object.name, &object.class, &object.layer], |it, text| {
-            it.text(text)
-        });
+        self.list(
+            [&object.id, &object.name, &object.class, &object.layer],
+            |it, text| it.text(text),
+        );
         self.area(object.area);
         self.list(&object.properties, |hasher, (name, value)| {
             hasher.text(name);
@@ -134,6 +135,7 @@ out</property></properties></object>
             (",9,", ",8,"),
             ("0.5,0.5", "1.5,0.5"),
             ("Keep", "Stay"),
+            ("object id=\"1\"", "object id=\"5\""),
             ("x=\"16\"", "x=\"8\""),
             ("value=\"yard\"", "value=\"cave\""),
         ] {

@@ -10,7 +10,7 @@ use evershard_shared::{
 
 use super::{MapError, MapObject, Portal};
 
-/// A row of `worlds.csv` and what its Tiled file holds. Every world of the map shares one.
+/// A row of `worlds.csv` and what its file holds. Every world of the map shares one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Map {

@@ -1,14 +1,19 @@
-//! A game's maps: each row of `worlds.csv` with the walls, portals and objects of its Tiled file.
+//! A game's maps: each row of `worlds.csv` with the walls, portals and objects of its file.
 
+mod drawing;
 mod hash;
+mod ldtk;
 mod map;
 mod object;
 mod tmx;
+mod wall_rule;
+mod walls;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use evershard_shared::assets::{AssetError, Assets, MapList};
+use evershard_shared::assets::{AssetError, Assets, MapList, MapRow};
 
+use self::{drawing::Drawing, wall_rule::WallRule};
 pub use map::Map;
 pub use object::{Area, MapObject, Portal, Property};
 
@@ -19,7 +24,7 @@ pub enum MapError {
     /// `worlds.csv` is missing or wrong.
     #[error(transparent)]
     List(#[from] AssetError),
-    /// A map's Tiled file, or one that it refers to, is missing or wrong.
+    /// A map's file, or one that it refers to, is missing or wrong.
     #[error("{file}: {reason}")]
     File {
         /// The map's file, or if that is missing, the cell that names it.
@@ -55,20 +60,13 @@ impl Maps {
         let mut warnings = list.warnings().to_vec();
         let mut maps = Vec::new();
         let mut shifts = BTreeMap::new();
+        let projects = tmx::Projects::new(assets);
         for row in list.iter() {
             let Some(file) = &row.file else {
                 maps.push(Map::open_plane(row.clone()));
                 continue;
             };
-            let drawing = tmx::read(assets, file).map_err(|reason| {
-                let file = match assets.read(file) {
-                    Err(AssetError::Missing { .. }) => {
-                        format!("worlds.csv, map {}, column map", row.name)
-                    }
-                    _ => file.clone(),
-                };
-                MapError::File { file, reason }
-            })?;
+            let drawing = read(assets, &projects, row, file)?;
             warnings.extend(
                 drawing
                     .warnings
@@ -137,6 +135,8 @@ impl Maps {
                     ));
                 }
             }
+            let working = map.portals.iter().filter(|portal| !portal.inert);
+            map.grid = (map.grid).with_portals(working.map(|portal| portal.area.tiles()));
             by_name.insert(map.row.name.clone(), Arc::new(map));
         }
         let hashes = by_name
@@ -148,4 +148,36 @@ impl Maps {
             warnings,
         })))
     }
+}
+
+fn read(
+    assets: &Assets,
+    projects: &tmx::Projects<'_>,
+    row: &MapRow,
+    file: &str,
+) -> Result<Drawing, MapError> {
+    // A file's own name may have a `#` in it.
+    let (path, level) = match file.rsplit_once('#') {
+        Some((path, level)) if assets.read(file).is_err() => (path, Some(level.trim())),
+        _ => (file, None),
+    };
+    let bytes = assets.read(path).map_err(|error| MapError::File {
+        file: match error {
+            AssetError::Missing { .. } => format!("worlds.csv, map {}, column map", row.name),
+            _ => file.into(),
+        },
+        reason: error.to_string(),
+    })?;
+    let rule = WallRule::new(row.walls.as_deref());
+    let drawing = if ldtk::is_project(path, &bytes) {
+        ldtk::read(assets, path, &bytes, level, rule)
+    } else if level.is_some() {
+        Err("only an LDtk project has levels to name after a #".into())
+    } else {
+        tmx::read(assets, projects, path, rule)
+    };
+    drawing.map_err(|reason| MapError::File {
+        file: file.into(),
+        reason,
+    })
 }

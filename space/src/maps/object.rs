@@ -2,11 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use evershard_shared::terrain::{Grid, Point};
+use evershard_shared::terrain::{Grid, Point, TileRect};
+use serde_json::Value;
 
-/// A shape must reach this far into a tile to cover it, so that an edge drawn on a grid line stays
-/// on its own side after rounding.
-pub(super) const OVERLAP: f32 = 1.0 / 512.0;
+pub(super) type Properties = BTreeMap<String, Property>;
+
+/// The property with this name in any letter case.
+pub(super) fn find<'a>(properties: &'a Properties, name: &str) -> Option<&'a Property> {
+    properties
+        .iter()
+        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+        .map(|(_, value)| value)
+}
+
+/// Adds a value, or each member of an object or a list. A null is left out.
+pub(super) fn insert_json(properties: &mut Properties, name: String, value: &Value) {
+    let value = match value {
+        Value::Null => return,
+        Value::Bool(value) => Property::Bool(*value),
+        Value::Number(number) => number.as_i64().map_or_else(
+            || Property::Float(number.as_f64().unwrap_or(f64::NAN)),
+            Property::Int,
+        ),
+        Value::String(text) => Property::Text(text.clone()),
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                insert_json(properties, format!("{name}.{index}"), item);
+            }
+            return;
+        }
+        Value::Object(members) => {
+            for (key, member) in members {
+                insert_json(properties, format!("{name}.{key}"), member);
+            }
+            return;
+        }
+    };
+    properties.insert(name, value);
+}
 
 /// An upright rectangle, in tiles. A point has no width or height.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,11 +72,11 @@ impl Area {
 
     /// Whether it overlaps tile (i, j). A point covers the tile that holds it.
     pub fn covers_tile(&self, i: i32, j: i32) -> bool {
-        let covers = |start: f32, extent: f32, index: i32| {
-            let (first, edge) = (start + OVERLAP, index as f32);
-            first < edge + 1.0 && edge <= first.max(start + extent - OVERLAP)
-        };
-        covers(self.x, self.width, i) && covers(self.z, self.height, j)
+        self.tiles().contains((i, j))
+    }
+
+    pub(super) fn tiles(&self) -> TileRect {
+        TileRect::covering(self.x, self.z, self.width, self.height)
     }
 }
 
@@ -55,11 +88,11 @@ pub struct Portal {
     pub name: String,
     /// It fires on every tile that this covers.
     pub area: Area,
-    /// The map that it leads to, which may be its own.
+    /// The map that it leads to, which may be its own. Empty if its properties name no place.
     pub dest_map: String,
     /// The centre of a free tile there; `None` for that map's spawn.
     pub dest: Option<Point>,
-    /// Whether it never fires, because `dest_map` is not listed.
+    /// Whether it never fires, because `dest_map` is empty or not listed.
     pub inert: bool,
 }
 
@@ -84,10 +117,9 @@ impl Portal {
     pub(super) fn link(&mut self, destination: Option<&Grid>) -> Option<String> {
         self.inert = destination.is_none();
         let Some(grid) = destination else {
-            return Some(format!(
-                "is inert: worlds.csv does not list {:?}",
-                self.dest_map
-            ));
+            // Whoever read a portal that leads nowhere has said why.
+            return (!self.dest_map.is_empty())
+                .then(|| format!("is inert: worlds.csv does not list {:?}", self.dest_map));
         };
         let (i, j) = self.dest.filter(|&dest| !grid.is_free(dest))?.tile();
         self.dest = self.dest.and_then(|dest| grid.nearest_free(dest));
@@ -102,6 +134,8 @@ impl Portal {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct MapObject {
+    /// What the editor knows it by, through every edit: Tiled's number, or LDtk's `iid`.
+    pub id: String,
     /// Its name, which may be empty.
     pub name: String,
     /// Its class, else the class of its tile.
@@ -110,15 +144,16 @@ pub struct MapObject {
     pub layer: String,
     /// The box round its shape.
     pub area: Area,
-    /// Its own properties, over those of its template and its tile. A member of a class or list is
+    /// Its own properties, over those of its template, tile and class. A member of a class or list is
     /// under `outer.member` or `outer.0`.
     pub properties: BTreeMap<String, Property>,
 }
 
 impl MapObject {
-    /// An object for a map built in code, without a name, layer or properties.
+    /// An object for a map built in code, without an id, name, layer or properties.
     pub fn new(class: impl Into<String>, area: Area) -> Self {
         Self {
+            id: String::new(),
             name: String::new(),
             class: class.into(),
             layer: String::new(),
@@ -134,11 +169,11 @@ impl MapObject {
 pub enum Property {
     /// A bool.
     Bool(bool),
-    /// An int, or the id of an object.
+    /// An int, or the id of a Tiled object.
     Int(i64),
     /// A float.
     Float(f64),
-    /// A string, a file's path, or a colour as `#aarrggbb`.
+    /// A string, a file's path, a colour as `#aarrggbb`, or the id of an LDtk entity.
     Text(String),
 }
 

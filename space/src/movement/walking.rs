@@ -8,16 +8,23 @@ use evershard_shared::{
 };
 
 use super::{Path, Steering, WalkEnded};
-use crate::basics::{Facing, Position, Speed, WorldInfo};
+use crate::basics::{Facing, Position, Speed, WorldInfo, portals::Footprint};
 
 pub(super) fn walk(
     info: Res<WorldInfo>,
     time: Res<Time>,
-    mut walkers: Query<(Entity, &mut Path, &mut Position, &mut Facing, &Speed)>,
+    mut walkers: Query<(
+        Entity,
+        &mut Path,
+        &mut Position,
+        &mut Facing,
+        &Speed,
+        Option<&mut Footprint>,
+    )>,
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
 ) {
-    for (entity, mut path, mut position, mut facing, speed) in &mut walkers {
+    for (entity, mut path, mut position, mut facing, speed, footprint) in &mut walkers {
         let (is_new, from) = (path.is_changed(), position.point());
         // Only a new path counts as a change, not progress along it.
         let path = path.bypass_change_detection();
@@ -44,6 +51,12 @@ pub(super) fn walk(
                 Point::new(ahead[leg].x - start.x, ahead[leg].z - start.z),
             );
         }
+        if let Some(mut footprint) = footprint {
+            footprint.move_to(info.map(), from);
+            for &point in ahead[..step.reached].iter().chain([&step.position]) {
+                footprint.walk_to(info.map(), point);
+            }
+        }
         place(&mut position, step.position);
         path.next += step.reached;
         path.checked_from = Some(step.position);
@@ -56,18 +69,28 @@ pub(super) fn walk(
 pub(super) fn steer(
     info: Res<WorldInfo>,
     time: Res<Time>,
-    mut steered: Query<(Ref<Steering>, &mut Position, &mut Facing, &Speed), Without<Path>>,
+    mut steered: Query<
+        (
+            Ref<Steering>,
+            &mut Position,
+            &mut Facing,
+            &Speed,
+            Option<&mut Footprint>,
+        ),
+        Without<Path>,
+    >,
 ) {
-    for (steering, mut position, mut facing, speed) in &mut steered {
+    for (steering, mut position, mut facing, speed, mut footprint) in &mut steered {
         if steering.is_changed() && steering.0.is_finite() {
             turn(&mut facing, steering.0);
         }
-        let next = terrain::steer(
-            &info.map().grid,
-            position.point(),
-            steering.0,
-            distance(speed, &time),
-        );
+        let (map, from) = (info.map(), position.point());
+        if let Some(footprint) = &mut footprint {
+            footprint.move_to(map, from);
+        }
+        let follow = |point| footprint.iter_mut().for_each(|it| it.walk_to(map, point));
+        let distance = distance(speed, &time);
+        let next = terrain::steer_through(&map.grid, from, steering.0, distance, follow);
         place(&mut position, next);
     }
 }

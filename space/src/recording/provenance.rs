@@ -1,9 +1,15 @@
 //! The build and assets that a recording was made with, and where a replay's are others.
 
-use evershard_shared::proto::recording::{Build, CatalogEntry};
+use evershard_shared::{
+    assets::MapRow,
+    proto::recording::{Build, CatalogEntry},
+};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::{Blueprint, maps::Map};
+use crate::{
+    Blueprint,
+    maps::{Map, MapObject},
+};
 
 pub(super) fn describe(blueprint: &Blueprint, map: &str) -> Build {
     let plugins = blueprint.catalog.iter().map(|spec| CatalogEntry {
@@ -12,22 +18,40 @@ pub(super) fn describe(blueprint: &Blueprint, map: &str) -> Build {
         optional: spec.is_optional(),
         source: spec.source_hash,
     });
-    let rows: Vec<_> = blueprint.maps.list().iter().collect();
+    let rows: Vec<_> = blueprint.maps.list().iter().map(row_text).collect();
     Build {
         game: blueprint.game.clone(),
         evershard: env!("CARGO_PKG_VERSION").into(),
         plugins: plugins.collect(),
         map: blueprint.maps.get(map).map_or(0, |map| hash_map(map)),
-        map_list: xxh3_64(format!("{rows:?}").as_bytes()),
+        map_list: xxh3_64(format!("[{}]", rows.join(", ")).as_bytes()),
     }
 }
 
 fn hash_map(map: &Map) -> u64 {
     let mut hasher = Xxh3::new();
-    let features = (map.grid.size(), &map.portals, &map.objects);
-    hasher.update(format!("{features:?}").as_bytes());
+    let objects: Vec<_> = map.objects.iter().map(object_text).collect();
+    let (size, portals, objects) = (map.grid.size(), &map.portals, objects.join(", "));
+    hasher.update(format!("({size:?}, {portals:?}, [{objects}])").as_bytes());
     hasher.update(&map.grid.to_bits());
     hasher.digest()
+}
+
+// Recordings keep hashes of these two texts, so a field that is added to a type stays out of them.
+
+fn row_text(row: &MapRow) -> String {
+    format!(
+        "MapRow {{ name: {:?}, kind: {:?}, file: {:?}, start: {:?}, spawn: {:?}, capacity: {:?}, \
+         plugins: {:?} }}",
+        row.name, row.kind, row.file, row.start, row.spawn, row.capacity, row.plugins
+    )
+}
+
+fn object_text(object: &MapObject) -> String {
+    format!(
+        "MapObject {{ name: {:?}, class: {:?}, layer: {:?}, area: {:?}, properties: {:?} }}",
+        object.name, object.class, object.layer, object.area, object.properties
+    )
 }
 
 /// A sentence for each difference.

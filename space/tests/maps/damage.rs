@@ -27,6 +27,19 @@ fn check(file: usize, bytes: &[u8]) -> Result<(), TestCaseError> {
     Ok(())
 }
 
+fn with_extremes(bytes: &[u8], changes: Vec<(Index, Index)>) -> Vec<u8> {
+    let mut runs: Vec<&[u8]> = bytes
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+        .collect();
+    let numbers: Vec<usize> = (0..runs.len())
+        .filter(|&at| runs[at][0].is_ascii_digit())
+        .collect();
+    for (number, extreme) in changes {
+        runs[*number.get(&numbers)] = extreme.get(&EXTREMES).as_bytes();
+    }
+    runs.concat()
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -51,13 +64,16 @@ proptest! {
 
     #[test]
     fn extreme_numbers(file in prop::sample::select(&[0, 0, 0, 1, 2, 3][..]), changes in prop::collection::vec(any::<(Index, Index)>(), 1..4)) {
-        let bytes = FILES[file].1.as_bytes();
-        let mut runs: Vec<&[u8]> = bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).collect();
-        let numbers: Vec<usize> = (0..runs.len()).filter(|&at| runs[at][0].is_ascii_digit()).collect();
-        for (number, extreme) in changes {
-            runs[*number.get(&numbers)] = extreme.get(&EXTREMES).as_bytes();
+        check(file, &with_extremes(FILES[file].1.as_bytes(), changes))?;
+    }
+
+    #[test]
+    fn extreme_numbers_in_ldtk(changes in prop::collection::vec(any::<(Index, Index)>(), 1..4)) {
+        let text = with_extremes(crate::ldtk::sample().as_bytes(), changes);
+        match crate::ldtk::load("w.ldtk", &[("w.ldtk", String::from_utf8(text).unwrap())]) {
+            Ok(map) => prop_assert!(map.grid.is_free(map.spawn)),
+            Err(error) => prop_assert!(error.contains("w.ldtk"), "{error}"),
         }
-        check(file, &runs.concat())?;
     }
 
     #[test]

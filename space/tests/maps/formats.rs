@@ -77,7 +77,23 @@ fn a_map_is_the_same_as_xml_and_as_json() {
     ];
     let properties = properties.map(|(name, value)| (name.to_owned(), value));
     assert_eq!(chest.properties, properties.into());
-    assert_eq!(bridge.class, "bridge");
+    assert_eq!([&bridge.class, &bridge.id], ["bridge", "8"]);
+}
+
+#[test]
+fn a_whole_number_may_be_written_as_a_float() {
+    let cells = tile_layer(json!({ "data": [1.0, 0.0, 2.147483649e9, 0, 0, 1] }));
+    assert_eq!(walls(&load_json(cells, json!({})).unwrap()), "#.# ..#");
+
+    let expected = contents(&load("keep.tmx", &[]).unwrap());
+    for (from, to) in [
+        ("1,2,2147483649", "1.00,2.0,2.147483649E9"),
+        ("1073741826", "1073741826.0"),
+    ] {
+        let text = edited("keep.tmx", from, to);
+        let map = load("keep.tmx", &[("keep.tmx", text.as_bytes())]).unwrap();
+        assert_eq!(contents(&map), expected);
+    }
 }
 
 #[test]
@@ -187,6 +203,18 @@ fn an_error_in_json_names_the_file_and_the_cause() {
         (
             load_json(tile_layer(json!({ "data": [0, -1] })), json!({})),
             r#"layer "collision": "-1" is not a tile number"#,
+        ),
+        (
+            load_json(tile_layer(json!({ "data": [0, 1.5] })), json!({})),
+            r#"layer "collision": "1.5" is not a tile number"#,
+        ),
+        (
+            load_json(objects(json!({ "id": 4, "x": null })), json!({})),
+            r#"layer "a": object 4: `x` must be a number, not null"#,
+        ),
+        (
+            load_json(objects(json!({ "id": 4, "height": null })), json!({})),
+            r#"layer "a": object 4: `height` must be a number, not null"#,
         ),
         (
             load_json(objects(json!({ "id": 4, "polygon": 1 })), json!({})),

@@ -2,9 +2,11 @@
 
 mod damage;
 mod formats;
+mod ldtk;
 mod public_data;
 mod sample_game;
 mod tiled_files;
+mod tiled_walls;
 
 use evershard_shared::assets::Assets;
 use evershard_space::maps::Map;

@@ -99,18 +99,46 @@ fn routes_through_a_thousand_rooms_are_no_longer_than_the_optimum() {
     check_routes("16room_000", if cfg!(debug_assertions) { 30 } else { 1 });
 }
 
-/// Loads a file of a data set with `layer` renamed to be its collision layer.
-fn load_tiled(set: &str, file: &str, layer: &str) -> Result<Maps, MapError> {
+/// Loads a file of a data set, with this in the column `walls`.
+fn load_file(set: &str, file: &str, walls: &str) -> Result<Maps, MapError> {
     let source = Assets::folder(folder(set));
     let files = source.list("").into_iter().map(|path| {
-        let text = String::from_utf8(source.read(&path).unwrap().into()).unwrap();
-        (path, text.replace(&format!("\"{layer}\""), "\"collision\""))
+        let bytes = source.read(&path).unwrap().into_owned();
+        (path, bytes)
     });
-    let list = (
-        "worlds.csv".to_owned(),
-        format!("name,kind,map\nm,public,{file}"),
-    );
-    Maps::load(&crate::embedded(files.chain([list])))
+    let list = format!("name,kind,map,walls\nm,public,{file},{walls}");
+    Maps::load(&Assets::in_memory(
+        files.chain([("worlds.csv".into(), list.into_bytes())]),
+    ))
+}
+
+/// With `layer` as the walls, or with none if the file has no such layer.
+fn load_tiled(set: &str, file: &str, layer: &str) -> Result<Maps, MapError> {
+    match load_file(set, file, layer) {
+        Err(error) if error.to_string().contains("has no layer") => load_file(set, file, "none"),
+        loaded => loaded,
+    }
+}
+
+#[test]
+#[ignore = "needs EVERSHARD_PUBLIC_DATA"]
+fn the_walls_of_reldens_and_of_ldtks_sample_are_found() {
+    let level = |number| format!("Typical_TopDown_example.ldtk#World_Level_{number}");
+    for (set, file, size, blocked) in [
+        ("reldens", "reldens-town.json".into(), (48, 28), 458),
+        ("reldens", "reldens-house-1.json".into(), (40, 26), 136),
+        ("ldtk", level(0), (32, 16), 200),
+        ("ldtk", level(1), (16, 16), 90),
+        ("ldtk", level(2), (16, 16), 73),
+    ] {
+        let maps = load_file(set, &file, "").unwrap();
+        let grid = &maps.get("m").unwrap().grid;
+        assert_eq!(
+            (grid.size(), grid.blocked_count()),
+            (Some(size), blocked),
+            "{file}"
+        );
+    }
 }
 
 #[test]

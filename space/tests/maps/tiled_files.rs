@@ -15,7 +15,8 @@ const TEMPLATE: &str = r#"<template><object type="chest" width="20" height="10">
 
 fn load_with_spawn(spawn: &str, attributes: &str, body: &str) -> Result<Maps, MapError> {
     let map = format!(
-        r#"<map version="1.10" {attributes}><tileset firstgid="1" source="../t.tsx"/>{body}</map>"#
+        r#"<map version="1.10" {attributes}><tileset firstgid="1" source="../t.tsx"/>{body}
+        <objectgroup name="collision"/></map>"#
     );
     Maps::load(&crate::embedded([
         (
@@ -174,11 +175,13 @@ fn an_object_takes_its_class_size_and_properties_from_its_template() {
 }
 
 #[test]
-fn doubtful_portals_and_a_missing_collision_layer_are_warnings() {
+fn doubtful_portals_are_warnings() {
     let doors = [
         portal(0, &[("dest_map", "atlantis")]),
         portal(10, &[("dest_map", "plane")]),
         portal(20, &[("dest_map", "m"), ("dest_x", "9"), ("dest_y", "1")]),
+        portal(30, &[]),
+        portal(30, &[("dest_map", "m"), ("dest_x", "1")]),
     ];
     let maps = load_with_spawn("", PLAIN, &objects("doors", &doors.concat())).unwrap();
     let map = maps.get("m").unwrap();
@@ -188,12 +191,13 @@ fn doubtful_portals_and_a_missing_collision_layer_are_warnings() {
     );
     assert_eq!(map.portal_at(1, 2), None);
     assert_eq!(map.portals[2].dest, Some(Point::new(3.5, 1.5)));
-    assert_eq!(maps.warnings().len(), 3);
-    for (warning, cause) in maps
-        .warnings()
-        .iter()
-        .zip(["collision", "atlantis", "(9, 1)"])
-    {
+    assert_eq!(maps.warnings().len(), 4);
+    for (warning, cause) in maps.warnings().iter().zip([
+        r#"object 7 "door" is inert: a portal needs the"#,
+        "dest_y",
+        "atlantis",
+        "(9, 1)",
+    ]) {
         assert!(
             warning.starts_with("maps/m.tmx") && warning.contains(cause),
             "{warning}"
@@ -233,11 +237,6 @@ fn an_error_names_the_file_and_the_layer_or_object() {
             PLAIN,
             cells("1,wall"),
             r#"layer "Collision": "wall" is not a tile number"#,
-        ),
-        (
-            PLAIN,
-            objects("a", &portal(0, &[])),
-            r#"layer "a", object 7 "door": a portal needs"#,
         ),
         (
             PLAIN,

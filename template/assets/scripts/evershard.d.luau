@@ -14,6 +14,7 @@ export type MapObject = {
 	name: string,
 	class: string,
 	layer: string,
+	id: string,
 	x: number,
 	z: number,
 	width: number,

@@ -5,7 +5,7 @@ import { clamp, distance, toward, withoutRepeats } from "./point.js";
 import { passage } from "./segment.js";
 
 /** @import { Point } from "../types.js" */
-/** @import { Grid } from "./grid.js" */
+/** @import { Grid, Obstacles } from "./grid.js" */
 
 /** The shortest step, in tiles, for which the drift bound holds. */
 const SHORTEST_STEP = 0.01;
@@ -14,7 +14,7 @@ const F32_EPSILON = 2 ** -23;
 
 /**
  * Whether a leg is safe and, beyond that, passes walls no closer than `clearance`.
- * @param {Grid} grid
+ * @param {Obstacles} grid
  * @param {Point} from
  * @param {Point} to
  * @param {number} clearance

@@ -6,7 +6,7 @@ import { search } from "./search.js";
 import { isClear } from "./segment.js";
 
 /** @import { Point } from "../types.js" */
-/** @import { Grid } from "./grid.js" */
+/** @import { Grid, Obstacles } from "./grid.js" */
 
 /** How far a shortcut stays from the corners that it passes, in tiles. */
 const CORNER_CLEARANCE = 0.25;
@@ -14,16 +14,21 @@ const MAX_WAYPOINTS = 256;
 const MAX_PATH_LENGTH = 4096;
 
 /**
- * Each turn and the destination, or null if there is no route.
+ * Each turn and the destination, or null if there is no route. It keeps off portals, other than
+ * those at its two ends, unless there is no other way.
  * @param {Grid} grid
  * @param {Point} from
  * @param {Point} to
  */
 export function findRoute(grid, from, to) {
   if (!grid.isFree(from) || !grid.isFree(to)) return null;
-  if (grid.width === null || isSafe(grid, from, to, CORNER_CLEARANCE)) return [to];
-  const centres = search(grid, from, to);
-  return centres && shortcuts(grid, withoutRepeats([from, ...centres, to]));
+  for (const obstacles of new Set([grid.obstaclesBetween(from, to), grid])) {
+    if (grid.width === null || isSafe(obstacles, from, to, CORNER_CLEARANCE)) return [to];
+    const centres = search(obstacles, from, to);
+    if (!centres) break;
+    if (centres.length > 0) return shortcuts(obstacles, withoutRepeats([from, ...centres, to]));
+  }
+  return null;
 }
 
 /**
@@ -48,7 +53,7 @@ export function checkPath(grid, from, waypoints) {
 
 /**
  * From each turn, finds a far point in sight by doubling its reach and then bisecting.
- * @param {Grid} grid
+ * @param {Obstacles} grid
  * @param {Point[]} points
  */
 function shortcuts(grid, points) {

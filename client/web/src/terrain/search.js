@@ -1,7 +1,7 @@
 // A* over tiles, in eight directions without cutting corners. It breaks ties as the server does.
 
 /** @import { Point } from "../types.js" */
-/** @import { Grid } from "./grid.js" */
+/** @import { Obstacles } from "./grid.js" */
 
 const [STRAIGHT, DIAGONAL] = [408, 577];
 /** Four straight steps in turn; diagonal `4 + n` lies between straight `n` and the next. */
@@ -13,8 +13,9 @@ const MAX_EXPANSIONS = 50_000;
 /** @typedef {{ i: number, j: number, cost: number, left: number, before?: Visit }} Visit */
 
 /**
- * The centres of the tiles on the best way between two free points, or null if none was found.
- * @param {Grid} grid
+ * The centres of the tiles on the best way between two free points: none if there is no way, and
+ * null if the search gave up.
+ * @param {Obstacles} grid
  * @param {Point} from
  * @param {Point} to
  * @returns {Point[] | null}
@@ -38,7 +39,8 @@ export function search(grid, from, to) {
   };
 
   reach(Math.floor(from.x), Math.floor(from.z), 0);
-  for (let visit, expanded = 0; (visit = frontier.pop()) && expanded < MAX_EXPANSIONS; ) {
+  for (let visit, expanded = 0; (visit = frontier.pop()); ) {
+    if (expanded === MAX_EXPANSIONS) return null;
     if (best.get(indexOf(visit.i, visit.j)) !== visit) continue;
     if (visit.left === 0) return centresUpTo(visit);
     expanded++;
@@ -50,7 +52,7 @@ export function search(grid, from, to) {
       if (isOpen[step]) reach(i, j, visit.cost + (step < 4 ? STRAIGHT : DIAGONAL), visit);
     }
   }
-  return null;
+  return [];
 }
 
 /** @param {Visit | undefined} visit */

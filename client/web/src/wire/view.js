@@ -32,7 +32,7 @@ export class View {
     this.tick = tick;
     this.tickHz = entered.tick_hz;
     this.speed = entered.speed;
-    this.grid = new Grid(entered.grid);
+    this.grid = new Grid(entered.grid, entered.portals);
     this.portals = entered.portals.map(({ dest_map: destMap, ...area }) => ({ ...area, destMap }));
     this.#events = events;
   }

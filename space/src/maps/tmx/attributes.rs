@@ -44,7 +44,22 @@ pub(super) fn text(element: &BytesStart<'_>, name: &str) -> String {
 
 pub(super) fn number<T: FromStr>(element: &BytesStart<'_>, name: &str) -> Result<T, String> {
     let value = text(element, name);
-    value
-        .parse()
-        .map_err(|_| format!("{name} must be a whole number in range, not {value:?}"))
+    whole(&value).ok_or_else(|| format!("{name} must be a whole number in range, not {value:?}"))
+}
+
+/// Some generators write every number as a float, such as `1.0` or `2.147483649E9`.
+pub(super) fn whole<T: FromStr>(text: &str) -> Option<T> {
+    let as_float = || text.parse::<f64>().ok()?.to_string().parse().ok();
+    text.parse().ok().or_else(as_float)
+}
+
+/// Rewrites those of the attributes that are whole numbers in the only form that the crate reads.
+pub(super) fn use_digits(element: &mut BytesStart<'_>, names: &[&str]) {
+    for name in names {
+        let written = text(element, name);
+        let digits = whole::<i64>(&written).map(|number| number.to_string());
+        if let Some(digits) = digits.filter(|digits| *digits != written) {
+            set(element, name, &digits);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The cells of collision layers, decoded within limits.
+//! The cells of tile layers, decoded within limits.
 
 use std::io::{self, Read};
 
@@ -6,40 +6,27 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use evershard_shared::terrain::{Grid, MAX_TILES};
 use flate2::bufread::{GzDecoder, ZlibDecoder};
 
-use super::Shift;
+use super::attributes::whole;
+use crate::maps::drawing::Shift;
 
-/// The cells of all of a map's collision layers together.
-const MAX_CELLS: usize = 4 * MAX_TILES as usize;
+/// The cells of all of a map's layers that can block, together.
+const MAX_CELLS: usize = 16 * MAX_TILES as usize;
 /// The bits of a cell above these say how its tile is flipped.
-const GID_BITS: u32 = 0x0FFF_FFFF;
+pub(super) const GID_BITS: u32 = 0x0FFF_FFFF;
 
-/// What a map's tile data says, apart from decoration.
+/// A map's tile data.
 #[derive(Default)]
 pub(super) struct Cells {
     /// For each tileset in order, the global id of its first tile.
     pub first_gids: Vec<u32>,
     /// In the file's order.
-    pub collision_layers: Vec<Vec<Block>>,
-    reserved: usize,
+    pub layers: Vec<Vec<Block>>,
     /// The corners of the box round the origin and every layer's chunks.
     low: (i64, i64),
     high: (i64, i64),
 }
 
 impl Cells {
-    /// The number of cells in a block of this size, if there is room for it.
-    pub fn reserve(&mut self, (width, height): (u32, u32)) -> Result<usize, String> {
-        Grid::check_size(width, height).map_err(|error| error.to_string())?;
-        let count = (width * height) as usize;
-        self.reserved += count;
-        if self.reserved > MAX_CELLS {
-            return Err(format!(
-                "the collision layers have more than {MAX_CELLS} cells together"
-            ));
-        }
-        Ok(count)
-    }
-
     pub fn extend_over(&mut self, (x, y): (i32, i32), (width, height): (u32, u32)) {
         let (x, y) = (i64::from(x), i64::from(y));
         self.low = (self.low.0.min(x), self.low.1.min(y));
@@ -62,73 +49,76 @@ impl Cells {
     }
 }
 
-/// A finite layer, or a chunk of an infinite one.
+/// How many of a map's cells have been decoded.
+#[derive(Default)]
+pub(super) struct CellBudget(usize);
+
+impl CellBudget {
+    /// The number of cells in a block of this size, if there is room for it.
+    fn reserve(&mut self, (width, height): (u32, u32)) -> Result<usize, String> {
+        Grid::check_size(width, height).map_err(|error| error.to_string())?;
+        let count = (width * height) as usize;
+        self.0 += count;
+        if self.0 > MAX_CELLS {
+            return Err(format!(
+                "the layers that can block have more than {MAX_CELLS} cells together"
+            ));
+        }
+        Ok(count)
+    }
+}
+
+/// A finite layer, or a chunk of an infinite one. It is decoded only if it can block.
 pub(super) struct Block {
-    corner: (i32, i32),
-    width: i32,
-    gids: Vec<u32>,
+    pub corner: (i32, i32),
+    pub size: (u32, u32),
+    pub encoding: Encoding,
+    pub content: Vec<u8>,
 }
 
 impl Block {
-    pub fn new(
-        corner: (i32, i32),
-        (width, height): (u32, u32),
-        gids: Vec<u32>,
-    ) -> Result<Self, String> {
-        let expected = (width * height) as usize;
-        if gids.len() != expected {
-            let found = if gids.len() > expected {
+    /// The column, row and value of each cell that is not empty.
+    pub fn filled_cells(
+        self,
+        budget: &mut CellBudget,
+    ) -> Result<impl Iterator<Item = (i32, i32, u32)> + use<>, String> {
+        let ((left, top), (width, height)) = (self.corner, self.size);
+        let expected = budget.reserve(self.size)?;
+        let cells = self.encoding.decode(self.content, expected)?;
+        if cells.len() != expected {
+            let found = if cells.len() > expected {
                 "more".into()
             } else {
-                gids.len().to_string()
+                cells.len().to_string()
             };
             return Err(format!(
                 "{width} x {height} tiles need {expected} cells, but the data has {found}"
             ));
         }
-        Ok(Self {
-            corner,
-            width: width as i32,
-            gids,
-        })
-    }
-
-    /// The column, row and tile of each cell that is not empty.
-    pub fn filled_cells(&self) -> impl Iterator<Item = (i32, i32, u32)> {
-        let (left, top) = self.corner;
-        (0..)
-            .zip(&self.gids)
-            .filter(|&(_, gid)| gid & GID_BITS != 0)
-            .map(move |(index, gid)| {
-                (
-                    left + index % self.width,
-                    top + index / self.width,
-                    gid & GID_BITS,
-                )
-            })
+        let width = width as i32;
+        let filled = (0..).zip(cells).filter(|(_, cell)| cell & GID_BITS != 0);
+        Ok(filled.map(move |(index, cell)| (left + index % width, top + index / width, cell)))
     }
 }
 
 /// The attributes of a `<data>` element.
-#[derive(Clone, Copy)]
-pub(super) struct Encoding<'a> {
-    pub encoding: &'a str,
-    pub compression: &'a str,
+#[derive(Clone)]
+pub(super) struct Encoding {
+    /// Empty for an element a cell, whose numbers are then the content, with commas between them.
+    pub encoding: String,
+    pub compression: String,
 }
 
-impl Encoding<'_> {
+impl Encoding {
     /// Stops one cell past `count`, however far the content would expand.
-    pub fn decode(self, mut content: Vec<u8>, count: usize) -> Result<Vec<u32>, String> {
-        match self.encoding {
-            "csv" => String::from_utf8_lossy(&content)
+    fn decode(&self, mut content: Vec<u8>, count: usize) -> Result<Vec<u32>, String> {
+        match self.encoding.as_str() {
+            "csv" | "" => String::from_utf8_lossy(&content)
                 .trim()
                 .split_terminator(',')
                 .take(count + 1)
-                .map(|cell| {
-                    cell.trim()
-                        .parse()
-                        .map_err(|_| format!("{:?} is not a tile number", cell.trim()))
-                })
+                .map(str::trim)
+                .map(|cell| whole(cell).ok_or_else(|| format!("{cell:?} is not a tile number")))
                 .collect(),
             "base64" => {
                 content.retain(|byte| !byte.is_ascii_whitespace());
@@ -152,8 +142,8 @@ impl Encoding<'_> {
         }
     }
 
-    fn decompress(self, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
-        let decoder: Box<dyn Read> = match self.compression {
+    fn decompress(&self, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
+        let decoder: Box<dyn Read> = match self.compression.as_str() {
             "" => Box::new(packed),
             "gzip" => Box::new(GzDecoder::new(packed)),
             "zlib" => Box::new(ZlibDecoder::new(packed)),

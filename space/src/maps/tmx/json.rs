@@ -8,13 +8,14 @@ use std::{borrow::Cow, collections::BTreeMap};
 use quick_xml::escape::escape;
 use serde_json::value::RawValue;
 
-use super::outline::{MAX_NESTING, object_place};
+use super::outline::MAX_NESTING;
+use crate::maps::drawing::object_place;
 
 type Result<T = ()> = std::result::Result<T, String>;
 
 const MAP: &str = "orientation width height tilewidth tileheight";
-const TILESET: &str = "firstgid source tilewidth tileheight objectalignment";
-const LAYER: &str = "name width height offsetx offsety";
+const TILESET: &str = "firstgid source tilewidth tileheight objectalignment tilerendersize";
+const LAYER: &str = "name class width height offsetx offsety";
 const OBJECT: &str = "id gid name type class template x y width height rotation";
 
 /// Takes a map, a tileset or a template.
@@ -155,14 +156,33 @@ impl Xml {
 
     fn tileset(&mut self, tileset: &Node<'_>) -> Result {
         self.element("tileset", tileset.attributes(TILESET), |xml| {
+            if let Some(offset) = tileset.node("tileoffset")? {
+                xml.element("tileoffset", offset.attributes("x y"), |_| Ok(()))?;
+            }
             if !tileset.is_node("tiles") && !tileset.has("tileproperties") {
                 return tileset.each("tiles", |tile| {
-                    let attributes = tile.attributes("id type class");
-                    xml.element("tile", attributes, |xml| xml.properties(tile))
+                    let attributes = tile.attributes("id type class width height");
+                    xml.element("tile", attributes, |xml| {
+                        xml.picture(tile)?;
+                        xml.properties(tile)
+                    })
                 });
             }
             xml.tiles_by_id(tileset)
         })
+    }
+
+    /// The size of a tile's own image, and its collision shapes.
+    fn picture(&mut self, tile: &Node<'_>) -> Result {
+        let size = [
+            ("width", tile.text("imagewidth")),
+            ("height", tile.text("imageheight")),
+        ];
+        self.element("image", size, |_| Ok(()))?;
+        let Some(shapes) = tile.node("objectgroup")? else {
+            return Ok(());
+        };
+        self.element("objectgroup", [], |xml| xml.objects(&shapes))
     }
 
     /// As Tiled saved them before version 1.2.
@@ -171,9 +191,13 @@ impl Xml {
         let (tiles, properties) = (by_id("tiles")?, by_id("tileproperties")?);
         let others = properties.0.keys().filter(|id| !tiles.has(id));
         for id in tiles.0.keys().chain(others) {
-            let class = tiles.node(id)?.map(|tile| ("type", tile.text("type")));
+            let tile = tiles.node(id)?;
+            let class = tile.as_ref().map(|tile| ("type", tile.text("type")));
             let attributes = class.into_iter().chain([("id", id.into())]);
-            self.element("tile", attributes, |xml| xml.members(properties.node(id)?))?;
+            self.element("tile", attributes, |xml| {
+                tile.iter().try_for_each(|tile| xml.picture(tile))?;
+                xml.members(properties.node(id)?)
+            })?;
         }
         Ok(())
     }
@@ -184,17 +208,17 @@ impl Xml {
             // A layer within it names itself.
             "group" => {
                 return self.element("group", attributes, |xml| {
+                    xml.properties(layer)?;
                     layer.each("layers", |layer| xml.layer(layer))
                 });
             }
-            "tilelayer" => self.element("layer", attributes, |xml| xml.data(layer)),
+            "tilelayer" => self.element("layer", attributes, |xml| {
+                xml.properties(layer)?;
+                xml.data(layer)
+            }),
             "objectgroup" => self.element("objectgroup", attributes, |xml| {
-                layer.each("objects", |object| {
-                    xml.object(object).map_err(|reason| {
-                        let place = object_place(&object.text("id"), &object.text("name"));
-                        format!("{place}: {reason}")
-                    })
-                })
+                xml.properties(layer)?;
+                xml.objects(layer)
             }),
             "imagelayer" => Ok(()),
             other => Err(format!("the type {other:?} is unknown")),
@@ -221,7 +245,23 @@ impl Xml {
         Ok(())
     }
 
+    fn objects(&mut self, layer: &Node<'_>) -> Result {
+        layer.each("objects", |object| {
+            self.object(object).map_err(|reason| {
+                let place = object_place(&object.text("id"), &object.text("name"));
+                format!("{place}: {reason}")
+            })
+        })
+    }
+
     fn object(&mut self, object: &Node<'_>) -> Result {
+        // JavaScript writes NaN as null. Read as 0, it would move a wall or shrink it to a point.
+        let is_sized = !(object.is("point") || object.has("polygon") || object.has("polyline"));
+        let measures = ["x", "y", "width", "height"].into_iter();
+        let mut needed = measures.take(if is_sized { 4 } else { 2 });
+        if let Some(key) = needed.find(|key| object.0.contains_key(*key) && !object.has(key)) {
+            return Err(format!("`{key}` must be a number, not null"));
+        }
         self.element("object", object.attributes(OBJECT), |xml| {
             for shape in ["ellipse", "capsule", "point", "text"] {
                 if object.is(shape) || object.is_node(shape) {

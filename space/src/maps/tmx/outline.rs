@@ -11,10 +11,11 @@ use quick_xml::{
 };
 
 use super::{
-    attributes::{number, set, text, use_slashes},
+    attributes::{number, set, text, use_digits, use_slashes},
     cells::{Block, Cells, Encoding},
-    is_collision, json,
+    json,
 };
+use crate::maps::drawing::object_place;
 
 /// The `tiled` crate recurses into groups and properties.
 pub(super) const MAX_NESTING: usize = 64;
@@ -36,7 +37,7 @@ pub(super) struct Piece {
 #[derive(Clone, Default)]
 struct Scope {
     place: String,
-    blocks: bool,
+    is_tile: bool,
     size: (u32, u32),
 }
 
@@ -97,6 +98,19 @@ impl<'xml> Parser<'xml> {
     fn open(&mut self, mut element: BytesStart<'xml>) -> Result<(), String> {
         let outer = self.scope.clone();
         match element.local_name().as_ref() {
+            // A tile's collision shapes are measured on its picture.
+            b"image" if self.scope.is_tile && has_numbers(&element, ["width", "height"]) => {
+                use_digits(&mut element, &["width", "height"]);
+                set(&mut element, "source", "");
+                set(&mut element, "trans", "000000");
+            }
+            b"tileoffset" if has_numbers(&element, ["x", "y"]) => {
+                use_digits(&mut element, &["x", "y"]);
+            }
+            b"tile" => {
+                use_digits(&mut element, &["id", "x", "y", "width", "height"]);
+                self.scope.is_tile = true;
+            }
             b"image" | b"imagelayer" | b"wangsets" | b"animation" | b"editorsettings"
             | b"tileoffset" | b"transformations" => {
                 return self.skip(&element);
@@ -112,8 +126,13 @@ impl<'xml> Parser<'xml> {
                 check_orientation(&text(&element, "orientation"))?;
                 self.is_infinite = text(&element, "infinite") == "1";
                 set(&mut element, "version", "1");
+                use_digits(
+                    &mut element,
+                    &["width", "height", "tilewidth", "tileheight"],
+                );
             }
             b"tileset" => {
+                use_digits(&mut element, &["firstgid", "tilewidth", "tileheight"]);
                 if !text(&element, "firstgid").is_empty() {
                     self.outline
                         .cells
@@ -133,9 +152,8 @@ impl<'xml> Parser<'xml> {
             b"layer" => {
                 self.enter_layer(&element);
                 self.scope.size = (number(&element, "width")?, number(&element, "height")?);
-                if self.scope.blocks {
-                    self.outline.cells.collision_layers.push(Vec::new());
-                }
+                use_digits(&mut element, &["width", "height"]);
+                self.outline.cells.layers.push(Vec::new());
             }
             b"object" => self.enter_object(&mut element),
             _ => {}
@@ -149,7 +167,6 @@ impl<'xml> Parser<'xml> {
 
     fn enter_layer(&mut self, element: &BytesStart<'_>) {
         let name = text(element, "name");
-        self.scope.blocks |= is_collision(&name);
         self.scope.place = format!("layer {name:?}");
     }
 
@@ -159,6 +176,7 @@ impl<'xml> Parser<'xml> {
             self.scope.place = format!("{}, {object}", self.scope.place);
         }
         use_slashes(element, "template");
+        use_digits(element, &["id", "gid"]);
         // Under Tiled 1.9's name, the crate would let a template's class win over the object's.
         let class = text(element, "class");
         if !class.is_empty() {
@@ -167,13 +185,12 @@ impl<'xml> Parser<'xml> {
     }
 
     fn read_data(&mut self, data: &BytesStart<'_>) -> Result<(), String> {
-        let (encoding, compression) = (text(data, "encoding"), text(data, "compression"));
         let encoding = Encoding {
-            encoding: &encoding,
-            compression: &compression,
+            encoding: text(data, "encoding"),
+            compression: text(data, "compression"),
         };
         if !self.is_infinite {
-            return self.read_block(data, (0, 0), self.scope.size, encoding);
+            return self.read_block((0, 0), self.scope.size, encoding);
         }
         loop {
             match self.next()? {
@@ -181,7 +198,7 @@ impl<'xml> Parser<'xml> {
                     let corner = (number(&chunk, "x")?, number(&chunk, "y")?);
                     let size = (number(&chunk, "width")?, number(&chunk, "height")?);
                     self.outline.cells.extend_over(corner, size);
-                    self.read_block(&chunk, corner, size, encoding)?;
+                    self.read_block(corner, size, encoding.clone())?;
                 }
                 Event::End(_) | Event::Eof => return Ok(()),
                 _ => {}
@@ -191,26 +208,19 @@ impl<'xml> Parser<'xml> {
 
     fn read_block(
         &mut self,
-        element: &BytesStart<'_>,
         corner: (i32, i32),
         size: (u32, u32),
-        encoding: Encoding<'_>,
+        encoding: Encoding,
     ) -> Result<(), String> {
-        if !self.scope.blocks {
-            return self.skip(element);
-        }
-        let count = self.outline.cells.reserve(size)?;
-        let (mut content, mut listed) = (Vec::new(), Vec::new());
+        let mut content = Vec::new();
         loop {
             match self.next()? {
                 Event::Text(part) => content.extend_from_slice(&part),
                 Event::CData(part) => content.extend_from_slice(&part),
                 Event::Start(tile) => {
-                    listed.push(if text(&tile, "gid").is_empty() {
-                        0
-                    } else {
-                        number(&tile, "gid")?
-                    });
+                    let gid = text(&tile, "gid");
+                    content.extend_from_slice(if gid.is_empty() { "0" } else { &gid }.as_bytes());
+                    content.push(b',');
                     self.skip(&tile)?;
                 }
                 Event::End(_) => break,
@@ -218,13 +228,13 @@ impl<'xml> Parser<'xml> {
                 _ => {}
             }
         }
-        let gids = if encoding.encoding.is_empty() {
-            listed
-        } else {
-            encoding.decode(content, count)?
-        };
-        if let Some(layer) = self.outline.cells.collision_layers.last_mut() {
-            layer.push(Block::new(corner, size, gids)?);
+        if let Some(layer) = self.outline.cells.layers.last_mut() {
+            layer.push(Block {
+                corner,
+                size,
+                encoding,
+                content,
+            });
         }
         Ok(())
     }
@@ -260,12 +270,10 @@ impl<'xml> Parser<'xml> {
     }
 }
 
-pub(super) fn object_place(id: &str, name: &str) -> String {
-    if name.is_empty() {
-        format!("object {id}")
-    } else {
-        format!("object {id} {name:?}")
-    }
+fn has_numbers(element: &BytesStart<'_>, names: [&str; 2]) -> bool {
+    names
+        .iter()
+        .all(|name| number::<i32>(element, name).is_ok())
 }
 
 fn check_orientation(orientation: &str) -> Result<(), String> {

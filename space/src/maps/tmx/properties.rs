@@ -4,33 +4,12 @@ use std::collections::BTreeMap;
 
 use tiled::PropertyValue;
 
-use crate::maps::Property;
-
-pub(super) type Properties = BTreeMap<String, Property>;
+use crate::maps::{Property, object::Properties};
 
 pub(super) fn flatten(source: &tiled::Properties) -> Properties {
     let mut properties = Properties::new();
     insert_members(&mut properties, "", source);
     properties
-}
-
-/// The property with this name in any letter case.
-pub(super) fn find<'a>(properties: &'a Properties, name: &str) -> Option<&'a Property> {
-    properties
-        .iter()
-        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
-        .map(|(_, value)| value)
-}
-
-/// Having the property `walkable` is enough, unless its value says no.
-pub(super) fn is_walkable(properties: &Properties) -> bool {
-    find(properties, "walkable").is_some_and(|value| match value {
-        Property::Bool(value) => *value,
-        Property::Text(text) if matches!(text.trim().to_lowercase().as_str(), "false" | "no") => {
-            false
-        }
-        value => value.as_float() != Some(0.0),
-    })
 }
 
 fn insert_members(properties: &mut Properties, prefix: &str, members: &tiled::Properties) {

@@ -3,30 +3,12 @@
 use std::f32::consts::FRAC_PI_2;
 
 use evershard_shared::terrain::Point;
-use tiled::{Object, ObjectAlignment, ObjectShape, Orientation};
+use tiled::{Object, ObjectAlignment, ObjectData, ObjectShape, Orientation};
 
-use super::Shift;
-use crate::maps::Area;
+use crate::maps::{drawing::Shift, walls::Shape};
 
 /// The straight pieces that stand for a quarter of an ellipse.
 const ARC_PIECES: u8 = 16;
-
-/// An object's outline, in tiles. It has at least one point.
-pub(super) struct Shape {
-    pub points: Vec<Point>,
-    pub is_closed: bool,
-}
-
-impl Shape {
-    pub fn bounds(&self) -> Area {
-        let (mut low, mut high) = (self.points[0], self.points[0]);
-        for point in &self.points {
-            low = Point::new(low.x.min(point.x), low.z.min(point.z));
-            high = Point::new(high.x.max(point.x), high.z.max(point.z));
-        }
-        Area::new(low.x, low.z, high.x - low.x, high.z - low.z)
-    }
-}
 
 /// Places what is on one layer.
 #[derive(Clone, Copy)]
@@ -61,21 +43,9 @@ impl Projection {
 
     /// `None` if a coordinate or its size is not finite.
     pub fn shape_of(self, object: &Object<'_>) -> Option<Shape> {
-        let (pixels, is_closed) = match &object.shape {
-            &(ObjectShape::Rect { width, height } | ObjectShape::Text { width, height, .. }) => {
-                (self.rectangle(object, width, height), true)
-            }
-            &ObjectShape::Ellipse { width, height } => {
-                (rounded(width, height, (width / 2.0, height / 2.0)), true)
-            }
-            &ObjectShape::Capsule { width, height } => {
-                let radius = width.min(height) / 2.0;
-                (rounded(width, height, (radius, radius)), true)
-            }
-            ObjectShape::Polygon { points } => (points.clone(), true),
-            ObjectShape::Polyline { points } => (points.clone(), false),
-            ObjectShape::Point(..) => (vec![(0.0, 0.0)], false),
-        };
+        let (pixels, is_closed) = outline(&object.shape, |width, height| {
+            self.rectangle(object, width, height)
+        });
         let anchor = self.object_to_tiles((object.x, object.y));
         let place = |pixel| {
             let offset = self.rotate(self.object_to_tiles(pixel), object.rotation);
@@ -84,14 +54,8 @@ impl Projection {
                 self.origin.z + anchor.z + offset.z,
             )
         };
-        let points: Vec<Point> = pixels.into_iter().map(place).collect();
-        let is_valid = !points.is_empty() && points.iter().all(|point| point.is_finite());
-        is_valid
-            .then_some(Shape { points, is_closed })
-            .filter(|shape| {
-                let Area { width, height, .. } = shape.bounds();
-                width.is_finite() && height.is_finite()
-            })
+        let points = pixels.into_iter().map(place).collect();
+        Some(Shape { points, is_closed }).filter(|it| !it.points.is_empty() && it.is_finite())
     }
 
     /// The corners, from the object's position.
@@ -155,6 +119,41 @@ impl Projection {
         let (x, y) = (across * self.tile_width, down * self.tile_height);
         let (sin, cos) = degrees.to_radians().sin_cos();
         self.screen_to_tiles((x * cos - y * sin, x * sin + y * cos))
+    }
+}
+
+/// A shape from the collision editor, in fractions of a picture of this size.
+pub(super) fn outline_on_tile(object: &ObjectData, width: f32, height: f32) -> Option<Shape> {
+    let corners = |width, height| vec![(0.0, 0.0), (width, 0.0), (width, height), (0.0, height)];
+    let (pixels, is_closed) = outline(&object.shape, corners);
+    let (sin, cos) = object.rotation.to_radians().sin_cos();
+    let place = |(x, y): (f32, f32)| {
+        let (x, y) = (object.x + x * cos - y * sin, object.y + x * sin + y * cos);
+        Point::new(x / width, y / height)
+    };
+    let points = pixels.into_iter().map(place).collect();
+    Some(Shape { points, is_closed }).filter(|it| !it.points.is_empty())
+}
+
+/// Its points, in pixels from the object's position, and whether it is closed.
+fn outline(
+    shape: &ObjectShape,
+    rectangle: impl FnOnce(f32, f32) -> Vec<(f32, f32)>,
+) -> (Vec<(f32, f32)>, bool) {
+    match shape {
+        &(ObjectShape::Rect { width, height } | ObjectShape::Text { width, height, .. }) => {
+            (rectangle(width, height), true)
+        }
+        &ObjectShape::Ellipse { width, height } => {
+            (rounded(width, height, (width / 2.0, height / 2.0)), true)
+        }
+        &ObjectShape::Capsule { width, height } => {
+            let radius = width.min(height) / 2.0;
+            (rounded(width, height, (radius, radius)), true)
+        }
+        ObjectShape::Polygon { points } => (points.clone(), true),
+        ObjectShape::Polyline { points } => (points.clone(), false),
+        ObjectShape::Point(..) => (vec![(0.0, 0.0)], false),
     }
 }
 

@@ -109,6 +109,7 @@ fn objects(context: Context, class: Option<Key>) -> Result<Vec<Table>> {
             ("width", area.width),
             ("height", area.height),
         ])?;
+        table.raw_set("id", object.id.as_str())?;
         table.raw_set("name", object.name.as_str())?;
         table.raw_set("class", object.class.as_str())?;
         table.raw_set("layer", object.layer.as_str())?;

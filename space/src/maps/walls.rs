@@ -1,9 +1,45 @@
 //! Gathers blocked tiles from cells and shapes.
 
-use evershard_shared::terrain::{Grid, GridError, Point};
+use evershard_shared::terrain::{Grid, GridError, OVERLAP, Point};
 
-use super::shape::Shape;
-use crate::maps::object::OVERLAP;
+use super::Area;
+
+/// An outline, in tiles. It has at least one point.
+pub(super) struct Shape {
+    pub points: Vec<Point>,
+    pub is_closed: bool,
+}
+
+impl Shape {
+    pub fn rectangle(area: Area) -> Self {
+        let (right, bottom) = (area.x + area.width, area.z + area.height);
+        let corners = [
+            (area.x, area.z),
+            (right, area.z),
+            (right, bottom),
+            (area.x, bottom),
+        ];
+        Self {
+            points: corners.map(|(x, z)| Point::new(x, z)).into(),
+            is_closed: true,
+        }
+    }
+
+    pub fn bounds(&self) -> Area {
+        let (mut low, mut high) = (self.points[0], self.points[0]);
+        for point in &self.points {
+            low = Point::new(low.x.min(point.x), low.z.min(point.z));
+            high = Point::new(high.x.max(point.x), high.z.max(point.z));
+        }
+        Area::new(low.x, low.z, high.x - low.x, high.z - low.z)
+    }
+
+    /// Whether its coordinates and its size are.
+    pub fn is_finite(&self) -> bool {
+        let Area { width, height, .. } = self.bounds();
+        width.is_finite() && height.is_finite() && self.points.iter().all(|it| it.is_finite())
+    }
+}
 
 pub(super) struct Walls {
     width: i32,
