@@ -29,11 +29,11 @@ pub use evershard_shared::{
 pub use evershard_space::{
     Audience, AudienceOf, ByteBudget, Call, Character, CharacterAppExt, ComponentRules, Creation,
     Destination, Disconnected, Facing, Goal, InTeam, JobAppExt, JobDone, JobId, Jobs, JoinCause,
-    Joined, LeaveCause, Leaving, Name, Nearby, Online, Owner, Party, Path, PersistenceAppExt,
-    Phase, PluginChanged, PluginPanic, PluginScope, PluginSpec, Position, Priority,
-    ReplicationAppExt, ReplicationSettings, Resumed, Rewind, RpcRules, Rpcs, Section, Speed,
-    StableId, StableIds, Steering, Summary, TimerFired, Timers, To, Transient, WalkEnded,
-    WorldControl, WorldInfo, WorldRandom, WorldTimers,
+    Joined, LeaveCause, Leaving, MessageReader, Name, Nearby, Online, Owner, Party, Path,
+    PersistenceAppExt, Phase, PluginChanged, PluginPanic, PluginScope, PluginSpec, Position,
+    Priority, ReplicationAppExt, ReplicationSettings, Resumed, Rewind, RpcRules, Rpcs, Section,
+    Speed, StableId, StableIds, Steering, Summary, TeleportEnded, TeleportError, TimerFired,
+    Timers, To, Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
     maps::{Area, Map, MapObject, Portal, Property},
     testing::TestWorld,
 };
@@ -55,11 +55,11 @@ pub mod prelude {
     pub use crate::{
         Audience, AudienceOf, Call, Character, CharacterAppExt, ComponentRules, Creation,
         Destination, Disconnected, Enter, Facing, Game, Goal, InTeam, JobAppExt, JobDone, Jobs,
-        JoinCause, Joined, LeaveCause, Leaving, MoveTo, Name, Nearby, Online, Owner, Party, Path,
-        PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, ReplicationAppExt,
-        Resumed, Rewind, RpcRules, Rpcs, Section, Speed, StableId, StableIds, Steer, Steering,
-        Stop, Summary, TestWorld, TimerFired, Timers, To, Transient, WalkEnded, WorldControl,
-        WorldInfo, WorldRandom, WorldTimers,
+        JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner,
+        Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority,
+        ReplicationAppExt, Resumed, Rewind, RpcRules, Rpcs, Section, Speed, StableId, StableIds,
+        Steer, Steering, Stop, Summary, TeleportEnded, TeleportError, TestWorld, TimerFired,
+        Timers, To, Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
     };
 }
 

@@ -92,9 +92,7 @@ impl Protos {
         let messages = messages(&descriptors, &own_files)?;
         fs::create_dir_all(out).map_err(failed)?;
         let mut config = self.config(&messages)?;
-        for file in &descriptors.file {
-            derive_debug_for_maps(&mut config, file.package(), &file.message_type);
-        }
+        derive_debug_for_maps(&mut config, &descriptors);
         config
             .out_dir(out)
             .compile_fds(descriptors.clone())
@@ -146,23 +144,28 @@ impl Protos {
 }
 
 /// prost's own `Debug` for a map names the crate `prost`, which a game has only through Evershard.
-fn derive_debug_for_maps(
-    config: &mut prost_build::Config,
-    scope: &str,
-    within: &[DescriptorProto],
-) {
+fn derive_debug_for_maps(config: &mut prost_build::Config, descriptors: &FileDescriptorSet) {
     const DERIVE: &str = "#[derive(Debug)]";
     let is_entry = |it: &DescriptorProto| it.options.as_ref().is_some_and(|it| it.map_entry());
-    for message in within {
-        let path = format!("{scope}.{}", message.name());
-        if message.nested_type.iter().any(is_entry) {
-            config.skip_debug([&path]).message_attribute(&path, DERIVE);
-            for oneof in &message.oneof_decl {
-                config.enum_attribute(format!("{path}.{}", oneof.name()), DERIVE);
+    let files = descriptors.file.iter();
+    let mut scopes: Vec<_> = files
+        .map(|it| (it.package().to_owned(), &it.message_type))
+        .collect();
+    let mut with_maps = Vec::new();
+    while let Some((scope, messages)) = scopes.pop() {
+        for message in messages {
+            let path = format!("{scope}.{}", message.name());
+            if message.nested_type.iter().any(is_entry) {
+                config.message_attribute(&path, DERIVE);
+                for oneof in &message.oneof_decl {
+                    config.enum_attribute(format!("{path}.{}", oneof.name()), DERIVE);
+                }
+                with_maps.push(path.clone());
             }
+            scopes.push((path, &message.nested_type));
         }
-        derive_debug_for_maps(config, &path, &message.nested_type);
     }
+    config.skip_debug(with_maps);
 }
 
 /// A top-level message of the game's own files.
@@ -270,6 +273,16 @@ mod tests {
         assert_eq!(code.matches("prelude::Component").count(), 1);
         assert_eq!(code.matches("prelude::Resource").count(), 1);
         assert!(code.contains("::evershard::StableId"));
+    }
+
+    #[test]
+    fn each_message_with_a_map_derives_its_own_debug() {
+        let proto = "package game; message Plain {} message Hold { map<string, uint32> goods = 1;
+            oneof owner { string name = 2; } message Crate { map<bool, bool> seals = 1; } }";
+        let code = compile(proto, None).unwrap();
+        let counts =
+            ["#[prost(skip_debug)]", "#[derive(Debug)]"].map(|it| code.matches(it).count());
+        assert_eq!(counts, [3, 3]);
     }
 
     #[test]

@@ -6,6 +6,7 @@ pub mod authority;
 mod basics;
 mod blueprint;
 mod descriptors;
+mod handlers;
 mod inspection;
 pub mod lockstep;
 pub mod maps;
@@ -24,10 +25,12 @@ pub mod world;
 pub use basics::{
     Character, CharacterAppExt, Creation, Destination, Disconnected, Facing, JobAppExt, JobDone,
     JobId, Jobs, JoinCause, Joined, LeaveCause, Leaving, Name, Nearby, Online, Owner, Party,
-    PluginChanged, PluginScope, Position, Resumed, Speed, StableId, StableIds, Summary, TimerFired,
-    Timers, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+    PluginChanged, PluginScope, Position, Resumed, Speed, StableId, StableIds, Summary,
+    TeleportEnded, TeleportError, TimerFired, Timers, WorldControl, WorldInfo, WorldRandom,
+    WorldTimers,
 };
 pub use blueprint::{Blueprint, EnterPolicy};
+pub use handlers::MessageReader;
 pub use movement::{Goal, Path, Steering, WalkEnded};
 pub use persistence::{PersistenceAppExt, Section, Transient};
 pub use plugin_host::{Catalog, CatalogError, InvalidPluginName, Phase, PluginPanic, PluginSpec};

@@ -9,6 +9,7 @@ mod cord;
 
 mod closing;
 mod deploys;
+mod entering;
 mod hangs;
 mod moderation;
 mod placement;

@@ -13,6 +13,7 @@ mod channels;
 mod conservation;
 mod convergence;
 mod floods;
+mod handlers;
 mod limits;
 mod lockstep;
 mod mail;
@@ -27,5 +28,6 @@ mod scene;
 #[cfg(feature = "scripting")]
 mod scripts;
 mod services;
+mod teleports;
 mod unreadable;
 mod vectors;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use evershard_shared::ids::WorldId;
 use tokio::sync::oneshot;
 
-use crate::{CallId, CallOutcome, CallRefused, Closed, ProblemKind, WorldEvent};
+use crate::{CallId, CallOutcome, CallRefused, Closed, ProblemKind, View, WorldEvent};
 
 /// Why [`Client::request`](crate::Client::request) has no reply.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,7 +32,7 @@ pub enum EnterError {
     /// The world said no, for this reason.
     #[error("{0}")]
     Refused(String),
-    /// The character is in this other map.
+    /// The character is in this map, and not in the world that was asked for.
     #[error("the map was full or gone, and the character is in {0}")]
     Elsewhere(String),
     /// A later `enter` took this one's place.
@@ -59,6 +60,8 @@ impl From<CallRefused> for EnterError {
 pub(super) struct Answers {
     requests: BTreeMap<CallId, oneshot::Sender<CallOutcome>>,
     teleport: Option<Teleport>,
+    /// That of the last view.
+    world: Option<WorldId>,
 }
 
 struct Teleport {
@@ -88,7 +91,11 @@ impl Answers {
     }
 
     /// Returns whether the event has reached its reader, and is not to be queued.
-    pub fn deliver(&mut self, event: &WorldEvent) -> bool {
+    pub fn deliver(&mut self, event: &WorldEvent, view: Option<&View>) -> bool {
+        let last_world = self.world;
+        if let WorldEvent::Entered { world, .. } = event {
+            self.world = Some(*world);
+        }
         if let WorldEvent::Outcome { call, outcome, .. } = event
             && let Some(request) = self.requests.remove(call)
         {
@@ -108,8 +115,13 @@ impl Answers {
             WorldEvent::Problem(problem) if problem.kind() == ProblemKind::Teleport => {
                 self.refuse_teleport(&problem.message)
             }
-            WorldEvent::Entered { map, .. } if teleport.call.is_none() => {
-                let arrived = (teleport.map.as_ref().is_none_or(|it| it == map)).then_some(());
+            WorldEvent::Entered { map, world } if teleport.call.is_none() => {
+                // A reload of the world that it is leaving gives a fresh view too.
+                let has_left =
+                    last_world != Some(*world) || view.is_some_and(View::follows_teleport);
+                let is_there = view.and_then(View::teleport_failure).is_none()
+                    && teleport.map.as_ref().is_none_or(|it| it == map);
+                let arrived = (has_left && is_there).then_some(());
                 self.end_teleport(arrived.ok_or_else(|| EnterError::Elsewhere(map.clone())));
                 false
             }

@@ -196,7 +196,7 @@ impl Client {
     }
 
     /// Takes a seat in a match, and returns on arrival. Its [`MatchInfo`](crate::MatchInfo)
-    /// follows as an RPC, unless it closed meanwhile and the character went to a public map.
+    /// follows as an RPC.
     pub async fn join_match(&self, request: &JoinMatch) -> Result<(), EnterError> {
         self.travel(request, None).await
     }

@@ -283,7 +283,7 @@ impl State {
                 } => self.forget_move(*call),
                 _ => {}
             }
-            if !self.answers.deliver(&event) && !self.lockstep.offer(&event) {
+            if !self.answers.deliver(&event, self.viewer.view()) && !self.lockstep.offer(&event) {
                 self.events.push(Event::World(event));
             }
         }

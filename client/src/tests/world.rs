@@ -187,6 +187,7 @@ impl World {
                 me: ME,
                 tick_hz: 20,
                 speed: SPEED * 20.0,
+                teleported: map != "harbor",
                 ..Entered::default()
             });
             frame.schema = Some(schema());

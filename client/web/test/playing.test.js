@@ -5,7 +5,7 @@ import { stage } from "./stage.js";
 
 const entering = (view, map) => ({
   view,
-  entered: { world: 8, map, me: 11, tick_hz: 20 },
+  entered: { world: 8, map, me: 11, tick_hz: 20, teleported: view > 1 },
   spawns: [{ id: 11 }],
   state: Uint8Array.of(1, 0, 0, 1, 0, 64, 0, 64, 0),
 });
@@ -75,6 +75,25 @@ test("a teleport fails if it is superseded, leads elsewhere or outlasts the conn
     "CallFailed elsewhere",
     "Closed kicked",
   ]);
+});
+
+test("neither a reload nor another world of the same map is taken for an arrival", async () => {
+  const { client, peers } = await stage();
+  const [schema, problems] = [enterSchema(), []];
+  client.on("problem", ({ message }) => problems.push(message));
+  peers[0].frame({ ...entering(2, "wreck"), schema });
+  for (const [view, how] of [
+    [3, { teleported: false }],
+    [4, { world: 9, teleport_failure: "it was full" }],
+  ]) {
+    await new Promise(setImmediate);
+    const failure = client.enter("wreck").catch(({ reason }) => reason);
+    peers[0].frame({ outcomes: [{ number: 1 }] });
+    const frame = entering(view, "wreck");
+    peers[0].frame({ ...frame, entered: { ...frame.entered, ...how }, schema });
+    assert.equal(await failure, "elsewhere");
+  }
+  assert.deepEqual(problems, ["it was full"]);
 });
 
 function enterSchema() {

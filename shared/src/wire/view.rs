@@ -89,6 +89,17 @@ impl View {
         &self.entered.portals
     }
 
+    /// Whether this is the first view since a teleport.
+    #[doc(hidden)]
+    pub fn follows_teleport(&self) -> bool {
+        self.entered.teleported
+    }
+
+    /// Why a teleport brought the character here, if it was meant to lead somewhere else.
+    pub fn teleport_failure(&self) -> Option<&str> {
+        Some(self.entered.teleport_failure.as_str()).filter(|why| !why.is_empty())
+    }
+
     /// The speed of the client's character when it entered, in units a second.
     pub fn speed(&self) -> f32 {
         self.entered.speed

@@ -276,6 +276,12 @@ impl Viewer {
                 world: view.world(),
                 map: view.map().to_owned(),
             });
+            if let Some(why) = view.teleport_failure().filter(|_| view.follows_teleport()) {
+                self.events.push_back(Event::Problem(Problem {
+                    kind: crate::proto::world::problem::Kind::Teleport.into(),
+                    message: why.to_owned(),
+                }));
+            }
         }
         let view = self
             .view

@@ -2,7 +2,6 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use bytes::Bytes;
 use evershard_shared::{
     ids::CharacterId,
     proto::{placement::ChangePlugin, store::Scope},
@@ -10,10 +9,12 @@ use evershard_shared::{
 
 use super::{
     Character, Destination, WorldInfo,
-    travel::{self, Travelling, Trip},
+    travel::{self, Arrival, Trip},
 };
 use crate::{
+    handlers,
     plugin_host::Phase,
+    replication::{Origin, Outgoing},
     world::{Quest, commits::SaveSchedule},
 };
 
@@ -47,7 +48,8 @@ pub struct PluginChanged {
 }
 
 enum Wish {
-    Travel(Entity, Trip),
+    /// With the call that asked for it, which gameplay may yet refuse.
+    Travel(Entity, Trip, Option<Origin>),
     Kick(Entity, String),
     Save,
     Plugin {
@@ -62,7 +64,7 @@ pub(crate) enum Order {
     Leave {
         character: CharacterId,
         quest: Quest,
-        arrival: Bytes,
+        arrival: Arrival,
     },
     Kick {
         character: CharacterId,
@@ -73,9 +75,10 @@ pub(crate) enum Order {
 
 impl WorldControl {
     /// Sends a character to a map, on the same connection. It plays on here until the destination
-    /// is ready; if there is none, its player is told. A point on this map just moves it there.
+    /// is ready. A point on this map just moves it there. A [`TeleportEnded`](super::TeleportEnded)
+    /// follows.
     pub fn teleport(&mut self, character: Entity, destination: Destination) {
-        self.travel(character, Trip::Map(destination));
+        self.travel(character, Trip::Map(destination), None);
     }
 
     /// Saves a character and ends its login. Its player sees the reason.
@@ -106,13 +109,13 @@ impl WorldControl {
         });
     }
 
-    pub(super) fn travel(&mut self, character: Entity, trip: Trip) {
-        self.wishes.push(Wish::Travel(character, trip));
+    pub(super) fn travel(&mut self, character: Entity, trip: Trip, call: Option<Origin>) {
+        self.wishes.push(Wish::Travel(character, trip, call));
     }
 
     /// Whether a trip was asked for in this tick.
     pub(super) fn has_trip_for(&self, character: Entity) -> bool {
-        (self.wishes.iter()).any(|wish| matches!(wish, Wish::Travel(it, _) if *it == character))
+        (self.wishes.iter()).any(|wish| matches!(wish, Wish::Travel(it, ..) if *it == character))
     }
 
     pub(crate) fn take_orders(&mut self) -> Vec<Order> {
@@ -123,9 +126,8 @@ impl WorldControl {
 fn grant_wishes(world: &mut World) {
     for wish in std::mem::take(&mut world.resource_mut::<WorldControl>().wishes) {
         let order = match wish {
-            Wish::Travel(entity, trip) => travel::begin(world, entity, trip).inspect(|_| {
-                world.entity_mut(entity).insert(Travelling);
-            }),
+            Wish::Travel(.., Some(call)) if world.resource::<Outgoing>().has_refused(&call) => None,
+            Wish::Travel(entity, trip, _) => travel::begin(world, entity, trip),
             Wish::Kick(entity, reason) => {
                 world.get::<Character>(entity).map(|character| Order::Kick {
                     character: character.id(),
@@ -166,6 +168,8 @@ fn grant_wishes(world: &mut World) {
 
 pub(super) fn add(app: &mut App) {
     // First in `Phase::Save`, since this plugin is first in the catalog.
-    app.add_message::<PluginChanged>()
-        .add_systems(Phase::Save, grant_wishes);
+    app.add_message::<PluginChanged>().add_systems(
+        Phase::Save,
+        (handlers::withdraw_unhandled, grant_wishes).chain(),
+    );
 }

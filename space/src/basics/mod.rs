@@ -1,5 +1,6 @@
 //! What every world has, whatever plugins it runs: characters, positions, ids, timers, travel.
 
+pub(crate) mod arrival;
 pub(crate) mod cells;
 pub(crate) mod character;
 pub(crate) mod control;
@@ -11,9 +12,11 @@ mod position;
 pub(crate) mod questions;
 mod random;
 pub(crate) mod stable_id;
+pub(crate) mod stay;
 mod timers;
 pub(crate) mod travel;
 
+pub use arrival::{TeleportEnded, TeleportError};
 use bevy_app::{App, Plugin};
 pub use character::{
     Character, CharacterAppExt, Creation, Disconnected, JoinCause, Joined, LeaveCause, Leaving,
@@ -47,6 +50,7 @@ impl Plugin for BasicsPlugin {
             questions::add,
             travel::add,
             portals::add,
+            stay::add,
         ] {
             add(app);
         }

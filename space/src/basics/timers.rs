@@ -61,18 +61,17 @@ impl Timers {
         );
     }
 
-    /// Fires again and again, at most once a tick. One that is running keeps its time left, so
-    /// `Startup` can call this after every reload.
+    /// Fires again and again, at most once a tick. One that is running keeps its time left, up to
+    /// `every`, so `Startup` can call this after every reload.
     pub fn repeat(&mut self, name: impl Into<String>, every: Duration) {
         let every = nanos(every).max(1);
         let fresh = Countdown {
             nanos_left: every,
             nanos_between: every,
         };
-        self.running
-            .entry(name.into())
-            .or_insert(fresh)
-            .nanos_between = every;
+        let countdown = self.running.entry(name.into()).or_insert(fresh);
+        countdown.nanos_left = countdown.nanos_left.min(every);
+        countdown.nanos_between = every;
     }
 
     /// Stops a timer, if it is running.

@@ -1,27 +1,27 @@
-//! Teleports, `Enter`, and where a traveller arrives.
+//! How a teleport begins, by gameplay or by a call such as `Enter`.
 
 use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
-use bytes::Bytes;
 use evershard_shared::{
     assets::MAX_MAP_NAME_BYTES,
     proto::{
         Described,
-        builtin::Enter,
+        builtin::{Enter, MoveTo},
         placement::{FindSeat, FindWorld},
-        world::problem,
     },
     terrain::Point,
 };
-use prost::Message;
 
-use super::{Character, Position, WorldControl, WorldInfo, control::Order, portals::Footprint};
+pub(crate) use super::arrival::Arrival;
+use super::{
+    Character, Position, TeleportEnded, TeleportError, WorldControl, WorldInfo, arrival,
+    control::Order, portals::Footprint,
+};
 use crate::{
-    maps::Map,
     movement,
     plugin_host::guarded,
     replication::{Call, ReplicationAppExt, RpcRules, Rpcs},
-    world::{Quest, links::Links},
+    world::Quest,
 };
 
 const MAX_PARTY_BYTES: usize = 64;
@@ -78,33 +78,13 @@ pub(crate) trait TripCall: Described {
 /// On a character from when it asks to leave, until it has left or is told that it cannot.
 #[derive(Component)]
 #[component(storage = "SparseSet")]
-pub(crate) struct Travelling;
+pub(crate) struct Travelling {
+    pub map: String,
+}
 
 /// Characters with the same party share a dungeon. One without gets a dungeon of its own.
 #[derive(Component, Clone, Debug, PartialEq, Eq)]
 pub struct Party(pub String);
-
-/// Travels in a release. It names its map, since the character may end up on another.
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct Arrival {
-    #[prost(string, tag = "1")]
-    map: String,
-    #[prost(message, optional, tag = "2")]
-    point: Option<evershard_shared::proto::builtin::MoveTo>,
-}
-
-impl Arrival {
-    /// The point on `map` that these bytes ask for, if any.
-    pub fn read(bytes: &[u8], map: &Map) -> Option<Point> {
-        let arrival = Self::decode(bytes)
-            .ok()
-            .filter(|arrival| arrival.map == map.row.name)?;
-        free_near(
-            map,
-            arrival.point.map(|point| Point::new(point.x, point.z))?,
-        )
-    }
-}
 
 /// On a character during the tick in which it came in from outside, as opposed to by a reload.
 #[derive(Component)]
@@ -113,67 +93,87 @@ pub(crate) struct Arrived {
     pub at_given_point: bool,
 }
 
-fn free_near(map: &Map, point: Point) -> Option<Point> {
-    if map.grid.is_free(point) {
-        Some(point)
-    } else {
-        map.grid.nearest_free(point)
-    }
-}
-
 /// Moves the character within the world, or returns what the host must do to move it out.
 pub(super) fn begin(world: &mut World, entity: Entity, trip: Trip) -> Option<Order> {
     let character = world.get::<Character>(entity)?;
     let (account, character) = (character.account(), character.id());
-    let destination = match trip {
-        Trip::Map(destination) => destination,
+    let (quest, arrival) = match trip {
         Trip::Match(find) => {
-            movement::halt(&mut world.entity_mut(entity));
-            return Some(Order::Leave {
-                character,
-                quest: Quest::Seat(find),
-                arrival: Bytes::new(),
-            });
+            let created = find.create.as_ref().and(find.seat.as_ref());
+            let map = created.and_then(|seat| seat.maps.first().cloned());
+            let map = map.unwrap_or_default();
+            (
+                Quest::Seat(find),
+                Arrival {
+                    map,
+                    ..Arrival::default()
+                },
+            )
+        }
+        Trip::Map(Destination { map, point, party }) => {
+            let info = world.resource::<WorldInfo>();
+            if info.maps.get(&map).is_none() {
+                let error = TeleportError::Refused(format!("there is no map named {map:?}"));
+                arrival::fail(world, entity, map, error);
+                return None;
+            }
+            if let Some(point) = point.filter(|_| map == info.map().row.name && party.is_none()) {
+                move_within(world, entity, point);
+                return None;
+            }
+            let party = match party.or_else(|| Some(world.get::<Party>(entity)?.0.clone())) {
+                Some(party) => format!("party:{party}"),
+                None => format!("alone:{character}"),
+            };
+            let find = FindWorld {
+                map: map.clone(),
+                party,
+                account: account.0,
+                ..FindWorld::default()
+            };
+            let point = point.map(|Point { x, z }| MoveTo { x, z });
+            (
+                Quest::World(find),
+                Arrival {
+                    map,
+                    point,
+                    world: 0,
+                },
+            )
         }
     };
-    let info = world.resource::<WorldInfo>();
-    let (here, Destination { map, point, party }) = (info.map().clone(), destination);
-    if info.maps.get(&map).is_none() {
-        world.resource_mut::<Links>().report(
-            character,
-            problem::Kind::Teleport,
-            format!("there is no map named {map:?}"),
-        );
+    let (mut traveller, map) = (world.entity_mut(entity), arrival.map.clone());
+    movement::halt(&mut traveller);
+    if traveller.contains::<Travelling>() {
+        // Not for the player, who is still waiting to hear of the first.
+        let result = Err(TeleportError::AlreadyTravelling);
+        world.write_message(TeleportEnded {
+            entity,
+            map,
+            result,
+        });
         return None;
     }
-    let mut entity = world.entity_mut(entity);
-    movement::halt(&mut entity);
-    if let Some(point) = point.filter(|_| map == here.row.name && party.is_none()) {
-        let point = free_near(&here, point).unwrap_or(here.spawn);
-        entity.insert((Position::from(point), Footprint::new(point)));
-        return None;
-    }
-    let party = match party.or_else(|| Some(entity.get::<Party>()?.0.clone())) {
-        Some(party) => format!("party:{party}"),
-        None => format!("alone:{character}"),
-    };
-    let point = point.map(|Point { x, z }| evershard_shared::proto::builtin::MoveTo { x, z });
-    let arrival = Arrival {
-        map: map.clone(),
-        point,
-    }
-    .encode_to_vec()
-    .into();
+    traveller.insert(Travelling { map });
     Some(Order::Leave {
         character,
-        quest: Quest::World(FindWorld {
-            map,
-            party,
-            account: account.0,
-            ..FindWorld::default()
-        }),
+        quest,
         arrival,
     })
+}
+
+fn move_within(world: &mut World, entity: Entity, point: Point) {
+    let here = world.resource::<WorldInfo>().map();
+    let point = here.grid.nearest_free(point).unwrap_or(here.spawn);
+    let (map, result) = (here.row.name.clone(), Ok(()));
+    let mut character = world.entity_mut(entity);
+    movement::halt(&mut character);
+    character.insert((Position::from(point), Footprint::new(point)));
+    world.write_message(TeleportEnded {
+        entity,
+        map,
+        result,
+    });
 }
 
 impl TripCall for Enter {
@@ -222,9 +222,9 @@ pub(crate) fn answer_trip_calls<T: TripCall>(
     for (call, verdict) in verdicts {
         match verdict {
             Ok(_) if travelling.contains(call.caller) || control.has_trip_for(call.caller) => {
-                rpcs.refuse(&call, "the character is on its way somewhere already");
+                rpcs.refuse(&call, TeleportError::AlreadyTravelling.to_string());
             }
-            Ok(trip) => control.travel(call.caller, trip),
+            Ok(trip) => control.travel(call.caller, trip, Some(call.origin)),
             Err(why) => rpcs.refuse(&call, why),
         }
     }
@@ -244,7 +244,8 @@ fn note_arrivals(
 }
 
 pub(super) fn add(app: &mut App) {
-    app.accept_with(RpcRules::<Enter>::new().rate(5.0, 20))
+    app.add_message::<TeleportEnded>()
+        .accept_with(RpcRules::<Enter>::new().rate(5.0, 20))
         .add_systems(
             PreUpdate,
             (

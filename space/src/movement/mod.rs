@@ -91,6 +91,7 @@ impl Plugin for MovementPlugin {
     fn build(&self, app: &mut App) {
         orders::add(app);
         saved::add(app);
+        app.add_systems(Phase::Move, orders::undo_refused.before(Stepping));
         app.add_systems(
             Phase::Move,
             (

@@ -16,50 +16,99 @@ use evershard_shared::{
 use super::{Goal, Moving, Path, Steering, WalkEnded};
 use crate::{
     basics::{Character, Disconnected, Leaving},
-    replication::{Call, ReplicationAppExt, RpcRules},
+    replication::{Call, Origin, Outgoing, ReplicationAppExt, RpcRules},
     world::links::Links,
 };
 
-enum Order {
-    Goal(Goal),
-    Path(Path),
-    Steering(Steering),
-    Stand,
+/// What a character is told to do. With nothing, it stands.
+#[derive(Clone, Default, PartialEq)]
+struct Order {
+    goal: Option<Goal>,
+    path: Option<Path>,
+    steering: Option<Steering>,
+}
+
+type Orders<'w, 's> = Query<
+    'w,
+    's,
+    (
+        Option<&'static Goal>,
+        Option<&'static Path>,
+        Option<&'static Steering>,
+    ),
+>;
+
+impl Order {
+    fn of(entity: Entity, orders: &Orders) -> Self {
+        let (goal, path, steering) = orders.get(entity).unwrap_or_default();
+        Self {
+            goal: goal.copied(),
+            path: path.cloned(),
+            steering: steering.copied(),
+        }
+    }
+
+    fn give(&self, mut entity: EntityCommands) {
+        entity.remove::<Moving>();
+        if let Some(goal) = self.goal {
+            entity.insert(goal);
+        }
+        if let Some(path) = &self.path {
+            entity.insert(path.clone());
+        }
+        if let Some(steering) = self.steering {
+            entity.insert(steering);
+        }
+    }
+}
+
+/// The orders of this tick, which gameplay may yet refuse.
+#[derive(Resource, Default)]
+pub(super) struct Obeyed(BTreeMap<Entity, Asked>);
+
+struct Asked {
+    before: Order,
+    /// By their calls' numbers.
+    orders: BTreeMap<u64, (Origin, Order)>,
 }
 
 /// Of a character's orders in one tick, only the last counts.
 fn obey(
-    mut moves: MessageReader<Call<MoveTo>>,
-    mut paths: MessageReader<Call<WalkPath>>,
-    mut steers: MessageReader<Call<Steer>>,
-    mut stops: MessageReader<Call<Stop>>,
+    (mut moves, mut paths): (MessageReader<Call<MoveTo>>, MessageReader<Call<WalkPath>>),
+    (mut steers, mut stops): (MessageReader<Call<Steer>>, MessageReader<Call<Stop>>),
+    (mut obeyed, current): (ResMut<Obeyed>, Orders),
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
 ) {
-    let mut latest: BTreeMap<Entity, (u64, Order)> = BTreeMap::new();
-    let mut note = |caller: Entity, number: u64, order: Order| {
-        if latest.get(&caller).is_none_or(|(known, _)| *known < number) {
-            latest.insert(caller, (number, order));
-        }
+    let mut note = |caller: Entity, origin: Origin, order: Order| {
+        let asked = obeyed.0.entry(caller).or_insert_with(|| Asked {
+            before: Order::of(caller, &current),
+            orders: BTreeMap::new(),
+        });
+        asked.orders.insert(origin.number, (origin, order));
     };
     for call in moves.read() {
+        let goal = Some(Goal(Point::new(call.x, call.z)));
         note(
             call.caller,
-            call.number(),
-            Order::Goal(Goal(Point::new(call.x, call.z))),
+            call.origin,
+            Order {
+                goal,
+                ..Order::default()
+            },
         );
     }
     for call in paths.read() {
         // One too many is enough to have it refused.
-        let waypoints = call
-            .waypoints
-            .iter()
-            .take(MAX_WAYPOINTS + 1)
-            .map(|point| Point::new(point.x, point.z));
+        let waypoints = call.waypoints.iter().take(MAX_WAYPOINTS + 1);
+        let path = Some(Path::new(waypoints.map(|it| Point::new(it.x, it.z))));
         note(
             call.caller,
-            call.number(),
-            Order::Path(Path::new(waypoints)),
+            call.origin,
+            Order {
+                path,
+                ..Order::default()
+            },
         );
     }
     for call in steers.read() {
@@ -70,29 +119,43 @@ fn obey(
                 result: Err(PathError::NotFinite),
             });
         }
-        let stands = !direction.is_finite() || direction == Point::default();
+        let moves = direction.is_finite() && direction != Point::default();
+        let steering = moves.then_some(Steering(direction));
         note(
             call.caller,
-            call.number(),
-            if stands {
-                Order::Stand
-            } else {
-                Order::Steering(Steering(direction))
+            call.origin,
+            Order {
+                steering,
+                ..Order::default()
             },
         );
     }
     for call in stops.read() {
-        note(call.caller, call.number(), Order::Stand);
+        note(call.caller, call.origin, Order::default());
     }
-    for (entity, (_, order)) in latest {
-        let mut entity = commands.entity(entity);
-        entity.remove::<Moving>();
-        match order {
-            Order::Goal(goal) => entity.insert(goal),
-            Order::Path(path) => entity.insert(path),
-            Order::Steering(steering) => entity.insert(steering),
-            Order::Stand => continue,
-        };
+    for (&entity, asked) in &obeyed.0 {
+        if let Some((_, order)) = asked.orders.values().next_back() {
+            order.give(commands.entity(entity));
+        }
+    }
+}
+
+/// A refused order is as if it had not come, unless gameplay has given one of its own since.
+pub(super) fn undo_refused(
+    (mut obeyed, current): (ResMut<Obeyed>, Orders),
+    outgoing: Res<Outgoing>,
+    mut commands: Commands,
+) {
+    for (entity, Asked { before, orders }) in std::mem::take(&mut obeyed.0) {
+        let mut newest_first = orders.values().rev();
+        if let Some((origin, last)) = newest_first.next()
+            && outgoing.has_refused(origin)
+            && *last == Order::of(entity, &current)
+        {
+            let allowed = newest_first.find(|(origin, _)| !outgoing.has_refused(origin));
+            let order = allowed.map_or(&before, |(_, order)| order);
+            order.give(commands.entity(entity));
+        }
     }
 }
 
@@ -100,9 +163,11 @@ fn obey(
 fn stop_the_absent(
     mut gone: MessageReader<Disconnected>,
     mut leaving: MessageReader<Leaving>,
+    mut obeyed: ResMut<Obeyed>,
     mut commands: Commands,
 ) {
     for gone in gone.read() {
+        obeyed.0.remove(&gone.entity);
         commands.entity(gone.entity).try_remove::<Steering>();
     }
     for leaving in leaving.read() {
@@ -126,7 +191,8 @@ pub(super) fn add(app: &mut App) {
     fn rules<T: Described>() -> RpcRules<T> {
         RpcRules::new().world_bound().movement()
     }
-    app.accept_with(rules::<MoveTo>())
+    app.init_resource::<Obeyed>()
+        .accept_with(rules::<MoveTo>())
         .accept_with(rules::<WalkPath>())
         .accept_with(rules::<Steer>())
         .accept_with(rules::<Stop>())

@@ -22,7 +22,7 @@ struct Walk {
     waypoints: Vec<MoveTo>,
     #[prost(message, optional, tag = "3")]
     steering: Option<MoveTo>,
-    /// Not for characters, whose speed is their game's to set.
+    /// Not for characters, whose speed is saved with their stay.
     #[prost(float, optional, tag = "4")]
     speed: Option<f32>,
 }

@@ -65,5 +65,6 @@ pub use declarations::{Declarations, building_plugin, declare};
 pub use error::{PluginError, PluginPanic};
 pub(crate) use fault::guarded;
 pub use host::PluginHost;
+pub(crate) use part::Usage;
 pub use phase::Phase;
 pub use running::PluginStatus;

@@ -17,6 +17,7 @@ use bevy_ecs::{
 use parking_lot::Mutex;
 
 use super::fault::{self, FailureLog};
+use crate::handlers;
 
 /// A system with its run conditions, one run condition of a set, or the owner of some entities.
 /// It lives as long as a plugin holds it.
@@ -40,7 +41,7 @@ pub(super) struct PartState {
 
 /// The resources and components that a part touches.
 #[derive(Default)]
-pub(super) struct Usage {
+pub(crate) struct Usage {
     pub reads: BTreeSet<ComponentId>,
     pub writes: BTreeSet<ComponentId>,
     /// It can reach more than its parameters name, as an exclusive system or an observer can.
@@ -99,7 +100,7 @@ impl Part {
 
 impl PartState {
     /// Evaluates the conditions and, if `allowed` too, runs the system. Returns whether all held.
-    pub fn run(&mut self, world: &mut World, mut allowed: bool) -> bool {
+    pub fn run(&mut self, world: &mut World, usage: &Usage, mut allowed: bool) -> bool {
         // No short cut: a condition may keep a timer or a cursor.
         for condition in &mut self.conditions {
             allowed &= condition.run((), world).unwrap_or_else(|error| {
@@ -107,10 +108,10 @@ impl PartState {
                 false
             });
         }
-        if allowed && let Some(system) = &mut self.system {
-            let outcome = system.run_without_applying_deferred((), world);
-            outcome.unwrap_or_else(note);
-            system.apply_deferred(world);
+        match &mut self.system {
+            Some(system) if allowed => handlers::run(world, usage, system).unwrap_or_else(note),
+            Some(_) => handlers::skip(world, usage),
+            None => {}
         }
         allowed
     }

@@ -114,7 +114,7 @@ impl Step {
         }
         let since = Tick::new(world.change_tick().get().wrapping_sub(1));
         let (plugin, system) = (&*self.plugin_name, &*self.part.name);
-        let held = catch(|| state.run(world, allowed))
+        let held = catch(|| state.run(world, &self.part.usage, allowed))
             .map_err(|payload| Fault::new(world, since, plugin, system, payload))?;
         state.failures.drain(ticks, Some(plugin), Some(system));
         let observers = std::mem::take(&mut *progress.new_observers.lock());

@@ -16,11 +16,13 @@ use evershard_shared::{
 };
 
 use super::{
+    Outgoing,
     registry::Registry,
     sight::{Sight, Sights},
 };
 use crate::{
     basics::WorldInfo,
+    handlers::Delivery,
     world::links::{Links, Received, close},
 };
 
@@ -35,18 +37,19 @@ const CALLS_PER_TICK: usize = 64;
 pub struct Call<T: Send + Sync + 'static> {
     /// The character whose client called.
     pub caller: Entity,
-    pub(super) origin: Origin,
+    pub(crate) origin: Origin,
     message: T,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Origin {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Origin {
     pub character: CharacterId,
     /// The index of its client's sight.
     pub sight: usize,
     pub rpc: u32,
     /// `None` if it is unreliable.
     pub channel: Option<u8>,
+    /// Rises with each call of its caller on its channel.
     pub number: u64,
     pub seen_tick: u64,
 }
@@ -65,11 +68,6 @@ impl<T: Send + Sync> Call<T> {
     pub fn seen_tick(&self) -> u64 {
         self.origin.seen_tick
     }
-
-    /// Rises with each call of its caller on its channel.
-    pub(crate) fn number(&self) -> u64 {
-        self.origin.number
-    }
 }
 
 impl<T: Send + Sync> Deref for Call<T> {
@@ -77,6 +75,24 @@ impl<T: Send + Sync> Deref for Call<T> {
 
     fn deref(&self) -> &T {
         &self.message
+    }
+}
+
+impl<T: Send + Sync> Delivery for Call<T> {
+    const IS_RETRIED: bool = false;
+
+    fn subject(&self) -> Entity {
+        self.caller
+    }
+
+    fn withdraw(world: &mut World, queue: &Messages<Self>, ids: &[usize]) {
+        let mut outgoing = world.resource_mut::<Outgoing>();
+        for (call, _) in ids.iter().filter_map(|&id| queue.get_message(id)) {
+            // The error itself is for the log, since it may tell of what is hidden from the caller.
+            if !outgoing.has_refused(&call.origin) {
+                outgoing.refuse(call.origin, "the game failed to handle the call".into());
+            }
+        }
     }
 }
 

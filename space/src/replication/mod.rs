@@ -35,7 +35,9 @@ use bevy_ecs::prelude::*;
 pub use component_rules::ComponentRules;
 use evershard_shared::proto::Described;
 pub use incoming::Call;
+pub(crate) use incoming::Origin;
 pub(crate) use intended::sight_of;
+pub(crate) use outgoing::Outgoing;
 pub use outgoing::{Rpcs, To};
 pub use rewind::Rewind;
 #[cfg(feature = "scripting")]
@@ -43,8 +45,8 @@ pub(crate) use rpc_access::{RawCall, RpcAccess};
 pub use rpc_rules::RpcRules;
 pub(crate) use viewers::{sees, viewers_of};
 
-use self::{outgoing::Outgoing, records::Records, registry::Registry, sight::Sights};
-use crate::{plugin_host::Phase, scripting};
+use self::{records::Records, registry::Registry, sight::Sights};
+use crate::{handlers::Deliveries, plugin_host::Phase, scripting};
 
 /// How a world replicates. Change it while the world runs, or in a plugin's `Startup`.
 #[derive(Resource, Clone, Debug)]
@@ -129,6 +131,7 @@ impl ReplicationAppExt for App {
 
 /// What gameplay may use even while this plugin is not running.
 pub(crate) fn add_always(app: &mut App) {
+    Deliveries::count_as_harmless::<Outgoing>(app.world_mut());
     app.init_resource::<ReplicationSettings>()
         .init_resource::<Outgoing>()
         .add_systems(Phase::Receive, |mut outgoing: ResMut<Outgoing>| {

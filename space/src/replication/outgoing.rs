@@ -1,6 +1,6 @@
 //! The calls that a world makes, and its answers to those that it was sent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::{prelude::*, system::SystemParam};
 use bytes::Bytes;
@@ -85,6 +85,7 @@ impl Rpcs<'_> {
     }
 
     /// Tells the caller, in the tick in which its call came, that it was not applied, and why.
+    /// A move that is refused by `Update`, or an `Enter`, then has no effect.
     pub fn refuse<T: Described>(&mut self, call: &Call<T>, reason: impl Into<String>) {
         self.outgoing.refuse(call.origin, reason.into());
     }
@@ -139,9 +140,10 @@ struct Queued {
 
 /// This tick's calls and answers.
 #[derive(Resource, Default)]
-pub(super) struct Outgoing {
+pub(crate) struct Outgoing {
     calls: Vec<Queued>,
     answers: Vec<(Origin, Answer)>,
+    refused: BTreeSet<Origin>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -173,20 +175,20 @@ impl Outgoing {
     pub fn clear(&mut self) {
         self.calls.clear();
         self.answers.clear();
+        self.refused.clear();
     }
 
     pub fn refuse(&mut self, call: Origin, reason: String) {
+        self.refused.insert(call);
         self.answers.push((call, Answer::Refusal(reason)));
     }
 
-    #[cfg(feature = "scripting")]
     pub fn has_refused(&self, call: &Origin) -> bool {
-        let mut answers = self.answers.iter();
-        answers.any(|(origin, answer)| origin == call && matches!(answer, Answer::Refusal(_)))
+        self.refused.contains(call)
     }
 
     /// Puts the answers into the callers' outcomes, and addresses the calls.
-    pub fn sort(
+    pub(super) fn sort(
         &mut self,
         world: &World,
         registry: &mut Registry,

@@ -1,6 +1,9 @@
 //! RPCs with their Rust types erased, for scripts.
 
-use std::{any::type_name, sync::Arc};
+use std::{
+    any::{TypeId, type_name},
+    sync::Arc,
+};
 
 use bevy_app::App;
 use bevy_ecs::{prelude::*, system::RunSystemOnce};
@@ -8,7 +11,7 @@ use evershard_shared::{ids::CharacterId, proto::Described};
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::{Call, Rpcs, To, incoming::Origin, outgoing::Outgoing};
-use crate::{descriptors, plugin_host::declare};
+use crate::{descriptors, handlers::DeliveryId, plugin_host::declare};
 
 #[derive(Clone)]
 pub(crate) struct RpcAccess {
@@ -22,6 +25,7 @@ pub(crate) struct RpcAccess {
 /// A client's call, as protobuf bytes.
 pub(crate) struct RawCall {
     origin: Origin,
+    pub id: DeliveryId,
     pub payload: Vec<u8>,
 }
 
@@ -48,11 +52,16 @@ pub(super) fn expose<T: Described>(app: &mut App, accepted: bool) {
 
 fn calls<T: Described>(world: &World) -> Vec<RawCall> {
     let outgoing = world.resource::<Outgoing>();
-    let queue = world.get_resource::<Messages<Call<T>>>().into_iter();
-    queue
-        .flat_map(Messages::iter_current_update_messages)
-        .filter(|call| !outgoing.has_refused(&call.origin))
-        .map(|call| RawCall {
+    let Some(queue) = world.get_resource::<Messages<Call<T>>>() else {
+        return Vec::new();
+    };
+    let current = queue.iter_current_update_messages();
+    let first_id = queue.oldest_message_count() + queue.len() - current.len();
+    (first_id..)
+        .zip(current)
+        .filter(|(_, call)| !outgoing.has_refused(&call.origin))
+        .map(|(id, call)| RawCall {
+            id: (TypeId::of::<Call<T>>(), id),
             origin: call.origin,
             payload: call.encode_to_vec(),
         })

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     basics::{Owner, StableId, stable_id::IdRegistry},
-    descriptors,
+    descriptors, handlers,
     plugin_host::declare,
 };
 
@@ -109,7 +109,7 @@ impl<T: Described> RpcRules<T> {
         self
     }
 
-    /// On channel 0, where one system sorts the types out by [`Call::number`].
+    /// On channel 0, where one system sorts the types out by [`Origin::number`].
     pub(crate) fn movement(mut self) -> Self {
         (self.erased.channel, self.erased.keeps_order) = (0, false);
         self
@@ -157,6 +157,6 @@ fn deliver<T: Described>(
             return Err("that is not yours".into());
         }
     }
-    world.write_message(Call::new(caller, origin, message));
+    handlers::deliver(world, Call::new(caller, origin, message));
     Ok(())
 }

@@ -77,6 +77,9 @@ pub(super) struct WorldHandle {
     pub id: WorldId,
     pub epoch: Epoch,
     pub inspections: Inspections,
+    /// When appmgr last asked for it, to send somebody there. Whoever stops it for being empty
+    /// holds the lock until it has stopped or declined.
+    pub last_wanted: tokio::sync::Mutex<Instant>,
     inbox: Mutex<Vec<Input>>,
     /// Those that it listens to.
     channels: Mutex<BTreeSet<String>>,
@@ -95,6 +98,7 @@ impl WorldHandle {
             id: WorldId(report.world),
             epoch: Epoch(report.epoch),
             inspections: Inspections::default(),
+            last_wanted: Instant::now().into(),
             inbox: Mutex::default(),
             channels: Mutex::default(),
             commands: Mutex::default(),

@@ -68,6 +68,10 @@ pub(super) async fn host(shared: Arc<Shared>, call: HostWorld) -> Result<Hosted,
                 return Err(Failure("an older epoch of it is still stopping".into()));
             }
             Some(Slot::Running(world)) => {
+                let Ok(mut last_wanted) = world.last_wanted.try_lock() else {
+                    return Err(Failure("it has stood empty, and is stopping".into()));
+                };
+                *last_wanted = Instant::now();
                 return Ok(Hosted {
                     result: Some(hosted::Result::Epoch(world.epoch.0)),
                 });

@@ -56,6 +56,9 @@ use crate::{
     world::{Input, LetterTypes, try_plugin_change},
 };
 
+/// How long an empty world stays open for a player who has been sent to it.
+const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(5);
+
 /// A running space.
 #[derive(Clone)]
 pub struct Space(Arc<Shared>);
@@ -255,14 +258,17 @@ impl Shared {
             return Ok(Stopped { stopped: false });
         };
         let (answer, stopped) = oneshot::channel();
-        world.command(if call.if_empty {
-            Command::StopIfEmpty(answer)
+        let stopped = if call.if_empty {
+            let last_wanted = world.last_wanted.lock().await;
+            last_wanted.elapsed() >= ARRIVAL_TIMEOUT && {
+                world.command(Command::StopIfEmpty(answer));
+                stopped.await.is_ok()
+            }
         } else {
-            Command::Drop(answer)
-        });
-        Ok(Stopped {
-            stopped: stopped.await.is_ok(),
-        })
+            world.command(Command::Drop(answer));
+            stopped.await.is_ok()
+        };
+        Ok(Stopped { stopped })
     }
 
     async fn kick_player(self: Arc<Self>, call: KickPlayer) -> Result<Done, Failure> {

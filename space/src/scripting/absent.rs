@@ -17,3 +17,7 @@ pub(crate) fn expose_component<C: Component + Described>(_: &mut App) {}
 pub(crate) fn last_failure(_: &World, _plugin: &str) -> Option<String> {
     None
 }
+
+pub(crate) fn start_problem(_: &World, _plugin: &str) -> Option<String> {
+    None
+}

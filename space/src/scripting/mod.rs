@@ -11,7 +11,7 @@ pub use file::ScriptFile;
 
 #[cfg(not(feature = "scripting"))]
 use self::absent as engine;
-pub(crate) use self::engine::{expose_component, last_failure};
+pub(crate) use self::engine::{expose_component, last_failure, start_problem};
 #[cfg(feature = "scripting")]
 use self::luau as engine;
 use crate::PluginSpec;

@@ -8,7 +8,7 @@ use evershard_shared::proto::store::Ledger;
 use super::{
     leaderboards::NewScores,
     mail::{
-        receiving::{Taken, Unreadable},
+        receiving::{HeldUp, Taken},
         sending::Postbag,
     },
     matches::Match,
@@ -23,7 +23,7 @@ pub(crate) fn add(world: &mut World) {
     world.init_resource::<Saving>();
     world.init_resource::<Postbag>();
     world.init_resource::<Taken>();
-    world.init_resource::<Unreadable>();
+    world.init_resource::<HeldUp>();
     world.init_resource::<NewScores>();
     world.init_resource::<NewEntries>();
 }

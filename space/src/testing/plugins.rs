@@ -102,7 +102,9 @@ impl TestWorld {
         if self.disk.epoch != epoch {
             self.await_clients();
         }
-        self.plugin_problem(&name).map_or(Ok(()), Err)
+        let of_handler = crate::scripting::start_problem(self.world(), &name);
+        let problem = self.plugin_problem(&name);
+        (problem.filter(|it| Some(it) != of_handler.as_ref())).map_or(Ok(()), Err)
     }
 
     pub(super) fn request_plugin_change(

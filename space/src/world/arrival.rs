@@ -18,8 +18,10 @@ use crate::{
     basics::{
         Character, Creation, Facing, JoinCause, Joined, Name, Online, Owner, Position, Speed,
         StableId, WorldInfo,
+        arrival::Teleported,
         character::Unsettled,
         stable_id::Identified,
+        stay,
         travel::{Arrival, Arrived},
     },
     persistence::children,
@@ -88,13 +90,17 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
     }
     let entity = entity.id();
     world.write_message(Joined { entity, cause });
+    Arrival::finish(world, entity, &held.arrival);
+    if reloaded {
+        stay::end_interrupted_teleport(world, entity);
+    }
     entity
 }
 
 pub(super) fn attach(world: &mut World, character: CharacterId, entity: Entity, address: Address) {
     let info = world.resource::<WorldInfo>();
     let map = info.map();
-    let entered = Entered {
+    let mut entered = Entered {
         world: info.id().0,
         map: map.row.name.clone(),
         me: character.0,
@@ -102,10 +108,12 @@ pub(super) fn attach(world: &mut World, character: CharacterId, entity: Entity, 
         speed: world.get::<Speed>(entity).copied().unwrap_or_default().0,
         ..Entered::default()
     };
-    let greeting = Greeting {
-        entered,
-        terrain: map.encoded_terrain().clone(),
-    };
+    let terrain = map.encoded_terrain().clone();
+    if let Some(mut teleport) = world.get_mut::<Teleported>(entity) {
+        entered.teleported = std::mem::take(&mut teleport.is_news);
+        entered.teleport_failure = teleport.error.iter().map(ToString::to_string).collect();
+    }
+    let greeting = Greeting { entered, terrain };
     world.entity_mut(entity).insert(Online);
     world
         .resource_mut::<Links>()

@@ -25,7 +25,6 @@ use std::{collections::BTreeMap, ops::ControlFlow, panic::AssertUnwindSafe, time
 
 use bevy_ecs::prelude::*;
 pub(crate) use blame::Blame;
-use bytes::Bytes;
 use evershard_shared::{
     ids::{CharacterId, Epoch, WorldId},
     proto::{
@@ -54,8 +53,10 @@ use crate::{
     basics::{
         LeaveCause, StableId, WorldControl, WorldInfo, WorldRandom,
         stable_id::{IdRegistry, Identified},
+        travel::Arrival,
     },
     blueprint::{BASICS, PERSISTENCE, REPLICATION},
+    handlers::Deliveries,
     persistence::{self, retired},
     recording::Recorder,
     services::{
@@ -95,7 +96,7 @@ pub struct HostedWorld {
     /// The revision whose plugins have all run a tick.
     proven_revision: u64,
     /// Where each character that waits for its destination is to arrive there.
-    teleports: BTreeMap<CharacterId, Bytes>,
+    teleports: BTreeMap<CharacterId, Arrival>,
     last_occupied_tick: u64,
     wants_reload: bool,
     recorder: Option<Recorder>,
@@ -134,6 +135,8 @@ impl HostedWorld {
         persistence::prepare(&mut world);
         ledger::add(&mut world);
         world.init_resource::<Airwaves>();
+        Deliveries::count_as_harmless::<Airwaves>(&mut world);
+        Deliveries::count_as_harmless::<SaveSchedule>(&mut world);
         if let Some(terms) = row.terms {
             world.insert_resource(Match::new(&row.instance, terms, map.row.capacity));
         }

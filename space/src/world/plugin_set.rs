@@ -94,7 +94,9 @@ impl PluginSet {
             .running()
             .filter(|status| status.name != BASICS)
             .map(|status| PluginReport {
-                problem: self.problem(&status.name).cloned().unwrap_or_default(),
+                problem: (self.problem(&status.name).cloned())
+                    .or_else(|| scripting::start_problem(world, &status.name))
+                    .unwrap_or_default(),
                 last_failure: scripting::last_failure(world, &status.name).unwrap_or_default(),
                 name: status.name,
                 version: status.version,

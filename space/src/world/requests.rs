@@ -4,16 +4,15 @@ use std::collections::btree_map::Entry;
 
 use evershard_shared::{
     ids::{CharacterId, WorldId},
-    proto::{
-        game::CloseReason, node::Done, relay::dismissed::Next, store::Release, world::problem,
-    },
+    proto::{game::CloseReason, node::Done, relay::dismissed::Next, store::Release},
 };
+use prost::Message;
 
 use super::{HostedWorld, Request, links::Links, seats::Departure};
 use crate::{
     basics::{
-        LeaveCause, StableId, WorldControl, control::Order, jobs, questions::Questions,
-        stable_id::IdRegistry, travel::Travelling,
+        LeaveCause, StableId, TeleportError, WorldControl, arrival, control::Order, jobs,
+        questions::Questions, stable_id::IdRegistry, travel::Travelling,
     },
     services::channels::Airwaves,
 };
@@ -33,7 +32,7 @@ impl HostedWorld {
                     quest,
                     arrival,
                 } => {
-                    // One teleport at a time: a plugin's second is dropped, as if it came too late.
+                    // A search from the character's last stay here may still be out.
                     if let Entry::Vacant(entry) = self.teleports.entry(character) {
                         entry.insert(arrival);
                         requests.push(Request::FindWorld(character, quest));
@@ -63,15 +62,16 @@ impl HostedWorld {
         character: CharacterId,
         found: Result<WorldId, String>,
     ) {
-        let Some(arrival) = self.teleports.remove(&character) else {
+        let Some(mut arrival) = self.teleports.remove(&character) else {
             return;
         };
         let (seats, mut scene) = self.scene();
         match found {
             Ok(destination) => {
+                arrival.world = destination.0;
                 let release = Release {
                     destination: destination.0,
-                    arrival,
+                    arrival: arrival.encode_to_vec().into(),
                     ..Release::default()
                 };
                 let departure = Departure {
@@ -85,11 +85,13 @@ impl HostedWorld {
                 let id = StableId { id: character.0 };
                 if let Some(entity) = scene.world.resource::<IdRegistry>().entity(id) {
                     scene.world.entity_mut(entity).remove::<Travelling>();
+                    arrival::fail(
+                        scene.world,
+                        entity,
+                        arrival.map,
+                        TeleportError::Refused(why),
+                    );
                 }
-                scene
-                    .world
-                    .resource_mut::<Links>()
-                    .report(character, problem::Kind::Teleport, why)
             }
         }
     }

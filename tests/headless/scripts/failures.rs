@@ -70,7 +70,11 @@ fn a_mistake_is_reported_with_its_line_and_cause() {
         start(&mut world, &format!("\n{mistake}\n"));
         assert_failed(&world, 2, cause);
     }
-    assert_eq!(world.plugin_problem("test"), None);
+    let failure = world.script_failure("test").unwrap();
+    assert_eq!(
+        world.plugin_problem("test"),
+        Some(format!("on.start failed: {failure}"))
+    );
     start(&mut world, "say('fine')");
     assert_eq!(said(&mut world, ada), ["fine"]);
 }

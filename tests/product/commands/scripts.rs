@@ -117,12 +117,14 @@ fn a_script_is_loaded_versioned_rolled_back_and_kept_through_a_kill() {
 }
 
 #[test]
-fn a_failing_call_is_listed_but_is_no_refused_change() {
+fn a_failing_call_is_listed_and_only_a_failing_start_fails_the_command() {
     let (_data, mut server) = start_dev();
     let _ada = Terminal::join(&server.url, "ada");
     let failure = "pay.luau:2: out of coins";
 
-    load(&server, "on.start(function()\nerror('out of coins')\nend)").json();
+    load(&server, "on.start(function()\nerror('no start')\nend)")
+        .assert_failed_with("on.start failed: pay.luau:2: no start");
+    load(&server, "on.join(function()\nerror('out of coins')\nend)").json();
     server.process.log_line(failure);
     let row = server.ctl("plugin add pay").json()[0].take();
     assert_eq!(

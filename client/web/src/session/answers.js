@@ -2,6 +2,7 @@ import { CallFailed } from "../errors.js";
 
 /** @import { Outcome } from "../types.js" */
 /** @import { Call } from "../wire/calls.js" */
+/** @import { View } from "../wire/view.js" */
 /** @import { WorldEvent } from "../wire/viewer.js" */
 
 /**
@@ -18,6 +19,8 @@ export class Answers {
   #calls = new Map();
   /** @type {Teleport | undefined} */
   #teleport;
+  /** That of the last view. */
+  #world = "";
 
   /**
    * @param {Call} call
@@ -37,9 +40,13 @@ export class Answers {
     return new Promise((resolve, reject) => (this.#teleport = { call, map, resolve, reject }));
   }
 
-  /** @param {WorldEvent} event */
-  handle([name, event]) {
-    const teleport = this.#teleport;
+  /**
+   * @param {WorldEvent} event
+   * @param {View | null | undefined} view
+   */
+  handle([name, event], view) {
+    const [teleport, lastWorld] = [this.#teleport, this.#world];
+    if (name === "entered") this.#world = event.world;
     if (name === "outcome") {
       const { call, outcome } = event;
       this.#calls.get(call)?.(outcome);
@@ -51,7 +58,9 @@ export class Answers {
       this.failTeleport(new CallFailed("refused", event.message));
     } else if (name === "entered" && teleport?.call === null) {
       this.#teleport = undefined;
-      if (event.map === teleport.map) teleport.resolve();
+      // A reload of the world that it is leaving gives a fresh view too.
+      const hasLeft = event.world !== lastWorld || view?.followsTeleport;
+      if (hasLeft && !view?.teleportFailure && event.map === teleport.map) teleport.resolve();
       else teleport.reject(new CallFailed("elsewhere", `the map was full or gone, and the character is in ${event.map}`));
     }
   }

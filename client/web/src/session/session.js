@@ -175,7 +175,7 @@ export class Session {
         this.#smoother = new Smoother(this.view, this.#surroundings.time, this.#driver.meter.figures.roundTripMs);
         this.#driver.handleEntered();
       }
-      this.#answers.handle(event);
+      this.#answers.handle(event, this.view);
       if (event[0] !== "outcome") {
         this.listeners.queue(event);
       } else if (event[1].outcome.status === "refused") {

@@ -156,6 +156,8 @@ const Portal = message({
  * @property {{ width: number, height: number, blocked: Uint8Array }} [grid]
  * @property {{ x: number, z: number, width: number, height: number, dest_map: string }[]} portals
  * @property {number} speed
+ * @property {boolean} teleported
+ * @property {string} teleport_failure
  */
 const Entered = message({
   world: [1, "uint64"],
@@ -165,6 +167,8 @@ const Entered = message({
   grid: [5, message({ width: [1, "uint32"], height: [2, "uint32"], blocked: [3, "bytes"] })],
   portals: [6, Portal, "repeated"],
   speed: [7, "float"],
+  teleported: [8, "bool"],
+  teleport_failure: [9, "string"],
 });
 
 /** @typedef {{ number: number, bits: number, min: number, max: number }} PackedField */

@@ -32,6 +32,8 @@ export class View {
     this.tick = tick;
     this.tickHz = entered.tick_hz;
     this.speed = entered.speed;
+    this.followsTeleport = entered.teleported;
+    this.teleportFailure = entered.teleport_failure || null;
     this.grid = new Grid(entered.grid, entered.portals);
     this.portals = entered.portals.map(({ dest_map: destMap, ...area }) => ({ ...area, destMap }));
     this.#events = events;

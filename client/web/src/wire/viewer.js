@@ -152,6 +152,8 @@ export class Viewer {
       this.view = new View(frame.entered, tick, this.#events);
       this.isAttached = true;
       this.#events.push(["entered", { world: this.view.world, map: this.view.map }]);
+      const { followsTeleport, teleportFailure: message } = this.view;
+      if (followsTeleport && message) this.#events.push(["problem", { kind: "teleport", message }]);
     }
     const { view } = this;
     if (!view) throw new WireError("a frame came before any view");

@@ -13,21 +13,19 @@ const FAILURES_PER_SECOND: u32 = 3;
 const REPEAT_SECONDS: u64 = 10;
 const MAX_LINE_CHARACTERS: usize = 1000;
 
-/// What `ctl plugin list` shows as a script's `last_failure`.
+/// What `ctl plugin list` shows of a script.
 #[derive(Default)]
-pub(super) struct LastFailure(Mutex<Option<String>>);
-
-impl LastFailure {
-    pub fn get(&self) -> Option<String> {
-        self.0.lock().clone()
-    }
+pub(super) struct Failures {
+    pub last: Mutex<Option<String>>,
+    /// That `on.start` failed, and why.
+    pub problem: Mutex<Option<String>>,
 }
 
 #[derive(Default)]
 pub(super) struct Log {
     script: String,
     world: u64,
-    last_failure: Arc<LastFailure>,
+    shown: Arc<Failures>,
     second: u64,
     lines_left: u32,
     lines_dropped: u64,
@@ -38,11 +36,11 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub fn new(script: &str, info: &WorldInfo, last_failure: Arc<LastFailure>) -> Self {
+    pub fn new(script: &str, info: &WorldInfo, shown: Arc<Failures>) -> Self {
         Self {
             script: script.to_owned(),
             world: info.id().0,
-            last_failure,
+            shown,
             lines_left: LINES_PER_SECOND,
             failures_left: FAILURES_PER_SECOND,
             ..Self::default()
@@ -93,7 +91,11 @@ impl Log {
             warn!(script, world, failures, "{failure}");
             self.logged = Some((failure.clone(), self.second));
         }
-        *self.last_failure.0.lock() = Some(failure);
+        *self.shown.last.lock() = Some(failure);
+    }
+
+    pub fn fail_to_start(&self, failure: &str) {
+        *self.shown.problem.lock() = Some(format!("on.start failed: {}", one_line(failure)));
     }
 }
 

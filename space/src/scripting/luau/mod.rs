@@ -23,7 +23,7 @@ pub(crate) use components::expose_component;
 use parking_lot::Mutex;
 
 use self::{
-    log::{LastFailure, Log},
+    log::{Failures, Log},
     runner::Runner,
     stage::Stage,
     state::State,
@@ -58,8 +58,17 @@ pub(super) fn plugin(name: &str, source: &str) -> Result<PluginSpec, String> {
 
 /// The latest failure of the running version of a script.
 pub(crate) fn last_failure(world: &World, plugin: &str) -> Option<String> {
-    let mut scripts = world.resource::<Declarations>().iter::<LastFailure>();
-    scripts.find(|(name, _)| *name == plugin)?.1.get()
+    failures(world, plugin)?.last.lock().clone()
+}
+
+/// Says so if the running version's `on.start` failed.
+pub(crate) fn start_problem(world: &World, plugin: &str) -> Option<String> {
+    failures(world, plugin)?.problem.lock().clone()
+}
+
+fn failures<'w>(world: &'w World, plugin: &str) -> Option<&'w Failures> {
+    let mut scripts = world.resource::<Declarations>().iter::<Failures>();
+    Some(scripts.find(|(name, _)| *name == plugin)?.1)
 }
 
 impl Plugin for ScriptPlugin {
@@ -78,7 +87,7 @@ impl Plugin for ScriptPlugin {
         let (label, probed) = (format!("script.{name}"), state.clone());
         Probe::new(&label, move |_, visitor| visitor(None, &*probed.lock())).declare(app, &label);
 
-        let failure = Arc::<LastFailure>::default();
+        let failure = Arc::<Failures>::default();
         let key = format!("the script `{name}`");
         declare(app, key, String::new(), failure.clone());
         let log = Log::new(name, app.world().resource(), failure);

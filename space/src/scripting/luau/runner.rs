@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Character, JoinCause, Joined, Leaving, WalkEnded, basics::stable_id::IdRegistry,
-    replication::RawCall,
+    handlers::Deliveries, replication::RawCall,
 };
 
 const MAX_WAITING_NOTICES: usize = 16_384;
@@ -217,10 +217,14 @@ impl Runner {
                     self.report_skipped(&hook);
                     continue;
                 }
+                let id = call.id;
                 let notice = Notice::Call(rpc.descriptor.clone(), call);
                 // Nothing waits while there are steps left, so the order holds.
                 if self.steps < STEPS_PER_TICK {
-                    self.call_in_time(&hook, |lua, meter| notice.arguments(lua, meter));
+                    let is_handled =
+                        self.call_in_time(&hook, |lua, meter| notice.arguments(lua, meter));
+                    let world = &mut self.vm.stage().world;
+                    world.resource_mut::<Deliveries>().note(id, is_handled);
                 } else {
                     waiting_bytes += notice.call_bytes();
                     self.waiting.push_back(notice);
@@ -229,28 +233,33 @@ impl Runner {
         }
     }
 
-    /// Calls the hook's handler, if it has one and the tick has steps left.
+    /// Calls the hook's handler, if it has one and the tick has steps left. Returns whether that
+    /// succeeded.
     fn call_in_time(
         &mut self,
         hook: &Hook,
         arguments: impl FnOnce(&Lua, &Meter) -> Result<MultiValue>,
-    ) {
+    ) -> bool {
         let Some(handler) = self.vm.handlers.get(hook) else {
-            return;
+            return false;
         };
         if self.steps >= STEPS_PER_TICK {
-            return self.report_skipped(hook);
+            self.report_skipped(hook);
+            return false;
         }
         let ending = self.vm.call(handler, arguments);
         self.steps += ending.steps;
         let stage: &mut Stage = &mut self.vm.stage();
-        match ending.failure {
-            None => stage.apply(),
-            Some(failure) => {
-                stage.discard();
-                stage.log.fail(&failure);
-            }
+        let Some(failure) = ending.failure else {
+            stage.apply();
+            return true;
+        };
+        stage.discard();
+        stage.log.fail(&failure);
+        if *hook == Hook::Start {
+            stage.log.fail_to_start(&failure);
         }
+        false
     }
 
     fn report_skipped(&self, hook: &Hook) {

@@ -3,6 +3,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Deref,
     sync::Arc,
+    time::Duration,
 };
 
 use bevy_app::App;
@@ -22,13 +23,17 @@ use tracing::warn;
 
 use super::{MailError, sending::ReturnedLetters};
 use crate::{
-    basics::{Character, StableId, stable_id::IdRegistry},
+    basics::{Character, StableId, WorldInfo, stable_id::IdRegistry},
     descriptors,
+    handlers::{self, Delivery},
     persistence::foreign,
     plugin_host::{Declarations, declare},
     services::ledger::Saving,
     world::sections::Unrestored,
 };
+
+/// How long a letter that no system handled waits to be tried again.
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// Adds mail to an [`App`].
 pub trait MailAppExt: crate::sealed::Sealed {
@@ -51,7 +56,8 @@ impl MailAppExt for App {
 }
 
 /// A letter, which dereferences to its payload. It has left its mailbox, so act on it in this
-/// tick: what you then change is saved together with its taking.
+/// tick: what you then change is saved together with its taking. It stays in the mailbox if the
+/// system that reads it is skipped, or returns an error before changing anything.
 #[derive(Message, Clone, Debug)]
 #[non_exhaustive]
 pub struct Letter<T: Send + Sync + 'static> {
@@ -59,7 +65,37 @@ pub struct Letter<T: Send + Sync + 'static> {
     pub reader: Entity,
     /// Where it comes from.
     pub origin: LetterOrigin,
+    stored: TakenLetter,
     payload: T,
+}
+
+impl<T: Described> Delivery for Letter<T> {
+    const IS_RETRIED: bool = true;
+
+    fn subject(&self) -> Entity {
+        self.reader
+    }
+
+    fn withdraw(world: &mut World, queue: &Messages<Self>, ids: &[usize]) {
+        let info = world.resource::<WorldInfo>();
+        let retry = info.tick() + info.ticks_in(RETRY_DELAY);
+        let mut staying = BTreeSet::new();
+        for (letter, _) in ids.iter().filter_map(|&id| queue.get_message(id)) {
+            let TakenLetter { recipient, id } = letter.stored;
+            staying.insert((recipient, id));
+            (world.resource_mut::<HeldUp>()).hold(T::full_name(), recipient, retry);
+            if let (LetterOrigin::Returned { .. }, Some(mut returned)) = (
+                &letter.origin,
+                world.get_mut::<ReturnedLetters>(letter.reader),
+            ) {
+                returned.0 += 1;
+            }
+        }
+        let mut taken = world.resource_mut::<Taken>();
+        taken
+            .0
+            .retain(|it| !staying.contains(&(it.recipient, it.id)));
+    }
 }
 
 impl<T: Send + Sync> Deref for Letter<T> {
@@ -121,10 +157,26 @@ impl LetterType {
 #[derive(Resource, Default)]
 pub(crate) struct Taken(pub Vec<TakenLetter>);
 
-/// For each kind, the characters whose next letter of it cannot be read. Their later ones wait
-/// behind it, and the store is asked for none of them.
+/// For each kind, the characters whose next letter of it was not read or not handled, with the
+/// tick from which to try again. Their later ones wait behind it, and the store is asked for none.
 #[derive(Resource, Default)]
-pub(crate) struct Unreadable(BTreeMap<String, BTreeSet<u64>>);
+pub(crate) struct HeldUp(BTreeMap<String, BTreeMap<u64, u64>>);
+
+impl HeldUp {
+    fn hold(&mut self, kind: String, reader: u64, until: u64) {
+        self.0.entry(kind).or_default().insert(reader, until);
+    }
+
+    fn until(&self, letter: &store::Letter) -> Option<u64> {
+        self.0.get(&letter.kind)?.get(&letter.recipient).copied()
+    }
+
+    fn readers(&self, kind: &str, tick: u64) -> Vec<u64> {
+        let all = self.0.get(kind).into_iter().flatten();
+        let waiting = all.filter(|(_, until)| **until > tick);
+        waiting.map(|(&reader, _)| reader).collect()
+    }
+}
 
 fn character(world: &World, id: u64) -> Option<Entity> {
     world.resource::<IdRegistry>().entity(StableId { id })
@@ -136,10 +188,11 @@ pub(crate) fn wanted(world: &mut World) -> Vec<Collection> {
     if declared.iter::<LetterType>().next().is_none() {
         return Vec::new();
     }
-    world.resource_scope(|world, mut unreadable: Mut<Unreadable>| {
-        for readers in unreadable.0.values_mut() {
-            readers.retain(|&id| character(world, id).is_some());
+    world.resource_scope(|world, mut held_up: Mut<HeldUp>| {
+        for readers in held_up.0.values_mut() {
+            readers.retain(|&id, _| character(world, id).is_some());
         }
+        let tick = world.resource::<WorldInfo>().tick();
         let is_occupied = world.query::<&Character>().iter(world).next().is_some();
         if !is_occupied || !world.resource::<Saving>().0 {
             return Vec::new();
@@ -147,21 +200,23 @@ pub(crate) fn wanted(world: &mut World) -> Vec<Collection> {
         let types = world.resource::<Declarations>().iter::<LetterType>();
         let collections = types.map(|(_, it)| Collection {
             kind: it.kind.clone(),
-            except: (unreadable.0.get(&it.kind).into_iter().flatten().copied()).collect(),
+            except: held_up.readers(&it.kind, tick),
         });
         collections.collect()
     })
 }
 
 /// Whatever cannot be handed over now stays in the store, and comes with a later answer.
-pub(crate) fn deliver(world: &mut World, letters: Vec<store::Letter>) {
+pub(crate) fn deliver(world: &mut World, mut letters: Vec<store::Letter>) {
     if !world.resource::<Saving>().0 {
         return;
     }
+    let tick = world.resource::<WorldInfo>().tick();
+    // A retry goes first, where all that its system changes is known to be for its sake.
+    letters.sort_by_key(|letter| world.resource::<HeldUp>().until(letter).is_none());
     for letter in letters {
         let (recipient, id) = (letter.recipient, letter.id);
-        let stuck = world.resource::<Unreadable>().0.get(&letter.kind);
-        let is_stuck = stuck.is_some_and(|readers| readers.contains(&recipient));
+        let is_stuck = world.resource::<HeldUp>().until(&letter) > Some(tick);
         let is_ready = |&it: &Entity| !is_stuck && world.get::<Unrestored>(it).is_none();
         let Some(reader) = character(world, recipient).filter(is_ready) else {
             continue;
@@ -175,15 +230,16 @@ pub(crate) fn deliver(world: &mut World, letters: Vec<store::Letter>) {
             Some(Ok(())) => {
                 let taken = TakenLetter { recipient, id };
                 world.resource_mut::<Taken>().0.push(taken);
+                if let Some(readers) = world.resource_mut::<HeldUp>().0.get_mut(&letter.kind) {
+                    readers.remove(&recipient);
+                }
                 if let Some(mut returned) = world.get_mut::<ReturnedLetters>(reader) {
                     returned.0 = returned.0.saturating_sub(letter.is_returned().into());
                 }
             }
             Some(Err(error)) => {
                 warn!(id, recipient, letter.kind, %error, "an unreadable letter holds up its kind");
-                let mut unreadable = world.resource_mut::<Unreadable>();
-                let readers = unreadable.0.entry(letter.kind).or_default();
-                readers.insert(recipient);
+                (world.resource_mut::<HeldUp>()).hold(letter.kind, recipient, u64::MAX);
             }
         }
     }
@@ -227,11 +283,16 @@ fn deliver_one<T: Described>(
             cause: ReturnCause::MailboxFull,
         },
     };
-    world.write_message(Letter {
+    let letter = Letter {
         reader,
         origin,
+        stored: TakenLetter {
+            recipient: letter.recipient,
+            id: letter.id,
+        },
         payload: T::decode(&letter.payload[..]).map_err(|error| error.to_string())?,
-    });
+    };
+    handlers::deliver(world, letter);
     Ok(())
 }
 

@@ -101,7 +101,8 @@ impl Mail<'_, '_> {
         {
             return Err(MailError::BadName);
         }
-        let (bag, bytes) = (&mut *self.bag, payload.encoded_len());
+        // Not dereferenced yet, so that a refusal is not taken for a change.
+        let (bag, bytes) = (&mut self.bag, payload.encoded_len());
         if bytes > MAX_LETTER_BYTES {
             return Err(MailError::TooLarge);
         }

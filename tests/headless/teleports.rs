@@ -1,0 +1,103 @@
+//! How a teleport ends in the world that it starts from, and what a stay keeps through a reload.
+
+use evershard::{
+    prelude::*,
+    testing::{Player, PlayerStatus},
+};
+
+use crate::scene::*;
+
+fn harbor() -> (TestWorld, Player) {
+    let world = crate::game::ships().test_world();
+    let mut world = world.with_spec(listening_for::<TeleportEnded>("ends"));
+    let ada = world.join("ada");
+    (world, ada)
+}
+
+fn teleport(world: &mut TestWorld, player: Player, destination: Destination) {
+    let entity = world.entity(player);
+    (world.world_mut().resource_mut::<WorldControl>()).teleport(entity, destination);
+}
+
+fn results(world: &TestWorld) -> Vec<(&str, Result<(), TeleportError>)> {
+    let ends = heard::<TeleportEnded>(world).iter();
+    ends.map(|it| (it.map.as_str(), it.result.clone()))
+        .collect()
+}
+
+#[test]
+fn gameplay_hears_of_each_teleport_that_ends_here() {
+    let (mut world, ada) = harbor();
+    teleport(&mut world, ada, Destination::map("moon"));
+    teleport(
+        &mut world,
+        ada,
+        Destination::map("harbor").at(Point::new(12.5, 10.5)),
+    );
+    world.run_ticks(3);
+    let why = r#"there is no map named "moon""#;
+    assert_eq!(problems(&world, ada), [why]);
+
+    teleport(&mut world, ada, Destination::map("belt"));
+    teleport(&mut world, ada, Destination::map("wreck"));
+    world.run_until(|world| *world.status(ada) == PlayerStatus::Teleported("belt".into()));
+    let expected = [
+        ("moon", Err(TeleportError::Refused(why.into()))),
+        ("harbor", Ok(())),
+        ("wreck", Err(TeleportError::AlreadyTravelling)),
+    ];
+    assert_eq!(results(&world), expected);
+}
+
+#[test]
+fn a_teleport_that_a_reload_interrupts_says_so() {
+    let (mut world, ada) = harbor();
+    world.save();
+    world.run_ticks(2);
+    teleport(&mut world, ada, Destination::map("belt"));
+    world.world_mut().resource_mut::<WorldControl>().save_now();
+    world.run_ticks(1);
+    world.crash();
+    world.run_ticks(3);
+    assert_eq!(results(&world), [("belt", Err(TeleportError::Interrupted))]);
+    assert_eq!(
+        problems(&world, ada),
+        ["the teleport was interrupted; try again"]
+    );
+}
+
+#[test]
+fn an_enter_that_gameplay_refuses_goes_nowhere() {
+    fn refuse(mut calls: MessageReader<Call<Enter>>, mut rpcs: Rpcs) {
+        calls.read().for_each(|call| rpcs.refuse(call, "stay"));
+    }
+    let world = crate::game::ships().test_world();
+    let mut world = world.with_spec(plugin("jail", |app| _ = app.add_systems(Update, refuse)));
+    let ada = world.join("ada");
+    let call = world.call(ada, Enter::map("belt"));
+    world.run_for(SECOND);
+    assert_eq!(
+        (refusal(&world, ada, call), world.status(ada)),
+        ("stay", &PlayerStatus::Connected)
+    );
+}
+
+#[test]
+fn speed_and_party_outlast_a_reload_but_not_the_stay() {
+    let mut world = TestWorld::new();
+    let ada = world.join("ada");
+    world.insert(ada, (Speed(9.0), Party("crew".into())));
+    world.save();
+    world.crash();
+    assert_eq!(
+        (world.get(ada), world.get(ada)),
+        (Some(&Speed(9.0)), Some(&Party("crew".into())))
+    );
+
+    world.log_out(ada);
+    let ada = world.join("ada");
+    assert_eq!(
+        (world.get(ada), world.get::<Party>(ada)),
+        (Some(&Speed::default()), None)
+    );
+}
