@@ -2,11 +2,16 @@
 
 use std::fmt;
 
+use evershard_shared::names;
+
 use crate::{AccountId, CharacterId, GuestKey, Login, LoginError, Refusal};
 
 /// Whom [`Connector::play`](crate::Connector::play) signs in as.
 #[derive(Clone)]
-pub struct Account(Proof);
+pub struct Account {
+    proof: Proof,
+    creation: Vec<u8>,
+}
 
 #[derive(Clone)]
 enum Proof {
@@ -22,7 +27,7 @@ enum Proof {
 impl Account {
     /// An account with a name and a password.
     pub fn named(name: impl Into<String>, password: impl Into<String>) -> Self {
-        Self(Proof::Password {
+        Self::new(Proof::Password {
             name: name.into(),
             password: password.into(),
             register: false,
@@ -31,24 +36,35 @@ impl Account {
 
     /// A new guest account.
     pub fn guest() -> Self {
-        Self(Proof::NewGuest)
+        Self::new(Proof::NewGuest)
     }
 
     /// The guest account that [`Login::guest`] gave this key for.
     pub fn returning_guest(key: GuestKey) -> Self {
-        Self(Proof::ReturningGuest(key))
+        Self::new(Proof::ReturningGuest(key))
     }
 
     /// Creates a named account if there is none of that name.
     pub fn register_if_missing(mut self) -> Self {
-        if let Proof::Password { register, .. } = &mut self.0 {
+        if let Proof::Password { register, .. } = &mut self.proof {
             *register = true;
         }
         self
     }
 
+    /// The game's own choices, such as a class, for a character that has to be created.
+    pub fn with_creation(mut self, creation: impl Into<Vec<u8>>) -> Self {
+        self.creation = creation.into();
+        self
+    }
+
+    fn new(proof: Proof) -> Self {
+        let creation = Vec::new();
+        Self { proof, creation }
+    }
+
     pub(crate) async fn sign_in(&self, login: &mut Login) -> Result<(), LoginError> {
-        match &self.0 {
+        match &self.proof {
             Proof::NewGuest => login.guest().await.map(drop),
             Proof::ReturningGuest(key) => login.returning_guest(key).await,
             Proof::Password {
@@ -79,16 +95,16 @@ impl Account {
         };
         let characters = login.characters().await?;
         let found = (characters.iter())
-            .find(|character| is_same_name(&character.name, &name))
+            .find(|character| names::are_same(&character.name, &name))
             .or(characters.first().filter(|_| wanted.is_none()));
         match found {
             Some(character) => Ok(character.id),
-            None => Ok(login.create_character(&name, &[]).await?.id),
+            None => Ok(login.create_character(&name, &self.creation).await?.id),
         }
     }
 
     fn name(&self) -> Option<&str> {
-        match &self.0 {
+        match &self.proof {
             Proof::Password { name, .. } => Some(name),
             _ => None,
         }
@@ -100,11 +116,6 @@ impl fmt::Debug for Account {
         let mut account = f.debug_struct("Account");
         account.field("name", &self.name()).finish_non_exhaustive()
     }
-}
-
-/// A server tells names apart by neither letter case nor Unicode form.
-fn is_same_name(listed: &str, typed: &str) -> bool {
-    caseless::compatibility_caseless_match_str(listed, typed.trim())
 }
 
 fn may_exist(registration: &LoginError) -> bool {

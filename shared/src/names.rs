@@ -6,7 +6,10 @@ use unicode_normalization::UnicodeNormalization;
 /// What the key of a guest's account starts with. No other account's does.
 pub const GUEST_PREFIX: &str = "guest:";
 
-/// The same for all names that differ only in letter case, Unicode form or surrounding space.
+/// ZWNJ and ZWJ. They shape the letters around them, and are no letters themselves.
+pub const JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
+
+/// The same for all names that differ only in letter case, Unicode form, joiners or surrounding space.
 pub fn key(name: &str) -> String {
     folded(name).collect()
 }
@@ -18,6 +21,7 @@ pub fn are_same(one: &str, other: &str) -> bool {
 
 fn folded(name: &str) -> impl Iterator<Item = char> {
     // Unicode's compatibility caseless match, which needs both rounds.
-    let folded = name.trim().nfd().default_case_fold().nfkd();
+    let letters = name.trim().chars().filter(|c| !JOINERS.contains(c));
+    let folded = letters.nfd().default_case_fold().nfkd();
     folded.default_case_fold().nfkc()
 }

@@ -55,7 +55,9 @@ const TRACE_COLUMNS: &[&str] = &[
     "epoch",
     "destination",
     "ban",
+    "playing",
 ];
+const BAN_COLUMNS: &[&str] = &["account", "name", "reason"];
 const PLUGIN_COLUMNS: &[&str] = &[
     "world",
     "name",
@@ -84,6 +86,15 @@ pub(super) struct Options {
     action: Action,
 }
 
+#[derive(Args)]
+struct Who {
+    /// A character's name or an account's
+    name: String,
+    /// Which of the two it is, or that it is an account's id
+    #[arg(long, value_parser = ["character", "account", "id"])]
+    kind: Option<String>,
+}
+
 #[derive(Subcommand)]
 enum Action {
     /// List the nodes
@@ -104,22 +115,27 @@ enum Action {
     Drain { node: String },
     /// Save a player and close their connection; they may log in again
     Kick {
-        /// A character's name, or else an account's
-        name: String,
+        #[command(flatten)]
+        who: Who,
         /// What the player is told
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
     /// Kick a player, and refuse the account's logins
     Ban {
-        /// A character's name, or else an account's
-        name: String,
+        #[command(flatten)]
+        who: Who,
         /// What the player is told
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
     /// Let a banned account log in again
-    Unban { name: String },
+    Unban {
+        #[command(flatten)]
+        who: Who,
+    },
+    /// List the banned accounts
+    Bans,
     /// Show a line of text to every player
     Announce { text: String },
     /// Send a character a letter, once for each key
@@ -137,8 +153,8 @@ enum Action {
     },
     /// Print one account's path through the nodes, a line at each change
     Follow {
-        /// A character's name, or else an account's
-        name: String,
+        #[command(flatten)]
+        who: Who,
         /// Print one line, and exit
         #[arg(long)]
         once: bool,
@@ -219,17 +235,21 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
                 NODE_COLUMNS,
             )
         }
-        Action::Kick { name, reason } => {
-            let body = json!({ "name": name, "reason": reason });
+        Action::Kick { who, reason } => {
+            let body = json!({ "name": who.name, "kind": who.kind, "reason": reason });
             (admin.post(&["kick"], body).await?, TRACE_COLUMNS)
         }
-        Action::Ban { name, reason } => {
-            let body = json!({ "name": name, "reason": reason });
+        Action::Ban { who, reason } => {
+            let body = json!({ "name": who.name, "kind": who.kind, "reason": reason });
             (admin.post(&["ban"], body).await?, TRACE_COLUMNS)
         }
-        Action::Unban { name } => (
-            admin.post(&["unban"], json!({ "name": name })).await?,
-            TRACE_COLUMNS,
+        Action::Unban { who } => {
+            let body = json!({ "name": who.name, "kind": who.kind });
+            (admin.post(&["unban"], body).await?, TRACE_COLUMNS)
+        }
+        Action::Bans => (
+            admin.ask(Method::GET, &["bans"], &[], None).await?,
+            BAN_COLUMNS,
         ),
         Action::Announce { text } => (
             admin.post(&["announce"], json!({ "text": text })).await?,
@@ -244,7 +264,7 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
             let body = json!({ "key": key, "name": name, "letter": letter, "value": value });
             (admin.post(&["grant"], body).await?, GRANT_COLUMNS)
         }
-        Action::Follow { name, once } => return follow(&admin, name, once, json).await,
+        Action::Follow { who, once } => return follow(&admin, who, once, json).await,
         Action::Record(action) => record::run(&admin, action).await?,
         Action::Plugin { action, world, map } => {
             let scope = [
@@ -261,8 +281,9 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     output::table(columns, rows.as_array().into_iter().flatten().map(cells))
 }
 
-async fn follow(admin: &Admin, name: String, once: bool, json: bool) -> anyhow::Result<()> {
-    let query = [("name", name)];
+async fn follow(admin: &Admin, who: Who, once: bool, json: bool) -> anyhow::Result<()> {
+    let mut query = vec![("name", who.name)];
+    query.extend(who.kind.map(|kind| ("kind", kind)));
     let mut last = None;
     loop {
         let seen = match admin.ask(Method::GET, &["player"], &query, None).await {

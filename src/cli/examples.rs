@@ -44,7 +44,8 @@ ctl URL migrate 7 NODE  # a space's id, from `nodes`
 ctl URL drain NODE
 ctl URL kick ada --reason 'Please log in again'
 ctl URL ban ada --reason Cheating
-ctl URL unban ada
+ctl URL bans
+ctl URL unban ada --kind account
 ctl URL announce 'A restart in five minutes'
 ctl URL grant ada Payment '{"credits": 500}' --key order-1042
 ctl URL follow ada

@@ -146,7 +146,7 @@ fn execute(
         Command::Dbmgr(options) => run_server(serve::roles::dbmgr::run(options, json)),
         Command::Store(command) => block_on(store::run(command, json)),
         Command::Discover(options) => block_on(discover::run(options, json)),
-        Command::Client(options) => block_on(play::client(options, json)),
+        Command::Client(options) => block_on(play::client(game, options, json)),
         Command::Bots(options) => block_on(play::bots(game, options, json)),
         Command::Ctl(options) => block_on(ctl::run(options, json)),
         Command::Check(options) => assets::check(game, &options, json),

@@ -2,7 +2,7 @@
 
 use std::{str::FromStr, time::Duration};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::Args;
 use evershard_client::{
     Account, Connector, Impairment,
@@ -35,6 +35,12 @@ pub(super) struct ClientOptions {
     /// The character to play, created if it is missing [default: the account's name]
     #[arg(long, value_name = "NAME")]
     character: Option<String>,
+    /// The game's own choices for a new character, as text [default: those of the game's first bot]
+    #[arg(long, value_name = "TEXT")]
+    creation: Option<String>,
+    /// The same as hexadecimal bytes
+    #[arg(long, value_name = "HEX", conflicts_with = "creation")]
+    creation_hex: Option<String>,
     #[command(flatten)]
     link: LinkOptions,
 }
@@ -138,9 +144,14 @@ impl LinkOptions {
     }
 }
 
-pub(super) async fn client(options: ClientOptions, json: bool) -> anyhow::Result<()> {
+pub(super) async fn client(game: &Game, options: ClientOptions, json: bool) -> anyhow::Result<()> {
     let connector = options.link.connector(&options.url)?;
-    let account = Account::named(&options.account, &options.password);
+    let creation = match (options.creation, options.creation_hex) {
+        (Some(text), _) => text.into_bytes(),
+        (_, Some(digits)) => hex::decode(digits).context("--creation-hex")?,
+        (None, None) => game.bots.creation(0),
+    };
+    let account = Account::named(&options.account, &options.password).with_creation(creation);
     let account = if options.register {
         account.register_if_missing()
     } else {

@@ -9,6 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::{
+    accounts::AccountFlags,
     browsers::{AllowedOrigins, WebSocketFlags},
     flags::{Addresses, AdminHosts, AssetsFolder, Grace, Linger, host_of},
     host::HostOptions,
@@ -65,6 +66,8 @@ pub(crate) struct Options {
     #[command(flatten)]
     site: SiteFlags,
     #[command(flatten)]
+    accounts: AccountFlags,
+    #[command(flatten)]
     characters: Grace,
     #[command(flatten)]
     worlds: Linger,
@@ -103,7 +106,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         linger: options.worlds.linger,
         limits: Limits {
             addresses: options.connections.addresses(),
-            login: options.logins.settings(&options.connections),
+            login: (options.accounts).apply(options.logins.settings(&options.connections))?,
             game: options.players.settings(&options.connections),
         },
     };

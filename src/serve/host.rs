@@ -4,6 +4,7 @@ use std::{
     fmt,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
+    thread::JoinHandle,
     time::Duration,
 };
 
@@ -158,14 +159,24 @@ impl std::error::Error for HostError {}
 
 /// A server inside this process, from [`Game::host`].
 ///
-/// Dropping it begins what [`stop`](Self::stop) does, but nothing waits for that: if the process
-/// ends first, the worlds will start from their last commits.
+/// Dropping it does what [`stop`](Self::stop) does, and blocks until then, so that a game which
+/// just returns from `main` has saved.
 #[must_use = "dropping a host stops it"]
 pub struct Host {
     access: Access,
-    /// Its thread stops when this is dropped.
+    /// Its thread stops when this is dropped, which is before `_thread` is.
     running: oneshot::Sender<()>,
     ended: oneshot::Receiver<anyhow::Result<()>>,
+    _thread: JoinOnDrop,
+}
+
+struct JoinOnDrop(Option<JoinHandle<()>>);
+
+impl Drop for JoinOnDrop {
+    fn drop(&mut self) {
+        // Its outcome goes to `ended`, and its panic to the log.
+        let _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
 /// How a host that has started is reached.
@@ -198,9 +209,9 @@ impl Game {
         let (report_start, started) = oneshot::channel();
         let (running, stop) = oneshot::channel();
         let (report_end, ended) = oneshot::channel();
-        std::thread::Builder::new()
+        let thread = std::thread::Builder::new()
             .name("evershard-host".into())
-            .spawn(move || report_end.send(serve(plan, report_start, stop)))
+            .spawn(move || drop(report_end.send(serve(plan, report_start, stop))))
             .context("cannot start the host's thread")
             .map_err(HostError)?;
         match started.await {
@@ -208,6 +219,7 @@ impl Game {
                 access,
                 running,
                 ended,
+                _thread: JoinOnDrop(Some(thread)),
             }),
             Err(_) => Err(outcome(ended)
                 .await

@@ -1,5 +1,6 @@
 //! Wires roles to the outside: sockets, signals, HTTP and the data folder.
 
+mod accounts;
 mod announcer;
 mod browsers;
 mod certificate_files;

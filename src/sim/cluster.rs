@@ -37,6 +37,7 @@ pub struct Cluster {
     roles: Arc<Roles>,
     wiretap: Arc<Wiretap>,
     bots: Vec<Bot>,
+    behaviour: Behaviour,
     /// The accounts that a script has used. Their machines follow those of the bots.
     guests: Mutex<Vec<(String, Player)>>,
 }
@@ -81,13 +82,15 @@ impl Cluster {
             roles,
             wiretap,
             bots: Vec::new(),
+            behaviour: Behaviour::default(),
             guests: Mutex::default(),
         }
     }
 
     pub(super) fn add_bots(&mut self, count: usize, behaviour: &Behaviour) {
+        self.behaviour = behaviour.clone();
         self.bots.extend((0..count).map(|number| {
-            let player = Player::new(&self.roles, number, &format!("bot{number}"));
+            let player = Player::new(&self.roles, number, &format!("bot{number}"), behaviour);
             Bot::start(player, number, behaviour.clone())
         }));
     }
@@ -224,7 +227,12 @@ impl Cluster {
         if let Some((_, player)) = guests.iter().find(|(known, _)| known == name) {
             return player.clone();
         }
-        let player = Player::new(&self.roles, self.bots.len() + guests.len(), name);
+        let player = Player::new(
+            &self.roles,
+            self.bots.len() + guests.len(),
+            name,
+            &self.behaviour,
+        );
         guests.push((name.to_owned(), player.clone()));
         player
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use evershard_client::{
-    CharacterId, Client, Connector, Event, LoginError, Pass, Refusal, WorldEvent,
+    CharacterId, Client, Connector, Event, LoginError, Pass, Refusal, WorldEvent, bots::Behaviour,
 };
 use parking_lot::Mutex;
 
@@ -21,6 +21,7 @@ pub struct Player {
     pub machine: Machine,
     pub roles: Arc<Roles>,
     account: String,
+    creation: Vec<u8>,
     connector: Connector,
 }
 
@@ -31,7 +32,7 @@ pub struct Selection {
 }
 
 impl Player {
-    pub fn new(roles: &Arc<Roles>, number: usize, account: &str) -> Self {
+    pub fn new(roles: &Arc<Roles>, number: usize, account: &str, behaviour: &Behaviour) -> Self {
         let machine = Machine::Player(number);
         let connector = Connector::from_parts(
             Arc::new(AskAppmgrs(roles.clone(), machine)),
@@ -42,6 +43,7 @@ impl Player {
             machine,
             roles: roles.clone(),
             account: account.to_owned(),
+            creation: behaviour.creation(number),
             connector,
         }
     }
@@ -58,7 +60,7 @@ impl Player {
         let mut characters = login.characters().await?.into_iter();
         let character = match characters.find(|character| character.name == name) {
             Some(character) => character.id,
-            None => login.create_character(name, &[]).await?.id,
+            None => login.create_character(name, &self.creation).await?.id,
         };
         let pass = login.select(character).await?;
         Ok(Selection { character, pass })

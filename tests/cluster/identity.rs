@@ -48,9 +48,11 @@ async fn a_dbmgr_on_another_database_is_refused_with_both_stores_named() {
     assert_eq!(accounts, "0");
 }
 
-#[test]
-fn a_dbmgr_on_a_backup_of_the_running_store_is_refused() {
+#[tokio::test(flavor = "multi_thread")]
+async fn a_dbmgr_on_a_backup_of_the_running_store_is_refused() {
     let cluster = Cluster::start();
+    let _gateways = (cluster.add("game", &[]), cluster.add("login", &[]));
+    let _ada = cluster.join("ada").await;
     let backup = Backing {
         redis: cluster.redis.url(),
         database: Postgres::shared().create_database(),

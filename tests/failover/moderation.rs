@@ -23,7 +23,7 @@ async fn players_are_listed_and_traced_through_the_nodes() {
     let trace = json!({
         "name": "ada", "account": account, "character": "1", "login": 1, "online": true, "game": game,
         "world": world, "map": "wreck", "space": shard.node.id(), "epoch": 1,
-        "destination": null, "ban": null,
+        "destination": null, "ban": null, "playing": "ada",
     });
     assert_eq!(
         cluster.admin("GET /player?name=ADA", Value::Null).await,

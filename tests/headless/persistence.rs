@@ -333,6 +333,7 @@ fn creation_bytes_are_checked_and_given_once_and_a_summary_is_saved() {
     });
     let mut world = TestWorld::new().with_spec(classes);
     assert_eq!(world.try_join("eve", b"god").unwrap_err(), "no such class");
+    world.try_join("eve", b"pilot").unwrap();
     let ada = world.try_join("ada", b"pilot").unwrap();
     world.log_out(ada);
     world.join("ada");

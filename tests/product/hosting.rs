@@ -107,12 +107,16 @@ async fn neither_a_failed_start_nor_a_stopped_host_keeps_a_port_or_the_folder() 
 }
 
 #[tokio::test]
-async fn a_dropped_host_stops_too() {
-    let host = host(HostOptions::new()).await;
-    let ada = play(host.url()).await;
+async fn a_dropped_host_has_stopped_and_saved() {
+    let data = tempfile::tempdir().unwrap();
+    let first = host(HostOptions::new().data(data.path())).await;
+    let ada = play(first.url()).await;
 
-    drop(host);
+    drop(first);
 
+    // The folder is free only once everything is saved.
+    let lock = std::fs::File::open(data.path().join("lock")).unwrap();
+    lock.try_lock().unwrap();
     assert_eq!(ada.closed().await.reason, CloseReason::ShuttingDown);
 }
 

@@ -220,8 +220,9 @@ fn the_game_refuses_creation_bytes_at_first_entry_in_its_own_words() {
 
         assert_eq!(error.close_reason(), Some(CloseReason::CharacterRefused));
         assert!(error.to_string().contains("no wizards"), "{error}");
-        eventually(async || cluster.held().await, 0).await;
         let mut login = cluster.sign_in("ada").await;
-        login.delete_character(created.id).await.unwrap();
+        assert_eq!(login.characters().await.unwrap().len(), 0);
+        let pilot = crate::scenario::account("ada").with_creation("pilot");
+        cluster.connector().play(pilot, None).await.unwrap();
     });
 }

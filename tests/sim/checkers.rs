@@ -145,3 +145,16 @@ fn an_invariant_sees_what_worlds_have_saved() {
     });
     assert_caught(&report, "no mines", "1 saved");
 }
+
+#[test]
+fn bots_and_scripted_players_send_the_games_creation_data() {
+    let game = ships().plugin("classes", |app: &mut App| {
+        app.check_creation(|class| (class == b"pilot").then_some(()).ok_or("no class".into()));
+    });
+    let bots = evershard::client::bots::Behaviour::default().with_creation(|_| b"pilot".into());
+    let cluster = TestCluster::new(&game.bots(bots)).bots(1).replicas(1);
+    let report = cluster.script(1, async |cluster| {
+        cluster.join("ada").await.unwrap().log_out().await.unwrap();
+    });
+    report.assert_passed();
+}

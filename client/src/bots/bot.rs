@@ -104,7 +104,10 @@ impl Bot {
 /// });
 /// ```
 #[derive(Clone)]
-pub struct Behaviour(Arc<dyn Fn(Bot) -> BoxFuture<'static, Result<(), TurnError>> + Send + Sync>);
+pub struct Behaviour {
+    turn: Arc<dyn Fn(Bot) -> BoxFuture<'static, Result<(), TurnError>> + Send + Sync>,
+    creation: Arc<dyn Fn(usize) -> Vec<u8> + Send + Sync>,
+}
 
 impl Behaviour {
     /// A behaviour with this turn. A turn that is under way when the time is up is cancelled.
@@ -112,12 +115,29 @@ impl Behaviour {
     where
         Turn: Future<Output = Result<(), TurnError>> + Send + 'static,
     {
-        Self(Arc::new(move |bot| Box::pin(turn(bot))))
+        Self {
+            turn: Arc::new(move |bot| Box::pin(turn(bot))),
+            creation: Arc::new(|_| Vec::new()),
+        }
+    }
+
+    /// Gives each bot's character creation data, from the bot's number. By default it has none.
+    pub fn with_creation(
+        self,
+        creation: impl Fn(usize) -> Vec<u8> + Send + Sync + 'static,
+    ) -> Self {
+        let creation = Arc::new(creation);
+        Self { creation, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn creation(&self, index: usize) -> Vec<u8> {
+        (self.creation)(index)
     }
 
     #[doc(hidden)]
     pub async fn take_turn(&self, bot: &Bot) -> Result<(), TurnError> {
-        self.0(bot.clone()).await
+        (self.turn)(bot.clone()).await
     }
 }
 

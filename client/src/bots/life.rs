@@ -36,7 +36,7 @@ pub(super) struct Crowd {
 impl Crowd {
     pub async fn live(self: Arc<Self>, index: usize, connector: Connector, random: Random) {
         let permit = self.logins.acquire().await;
-        let entered = timeout(PATIENCE, self.enter(&connector)).await;
+        let entered = timeout(PATIENCE, self.enter(index, &connector)).await;
         drop(permit);
         let client = match entered.unwrap_or_else(|_| Err("logging in took too long".into())) {
             Ok(client) => Arc::new(client),
@@ -69,11 +69,12 @@ impl Crowd {
         }
     }
 
-    async fn enter(&self, connector: &Connector) -> Result<Client, TurnError> {
+    async fn enter(&self, index: usize, connector: &Connector) -> Result<Client, TurnError> {
         let mut login = self.timed(LoginStage::Connect, connector.log_in()).await?;
         self.timed(LoginStage::SignIn, login.guest()).await?;
         let name = unique_name("bot", login.account());
-        let creating = login.create_character(&name, &[]);
+        let creation = self.behaviour.creation(index);
+        let creating = login.create_character(&name, &creation);
         let character = self.timed(LoginStage::CreateCharacter, creating).await?;
         let selecting = login.select(character.id);
         let pass = self.timed(LoginStage::Select, selecting).await?;

@@ -18,7 +18,7 @@ export async function signIn(login, account) {
   if (isGuest(account)) {
     const key = await login.guest(account.key);
     if (!account.key) account.onKey?.(key);
-    return { guest: true, key };
+    return { ...account, key };
   }
   // Registering comes first, since a failed sign-in counts against the player.
   if (account.register) {
@@ -39,7 +39,7 @@ export async function findOrCreateCharacter(login, account, wanted) {
   const name = wanted ?? (isGuest(account) ? `guest${BigInt(login.account ?? 0).toString(36)}` : account.account);
   const characters = await login.characters();
   const named = characters.find((character) => folded(character.name) === folded(name));
-  return named ?? (wanted === undefined ? characters[0] : undefined) ?? login.createCharacter(name);
+  return named ?? (wanted === undefined ? characters[0] : undefined) ?? login.createCharacter(name, account.creation);
 }
 
 /**
@@ -51,9 +51,9 @@ function isGuest(account) {
 }
 
 /**
- * A server tells names apart by neither letter case nor Unicode form.
+ * A server tells names apart by neither letter case, Unicode form nor joiners.
  * @param {string} name
  */
 function folded(name) {
-  return name.trim().normalize("NFKC").toLowerCase().toUpperCase();
+  return name.trim().replace(/\u200c|\u200d/g, "").normalize("NFKC").toLowerCase().toUpperCase();
 }

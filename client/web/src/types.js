@@ -30,6 +30,7 @@
  * @property {string} account
  * @property {string} password
  * @property {boolean} [register] Creates the account if it is missing.
+ * @property {Uint8Array} [creation] The game's own choices, for a character that has to be created.
  */
 
 /**
@@ -37,6 +38,7 @@
  * @property {true} guest
  * @property {string | null} [key] That of an earlier guest, to return to its account.
  * @property {(key: string) => void} [onKey] Is given a new guest's key, which is a secret.
+ * @property {Uint8Array} [creation] The game's own choices, for a character that has to be created.
  */
 
 /**

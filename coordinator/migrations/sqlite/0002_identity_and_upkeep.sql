@@ -106,3 +106,30 @@ CREATE TABLE unused_scripts (
     PRIMARY KEY (name, version),
     FOREIGN KEY (name, version) REFERENCES scripts (name, version) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;
+
+-- What an account that was made here is called at the studio's own service, once it has moved there.
+ALTER TABLE accounts ADD COLUMN external_key TEXT;
+CREATE UNIQUE INDEX accounts_by_external_key ON accounts (external_key) WHERE external_key IS NOT NULL;
+CREATE INDEX banned_accounts ON accounts (id) WHERE ban IS NOT NULL;
+
+-- Hashes of how each name looks. `rules/names.rs` explains them. One owner is set.
+CREATE TABLE name_skeletons (
+    hash         INTEGER PRIMARY KEY,
+    account      INTEGER REFERENCES accounts ON DELETE CASCADE,
+    character_id INTEGER REFERENCES characters ON DELETE CASCADE
+) STRICT;
+
+CREATE INDEX skeletons_by_account ON name_skeletons (account) WHERE account IS NOT NULL;
+CREATE INDEX skeletons_by_character ON name_skeletons (character_id) WHERE character_id IS NOT NULL;
+
+-- Names from before there were skeletons. A dbmgr empties this before it serves.
+CREATE TABLE names_without_skeletons (
+    owner      INTEGER NOT NULL,
+    is_account INTEGER NOT NULL,
+    name       TEXT    NOT NULL,
+    PRIMARY KEY (owner, is_account)
+) STRICT;
+
+INSERT INTO names_without_skeletons
+SELECT id, TRUE, name FROM accounts WHERE password_hash <> ''
+UNION ALL SELECT id, FALSE, name FROM characters;

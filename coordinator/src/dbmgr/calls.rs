@@ -65,6 +65,7 @@ pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
             account_writes
         ))
         .on(reading!(accounts::find_account))
+        .on(writing!(accounts::link_account, account_writes))
         .on(reading!(accounts::list_characters))
         .on(writing!(accounts::create_character, account_writes))
         .on(writing!(accounts::delete_character, account_writes))
@@ -72,6 +73,7 @@ pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
         .on(reading!(accounts::find_character))
         .on(reading!(players::list))
         .on(reading!(players::find))
+        .on(reading!(players::list_bans))
         .on(writing!(players::end_logins, account_writes))
         .on(writing!(players::set_ban, account_writes))
         .on(reading!(worlds::list))

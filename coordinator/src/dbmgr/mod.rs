@@ -12,9 +12,12 @@ mod tests;
 mod turns;
 mod upkeep;
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use evershard_shared::{
@@ -25,11 +28,13 @@ use evershard_shared::{
 };
 pub use identity::StoreCopy;
 use identity::{Peers, insist};
+use rules::upkeep::Task;
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{
-    CopyError, CopySource, CopySummary, MemoryStore, OpenError, ServiceTables, SqliteStore, Store,
-    StoreError, Transaction, UpkeepTables, copy_store, open_store, records,
+    CopyError, CopySource, CopySummary, MemoryStore, NameOwner, NameTables, OpenError,
+    ServiceTables, SqliteStore, Store, StoreError, Transaction, UpkeepTables, copy_store,
+    open_store, records,
 };
 use tokio::time::sleep;
 
@@ -126,6 +131,9 @@ pub async fn join(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartError
 }
 
 async fn serve(node: Node, store: Arc<dyn Store>, id: StoreId) -> Result<Dbmgr, StartError> {
+    // Before any name can be taken that looks like a stored one.
+    let index_names = || upkeep::finish(&*store, vec![Task::AddSkeletons], || Duration::ZERO);
+    insist(&node, index_names).await;
     let router = calls::router(&node, &store).on(async |_: Identify| Ok(Done {}));
     let address = router.listen(&node).await?;
     let [draining, failing] = [(); 2].map(|()| Arc::<AtomicBool>::default());

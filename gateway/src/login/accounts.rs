@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use evershard_shared::{
     calls::Caller,
-    names::GUEST_PREFIX,
+    names::{self, GUEST_PREFIX},
     node::Random,
     proto::{
         login::{Credentials, Guest, Refusal, Refused, SignedIn},
-        store::{Account, CreateAccount, FindAccount},
+        store::{Account, CreateAccount, FindAccount, LinkAccount},
     },
     quic::Source,
 };
@@ -48,7 +48,12 @@ impl Accounts {
             return Err(refuse(Refusal::NoRegistration, message));
         }
         let (name, password) = parse(&credentials)?;
-        let taken = || refuse(Refusal::AccountTaken, "that account name is taken");
+        let taken = || {
+            refuse(
+                Refusal::AccountTaken,
+                "that account name is taken, or looks like one that is",
+            )
+        };
         self.rations.take(from, Act::Attempt)?;
         if let Err(refused) = self.rations.take(from, Act::NewAccount) {
             // A client that registers only if it has to signs in when it hears this.
@@ -76,7 +81,7 @@ impl Accounts {
         self.rations.take(from, Act::Failure(&key))?;
         let account = match &self.service {
             Some(service) => match check_with(&**service, &credentials).await {
-                Ok(id) => self.external(&id, name).await,
+                Ok((id, formerly)) => self.external(&id, formerly, name, password).await,
                 Err(refused) => Err(refused),
             },
             None => self.check(name, password).await,
@@ -136,11 +141,24 @@ impl Accounts {
         created.map_err(try_again)
     }
 
-    /// The store's account for the service's `id`, which is made at its first sign-in.
-    async fn external(&self, id: &str, name: Name) -> Result<Account, Refused> {
+    /// The store's account for the service's `id`, which is linked or made at its first sign-in.
+    async fn external(
+        &self,
+        id: &str,
+        formerly: Option<String>,
+        name: Name,
+        password: Password,
+    ) -> Result<Account, Refused> {
         let key = format!("{EXTERNAL_PREFIX}{id}");
         if let Some(account) = self.find(key.clone()).await? {
             return Ok(account);
+        }
+        if let Some(own) = self.former(formerly, &name, password).await? {
+            let (account, key) = (own.id, key.clone());
+            let linked = self.store.call(&LinkAccount { account, key }).await;
+            if let Some(account) = linked.map_err(try_again)?.account {
+                return Ok(account);
+            }
         }
         let request = CreateAccount {
             key: key.clone(),
@@ -152,6 +170,24 @@ impl Accounts {
             // Another sign-in was first.
             None => (self.find(key).await?).ok_or_else(|| try_again("an account has vanished")),
         }
+    }
+
+    /// The account that a player had before the service took over. The name alone proves nothing,
+    /// since someone else may have taken it there: the service must say so, or the password match.
+    async fn former(
+        &self,
+        formerly: Option<String>,
+        typed: &Name,
+        password: Password,
+    ) -> Result<Option<Account>, Refused> {
+        let key = formerly.as_deref().map_or(typed.key.clone(), names::key);
+        let own = self.find(key).await?;
+        let Some(own) = own.filter(|own| !own.password_hash.is_empty()) else {
+            return Ok(None);
+        };
+        let is_proven =
+            formerly.is_some() || self.hasher.verify(password, &own.password_hash).await;
+        Ok(is_proven.then_some(own))
     }
 
     async fn find(&self, key: String) -> Result<Option<Account>, Refused> {
@@ -176,10 +212,13 @@ fn guest_account_key(guest_key: &[u8]) -> String {
     format!("{GUEST_PREFIX}{}", hex::encode(digest(&SHA256, guest_key)))
 }
 
-/// The account's id at the service.
-async fn check_with(service: &dyn AccountService, typed: &Credentials) -> Result<String, Refused> {
+/// The account's id at the service, and its former name in the store.
+async fn check_with(
+    service: &dyn AccountService,
+    typed: &Credentials,
+) -> Result<(String, Option<String>), Refused> {
     match service.check(&typed.account, &typed.password).await {
-        Ok(Verdict::Known(id)) => Ok(id),
+        Ok(Verdict::Known { id, formerly }) => Ok((id, formerly)),
         Ok(Verdict::Wrong) => Err(wrong_credentials()),
         Ok(Verdict::Banned(reason)) => Err(banned(&reason)),
         Err(cause) => {

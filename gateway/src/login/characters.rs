@@ -78,7 +78,10 @@ impl Characters {
         use character_changed::Result::*;
         Err(match changed.result() {
             Done => return Ok(()),
-            NameTaken => refuse(Refusal::CharacterNameTaken, "that character name is taken"),
+            NameTaken => refuse(
+                Refusal::CharacterNameTaken,
+                "that character name is taken, or looks like one that is",
+            ),
             TooMany => refuse(
                 Refusal::TooManyCharacters,
                 format!(

@@ -1,12 +1,16 @@
 //! Which names are allowed, and which count as the same.
 
+use evershard_shared::names::JOINERS;
+use icu_properties::{CodePointMapData, props::JoiningType};
 use unicode_normalization::{
     UnicodeNormalization,
-    char::{is_combining_mark, is_public_assigned},
+    char::{canonical_combining_class, is_combining_mark, is_public_assigned},
 };
 
 /// Folding can make a name many times longer, and the store indexes the result.
 const MAX_KEY_BYTES: usize = 512;
+/// The combining class of the mark that joins two consonants in the scripts of India.
+const VIRAMA: u8 = 9;
 
 /// A name that can be shown and told from others.
 #[derive(Debug)]
@@ -36,8 +40,11 @@ impl Name {
     pub fn parse(typed: &str, max_characters: usize) -> Result<Self, NameError> {
         let shown: String = typed.trim().nfc().take(max_characters + 1).collect();
         let first = shown.chars().next().ok_or(NameError::Empty)?;
-        if let Some(invisible) = shown.chars().find(|&c| !is_visible(c) && !is_word_gap(c)) {
-            return Err(NameError::Invisible(invisible));
+        for (at, c) in shown.char_indices() {
+            let around = || (&shown[..at], &shown[at + c.len_utf8()..]);
+            if !(is_visible(c) || is_word_gap(c) || JOINERS.contains(&c) && shapes(around())) {
+                return Err(NameError::Invisible(c));
+            }
         }
         let key = evershard_shared::names::key(&shown);
         if shown.chars().count() > max_characters || key.len() > MAX_KEY_BYTES {
@@ -53,6 +60,20 @@ impl Name {
 /// The space of Latin keyboards, and that of East Asian ones.
 fn is_word_gap(c: char) -> bool {
     matches!(c, ' ' | '\u{3000}')
+}
+
+/// Whether a joiner has work to do between these: beside a virama, or between letters that join.
+fn shapes((before, after): (&str, &str)) -> bool {
+    let (before, after) = (before.chars().next_back(), after.chars().next());
+    let is_virama = |c: Option<char>| c.is_some_and(|c| canonical_combining_class(c) == VIRAMA);
+    let joins = |c: Option<char>| {
+        let kind = c.map(|c| CodePointMapData::<JoiningType>::new().get(c));
+        matches!(
+            kind,
+            Some(JoiningType::DualJoining | JoiningType::RightJoining)
+        )
+    };
+    is_virama(before) || (before.is_some() && is_virama(after)) || (joins(before) && joins(after))
 }
 
 fn is_visible(c: char) -> bool {
@@ -102,6 +123,19 @@ mod tests {
             "a@b.example",
         ] {
             assert_eq!(Name::parse(typed, 32).unwrap().shown, typed);
+        }
+    }
+
+    #[test]
+    fn a_joiner_is_allowed_only_where_it_shapes_letters_and_makes_no_new_name() {
+        for typed in ["علی\u{200c}رضا", "ශ්\u{200d}රී", "क्\u{200c}ष", "র\u{200d}্যাব"]
+        {
+            assert_eq!(Name::parse(typed, 32).unwrap().shown, typed);
+            assert_eq!(key(typed), key(&typed.replace(JOINERS, "")));
+        }
+        for typed in ["a\u{200c}b", "علی\u{200c}", "علی\u{200c}\u{200c}رضا"] {
+            let error = Name::parse(typed, 32).unwrap_err();
+            assert_eq!(error, NameError::Invisible('\u{200c}'));
         }
     }
 

@@ -5,6 +5,7 @@
 //! | answer | meaning |
 //! |---|---|
 //! | 200 and `{"id":"42"}` | The password is right. The id, a string or an integer, is the account's for good. |
+//! | The same with `"formerly":"ada"` | It is also the account that had this name in the store. |
 //! | 401 | The account is unknown, or the password is wrong. |
 //! | 403 and `{"banned":"why"}` | The password is right, and the account may not play. |
 //! | anything else, or nothing in time | The service is unavailable. |
@@ -22,8 +23,13 @@ const MAX_ID_BYTES: usize = 128;
 /// What an [`AccountService`] says of a name and a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// They are those of the account with this id.
-    Known(String),
+    /// They are an account's.
+    Known {
+        /// Its id at the service.
+        id: String,
+        /// The account that it was in the store, before the service took over.
+        formerly: Option<String>,
+    },
     /// They are nobody's.
     Wrong,
     /// They are right, but the account may not play, for this reason.
@@ -100,7 +106,8 @@ fn verdict(status: StatusCode, body: &Value) -> Option<Verdict> {
                 _ => return None,
             };
             let fits = (1..=MAX_ID_BYTES).contains(&id.len()) && !id.contains(char::is_control);
-            fits.then_some(Verdict::Known(id))
+            let formerly = body["formerly"].as_str().map(str::to_owned);
+            fits.then_some(Verdict::Known { id, formerly })
         }
         StatusCode::UNAUTHORIZED => Some(Verdict::Wrong),
         // A bare 403 is more likely a proxy's, or about our token.
@@ -137,7 +144,12 @@ mod tests {
 
     #[test]
     fn only_an_answer_of_the_contract_is_a_verdict() {
-        let known = |id: &str| Some(Verdict::Known(id.into()));
+        let known = |id: &str| {
+            Some(Verdict::Known {
+                id: id.into(),
+                formerly: None,
+            })
+        };
         for (status, body, expected) in [
             (200, json!({ "id": "a-1" }), known("a-1")),
             (200, json!({ "id": 42 }), known("42")),

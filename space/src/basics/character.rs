@@ -15,7 +15,6 @@ use crate::{
     persistence::{SectionType, declare_section},
     plugin_host::{building_plugin, declare},
     replication::{Audience, ReplicationAppExt},
-    world::sections::EntryCheck,
 };
 
 /// An account's list of characters is one frame.
@@ -201,10 +200,13 @@ pub struct Resumed {
     pub entity: Entity,
 }
 
+/// Decides whether a new character may exist.
+pub(crate) struct CreationCheck(pub Box<dyn Fn(&[u8]) -> Result<(), String> + Send + Sync>);
+
 /// Adds character rules to an [`App`].
 pub trait CharacterAppExt: crate::sealed::Sealed {
-    /// Checks a new character's [`Creation`] bytes before its first entry. An error keeps the
-    /// character out, and is shown to its player.
+    /// Checks a new character's [`Creation`] bytes before its first entry. An error is shown to
+    /// its player, and the character is deleted, so that its name and its slot are free again.
     fn check_creation(
         &mut self,
         check: impl Fn(&[u8]) -> Result<(), String> + Send + Sync + 'static,
@@ -221,9 +223,7 @@ impl CharacterAppExt for App {
             "the creation check {} of `{plugin}`",
             std::any::type_name_of_val(&check)
         );
-        let check = EntryCheck(Arc::new(move |_, held| {
-            held.creation.as_deref().map_or(Ok(()), &check)
-        }));
+        let check = CreationCheck(Box::new(check));
         declare(self, key, String::new(), Arc::new(check));
         self
     }

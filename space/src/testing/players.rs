@@ -378,6 +378,11 @@ impl TestWorld {
 
     fn begin_login(&mut self, name: &str, creation: &[u8]) -> Player {
         let player = self.player_named(name, creation);
+        // A new character that was refused is made anew, with this creation data.
+        let (character, is_held) = self.disk.character(player.0 as u64 + 1);
+        if character.creation.is_some() && !*is_held {
+            character.creation = Some(creation.to_vec().into());
+        }
         let client = &mut self.clients[player.0];
         (
             client.grant.login,

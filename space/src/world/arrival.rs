@@ -19,7 +19,7 @@ use crate::{
         Character, Creation, Facing, JoinCause, Joined, Name, Online, Owner, Position, Speed,
         StableId, WorldInfo,
         arrival::Teleported,
-        character::Unsettled,
+        character::{CreationCheck, Unsettled},
         stable_id::Identified,
         stay,
         travel::{Arrival, Arrived},
@@ -29,8 +29,28 @@ use crate::{
     services::{mail::sending::ReturnedLetters, storage::AccountEntries},
 };
 
+/// Why a character may not enter.
+pub(super) struct Refusal {
+    pub why: String,
+    /// The game has refused its creation, and nothing has been saved of it.
+    pub deletes: bool,
+}
+
 /// Asks the running plugins whether the character may be here.
-pub(super) fn check(world: &World, held: &HeldCharacter) -> Result<(), String> {
+pub(super) fn check(world: &World, held: &HeldCharacter) -> Result<(), Refusal> {
+    let refusal = |why, deletes| Refusal { why, deletes };
+    if let Some(creation) = &held.creation {
+        let checks = world.resource::<Declarations>().iter::<CreationCheck>();
+        for (plugin, CreationCheck(check)) in checks {
+            let panicked = format!("plugin `{plugin}` panicked while checking the new character");
+            let verdict = guarded(|| check(creation)).map_err(|_| refusal(panicked, false))?;
+            verdict.map_err(|why| refusal(why, held.sections.is_empty()))?;
+        }
+    }
+    check_sections(world, held).map_err(|why| refusal(why, false))
+}
+
+fn check_sections(world: &World, held: &HeldCharacter) -> Result<(), String> {
     let mut checks = world.resource::<Declarations>().iter::<EntryCheck>();
     checks.try_for_each(|(plugin, EntryCheck(check))| {
         // It runs between ticks and changes nothing, so a panic need only cost this character.
@@ -48,7 +68,7 @@ pub(super) fn recheck(world: &World, entity: Entity) -> Result<(), String> {
         .get::<Sections>(entity)
         .map(Sections::all)
         .unwrap_or_default();
-    check(
+    check_sections(
         world,
         &HeldCharacter {
             sections,

@@ -1,11 +1,10 @@
 //! `login`
 
-use std::{future::pending, num::NonZero, sync::Arc, time::Duration};
+use std::{future::pending, num::NonZero, time::Duration};
 
-use anyhow::Context;
 use axum::{Router, routing::get};
 use clap::Args;
-use evershard_gateway::login::{self, HttpAccounts, Login};
+use evershard_gateway::login::{self, Login};
 use evershard_shared::{
     discovery::{self, Choice, Gateways},
     node::Node,
@@ -14,6 +13,7 @@ use evershard_shared::{
 
 use super::gateway::GatewayFlags;
 use crate::serve::{
+    accounts::AccountFlags,
     http::{Health, Probes},
     limits::{ConnectionFlags, LoginFlags},
     readiness::{check, needs},
@@ -24,18 +24,8 @@ use crate::serve::{
 pub(crate) struct Options {
     #[command(flatten)]
     gateway: GatewayFlags,
-    /// The studio's own service, which checks passwords in place of the store
-    #[arg(long, value_name = "URL")]
-    accounts_url: Option<String>,
-    /// A bearer token for that service
-    #[arg(long, value_name = "TOKEN")]
-    accounts_token: Option<String>,
-    /// How long that service has to answer
-    #[arg(long, default_value = "5", value_parser = seconds, value_name = "SECONDS")]
-    accounts_timeout: Duration,
-    /// Whether anyone may play without an account [default: true, unless --accounts-url is given]
-    #[arg(long, value_name = "BOOL")]
-    guests: Option<bool>,
+    #[command(flatten)]
+    accounts: AccountFlags,
     /// How many passwords are hashed at once, each on a thread
     #[arg(long, default_value = "2", value_name = "N")]
     hash_threads: NonZero<u8>,
@@ -49,16 +39,11 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
-    let service = (options.accounts_url)
-        .map(|url| HttpAccounts::new(&url, options.accounts_token, options.accounts_timeout));
-    let service = service.transpose().context("--accounts-url")?;
-    let settings = login::Settings {
+    let settings = options.accounts.apply(login::Settings {
         advertise: options.gateway.advertise(),
-        guests: options.guests.unwrap_or(service.is_none()),
-        account_service: service.map(|service| Arc::new(service) as _),
         concurrent_hashes: options.hash_threads.get().into(),
         ..options.limits.settings(&options.connections)
-    };
+    })?;
     let origins = options.gateway.origins();
     let addresses = options.connections.addresses();
     let (mut process, server) = options.gateway.bind(Role::Login, addresses).await?;

@@ -9,7 +9,8 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use evershard_coordinator::dbmgr::{
-    MemoryStore, ServiceTables, Store, StoreError, Transaction, UpkeepTables, records::*,
+    MemoryStore, NameTables, ServiceTables, Store, StoreError, Transaction, UpkeepTables,
+    records::*,
 };
 use evershard_shared::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
@@ -138,6 +139,10 @@ macro_rules! pass_on {
 
             fn services(&mut self) -> &mut dyn ServiceTables {
                 self.inner.services()
+            }
+
+            fn names(&mut self) -> &mut dyn NameTables {
+                self.inner.names()
             }
 
             fn upkeep(&mut self) -> &mut dyn UpkeepTables {

@@ -1,5 +1,6 @@
 //! The real binary, on real sockets and SQLite.
 
+mod accounts;
 mod assets;
 mod backups;
 mod ctl;

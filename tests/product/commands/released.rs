@@ -77,6 +77,9 @@ pub async fn assert_whole(data: &Path) {
         ]);
         run(ctl.args(arguments.split(' '))).json()
     };
+    let mut lookalike = evershard(&["client", host.url(), "--account", "new", "--register"]);
+    let refused = run(lookalike.args(["--password", "secret", "--character", "\u{410}da"]));
+    refused.assert_failed_with("looks like one that is");
     let mut ada = Terminal::join(host.url(), "ada");
     let state = ada.state_when("ada's things", |state| {
         !component(state, "ada", "Achievements").is_null()

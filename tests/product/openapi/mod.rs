@@ -109,7 +109,7 @@ fn every_operation_and_parameter_works_as_described() {
     scenario(async |cluster| {
         let ada = cluster.join("ada").await;
         let (world, mut tour) = (ada.world(), Tour::start(cluster).await);
-        for listing in ["maps", "players", "player?name=ada", "catalog"] {
+        for listing in ["maps", "players", "player?name=ada&kind=account", "catalog"] {
             tour.ask(&format!("GET /{listing}")).await;
         }
         tour.send("GET /openapi.json", Value::Null, 200).await;
@@ -164,10 +164,11 @@ fn every_operation_and_parameter_works_as_described() {
             ("POST /announce", json!({ "text": "hello" })),
             ("POST /kick", json!({ "name": "ada", "reason": "idle" })),
             ("POST /ban", json!({ "name": "ada", "reason": "rude" })),
-            ("POST /unban", json!({ "name": "ada" })),
         ] {
             tour.send(line, body, 200).await;
         }
+        let banned = json!({ "name": tour.ask("GET /bans").await["account"], "kind": "id" });
+        tour.send("POST /unban", banned, 200).await;
         assert_eq!(tour.unused, BTreeSet::new());
     });
 }

@@ -79,6 +79,7 @@ pub fn operations() -> Vec<Operation> {
         operation("GET /players", players::list),
         operation("GET /player", players::one),
         operation("POST /kick", moderation::kick),
+        operation("GET /bans", moderation::bans),
         operation("POST /ban", moderation::ban),
         operation("POST /unban", moderation::unban),
         operation("POST /announce", moderation::announce),

@@ -8,11 +8,11 @@ use evershard_shared::{
     proto::{
         node::{Announce, Role},
         placement::KickPlayer,
-        store::{EndLogins, SetBan},
+        store::{EndLogins, ListBans, SetBan},
     },
 };
 use futures_util::future::join_all;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info};
 
@@ -20,7 +20,7 @@ use super::{
     Admin, ApiError,
     body::JsonBody,
     listings::{Listing, NodeRow},
-    players::{self, Named, Trace},
+    players::{self, Kind, Named, Trace},
 };
 
 /// A reason travels in a close frame, which has to fit in one packet.
@@ -36,6 +36,7 @@ const POLL: Duration = Duration::from_millis(50);
 #[serde(deny_unknown_fields)]
 pub struct Sanction {
     name: String,
+    kind: Option<Kind>,
     reason: Option<String>,
 }
 
@@ -45,37 +46,56 @@ pub struct Announcement {
     text: String,
 }
 
+#[derive(Serialize)]
+pub struct BanRow {
+    account: AccountId,
+    name: String,
+    reason: String,
+}
+
 pub async fn kick(
     State(admin): State<Arc<Admin>>,
-    JsonBody(Sanction { name, reason }): JsonBody<Sanction>,
+    JsonBody(Sanction { name, kind, reason }): JsonBody<Sanction>,
 ) -> Listing<Trace> {
     let reason = checked_reason(reason)?.unwrap_or_else(|| "kicked by an operator".into());
-    let account = players::find(&admin, &name).await?.account;
+    let named = Named { name, kind };
+    let account = players::find_account(&admin, &named).await?;
     info!(account, reason, "kicking a player");
-    send_away(&admin, &name, account, &reason).await
+    send_away(&admin, &named, account, &reason).await
 }
 
 pub async fn ban(
     State(admin): State<Arc<Admin>>,
-    JsonBody(Sanction { name, reason }): JsonBody<Sanction>,
+    JsonBody(Sanction { name, kind, reason }): JsonBody<Sanction>,
 ) -> Listing<Trace> {
     let reason = checked_reason(reason)?;
     let farewell = (reason.as_ref()).map_or("banned".into(), |why| format!("banned: {why}"));
-    let account = players::find(&admin, &name).await?.account;
+    let named = Named { name, kind };
+    let account = players::find_account(&admin, &named).await?;
     info!(account, reason, "banning an account");
     let reason = Some(reason.unwrap_or_default());
     (admin.placement.caller.call(&SetBan { account, reason })).await?;
-    send_away(&admin, &name, account, &farewell).await
+    send_away(&admin, &named, account, &farewell).await
 }
 
 pub async fn unban(
     State(admin): State<Arc<Admin>>,
-    JsonBody(Named { name }): JsonBody<Named>,
+    JsonBody(named): JsonBody<Named>,
 ) -> Listing<Trace> {
-    let (account, reason) = (players::find(&admin, &name).await?.account, None);
+    let (account, reason) = (players::find_account(&admin, &named).await?, None);
     info!(account, "lifting a ban");
     (admin.placement.caller.call(&SetBan { account, reason })).await?;
-    players::trace(&admin, &name).await
+    players::trace(&admin, &named).await
+}
+
+pub async fn bans(State(admin): State<Arc<Admin>>) -> Listing<BanRow> {
+    let bans = admin.placement.caller.call(&ListBans {}).await?.bans;
+    let rows = bans.into_iter().map(|ban| BanRow {
+        account: AccountId(ban.account),
+        name: ban.name,
+        reason: ban.reason,
+    });
+    Ok(Json(rows.collect()))
 }
 
 pub async fn announce(
@@ -107,13 +127,17 @@ pub async fn announce(
 }
 
 /// Ends the account's logins, and returns once no world holds it under one of them.
-async fn send_away(admin: &Admin, name: &str, account: u64, reason: &str) -> Listing<Trace> {
+async fn send_away(admin: &Admin, named: &Named, account: u64, reason: &str) -> Listing<Trace> {
     let placement = &admin.placement;
     let login = placement.caller.call(&EndLogins { account }).await?.login;
+    let by_id = Named {
+        name: account.to_string(),
+        kind: Some(Kind::Id),
+    };
     let released = async {
         // Again and again, because the world may move, or still await the answer to its claim.
         loop {
-            let player = players::find(admin, name).await?;
+            let player = players::find(admin, &by_id).await?;
             if player.holder == 0 || player.login > login {
                 return Ok::<_, ApiError>(());
             }
@@ -143,7 +167,7 @@ async fn send_away(admin: &Admin, name: &str, account: u64, reason: &str) -> Lis
         }
     };
     let _ = timeout(OFFLINE_PATIENCE, offline).await;
-    players::trace(admin, name).await
+    players::trace(admin, named).await
 }
 
 fn checked_reason(reason: Option<String>) -> Result<Option<String>, ApiError> {

@@ -40,6 +40,7 @@ pub struct Trace {
     epoch: Option<u64>,
     destination: Option<WorldId>,
     ban: Option<String>,
+    playing: Option<String>,
 }
 
 /// Not a part of the path, where a player named `..` could not be reached.
@@ -47,6 +48,17 @@ pub struct Trace {
 #[serde(deny_unknown_fields)]
 pub struct Named {
     pub name: String,
+    pub kind: Option<Kind>,
+}
+
+/// What a name is the name of.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Character,
+    Account,
+    /// The name is an account's id.
+    Id,
 }
 
 pub async fn list(State(admin): State<Arc<Admin>>) -> Listing<PlayerRow> {
@@ -59,11 +71,11 @@ pub async fn one(
     State(admin): State<Arc<Admin>>,
     query: Result<Query<Named>, QueryRejection>,
 ) -> Listing<Trace> {
-    trace(&admin, &query?.name).await
+    trace(&admin, &query?.0).await
 }
 
-pub async fn trace(admin: &Admin, name: &str) -> Listing<Trace> {
-    let player = find(admin, name).await?;
+pub async fn trace(admin: &Admin, named: &Named) -> Listing<Trace> {
+    let player = find(admin, named).await?;
     let world = match WorldId::from_field(player.holder) {
         Some(holder) => admin.placement.row(holder).await?,
         None => None,
@@ -76,23 +88,60 @@ pub async fn trace(admin: &Admin, name: &str) -> Listing<Trace> {
         map: world.map(|row| row.map),
         destination: WorldId::from_field(player.destination),
         ban: player.ban.clone(),
+        playing: player.playing.clone(),
         player: row(admin, player).await?,
     }]))
 }
 
-/// By a character's name, or else an account's.
-pub async fn find(admin: &Admin, name: &str) -> Result<Player, ApiError> {
-    let unknown = || {
-        let why = format!("no character or account is named {name:?}");
-        ApiError::new(StatusCode::NOT_FOUND, why)
-    };
-    // No name has one, and PostgreSQL would fail on a NUL.
-    if name.trim().contains(char::is_control) {
-        return Err(unknown());
+/// Whom a name stands for: a character, or else an account.
+pub async fn find(admin: &Admin, named: &Named) -> Result<Player, ApiError> {
+    Ok(candidates(admin, named).await?.remove(0))
+}
+
+/// The same before something is done to an account, when a guess could hit the wrong person.
+pub async fn find_account(admin: &Admin, named: &Named) -> Result<u64, ApiError> {
+    match &candidates(admin, named).await?[..] {
+        [player] => Ok(player.account),
+        _ => {
+            let why = format!(
+                "{:?} is one person's character and another's account: \
+                 choose with --kind character or --kind account (\"kind\" in JSON)",
+                named.name
+            );
+            Err(ApiError::new(StatusCode::CONFLICT, why))
+        }
     }
-    let key = names::key(name);
-    let mut found = admin.placement.caller.call(&FindPlayer { key }).await?;
-    found.players.pop().ok_or_else(unknown)
+}
+
+/// One player, or two if the name is ambiguous.
+async fn candidates(admin: &Admin, Named { name, kind }: &Named) -> Result<Vec<Player>, ApiError> {
+    let (key, mut find) = (names::key(name), FindPlayer::default());
+    let what = match kind {
+        None => {
+            (find.key, find.account_key) = (key.clone(), Some(key));
+            "no character or account is named"
+        }
+        Some(Kind::Character) => {
+            find.key = key;
+            "no character is named"
+        }
+        Some(Kind::Account) => {
+            find.account_key = Some(key);
+            "no account is named"
+        }
+        Some(Kind::Id) => {
+            find.account = name.trim().parse().unwrap_or(0);
+            "no account has the id"
+        }
+    };
+    let players = admin.placement.caller.call(&find).await?.players;
+    match players.is_empty() {
+        true => Err(ApiError::new(
+            StatusCode::NOT_FOUND,
+            format!("{what} {name:?}"),
+        )),
+        false => Ok(players),
+    }
 }
 
 async fn row(admin: &Admin, player: Player) -> Result<PlayerRow, ApiError> {

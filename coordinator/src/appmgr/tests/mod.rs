@@ -134,6 +134,7 @@ impl Cluster {
             let account = self.call(account).await.account.unwrap().id;
             let character = CreateCharacter {
                 account,
+                name: key.clone(),
                 key,
                 limit: 1,
                 ..CreateCharacter::default()

@@ -12,9 +12,9 @@ use evershard_shared::{
     proto::store::{character_changed::Result as Changed, *},
 };
 
-use super::mail;
+use super::{mail, names::Skeletons};
 use crate::dbmgr::store::{
-    Result, Transaction,
+    NameOwner, Result, Transaction,
     records::{CharacterFilter, CharacterRecord, Logins, WorldFilter},
 };
 
@@ -29,9 +29,19 @@ pub async fn create_account(
     random: Random,
     now: Duration,
 ) -> Result<AccountFound> {
+    // A guest has no name, and the studio's own service vouches for its accounts' names.
+    let skeletons = (!new.password_hash.is_empty()).then(|| Skeletons::of_account(&new.name));
+    if let Some(skeletons) = &skeletons
+        && skeletons.are_taken(tx).await?
+    {
+        return Ok(AccountFound::default());
+    }
     loop {
         let id = AccountId(1 + random.below(ACCOUNT_IDS - 1));
         if tx.insert_account(id, &new).await? {
+            if let Some(skeletons) = &skeletons {
+                skeletons.take(tx, NameOwner::Account(id)).await?;
+            }
             if new.key.starts_with(GUEST_PREFIX) {
                 let at = now.as_millis() as u64;
                 tx.upkeep().insert_new_guest(id, at).await?;
@@ -51,6 +61,16 @@ pub async fn create_account(
 
 pub async fn find_account(tx: &mut dyn Transaction, request: FindAccount) -> Result<AccountFound> {
     let account = tx.account(&request.key).await?;
+    Ok(AccountFound { account })
+}
+
+pub async fn link_account(tx: &mut dyn Transaction, link: LinkAccount) -> Result<AccountFound> {
+    if tx.account(&link.key).await?.is_none() {
+        (tx.names()
+            .set_external_key(AccountId(link.account), &link.key))
+        .await?;
+    }
+    let account = tx.account(&link.key).await?;
     Ok(AccountFound { account })
 }
 
@@ -79,9 +99,14 @@ pub async fn create_character(
     if characters_of(tx, new.account).await?.len() >= new.limit as usize {
         return Ok(changed(Changed::TooMany, 0));
     }
+    let skeletons = Skeletons::of_character(&new.name);
+    if skeletons.are_taken(tx).await? {
+        return Ok(changed(Changed::NameTaken, 0));
+    }
     let Some(id) = tx.insert_character(&new).await? else {
         return Ok(changed(Changed::NameTaken, 0));
     };
+    skeletons.take(tx, NameOwner::Character(id)).await?;
     mail::inherit(tx, AccountId(new.account), id).await?;
     Ok(changed(Changed::Done, id.0))
 }

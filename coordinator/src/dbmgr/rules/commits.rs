@@ -11,7 +11,7 @@ use evershard_shared::{
 };
 use prost::Message;
 
-use super::{ledgers, mail, matches::Seating, pages, roster::Roster};
+use super::{accounts, ledgers, mail, matches::Seating, pages, roster::Roster};
 use crate::dbmgr::store::{
     Result, StoreError, Transaction,
     records::{CharacterChanges, EntityChanges, Ownership, SectionChanges, WorldRecord},
@@ -85,6 +85,9 @@ async fn write(
         }
     }
     roster.save(tx).await?;
+    for refused in std::mem::take(&mut roster.refused) {
+        accounts::delete_character(tx, refused).await?;
+    }
     describe_granted(tx, &roster, commits, &mut answers).await?;
     Ok(answers)
 }

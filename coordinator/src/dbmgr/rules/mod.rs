@@ -7,6 +7,7 @@ pub mod leaderboards;
 mod ledgers;
 pub mod mail;
 pub mod matches;
+pub mod names;
 pub mod pages;
 pub mod players;
 pub mod plugins;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use evershard_shared::{
-    ids::AccountId,
+    ids::{AccountId, CharacterId},
     proto::{node::Done, store::*},
 };
 
@@ -26,22 +26,35 @@ pub async fn list(tx: &mut dyn Transaction, _: ListPlayers) -> Result<Players> {
     Ok(Players { players })
 }
 
-pub async fn find(tx: &mut dyn Transaction, FindPlayer { key }: FindPlayer) -> Result<Players> {
-    let (account, named) = match tx.character_with_key(&key).await? {
-        Some(character) => (character.account, Some(character.id)),
-        None => match tx.account(&key).await? {
-            Some(account) => (AccountId(account.id), None),
-            None => return Ok(Players::default()),
-        },
+pub async fn find(tx: &mut dyn Transaction, request: FindPlayer) -> Result<Players> {
+    let mut players = Vec::new();
+    if let Some(character) = tx.character_with_key(&request.key).await? {
+        players.extend(trace(tx, character.account, Some(character.id)).await?);
+    }
+    let account = match &request.account_key {
+        Some(key) => tx.account(key).await?.map_or(0, |account| account.id),
+        None => request.account,
+    };
+    if account != 0 && players.iter().all(|player| player.account != account) {
+        players.extend(trace(tx, AccountId(account), None).await?);
+    }
+    Ok(Players { players })
+}
+
+/// An account, with the character that was named, or else the one that it plays.
+async fn trace(
+    tx: &mut dyn Transaction,
+    account: AccountId,
+    named: Option<CharacterId>,
+) -> Result<Option<Player>> {
+    let Some(access) = tx.access(account).await? else {
+        return Ok(None);
     };
     let accounts = BTreeSet::from([account]);
-    let characters = tx
-        .characters(CharacterFilter::OfAccounts(&accounts))
-        .await?;
-    let relevance = |character: &CharacterRecord| {
-        let place = &character.place;
-        (place.holder.is_some(), Some(character.id) == named)
-    };
+    let characters = (tx.characters(CharacterFilter::OfAccounts(&accounts))).await?;
+    let held = characters.values().find(|it| it.place.holder.is_some());
+    let playing = held.map(|character| character.name.clone());
+    let relevance = |it: &CharacterRecord| (Some(it.id) == named, it.place.holder.is_some());
     let player = match characters.into_values().max_by_key(relevance) {
         Some(character) => Player {
             destination: character.place.destination.map_or(0, |world| world.0),
@@ -49,19 +62,21 @@ pub async fn find(tx: &mut dyn Transaction, FindPlayer { key }: FindPlayer) -> R
         },
         None => Player {
             account: account.0,
-            name: key,
+            name: tx.names().account_name(account).await?.unwrap_or_default(),
             ..Player::default()
         },
     };
-    let access = tx.access(account).await?;
-    let players = access.map(|access| Player {
+    Ok(Some(Player {
         login: access.entered_login,
         ban: access.ban,
+        playing,
         ..player
-    });
-    Ok(Players {
-        players: players.into_iter().collect(),
-    })
+    }))
+}
+
+pub async fn list_bans(tx: &mut dyn Transaction, _: ListBans) -> Result<Bans> {
+    let bans = tx.names().bans().await?;
+    Ok(Bans { bans })
 }
 
 pub async fn end_logins(tx: &mut dyn Transaction, request: EndLogins) -> Result<LoginIssued> {

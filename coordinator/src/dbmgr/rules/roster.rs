@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evershard_shared::{
     ids::{AccountId, CharacterId, WorldId},
-    proto::store::{Claim, HeldCharacter, Release, verdict},
+    proto::store::{Claim, DeleteCharacter, HeldCharacter, Release, verdict},
 };
 
 use super::matches::Seating;
@@ -17,6 +17,8 @@ use crate::dbmgr::store::{
 pub struct Roster {
     /// Of the matches that claims are to be judged for.
     pub seating: Seating,
+    /// New characters that the game has refused, to be deleted once their release is saved.
+    pub refused: Vec<DeleteCharacter>,
     logins: BTreeMap<AccountId, Logins>,
     characters: BTreeMap<CharacterId, CharacterRecord>,
     held: BTreeMap<AccountId, (CharacterId, WorldId)>,
@@ -46,6 +48,7 @@ impl Roster {
         let held = held.filter_map(|c| Some((c.account, (c.id, c.place.holder?))));
         Ok(Self {
             seating: Seating::default(),
+            refused: Vec::new(),
             logins,
             held: held.collect(),
             characters,
@@ -61,6 +64,10 @@ impl Roster {
             return;
         };
         let (account, place) = (character.account, &mut character.place);
+        if release.creation_refused && character.creation.is_some() {
+            let (account, character) = (account.0, character.id.0);
+            self.refused.push(DeleteCharacter { account, character });
+        }
         place.holder = None;
         place.destination = WorldId::from_field(release.destination);
         if place.destination.is_some() {

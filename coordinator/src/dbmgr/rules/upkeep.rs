@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use evershard_shared::ids::AccountId;
 
-use super::plugins::KEPT_VERSIONS;
+use super::{names, plugins::KEPT_VERSIONS};
 use crate::dbmgr::store::{
     Result, Transaction,
     records::{CharacterFilter, InstanceKey},
@@ -24,6 +24,8 @@ const SCRIPT_BATCH: usize = 50;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Task {
+    /// Only as a dbmgr starts.
+    AddSkeletons,
     CountScores,
     DeleteDiscardedSections,
     DeleteClosedWorlds,
@@ -45,6 +47,9 @@ impl Task {
         let now = now.as_millis() as u64;
         let days_ago = |days: u64| now.saturating_sub(days * 86_400_000);
         Ok(match self {
+            Self::AddSkeletons => {
+                Progress::of(names::add_skeletons(tx, ROW_BATCH).await?, ROW_BATCH)
+            }
             Self::CountScores => {
                 Progress::of(tx.upkeep().count_score_changes(ROW_BATCH).await?, ROW_BATCH)
             }

@@ -5,6 +5,7 @@ mod copy;
 mod costs;
 mod damage;
 mod memory;
+mod names;
 mod open;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -28,6 +29,7 @@ use evershard_shared::{
     },
 };
 pub use memory::MemoryStore;
+pub use names::{NameOwner, NameTables};
 pub use open::{OpenError, open_store};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
@@ -95,6 +97,9 @@ pub trait Transaction: Send {
         None
     }
 
+    /// The tables of names, in this transaction.
+    fn names(&mut self) -> &mut dyn NameTables;
+
     /// The id that the store was given when it was made. Its copies have the same.
     async fn store_id(&mut self) -> Result<StoreId>;
     /// Lists a dbmgr, unless it is listed.
@@ -106,7 +111,7 @@ pub trait Transaction: Send {
 
     /// Adds an account and returns true, unless its id or its key is taken.
     async fn insert_account(&mut self, id: AccountId, account: &CreateAccount) -> Result<bool>;
-    /// The account with this key.
+    /// The account with this key, or this external key.
     async fn account(&mut self, key: &str) -> Result<Option<Account>>;
     /// Locks those of the accounts that exist, in order, and reads their login numbers.
     async fn lock_accounts(

@@ -104,7 +104,14 @@ async fn a_banned_account_gets_no_login_and_its_old_ones_stay_ended(db: Db) {
     let found = db.call(FindAccount { key: "ada".into() }).await;
     assert_eq!(found.account.unwrap().ban, reason);
     for key in ["ada", "one"] {
-        let player = &db.call(FindPlayer { key: key.into() }).await.players[0];
+        let player = &db
+            .call(FindPlayer {
+                key: key.into(),
+                account_key: Some(key.into()),
+                account: 0,
+            })
+            .await
+            .players[0];
         assert_eq!((&*player.name, player.login), ("One", ended));
         assert_eq!(player.ban, reason);
     }

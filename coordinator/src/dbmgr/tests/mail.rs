@@ -218,7 +218,11 @@ async fn a_deleted_characters_grants_stay_with_its_account(db: Db) {
 /// In the fixture, Bob has a letter from Ada and a grant.
 async fn check_migrated_grant(db: Db) {
     let bob = db
-        .call(FindPlayer { key: "bob".into() })
+        .call(FindPlayer {
+            key: "bob".into(),
+            account_key: Some("bob".into()),
+            account: 0,
+        })
         .await
         .players
         .remove(0);

@@ -40,6 +40,8 @@ enum Seat {
     Present(Occupant),
     /// Its release is not acknowledged yet.
     Releasing(CharacterId, Next),
+    /// The same for one that never entered. Its client is told once the store shows the outcome.
+    Refusing(Applicant, Next),
 }
 
 #[derive(Default)]
@@ -215,6 +217,7 @@ impl Seats {
         self.waiting.retain(|_, applicant| !has_ended(applicant));
         for seat in self.seats.values_mut() {
             if let Seat::Claiming(applicant)
+            | Seat::Refusing(applicant, _)
             | Seat::Present(Occupant {
                 challenger: Some(applicant),
                 ..
@@ -324,7 +327,10 @@ impl Seats {
     }
 
     pub fn finish_release(&mut self, scene: &mut Scene, account: AccountId) {
-        if let Some(Seat::Releasing(character, next)) = self.seats.remove(&account) {
+        let seat = self.seats.remove(&account);
+        if let Some(Seat::Refusing(applicant, next)) = seat {
+            scene.dismiss(applicant, next);
+        } else if let Some(Seat::Releasing(character, next)) = seat {
             let mut links = scene.links();
             links.send_frame(
                 character,
@@ -392,19 +398,19 @@ impl Seats {
         reloaded: bool,
     ) {
         let (account, character) = (AccountId(held.account), CharacterId(held.id));
-        if let Err(why) = arrival::check(scene.world, &held) {
+        if let Err(arrival::Refusal { why, deletes }) = arrival::check(scene.world, &held) {
             info!(%account, %character, why, "a character is refused");
             scene.commits.release(
                 account,
                 None,
                 Release {
                     character: character.0,
+                    creation_refused: deletes,
                     ..Release::default()
                 },
             );
             let next = Next::Close(close(CloseReason::CharacterRefused, &why));
-            scene.dismiss(applicant, next.clone());
-            self.seats.insert(account, Seat::Releasing(character, next));
+            self.seats.insert(account, Seat::Refusing(applicant, next));
             return;
         }
         info!(%account, %character, reloaded, "a character enters");

@@ -1,3 +1,4 @@
+mod names;
 mod services;
 mod upkeep;
 
@@ -18,7 +19,10 @@ use evershard_shared::{
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Result, ServiceTables, Store, StoreError, Transaction, UpkeepTables, records::*};
+use super::{
+    NameOwner, NameTables, Result, ServiceTables, Store, StoreError, Transaction, UpkeepTables,
+    records::*,
+};
 
 /// A store that needs no thread and no file, for tests on paused time. Clones share their
 /// data, so a dbmgr can be restarted on it. Transactions take turns.
@@ -48,6 +52,9 @@ struct Tables {
     dbmgrs: BTreeMap<NodeId, ()>,
     counters: BTreeMap<Counter, u64>,
     accounts: BTreeMap<String, Account>,
+    account_names: BTreeMap<AccountId, String>,
+    external_keys: BTreeMap<String, AccountId>,
+    skeletons: BTreeMap<u64, NameOwner>,
     logins: BTreeMap<AccountId, Logins>,
     character_keys: BTreeMap<String, CharacterId>,
     characters: BTreeMap<CharacterId, CharacterRecord>,
@@ -165,6 +172,10 @@ impl Transaction for MemoryTransaction {
         self
     }
 
+    fn names(&mut self) -> &mut dyn NameTables {
+        self
+    }
+
     fn upkeep(&mut self) -> &mut dyn UpkeepTables {
         self
     }
@@ -197,12 +208,18 @@ impl Transaction for MemoryTransaction {
             ban: None,
         };
         self.set(|t| &mut t.accounts, new.key.clone(), Some(account));
+        self.set(|t| &mut t.account_names, id, Some(new.name.clone()));
         self.set(|t| &mut t.logins, id, Some(Logins::default()));
         Ok(true)
     }
 
     async fn account(&mut self, key: &str) -> Result<Option<Account>> {
-        Ok(self.tables.accounts.get(key).cloned())
+        let accounts = &self.tables.accounts;
+        let found = match self.tables.external_keys.get(key) {
+            Some(id) => accounts.values().find(|account| account.id == id.0),
+            None => accounts.get(key),
+        };
+        Ok(found.cloned())
     }
 
     async fn lock_accounts(
@@ -268,6 +285,10 @@ impl Transaction for MemoryTransaction {
         self.set(|t| &mut t.characters, id, None);
         self.set(|t| &mut t.reservations, id, None);
         self.delete_where(|t| &mut t.scores, |key, _| key.0 == id);
+        self.delete_where(
+            |t| &mut t.skeletons,
+            |_, it| *it == NameOwner::Character(id),
+        );
         self.delete_where(|t| &mut t.character_keys, |_, owner| *owner == id);
         self.delete_where(|t| &mut t.character_sections, |key, _| key.0 == id);
         Ok(())

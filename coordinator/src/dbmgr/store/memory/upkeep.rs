@@ -65,6 +65,7 @@ impl UpkeepTables for MemoryTransaction {
 
     async fn delete_account(&mut self, id: AccountId) -> Result<()> {
         self.delete_where(|t| &mut t.accounts, |_, account| account.id == id.0);
+        self.set(|t| &mut t.account_names, id, None);
         self.set(|t| &mut t.logins, id, None);
         Ok(())
     }

@@ -6,6 +6,7 @@ macro_rules! values {
 }
 
 mod mailboxes;
+mod names;
 mod pages;
 mod ranks;
 mod rows;

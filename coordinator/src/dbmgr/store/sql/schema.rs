@@ -125,7 +125,8 @@ pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspo
 /// scores again, and a world stages its commit's parts again.
 pub const TABLES: &[Table] = &[
     table!(accounts: id Number, name_key Text, name Text, password_hash Text,
-        issued_login Number, entered_login Number, ended_login Number, ban Text),
+        issued_login Number, entered_login Number, ended_login Number, ban Text,
+        external_key Text),
     WORLDS,
     CHARACTERS,
     table!(character_sections: character_id Number, name Text, version Number, data Bytes),
@@ -149,6 +150,8 @@ pub const TABLES: &[Table] = &[
     table!(discarded_instances: map Text, instance Text).internal(),
     table!(new_guests: account Number, created_at Number).internal(),
     table!(unused_scripts: name Text, version Number, noted_at Number).internal(),
+    table!(name_skeletons: hash Number, account Number, character_id Number).internal(),
+    table!(names_without_skeletons: owner Number, is_account Flag, name Text).internal(),
 ];
 
 #[cfg(test)]

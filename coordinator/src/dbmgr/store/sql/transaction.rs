@@ -17,7 +17,9 @@ use super::{
     Row, Session, Value, pages, rows,
     schema::{CHARACTERS, WORLDS},
 };
-use crate::dbmgr::store::{Result, ServiceTables, Transaction, UpkeepTables, records::*};
+use crate::dbmgr::store::{
+    NameTables, Result, ServiceTables, Transaction, UpkeepTables, records::*,
+};
 
 const NO_BYTES: Value<'static> = Value::Bytes(Some(&[]));
 
@@ -70,6 +72,10 @@ impl Transaction for SqlTransaction {
         self
     }
 
+    fn names(&mut self) -> &mut dyn NameTables {
+        self
+    }
+
     fn upkeep(&mut self) -> &mut dyn UpkeepTables {
         self
     }
@@ -107,8 +113,9 @@ impl Transaction for SqlTransaction {
     }
 
     async fn account(&mut self, key: &str) -> Result<Option<Account>> {
-        let sql = "SELECT id, password_hash, ban FROM accounts WHERE name_key = ?";
-        self.one(sql, &values![key], rows::account).await
+        let sql = "SELECT id, password_hash, ban FROM accounts WHERE name_key = ?
+                   UNION ALL SELECT id, password_hash, ban FROM accounts WHERE external_key = ?";
+        self.one(sql, &values![key, key], rows::account).await
     }
 
     async fn lock_accounts(
