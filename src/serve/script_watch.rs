@@ -196,7 +196,7 @@ impl ScriptWatch {
     /// A refused text counts as followed, so that it is reported once.
     fn settle(&mut self, name: String, text: Option<String>, result: anyhow::Result<()>) {
         if let Err(error) = result {
-            error!("the change to {name}.luau was not made: {error}");
+            error!("the change to {name}.luau failed: {error}");
             if error.is::<CallError>() {
                 return;
             }

@@ -135,7 +135,13 @@ impl Plugins {
             script: self.script(&change, &situations).await?,
             problem: String::new(),
         };
-        self.check(&rule, change.force, situations).await?;
+        let trial = CheckPluginChange {
+            change: Some(rule.clone()),
+            force: change.force,
+            ..CheckPluginChange::default()
+        };
+        let runs_script = enabled && rule.script.is_some();
+        self.check(&trial, situations.clone()).await?;
         let (scope, caller) = (Some(change.scope.clone()), &self.placement.caller);
         if let Action::RollBack(version) = change.action {
             let name = name.clone();
@@ -152,7 +158,17 @@ impl Plugins {
         drop(turn);
         let Scope { world, map } = &change.scope;
         info!(plugin = name, enabled, world, map, "changed a plugin");
-        self.apply(&change).await
+        let applied = self.apply(&change).await?;
+        // With no world to run it in, a script that cannot start would pass unnoticed.
+        if applied.is_empty() && runs_script {
+            let trial = CheckPluginChange {
+                tick: true,
+                ..trial
+            };
+            let failed = |error| PluginError::NotApplied(vec![format!("a trial world: {error}")]);
+            self.check(&trial, situations).await.map_err(failed)?;
+        }
+        Ok(applied)
     }
 
     /// The open worlds in a scope, which must name what exists.
@@ -256,8 +272,7 @@ impl Plugins {
 
     async fn check(
         &self,
-        rule: &PluginRule,
-        force: bool,
+        trial: &CheckPluginChange,
         situations: Vec<Situation>,
     ) -> Result<(), PluginError> {
         let spaces = &self.placement.spaces;
@@ -270,9 +285,8 @@ impl Plugins {
             let check = CheckPluginChange {
                 map: map.clone(),
                 current: Some(current),
-                change: Some(rule.clone()),
                 populated,
-                force,
+                ..trial.clone()
             };
             let answer = self.placement.caller.call_at(&address, &check).await?;
             (answer.refusal).map_or(Ok(()), |reason| Err(PluginError::Refused { map, reason }))

@@ -118,6 +118,7 @@ impl TestWorld {
             change: Some(rule.clone()),
             populated: self.hosted.report().players > 0,
             force,
+            tick: false,
         };
         try_plugin_change(&self.blueprint, check)?;
         self.disk.rules = with_rule(std::mem::take(&mut self.disk.rules), rule);

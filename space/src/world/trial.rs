@@ -1,6 +1,6 @@
 //! Scratch worlds, on which a change of plugins or a letter is tried before it is stored.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use evershard_shared::proto::{
     placement::{CheckPluginChange, EncodeLetter},
@@ -52,10 +52,15 @@ pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Res
     let before = scratch.plugins.problems().clone();
     scratch.follow_rules(&with_rule(current, change));
     let mut problems = scratch.plugins.problems().iter();
-    match problems.find(|(plugin, _)| **plugin == name || !before.contains_key(*plugin)) {
-        Some((_, problem)) => Err(problem.clone()),
-        None => Ok(()),
+    let is_new = |plugin: &String| *plugin == name || !before.contains_key(plugin);
+    if let Some((_, problem)) = problems.find(|(plugin, _)| is_new(plugin)) {
+        return Err(problem.clone());
     }
+    if check.tick {
+        // Another plugin's panic is not this change's fault.
+        let _ = scratch.tick(Vec::new(), &|| Duration::ZERO);
+    }
+    crate::scripting::start_problem(&scratch.world, &name).map_or(Ok(()), Err)
 }
 
 /// Finds the sections that a world would have if the game's plugins that were removed from it ran.

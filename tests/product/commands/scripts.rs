@@ -119,11 +119,16 @@ fn a_script_is_loaded_versioned_rolled_back_and_kept_through_a_kill() {
 #[test]
 fn a_failing_call_is_listed_and_only_a_failing_start_fails_the_command() {
     let (_data, mut server) = start_dev();
-    let _ada = Terminal::join(&server.url, "ada");
     let failure = "pay.luau:2: out of coins";
+    let cannot_start = |server: &Server| {
+        load(server, "on.start(function()\nerror('no start')\nend)")
+            .assert_failed_with("on.start failed: pay.luau:2: no start");
+    };
 
-    load(&server, "on.start(function()\nerror('no start')\nend)")
-        .assert_failed_with("on.start failed: pay.luau:2: no start");
+    // With no world running, and with one.
+    cannot_start(&server);
+    let _ada = Terminal::join(&server.url, "ada");
+    cannot_start(&server);
     load(&server, "on.join(function()\nerror('out of coins')\nend)").json();
     server.process.log_line(failure);
     let row = server.ctl("plugin add pay").json()[0].take();
