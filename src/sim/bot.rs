@@ -58,6 +58,7 @@ impl Bot {
             player: player.clone(),
             state: state.clone(),
             character: 0,
+            sign_ups: 0,
             older: JoinSet::new(),
         };
         let life = AbortOnDropHandle::new(tokio::spawn(life.run(inbox)));
@@ -130,6 +131,7 @@ struct Life {
     state: Arc<Mutex<State>>,
     /// Which of its two characters it plays next.
     character: u64,
+    sign_ups: usize,
     /// Its older logins, which play on until they are closed.
     older: JoinSet<()>,
 }
@@ -169,7 +171,7 @@ impl Life {
                     let roles = &self.player.roles;
                     sleep(roles.weather.up_to(2 * roles.blueprint.grace)).await;
                 }
-                Whim::LogOut | Whim::LogInAtOnce => {
+                Whim::LogOut | Whim::LogInAtOnce | Whim::SignUp => {
                     let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
                 }
                 _ => {
@@ -181,6 +183,10 @@ impl Life {
             match whim {
                 Whim::LogInLate => held_back = self.select().await.ok(),
                 Whim::LogInAtOnce => rival = self.select().await.ok(),
+                Whim::SignUp => {
+                    self.sign_ups += 1;
+                    self.player.account = format!("bot{}n{}", self.number, self.sign_ups);
+                }
                 _ => {}
             }
             self.character = self.random.below(2);
@@ -212,7 +218,7 @@ impl Life {
     }
 
     async fn select(&self) -> Result<Selection, LoginError> {
-        let name = format!("bot{}-{}", self.number, self.character);
+        let name = format!("{}-{}", self.player.account, self.character);
         self.player.select(&name).await
     }
 
@@ -249,7 +255,10 @@ impl Life {
     }
 
     fn check(&self, closed: &Closed) {
-        if let Err(problem) = check_closing(closed) {
+        // Login numbers go back with the store, and the cluster's time starts anew.
+        if !self.player.roles.restores.lock().was_recent()
+            && let Err(problem) = check_closing(closed)
+        {
             let message = format!("{}: {problem}", self.player.machine);
             self.player.roles.timeline.violation("login order", message);
         }

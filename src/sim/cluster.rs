@@ -69,15 +69,17 @@ impl Cluster {
             links: Links::new(weather.clone(), wiretap.clone(), wiring),
             internet: Internet::start(weather.clone(), timeline.clone()),
             directory: FaultyDirectory::new(weather.clone()),
-            tables: MemoryStore::default(),
+            tables: Mutex::new(MemoryStore::default()),
+            restores: Mutex::default(),
             probe: Probe::new(checks.clone()),
             processes: Mutex::new(Machine::servers(replicas).map(|it| (it, None)).collect()),
             weather,
             checks,
         });
         Machine::servers(replicas).for_each(|machine| roles.follow_faults(machine));
-        // Time moves only when every task waits, so by then they have all started.
-        sleep(Duration::from_millis(1)).await;
+        while !roles.have_joined() {
+            sleep(Duration::from_millis(10)).await;
+        }
         Self {
             roles,
             wiretap,
@@ -159,6 +161,7 @@ impl Cluster {
             Fault::RemovePlugin(name) => ask(format!("DELETE /plugins/{name}"), String::new()),
             Fault::Crash(Machine::Directory) => roles.directory.empty(),
             Fault::ForgetfulDirectory => roles.directory.stop_replicating(),
+            Fault::Restore => roles.back_up(),
             _ => {}
         }
         roles.weather.add(fault.clone());
@@ -180,6 +183,7 @@ impl Cluster {
                 ));
             }
             Fault::ForgetfulDirectory => roles.directory.fail_over(),
+            Fault::Restore => roles.restore(),
             _ => self.update_role(fault),
         }
     }
@@ -216,7 +220,11 @@ impl Cluster {
     }
 
     fn update_role(&self, fault: &Fault) {
-        if let Fault::Crash(machine) | Fault::Freeze(machine) | Fault::ClockSkew(machine, _) = fault
+        if let Fault::Crash(machine)
+        | Fault::Freeze(machine)
+        | Fault::ClockSkew(machine, _)
+        | Fault::OtherAssets(machine)
+        | Fault::OtherStore(machine) = fault
         {
             self.roles.follow_faults(*machine);
         }

@@ -28,6 +28,15 @@ pub enum Fault {
     BadLink(Machine, Impairment),
     /// A role's time of day is ahead by so many seconds, or behind.
     ClockSkew(Machine, i32),
+    /// A space or an appmgr is started again with other assets: it lacks the last map but the
+    /// start, and has another version of the rest. At the end it is started with the game's own.
+    OtherAssets(Machine),
+    /// A dbmgr is started again on the empty store of another cluster, and at the end on its own.
+    OtherStore(Machine),
+    /// The store is backed up. At the end every role is stopped, the store goes back to the backup,
+    /// and they start again three seconds later. Clients keep their tickets, the directory keeps
+    /// its entries, and every checker and invariant starts afresh.
+    Restore,
     /// Each transaction takes up to this long to begin, and as long again to be confirmed.
     SlowStore(Duration),
     /// Half of all transactions land, and are reported as failed.
@@ -68,6 +77,8 @@ pub enum Whim {
     LogInAtOnce,
     /// Its world sends it to a random map.
     Teleport,
+    /// It logs out, and registers a new account.
+    SignUp,
 }
 
 impl fmt::Display for Fault {
@@ -85,6 +96,9 @@ impl fmt::Display for Fault {
                 link.loss * 100.0
             ),
             Self::ClockSkew(machine, seconds) => write!(f, "{seconds:+} s on {machine}'s clock"),
+            Self::OtherAssets(machine) => write!(f, "other assets on {machine}"),
+            Self::OtherStore(machine) => write!(f, "another store under {machine}"),
+            Self::Restore => f.write_str("play that a restore will undo"),
             Self::SlowStore(delay) => write!(f, "slow store, up to {delay:?}"),
             Self::LostStoreAnswers => f.write_str("loss of the store's answers"),
             Self::LostAnswers(machine) => write!(f, "loss of dbmgr's answers to {machine}"),

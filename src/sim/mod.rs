@@ -37,8 +37,10 @@ mod outside;
 mod player;
 mod probe;
 mod report;
+mod restore;
 mod roles;
 mod saved;
+mod setup;
 mod test_cluster;
 mod timeline;
 

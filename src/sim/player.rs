@@ -20,7 +20,7 @@ const PASSWORD: &str = "simulated";
 pub struct Player {
     pub machine: Machine,
     pub roles: Arc<Roles>,
-    account: String,
+    pub account: String,
     creation: Vec<u8>,
     connector: Connector,
 }
@@ -28,6 +28,7 @@ pub struct Player {
 /// A token, and whom it is for.
 pub struct Selection {
     pub character: CharacterId,
+    name: String,
     pass: Pass,
 }
 
@@ -63,12 +64,20 @@ impl Player {
             None => login.create_character(name, &self.creation).await?.id,
         };
         let pass = login.select(character).await?;
-        Ok(Selection { character, pass })
+        Ok(Selection {
+            character,
+            name: name.to_owned(),
+            pass,
+        })
     }
 
     pub async fn enter(
         &self,
-        Selection { character, pass }: Selection,
+        Selection {
+            character,
+            name,
+            pass,
+        }: Selection,
     ) -> Result<Client, LoginError> {
         let (timeline, checks) = (self.roles.timeline.clone(), self.roles.checks.clone());
         let (machine, viewed) = (self.machine, Mutex::new(None));
@@ -76,6 +85,7 @@ impl Player {
             match event {
                 Event::World(WorldEvent::Entered { world, map }) => {
                     *viewed.lock() = Some(*world);
+                    checks.observe(Observation::Entered(character, &name));
                     timeline.note(
                         machine,
                         format!("sees world {world}, {map}, as character {character}"),

@@ -14,7 +14,7 @@ use evershard_gateway::{
 };
 use evershard_shared::{
     discovery::{Choice, Gateways},
-    ids::NodeId,
+    ids::{NodeId, StoreId},
     node::{Clock, Metrics, Node, Surroundings},
     proto::{login::Gateway, node::Role},
     quic::Server,
@@ -34,6 +34,8 @@ use super::{
         weather::{Host, Weather},
     },
     probe::Probe,
+    restore::Restores,
+    setup::Setup,
     timeline::Timeline,
 };
 
@@ -44,6 +46,7 @@ const LINGER: Duration = Duration::from_secs(4);
 const RESTART: Duration = Duration::from_secs(1);
 /// How long a client waits for an appmgr before it asks the next.
 const DISCOVERY_PATIENCE: Duration = Duration::from_millis(500);
+const OTHER_STORE: StoreId = StoreId(2);
 
 pub struct Roles {
     pub blueprint: Blueprint,
@@ -54,7 +57,8 @@ pub struct Roles {
     pub links: Arc<Links>,
     pub internet: Arc<Internet>,
     pub directory: Arc<FaultyDirectory>,
-    pub tables: MemoryStore,
+    pub tables: Mutex<MemoryStore>,
+    pub restores: Mutex<Restores>,
     pub checks: Arc<Checks>,
     pub probe: Arc<Probe>,
     /// `None` while the machine's role is starting or down.
@@ -64,6 +68,7 @@ pub struct Roles {
 pub struct Process {
     host: Arc<Host>,
     node: Node,
+    setup: Setup,
     /// `None` while it starts.
     running: Option<Running>,
 }
@@ -84,14 +89,18 @@ impl Roles {
         let Some(process) = processes.get_mut(&machine) else {
             return;
         };
-        if self.weather.has(&Fault::Crash(machine)) {
-            if let Some(process) = process.take() {
-                self.weather.crash(&process.host);
-                process.node.kill();
-            }
+        let is_down = self.weather.has(&Fault::Crash(machine)) || self.restores.lock().is_under_way;
+        let setup = Setup::of(machine, &self.weather);
+        if let Some(process) = process.take_if(|process| is_down || process.setup != setup) {
+            self.weather.crash(&process.host);
+            process.node.kill();
+        }
+        if is_down {
             return;
         }
-        let node = &process.get_or_insert_with(|| self.launch(machine)).node;
+        let node = &process
+            .get_or_insert_with(|| self.launch(machine, setup))
+            .node;
         node.set_frozen(self.weather.has(&Fault::Freeze(machine)));
         let skew = self.weather.find(|fault| match *fault {
             Fault::ClockSkew(skewed, seconds) if skewed == machine => Some(seconds),
@@ -101,6 +110,20 @@ impl Roles {
         (node.clock).set(Duration::from_secs_f64(
             (now + f64::from(skew.unwrap_or(0))).max(0.0),
         ));
+    }
+
+    pub fn follow_all_faults(self: &Arc<Self>) {
+        let machines: Vec<_> = self.processes.lock().keys().copied().collect();
+        machines
+            .into_iter()
+            .for_each(|machine| self.follow_faults(machine));
+    }
+
+    /// Whether every role runs, and knows its store.
+    pub fn have_joined(&self) -> bool {
+        let has_joined =
+            |it: &Process| it.running.is_some() && it.node.membership().store().is_some();
+        (self.processes.lock().values()).all(|process| process.as_ref().is_some_and(has_joined))
     }
 
     pub fn running(&self) -> Vec<(Machine, Running)> {
@@ -121,7 +144,7 @@ impl Roles {
         Some(running.find(|it| it.node.id() == node)?.host.machine)
     }
 
-    fn launch(self: &Arc<Self>, machine: Machine) -> Process {
+    fn launch(self: &Arc<Self>, machine: Machine, setup: Setup) -> Process {
         let host = Host::new(machine);
         let role = match machine {
             Machine::Login(_) => Role::Login,
@@ -139,26 +162,40 @@ impl Roles {
         };
         let node = Node::new(role, &surroundings);
         self.timeline.name(node.id(), machine);
-        node.spawn(self.clone().live(host.clone(), node.clone()));
+        node.spawn(self.clone().live(host.clone(), node.clone(), setup));
         Process {
             host,
             node,
+            setup,
             running: None,
         }
     }
 
-    async fn live(self: Arc<Self>, host: Arc<Host>, node: Node) {
-        let (machine, started) = (host.machine, self.start(&host, node.clone()).await);
-        let running = started.unwrap_or_else(|error| panic!("{machine} cannot start: {error:#}"));
-        if let Some(Some(process)) = self.processes.lock().get_mut(&machine) {
-            process.running = Some(running.clone());
-        }
-        match running {
-            Running::Space(space) => space.drained().await,
-            Running::Game(game) => game.drained().await,
-            _ => return,
-        }
-        self.timeline.note(machine, "has drained, and exits");
+    /// Runs a role until it exits, and starts it again as a supervisor would.
+    async fn live(self: Arc<Self>, host: Arc<Host>, node: Node, setup: Setup) {
+        let machine = host.machine;
+        let run = async {
+            let running = match self.start(&host, node.clone(), setup).await {
+                Ok(running) => running,
+                Err(refusal) if matches!(machine, Machine::Dbmgr(_)) => return refusal.to_string(),
+                Err(error) => panic!("{machine} cannot start: {error:#}"),
+            };
+            if let Some(Some(process)) = self.processes.lock().get_mut(&machine) {
+                process.running = Some(running.clone());
+            }
+            match running {
+                Running::Space(space) => space.drained().await,
+                Running::Game(game) => game.drained().await,
+                _ => std::future::pending().await,
+            }
+            "it has drained".to_owned()
+        };
+        let why = tokio::select! {
+            biased;
+            why = run => why,
+            failure = node.failed() => failure.to_string(),
+        };
+        self.timeline.note(machine, format!("exits: {why}"));
         self.processes.lock().insert(machine, None);
         node.kill();
         tokio::spawn(async move {
@@ -168,7 +205,7 @@ impl Roles {
         });
     }
 
-    async fn start(&self, host: &Arc<Host>, node: Node) -> anyhow::Result<Running> {
+    async fn start(&self, host: &Arc<Host>, node: Node, setup: Setup) -> anyhow::Result<Running> {
         let machine = host.machine;
         let bind = || {
             Server::bind(
@@ -196,6 +233,7 @@ impl Roles {
                 let probe = self.probe.clone();
                 let blueprint = Blueprint {
                     probe: Some(Arc::new(move |ticked| probe.visit(machine, ticked))),
+                    maps: setup.maps(&self.blueprint),
                     ..self.blueprint.clone()
                 };
                 Running::Space(Space::start(node, blueprint, TickPool::inline()).await?)
@@ -207,18 +245,23 @@ impl Roles {
                     ..Default::default()
                 };
                 let gateways = [Role::Login, Role::Game].map(|it| (it, Gateways::new(&node, it)));
-                let maps = self.blueprint.maps.list().clone();
+                let maps = setup.maps(&self.blueprint).list().clone();
                 let appmgr = appmgr::start(node, maps, settings).await?;
                 Running::Appmgr(appmgr.into(), gateways.into())
             }
             _ => {
+                let is_foreign = setup == Setup::OtherStore;
                 let store = FaultyStore {
-                    tables: self.tables.clone(),
+                    tables: match is_foreign {
+                        true => MemoryStore::new(OTHER_STORE),
+                        false => self.tables.lock().clone(),
+                    },
+                    is_foreign,
                     machine,
                     weather: self.weather.clone(),
                     checks: self.checks.clone(),
                 };
-                dbmgr::start(node, Arc::new(store)).await?;
+                dbmgr::join(node, Arc::new(store)).await?;
                 Running::Dbmgr
             }
         })

@@ -108,8 +108,9 @@ impl TestCluster {
     /// One run, with faults drawn from the seed.
     pub fn run(&self, seed: u64) -> Report {
         self.simulate(seed, self.duration, async |cluster| {
-            let faults = nemesis::run(cluster, self.replicas, &self.plugins);
-            let _ = timeout(self.duration.saturating_sub(CALM), faults).await;
+            let span = self.duration.saturating_sub(CALM);
+            let faults = nemesis::run(cluster, self.replicas, &self.plugins, span);
+            let _ = timeout(span, faults).await;
         })
     }
 
@@ -151,10 +152,10 @@ impl TestCluster {
         let timeline = runtime.block_on(async { Timeline::new() });
         let _capture = logs::capture(&timeline, self.log_level);
         let report = runtime.block_on(async {
-            let earliest_end = Instant::now() + at_least;
             let (blueprint, promises) = (self.blueprint.clone(), &self.promises);
             let mut cluster =
                 Cluster::start(blueprint, promises, self.replicas, &timeline, seed).await;
+            let earliest_end = Instant::now() + at_least;
             cluster.add_bots(self.bots, &self.behaviour);
             let whole = async {
                 faults(&cluster).await;

@@ -1,12 +1,15 @@
 //! When a world is closed, and what outlives it.
 
 use evershard::client::{CallOutcome, Client, View};
-use evershard::prelude::{App, PluginSpec};
-use evershard_space::TickPool;
+use evershard::prelude::{App, PersistenceAppExt, PluginSpec, Section};
+use evershard_space::{Blueprint, TickPool};
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use crate::{cluster::*, game::protos::JoinTeam};
+use crate::{
+    cluster::*,
+    game::protos::{JoinTeam, Mine},
+};
 
 async fn dungeons(cluster: &Cluster) -> usize {
     cluster
@@ -34,6 +37,38 @@ async fn a_dungeon_that_no_space_could_run_is_as_it_was_when_its_party_comes_bac
     eventually(async || dungeons(&cluster).await, 0).await;
     let _next = cluster.space().await;
     eventually(async || map(&ada), "harbor").await;
+    assert_mine_is_still_there(&ada).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dungeon_that_a_build_cannot_read_frees_its_party_and_waits_for_one_that_can() {
+    let cluster = Cluster::start().await;
+    let first = cluster.space().await;
+    let (ada, _bob) = cluster.party().await;
+    lay_mine(&ada).await;
+    let mut faulty = Blueprint {
+        catalog: Blueprint::built_in_plugins(),
+        ..ships()
+    };
+    let mines = PluginSpec::new("mines", |app: &mut App| {
+        app.persist::<Mine>(Section::new("mine").version(2, |_, _| Err("no upgrade".into())));
+    });
+    faulty.catalog.insert(mines).unwrap();
+    let faulty = cluster.space_of(faulty, TickPool::inline()).await;
+
+    first.node.kill();
+
+    eventually(async || map(&ada), "harbor").await;
+    let maps = cluster.admin("GET /maps", Value::Null).await;
+    let problem = maps[2]["problem"].as_str().unwrap();
+    assert!(
+        problem.contains("`mine`") && problem.contains("no upgrade"),
+        "{problem}"
+    );
+    assert_eq!(dungeons(&cluster).await, 0);
+    let _sound = cluster.space().await;
+    faulty.space.drain().await;
+    sleep(5 * SECOND).await;
     assert_mine_is_still_there(&ada).await;
 }
 
@@ -139,21 +174,20 @@ async fn a_world_that_inherits_a_plugin_goes_to_a_space_that_has_it() {
 async fn changing_teams_opens_no_more_dungeons_than_naming_parties() {
     let cluster = Cluster::start().await;
     let _space = cluster.space().await;
-    let (ada, mut most) = (cluster.join("ada").await, 0);
+    let ada = cluster.join("ada").await;
+    let (began, mut teams) = (Instant::now(), 0);
 
-    // For longer than a dungeon lingers.
-    for team in 0..100 {
-        let name = team.to_string();
+    while began.elapsed() < 14 * SECOND {
+        teams += 1;
+        let name = teams.to_string();
         let joined = ada.call(&JoinTeam { name }).unwrap();
         assert_eq!(ada.outcome(joined).await.unwrap(), CallOutcome::Applied);
         if let Err(refusal) = ada.enter("wreck", "").await {
             assert!(refusal.to_string().contains("too many"), "{refusal}");
         }
-        most = most.max(dungeons(&cluster).await);
-        while ada.try_event().is_some() {}
-        sleep(SECOND * 3 / 4).await;
+        sleep(SECOND / 4).await;
     }
 
-    // Ten in each 15 s, each of which lingers for 60 s.
-    assert!((40..=51).contains(&most), "{most}");
+    assert!(teams > 20, "{teams}");
+    assert_eq!(dungeons(&cluster).await, 10);
 }

@@ -7,3 +7,4 @@ mod checkers;
 mod faults;
 mod found;
 mod seeds;
+mod slips;

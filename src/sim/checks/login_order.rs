@@ -1,4 +1,4 @@
-//! An older login never displaces a newer one, or enters after it.
+//! An older login never displaces a newer one, or enters after it. The newest can resume.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -60,6 +60,8 @@ impl Checker for LoginOrder {
 pub fn check_closing(closed: &Closed) -> Finding {
     match closed.reason {
         CloseReason::Displaced => Err("its newest login was displaced".into()),
+        // A client stops resuming long before its ticket expires, whatever the clocks say.
+        CloseReason::BadTicket => Err(format!("its ticket was refused: {}", closed.message)),
         _ => Ok(()),
     }
 }

@@ -1,7 +1,9 @@
 //! The checkers. Most watch the whole run; `recovery` and `leftovers` run once faults have stopped.
 
 mod acknowledged;
+mod closing;
 mod fencing;
+mod identity;
 mod invariants;
 pub mod leftovers;
 mod login_order;
@@ -39,6 +41,10 @@ pub enum Observation<'a> {
     Ticked(Machine, &'a Ticked<'a>),
     /// A character's client, whose view is of this world, has an event.
     Heard(CharacterId, Option<WorldId>, &'a Event),
+    /// A client is shown a world as the character with this id, which had this name when chosen.
+    Entered(CharacterId, &'a str),
+    /// This dbmgr has written a character or a world to a store that is not the cluster's.
+    UsedOtherStore(Machine),
 }
 
 trait Checker: Send {
@@ -47,12 +53,25 @@ trait Checker: Send {
 
 pub struct Checks {
     timeline: Timeline,
+    promises: Promises,
     saved: Mutex<Arc<Saved>>,
     checkers: Mutex<Vec<(String, Box<dyn Checker>)>>,
 }
 
 impl Checks {
     pub fn new(timeline: Timeline, promises: &Promises) -> Arc<Self> {
+        let checks = Self {
+            timeline,
+            promises: promises.clone(),
+            saved: Mutex::default(),
+            checkers: Mutex::default(),
+        };
+        checks.restart(Arc::default());
+        Arc::new(checks)
+    }
+
+    /// Forgets all that has happened, and goes on from a store that holds `saved`.
+    pub fn restart(&self, saved: Arc<Saved>) {
         fn named(name: &str, checker: impl Checker + 'static) -> (String, Box<dyn Checker>) {
             (name.to_owned(), Box::new(checker))
         }
@@ -62,16 +81,15 @@ impl Checks {
             named("single home", single_home::SingleHome::default()),
             named("login order", login_order::LoginOrder::default()),
             named("teleports", teleports::Teleports),
+            named("closing", closing::Closing),
+            named("identity", identity::Identity),
         ];
-        let secrets = promises.secrets.iter().cloned();
+        let secrets = self.promises.secrets.iter().cloned();
         checkers.extend(secrets.map(|secret| named("secrecy", secrecy::Secrecy::new(secret))));
-        let invariants = promises.invariants.iter();
+        let invariants = self.promises.invariants.iter();
         checkers.extend(invariants.map(|(name, fresh)| named(name, fresh())));
-        Arc::new(Self {
-            timeline,
-            saved: Mutex::default(),
-            checkers: Mutex::new(checkers),
-        })
+        *self.checkers.lock() = checkers;
+        *self.saved.lock() = saved;
     }
 
     pub fn saved(&self) -> Arc<Saved> {

@@ -34,7 +34,9 @@ const WHIMS: [Whim; 10] = {
     ]
 };
 /// How many kinds `Nemesis::draw` knows.
-const KINDS: u64 = 21;
+const KINDS: u64 = 23;
+/// In seconds: from less than a ticket's life to a month.
+const SKEWS: [i32; 8] = [-2_600_000, -86_400, -300, -20, 20, 300, 86_400, 2_600_000];
 
 struct Nemesis<'a> {
     cluster: &'a Cluster,
@@ -45,8 +47,8 @@ struct Nemesis<'a> {
     kinds: Vec<u64>,
 }
 
-/// Never returns. What is under way when it is dropped stays so.
-pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String]) {
+/// Never returns, but expects to be dropped after `span`. What is under way when it is dropped stays so.
+pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String], span: Duration) {
     let random = cluster.roles().surroundings.random.fork();
     let mut kinds = vec![random.below(KINDS)];
     kinds.extend((0..KINDS).filter(|_| random.below(2) == 0));
@@ -58,8 +60,21 @@ pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String]) {
         kinds,
     };
     let pace = nemesis.pick(&[1500, 3000, 6000]);
+    if nemesis.random.below(2) == 0 {
+        for machine in Machine::servers(replicas) {
+            cluster.inject(Fault::ClockSkew(machine, nemesis.pick(&SKEWS)));
+        }
+    }
+    let restore = async {
+        // In some runs only, since it ends all that the other faults have built up.
+        if nemesis.random.below(3) == 0 {
+            sleep(nemesis.millis(span.as_millis() as u64)).await;
+            nemesis.reuse_an_id().await;
+        }
+    };
     tokio::join!(
         biased;
+        restore,
         nemesis.keep_doing(pace, || nemesis.strike()),
         nemesis.keep_doing(2 * pace, || nemesis.ambush()),
         nemesis.keep_doing(3000, || nemesis.plot()),
@@ -149,7 +164,7 @@ impl Nemesis<'_> {
             6 => Fault::Isolate(self.pick(&[victim, victim, self.peer()])),
             7 => Fault::BadLink(victim, self.bad_link()),
             8 => Fault::BadLink(Machine::Player(self.bot()?), self.bad_link()),
-            9 => Fault::ClockSkew(self.any(Machine::Game), self.pick(&[-300, -20, 20, 300])),
+            9 => Fault::ClockSkew(victim, self.pick(&SKEWS)),
             10 => Fault::SlowStore(self.pick(&[50, 500, 3000].map(Duration::from_millis))),
             11 => Fault::LostStoreAnswers,
             12 => Fault::LostAnswers(victim),
@@ -160,6 +175,10 @@ impl Nemesis<'_> {
             17 => Fault::RemovePlugin(self.pick(self.plugins)),
             18 => Fault::Panic(world?),
             19 => Fault::Kick(self.cluster.bots()[self.bot()?].character()?),
+            20 => Fault::OtherAssets(
+                self.pick(&[self.any(Machine::Space), self.any(Machine::Appmgr)]),
+            ),
+            21 => Fault::OtherStore(self.any(Machine::Dbmgr)),
             // A space that seems dead, and goes on committing.
             _ => Fault::Partition(
                 self.any(Machine::Space),

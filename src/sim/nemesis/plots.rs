@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
 use super::Nemesis;
-use crate::sim::{Fault, Machine, Moment, Whim, cluster::LINK_PATIENCE};
+use crate::sim::{Fault, Machine, Moment, Whim, cluster::LINK_PATIENCE, restore::DOWNTIME};
 
 /// About how long it takes to find a space dead.
 const DEATH: Duration = Duration::from_secs(2);
@@ -99,6 +99,19 @@ impl Nemesis<'_> {
         let cuts = (witnesses.chain([Machine::Directory])).map(|it| Fault::Partition(space, it));
         let slow = Fault::SlowStore(self.millis(400));
         self.suffer_all(cuts.chain([slow]), DEATH + self.millis(8000))
+            .await
+    }
+
+    /// A restore undoes an account, and its client resumes once a newcomer has its character's id.
+    pub(super) async fn reuse_an_id(&self) -> Option<()> {
+        let (undone, newcomer) = (self.bot()?, self.bot()?);
+        self.cluster.inject(Fault::Restore);
+        self.cluster.inject(Fault::Bot(undone, Whim::SignUp));
+        sleep(Duration::from_secs(2) + self.millis(3000)).await;
+        self.cluster.end(&Fault::Restore);
+        self.cluster.inject(Fault::Bot(newcomer, Whim::SignUp));
+        let away = Fault::Isolate(Machine::Player(undone));
+        self.suffer_all([away], DOWNTIME + Duration::from_secs(5))
             .await
     }
 

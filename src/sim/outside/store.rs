@@ -21,7 +21,10 @@ use evershard_shared::{
 use tokio::time::sleep;
 
 use super::weather::Weather;
-use crate::sim::{Fault, Machine, Saved, SavedCharacter, checks::Checks};
+use crate::sim::{
+    Fault, Machine, Saved, SavedCharacter,
+    checks::{Checks, Observation},
+};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -32,6 +35,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct FaultyStore {
     pub tables: MemoryStore,
+    /// Whether they are another cluster's.
+    pub is_foreign: bool,
     pub machine: Machine,
     pub weather: Arc<Weather>,
     pub checks: Arc<Checks>,
@@ -89,6 +94,14 @@ struct Touched {
 }
 
 impl Watched {
+    async fn commit_foreign(mut self) -> Result<()> {
+        let worlds = self.inner.open_worlds(WorldFilter::All).await?;
+        if !worlds.is_empty() || !self.touched.characters.is_empty() {
+            (self.store.checks).observe(Observation::UsedOtherStore(self.store.machine));
+        }
+        self.inner.commit().await
+    }
+
     async fn read_changes(&mut self) -> Result<Saved> {
         let (tx, touched) = (&mut self.inner, std::mem::take(&mut self.touched));
         let mut saved = Saved::clone(&self.store.checks.saved());
@@ -126,6 +139,9 @@ macro_rules! pass_on {
         #[async_trait]
         impl Transaction for Watched {
             async fn commit(mut self: Box<Self>) -> Result<()> {
+                if self.store.is_foreign {
+                    return self.commit_foreign().await;
+                }
                 let saved = self.read_changes().await?;
                 let Self { inner, store, .. } = *self;
                 inner.commit().await?;

@@ -38,6 +38,12 @@ impl MemoryStore {
         let tables = Arc::default();
         Self { id, tables }
     }
+
+    /// A backup: it has the same id and data, and shares no later write.
+    pub async fn copy(&self) -> Self {
+        let tables = Arc::new(Mutex::new(self.tables.lock().await.clone()));
+        Self { tables, ..*self }
+    }
 }
 
 /// Always has the same id, so that a simulation repeats.
@@ -47,7 +53,7 @@ impl Default for MemoryStore {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Tables {
     dbmgrs: BTreeMap<NodeId, ()>,
     counters: BTreeMap<Counter, u64>,
