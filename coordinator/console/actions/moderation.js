@@ -5,14 +5,15 @@ import { el } from "../widgets/dom.js";
 import { field } from "../widgets/parts.js";
 
 /** @import { Api } from "../api/client.js" */
+/** @typedef {{ name: string, account: string }} Subject A name may be two people's, so the account's id is sent. */
 
 const REASON = "Reason, which the player sees (optional)";
 
 /**
  * @param {Api} api
- * @param {string} name
+ * @param {Subject} subject
  */
-export function kick(api, name) {
+export function kick(api, { name, account }) {
   const reason = el("input", { maxlength: 256 });
   return askFirst({
     title: `Kick ${name}?`,
@@ -20,36 +21,36 @@ export function kick(api, name) {
     fields: [field(REASON, reason)],
     verb: "Kick",
     destructive: true,
-    change: () => api.kick(name, reason.value).then(() => `Kicked ${name}.`),
+    change: () => api.kick(account, reason.value).then(() => `Kicked ${name}.`),
   });
 }
 
 /**
  * @param {Api} api
- * @param {string} name
+ * @param {Subject} subject
  */
-export function ban(api, name) {
+export function ban(api, { name, account }) {
   const reason = el("input", { maxlength: 256 });
   return askFirst({
     title: `Ban ${name}?`,
-    consequence: "They are kicked, and the whole account is refused until the ban is lifted.",
+    consequence: `They are kicked, and the whole account ${account} is refused until the ban is lifted.`,
     fields: [field(REASON, reason)],
     verb: "Ban",
     destructive: true,
-    change: () => api.ban(name, reason.value).then(() => `Banned ${name}.`),
+    change: () => api.ban(account, reason.value).then(() => `Banned ${name}.`),
   });
 }
 
 /**
  * @param {Api} api
- * @param {string} name
+ * @param {Subject} subject
  */
-export function unban(api, name) {
+export function unban(api, { name, account }) {
   return askFirst({
     title: `Unban ${name}?`,
     consequence: "The account may log in again.",
     verb: "Unban",
-    change: () => api.unban(name).then(() => `Unbanned ${name}.`),
+    change: () => api.unban(account).then(() => `Unbanned ${name}.`),
   });
 }
 

@@ -1,6 +1,6 @@
 // Every request that the console makes.
 
-/** @import { CatalogPlugin, Choice, ClusterNode, Components, Entity, Layout, Player, Plugin, Scope, Script, Trace, World } from "./rows.js" */
+/** @import { Ban, CatalogPlugin, Choice, ClusterNode, Components, Entity, Layout, Player, Plugin, Scope, Script, Trace, World } from "./rows.js" */
 
 export const ENTITIES_A_PAGE = 2000;
 const LOOK_PATIENCE_MS = 15_000;
@@ -74,17 +74,20 @@ export class Api {
   /** @type {() => Promise<Player[]>} */
   players = () => this.#ask("GET", ["players"]);
 
-  /** @type {(name: string) => Promise<Trace>} */
-  player = async (name) => (await this.#ask("GET", ["player"], { query: { name } }))[0];
+  /** @type {(name: string, kind: "character" | "account") => Promise<Trace>} */
+  player = async (name, kind) => (await this.#ask("GET", ["player"], { query: { name, kind } }))[0];
 
-  /** @type {(name: string, reason: string) => Promise<unknown>} */
-  kick = (name, reason) => this.#ask("POST", ["kick"], { body: { name, reason } });
+  /** @type {(account: string, reason: string) => Promise<unknown>} */
+  kick = (account, reason) => this.#ask("POST", ["kick"], { body: { name: account, kind: "id", reason } });
 
-  /** @type {(name: string, reason: string) => Promise<unknown>} */
-  ban = (name, reason) => this.#ask("POST", ["ban"], { body: { name, reason } });
+  /** @type {(account: string, reason: string) => Promise<unknown>} */
+  ban = (account, reason) => this.#ask("POST", ["ban"], { body: { name: account, kind: "id", reason } });
 
-  /** @type {(name: string) => Promise<unknown>} */
-  unban = (name) => this.#ask("POST", ["unban"], { body: { name } });
+  /** @type {(account: string) => Promise<unknown>} */
+  unban = (account) => this.#ask("POST", ["unban"], { body: { name: account, kind: "id" } });
+
+  /** @type {() => Promise<Ban[]>} */
+  bans = () => this.#ask("GET", ["bans"]);
 
   /** @type {(text: string) => Promise<unknown>} */
   announce = (text) => this.#ask("POST", ["announce"], { body: { text } });

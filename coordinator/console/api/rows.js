@@ -54,7 +54,8 @@
 
 /** @typedef {{ id: string, components: Record<string, unknown>, omitted: string[] }} Components */
 /** @typedef {{ name: string, account: string, world: string | null, game: string | null, online: boolean }} Player */
-/** @typedef {Player & { character: string | null, map: string | null, ban: string | null }} Trace */
+/** @typedef {Player & { character: string | null, map: string | null, ban: string | null, playing: string | null }} Trace */
+/** @typedef {{ account: string, name: string, reason: string }} Ban */
 /** @typedef {{ name: string, version: string, stored: boolean, needs: string[] }} CatalogPlugin */
 /** @typedef {{ version: number, in_use: boolean, source: string | null }} Script */
 /** @typedef {{ name: string, map: string | null, world: string | null, enabled: boolean, version: number | null, problem: string | null }} Choice */

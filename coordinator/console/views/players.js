@@ -8,9 +8,9 @@ import { count, counted } from "../widgets/format.js";
 import { badge, identifier, pageHeader, panel, playersText, problemLine, rowButton, searchBox } from "../widgets/parts.js";
 import { table } from "../widgets/table.js";
 
-/** @import { Player, Trace } from "../api/rows.js" */
+/** @import { Ban, Player, Trace } from "../api/rows.js" */
 /** @import { Context } from "./shell.js" */
-/** @typedef {Player & Partial<Trace>} Row */
+/** @typedef {Player & Partial<Trace> & { accountName?: string }} Row */
 
 /** The listing costs the store and the directory something for every player. */
 const LISTING_PAUSE_MS = 3000;
@@ -18,28 +18,42 @@ const byName = new Intl.Collator("en", { numeric: true });
 
 /** @param {Context} context */
 export function playersView({ api, cluster, signal }) {
-  const [summary, listingProblem, searchProblem] = [el("span"), problemLine(), problemLine()];
+  const [summary, listingProblem, searchProblem, bansProblem] = [el("span"), problemLine(), problemLine(), problemLine()];
   /** @type {Player[] | null} */
   let inWorlds = null;
   /**
-   * The account whose name was typed in full, which need not be in a world.
-   * @type {{ name: string, player: Trace | null }}
+   * The character and the account whose name was typed in full, which need not be in a world.
+   * @type {{ name: string, players: Row[] }}
    */
-  let exact = { name: "", player: null };
+  let exact = { name: "", players: [] };
+
+  /** @type {Ban[] | null} */
+  let banned = null;
 
   const search = searchBox("Find a player", () => {
     show();
+    showBans();
     findAgain();
   });
-  const players = table("Players", (/** @type {Row} */ player) => player.account, [
-    { title: "Name", cell: ({ name }) => el("b", {}, playersText(name)) },
+  const players = table("Players", keyOf, [
+    { title: "Name", cell: ({ name, accountName }) => [el("b", {}, playersText(name)), accountName && remark("of the account", accountName)] },
     { title: "State", cell: state },
     { title: "World", cell: worldLink },
     { title: "Account", cell: ({ account }) => identifier(account) },
     { title: "Game", cell: ({ game }) => identifier(game) },
     { title: "Actions", kind: "actions", cell: actions },
   ]);
+  const bans = table("Bans", (/** @type {Ban} */ ban) => ban.account, [
+    { title: "Name", cell: ({ name }) => el("b", {}, playersText(name)) },
+    { title: "Account", cell: ({ account }) => identifier(account) },
+    { title: "Reason", cell: ({ reason }) => playersText(reason) },
+    { title: "Actions", kind: "actions", cell: (ban) => button("Lift ban", unban, ban) },
+  ]);
 
+  const listBansAgain = poll({ signal, pause: LISTING_PAUSE_MS, report: bansProblem.report }, async () => {
+    banned = await api.bans();
+    showBans();
+  });
   const listAgain = poll({ signal, pause: LISTING_PAUSE_MS, report: listingProblem.report }, async () => {
     inWorlds = await api.players();
     const online = inWorlds.filter((player) => player.online).length;
@@ -50,20 +64,29 @@ export function playersView({ api, cluster, signal }) {
   const findAgain = poll({ signal, pause: LISTING_PAUSE_MS, report: searchProblem.report }, async () => {
     const name = search.value.trim();
     if (!name) return;
-    const player = await api.player(name).catch((error) => (isNotFound(error) ? null : Promise.reject(error)));
-    exact = { name, player };
+    const find = (/** @type {"character" | "account"} */ kind) =>
+      api.player(name, kind).catch((error) => (isNotFound(error) ? null : Promise.reject(error)));
+    const [character, account] = await Promise.all([find("character"), find("account")]);
+    const isAnother = account && account.account !== character?.account;
+    exact = { name, players: [...(character ? [character] : []), ...(isAnother ? [{ ...account, accountName: name }] : [])] };
     show();
   });
 
   function show() {
     const typed = search.value.trim();
-    const named = exact.name === typed ? exact.player : null;
-    if (!inWorlds && !named) return;
+    const named = exact.name === typed ? exact.players : [];
+    if (!inWorlds && named.length === 0) return;
     const matching = (inWorlds ?? []).filter(
-      ({ name, account }) => account !== named?.account && name.toLowerCase().includes(typed.toLowerCase()),
+      (player) => !named.map(keyOf).includes(keyOf(player)) && player.name.toLowerCase().includes(typed.toLowerCase()),
     );
     matching.sort((one, other) => byName.compare(one.name, other.name));
-    players.show(named ? [named, ...matching] : matching, typed ? "Nobody has that name." : "Nobody is in a world.");
+    players.show([...named, ...matching], typed ? "Nobody has that name." : "Nobody is in a world.");
+  }
+
+  function showBans() {
+    const typed = search.value.trim().toLowerCase();
+    const matching = banned?.filter(({ name, account }) => account === typed || name.toLowerCase().includes(typed));
+    if (matching) bans.show(matching, typed ? "No ban has that name." : "Nobody is banned.");
   }
 
   /** @param {Row} player */
@@ -75,22 +98,41 @@ export function playersView({ api, cluster, signal }) {
   }
 
   /** @param {Row} player */
-  function actions({ name, world, ban: reason }) {
-    /** @type {(text: string, act: typeof kick, style?: string) => HTMLElement} */
-    const button = (text, act, style) => rowButton(text, name, () => act(api, name).then(listAgain).then(findAgain), style);
-    if (reason != null) return button("Unban", unban);
-    return [world && button("Kick", kick, "cautious"), button("Ban", ban, "cautious")];
+  function actions(player) {
+    if (player.ban != null) return button("Unban", unban, player);
+    return [player.world && button("Kick", kick, player, "cautious"), button("Ban", ban, player, "cautious")];
+  }
+
+  /**
+   * @param {string} text
+   * @param {typeof kick} act
+   * @param {{ name: string, account: string }} subject
+   * @param {string} [style]
+   */
+  function button(text, act, { name, account }, style) {
+    const click = () => act(api, { name, account }).then(listAgain).then(findAgain).then(listBansAgain);
+    return rowButton(text, name, click, style);
   }
 
   return [
     pageHeader("Players", summary, el("button", { type: "button", click: () => announce(api) }, "Announce")),
     panel("Characters", [search], listingProblem.element, searchProblem.element, players.element),
+    panel("Bans", [], bansProblem.element, bans.element),
   ];
 }
 
 /** @param {Row} player */
-function state({ online, world, ban }) {
+function keyOf({ account, name }) {
+  return `${account} ${name}`;
+}
+
+/** @type {(text: string, name: string) => HTMLElement} */
+const remark = (text, name) => el("span", { class: "qualifier" }, ` ${text} `, playersText(name));
+
+/** @param {Row} player */
+function state({ name, online, world, ban, playing }) {
   if (ban != null) return [badge("bad", "Banned"), " ", playersText(ban)];
+  if (playing && playing !== name) return [badge("quiet", "Offline"), remark("while its account plays", playing)];
   if (online) return badge("good", "Connected");
   return world ? badge("warning", "No connection") : badge("quiet", "Offline");
 }
