@@ -18,7 +18,7 @@ export async function openConsole(t, dev, options) {
     await dialog.getByRole("button", { name: verb, exact: true }).click();
     const outcome = await page.waitForFunction(() => {
       const open = document.querySelector("dialog");
-      const refusal = open?.querySelector("[role=alert]").textContent;
+      const refusal = [...(open?.querySelectorAll("[role=alert]") ?? [])].map((line) => line.textContent).join("");
       return (!open || refusal) && { refusal };
     });
     const { refusal } = await outcome.jsonValue();

@@ -266,7 +266,7 @@ test("HTML in names, components, reasons and plugin errors shows as text", async
   await page.getByRole("listbox").selectOption({ label: name });
   for (const text of [name, team]) await showsAsText(page.getByRole("region", { name: "Inspector" }), text);
 
-  await assert.rejects(ops.loadScript("broken", `error("${line}")`));
+  await assert.rejects(ops.loadScript("broken", `error("${line}")`), /broken\.luau:1/);
   await showsAsText(dialog.getByRole("alert"), line);
   await button("Cancel").click();
   await ops.loadScript("parrot", 'on.call("Say", function(_, said) error(said.text) end)');
