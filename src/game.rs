@@ -3,9 +3,9 @@ use std::{path::Path, process::ExitCode, sync::Arc};
 use anyhow::{Context, ensure};
 use bevy_app::Plugin;
 use bevy_ecs::prelude::{Component, Entity, EntityRef, World};
+use evershard_assets::{Assets, maps::Maps};
 use evershard_client::bots::Behaviour;
-use evershard_shared::assets::Assets;
-use evershard_space::{Blueprint, EnterPolicy, ScriptFile, maps::Maps};
+use evershard_space::{Blueprint, EnterPolicy, ScriptFile};
 use include_dir::Dir;
 
 use crate::{

@@ -16,9 +16,12 @@ pub mod sim;
 pub use bevy_app;
 pub use bevy_ecs;
 pub use bevy_time;
+pub use evershard_assets::{
+    MapKind, MapRow,
+    maps::{Area, Map, MapObject, Portal, Property},
+};
 pub use evershard_client as client;
-pub use evershard_shared::{
-    assets::{MapKind, MapRow},
+pub use evershard_protocol::{
     ids::{AccountId, CharacterId, WorldId},
     proto::{
         Described,
@@ -34,7 +37,6 @@ pub use evershard_space::{
     Priority, ReplicationAppExt, ReplicationSettings, Resumed, Rewind, RpcRules, Rpcs, Section,
     Speed, StableId, StableIds, Steering, Summary, TeleportEnded, TeleportError, TimerFired,
     Timers, To, Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
-    maps::{Area, Map, MapObject, Portal, Property},
     testing::TestWorld,
 };
 pub use game::{EmbeddedAssets, Game};
@@ -90,7 +92,7 @@ macro_rules! embed_assets {
 #[doc(hidden)]
 pub mod __generated {
     pub use bevy_ecs;
-    pub use evershard_shared::proto::Described;
+    pub use evershard_protocol::proto::Described;
     pub use include_dir;
     pub use prost;
     pub use prost_types;

@@ -40,7 +40,7 @@
 //! assert!(world.get::<Achievements>(ada).unwrap().is_unlocked(SAPPER));
 //! ```
 
-pub use evershard_shared::proto::services::{
+pub use evershard_protocol::proto::services::{
     AchievementProgress, ShowStandings, Standing, Standings,
 };
 pub use evershard_space::services::{

@@ -8,18 +8,18 @@ use std::{
 };
 
 use anyhow::ensure;
-use evershard_shared::{
+use evershard_cluster::{
     calls::Caller,
     directory::RedisDirectory,
     link::QuicNetwork,
-    node::{ClusterSecret, Node, Surroundings},
-    proto::{node::Role, store::ListWorlds},
-    quic::SystemSockets,
+    node::{ClusterSecret, Environment, Node},
 };
+use evershard_protocol::proto::{node::Role, store::ListWorlds};
 use evershard_test_servers::{Postgres, Redis};
+use evershard_transport::SystemSockets;
 
 const SECRET: &str = "the cluster secret of the store benchmark";
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// The unit of the times in /proc.
 const CLOCK_TICKS_PER_SECOND: f64 = 100.0;
 
@@ -65,19 +65,19 @@ impl Servers {
     /// Joins the cluster as a space, and waits until dbmgr answers.
     pub async fn caller(&self) -> anyhow::Result<Caller> {
         let secret = ClusterSecret::from_text(SECRET)?;
-        let alone = Surroundings::in_process(secret.clone());
+        let alone = Environment::in_process(secret.clone());
         let listen = ([127, 0, 0, 1], 0).into();
         let network = QuicNetwork::bind(&SystemSockets, listen, None, &secret, &alone.random)?;
         let directory = RedisDirectory::new(&self.redis.url(), "evershard", &secret)?;
-        let surroundings = Surroundings {
+        let environment = Environment {
             directory: Arc::new(directory),
             network: Arc::new(network),
             ..alone
         };
-        let caller = Caller::new(&Node::new(Role::Space, &surroundings)).with_patience(PATIENCE);
+        let caller = Caller::new(&Node::new(Role::Space, &environment)).with_timeout(TIMEOUT);
         let start = Instant::now();
         while let Err(error) = caller.call(&ListWorlds::default()).await {
-            ensure!(start.elapsed() < PATIENCE, "dbmgr did not start: {error}");
+            ensure!(start.elapsed() < TIMEOUT, "dbmgr did not start: {error}");
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         Ok(caller)

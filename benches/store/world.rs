@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use evershard_shared::{
-    calls::Caller,
-    proto::store::{
-        CharacterWrite, Claim, Commit, CreateAccount, CreateCharacter, LoadWorld, OpenWorld,
-        Section, commit_answer, verdict,
-    },
+use evershard_cluster::calls::Caller;
+use evershard_protocol::proto::store::{
+    CharacterWrite, Claim, Commit, CreateAccount, CreateCharacter, LoadWorld, OpenWorld, Section,
+    commit_answer, verdict,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, sleep_until};

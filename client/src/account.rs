@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use evershard_shared::names;
+use evershard_protocol::names;
 
 use crate::{AccountId, CharacterId, GuestKey, Login, LoginError, Refusal};
 

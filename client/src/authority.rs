@@ -14,7 +14,7 @@
 //!
 //! The messages are ordinary calls, so a test world's players can make them too.
 
-use evershard_shared::proto::authority as wire;
+use evershard_protocol::proto::authority as wire;
 use prost::Name;
 pub use wire::AuthorityTerm;
 
@@ -25,7 +25,6 @@ const MAX_CALL_BYTES: usize = 1000;
 
 /// An entity that the client is the primary of.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Grant {
     /// Which.
     pub entity: NetId,

@@ -7,7 +7,7 @@
 //! ```
 //! use bevy_app::{App, Update};
 //! use bevy_ecs::prelude::*;
-//! use evershard_client::bevy::{ClientPlugin, MirrorAppExt, MirrorPose};
+//! use crate::bevy::{ClientPlugin, MirrorAppExt, MirrorPose};
 //!
 //! #[derive(Component, prost::Message)]
 //! struct Hull {
@@ -67,7 +67,6 @@ pub struct ClientEvent(pub Event);
 
 /// The world has called this client.
 #[derive(Message, Clone, Debug)]
-#[non_exhaustive]
 pub struct Rpc<R: Send + Sync + 'static> {
     /// What it said.
     pub message: R,
@@ -87,15 +86,8 @@ struct Copied {
     components: Vec<Option<Bytes>>,
 }
 
-mod sealed {
-    /// Keeps games from implementing the extension trait, so that it can gain methods.
-    pub trait Sealed {}
-
-    impl Sealed for bevy_app::App {}
-}
-
 /// Names what is mirrored.
-pub trait MirrorAppExt: sealed::Sealed {
+pub trait MirrorAppExt {
     /// Gives each copy a `C` while the view shows one on its entity.
     fn mirror<C: Component + prost::Name + Default>(&mut self) -> &mut Self;
 

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use evershard_shared::quic::{Sockets, SystemSockets};
+use evershard_transport::{Sockets, SystemSockets};
 
 use crate::{
     Account, Client, CloseReason, Discovery, Impairment, Login, LoginError, Pass, Random, UrlError,
@@ -103,7 +103,7 @@ impl Connector {
     /// let latency = Duration::from_millis(75);
     /// let bad = Impairment::default().latency(latency).loss(0.05);
     /// let connector = Connector::new("http://127.0.0.1:7450")?.with_impairment(bad, bad, 1);
-    /// # Ok::<(), evershard_client::UrlError>(())
+    /// # Ok::<(), crate::UrlError>(())
     /// ```
     pub fn with_impairment(mut self, up: Impairment, down: Impairment, seed: u64) -> Self {
         if [up, down] != [Impairment::default(); 2] {

@@ -3,15 +3,13 @@
 use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
-use evershard_shared::{
-    http_client::{HttpClient, HttpClientError, PlainHttp},
-    proto::login::Gateway,
-};
+use evershard_protocol::proto::login::Gateway;
+use evershard_transport::http_client::{HttpClient, HttpClientError, PlainHttp};
 use serde::Deserialize;
 
 use crate::race::first_success;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one URL may take before the next is asked as well.
 const HEAD_START: Duration = Duration::from_millis(500);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
@@ -133,7 +131,7 @@ impl Discovery for HttpDiscovery {
 impl Source {
     /// Whoever can forge an answer can name their own gateway, and so read a password.
     fn new(url: &str) -> Result<Self, HttpClientError> {
-        let builder = reqwest::Client::builder().timeout(PATIENCE);
+        let builder = reqwest::Client::builder().timeout(TIMEOUT);
         HttpClient::new(url, PlainHttp::PrivateNetwork, builder).map(Self)
     }
 

@@ -23,7 +23,7 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::proto::PROTOCOL_VERSION;
+use evershard_protocol::proto::PROTOCOL_VERSION;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Protocol, Socket, Type};
 use tokio::{net::UdpSocket, time::Instant};
@@ -44,7 +44,6 @@ const MAX_BACKLOG: usize = 4096;
 /// A host, as it describes itself. Anyone on the network can claim anything here, but the texts
 /// are at most 64 bytes and have no control characters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct FoundHost {
     /// What to show to players.
     pub name: String,

@@ -49,27 +49,26 @@ pub use connector::Connector;
 #[doc(hidden)]
 pub use discovery::Discovery;
 pub use discovery::{DiscoveryError, UrlError};
-pub use evershard_shared::proto::services::{
-    AchievementProgress, Achievements, CreateMatch, JoinMatch, MatchInfo, MatchList, SearchMatches,
-    ShowStandings, Standing, Standings,
-};
-pub use evershard_shared::{
+pub use evershard_protocol::{
+    Random,
     ids::{AccountId, CharacterId, NetId, WorldId},
-    impairment::Impairment,
-    node::Random,
     proto::{
         builtin::Name,
         game::CloseReason,
         login::Refusal,
+        services::{
+            AchievementProgress, Achievements, CreateMatch, JoinMatch, MatchInfo, MatchList,
+            SearchMatches, ShowStandings, Standing, Standings,
+        },
         world::{Portal, Problem, problem::Kind as ProblemKind},
     },
-    quic::{Closed, ConnectError},
     terrain::{Grid, Point},
     wire::{
         CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, View, WireError,
         motion::{Course, Motion, Pose},
     },
 };
+pub use evershard_transport::{Closed, ConnectError, impairment::Impairment};
 pub use login::{Character, GuestKey, Login, LoginError, Pass};
 
 /// The web client's modules, for servers to hand to browsers. Not part of the API.

@@ -3,20 +3,18 @@
 use std::{fmt, time::Duration};
 
 use bytes::Bytes;
-use evershard_shared::{
-    proto::{
-        PROTOCOL_VERSION,
-        login::{self, Gateway, Reply, Request, reply, request},
-    },
-    quic::{Connection, Inbound, Inbox, SendError},
+use evershard_protocol::proto::{
+    PROTOCOL_VERSION, login,
+    login::{Gateway, Reply, Request, reply, request},
 };
+use evershard_transport::{Connection, Inbound, Inbox, SendError};
 use prost::Message;
 use tokio::time::timeout;
 
 use crate::{AccountId, CharacterId, CloseReason, Closed, ConnectError, DiscoveryError, Refusal};
 
 /// How long the gateway may neither reply nor say that the request is still queued.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Why a step on the way into a world failed.
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +62,6 @@ impl LoginError {
 
 /// One of an account's characters.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Character {
     /// Also the id of its entity in a view.
     pub id: CharacterId,
@@ -126,7 +123,7 @@ impl fmt::Debug for Pass {
 /// A connection to a login gateway, for a game with its own account and character screens.
 ///
 /// ```no_run
-/// # async fn choose(connector: evershard_client::Connector) -> Result<(), evershard_client::LoginError> {
+/// # async fn choose(connector: crate::Connector) -> Result<(), crate::LoginError> {
 /// let mut login = connector.log_in().await?;
 /// login.sign_in("ada", "correct horse").await?;
 /// let character = match login.characters().await?.pop() {
@@ -271,7 +268,7 @@ impl Login {
 
     async fn last_reply(&mut self) -> Result<Bytes, LoginError> {
         loop {
-            let Ok(inbound) = timeout(PATIENCE, self.inbox.recv()).await else {
+            let Ok(inbound) = timeout(TIMEOUT, self.inbox.recv()).await else {
                 let message = "the login gateway did not answer";
                 return Err(self.hang_up(CloseReason::TimedOut, message));
             };

@@ -1,7 +1,7 @@
 //! The bytes of a QUIC lane or of a WebSocket, as a gateway reads them, in pieces of any size.
 
 use bytes::{Bytes, BytesMut};
-use evershard_shared::quic::{
+use evershard_transport::{
     AddressLimits, Inbound, MAX_FRAME_TO_SERVER, Origins, take_frame, upgrade,
 };
 use tokio::io::{AsyncWriteExt, duplex};

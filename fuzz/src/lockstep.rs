@@ -1,7 +1,7 @@
 //! What a lockstep client reads from a world.
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     lockstep::{Follower, Inbox, Step, proto::*},
     wire::Event,
 };

@@ -23,7 +23,7 @@ fn check(input: &[u8]) -> bool {
     // Whoever types what is shown must get the same account.
     let again = Name::parse(&name.shown, MAX_CHARACTERS).unwrap();
     assert_eq!((&again.shown, &again.key), (&name.shown, &name.key));
-    assert_eq!(evershard_shared::names::key(&typed), name.key);
+    assert_eq!(evershard_protocol::names::key(&typed), name.key);
     true
 }
 

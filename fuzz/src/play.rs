@@ -1,11 +1,12 @@
 //! What a correct client does on the [`Stage`]. Its traffic is the seeds of several targets.
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     lockstep::{Follower, Inbox},
     proto::{
+        authority,
         authority::{
-            self, AcceptAuthority, Authorities, ReleaseAuthority, RequestAuthority, Update, Value,
+            AcceptAuthority, Authorities, ReleaseAuthority, RequestAuthority, Update, Value,
             WriteDelegated,
         },
         builtin::{Enter, MoveTo, Steer, Stop, WalkPath},

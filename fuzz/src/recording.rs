@@ -1,6 +1,9 @@
 //! A recording, read and replayed.
 
-use evershard_shared::proto::recording::{self, Frame, FromGateway, Start, Tick, frame, input};
+use evershard_protocol::proto::{
+    recording,
+    recording::{Frame, FromGateway, Start, Tick, frame, input},
+};
 use evershard_space::{
     Blueprint,
     recording::{Replay, Step},

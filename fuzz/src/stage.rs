@@ -4,8 +4,11 @@ use std::{sync::LazyLock, time::Duration};
 
 use bevy_app::{App, Update};
 use bevy_ecs::prelude::*;
-use evershard_shared::{
-    assets::{MapKind, MapRow},
+use evershard_assets::{
+    MapKind, MapRow,
+    maps::{Map, Maps},
+};
+use evershard_protocol::{
     ids::CharacterId,
     lockstep::{Operation, Simulation, digest},
     proto::{
@@ -19,7 +22,6 @@ use evershard_space::{
     Blueprint, Character, Facing, Name, PluginSpec, Position,
     authority::{AuthorityPlugin, Delegation},
     lockstep::{Lockstep, LockstepPlugin},
-    maps::{Map, Maps},
     world::{GatewayId, HostedWorld, Input},
 };
 

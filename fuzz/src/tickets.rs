@@ -2,8 +2,9 @@
 
 use std::{sync::LazyLock, time::Duration};
 
+use evershard_cluster::node::ClusterSecret;
 use evershard_gateway::game::{Ticket, Tickets};
-use evershard_shared::{ids::StoreId, node::ClusterSecret, proto::node::Grant};
+use evershard_protocol::{ids::StoreId, proto::node::Grant};
 
 use crate::{Target, damage};
 

@@ -3,8 +3,10 @@
 use std::io::Write;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use evershard_shared::assets::Assets;
-use evershard_space::maps::{Area, Maps};
+use evershard_assets::{
+    Assets,
+    maps::{Area, Maps},
+};
 use flate2::{
     Compression,
     write::{GzEncoder, ZlibEncoder},
@@ -65,7 +67,7 @@ fn check(input: &[u8], names: [&str; 3]) -> bool {
 
 macro_rules! files {
     ($($name:literal),*) => {
-        [$(include_str!(concat!("../../space/tests/maps/files/", $name))),*]
+        [$(include_str!(concat!("../../shared/assets/tests/maps/files/", $name))),*]
     };
 }
 

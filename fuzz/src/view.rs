@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::NetId,
     wire::{CallId, Event, Transmit, View, Viewer, packet::Header},
 };

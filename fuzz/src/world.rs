@@ -2,7 +2,7 @@
 //! delegated authority.
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     proto::{builtin::MoveTo, relay::session_event::Kind},
     wire::{CallOutcome, Event, Viewer},
 };

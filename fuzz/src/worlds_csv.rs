@@ -1,6 +1,6 @@
 //! `worlds.csv`, with the sniffing of its encoding, separator and header.
 
-use evershard_shared::assets::{self, AssetError, Assets, MapKind, MapList};
+use evershard_assets::{AssetError, Assets, MapKind, MapList};
 
 use crate::{Target, damage};
 
@@ -29,7 +29,7 @@ fn check(input: &[u8]) -> bool {
         assert_eq!(list.get(&row.name), Some(row));
         assert!(row.capacity > 0 && row.spawn.is_none_or(|spawn| spawn.is_finite()));
     }
-    let text = assets::decode_text(input).unwrap();
+    let text = evershard_assets::decode_text(input).unwrap();
     assert_eq!(load(&as_windows_saves(&text)), Ok(list));
     true
 }

@@ -2,18 +2,17 @@
 
 use std::{collections::BTreeMap, net::Ipv6Addr, num::NonZero, sync::Arc, time::Duration};
 
-use evershard_shared::{
+use evershard_cluster::{link::LinkError, node::Node};
+use evershard_protocol::{
     ids::SessionId,
-    link::LinkError,
-    node::Node,
     proto::{
         PROTOCOL_VERSION,
         game::CloseReason,
         login::Gateway,
         node::{Lease, Role},
     },
-    quic::{Closed, Connection, Inbox, Server, Slot, Slots, Stats},
 };
+use evershard_transport::{Closed, Connection, Inbox, Server, Slot, Slots, Stats};
 use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use tokio::time::{sleep, timeout};
@@ -24,11 +23,10 @@ use crate::limited::Limited;
 
 const TALLY_INTERVAL: Duration = Duration::from_secs(5);
 /// How long a shutdown waits for clients to hear that their connections are closed.
-const FAREWELL_PATIENCE: Duration = Duration::from_secs(1);
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Why a gateway did not start.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StartError {
     /// Clients could not dial the advertised host.
     #[error("cannot advertise {0:?}: give a host name or an IP address, with or without a port")]
@@ -175,7 +173,7 @@ impl Door {
         self.visits.close();
         self.visits.wait().await;
         self.server.close(shutting_down());
-        let _ = timeout(FAREWELL_PATIENCE, self.server.wait_idle()).await;
+        let _ = timeout(FAREWELL_TIMEOUT, self.server.wait_idle()).await;
     }
 
     async fn accept<F>(self: Arc<Self>, node: Node, serve: impl Fn(Visit) -> F)

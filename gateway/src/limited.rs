@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use evershard_shared::{node::Node, proto::node::Role, quic::Source};
+use evershard_cluster::node::Node;
+use evershard_protocol::proto::node::Role;
+use evershard_transport::Source;
 use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use tokio::time::Instant;

@@ -1,7 +1,8 @@
 //! Login tokens: random bytes, and then the id of the store that the login was issued from.
 
 use bytes::Bytes;
-use evershard_shared::{ids::StoreId, node::Node};
+use evershard_cluster::node::Node;
+use evershard_protocol::ids::StoreId;
 
 const RANDOM_BYTES: usize = 32;
 

@@ -1,8 +1,8 @@
 //! Compiles a game's `.proto` files, from its `build.rs`. No `protoc` is needed.
 //!
 //! ```no_run
-//! fn main() -> Result<(), evershard_build::Error> {
-//!     evershard_build::Protos::in_folder("proto").compile()
+//! fn main() -> Result<(), crate::Error> {
+//!     crate::Protos::in_folder("proto").compile()
 //! }
 //! ```
 //!

@@ -3,14 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use bevy_ecs::world::EntityRef;
-use evershard_shared::{
-    assets::MapRow,
-    proto::{builtin::Enter, node::Offer},
-};
+use evershard_assets::{MapRow, maps::Maps};
+use evershard_protocol::proto::{builtin::Enter, node::Offer};
 
 use crate::{
     basics::BasicsPlugin,
-    maps::Maps,
     movement::MovementPlugin,
     persistence::PersistencePlugin,
     plugin_host::{Catalog, PluginSpec},

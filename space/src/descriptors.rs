@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 use parking_lot::Mutex;
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, ops::Bound};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::inspection::{
+use evershard_protocol::proto::inspection::{
     ComponentNames, Entities, EntityComponents, EntitySummary,
 };
 

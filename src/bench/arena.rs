@@ -7,15 +7,12 @@ use std::{
 };
 
 use cpu_time::ProcessTime;
-use evershard_shared::{
-    literal,
-    proto::store::{
-        Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
-    },
+use evershard_assets::maps::{Map, Maps};
+use evershard_protocol::proto::store::{
+    Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
 };
 use evershard_space::{
     Blueprint,
-    maps::{Map, Maps},
     world::{HostedWorld, Input, Outbox},
 };
 use prost::Message;
@@ -65,10 +62,10 @@ impl Arena {
         );
         let mut catalog = Blueprint::built_in_plugins();
         catalog.insert(PluginSpec::new(MAP, plaza))?;
-        let row = literal!(MapRow {
+        let row = MapRow {
             capacity: u32::MAX,
             ..MapRow::new(MAP, MapKind::Public)
-        });
+        };
         let blueprint = Blueprint::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
         let loaded = WorldLoaded {
             world: Some(WorldRow {

@@ -1,6 +1,6 @@
 //! Clients that only count what they are sent, and acknowledge it as often as real ones.
 
-use evershard_shared::{
+use evershard_protocol::{
     proto::{
         node::Grant,
         relay::{Attach, Batch, SessionEvent, session_event::Kind},

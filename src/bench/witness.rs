@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use bevy_ecs::prelude::{Entity, Has, In, Query, World};
-use evershard_shared::{proto::relay::Batch, wire::Viewer};
+use evershard_protocol::{proto::relay::Batch, wire::Viewer};
 
 use crate::{Path, Point, Position, ReplicationSettings, StableId, StableIds, WorldInfo};
 

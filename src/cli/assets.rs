@@ -4,11 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::Args;
-use evershard_shared::{
-    assets::Assets,
-    terrain::{Point, find_route},
-};
-use evershard_space::maps::Maps;
+use evershard_assets::{Assets, maps::Maps};
+use evershard_protocol::terrain::{Point, find_route};
 use serde::Serialize;
 
 use super::output;

@@ -8,13 +8,13 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand, builder::NonEmptyStringValueParser};
 use evershard_coordinator::appmgr::TOOL_HEADER;
-use evershard_shared::http_client::{HttpClient, PlainHttp};
+use evershard_transport::http_client::{HttpClient, PlainHttp};
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
 use super::output;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 const NODE_COLUMNS: &[&str] = &[
@@ -426,7 +426,7 @@ impl Admin {
         query: &[(&str, String)],
         body: Option<Value>,
     ) -> anyhow::Result<Value> {
-        read_json(self.send(method, path, query, body, PATIENCE).await?).await
+        read_json(self.send(method, path, query, body, TIMEOUT).await?).await
     }
 
     /// Asks the first server that can be reached. A refusal is an error.
@@ -436,7 +436,7 @@ impl Admin {
         path: &[&str],
         query: &[(&str, String)],
         body: Option<Value>,
-        patience: Duration,
+        timeout: Duration,
     ) -> anyhow::Result<Response> {
         let mut failure = anyhow!("no URL was given");
         for HttpClient { url: base, http } in &self.servers {
@@ -449,7 +449,7 @@ impl Admin {
             let request = http
                 .request(method.clone(), url)
                 .query(query)
-                .timeout(patience)
+                .timeout(timeout)
                 .header(TOOL_HEADER, "ctl")
                 .bearer_auth(self.token.trim());
             match body

@@ -1,7 +1,7 @@
 //! Keeps the files of `deploy/` in step with the command line.
 
 use clap::{Command, CommandFactory};
-use evershard_shared::quic::WebSocketUrl;
+use evershard_transport::WebSocketUrl;
 
 use super::{Cli, SERVERS, settings};
 

@@ -1,7 +1,7 @@
 //! Keeps the table of `docs/limits.md` true to the code.
 //!
 //! A figure is a link to the file that sets it, with the name of its constant or field as the
-//! link's title: `[64 KiB](../shared/src/quic/mod.rs "MAX_FRAME_TO_SERVER")`.
+//! link's title: `[64 KiB](../shared/transport/src/lib.rs "MAX_FRAME_TO_SERVER")`.
 
 use std::{fs, path::Path};
 

@@ -43,7 +43,8 @@ const FILES: &[(&str, &str)] = &[
 /// Cargo's own folders beside a binary, Rust's own crates, and ours.
 const TAKEN_NAMES: &str = "build deps examples incremental alloc core std test proc_macro \
     evershard evershard_build evershard_client evershard_coordinator evershard_gateway \
-    evershard_shared evershard_space";
+    evershard_assets evershard_cluster evershard_protocol evershard_space \
+    evershard_store evershard_transport";
 
 #[derive(Args)]
 pub(super) struct Options {

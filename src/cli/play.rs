@@ -133,14 +133,15 @@ impl LinkOptions {
             );
             Ok((value(flag) / 100.0) as f32)
         };
-        Ok(evershard_shared::literal!(Impairment {
+        Ok(Impairment {
             latency: time(self.latency),
             jitter: time(self.jitter),
             loss: share("loss", self.loss)?,
             duplication: share("duplicate", self.duplicate)?,
             reordering: share("reorder", self.reorder)?,
             bandwidth: Some((value(self.bandwidth) * 1000.0) as u64).filter(|&bytes| bytes > 0),
-        }))
+            ..Default::default()
+        })
     }
 }
 
@@ -188,7 +189,6 @@ pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyho
                 options.count.saturating_sub(remaining) as u64,
                 options.count as u64,
             ),
-            _ => return,
         };
         bar.set_message(stage);
         bar.set_length(all);

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use clap::Args;
-use evershard_shared::ids::WorldId;
+use evershard_protocol::ids::WorldId;
 use evershard_space::recording::{Replay, Step};
 use serde::Serialize;
 use serde_json::Value;

@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::Context;
 use evershard_client::lan::{self, Announcement};
-use evershard_shared::{node::Node, proto::node::Role};
+use evershard_cluster::node::Node;
+use evershard_protocol::proto::node::Role;
 use tokio::net::UdpSocket;
 use tracing::{info, warn};
 

@@ -4,10 +4,10 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use clap::Args;
-use evershard_shared::{
-    node::Node,
-    proto::node::Role,
-    quic::{Identity, Origin, Origins, Renewal, Server, WebSocketListener, WebSocketUrl},
+use evershard_cluster::node::Node;
+use evershard_protocol::proto::node::Role;
+use evershard_transport::{
+    Identity, Origin, Origins, Renewal, Server, WebSocketListener, WebSocketUrl,
 };
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];

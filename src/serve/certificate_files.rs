@@ -8,10 +8,8 @@ use std::{
 
 use anyhow::Context;
 use clap::Args;
-use evershard_shared::{
-    node::Node,
-    quic::{Certificate, Identity, Server},
-};
+use evershard_cluster::node::Node;
+use evershard_transport::{Certificate, Identity, Server};
 use tokio::time::sleep;
 use tracing::{info, warn};
 

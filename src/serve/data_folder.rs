@@ -5,7 +5,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use evershard_shared::node::Random;
+use evershard_protocol::Random;
 
 /// Where `dev` keeps its database and its secrets, for their owner only. It serves one process at
 /// a time.

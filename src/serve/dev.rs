@@ -4,7 +4,7 @@ use std::{net::SocketAddr, num::NonZero, path::PathBuf};
 
 use anyhow::bail;
 use clap::Args;
-use evershard_shared::http_client::is_loopback;
+use evershard_transport::http_client::is_loopback;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 

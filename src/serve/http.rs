@@ -8,7 +8,8 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use evershard_shared::{node::Node, quic::TlsAcceptor};
+use evershard_cluster::node::Node;
+use evershard_transport::TlsAcceptor;
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::net::TcpListener;
 

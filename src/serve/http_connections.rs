@@ -7,7 +7,7 @@ use std::{
 };
 
 use axum::{Router, http::Request};
-use evershard_shared::quic::{TcpPeer, TlsAcceptor};
+use evershard_transport::{TcpPeer, TlsAcceptor};
 use hyper::{body::Incoming, server::conn::http1};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -26,7 +26,7 @@ use tracing::warn;
 const MAX_CONNECTIONS: usize = 4096;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a request's head, from when the connection opens or the last answer ends.
-const HEAD_PATIENCE: Duration = Duration::from_secs(20);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(20);
 /// The pause when the system refuses a connection, as it does when file descriptors run out.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(1);
 
@@ -50,7 +50,7 @@ async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> io
         let peer = TcpPeer::of(&stream)?;
         return answer(stream, peer, routes).await;
     };
-    let (stream, peer) = timeout(HEAD_PATIENCE, tls.accept(stream)).await??;
+    let (stream, peer) = timeout(HEAD_TIMEOUT, tls.accept(stream)).await??;
     answer(stream, peer, routes).await
 }
 
@@ -67,7 +67,7 @@ async fn answer(
         .service(routes);
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_PATIENCE)
+        .header_read_timeout(HEAD_TIMEOUT)
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
     connection.await.map_err(io::Error::other)
@@ -115,7 +115,7 @@ mod tests {
     use super::*;
 
     async fn send(connections: &mut Connections, request: &str) -> DuplexStream {
-        let slow = async || sleep(3 * HEAD_PATIENCE).await;
+        let slow = async || sleep(3 * HEAD_TIMEOUT).await;
         let (mut client, server) = duplex(4 * MAX_HEAD_BYTES);
         client.write_all(request.as_bytes()).await.unwrap();
         let peer = TcpPeer {
@@ -142,9 +142,9 @@ mod tests {
         let endless = format!("GET / HTTP/1.1\r\nx: {}", "x".repeat(2 * MAX_HEAD_BYTES));
         let mut connections = Connections::default();
         for (request, status, wait) in [
-            ("", "", HEAD_PATIENCE),
-            ("GET / HTTP/1.1\r\n", "", HEAD_PATIENCE),
-            ("GET /slow HTTP/1.1\r\n\r\n", "200", 4 * HEAD_PATIENCE),
+            ("", "", HEAD_TIMEOUT),
+            ("GET / HTTP/1.1\r\n", "", HEAD_TIMEOUT),
+            ("GET /slow HTTP/1.1\r\n\r\n", "200", 4 * HEAD_TIMEOUT),
             (&endless, "431", Duration::ZERO),
         ] {
             let (answer, waited) = until_closed(send(&mut connections, request).await).await;

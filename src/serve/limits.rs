@@ -7,7 +7,7 @@ use evershard_gateway::{
     game::{self, Rate},
     login,
 };
-use evershard_shared::quic::{AddressLimits, AddressRange};
+use evershard_transport::{AddressLimits, AddressRange};
 
 use super::seconds;
 
@@ -77,7 +77,7 @@ pub(super) struct LoginFlags {
     #[arg(long, default_value_t = login::Settings::default().max_characters, value_parser = count(), value_name = "N")]
     characters_per_account: u32,
     /// How long a connection has to sign in
-    #[arg(long, default_value = login::Settings::default().sign_in_patience.as_secs().to_string(), value_parser = seconds, value_name = "SECONDS")]
+    #[arg(long, default_value = login::Settings::default().sign_in_timeout.as_secs().to_string(), value_parser = seconds, value_name = "SECONDS")]
     sign_in_timeout: Duration,
 }
 
@@ -90,7 +90,7 @@ impl LoginFlags {
             failures_per_address: self.failures_per_address,
             accounts_per_address: self.accounts_per_address,
             max_characters: self.characters_per_account,
-            sign_in_patience: self.sign_in_timeout,
+            sign_in_timeout: self.sign_in_timeout,
             ..defaults
         }
     }

@@ -3,17 +3,13 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
-use evershard_coordinator::{
-    appmgr::{self, Appmgr},
-    dbmgr::{self, Dbmgr, Store},
-};
+use evershard_cluster::node::{Environment, Node, NodeFailure};
+use evershard_coordinator::{appmgr, appmgr::Appmgr, dbmgr, dbmgr::Dbmgr};
 use evershard_gateway::{game, login};
-use evershard_shared::{
-    node::{Node, NodeFailure, Surroundings},
-    proto::node::Role,
-    quic::{Server, Sockets},
-};
+use evershard_protocol::proto::node::Role;
 use evershard_space::{Blueprint, Space, TickPool, Unsaved};
+use evershard_store::Store;
+use evershard_transport::{Server, Sockets};
 use futures_util::future::{join, join_all, select_all};
 use tokio::time::timeout;
 
@@ -23,7 +19,7 @@ const SAVE_TIMEOUT: Duration = Duration::from_secs(20);
 /// What the roles are handed.
 #[allow(missing_docs)]
 pub struct LocalParts {
-    pub surroundings: Surroundings,
+    pub environment: Environment,
     pub sockets: Arc<dyn Sockets>,
     pub store: Arc<dyn Store>,
     pub pool: TickPool,
@@ -60,7 +56,7 @@ impl LocalCluster {
         equip: impl Fn(&Node, Role, Server) -> anyhow::Result<Server>,
     ) -> anyhow::Result<Self> {
         let mut nodes = Vec::new();
-        let mut node = |role| nodes.push_mut(Node::new(role, &parts.surroundings)).clone();
+        let mut node = |role| nodes.push_mut(Node::new(role, &parts.environment)).clone();
         let bind = |node: &Node, offset: u16| {
             let port = if parts.listen.port() == 0 {
                 Some(0)

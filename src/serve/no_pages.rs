@@ -1,7 +1,7 @@
 //! What a build without the `web` feature tells browsers.
 
 use axum::{Router, http::StatusCode};
-use evershard_shared::assets::Assets;
+use evershard_assets::Assets;
 
 const ANSWER: &str = "not found: this server was built without the cargo feature `web`, \
     so it has no console, viewer, game page or web client\n";

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use bytes::Bytes;
-use evershard_shared::assets::Assets;
+use evershard_assets::Assets;
 use include_dir::{Dir, include_dir};
 use percent_encoding::percent_decode_str;
 use xxhash_rust::xxh3::xxh3_64;

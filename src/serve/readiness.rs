@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use evershard_shared::{node::Node, proto::node::Role};
+use evershard_cluster::node::Node;
+use evershard_protocol::proto::node::Role;
 use evershard_space::Space;
 
 use super::http::Health;

@@ -6,14 +6,14 @@
 use std::{collections::BTreeMap, fs, io::Write, path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail};
-use evershard_shared::{
-    assets::{Assets, MapList},
+use evershard_assets::{Assets, MapList};
+use evershard_cluster::{
     calls::{CallError, Caller},
     node::Node,
-    proto::{
-        placement::ChangePlugin,
-        store::{PluginRule, ReadPluginRules, Scope, Script, WritePluginRule},
-    },
+};
+use evershard_protocol::proto::{
+    placement::ChangePlugin,
+    store::{PluginRule, ReadPluginRules, Scope, Script, WritePluginRule},
 };
 use evershard_space::ScriptFile;
 use tracing::{error, info, warn};

@@ -3,21 +3,21 @@
 use std::{num::NonZero, sync::Arc};
 
 use anyhow::{Context, ensure};
+use evershard_assets::Assets;
 use evershard_client::lan::Announcement;
-use evershard_coordinator::{
-    appmgr,
-    dbmgr::{MemoryStore, SqliteStore, Store},
-};
-use evershard_gateway::{game, login};
-use evershard_shared::{
-    assets::Assets,
+use evershard_cluster::{
     discovery,
+    node::{ClusterSecret, Environment, Node},
+};
+use evershard_coordinator::{appmgr, dbmgr::SqliteStore};
+use evershard_gateway::{game, login};
+use evershard_protocol::{
     ids::NodeId,
-    node::{ClusterSecret, Node, Surroundings},
     proto::{PROTOCOL_VERSION, node::Role},
-    quic::{Server, SystemSockets},
 };
 use evershard_space::{Blueprint, Space, TickPool};
+use evershard_store::{MemoryStore, Store};
+use evershard_transport::{Server, SystemSockets};
 use tracing::{info, warn};
 
 use super::{
@@ -127,7 +127,7 @@ impl Standalone {
             ),
             None => (new_secret(), Arc::new(MemoryStore::default())),
         };
-        let surroundings = Surroundings::in_process(ClusterSecret::new(secret.as_bytes()));
+        let environment = Environment::in_process(ClusterSecret::new(secret.as_bytes()));
         let maps = plan.blueprint.maps.list().clone();
         let origins = options.origins.and_own(&http.url, options.listen);
         let for_browsers = |node: &Node, role, server: Server| {
@@ -139,7 +139,7 @@ impl Standalone {
             (options.fallback.of(role)?).apply(server, options.listen.port() == 0, None, identity)
         };
         let parts = LocalParts {
-            surroundings,
+            environment,
             sockets: Arc::new(SystemSockets),
             store,
             pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))

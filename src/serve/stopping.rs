@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use evershard_shared::node::NodeFailure;
+use evershard_cluster::node::NodeFailure;
 use tokio::time::timeout;
 use tracing::info;
 
@@ -49,16 +49,14 @@ pub(super) fn and_unsaved(
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::{
-        node::{Node, Surroundings},
-        proto::node::Role,
-    };
+    use evershard_cluster::node::{Environment, Node};
+    use evershard_protocol::proto::node::Role;
 
     use super::*;
 
     #[tokio::test(start_paused = true)]
     async fn a_task_that_dies_ends_the_server_even_if_its_stop_hangs() {
-        let node = Node::new(Role::Dbmgr, &Surroundings::simulated(1));
+        let node = Node::new(Role::Dbmgr, &Environment::simulated(1));
         node.spawn(async { panic!("the commit queue") });
         let mut signals = Signals::listen().unwrap();
         let ended = until_stopped(&mut signals, node.failed(), std::future::pending()).await;

@@ -27,7 +27,7 @@ use super::{
 const RETRY: Duration = Duration::from_secs(1);
 /// So that a turn that never waits does not spin.
 const SHORTEST_TURN: Duration = Duration::from_millis(50);
-const LOG_OUT_PATIENCE: Duration = Duration::from_secs(5);
+const LOG_OUT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Less than a tick, so that two logins often claim at the same time.
 const RIVAL_LAG: Duration = Duration::from_millis(20);
 /// Few enough that bots meet in dungeons, and fill them.
@@ -54,7 +54,7 @@ impl Bot {
         let life = Life {
             number,
             behaviour,
-            random: player.roles.surroundings.random.fork(),
+            random: player.roles.environment.random.fork(),
             player: player.clone(),
             state: state.clone(),
             character: 0,
@@ -118,7 +118,7 @@ impl Bot {
         let client = self.state.lock().newest.upgrade();
         self.life.abort();
         if let Some(client) = client {
-            let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
+            let _ = timeout(LOG_OUT_TIMEOUT, client.log_out()).await;
         }
     }
 }
@@ -145,7 +145,7 @@ impl Life {
                 // With nobody in the world, only the store can tell that the token is outdated.
                 let stays = self.random.below(2) == 0;
                 if !stays {
-                    let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
+                    let _ = timeout(LOG_OUT_TIMEOUT, client.log_out()).await;
                 }
                 self.enter_late(selection, Duration::ZERO);
                 if !stays {
@@ -172,7 +172,7 @@ impl Life {
                     sleep(roles.weather.up_to(2 * roles.blueprint.grace)).await;
                 }
                 Whim::LogOut | Whim::LogInAtOnce | Whim::SignUp => {
-                    let _ = timeout(LOG_OUT_PATIENCE, client.log_out()).await;
+                    let _ = timeout(LOG_OUT_TIMEOUT, client.log_out()).await;
                 }
                 _ => {
                     self.state.lock().older.push(Arc::downgrade(&client));

@@ -1,9 +1,10 @@
 use std::{sync::Arc, time::Duration};
 
 use evershard_client::{Client, LoginError, bots::Behaviour};
-use evershard_coordinator::dbmgr::MemoryStore;
-use evershard_shared::{ids::WorldId, node::Surroundings};
+use evershard_cluster::node::Environment;
+use evershard_protocol::ids::WorldId;
 use evershard_space::Blueprint;
+use evershard_store::MemoryStore;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::sleep;
@@ -27,9 +28,9 @@ use super::{
 };
 
 /// That of the links over QUIC.
-pub(super) const LINK_PATIENCE: Duration = Duration::from_millis(1500);
+pub(super) const LINK_TIMEOUT: Duration = Duration::from_millis(1500);
 /// A peer whose role is stuck while its transport still answers keeps its links for longer.
-const LONG_LINK_PATIENCE: Duration = Duration::from_secs(20);
+const LONG_LINK_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A running simulated cluster, as a script gets it from
 /// [`TestCluster::script`](super::TestCluster::script).
@@ -50,21 +51,21 @@ impl Cluster {
         timeline: &Timeline,
         seed: u64,
     ) -> Self {
-        let surroundings = Surroundings::simulated(seed);
-        let weather = Weather::new(surroundings.random.fork());
+        let environment = Environment::simulated(seed);
+        let weather = Weather::new(environment.random.fork());
         let checks = Checks::new(timeline.clone(), promises);
         let wiretap = Wiretap::new(timeline.clone(), checks.clone());
         let wiring = Wiring {
-            patience: if weather.happens(0.25) {
-                LONG_LINK_PATIENCE
+            timeout: if weather.happens(0.25) {
+                LONG_LINK_TIMEOUT
             } else {
-                LINK_PATIENCE
+                LINK_TIMEOUT
             },
             reuses_addresses: weather.happens(0.5),
         };
         let roles = Arc::new(Roles {
             blueprint,
-            surroundings,
+            environment,
             timeline: timeline.clone(),
             links: Links::new(weather.clone(), wiretap.clone(), wiring),
             internet: Internet::start(weather.clone(), timeline.clone()),

@@ -1,16 +1,13 @@
 use std::{fmt, time::Duration};
 
-use evershard_shared::{
-    ids::{CharacterId, WorldId},
-    impairment::Impairment,
-};
+use evershard_protocol::ids::{CharacterId, WorldId};
+use evershard_transport::impairment::Impairment;
 
 use super::Machine;
 
 /// Something that goes wrong, from [`Cluster::inject`](super::Cluster::inject) until
 /// [`Cluster::end`](super::Cluster::end). Those from `Migrate` on happen once, and need no end.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Fault {
     /// A role dies without a word, and starts again at the end. The store keeps its data, and
     /// the directory comes back empty.
@@ -61,7 +58,6 @@ pub enum Fault {
 
 /// What a player can do at the worst moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Whim {
     /// Its link falls silent, and its client resumes.
     Drop,

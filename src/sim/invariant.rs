@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use bevy_ecs::{component::ComponentId, prelude::*};
 use evershard_client::Event;
-use evershard_shared::ids::CharacterId;
+use evershard_protocol::ids::CharacterId;
 
 use super::Saved;
 

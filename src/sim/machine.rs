@@ -3,7 +3,6 @@ use std::fmt;
 /// A place in a simulated cluster, which faults name. Numbers count from 0, and a role that is
 /// started again keeps its machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Machine {
     /// Runs a login gateway.
     Login(usize),

@@ -38,7 +38,7 @@ impl Player {
         let connector = Connector::from_parts(
             Arc::new(AskAppmgrs(roles.clone(), machine)),
             roles.internet.of(&Host::new(machine)),
-            roles.surroundings.random.fork(),
+            roles.environment.random.fork(),
         );
         Self {
             machine,

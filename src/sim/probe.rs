@@ -8,7 +8,7 @@ use std::{
 
 use bevy_app::{App, PostUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::ids::{CharacterId, Epoch, NetId, WorldId};
+use evershard_protocol::ids::{CharacterId, Epoch, NetId, WorldId};
 use evershard_space::{
     Destination, PluginSpec, WorldControl,
     world::{Seen, Ticked},

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use evershard_shared::ids::NodeId;
+use evershard_protocol::ids::NodeId;
 
 use super::Machine;
 
@@ -27,7 +27,6 @@ pub struct Report {
 
 /// A promise that was broken.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Violation {
     /// The simulated time since the start.
     pub at: Duration,

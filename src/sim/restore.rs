@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use evershard_coordinator::dbmgr::MemoryStore;
+use evershard_store::MemoryStore;
 use tokio::{
     task::JoinHandle,
     time::{Instant, sleep},

@@ -1,25 +1,25 @@
-//! The real roles, each started as a process of its own would be, on simulated surroundings.
+//! The real roles, each started as a process of its own would be, on simulated environment.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use evershard_client::{Discovery, DiscoveryError};
-use evershard_coordinator::{
-    appmgr::{self, Appmgr},
-    dbmgr::{self, MemoryStore},
+use evershard_cluster::{
+    discovery::{Choice, Gateways},
+    node::{Environment, Metrics, Node},
 };
+use evershard_coordinator::{appmgr, appmgr::Appmgr, dbmgr};
 use evershard_gateway::{
     game,
     login::{self, PasswordCost},
 };
-use evershard_shared::{
-    discovery::{Choice, Gateways},
+use evershard_protocol::{
     ids::{NodeId, StoreId},
-    node::{Clock, Metrics, Node, Surroundings},
     proto::{login::Gateway, node::Role},
-    quic::Server,
 };
 use evershard_space::{Blueprint, Space, TickPool};
+use evershard_store::MemoryStore;
+use evershard_transport::{Clock, Server};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
@@ -45,13 +45,13 @@ const LINGER: Duration = Duration::from_secs(4);
 /// How long a supervisor takes to start a process that has exited.
 const RESTART: Duration = Duration::from_secs(1);
 /// How long a client waits for an appmgr before it asks the next.
-const DISCOVERY_PATIENCE: Duration = Duration::from_millis(500);
+const DISCOVERY_TIMEOUT: Duration = Duration::from_millis(500);
 const OTHER_STORE: StoreId = StoreId(2);
 
 pub struct Roles {
     pub blueprint: Blueprint,
     /// Gives the secret, the true time of day and the randomness.
-    pub surroundings: Surroundings,
+    pub environment: Environment,
     pub timeline: Timeline,
     pub weather: Arc<Weather>,
     pub links: Arc<Links>,
@@ -106,7 +106,7 @@ impl Roles {
             Fault::ClockSkew(skewed, seconds) if skewed == machine => Some(seconds),
             _ => None,
         });
-        let now = self.surroundings.clock.unix_time().as_secs_f64();
+        let now = self.environment.clock.unix_time().as_secs_f64();
         (node.clock).set(Duration::from_secs_f64(
             (now + f64::from(skew.unwrap_or(0))).max(0.0),
         ));
@@ -153,14 +153,14 @@ impl Roles {
             Machine::Appmgr(_) => Role::Appmgr,
             _ => Role::Dbmgr,
         };
-        let surroundings = Surroundings {
-            clock: Clock::starting_at(self.surroundings.clock.unix_time()),
+        let environment = Environment {
+            clock: Clock::starting_at(self.environment.clock.unix_time()),
             directory: self.directory.of(machine),
             network: self.links.of(&host),
             metrics: Metrics::default(),
-            ..self.surroundings.clone()
+            ..self.environment.clone()
         };
-        let node = Node::new(role, &surroundings);
+        let node = Node::new(role, &environment);
         self.timeline.name(node.id(), machine);
         node.spawn(self.clone().live(host.clone(), node.clone(), setup));
         Process {
@@ -280,7 +280,7 @@ impl AskAppmgrs {
                 continue;
             };
             if !(roles.weather).are_in_touch(&Host::new(*player), &Host::new(machine)) {
-                sleep(DISCOVERY_PATIENCE).await;
+                sleep(DISCOVERY_TIMEOUT).await;
                 continue;
             }
             match gateways[&role].choose().await {

@@ -1,10 +1,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use evershard_coordinator::dbmgr::records::{CharacterRecord, InstanceKey, WorldRecord};
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, Epoch, WorldId},
     proto::store::{Letter, Section},
 };
+use evershard_store::records::{CharacterRecord, InstanceKey, WorldRecord};
 use prost::Message;
 
 /// The sections of each saved entity of one world.

@@ -1,9 +1,7 @@
 //! What a role is started with, which an operator can get wrong.
 
-use evershard_space::{
-    Blueprint,
-    maps::{Area, MapObject, Maps},
-};
+use evershard_assets::maps::{Area, MapObject, Maps};
+use evershard_space::Blueprint;
 
 use super::{Fault, Machine, outside::weather::Weather};
 

@@ -19,7 +19,7 @@ use crate::Game;
 const GRACE: Duration = Duration::from_secs(10);
 /// The last part of a run, in which bots play and nothing fails.
 const CALM: Duration = Duration::from_secs(15);
-const SCRIPT_PATIENCE: Duration = Duration::from_secs(600);
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Runs a game on a simulated cluster, and checks Evershard's promises and the game's own.
 ///
@@ -133,8 +133,8 @@ impl TestCluster {
         self.simulate(seed, Duration::ZERO, async |cluster| {
             // The panic is a violation already, and the report says what led up to it.
             let script = AssertUnwindSafe(script(cluster)).catch_unwind();
-            if timeout(SCRIPT_PATIENCE, script).await.is_err() {
-                let message = format!("it was still waiting after {SCRIPT_PATIENCE:?}");
+            if timeout(SCRIPT_TIMEOUT, script).await.is_err() {
+                let message = format!("it was still waiting after {SCRIPT_TIMEOUT:?}");
                 cluster.roles().timeline.violation("script", message);
             }
         })

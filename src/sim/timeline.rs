@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::ids::NodeId;
+use evershard_protocol::ids::NodeId;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;

@@ -16,7 +16,7 @@ import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 import puppeteer from "puppeteer-core";
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 const POLL_MS = 50;
 const ADMIN_TOKEN = "the-browser-tests-admin-token";
 const BINARY = resolve(
@@ -35,7 +35,7 @@ const PHONE = { viewport: { width: 390, height: 760 }, hasTouch: true, isMobile:
 
 /** Asks `probe` until it gives something truthy, and returns that. `what` names it in the failure. */
 export async function until(what, probe) {
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TIMEOUT_MS;
   for (;;) {
     const found = await probe();
     if (found) return found;
@@ -67,7 +67,7 @@ export async function startDev(t, args = []) {
     signal: (name) => dev.signal(name),
     startAgain: () => start(devAt(new URL(url).host)),
     async ctl(...words) {
-      const options = { cwd: folder, env: ENVIRONMENT, timeout: PATIENCE_MS };
+      const options = { cwd: folder, env: ENVIRONMENT, timeout: TIMEOUT_MS };
       const { stdout } = await promisify(execFile)(BINARY, ["ctl", url, ...words, "--json"], options);
       return stdout.trim() ? JSON.parse(stdout) : undefined;
     },
@@ -127,7 +127,7 @@ export async function startTerminal(t, dev, name) {
 export async function openPage(t, url, { phone = false, webTransport = true, prepare, proceeds = false } = {}) {
   const browser = await (belongings(t).browser ??= launchChromium(t, url));
   const context = await browser.newContext(phone ? PHONE : DESKTOP);
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(TIMEOUT_MS);
   const faults = [];
   atEnd(t, async () => {
     await context.close();
@@ -157,13 +157,13 @@ export async function openInFirefox(t, url, { proceeds = false } = {}) {
     browser: "firefox",
     executablePath: findBrowser("EVERSHARD_FIREFOX", ["firefox-esr", "firefox"]),
     acceptInsecureCerts: proceeds,
-    timeout: 2 * PATIENCE_MS,
+    timeout: 2 * TIMEOUT_MS,
     // It reaches nothing but the addresses that a test gives it.
     extraPrefsFirefox: { "network.proxy.type": 0, "network.dns.disabled": true },
   });
   atEnd(t, () => browser.close());
   const page = await browser.newPage();
-  page.setDefaultTimeout(PATIENCE_MS);
+  page.setDefaultTimeout(TIMEOUT_MS);
   await page.setViewport(DESKTOP.viewport);
   await page.goto(url);
   return page;

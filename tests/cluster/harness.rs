@@ -8,7 +8,7 @@ use evershard_client::{Account, CallOutcome, Client, Connector, Event};
 use evershard_test_servers::{Postgres, Redis};
 use serde_json::{Value, json};
 
-use crate::support::{ADMIN_TOKEN, PASSWORD, PATIENCE, Server, evershard, wait_for};
+use crate::support::{ADMIN_TOKEN, PASSWORD, Server, TIMEOUT, evershard, wait_for};
 
 pub const SECRET: &str = "3f9c1b7e5a20d846c7e1f03b9a5d2648";
 
@@ -121,7 +121,7 @@ pub fn metric(server: &Server, series: &str) -> Option<f64> {
 pub fn soon<T>(future: impl Future<Output = T>) -> impl Future<Output = T> {
     let caller = std::panic::Location::caller();
     async move {
-        let done = tokio::time::timeout(PATIENCE, future).await;
+        let done = tokio::time::timeout(TIMEOUT, future).await;
         done.unwrap_or_else(|_| panic!("{caller}: it did not happen in time"))
     }
 }

@@ -17,7 +17,7 @@ const FIRST_CREDITS: i64 = 100;
 /// Amounts differ, so that a payment which was lost cannot hide behind one of unknown outcome.
 /// It is odd, so that each side pays each amount in turn.
 const LARGEST_PAYMENT: i64 = 13;
-const RECEIPT_PATIENCE: Duration = Duration::from_secs(2);
+const RECEIPT_TIMEOUT: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, prost::Message)]
@@ -109,7 +109,7 @@ impl Pair {
     /// One side pays. Returns whether that was acknowledged in time.
     pub async fn trade(&mut self) -> bool {
         let sent = self.start_paying();
-        let receipt = timeout(RECEIPT_PATIENCE, self.read_until_answered(sent)).await;
+        let receipt = timeout(RECEIPT_TIMEOUT, self.read_until_answered(sent)).await;
         receipt.unwrap_or(false)
     }
 

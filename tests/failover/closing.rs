@@ -1,7 +1,9 @@
 //! When a world is closed, and what outlives it.
 
-use evershard::client::{CallOutcome, Client, View};
-use evershard::prelude::{App, PersistenceAppExt, PluginSpec, Section};
+use evershard::{
+    client::{CallOutcome, Client, View},
+    prelude::{App, PersistenceAppExt, PluginSpec, Section},
+};
 use evershard_space::{Blueprint, TickPool};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};

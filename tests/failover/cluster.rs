@@ -9,24 +9,20 @@ use evershard::{
     Game,
     client::{Account, Client, Connector, Event, LoginError, View, WorldEvent},
 };
-use evershard_coordinator::{
-    appmgr,
-    dbmgr::{self, MemoryStore},
-};
-use evershard_gateway::login::{self, PasswordCost};
-use evershard_shared::{
+use evershard_assets::maps::{Map, Maps};
+use evershard_cluster::{
     calls::Caller,
-    node::{Node, Surroundings},
-    proto::{
-        node::Role,
-        store::{FindAccount, ListWorlds, WorldRow},
-    },
-    quic::MemorySockets,
+    node::{Environment, Node},
 };
-use evershard_space::{
-    Blueprint, Space, TickPool,
-    maps::{Map, Maps},
+use evershard_coordinator::{appmgr, dbmgr};
+use evershard_gateway::login::{self, PasswordCost};
+use evershard_protocol::proto::{
+    node::Role,
+    store::{FindAccount, ListWorlds, WorldRow},
 };
+use evershard_space::{Blueprint, Space, TickPool};
+use evershard_store::MemoryStore;
+use evershard_transport::MemorySockets;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
@@ -41,7 +37,7 @@ pub const SECOND: Duration = Duration::from_secs(1);
 /// The sample game at default settings, with no space until a test adds one.
 pub struct Cluster {
     pub roles: LocalCluster,
-    pub surroundings: Surroundings,
+    pub environment: Environment,
     /// Every node is behind it.
     pub trunk: Cord,
     sockets: MemorySockets,
@@ -98,12 +94,12 @@ impl Cluster {
     }
 
     async fn start_on(seed: u64, store: MemoryStore, blueprint: Blueprint) -> Self {
-        let outside = Surroundings::simulated(seed);
+        let outside = Environment::simulated(seed);
         let trunk = Cord::new(&outside);
-        let surroundings = trunk.inside(&outside);
+        let environment = trunk.inside(&outside);
         let sockets = MemorySockets::default();
         let roles = LocalCluster::start(LocalParts {
-            surroundings: surroundings.clone(),
+            environment: environment.clone(),
             sockets: Arc::new(sockets.clone()),
             store: Arc::new(store.clone()),
             pool: TickPool::inline(),
@@ -122,7 +118,7 @@ impl Cluster {
         });
         Self {
             roles: roles.await.unwrap(),
-            surroundings,
+            environment,
             trunk,
             sockets,
             store,
@@ -147,14 +143,14 @@ impl Cluster {
     }
 
     fn node(&self, role: Role) -> (Node, Cord) {
-        let cord = Cord::new(&self.surroundings);
-        (Node::new(role, &cord.inside(&self.surroundings)), cord)
+        let cord = Cord::new(&self.environment);
+        (Node::new(role, &cord.inside(&self.environment)), cord)
     }
 
     pub fn connector(&self) -> Connector {
         let discovery = Arc::new(self.roles.login.gateway());
         let sockets = Arc::new(self.sockets.clone());
-        Connector::from_parts(discovery, sockets, self.surroundings.random.fork())
+        Connector::from_parts(discovery, sockets, self.environment.random.fork())
     }
 
     pub async fn try_join(&self, name: &str) -> Result<Client, LoginError> {
@@ -177,12 +173,12 @@ impl Cluster {
     }
 
     pub async fn rows(&self) -> Vec<WorldRow> {
-        let caller = Caller::new(&Node::new(Role::Game, &self.surroundings));
+        let caller = Caller::new(&Node::new(Role::Game, &self.environment));
         caller.call(&ListWorlds::default()).await.unwrap().worlds
     }
 
     pub async fn account(&self, name: &str) -> u64 {
-        let caller = Caller::new(&Node::new(Role::Game, &self.surroundings));
+        let caller = Caller::new(&Node::new(Role::Game, &self.environment));
         let found = caller.call(&FindAccount { key: name.into() }).await;
         found.unwrap().account.unwrap().id
     }
@@ -223,7 +219,7 @@ impl Cluster {
     /// One series, as `name{labels}` without the prefix.
     pub fn metric(&self, series: &str) -> Option<f64> {
         let (text, start) = (
-            self.surroundings.metrics.render(),
+            self.environment.metrics.render(),
             format!("evershard_{series} "),
         );
         let mut lines = text.lines();

@@ -2,11 +2,13 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_cluster::{
     directory::{Directory, DirectoryError, MemoryDirectory, Result},
-    ids::{AccountId, NodeId, WorldId},
     link::{Link, LinkError, Listener, Network, Service},
-    node::Surroundings,
+    node::Environment,
+};
+use evershard_protocol::{
+    ids::{AccountId, NodeId, WorldId},
     proto::node::{Grant, Lease, Presence, Role, Route},
 };
 use parking_lot::Mutex;
@@ -31,7 +33,7 @@ pub enum State {
 }
 
 impl Cord {
-    pub fn new(outside: &Surroundings) -> Self {
+    pub fn new(outside: &Environment) -> Self {
         Self {
             network: outside.network.clone(),
             directory: Arc::new(Mutex::new(Some(outside.directory.clone()))),
@@ -40,8 +42,8 @@ impl Cord {
     }
 
     /// What a node at the end of this cord is handed.
-    pub fn inside(&self, outside: &Surroundings) -> Surroundings {
-        Surroundings {
+    pub fn inside(&self, outside: &Environment) -> Environment {
+        Environment {
             network: Arc::new(self.clone()),
             directory: Arc::new(self.clone()),
             ..outside.clone()

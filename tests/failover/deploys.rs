@@ -6,7 +6,7 @@ use evershard::{
     client::{CallOutcome, Client, Event, View, WorldEvent},
     prelude::*,
 };
-use evershard_shared::proto::game::CloseReason;
+use evershard_protocol::proto::game::CloseReason;
 use evershard_space::TickPool;
 use futures_util::FutureExt;
 use serde_json::{Value, json};

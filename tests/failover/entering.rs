@@ -7,12 +7,10 @@ use evershard::{
     matches::{CreateMatch, MatchesPlugin},
     prelude::{App, MessageReader, TeleportEnded, TeleportError, Update},
 };
-use evershard_shared::{
-    calls::Caller,
-    proto::{
-        node::Route,
-        placement::{FindWorld, StopWorld},
-    },
+use evershard_cluster::calls::Caller;
+use evershard_protocol::proto::{
+    node::Route,
+    placement::{FindWorld, StopWorld},
 };
 use evershard_space::TickPool;
 use tokio::time::sleep;

@@ -1,7 +1,7 @@
 //! Listing, following, kicking and banning players, and announcements.
 
 use evershard::client::Event;
-use evershard_shared::proto::game::CloseReason;
+use evershard_protocol::proto::game::CloseReason;
 use serde_json::{Value, json};
 
 use crate::cluster::*;

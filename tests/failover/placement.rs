@@ -1,8 +1,8 @@
 //! Which space is given a world.
 
 use evershard::prelude::*;
-use evershard_shared::assets::MapKind;
-use evershard_space::{TickPool, maps::Maps};
+use evershard_assets::{MapKind, maps::Maps};
+use evershard_space::TickPool;
 use serde_json::{Value, json};
 
 use crate::cluster::*;

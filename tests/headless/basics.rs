@@ -258,7 +258,7 @@ fn the_game_decides_which_maps_a_client_may_enter() {
 
 #[test]
 fn a_portal_to_its_own_map_moves_the_character_within_the_world_once() {
-    use evershard_space::maps::{Area, Map, Maps, Portal};
+    use evershard_assets::maps::{Area, Map, Maps, Portal};
     let mut map = Map::from_ascii(
         evershard::MapRow::new("hall", evershard::MapKind::Public),
         &".".repeat(30),
@@ -286,7 +286,7 @@ fn a_portal_to_its_own_map_moves_the_character_within_the_world_once() {
 
 /// Ada stands at (0.5, 0.5). The portal on this tile leads to (0.5, 2.5), which is walled off.
 fn beside_a_portal(drawing: &str, (x, z): (f32, f32)) -> (TestWorld, evershard::testing::Player) {
-    use evershard_space::maps::{Area, Map, Maps, Portal};
+    use evershard_assets::maps::{Area, Map, Maps, Portal};
     let mut row = evershard::MapRow::new("hall", evershard::MapKind::Public);
     row.spawn = Some(Point::new(0.5, 0.5));
     let mut map = Map::from_ascii(row, drawing);
@@ -319,7 +319,7 @@ fn no_speed_carries_a_character_over_a_portal_even_round_a_corner() {
 fn a_route_goes_round_a_portal_unless_it_ends_there_and_a_client_foresees_it() {
     let (mut world, ada) = beside_a_portal("......\n#.....\n.#....", (3.0, 0.0));
     let (start, beyond) = (position(&world, ada), Point::new(5.5, 0.5));
-    let foreseen = evershard_shared::terrain::find_route(world.view(ada).grid(), start, beyond);
+    let foreseen = evershard_protocol::terrain::find_route(world.view(ada).grid(), start, beyond);
     world.call(ada, MoveTo { x: 5.5, z: 0.5 });
     world.run_until(|world| world.get::<Path>(ada).is_some());
     assert_eq!(

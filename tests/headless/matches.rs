@@ -22,7 +22,11 @@ fn create(map: &str, seats: u32) -> CreateMatch {
 
 fn join(world: u64, code: &str) -> JoinMatch {
     let code = code.into();
-    evershard_shared::literal!(JoinMatch { world, code })
+    JoinMatch {
+        world,
+        code,
+        ..Default::default()
+    }
 }
 
 fn search(world: &mut TestWorld, player: Player, state: &str) -> MatchList {

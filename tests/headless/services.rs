@@ -38,11 +38,12 @@ fn world() -> TestWorld {
 
 fn show(board: &str, count: u32, around_me: bool) -> ShowStandings {
     let board = board.into();
-    evershard_shared::literal!(ShowStandings {
+    ShowStandings {
         board,
         count,
         around_me,
-    })
+        ..Default::default()
+    }
 }
 
 fn with_storage<T>(

@@ -3,7 +3,7 @@
 use std::{fs, iter, path::Path};
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::NetId,
     wire::{
         CallId, CallOutcome, Event, Transmit, View, Viewer, WireError, motion::Pose, short_name,
@@ -213,7 +213,6 @@ impl Client {
                 let name = self.view().schema().reply_name(rpc).unwrap();
                 json!({ "status": "replied", "reply": self.decode(name, &reply) })
             }
-            other => panic!("the vectors have no form for {other:?}"),
         }
     }
 

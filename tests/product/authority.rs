@@ -13,7 +13,7 @@ use evershard::{
 };
 use serde_json::Value;
 
-use crate::support::{PATIENCE, evershard, run};
+use crate::support::{TIMEOUT, evershard, run};
 
 const BALLS: usize = 40;
 
@@ -24,7 +24,7 @@ async fn host() -> Host {
             let delegation = (Delegation::new().component::<Position>(|_| Ok(())))
                 .on_request()
                 .or_nearest()
-                .timeout(PATIENCE);
+                .timeout(TIMEOUT);
             let name = "ball".to_owned();
             let everywhere = (Position::default(), Audience::Everyone);
             commands.spawn((Name { name }, everywhere, delegation));
@@ -50,7 +50,7 @@ async fn until(what: &str, mut step: impl FnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, steps).await.expect(what);
+    tokio::time::timeout(TIMEOUT, steps).await.expect(what);
 }
 
 fn balls(client: &Client) -> Vec<(NetId, f32)> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use evershard::client::{Client, WorldId};
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     node::{Lease, Role},
     placement::{HostWorld, ReportWorlds},
     store::{CloseWorld, Commit, PlaceWorld},
@@ -41,7 +41,7 @@ async fn supersede(cluster: &Cluster, world: WorldId) -> Lease {
     cluster.roles().appmgr.node().kill();
     let row = cluster.world(world).await.unwrap();
     let mut spaces = cluster
-        .surroundings
+        .environment
         .directory
         .leases(Role::Space)
         .await

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use evershard::client::{Client, Connector, Impairment};
-use evershard_shared::{ids::AccountId, proto::store::FindAccount};
+use evershard_protocol::{ids::AccountId, proto::store::FindAccount};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
@@ -56,7 +56,7 @@ async fn expect_no_ghosts(cluster: &Cluster, watcher: &Client, finished: &[bool]
 }
 
 async fn online_flags(cluster: &Cluster, players: usize) -> usize {
-    let directory = &cluster.surroundings.directory;
+    let directory = &cluster.environment.directory;
     let names = (0..players).map(|index| format!("player{index}"));
     let flags = names.chain(["watcher".into()]).map(async |key| {
         let account = cluster.call(FindAccount { key }).await.account?;

@@ -15,7 +15,7 @@ use evershard::{
 use serde_json::json;
 use tokio::time::timeout;
 
-use crate::support::{PATIENCE, Server, dev, evershard, run, wait_for};
+use crate::support::{Server, TIMEOUT, dev, evershard, run, wait_for};
 
 async fn host(options: HostOptions) -> Host {
     let game = Game::new("ships").version("1.2");
@@ -34,7 +34,7 @@ fn browser() -> Browser {
 }
 
 async fn hear(browser: &mut Browser, wanted: impl Fn(&FoundHost) -> bool) -> FoundHost {
-    let heard = timeout(PATIENCE, async {
+    let heard = timeout(TIMEOUT, async {
         loop {
             let host = browser.next().await.unwrap();
             if wanted(&host) {
@@ -168,7 +168,7 @@ async fn a_browser_passes_over_rubbish_and_answers_nothing() {
 #[tokio::test]
 async fn a_host_answers_no_packet_at_the_port_that_it_announces_from() {
     let listener = UdpSocket::bind("127.0.0.1:0").unwrap();
-    listener.set_read_timeout(Some(PATIENCE)).unwrap();
+    listener.set_read_timeout(Some(TIMEOUT)).unwrap();
     let options = HostOptions::new().announce_to(listener.local_addr().unwrap());
     let _host = host(options.announce("den")).await;
     let mut packet = [0; 1024];

@@ -7,7 +7,7 @@ use evershard::{
 };
 use tokio::{sync::watch, time::timeout};
 
-use crate::{scenario::protos::Hoard, support::PATIENCE};
+use crate::{scenario::protos::Hoard, support::TIMEOUT};
 
 /// Runs the world until it has entities, and returns how many it had, and their bytes.
 async fn run(data: &std::path::Path, spawned: usize, bytes: usize) -> (usize, usize) {
@@ -34,7 +34,7 @@ async fn run(data: &std::path::Path, spawned: usize, bytes: usize) -> (usize, us
         .play(account, None)
         .await;
     let ada = ada.unwrap();
-    let counted = timeout(PATIENCE, reports.wait_for(|it| it.0 > 0)).await;
+    let counted = timeout(TIMEOUT, reports.wait_for(|it| it.0 > 0)).await;
     let counted = *counted.expect("the world has entities").unwrap();
     ada.log_out().await.unwrap();
     host.stop().await.unwrap();

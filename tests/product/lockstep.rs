@@ -15,15 +15,15 @@ use evershard::{
     client::{Client, Connector, Event, Random, WorldEvent},
     lockstep::{LockstepPlugin, ResyncCause, Step},
 };
-use evershard_coordinator::dbmgr::MemoryStore;
-use evershard_gateway::login::{self, PasswordCost};
-use evershard_shared::{
+use evershard_cluster::{
     calls::Caller,
-    node::{ClusterSecret, Surroundings},
-    proto::store::ListWorlds,
-    quic::SystemSockets,
+    node::{ClusterSecret, Environment},
 };
+use evershard_gateway::login::{self, PasswordCost};
+use evershard_protocol::proto::store::ListWorlds;
 use evershard_space::TickPool;
+use evershard_store::MemoryStore;
+use evershard_transport::SystemSockets;
 use futures_util::future::{select_all, try_join_all};
 use tokio::time::timeout;
 
@@ -31,7 +31,7 @@ use self::{
     bot::{Bot, agreed_frames},
     rules::{PLAYERS, RulesPlugin},
 };
-use crate::support::PATIENCE;
+use crate::support::TIMEOUT;
 
 /// Without a referee, so nobody wins and snapshots come from the clients.
 fn game() -> Game {
@@ -57,7 +57,7 @@ async fn play(bots: &mut [Bot], mut done: impl FnMut(&[Bot], Step) -> bool) {
             }
         }
     };
-    timeout(PATIENCE, playing).await.expect("the match goes on");
+    timeout(TIMEOUT, playing).await.expect("the match goes on");
 }
 
 fn gems(bot: &Bot) -> u32 {
@@ -108,7 +108,7 @@ async fn clients_agree_on_every_hash_and_catch_up_when_they_resume_or_start_over
 #[tokio::test]
 async fn a_match_survives_the_death_of_its_space() {
     let cluster = LocalCluster::start(LocalParts {
-        surroundings: Surroundings::in_process(ClusterSecret::new(b"the secret of this one test")),
+        environment: Environment::in_process(ClusterSecret::new(b"the secret of this one test")),
         sockets: Arc::new(SystemSockets),
         store: Arc::new(MemoryStore::default()),
         pool: TickPool::inline(),

@@ -8,7 +8,7 @@ use axum::{
 };
 use bytes::Bytes;
 use evershard::client::Client;
-use evershard_shared::proto::store::FindAccount;
+use evershard_protocol::proto::store::FindAccount;
 use evershard_space::recording::{Replay, Step};
 use serde_json::{Value, json};
 use tower::ServiceExt;

@@ -18,7 +18,7 @@ pub use server::{ADMIN_TOKEN, Server, dev};
 pub use terminal::{PASSWORD, Terminal, component, names};
 
 /// Only a failing test waits this long, so it has room for a very busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The binary, out of reach of the developer's own settings.
 pub fn evershard(arguments: &[&str]) -> Command {
@@ -48,7 +48,7 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

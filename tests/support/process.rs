@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{PATIENCE, wait_for};
+use super::{TIMEOUT, wait_for};
 
 /// A child process. Dropping it kills it, and prints its stderr if the test is failing.
 pub struct Process {
@@ -56,7 +56,7 @@ impl Process {
     /// Skips to the next line of JSON that matches.
     #[track_caller]
     pub fn json_line(&mut self, what: &str, matches: impl Fn(&Value) -> bool) -> Value {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             let Ok(line) = self.stdout.recv_timeout(left) else {

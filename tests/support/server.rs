@@ -5,7 +5,7 @@ use std::{
     process::Command,
 };
 
-use super::{Finished, PATIENCE, Process, evershard, run};
+use super::{Finished, Process, TIMEOUT, evershard, run};
 
 pub const ADMIN_TOKEN: &str = "the admin token of the tests";
 
@@ -52,7 +52,7 @@ impl Server {
     #[track_caller]
     pub fn get(&self, path: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         let request = format!("GET {path} HTTP/1.0\r\n\r\n");
         stream.write_all(request.as_bytes()).unwrap();
         let mut response = String::new();

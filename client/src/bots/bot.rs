@@ -94,7 +94,7 @@ impl Bot {
 /// is [`Bot::wander`].
 ///
 /// ```
-/// use evershard_client::bots::{Behaviour, Bot};
+/// use crate::bots::{Behaviour, Bot};
 ///
 /// let chatty = Behaviour::new(|bot: Bot| async move {
 ///     if bot.random().below(4) == 0 {

@@ -22,7 +22,7 @@ use crate::{
 /// So that a turn that never waits does not spin.
 const SHORTEST_TURN: Duration = Duration::from_millis(50);
 /// How long logging in or out may take, so that a run ends even if the server never answers.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What all the bots of a run have in common.
 pub(super) struct Crowd {
@@ -36,7 +36,7 @@ pub(super) struct Crowd {
 impl Crowd {
     pub async fn live(self: Arc<Self>, index: usize, connector: Connector, random: Random) {
         let permit = self.logins.acquire().await;
-        let entered = timeout(PATIENCE, self.enter(index, &connector)).await;
+        let entered = timeout(TIMEOUT, self.enter(index, &connector)).await;
         drop(permit);
         let client = match entered.unwrap_or_else(|_| Err("logging in took too long".into())) {
             Ok(client) => Arc::new(client),
@@ -124,7 +124,7 @@ impl Crowd {
 
 async fn log_out(client: &Client) -> Result<(), Closed> {
     let late = |_| Closed::new(CloseReason::TimedOut, "logging out took too long");
-    timeout(PATIENCE, client.log_out()).await.map_err(late)?
+    timeout(TIMEOUT, client.log_out()).await.map_err(late)?
 }
 
 fn is_refusal(event: &Event) -> bool {

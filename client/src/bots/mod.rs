@@ -70,7 +70,6 @@ impl Options {
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are described with their variants")]
 pub enum Progress {
     /// Of `count` bots, so many have entered and so many have failed to.

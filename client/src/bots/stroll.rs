@@ -1,6 +1,6 @@
 //! Choosing somewhere to walk.
 
-use evershard_shared::terrain::{Route, advance, find_route};
+use evershard_protocol::terrain::{Route, advance, find_route};
 
 use crate::{Grid, Point, Portal, Random};
 
@@ -56,12 +56,13 @@ mod tests {
     #[test]
     fn a_bot_that_arrives_on_a_portal_leaves_it_and_never_steps_back_on() {
         let grid = Grid::from_fn(16, 16, |i, j| i == 4 && j < 12);
-        let portals = [evershard_shared::literal!(Portal {
+        let portals = [Portal {
             x: 8.0,
             z: 6.0,
             width: 2.0,
             height: 3.0,
-        })];
+            ..Default::default()
+        }];
         let (random, mut at) = (Random::from_seed(1), Point::new(8.5, 7.5));
         let mut on_portal = Vec::new();
         for _ in 0..300 {

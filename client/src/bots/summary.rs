@@ -9,7 +9,6 @@ use crate::printable::printable;
 
 /// The result of [`run`](super::run). Rates and latencies cover the timed part alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Summary {
     /// How many bots were asked for.
     pub count: usize,
@@ -41,7 +40,6 @@ pub struct Summary {
 
 /// The stages from nothing to a character in a world.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct LoginStages {
     /// Discovery, and the handshake with the login gateway.
     pub connect: Percentiles,
@@ -59,7 +57,6 @@ pub struct LoginStages {
 
 /// A distribution of times, in milliseconds. All are 0 if there are no samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Percentiles {
     /// How many times were taken.
     pub samples: u64,

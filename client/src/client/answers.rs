@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use evershard_shared::ids::WorldId;
+use evershard_protocol::ids::WorldId;
 use tokio::sync::oneshot;
 
 use crate::{CallId, CallOutcome, CallRefused, Closed, ProblemKind, View, WorldEvent};
 
 /// Why [`Client::request`](crate::Client::request) has no reply.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum RequestError {
     /// The call was not applied, for this reason.
     #[error("{0}")]
@@ -27,7 +26,6 @@ pub enum RequestError {
 
 /// Why [`Client::enter`](crate::Client::enter) did not lead to the map.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum EnterError {
     /// The world said no, for this reason.
     #[error("{0}")]

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use evershard_shared::{proto::game::from_game, wire::WireError};
+use evershard_protocol::{proto::game::from_game, wire::WireError};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use super::{

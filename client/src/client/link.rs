@@ -1,13 +1,11 @@
 //! One connection to a game gateway.
 
-use evershard_shared::{
-    proto::{
-        PROTOCOL_VERSION,
-        game::{FromGame, Hello, ToGame, from_game, hello::Proof, to_game},
-        login::Gateway,
-    },
-    quic::{Connection, Inbound, Inbox},
+use evershard_protocol::proto::{
+    PROTOCOL_VERSION,
+    game::{FromGame, Hello, ToGame, from_game, hello::Proof, to_game},
+    login::Gateway,
 };
+use evershard_transport::{Connection, Inbound, Inbox};
 use prost::Message;
 
 use crate::{CloseReason, Closed, ConnectError, LoginError, login::send_request, socket::Line};

@@ -2,8 +2,8 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use evershard_shared::lockstep::proto::LockstepFollow;
-pub use evershard_shared::lockstep::{
+use evershard_protocol::lockstep::proto::LockstepFollow;
+pub use evershard_protocol::lockstep::{
     EndCause, Follower, InputRefused, Operation, ResyncCause, Simulation, Step,
 };
 use prost::{Message, Name};

@@ -13,7 +13,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 pub use answers::{EnterError, RequestError};
 pub use events::Event;
-use evershard_shared::proto::{builtin, game::hello::Proof};
+use evershard_protocol::proto::{builtin, game::hello::Proof};
 use prost::{Message, Name};
 use serde_json::Value;
 pub(crate) use state::Settings;
@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// How long a fresh view may be without the own character: a world need not replicate at all.
-const APPEARANCE_PATIENCE: Duration = Duration::from_secs(2);
+const APPEARANCE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One character in a world.
 ///
@@ -278,7 +278,7 @@ impl Client {
 
     pub(crate) async fn await_own_character(&self) {
         let appeared = self.wait_until(|view| view.me().and_then(|me| me.motion()).is_some());
-        let _ = timeout(APPEARANCE_PATIENCE, appeared).await;
+        let _ = timeout(APPEARANCE_TIMEOUT, appeared).await;
     }
 
     async fn take_event<T>(&self, pick: impl Fn(&Event) -> Option<T>) -> Result<T, Closed> {

@@ -4,10 +4,8 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use evershard_shared::{
-    node::Backoff,
-    proto::{game::hello::Proof, login::Gateway},
-};
+use evershard_protocol::proto::{game::hello::Proof, login::Gateway};
+use evershard_transport::Backoff;
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::debug;
@@ -21,12 +19,12 @@ use crate::{CloseReason, Closed, Connector, race::first_success};
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// QUIC's own retries get ever further apart, so a fresh handshake finds a mended link sooner.
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(3);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long the gateways that a draining one names have before discovery is asked as well.
 const NAMED_HEAD_START: Duration = Duration::from_secs(1);
 /// How long a relocation waits for the old connection: for the outcomes of its calls, and then
 /// for its last frames.
-const HANDOVER_PATIENCE: Duration = Duration::from_secs(3);
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whether another connection may fare better than one that ended for this reason.
 pub(super) fn is_worth_resuming(reason: CloseReason) -> bool {
@@ -155,11 +153,11 @@ impl Resumer {
     pub async fn next_link(&mut self) -> Result<(Link, Received), Closed> {
         loop {
             let answer = self.await_stage().await;
-            let patience = Instant::now() + HANDOVER_PATIENCE;
+            let deadline = Instant::now() + HANDOVER_TIMEOUT;
             match (std::mem::replace(&mut self.stage, Stage::Idle), answer) {
                 (_, Step::Connected(link)) => {
                     self.hold_calls(self.relocating);
-                    self.stage = Stage::Settling(link, patience);
+                    self.stage = Stage::Settling(link, deadline);
                 }
                 (Stage::Settling(mut link, _), _) => {
                     self.attempt += 1;
@@ -168,7 +166,7 @@ impl Resumer {
                     self.stage = Stage::Greeting(link);
                 }
                 (Stage::Greeting(link), Step::Answered(Ok(first))) => {
-                    self.stage = Stage::Welcomed(Box::new((*link, first)), patience);
+                    self.stage = Stage::Welcomed(Box::new((*link, first)), deadline);
                 }
                 (Stage::Welcomed(welcomed, _), _) => {
                     self.relocating = false;
@@ -254,7 +252,7 @@ async fn keep_dialling(
             dial(named).await
         };
         let attempts = vec![dial(known.clone()).boxed(), elsewhere.boxed()];
-        match timeout(HANDSHAKE_PATIENCE, first_success(attempts, head_start)).await {
+        match timeout(HANDSHAKE_TIMEOUT, first_success(attempts, head_start)).await {
             Ok(Ok(link)) => return link,
             Ok(Err(errors)) => debug!(?errors, "an attempt to resume failed"),
             Err(_) => debug!("an attempt to resume got no answer"),

@@ -3,12 +3,12 @@
 use std::{cell::RefCell, collections::VecDeque, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     lockstep::Inbox,
     proto::game::{ToGame, to_game},
-    quic::Connection,
     wire::{Transmit, Viewer, WireError},
 };
+use evershard_transport::Connection;
 use parking_lot::ReentrantMutex;
 use prost::Message;
 use tokio::{sync::Notify, time::Instant};

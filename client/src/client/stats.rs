@@ -1,11 +1,8 @@
 use std::time::Duration;
 
-use evershard_shared::quic;
-
 /// How a client's link is doing. Counts run from entering, across resumes; bytes are UDP payload,
 /// or over a WebSocket, TCP payload.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stats {
     /// The smoothed round trip to the game gateway.
     pub round_trip: Duration,
@@ -29,7 +26,7 @@ impl Stats {
         self.packets_lost as f64 / self.packets_sent.max(1) as f64
     }
 
-    pub(super) fn including(self, connection: quic::Stats) -> Self {
+    pub(super) fn including(self, connection: evershard_transport::Stats) -> Self {
         Self {
             round_trip: connection.rtt,
             bytes_sent: self.bytes_sent + connection.bytes_sent,

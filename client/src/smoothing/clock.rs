@@ -137,7 +137,7 @@ impl Hand {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::impairment::Pipe;
+    use evershard_transport::impairment::Pipe;
 
     use super::*;
     use crate::Impairment;

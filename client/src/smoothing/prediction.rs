@@ -1,9 +1,6 @@
 use std::{collections::VecDeque, time::Duration};
 
-use evershard_shared::{
-    literal,
-    terrain::{check_path, find_route},
-};
+use evershard_protocol::terrain::{check_path, find_route};
 
 use crate::{CallId, Course, Grid, Motion, Point, Pose};
 
@@ -172,12 +169,13 @@ impl Leg {
             Move::Stop => None,
         };
         self.start = tick;
-        self.motion = literal!(Motion {
+        self.motion = Motion {
             tick: self.motion.tick,
             pose,
             course: course.unwrap_or_default(),
             speed,
-        });
+            ..Default::default()
+        };
     }
 }
 
@@ -194,12 +192,13 @@ mod tests {
     }
 
     fn motion(tick: u64, at: Point, course: Course) -> Motion {
-        literal!(Motion {
+        Motion {
             tick,
             pose: Pose::default().moved(at, Point::default()),
             course,
             speed: SPEED,
-        })
+            ..Default::default()
+        }
     }
 
     /// Stands at `START`, on a map with a wall in column 12 from the top down to row 5.

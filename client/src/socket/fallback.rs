@@ -2,10 +2,8 @@
 
 use std::{pin::pin, time::Duration};
 
-use evershard_shared::{
-    proto::login::Gateway,
-    quic::{BadWebSocketUrl, WebSocketUrl},
-};
+use evershard_protocol::proto::login::Gateway;
+use evershard_transport::{BadWebSocketUrl, WebSocketUrl};
 use futures_util::future::{Either, select};
 use tokio::time::timeout;
 

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{impairment::Pipe, quic::Sockets};
+use evershard_transport::{Sockets, impairment::Pipe};
 use parking_lot::Mutex;
 use quinn::{
     AsyncUdpSocket, UdpPoller,
@@ -188,7 +188,7 @@ impl Packet {
 #[cfg(test)]
 mod tests {
     use bytes::Bytes;
-    use evershard_shared::quic::{Dialer, Inbound, Server, SystemSockets};
+    use evershard_transport::{Dialer, Inbound, Server, SystemSockets};
 
     use super::*;
 

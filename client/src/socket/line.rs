@@ -10,10 +10,8 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
-    proto::login::Gateway,
-    quic::{Connection, Dialer, Inbox, Sockets, WebSocketUrl},
-};
+use evershard_protocol::proto::login::Gateway;
+use evershard_transport::{Connection, Dialer, Inbox, Sockets, WebSocketUrl};
 use quinn::{
     AsyncUdpSocket, UdpPoller,
     udp::{RecvMeta, Transmit},
@@ -29,7 +27,7 @@ use crate::{ConnectError, Random, race::first_success};
 
 /// How long a gateway has to itself before the next is tried as well.
 const HEAD_START: Duration = Duration::from_millis(500);
-const WEBSOCKET_PATIENCE: Duration = Duration::from_secs(4);
+const WEBSOCKET_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// A dialer whose sockets can be cut off, as when a cable is pulled. Clones share them.
 #[derive(Clone)]
@@ -83,7 +81,7 @@ impl Line {
     ) -> Result<(Connection, Inbox), ConnectError> {
         let url = url?;
         let failed = |cause: io::Error| ConnectError::WebSocket(url.to_string(), cause.to_string());
-        let opened = timeout(WEBSOCKET_PATIENCE, async {
+        let opened = timeout(WEBSOCKET_TIMEOUT, async {
             let inner = TcpStream::connect(url.address()).await.map_err(failed)?;
             inner.set_nodelay(true).map_err(failed)?;
             let cut = self.cut.clone();

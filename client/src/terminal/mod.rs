@@ -60,7 +60,6 @@ impl Options {
 
 /// Why the terminal client did not end in a logout. Its text is safe to print.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// It never entered a world.
     #[error("{}", printable(&.0.to_string()))]

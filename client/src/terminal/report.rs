@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use evershard_shared::wire::short_name;
+use evershard_protocol::wire::short_name;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{proto::world::Spawn, wire::packet::Body};
+use evershard_protocol::{proto::world::Spawn, wire::packet::Body};
 use prost::Message as _;
 
 use super::{

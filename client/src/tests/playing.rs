@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use evershard_shared::proto::builtin::Stop;
+use evershard_protocol::proto::builtin::Stop;
 use tokio::time::{Instant, sleep};
 
 use super::{

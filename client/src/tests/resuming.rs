@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use evershard_shared::proto::game::{Relocate, Waiting, from_game};
+use evershard_protocol::proto::game::{Relocate, Waiting, from_game};
 use tokio::time::{Instant, sleep};
 
 use super::{

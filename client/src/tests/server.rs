@@ -2,13 +2,12 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use evershard_shared::{
-    proto::{
-        game::{FromGame, ToGame, Welcome, from_game, hello::Proof, to_game},
-        login::{self, Gateway, Reply, Request, reply, request},
-    },
-    quic::{self, Connection, Inbound, Inbox, MemorySockets},
+use evershard_protocol::proto::{
+    game::{FromGame, ToGame, Welcome, from_game, hello::Proof, to_game},
+    login,
+    login::{Gateway, Reply, Request, reply, request},
 };
+use evershard_transport::{Connection, Inbound, Inbox, MemorySockets};
 use parking_lot::Mutex;
 use prost::Message;
 
@@ -47,7 +46,10 @@ pub struct Visit {
 impl Server {
     pub fn start() -> Self {
         let (sockets, random) = (MemorySockets::default(), Random::from_seed(1));
-        let bind = || quic::Server::bind(&sockets, ([127, 0, 0, 1], 0).into(), &random).unwrap();
+        let bind = || {
+            evershard_transport::Server::bind(&sockets, ([127, 0, 0, 1], 0).into(), &random)
+                .unwrap()
+        };
         let (login, game) = (bind(), bind());
         let server = Self {
             connector: Connector::from_parts(

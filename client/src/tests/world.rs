@@ -1,16 +1,16 @@
 //! A stand-in for a world with one character. Calling `Name` is answered with the same `Name`.
 
-use evershard_shared::{
-    literal,
+use evershard_protocol::{
     proto::{
         Described,
         builtin::{Enter, MoveTo},
         game::{ToGame, from_game, to_game},
-        world::{self, Call, Entered, FromWorld, Outcome, RpcType, Spawn, ToWorld},
+        world,
+        world::{Call, Entered, FromWorld, Outcome, RpcType, Spawn, ToWorld},
     },
-    quic::{Connection, Inbound},
     wire::packet::{Body, Header},
 };
+use evershard_transport::{Connection, Inbound};
 use prost::{Message, Name as _};
 
 use super::server::send;
@@ -144,12 +144,13 @@ impl World {
             MOVE_TO => {
                 let MoveTo { x, z } = MoveTo::decode(call.payload).unwrap();
                 let walked = (self.header.tick - self.motion.tick) as f32;
-                self.motion = literal!(Motion {
+                self.motion = Motion {
                     tick: self.header.tick,
                     pose: (self.motion).pose_after(walked, &crate::Grid::open_plane()),
                     course: Course::Path(vec![Point::new(x, z)]),
                     speed: SPEED,
-                });
+                    ..Default::default()
+                };
             }
             _ => map = Some(Enter::decode(call.payload).unwrap().map),
         }
@@ -161,7 +162,11 @@ impl World {
             None | Some("vault") => {}
             Some("nowhere") => self.send(|frame| {
                 let (kind, message) = (ProblemKind::Teleport.into(), "no such map".into());
-                frame.problems.push(literal!(Problem { kind, message }));
+                frame.problems.push(Problem {
+                    kind,
+                    message,
+                    ..Default::default()
+                });
             }),
             Some(map) => {
                 self.send(|frame| frame.left = true);
@@ -177,9 +182,10 @@ impl World {
             tick: 1000,
             ..Header::default()
         };
-        self.motion = literal!(Motion {
+        self.motion = Motion {
             pose: Pose::default().moved(START, Point::default()),
-        });
+            ..Default::default()
+        };
         self.send(|frame| {
             frame.entered = Some(Entered {
                 world: 7,

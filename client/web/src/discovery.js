@@ -6,7 +6,7 @@ import { firstSuccess } from "./race.js";
 /** @import { Time } from "./time.js" */
 /** @import { Gateway } from "./wire/protocol.js" */
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 /** How long one URL may take before the next is asked as well. */
 const HEAD_START_MS = 500;
 
@@ -44,9 +44,9 @@ export class Discovery {
         throw new Error(`${server.origin}: ${messageOf(cause)}`, { cause });
       });
     });
-    const patience = PATIENCE_MS + HEAD_START_MS * (attempts.length - 1);
+    const timeout = TIMEOUT_MS + HEAD_START_MS * (attempts.length - 1);
     try {
-      const named = await firstSuccess(attempts, { time: this.#time, headStart: HEAD_START_MS, patience, signal });
+      const named = await firstSuccess(attempts, { time: this.#time, headStart: HEAD_START_MS, timeout, signal });
       this.#onAnswer(this.#isFailing);
       this.#isFailing = false;
       return named;

@@ -11,7 +11,7 @@ import { MAIN_LANE, PROTOCOL_VERSION, REFUSALS, Reply, Request } from "./wire/pr
 /** @typedef {(token: Uint8Array, games: Gateway[]) => Promise<Client>} EnterGame */
 
 /** How long the gateway may neither reply nor say that the request is still queued. */
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 const MAX_REQUEST_BYTES = 64 << 10;
 
 /**
@@ -162,11 +162,11 @@ export class Login {
     return new Promise((resolve, reject) => {
       if (this.#connection.closed) throw this.#connection.closed;
       const giveUp = () => this.#hangUp(new Closed("timed_out", "the login gateway did not answer"));
-      let cancel = this.#time.after(PATIENCE_MS, giveUp);
+      let cancel = this.#time.after(TIMEOUT_MS, giveUp);
       this.#awaitingReply = ({ frame, datagram, closed }) => {
         cancel();
         // A datagram says that the reply will still come.
-        if (datagram) cancel = this.#time.after(PATIENCE_MS, giveUp);
+        if (datagram) cancel = this.#time.after(TIMEOUT_MS, giveUp);
         else this.#awaitingReply = undefined;
         if (frame) resolve(frame);
         if (closed) reject(closed);

@@ -10,23 +10,23 @@
  * @param {object} rules
  * @param {Time} rules.time
  * @param {number} rules.headStart
- * @param {number} [rules.patience] How long they have in all.
+ * @param {number} [rules.timeout] How long they have in all.
  * @param {AbortSignal} [rules.signal]
  * @param {(late: T) => void} [rules.discard] Is given whatever succeeds too late.
  * @returns {Promise<T>}
  */
-export function firstSuccess(attempts, { time, headStart, patience, signal, discard }) {
+export function firstSuccess(attempts, { time, headStart, timeout, signal, discard }) {
   return new Promise((resolve, reject) => {
     const race = new AbortController();
     /** @type {string[]} */
     const failures = [];
     let started = 0;
     let cancelNext = () => {};
-    const cancelPatience = patience === undefined ? undefined : time.after(patience, giveUp);
+    const cancelTimeout = timeout === undefined ? undefined : time.after(timeout, giveUp);
 
     function end() {
       cancelNext();
-      cancelPatience?.();
+      cancelTimeout?.();
       signal?.removeEventListener("abort", giveUp);
       race.abort();
     }

@@ -28,7 +28,7 @@ test("an attempt that hangs costs its head start, and its late success is discar
 });
 
 test("a failure starts the next attempt at once, and the error has every failure", async () => {
-  const { time, started, result } = race(2, { patience: 9000 });
+  const { time, started, result } = race(2, { timeout: 9000 });
   started[0].reject(new Error("one"));
   await time.pass(0);
   started[1].reject(new Error("two"));
@@ -45,8 +45,8 @@ test("a slow attempt still wins after the later ones have failed", async () => {
   assert.equal(await result, "first");
 });
 
-test("it gives up when its patience ends, or when it is told to", async () => {
-  const patient = race(1, { patience: 3000 });
+test("it gives up when its timeout ends, or when it is told to", async () => {
+  const patient = race(1, { timeout: 3000 });
   await patient.time.pass(3000);
   assert.equal(await patient.result, "failed: no answer came in time");
 

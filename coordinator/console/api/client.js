@@ -3,9 +3,9 @@
 /** @import { Ban, CatalogPlugin, Choice, ClusterNode, Components, Entity, Layout, Player, Plugin, Scope, Script, Trace, World } from "./rows.js" */
 
 export const ENTITIES_A_PAGE = 2000;
-const LOOK_PATIENCE_MS = 15_000;
+const LOOK_TIMEOUT_MS = 15_000;
 /** Longer than the server waits for a drain, so that its own answer is what is shown. */
-const CHANGE_PATIENCE_MS = 120_000;
+const CHANGE_TIMEOUT_MS = 120_000;
 
 export class ApiError extends Error {
   /**
@@ -129,7 +129,7 @@ export class Api {
         headers: { authorization: this.#authorization, ...(body && { "content-type": "application/json" }) },
         body: body && JSON.stringify(body),
         redirect: "error",
-        signal: AbortSignal.timeout(method === "GET" ? LOOK_PATIENCE_MS : CHANGE_PATIENCE_MS),
+        signal: AbortSignal.timeout(method === "GET" ? LOOK_TIMEOUT_MS : CHANGE_TIMEOUT_MS),
       });
       answer = JSON.parse(await response.text(), reviver);
     } catch {

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, mem, time::Duration};
 
-use evershard_shared::ids::NodeId;
+use evershard_protocol::ids::NodeId;
 use tokio::time::Instant;
 
 /// A choice counts for one to two of these, by when its load shows in the node's lease.

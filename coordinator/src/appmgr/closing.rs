@@ -3,8 +3,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use evershard_shared::{
-    calls::CallError,
+use evershard_cluster::calls::CallError;
+use evershard_protocol::{
     ids::WorldId,
     proto::store::{CloseWorld, WorldRow},
 };

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use axum::Router;
-use evershard_shared::{
+use evershard_cluster::{
     discovery::{DiscoveryError, Gateways},
     node::Node,
-    proto::{login::Gateway, node::Role},
 };
+use evershard_protocol::proto::{login::Gateway, node::Role};
 
 pub struct Discovery {
     logins: Gateways,

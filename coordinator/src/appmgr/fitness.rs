@@ -1,11 +1,9 @@
 //! Whether a space can take a world.
 
-use evershard_shared::{
-    calls::{CallError, Caller},
-    proto::{
-        node::{Lease, MapVersion},
-        store::{ReadPluginRules, Scope, WorldRow},
-    },
+use evershard_cluster::calls::{CallError, Caller};
+use evershard_protocol::proto::{
+    node::{Lease, MapVersion},
+    store::{ReadPluginRules, Scope, WorldRow},
 };
 
 /// What a world needs of its space.

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use evershard_shared::node::Node;
+use evershard_cluster::node::Node;
 use futures_util::{FutureExt, future::Shared};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;

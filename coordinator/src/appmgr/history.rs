@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{Epoch, NodeId, WorldId},
     proto::store::WorldRow,
 };

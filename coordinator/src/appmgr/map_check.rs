@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::NodeId,
     proto::node::{Lease, Role},
 };

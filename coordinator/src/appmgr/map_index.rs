@@ -3,10 +3,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use evershard_shared::{
-    assets::MapList,
-    proto::node::{Lease, MapVersion},
-};
+use evershard_assets::MapList;
+use evershard_protocol::proto::node::{Lease, MapVersion};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

@@ -1,4 +1,4 @@
-use evershard_shared::node::Metrics;
+use evershard_cluster::node::Metrics;
 use prometheus_client::metrics::{
     counter::Counter,
     family::Family,

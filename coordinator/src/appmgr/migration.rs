@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use evershard_shared::{
-    calls::{CallError, Failure},
+use evershard_cluster::calls::{CallError, Failure};
+use evershard_protocol::{
     ids::{NodeId, WorldId},
     proto::{
         node::{Lease, Route},

@@ -33,15 +33,11 @@ use std::sync::Arc;
 
 pub use admin::TOOL_HEADER;
 use discovery::Discovery;
-use evershard_shared::{
-    assets::MapList,
-    calls::Router,
-    link::LinkError,
-    node::Node,
-    proto::{
-        login::Gateway,
-        node::{Lease, Offer},
-    },
+use evershard_assets::MapList;
+use evershard_cluster::{calls::Router, link::LinkError, node::Node};
+use evershard_protocol::proto::{
+    login::Gateway,
+    node::{Lease, Offer},
 };
 use placement::Placement;
 use plugins::Plugins;

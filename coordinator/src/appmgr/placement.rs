@@ -2,17 +2,20 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use evershard_shared::{
-    assets::MapList,
+use evershard_assets::MapList;
+use evershard_cluster::{
     calls::{CallError, Caller, Failure},
+    node::Node,
+};
+use evershard_protocol::{
     ids::{Epoch, NodeId, WorldId},
-    node::{Backoff, Node},
     proto::{
         node::Route,
         placement::{HostWorld, LocateWorld, Placed, hosted, placed},
         store::{ListWorlds, PlaceWorld, WorldRow},
     },
 };
+use evershard_transport::Backoff;
 use tokio::time::{Instant, timeout};
 use tracing::{Instrument, debug, error_span, info};
 
@@ -30,14 +33,14 @@ use super::{
     versions::Occasion,
 };
 
-/// Short of a caller's own patience, so that it hears why.
-const PATIENCE: Duration = Duration::from_secs(8);
+/// Short of a caller's own timeout, so that it hears why.
+const TIMEOUT: Duration = Duration::from_secs(8);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 /// The longest pause between two looks at a space that does not answer.
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a wanted world stays with a space that has a lease and cannot be dialled. Longer than a
 /// lease lasts, so that one which has simply died is found dead first.
-const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(3);
+const UNREACHABLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PlaceError {
@@ -85,7 +88,7 @@ pub struct Placement {
     /// These two are by map and party.
     pub party_dungeons: Openings<(String, String), MAX_DUNGEONS>,
     pub own_dungeons: Openings<(String, String), MAX_DUNGEONS>,
-    homeless_patience: Duration,
+    homeless_timeout: Duration,
     load_rate: LoadRate,
     /// By map, party and the worlds that are full.
     pub finding: Flights<(String, String, BTreeSet<u64>), Outcome>,
@@ -115,7 +118,7 @@ impl Placement {
             node: node.clone(),
             spaces: Spaces::new(node, &caller),
             caller,
-            maps: MapIndex::new(maps, settings.homeless_patience),
+            maps: MapIndex::new(maps, settings.homeless_timeout),
             load_rate: LoadRate::new(settings.loads_per_second),
             broken: BrokenWorlds::default(),
             new_matches: Openings::new(),
@@ -126,7 +129,7 @@ impl Placement {
             locating: Flights::new(node),
             histories: Histories::default(),
             metrics: AppmgrMetrics::register(&node.metrics),
-            homeless_patience: settings.homeless_patience,
+            homeless_timeout: settings.homeless_timeout,
         }
     }
 
@@ -142,7 +145,7 @@ impl Placement {
         let placement = self.clone();
         let work = async move {
             let mut obstacle = String::from("its space did not answer");
-            let outcome = timeout(PATIENCE, placement.bring_up(world, &mut obstacle)).await;
+            let outcome = timeout(TIMEOUT, placement.bring_up(world, &mut obstacle)).await;
             let late = |_| unavailable(&format!("world {world} did not start: {obstacle}"));
             outcome.map_err(late)?
         };
@@ -251,7 +254,7 @@ impl Placement {
                     *obstacle = why;
                     let since = unreachable_before.map_or_else(Instant::now, |(_, since)| since);
                     // If no other answers either, it may be this appmgr that is cut off.
-                    if since.elapsed() < UNREACHABLE_PATIENCE || !self.spaces.another_answers(space)
+                    if since.elapsed() < UNREACHABLE_TIMEOUT || !self.spaces.another_answers(space)
                     {
                         unreachable = Some((space, since));
                         backoff.wait().await;
@@ -395,7 +398,7 @@ impl Placement {
             Ok(map) => map.dungeon != row.dungeon,
             Err(error) => matches!(error, PlaceError::NoSuchMap(_)),
         };
-        let has_waited = self.histories.homeless_for(WorldId(row.id)) >= self.homeless_patience;
+        let has_waited = self.histories.homeless_for(WorldId(row.id)) >= self.homeless_timeout;
         let has_stopped = self.histories.unchanged_for(row) >= COMMIT_TIMEOUT;
         let closure = if is_unlisted {
             Closure::MapUnlisted

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use evershard_shared::{
-    calls::{CallError, Caller, Failure},
+use evershard_cluster::calls::{CallError, Caller, Failure};
+use evershard_protocol::{
     ids::WorldId,
     proto::{
         placement::{

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use evershard_shared::{
-    calls::CallError,
+use evershard_cluster::calls::CallError;
+use evershard_protocol::{
     ids::{NodeId, WorldId},
     proto::{
         placement::{StopWorld, WorldReport},

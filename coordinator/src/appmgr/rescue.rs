@@ -3,7 +3,7 @@
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{NodeId, WorldId},
     proto::store::ListWorlds,
 };

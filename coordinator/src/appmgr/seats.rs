@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use evershard_shared::{
-    calls::Failure,
+use evershard_cluster::calls::Failure;
+use evershard_protocol::{
     ids::WorldId,
     proto::{
         placement::{FindSeat, Placed},

@@ -14,8 +14,8 @@ pub struct Settings {
     pub empty_world_linger: Duration,
     /// How long the players of a world that no space can take wait, before it is closed and they
     /// go to their last public map. Also how long a map that no space has is still waited for.
-    /// 30 s by default. Keep it below the games' placement patience.
-    pub homeless_patience: Duration,
+    /// 30 s by default. Keep it below the games' placement timeout.
+    pub homeless_timeout: Duration,
     /// The pause between two comparisons of the store's worlds with what spaces run. 1 s by
     /// default. Each costs a call to every space and one to dbmgr.
     pub reconcile_interval: Duration,
@@ -30,7 +30,7 @@ impl Default for Settings {
             admin_token: None,
             admin_hosts: Vec::new(),
             empty_world_linger: Duration::from_secs(60),
-            homeless_patience: Duration::from_secs(30),
+            homeless_timeout: Duration::from_secs(30),
             reconcile_interval: Duration::from_secs(1),
             loads_per_second: 50,
         }

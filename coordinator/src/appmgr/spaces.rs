@@ -5,10 +5,12 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::Caller,
-    ids::{NodeId, WorldId},
     node::{LEASE_RENEWAL, Node},
+};
+use evershard_protocol::{
+    ids::{NodeId, WorldId},
     proto::{
         node::{Lease, Role},
         placement::{ReportWorlds, WorldReport, WorldReports},
@@ -37,7 +39,7 @@ const VERDICT_POLL: Duration = Duration::from_millis(20);
 /// A directory that has only just answered may have come back empty. By the end of this, every
 /// live space has put its lease there again.
 const REFILL: Duration = LEASE_RENEWAL.saturating_mul(2);
-const REPORT_PATIENCE: Duration = Duration::from_secs(2);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The characters that a new world is taken to bring, until its space's lease shows them.
 const NEW_WORLD_LOAD: u64 = 5;
 
@@ -371,9 +373,9 @@ impl Spaces {
 
     /// Asks for a space's reports. `None` is the verdict of death.
     async fn ask(&self, id: NodeId, space: Space) -> Option<Surveyed> {
-        let caller = self.caller.with_patience(match space.lease_gone {
+        let caller = self.caller.with_timeout(match space.lease_gone {
             true => LAST_CHANCE,
-            false => REPORT_PATIENCE,
+            false => REPORT_TIMEOUT,
         });
         let mut reports = tokio::select! {
             biased;

@@ -5,8 +5,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use evershard_shared::{
-    calls::CallError,
+use evershard_cluster::calls::CallError;
+use evershard_protocol::{
     ids::NodeId,
     proto::store::{PlaceWorld, WorldRow},
 };

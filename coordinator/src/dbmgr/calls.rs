@@ -2,29 +2,27 @@
 
 use std::{sync::Arc, time::Duration};
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::{Failure, Router},
     node::Node,
-    proto::store::{Commit, LoadWorld, WorldLoaded},
+};
+use evershard_protocol::proto::store::{Commit, LoadWorld, WorldLoaded};
+use evershard_store::{
+    Store,
+    rules::{accounts, dbmgrs, leaderboards, mail, matches, pages, players, plugins, worlds},
 };
 
-use super::{
-    Store,
-    commit_queue::CommitQueue,
-    rules::{accounts, dbmgrs, leaderboards, mail, matches, pages, players, plugins, worlds},
-    turns::Turns,
-    upkeep,
-};
+use super::{commit_queue::CommitQueue, turns::Turns, upkeep};
 
 /// How many account writes may wait on the store at once, and so stand ahead of a commit.
 const ACCOUNT_WRITES: usize = 4;
 /// How long a read of a leaderboard or a search for matches waits for its turn.
-pub const BROWSING_PATIENCE: Duration = Duration::from_secs(2);
+pub const BROWSING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
     let account_writes = Turns::new(ACCOUNT_WRITES, None);
     // Any player can ask for these, so they leave a reader for logins.
-    let browsing = Turns::new(store.readers() - 1, Some(BROWSING_PATIENCE));
+    let browsing = Turns::new(store.readers() - 1, Some(BROWSING_TIMEOUT));
     let (clock, source) = (node.clock.clone(), node.random.fork());
     let (now, random) = (move || clock.unix_time(), move || source.clone());
     // Makes a handler that runs a rule in a transaction of its own. `+ now` gives it the time,

@@ -2,11 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use evershard_shared::{
-    calls::Failure,
-    node::Node,
-    proto::store::{Commit, CommitAnswer},
-};
+use evershard_cluster::{calls::Failure, node::Node};
+use evershard_protocol::proto::store::{Commit, CommitAnswer};
+use evershard_store::{Store, StoreError, rules::commits};
 use prometheus_client::metrics::gauge::Gauge;
 use prost::Message;
 use tokio::{
@@ -15,7 +13,7 @@ use tokio::{
 };
 use tracing::warn;
 
-use super::{Store, StoreError, metrics::CommitMetrics, rules::commits};
+use super::metrics::CommitMetrics;
 
 pub(super) const QUEUED_COMMITS: usize = 2048;
 const QUEUED_BYTES: usize = 256 << 20;

@@ -8,17 +8,19 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::Caller,
+    node::{LEASE_LIFETIME, Node},
+};
+use evershard_protocol::{
     ids::{NodeId, StoreId},
-    node::{Backoff, LEASE_LIFETIME, Node},
     proto::{node::Role, store::FindDbmgr},
 };
+use evershard_store::{Store, StoreError};
+use evershard_transport::Backoff;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
-
-use super::{Store, StoreError};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
@@ -84,7 +86,7 @@ impl Peers {
         Self {
             node: node.clone(),
             store,
-            caller: Caller::new(node).with_patience(PEER_TIMEOUT),
+            caller: Caller::new(node).with_timeout(PEER_TIMEOUT),
             unconfirmed: unconfirmed.into_iter().map(|peer| peer.0).collect(),
         }
     }

@@ -1,4 +1,5 @@
-use evershard_shared::{node::Metrics, proto::store::commit_answer};
+use evershard_cluster::node::Metrics;
+use evershard_protocol::proto::store::commit_answer;
 use prometheus_client::metrics::{
     counter::Counter,
     family::Family,

@@ -5,7 +5,6 @@ mod calls;
 mod commit_queue;
 mod identity;
 mod metrics;
-mod rules;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -20,21 +19,21 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
-    ids::StoreId,
+use evershard_cluster::{
     link::LinkError,
     node::{ClusterConflict, LEASE_RENEWAL, Node},
+};
+use evershard_protocol::{
+    ids::StoreId,
     proto::node::{Cluster, Done, Identify, Lease, Role},
 };
+use evershard_store::{Store, rules::upkeep::Task};
 pub use identity::StoreCopy;
 use identity::{Peers, insist};
-use rules::upkeep::Task;
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{
-    CopyError, CopySource, CopySummary, MemoryStore, NameOwner, NameTables, OpenError,
-    ServiceTables, SqliteStore, Store, StoreError, Transaction, UpkeepTables, copy_store,
-    open_store, records,
+    CopyError, CopySource, CopySummary, OpenError, SqliteStore, copy_store, open_store,
 };
 use tokio::time::sleep;
 

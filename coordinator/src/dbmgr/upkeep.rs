@@ -2,17 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use evershard_shared::node::Node;
+use evershard_cluster::node::Node;
+use evershard_store::{
+    Store, StoreError,
+    rules::upkeep::{Progress, Task},
+};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep, timeout_at},
 };
 use tracing::warn;
-
-use super::{
-    Store, StoreError,
-    rules::upkeep::{Progress, Task},
-};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 /// Scores are counted no more often than this.

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use evershard_shared::{
+use evershard_cluster::{
     discovery::{Choice, Gateways},
     node::{LEASE_RENEWAL, Node},
-    proto::{
-        game::{Relocate, from_game},
-        node::Role,
-    },
+};
+use evershard_protocol::proto::{
+    game::{Relocate, from_game},
+    node::Role,
 };
 use tokio::time::{Instant, sleep};
 use tracing::warn;

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use evershard_shared::{
-    calls::Caller,
+use evershard_cluster::{calls::Caller, node::Node};
+use evershard_protocol::{
     ids::{Epoch, WorldId},
-    node::Node,
     proto::{
         node::{Grant, Route},
         placement::{Placed, placed},
@@ -17,7 +16,7 @@ use tracing::debug;
 
 use super::lookups::{Lookup, Lookups};
 
-const STORE_PATIENCE: Duration = Duration::from_secs(5);
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_FULL_WORLDS: usize = 64;
 /// What appmgr takes for the start map's name.
 const START_MAP: &str = "";
@@ -96,7 +95,7 @@ impl Finder {
         let caller = Caller::new(node);
         Self {
             node: node.clone(),
-            store: caller.with_patience(STORE_PATIENCE),
+            store: caller.with_timeout(STORE_TIMEOUT),
             lookups: Lookups::new(node, caller),
         }
     }

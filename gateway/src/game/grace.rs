@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use evershard_shared::{node::Node, proto::node::Role};
+use evershard_cluster::node::Node;
+use evershard_protocol::proto::node::Role;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use tracing::warn;

@@ -2,15 +2,15 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use evershard_shared::{
+use evershard_cluster::node::{Node, OtherStore};
+use evershard_protocol::{
     ids::{AccountId, StoreId},
-    node::{Node, OtherStore},
     proto::{
         game::{CloseReason, FromGame, Hello, ToGame, Welcome, from_game, hello::Proof, to_game},
         node::{Grant, Presence},
     },
-    quic::{Closed, Connection, Inbound, Inbox},
 };
+use evershard_transport::{Closed, Connection, Inbound, Inbox};
 use prost::Message;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
@@ -26,7 +26,7 @@ const MAX_TOKEN_BYTES: usize = 64;
 const FLAG_RENEWAL: Duration = Duration::from_secs(5);
 const FLAG_LIFETIME: Duration = Duration::from_secs(15);
 /// The flag only informs, so nobody waits longer than this for it.
-const FLAG_PATIENCE: Duration = Duration::from_secs(1);
+const FLAG_TIMEOUT: Duration = Duration::from_secs(1);
 const TICKET_RENEWAL: Duration = Duration::from_secs(30);
 /// How long a ticket outlasts its renewal and the grace period: time to notice a drop.
 const TICKET_MARGIN: Duration = Duration::from_secs(30);
@@ -45,7 +45,7 @@ pub struct Lobby {
     node: Node,
     tickets: Tickets,
     grace: Grace,
-    hello_patience: Duration,
+    hello_timeout: Duration,
 }
 
 impl Lobby {
@@ -54,14 +54,14 @@ impl Lobby {
             node: node.clone(),
             tickets: Tickets::new(&node.secret),
             grace: Grace::follow(node, settings.grace),
-            hello_patience: settings.hello_patience,
+            hello_timeout: settings.hello_timeout,
         }
     }
 
     /// Reads the client's `Hello` and checks its proof.
     pub async fn admit(&self, inbox: &mut Inbox) -> Result<Admission, Closed> {
         let silent = |_| Closed::new(CloseReason::TimedOut, "no hello came in time");
-        let hello = timeout(self.hello_patience, read_hello(inbox))
+        let hello = timeout(self.hello_timeout, read_hello(inbox))
             .await
             .map_err(silent)??;
         check_version(hello.protocol_version)?;
@@ -96,7 +96,7 @@ impl Lobby {
     pub async fn clear_flag(&self, admission: Admission) {
         let (account, presence) = self.flag(admission);
         let cleared = self.node.directory.clear_presence(account, presence);
-        if !matches!(timeout(FLAG_PATIENCE, cleared).await, Ok(Ok(()))) {
+        if !matches!(timeout(FLAG_TIMEOUT, cleared).await, Ok(Ok(()))) {
             debug!("the online flag is left to expire");
         }
     }
@@ -156,7 +156,7 @@ impl Lobby {
             .node
             .directory
             .put_presence(account, presence, FLAG_LIFETIME);
-        if !matches!(timeout(FLAG_PATIENCE, raised).await, Ok(Ok(()))) {
+        if !matches!(timeout(FLAG_TIMEOUT, raised).await, Ok(Ok(()))) {
             debug!("the online flag was not set");
         }
     }

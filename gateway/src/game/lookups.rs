@@ -5,10 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::{CallError, Caller},
-    ids::WorldId,
     node::Node,
+};
+use evershard_protocol::{
+    ids::WorldId,
     proto::placement::{FindWorld, LocateWorld, Placed},
 };
 use parking_lot::Mutex;

@@ -22,15 +22,12 @@ mod ticket;
 use std::{sync::Arc, time::Duration};
 
 pub use allowance::Rate;
-use evershard_shared::{
-    calls::Router,
-    node::Node,
-    proto::{
-        login::Gateway,
-        node::{Announce, Done, Drain, Role},
-    },
-    quic::Server,
+use evershard_cluster::{calls::Router, node::Node};
+use evershard_protocol::proto::{
+    login::Gateway,
+    node::{Announce, Done, Drain, Role},
 };
+use evershard_transport::Server;
 use prometheus_client::metrics::counter::Counter;
 pub use ticket::{Ticket, Tickets};
 use tokio::time::{sleep, timeout};
@@ -53,9 +50,9 @@ pub struct Settings {
     /// told, and tickets outlast it. 30 s.
     pub grace: Duration,
     /// How long a new connection has to show a token or a ticket. 10 s.
-    pub hello_patience: Duration,
+    pub hello_timeout: Duration,
     /// How long a player waits for a world before being told to try again. 60 s.
-    pub placement_patience: Duration,
+    pub placement_timeout: Duration,
     /// The messages that a session may send: 200 a second, and 1,000 at once. Past that its
     /// datagrams are dropped and its frames wait.
     pub messages: Rate,
@@ -64,7 +61,7 @@ pub struct Settings {
     /// Connections past this many are told to try again. 20,000.
     pub max_connections: usize,
     /// How long a drain waits for clients to move, before it closes their connections. 20 s.
-    pub drain_patience: Duration,
+    pub drain_timeout: Duration,
 }
 
 impl Default for Settings {
@@ -72,8 +69,8 @@ impl Default for Settings {
         Self {
             advertise: None,
             grace: Duration::from_secs(30),
-            hello_patience: Duration::from_secs(10),
-            placement_patience: Duration::from_secs(60),
+            hello_timeout: Duration::from_secs(10),
+            placement_timeout: Duration::from_secs(60),
             messages: Rate {
                 per_second: 200,
                 burst: 1000,
@@ -83,7 +80,7 @@ impl Default for Settings {
                 burst: 1 << 20,
             },
             max_connections: 20_000,
-            drain_patience: Duration::from_secs(20),
+            drain_timeout: Duration::from_secs(20),
         }
     }
 }
@@ -203,7 +200,7 @@ impl Game {
         if !self.door.is_closing() {
             info!(clients = self.sessions(), "draining");
             let moved = drain::send_everyone_away(&services.node, &self.door, &services.players);
-            let _ = timeout(services.settings.drain_patience, moved).await;
+            let _ = timeout(services.settings.drain_timeout, moved).await;
             info!(closed = self.sessions(), "drained");
         }
         self.door.shut_down().await;

@@ -3,15 +3,14 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::WorldId,
-    node::Backoff,
     proto::{
         game::{CloseReason, Waiting, from_game},
         relay::{Attach, dismissed::Next, session_event::Kind},
     },
-    quic::Closed,
 };
+use evershard_transport::{Backoff, Closed};
 use parking_lot::Mutex;
 use tokio::{
     sync::mpsc,
@@ -30,7 +29,7 @@ use super::{
 /// A shorter wait, as in a teleport, is not worth telling the player about.
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 /// How long a world has to answer `Attach`, before the session looks again.
-const ATTACH_PATIENCE: Duration = Duration::from_secs(10);
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const SLOWEST_RETRY: Duration = Duration::from_millis(500);
 const BANDWIDTH_INTERVAL: Duration = Duration::from_secs(1);
@@ -90,14 +89,14 @@ impl<'a> Placement<'a> {
     }
 
     async fn enter_in_time(&mut self) -> Result<Stay, Closed> {
-        let (session, patience) = (self.session, self.services.settings.placement_patience);
+        let (session, timeout) = (self.session, self.services.settings.placement_timeout);
         let obstacle = Mutex::new(None);
         let notice = async {
             sleep(QUIET_WAIT).await;
             if obstacle.lock().is_none() {
                 tell_waiting(session, &obstacle, NO_ANSWER.into());
             }
-            sleep(patience.saturating_sub(QUIET_WAIT)).await;
+            sleep(timeout.saturating_sub(QUIET_WAIT)).await;
         };
         tokio::select! {
             biased;
@@ -152,7 +151,7 @@ impl<'a> Placement<'a> {
         let (world, epoch) = (WorldId(route.world), seat.epoch());
         *self.session.seat.lock() = Some(seat);
         let silence = Some(News::Parted(Parting::Lost(epoch)));
-        match timeout(ATTACH_PATIENCE, news.recv())
+        match timeout(ATTACH_TIMEOUT, news.recv())
             .await
             .unwrap_or(silence)
         {

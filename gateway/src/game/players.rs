@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use evershard_shared::{
+use evershard_cluster::node::Node;
+use evershard_protocol::{
     ids::SessionId,
-    node::Node,
     proto::game::{Announcement, from_game},
-    quic::Connection,
 };
+use evershard_transport::Connection;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 

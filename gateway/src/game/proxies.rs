@@ -7,15 +7,15 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
+use evershard_cluster::node::Node;
+use evershard_protocol::{
     ids::{Epoch, SessionId, WorldId},
-    node::Node,
     proto::{
         node::Route,
         relay::{Attach, Batch, session_event::Kind},
     },
-    quic::Connection,
 };
+use evershard_transport::Connection;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::{sync::mpsc, time::sleep};

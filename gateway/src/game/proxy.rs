@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{Epoch, SessionId, WorldId},
     proto::{
         game::{CloseReason, FromGame, from_game},
         node::Done,
         relay::{Attach, Batch, SessionEvent, dismissed::Next, session_event::Kind},
     },
-    quic::{Closed, Connection, SendError},
 };
+use evershard_transport::{Closed, Connection, SendError};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::mpsc;

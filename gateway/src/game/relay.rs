@@ -3,10 +3,8 @@
 use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
-use evershard_shared::{
-    link::{Link, LinkError, Network, Service},
-    proto::relay::{Batch, SessionEvent, ToSpace, session_event::Kind},
-};
+use evershard_cluster::link::{Link, LinkError, Network, Service};
+use evershard_protocol::proto::relay::{Batch, SessionEvent, ToSpace, session_event::Kind};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
@@ -15,7 +13,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-const DIAL_PATIENCE: Duration = Duration::from_secs(5);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// Events gather for this long after a frame, or each would cost both ends a packet.
 const FRAME_PAUSE: Duration = Duration::from_millis(4);
 /// A `ToSpace` takes no more events once it has this many bytes.
@@ -86,7 +84,7 @@ impl Relay {
             sender,
             mut receiver,
             ..
-        } = match timeout(DIAL_PATIENCE, network.dial(address, Service::Relay)).await {
+        } = match timeout(DIAL_TIMEOUT, network.dial(address, Service::Relay)).await {
             Ok(Ok(link)) => link,
             Ok(Err(error)) => return Broken::Unreachable(error),
             Err(_) => return Broken::Silent,
@@ -160,7 +158,8 @@ fn weight(event: &SessionEvent) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::{ids::NodeId, link::MemoryNetwork};
+    use evershard_cluster::link::MemoryNetwork;
+    use evershard_protocol::ids::NodeId;
 
     use super::*;
 

@@ -2,14 +2,14 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::SessionId,
     proto::{
         game::{CloseReason, ToGame, from_game, to_game},
         relay::session_event::Kind,
     },
-    quic::{Closed, Connection, Inbound, Inbox},
 };
+use evershard_transport::{Closed, Connection, Inbound, Inbox};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::time::{Instant, timeout};

@@ -6,7 +6,8 @@
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
-use evershard_shared::{ids::StoreId, node::ClusterSecret, proto::node::Grant};
+use evershard_cluster::node::ClusterSecret;
+use evershard_protocol::{ids::StoreId, proto::node::Grant};
 use ring::hmac;
 
 const SIGNED_BYTES: usize = 40;

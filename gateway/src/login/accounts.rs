@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use evershard_shared::{
-    calls::Caller,
-    names::{self, GUEST_PREFIX},
-    node::Random,
+use evershard_cluster::calls::Caller;
+use evershard_protocol::{
+    Random, names,
+    names::GUEST_PREFIX,
     proto::{
         login::{Credentials, Guest, Refusal, Refused, SignedIn},
         store::{Account, CreateAccount, FindAccount, LinkAccount},
     },
-    quic::Source,
 };
+use evershard_transport::Source;
 use ring::digest::{SHA256, digest};
 use tracing::warn;
 

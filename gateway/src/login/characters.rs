@@ -1,12 +1,14 @@
 //! An account's character list.
 
 use bytes::Bytes;
-use evershard_shared::{
-    calls::Caller,
+use evershard_cluster::calls::Caller;
+use evershard_protocol::{
     ids::{AccountId, CharacterId},
     proto::{
-        login::{self, Character, CreateCharacter, Refusal, Refused},
-        store::{self, CharacterChanged, character_changed},
+        login,
+        login::{Character, CreateCharacter, Refusal, Refused},
+        store,
+        store::{CharacterChanged, character_changed},
     },
 };
 

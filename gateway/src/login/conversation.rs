@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use evershard_shared::{
-    calls::Caller,
-    discovery::Gateways,
+use evershard_cluster::{calls::Caller, discovery::Gateways, node::Node};
+use evershard_protocol::{
     ids::AccountId,
-    node::Node,
     proto::{
         game::CloseReason,
         login::{Done, Refusal, Refused, Reply, Request, SignedIn, reply, request},
         node::Role,
     },
-    quic::{Closed, Inbound, Inbox, Source},
 };
+use evershard_transport::{Closed, Inbound, Inbox, Source};
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use prost::Message;
 use tokio::time::{Instant, timeout_at};
@@ -98,7 +96,7 @@ impl Desk {
 
     async fn converse(&self, visit: &mut Visit) -> Closed {
         let mut stage = Stage::Ungreeted;
-        let mut deadline = Instant::now() + self.settings.sign_in_patience;
+        let mut deadline = Instant::now() + self.settings.sign_in_timeout;
         for _ in 0..MAX_REQUESTS {
             let request = match next_request(&mut visit.inbox, deadline).await {
                 Ok(request) => request,
@@ -122,7 +120,7 @@ impl Desk {
                 return closed;
             }
             if let Stage::SignedIn(_) = stage {
-                deadline = Instant::now() + self.settings.idle_patience;
+                deadline = Instant::now() + self.settings.idle_timeout;
             }
         }
         Closed::new(CloseReason::Flooding, "too many requests on one connection")

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::Caller,
     discovery::{DiscoveryError, Gateways},
-    ids::AccountId,
     node::Node,
+};
+use evershard_protocol::{
+    ids::AccountId,
     proto::{
         login::{Refusal, Refused, Selected},
         node::Grant,

@@ -15,11 +15,9 @@ mod service;
 
 use std::{sync::Arc, time::Duration};
 
-use evershard_shared::{
-    node::{LEASE_RENEWAL, Node},
-    proto::{login::Gateway, node::Role},
-    quic::Server,
-};
+use evershard_cluster::node::{LEASE_RENEWAL, Node};
+use evershard_protocol::proto::{login::Gateway, node::Role};
+use evershard_transport::Server;
 pub use names::{Name, NameError};
 pub use passwords::PasswordCost;
 pub use service::{AccountService, HttpAccounts, ServiceError, Verdict};
@@ -56,9 +54,9 @@ pub struct Settings {
     /// The most that a new character's creation data may be. 1 KiB.
     pub max_creation_bytes: usize,
     /// How long a connection has to sign in. 30 s.
-    pub sign_in_patience: Duration,
+    pub sign_in_timeout: Duration,
     /// How long it may then say nothing, as while a player designs a character. 15 minutes.
-    pub idle_patience: Duration,
+    pub idle_timeout: Duration,
     /// Connections past this many are told to try again. 10,000.
     pub max_connections: usize,
 }
@@ -78,8 +76,8 @@ impl Default for Settings {
             accounts_per_address: 500,
             max_characters: 8,
             max_creation_bytes: 1 << 10,
-            sign_in_patience: Duration::from_secs(30),
-            idle_patience: Duration::from_secs(15 * 60),
+            sign_in_timeout: Duration::from_secs(30),
+            idle_timeout: Duration::from_secs(15 * 60),
             max_connections: 10_000,
         }
     }
@@ -123,8 +121,8 @@ impl Login {
         self.door.is_open()
     }
 
-    /// Stops being handed out, gives its clients `patience` to finish, and shuts down.
-    pub async fn drain(&self, patience: Duration) {
+    /// Stops being handed out, gives its clients `timeout` to finish, and shuts down.
+    pub async fn drain(&self, timeout: Duration) {
         self.door.withdraw();
         let emptied = async {
             // Those who were sent here before the lease changed are still to come.
@@ -133,7 +131,7 @@ impl Login {
                 sleep(Duration::from_millis(100)).await;
             }
         };
-        let _ = tokio::time::timeout(patience, emptied).await;
+        let _ = tokio::time::timeout(timeout, emptied).await;
         self.shut_down().await;
     }
 

@@ -1,6 +1,6 @@
 //! Which names are allowed, and which count as the same.
 
-use evershard_shared::names::JOINERS;
+use evershard_protocol::names::JOINERS;
 use icu_properties::{CodePointMapData, props::JoiningType};
 use unicode_normalization::{
     UnicodeNormalization,
@@ -46,7 +46,7 @@ impl Name {
                 return Err(NameError::Invisible(c));
             }
         }
-        let key = evershard_shared::names::key(&shown);
+        let key = evershard_protocol::names::key(&shown);
         if shown.chars().count() > max_characters || key.len() > MAX_KEY_BYTES {
             return Err(NameError::TooLong(max_characters));
         }

@@ -1,10 +1,8 @@
 use std::sync::Arc;
 
 use argon2::{CustomizedPasswordHasher, Params, PasswordHash, PasswordVerifier};
-use evershard_shared::{
-    node::Node,
-    proto::login::{Refusal, Refused},
-};
+use evershard_cluster::node::Node;
+use evershard_protocol::proto::login::{Refusal, Refused};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
 
@@ -110,7 +108,8 @@ impl Hasher {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::{node::Surroundings, proto::node::Role};
+    use evershard_cluster::node::Environment;
+    use evershard_protocol::proto::node::Role;
     use futures_util::FutureExt;
 
     use super::*;
@@ -122,7 +121,7 @@ mod tests {
             concurrent_hashes: 1,
             ..Settings::default()
         };
-        let node = Node::new(Role::Login, &Surroundings::simulated(1));
+        let node = Node::new(Role::Login, &Environment::simulated(1));
         let hasher = Hasher::new(&node, &settings).unwrap();
         let password = |text| Password::parse(text).unwrap();
         for stored in [hasher.hash(password("right")).await.unwrap(), String::new()] {

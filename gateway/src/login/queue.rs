@@ -3,7 +3,8 @@
 use std::{convert::Infallible, time::Duration};
 
 use bytes::Bytes;
-use evershard_shared::{node::Node, quic::Connection};
+use evershard_cluster::node::Node;
+use evershard_transport::Connection;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::{sync::Semaphore, time::sleep};
 

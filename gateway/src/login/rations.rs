@@ -2,14 +2,12 @@
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
-use evershard_shared::{
-    node::Node,
-    proto::{
-        login::{Refusal, Refused},
-        node::Role,
-    },
-    quic::Source,
+use evershard_cluster::node::Node;
+use evershard_protocol::proto::{
+    login::{Refusal, Refused},
+    node::Role,
 };
+use evershard_transport::Source;
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use tokio::time::Instant;

@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use evershard_shared::proto::login::{Refusal, Refused};
+use evershard_protocol::proto::login::{Refusal, Refused};
 use tracing::warn;
 
 pub fn refuse(reason: Refusal, message: impl Into<String>) -> Refused {

@@ -13,7 +13,7 @@
 use std::{error::Error, fmt, time::Duration};
 
 use async_trait::async_trait;
-use evershard_shared::http_client::{HttpClient, PlainHttp};
+use evershard_transport::http_client::{HttpClient, PlainHttp};
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
@@ -56,11 +56,11 @@ pub struct HttpAccounts {
 }
 
 impl HttpAccounts {
-    /// Posts to `url`, with `token` as a bearer token, and waits for `patience` at most.
-    pub fn new(url: &str, token: Option<String>, patience: Duration) -> Result<Self, ServiceError> {
+    /// Posts to `url`, with `token` as a bearer token, and waits for `timeout` at most.
+    pub fn new(url: &str, token: Option<String>, timeout: Duration) -> Result<Self, ServiceError> {
         let refused = |error| ServiceError(format!("cannot be used: {error}"));
         let (plain, builder) = (PlainHttp::ThisMachine, reqwest::Client::builder());
-        let client = HttpClient::new(url, plain, builder.timeout(patience));
+        let client = HttpClient::new(url, plain, builder.timeout(timeout));
         let HttpClient { url, http } = client.map_err(refused)?;
         // So that a login refuses to start, rather than refuse each player.
         if url.scheme() == "http" {

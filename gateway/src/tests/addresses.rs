@@ -2,15 +2,13 @@
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use evershard_shared::{
-    proto::{
-        PROTOCOL_VERSION,
-        game::CloseReason,
-        login::{Refusal::*, reply},
-        node::Role,
-    },
-    quic::{AddressLimits, Dialer, MemorySockets, Sockets},
+use evershard_protocol::proto::{
+    PROTOCOL_VERSION,
+    game::CloseReason,
+    login::{Refusal::*, reply},
+    node::Role,
 };
+use evershard_transport::{AddressLimits, Dialer, MemorySockets, Sockets};
 use tokio::time::advance;
 
 use super::{
@@ -58,7 +56,7 @@ impl Site {
 
     async fn connect(&self, address: [u8; 4]) -> Client {
         let sockets = Arc::new(At(self.cluster.sockets.clone(), address));
-        let dialer = Dialer::bind(sockets, &self.cluster.surroundings.random);
+        let dialer = Dialer::bind(sockets, &self.cluster.environment.random);
         let (connection, inbox) = dialer.connect(&self.login.gateway()).await.unwrap();
         Client { connection, inbox }
     }

@@ -1,14 +1,16 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_cluster::node::{Environment, Node};
+use evershard_protocol::{
     ids::StoreId,
-    node::{Clock, Node, Surroundings},
     proto::{
         game::{CloseReason, Hello, hello::Proof, to_game},
-        node::{self, Lease, Role},
+        node,
+        node::{Lease, Role},
     },
 };
+use evershard_transport::Clock;
 use tokio::time::{advance, sleep};
 
 use super::cluster::{Cluster, grant};
@@ -141,13 +143,13 @@ async fn a_full_gateway_says_to_try_again() {
 
 /// A game of a cluster on this store, whose clock is `skew` ahead.
 async fn game_of_store(cluster: &Cluster, store: u64, skew: Duration) -> Game {
-    let now = cluster.surroundings.clock.unix_time();
+    let now = cluster.environment.clock.unix_time();
     let (_, server) = cluster.listen(Role::Game);
-    let surroundings = Surroundings {
+    let environment = Environment {
         clock: Clock::starting_at(now + skew),
-        ..cluster.surroundings.clone()
+        ..cluster.environment.clone()
     };
-    let node = Node::new(Role::Game, &surroundings);
+    let node = Node::new(Role::Game, &environment);
     let founded = node::Cluster::founded(StoreId(store), now);
     node.membership().meet(Some(founded)).unwrap();
     let started = game::start(node, server, Settings::default());
@@ -156,7 +158,7 @@ async fn game_of_store(cluster: &Cluster, store: u64, skew: Duration) -> Game {
 
 async fn token_of_store(cluster: &Cluster, store: u64) -> Proof {
     let token = [&cluster.token(1).await[..], &store.to_be_bytes()].concat();
-    let directory = &cluster.surroundings.directory;
+    let directory = &cluster.environment.directory;
     let put = directory.put_token(&token, grant(1), Duration::from_secs(30));
     put.await.unwrap();
     Proof::Token(token.into())
@@ -221,7 +223,7 @@ async fn clients_are_told_the_longest_grace_period_of_any_space() {
             grace_ms: Some(grace_ms),
             ..Lease::default()
         };
-        let directory = &cluster.surroundings.directory;
+        let directory = &cluster.environment.directory;
         (directory.put_lease(lease, Duration::from_secs(60)).await).unwrap();
     }
     assert_eq!(player.welcome().await.grace_ms, 120_000);

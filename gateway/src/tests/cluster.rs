@@ -3,17 +3,17 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_cluster::node::{Environment, Node};
+use evershard_protocol::{
     ids::AccountId,
-    node::{Node, Surroundings},
     proto::{
         PROTOCOL_VERSION,
         game::{hello::Proof, *},
         login::Gateway,
         node::{Grant, Presence, Role},
     },
-    quic::{Closed, Connection, Dialer, Inbound, Inbox, MemorySockets, Server},
 };
+use evershard_transport::{Closed, Connection, Dialer, Inbound, Inbox, MemorySockets, Server};
 use prost::Message;
 
 use super::{
@@ -29,7 +29,7 @@ use crate::game::{self, Game};
 pub const START: u64 = 1;
 
 pub struct Cluster {
-    pub surroundings: Surroundings,
+    pub environment: Environment,
     pub sockets: MemorySockets,
     pub books: Coordinator,
     dialer: Dialer,
@@ -37,11 +37,11 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn start() -> Self {
-        let (surroundings, sockets) = (Surroundings::simulated(1), MemorySockets::default());
+        let (environment, sockets) = (Environment::simulated(1), MemorySockets::default());
         Self {
-            books: coordinator::start(&surroundings).await,
-            dialer: Dialer::bind(Arc::new(sockets.clone()), &surroundings.random),
-            surroundings,
+            books: coordinator::start(&environment).await,
+            dialer: Dialer::bind(Arc::new(sockets.clone()), &environment.random),
+            environment,
             sockets,
         }
     }
@@ -55,7 +55,7 @@ impl Cluster {
     }
 
     pub fn listen(&self, role: Role) -> (Node, Server) {
-        let node = Node::new(role, &self.surroundings);
+        let node = Node::new(role, &self.environment);
         let server = Server::bind(&self.sockets, ([127, 0, 0, 1], 0).into(), &node.random);
         (node, server.unwrap())
     }
@@ -68,7 +68,7 @@ impl Cluster {
     }
 
     pub async fn space(&self, epoch: u64) -> Space {
-        Space::start(&self.surroundings, epoch).await
+        Space::start(&self.environment, epoch).await
     }
 
     /// Lets appmgr know of a world.
@@ -79,7 +79,7 @@ impl Cluster {
 
     /// Lets the directory know of one.
     pub async fn publish(&self, space: &Space, world: u64) {
-        let directory = &self.surroundings.directory;
+        let directory = &self.environment.directory;
         directory
             .put_route(space.route(world), DEADLINE)
             .await
@@ -91,8 +91,8 @@ impl Cluster {
     }
 
     pub async fn token(&self, account: u64) -> Bytes {
-        let token = self.surroundings.random.bytes::<32>();
-        let (directory, lifetime) = (&self.surroundings.directory, Duration::from_secs(30));
+        let token = self.environment.random.bytes::<32>();
+        let (directory, lifetime) = (&self.environment.directory, Duration::from_secs(30));
         directory
             .put_token(&token, grant(account), lifetime)
             .await
@@ -132,7 +132,7 @@ impl Cluster {
     }
 
     pub async fn presence(&self, account: u64) -> Option<Presence> {
-        let directory = &self.surroundings.directory;
+        let directory = &self.environment.directory;
         directory.presence(AccountId(account)).await.unwrap()
     }
 
@@ -145,7 +145,7 @@ impl Cluster {
 
     #[track_caller]
     pub fn expect_metric(&self, line: &str) {
-        let metrics = self.surroundings.metrics.render();
+        let metrics = self.environment.metrics.render();
         assert!(metrics.lines().any(|shown| shown == line), "{metrics}");
     }
 }

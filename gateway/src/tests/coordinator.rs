@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::{Call, Failure, Router},
-    node::{Node, Surroundings},
-    proto::{
-        node::{Lease, Role, Route},
-        placement::{FindWorld, LocateWorld, Placed, placed},
-        store::{character_changed::Result as Change, *},
-    },
+    node::{Environment, Node},
+};
+use evershard_protocol::proto::{
+    node::{Lease, Role, Route},
+    placement::{FindWorld, LocateWorld, Placed, placed},
+    store::{character_changed::Result as Change, *},
 };
 use parking_lot::Mutex;
 
@@ -32,7 +32,7 @@ pub struct Books {
 
 pub type Coordinator = Arc<Mutex<Books>>;
 
-pub async fn start(surroundings: &Surroundings) -> Coordinator {
+pub async fn start(environment: &Environment) -> Coordinator {
     let books = Coordinator::default();
     books.lock().whereabouts.exists = true;
     let mut router = Router::default();
@@ -48,7 +48,7 @@ pub async fn start(surroundings: &Surroundings) -> Coordinator {
     router = answer(router, &books, Books::find_world);
     router = answer(router, &books, Books::locate_world);
     for role in [Role::Dbmgr, Role::Appmgr] {
-        let node = Node::new(role, surroundings);
+        let node = Node::new(role, environment);
         let lease = Lease {
             address: router.clone().listen(&node).await.unwrap(),
             ..Lease::default()

@@ -1,15 +1,13 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use evershard_shared::{
-    proto::{
-        PROTOCOL_VERSION,
-        game::{CloseReason, hello::Proof},
-        login::{Refusal::*, request::Kind as Ask, *},
-        node::{Grant, Role},
-    },
-    quic::{Connection, Inbound, Inbox},
+use evershard_protocol::proto::{
+    PROTOCOL_VERSION,
+    game::{CloseReason, hello::Proof},
+    login::{Refusal::*, request::Kind as Ask, *},
+    node::{Grant, Role},
 };
+use evershard_transport::{Connection, Inbound, Inbox};
 use prost::Message;
 use tokio::time::{Instant, advance};
 
@@ -290,7 +288,7 @@ async fn a_burst_fills_the_emptier_game_gateway_and_then_spreads() {
     let _players = (cluster.join(&busy, 1).await, cluster.join(&busy, 2).await);
     let leases = async || {
         cluster
-            .surroundings
+            .environment
             .directory
             .leases(Role::Game)
             .await
@@ -357,7 +355,7 @@ async fn the_lease_has_the_advertised_host_and_bad_settings_are_named() {
     let gateway = start("play.example", 1).await.unwrap().gateway();
     assert!(gateway.address.starts_with("play.example:"));
     let leases = cluster
-        .surroundings
+        .environment
         .directory
         .leases(Role::Login)
         .await
@@ -411,7 +409,7 @@ async fn a_queued_client_is_told_to_wait_and_keeps_its_time_to_sign_in() {
     let (node, server) = cluster.listen(Role::Login);
     let settings = Settings {
         account_service: Some(std::sync::Arc::new(SlowService)),
-        sign_in_patience: Duration::from_secs(2),
+        sign_in_timeout: Duration::from_secs(2),
         ..Settings::default()
     };
     let login = login::start(node, server, settings).await.unwrap();

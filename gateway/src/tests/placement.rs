@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     game::{CloseReason, Waiting, from_game},
     node::Done,
     relay::{Close, Full, dismissed::Next},

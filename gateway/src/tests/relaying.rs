@@ -1,14 +1,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use evershard_shared::{
-    proto::{
-        game::CloseReason,
-        node::Role,
-        relay::{Batch, Close, dismissed::Next, session_event::Kind},
-    },
-    quic::{Closed, Inbound},
+use evershard_protocol::proto::{
+    game::CloseReason,
+    node::Role,
+    relay::{Batch, Close, dismissed::Next, session_event::Kind},
 };
+use evershard_transport::{Closed, Inbound};
 use tokio::time::Instant;
 
 use super::{cluster::Cluster, soon, until};
@@ -55,7 +53,7 @@ async fn a_dismissal_closes_with_its_reason_after_the_last_frames() {
     let displaced = Closed::new(CloseReason::Displaced, "signed in elsewhere");
     assert_eq!(player.heard().await, Err(displaced));
     cluster.expect_empty(&game, 1).await;
-    let metrics = cluster.surroundings.metrics.render();
+    let metrics = cluster.environment.metrics.render();
     let sent = r#"evershard_gateway_sent_bytes_total{role="game"} "#;
     let sent = metrics.lines().find_map(|line| line.strip_prefix(sent));
     assert!(sent.unwrap().parse::<u64>().unwrap() > 200_000);
@@ -143,7 +141,7 @@ async fn shutting_down_flushes_detaches_and_withdraws_the_address() {
     cluster.expect_empty(&game, 1).await;
     let leases = async || {
         cluster
-            .surroundings
+            .environment
             .directory
             .leases(Role::Game)
             .await

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_cluster::{
     calls::Router,
     link::Link,
-    node::{Node, Surroundings},
-    proto::{
-        node::{Done, Role, Route},
-        relay::{dismissed::Next, session_event::Kind, *},
-    },
+    node::{Environment, Node},
+};
+use evershard_protocol::proto::{
+    node::{Done, Role, Route},
+    relay::{dismissed::Next, session_event::Kind, *},
 };
 use prost::Message;
 use tokio::sync::mpsc;
@@ -36,10 +36,10 @@ pub struct Applicant {
 }
 
 impl Space {
-    pub async fn start(surroundings: &Surroundings, epoch: u64) -> Self {
+    pub async fn start(environment: &Environment, epoch: u64) -> Self {
         let (sender, links) = mpsc::channel(8);
         let router = Router::default().on_relay(move |link| drop(sender.try_send(link)));
-        let node = Node::new(Role::Space, surroundings);
+        let node = Node::new(Role::Space, environment);
         Self {
             address: router.listen(&node).await.unwrap(),
             links,

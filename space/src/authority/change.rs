@@ -6,7 +6,6 @@ use bevy_ecs::prelude::*;
 
 /// Something has happened between a delegated entity and a character's client.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct AuthorityChanged {
     /// The entity with the [`Delegation`](super::Delegation).
     pub entity: Entity,
@@ -18,7 +17,6 @@ pub struct AuthorityChanged {
 
 /// What an [`AuthorityChanged`] tells of.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Change {
     /// The client has become the primary. The one before it has [`Lost`](Self::Lost) already.
     Granted,
@@ -32,7 +30,6 @@ pub enum Change {
 
 /// Why a grant or an offer has ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Cause {
     /// The game's check or one of Evershard's rules forbids it, for this reason.
     Refused(String),

@@ -3,7 +3,7 @@
 use std::{any::TypeId, marker::PhantomData, time::Duration};
 
 use bevy_ecs::{component::Mutable, prelude::*};
-use evershard_shared::{
+use evershard_protocol::{
     proto::{Described, authority as wire},
     terrain::PLANE_LIMIT,
 };
@@ -94,7 +94,6 @@ impl Codec for Facing {
 }
 
 /// A client's write, for a validator to judge. Every number in it is finite.
-#[non_exhaustive]
 pub struct Proposal<'a, C> {
     /// What the client wants.
     pub new: &'a C,

@@ -65,7 +65,6 @@ impl Primary {
 }
 
 /// A client that would become a primary, for [`Delegation::check_handover`] to judge.
-#[non_exhaustive]
 pub struct Handover<'a> {
     /// The entity that would be handed over.
     pub entity: EntityRef<'a>,

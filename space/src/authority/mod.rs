@@ -19,11 +19,10 @@ use bevy_ecs::prelude::*;
 pub use change::{AuthorityChanged, Cause, Change};
 pub use delegable::{Delegable, Proposal};
 pub use delegation::{Delegation, Handover, Primary};
-use evershard_shared::proto::{
-    Described,
+use evershard_protocol::proto::{
+    Described, authority as wire,
     authority::{
-        self as wire, AcceptAuthority, AuthorityTerm, ReleaseAuthority, RequestAuthority,
-        WriteDelegated,
+        AcceptAuthority, AuthorityTerm, ReleaseAuthority, RequestAuthority, WriteDelegated,
     },
 };
 

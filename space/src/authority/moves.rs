@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     Described,
     builtin::{MoveTo, Steer, WalkPath},
 };

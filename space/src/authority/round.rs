@@ -6,7 +6,7 @@ use std::{
 };
 
 use bevy_ecs::{prelude::*, system::SystemState};
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     Described,
     authority::{
         AcceptAuthority, AuthorityTerm, Grant, ReleaseAuthority, RequestAuthority, Update,

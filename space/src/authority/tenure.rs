@@ -3,7 +3,7 @@
 use std::{any::TypeId, collections::BTreeSet};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{literal, proto::authority::AuthorityTerm};
+use evershard_protocol::proto::authority::AuthorityTerm;
 
 use super::{
     AuthorityChanged, Cause, Change, Handover,
@@ -203,11 +203,12 @@ impl Case<'_> {
     fn begin(&mut self, term: Term, correction: Option<String>) {
         let heard = self.info().tick();
         self.tenure.holder = Some(Term { heard, ..term });
-        let notice = literal!(AuthorityTerm {
+        let notice = AuthorityTerm {
             entity: self.id,
             term: term.number,
             correction,
-        });
+            ..Default::default()
+        };
         (self.round.notices).push((term.character, self.entity, notice));
     }
 
@@ -261,8 +262,8 @@ impl Case<'_> {
         if self.world.get::<Online>(term.character).is_none() {
             return Some(Cause::Gone);
         }
-        let patience = self.info().ticks_in(self.rules.timeout);
-        (self.info().tick() - term.heard > patience).then_some(Cause::TimedOut)
+        let timeout = self.info().ticks_in(self.rules.timeout);
+        (self.info().tick() - term.heard > timeout).then_some(Cause::TimedOut)
     }
 
     /// Whether a client may have one more grant or offer, and this one.

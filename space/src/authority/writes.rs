@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::authority::Update;
+use evershard_protocol::proto::authority::Update;
 
 use super::{
     Change, Proposal,

@@ -1,18 +1,18 @@
 //! How a teleport ends, in the world that it started from or in the one that the character reaches.
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_assets::maps::Map;
+use evershard_protocol::{
     proto::{builtin::MoveTo, world::problem},
     terrain::Point,
 };
 use prost::Message as _;
 
 use super::{Character, WorldInfo};
-use crate::{maps::Map, world::links::Links};
+use crate::world::links::Links;
 
 /// A teleport is over. Each has one of these, in the world where the character then is.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct TeleportEnded {
     /// The character.
     pub entity: Entity,

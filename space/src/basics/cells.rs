@@ -1,6 +1,6 @@
 //! A uniform grid over points, rebuilt by counting sort.
 
-use evershard_shared::terrain::Point;
+use evershard_protocol::terrain::Point;
 
 /// Finds the items near a point.
 pub(crate) struct Cells<T> {

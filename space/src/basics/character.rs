@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bevy_app::App;
 use bevy_ecs::{lifecycle::HookContext, prelude::*, world::DeferredWorld};
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId},
     names,
     proto::{Described, builtin},
@@ -81,7 +81,6 @@ pub struct Owner(pub StableId);
 
 /// On a character while its client is connected.
 #[derive(Component, Debug)]
-#[non_exhaustive]
 pub struct Online;
 
 /// What the client sent when it created the character. It is there during the first stay only,
@@ -136,7 +135,6 @@ impl Unsettled {
 
 /// A character has come into the world. Its saved components are there from `PreUpdate` on.
 #[derive(Message, Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Joined {
     /// The character.
     pub entity: Entity,
@@ -158,7 +156,6 @@ pub enum JoinCause {
 
 /// A character leaves at the end of this tick. What is done to it until then is saved.
 #[derive(Message, Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Leaving {
     /// The character.
     pub entity: Entity,
@@ -186,7 +183,6 @@ pub enum LeaveCause {
 
 /// A character's connection has ended. It stays for the grace period.
 #[derive(Message, Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Disconnected {
     /// The character.
     pub entity: Entity,
@@ -194,7 +190,6 @@ pub struct Disconnected {
 
 /// A character that was already here has a new connection, or a fresh view on the same one.
 #[derive(Message, Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Resumed {
     /// The character.
     pub entity: Entity,
@@ -204,7 +199,7 @@ pub struct Resumed {
 pub(crate) struct CreationCheck(pub Box<dyn Fn(&[u8]) -> Result<(), String> + Send + Sync>);
 
 /// Adds character rules to an [`App`].
-pub trait CharacterAppExt: crate::sealed::Sealed {
+pub trait CharacterAppExt {
     /// Checks a new character's [`Creation`] bytes before its first entry. An error is shown to
     /// its player, and the character is deleted, so that its name and its slot are free again.
     fn check_creation(

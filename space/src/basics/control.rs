@@ -2,7 +2,7 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     proto::{placement::ChangePlugin, store::Scope},
 };
@@ -27,7 +27,6 @@ pub struct WorldControl {
 
 /// Which worlds a change of plugins is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PluginScope {
     /// The world that asks.
     ThisWorld,
@@ -39,7 +38,6 @@ pub enum PluginScope {
 
 /// How a change that this world asked for has ended.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct PluginChanged {
     /// The plugin.
     pub name: String,

@@ -1,13 +1,13 @@
 use std::{sync::Arc, time::Duration};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{assets::MapKind, ids::WorldId};
-
-use crate::{
-    Blueprint,
-    blueprint::EnterPolicy,
+use evershard_assets::{
+    MapKind,
     maps::{Map, Maps},
 };
+use evershard_protocol::ids::WorldId;
+
+use crate::{Blueprint, blueprint::EnterPolicy};
 
 /// Which world this is, its map, and its tick.
 #[derive(Resource)]

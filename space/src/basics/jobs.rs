@@ -18,7 +18,6 @@ pub struct JobId(pub(super) u64);
 
 /// A job has ended. Jobs are not saved: after a reload, those that were running never end.
 #[derive(Message, Clone, Debug)]
-#[non_exhaustive]
 pub struct JobDone<Answer: Send + Sync + 'static> {
     /// What [`Jobs::start`] returned.
     pub id: JobId,
@@ -27,7 +26,7 @@ pub struct JobDone<Answer: Send + Sync + 'static> {
 }
 
 /// Adds async jobs to an [`App`].
-pub trait JobAppExt: crate::sealed::Sealed {
+pub trait JobAppExt {
     /// Says how to answer a `Request`: [`Jobs::start`] then runs `work` on tokio, and a
     /// [`JobDone<Answer>`] follows. Both are protobuf messages, as all that enters a world is.
     fn add_job<Request, Answer, Error, Work>(

@@ -2,7 +2,7 @@ use std::sync::OnceLock;
 
 use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::terrain::Point;
+use evershard_protocol::terrain::Point;
 
 use super::{Position, cells::Cells};
 

@@ -2,10 +2,10 @@
 
 use bevy_app::{App, PostUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::terrain::Point;
+use evershard_assets::maps::Map;
+use evershard_protocol::terrain::Point;
 
 use super::{Destination, Position, WorldControl, WorldInfo};
-use crate::maps::Map;
 
 /// A character whose `Position` was set to somewhere further than this was put there.
 const LONGEST_STEP: f32 = 8.0;

@@ -2,7 +2,7 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::terrain::Point;
+use evershard_protocol::terrain::Point;
 use prost::Message;
 
 use super::{WorldInfo, travel::Arrived};

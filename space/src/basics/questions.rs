@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bytes::Bytes;
-use evershard_shared::proto::store::{FindMatches, ReadStandings};
+use evershard_protocol::proto::store::{FindMatches, ReadStandings};
 
 use super::jobs::{self, Deliver, JobId, deliver};
 

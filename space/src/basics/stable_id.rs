@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::RangeBounds};
 
 use bevy_app::App;
 use bevy_ecs::{lifecycle::HookContext, prelude::*, system::SystemParam, world::DeferredWorld};
-use evershard_shared::ids::NetId;
+use evershard_protocol::ids::NetId;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

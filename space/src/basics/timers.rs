@@ -34,7 +34,6 @@ pub struct WorldTimers(Timers);
 
 /// A timer has run out.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct TimerFired {
     /// Its name.
     pub name: String,

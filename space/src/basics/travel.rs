@@ -2,8 +2,8 @@
 
 use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::{
-    assets::MAX_MAP_NAME_BYTES,
+use evershard_assets::MAX_MAP_NAME_BYTES;
+use evershard_protocol::{
     proto::{
         Described,
         builtin::{Enter, MoveTo},

@@ -7,7 +7,7 @@ use std::{
 
 use bevy_ecs::prelude::*;
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     lockstep::{
         EndCause, MAX_INPUT_BYTES, MAX_SNAPSHOT_BYTES, digest,
@@ -64,7 +64,6 @@ pub(super) struct Seat {
 
 /// Why a [`Lockstep`] did not do as it was asked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum LockstepError {
     /// The starting state has this many bytes.
     #[error("a match's state has {0} bytes; the limit is {MAX_SNAPSHOT_BYTES}")]

@@ -1,7 +1,7 @@
 //! Sends each client what it lacks: a snapshot, if need be, and then frames.
 
 use bevy_ecs::prelude::*;
-use evershard_shared::lockstep::{
+use evershard_protocol::lockstep::{
     ResyncCause,
     proto::{
         LockstepBacklog, LockstepFollow, LockstepFrames, LockstepResync, LockstepSync, Snapshot,

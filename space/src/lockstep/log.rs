@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use evershard_shared::lockstep::{digest, proto::Frame};
+use evershard_protocol::lockstep::{digest, proto::Frame};
 use prost::Message;
 
 /// The most frames that are repeated to a client. The log keeps as many before its snapshot.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::lockstep::{
+use evershard_protocol::lockstep::{
     MAX_INPUT_BYTES, MAX_WAITING_INPUTS,
     proto::{Input, LockstepFollow, LockstepReport},
 };

@@ -19,7 +19,7 @@ mod upload;
 use bevy_app::{App, Last, Plugin};
 use bevy_ecs::prelude::*;
 pub use control::{Lockstep, LockstepError};
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     lockstep::{EndCause, Simulation, proto::*},
 };
@@ -86,7 +86,7 @@ impl LockstepPlugin {
     ///
     /// Unless it is from 100 to 100,000.
     pub fn snapshot_patience(mut self, frames: u32) -> Self {
-        self.snapshot_patience = within(100, 100_000, frames, "the snapshot patience");
+        self.snapshot_patience = within(100, 100_000, frames, "the snapshot timeout");
         self
     }
 
@@ -141,7 +141,6 @@ impl Plugin for LockstepPlugin {
 
 /// Clients' states have come apart. Every client that follows the match is told the same.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Desync {
     /// The first frame after which their hashes differ.
     pub frame: u64,
@@ -154,7 +153,6 @@ pub struct Desync {
 
 /// A match's last frame has been sealed.
 #[derive(Message, Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct MatchEnded {
     /// That frame.
     pub frame: u64,

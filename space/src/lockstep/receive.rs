@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::lockstep::{
+use evershard_protocol::lockstep::{
     COMPARED_FRAMES, EndCause,
     proto::{LockstepDesync, LockstepFollow, LockstepReport},
 };
@@ -15,7 +15,7 @@ use super::{
 use crate::{Call, Character, Disconnected, Resumed, Rpcs, To, WorldInfo};
 
 /// How long players who disagree wait for the others' hashes to make a majority.
-const TIE_PATIENCE: Duration = Duration::from_secs(10);
+const TIE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn follow_members(
     mut lockstep: ResMut<Lockstep>,
@@ -102,7 +102,7 @@ pub(super) fn count_hashes(
     else {
         return;
     };
-    let overdue = info.tick().saturating_sub(info.ticks_in(TIE_PATIENCE));
+    let overdue = info.tick().saturating_sub(info.ticks_in(TIE_TIMEOUT));
     current.tally.forget_old(current.log.newest());
     // One who was outvoted has no say until it is resynced.
     let has_say = |player: &_| members.get(player).is_none_or(|it| it.diverged.is_none());

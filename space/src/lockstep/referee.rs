@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use evershard_shared::lockstep::{
+use evershard_protocol::lockstep::{
     EndCause, MAX_SNAPSHOT_BYTES, Outcome, Simulation,
     proto::{Frame, Snapshot},
     run_frame,

@@ -2,7 +2,7 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     lockstep::proto::{Frame, LockstepResync, Operation},
 };

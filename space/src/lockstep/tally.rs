@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evershard_shared::{ids::CharacterId, lockstep::COMPARED_FRAMES};
+use evershard_protocol::{ids::CharacterId, lockstep::COMPARED_FRAMES};
 
 use super::Desync;
 

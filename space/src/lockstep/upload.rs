@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     lockstep::{
         MAX_SNAPSHOT_BYTES, SNAPSHOT_PART_BYTES, digest, is_checkpoint,
@@ -17,7 +17,7 @@ use super::{Lockstep, control::Match, member::Member};
 use crate::{Call, Rpcs, To, WorldInfo};
 
 /// How long a part may take, before the next player is asked.
-const PART_PATIENCE: Duration = Duration::from_secs(5);
+const PART_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Uploads {
@@ -48,7 +48,7 @@ pub(super) fn gather(
     let Some(current) = current.as_mut().filter(|it| it.referee.is_none()) else {
         return parts.clear();
     };
-    let (before, deadline) = (snapshot.frame, info.tick() + info.ticks_in(PART_PATIENCE));
+    let (before, deadline) = (snapshot.frame, info.tick() + info.ticks_in(PART_TIMEOUT));
     current.uploads.under_way.take_if(|upload| {
         let feed = members.get(&upload.from).and_then(Member::live_feed);
         feed != Some(upload.wanted.feed) || upload.deadline < info.tick()

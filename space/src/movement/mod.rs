@@ -8,7 +8,7 @@ mod walking;
 
 use bevy_app::{App, Plugin};
 use bevy_ecs::prelude::*;
-use evershard_shared::terrain::{PathError, Point};
+use evershard_protocol::terrain::{PathError, Point};
 
 use crate::{
     basics::{Facing, Position, Speed},
@@ -61,7 +61,6 @@ pub struct Steering(pub Point);
 
 /// An entity's [`Goal`] or [`Path`] has come to an end by itself.
 #[derive(Message, Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct WalkEnded {
     /// Who walked.
     pub entity: Entity,

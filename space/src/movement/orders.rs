@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bevy_app::{App, PreUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     proto::{
         Described,
         builtin::{MoveTo, Steer, Stop, WalkPath},

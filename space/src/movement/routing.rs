@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::terrain::{Point, RouteFinder};
+use evershard_protocol::terrain::{Point, RouteFinder};
 
 use super::{Goal, Path, Steering, WalkEnded};
 use crate::basics::{Position, WorldInfo};

@@ -2,7 +2,7 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{proto::builtin::MoveTo, terrain::Point};
+use evershard_protocol::{proto::builtin::MoveTo, terrain::Point};
 use prost::Message;
 
 use super::{Goal, Path, Steering};

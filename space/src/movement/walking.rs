@@ -2,8 +2,9 @@
 
 use bevy_ecs::prelude::*;
 use bevy_time::Time;
-use evershard_shared::{
-    terrain::{self, Point, check_path},
+use evershard_protocol::{
+    terrain,
+    terrain::{Point, check_path},
     wire::motion::yaw_of,
 };
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::store::HeldCharacter;
+use evershard_protocol::proto::store::HeldCharacter;
 
 use super::{SectionType, retired::active_types, savers::Savers};
 use crate::{

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 use prost::Message;
 use prost_reflect::{DynamicMessage, Kind, ReflectMessage, Value};
 
@@ -165,18 +165,27 @@ fn own_foreign_bytes(message: &DynamicMessage) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::{
-        literal,
-        proto::services::{AchievementProgress, Achievements},
-    };
+    use evershard_protocol::proto::services::{AchievementProgress, Achievements};
 
     use super::*;
 
     #[test]
     fn a_map_keeps_its_order_while_foreign_fields_are_carried() {
-        let entry = |goal: u64| (goal.to_string(), literal!(AchievementProgress { goal }));
+        let entry = |goal: u64| {
+            (
+                goal.to_string(),
+                AchievementProgress {
+                    goal,
+                    ..Default::default()
+                },
+            )
+        };
         let all = (1..=20).map(entry).collect();
-        let known = literal!(Achievements { all }).encode_to_vec();
+        let known = Achievements {
+            all,
+            ..Default::default()
+        }
+        .encode_to_vec();
         let field_15_is_7 = [15 << 3, 7];
         let stored = [&known[..], &field_15_is_7].concat();
         assert_eq!(carry::<Achievements>(&stored, known), stored);

@@ -14,7 +14,7 @@ use std::any::TypeId;
 
 use bevy_app::{App, First, Plugin};
 use bevy_ecs::{entity_disabling::Disabled, prelude::*};
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 pub use section::Section;
 pub(crate) use section_type::{SectionType, declare_section};
 
@@ -32,7 +32,7 @@ pub(crate) const MAX_SECTION_BYTES: usize = 2 << 20;
 pub struct Transient;
 
 /// Adds saved state to an [`App`].
-pub trait PersistenceAppExt: crate::sealed::Sealed {
+pub trait PersistenceAppExt {
     /// Saves `C` on characters, and on the world's own entities, as the named section. An entity
     /// with any such component is saved with its `Position`, `Name`, `Owner`, `Timers` and path.
     ///

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The components of these crates are not the game's.
-const FRAMEWORK: [&str; 3] = ["bevy_", "evershard_shared::", "evershard_space::"];
+const FRAMEWORK: [&str; 3] = ["bevy_", "evershard_protocol::", "evershard_space::"];
 
 /// On a saved entity that has never been seen without some unsaved components.
 #[derive(Component)]

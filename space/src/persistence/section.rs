@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 
 use super::foreign;
 use crate::{

@@ -7,7 +7,7 @@ use std::{
 
 use bevy_app::App;
 use bevy_ecs::{prelude::*, system::BoxedSystem};
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 use prost::Message;
 
 use super::{MAX_SECTION_BYTES, Section, Transient, partial::Review, section::read_current};

@@ -4,7 +4,6 @@ use super::InvalidPluginName;
 
 /// Why a plugin was not added or removed. The world runs on as it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum PluginError {
     /// The name breaks the rules.
     #[error(transparent)]
@@ -98,7 +97,6 @@ impl PluginError {
 /// A plugin panicked during a tick. The world may be half-written and must be dropped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("plugin `{plugin}` panicked: {message}")]
-#[non_exhaustive]
 pub struct PluginPanic {
     /// The plugin's name.
     pub plugin: String,

@@ -31,7 +31,6 @@ use bevy_time::{Fixed, Real, Time, Virtual};
 /// before its `Startup`. A schedule that a plugin puts in `MainScheduleOrder`, such as Bevy's
 /// `StateTransition`, runs in that place.
 #[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Phase {
     /// Client calls and loaded sections become messages and components.
     Receive,

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{ids::NetId, terrain::Point};
+use evershard_protocol::{ids::NetId, terrain::Point};
 use prost::Message;
 use serde_json::{Value, json};
 

@@ -8,7 +8,7 @@
 use std::{io::Read, sync::LazyLock};
 
 use bytes::Bytes;
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     RECORDING_DESCRIPTORS,
     recording::{Frame, frame},
 };

@@ -1,10 +1,11 @@
 //! An inbox's items as protobuf, and back.
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::{
         node::Done,
-        recording::{self, FromGateway, JobDone, PluginChanged, WorldFound, input::Kind},
+        recording,
+        recording::{FromGateway, JobDone, PluginChanged, WorldFound, input::Kind},
     },
 };
 

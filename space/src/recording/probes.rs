@@ -4,7 +4,7 @@ use std::{any::type_name, collections::BTreeMap, sync::Arc};
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{ids::NetId, proto::Described};
+use evershard_protocol::{ids::NetId, proto::Described};
 use prost_reflect::{DynamicMessage, SerializeOptions};
 use serde_json::{Map, Value, json};
 

@@ -1,15 +1,13 @@
 //! The build and assets that a recording was made with, and where a replay's are others.
 
-use evershard_shared::{
-    assets::MapRow,
-    proto::recording::{Build, CatalogEntry},
-};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
-
-use crate::{
-    Blueprint,
+use evershard_assets::{
+    MapRow,
     maps::{Map, MapObject},
 };
+use evershard_protocol::proto::recording::{Build, CatalogEntry};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use crate::Blueprint;
 
 pub(super) fn describe(blueprint: &Blueprint, map: &str) -> Build {
     let plugins = blueprint.catalog.iter().map(|spec| CatalogEntry {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use evershard_shared::{
-    paging::{self, PAGE_BYTES, UNSPLIT_PAGES, Weight},
+use evershard_protocol::{
+    pages::{PAGE_BYTES, UNSPLIT_PAGES, Weight},
     proto::{
-        recording::{self, Start, Tick, frame},
+        recording,
+        recording::{Start, Tick, frame},
         store::WorldLoaded,
     },
 };
@@ -61,13 +62,17 @@ impl Recorder {
         if loaded.weight() <= UNSPLIT_PAGES * u64::from(PAGE_BYTES) {
             return loaded;
         }
-        for entities in paging::split(std::mem::take(&mut loaded.entities), PAGE_BYTES) {
+        for entities in
+            evershard_protocol::pages::split(std::mem::take(&mut loaded.entities), PAGE_BYTES)
+        {
             self.tape.write(frame::Kind::Page(WorldLoaded {
                 entities,
                 ..WorldLoaded::default()
             }));
         }
-        for characters in paging::split(std::mem::take(&mut loaded.characters), PAGE_BYTES) {
+        for characters in
+            evershard_protocol::pages::split(std::mem::take(&mut loaded.characters), PAGE_BYTES)
+        {
             self.tape.write(frame::Kind::Page(WorldLoaded {
                 characters,
                 ..WorldLoaded::default()

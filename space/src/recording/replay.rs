@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, io::Read, time::Duration};
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::WorldId,
     proto::{recording::frame, store::WorldRow},
 };

@@ -1,7 +1,7 @@
 //! A recording's bytes, in memory. A tick thread writes them while I/O threads read.
 
 use bytes::Bytes;
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     recording::{Recording, frame},
     store::WorldRow,
 };

@@ -9,7 +9,6 @@ use bevy_ecs::{prelude::*, world::EntityRef};
 /// As a component, it decides who sees its whole entity: those outside see nothing of it, and
 /// for those inside it counts as in range. It can change at any time.
 #[derive(Component, Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Audience {
     /// Those whose character is within the view radius. An entity without a `Position` is in nobody's range.
     InRange,

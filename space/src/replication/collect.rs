@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bevy_ecs::{prelude::*, system::BoxedSystem};
-use evershard_shared::{proto::Described, wire::packed::pack};
+use evershard_protocol::{proto::Described, wire::packed::pack};
 
 use super::{
     Audience, AudienceOf, ComponentRules, InTeam, Priority,

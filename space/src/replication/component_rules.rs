@@ -2,7 +2,7 @@ use std::{any::type_name, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     proto::{Described, world::PackedField},
     wire::{packed::MAX_BITS, short_name},
 };

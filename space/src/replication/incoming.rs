@@ -9,7 +9,7 @@ use std::{
 };
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     proto::{game::CloseReason, relay::Close, world},
     wire::CHANNELS,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::ids::{CharacterId, NetId};
+use evershard_protocol::ids::{CharacterId, NetId};
 
 use super::{Sights, records::Records, registry::Registry, slots::Mark};
 use crate::{Position, world::Seen};

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::terrain::Point;
+use evershard_protocol::terrain::Point;
 
 use super::{
     Audience, InTeam,

@@ -33,7 +33,7 @@ pub use audience::{Audience, AudienceOf, InTeam, Priority};
 use bevy_app::{App, Plugin};
 use bevy_ecs::prelude::*;
 pub use component_rules::ComponentRules;
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 pub use incoming::Call;
 pub(crate) use incoming::Origin;
 pub(crate) use intended::sight_of;
@@ -50,7 +50,6 @@ use crate::{handlers::Deliveries, plugin_host::Phase, scripting};
 
 /// How a world replicates. Change it while the world runs, or in a plugin's `Startup`.
 #[derive(Resource, Clone, Debug)]
-#[non_exhaustive]
 pub struct ReplicationSettings {
     /// An entity comes into range within this many tiles. The default is 40.
     pub view_radius: f32,
@@ -81,7 +80,7 @@ impl Default for ReplicationSettings {
 pub struct ByteBudget(pub u32);
 
 /// Adds replicated components and RPCs to an [`App`].
-pub trait ReplicationAppExt: crate::sealed::Sealed {
+pub trait ReplicationAppExt {
     /// Sends `C` to its audience. A client sees an entity, and its `Position`, while it may see
     /// at least one of its components.
     fn replicate<C: Component + Described>(&mut self, audience: Audience) -> &mut Self;

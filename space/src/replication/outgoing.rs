@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::{prelude::*, system::SystemParam};
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     proto::{Described, world::Rpc},
     terrain::Point,
@@ -33,7 +33,6 @@ const MAX_UNRELIABLE_BYTES: usize = 900;
 
 /// Who gets a call. A client never gets one that names an entity hidden from it.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum To {
     /// This character's client.
     Player(Entity),
@@ -311,7 +310,7 @@ fn settle(registry: &Registry, sights: &mut Sights, origin: Origin, answer: Answ
     let outcomes = sight
         .filter(|sight| sight.character == origin.character)
         .map(|sight| &mut sight.outcomes);
-    let same = |outcome: &&mut evershard_shared::proto::world::Outcome| {
+    let same = |outcome: &&mut evershard_protocol::proto::world::Outcome| {
         (Some(outcome.channel), outcome.number) == (origin.channel.map(u32::from), origin.number)
     };
     let Some(outcome) = outcomes.and_then(|outcomes| outcomes.iter_mut().find(same)) else {

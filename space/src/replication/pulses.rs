@@ -1,7 +1,7 @@
 //! What every client's loop reads of every entity in its view, in arrays small enough to stay
 //! in the processor's cache. They go by the records' indices.
 
-use evershard_shared::terrain::Point;
+use evershard_protocol::terrain::Point;
 
 use crate::basics::cells::Cells;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::wire::motion::Motion;
+use evershard_protocol::wire::motion::Motion;
 
 use super::{
     Audience, InTeam,

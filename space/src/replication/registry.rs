@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bevy_ecs::{prelude::*, system::BoxedSystem};
 use bytes::Bytes;
-use evershard_shared::proto::world::{self, FromWorld, PackedField, Schema};
+use evershard_protocol::proto::{
+    world,
+    world::{FromWorld, PackedField, Schema},
+};
 use prost::Message;
 use prost_reflect::{FileDescriptor, Kind, MessageDescriptor, prost_types::FileDescriptorSet};
 
@@ -88,7 +91,7 @@ impl Registry {
     pub fn as_decoded(&self, component: u32, value: &[u8]) -> Option<(String, Vec<u8>)> {
         let mut collectors = self.collectors.iter();
         let component = &collectors.find(|it| it.id == component)?.component;
-        let bytes = evershard_shared::wire::packed::unpack(&component.packed, value).ok()?;
+        let bytes = evershard_protocol::wire::packed::unpack(&component.packed, value).ok()?;
         Some((component.descriptor.full_name().to_owned(), bytes))
     }
 

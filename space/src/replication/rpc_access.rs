@@ -7,7 +7,7 @@ use std::{
 
 use bevy_app::App;
 use bevy_ecs::{prelude::*, system::RunSystemOnce};
-use evershard_shared::{ids::CharacterId, proto::Described};
+use evershard_protocol::{ids::CharacterId, proto::Described};
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::{Call, Rpcs, To, incoming::Origin, outgoing::Outgoing};

@@ -2,7 +2,7 @@ use std::{any::type_name, marker::PhantomData, sync::Arc};
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     proto::Described,
     wire::{CHANNELS, short_name},
 };

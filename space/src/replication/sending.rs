@@ -2,7 +2,7 @@
 
 use bevy_ecs::{component::Mutable, prelude::*};
 use bytes::Bytes;
-use evershard_shared::{ids::CharacterId, proto::relay::Close, wire::packet::Body};
+use evershard_protocol::{ids::CharacterId, proto::relay::Close, wire::packet::Body};
 
 use super::{
     ByteBudget, ReplicationSettings,

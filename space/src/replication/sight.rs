@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     proto::world::{Ack, Outcome},
     wire::BULK_LANE,
@@ -199,10 +199,10 @@ impl Sight {
 
     /// Gives up on packets that nothing has been heard of.
     pub fn time_out(&mut self, tick: u64) {
-        let patience = u64::from((self.round_trip_ticks * 2.0) as u32) + 4;
+        let timeout = u64::from((self.round_trip_ticks * 2.0) as u32) + 4;
         while let Some(packet) = self
             .in_flight
-            .pop_front_if(|packet| tick - packet.tick > patience)
+            .pop_front_if(|packet| tick - packet.tick > timeout)
         {
             // In case the link has only grown slower.
             self.round_trip_ticks = (self.round_trip_ticks + 0.25).min(40.0);

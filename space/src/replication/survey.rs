@@ -1,6 +1,6 @@
 //! Brings one client's slots up to date with this tick: who came, who went, and what changed.
 
-use evershard_shared::terrain::Point;
+use evershard_protocol::terrain::Point;
 
 use super::{
     interest::Viewpoint,

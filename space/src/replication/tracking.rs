@@ -4,8 +4,7 @@
 use std::f32::consts::{PI, TAU};
 
 use bevy_ecs::{prelude::*, query::QueryData};
-use evershard_shared::{
-    literal,
+use evershard_protocol::{
     terrain::{Grid, Point},
     wire::motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
 };
@@ -152,12 +151,13 @@ impl Tracker<'_> {
             (_, Some(steering)) if under_way && steering.0.is_finite() => Course::Steer(steering.0),
             _ => Course::Unknown,
         };
-        let motion = literal!(Motion {
+        let motion = Motion {
             tick,
             pose,
             course,
             speed,
-        });
+            ..Default::default()
+        };
         self.publish(index, Some(&motion));
     }
 

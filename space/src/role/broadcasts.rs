@@ -6,12 +6,10 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
-    calls::Failure,
-    proto::{
-        node::{Done, Role},
-        placement::{Broadcast, Broadcasts},
-    },
+use evershard_cluster::calls::Failure;
+use evershard_protocol::proto::{
+    node::{Done, Role},
+    placement::{Broadcast, Broadcasts},
 };
 use tokio::{sync::mpsc, time::Instant};
 use tracing::debug;
@@ -21,7 +19,7 @@ use super::Shared;
 /// For all spaces, and again for each. What does not fit is dropped.
 const QUEUED: usize = 4096;
 const BATCH: usize = 1024;
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 /// How long the list of spaces is used before it is read again.
 const LIST_LIFETIME: Duration = Duration::from_millis(250);
 
@@ -109,7 +107,7 @@ async fn list_spaces(shared: &Arc<Shared>, spaces: &mut BTreeMap<String, mpsc::S
 
 /// One call at a time, which keeps the order.
 async fn send(shared: Arc<Shared>, address: String, mut queued: mpsc::Receiver<Broadcast>) {
-    let caller = shared.caller.with_patience(PATIENCE);
+    let caller = shared.caller.with_timeout(TIMEOUT);
     let mut call = Broadcasts::default();
     while queued.recv_many(&mut call.all, BATCH).await > 0 {
         if let Err(error) = caller.call_at(&address, &call).await {

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use evershard_shared::{
-    calls::Failure,
+use evershard_cluster::calls::Failure;
+use evershard_protocol::{
     ids::WorldId,
     proto::{
         node::{Done, Drain, Role},
@@ -19,7 +19,7 @@ use super::{Intake, Shared, driver::Command};
 /// Few enough that each world's pause stays short.
 const MIGRATIONS_AT_ONCE: usize = 4;
 /// A world whose migration still fails after this long is shut down.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_secs(1);
 /// For the answer to `Drain`, and the last batches, to leave before the process exits.
 const LAST_WORDS: Duration = Duration::from_millis(200);
@@ -49,7 +49,7 @@ pub(super) async fn drain(shared: &Arc<Shared>) {
     while !shared.worlds.lock().slots.is_empty() {
         let mut pause = shared.blueprint.step();
         for (world, obstacle) in migrate_all(shared, &stopping).await {
-            if obstacle == Obstacle::NowhereElse || began.elapsed() >= PATIENCE {
+            if obstacle == Obstacle::NowhereElse || began.elapsed() >= TIMEOUT {
                 warn!(%world, "a world cannot move; it stops once the store has answered");
                 stopping.insert(world);
             } else {

@@ -7,10 +7,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_cluster::paging::PagedCommit;
+use evershard_protocol::{
     ids::{Epoch, WorldId},
-    node::Backoff,
-    paging::{PAGE_BYTES, PagedCommit},
+    pages::PAGE_BYTES,
     proto::{
         node::Route,
         placement::{Broadcast, WorldReport},
@@ -18,6 +18,7 @@ use evershard_shared::{
         store::{Commit, PluginRules},
     },
 };
+use evershard_transport::Backoff;
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
@@ -214,9 +215,9 @@ impl Driver<'_> {
                 return end;
             }
             let shared = self.shared.clone();
-            let patience = first_timeout.take().unwrap_or(shared.pool.patience);
+            let timeout = first_timeout.take().unwrap_or(shared.pool.timeout);
             shared.metrics.inbox_length.observe(inbox.len() as f64);
-            let ticked = stalls::run(self.shared, self.handle.id, patience, move |stopwatch| {
+            let ticked = stalls::run(self.shared, self.handle.id, timeout, move |stopwatch| {
                 let result = world.tick(inbox, stopwatch);
                 let result = result.map(|outbox| encode_batches(outbox, &shared.metrics));
                 (world, result, stopwatch())
@@ -271,7 +272,7 @@ impl Driver<'_> {
                 .for_each(|request| self.serve(request));
             // Only now, so that the players' packets do not wait for it.
             if let Some(look) = self.handle.inspections.take_next() {
-                let looked = stalls::run(self.shared, self.handle.id, patience, move |_| {
+                let looked = stalls::run(self.shared, self.handle.id, timeout, move |_| {
                     look(world.world());
                     world
                 });

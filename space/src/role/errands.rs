@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::WorldId,
     proto::{
         placement::{ChangePlugin, placed},
@@ -21,7 +21,7 @@ use crate::{
     world::Quest,
 };
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn find_world(shared: &Shared, quest: Quest) -> Result<WorldId, String> {
     let (placed, place) = match quest {
@@ -46,13 +46,13 @@ pub(super) async fn find_world(shared: &Shared, quest: Quest) -> Result<WorldId,
 }
 
 pub(super) async fn change_plugin(shared: &Shared, change: &ChangePlugin) -> Result<(), String> {
-    let answer = shared.caller.with_patience(PATIENCE).call(change).await;
+    let answer = shared.caller.with_timeout(TIMEOUT).call(change).await;
     let refusal = answer.map_err(|error| error.to_string())?.refusal;
     refusal.map_or(Ok(()), Err)
 }
 
 pub(super) async fn run(job: Job) -> Result<Bytes, String> {
-    let result = timeout(PATIENCE, job.run()).await;
+    let result = timeout(TIMEOUT, job.run()).await;
     result.unwrap_or_else(|_| Err("the job took over 30 seconds".into()))
 }
 

@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use evershard_shared::{
-    calls::{CallError, Failure},
+use evershard_cluster::calls::{CallError, Failure};
+use evershard_protocol::{
     ids::WorldId,
     proto::{
         placement::{HandOver, HandedOver, HostWorld, hosted},
@@ -16,7 +16,7 @@ use tracing::{info, warn};
 use super::{Shared, driver::Command};
 
 /// The players stand still for this long if the other space does not answer.
-const TARGET_PATIENCE: Duration = Duration::from_secs(2);
+const TARGET_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A `HandOver` call that awaits its answer.
 pub(super) struct Handover {
@@ -67,7 +67,7 @@ impl Handover {
             return Err(Failure("it was closed or taken over meanwhile".into()));
         }
         let (target, host) = (
-            shared.caller.with_patience(TARGET_PATIENCE),
+            shared.caller.with_timeout(TARGET_TIMEOUT),
             HostWorld { world, epoch },
         );
         let hosted = target.call_at(&self.call.address, &host).await;

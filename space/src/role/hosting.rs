@@ -2,17 +2,20 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::{CallError, Failure},
+    paging,
+};
+use evershard_protocol::{
     ids::WorldId,
-    node::Backoff,
-    paging::{self, PAGE_BYTES, Weight},
+    pages::{PAGE_BYTES, Weight},
     proto::{
         node::Done,
         placement::{HostWorld, Hosted, hosted},
         store::{LoadWorld, PluginRule, ReadPluginRules, Scope, WritePluginRule},
     },
 };
+use evershard_transport::Backoff;
 use tokio::{sync::oneshot, time::Instant};
 use tracing::{Instrument, error, error_span, info, warn};
 
@@ -32,7 +35,7 @@ use crate::{
 pub(crate) const STRIKES: usize = 3;
 const STRIKE_WINDOW: Duration = Duration::from_secs(300);
 /// A load may take as long as this many ticks may.
-const LOAD_PATIENCE: u32 = 4;
+const LOAD_TIMEOUT: u32 = 4;
 /// A load and the first tick, which restores what was loaded, get their time again for each this
 /// much of saved state.
 const BYTES_PER_TIMEOUT: u64 = 32 << 20;
@@ -214,9 +217,9 @@ async fn load(
         shared.blueprint.clone(),
         u64::from_le_bytes(shared.node.random.bytes()),
     );
-    let first_timeout = shared.pool.patience * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32;
-    let patience = first_timeout * LOAD_PATIENCE;
-    let world = stalls::run(shared, id, patience, move |_| match recorder {
+    let first_timeout = shared.pool.timeout * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32;
+    let timeout = first_timeout * LOAD_TIMEOUT;
+    let world = stalls::run(shared, id, timeout, move |_| match recorder {
         Some(recorder) => recorder.load(&blueprint, loaded, seed),
         None => HostedWorld::load(&blueprint, loaded, seed),
     });

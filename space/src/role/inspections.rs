@@ -8,8 +8,8 @@ use std::{
 };
 
 use bevy_ecs::world::World;
-use evershard_shared::{
-    calls::Failure,
+use evershard_cluster::calls::Failure;
+use evershard_protocol::{
     ids::WorldId,
     proto::inspection::{
         Catalog, CatalogPlugin, DescribeCatalog, DescribeMap, Entities, EntityComponents,

@@ -4,13 +4,11 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
-    node::Metrics,
-    proto::{
-        game::CloseReason,
-        placement::PluginReport,
-        relay::{Dismissed, dismissed::Next},
-    },
+use evershard_cluster::node::Metrics;
+use evershard_protocol::proto::{
+    game::CloseReason,
+    placement::PluginReport,
+    relay::{Dismissed, dismissed::Next},
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::{

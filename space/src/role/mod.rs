@@ -21,11 +21,13 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::{Caller, Failure, Router},
-    ids::WorldId,
     link::LinkError,
     node::Node,
+};
+use evershard_protocol::{
+    ids::WorldId,
     proto::{
         node::{Done, Lease},
         placement::{

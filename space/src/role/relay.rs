@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_cluster::link::Link;
+use evershard_protocol::{
     ids::{Epoch, WorldId},
-    link::Link,
     proto::relay::{Batch, ToSpace, session_event::Kind},
 };
 use parking_lot::Mutex;

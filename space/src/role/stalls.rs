@@ -10,14 +10,13 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::ids::WorldId;
+use evershard_protocol::ids::WorldId;
 use parking_lot::Mutex;
-use tokio::time::timeout;
 use tracing::{error, info};
 
 use super::{Shared, drain};
 
-/// Patience is spent in this many waits, so that time during which the whole process stood
+/// The timeout is spent in this many waits, so that time during which the whole process stood
 /// still costs only one of them.
 const WAITS: u32 = 20;
 
@@ -39,11 +38,11 @@ impl Stalls {
     }
 }
 
-/// As [`super::TickPool::run`], for no longer than `patience`.
+/// As [`super::TickPool::run`], for no longer than `timeout`.
 pub(super) async fn run<T: Send + 'static>(
     shared: &Arc<Shared>,
     world: WorldId,
-    patience: Duration,
+    timeout: Duration,
     work: impl FnOnce(&dyn Fn() -> Duration) -> T + Send + 'static,
 ) -> Result<Option<T>, Stalled> {
     let (pool, started) = (shared.pool.clone(), Arc::new(AtomicBool::new(false)));
@@ -58,14 +57,14 @@ pub(super) async fn run<T: Send + 'static>(
         .await
     });
     for _ in 0..WAITS {
-        if let Ok(result) = timeout(patience / WAITS, &mut running).await {
+        if let Ok(result) = tokio::time::timeout(timeout / WAITS, &mut running).await {
             return Ok(result);
         }
     }
     if started.load(Ordering::Relaxed) {
-        error!(?patience, "a world does not finish its tick or its load");
+        error!(?timeout, "a world does not finish its tick or its load");
     } else {
-        error!(?patience, "a world gets no thread to tick on");
+        error!(?timeout, "a world gets no thread to tick on");
     }
     shared.metrics.stalls.inc();
     let is_first = {

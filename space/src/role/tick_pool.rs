@@ -6,7 +6,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -16,7 +16,7 @@ pub struct TickPool {
     /// Each world has at most one tick queued, which bounds the queue.
     queue: Option<mpsc::Sender<Work>>,
     pub(super) threads: usize,
-    pub(super) patience: Duration,
+    pub(super) timeout: Duration,
 }
 
 impl TickPool {
@@ -38,7 +38,7 @@ impl TickPool {
         Ok(Self {
             queue: Some(queue),
             threads: count,
-            patience: PATIENCE,
+            timeout: TIMEOUT,
         })
     }
 
@@ -47,14 +47,14 @@ impl TickPool {
         Self {
             queue: None,
             threads: 1,
-            patience: PATIENCE,
+            timeout: TIMEOUT,
         }
     }
 
     /// Sets how long a tick may take, with its wait for a thread, before its space counts as
     /// failing. 5 s by default. Shorter moves a hung world sooner, and may move a slow one.
-    pub fn with_patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Runs `work`, which is given a stopwatch that starts with it. `None` if it panicked.

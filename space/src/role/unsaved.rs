@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use evershard_shared::ids::WorldId;
+use evershard_protocol::ids::WorldId;
 
 use super::driver::WorldHandle;
 

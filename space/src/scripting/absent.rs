@@ -2,7 +2,7 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 
 use crate::PluginSpec;
 

@@ -1,4 +1,4 @@
-use evershard_shared::assets::{Assets, decode_text};
+use evershard_assets::{Assets, decode_text};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{FILE_VERSION, engine};
@@ -9,7 +9,6 @@ const MAX_SCRIPT_BYTES: usize = 256 << 10;
 
 /// A `.luau` file directly in the assets' `scripts` folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct ScriptFile {
     /// Its plugin's name: the file's, in lower case and without the ending.
     pub name: String,

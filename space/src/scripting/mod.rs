@@ -6,7 +6,7 @@ mod file;
 #[cfg(feature = "scripting")]
 mod luau;
 
-use evershard_shared::proto::store::Script;
+use evershard_protocol::proto::store::Script;
 pub use file::ScriptFile;
 
 #[cfg(not(feature = "scripting"))]

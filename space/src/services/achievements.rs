@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 
 use bevy_app::{App, Plugin, PreUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::{
-    Described,
-    services::{self, AchievementProgress},
-};
+use evershard_protocol::proto::{Described, services, services::AchievementProgress};
 
 use super::check_name;
 use crate::{

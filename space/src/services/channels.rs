@@ -9,7 +9,7 @@ use std::{
 
 use bevy_app::App;
 use bevy_ecs::{lifecycle::HookContext, prelude::*, system::SystemParam, world::DeferredWorld};
-use evershard_shared::{
+use evershard_protocol::{
     names,
     proto::{Described, placement::Broadcast},
 };
@@ -65,7 +65,7 @@ impl Listening {
 }
 
 /// Adds channels to an [`App`].
-pub trait ChannelAppExt: crate::sealed::Sealed {
+pub trait ChannelAppExt {
     /// Has each `T` that is published where an entity of this world is [`Listening`] come as a
     /// [`Heard<T>`] message.
     fn hear<T: Described>(&mut self) -> &mut Self;
@@ -85,7 +85,6 @@ impl ChannelAppExt for App {
 
 /// What was published on a channel, which this dereferences to.
 #[derive(Message, Clone, Debug)]
-#[non_exhaustive]
 pub struct Heard<T: Send + Sync + 'static> {
     /// Where it was published.
     pub channel: Channel,
@@ -104,7 +103,6 @@ impl<T: Send + Sync> Deref for Heard<T> {
 
 /// Why a message was not published.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum ChannelError {
     /// The message and its channel's name are over 4 KiB.
     #[error("a message and its channel's name have at most {MAX_BYTES} bytes")]

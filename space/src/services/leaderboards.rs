@@ -4,9 +4,8 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use bevy_app::{App, Plugin, Update};
 use bevy_ecs::{prelude::*, system::SystemParam};
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
-    literal,
     proto::{
         services::{ShowStandings, Standings},
         store::{Ranking, ReadStandings, Score},
@@ -206,13 +205,12 @@ fn ask(
 fn answer(mut done: MessageReader<JobDone<Standings>>, mut shown: ResMut<Shown>, mut rpcs: Rpcs) {
     for JobDone { id, result } in done.read() {
         if let Some(call) = shown.readers.remove(id) {
-            let standings = result.clone().unwrap_or_else(|error| {
-                literal!(Standings {
-                    board: call.board.clone(),
-                    around_me: call.around_me,
-                    rows: Vec::new(),
-                    error,
-                })
+            let standings = result.clone().unwrap_or_else(|error| Standings {
+                board: call.board.clone(),
+                around_me: call.around_me,
+                rows: Vec::new(),
+                error,
+                ..Default::default()
             });
             rpcs.send(To::Player(call.caller), standings);
         }

@@ -3,7 +3,7 @@
 //! Each service gathers its part in a resource of its own, so that one system can use them all.
 
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::store::Ledger;
+use evershard_protocol::proto::store::Ledger;
 
 use super::{
     leaderboards::NewScores,

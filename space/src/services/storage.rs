@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use bevy_ecs::{prelude::*, system::SystemParam};
-use evershard_shared::{
+use evershard_cluster::link::MAX_FRAME;
+use evershard_protocol::{
     ids::CharacterId,
-    link::MAX_FRAME,
     proto::{
         Described,
         store::{AccountEntry, EntryWrite},
@@ -42,7 +42,6 @@ impl Default for StorageQuota {
 
 /// A stored value.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Versioned<T> {
     /// The value.
     pub value: T,
@@ -52,11 +51,9 @@ pub struct Versioned<T> {
 
 /// Why an account's storage was not read or written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum StorageError {
     /// The entry is not at the version that the write expected.
     #[error("the entry has changed, and is at version {current}")]
-    #[non_exhaustive]
     Conflict {
         /// Its version, or 0 if there is no such entry.
         current: u64,
@@ -66,7 +63,6 @@ pub enum StorageError {
     OverQuota,
     /// The [`StorageQuota`] is so large that a full world might not load.
     #[error("the `StorageQuota` can be at most {max} bytes, given the largest capacity of a map")]
-    #[non_exhaustive]
     QuotaTooLarge {
         /// The largest that these maps allow.
         max: usize,

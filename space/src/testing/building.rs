@@ -4,9 +4,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bevy_app::Plugin;
 use bevy_ecs::world::EntityRef;
-use evershard_shared::{
-    assets::{Assets, MapKind, MapRow},
-    literal,
+use evershard_assets::{
+    Assets, MapKind, MapRow,
+    maps::{Map, Maps},
+};
+use evershard_protocol::{
     proto::{builtin::Enter, store::PluginRule},
     terrain::Point,
 };
@@ -14,7 +16,6 @@ use evershard_shared::{
 use super::{Disk, TestWorld};
 use crate::{
     Blueprint, PluginSpec,
-    maps::{Map, Maps},
     world::{HostedWorld, with_rule},
 };
 
@@ -31,10 +32,10 @@ impl TestWorld {
     pub fn new() -> Self {
         Self::from_blueprint(Blueprint::new(
             Blueprint::built_in_plugins(),
-            only(Map::open_plane(literal!(MapRow {
+            only(Map::open_plane(MapRow {
                 spawn: Some(Point::default()),
                 ..row()
-            }))),
+            })),
         ))
     }
 

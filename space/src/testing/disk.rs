@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evershard_shared::proto::store::{
+use evershard_protocol::proto::store::{
     Commit, CommitAnswer, EntitySections, HeldCharacter, PluginRules, Section, Verdict,
     WorldLoaded, WorldRow, commit_answer, verdict,
 };

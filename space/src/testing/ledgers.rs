@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use evershard_shared::{
-    literal, names,
+use evershard_protocol::{
+    names,
     proto::{
         services::{MatchInfo, MatchList, Standing, Standings},
         store::{
@@ -124,14 +124,15 @@ impl Disk {
         let scores = scores.filter(|(key, _)| key.0 == read.board && key.1 == ranking);
         let mut scores: Vec<_> = scores.collect();
         scores.sort_by_key(|&(_, &(score, reached))| (ranking.sort_key(score), reached));
-        let rows = scores.into_iter().map(|(&(.., character), &(score, _))| {
-            literal!(Standing {
+        let rows = scores
+            .into_iter()
+            .map(|(&(.., character), &(score, _))| Standing {
                 rank: 0,
                 character,
                 name: self.characters[&character].0.name.clone(),
                 score,
-            })
-        });
+                ..Default::default()
+            });
         let mut rows: Vec<_> = rows.collect();
         let mut last = None;
         for (place, row) in (1..).zip(&mut rows) {
@@ -144,29 +145,30 @@ impl Disk {
             Some(own) => own - rows_before(count, own, rows.len() - own - 1),
             None => rows.len(),
         };
-        literal!(Standings {
+        Standings {
             rows: rows.into_iter().skip(first).take(count).collect(),
             around_me: read.around != 0,
             board: read.board,
-        })
+            ..Default::default()
+        }
     }
 
     fn matches(&self, find: &FindMatches, map: &str) -> MatchList {
         let own = self.tables.terms.clone().zip(self.open_seats());
         let own = own.filter(|(terms, open)| find.wants(map, terms) && *open >= find.open_seats);
-        let own = own.map(|(terms, open_seats)| {
-            literal!(MatchInfo {
-                world: WORLD,
-                map: map.into(),
-                code: String::new(),
-                listed: true,
-                seats: terms.seats,
-                open_seats,
-                attributes: terms.attributes,
-            })
+        let own = own.map(|(terms, open_seats)| MatchInfo {
+            world: WORLD,
+            map: map.into(),
+            code: String::new(),
+            listed: true,
+            seats: terms.seats,
+            open_seats,
+            attributes: terms.attributes,
+            ..Default::default()
         });
-        literal!(MatchList {
+        MatchList {
             matches: own.into_iter().collect(),
-        })
+            ..Default::default()
+        }
     }
 }

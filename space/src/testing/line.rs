@@ -3,10 +3,8 @@
 use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
-use evershard_shared::{
-    impairment::{Impairment, Pipe},
-    wire::{LANES, Transmit},
-};
+use evershard_protocol::wire::{LANES, Transmit};
+use evershard_transport::impairment::{Impairment, Pipe};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

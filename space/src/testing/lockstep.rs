@@ -1,6 +1,6 @@
 //! A test's players in a lockstep match.
 
-use evershard_shared::lockstep::{Follower, Simulation, Step};
+use evershard_protocol::lockstep::{Follower, Simulation, Step};
 
 use super::{Player, TestWorld};
 

@@ -15,7 +15,7 @@ mod ticking;
 use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::placement::Broadcast;
+use evershard_protocol::proto::placement::Broadcast;
 pub use players::{Player, PlayerStatus};
 
 use self::{disk::Disk, players::TestClient, ticking::PendingJob};

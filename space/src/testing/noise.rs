@@ -1,6 +1,6 @@
 //! Whatever one client sends, its world goes on for the others.
 
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     builtin::MoveTo,
     relay::session_event::Kind,
     world::{Ack, Call, ToWorld},

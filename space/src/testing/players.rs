@@ -1,8 +1,7 @@
 //! A test's players: their coming and going, their calls, and what they see.
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
-    impairment::Impairment,
+use evershard_protocol::{
     lockstep::Inbox,
     proto::{
         game::CloseReason,
@@ -12,6 +11,7 @@ use evershard_shared::{
     },
     wire::{CallId, CallOutcome, Event, View, Viewer},
 };
+use evershard_transport::impairment::Impairment;
 
 use super::{
     TestWorld,
@@ -30,7 +30,6 @@ pub struct Player(pub(super) usize);
 
 /// Where a test's player stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PlayerStatus {
     /// It has a connection to this world.
     Connected,

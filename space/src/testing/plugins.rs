@@ -1,6 +1,6 @@
 //! Changing a test world's plugins while it runs.
 
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     placement::CheckPluginChange,
     store::{PluginRule, Script},
 };

@@ -1,6 +1,6 @@
 //! Standing in for other worlds and for the admin API.
 
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     Described,
     store::{Letter, MatchTerms},
 };

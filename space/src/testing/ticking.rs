@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::WorldId,
     proto::{
         game::CloseReason,
@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// A minute at the default rate.
-const PATIENCE_TICKS: u64 = 1200;
+const TIMEOUT_TICKS: u64 = 1200;
 
 pub(super) type PendingJob = (u64, BoxFuture<'static, Result<Bytes, String>>);
 
@@ -55,11 +55,11 @@ impl TestWorld {
     /// If it does not within 1,200 ticks.
     #[track_caller]
     pub fn run_until(&mut self, mut done: impl FnMut(&Self) -> bool) {
-        let deadline = self.ticks + PATIENCE_TICKS;
+        let deadline = self.ticks + TIMEOUT_TICKS;
         while !done(self) {
             assert!(
                 self.ticks < deadline,
-                "it did not happen within {PATIENCE_TICKS} ticks"
+                "it did not happen within {TIMEOUT_TICKS} ticks"
             );
             self.tick();
         }

@@ -1,7 +1,7 @@
 //! A character's entity, from its claim to its release.
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId},
     proto::{
         store::{CharacterWrite, HeldCharacter},

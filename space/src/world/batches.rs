@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use evershard_shared::proto::relay::{Attached, Batch, Dismissed, Splice, dismissed::Next};
+use evershard_protocol::proto::relay::{Attached, Batch, Dismissed, Splice, dismissed::Next};
 
 use super::{GatewayId, links::Address};
 

@@ -1,7 +1,7 @@
 //! When a world commits, what goes in, and what waits for the answer.
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::AccountId,
     proto::store::{CharacterWrite, Claim, Commit, EntityWrite, Release},
 };

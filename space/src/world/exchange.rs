@@ -1,7 +1,7 @@
 //! All that enters and leaves a world.
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::{
         placement::{Broadcast, ChangePlugin, FindSeat, FindWorld, KickPlayer},

@@ -1,6 +1,6 @@
 //! A world's last ticks before it goes on elsewhere, with its characters still held.
 
-use evershard_shared::{proto::world::FromWorld, wire::MAIN_LANE};
+use evershard_protocol::{proto::world::FromWorld, wire::MAIN_LANE};
 
 use super::{HostedWorld, Input, Life, Outbox, links::Links};
 use crate::services::ledger;

@@ -1,7 +1,7 @@
 //! What the host does with each item of an inbox.
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, SessionId},
     proto::{
         game::CloseReason,

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::prelude::*;
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, SessionId},
-    literal,
     proto::{
         game::CloseReason,
         relay::{Batch, Close},
@@ -276,10 +275,11 @@ impl Links {
 
     /// Tells a player that something they asked for has failed.
     pub fn report(&mut self, to: CharacterId, kind: problem::Kind, message: String) {
-        let problem = literal!(Problem {
+        let problem = Problem {
             kind: kind.into(),
             message,
-        });
+            ..Default::default()
+        };
         let link = (self.by_character.get(&to)).and_then(|&index| self.all[index].as_ref());
         // Not on the main lane, where it could be the view's first frame, ahead of the schema.
         if link.is_some_and(|link| link.greeting.is_none()) {

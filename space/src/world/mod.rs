@@ -25,7 +25,7 @@ use std::{collections::BTreeMap, ops::ControlFlow, panic::AssertUnwindSafe, time
 
 use bevy_ecs::prelude::*;
 pub(crate) use blame::Blame;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, Epoch, WorldId},
     proto::{
         game::CloseReason,

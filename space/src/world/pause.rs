@@ -3,7 +3,7 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use evershard_shared::{
+use evershard_protocol::{
     proto::{relay::session_event::Kind, world::FromWorld},
     wire::MAIN_LANE,
 };
@@ -94,7 +94,7 @@ impl HostedWorld {
 #[cfg(test)]
 mod tests {
     use bytes::Bytes;
-    use evershard_shared::proto::{node::Done, relay::SessionEvent};
+    use evershard_protocol::proto::{node::Done, relay::SessionEvent};
 
     use super::*;
     use crate::world::GatewayId;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use bevy_ecs::world::World;
-use evershard_shared::proto::{
+use evershard_assets::maps::Map;
+use evershard_protocol::proto::{
     placement::PluginReport,
     store::{PluginRule, PluginRules},
 };
@@ -13,7 +14,6 @@ use super::sections::check_world;
 use crate::{
     Blueprint,
     blueprint::BASICS,
-    maps::Map,
     plugin_host::{PluginError, PluginHost, PluginSpec, sort_by_needs},
     scripting,
 };

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, Epoch, NetId, WorldId},
     terrain::Point,
 };

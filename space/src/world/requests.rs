@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::Entry;
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::{game::CloseReason, node::Done, relay::dismissed::Next, store::Release},
 };

@@ -9,7 +9,7 @@ use bevy_ecs::{
     entity_disabling::DefaultQueryFilters, lifecycle::HookContext, prelude::*, world::DeferredWorld,
 };
 use bytes::Bytes;
-use evershard_shared::proto::store::{HeldCharacter, Section};
+use evershard_protocol::proto::store::{HeldCharacter, Section};
 
 use crate::{
     basics::{Character, stable_id::Identified},

@@ -2,8 +2,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use evershard_shared::{
-    assets::{MapKind, MapRow},
+use evershard_assets::{
+    MapKind, MapRow,
+    maps::{Map, Maps},
+};
+use evershard_protocol::{
     proto::{
         node::Grant,
         relay::{Attach, SessionEvent, session_event::Kind},
@@ -15,10 +18,7 @@ use evershard_shared::{
 use prost::Message;
 
 use super::{GatewayId, HostedWorld, Input};
-use crate::{
-    Blueprint, Character, Position,
-    maps::{Map, Maps},
-};
+use crate::{Blueprint, Character, Position};
 
 const CLIENTS: u64 = 2000;
 const SIDE: u32 = 2048;

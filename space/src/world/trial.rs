@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use evershard_shared::proto::{
+use evershard_protocol::proto::{
     placement::{CheckPluginChange, EncodeLetter},
     store::{PluginRule, PluginRules, WorldLoaded, WorldRow},
 };

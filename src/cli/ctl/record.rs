@@ -25,7 +25,7 @@ const COLUMNS: &[&str] = &[
     "ended",
 ];
 /// For the largest recording over a slow link.
-const FETCH_PATIENCE: Duration = Duration::from_secs(3600);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Subcommand)]
 pub(super) enum Action {
@@ -88,7 +88,7 @@ pub(super) async fn run(
 async fn fetch(admin: &Admin, id: &str, path: &Path) -> anyhow::Result<usize> {
     let route = ["recordings", id, "file"];
     let mut response = admin
-        .send(Method::GET, &route, &[], None, FETCH_PATIENCE)
+        .send(Method::GET, &route, &[], None, FETCH_TIMEOUT)
         .await?;
     let content_type = response.headers().get(CONTENT_TYPE);
     ensure!(

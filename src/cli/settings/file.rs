@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io::ErrorKind};
 
 use anyhow::{Context, anyhow, bail};
-use evershard_shared::assets::decode_text;
+use evershard_assets::decode_text;
 use toml::{Table, Value};
 
 pub(super) const FILE: &str = "evershard.toml";

@@ -3,12 +3,10 @@
 use std::future::{pending, ready};
 
 use clap::Args;
+use evershard_cluster::discovery;
 use evershard_coordinator::appmgr;
-use evershard_shared::{
-    discovery,
-    proto::node::Role,
-    quic::{AddressLimits, AddressRange},
-};
+use evershard_protocol::proto::node::Role;
+use evershard_transport::{AddressLimits, AddressRange};
 use tracing::{info, warn};
 
 use super::process::{Membership, Process};

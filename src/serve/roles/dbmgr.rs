@@ -4,11 +4,14 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use axum::Router;
 use clap::Args;
-use evershard_coordinator::dbmgr::{self, OpenError, Store, open_store};
-use evershard_shared::{
-    node::{Backoff, Node},
-    proto::node::Role,
+use evershard_cluster::node::Node;
+use evershard_coordinator::{
+    dbmgr,
+    dbmgr::{OpenError, open_store},
 };
+use evershard_protocol::proto::node::Role;
+use evershard_store::Store;
+use evershard_transport::Backoff;
 use tokio::time::timeout;
 use tracing::warn;
 
@@ -24,7 +27,7 @@ const FIRST_TRY: Duration = Duration::from_secs(1);
 /// The same for the cluster, which takes a few seconds to refuse a wrong database.
 const FIRST_JOIN: Duration = Duration::from_secs(6);
 /// How long a stopping process waits for its transactions.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -66,7 +69,7 @@ pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let stop = async {
         let _ = timeout(options.drain_timeout, dbmgr.drain()).await;
         // What was acknowledged is durable either way.
-        let _ = timeout(CLOSE_PATIENCE, dbmgr.stop()).await;
+        let _ = timeout(CLOSE_TIMEOUT, dbmgr.stop()).await;
         Ok(())
     };
     process.run(pending(), stop).await

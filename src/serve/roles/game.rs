@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use axum::Router;
 use clap::Args;
+use evershard_cluster::node::Node;
 use evershard_gateway::game::{self, Game};
-use evershard_shared::{node::Node, proto::node::Role};
+use evershard_protocol::proto::node::Role;
 
 use super::gateway::GatewayFlags;
 use crate::serve::{
@@ -35,7 +36,7 @@ pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let settings = game::Settings {
         advertise: options.gateway.advertise(),
         grace: options.characters.grace,
-        drain_patience: options.drain_timeout,
+        drain_timeout: options.drain_timeout,
         ..options.limits.settings(&options.connections)
     };
     let addresses = options.connections.addresses();

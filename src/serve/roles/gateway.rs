@@ -4,10 +4,8 @@ use std::net::SocketAddr;
 
 use anyhow::Context;
 use clap::Args;
-use evershard_shared::{
-    proto::node::Role,
-    quic::{AddressLimits, Origins, Server, SystemSockets},
-};
+use evershard_protocol::proto::node::Role;
+use evershard_transport::{AddressLimits, Origins, Server, SystemSockets};
 use tracing::warn;
 
 use super::process::{LinkAddress, Membership, Process};

@@ -4,12 +4,13 @@ use std::{future::pending, num::NonZero, time::Duration};
 
 use axum::{Router, routing::get};
 use clap::Args;
-use evershard_gateway::login::{self, Login};
-use evershard_shared::{
-    discovery::{self, Choice, Gateways},
+use evershard_cluster::{
+    discovery,
+    discovery::{Choice, Gateways},
     node::Node,
-    proto::node::Role,
 };
+use evershard_gateway::login::{self, Login};
+use evershard_protocol::proto::node::Role;
 
 use super::gateway::GatewayFlags;
 use crate::serve::{

@@ -5,13 +5,13 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::Context;
 use axum::Router;
 use clap::Args;
-use evershard_shared::{
+use evershard_cluster::{
     directory::RedisDirectory,
     link::QuicNetwork,
-    node::{ClusterSecret, Node, Surroundings},
-    proto::node::Role,
-    quic::SystemSockets,
+    node::{ClusterSecret, Environment, Node},
 };
+use evershard_protocol::proto::node::Role;
+use evershard_transport::SystemSockets;
 use serde_json::json;
 use tracing::Instrument;
 
@@ -83,16 +83,16 @@ impl Process {
         let http = membership.addresses.http;
         let http_host = advertise.as_deref().filter(|_| http.ip().is_unspecified());
         let http = Http::bind(http, http_host.map(host_of)).await?;
-        let alone = Surroundings::in_process(secret.clone());
+        let alone = Environment::in_process(secret.clone());
         let network = QuicNetwork::bind(&SystemSockets, listen, advertise, &secret, &alone.random);
         let network = Arc::new(network.context("cannot link to other nodes")?);
-        let surroundings = Surroundings {
+        let environment = Environment {
             directory: Arc::new(directory),
             network: network.clone(),
             ..alone
         };
         Ok(Self {
-            node: Node::new(role, &surroundings).with_http(&http.url),
+            node: Node::new(role, &environment).with_http(&http.url),
             role,
             network,
             signals,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use evershard_shared::quic::Certificate;
+use evershard_transport::Certificate;
 use reqwest::Url;
 
 use crate::serve::data_folder::{DataFolder, create_private};

@@ -19,11 +19,8 @@ use std::{
 use anyhow::Context;
 use axum::{Router, middleware::from_fn_with_state, response::Redirect, routing::get};
 use clap::Args;
-use evershard_shared::{
-    http_client::pinned_url,
-    node::Node,
-    quic::{AddressLimits, Identity, TlsAcceptor},
-};
+use evershard_cluster::node::Node;
+use evershard_transport::{AddressLimits, Identity, TlsAcceptor, http_client::pinned_url};
 use tokio::net::TcpListener;
 
 use self::policy::{Policy, Port};

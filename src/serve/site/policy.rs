@@ -12,7 +12,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
-use evershard_shared::{http_client::is_loopback, quic::TcpPeer};
+use evershard_transport::{TcpPeer, http_client::is_loopback};
 use serde_json::json;
 
 use super::Front;
@@ -106,7 +106,7 @@ fn is_forwarded(headers: &HeaderMap) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::quic::AddressLimits;
+    use evershard_transport::AddressLimits;
 
     use super::{Verdict::*, *};
 

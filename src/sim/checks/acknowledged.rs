@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, Epoch, WorldId},
     proto::store::{
         Commit, CommitAnswer, HeldCharacter, Section, Verdict, WorldLoaded, commit_answer,

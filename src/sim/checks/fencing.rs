@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{Epoch, WorldId},
     proto::store::commit_answer,
 };

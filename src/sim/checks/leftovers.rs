@@ -2,24 +2,24 @@
 
 use std::time::Duration;
 
-use evershard_shared::directory::Directory;
+use evershard_cluster::directory::Directory;
 use tokio::time::{Instant, sleep};
 
 use super::Finding;
 use crate::sim::{Cluster, roles::Running};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(500);
 /// The copy of a public map that stays open while it is empty.
 const FIRST_COPY: &str = "0";
 
 pub async fn check(cluster: &Cluster) -> Finding {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         sleep(POLL).await;
         match look(cluster).await {
             Err(_) if Instant::now() < deadline => {}
-            Err(what) => return Err(format!("{PATIENCE:?} after everyone left, {what}")),
+            Err(what) => return Err(format!("{TIMEOUT:?} after everyone left, {what}")),
             Ok(()) => return Ok(()),
         }
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use evershard_client::{CloseReason, Closed};
-use evershard_shared::ids::{AccountId, Epoch, WorldId};
+use evershard_protocol::ids::{AccountId, Epoch, WorldId};
 
 use super::{Checker, Finding, Observation};
 use crate::sim::Saved;

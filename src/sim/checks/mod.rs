@@ -15,7 +15,7 @@ mod teleports;
 use std::sync::Arc;
 
 use evershard_client::Event;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::store::{Commit, CommitAnswer, WorldLoaded},
 };

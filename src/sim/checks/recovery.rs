@@ -3,21 +3,21 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use evershard_client::View;
-use evershard_shared::ids::{CharacterId, NetId};
+use evershard_protocol::ids::{CharacterId, NetId};
 use evershard_space::world::Seen;
 use tokio::time::{Instant, sleep};
 
 use super::Finding;
 use crate::sim::{Cluster, bot::Bot};
 
-const PATIENCE: Duration = Duration::from_secs(45);
+const TIMEOUT: Duration = Duration::from_secs(45);
 const POLL: Duration = Duration::from_millis(250);
 /// A client follows a course by itself, and is corrected only once it has drifted.
 const POSITION_TOLERANCE: f32 = 0.25;
 
 /// Each bot has to be right at one moment: in a world that keeps changing, none is always.
 pub async fn check(cluster: &Cluster) -> Finding {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     let mut doubted: Vec<_> = cluster.bots().iter().collect();
     cluster.probe().record_sights(true);
     loop {
@@ -30,7 +30,7 @@ pub async fn check(cluster: &Cluster) -> Finding {
         match problem {
             None => break,
             Some(problem) if Instant::now() >= deadline => {
-                return Err(format!("{PATIENCE:?} after the last fault, {problem}"));
+                return Err(format!("{TIMEOUT:?} after the last fault, {problem}"));
             }
             Some(_) => {}
         }

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use evershard_client::{Event, WorldEvent};
-use evershard_shared::ids::{CharacterId, NetId, WorldId};
+use evershard_protocol::ids::{CharacterId, NetId, WorldId};
 use evershard_space::world::Ticked;
 
 use super::{Checker, Finding, Observation};

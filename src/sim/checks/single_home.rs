@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use evershard_shared::ids::{Epoch, WorldId};
+use evershard_protocol::ids::{Epoch, WorldId};
 
 use super::{Checker, Finding, Observation};
 use crate::sim::{Machine, Saved};

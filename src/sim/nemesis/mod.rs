@@ -4,14 +4,15 @@ mod plots;
 
 use std::time::Duration;
 
-use evershard_shared::{ids::WorldId, impairment::Impairment, node::Random};
+use evershard_protocol::{Random, ids::WorldId};
+use evershard_transport::impairment::Impairment;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{sleep, timeout};
 
 use super::{Cluster, Fault, Machine, Moment, Scene, Whim};
 
 /// How long an ambush waits for its moment.
-const AMBUSH_PATIENCE: Duration = Duration::from_secs(8);
+const AMBUSH_TIMEOUT: Duration = Duration::from_secs(8);
 const MOMENTS: [Moment; 10] = {
     use Moment::*;
     [
@@ -49,7 +50,7 @@ struct Nemesis<'a> {
 
 /// Never returns, but expects to be dropped after `span`. What is under way when it is dropped stays so.
 pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String], span: Duration) {
-    let random = cluster.roles().surroundings.random.fork();
+    let random = cluster.roles().environment.random.fork();
     let mut kinds = vec![random.below(KINDS)];
     kinds.extend((0..KINDS).filter(|_| random.below(2) == 0));
     let nemesis = Nemesis {
@@ -123,7 +124,7 @@ impl Nemesis<'_> {
     }
 
     async fn await_moment(&self, moment: Moment) -> Option<Scene> {
-        timeout(AMBUSH_PATIENCE, self.cluster.next(moment))
+        timeout(AMBUSH_TIMEOUT, self.cluster.next(moment))
             .await
             .ok()
     }
@@ -137,7 +138,7 @@ impl Nemesis<'_> {
                 }
             }
         };
-        timeout(AMBUSH_PATIENCE, its_turn).await.ok()
+        timeout(AMBUSH_TIMEOUT, its_turn).await.ok()
     }
 
     fn bot_in(&self, scene: Scene) -> Option<usize> {

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
 use super::Nemesis;
-use crate::sim::{Fault, Machine, Moment, Whim, cluster::LINK_PATIENCE, restore::DOWNTIME};
+use crate::sim::{Fault, Machine, Moment, Whim, cluster::LINK_TIMEOUT, restore::DOWNTIME};
 
 /// About how long it takes to find a space dead.
 const DEATH: Duration = Duration::from_secs(2);
@@ -53,7 +53,7 @@ impl Nemesis<'_> {
             }
             Some(())
         };
-        let travelled = timeout(LINK_PATIENCE, journey).await;
+        let travelled = timeout(LINK_TIMEOUT, journey).await;
         wait.iter().for_each(|fault| self.cluster.end(fault));
         travelled.ok()?.filter(|()| !lets_it_arrive)?;
         // So that the older login does not reach the destination first.

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use evershard_shared::{
-    directory::{Directory, DirectoryError, MemoryDirectory, Result},
+use evershard_cluster::directory::{Directory, DirectoryError, MemoryDirectory, Result};
+use evershard_protocol::{
     ids::{AccountId, WorldId},
     proto::node::{Grant, Lease, Presence, Role, Route},
 };
@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::weather::Weather;
 use crate::sim::{Fault, Machine};
 
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct FaultyDirectory {
     weather: Arc<Weather>,
@@ -69,8 +69,8 @@ impl Connection {
         }
         let lateness = weather.lateness(from, to);
         let is_frozen = weather.has(&Fault::Freeze(Machine::Directory));
-        if is_frozen || weather.is_cut(from, to) || lateness > PATIENCE {
-            sleep(PATIENCE).await;
+        if is_frozen || weather.is_cut(from, to) || lateness > TIMEOUT {
+            sleep(TIMEOUT).await;
             return Err(DirectoryError::Unavailable("it did not answer".into()));
         }
         if !lateness.is_zero() {

@@ -1,14 +1,17 @@
 //! Links between nodes, as the ones over QUIC behave: ordered and reliable until one end has
 //! been silent for too long. A crash sends no farewell.
 
-use std::{collections::BTreeMap, collections::VecDeque, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use evershard_shared::{
-    ids::NodeId,
-    link::{Link, LinkError, Listener, Network, Service},
-};
+use evershard_cluster::link::{Link, LinkError, Listener, Network, Service};
+use evershard_protocol::ids::NodeId;
 use parking_lot::Mutex;
 use tokio::{
     sync::mpsc,
@@ -21,7 +24,7 @@ use super::{
 };
 use crate::sim::{Fault, Machine};
 
-const DIAL_PATIENCE: Duration = Duration::from_secs(1);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
 const PENDING_LINKS: usize = 64;
 const LATENCY: Duration = Duration::from_millis(1);
 /// Enough for calls on different links to pass each other.
@@ -31,7 +34,7 @@ const CALL_JITTER: Duration = Duration::from_millis(2);
 #[derive(Clone, Copy)]
 pub struct Wiring {
     /// How long a link outlives silence.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// Whether a role that starts again has its old address.
     pub reuses_addresses: bool,
 }
@@ -155,7 +158,7 @@ impl Links {
         };
         loop {
             until(false).await;
-            if timeout(self.wiring.patience, pin!(until(true)))
+            if timeout(self.wiring.timeout, pin!(until(true)))
                 .await
                 .is_err()
             {
@@ -184,7 +187,7 @@ impl Network for HostLinks {
 
     async fn dial(&self, address: &str, service: Service) -> Result<Link, LinkError> {
         let unanswered = || LinkError(format!("{address} did not answer"));
-        let reached = timeout(DIAL_PATIENCE, self.links.reach(&self.host, address)).await;
+        let reached = timeout(DIAL_TIMEOUT, self.links.reach(&self.host, address)).await;
         let (host, listener) = reached.map_err(|_| unanswered())?;
         let ((ours, near), (theirs, far)) = (Link::pair(service), Link::pair(service));
         listener.try_send(theirs).map_err(|_| unanswered())?;

@@ -12,9 +12,9 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{
+use evershard_transport::{
+    MemorySockets, Sockets,
     impairment::{Impairment, Pipe},
-    quic::{MemorySockets, Sockets},
 };
 use parking_lot::Mutex;
 use quinn::{

@@ -8,15 +8,15 @@ use std::{
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use evershard_coordinator::dbmgr::{
-    MemoryStore, NameTables, ServiceTables, Store, StoreError, Transaction, UpkeepTables,
-    records::*,
-};
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
         Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section, SectionKey,
     },
+};
+use evershard_store::{
+    MemoryStore, NameTables, ServiceTables, Store, StoreError, Transaction, UpkeepTables,
+    records::*,
 };
 use tokio::time::sleep;
 
@@ -29,7 +29,7 @@ use crate::sim::{
 type Result<T> = std::result::Result<T, StoreError>;
 
 const LATENCY: Duration = Duration::from_millis(1);
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One dbmgr's connection.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl FaultyStore {
             return Err(StoreError("it is down".into()));
         }
         if weather.has(&Fault::Freeze(Machine::Store)) || weather.is_cut(from, to) {
-            sleep(PATIENCE).await;
+            sleep(TIMEOUT).await;
             return Err(StoreError("it did not answer".into()));
         }
         let slowness = weather.find(|fault| match fault {

@@ -8,7 +8,8 @@ use std::{
     time::Duration,
 };
 
-use evershard_shared::{impairment::Impairment, node::Random};
+use evershard_protocol::Random;
+use evershard_transport::impairment::Impairment;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, futures::Notified};
 

@@ -4,10 +4,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
-use evershard_shared::{
-    calls::Call,
+use evershard_cluster::{calls::Call, link::Service};
+use evershard_protocol::{
     ids::{CharacterId, WorldId},
-    link::Service,
     proto::{
         node::{CallFrame, ReplyFrame, reply_frame},
         placement::HandOver,
@@ -26,7 +25,6 @@ use crate::sim::{
 
 /// A step of the protocol, as a node sends the call for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Moment {
     /// A game gateway asks where a character is.
     Lookup,
@@ -46,7 +44,6 @@ pub enum Moment {
 
 /// Who takes part in a [`Moment`].
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Scene {
     /// Who makes the call, which has not arrived yet.
     pub caller: Machine,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evershard_shared::proto::authority as wire;
+use evershard_protocol::proto::authority as wire;
 
 use super::*;
 use crate::scene::{SECOND, terrible};

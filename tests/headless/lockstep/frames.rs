@@ -8,7 +8,7 @@ use evershard::{
     lockstep::{EndCause, InputRefused, LockstepError, ResyncCause, Simulation, Step},
     prelude::*,
 };
-use evershard_shared::lockstep::proto::{
+use evershard_protocol::lockstep::proto::{
     Input, LockstepBacklog, LockstepFollow, LockstepReport, LockstepSnapshotPart, LockstepSync,
 };
 

@@ -1,7 +1,7 @@
 //! Catching up, and where snapshots come from.
 
 use evershard::lockstep::{EndCause, ResyncCause, Simulation};
-use evershard_shared::lockstep::proto::{
+use evershard_protocol::lockstep::proto::{
     LockstepSnapshotPart, LockstepSnapshotWanted, LockstepSync,
 };
 

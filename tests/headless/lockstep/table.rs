@@ -16,7 +16,7 @@ use evershard::{
     prelude::*,
     testing::Player,
 };
-use evershard_shared::lockstep::digest;
+use evershard_protocol::lockstep::digest;
 use serde::{Deserialize, Serialize};
 
 /// The input that makes the state too large for one part of an upload.
@@ -67,7 +67,6 @@ impl Simulation for Journal {
                     assert!(self.seats.contains_key(&seat));
                     self.inputs.push((frame, seat, data[0]));
                 }
-                _ => unreachable!(),
             }
         }
     }

@@ -1,13 +1,11 @@
 use bytes::Bytes;
 use evershard::client::{Closed, Pass};
-use evershard_shared::{
-    proto::{
-        PROTOCOL_VERSION,
-        game::{FromGame, Hello, ToGame, from_game, hello::Proof, to_game},
-        world::{FromWorld, ToWorld},
-    },
-    quic::{Connection, Inbound, Inbox},
+use evershard_protocol::proto::{
+    PROTOCOL_VERSION,
+    game::{FromGame, Hello, ToGame, from_game, hello::Proof, to_game},
+    world::{FromWorld, ToWorld},
 };
+use evershard_transport::{Connection, Inbound, Inbox};
 use prost::Message;
 
 use super::Cluster;

@@ -1,6 +1,6 @@
 use std::{io, net::SocketAddr, sync::Arc};
 
-use evershard_shared::quic::{MemorySockets, Sockets};
+use evershard_transport::{MemorySockets, Sockets};
 use parking_lot::Mutex;
 use quinn::AsyncUdpSocket;
 

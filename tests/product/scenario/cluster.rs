@@ -8,18 +8,19 @@ use evershard::{
     __internal::{LocalCluster, LocalParts},
     client::{Account, Client, Connector, Impairment, Login, Pass, WorldId},
 };
-use evershard_coordinator::{appmgr, dbmgr::MemoryStore};
-use evershard_gateway::login::{self, PasswordCost};
-use evershard_shared::{
+use evershard_cluster::{
     calls::{Call, Caller},
-    node::{Node, Surroundings},
-    proto::{
-        node::{Lease, Role},
-        store::{ListWorlds, WorldRow},
-    },
-    quic::{Dialer, MemorySockets},
+    node::{Environment, Node},
+};
+use evershard_coordinator::appmgr;
+use evershard_gateway::login::{self, PasswordCost};
+use evershard_protocol::proto::{
+    node::{Lease, Role},
+    store::{ListWorlds, WorldRow},
 };
 use evershard_space::{Blueprint, TickPool};
+use evershard_store::MemoryStore;
+use evershard_transport::{Dialer, MemorySockets};
 use serde_json::Value;
 use tower::ServiceExt;
 
@@ -36,7 +37,7 @@ pub fn account(name: &str) -> Account {
 
 /// Every role, and the ways to reach them.
 pub struct Cluster {
-    pub surroundings: Surroundings,
+    pub environment: Environment,
     pub wiretap: Arc<Wiretap>,
     roles: Option<LocalCluster>,
     sockets: MemorySockets,
@@ -53,12 +54,12 @@ impl Cluster {
     async fn start_on(store: MemoryStore, seed: u64) -> Self {
         let assets = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/assets");
         let (wiretap, sockets) = (Arc::<Wiretap>::default(), MemorySockets::default());
-        let surroundings = Surroundings {
+        let environment = Environment {
             network: wiretap.clone(),
-            ..Surroundings::simulated(seed)
+            ..Environment::simulated(seed)
         };
         let roles = LocalCluster::start(LocalParts {
-            surroundings: surroundings.clone(),
+            environment: environment.clone(),
             sockets: Arc::new(sockets.clone()),
             store: Arc::new(store.clone()),
             pool: TickPool::inline(),
@@ -82,8 +83,8 @@ impl Cluster {
         });
         Self {
             roles: Some(roles.await.unwrap()),
-            caller: Caller::new(&Node::new(Role::Appmgr, &surroundings)),
-            surroundings,
+            caller: Caller::new(&Node::new(Role::Appmgr, &environment)),
+            environment,
             wiretap,
             sockets,
             store,
@@ -118,11 +119,11 @@ impl Cluster {
 
     pub fn connector_on(&self, cable: Arc<Cable>) -> Connector {
         let discovery = Arc::new(self.roles().login.gateway());
-        Connector::from_parts(discovery, cable, self.surroundings.random.fork())
+        Connector::from_parts(discovery, cable, self.environment.random.fork())
     }
 
     pub(super) fn dialer(&self) -> Dialer {
-        Dialer::bind(self.cable(), &self.surroundings.random)
+        Dialer::bind(self.cable(), &self.environment.random)
     }
 
     /// Plays the character of that name on the account of that name, making both if need be.

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep};
 use super::protos::{Journal, Note};
 use crate::game::protos::{Gave, Give, Wallet};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Waits until `probe` gives `expected`.
 #[track_caller]
@@ -21,7 +21,7 @@ pub fn eventually<T: PartialEq<E> + Debug, E: Debug>(
             if found == expected {
                 return;
             }
-            let is_early = start.elapsed() < PATIENCE;
+            let is_early = start.elapsed() < TIMEOUT;
             assert!(is_early, "{caller}: still {found:?}, and not {expected:?}");
             sleep(Duration::from_millis(25)).await;
         }

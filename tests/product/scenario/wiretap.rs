@@ -2,10 +2,12 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_cluster::{
     calls::Call,
-    ids::NodeId,
     link::{Link, LinkError, Listener, MemoryNetwork, Network, Service},
+};
+use evershard_protocol::{
+    ids::NodeId,
     proto::{
         node::{CallFrame, ReplyFrame},
         store::Commit,

@@ -47,7 +47,7 @@ export function keepDialling({ time, random, dialer, discovery }, { offered = []
       },
       (signal) => dial(lost, signal),
     ];
-    return firstSuccess(steps, { time, headStart: HEAD_START_MS, patience: ATTEMPT_TIMEOUT_MS, signal, discard });
+    return firstSuccess(steps, { time, headStart: HEAD_START_MS, timeout: ATTEMPT_TIMEOUT_MS, signal, discard });
   }
 
   /** @param {number} backoff */

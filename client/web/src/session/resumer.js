@@ -12,7 +12,7 @@ import { keepDialling } from "./redial.js";
 /** @import { Surroundings } from "./session.js" */
 
 /** How long a relocation waits for the old connection: for its calls' outcomes, and then for its last frames. */
-const HANDOVER_PATIENCE_MS = 3000;
+const HANDOVER_TIMEOUT_MS = 3000;
 const WORTH_RESUMING = ["unspecified", "timed_out", "too_slow", "try_again", "shutting_down", "lost"];
 
 /**
@@ -167,7 +167,7 @@ export class Resumer {
     this.stop();
     const stop = keepDialling(this.#surroundings, plan, (link) => {
       this.#viewer.isHolding = this.#isRelocating;
-      this.#stage = { name: "settling", link, until: this.#now() + HANDOVER_PATIENCE_MS };
+      this.#stage = { name: "settling", link, until: this.#now() + HANDOVER_TIMEOUT_MS };
       this.#wake();
     });
     this.#stage = { name: "connecting", stop };
@@ -180,7 +180,7 @@ export class Resumer {
     link.connection.send(MAIN_LANE, ToGame.encode({ hello }));
     link.connection.listen((first) => {
       link.connection.listen(undefined);
-      this.#stage = { name: "answered", link, first, until: this.#now() + HANDOVER_PATIENCE_MS };
+      this.#stage = { name: "answered", link, first, until: this.#now() + HANDOVER_TIMEOUT_MS };
       this.#wake();
     });
   }

@@ -25,7 +25,7 @@ import { Listeners } from "./listeners.js";
  */
 
 /** How long a fresh view may be without the own character: a world need not replicate at all. */
-const APPEARANCE_PATIENCE_MS = 2000;
+const APPEARANCE_TIMEOUT_MS = 2000;
 
 /** All that a client knows. It passes what the viewer hears on to the application, and its calls back. */
 export class Session {
@@ -188,7 +188,7 @@ export class Session {
 
   #ownCharacter() {
     const { time } = this.#surroundings;
-    const deadline = time.now() + APPEARANCE_PATIENCE_MS;
+    const deadline = time.now() + APPEARANCE_TIMEOUT_MS;
     return this.#until(() => Boolean(this.view.entity(this.view.me)?.motion) || time.now() >= deadline);
   }
 

@@ -1,4 +1,4 @@
-// The server moves entities in 32-bit floats. This folder rounds wherever `shared/src/terrain` does,
+// The server moves entities in 32-bit floats. This folder rounds wherever `shared/protocol/src/terrain` does,
 // so that both come to the same bits.
 
 /** @import { Point } from "../types.js" */

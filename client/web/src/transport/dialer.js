@@ -11,7 +11,7 @@ import { openWebSocket } from "./websocket.js";
 
 /** @typedef {{ gateway: Gateway, connection: Connection }} Link */
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 /** A gateway is still named for a moment after it dies. */
 const GATEWAY_HEAD_START_MS = 500;
 /** Blocked UDP gives no error, so a WebSocket is opened as well when WebTransport has taken this long. */
@@ -58,7 +58,7 @@ export class Dialer {
       gateway,
       connection: await this.#open(gateway, signal),
     }));
-    const rules = { time: this.#time, headStart: GATEWAY_HEAD_START_MS, patience: PATIENCE_MS, signal };
+    const rules = { time: this.#time, headStart: GATEWAY_HEAD_START_MS, timeout: TIMEOUT_MS, signal };
     try {
       return await firstSuccess(attempts, { ...rules, discard: (late) => late.connection.close() });
     } catch (error) {

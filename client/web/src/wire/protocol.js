@@ -1,4 +1,4 @@
-// The messages of `shared/proto/{login,game,world}.proto`, which document them.
+// The messages of `shared/protocol/proto/{login,game,world}.proto`, which document them.
 
 import { message } from "../protobuf/message.js";
 

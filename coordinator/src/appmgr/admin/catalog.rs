@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use evershard_shared::proto::{inspection::DescribeCatalog, store::ListScripts};
+use evershard_protocol::proto::{inspection::DescribeCatalog, store::ListScripts};
 use serde::Serialize;
 
 use super::{Admin, ApiError, listings::Listing};

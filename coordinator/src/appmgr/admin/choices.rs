@@ -11,7 +11,7 @@ use axum::{
     },
     http::StatusCode,
 };
-use evershard_shared::{
+use evershard_protocol::{
     ids::WorldId,
     proto::store::{ListPluginRules, ListScriptVersions, Scope, ScopedRule, ScopedRules},
 };

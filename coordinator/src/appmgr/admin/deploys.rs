@@ -7,10 +7,9 @@ use axum::{
     extract::{Path, State, rejection::PathRejection},
     http::StatusCode,
 };
-use evershard_shared::{
-    calls::CallError,
+use evershard_cluster::{calls::CallError, node::LEASE_LIFETIME};
+use evershard_protocol::{
     ids::{NodeId, WorldId},
-    node::LEASE_LIFETIME,
     proto::{
         node::{Drain, Lease, Role},
         store::Scope,
@@ -26,8 +25,8 @@ use super::{
     listings::{self, Listing, NodeRow, RunningWorld},
 };
 
-/// Short of `ctl`'s own patience, so that it hears why.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(110);
+/// Short of `ctl`'s own timeout, so that it hears why.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(110);
 const LEASE_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize)]
@@ -60,7 +59,7 @@ pub async fn drain(
         return Err(ApiError::new(StatusCode::CONFLICT, why));
     }
     info!(node, role, "draining a node");
-    let caller = admin.placement.caller.with_patience(DRAIN_PATIENCE);
+    let caller = admin.placement.caller.with_timeout(DRAIN_TIMEOUT);
     match caller.call_at(&lease.address, &Drain {}).await {
         Ok(_) => {}
         Err(CallError::NoAnswer(_)) => {

@@ -4,7 +4,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header::WWW_AUTHENTICATE},
     response::{IntoResponse, Response},
 };
-use evershard_shared::{calls::CallError, directory::DirectoryError};
+use evershard_cluster::{calls::CallError, directory::DirectoryError};
 use serde_json::json;
 
 use crate::appmgr::{migration::MigrateError, plugins::PluginError};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use evershard_shared::{
+use evershard_protocol::{
     names,
     proto::{
         placement::EncodeLetter,

@@ -11,7 +11,7 @@ use axum::{
     http::StatusCode,
 };
 use base64::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{NetId, NodeId, WorldId},
     proto::{
         inspection::{DescribeMap, InspectEntity, ListEntities},

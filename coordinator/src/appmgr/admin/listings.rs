@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use axum::{Json, extract::State};
-use evershard_shared::{
+use evershard_protocol::{
     ids::{NodeId, WorldId},
     proto::{
         node::{Lease, Role},

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{Json, extract::State, http::StatusCode};
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, WorldId},
     proto::{
         node::{Announce, Role},
@@ -26,10 +26,10 @@ use super::{
 /// A reason travels in a close frame, which has to fit in one packet.
 const MAX_REASON_BYTES: usize = 256;
 const MAX_ANNOUNCEMENT_BYTES: usize = 1024;
-const KICK_PATIENCE: Duration = Duration::from_secs(15);
+const KICK_TIMEOUT: Duration = Duration::from_secs(15);
 /// For the gateway to clear the online flag. A dead gateway's flag is left to expire.
-const OFFLINE_PATIENCE: Duration = Duration::from_secs(1);
-const ANNOUNCE_PATIENCE: Duration = Duration::from_secs(3);
+const OFFLINE_TIMEOUT: Duration = Duration::from_secs(1);
+const ANNOUNCE_TIMEOUT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize)]
@@ -107,7 +107,7 @@ pub async fn announce(
     }
     check_text("an announcement", &text, MAX_ANNOUNCEMENT_BYTES)?;
     let games = admin.placement.node.directory.leases(Role::Game).await?;
-    let caller = admin.placement.caller.with_patience(ANNOUNCE_PATIENCE);
+    let caller = admin.placement.caller.with_timeout(ANNOUNCE_TIMEOUT);
     let call = Announce { text };
     let answers = join_all(
         games
@@ -155,7 +155,7 @@ async fn send_away(admin: &Admin, named: &Named, account: u64, reason: &str) -> 
             sleep(POLL).await;
         }
     };
-    timeout(KICK_PATIENCE, released).await.map_err(|_| {
+    timeout(KICK_TIMEOUT, released).await.map_err(|_| {
         let why = "the account's logins are ended, but its world has not let the character go";
         ApiError::new(StatusCode::BAD_GATEWAY, why)
     })??;
@@ -166,7 +166,7 @@ async fn send_away(admin: &Admin, named: &Named, account: u64, reason: &str) -> 
             sleep(POLL).await;
         }
     };
-    let _ = timeout(OFFLINE_PATIENCE, offline).await;
+    let _ = timeout(OFFLINE_TIMEOUT, offline).await;
     players::trace(admin, named).await
 }
 

@@ -7,7 +7,7 @@ use axum::{
     extract::{Query, State, rejection::QueryRejection},
     http::StatusCode,
 };
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, NodeId, WorldId},
     names,
     proto::store::{FindPlayer, ListPlayers, Player},

@@ -15,8 +15,8 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-use evershard_shared::{
-    calls::CallError,
+use evershard_cluster::calls::CallError;
+use evershard_protocol::{
     ids::{NodeId, WorldId},
     proto::recording::{
         ListRecordings, ReadRecording, Recording, StartRecording, StopRecording, recording_started,
@@ -30,7 +30,7 @@ use super::{Admin, ApiError, listings::Listing};
 const DEFAULT_MAX_BYTES: u64 = 64 << 20;
 const LOWEST_MAX_BYTES: u64 = 4 << 10;
 /// For a commit and a load.
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Id = Result<Path<String>, PathRejection>;
 
@@ -99,7 +99,7 @@ pub async fn start(
         epoch: route.epoch,
         max_bytes,
     };
-    let caller = admin.placement.caller.with_patience(START_PATIENCE);
+    let caller = admin.placement.caller.with_timeout(START_TIMEOUT);
     let why = match caller.call_at(&route.address, &call).await?.result {
         Some(recording_started::Result::Recording(recording)) => {
             return Ok(Json(vec![RecordingRow::new(

@@ -2,7 +2,7 @@ use axum::{
     extract::{FromRequestParts, Query},
     http::request::Parts,
 };
-use evershard_shared::proto::store::Scope;
+use evershard_protocol::proto::store::Scope;
 use serde::Deserialize;
 
 use super::ApiError;

@@ -1,10 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::{Failure, Router},
     node::{LEASE_LIFETIME, LEASE_RENEWAL},
-    proto::node::{Done, Lease, Offer},
 };
+use evershard_protocol::proto::node::{Done, Lease, Offer};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::*;
@@ -41,8 +41,8 @@ pub struct State {
 }
 
 impl FakeSpace {
-    pub async fn start(surroundings: &Surroundings) -> Self {
-        let node = Node::new(Role::Space, surroundings);
+    pub async fn start(environment: &Environment) -> Self {
+        let node = Node::new(Role::Space, environment);
         let space = Self {
             caller: Caller::new(&node),
             node: node.clone(),

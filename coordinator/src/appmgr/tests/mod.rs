@@ -10,31 +10,31 @@ mod reconciling;
 use std::{sync::Arc, time::Duration};
 
 use axum::{body::Body, http::Request};
-use evershard_shared::{
-    assets::{MapKind, MapList, MapRow},
+use evershard_assets::{MapKind, MapList, MapRow};
+use evershard_cluster::{
     calls::{Call, Caller},
-    literal,
-    node::{Node, Surroundings},
-    proto::{
-        node::{Role, Route},
-        placement::*,
-        store::*,
-    },
+    node::{Environment, Node},
 };
+use evershard_protocol::proto::{
+    node::{Role, Route},
+    placement::*,
+    store::*,
+};
+use evershard_store::MemoryStore;
 use fake_space::FakeSpace;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
 
 use super::{Appmgr, Settings};
-use crate::dbmgr::{self, MemoryStore};
+use crate::dbmgr;
 
 const TOKEN: &str = "sesame";
 const SECOND: Duration = Duration::from_secs(1);
 const LINGER: Duration = Duration::from_secs(60);
 
 struct Cluster {
-    surroundings: Surroundings,
+    environment: Environment,
     store: MemoryStore,
     dbmgr: Node,
     appmgr: Appmgr,
@@ -50,10 +50,10 @@ fn settings() -> Settings {
 
 /// `harbor` seats two, and `wreck` is the dungeon.
 fn maps() -> MapList {
-    let harbor = literal!(MapRow {
+    let harbor = MapRow {
         capacity: 2,
         ..MapRow::new("harbor", MapKind::Public)
-    });
+    };
     let belt = MapRow::new("belt", MapKind::Public);
     MapList::new(vec![harbor, belt, MapRow::new("wreck", MapKind::Dungeon)]).unwrap()
 }
@@ -64,8 +64,8 @@ impl Cluster {
     }
 
     async fn start(seed: u64, store: MemoryStore, settings: Settings) -> Self {
-        let surroundings = Surroundings::simulated(seed);
-        let node = |role| Node::new(role, &surroundings);
+        let environment = Environment::simulated(seed);
+        let node = |role| Node::new(role, &environment);
         let dbmgr = node(Role::Dbmgr);
         let started = dbmgr::start(dbmgr.clone(), Arc::new(store.clone()));
         started.await.unwrap();
@@ -74,7 +74,7 @@ impl Cluster {
             appmgr: appmgr.await.unwrap(),
             caller: Caller::new(&node(Role::Game)),
             dbmgr,
-            surroundings,
+            environment,
             store,
         }
     }
@@ -86,7 +86,7 @@ impl Cluster {
     }
 
     async fn space(&self) -> FakeSpace {
-        FakeSpace::start(&self.surroundings).await
+        FakeSpace::start(&self.environment).await
     }
 
     async fn call<C: Call>(&self, request: C) -> C::Reply {

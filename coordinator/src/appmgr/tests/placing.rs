@@ -1,7 +1,5 @@
-use evershard_shared::{
-    node::LEASE_LIFETIME,
-    proto::{login::Gateway, node::Lease},
-};
+use evershard_cluster::node::LEASE_LIFETIME;
+use evershard_protocol::proto::{login::Gateway, node::Lease};
 use futures_util::future::{join, join_all};
 use serde_json::json;
 
@@ -23,7 +21,7 @@ async fn discovery_spreads_a_burst_by_load_and_forgets_a_dead_login() {
             }),
             ..Lease::default()
         };
-        let directory = &cluster.surroundings.directory;
+        let directory = &cluster.environment.directory;
         directory.put_lease(lease, LEASE_LIFETIME).await.unwrap();
     }
     let mut idlest = json!({ "address": "login:2", "certificate_hashes": ["ab01"] });
@@ -52,10 +50,10 @@ async fn a_crowd_shares_one_creation() {
 async fn two_appmgrs_make_one_world() {
     let cluster = Cluster::new().await;
     let _spaces = [cluster.space().await, cluster.space().await];
-    let second = Node::new(Role::Appmgr, &cluster.surroundings);
+    let second = Node::new(Role::Appmgr, &cluster.environment);
     let second = crate::appmgr::start(second, maps(), settings()).await;
     second.unwrap();
-    let leases = cluster.surroundings.directory.leases(Role::Appmgr).await;
+    let leases = cluster.environment.directory.leases(Role::Appmgr).await;
     let (leases, find) = (leases.unwrap(), FindWorld::default());
     let ask = |index: usize| cluster.caller.call_at(&leases[index].address, &find);
     let (first, second) = join(ask(0), ask(1)).await;

@@ -7,17 +7,18 @@
 use std::{collections::BTreeMap, fmt};
 
 use async_trait::async_trait;
+use evershard_store::StoreError;
 use futures_util::TryStreamExt;
 use serde::Serialize;
 
 #[cfg(feature = "postgres")]
 use super::postgres::PostgresDatabase;
 use super::{
-    OpenError, StoreError,
+    OpenError,
     open::Location,
     sql::{
-        Kind, ROWS_PER_STATEMENT, Row, Session, Value,
-        schema::{self, Catalog, ColumnsByTable, TABLES, Table, UNFINISHED_COPY},
+        Kind, ROWS_PER_STATEMENT, Row, Session, Value, schema,
+        schema::{Catalog, ColumnsByTable, TABLES, Table, UNFINISHED_COPY},
     },
     sqlite::SqliteDatabase,
 };

@@ -10,14 +10,17 @@ use std::{
 };
 
 use bytes::Bytes;
-use evershard_shared::{paging::PAGE_BYTES, proto::store::*};
-
-use super::{SqliteStore, Store, Transaction, sql::Value};
-use crate::dbmgr::rules::{
-    commits, leaderboards, pages, plugins,
-    upkeep::{Progress, Task},
-    worlds,
+use evershard_protocol::{pages::PAGE_BYTES, proto::store::*};
+use evershard_store::{
+    Store, Transaction,
+    rules::{
+        commits, leaderboards, pages, plugins,
+        upkeep::{Progress, Task},
+        worlds,
+    },
 };
+
+use super::{SqliteStore, sql::Value};
 
 const NOW: Duration = Duration::from_secs(1000 * 86_400);
 const KIND: &str = "game.Parcel";
@@ -60,7 +63,7 @@ impl Meter {
 
     async fn execute(&self, sql: &str, values: &[Value<'_>]) {
         let mut tx = self.store.begin().await.unwrap();
-        (tx.session().unwrap().fetch(sql, values, false).await).unwrap();
+        (session(&mut *tx).fetch(sql, values, false).await).unwrap();
         tx.commit().await.unwrap();
     }
 
@@ -104,7 +107,7 @@ impl Meter {
         }
         let sql = "SELECT CAST(sum(pg_stat_get_xact_blocks_fetched(oid)) AS BIGINT) AS blocks
                    FROM pg_class WHERE relnamespace = CAST('public' AS regnamespace)";
-        (tx.session().unwrap().number(sql, &[], "blocks").await).unwrap()
+        (session(tx).number(sql, &[], "blocks").await).unwrap()
     }
 
     async fn measure<T>(&self, work: impl AsyncFnOnce(&mut dyn Transaction) -> T) -> (u64, T) {
@@ -348,4 +351,9 @@ async fn upkeep(meter: Meter) {
     meter.assert_flat("a batch of 3,000 and 30,000 closed worlds", &worlds);
     meter.assert_flat("a batch of 3,000 and 30,000 unused guests", &guests);
     println!("listing 600 and 6,000 versions of a script: {listed:?}");
+}
+
+fn session(tx: &mut dyn Transaction) -> &mut dyn super::sql::Session {
+    let tx: &mut dyn std::any::Any = tx;
+    &mut *tx.downcast_mut::<super::sql::SqlTransaction>().unwrap().0
 }

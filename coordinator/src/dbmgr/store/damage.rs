@@ -77,11 +77,12 @@ async fn first_finding(path: &Path) -> sqlx::Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::{ids::AccountId, proto::store::CreateAccount};
+    use evershard_protocol::{ids::AccountId, proto::store::CreateAccount};
+    use evershard_store::{Store, StoreError};
     use tempfile::TempDir;
 
     use super::*;
-    use crate::dbmgr::{SqliteStore, Store, StoreError};
+    use crate::dbmgr::SqliteStore;
 
     const PAGE: usize = 4096;
 

@@ -2,11 +2,12 @@
 
 use std::{fmt::Display, path::Path, sync::Arc};
 
+use evershard_store::Store;
 use sqlx::migrate::MigrateError;
 
 #[cfg(feature = "postgres")]
 use super::PostgresStore;
-use super::{SqliteStore, Store, damage, sql::schema};
+use super::{SqliteStore, damage, sql::schema};
 
 /// Why a store could not be opened. None of these shows a password.
 #[derive(Debug, thiserror::Error)]

@@ -2,10 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
+use evershard_store::{Result, StoreError};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Result, StoreError, damage, sql::Session};
+use super::{damage, sql::Session};
 
 /// How long a refusal counts. Small writes can succeed on a full disk, so a success does not end
 /// it. A world whose commit is refused sends it again well within this time.
@@ -19,7 +20,7 @@ impl WriteFailure {
     /// Converts an error, and records it if other writes would meet it too.
     pub fn observe(&self, error: sqlx::Error) -> StoreError {
         let stops_writes = damage::stops_writes(&error);
-        let error = StoreError::from(error);
+        let error = super::sql::failed(error);
         if stops_writes {
             self.record(&error);
         }

@@ -79,9 +79,9 @@ async fn a_dropped_transaction_leaves_nothing(db: Db) {
         key: "bob".into(),
         ..CreateAccount::default()
     };
-    let id = evershard_shared::ids::AccountId(1);
+    let id = evershard_protocol::ids::AccountId(1);
     assert!(transaction.insert_account(id, &bob).await.unwrap());
-    let character = evershard_shared::ids::CharacterId(ada.character);
+    let character = evershard_protocol::ids::CharacterId(ada.character);
     transaction.delete_character(character).await.unwrap();
     drop(transaction);
     assert!(db.account("bob").await.is_some());

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use evershard_store::{Result, Transaction};
 use futures_util::future::{join, join_all};
 use tokio::{sync::Semaphore, time::sleep};
 
 use super::*;
-use crate::dbmgr::{Transaction, calls::BROWSING_PATIENCE, store::Result};
+use crate::dbmgr::calls::BROWSING_TIMEOUT;
 
 /// Has two readers, and takes long over each read.
 struct SlowStore(MemoryStore, Semaphore);
@@ -20,7 +21,7 @@ impl Store for SlowStore {
 
     async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
         let _reader = self.1.acquire().await;
-        sleep(BROWSING_PATIENCE * 2).await;
+        sleep(BROWSING_TIMEOUT * 2).await;
         self.0.snapshot().await
     }
 

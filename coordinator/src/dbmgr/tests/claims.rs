@@ -1,9 +1,9 @@
-use evershard_shared::ids::{AccountId, WorldId};
+use evershard_protocol::ids::{AccountId, WorldId};
+use evershard_store::records::CharacterFilter;
 use futures_util::future::join_all;
 use verdict::Result::*;
 
 use super::*;
-use crate::dbmgr::store::records::CharacterFilter;
 
 on_each_store! {
     an_account_has_one_held_character_and_a_login_is_sent_to_its_holder,

@@ -1,5 +1,5 @@
 use commit_answer::Result::*;
-use evershard_shared::ids::WorldId;
+use evershard_protocol::ids::WorldId;
 use futures_util::future::{join, join_all};
 
 use super::*;

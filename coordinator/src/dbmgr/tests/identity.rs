@@ -1,6 +1,6 @@
 //! What tells a store from another, and from a copy of itself.
 
-use evershard_shared::ids::{NodeId, StoreId};
+use evershard_protocol::ids::{NodeId, StoreId};
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
 use super::*;

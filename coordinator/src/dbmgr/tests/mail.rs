@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     services::{LETTERS_AT_ONCE, MAILBOX_LETTERS, choose_letters},
 };
@@ -259,7 +259,7 @@ async fn an_answer_brings_the_letters_that_choose_letters_would(db: Db) {
     }
     db.commit(&mut harbor, |c| c.claims.clone_from(&readers))
         .await;
-    let random = evershard_shared::node::Random::from_seed(1);
+    let random = evershard_protocol::Random::from_seed(1);
     let postings = (0..2000).map(|index| {
         let reader = if index < 270 {
             index

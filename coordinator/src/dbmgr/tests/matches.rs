@@ -1,8 +1,8 @@
+use evershard_store::rules::matches::RESERVATION;
 use futures_util::future::join_all;
 use reserve_seat::Target;
 
 use super::*;
-use crate::dbmgr::rules::matches::RESERVATION;
 
 on_each_store! {
     of_many_who_race_through_two_dbmgrs_as_many_get_seats_as_there_are,

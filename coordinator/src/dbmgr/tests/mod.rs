@@ -48,15 +48,19 @@ mod worlds;
 
 use std::{path::PathBuf, sync::Arc};
 
-use evershard_shared::{
+use evershard_cluster::{
     calls::{Call, Caller},
-    node::{Node, Surroundings},
-    paging::{PAGE_BYTES, load_world},
+    node::{Environment, Node},
+    paging::load_world,
+};
+use evershard_protocol::{
+    pages::PAGE_BYTES,
     proto::{node::Role, store::*},
 };
+use evershard_store::{MemoryStore, Store};
 use tempfile::TempDir;
 
-use super::{Dbmgr, MemoryStore, SqliteStore, Store, open_store};
+use super::{Dbmgr, SqliteStore, open_store};
 
 struct Db {
     store: Arc<dyn Store>,
@@ -98,11 +102,11 @@ impl Db {
     }
 
     async fn start_seeded(store: Arc<dyn Store>, url: Option<String>, seed: u64) -> Self {
-        let surroundings = Surroundings::simulated(seed);
-        let node = Node::new(Role::Dbmgr, &surroundings);
+        let environment = Environment::simulated(seed);
+        let node = Node::new(Role::Dbmgr, &environment);
         Self {
             dbmgr: super::start(node, store.clone()).await.unwrap(),
-            caller: Caller::new(&Node::new(Role::Space, &surroundings)),
+            caller: Caller::new(&Node::new(Role::Space, &environment)),
             store,
             url,
             folder: None,

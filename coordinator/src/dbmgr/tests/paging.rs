@@ -1,10 +1,11 @@
 //! Loads, commits and answers that take more than a page.
 
 use commit_answer::Result::{Applied, WrongEpoch};
-use evershard_shared::paging::{PagedCommit, Weight};
+use evershard_cluster::paging::PagedCommit;
+use evershard_protocol::pages::Weight;
+use evershard_store::rules::upkeep::SECTION_BATCH;
 
 use super::*;
-use crate::dbmgr::rules::upkeep::SECTION_BATCH;
 
 on_each_store! {
     a_load_in_pages_of_any_size_is_the_whole_world,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use commit_answer::Result::{Applied, WrongEpoch};
-use evershard_shared::ids::{AccountId, CharacterId, Epoch, WorldId};
+use evershard_protocol::ids::{AccountId, CharacterId, Epoch, WorldId};
 use evershard_test_servers::{PASSWORD, Postgres};
 use futures_util::future::{join, join_all};
 use tokio::time::{sleep, timeout};

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use commit_answer::Result::Applied;
-use evershard_shared::ids::{Epoch, WorldId};
+use evershard_protocol::ids::{Epoch, WorldId};
 use evershard_test_servers::{PASSWORD, PgBouncer, Postgres};
 use futures_util::future::join_all;
 use tokio::{

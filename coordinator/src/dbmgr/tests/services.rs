@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use evershard_shared::node::Random;
+use evershard_protocol::Random;
+use evershard_store::records::Board;
 
 use super::*;
-use crate::dbmgr::records::Board;
 
 on_each_store! {
     a_score_counts_once_and_only_from_the_world_that_holds_its_character,

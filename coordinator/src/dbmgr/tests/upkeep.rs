@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use evershard_shared::ids::WorldId;
+use evershard_protocol::ids::WorldId;
+use evershard_store::{records::InstanceKey, rules::upkeep::Task};
 use futures_util::future::join;
 
 use super::*;
-use crate::dbmgr::{records::InstanceKey, rules::upkeep::Task, upkeep::finish};
+use crate::dbmgr::upkeep::finish;
 
 on_each_store! {
     closed_worlds_go_and_their_state_rules_and_ids_do_not,

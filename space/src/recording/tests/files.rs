@@ -1,6 +1,9 @@
 //! Files that are cut short, damaged, newer, or made to do harm.
 
-use evershard_shared::proto::recording::{self, Frame, Start, Tick, frame};
+use evershard_protocol::proto::{
+    recording,
+    recording::{Frame, Start, Tick, frame},
+};
 use prost::Message;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -53,7 +56,7 @@ fn a_file_replays_every_whole_tick_wherever_it_is_cut() {
 
 #[test]
 fn a_world_that_is_larger_than_a_frame_is_recorded_and_replayed() {
-    use evershard_shared::proto::store::{EntitySections, Section};
+    use evershard_protocol::proto::store::{EntitySections, Section};
 
     let sections = vec![Section {
         name: "of a plugin that is away".into(),

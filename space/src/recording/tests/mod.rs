@@ -8,21 +8,19 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use bevy_app::{App, Update};
 use bevy_ecs::prelude::*;
 use bytes::Bytes;
-use evershard_shared::{
-    assets::{MapKind, MapRow},
-    proto::{
-        node::Grant,
-        relay::{Attach, SessionEvent, session_event},
-        store::{
-            CommitAnswer, EntitySections, HeldCharacter, WorldLoaded, WorldRow, commit_answer,
-        },
-    },
+use evershard_assets::{
+    MapKind, MapRow,
+    maps::{Map, Maps},
+};
+use evershard_protocol::proto::{
+    node::Grant,
+    relay::{Attach, SessionEvent, session_event},
+    store::{CommitAnswer, EntitySections, HeldCharacter, WorldLoaded, WorldRow, commit_answer},
 };
 
 use super::*;
 use crate::{
     Blueprint, Character, PluginSpec, Position, WorldInfo, WorldRandom,
-    maps::{Map, Maps},
     world::{GatewayId, HostedWorld, Input},
 };
 

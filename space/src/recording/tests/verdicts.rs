@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::{
         placement::KickPlayer,

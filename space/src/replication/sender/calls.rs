@@ -1,6 +1,6 @@
 //! A client's calls and outcomes, and the state that has to arrive before them.
 
-use evershard_shared::{proto::world::FromWorld, wire::CHANNELS};
+use evershard_protocol::{proto::world::FromWorld, wire::CHANNELS};
 use prost::Message;
 
 use super::{FRAME_BYTES, Sender};

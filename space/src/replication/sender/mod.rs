@@ -7,7 +7,7 @@ mod state;
 use std::time::Duration;
 
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     proto::{
         game::CloseReason,
         world::{FromWorld, Rpc, Spawn},

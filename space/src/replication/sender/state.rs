@@ -1,6 +1,6 @@
 //! Copies encoded state into a client's frames and packets.
 
-use evershard_shared::{
+use evershard_protocol::{
     proto::world::{FromWorld, Spawn},
     wire::{BULK_LANE, packet::GROUP_SLOTS},
 };

@@ -7,7 +7,7 @@ use std::{
 
 use bevy_app::App;
 use bevy_ecs::{prelude::*, world::EntityRef};
-use evershard_shared::proto::Described;
+use evershard_protocol::proto::Described;
 use prost_reflect::{
     DescriptorPool, DynamicMessage, MessageDescriptor, ReflectMessage, Value,
     prost_types::{

@@ -8,11 +8,11 @@ use std::{
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     proto::{
-        Described,
-        store::{self, Collection, TakenLetter, letter::Returned},
+        Described, store,
+        store::{Collection, TakenLetter, letter::Returned},
     },
     services::MAX_LETTER_BYTES,
     wire::short_name,
@@ -36,7 +36,7 @@ use crate::{
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// Adds mail to an [`App`].
-pub trait MailAppExt: crate::sealed::Sealed {
+pub trait MailAppExt {
     /// Has this world take its characters' letters of type `T` from their mailboxes, as
     /// [`Letter<T>`] messages. Letters are stored under `T`'s full protobuf name.
     fn accept_letters<T: Described>(&mut self) -> &mut Self;
@@ -59,7 +59,6 @@ impl MailAppExt for App {
 /// tick: what you then change is saved together with its taking. It stays in the mailbox if the
 /// system that reads it is skipped, or returns an error before changing anything.
 #[derive(Message, Clone, Debug)]
-#[non_exhaustive]
 pub struct Letter<T: Send + Sync + 'static> {
     /// The character whose mailbox it was in. It has been in the world for at least a tick.
     pub reader: Entity,
@@ -111,7 +110,6 @@ impl<T: Send + Sync> Deref for Letter<T> {
 #[non_exhaustive]
 pub enum LetterOrigin {
     /// A character sent it.
-    #[non_exhaustive]
     Character {
         /// The sender.
         id: CharacterId,
@@ -121,7 +119,6 @@ pub enum LetterOrigin {
     /// The admin API granted it, or a world sent it in nobody's name.
     Server,
     /// Its reader sent it, and it has come back.
-    #[non_exhaustive]
     Returned {
         /// The name that it was sent to, if that is known.
         to: String,
@@ -323,7 +320,7 @@ fn from_json<T: Described>(json: &str) -> Result<Vec<u8>, String> {
 
 #[cfg(test)]
 mod tests {
-    use evershard_shared::proto::builtin::Stop;
+    use evershard_protocol::proto::builtin::Stop;
 
     use super::*;
 

@@ -1,5 +1,5 @@
 use bevy_ecs::{prelude::*, system::SystemParam};
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     proto::{
         Described,

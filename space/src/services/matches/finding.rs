@@ -4,14 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bevy_app::{App, Plugin, PostUpdate, PreUpdate};
 use bevy_ecs::prelude::*;
-use evershard_shared::{
-    assets::MapKind,
-    literal,
-    proto::{
-        placement::FindSeat,
-        services::{CreateMatch, JoinMatch, MatchInfo, MatchList, SearchMatches},
-        store::{FindMatches, MatchTerms, ReserveSeat, reserve_seat::Target},
-    },
+use evershard_assets::MapKind;
+use evershard_protocol::proto::{
+    placement::FindSeat,
+    services::{CreateMatch, JoinMatch, MatchInfo, MatchList, SearchMatches},
+    store::{FindMatches, MatchTerms, ReserveSeat, reserve_seat::Target},
 };
 
 use super::{Match, read_code, terms::check_attributes};
@@ -28,7 +25,6 @@ type Policy = Arc<dyn Fn(EntityRef<'_>, MatchRequest<'_>) -> Result<(), String> 
 
 /// What a client asks for.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum MatchRequest<'a> {
     /// To open a match and go there.
     Create(&'a CreateMatch),
@@ -131,11 +127,10 @@ fn search(
 fn list(mut done: MessageReader<JobDone<MatchList>>, mut desk: ResMut<Desk>, mut rpcs: Rpcs) {
     for JobDone { id, result } in done.read() {
         if let Some(searcher) = desk.searchers.remove(id) {
-            let list = result.clone().unwrap_or_else(|error| {
-                literal!(MatchList {
-                    matches: Vec::new(),
-                    error,
-                })
+            let list = result.clone().unwrap_or_else(|error| MatchList {
+                matches: Vec::new(),
+                error,
+                ..Default::default()
             });
             rpcs.send(To::Player(searcher), list);
         }
@@ -216,7 +211,7 @@ fn describe(
     let new = joined.chain(resumed.read().map(|it| it.entity));
     let mut audience: Vec<_> = new.map(To::Player).collect();
     if terms.is_changed() {
-        let info = Some(literal!(MatchInfo {
+        let info = Some(MatchInfo {
             world: world.id().0,
             map: world.map().row.name.clone(),
             code: terms.code().to_owned(),
@@ -224,7 +219,8 @@ fn describe(
             seats: terms.seats(),
             open_seats: 0,
             attributes: terms.attributes().clone(),
-        }));
+            ..Default::default()
+        });
         if *told != info {
             (*told, audience) = (info, vec![To::Everyone]);
         }

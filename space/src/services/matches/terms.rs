@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{proto::store::MatchTerms, services::match_code};
+use evershard_protocol::{proto::store::MatchTerms, services::match_code};
 
 const MAX_ATTRIBUTES: usize = 16;
 const MAX_TEXT_BYTES: usize = 64;
@@ -14,7 +14,6 @@ const MAX_TEXT_BYTES: usize = 64;
     "a match has at most {MAX_ATTRIBUTES} attributes, and a name or value is one line of at most \
      {MAX_TEXT_BYTES} bytes"
 )]
-#[non_exhaustive]
 pub struct AttributeError;
 
 pub(super) fn check_attributes(all: &BTreeMap<String, String>) -> Result<(), AttributeError> {

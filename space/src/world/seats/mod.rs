@@ -6,7 +6,7 @@ mod scene;
 use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, SessionId},
     proto::{
         game::CloseReason,

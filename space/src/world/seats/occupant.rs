@@ -1,7 +1,7 @@
 //! One character's stay: the connection that asks for it, has it, or loses it.
 
 use bevy_ecs::prelude::*;
-use evershard_shared::{
+use evershard_protocol::{
     ids::CharacterId,
     proto::{game::CloseReason, node::Grant, relay::dismissed::Next, store::Release},
 };

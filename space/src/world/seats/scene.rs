@@ -1,5 +1,5 @@
 use bevy_ecs::prelude::*;
-use evershard_shared::proto::relay::{Full, dismissed::Next};
+use evershard_protocol::proto::relay::{Full, dismissed::Next};
 
 use super::Applicant;
 use crate::{

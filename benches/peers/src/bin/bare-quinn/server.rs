@@ -20,7 +20,7 @@ const TICK_HZ: f64 = 20.0;
 const WARM_UP: Duration = Duration::from_secs(2);
 /// For the last datagrams to arrive.
 const LINGER: Duration = Duration::from_millis(300);
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let identity = rcgen::generate_simple_self_signed([SERVER_NAME.to_owned()])?;
@@ -79,7 +79,7 @@ fn start_load(endpoint: &Endpoint, certificate: &[u8]) -> anyhow::Result<Child> 
 async fn accept(endpoint: &Endpoint, count: usize) -> anyhow::Result<Vec<Connection>> {
     let mut connections = Vec::new();
     while connections.len() < count {
-        let incoming = timeout(PATIENCE, endpoint.accept()).await.ok().flatten();
+        let incoming = timeout(TIMEOUT, endpoint.accept()).await.ok().flatten();
         let connection = incoming.context("the clients stopped connecting")?.await?;
         connections.push(connection.clone());
         tokio::spawn(async move { while connection.read_datagram().await.is_ok() {} });

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use connection::Purpose;
+use evershard_store::{Result, Store, StoreError, Transaction};
 use pool::Pool;
 use refusal::Refusal;
 use server::Server;
@@ -18,12 +19,9 @@ use session::PostgresSession;
 use sqlx::migrate::MigrateError;
 
 use super::{
-    OpenError, Result, Store, StoreError, Transaction,
+    OpenError,
     copy::Database,
-    sql::{
-        Session, SqlTransaction,
-        schema::{self, Catalog},
-    },
+    sql::{Session, SqlTransaction, schema, schema::Catalog},
     write_failure::WriteFailure,
 };
 

@@ -1,22 +1,20 @@
 use std::{fmt::Write, time::Duration};
 
 use async_trait::async_trait;
+use evershard_store::{Result, StoreError};
 use futures_util::{StreamExt, stream::BoxStream};
 use sqlx::{AssertSqlSafe, Executor, PgConnection, Postgres, migrate::MigrateError};
 use tokio::{runtime::Handle, time::timeout};
 
 use super::{connection::Connection, pool::Checkout, refusal::Refusal, server::Server, text};
 use crate::dbmgr::store::{
-    Result, StoreError,
-    sql::{
-        self, Row, Session, Value,
-        schema::{self, Catalog},
-    },
+    sql,
+    sql::{Row, Session, Value, failed, schema, schema::Catalog},
     write_failure::WriteFailure,
 };
 
 /// How long a statement may take. It ends the wait for a server that is frozen or cut off.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// Alone, `COMMIT` rolls a failed transaction back and reports no error. `SELECT` reports one.
 const COMMIT: &str = "SELECT; COMMIT";
 /// Ends with its transaction, so that a dbmgr that freezes while migrating loses it.
@@ -63,8 +61,8 @@ impl PostgresSession {
     {
         let checkout = self.checkout.as_mut().expect("the transaction is open");
         self.unanswered = true;
-        let Ok(answer) = timeout(PATIENCE, ask(&mut checkout.connection.raw)).await else {
-            let error = StoreError(format!("PostgreSQL did not answer in {PATIENCE:?}"));
+        let Ok(answer) = timeout(TIMEOUT, ask(&mut checkout.connection.raw)).await else {
+            let error = StoreError(format!("PostgreSQL did not answer in {TIMEOUT:?}"));
             // Such as when it waits for a synchronous standby that is gone.
             self.write_failure.record(&error);
             return Err(error);
@@ -105,7 +103,8 @@ impl Session for PostgresSession {
     fn stream(&mut self, text: String) -> BoxStream<'_, Result<Row>> {
         let query = sqlx::query(AssertSqlSafe(text)).persistent(false);
         let rows = query.fetch(&mut self.connection().raw);
-        rows.map(|row| Ok(text::unescaped(row?))).boxed()
+        rows.map(|row| Ok(text::unescaped(row.map_err(failed)?)))
+            .boxed()
     }
 
     /// Sequences ignore snapshots, so this may be later than the rows, and never earlier.

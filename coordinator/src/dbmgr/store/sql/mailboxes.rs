@@ -3,14 +3,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::WorldId,
     proto::store::{Collection, Letter},
     services::{LETTERS_AT_ONCE, choose_letters},
 };
+use evershard_store::Result;
 
 use super::{SqlTransaction, Value, rows, schema::LETTERS};
-use crate::dbmgr::store::Result;
 
 pub async fn waiting_letters(
     tx: &mut SqlTransaction,

@@ -17,13 +17,12 @@ mod upkeep;
 mod values;
 
 use async_trait::async_trait;
+use evershard_store::{Result, StoreError};
 use futures_util::stream::BoxStream;
 pub use transaction::SqlTransaction;
 #[cfg(feature = "postgres")]
 pub use values::Columns;
 pub use values::{Kind, Row, Value, query};
-
-use super::{Result, StoreError};
 
 /// Keeps a statement well under SQLite's limit of 32,766 parameters.
 pub const ROWS_PER_STATEMENT: usize = 500;
@@ -51,7 +50,9 @@ pub trait Session: Send {
     /// A column of the one row that a statement selects.
     async fn number(&mut self, text: &str, values: &[Value<'_>], column: &str) -> Result<u64> {
         let row = self.run(text, values).await?.pop();
-        row.ok_or(sqlx::Error::RowNotFound)?.number(column)
+        row.ok_or(sqlx::Error::RowNotFound)
+            .map_err(failed)?
+            .number(column)
     }
 
     /// Runs `text` with its `{rows}` replaced by a `VALUES` list of rows of `width` values, in
@@ -73,11 +74,10 @@ pub trait Session: Send {
     }
 }
 
-impl From<sqlx::Error> for StoreError {
-    fn from(error: sqlx::Error) -> Self {
-        Self(match error {
-            sqlx::Error::PoolTimedOut => "no connection to the database came in time".into(),
-            error => super::damage::explain(&error),
-        })
-    }
+/// Says what the driver's error means for an operator.
+pub fn failed(error: sqlx::Error) -> StoreError {
+    StoreError(match error {
+        sqlx::Error::PoolTimedOut => "no connection to the database came in time".into(),
+        error => super::damage::explain(&error),
+    })
 }

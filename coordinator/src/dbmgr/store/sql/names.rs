@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId},
     proto::store::Ban,
 };
+use evershard_store::{NameOwner, NameTables, Result};
 
 use super::{Row, SqlTransaction, Value};
-use crate::dbmgr::store::{NameOwner, NameTables, Result};
 
 #[async_trait]
 impl NameTables for SqlTransaction {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evershard_shared::{ids::CharacterId, paging::ROW_BYTES, proto::store::SectionKey};
-
-use super::{Row, SqlTransaction, Value, rows};
-use crate::dbmgr::store::{
+use evershard_protocol::{ids::CharacterId, pages::ROW_BYTES, proto::store::SectionKey};
+use evershard_store::{
     Result,
     records::{EntityPage, InstanceKey},
 };
+
+use super::{Row, SqlTransaction, Value, rows};
 
 /// It weighs the sections first, which reads none of their data, and then reads those that fit.
 pub async fn entities(

@@ -9,8 +9,9 @@
 
 use std::collections::BTreeMap;
 
+use evershard_store::{Result, records::Board};
+
 use super::{SqlTransaction, Value};
-use crate::dbmgr::store::{Result, records::Board};
 
 const SHIFTS: [u32; 8] = [0, 8, 16, 24, 32, 40, 48, 56];
 

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
     proto::store::{Account, Letter, MatchTerms, PluginRule, Script, Section},
 };
+use evershard_store::{Result, StoreError, records::*};
 use prost::Message;
 
 use super::Row;
-use crate::dbmgr::store::{Result, StoreError, records::*};
 
 fn world_id(row: &Row, column: &str) -> Result<Option<WorldId>> {
     Ok(row.number_or_null(column)?.map(WorldId))

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
+use evershard_store::Result;
 use sqlx::{
     SqlStr,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
@@ -12,7 +13,6 @@ use super::{
     Session,
     values::Kind::{self, *},
 };
-use crate::dbmgr::store::Result;
 
 /// The migrations' names, numbered from 1. One that was released never changes.
 const NAMES: [&str; 2] = ["initial", "identity and upkeep"];

@@ -3,22 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, WorldId},
     proto::store::{AccountEntry, Collection, GrantLetter, Letter, Ranking, TakenLetter},
     services::MAILBOX_LETTERS,
 };
+use evershard_store::{Result, ServiceTables, StoreError, records::*};
 
 use super::{Row, SqlTransaction, Value, mailboxes, ranks, rows, schema::LETTERS};
-use crate::dbmgr::store::{Result, ServiceTables, StoreError, records::*};
 
-impl Heading {
-    /// How a later row compares to an earlier one, and the order.
-    fn in_sql(self) -> (&'static str, &'static str) {
-        match self {
-            Self::ToWorse => (">", "ASC"),
-            Self::ToBetter => ("<", "DESC"),
-        }
+/// How a later row compares to an earlier one, and the order.
+fn in_sql(heading: Heading) -> (&'static str, &'static str) {
+    match heading {
+        Heading::ToWorse => (">", "ASC"),
+        Heading::ToBetter => ("<", "DESC"),
     }
 }
 
@@ -217,7 +215,7 @@ impl ServiceTables for SqlTransaction {
         after: Option<Rung>,
         limit: usize,
     ) -> Result<Vec<ScoreRecord>> {
-        let (follows, order) = heading.in_sql();
+        let (follows, order) = in_sql(heading);
         let mut values = Vec::from(values![&board.name, board.ranking as u32]);
         let mut condition = String::new();
         if let Some(rung) = after {

@@ -5,20 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use evershard_shared::{
+use evershard_protocol::{
     ids::{AccountId, CharacterId, Epoch, NodeId, StoreId, WorldId},
     proto::store::{
         Account, CreateAccount, CreateCharacter, OpenWorld, PluginRule, Script, Section, SectionKey,
     },
 };
+use evershard_store::{NameTables, Result, ServiceTables, Transaction, UpkeepTables, records::*};
 use prost::Message;
 
 use super::{
     Row, Session, Value, pages, rows,
     schema::{CHARACTERS, WORLDS},
-};
-use crate::dbmgr::store::{
-    NameTables, Result, ServiceTables, Transaction, UpkeepTables, records::*,
 };
 
 const NO_BYTES: Value<'static> = Value::Bytes(Some(&[]));
@@ -78,11 +76,6 @@ impl Transaction for SqlTransaction {
 
     fn upkeep(&mut self) -> &mut dyn UpkeepTables {
         self
-    }
-
-    #[cfg(test)]
-    fn session(&mut self) -> Option<&mut dyn Session> {
-        Some(&mut *self.0)
     }
 
     async fn store_id(&mut self) -> Result<StoreId> {

@@ -5,10 +5,10 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use evershard_shared::ids::AccountId;
+use evershard_protocol::ids::AccountId;
+use evershard_store::{Result, UpkeepTables, records::InstanceKey};
 
 use super::{SqlTransaction, Value, ranks};
-use crate::dbmgr::store::{Result, UpkeepTables, records::InstanceKey};
 
 /// Of a row `script`. It reads the rules once, however many scripts there are.
 const IS_IN_NO_RULE: &str = "(script.name, script.version) NOT IN

@@ -1,9 +1,10 @@
 //! Values on their way to a database and back. Unsigned numbers are stored by their bits.
 
 use bytes::Bytes;
+use evershard_store::Result;
 use sqlx::{AssertSqlSafe, ColumnIndex, Database, Decode, Encode, Type, query::Query};
 
-use crate::dbmgr::store::Result;
+use crate::dbmgr::store::sql::failed;
 
 /// A parameter. Even a NULL has a type, which PostgreSQL needs.
 #[derive(Clone, Copy)]
@@ -65,11 +66,15 @@ impl Row {
     }
 
     pub fn number_or_null(&self, column: &str) -> Result<Option<u64>> {
-        Ok(self.0.number(column)?.map(|number| number as u64))
+        Ok(self
+            .0
+            .number(column)
+            .map_err(failed)?
+            .map(|number| number as u64))
     }
 
     pub fn flag(&self, column: &str) -> Result<bool> {
-        Ok(self.0.flag(column)?)
+        Ok(self.0.flag(column).map_err(failed)?)
     }
 
     pub fn text(&self, column: &str) -> Result<String> {
@@ -77,7 +82,7 @@ impl Row {
     }
 
     pub fn text_or_null(&self, column: &str) -> Result<Option<String>> {
-        Ok(self.0.text(column)?.map(str::to_owned))
+        Ok(self.0.text(column).map_err(failed)?.map(str::to_owned))
     }
 
     pub fn bytes(&self, column: &str) -> Result<Bytes> {
@@ -85,7 +90,11 @@ impl Row {
     }
 
     pub fn bytes_or_null(&self, column: &str) -> Result<Option<Bytes>> {
-        Ok(self.0.bytes(column)?.map(Bytes::copy_from_slice))
+        Ok(self
+            .0
+            .bytes(column)
+            .map_err(failed)?
+            .map(Bytes::copy_from_slice))
     }
 
     /// A column, ready to be written elsewhere.
@@ -93,8 +102,8 @@ impl Row {
         Ok(match kind {
             Kind::Number => Value::Number(self.number_or_null(column)?),
             Kind::Flag => Value::Flag(self.flag(column)?),
-            Kind::Text => Value::Text(self.0.text(column)?),
-            Kind::Bytes => Value::Bytes(self.0.bytes(column)?),
+            Kind::Text => Value::Text(self.0.text(column).map_err(failed)?),
+            Kind::Bytes => Value::Bytes(self.0.bytes(column).map_err(failed)?),
         })
     }
 }

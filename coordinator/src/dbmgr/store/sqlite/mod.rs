@@ -8,6 +8,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 pub use database::SqliteDatabase;
+use evershard_store::{Result, Store, StoreError, Transaction};
 use session::SqliteSession;
 use sqlx::{
     SqlitePool,
@@ -15,11 +16,8 @@ use sqlx::{
 };
 
 use super::{
-    OpenError, Result, Store, StoreError, Transaction, damage,
-    sql::{
-        Session, SqlTransaction,
-        schema::{self, Catalog},
-    },
+    OpenError, damage,
+    sql::{Session, SqlTransaction, schema, schema::Catalog},
     write_failure::WriteFailure,
 };
 

@@ -1,13 +1,11 @@
 use async_trait::async_trait;
+use evershard_store::{Result, StoreError};
 use futures_util::{StreamExt, stream::BoxStream};
 use sqlx::{AssertSqlSafe, Sqlite, SqlitePool, migrate::MigrateError};
 
 use crate::dbmgr::store::{
-    Result, StoreError,
-    sql::{
-        self, Row, Session, Value,
-        schema::{self, Catalog},
-    },
+    sql,
+    sql::{Row, Session, Value, failed, schema, schema::Catalog},
     write_failure::WriteFailure,
 };
 
@@ -58,7 +56,7 @@ impl Session for SqliteSession {
 
     fn stream(&mut self, text: String) -> BoxStream<'_, Result<Row>> {
         let rows = sqlx::query(AssertSqlSafe(text)).fetch(&mut *self.transaction);
-        rows.map(|row| Ok(Row::new(row?))).boxed()
+        rows.map(|row| Ok(Row::new(row.map_err(failed)?))).boxed()
     }
 
     async fn last_id(&mut self, table: &str) -> Result<u64> {

@@ -7,7 +7,7 @@ mod saving;
 mod sending;
 mod surroundings;
 
-use evershard_shared::terrain::Point;
+use evershard_protocol::terrain::Point;
 pub(super) use handlers::{Handlers, Hook};
 use mlua::{Error, FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, Result, Table, Value};
 

@@ -1,10 +1,11 @@
 //! `world`: who and what is around, the map, and the random source.
 
 use bevy_ecs::prelude::{Entity, With};
+use evershard_assets::maps::Property;
 use mlua::{IntoLua, Result, Table, Value};
 
 use super::{Context, Key, Library, Place, refuse};
-use crate::{Character, Nearby, WorldInfo, maps::Property};
+use crate::{Character, Nearby, WorldInfo};
 
 const STEPS_PER_OBJECT: usize = 10;
 /// A Luau number holds this many bits exactly.

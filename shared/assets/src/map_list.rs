@@ -1,0 +1,188 @@
+use std::{collections::BTreeMap, fmt};
+
+use evershard_protocol::{proto::node::MapVersion, terrain::Point};
+
+use super::{AssetError, Assets, worlds_csv};
+
+/// The longest name of a map.
+pub const MAX_MAP_NAME_BYTES: usize = 128;
+
+/// Who shares a world of a map.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum MapKind {
+    /// Everyone, up to the capacity; then another copy opens.
+    Public,
+    /// One party.
+    Dungeon,
+}
+
+impl fmt::Display for MapKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Public => "public",
+            Self::Dungeon => "dungeon",
+        })
+    }
+}
+
+/// A row of `worlds.csv`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MapRow {
+    /// The map's stable key.
+    pub name: String,
+    /// Public or dungeon.
+    pub kind: MapKind,
+    /// The file's path among the assets, with `#LEVEL` for one of LDtk's; `None` for an open plane.
+    pub file: Option<String>,
+    /// Whether new characters begin here. In a [`MapList`], exactly one row says so.
+    pub start: bool,
+    /// Where characters arrive, unless a portal or a saved position says otherwise.
+    pub spawn: Option<Point>,
+    /// The most characters in one world: by default 2,000 if public, 5 in a dungeon.
+    pub capacity: u32,
+    /// The plugins that its worlds run; `None` for the game's default set.
+    pub plugins: Option<Vec<String>>,
+    /// The layers that block, which may be none; `None` to find the walls in the file.
+    pub walls: Option<Vec<String>>,
+}
+
+impl MapRow {
+    /// A row with every other column empty.
+    pub fn new(name: impl Into<String>, kind: MapKind) -> Self {
+        let capacity = match kind {
+            MapKind::Public => 2000,
+            MapKind::Dungeon => 5,
+        };
+        Self {
+            name: name.into(),
+            kind,
+            file: None,
+            start: false,
+            spawn: None,
+            capacity,
+            plugins: None,
+            walls: None,
+        }
+    }
+}
+
+/// A game's maps, in the order of `worlds.csv`. Their names differ, and a public one is the start.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MapList {
+    rows: Vec<MapRow>,
+    by_name: BTreeMap<String, usize>,
+    start: usize,
+    warnings: Vec<String>,
+    /// By name. Empty until the maps' files have been read.
+    hashes: BTreeMap<String, u64>,
+}
+
+impl MapList {
+    /// Reads `worlds.csv`.
+    pub fn load(assets: &Assets) -> Result<Self, AssetError> {
+        let parsed = worlds_csv::parse(&assets.read(worlds_csv::FILE)?)?;
+        Ok(Self {
+            warnings: parsed.warnings,
+            ..Self::from_numbered(parsed.rows)?
+        })
+    }
+
+    /// A list of these rows, checked as if they stood under the header of `worlds.csv`.
+    pub fn new(rows: Vec<MapRow>) -> Result<Self, AssetError> {
+        Self::from_numbered((2..).zip(rows).collect())
+    }
+
+    /// The row with exactly this name.
+    pub fn get(&self, name: &str) -> Option<&MapRow> {
+        self.by_name.get(name).map(|&index| &self.rows[index])
+    }
+
+    /// Every row.
+    pub fn iter(&self) -> std::slice::Iter<'_, MapRow> {
+        self.rows.iter()
+    }
+
+    /// Where new characters begin: the marked row, else the first public one.
+    pub fn start(&self) -> &MapRow {
+        &self.rows[self.start]
+    }
+
+    /// What is probably a mistake in the file but stops nothing, a line each.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The same list, with the hash of each map's content.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_hashes(self, hashes: BTreeMap<String, u64>) -> Self {
+        Self { hashes, ..self }
+    }
+
+    /// Every map, as a node tells others of it.
+    #[doc(hidden)]
+    pub fn versions(&self) -> impl Iterator<Item = MapVersion> {
+        self.rows.iter().map(|row| MapVersion {
+            name: row.name.clone(),
+            dungeon: row.kind == MapKind::Dungeon,
+            start: row.start,
+            capacity: row.capacity,
+            hash: self.hashes.get(&row.name).copied().unwrap_or(0),
+        })
+    }
+
+    fn from_numbered(numbered: Vec<(usize, MapRow)>) -> Result<Self, AssetError> {
+        let (numbers, mut rows): (Vec<_>, Vec<_>) = numbered.into_iter().unzip();
+        let mut by_name = BTreeMap::new();
+        let mut start = None;
+        for (index, row) in rows.iter().enumerate() {
+            let refuse =
+                |column, reason: &str| Err(worlds_csv::cell_error(numbers[index], column, reason));
+            if row.name.is_empty() {
+                return refuse("name", "a map needs a name");
+            }
+            if row.name.len() > MAX_MAP_NAME_BYTES || row.name.contains(char::is_control) {
+                return refuse(
+                    "name",
+                    &format!("a name is one line of at most {MAX_MAP_NAME_BYTES} bytes"),
+                );
+            }
+            if let Some(first) = by_name.insert(row.name.clone(), index) {
+                return refuse(
+                    "name",
+                    &format!(
+                        "{:?} is already the name in row {}",
+                        row.name, numbers[first]
+                    ),
+                );
+            }
+            if row.capacity == 0 {
+                return refuse("capacity", "the capacity must be at least 1");
+            }
+            if row.start && row.kind == MapKind::Dungeon {
+                return refuse("start", "the start must be a public map, not a dungeon");
+            }
+            if row.start
+                && let Some(first) = start.replace(index)
+            {
+                return refuse(
+                    "start",
+                    &format!("row {} is already the start", numbers[first]),
+                );
+            }
+        }
+        let start = start
+            .or_else(|| rows.iter().position(|row| row.kind == MapKind::Public))
+            .ok_or_else(|| {
+                worlds_csv::file_error("it lists no public map for characters to begin on")
+            })?;
+        rows[start].start = true;
+        Ok(Self {
+            rows,
+            by_name,
+            start,
+            warnings: Vec::new(),
+            hashes: BTreeMap::new(),
+        })
+    }
+}

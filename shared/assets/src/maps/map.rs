@@ -1,0 +1,134 @@
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use evershard_protocol::{
+    proto::world,
+    terrain::{Grid, Point},
+};
+
+use super::{MapError, MapObject, Portal};
+use crate::MapRow;
+
+/// A row of `worlds.csv` and what its file holds. Every world of the map shares one.
+#[derive(Clone, Debug)]
+pub struct Map {
+    /// Its name, kind and settings.
+    pub row: MapRow,
+    /// Its walls.
+    pub grid: Grid,
+    /// The row's spawn, else the free tile nearest the centre.
+    pub spawn: Point,
+    /// The objects of class `portal` or `warp`, inert ones included, in the file's order.
+    pub portals: Vec<Portal>,
+    /// Every other object, in the file's order.
+    pub objects: Vec<MapObject>,
+    pub(super) encoded_terrain: OnceLock<Bytes>,
+}
+
+impl Map {
+    /// A map without walls or edges in sight.
+    pub fn open_plane(row: MapRow) -> Self {
+        Self::with_grid(row, Grid::open_plane())
+    }
+
+    /// A map for tests: a line a row, where `#` blocks and anything else is free. Indentation and
+    /// empty lines are ignored, and a short line is filled up with walls.
+    ///
+    /// # Panics
+    ///
+    /// If the drawing is empty, or larger than a map may be.
+    pub fn from_ascii(row: MapRow, drawing: &str) -> Self {
+        let lines = drawing
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty());
+        let lines: Vec<Vec<char>> = lines.map(|line| line.chars().collect()).collect();
+        let width = lines.iter().map(Vec::len).max().unwrap_or(0);
+        let grid = Grid::from_fn(width as u32, lines.len() as u32, |i, j| {
+            lines[j as usize]
+                .get(i as usize)
+                .is_none_or(|&tile| tile == '#')
+        });
+        Self::with_grid(row, grid)
+    }
+
+    /// A map with these walls and nothing else.
+    pub fn with_grid(row: MapRow, grid: Grid) -> Self {
+        let (width, height) = grid.size().unwrap_or_default();
+        let centre = Point::tile_centre(width as i32 / 2, height as i32 / 2);
+        let spawn = row
+            .spawn
+            .or_else(|| grid.nearest_free(centre))
+            .unwrap_or(centre);
+        Self {
+            row,
+            grid,
+            spawn,
+            portals: Vec::new(),
+            objects: Vec::new(),
+            encoded_terrain: OnceLock::new(),
+        }
+    }
+
+    /// The index in `portals` of the first portal on tile (i, j) that is not inert.
+    pub fn portal_at(&self, i: i32, j: i32) -> Option<usize> {
+        self.portals
+            .iter()
+            .position(|portal| !portal.inert && portal.area.covers_tile(i, j))
+    }
+
+    /// The walls as they are sent, or `None` for an open plane.
+    pub fn grid_message(&self) -> Option<world::Grid> {
+        self.grid.size().map(|(width, height)| world::Grid {
+            width,
+            height,
+            blocked: self.grid.to_bits().into(),
+        })
+    }
+
+    /// The portals as they are sent, without the inert ones.
+    pub fn portal_messages(&self) -> Vec<world::Portal> {
+        let working = self.portals.iter().filter(|portal| !portal.inert);
+        let messages = working.map(|portal| world::Portal {
+            x: portal.area.x,
+            z: portal.area.z,
+            width: portal.area.width,
+            height: portal.area.height,
+            dest_map: portal.dest_map.clone(),
+            ..Default::default()
+        });
+        messages.collect()
+    }
+
+    /// The grid and the portals, as those fields of `Entered`.
+    pub fn encoded_terrain(&self) -> &Bytes {
+        self.encoded_terrain.get_or_init(|| {
+            let terrain = world::Entered {
+                grid: self.grid_message(),
+                portals: self.portal_messages(),
+                ..world::Entered::default()
+            };
+            prost::Message::encode_to_vec(&terrain).into()
+        })
+    }
+
+    pub(super) fn check_spawn(&self) -> Result<(), MapError> {
+        if self.grid.is_free(self.spawn) {
+            return Ok(());
+        }
+        let Point { x, z } = self.spawn;
+        let file = self.row.file.as_deref().unwrap_or("the map");
+        let reason = match self.grid.nearest_free(self.spawn) {
+            None if self.spawn.is_finite() => format!("{file} has no free tile"),
+            Some(free) if self.grid.contains(self.spawn) => format!(
+                "the spawn ({x}, {z}) is on a blocked tile of {file}; the nearest free one is at ({}, {})",
+                free.x, free.z
+            ),
+            _ => format!("the spawn ({x}, {z}) is outside {file}"),
+        };
+        Err(MapError::Spawn {
+            map: self.row.name.clone(),
+            reason,
+        })
+    }
+}

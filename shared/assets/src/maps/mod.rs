@@ -1,0 +1,182 @@
+//! A game's maps: each row of `worlds.csv` with the walls, portals and objects of its file.
+
+mod drawing;
+mod hash;
+mod ldtk;
+mod map;
+mod object;
+mod tmx;
+mod wall_rule;
+mod walls;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use map::Map;
+pub use object::{Area, MapObject, Portal, Property};
+
+use self::{drawing::Drawing, wall_rule::WallRule};
+use crate::{AssetError, Assets, MapList, MapRow};
+
+/// Why the maps cannot be loaded.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum MapError {
+    /// `worlds.csv` is missing or wrong.
+    #[error(transparent)]
+    List(#[from] AssetError),
+    /// A map's file, or one that it refers to, is missing or wrong.
+    #[error("{file}: {reason}")]
+    File {
+        /// The map's file, or if that is missing, the cell that names it.
+        file: String,
+        /// What is wrong, after the layer or object if it is in one.
+        reason: String,
+    },
+    /// No character could stand at a map's spawn.
+    #[error("worlds.csv, the row of map {map:?}, columns spawn_x and spawn_z: {reason}")]
+    Spawn {
+        /// The map's name.
+        map: String,
+        /// What is wrong.
+        reason: String,
+    },
+}
+
+/// Every map of a game, with its portals checked against the others. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Maps(Arc<Loaded>);
+
+#[derive(Debug)]
+struct Loaded {
+    list: MapList,
+    by_name: BTreeMap<String, Arc<Map>>,
+    warnings: Vec<String>,
+}
+
+impl Maps {
+    /// Reads `worlds.csv` and each file that it names.
+    pub fn load(assets: &Assets) -> Result<Self, MapError> {
+        let list = MapList::load(assets)?;
+        let mut warnings = list.warnings().to_vec();
+        let mut maps = Vec::new();
+        let mut shifts = BTreeMap::new();
+        let projects = tmx::Projects::new(assets);
+        for row in list.iter() {
+            let Some(file) = &row.file else {
+                maps.push(Map::open_plane(row.clone()));
+                continue;
+            };
+            let drawing = read(assets, &projects, row, file)?;
+            warnings.extend(
+                drawing
+                    .warnings
+                    .iter()
+                    .map(|warning| format!("{file}: {warning}")),
+            );
+            let mut row = row.clone();
+            row.spawn = row.spawn.map(|spawn| drawing.shift.apply(spawn));
+            shifts.insert(row.name.clone(), drawing.shift);
+            maps.push(Map {
+                portals: drawing.portals,
+                objects: drawing.objects,
+                ..Map::with_grid(row, drawing.grid)
+            });
+        }
+        for portal in maps.iter_mut().flat_map(|map| &mut map.portals) {
+            if let Some(shift) = shifts.get(&portal.dest_map) {
+                portal.dest = portal.dest.map(|dest| shift.apply(dest));
+            }
+        }
+        Self::link(maps, warnings)
+    }
+
+    /// Maps built in code, checked as loaded ones are.
+    pub fn new(maps: Vec<Map>) -> Result<Self, MapError> {
+        Self::link(maps, Vec::new())
+    }
+
+    /// The rows of `worlds.csv`.
+    pub fn list(&self) -> &MapList {
+        &self.0.list
+    }
+
+    /// The map with exactly this name.
+    pub fn get(&self, name: &str) -> Option<&Arc<Map>> {
+        self.0.by_name.get(name)
+    }
+
+    /// Every map, in the order of `worlds.csv`.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Map>> {
+        self.0.list.iter().map(|row| &self.0.by_name[&row.name])
+    }
+
+    /// What is probably a mistake but stops nothing, a line each.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    fn link(maps: Vec<Map>, mut warnings: Vec<String>) -> Result<Self, MapError> {
+        let list = MapList::new(maps.iter().map(|map| map.row.clone()).collect())?;
+        maps.iter().try_for_each(Map::check_spawn)?;
+        let grids: BTreeMap<_, _> = maps
+            .iter()
+            .map(|map| (map.row.name.clone(), map.grid.clone()))
+            .collect();
+        let mut by_name = BTreeMap::new();
+        for mut map in maps {
+            map.row.start = map.row.name == list.start().name;
+            let file = map.row.file.as_ref().unwrap_or(&map.row.name);
+            for portal in &mut map.portals {
+                if let Some(warning) = portal.link(grids.get(&portal.dest_map)) {
+                    let Area { x, z, .. } = portal.area;
+                    warnings.push(format!(
+                        "{file}: portal {:?} at ({x}, {z}) {warning}",
+                        portal.name
+                    ));
+                }
+            }
+            let working = map.portals.iter().filter(|portal| !portal.inert);
+            map.grid = (map.grid).with_portals(working.map(|portal| portal.area.tiles()));
+            by_name.insert(map.row.name.clone(), Arc::new(map));
+        }
+        let hashes = by_name
+            .iter()
+            .map(|(name, map)| (name.clone(), hash::of(map)));
+        Ok(Self(Arc::new(Loaded {
+            list: list.with_hashes(hashes.collect()),
+            by_name,
+            warnings,
+        })))
+    }
+}
+
+fn read(
+    assets: &Assets,
+    projects: &tmx::Projects<'_>,
+    row: &MapRow,
+    file: &str,
+) -> Result<Drawing, MapError> {
+    // A file's own name may have a `#` in it.
+    let (path, level) = match file.rsplit_once('#') {
+        Some((path, level)) if assets.read(file).is_err() => (path, Some(level.trim())),
+        _ => (file, None),
+    };
+    let bytes = assets.read(path).map_err(|error| MapError::File {
+        file: match error {
+            AssetError::Missing { .. } => format!("worlds.csv, map {}, column map", row.name),
+            _ => file.into(),
+        },
+        reason: error.to_string(),
+    })?;
+    let rule = WallRule::new(row.walls.as_deref());
+    let drawing = if ldtk::is_project(path, &bytes) {
+        ldtk::read(assets, path, &bytes, level, rule)
+    } else if level.is_some() {
+        Err("only an LDtk project has levels to name after a #".into())
+    } else {
+        tmx::read(assets, projects, path, rule)
+    };
+    drawing.map_err(|reason| MapError::File {
+        file: file.into(),
+        reason,
+    })
+}

@@ -1,0 +1,16 @@
+//! What Evershard's roles and clients agree on. Nothing here does I/O.
+
+pub mod ids;
+pub mod lockstep;
+pub mod names;
+pub mod pages;
+pub mod proto;
+mod random;
+#[cfg(test)]
+mod released;
+mod requests;
+pub mod services;
+pub mod terrain;
+pub mod wire;
+
+pub use random::Random;

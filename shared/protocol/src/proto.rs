@@ -1,0 +1,136 @@
+//! The messages of `proto/*.proto`, which document them.
+
+#![allow(missing_docs, clippy::large_enum_variant)]
+
+use std::time::Duration;
+
+use crate::ids::StoreId;
+
+/// The version of everything that clients speak. A gateway refuses any other.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+macro_rules! packages {
+    ($($package:ident),*) => {$(
+        pub mod $package {
+            include!(concat!(env!("OUT_DIR"), "/evershard.", stringify!($package), ".rs"));
+        }
+    )*};
+}
+packages!(
+    login, game, world, node, store, placement, relay, recording, inspection, builtin, authority,
+    services
+);
+
+/// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
+pub const RECORDING_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recording.bin"));
+
+/// A protobuf message that can describe itself, so that a client can read it without its
+/// generated type. A game's build script implements this for each of its messages.
+pub trait Described: prost::Name + Default + Clone + 'static {
+    /// An encoded `FileDescriptorSet` with the message's file and all that it imports.
+    const DESCRIPTORS: &'static [u8];
+}
+
+macro_rules! describe {
+    ($package:ident: $($message:ident),*) => {$(
+        impl Described for $package::$message {
+            const DESCRIPTORS: &'static [u8] =
+                include_bytes!(concat!(env!("OUT_DIR"), "/", stringify!($package), ".bin"));
+        }
+    )*};
+}
+describe!(builtin: MoveTo, WalkPath, Steer, Stop, Enter, Name);
+describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
+describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
+describe!(services: ShowStandings, Standings, Achievements);
+describe!(services: SearchMatches, MatchList, MatchInfo, CreateMatch, JoinMatch);
+
+macro_rules! debug_without_fields {
+    ($($message:ty),*) => {$(
+        impl std::fmt::Debug for $message {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($message)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+debug_without_fields!(
+    login::Credentials,
+    login::Guest,
+    login::SignedIn,
+    login::Selected,
+    game::Hello,
+    game::hello::Proof,
+    game::Welcome,
+    store::CreateAccount,
+    store::Account
+);
+
+impl node::Role {
+    /// Every role that a node can have.
+    pub const ALL: [Self; 5] = [
+        Self::Login,
+        Self::Game,
+        Self::Space,
+        Self::Appmgr,
+        Self::Dbmgr,
+    ];
+
+    /// The role as users type it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unspecified => "unknown",
+            Self::Login => "login",
+            Self::Game => "game",
+            Self::Space => "space",
+            Self::Appmgr => "appmgr",
+            Self::Dbmgr => "dbmgr",
+        }
+    }
+}
+
+impl node::Cluster {
+    /// One that starts now.
+    pub fn founded(store: StoreId, unix_time: Duration) -> Self {
+        Self {
+            store: store.0,
+            founded_ms: unix_time.as_millis().try_into().unwrap_or(u64::MAX),
+            age_ms: 0,
+        }
+    }
+
+    /// Its time, counted from the Unix epoch.
+    pub fn time(&self) -> Duration {
+        Duration::from_millis(self.founded_ms.saturating_add(self.age_ms))
+    }
+}
+
+impl relay::Batch {
+    /// The value in `lanes` that marks a datagram.
+    pub const DATAGRAM: u32 = 255;
+
+    /// Each delivery's session, lane and bytes, with its splices made. It ends early if a length
+    /// or a splice is out of range.
+    pub fn deliveries(&self) -> impl Iterator<Item = (u64, u32, bytes::Bytes)> + '_ {
+        let (mut start, mut splices) = (0, self.splices.iter().peekable());
+        let addressed = self.sessions.iter().zip(&self.lanes).zip(&self.lengths);
+        (0..)
+            .zip(addressed)
+            .map_while(move |(index, ((&session, &lane), &length))| {
+                let range = start..start + length as usize;
+                start = range.end;
+                let own = self.payloads.get(range.clone())?;
+                let (mut pieces, mut done) = (Vec::new(), 0);
+                while let Some(splice) = splices.next_if(|splice| splice.delivery == index) {
+                    let offset = splice.offset as usize;
+                    pieces.push(own.get(std::mem::replace(&mut done, offset)..offset)?);
+                    pieces.push(self.shared.get(splice.shared as usize)?);
+                }
+                if pieces.is_empty() {
+                    return Some((session, lane, self.payloads.slice(range)));
+                }
+                pieces.push(&own[done..]);
+                Some((session, lane, pieces.concat().into()))
+            })
+    }
+}

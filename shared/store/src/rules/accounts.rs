@@ -1,0 +1,197 @@
+//! Accounts, their characters and their login numbers.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use evershard_protocol::{
+    Random,
+    ids::{AccountId, CharacterId},
+    names::GUEST_PREFIX,
+    proto::store::{character_changed::Result as Changed, *},
+};
+
+use super::{mail, names::Skeletons};
+use crate::{
+    NameOwner, Result, Transaction,
+    records::{CharacterFilter, CharacterRecord, Logins, WorldFilter},
+};
+
+/// Account ids are below this, so that a JavaScript or Luau number holds one exactly.
+const ACCOUNT_IDS: u64 = 1 << 53;
+
+/// The id is random. After a restore from a backup, a counter would give out again the ids that
+/// old tickets name.
+pub async fn create_account(
+    tx: &mut dyn Transaction,
+    new: CreateAccount,
+    random: Random,
+    now: Duration,
+) -> Result<AccountFound> {
+    // A guest has no name, and the studio's own service vouches for its accounts' names.
+    let skeletons = (!new.password_hash.is_empty()).then(|| Skeletons::of_account(&new.name));
+    if let Some(skeletons) = &skeletons
+        && skeletons.are_taken(tx).await?
+    {
+        return Ok(AccountFound::default());
+    }
+    loop {
+        let id = AccountId(1 + random.below(ACCOUNT_IDS - 1));
+        if tx.insert_account(id, &new).await? {
+            if let Some(skeletons) = &skeletons {
+                skeletons.take(tx, NameOwner::Account(id)).await?;
+            }
+            if new.key.starts_with(GUEST_PREFIX) {
+                let at = now.as_millis() as u64;
+                tx.upkeep().insert_new_guest(id, at).await?;
+            }
+            let account = Some(Account {
+                id: id.0,
+                password_hash: new.password_hash,
+                ban: None,
+            });
+            return Ok(AccountFound { account });
+        }
+        if tx.account(&new.key).await?.is_some() {
+            return Ok(AccountFound::default());
+        }
+    }
+}
+
+pub async fn find_account(tx: &mut dyn Transaction, request: FindAccount) -> Result<AccountFound> {
+    let account = tx.account(&request.key).await?;
+    Ok(AccountFound { account })
+}
+
+pub async fn link_account(tx: &mut dyn Transaction, link: LinkAccount) -> Result<AccountFound> {
+    if tx.account(&link.key).await?.is_none() {
+        (tx.names()
+            .set_external_key(AccountId(link.account), &link.key))
+        .await?;
+    }
+    let account = tx.account(&link.key).await?;
+    Ok(AccountFound { account })
+}
+
+pub async fn list_characters(
+    tx: &mut dyn Transaction,
+    request: ListCharacters,
+) -> Result<CharacterList> {
+    let characters = characters_of(tx, request.account).await?.into_values();
+    let characters = characters.map(|character| ListedCharacter {
+        id: character.id.0,
+        name: character.name,
+        summary: character.summary,
+    });
+    Ok(CharacterList {
+        characters: characters.collect(),
+    })
+}
+
+pub async fn create_character(
+    tx: &mut dyn Transaction,
+    new: CreateCharacter,
+) -> Result<CharacterChanged> {
+    if lock_account(tx, new.account).await?.is_none() {
+        return Ok(changed(Changed::NotFound, 0));
+    }
+    if characters_of(tx, new.account).await?.len() >= new.limit as usize {
+        return Ok(changed(Changed::TooMany, 0));
+    }
+    let skeletons = Skeletons::of_character(&new.name);
+    if skeletons.are_taken(tx).await? {
+        return Ok(changed(Changed::NameTaken, 0));
+    }
+    let Some(id) = tx.insert_character(&new).await? else {
+        return Ok(changed(Changed::NameTaken, 0));
+    };
+    skeletons.take(tx, NameOwner::Character(id)).await?;
+    mail::inherit(tx, AccountId(new.account), id).await?;
+    Ok(changed(Changed::Done, id.0))
+}
+
+pub async fn delete_character(
+    tx: &mut dyn Transaction,
+    request: DeleteCharacter,
+) -> Result<CharacterChanged> {
+    let id = CharacterId(request.character);
+    lock_account(tx, request.account).await?;
+    let mut others = characters_of(tx, request.account).await?;
+    let Some(character) = others.remove(&id) else {
+        return Ok(changed(Changed::NotFound, id.0));
+    };
+    let destination = character.place.destination.into_iter().collect();
+    let expecting = tx.open_worlds(WorldFilter::Among(&destination)).await?;
+    if character.place.holder.is_some() || !expecting.is_empty() {
+        return Ok(changed(Changed::Held, id.0));
+    }
+    mail::return_all(tx, &character, others.into_keys().next()).await?;
+    tx.delete_character(id).await?;
+    Ok(changed(Changed::Done, id.0))
+}
+
+pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Result<LoginIssued> {
+    let logins = lock_account(tx, request.account).await?;
+    let characters = characters_of(tx, request.account).await?;
+    let owns_it = characters.contains_key(&CharacterId(request.character));
+    let Some(mut logins) = logins.filter(|_| owns_it) else {
+        return Ok(LoginIssued::default());
+    };
+    let access = tx.access(AccountId(request.account)).await?;
+    if let ban @ Some(_) = access.and_then(|access| access.ban) {
+        return Ok(LoginIssued { login: 0, ban });
+    }
+    // A release can raise `entered` past `issued`, and so can a ticket that is newer than a
+    // restored backup. A new login must still get in.
+    logins.issued = logins.issued.max(logins.entered).saturating_add(1);
+    tx.update_logins(&[(AccountId(request.account), logins)])
+        .await?;
+    Ok(LoginIssued {
+        login: logins.issued,
+        ban: None,
+    })
+}
+
+pub async fn find_character(
+    tx: &mut dyn Transaction,
+    request: FindCharacter,
+) -> Result<Whereabouts> {
+    let mut characters = characters_of(tx, request.account).await?;
+    let holder = characters.values().find_map(|any| any.place.holder);
+    let Some(CharacterRecord { place, .. }) = characters.remove(&CharacterId(request.character))
+    else {
+        return Ok(Whereabouts::default());
+    };
+    let named = [place.destination, place.last_dungeon];
+    let named = named.into_iter().flatten().collect();
+    let open = tx.open_worlds(WorldFilter::Among(&named)).await?;
+    let if_open = |world: Option<_>| world.and_then(|id| open.get(&id)).map_or(0, |w| w.id.0);
+    Ok(Whereabouts {
+        exists: true,
+        holder: holder.map_or(0, |id| id.0),
+        destination: if_open(place.destination),
+        last_dungeon: if_open(place.last_dungeon),
+        last_public_map: place.last_public_map,
+    })
+}
+
+async fn lock_account(tx: &mut dyn Transaction, account: u64) -> Result<Option<Logins>> {
+    let accounts = BTreeSet::from([AccountId(account)]);
+    Ok(tx.lock_accounts(&accounts).await?.into_values().next())
+}
+
+async fn characters_of(
+    tx: &mut dyn Transaction,
+    account: u64,
+) -> Result<BTreeMap<CharacterId, CharacterRecord>> {
+    let accounts = BTreeSet::from([AccountId(account)]);
+    tx.characters(CharacterFilter::OfAccounts(&accounts)).await
+}
+
+fn changed(result: Changed, character: u64) -> CharacterChanged {
+    CharacterChanged {
+        result: result.into(),
+        character,
+    }
+}

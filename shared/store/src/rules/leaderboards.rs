@@ -1,0 +1,120 @@
+//! Scores, and the ranks that they give.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use evershard_protocol::{
+    ids::CharacterId,
+    proto::{
+        services::{Standing, Standings},
+        store::{Ranking, ReadStandings, Score},
+    },
+    services::{MAX_STANDINGS, rows_before},
+};
+
+use crate::{
+    Result, StoreError, Transaction,
+    records::{Board, CharacterFilter, Heading, Reached, ScoreRecord},
+};
+
+/// The worlds that hold these characters are locked, so nobody else changes their scores.
+pub async fn count(tx: &mut dyn Transaction, scores: &[&Score], now: Duration) -> Result<()> {
+    let key = |it: &&Score| Ok((CharacterId(it.character), board(&it.board, it.ranking)?));
+    let keys: Vec<_> = scores.iter().map(key).collect::<Result<_>>()?;
+    let before = (tx.services().scores(&keys.iter().cloned().collect())).await?;
+    let (mut after, at) = (before.clone(), now.as_millis() as u64);
+    for (key, new) in keys.into_iter().zip(scores) {
+        let old = after.get(&key).map(|it| it.score);
+        let score = old.map_or(new.value, |old| key.1.ranking.combine(old, new.value));
+        if old != Some(score) {
+            after.insert(key, Reached { score, at });
+        }
+    }
+    after.retain(|key, reached| before.get(key) != Some(reached));
+    tx.services().put_scores(&after).await
+}
+
+/// A newer build's ranking fails the call: a guess would spoil the board for good.
+fn board(name: &str, ranking: i32) -> Result<Board> {
+    let unknown = |_| {
+        StoreError(format!(
+            "leaderboard {name:?} has ranking {ranking}, which needs a newer dbmgr"
+        ))
+    };
+    Ok(Board {
+        name: name.to_owned(),
+        ranking: Ranking::try_from(ranking).map_err(unknown)?,
+    })
+}
+
+pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<Standings> {
+    let board = &board(&request.board, request.ranking)?;
+    let count = request.count.min(MAX_STANDINGS) as usize;
+    let records = match CharacterId::from_field(request.around) {
+        None => (tx.services().board(board, Heading::ToWorse, None, count)).await?,
+        Some(character) => match own_record(tx, board, character).await? {
+            None => Vec::new(),
+            Some(own) => {
+                let (tables, rung) = (tx.services(), Some(board.rung(character, own.reached)));
+                let mut better = tables.board(board, Heading::ToBetter, rung, count).await?;
+                let worse = tables.board(board, Heading::ToWorse, rung, count).await?;
+                better.truncate(rows_before(count, better.len(), worse.len()));
+                let all = better.into_iter().rev().chain([own]).chain(worse);
+                all.take(count).collect()
+            }
+        },
+    };
+    Ok(Standings {
+        rows: rank(tx, board, records).await?,
+        around_me: request.around != 0,
+        board: request.board,
+        ..Default::default()
+    })
+}
+
+async fn own_record(
+    tx: &mut dyn Transaction,
+    board: &Board,
+    character: CharacterId,
+) -> Result<Option<ScoreRecord>> {
+    let key = BTreeSet::from([(character, board.clone())]);
+    let score = tx.services().scores(&key).await?.into_values().next();
+    let one = BTreeSet::from([character]);
+    let record = tx.characters(CharacterFilter::Among(&one)).await?;
+    let both = score.zip(record.into_values().next());
+    Ok(both.map(|(reached, record)| ScoreRecord {
+        character,
+        name: record.name,
+        reached,
+    }))
+}
+
+/// Ranks a run of rows. A rank is one more than the number of better scores.
+async fn rank(
+    tx: &mut dyn Transaction,
+    board: &Board,
+    records: Vec<ScoreRecord>,
+) -> Result<Vec<Standing>> {
+    // Ties of the first score may come before the run. Each later score starts within it.
+    let mut scores: Vec<_> = records.iter().map(|it| it.reached.score).collect();
+    let ties = scores.iter().take_while(|it| **it == scores[0]).count() as u64;
+    scores.dedup();
+    let mut better = [0; 2];
+    for (better, score) in better.iter_mut().zip(scores.iter().copied()) {
+        *better = tx.services().better_scores(board, score).await?;
+    }
+    let mut last = (scores.first().copied(), better[0] + 1);
+    let rows = (0..).zip(records).map(|(index, record): (u64, _)| {
+        let score = record.reached.score;
+        if Some(score) != last.0 {
+            last = (Some(score), better[1] + 1 + index - ties);
+        }
+        Standing {
+            rank: last.1,
+            character: record.character.0,
+            name: record.name,
+            score,
+            ..Default::default()
+        }
+    });
+    Ok(rows.collect())
+}

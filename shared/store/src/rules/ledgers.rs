@@ -1,0 +1,63 @@
+//! What a group of fresh commits does outside its worlds.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use evershard_protocol::{
+    ids::CharacterId,
+    proto::store::{Commit, Ledger},
+};
+
+use super::{leaderboards, mail};
+use crate::{
+    Result, Transaction,
+    records::{EntryChanges, Ownership, WorldRecord},
+};
+
+/// The characters that the commit's world must hold for all of its ledger to count.
+pub fn named(commit: &Commit) -> impl Iterator<Item = CharacterId> {
+    commit.ledger.iter().flat_map(|ledger| {
+        let readers = ledger.taken.iter().map(|letter| letter.recipient);
+        let scorers = ledger.scores.iter().map(|score| score.character);
+        let writers = ledger.entry_writes.iter().map(|write| write.character);
+        readers.chain(scorers).chain(writers).map(CharacterId)
+    })
+}
+
+/// `owners` are as they were before the group began.
+pub async fn apply(
+    tx: &mut dyn Transaction,
+    ledgers: Vec<(&mut WorldRecord, &Ledger)>,
+    owners: &BTreeMap<CharacterId, Ownership>,
+    now: Duration,
+) -> Result<()> {
+    if ledgers.is_empty() {
+        return Ok(());
+    }
+    let (mut taken, mut postings, mut scores) = (Vec::new(), Vec::new(), Vec::new());
+    let mut entries = EntryChanges::new();
+    for (world, ledger) in ledgers {
+        let holder = Some(world.id);
+        let held = |id| {
+            owners
+                .get(&CharacterId(id))
+                .filter(|it| it.holder == holder)
+        };
+        taken.extend((ledger.taken.iter()).filter(|it| held(it.recipient).is_some()));
+        scores.extend((ledger.scores.iter()).filter(|it| held(it.character).is_some()));
+        postings.extend(&ledger.postings);
+        for write in &ledger.entry_writes {
+            if let Some((owner, entry)) = held(write.character).zip(write.entry.as_ref()) {
+                let kept = (entry.version != 0).then(|| entry.clone());
+                entries.insert((owner.account, entry.key.clone()), kept);
+            }
+        }
+        if world.terms.is_some() && ledger.terms.is_some() {
+            world.terms.clone_from(&ledger.terms);
+            tx.update_world(world).await?;
+        }
+    }
+    tx.services().delete_letters(&taken).await?;
+    tx.services().change_entries(&entries).await?;
+    mail::post(tx, &postings, now).await?;
+    leaderboards::count(tx, &scores, now).await
+}

@@ -1,0 +1,162 @@
+//! Matches and their seats. A seat is taken by a character that the match holds, or reserved for
+//! one that is on its way. Both are decided under the match's lock.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use evershard_protocol::{
+    ids::{CharacterId, WorldId},
+    proto::{
+        services::{MatchInfo, MatchList},
+        store::{FindMatches, ReserveSeat, SeatReserved, reserve_seat::Target},
+    },
+    services::match_instance,
+};
+
+use crate::{
+    Result, Transaction,
+    records::{Reservation, WorldFilter, WorldRecord},
+};
+
+/// Longer than starting a world and a teleport can take together.
+pub const RESERVATION: Duration = Duration::from_secs(30);
+const MAX_LISTED: usize = 50;
+
+/// Who has a seat in some locked matches.
+#[derive(Default)]
+pub struct Seating {
+    seated: BTreeMap<WorldId, BTreeSet<CharacterId>>,
+    arrived: BTreeSet<(CharacterId, WorldId)>,
+}
+
+impl Seating {
+    /// Of those of the worlds that are matches.
+    pub async fn read(
+        tx: &mut dyn Transaction,
+        worlds: &[&WorldRecord],
+        now: Duration,
+    ) -> Result<Self> {
+        let matches = worlds.iter().filter(|world| world.terms.is_some());
+        let matches = matches.map(|world| world.id).collect();
+        Ok(Self {
+            seated: tx.services().seated(&matches, now.as_secs()).await?,
+            arrived: BTreeSet::new(),
+        })
+    }
+
+    /// Returns false if the world is a match with no seat for the character.
+    pub fn take(&mut self, world: &WorldRecord, character: CharacterId) -> bool {
+        if world.terms.is_none() {
+            return true;
+        }
+        let has_seat = self.has_seat_for(world, character);
+        if has_seat {
+            self.seated.entry(world.id).or_default().insert(character);
+            self.arrived.insert((character, world.id));
+        }
+        has_seat
+    }
+
+    pub fn vacate(&mut self, world: WorldId, character: CharacterId) {
+        if let Some(seated) = self.seated.get_mut(&world) {
+            seated.remove(&character);
+        }
+    }
+
+    /// Ends the reservations of those who have arrived.
+    pub async fn save(&self, tx: &mut dyn Transaction) -> Result<()> {
+        tx.services().delete_reservations(&self.arrived).await
+    }
+
+    fn has_seat_for(&self, world: &WorldRecord, character: CharacterId) -> bool {
+        let seated = self.seated.get(&world.id);
+        self.open_seats(world) > 0 || seated.is_some_and(|seated| seated.contains(&character))
+    }
+
+    fn open_seats(&self, world: &WorldRecord) -> u32 {
+        let seats = world.terms.as_ref().map_or(0, |terms| terms.seats);
+        seats.saturating_sub(self.seated.get(&world.id).map_or(0, BTreeSet::len) as u32)
+    }
+}
+
+pub async fn find(
+    tx: &mut dyn Transaction,
+    search: FindMatches,
+    now: Duration,
+) -> Result<MatchList> {
+    let mut worlds = Vec::new();
+    for map in &search.maps {
+        worlds.extend(tx.open_worlds(WorldFilter::OfMap(map)).await?.into_values());
+    }
+    let is_wanted = |world: &&WorldRecord| {
+        (world.terms.as_ref()).is_some_and(|terms| search.wants(&world.key.map, terms))
+    };
+    let wanted: Vec<_> = worlds.iter().filter(is_wanted).collect();
+    let seating = Seating::read(tx, &wanted, now).await?;
+    let matches = wanted.into_iter().filter_map(|world| {
+        let (terms, open_seats) = (world.terms.clone()?, seating.open_seats(world));
+        (open_seats >= search.open_seats).then(|| MatchInfo {
+            world: world.id.0,
+            map: world.key.map.clone(),
+            code: String::new(),
+            listed: true,
+            seats: terms.seats,
+            open_seats,
+            attributes: terms.attributes,
+            ..Default::default()
+        })
+    });
+    let mut matches: Vec<_> = matches.collect();
+    matches.sort_by_key(|it| (it.open_seats == 0, it.open_seats, it.world));
+    matches.truncate(MAX_LISTED);
+    Ok(MatchList {
+        matches,
+        ..Default::default()
+    })
+}
+
+pub async fn reserve(
+    tx: &mut dyn Transaction,
+    request: ReserveSeat,
+    now: Duration,
+) -> Result<SeatReserved> {
+    let (id, needs_listing) = match &request.target {
+        Some(Target::World(world)) => (Some(WorldId(*world)), true),
+        Some(Target::Code(code)) => {
+            let instance = match_instance(code);
+            let found = tx.open_worlds(WorldFilter::OfInstance(&instance)).await?;
+            (found.into_keys().next(), false)
+        }
+        None => (None, false),
+    };
+    let world = match id {
+        Some(id) => tx.lock_world(id).await?,
+        None => None,
+    };
+    // A private match is told apart from none by its code alone.
+    let is_within_reach = |world: &WorldRecord| {
+        let terms = world.terms.as_ref();
+        terms.is_some_and(|terms| terms.listed || !needs_listing)
+            && world.open
+            && request.maps.contains(&world.key.map)
+    };
+    let Some(world) = world.filter(is_within_reach) else {
+        return Ok(SeatReserved::default());
+    };
+    let character = CharacterId(request.character);
+    let full = !(Seating::read(tx, &[&world], now).await?).has_seat_for(&world, character);
+    if !full {
+        let reservation = Reservation {
+            character,
+            world: world.id,
+            expires: (now + RESERVATION).as_secs(),
+        };
+        tx.services().put_reservation(reservation).await?;
+    }
+    Ok(SeatReserved {
+        world: world.id.0,
+        full,
+    })
+}

@@ -1,0 +1,232 @@
+//! Which plugins run where, and the versions of scripts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use evershard_protocol::{
+    ids::WorldId,
+    proto::{node::Done, store::*},
+};
+
+use crate::{
+    StoreError, Transaction,
+    records::{RuleScope, WorldFilter},
+};
+
+/// This many of a script's newest versions are never deleted, and are listed with their sources.
+pub const KEPT_VERSIONS: u32 = 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RuleError {
+    #[error("a plugin rule needs a name")]
+    Unnamed,
+    #[error("there is no open world {0}")]
+    NoSuchWorld(WorldId),
+    #[error("the script {0:?} has no version {1}")]
+    NoSuchVersion(String, u32),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub async fn read(
+    tx: &mut dyn Transaction,
+    request: ReadPluginRules,
+) -> Result<PluginRules, RuleError> {
+    let scope = resolve(tx, request.scope.unwrap_or_default()).await?;
+    Ok(applying(tx, &scope).await?)
+}
+
+pub async fn write(
+    tx: &mut dyn Transaction,
+    request: WritePluginRule,
+) -> Result<PluginRules, RuleError> {
+    let rule = request.rule.filter(|rule| !rule.name.is_empty());
+    let mut rule = rule.ok_or(RuleError::Unnamed)?;
+    let scope = request.scope.unwrap_or_default();
+    if let Some(world) = WorldId::from_field(scope.world) {
+        // So that it cannot close meanwhile, and leave the rule behind.
+        tx.lock_world(world).await?;
+    }
+    let scope = resolve(tx, scope).await?;
+    tx.raise_rules_revision().await?;
+    if let Some(script) = rule.script.take() {
+        rule.script = Some(stored(tx, &rule.name, script).await?);
+    }
+    tx.delete_plugin_rules(&scope, Some(&rule.name)).await?;
+    tx.insert_plugin_rule(&scope, &rule).await?;
+    Ok(applying(tx, &scope).await?)
+}
+
+pub async fn list(
+    tx: &mut dyn Transaction,
+    request: ListPluginRules,
+) -> Result<ScopedRules, RuleError> {
+    let scope = resolve(tx, request.scope.unwrap_or_default()).await?;
+    let related = related(tx, &scope).await?;
+    let names: BTreeSet<_> = related.iter().map(|(_, rule)| &rule.name).collect();
+    let in_use = |name: &String| Some((name.clone(), version_in_use(&related, &scope, name)?));
+    let versions_in_use = names.into_iter().filter_map(in_use).collect();
+    let rules = (related.into_iter()).map(|(RuleScope { map, world }, rule)| ScopedRule {
+        scope: Some(Scope {
+            map,
+            world: world.map_or(0, |world| world.0),
+        }),
+        rule: Some(rule),
+    });
+    Ok(ScopedRules {
+        rules: rules.collect(),
+        versions_in_use,
+    })
+}
+
+pub async fn roll_back(
+    tx: &mut dyn Transaction,
+    request: RollBackScript,
+) -> Result<Done, RuleError> {
+    let (scope, name) = (request.scope.unwrap_or_default(), request.name);
+    if let Some(world) = WorldId::from_field(scope.world) {
+        tx.lock_world(world).await?;
+    }
+    let scope = resolve(tx, scope).await?;
+    tx.raise_rules_revision().await?;
+    let script = tx.script(&name, Some(request.version)).await?;
+    let script = script.ok_or_else(|| RuleError::NoSuchVersion(name.clone(), request.version))?;
+    let rolled_back = PluginRule {
+        name: name.clone(),
+        enabled: true,
+        script: Some(script),
+        problem: String::new(),
+    };
+
+    let mut related = related(tx, &scope).await?;
+    related.retain(|(_, rule)| rule.name == name);
+    let in_use = version_in_use(&related, &scope, &name);
+    let mut rules = BTreeMap::new();
+    let mut is_wanted_within = false;
+    for (within, rule) in related.iter().filter(|(it, _)| scope.contains(it)) {
+        is_wanted_within |= is_wanted(rule);
+        let mut rule = rule.clone();
+        if is_wanted(&rule) && (!rule.enabled || version(&rule) == in_use) {
+            rule = rolled_back.clone();
+        } else if let Some(kept) = version(&rule) {
+            rule.script = tx.script(&name, Some(kept)).await?;
+        }
+        rules.insert(within.clone(), rule);
+    }
+    // A script that only narrower scopes run does not start anywhere else.
+    if !is_wanted_within || deciding(&related, &scope, &name).is_some_and(is_wanted) {
+        rules.insert(scope.clone(), rolled_back);
+    }
+    tx.delete_plugin_rules(&scope, Some(&name)).await?;
+    for (within, rule) in &rules {
+        tx.insert_plugin_rule(within, rule).await?;
+    }
+    Ok(Done {})
+}
+
+/// The rules of `scope`, and of the scopes that are wider or narrower, widest first.
+async fn related(
+    tx: &mut dyn Transaction,
+    scope: &RuleScope,
+) -> Result<Vec<(RuleScope, PluginRule)>, StoreError> {
+    let mut rules = tx.all_plugin_rules().await?;
+    rules.retain(|(other, _)| other.contains(scope) || scope.contains(other));
+    Ok(rules)
+}
+
+/// The rule that applies in `scope` itself.
+fn deciding<'a>(
+    related: &'a [(RuleScope, PluginRule)],
+    scope: &RuleScope,
+    name: &str,
+) -> Option<&'a PluginRule> {
+    let applies =
+        |(wider, rule): &&(RuleScope, PluginRule)| rule.name == name && wider.contains(scope);
+    related.iter().rfind(applies).map(|(_, rule)| rule)
+}
+
+/// The scope's own version; or if only narrower scopes want the script, the highest of theirs.
+fn version_in_use(
+    related: &[(RuleScope, PluginRule)],
+    scope: &RuleScope,
+    name: &str,
+) -> Option<u32> {
+    let own = deciding(related, scope, name);
+    let within = (related.iter()).filter(|(it, rule)| rule.name == name && scope.contains(it));
+    let wanted_within = within.map(|(_, rule)| rule).filter(|rule| is_wanted(rule));
+    (own.filter(|rule| is_wanted(rule)).and_then(version))
+        .or_else(|| wanted_within.filter_map(version).max())
+        .or_else(|| own.and_then(version))
+}
+
+/// It is on, or it was a space and no operator that switched it off.
+fn is_wanted(rule: &PluginRule) -> bool {
+    rule.enabled || !rule.problem.is_empty()
+}
+
+fn version(rule: &PluginRule) -> Option<u32> {
+    rule.script.as_ref().map(|script| script.version)
+}
+
+pub async fn list_scripts(tx: &mut dyn Transaction, _: ListScripts) -> Result<Scripts, StoreError> {
+    let latest = tx.latest_script_versions().await?;
+    Ok(Scripts { latest })
+}
+
+pub async fn list_script_versions(
+    tx: &mut dyn Transaction,
+    request: ListScriptVersions,
+) -> Result<ScriptVersions, StoreError> {
+    let mut earlier = match request.version {
+        0 => tx.script_versions(&request.name).await?,
+        version => vec![version],
+    };
+    let mut scripts = Vec::new();
+    for version in earlier.split_off(earlier.len().saturating_sub(KEPT_VERSIONS as usize)) {
+        scripts.extend(tx.script(&request.name, Some(version)).await?);
+    }
+    Ok(ScriptVersions { scripts, earlier })
+}
+
+/// For each name, the rule of the narrowest scope that has one.
+pub async fn applying(
+    tx: &mut dyn Transaction,
+    scope: &RuleScope,
+) -> Result<PluginRules, StoreError> {
+    // The revision first: rules that look older than they are get sent again, which is harmless.
+    let revision = tx.rules_revision().await?;
+    let mut narrowest = BTreeMap::new();
+    for rule in tx.plugin_rules(scope).await? {
+        narrowest.insert(rule.name.clone(), rule);
+    }
+    let rules = narrowest.into_values().collect();
+    Ok(PluginRules { revision, rules })
+}
+
+async fn resolve(tx: &mut dyn Transaction, scope: Scope) -> Result<RuleScope, RuleError> {
+    let Some(id) = WorldId::from_field(scope.world) else {
+        return Ok(RuleScope {
+            map: scope.map,
+            world: None,
+        });
+    };
+    let one = BTreeSet::from([id]);
+    let open = tx.open_worlds(WorldFilter::Among(&one)).await?;
+    let scope = open.get(&id).map(RuleScope::of_world);
+    scope.ok_or(RuleError::NoSuchWorld(id))
+}
+
+/// The stored version that `script` stands for, which is added if it is new.
+async fn stored(tx: &mut dyn Transaction, name: &str, script: Script) -> Result<Script, RuleError> {
+    if script.version != 0 {
+        let stored = tx.script(name, Some(script.version)).await?;
+        return stored.ok_or_else(|| RuleError::NoSuchVersion(name.to_owned(), script.version));
+    }
+    let version = match tx.script(name, None).await? {
+        Some(latest) if latest.source == script.source => return Ok(latest),
+        Some(latest) => latest.version + 1,
+        None => 1,
+    };
+    let script = Script { version, ..script };
+    tx.insert_script(name, &script).await?;
+    Ok(script)
+}

@@ -1,0 +1,163 @@
+//! What is particular to WebTransport. `tests/browser` has a real browser's side.
+
+use quinn::{ClientConfig, crypto::rustls::QuicClientConfig};
+use url::Url;
+use web_transport_proto::{
+    ConnectError, ConnectRequest, ConnectResponse, Settings,
+    http::{HeaderValue, StatusCode, header::ORIGIN},
+};
+
+use super::*;
+use crate::webtransport::{ALPN, Session};
+
+const PAGE: &str = "https://play.example";
+
+struct Site {
+    sockets: MemorySockets,
+    server: Server,
+    random: Random,
+}
+
+impl Site {
+    fn new() -> Self {
+        let sockets = MemorySockets::default();
+        let server = Ends::on(sockets.clone()).server;
+        let server = server.allowing(Origins::new([PAGE.parse().unwrap()]));
+        let random = Random::from_seed(2);
+        Self {
+            sockets,
+            server,
+            random,
+        }
+    }
+
+    async fn dial(&self) -> quinn::Connection {
+        self.dial_from([127, 0, 0, 1]).await.unwrap()
+    }
+
+    async fn dial_from(&self, host: [u8; 4]) -> Result<quinn::Connection, quinn::ConnectionError> {
+        let mut tls = trust::client_config(&self.server.certificate_hashes());
+        tls.alpn_protocols = vec![ALPN.to_vec()];
+        let mut client = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
+        client.transport_config(config::client_transport());
+        let (local, random) = ((host, 0).into(), self.random.fork());
+        let endpoint = config::endpoint(&self.sockets, local, None, &random).unwrap();
+        let connecting = endpoint.connect_with(client, self.server.local_address(), "gateway");
+        connecting.unwrap().await
+    }
+
+    async fn open(&self, origin: &'static str) -> Result<(Connection, Inbox), ConnectError> {
+        let quic = self.dial().await;
+        quic.set_max_concurrent_uni_streams(100_u32.into());
+        let mut control = quic.open_uni().await.unwrap();
+        Settings::default().write(&mut control).await.unwrap();
+        let (mut request, mut response) = quic.open_bi().await.unwrap();
+        let mut asked = ConnectRequest::new(Url::parse("https://gateway/").unwrap());
+        asked
+            .headers
+            .insert(ORIGIN, HeaderValue::from_static(origin));
+        asked.write(&mut request).await?;
+        ConnectResponse::read(&mut response).await?;
+        let session = Session::begin(&quic, control, response, request).unwrap();
+        Ok(streams::establish(quic, Some(session)))
+    }
+
+    async fn connect(&self) -> Pair {
+        let (client, server) = tokio::join!(self.open(PAGE), self.server.accept());
+        (client.unwrap(), server.unwrap())
+    }
+
+    /// Runs `client` against the server, which must accept nothing meanwhile.
+    async fn unaccepted<T>(&self, client: impl Future<Output = T>) -> T {
+        tokio::select! {
+            biased;
+            outcome = client => outcome,
+            _ = self.server.accept() => panic!("the server saw a connection"),
+        }
+    }
+}
+
+pub async fn pair() -> Pair {
+    Site::new().connect().await
+}
+
+fn quic_of(connection: &Connection) -> &quinn::Connection {
+    match &connection.0 {
+        connection::Sender::Streams(sender) => &sender.quic,
+        connection::Sender::WebSocket(_) => unreachable!(),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_foreign_page_is_forbidden() {
+    let site = Site::new();
+    let refusal = site.unaccepted(site.open("https://other.example")).await;
+    let forbidden = Some(StatusCode::FORBIDDEN);
+    assert!(matches!(refusal, Err(ConnectError::WrongStatus(status)) if status == forbidden));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_asks_for_no_session_is_dropped() {
+    let (site, start) = (Site::new(), Instant::now());
+    site.unaccepted(async { site.dial().await.closed().await })
+        .await;
+    assert_eq!(start.elapsed().as_secs(), 10);
+}
+
+#[tokio::test(start_paused = true)]
+async fn streams_and_datagrams_of_no_session_are_ignored() {
+    let ((client, _), (server, mut inbox)) = pair().await;
+    assert_eq!(server.transport(), "webtransport");
+    let quic = quic_of(&client);
+    // An unknown type, another session's lane, and half a type.
+    for preface in [
+        &[0x21, 0, 0, 0, 0][..],
+        &[0x40, 0x54, 4, 0, 0, 0, 0],
+        &[0x40],
+    ] {
+        quic.open_uni()
+            .await
+            .unwrap()
+            .write_all(preface)
+            .await
+            .unwrap();
+    }
+    for datagram in [Bytes::new(), filled(1, 5)] {
+        quic.send_datagram(datagram).unwrap();
+    }
+    assert!(timeout(Duration::from_secs(1), inbox.recv()).await.is_err());
+    client.send_frame(0, filled(3, 3)).unwrap();
+    assert_eq!(next(&mut inbox).await, Ok(Inbound::Frame(filled(3, 3))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cut_session_is_lost() {
+    let site = Site::new();
+    let (_client, (_, mut inbox)) = site.connect().await;
+    site.sockets.set_cut(site.server.local_address(), true);
+    assert_eq!(
+        next(&mut inbox).await.unwrap_err().reason,
+        CloseReason::Lost
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_address_that_never_finishes_its_handshakes_cannot_keep_another_out() {
+    let mut site = Site::new();
+    site.server = site.server.limiting(AddressLimits {
+        handshakes: 2,
+        ..AddressLimits::default()
+    });
+    site.unaccepted(async {
+        let mut stalled = Vec::new();
+        while let Ok(quic) = site.dial_from([192, 0, 2, 1]).await {
+            stalled.push(quic);
+        }
+        // Its own two, after those that anyone may begin without proving an address.
+        assert_eq!(stalled.len(), 64 + 2);
+        assert!(site.dial_from([192, 0, 2, 2]).await.is_ok());
+        sleep(Duration::from_secs(11)).await;
+        assert!(site.dial_from([192, 0, 2, 1]).await.is_ok());
+    })
+    .await;
+}
