@@ -5,7 +5,7 @@ use bevy_app::Plugin;
 use bevy_ecs::prelude::{Component, Entity, EntityRef, World};
 use evershard_assets::{Assets, maps::Maps};
 use evershard_client::bots::Behaviour;
-use evershard_space::{Blueprint, EnterPolicy, ScriptFile};
+use evershard_space::{EnterPolicy, GameSpec, ScriptFile};
 use include_dir::Dir;
 
 use crate::{
@@ -78,7 +78,7 @@ impl Game {
             plugins: Vec::new(),
             assets: Assets::embedded([("worlds.csv".to_owned(), DEFAULT_MAPS)]),
             enter_policy: None,
-            tick_hz: Blueprint::TICK_HZ,
+            tick_hz: GameSpec::TICK_HZ,
         }
     }
 
@@ -170,8 +170,8 @@ impl Game {
     /// If the game could not start.
     #[track_caller]
     pub fn test_world(&self) -> TestWorld {
-        match self.blueprint(None) {
-            Ok(blueprint) => TestWorld::from_blueprint(blueprint),
+        match self.game_spec(None) {
+            Ok(game_spec) => TestWorld::from_game_spec(game_spec),
             Err(error) => panic!("{error:#}"),
         }
     }
@@ -186,14 +186,14 @@ impl Game {
     }
 
     #[doc(hidden)]
-    pub fn blueprint(&self, folder: Option<&Path>) -> anyhow::Result<Blueprint> {
+    pub fn game_spec(&self, folder: Option<&Path>) -> anyhow::Result<GameSpec> {
         ensure!(
-            (1..=Blueprint::MAX_TICK_HZ).contains(&self.tick_hz),
+            (1..=GameSpec::MAX_TICK_HZ).contains(&self.tick_hz),
             "the tick rate is {}; it can be from 1 to {}",
             self.tick_hz,
-            Blueprint::MAX_TICK_HZ
+            GameSpec::MAX_TICK_HZ
         );
-        let mut catalog = Blueprint::built_in_plugins();
+        let mut catalog = GameSpec::built_in_plugins();
         for spec in &self.plugins {
             catalog.insert(spec.clone()).context("the game's plugins")?;
         }
@@ -202,13 +202,13 @@ impl Game {
             let plugin = script.plugin(&assets).map_err(anyhow::Error::msg)?;
             catalog.insert(plugin).context(script.path)?;
         }
-        let blueprint = Blueprint {
+        let game_spec = GameSpec {
             game: format!("{} {}", self.name, self.version),
             enter_policy: self.enter_policy.clone(),
             tick_hz: self.tick_hz,
-            ..Blueprint::new(catalog, Maps::load(&assets)?)
+            ..GameSpec::new(catalog, Maps::load(&assets)?)
         };
-        blueprint.check().map_err(anyhow::Error::msg)?;
-        Ok(blueprint)
+        game_spec.check().map_err(anyhow::Error::msg)?;
+        Ok(game_spec)
     }
 }

@@ -5,7 +5,7 @@ use evershard_protocol::proto::{
     recording::{Frame, FromGateway, Start, Tick, frame, input},
 };
 use evershard_space::{
-    Blueprint,
+    GameSpec,
     recording::{Replay, Step},
     world::{Halt, Input},
 };
@@ -75,7 +75,7 @@ fn frames_of(play: Play) -> Vec<Vec<u8>> {
     let start = frame::Kind::Start(Start {
         loaded: Some(stage::loaded()),
         seed: stage::SEED,
-        tick_hz: Blueprint::TICK_HZ,
+        tick_hz: GameSpec::TICK_HZ,
         ..Start::default()
     });
     let recorded = |input| recording::Input {

@@ -19,7 +19,7 @@ use evershard_protocol::{
     wire::{Event, Transmit, Viewer},
 };
 use evershard_space::{
-    Blueprint, Character, Facing, Name, PluginSpec, Position,
+    Character, Facing, GameSpec, Name, PluginSpec, Position,
     authority::{AuthorityPlugin, Delegation},
     lockstep::{Lockstep, LockstepPlugin},
     world::{GatewayId, HostedWorld, Input},
@@ -30,7 +30,7 @@ pub const SEED: u64 = 1;
 const MAP: &str = "harbor";
 
 /// One with walls and no referee, and one with an open plane and a referee.
-pub static GAMES: LazyLock<[Blueprint; 2]> = LazyLock::new(|| {
+pub static GAMES: LazyLock<[GameSpec; 2]> = LazyLock::new(|| {
     let (row, lockstep) = (
         MapRow::new(MAP, MapKind::Public),
         LockstepPlugin::new().snapshot_every(10),
@@ -44,8 +44,8 @@ pub static GAMES: LazyLock<[Blueprint; 2]> = LazyLock::new(|| {
     ]
 });
 
-fn game(map: Map, lockstep: LockstepPlugin) -> Blueprint {
-    let mut catalog = Blueprint::built_in_plugins();
+fn game(map: Map, lockstep: LockstepPlugin) -> GameSpec {
+    let mut catalog = GameSpec::built_in_plugins();
     for spec in [
         PluginSpec::new("authority", AuthorityPlugin),
         PluginSpec::new("lockstep", lockstep),
@@ -55,7 +55,7 @@ fn game(map: Map, lockstep: LockstepPlugin) -> Blueprint {
     ] {
         catalog.insert(spec).unwrap();
     }
-    Blueprint::new(catalog, Maps::new(vec![map]).unwrap())
+    GameSpec::new(catalog, Maps::new(vec![map]).unwrap())
 }
 
 /// Gives the first character the only seat of a match, and offers it a ball.
@@ -141,7 +141,7 @@ pub struct Stage {
 
 impl Stage {
     /// Both clients are in the world.
-    pub fn new(game: &Blueprint) -> Self {
+    pub fn new(game: &GameSpec) -> Self {
         let mut stage = Self {
             world: HostedWorld::load(game, loaded(), SEED).unwrap(),
             clients: Default::default(),

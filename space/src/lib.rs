@@ -4,8 +4,8 @@
 
 pub mod authority;
 mod basics;
-mod blueprint;
 mod descriptors;
+mod game_spec;
 mod handlers;
 mod inspection;
 pub mod lockstep;
@@ -27,7 +27,7 @@ pub use basics::{
     TeleportEnded, TeleportError, TimerFired, Timers, WorldControl, WorldInfo, WorldRandom,
     WorldTimers,
 };
-pub use blueprint::{Blueprint, EnterPolicy};
+pub use game_spec::{EnterPolicy, GameSpec};
 pub use handlers::MessageReader;
 pub use movement::{Goal, Path, Steering, WalkEnded};
 pub use persistence::{PersistenceAppExt, Section, Transient};

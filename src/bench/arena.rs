@@ -12,7 +12,7 @@ use evershard_protocol::proto::store::{
     Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
 };
 use evershard_space::{
-    Blueprint,
+    GameSpec,
     world::{HostedWorld, Input, Outbox},
 };
 use prost::Message;
@@ -60,13 +60,13 @@ impl Arena {
             Crowd::new(id, plaza.clients),
             Witness::new(plaza.share_paths),
         );
-        let mut catalog = Blueprint::built_in_plugins();
+        let mut catalog = GameSpec::built_in_plugins();
         catalog.insert(PluginSpec::new(MAP, plaza))?;
         let row = MapRow {
             capacity: u32::MAX,
             ..MapRow::new(MAP, MapKind::Public)
         };
-        let blueprint = Blueprint::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
+        let game_spec = GameSpec::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
         let loaded = WorldLoaded {
             world: Some(WorldRow {
                 id,
@@ -76,7 +76,7 @@ impl Arena {
             }),
             ..WorldLoaded::default()
         };
-        let mut world = HostedWorld::load(&blueprint, loaded, id).map_err(anyhow::Error::msg)?;
+        let mut world = HostedWorld::load(&game_spec, loaded, id).map_err(anyhow::Error::msg)?;
         world.use_threads(threads);
         Ok(Self {
             world,

@@ -56,8 +56,8 @@ struct FoundRoute {
 }
 
 pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::Result<()> {
-    let blueprint = game.blueprint(Some(&options.dir))?;
-    let (maps, warnings) = (&blueprint.maps, blueprint.warnings());
+    let game_spec = game.game_spec(Some(&options.dir))?;
+    let (maps, warnings) = (&game_spec.maps, game_spec.warnings());
     warnings
         .iter()
         .for_each(|warning| eprintln!("warning: {warning}"));

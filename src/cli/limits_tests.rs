@@ -1,7 +1,7 @@
-//! Keeps the table of `docs/limits.md` true to the code.
+//! Keeps the table of `docs/reference/limits.md` true to the code.
 //!
 //! A figure is a link to the file that sets it, with the name of its constant or field as the
-//! link's title: `[64 KiB](../shared/transport/src/lib.rs "MAX_FRAME_TO_SERVER")`.
+//! link's title: `[64 KiB](../../shared/transport/src/lib.rs "MAX_FRAME_TO_SERVER")`.
 
 use std::{fs, path::Path};
 
@@ -9,7 +9,7 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const TABLE: &str = include_str!("../../docs/limits.md");
+const TABLE: &str = include_str!("../../docs/reference/limits.md");
 
 /// A figure as the docs write it, in bytes, seconds or things.
 fn documented(figure: &str) -> f64 {
@@ -56,7 +56,7 @@ fn every_linked_figure_is_the_one_in_the_code() {
             continue;
         };
         let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("docs")
+            .join("docs/reference")
             .join(file);
         let found = values(
             &fs::read_to_string(path).expect(file),

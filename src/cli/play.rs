@@ -140,7 +140,6 @@ impl LinkOptions {
             duplication: share("duplicate", self.duplicate)?,
             reordering: share("reorder", self.reorder)?,
             bandwidth: Some((value(self.bandwidth) * 1000.0) as u64).filter(|&bytes| bytes > 0),
-            ..Default::default()
         })
     }
 }

@@ -56,10 +56,10 @@ struct Divergence {
 }
 
 pub(super) fn run(game: &Game, options: &Options, json: bool) -> anyhow::Result<()> {
-    let blueprint = game.blueprint(options.assets.as_deref())?;
+    let game_spec = game.game_spec(options.assets.as_deref())?;
     let name = options.file.display().to_string();
     let file = File::open(&options.file).context(name.clone())?;
-    let mut replay = Replay::open(&blueprint, BufReader::new(file)).context(name.clone())?;
+    let mut replay = Replay::open(&game_spec, BufReader::new(file)).context(name.clone())?;
     for difference in replay.differences() {
         eprintln!("warning: {}", printable(difference));
     }

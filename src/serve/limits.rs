@@ -1,4 +1,4 @@
-//! The flags of the limits on clients. `docs/limits.md` has them all.
+//! The flags of the limits on clients. `docs/reference/limits.md` has them all.
 
 use std::time::Duration;
 

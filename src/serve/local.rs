@@ -7,7 +7,7 @@ use evershard_cluster::node::{Environment, Node, NodeFailure};
 use evershard_coordinator::{appmgr, appmgr::Appmgr, dbmgr, dbmgr::Dbmgr};
 use evershard_gateway::{game, login};
 use evershard_protocol::proto::node::Role;
-use evershard_space::{Blueprint, Space, TickPool, Unsaved};
+use evershard_space::{GameSpec, Space, TickPool, Unsaved};
 use evershard_store::Store;
 use evershard_transport::{Server, Sockets};
 use futures_util::future::{join, join_all, select_all};
@@ -23,7 +23,7 @@ pub struct LocalParts {
     pub sockets: Arc<dyn Sockets>,
     pub store: Arc<dyn Store>,
     pub pool: TickPool,
-    pub blueprint: Blueprint,
+    pub game_spec: GameSpec,
     pub spaces: usize,
     /// The login's address. The game gateway takes the next port, or any if this one is 0.
     pub listen: SocketAddr,
@@ -76,7 +76,7 @@ impl LocalCluster {
             spaces.push(
                 Space::start(
                     node(Role::Space),
-                    parts.blueprint.clone(),
+                    parts.game_spec.clone(),
                     parts.pool.clone(),
                 )
                 .await?,
@@ -84,7 +84,7 @@ impl LocalCluster {
         }
         let appmgr = appmgr::start(
             node(Role::Appmgr),
-            parts.blueprint.maps.list().clone(),
+            parts.game_spec.maps.list().clone(),
             parts.appmgr,
         )
         .await?;
@@ -96,7 +96,7 @@ impl LocalCluster {
             game_node,
             game_server,
             game::Settings {
-                grace: parts.blueprint.grace,
+                grace: parts.game_spec.grace,
                 ..parts.game
             },
         )

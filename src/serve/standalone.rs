@@ -15,7 +15,7 @@ use evershard_protocol::{
     ids::NodeId,
     proto::{PROTOCOL_VERSION, node::Role},
 };
-use evershard_space::{Blueprint, Space, TickPool};
+use evershard_space::{GameSpec, Space, TickPool};
 use evershard_store::{MemoryStore, Store};
 use evershard_transport::{Server, SystemSockets};
 use tracing::{info, warn};
@@ -40,7 +40,7 @@ const ADMIN_TOKEN_FILE: &str = "admin-token";
 /// All that starting needs, free of the [`Game`] that it came from.
 pub(super) struct Plan {
     options: HostOptions,
-    blueprint: Blueprint,
+    game_spec: GameSpec,
     assets: Assets,
     pages: Pages,
     announcement: Option<Announcement>,
@@ -64,13 +64,13 @@ impl Plan {
             "those who found this host could not reach its gateways at {gateways}: \
              listen on an address of the network, or give --advertise"
         );
-        let blueprint = Blueprint {
+        let game_spec = GameSpec {
             grace: options.grace,
-            ..game.blueprint(options.assets.as_deref())?
+            ..game.game_spec(options.assets.as_deref())?
         };
-        (blueprint.warnings().iter()).for_each(|warning| warn!("{warning}"));
+        (game_spec.warnings().iter()).for_each(|warning| warn!("{warning}"));
         Ok(Self {
-            blueprint,
+            game_spec,
             assets: game.assets_in(options.assets.as_deref()),
             pages: Pages::new(game.page.as_ref())?,
             announcement: options.announce.clone().map(|name| Announcement {
@@ -128,7 +128,7 @@ impl Standalone {
             None => (new_secret(), Arc::new(MemoryStore::default())),
         };
         let environment = Environment::in_process(ClusterSecret::new(secret.as_bytes()));
-        let maps = plan.blueprint.maps.list().clone();
+        let maps = plan.game_spec.maps.list().clone();
         let origins = options.origins.and_own(&http.url, options.listen);
         let for_browsers = |node: &Node, role, server: Server| {
             renew_certificates(node, &server)?;
@@ -144,7 +144,7 @@ impl Standalone {
             store,
             pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))
                 .context("cannot start the tick threads")?,
-            blueprint: plan.blueprint,
+            game_spec: plan.game_spec,
             spaces: options.spaces.into(),
             listen: options.listen,
             login: login::Settings {

@@ -99,7 +99,7 @@ impl Bot {
                 client.inspect(|client| client.cut_link());
             }
             Whim::Teleport => {
-                let (maps, random) = (roles.blueprint.maps.list(), &roles.weather.random);
+                let (maps, random) = (roles.game_spec.maps.list(), &roles.weather.random);
                 let map = maps
                     .iter()
                     .nth(random.below(maps.iter().len() as u64) as usize);
@@ -169,7 +169,7 @@ impl Life {
                     client.cut_link();
                     drop(client);
                     let roles = &self.player.roles;
-                    sleep(roles.weather.up_to(2 * roles.blueprint.grace)).await;
+                    sleep(roles.weather.up_to(2 * roles.game_spec.grace)).await;
                 }
                 Whim::LogOut | Whim::LogInAtOnce | Whim::SignUp => {
                     let _ = timeout(LOG_OUT_TIMEOUT, client.log_out()).await;

@@ -3,7 +3,7 @@ use std::{sync::Arc, time::Duration};
 use evershard_client::{Client, LoginError, bots::Behaviour};
 use evershard_cluster::node::Environment;
 use evershard_protocol::ids::WorldId;
-use evershard_space::Blueprint;
+use evershard_space::GameSpec;
 use evershard_store::MemoryStore;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -45,7 +45,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub(super) async fn start(
-        blueprint: Blueprint,
+        game_spec: GameSpec,
         promises: &Promises,
         replicas: usize,
         timeline: &Timeline,
@@ -64,7 +64,7 @@ impl Cluster {
             reuses_addresses: weather.happens(0.5),
         };
         let roles = Arc::new(Roles {
-            blueprint,
+            game_spec,
             environment,
             timeline: timeline.clone(),
             links: Links::new(weather.clone(), wiretap.clone(), wiring),

@@ -17,7 +17,7 @@ use evershard_protocol::{
     ids::{NodeId, StoreId},
     proto::{login::Gateway, node::Role},
 };
-use evershard_space::{Blueprint, Space, TickPool};
+use evershard_space::{GameSpec, Space, TickPool};
 use evershard_store::MemoryStore;
 use evershard_transport::{Clock, Server};
 use parking_lot::Mutex;
@@ -49,7 +49,7 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_millis(500);
 const OTHER_STORE: StoreId = StoreId(2);
 
 pub struct Roles {
-    pub blueprint: Blueprint,
+    pub game_spec: GameSpec,
     /// Gives the secret, the true time of day and the randomness.
     pub environment: Environment,
     pub timeline: Timeline,
@@ -224,19 +224,19 @@ impl Roles {
             }
             Machine::Game(_) => {
                 let settings = game::Settings {
-                    grace: self.blueprint.grace,
+                    grace: self.game_spec.grace,
                     ..Default::default()
                 };
                 Running::Game(game::start(node.clone(), bind()?, settings).await?)
             }
             Machine::Space(_) => {
                 let probe = self.probe.clone();
-                let blueprint = Blueprint {
+                let game_spec = GameSpec {
                     probe: Some(Arc::new(move |ticked| probe.visit(machine, ticked))),
-                    maps: setup.maps(&self.blueprint),
-                    ..self.blueprint.clone()
+                    maps: setup.maps(&self.game_spec),
+                    ..self.game_spec.clone()
                 };
-                Running::Space(Space::start(node, blueprint, TickPool::inline()).await?)
+                Running::Space(Space::start(node, game_spec, TickPool::inline()).await?)
             }
             Machine::Appmgr(_) => {
                 let settings = appmgr::Settings {
@@ -245,7 +245,7 @@ impl Roles {
                     ..Default::default()
                 };
                 let gateways = [Role::Login, Role::Game].map(|it| (it, Gateways::new(&node, it)));
-                let maps = setup.maps(&self.blueprint).list().clone();
+                let maps = setup.maps(&self.game_spec).list().clone();
                 let appmgr = appmgr::start(node, maps, settings).await?;
                 Running::Appmgr(appmgr.into(), gateways.into())
             }

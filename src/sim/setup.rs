@@ -1,7 +1,7 @@
 //! What a role is started with, which an operator can get wrong.
 
 use evershard_assets::maps::{Area, MapObject, Maps};
-use evershard_space::Blueprint;
+use evershard_space::GameSpec;
 
 use super::{Fault, Machine, outside::weather::Weather};
 
@@ -23,7 +23,7 @@ impl Setup {
         }
     }
 
-    pub fn maps(self, game: &Blueprint) -> Maps {
+    pub fn maps(self, game: &GameSpec) -> Maps {
         if self != Self::OtherAssets {
             return game.maps.clone();
         }

@@ -1,7 +1,7 @@
 use std::{panic::AssertUnwindSafe, path::Path, time::Duration};
 
 use evershard_client::bots::Behaviour;
-use evershard_space::Blueprint;
+use evershard_space::GameSpec;
 use futures_util::{FutureExt, future::join_all};
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::Level;
@@ -27,7 +27,7 @@ const SCRIPT_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(Clone)]
 #[must_use]
 pub struct TestCluster {
-    blueprint: Blueprint,
+    game_spec: GameSpec,
     promises: Promises,
     behaviour: Behaviour,
     /// Those that faults remove and add.
@@ -54,15 +54,15 @@ impl TestCluster {
     }
 
     pub(crate) fn with_assets(game: &Game, folder: Option<&Path>) -> anyhow::Result<Self> {
-        let mut blueprint = game.blueprint(folder)?;
-        let built_in = Blueprint::built_in_plugins();
-        let mut plugins = blueprint.catalog.default_set();
+        let mut game_spec = game.game_spec(folder)?;
+        let built_in = GameSpec::built_in_plugins();
+        let mut plugins = game_spec.catalog.default_set();
         plugins.retain(|name| built_in.get(name).is_none());
         plugins.push("movement".into());
-        blueprint.catalog.insert(probe::saboteur())?;
-        blueprint.grace = GRACE;
+        game_spec.catalog.insert(probe::saboteur())?;
+        game_spec.grace = GRACE;
         Ok(Self {
-            blueprint,
+            game_spec,
             promises: game.promises.clone(),
             behaviour: game.bots.clone(),
             plugins,
@@ -152,9 +152,9 @@ impl TestCluster {
         let timeline = runtime.block_on(async { Timeline::new() });
         let _capture = logs::capture(&timeline, self.log_level);
         let report = runtime.block_on(async {
-            let (blueprint, promises) = (self.blueprint.clone(), &self.promises);
+            let (game_spec, promises) = (self.game_spec.clone(), &self.promises);
             let mut cluster =
-                Cluster::start(blueprint, promises, self.replicas, &timeline, seed).await;
+                Cluster::start(game_spec, promises, self.replicas, &timeline, seed).await;
             let earliest_end = Instant::now() + at_least;
             cluster.add_bots(self.bots, &self.behaviour);
             let whole = async {

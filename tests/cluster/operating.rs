@@ -12,7 +12,7 @@ use crate::{
     trading::Pair,
 };
 
-const MANUAL: &str = include_str!("../../docs/operations.md");
+const MANUAL: &str = include_str!("../../docs/guides/operations.md");
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_manual_lists_the_metrics_that_the_roles_serve() {

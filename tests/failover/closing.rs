@@ -4,7 +4,7 @@ use evershard::{
     client::{CallOutcome, Client, View},
     prelude::{App, PersistenceAppExt, PluginSpec, Section},
 };
-use evershard_space::{Blueprint, TickPool};
+use evershard_space::{GameSpec, TickPool};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -48,8 +48,8 @@ async fn a_dungeon_that_a_build_cannot_read_frees_its_party_and_waits_for_one_th
     let first = cluster.space().await;
     let (ada, _bob) = cluster.party().await;
     lay_mine(&ada).await;
-    let mut faulty = Blueprint {
-        catalog: Blueprint::built_in_plugins(),
+    let mut faulty = GameSpec {
+        catalog: GameSpec::built_in_plugins(),
         ..ships()
     };
     let mines = PluginSpec::new("mines", |app: &mut App| {
@@ -156,7 +156,7 @@ async fn an_operator_s_choice_for_a_public_world_outlives_it() {
 async fn a_world_that_inherits_a_plugin_goes_to_a_space_that_has_it() {
     let cluster = Cluster::start().await;
     let beacon = || PluginSpec::new("beacon", |_: &mut App| {}).optional();
-    let newer = || blueprint(crate::game::ships().plugin_spec(beacon()));
+    let newer = || game_spec(crate::game::ships().plugin_spec(beacon()));
     let first = cluster.space_of(newer(), TickPool::inline()).await;
     let ada = cluster.join("ada").await;
     let add = format!("PUT /plugins/beacon?world={}", ada.view(View::world));

@@ -20,7 +20,7 @@ use evershard_protocol::proto::{
     node::Role,
     store::{FindAccount, ListWorlds, WorldRow},
 };
-use evershard_space::{Blueprint, Space, TickPool};
+use evershard_space::{GameSpec, Space, TickPool};
 use evershard_store::MemoryStore;
 use evershard_transport::MemorySockets;
 use serde_json::Value;
@@ -57,24 +57,24 @@ impl Shard {
     }
 }
 
-pub fn blueprint(game: Game) -> Blueprint {
-    game.blueprint(None).unwrap()
+pub fn game_spec(game: Game) -> GameSpec {
+    game.game_spec(None).unwrap()
 }
 
-pub fn ships() -> Blueprint {
-    blueprint(crate::game::ships())
+pub fn ships() -> GameSpec {
+    game_spec(crate::game::ships())
 }
 
 /// The sample game, with the maps that `edit` leaves.
-pub fn ships_with(edit: impl FnOnce(&mut Vec<Map>)) -> Blueprint {
-    let mut blueprint = ships();
-    let mut maps = blueprint.maps.iter().map(|map| (**map).clone()).collect();
+pub fn ships_with(edit: impl FnOnce(&mut Vec<Map>)) -> GameSpec {
+    let mut game_spec = ships();
+    let mut maps = game_spec.maps.iter().map(|map| (**map).clone()).collect();
     edit(&mut maps);
-    blueprint.maps = Maps::new(maps).unwrap();
-    blueprint
+    game_spec.maps = Maps::new(maps).unwrap();
+    game_spec
 }
 
-pub fn ships_without(name: &str) -> Blueprint {
+pub fn ships_without(name: &str) -> GameSpec {
     ships_with(|maps| maps.retain(|map| map.row.name != name))
 }
 
@@ -84,16 +84,16 @@ impl Cluster {
     }
 
     /// Its appmgr has these maps.
-    pub async fn start_with(blueprint: Blueprint) -> Self {
-        Self::start_on(1, MemoryStore::default(), blueprint).await
+    pub async fn start_with(game_spec: GameSpec) -> Self {
+        Self::start_on(1, MemoryStore::default(), game_spec).await
     }
 
     /// Nodes that share this cluster's store, and nothing else.
-    pub async fn on_the_same_store(&self, blueprint: Blueprint) -> Self {
-        Self::start_on(2, self.store.clone(), blueprint).await
+    pub async fn on_the_same_store(&self, game_spec: GameSpec) -> Self {
+        Self::start_on(2, self.store.clone(), game_spec).await
     }
 
-    async fn start_on(seed: u64, store: MemoryStore, blueprint: Blueprint) -> Self {
+    async fn start_on(seed: u64, store: MemoryStore, game_spec: GameSpec) -> Self {
         let outside = Environment::simulated(seed);
         let trunk = Cord::new(&outside);
         let environment = trunk.inside(&outside);
@@ -103,7 +103,7 @@ impl Cluster {
             sockets: Arc::new(sockets.clone()),
             store: Arc::new(store.clone()),
             pool: TickPool::inline(),
-            blueprint,
+            game_spec,
             spaces: 0,
             listen: ([127, 0, 0, 1], 0).into(),
             login: login::Settings {
@@ -129,9 +129,9 @@ impl Cluster {
         self.space_of(ships(), TickPool::inline()).await
     }
 
-    pub async fn space_of(&self, blueprint: Blueprint, pool: TickPool) -> Shard {
+    pub async fn space_of(&self, game_spec: GameSpec, pool: TickPool) -> Shard {
         let (node, cord) = self.node(Role::Space);
-        let space = Space::start(node.clone(), blueprint, pool).await.unwrap();
+        let space = Space::start(node.clone(), game_spec, pool).await.unwrap();
         Shard { space, node, cord }
     }
 

@@ -48,7 +48,7 @@ fn stipend(app: &mut App) {
 #[tokio::test(start_paused = true)]
 async fn paths_steering_timers_and_entities_go_on_after_a_short_pause() {
     let cluster = Cluster::start().await;
-    let game = || blueprint(crate::game::ships().plugin("stipend", stipend));
+    let game = || game_spec(crate::game::ships().plugin("stipend", stipend));
     let _first = cluster.space_of(game(), TickPool::inline()).await;
     let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);
     let second = cluster.space_of(game(), TickPool::inline()).await;

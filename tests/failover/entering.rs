@@ -64,7 +64,7 @@ async fn gameplay_and_the_client_hear_that_a_dungeon_was_full() {
             (heard.lock().unwrap()).extend(ends.read().map(|it| it.result.clone()));
         });
     });
-    let game = blueprint(game);
+    let game = game_spec(game);
     let cluster = Cluster::start_with(game.clone()).await;
     let _space = cluster.space_of(game, TickPool::inline()).await;
     let mut crew = Vec::new();
@@ -92,7 +92,7 @@ async fn joining_a_match_succeeds_only_in_that_match_whenever_the_lobby_dies() {
     let mut outcomes = std::collections::BTreeSet::new();
     for millis in (0..200).step_by(25) {
         let game = crate::game::ships().plugin("duels", MatchesPlugin::on_maps(["wreck"]));
-        let game = blueprint(game);
+        let game = game_spec(game);
         let cluster = Cluster::start_with(game.clone()).await;
         let first = cluster.space_of(game.clone(), TickPool::inline()).await;
         let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);

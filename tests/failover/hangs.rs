@@ -24,7 +24,7 @@ async fn trapped_space(cluster: &Cluster, trap: &Arc<RwLock<()>>) -> Shard {
     let game = crate::game::ships().plugin("trap", plugin);
     let pool = TickPool::threads(1).unwrap();
     let pool = pool.with_timeout(Duration::from_millis(1500));
-    cluster.space_of(blueprint(game), pool).await
+    cluster.space_of(game_spec(game), pool).await
 }
 
 #[tokio::test]

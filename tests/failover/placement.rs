@@ -44,7 +44,7 @@ async fn a_world_goes_only_to_a_space_that_has_its_map() {
 async fn a_world_waits_for_a_space_that_has_the_plugin_that_was_added_to_it() {
     let cluster = Cluster::start().await;
     let beacon = || PluginSpec::new("beacon", |_: &mut App| {}).optional();
-    let newer = || blueprint(crate::game::ships().plugin_spec(beacon()));
+    let newer = || game_spec(crate::game::ships().plugin_spec(beacon()));
     let first = cluster.space_of(newer(), TickPool::inline()).await;
     let (ada, _bob) = cluster.party().await;
     cluster.admin("PUT /plugins/beacon", Value::Null).await;

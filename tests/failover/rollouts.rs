@@ -1,19 +1,19 @@
 //! Nodes with different maps, by design or by a slip.
 
 use evershard::client::Client;
-use evershard_space::{Blueprint, TickPool};
+use evershard_space::{GameSpec, TickPool};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::cluster::*;
 
 /// With another version of every map.
-fn edited() -> Blueprint {
+fn edited() -> GameSpec {
     ships_with(|maps| maps.iter_mut().for_each(|map| map.row.capacity += 1))
 }
 
-async fn space(cluster: &Cluster, blueprint: Blueprint) -> Shard {
-    let shard = cluster.space_of(blueprint, TickPool::inline()).await;
+async fn space(cluster: &Cluster, game_spec: GameSpec) -> Shard {
+    let shard = cluster.space_of(game_spec, TickPool::inline()).await;
     // So that the appmgr has seen it beside the others.
     sleep(2 * SECOND).await;
     shard

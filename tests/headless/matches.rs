@@ -22,11 +22,7 @@ fn create(map: &str, seats: u32) -> CreateMatch {
 
 fn join(world: u64, code: &str) -> JoinMatch {
     let code = code.into();
-    JoinMatch {
-        world,
-        code,
-        ..Default::default()
-    }
+    JoinMatch { world, code }
 }
 
 fn search(world: &mut TestWorld, player: Player, state: &str) -> MatchList {

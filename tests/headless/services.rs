@@ -42,7 +42,6 @@ fn show(board: &str, count: u32, around_me: bool) -> ShowStandings {
         board,
         count,
         around_me,
-        ..Default::default()
     }
 }
 

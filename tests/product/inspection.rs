@@ -29,7 +29,7 @@ fn a_worlds_map_has_its_walls_and_portals_and_an_open_plane_has_neither() {
             .admin(&format!("GET /worlds/{}/map", ada.world()))
             .await[0];
         let assets = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/assets");
-        let maps = plugins::game().blueprint(Some(&assets)).unwrap().maps;
+        let maps = plugins::game().game_spec(Some(&assets)).unwrap().maps;
         let (grid, drawn) = (&maps.get("town").unwrap().grid, &town["grid"]);
         let (width, height) = grid.size().unwrap();
         assert_eq!(

@@ -112,7 +112,7 @@ async fn a_match_survives_the_death_of_its_space() {
         sockets: Arc::new(SystemSockets),
         store: Arc::new(MemoryStore::default()),
         pool: TickPool::inline(),
-        blueprint: game().blueprint(None).unwrap(),
+        game_spec: game().game_spec(None).unwrap(),
         spaces: 2,
         listen: ([127, 0, 0, 1], 0).into(),
         login: login::Settings {

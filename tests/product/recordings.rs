@@ -51,7 +51,7 @@ async fn fetch(cluster: &Cluster, id: &str) -> Bytes {
 fn replay(bytes: &[u8]) -> (Option<String>, Value) {
     let assets = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/assets");
     let mut replay =
-        Replay::open(&plugins::game().blueprint(Some(&assets)).unwrap(), bytes).unwrap();
+        Replay::open(&plugins::game().game_spec(Some(&assets)).unwrap(), bytes).unwrap();
     assert_eq!(replay.differences(), [""; 0]);
     loop {
         match replay.step().unwrap() {

@@ -174,7 +174,6 @@ impl Leg {
             pose,
             course: course.unwrap_or_default(),
             speed,
-            ..Default::default()
         };
     }
 }
@@ -197,7 +196,6 @@ mod tests {
             pose: Pose::default().moved(at, Point::default()),
             course,
             speed: SPEED,
-            ..Default::default()
         }
     }
 

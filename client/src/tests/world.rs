@@ -149,7 +149,6 @@ impl World {
                     pose: (self.motion).pose_after(walked, &crate::Grid::open_plane()),
                     course: Course::Path(vec![Point::new(x, z)]),
                     speed: SPEED,
-                    ..Default::default()
                 };
             }
             _ => map = Some(Enter::decode(call.payload).unwrap().map),
@@ -162,11 +161,7 @@ impl World {
             None | Some("vault") => {}
             Some("nowhere") => self.send(|frame| {
                 let (kind, message) = (ProblemKind::Teleport.into(), "no such map".into());
-                frame.problems.push(Problem {
-                    kind,
-                    message,
-                    ..Default::default()
-                });
+                frame.problems.push(Problem { kind, message });
             }),
             Some(map) => {
                 self.send(|frame| frame.left = true);

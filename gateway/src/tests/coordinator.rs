@@ -3,13 +3,16 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use evershard_cluster::{
-    calls::{Call, Failure, Router},
+    calls::{Failure, Router},
     node::{Environment, Node},
 };
-use evershard_protocol::proto::{
-    node::{Lease, Role, Route},
-    placement::{FindWorld, LocateWorld, Placed, placed},
-    store::{character_changed::Result as Change, *},
+use evershard_protocol::{
+    calls::Call,
+    proto::{
+        node::{Lease, Role, Route},
+        placement::{FindWorld, LocateWorld, Placed, placed},
+        store::{character_changed::Result as Change, *},
+    },
 };
 use parking_lot::Mutex;
 
@@ -66,7 +69,7 @@ fn answer<C: Call>(
     let books = books.clone();
     router.on(move |request: C| {
         let mut books = books.lock();
-        let down = books.store_down && C::ROLE == Role::Dbmgr;
+        let down = books.store_down && C::METHOD.role == Role::Dbmgr;
         let reply = (!down).then(|| answer(&mut books, request));
         let delay = books.delay;
         async move {

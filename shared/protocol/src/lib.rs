@@ -1,5 +1,6 @@
 //! What Evershard's roles and clients agree on. Nothing here does I/O.
 
+pub mod calls;
 pub mod ids;
 pub mod lockstep;
 pub mod names;

@@ -207,7 +207,6 @@ impl Case<'_> {
             entity: self.id,
             term: term.number,
             correction,
-            ..Default::default()
         };
         (self.round.notices).push((term.character, self.entity, notice));
     }

@@ -7,7 +7,7 @@ use evershard_assets::{
 };
 use evershard_protocol::ids::WorldId;
 
-use crate::{Blueprint, blueprint::EnterPolicy};
+use crate::{GameSpec, game_spec::EnterPolicy};
 
 /// Which world this is, its map, and its tick.
 #[derive(Resource)]
@@ -23,15 +23,15 @@ pub struct WorldInfo {
 }
 
 impl WorldInfo {
-    pub(crate) fn new(id: WorldId, map: Arc<Map>, blueprint: &Blueprint) -> Self {
+    pub(crate) fn new(id: WorldId, map: Arc<Map>, game_spec: &GameSpec) -> Self {
         Self {
             id,
             map,
             tick: 0,
-            tick_hz: blueprint.tick_hz,
+            tick_hz: game_spec.tick_hz,
             threads: 1,
-            maps: blueprint.maps.clone(),
-            enter_policy: blueprint.enter_policy.clone(),
+            maps: game_spec.maps.clone(),
+            enter_policy: game_spec.enter_policy.clone(),
         }
     }
 

@@ -181,11 +181,7 @@ mod tests {
             )
         };
         let all = (1..=20).map(entry).collect();
-        let known = Achievements {
-            all,
-            ..Default::default()
-        }
-        .encode_to_vec();
+        let known = Achievements { all }.encode_to_vec();
         let field_15_is_7 = [15 << 3, 7];
         let stored = [&known[..], &field_15_is_7].concat();
         assert_eq!(carry::<Achievements>(&stored, known), stored);

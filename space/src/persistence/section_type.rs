@@ -16,7 +16,7 @@ use crate::{
         Character, StableId,
         stable_id::{IdRegistry, identify},
     },
-    blueprint::PERSISTENCE,
+    game_spec::PERSISTENCE,
     plugin_host::{building_plugin, declare},
     world::{
         Blame,

@@ -1,4 +1,4 @@
-//! Records a world's start and inboxes, and runs them again. `docs/replay.md` is the manual.
+//! Records a world's start and inboxes, and runs them again. `docs/guides/replay.md` is the manual.
 //!
 //! A `Recorder` rides along with one epoch of a world and writes to a `Tape` in memory. A
 //! [`Replay`] reads those bytes, and after each tick compares hashes of what the `Probe`s see.

@@ -7,21 +7,21 @@ use evershard_assets::{
 use evershard_protocol::proto::recording::{Build, CatalogEntry};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::Blueprint;
+use crate::GameSpec;
 
-pub(super) fn describe(blueprint: &Blueprint, map: &str) -> Build {
-    let plugins = blueprint.catalog.iter().map(|spec| CatalogEntry {
+pub(super) fn describe(game_spec: &GameSpec, map: &str) -> Build {
+    let plugins = game_spec.catalog.iter().map(|spec| CatalogEntry {
         name: spec.name().to_owned(),
         version: spec.get_version().to_owned(),
         optional: spec.is_optional(),
         source: spec.source_hash,
     });
-    let rows: Vec<_> = blueprint.maps.list().iter().map(row_text).collect();
+    let rows: Vec<_> = game_spec.maps.list().iter().map(row_text).collect();
     Build {
-        game: blueprint.game.clone(),
+        game: game_spec.game.clone(),
         evershard: env!("CARGO_PKG_VERSION").into(),
         plugins: plugins.collect(),
-        map: blueprint.maps.get(map).map_or(0, |map| hash_map(map)),
+        map: game_spec.maps.get(map).map_or(0, |map| hash_map(map)),
         map_list: xxh3_64(format!("[{}]", rows.join(", ")).as_bytes()),
     }
 }

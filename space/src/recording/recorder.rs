@@ -13,7 +13,7 @@ use evershard_protocol::{
 
 use super::{Tape, hashes::Hasher, inputs, provenance};
 use crate::{
-    Blueprint,
+    GameSpec,
     world::{Halt, HostedWorld, Input, Outbox},
 };
 
@@ -36,7 +36,7 @@ impl Recorder {
     /// As [`HostedWorld::load`], for a world that records from its first tick on.
     pub fn load(
         self,
-        blueprint: &Blueprint,
+        game_spec: &GameSpec,
         loaded: WorldLoaded,
         seed: u64,
     ) -> Result<HostedWorld, String> {
@@ -46,11 +46,11 @@ impl Recorder {
         self.tape.write(frame::Kind::Start(Start {
             loaded: Some(rest),
             seed,
-            tick_hz: blueprint.tick_hz,
-            grace_nanos: u64::try_from(blueprint.grace.as_nanos()).unwrap_or(u64::MAX),
-            build: Some(provenance::describe(blueprint, &row.map)),
+            tick_hz: game_spec.tick_hz,
+            grace_nanos: u64::try_from(game_spec.grace.as_nanos()).unwrap_or(u64::MAX),
+            build: Some(provenance::describe(game_spec, &row.map)),
         }));
-        let mut world = HostedWorld::load(blueprint, loaded, seed)
+        let mut world = HostedWorld::load(game_spec, loaded, seed)
             .inspect_err(|why| self.tape.end(&format!("the world did not load: {why}")))?;
         world.record_with(self);
         Ok(world)

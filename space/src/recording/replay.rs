@@ -15,7 +15,7 @@ use super::{
     inputs, probes, provenance,
 };
 use crate::{
-    Blueprint,
+    GameSpec,
     world::{Halt, HostedWorld},
 };
 
@@ -66,8 +66,8 @@ pub struct Replay<R> {
 }
 
 impl<R: Read> Replay<R> {
-    /// Loads the recorded world, with the plugins and maps of `blueprint`.
-    pub fn open(blueprint: &Blueprint, source: R) -> Result<Self, ReplayError> {
+    /// Loads the recorded world, with the plugins and maps of `game_spec`.
+    pub fn open(game_spec: &GameSpec, source: R) -> Result<Self, ReplayError> {
         let mut frames = FrameReader::new(source)?;
         let (mut entities, mut characters) = (Vec::new(), Vec::new());
         let start = loop {
@@ -80,7 +80,7 @@ impl<R: Read> Replay<R> {
                 _ => return Err(frames.damaged("the first frame is not a start").into()),
             }
         };
-        if !(1..=Blueprint::MAX_TICK_HZ).contains(&start.tick_hz) {
+        if !(1..=GameSpec::MAX_TICK_HZ).contains(&start.tick_hz) {
             return Err(frames
                 .damaged(format!("the tick rate is {}", start.tick_hz))
                 .into());
@@ -90,25 +90,25 @@ impl<R: Read> Replay<R> {
         loaded.characters.extend(characters);
         let row = loaded.world.clone();
         let row = row.ok_or_else(|| frames.damaged("the start has no world"))?;
-        if blueprint.maps.get(&row.map).is_none() {
+        if game_spec.maps.get(&row.map).is_none() {
             return Err(ReplayError::NoSuchMap(row.map));
         }
-        let here = provenance::describe(blueprint, &row.map);
+        let here = provenance::describe(game_spec, &row.map);
         let mut differences =
             provenance::compare(&start.build.unwrap_or_default(), &here, &row.map);
-        if start.tick_hz != blueprint.tick_hz {
+        if start.tick_hz != game_spec.tick_hz {
             differences.push(format!(
                 "the tick rate was {}, which the replay keeps, and is {} here",
-                start.tick_hz, blueprint.tick_hz
+                start.tick_hz, game_spec.tick_hz
             ));
         }
-        let blueprint = Blueprint {
+        let game_spec = GameSpec {
             tick_hz: start.tick_hz,
             grace: Duration::from_nanos(start.grace_nanos),
-            ..blueprint.clone()
+            ..game_spec.clone()
         };
         Ok(Self {
-            world: HostedWorld::load(&blueprint, loaded, start.seed).map_err(ReplayError::Load)?,
+            world: HostedWorld::load(&game_spec, loaded, start.seed).map_err(ReplayError::Load)?,
             frames,
             row,
             hasher: Hasher::default(),

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     basics::WorldInfo,
-    blueprint::BASICS,
+    game_spec::BASICS,
     world::{
         Blame,
         links::{Batches, Durable, Link, Links},

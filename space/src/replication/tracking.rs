@@ -156,7 +156,6 @@ impl Tracker<'_> {
             pose,
             course,
             speed,
-            ..Default::default()
         };
         self.publish(index, Some(&motion));
     }

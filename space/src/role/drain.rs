@@ -47,7 +47,7 @@ pub(super) async fn drain(shared: &Arc<Shared>) {
     info!("draining");
     let (began, mut stopping) = (Instant::now(), BTreeSet::new());
     while !shared.worlds.lock().slots.is_empty() {
-        let mut pause = shared.blueprint.step();
+        let mut pause = shared.game_spec.step();
         for (world, obstacle) in migrate_all(shared, &stopping).await {
             if obstacle == Obstacle::NowhereElse || began.elapsed() >= TIMEOUT {
                 warn!(%world, "a world cannot move; it stops once the store has answered");

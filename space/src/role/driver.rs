@@ -32,7 +32,7 @@ use super::{
     metrics::SpaceMetrics, stalls,
 };
 use crate::{
-    blueprint::BASICS,
+    game_spec::BASICS,
     plugin_host::PluginPanic,
     recording::Recorder,
     world::{GatewayId, Halt, HostedWorld, Input, Outbox, Request},
@@ -200,7 +200,7 @@ pub(super) async fn drive(
 impl Driver<'_> {
     async fn run(&mut self, mut world: HostedWorld, first_timeout: Duration) -> End {
         let mut first_timeout = Some(first_timeout);
-        let step = self.shared.blueprint.step();
+        let step = self.shared.game_spec.step();
         world.use_threads(self.shared.pool.threads);
         let (mut due, mut reported) = (Instant::now(), Instant::now());
         loop {

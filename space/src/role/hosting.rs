@@ -25,7 +25,7 @@ use super::{
     stalls,
 };
 use crate::{
-    blueprint::{BASICS, PERSISTENCE},
+    game_spec::{BASICS, PERSISTENCE},
     plugin_host::PluginPanic,
     recording::Recorder,
     world::{Halt, HostedWorld},
@@ -213,15 +213,15 @@ async fn load(
     if loaded.world.is_none() {
         return Err(Ok(hosted::Result::NotMine(Done {})));
     }
-    let (blueprint, seed) = (
-        shared.blueprint.clone(),
+    let (game_spec, seed) = (
+        shared.game_spec.clone(),
         u64::from_le_bytes(shared.node.random.bytes()),
     );
     let first_timeout = shared.pool.timeout * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32;
     let timeout = first_timeout * LOAD_TIMEOUT;
     let world = stalls::run(shared, id, timeout, move |_| match recorder {
-        Some(recorder) => recorder.load(&blueprint, loaded, seed),
-        None => HostedWorld::load(&blueprint, loaded, seed),
+        Some(recorder) => recorder.load(&game_spec, loaded, seed),
+        None => HostedWorld::load(&game_spec, loaded, seed),
     });
     world
         .await

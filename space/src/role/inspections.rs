@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Shared;
-use crate::{blueprint::BASICS, inspection};
+use crate::{game_spec::BASICS, inspection};
 
 const MAX_WAITING: usize = 16;
 
@@ -46,7 +46,7 @@ impl Inspections {
 }
 
 pub(super) async fn catalog(shared: Arc<Shared>, _: DescribeCatalog) -> Result<Catalog, Failure> {
-    let specs = shared.blueprint.catalog.iter();
+    let specs = shared.game_spec.catalog.iter();
     let plugins = (specs.filter(|spec| spec.name() != BASICS)).map(|spec| CatalogPlugin {
         name: spec.name().to_owned(),
         version: spec.get_version().to_owned(),
@@ -59,7 +59,7 @@ pub(super) async fn catalog(shared: Arc<Shared>, _: DescribeCatalog) -> Result<C
 
 pub(super) async fn layout(shared: Arc<Shared>, call: DescribeMap) -> Result<Layout, Failure> {
     let missing = || Failure(format!("the space has no map named {:?}", call.map));
-    let map = shared.blueprint.maps.get(&call.map);
+    let map = shared.game_spec.maps.get(&call.map);
     let map = map.ok_or_else(missing)?.clone();
     let describe = move || Layout {
         grid: map.grid_message(),

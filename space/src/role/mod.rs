@@ -54,7 +54,7 @@ use self::{
     unsaved::UnsavedWorld,
 };
 use crate::{
-    Blueprint,
+    GameSpec,
     world::{Input, LetterTypes, try_plugin_change},
 };
 
@@ -67,7 +67,7 @@ pub struct Space(Arc<Shared>);
 
 struct Shared {
     node: Node,
-    blueprint: Blueprint,
+    game_spec: GameSpec,
     pool: TickPool,
     caller: Caller,
     metrics: SpaceMetrics,
@@ -102,16 +102,12 @@ enum Intake {
 
 impl Space {
     /// Listens, and publishes the node's lease. Worlds come when appmgr places them.
-    pub async fn start(
-        node: Node,
-        blueprint: Blueprint,
-        pool: TickPool,
-    ) -> Result<Self, LinkError> {
+    pub async fn start(node: Node, game_spec: GameSpec, pool: TickPool) -> Result<Self, LinkError> {
         let space = Self(Arc::new(Shared {
             caller: Caller::new(&node),
             metrics: SpaceMetrics::register(&node.metrics),
             node: node.clone(),
-            blueprint,
+            game_spec,
             pool,
             gateways: Gateways::default(),
             address: Mutex::default(),
@@ -126,12 +122,12 @@ impl Space {
         space.0.address.lock().clone_from(&address);
         let shared = space.0.clone();
         node.spawn(metrics::sample(shared.clone()));
-        let offer = shared.blueprint.offer();
+        let offer = shared.game_spec.offer();
         node.keep_lease(move || Lease {
             draining: !shared.is_open(),
             failing: shared.stalls.is_failing(),
             offer: Some(offer.clone()),
-            grace_ms: Some(shared.blueprint.grace.as_millis() as u64),
+            grace_ms: Some(shared.game_spec.grace.as_millis() as u64),
             address: address.clone(),
             load: shared.running().iter().map(|world| world.players()).sum(),
             ..Lease::default()
@@ -145,7 +141,7 @@ impl Space {
         self.0.narrow_intake(Intake::ShuttingDown);
         while !self.0.worlds.lock().slots.is_empty() {
             (self.0.running().iter()).for_each(|world| world.command(Command::ShutDown));
-            tokio::time::sleep(self.0.blueprint.step()).await;
+            tokio::time::sleep(self.0.game_spec.step()).await;
         }
     }
 
@@ -295,11 +291,11 @@ impl Shared {
         self: Arc<Self>,
         call: CheckPluginChange,
     ) -> Result<PluginsChanged, Failure> {
-        let blueprint = self.blueprint.clone();
+        let game_spec = self.game_spec.clone();
         let refusal = self
             .node
             .blocking
-            .run(move || try_plugin_change(&blueprint, call))
+            .run(move || try_plugin_change(&game_spec, call))
             .await
             .err();
         Ok(PluginsChanged { refusal })
@@ -308,7 +304,7 @@ impl Shared {
     async fn encode_letter(self: Arc<Self>, call: EncodeLetter) -> Result<LetterEncoded, Failure> {
         let shared = self.clone();
         let encode = move || {
-            let find = || LetterTypes::of(&shared.blueprint);
+            let find = || LetterTypes::of(&shared.game_spec);
             shared.letter_types.get_or_init(find).encode(&call)
         };
         Ok(match self.node.blocking.run(encode).await {

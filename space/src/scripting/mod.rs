@@ -1,4 +1,4 @@
-//! Luau scripts as plugins. `docs/scripting.md` is the manual.
+//! Luau scripts as plugins. `docs/guides/scripting.md` is the manual.
 
 #[cfg(not(feature = "scripting"))]
 mod absent;

@@ -210,7 +210,6 @@ fn answer(mut done: MessageReader<JobDone<Standings>>, mut shown: ResMut<Shown>,
                 around_me: call.around_me,
                 rows: Vec::new(),
                 error,
-                ..Default::default()
             });
             rpcs.send(To::Player(call.caller), standings);
         }

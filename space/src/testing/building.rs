@@ -15,7 +15,7 @@ use evershard_protocol::{
 
 use super::{Disk, TestWorld};
 use crate::{
-    Blueprint, PluginSpec,
+    GameSpec, PluginSpec,
     world::{HostedWorld, with_rule},
 };
 
@@ -30,8 +30,8 @@ impl Default for TestWorld {
 impl TestWorld {
     /// An open plane with the built-in plugins. Characters start at (0, 0).
     pub fn new() -> Self {
-        Self::from_blueprint(Blueprint::new(
-            Blueprint::built_in_plugins(),
+        Self::from_game_spec(GameSpec::new(
+            GameSpec::built_in_plugins(),
             only(Map::open_plane(MapRow {
                 spawn: Some(Point::default()),
                 ..row()
@@ -41,11 +41,11 @@ impl TestWorld {
 
     #[doc(hidden)]
     #[track_caller]
-    pub fn from_blueprint(blueprint: Blueprint) -> Self {
-        let (map, mut disk) = (blueprint.maps.list().start().name.clone(), Disk::default());
+    pub fn from_game_spec(game_spec: GameSpec) -> Self {
+        let (map, mut disk) = (game_spec.maps.list().start().name.clone(), Disk::default());
         Self {
-            hosted: start(&blueprint, &map, &mut disk, 0),
-            blueprint,
+            hosted: start(&game_spec, &map, &mut disk, 0),
+            game_spec,
             map,
             seed: 0,
             recovers: false,
@@ -82,8 +82,8 @@ impl TestWorld {
             |letter: char| !letter.is_ascii_alphanumeric() && letter != '_',
             "",
         ) {
-            taken if taken.is_empty() || self.blueprint.catalog.get(&taken).is_some() => {
-                format!("{taken}-{}", self.blueprint.catalog.iter().count())
+            taken if taken.is_empty() || self.game_spec.catalog.get(&taken).is_some() => {
+                format!("{taken}-{}", self.game_spec.catalog.iter().count())
             }
             name => name,
         };
@@ -94,7 +94,7 @@ impl TestWorld {
     #[must_use]
     #[track_caller]
     pub fn with_spec(mut self, spec: PluginSpec) -> Self {
-        if let Err(error) = self.blueprint.catalog.insert(spec) {
+        if let Err(error) = self.game_spec.catalog.insert(spec) {
             panic!("{error}");
         }
         self.restarted()
@@ -105,9 +105,9 @@ impl TestWorld {
     #[track_caller]
     pub fn without(mut self, plugin: &str) -> Self {
         assert!(
-            self.blueprint.catalog.get(plugin).is_some(),
+            self.game_spec.catalog.get(plugin).is_some(),
             "{}",
-            self.blueprint.no_such_plugin(plugin)
+            self.game_spec.no_such_plugin(plugin)
         );
         self.disk.rules = with_rule(
             self.disk.rules,
@@ -148,7 +148,7 @@ impl TestWorld {
     #[doc(hidden)]
     #[track_caller]
     pub fn on_maps(mut self, maps: Maps, map: &str) -> Self {
-        self.blueprint.maps = maps;
+        self.game_spec.maps = maps;
         self.on_map(map)
     }
 
@@ -164,7 +164,7 @@ impl TestWorld {
     #[must_use]
     #[track_caller]
     pub fn grace(mut self, grace: Duration) -> Self {
-        self.blueprint.grace = grace;
+        self.game_spec.grace = grace;
         self.restarted()
     }
 
@@ -175,7 +175,7 @@ impl TestWorld {
         mut self,
         policy: impl Fn(EntityRef<'_>, &Enter) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
-        self.blueprint.enter_policy = Some(Arc::new(policy));
+        self.game_spec.enter_policy = Some(Arc::new(policy));
         self.restarted()
     }
 
@@ -193,7 +193,7 @@ impl TestWorld {
             self.ticks == 0,
             "set a test world up before it ticks; use `add_plugin` afterwards"
         );
-        self.hosted = start(&self.blueprint, &self.map, &mut self.disk, self.seed);
+        self.hosted = start(&self.game_spec, &self.map, &mut self.disk, self.seed);
         self
     }
 }
@@ -207,8 +207,8 @@ fn only(map: Map) -> Maps {
 }
 
 #[track_caller]
-fn start(blueprint: &Blueprint, map: &str, disk: &mut Disk, seed: u64) -> HostedWorld {
-    let hosted = match HostedWorld::load(blueprint, disk.load(map), seed) {
+fn start(game_spec: &GameSpec, map: &str, disk: &mut Disk, seed: u64) -> HostedWorld {
+    let hosted = match HostedWorld::load(game_spec, disk.load(map), seed) {
         Ok(hosted) => hosted,
         Err(why) => panic!("{why}"),
     };

@@ -131,7 +131,6 @@ impl Disk {
                 character,
                 name: self.characters[&character].0.name.clone(),
                 score,
-                ..Default::default()
             });
         let mut rows: Vec<_> = rows.collect();
         let mut last = None;
@@ -164,7 +163,6 @@ impl Disk {
             seats: terms.seats,
             open_seats,
             attributes: terms.attributes,
-            ..Default::default()
         });
         MatchList {
             matches: own.into_iter().collect(),

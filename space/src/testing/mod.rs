@@ -20,7 +20,7 @@ pub use players::{Player, PlayerStatus};
 
 use self::{disk::Disk, players::TestClient, ticking::PendingJob};
 use crate::{
-    Blueprint, PluginPanic,
+    GameSpec, PluginPanic,
     world::{HostedWorld, Input},
 };
 
@@ -31,7 +31,7 @@ type JobStub = Box<dyn FnMut(&[u8]) -> Result<Vec<u8>, String>>;
 /// A call or a move takes effect in the next tick, and is in the clients' views once that tick
 /// has run. A commit is answered in the tick after it was sent, so a durable call takes two.
 pub struct TestWorld {
-    blueprint: Blueprint,
+    game_spec: GameSpec,
     map: String,
     seed: u64,
     recovers: bool,

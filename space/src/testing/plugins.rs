@@ -120,7 +120,7 @@ impl TestWorld {
             force,
             tick: false,
         };
-        try_plugin_change(&self.blueprint, check)?;
+        try_plugin_change(&self.game_spec, check)?;
         self.disk.rules = with_rule(std::mem::take(&mut self.disk.rules), rule);
         self.inbox.push(Input::Rules(self.disk.rules.clone()));
         Ok(())

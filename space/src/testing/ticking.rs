@@ -126,7 +126,7 @@ impl TestWorld {
     #[track_caller]
     fn tick(&mut self) {
         self.ticks += 1;
-        let now = self.blueprint.step() * self.ticks as u32;
+        let now = self.game_spec.step() * self.ticks as u32;
         self.poll_jobs();
         self.clients
             .iter_mut()
@@ -188,7 +188,7 @@ impl TestWorld {
         let loaded = self.disk.load(&self.map);
         let seed = self.seed ^ self.disk.epoch.rotate_left(48);
         self.hosted =
-            HostedWorld::load(&self.blueprint, loaded, seed).unwrap_or_else(|why| panic!("{why}"));
+            HostedWorld::load(&self.game_spec, loaded, seed).unwrap_or_else(|why| panic!("{why}"));
         self.jobs.clear();
         let connected = self.clients.iter_mut().filter(|client| {
             client.status == PlayerStatus::Connected && client.dismissal.is_none()

@@ -5,7 +5,7 @@ use std::any::TypeId;
 use bevy_ecs::prelude::*;
 
 use crate::{
-    blueprint::BASICS,
+    game_spec::BASICS,
     plugin_host::{PluginHost, PluginPanic},
 };
 

@@ -278,7 +278,6 @@ impl Links {
         let problem = Problem {
             kind: kind.into(),
             message,
-            ..Default::default()
         };
         let link = (self.by_character.get(&to)).and_then(|&index| self.all[index].as_ref());
         // Not on the main lane, where it could be the view's first frame, ahead of the schema.

@@ -49,13 +49,13 @@ use self::{
     sections::{Forgotten, Sections, Unrestored, WorldSections},
 };
 use crate::{
-    Blueprint,
+    GameSpec,
     basics::{
         LeaveCause, StableId, WorldControl, WorldInfo, WorldRandom,
         stable_id::{IdRegistry, Identified},
         travel::Arrival,
     },
-    blueprint::{BASICS, PERSISTENCE, REPLICATION},
+    game_spec::{BASICS, PERSISTENCE, REPLICATION},
     handlers::Deliveries,
     persistence::{self, retired},
     recording::Recorder,
@@ -83,7 +83,7 @@ enum Life {
 
 /// One epoch of one world.
 pub struct HostedWorld {
-    blueprint: Blueprint,
+    game_spec: GameSpec,
     epoch: Epoch,
     world: World,
     plugins: PluginSet,
@@ -105,25 +105,25 @@ pub struct HostedWorld {
 impl HostedWorld {
     /// Makes a world from what the store has. `seed` must differ from that of every other load.
     /// It fails if a running plugin cannot read one of the world's own sections.
-    pub fn load(blueprint: &Blueprint, loaded: WorldLoaded, seed: u64) -> Result<Self, String> {
-        let removed = trial::sections_of_removed_plugins(blueprint, &loaded);
-        Self::build(blueprint, loaded, seed, removed)
+    pub fn load(game_spec: &GameSpec, loaded: WorldLoaded, seed: u64) -> Result<Self, String> {
+        let removed = trial::sections_of_removed_plugins(game_spec, &loaded);
+        Self::build(game_spec, loaded, seed, removed)
     }
 
     /// `removed` are the sections of plugins that the world ran once.
     fn build(
-        blueprint: &Blueprint,
+        game_spec: &GameSpec,
         loaded: WorldLoaded,
         seed: u64,
         removed: Vec<persistence::SectionType>,
     ) -> Result<Self, String> {
         let row = loaded.world.ok_or("the world is closed")?;
-        let map = blueprint
+        let map = game_spec
             .maps
             .get(&row.map)
             .ok_or_else(|| format!("this space has no map named {:?}", row.map))?;
         let mut world = World::new();
-        world.insert_resource(WorldInfo::new(WorldId(row.id), map.clone(), blueprint));
+        world.insert_resource(WorldInfo::new(WorldId(row.id), map.clone(), game_spec));
         world.insert_resource(IdRegistry::new(seed));
         world.insert_resource(WorldRandom::new(seed));
         world.init_resource::<WorldControl>();
@@ -140,11 +140,11 @@ impl HostedWorld {
         if let Some(terms) = row.terms {
             world.insert_resource(Match::new(&row.instance, terms, map.row.capacity));
         }
-        let plugins = PluginSet::new(&mut world, blueprint);
-        let grace_ticks = world.resource::<WorldInfo>().ticks_in(blueprint.grace);
+        let plugins = PluginSet::new(&mut world, game_spec);
+        let grace_ticks = world.resource::<WorldInfo>().ticks_in(game_spec.grace);
         let rules = loaded.plugins.unwrap_or_default();
         let mut hosted = Self {
-            blueprint: blueprint.clone(),
+            game_spec: game_spec.clone(),
             epoch: Epoch(row.epoch),
             world,
             plugins,
@@ -393,7 +393,7 @@ impl HostedWorld {
         let map = self.info().map().clone();
         let former = retired::declared_types(&self.world);
         self.plugins
-            .follow(&mut self.world, &self.blueprint, &map, rules);
+            .follow(&mut self.world, &self.game_spec, &map, rules);
         retired::retire(&mut self.world, former);
         crate::authority::follow_plugins(&mut self.world);
         self.world.resource_mut::<Saving>().0 = self.plugins.host.is_running(PERSISTENCE);

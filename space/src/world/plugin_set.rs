@@ -12,8 +12,8 @@ use tracing::warn;
 
 use super::sections::check_world;
 use crate::{
-    Blueprint,
-    blueprint::BASICS,
+    GameSpec,
+    game_spec::BASICS,
     plugin_host::{PluginError, PluginHost, PluginSpec, sort_by_needs},
     scripting,
 };
@@ -30,9 +30,9 @@ pub(super) struct PluginSet {
 }
 
 impl PluginSet {
-    pub fn new(world: &mut World, blueprint: &Blueprint) -> Self {
+    pub fn new(world: &mut World, game_spec: &GameSpec) -> Self {
         Self {
-            host: PluginHost::new(world, blueprint.step(), &blueprint.catalog),
+            host: PluginHost::new(world, game_spec.step(), &game_spec.catalog),
             revision: 0,
             needs_fresh_world: false,
             running: Vec::new(),
@@ -52,14 +52,14 @@ impl PluginSet {
     pub fn follow(
         &mut self,
         world: &mut World,
-        blueprint: &Blueprint,
+        game_spec: &GameSpec,
         map: &Map,
         rules: &PluginRules,
     ) {
         self.revision = rules.revision;
         self.problems.clear();
         self.needs_fresh_world = false;
-        let mut wanted = self.wanted(blueprint, map, rules);
+        let mut wanted = self.wanted(game_spec, map, rules);
         sort_by_needs(&mut wanted);
         // Backwards, so that each goes before those that it needs.
         for old in self.running.clone().iter().rev() {
@@ -115,8 +115,8 @@ impl PluginSet {
         running.chain(stopped).collect()
     }
 
-    fn wanted(&mut self, blueprint: &Blueprint, map: &Map, rules: &PluginRules) -> Vec<PluginSpec> {
-        let listed = blueprint.plugins_of(&map.row);
+    fn wanted(&mut self, game_spec: &GameSpec, map: &Map, rules: &PluginRules) -> Vec<PluginSpec> {
+        let listed = game_spec.plugins_of(&map.row);
         let default = |name: String| PluginRule {
             name,
             enabled: true,
@@ -148,11 +148,11 @@ impl PluginSet {
                 _ if !enabled => Err(problem),
                 Some(script) => scripting::stored_plugin(&name, &script)
                     .inspect_err(|_| wanted.extend(running.cloned())),
-                None => blueprint
+                None => game_spec
                     .catalog
                     .get(&name)
                     .cloned()
-                    .ok_or_else(|| blueprint.no_such_plugin(&name)),
+                    .ok_or_else(|| game_spec.no_such_plugin(&name)),
             };
             match spec {
                 Ok(spec) => wanted.push(spec),

@@ -57,7 +57,7 @@ impl Ticked<'_> {
 
 impl HostedWorld {
     pub(super) fn show_to_probe(&mut self, tick: u64) {
-        if let Some(probe) = &self.blueprint.probe {
+        if let Some(probe) = &self.game_spec.probe {
             probe(Ticked {
                 id: self.info().id(),
                 epoch: self.epoch,

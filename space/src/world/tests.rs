@@ -18,7 +18,7 @@ use evershard_protocol::{
 use prost::Message;
 
 use super::{GatewayId, HostedWorld, Input};
-use crate::{Blueprint, Character, Position};
+use crate::{Character, GameSpec, Position};
 
 const CLIENTS: u64 = 2000;
 const SIDE: u32 = 2048;
@@ -26,7 +26,7 @@ const SIDE: u32 = 2048;
 /// A full world on the largest map, with nobody in another's view.
 fn taken_over(grid: Grid) -> HostedWorld {
     let map = Map::with_grid(MapRow::new("vast", MapKind::Public), grid);
-    let blueprint = Blueprint::new(Blueprint::built_in_plugins(), Maps::new(vec![map]).unwrap());
+    let game_spec = GameSpec::new(GameSpec::built_in_plugins(), Maps::new(vec![map]).unwrap());
     let held = |id| HeldCharacter {
         id,
         account: id,
@@ -40,7 +40,7 @@ fn taken_over(grid: Grid) -> HostedWorld {
         characters: (1..=CLIENTS).map(held).collect(),
         ..WorldLoaded::default()
     };
-    let mut hosted = HostedWorld::load(&blueprint, loaded, 0).unwrap();
+    let mut hosted = HostedWorld::load(&game_spec, loaded, 0).unwrap();
     hosted.use_threads(2);
     let world = hosted.world_mut();
     for (character, mut position) in world.query::<(&Character, &mut Position)>().iter_mut(world) {

@@ -9,21 +9,21 @@ use evershard_protocol::proto::{
 
 use super::HostedWorld;
 use crate::{
-    Blueprint,
-    blueprint::{BASICS, PERSISTENCE},
+    GameSpec,
+    game_spec::{BASICS, PERSISTENCE},
     persistence::{SectionType, retired},
     plugin_host::{Catalog, Declarations, PluginSpec},
     services::mail::receiving::LetterType,
 };
 
 /// The error says why the change must not be made.
-pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Result<(), String> {
+pub fn try_plugin_change(game_spec: &GameSpec, check: CheckPluginChange) -> Result<(), String> {
     let (current, change) = (
         check.current.unwrap_or_default(),
         check.change.unwrap_or_default(),
     );
     let name = change.name.clone();
-    let in_catalog = blueprint.catalog.get(&name);
+    let in_catalog = game_spec.catalog.get(&name);
     if change.script.is_some() && in_catalog.is_some_and(|spec| !crate::scripting::is_script(spec))
     {
         return Err(format!(
@@ -34,9 +34,9 @@ pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Res
         || change.script.is_some()
         || current.rules.iter().any(|rule| rule.name == name);
     if name == BASICS || !is_known {
-        return Err(blueprint.no_such_plugin(&name));
+        return Err(game_spec.no_such_plugin(&name));
     }
-    let mut scratch = scratch(blueprint, check.map, current.clone())?;
+    let mut scratch = scratch(game_spec, check.map, current.clone())?;
     if name == PERSISTENCE
         && !change.enabled
         && check.populated
@@ -66,16 +66,16 @@ pub fn try_plugin_change(blueprint: &Blueprint, check: CheckPluginChange) -> Res
 /// Finds the sections that a world would have if the game's plugins that were removed from it ran.
 /// A plugin that its map leaves out was not removed, so its types are that map's to use unsaved.
 pub(super) fn sections_of_removed_plugins(
-    blueprint: &Blueprint,
+    game_spec: &GameSpec,
     loaded: &WorldLoaded,
 ) -> Vec<SectionType> {
-    let map = (loaded.world.as_ref()).and_then(|row| blueprint.maps.get(&row.map));
+    let map = (loaded.world.as_ref()).and_then(|row| game_spec.maps.get(&row.map));
     let (Some(map), Some(rules)) = (map, &loaded.plugins) else {
         return Vec::new();
     };
-    let listed = blueprint.plugins_of(&map.row);
+    let listed = game_spec.plugins_of(&map.row);
     let was_removed = |rule: &PluginRule| {
-        let spec = blueprint.catalog.get(&rule.name).filter(|_| !rule.enabled);
+        let spec = game_spec.catalog.get(&rule.name).filter(|_| !rule.enabled);
         spec.is_some_and(|spec| spec.is_optional() || listed.contains(&rule.name))
     };
     if !rules.rules.iter().any(was_removed) {
@@ -88,7 +88,7 @@ pub(super) fn sections_of_removed_plugins(
         ..rule.clone()
     });
     let rules = restored.fold(PluginRules::default(), with_rule);
-    let scratch = scratch(blueprint, map.row.name.clone(), rules);
+    let scratch = scratch(game_spec, map.row.name.clone(), rules);
     scratch.map_or(Vec::new(), |it| retired::declared_types(&it.world))
 }
 
@@ -98,8 +98,8 @@ pub(crate) struct LetterTypes(BTreeMap<String, LetterType>);
 impl LetterTypes {
     /// Builds each plugin with those that it needs and no others, since two may exclude each
     /// other. Then it builds all at once, for one that relies on another without saying so.
-    pub fn of(blueprint: &Blueprint) -> Self {
-        let catalog = &blueprint.catalog;
+    pub fn of(game_spec: &GameSpec) -> Self {
+        let catalog = &game_spec.catalog;
         let everything: Vec<_> = catalog.iter().map(PluginSpec::name).collect();
         let each = everything.iter().map(|name| with_needs(catalog, name));
         let mut types = BTreeMap::new();
@@ -110,8 +110,8 @@ impl LetterTypes {
                 ..PluginRule::default()
             });
             let rules = rules.fold(PluginRules::default(), with_rule);
-            let map = blueprint.maps.list().start().name.clone();
-            if let Ok(scratch) = scratch(blueprint, map, rules) {
+            let map = game_spec.maps.list().start().name.clone();
+            if let Ok(scratch) = scratch(game_spec, map, rules) {
                 let declared = scratch.world.resource::<Declarations>();
                 let declared = declared.iter::<LetterType>();
                 types.extend(declared.map(|(_, it)| (it.kind.clone(), it.clone())));
@@ -149,7 +149,7 @@ fn with_needs<'a>(catalog: &'a Catalog, plugin: &'a str) -> Vec<&'a str> {
     found
 }
 
-fn scratch(blueprint: &Blueprint, map: String, rules: PluginRules) -> Result<HostedWorld, String> {
+fn scratch(game_spec: &GameSpec, map: String, rules: PluginRules) -> Result<HostedWorld, String> {
     let loaded = WorldLoaded {
         world: Some(WorldRow {
             map,
@@ -158,7 +158,7 @@ fn scratch(blueprint: &Blueprint, map: String, rules: PluginRules) -> Result<Hos
         plugins: Some(rules),
         ..WorldLoaded::default()
     };
-    HostedWorld::build(blueprint, loaded, 0, Vec::new())
+    HostedWorld::build(game_spec, loaded, 0, Vec::new())
 }
 
 /// The rules with one more, at the next revision.

@@ -46,7 +46,7 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
     let mut process = Process::join(Role::Appmgr, &options.membership).await?;
-    let blueprint = game.blueprint(options.membership.folder.assets.as_deref())?;
+    let game_spec = game.game_spec(options.membership.folder.assets.as_deref())?;
     let pages = Pages::new(game.page.as_ref())?;
     if options.admin_token.as_ref().is_none_or(String::is_empty) {
         warn!("without EVERSHARD_ADMIN_TOKEN, every admin request is refused");
@@ -70,7 +70,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         ..Default::default()
     };
     let node = process.node.clone();
-    let appmgr = appmgr::start(node.clone(), blueprint.maps.list().clone(), settings).await?;
+    let appmgr = appmgr::start(node.clone(), game_spec.maps.list().clone(), settings).await?;
     let probes = Probes::ready_if(move || {
         let node = node.clone();
         async move { needs(&node, &[Role::Dbmgr]).await }

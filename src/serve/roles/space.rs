@@ -7,7 +7,7 @@ use axum::Router;
 use clap::Args;
 use evershard_cluster::node::Node;
 use evershard_protocol::proto::node::Role;
-use evershard_space::{Blueprint, Space, TickPool};
+use evershard_space::{GameSpec, Space, TickPool};
 use tokio::time::timeout;
 use tracing::warn;
 
@@ -39,18 +39,18 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
     let mut process = Process::join(Role::Space, &options.membership).await?;
-    let blueprint = Blueprint {
+    let game_spec = GameSpec {
         grace: options.characters.grace,
-        ..game.blueprint(options.membership.folder.assets.as_deref())?
+        ..game.game_spec(options.membership.folder.assets.as_deref())?
     };
-    for warning in blueprint.warnings() {
+    for warning in game_spec.warnings() {
         warn!("{warning}");
     }
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let threads = options.tick_threads.map_or(cores, |n| n.get().into());
     let pool = TickPool::threads(threads).context("cannot start the tick threads")?;
     let node = process.node.clone();
-    let space = Space::start(node.clone(), blueprint, pool).await?;
+    let space = Space::start(node.clone(), game_spec, pool).await?;
     let (asked, watched) = (space.clone(), space.clone());
     let probes = Probes::ready_if(move || readiness(node.clone(), asked.clone()));
     process.open(

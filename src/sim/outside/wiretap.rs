@@ -4,8 +4,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
-use evershard_cluster::{calls::Call, link::Service};
+use evershard_cluster::link::Service;
 use evershard_protocol::{
+    calls::Call,
     ids::{CharacterId, WorldId},
     proto::{
         node::{CallFrame, ReplyFrame, reply_frame},
@@ -123,7 +124,7 @@ impl<'a> Conversation<'a> {
             self.wiretap.announce(moment, scene);
         };
         match method.as_str() {
-            Commit::METHOD => {
+            it if it == Commit::METHOD.name => {
                 let commit: Commit = decode(body);
                 announce(Moment::Commit, commit.world, None);
                 for claim in &commit.claims {
@@ -135,16 +136,20 @@ impl<'a> Conversation<'a> {
                 let question = Question::Commit(commit.into(), self.wiretap.checks.saved());
                 self.unanswered.lock().insert(id, question);
             }
-            LoadWorld::METHOD => {
+            it if it == LoadWorld::METHOD.name => {
                 announce(Moment::Load, decode::<LoadWorld>(body).world, None);
                 self.unanswered.lock().insert(id, Question::Load);
             }
-            FindCharacter::METHOD => {
+            it if it == FindCharacter::METHOD.name => {
                 let character = decode::<FindCharacter>(body).character;
                 announce(Moment::Lookup, 0, Some(character));
             }
-            HandOver::METHOD => announce(Moment::HandOver, decode::<HandOver>(body).world, None),
-            CloseWorld::METHOD => announce(Moment::Close, decode::<CloseWorld>(body).world, None),
+            it if it == HandOver::METHOD.name => {
+                announce(Moment::HandOver, decode::<HandOver>(body).world, None)
+            }
+            it if it == CloseWorld::METHOD.name => {
+                announce(Moment::Close, decode::<CloseWorld>(body).world, None)
+            }
             _ => {}
         }
     }

@@ -9,16 +9,19 @@ use evershard::{
     client::{Account, Client, Connector, Impairment, Login, Pass, WorldId},
 };
 use evershard_cluster::{
-    calls::{Call, Caller},
+    calls::Caller,
     node::{Environment, Node},
 };
 use evershard_coordinator::appmgr;
 use evershard_gateway::login::{self, PasswordCost};
-use evershard_protocol::proto::{
-    node::{Lease, Role},
-    store::{ListWorlds, WorldRow},
+use evershard_protocol::{
+    calls::Call,
+    proto::{
+        node::{Lease, Role},
+        store::{ListWorlds, WorldRow},
+    },
 };
-use evershard_space::{Blueprint, TickPool};
+use evershard_space::{GameSpec, TickPool};
 use evershard_store::MemoryStore;
 use evershard_transport::{Dialer, MemorySockets};
 use serde_json::Value;
@@ -63,9 +66,9 @@ impl Cluster {
             sockets: Arc::new(sockets.clone()),
             store: Arc::new(store.clone()),
             pool: TickPool::inline(),
-            blueprint: Blueprint {
+            game_spec: GameSpec {
                 grace: GRACE,
-                ..plugins::game().blueprint(Some(&assets)).unwrap()
+                ..plugins::game().game_spec(Some(&assets)).unwrap()
             },
             spaces: 2,
             listen: ([127, 0, 0, 1], 0).into(),

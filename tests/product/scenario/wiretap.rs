@@ -2,11 +2,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use evershard_cluster::{
-    calls::Call,
-    link::{Link, LinkError, Listener, MemoryNetwork, Network, Service},
-};
+use evershard_cluster::link::{Link, LinkError, Listener, MemoryNetwork, Network, Service};
 use evershard_protocol::{
+    calls::Call,
     ids::NodeId,
     proto::{
         node::{CallFrame, ReplyFrame},
@@ -79,7 +77,7 @@ async fn forward(mut caller: Link, mut callee: Link, heard: Arc<Mutex<Heard>>) -
             frame = caller.receiver.recv() => {
                 let frame = frame?;
                 let call = CallFrame::decode(frame.clone()).unwrap();
-                if call.method == Commit::METHOD && heard.lock().dooms(call.body) {
+                if call.method == Commit::METHOD.name && heard.lock().dooms(call.body) {
                     doomed.insert(call.id);
                 }
                 callee.sender.send(frame).await.ok()?;

@@ -1,4 +1,4 @@
-// Where an entity is and where it is going. docs/protocol.md has the record's layout.
+// Where an entity is and where it is going. docs/reference/protocol.md has the record's layout.
 
 import { WireError } from "../errors.js";
 import { f32, isSamePoint, point } from "../terrain/point.js";

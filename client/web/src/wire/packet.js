@@ -1,4 +1,4 @@
-// State packets: the datagrams that a world sends. docs/protocol.md has their layout.
+// State packets: the datagrams that a world sends. docs/reference/protocol.md has their layout.
 
 import { WireError } from "../errors.js";
 import { Reader } from "../protobuf/reader.js";

@@ -1,4 +1,4 @@
-//! The admin API and the console. `docs/admin.md` and `openapi.json` are their reference.
+//! The admin API and the console. `docs/reference/admin.md` and `openapi.json` are their reference.
 
 mod body;
 mod catalog;

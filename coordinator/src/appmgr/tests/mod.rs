@@ -12,13 +12,16 @@ use std::{sync::Arc, time::Duration};
 use axum::{body::Body, http::Request};
 use evershard_assets::{MapKind, MapList, MapRow};
 use evershard_cluster::{
-    calls::{Call, Caller},
+    calls::Caller,
     node::{Environment, Node},
 };
-use evershard_protocol::proto::{
-    node::{Role, Route},
-    placement::*,
-    store::*,
+use evershard_protocol::{
+    calls::Call,
+    proto::{
+        node::{Role, Route},
+        placement::*,
+        store::*,
+    },
 };
 use evershard_store::MemoryStore;
 use fake_space::FakeSpace;

@@ -49,11 +49,12 @@ mod worlds;
 use std::{path::PathBuf, sync::Arc};
 
 use evershard_cluster::{
-    calls::{Call, Caller},
+    calls::Caller,
     node::{Environment, Node},
     paging::load_world,
 };
 use evershard_protocol::{
+    calls::Call,
     pages::PAGE_BYTES,
     proto::{node::Role, store::*},
 };

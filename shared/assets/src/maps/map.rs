@@ -95,7 +95,6 @@ impl Map {
             width: portal.area.width,
             height: portal.area.height,
             dest_map: portal.dest_map.clone(),
-            ..Default::default()
         });
         messages.collect()
     }

@@ -1,7 +1,10 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use evershard_protocol::proto::node::{CallFrame, Cluster, ReplyFrame, Role, reply_frame};
+use evershard_protocol::{
+    calls::{Call, Method},
+    proto::node::{CallFrame, Cluster, ReplyFrame, Role, reply_frame},
+};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
@@ -9,7 +12,6 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::Call;
 use crate::{
     link::{Link, LinkError, Service},
     node::Node,
@@ -37,7 +39,7 @@ pub enum CallError {
 }
 
 /// Makes calls, over links that it keeps. A call that may have arrived is repeated only if it is
-/// [`Call::REPEATABLE`].
+/// [`Method::repeatable`].
 #[derive(Clone)]
 pub struct Caller {
     node: Node,
@@ -75,16 +77,24 @@ impl Caller {
 
     /// Calls any node of the role that answers `C`.
     pub async fn call<C: Call>(&self, request: &C) -> Result<C::Reply, CallError> {
+        decode(
+            self.call_encoded(C::METHOD, request.encode_to_vec().into())
+                .await?,
+        )
+    }
+
+    /// The same for a request that is already encoded.
+    pub async fn call_encoded(&self, method: Method, request: Bytes) -> Result<Bytes, CallError> {
         let began = Instant::now();
-        let is_final = |result: &Result<C::Reply, CallError>| match result {
+        let is_final = |result: &Result<Bytes, CallError>| match result {
             Err(CallError::Unreachable(_) | CallError::NoNode(_)) => false,
-            Err(CallError::NoAnswer(_)) => !C::REPEATABLE || began.elapsed() >= self.timeout,
+            Err(CallError::NoAnswer(_)) => !method.repeatable || began.elapsed() >= self.timeout,
             _ => true,
         };
-        let mut result = Err(CallError::NoNode(C::ROLE));
-        let favourite = self.known.lock().favourites.get(&C::ROLE).cloned();
+        let mut result = Err(CallError::NoNode(method.role));
+        let favourite = self.known.lock().favourites.get(&method.role).cloned();
         if let Some(address) = favourite.clone() {
-            match self.call_favouring(address, request).await {
+            match self.call_favouring(address, method, &request).await {
                 Err(CallError::Unreachable(_)) => {}
                 answer if is_final(&answer) => return answer,
                 silence => result = silence,
@@ -93,7 +103,7 @@ impl Caller {
         let mut tried = Vec::new();
         loop {
             // Read anew each time: a replacement may have started during the last attempt.
-            let (mut addresses, is_listed) = self.addresses(C::ROLE).await;
+            let (mut addresses, is_listed) = self.addresses(method.role).await;
             addresses.retain(|address| !tried.contains(address));
             let first = self.node.random.below(addresses.len() as u64);
             addresses.rotate_left(first as usize);
@@ -103,7 +113,7 @@ impl Caller {
                 return result;
             };
             tried.push(address.clone());
-            match self.call_favouring(address, request).await {
+            match self.call_favouring(address, method, &request).await {
                 Err(CallError::Unreachable(_)) if !is_listed => {}
                 answer => result = answer,
             }
@@ -119,7 +129,11 @@ impl Caller {
         address: &str,
         request: &C,
     ) -> Result<C::Reply, CallError> {
-        self.ask(&*self.reach(address).await?, request).await
+        let peer = self.reach(address).await?;
+        decode(
+            self.ask(&peer, C::METHOD, request.encode_to_vec().into())
+                .await?,
+        )
     }
 
     /// Where nodes of the role were last listed, and whether the directory lists them now.
@@ -139,44 +153,44 @@ impl Caller {
         peer.map_err(|_| LinkError(format!("{address} did not answer")))?
     }
 
-    async fn ask<C: Call>(&self, peer: &Peer, request: &C) -> Result<C::Reply, CallError> {
-        let (membership, body) = (self.node.membership(), request.encode_to_vec().into());
-        let answer = peer.ask(C::METHOD, body, membership.cluster());
+    async fn ask(&self, peer: &Peer, method: Method, body: Bytes) -> Result<Bytes, CallError> {
+        let membership = self.node.membership();
+        let answer = peer.ask(method.name, body, membership.cluster());
         let reply = timeout(self.timeout, answer).await.ok().flatten();
         let reply = reply.unwrap_or_default();
         (membership.meet(reply.cluster)).map_err(|other| LinkError(other.to_string()))?;
         match reply.result {
-            Some(reply_frame::Result::Body(body)) => C::Reply::decode(body)
-                .map_err(|error| CallError::Failed(format!("a malformed reply: {error}"))),
+            Some(reply_frame::Result::Body(body)) => Ok(body),
             Some(reply_frame::Result::Failure(why)) => Err(CallError::Failed(why)),
-            None => Err(CallError::NoAnswer(C::METHOD)),
+            None => Err(CallError::NoAnswer(method.name)),
         }
     }
 
-    async fn call_favouring<C: Call>(
+    async fn call_favouring(
         &self,
         address: String,
-        request: &C,
-    ) -> Result<C::Reply, CallError> {
+        method: Method,
+        request: &Bytes,
+    ) -> Result<Bytes, CallError> {
         let attempt = async {
             let peer = tokio::select! {
                 biased;
                 peer = self.reach(&address) => peer,
-                () = self.until_replaced(C::ROLE, &address) => {
+                () = self.until_replaced(method.role, &address) => {
                     Err(LinkError(format!("{address} has lost its lease")))
                 }
             }?;
             tokio::select! {
                 biased;
-                result = self.ask(&peer, request) => result,
-                () = self.until_replaced(C::ROLE, &address) => Err(CallError::NoAnswer(C::METHOD)),
+                result = self.ask(&peer, method, request.clone()) => result,
+                () = self.until_replaced(method.role, &address) => Err(CallError::NoAnswer(method.name)),
             }
         };
         let result = attempt.await;
         let favourites = &mut self.known.lock().favourites;
         match result {
-            Ok(_) => favourites.insert(C::ROLE, address),
-            Err(_) => favourites.remove(&C::ROLE),
+            Ok(_) => favourites.insert(method.role, address),
+            Err(_) => favourites.remove(&method.role),
         };
         result
     }
@@ -239,6 +253,10 @@ impl Caller {
             .filter(|peer| peer.is_live())
             .cloned()
     }
+}
+
+fn decode<M: Message + Default>(reply: Bytes) -> Result<M, CallError> {
+    M::decode(reply).map_err(|error| CallError::Failed(format!("a malformed reply: {error}")))
 }
 
 struct Peer {

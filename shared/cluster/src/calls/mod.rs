@@ -1,115 +1,22 @@
-//! Typed requests and replies between nodes. A [`Caller`] makes them, a [`Router`] answers
-//! them, and the table below says which there are.
+//! Typed requests and replies between nodes. A [`Caller`] makes them, and a [`Router`] answers them.
 
 mod caller;
 mod router;
 
 pub use caller::{CallError, Caller};
-use evershard_protocol::proto::{
-    inspection as i, node as n, node::Role, placement as p, recording as r, services, store as s,
-};
-use prost::Message;
 pub use router::{Failure, Router};
-
-/// A request that one role answers.
-pub trait Call: Message + Default + 'static {
-    /// Its name on the link.
-    const METHOD: &'static str;
-    /// Who answers it.
-    const ROLE: Role;
-    /// Whether it does no harm to make it twice, even if the first arrives last. If its node
-    /// fails, another is asked.
-    const REPEATABLE: bool = false;
-    /// The answer.
-    type Reply: Message + Default + 'static;
-}
-
-macro_rules! calls {
-    ($($role:ident { $($package:ident::$request:ident -> $reply:ty $([$flag:ident])?,)* })*) => {$($(
-        impl Call for $package::$request {
-            const METHOD: &'static str = stringify!($request);
-            const ROLE: Role = Role::$role;
-            $(const $flag: bool = true;)?
-            type Reply = $reply;
-        }
-    )*)*};
-}
-
-calls! {
-    Dbmgr {
-        n::Identify -> n::Done [REPEATABLE],
-        s::FindDbmgr -> s::DbmgrFound [REPEATABLE],
-        s::CreateAccount -> s::AccountFound,
-        s::FindAccount -> s::AccountFound [REPEATABLE],
-        s::LinkAccount -> s::AccountFound [REPEATABLE],
-        s::ListCharacters -> s::CharacterList [REPEATABLE],
-        s::CreateCharacter -> s::CharacterChanged,
-        s::DeleteCharacter -> s::CharacterChanged,
-        s::IssueLogin -> s::LoginIssued [REPEATABLE],
-        s::FindCharacter -> s::Whereabouts [REPEATABLE],
-        s::FindPlayer -> s::Players [REPEATABLE],
-        s::ListPlayers -> s::Players [REPEATABLE],
-        s::ListBans -> s::Bans [REPEATABLE],
-        s::EndLogins -> s::LoginIssued,
-        s::SetBan -> n::Done,
-        s::ListWorlds -> s::WorldList [REPEATABLE],
-        s::OpenWorld -> s::WorldFound [REPEATABLE],
-        s::PlaceWorld -> s::WorldFound [REPEATABLE],
-        s::LoadWorld -> s::WorldLoaded,
-        s::ReadEntities -> s::WorldPage [REPEATABLE],
-        s::ReadCharacters -> s::WorldPage [REPEATABLE],
-        s::CloseWorld -> s::WorldFound,
-        s::Commit -> s::CommitAnswer,
-        s::StageCommitPart -> n::Done [REPEATABLE],
-        s::GrantLetter -> s::LetterGranted [REPEATABLE],
-        s::ReadStandings -> services::Standings [REPEATABLE],
-        s::FindMatches -> services::MatchList [REPEATABLE],
-        s::ReserveSeat -> s::SeatReserved [REPEATABLE],
-        s::ReadPluginRules -> s::PluginRules [REPEATABLE],
-        s::WritePluginRule -> s::PluginRules,
-        s::ListPluginRules -> s::ScopedRules [REPEATABLE],
-        s::RollBackScript -> n::Done,
-        s::ListScripts -> s::Scripts [REPEATABLE],
-        s::ListScriptVersions -> s::ScriptVersions [REPEATABLE],
-    }
-    Appmgr {
-        p::FindWorld -> p::Placed [REPEATABLE],
-        p::FindSeat -> p::Placed [REPEATABLE],
-        p::LocateWorld -> p::Placed [REPEATABLE],
-        p::MigrateWorld -> p::Placed,
-        p::ChangePlugin -> p::PluginsChanged,
-    }
-    Space {
-        p::HostWorld -> p::Hosted,
-        p::StopWorld -> p::Stopped,
-        p::ReportWorlds -> p::WorldReports,
-        p::CheckPluginChange -> p::PluginsChanged,
-        p::SyncPlugins -> p::WorldReport,
-        p::HandOver -> p::HandedOver,
-        p::KickPlayer -> n::Done,
-        p::EncodeLetter -> p::LetterEncoded,
-        p::Broadcasts -> n::Done,
-        r::StartRecording -> r::RecordingStarted,
-        r::ListRecordings -> r::Recordings,
-        r::StopRecording -> r::Recordings,
-        r::ReadRecording -> r::RecordingPage,
-        i::DescribeCatalog -> i::Catalog,
-        i::DescribeMap -> i::Layout,
-        i::ListEntities -> i::Entities,
-        i::InspectEntity -> i::EntityComponents,
-        // Game gateways answer it too.
-        n::Drain -> n::Done,
-    }
-    Game {
-        n::Announce -> n::Done,
-    }
-}
 
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
 
-    use evershard_protocol::proto::node::Lease;
+    use evershard_protocol::{
+        calls::Call,
+        proto::{
+            node::{Lease, Role},
+            store as s,
+        },
+    };
 
     use super::*;
     use crate::node::{Environment, Node};

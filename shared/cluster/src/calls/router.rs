@@ -1,13 +1,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
-use evershard_protocol::proto::node::{CallFrame, ReplyFrame, reply_frame};
+use evershard_protocol::{
+    calls::Call,
+    proto::node::{CallFrame, ReplyFrame, reply_frame},
+};
 use futures_util::{FutureExt, future::BoxFuture};
 use prost::Message;
 use tokio::sync::Semaphore;
 use tracing::{trace, warn};
 
-use super::Call;
 use crate::{
     link::{Link, LinkError, Service},
     node::Node,
@@ -46,7 +48,7 @@ impl Router {
             let answer = C::decode(body).map(&handler);
             async move { Ok(answer?.await?.encode_to_vec().into()) }.boxed()
         };
-        self.handlers.insert(C::METHOD, Arc::new(handler));
+        self.handlers.insert(C::METHOD.name, Arc::new(handler));
         self
     }
 

@@ -113,7 +113,6 @@ async fn rank(
             character: record.character.0,
             name: record.name,
             score,
-            ..Default::default()
         }
     });
     Ok(rows.collect())

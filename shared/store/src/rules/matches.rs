@@ -105,7 +105,6 @@ pub async fn find(
             seats: terms.seats,
             open_seats,
             attributes: terms.attributes,
-            ..Default::default()
         })
     });
     let mut matches: Vec<_> = matches.collect();

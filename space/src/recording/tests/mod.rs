@@ -20,23 +20,23 @@ use evershard_protocol::proto::{
 
 use super::*;
 use crate::{
-    Blueprint, Character, PluginSpec, Position, WorldInfo, WorldRandom,
+    Character, GameSpec, PluginSpec, Position, WorldInfo, WorldRandom,
     world::{GatewayId, HostedWorld, Input},
 };
 
 const NO_LIMIT: u64 = u64::MAX;
 
-fn on_map(name: &str, drawing: &str, plugins: impl IntoIterator<Item = PluginSpec>) -> Blueprint {
-    let mut catalog = Blueprint::built_in_plugins();
+fn on_map(name: &str, drawing: &str, plugins: impl IntoIterator<Item = PluginSpec>) -> GameSpec {
+    let mut catalog = GameSpec::built_in_plugins();
     for spec in plugins {
         catalog.insert(spec).unwrap();
     }
     let map = Map::from_ascii(MapRow::new(name, MapKind::Public), drawing);
-    Blueprint::new(catalog, Maps::new(vec![map]).unwrap())
+    GameSpec::new(catalog, Maps::new(vec![map]).unwrap())
 }
 
 /// A game whose characters shuffle about at random, with one more plugin.
-fn game(other: impl Fn(&mut App) + Send + Sync + 'static) -> Blueprint {
+fn game(other: impl Fn(&mut App) + Send + Sync + 'static) -> GameSpec {
     fn shuffle(mut all: Query<&mut Position, With<Character>>, mut random: ResMut<WorldRandom>) {
         (all.iter_mut()).for_each(|mut position| position.x = random.between(0.5..2.5));
     }
@@ -48,12 +48,12 @@ fn game(other: impl Fn(&mut App) + Send + Sync + 'static) -> Blueprint {
     on_map("yard", "...", plugins)
 }
 
-fn plain_game() -> Blueprint {
+fn plain_game() -> GameSpec {
     game(|_| {})
 }
 
 /// The same game, whose other plugin does something in one tick.
-fn game_that_at(tick: u64, act: fn(&mut World)) -> Blueprint {
+fn game_that_at(tick: u64, act: fn(&mut World)) -> GameSpec {
     game(move |app| {
         app.add_systems(Update, move |world: &mut World| {
             if world.resource::<WorldInfo>().tick() == tick {
@@ -71,11 +71,11 @@ struct Live {
 }
 
 impl Live {
-    fn start(blueprint: &Blueprint, max_bytes: u64) -> Self {
-        Self::start_with(blueprint, max_bytes, Vec::new())
+    fn start(game_spec: &GameSpec, max_bytes: u64) -> Self {
+        Self::start_with(game_spec, max_bytes, Vec::new())
     }
 
-    fn start_with(blueprint: &Blueprint, max_bytes: u64, entities: Vec<EntitySections>) -> Self {
+    fn start_with(game_spec: &GameSpec, max_bytes: u64, entities: Vec<EntitySections>) -> Self {
         let tape = Arc::new(Tape::new(7, max_bytes));
         let row = WorldRow {
             id: 7,
@@ -113,7 +113,7 @@ impl Live {
         };
         Self {
             world: Recorder::new(tape.clone())
-                .load(blueprint, loaded, 99)
+                .load(game_spec, loaded, 99)
                 .unwrap(),
             tape,
             inbox: vec![Input::Session(GatewayId(1), event)],
@@ -149,8 +149,8 @@ impl Live {
     }
 }
 
-fn record(blueprint: &Blueprint, ticks: u64) -> Vec<u8> {
-    Live::start(blueprint, NO_LIMIT).run(ticks).stop()
+fn record(game_spec: &GameSpec, ticks: u64) -> Vec<u8> {
+    Live::start(game_spec, NO_LIMIT).run(ticks).stop()
 }
 
 #[derive(Debug, PartialEq)]
@@ -160,8 +160,8 @@ enum Verdict {
     Diverged(u64, BTreeSet<String>),
 }
 
-fn replay(blueprint: &Blueprint, bytes: &[u8]) -> Result<Verdict, ReplayError> {
-    let mut replay = Replay::open(blueprint, bytes)?;
+fn replay(game_spec: &GameSpec, bytes: &[u8]) -> Result<Verdict, ReplayError> {
+    let mut replay = Replay::open(game_spec, bytes)?;
     loop {
         match replay.step()? {
             Step::Ticked { differing, .. } if differing.is_empty() => {}

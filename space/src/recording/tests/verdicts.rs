@@ -174,7 +174,7 @@ fn another_build_or_other_assets_are_described() {
         PluginSpec::new("other", |_: &mut App| {}).version("2"),
         PluginSpec::new("extra", |_: &mut App| {}),
     ];
-    let other = Blueprint {
+    let other = GameSpec {
         game: "ships 2".into(),
         tick_hz: 30,
         ..on_map("yard", "..#", plugins)

@@ -130,7 +130,6 @@ fn list(mut done: MessageReader<JobDone<MatchList>>, mut desk: ResMut<Desk>, mut
             let list = result.clone().unwrap_or_else(|error| MatchList {
                 matches: Vec::new(),
                 error,
-                ..Default::default()
             });
             rpcs.send(To::Player(searcher), list);
         }
@@ -219,7 +218,6 @@ fn describe(
             seats: terms.seats(),
             open_seats: 0,
             attributes: terms.attributes().clone(),
-            ..Default::default()
         });
         if *told != info {
             (*told, audience) = (info, vec![To::Everyone]);

@@ -74,7 +74,7 @@ impl Row {
     }
 
     pub fn flag(&self, column: &str) -> Result<bool> {
-        Ok(self.0.flag(column).map_err(failed)?)
+        self.0.flag(column).map_err(failed)
     }
 
     pub fn text(&self, column: &str) -> Result<String> {

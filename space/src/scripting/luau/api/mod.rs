@@ -1,4 +1,4 @@
-//! The globals that scripts use. Keep `evershard.d.luau` and `docs/scripting.md` in step.
+//! The globals that scripts use. Keep `evershard.d.luau` and `docs/guides/scripting.md` in step.
 
 mod entities;
 mod handlers;

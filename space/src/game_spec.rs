@@ -26,10 +26,10 @@ pub type EnterPolicy = Arc<dyn Fn(EntityRef<'_>, &Enter) -> Result<(), String> +
 
 /// A game, as a space knows it.
 #[derive(Clone)]
-pub struct Blueprint {
+pub struct GameSpec {
     /// The game's name and version, which recordings note.
     pub game: String,
-    /// The plugins that a world can run. Start from [`Blueprint::built_in_plugins`].
+    /// The plugins that a world can run. Start from [`GameSpec::built_in_plugins`].
     pub catalog: Catalog,
     /// The maps that a world can be an instance of.
     pub maps: Maps,
@@ -43,7 +43,7 @@ pub struct Blueprint {
     pub probe: Option<crate::world::Probe>,
 }
 
-impl Blueprint {
+impl GameSpec {
     /// The default tick rate.
     pub const TICK_HZ: u32 = 20;
     /// The highest tick rate.

@@ -1,0 +1,112 @@
+//! Which requests nodes make of each other, who answers them, and with what.
+
+use prost::Message;
+
+use crate::proto::{
+    inspection as i,
+    node::{self as n, Role},
+    placement as p, recording as r, services, store as s,
+};
+
+/// What a caller needs to know of a [`Call`] whose message is already encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Method {
+    /// Its name on the link.
+    pub name: &'static str,
+    /// Who answers it.
+    pub role: Role,
+    /// Whether it does no harm to make it twice, even if the first arrives last. If its node
+    /// fails, another is asked.
+    pub repeatable: bool,
+}
+
+/// A request that one role answers.
+pub trait Call: Message + Default + 'static {
+    /// How it is made.
+    const METHOD: Method;
+    /// The answer.
+    type Reply: Message + Default + 'static;
+}
+
+macro_rules! calls {
+    ($($role:ident { $($package:ident::$request:ident -> $reply:ty $([$flag:ident])?,)* })*) => {$($(
+        impl Call for $package::$request {
+            const METHOD: Method = Method {
+                name: stringify!($request),
+                role: Role::$role,
+                repeatable: !stringify!($($flag)?).is_empty(),
+            };
+            type Reply = $reply;
+        }
+    )*)*};
+}
+
+calls! {
+    Dbmgr {
+        n::Identify -> n::Done [REPEATABLE],
+        s::FindDbmgr -> s::DbmgrFound [REPEATABLE],
+        s::CreateAccount -> s::AccountFound,
+        s::FindAccount -> s::AccountFound [REPEATABLE],
+        s::LinkAccount -> s::AccountFound [REPEATABLE],
+        s::ListCharacters -> s::CharacterList [REPEATABLE],
+        s::CreateCharacter -> s::CharacterChanged,
+        s::DeleteCharacter -> s::CharacterChanged,
+        s::IssueLogin -> s::LoginIssued [REPEATABLE],
+        s::FindCharacter -> s::Whereabouts [REPEATABLE],
+        s::FindPlayer -> s::Players [REPEATABLE],
+        s::ListPlayers -> s::Players [REPEATABLE],
+        s::ListBans -> s::Bans [REPEATABLE],
+        s::EndLogins -> s::LoginIssued,
+        s::SetBan -> n::Done,
+        s::ListWorlds -> s::WorldList [REPEATABLE],
+        s::OpenWorld -> s::WorldFound [REPEATABLE],
+        s::PlaceWorld -> s::WorldFound [REPEATABLE],
+        s::LoadWorld -> s::WorldLoaded,
+        s::ReadEntities -> s::WorldPage [REPEATABLE],
+        s::ReadCharacters -> s::WorldPage [REPEATABLE],
+        s::CloseWorld -> s::WorldFound,
+        s::Commit -> s::CommitAnswer,
+        s::StageCommitPart -> n::Done [REPEATABLE],
+        s::GrantLetter -> s::LetterGranted [REPEATABLE],
+        s::ReadStandings -> services::Standings [REPEATABLE],
+        s::FindMatches -> services::MatchList [REPEATABLE],
+        s::ReserveSeat -> s::SeatReserved [REPEATABLE],
+        s::ReadPluginRules -> s::PluginRules [REPEATABLE],
+        s::WritePluginRule -> s::PluginRules,
+        s::ListPluginRules -> s::ScopedRules [REPEATABLE],
+        s::RollBackScript -> n::Done,
+        s::ListScripts -> s::Scripts [REPEATABLE],
+        s::ListScriptVersions -> s::ScriptVersions [REPEATABLE],
+    }
+    Appmgr {
+        p::FindWorld -> p::Placed [REPEATABLE],
+        p::FindSeat -> p::Placed [REPEATABLE],
+        p::LocateWorld -> p::Placed [REPEATABLE],
+        p::MigrateWorld -> p::Placed,
+        p::ChangePlugin -> p::PluginsChanged,
+    }
+    Space {
+        p::HostWorld -> p::Hosted,
+        p::StopWorld -> p::Stopped,
+        p::ReportWorlds -> p::WorldReports,
+        p::CheckPluginChange -> p::PluginsChanged,
+        p::SyncPlugins -> p::WorldReport,
+        p::HandOver -> p::HandedOver,
+        p::KickPlayer -> n::Done,
+        p::EncodeLetter -> p::LetterEncoded,
+        p::Broadcasts -> n::Done,
+        r::StartRecording -> r::RecordingStarted,
+        r::ListRecordings -> r::Recordings,
+        r::StopRecording -> r::Recordings,
+        r::ReadRecording -> r::RecordingPage,
+        i::DescribeCatalog -> i::Catalog,
+        i::DescribeMap -> i::Layout,
+        i::ListEntities -> i::Entities,
+        i::InspectEntity -> i::EntityComponents,
+        // Game gateways answer it too.
+        n::Drain -> n::Done,
+    }
+    Game {
+        n::Announce -> n::Done,
+    }
+}
