@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use clap::{Args, builder::RangedU64ValueParser};
-use evershard_gateway::{
-    game::{self, Rate},
-    login,
-};
+use evershard_gateway::{game, login};
 use evershard_transport::{AddressLimits, AddressRange};
 
 use super::seconds;
@@ -100,24 +97,20 @@ impl LoginFlags {
 #[command(next_help_heading = "Limits")]
 pub(super) struct GameFlags {
     /// The frames and datagrams that a player may send in a second; five times as many at once
-    #[arg(long, default_value_t = game::Settings::default().messages.per_second, value_parser = count(), value_name = "N")]
+    #[arg(long, default_value_t = game::Settings::default().messages_per_second, value_parser = count(), value_name = "N")]
     messages_per_second: u32,
     /// The bytes that a player may send in a second; four times as many at once
-    #[arg(long, default_value_t = game::Settings::default().bytes.per_second, value_parser = count(), value_name = "N")]
+    #[arg(long, default_value_t = game::Settings::default().bytes_per_second, value_parser = count(), value_name = "N")]
     bytes_per_second: u32,
 }
 
 impl GameFlags {
     pub fn settings(&self, connections: &ConnectionFlags) -> game::Settings {
         let defaults = game::Settings::default();
-        let scaled = |default: Rate, per_second| Rate {
-            per_second,
-            burst: default.burst / default.per_second * per_second,
-        };
         game::Settings {
             max_connections: connections.max_or(defaults.max_connections),
-            messages: scaled(defaults.messages, self.messages_per_second),
-            bytes: scaled(defaults.bytes, self.bytes_per_second),
+            messages_per_second: self.messages_per_second,
+            bytes_per_second: self.bytes_per_second,
             ..defaults
         }
     }

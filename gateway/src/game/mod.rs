@@ -5,7 +5,6 @@
 //! go from the session into the `relay` link's queue; a world's come off that link and go
 //! through the proxy straight to the connection.
 
-mod allowance;
 mod drain;
 mod finder;
 mod grace;
@@ -17,11 +16,11 @@ mod proxies;
 mod proxy;
 mod relay;
 mod session;
+mod settings;
 mod ticket;
 
 use std::{sync::Arc, time::Duration};
 
-pub use allowance::Rate;
 use evershard_cluster::{calls::Router, node::Node};
 use evershard_protocol::proto::{
     login::Gateway,
@@ -29,6 +28,7 @@ use evershard_protocol::proto::{
 };
 use evershard_transport::Server;
 use prometheus_client::metrics::counter::Counter;
+pub use settings::Settings;
 pub use ticket::{Ticket, Tickets};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -39,51 +39,6 @@ use crate::{StartError, door::Door};
 
 /// How long the answer to `Drain` has to get out before the process may exit.
 const LAST_WORD: Duration = Duration::from_millis(100);
-
-/// How a game gateway behaves.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The host, with or without a port, that clients are told to dial.
-    /// By default, the address that it listens on.
-    pub advertise: Option<String>,
-    /// How long a character stays without a connection, until a space's lease says. Clients are
-    /// told, and tickets outlast it. 30 s.
-    pub grace: Duration,
-    /// How long a new connection has to show a token or a ticket. 10 s.
-    pub hello_timeout: Duration,
-    /// How long a player waits for a world before being told to try again. 60 s.
-    pub placement_timeout: Duration,
-    /// The messages that a session may send: 200 a second, and 1,000 at once. Past that its
-    /// datagrams are dropped and its frames wait.
-    pub messages: Rate,
-    /// The same for bytes: 256 KiB a second, and 1 MiB at once.
-    pub bytes: Rate,
-    /// Connections past this many are told to try again. 20,000.
-    pub max_connections: usize,
-    /// How long a drain waits for clients to move, before it closes their connections. 20 s.
-    pub drain_timeout: Duration,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            advertise: None,
-            grace: Duration::from_secs(30),
-            hello_timeout: Duration::from_secs(10),
-            placement_timeout: Duration::from_secs(60),
-            messages: Rate {
-                per_second: 200,
-                burst: 1000,
-            },
-            bytes: Rate {
-                per_second: 256 << 10,
-                burst: 1 << 20,
-            },
-            max_connections: 20_000,
-            drain_timeout: Duration::from_secs(20),
-        }
-    }
-}
 
 /// A running game gateway. It runs while its node lives, whether or not this is kept.
 #[derive(Clone)]

@@ -8,6 +8,7 @@ use evershard_protocol::{
         game::{CloseReason, ToGame, from_game, to_game},
         relay::session_event::Kind,
     },
+    rate::{Rate, RateLimiter},
 };
 use evershard_transport::{Closed, Connection, Inbound, Inbox};
 use parking_lot::Mutex;
@@ -17,7 +18,6 @@ use tracing::{Instrument, error_span};
 
 use super::{
     Services,
-    allowance::Allowance,
     lobby::{Admission, tell},
     placement::Placement,
     proxies::Seat,
@@ -82,12 +82,16 @@ impl Session {
 
     async fn forward(&self, services: &Services, inbox: &mut Inbox) -> Result<Infallible, Closed> {
         let settings = &services.settings;
-        let mut allowance = Allowance::new(settings.messages, settings.bytes, Instant::now());
+        let limiter = |rate: u32, seconds| {
+            RateLimiter::new(Rate::per_second(rate, rate.saturating_mul(seconds)))
+        };
+        let mut messages = limiter(settings.messages_per_second, 5);
+        let (mut volume, start) = (limiter(settings.bytes_per_second, 4), Instant::now());
         loop {
             let inbound = inbox.recv().await?;
             let (Inbound::Frame(bytes) | Inbound::Datagram(bytes)) = &inbound;
-            let (size, now) = (bytes.len(), Instant::now());
-            let wait = allowance.wait(size, now);
+            let (size, now) = (bytes.len(), start.elapsed());
+            let wait = messages.delay(1, now).max(volume.delay(size, now));
             if !wait.is_zero() {
                 services.limited.inc();
                 if let Inbound::Datagram(_) = inbound {
@@ -98,7 +102,8 @@ impl Session {
                     return Err(closed);
                 }
             }
-            allowance.spend(size, now);
+            messages.spend(1, now);
+            volume.spend(size, now);
             self.handle(inbound)?;
         }
     }

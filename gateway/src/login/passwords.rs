@@ -6,36 +6,14 @@ use evershard_protocol::proto::login::{Refusal, Refused};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Settings, argon::Argon, refusal::refuse};
+use super::{
+    argon::Argon,
+    refusal::refuse,
+    settings::{PasswordCost, Settings},
+};
 use crate::StartError;
 
 const MAX_PASSWORD_BYTES: usize = 1024;
-
-/// What one argon2id hash costs: the server at each sign-in, and a thief of the store at each guess.
-#[derive(Clone, Copy, Debug)]
-pub struct PasswordCost {
-    /// Memory, in KiB. 19 MiB.
-    pub memory_kib: u32,
-    /// Passes over it. 2.
-    pub passes: u32,
-}
-
-impl PasswordCost {
-    /// Next to nothing, for tests and simulations.
-    pub const LOWEST: Self = Self {
-        memory_kib: Params::MIN_M_COST,
-        passes: Params::MIN_T_COST,
-    };
-}
-
-impl Default for PasswordCost {
-    fn default() -> Self {
-        Self {
-            memory_kib: Params::DEFAULT_M_COST,
-            passes: Params::DEFAULT_T_COST,
-        }
-    }
-}
 
 /// A password in NFKC, so that it is the same from every keyboard.
 pub struct Password(String);

@@ -1,11 +1,14 @@
 //! How often one address may sign in, fail to, and create an account.
 
-use std::{collections::BTreeMap, mem, time::Duration};
+use std::time::Duration;
 
 use evershard_cluster::node::Node;
-use evershard_protocol::proto::{
-    login::{Refusal, Refused},
-    node::Role,
+use evershard_protocol::{
+    proto::{
+        login::{Refusal, Refused},
+        node::Role,
+    },
+    rate::{KeyedRateLimiter, Rate},
 };
 use evershard_transport::Source;
 use parking_lot::Mutex;
@@ -104,68 +107,22 @@ fn short_hash(name: &str) -> [u8; 8] {
 }
 
 /// So many an hour for each key, which may all be used at once and come back one by one.
-struct Ration<K> {
-    cost: Duration,
-    ledger: Mutex<Ledger<K>>,
-}
+struct Ration<K>(Mutex<KeyedRateLimiter<K>>, Instant);
 
-/// When each key's ration will be whole again. Once `recent` is full, it replaces `older`.
-struct Ledger<K> {
-    recent: BTreeMap<K, Instant>,
-    older: BTreeMap<K, Instant>,
-}
-
-impl<K: Ord + Copy> Ration<K> {
+impl<K: Ord> Ration<K> {
     fn new(per_hour: u32) -> Self {
-        let (recent, older) = Default::default();
-        Self {
-            cost: HOUR / per_hour.max(1),
-            ledger: Mutex::new(Ledger { recent, older }),
-        }
+        let rate = Rate::new(per_hour, HOUR, per_hour);
+        Self(
+            KeyedRateLimiter::new(rate, REMEMBERED).into(),
+            Instant::now(),
+        )
     }
 
-    /// The error is how long until there is one to take.
     fn take(&self, key: K) -> Result<(), Duration> {
-        let (mut ledger, now) = (self.ledger.lock(), Instant::now());
-        let whole_at = ledger.entry(key, now);
-        let after = now.max(*whole_at) + self.cost;
-        if after > now + HOUR {
-            return Err(after - (now + HOUR));
-        }
-        *whole_at = after;
-        Ok(())
+        self.0.lock().of(key).try_take(self.1.elapsed())
     }
 
     fn give_back(&self, key: K) {
-        let (mut ledger, now) = (self.ledger.lock(), Instant::now());
-        let whole_at = ledger.entry(key, now);
-        *whole_at = now + (*whole_at - now).saturating_sub(self.cost);
-    }
-}
-
-impl<K: Ord + Copy> Ledger<K> {
-    fn entry(&mut self, key: K, now: Instant) -> &mut Instant {
-        if self.recent.len() >= REMEMBERED {
-            self.older = mem::take(&mut self.recent);
-        }
-        (self.recent.entry(key)).or_insert_with(|| self.older.remove(&key).unwrap_or(now))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_crowd_of_keys_takes_bounded_memory_and_frees_nobody_who_keeps_trying() {
-        let ration = Ration::new(1);
-        for key in 0..3 * REMEMBERED {
-            assert_eq!(ration.take(key), Ok(()));
-            if key % 10_000 == 0 {
-                assert_eq!(ration.take(0), Err(HOUR));
-            }
-        }
-        let ledger = ration.ledger.lock();
-        assert!(ledger.recent.len() + ledger.older.len() <= 2 * REMEMBERED);
+        self.0.lock().of(key).refund();
     }
 }

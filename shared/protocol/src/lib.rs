@@ -7,6 +7,7 @@ pub mod names;
 pub mod pages;
 pub mod proto;
 mod random;
+pub mod rate;
 #[cfg(test)]
 mod released;
 mod requests;
