@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const NODE_FILES = ["*.js", "benches/**", "tests/**", "client/web/test/**", "client/web/scripts/**"];
+const NODE_FILES = ["*.js", ".ci/**", "benches/**", "tests/**", "client/web/test/**", "client/web/scripts/**"];
 
 const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
   property,
