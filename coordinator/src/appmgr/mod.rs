@@ -10,7 +10,6 @@ mod closing;
 mod discovery;
 mod finding;
 mod fitness;
-mod flights;
 mod history;
 mod load_rate;
 mod map_check;

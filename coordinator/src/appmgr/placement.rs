@@ -6,6 +6,7 @@ use evershard_assets::MapList;
 use evershard_cluster::{
     calls::{CallError, Caller, Failure},
     node::Node,
+    single_flight::{SharedResult, SingleFlight},
 };
 use evershard_protocol::{
     ids::{Epoch, NodeId, WorldId},
@@ -23,7 +24,6 @@ use super::{
     Settings,
     closing::{BrokenWorlds, Closure},
     fitness::{Needs, NoSpace, Unfit},
-    flights::{Flight, Flights},
     history::{COMMIT_TIMEOUT, Histories},
     load_rate::LoadRate,
     map_index::MapIndex,
@@ -91,8 +91,8 @@ pub struct Placement {
     homeless_timeout: Duration,
     load_rate: LoadRate,
     /// By map, party and the worlds that are full.
-    pub finding: Flights<(String, String, BTreeSet<u64>), Outcome>,
-    locating: Flights<WorldId, Outcome>,
+    pub finding: SingleFlight<(String, String, BTreeSet<u64>), Outcome>,
+    locating: SingleFlight<WorldId, Outcome>,
 }
 
 /// How one `HostWorld` ended.
@@ -125,8 +125,8 @@ impl Placement {
             joined_matches: Openings::new(),
             party_dungeons: Openings::new(),
             own_dungeons: Openings::new(),
-            finding: Flights::new(node),
-            locating: Flights::new(node),
+            finding: SingleFlight::new(node),
+            locating: SingleFlight::new(node),
             histories: Histories::default(),
             metrics: AppmgrMetrics::register(&node.metrics),
             homeless_timeout: settings.homeless_timeout,
@@ -141,7 +141,7 @@ impl Placement {
     }
 
     /// Gets an open world running, on its own space if that lives and otherwise on another.
-    pub fn locate(self: &Arc<Self>, world: WorldId) -> Flight<Outcome> {
+    pub fn locate(self: &Arc<Self>, world: WorldId) -> SharedResult<Outcome> {
         let placement = self.clone();
         let work = async move {
             let mut obstacle = String::from("its space did not answer");

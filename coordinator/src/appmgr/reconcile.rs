@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use evershard_cluster::calls::CallError;
+use evershard_cluster::{calls::CallError, single_flight::SingleFlight};
 use evershard_protocol::{
     ids::{NodeId, WorldId},
     proto::{
@@ -16,7 +16,6 @@ use tracing::{debug, error, info};
 use super::{
     Settings,
     closing::Closure,
-    flights::Flights,
     history::COMMIT_TIMEOUT,
     placement::Placement,
     plugins,
@@ -30,7 +29,7 @@ struct Reconciler {
     placement: Arc<Placement>,
     linger: Duration,
     /// They run beside the rounds, so that a slow space holds up no other.
-    chores: Flights<(WorldId, NodeId), ()>,
+    chores: SingleFlight<(WorldId, NodeId), ()>,
 }
 
 pub fn start(placement: Arc<Placement>, settings: &Settings) {
@@ -38,7 +37,7 @@ pub fn start(placement: Arc<Placement>, settings: &Settings) {
     let reconciler = Reconciler {
         placement,
         linger: settings.empty_world_linger,
-        chores: Flights::new(&node),
+        chores: SingleFlight::new(&node),
     };
     node.spawn(async move {
         loop {

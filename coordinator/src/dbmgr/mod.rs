@@ -8,7 +8,6 @@ mod metrics;
 mod store;
 #[cfg(test)]
 mod tests;
-mod turns;
 mod upkeep;
 
 use std::{

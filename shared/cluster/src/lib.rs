@@ -6,3 +6,4 @@ pub mod discovery;
 pub mod link;
 pub mod node;
 pub mod paging;
+pub mod single_flight;

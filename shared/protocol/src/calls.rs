@@ -53,6 +53,7 @@ calls! {
         s::DeleteCharacter -> s::CharacterChanged,
         s::IssueLogin -> s::LoginIssued [REPEATABLE],
         s::FindCharacter -> s::Whereabouts [REPEATABLE],
+        s::FindCharacterNamed -> s::CharacterNamed [REPEATABLE],
         s::FindPlayer -> s::Players [REPEATABLE],
         s::ListPlayers -> s::Players [REPEATABLE],
         s::ListBans -> s::Bans [REPEATABLE],

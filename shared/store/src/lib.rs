@@ -1,5 +1,6 @@
 //! The rules of the store, written once over a [`Transaction`], and a store in memory.
 
+mod calls;
 mod memory;
 mod names;
 #[allow(missing_docs, reason = "the names say it")]
@@ -10,6 +11,7 @@ mod services;
 mod transaction;
 mod upkeep;
 
+pub use calls::{AnswerError, CallContext, CallKind, answer, answer_encoded, methods};
 pub use memory::MemoryStore;
 pub use names::{NameOwner, NameTables};
 pub use services::ServiceTables;

@@ -34,6 +34,10 @@ async fn names_are_unique_by_key_and_characters_are_limited(db: Db) {
     let listed = db.call(ListCharacters { account: ada }).await.characters;
     let names: Vec<_> = listed.iter().map(|listed| &listed.name).collect();
     assert_eq!(names, ["One", "Two"]);
+    let named = async |name: &str| db.call(FindCharacterNamed { name: name.into() }).await;
+    let (id, name) = (listed[0].id, "One".into());
+    assert_eq!(named(" oNE ").await, CharacterNamed { id, name });
+    assert_eq!(named("Three").await, CharacterNamed::default());
 }
 
 async fn only_an_owned_character_at_rest_is_deleted_and_its_id_is_not_reused(db: Db) {

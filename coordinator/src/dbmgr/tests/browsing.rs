@@ -8,7 +8,7 @@ use futures_util::future::{join, join_all};
 use tokio::{sync::Semaphore, time::sleep};
 
 use super::*;
-use crate::dbmgr::calls::BROWSING_TIMEOUT;
+use crate::dbmgr::calls::SEARCH_TIMEOUT;
 
 /// Has two readers, and takes long over each read.
 struct SlowStore(MemoryStore, Semaphore);
@@ -21,7 +21,7 @@ impl Store for SlowStore {
 
     async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
         let _reader = self.1.acquire().await;
-        sleep(BROWSING_TIMEOUT * 2).await;
+        sleep(SEARCH_TIMEOUT * 2).await;
         self.0.snapshot().await
     }
 

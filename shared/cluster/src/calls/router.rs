@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use evershard_protocol::{
-    calls::Call,
+    calls::{Call, Method},
     proto::node::{CallFrame, ReplyFrame, reply_frame},
 };
 use futures_util::{FutureExt, future::BoxFuture};
@@ -39,16 +39,24 @@ pub struct Router {
 
 impl Router {
     /// Answers `C` with `handler`.
-    pub fn on<C, F>(mut self, handler: impl Fn(C) -> F + Send + Sync + 'static) -> Self
+    pub fn on<C, F>(self, handler: impl Fn(C) -> F + Send + Sync + 'static) -> Self
     where
         C: Call,
         F: Future<Output = Result<C::Reply, Failure>> + Send + 'static,
     {
-        let handler = move |body: Bytes| {
+        self.on_encoded(C::METHOD, move |body| {
             let answer = C::decode(body).map(&handler);
             async move { Ok(answer?.await?.encode_to_vec().into()) }.boxed()
-        };
-        self.handlers.insert(C::METHOD.name, Arc::new(handler));
+        })
+    }
+
+    /// Like [`Self::on`], for a handler that decodes the request and encodes the reply itself.
+    pub fn on_encoded(
+        mut self,
+        method: Method,
+        handler: impl Fn(Bytes) -> BoxFuture<'static, Result<Bytes, Failure>> + Send + Sync + 'static,
+    ) -> Self {
+        self.handlers.insert(method.name, Arc::new(handler));
         self
     }
 

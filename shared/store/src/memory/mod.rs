@@ -17,7 +17,7 @@ use evershard_protocol::{
         PluginRule, Script, Section, SectionKey,
     },
 };
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use futures_util::lock::{Mutex, OwnedMutexGuard};
 
 use super::{
     NameOwner, NameTables, Result, ServiceTables, Store, StoreError, Transaction, UpkeepTables,

@@ -8,6 +8,7 @@ use std::{
 use evershard_protocol::{
     Random,
     ids::{AccountId, CharacterId},
+    names,
     names::GUEST_PREFIX,
     proto::store::{character_changed::Result as Changed, *},
 };
@@ -23,10 +24,10 @@ const ACCOUNT_IDS: u64 = 1 << 53;
 
 /// The id is random. After a restore from a backup, a counter would give out again the ids that
 /// old tickets name.
-pub async fn create_account(
+pub async fn create(
     tx: &mut dyn Transaction,
     new: CreateAccount,
-    random: Random,
+    random: &Random,
     now: Duration,
 ) -> Result<AccountFound> {
     // A guest has no name, and the studio's own service vouches for its accounts' names.
@@ -174,6 +175,15 @@ pub async fn find_character(
         last_dungeon: if_open(place.last_dungeon),
         last_public_map: place.last_public_map,
     })
+}
+
+pub async fn find_character_named(
+    tx: &mut dyn Transaction,
+    request: FindCharacterNamed,
+) -> Result<CharacterNamed> {
+    let found = tx.character_with_key(&names::key(&request.name)).await?;
+    let (id, name) = found.map(|it| (it.id.0, it.name)).unwrap_or_default();
+    Ok(CharacterNamed { id, name })
 }
 
 async fn lock_account(tx: &mut dyn Transaction, account: u64) -> Result<Option<Logins>> {

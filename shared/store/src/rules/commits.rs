@@ -36,6 +36,14 @@ pub async fn apply(
     Ok(answers)
 }
 
+pub async fn apply_one(
+    tx: &mut dyn Transaction,
+    commit: Commit,
+    now: Duration,
+) -> Result<CommitAnswer> {
+    Ok(apply(tx, &[&commit], now).await?.remove(0))
+}
+
 async fn write(
     tx: &mut dyn Transaction,
     commits: &[&Commit],
