@@ -1,0 +1,289 @@
+use std::{process::ExitCode, time::Duration};
+
+use evershard::{
+    Host, HostOptions,
+    authority::*,
+    bevy_ecs::system::RunSystemOnce,
+    channels::*,
+    client::{Account, Client, Connector},
+    lockstep::*,
+    mail::*,
+    matches::*,
+    prelude::*,
+    prost::Message as _,
+    services::*,
+    sim::{Fault, Moment, TestCluster},
+    testing::Player,
+};
+
+use crate::{manual_protos::*, protos::*, wallet::WalletPlugin};
+
+fn game() -> Game {
+    Game::new("my-game").plugin("wallet", WalletPlugin)
+}
+
+/// A test world with this plugin, and a player in it.
+fn world_with(plugin: fn(&mut App)) -> (TestWorld, Player) {
+    let mut world = TestWorld::new().with(plugin);
+    let ada = world.join("ada");
+    (world, ada)
+}
+
+/// Runs a system once, and then the ticks that save and send what it did.
+fn run_system<M>(world: &mut TestWorld, system: impl IntoSystem<(), (), M>) {
+    world.world_mut().run_system_once(system).unwrap();
+    world.run_for(Duration::from_secs(2));
+}
+
+/// Hosts a game on loopback, and logs Cat and Bob in.
+async fn play(game: Game, options: HostOptions) -> Result<(Host, Client, Client)> {
+    let host = game.host(options).await?;
+    let connector = Connector::new(host.url())?;
+    let cat = connector.play(Account::guest(), Some("cat")).await?;
+    let bob = connector.play(Account::guest(), Some("bob")).await?;
+    Ok((host, cat, bob))
+}
+
+/// Repeats `step` once a tick, until it returns true.
+async fn until(mut step: impl FnMut() -> Result<bool>) -> Result {
+    let steps = async {
+        while !step()? {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(Duration::from_secs(60), steps).await?
+}
+
+struct MinesPlugin;
+snippet!("README-1");
+
+fn lay_mines(
+    mut calls: MessageReader<Call<LayMine>>,
+    owners: Query<&Owner>,
+    mut commands: Commands,
+) {
+    for call in calls.read() {
+        commands.spawn((Mine {}, *owners.get(call.caller).unwrap()));
+    }
+}
+
+fn detonate() {}
+
+snippet!("simulation-1");
+snippet!("testing-1");
+
+/// Compiled but not run: these take over the process, or reach beyond loopback. `tests/new-game`
+/// and `tests/lan` run their like.
+mod not_run {
+    use super::*;
+
+    fn tutorial() -> ExitCode {
+        snippet!("tutorial-4")
+    }
+
+    fn plugins() -> ExitCode {
+        use MinesPlugin as RaidsPlugin;
+        snippet!("plugins-1")
+    }
+
+    async fn lan(game: Game) -> Result {
+        snippet!("lan-1");
+        snippet!("lan-2");
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn authority() -> Result {
+    snippet!("authority-1a");
+    const TOP_SPEED: f32 = 10.0;
+    struct CartsPlugin;
+    impl Plugin for CartsPlugin {
+        fn build(&self, app: &mut App) {
+            app.replicate::<Engine>(Audience::InRange)
+                .add_systems(Update, (spawn, coast));
+        }
+    }
+    fn spawn(new: Query<(Entity, &Position), Added<Character>>, mut commands: Commands) {
+        let check_engine = |_: &Proposal<Engine>| Ok(());
+        for (driver, &position) in &new {
+            snippet!("authority-1c");
+        }
+    }
+    snippet!("authority-1d");
+    let (_host, client, bob) = play(snippet!("authority-1b"), HostOptions::new()).await?;
+    let (engine, x, y, z) = (
+        Engine {
+            throttle: 1.0,
+            heat: 0.0,
+        },
+        0.5,
+        0.0,
+        0.5,
+    );
+    until(|| {
+        snippet!("authority-2");
+        Ok(bob.view(|view| view.all::<Engine>().any(|(_, seen)| seen == engine)))
+    })
+    .await
+}
+
+#[tokio::test]
+async fn client() -> Result {
+    use evershard::client::bevy::{ClientPlugin, Connection, Me, MirrorAppExt};
+    let (host, cat, _bob) = play(game(), HostOptions::new()).await?;
+    snippet!("client-1");
+    assert_eq!(gave.credits, 5);
+
+    let (mut app, client) = (App::new(), cat);
+    snippet!("client-2");
+    until(|| {
+        app.update();
+        Ok(app.world().iter_entities().any(|it| it.contains::<Me>()))
+    })
+    .await
+}
+
+snippet!("lockstep-1");
+
+impl Arena {
+    fn apply(&mut self, _: &Operation) {
+        self.operations += 1;
+    }
+}
+
+#[tokio::test]
+async fn lockstep() -> Result {
+    struct RulesPlugin;
+    impl Plugin for RulesPlugin {
+        fn build(&self, app: &mut App) {
+            app.add_systems(Update, start);
+        }
+    }
+    snippet!("lockstep-2b");
+    let (_host, client, _bob) = play(snippet!("lockstep-2a"), HostOptions::new()).await?;
+    snippet!("lockstep-3a");
+    let rebuild_sprites = |state: Option<&Arena>| assert!(state.is_some());
+    until(|| {
+        let has_seat = game.seat().is_some();
+        let clicked = || has_seat.then_some([1]);
+        snippet!("lockstep-3b");
+        Ok(has_seat)
+    })
+    .await
+}
+
+#[test]
+fn mail() {
+    let (mut world, ada) = world_with(|app| {
+        app.accept::<Give>();
+        snippet!("mail-1");
+    });
+    let bob = world.join("bob");
+    world.insert(ada, Wallet { credits: 5 });
+    world.insert(bob, Wallet::default());
+    let to = "bob".into();
+    world.call(ada, Give { to, credits: 5 });
+    world.run_until(|world| world.get(bob) == Some(&Wallet { credits: 5 }));
+}
+
+#[test]
+fn channels() {
+    fn show(mut heard: MessageReader<Heard<Say>>, mut rpcs: Rpcs) {
+        snippet!("mail-2d");
+    }
+    let (mut world, ada) = world_with(|app| {
+        snippet!("mail-2a");
+        app.add_systems(Update, show);
+    });
+    let (character, name) = (world.entity(ada), "ada");
+    run_system(&mut world, move |mut commands: Commands| {
+        snippet!("mail-2b");
+    });
+    run_system(&mut world, |mut channels: Channels| -> Result {
+        let text = "hello".into();
+        snippet!("mail-2c");
+        Ok(())
+    });
+    assert_eq!(world.rpcs::<Say>(ada)[0].text, "hello");
+}
+
+#[tokio::test]
+async fn matches() -> Result {
+    snippet!("matches-4");
+    let rules = |app: &mut App| _ = app.add_systems(Update, begin);
+    let assets = || HostOptions::new().assets("assets");
+    let (_host, client, friend) =
+        play(snippet!("matches-1").plugin("rules", rules), assets()).await?;
+    snippet!("matches-2");
+    while client.next_rpc::<MatchInfo>().await?.attributes.is_empty() {}
+
+    let (_host, client, _bob) = play(snippet!("matches-3"), assets()).await?;
+    let refusal = client.enter("arena", "").await.unwrap_err();
+    assert!(refusal.to_string().contains("find a match"), "{refusal}");
+    Ok(())
+}
+
+#[test]
+fn persistence() {
+    let (mut world, ada) = world_with(|app| {
+        snippet!("persistence-1");
+    });
+    world.insert(ada, Wallet { credits: 2 });
+    world.log_out(ada);
+    let (version, saved) = world.saved_section(ada, "wallet").unwrap();
+
+    let (mut newer, _) = world_with(|app| {
+        snippet!("persistence-2");
+    });
+    newer.store_section("bob", "wallet", version, saved.into());
+    let bob = newer.join("bob");
+    assert_eq!(newer.get(bob), Some(&Wallet { credits: 200 }));
+}
+
+#[test]
+fn replication() {
+    let (mut world, ada) = world_with(|app| {
+        snippet!("replication-1");
+        snippet!("replication-2");
+        snippet!("replication-3");
+        app.add_systems(Update, quote);
+    });
+    world.insert(ada, (Hull::default(), Engine::default()));
+    let call = world.call(ada, Quote {});
+    world.run_until(|world| world.reply(ada, call) == Some(Price { credits: 3 }));
+    let view = world.view(ada);
+    assert_eq!((view.count::<Hull>(), view.count::<Engine>()), (1, 1));
+}
+
+#[test]
+fn scripting() {
+    let (mut world, _) = world_with(|app| _ = app.replicate::<Hull>(Audience::InRange));
+    snippet!("scripting-1");
+}
+
+#[test]
+fn services() {
+    snippet!("services-1a");
+    snippet!("services-2a");
+    let game = game();
+    snippet!("services-1b");
+    snippet!("services-2b");
+    let mut world = game.test_world();
+    let ada = world.join("ada");
+    let (character, deposit) = (world.entity(ada), 10);
+    let system = move |player: Single<(&mut Achievements, &mut Wallet)>,
+                       mut boards: Leaderboards,
+                       mut storage: AccountStorage|
+          -> Result {
+        let (mut achievements, mut wallet) = player.into_inner();
+        snippet!("services-1c");
+        snippet!("services-2c");
+        snippet!("services-3");
+        Ok(())
+    };
+    (0..3).for_each(|_| run_system(&mut world, system));
+    assert_eq!(world.saved_score(ada, &KILLS), Some(3));
+    assert_eq!(world.get(ada), Some(&Wallet { credits: 120 }));
+}
