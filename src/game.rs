@@ -2,16 +2,17 @@ use std::{path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, ensure};
 use bevy_app::Plugin;
-use bevy_ecs::prelude::{Component, Entity, EntityRef, World};
+use bevy_ecs::prelude::EntityRef;
+#[cfg(feature = "testing")]
+use bevy_ecs::prelude::{Component, Entity, World};
 use evershard_assets::{Assets, maps::Maps};
 use evershard_client::bots::Behaviour;
 use evershard_space::{EnterPolicy, GameSpec, ScriptFile};
 use include_dir::Dir;
 
-use crate::{
-    Enter, PluginSpec, TestWorld, cli,
-    sim::{Invariant, Promises},
-};
+#[cfg(feature = "testing")]
+use crate::sim::{GameChecks, Invariant};
+use crate::{Enter, PluginSpec, TestWorld, cli};
 
 /// A game without assets of its own has one open plane.
 const DEFAULT_MAPS: &[u8] = b"name,kind\nplane,public\n";
@@ -32,7 +33,8 @@ pub struct Game {
     pub(crate) name: String,
     pub(crate) version: String,
     pub(crate) bots: Behaviour,
-    pub(crate) promises: Promises,
+    #[cfg(feature = "testing")]
+    pub(crate) checks: GameChecks,
     pub(crate) page: Option<Assets>,
     plugins: Vec<PluginSpec>,
     assets: Assets,
@@ -73,7 +75,8 @@ impl Game {
             name: name.into(),
             version: env!("CARGO_PKG_VERSION").into(),
             bots: Behaviour::default(),
-            promises: Promises::default(),
+            #[cfg(feature = "testing")]
+            checks: GameChecks::default(),
             page: None,
             plugins: Vec::new(),
             assets: Assets::embedded([("worlds.csv".to_owned(), DEFAULT_MAPS)]),
@@ -148,18 +151,20 @@ impl Game {
     }
 
     /// Has every [simulation](crate::sim) check this promise. A server never does.
+    #[cfg(feature = "testing")]
     pub fn invariant(mut self, name: impl Into<String>, invariant: impl Invariant + Clone) -> Self {
-        self.promises.add_invariant(name.into(), invariant);
+        self.checks.add_invariant(name.into(), invariant);
         self
     }
 
     /// Has every [simulation](crate::sim) check that a client gets a `C` only while
     /// `may_see(world, its character, the entity with the C)` holds. It hides nothing by itself.
+    #[cfg(feature = "testing")]
     pub fn secret<C: Component + prost::Name>(
         mut self,
         may_see: fn(&World, Entity, Entity) -> bool,
     ) -> Self {
-        self.promises.add_secret::<C>(may_see);
+        self.checks.add_secret::<C>(may_see);
         self
     }
 

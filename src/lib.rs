@@ -1,6 +1,7 @@
 #![doc = include_str!("guide.md")]
 
 pub mod authority;
+#[cfg(feature = "testing")]
 mod bench;
 pub mod channels;
 mod cli;
@@ -11,6 +12,7 @@ pub mod matches;
 mod panic_strategy;
 mod serve;
 pub mod services;
+#[cfg(feature = "testing")]
 pub mod sim;
 
 pub use bevy_app;

@@ -10,12 +10,19 @@ use evershard::{
 };
 
 use super::{
-    protos::{Gave, MineTeam, Payment, Spent, Uncashed, Wallet},
+    protos::{Gave, Mine, MineTeam, Payment, Spent, Uncashed, Wallet},
     teams::are_allies,
     wallet::FIRST_CREDITS,
 };
 
-pub fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
+pub fn add_to(game: Game) -> Game {
+    game.invariant("credits", credits_are_conserved)
+        .invariant("payments", PaymentsAreKept::default())
+        .secret::<Wallet>(may_see_wallet)
+        .secret::<Mine>(may_see_mine)
+}
+
+fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
     let wallets = (saved.characters()).filter_map(|character| character.get::<Wallet>("wallet"));
     let (total, issued) = wallets.fold((0, 0), |(total, issued), wallet| {
         (total + wallet.credits, issued + FIRST_CREDITS)
@@ -33,7 +40,7 @@ pub fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
 
 /// A payment that its giver was told of is saved by then, and stays so.
 #[derive(Clone, Default)]
-pub struct PaymentsAreKept {
+struct PaymentsAreKept {
     told: BTreeMap<CharacterId, u64>,
 }
 
@@ -60,12 +67,12 @@ impl Invariant for PaymentsAreKept {
     }
 }
 
-pub fn may_see_wallet(_: &World, viewer: Entity, ship: Entity) -> bool {
+fn may_see_wallet(_: &World, viewer: Entity, ship: Entity) -> bool {
     viewer == ship
 }
 
 /// Its owner, and the team that its owner is in, or was in on leaving.
-pub fn may_see_mine(world: &World, viewer: Entity, mine: Entity) -> bool {
+fn may_see_mine(world: &World, viewer: Entity, mine: Entity) -> bool {
     let owns_it = |ship: Entity| world.get::<Owner>(ship) == world.get::<Owner>(mine);
     let Some(team) = world.get::<InTeam>(viewer) else {
         return owns_it(viewer);

@@ -4,6 +4,7 @@ mod bots;
 mod chat;
 mod combat;
 pub mod fame;
+#[cfg(feature = "testing")]
 mod invariants;
 mod mines;
 mod receipts;
@@ -17,7 +18,7 @@ pub mod protos {
 use evershard::prelude::*;
 
 pub fn ships() -> Game {
-    Game::new("evershard")
+    let game = Game::new("evershard")
         .assets(evershard::embed_assets!("$CARGO_MANIFEST_DIR/assets"))
         .page(evershard::embed_assets!("$CARGO_MANIFEST_DIR/demo/page"))
         .plugin("wallet", wallet::WalletPlugin)
@@ -27,9 +28,8 @@ pub fn ships() -> Game {
         .plugin("chat", chat::ChatPlugin)
         .plugin("fame", fame::FamePlugin)
         .allow_enter(|_, _| Ok(()))
-        .bots(bots::behaviour())
-        .invariant("credits", invariants::credits_are_conserved)
-        .invariant("payments", invariants::PaymentsAreKept::default())
-        .secret::<protos::Wallet>(invariants::may_see_wallet)
-        .secret::<protos::Mine>(invariants::may_see_mine)
+        .bots(bots::behaviour());
+    #[cfg(feature = "testing")]
+    let game = invariants::add_to(game);
+    game
 }

@@ -166,6 +166,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(feature = "testing")]
     fn no_example_names_a_command_that_is_gone() {
         for example in EXAMPLES.lines() {
             assert!(!parse(&format!("star-fall {example}")).is_empty());

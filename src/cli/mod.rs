@@ -16,6 +16,7 @@ pub(crate) mod output;
 mod play;
 mod replay;
 mod settings;
+#[cfg(feature = "testing")]
 mod sim;
 mod store;
 
@@ -72,8 +73,10 @@ enum Command {
     /// Run a recorded world again, and check that it does the same
     Replay(replay::Options),
     /// Run the whole cluster under simulated faults, from a seed
+    #[cfg(feature = "testing")]
     Sim(sim::Options),
     /// Measure what worlds cost on this machine
+    #[cfg(feature = "testing")]
     #[command(subcommand)]
     Bench(crate::bench::Command),
     /// Write the crate of a new game
@@ -152,7 +155,9 @@ fn execute(
         Command::Check(options) => assets::check(game, &options, json),
         Command::Path(options) => assets::path(&options, json),
         Command::Replay(options) => replay::run(game, &options, json),
+        #[cfg(feature = "testing")]
         Command::Sim(options) => sim::run(game, &options, json),
+        #[cfg(feature = "testing")]
         Command::Bench(command) => crate::bench::run(command, json),
         Command::New(options) => new::run(&options, json),
         Command::Completions(options) => {

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
-    Fault, Machine, Moment, Promises, Saved, Scene,
+    Fault, GameChecks, Machine, Moment, Saved, Scene,
     bot::Bot,
     checks::Checks,
     operator,
@@ -46,14 +46,14 @@ pub struct Cluster {
 impl Cluster {
     pub(super) async fn start(
         game_spec: GameSpec,
-        promises: &Promises,
+        game_checks: &GameChecks,
         replicas: usize,
         timeline: &Timeline,
         seed: u64,
     ) -> Self {
         let environment = Environment::simulated(seed);
         let weather = Weather::new(environment.random.fork());
-        let checks = Checks::new(timeline.clone(), promises);
+        let checks = Checks::new(timeline.clone(), game_checks);
         let wiretap = Wiretap::new(timeline.clone(), checks.clone());
         let wiring = Wiring {
             timeout: if weather.happens(0.25) {

@@ -33,7 +33,7 @@ impl<F: FnMut(&Saved) -> Result<(), String> + Send + Sync + 'static> Invariant f
 
 /// What a game has asked to have checked.
 #[derive(Clone, Default)]
-pub(crate) struct Promises {
+pub(crate) struct GameChecks {
     pub(super) invariants: Vec<(String, Arc<dyn Fn() -> Box<dyn Invariant> + Send + Sync>)>,
     pub(super) secrets: Vec<Secret>,
 }
@@ -47,7 +47,7 @@ pub(super) struct Secret {
     pub may_see: fn(&World, Entity, Entity) -> bool,
 }
 
-impl Promises {
+impl GameChecks {
     pub fn add_invariant(&mut self, name: String, invariant: impl Invariant + Clone) {
         (self.invariants).push((name, Arc::new(move || Box::new(invariant.clone()))));
     }

@@ -46,8 +46,8 @@ mod timeline;
 
 pub use cluster::Cluster;
 pub use fault::{Fault, Whim};
+pub(crate) use invariant::GameChecks;
 pub use invariant::Invariant;
-pub(crate) use invariant::Promises;
 pub use machine::Machine;
 pub use outside::wiretap::{Moment, Scene};
 pub use report::{Report, Violation};

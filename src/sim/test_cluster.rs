@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::Level;
 
 use super::{
-    Cluster, Promises, Report,
+    Cluster, GameChecks, Report,
     bot::Bot,
     checks::{leftovers, recovery},
     logs, nemesis, probe,
@@ -28,7 +28,7 @@ const SCRIPT_TIMEOUT: Duration = Duration::from_secs(600);
 #[must_use]
 pub struct TestCluster {
     game_spec: GameSpec,
-    promises: Promises,
+    game_checks: GameChecks,
     behaviour: Behaviour,
     /// Those that faults remove and add.
     plugins: Vec<String>,
@@ -63,7 +63,7 @@ impl TestCluster {
         game_spec.grace = GRACE;
         Ok(Self {
             game_spec,
-            promises: game.promises.clone(),
+            game_checks: game.checks.clone(),
             behaviour: game.bots.clone(),
             plugins,
             bots: 10,
@@ -152,9 +152,9 @@ impl TestCluster {
         let timeline = runtime.block_on(async { Timeline::new() });
         let _capture = logs::capture(&timeline, self.log_level);
         let report = runtime.block_on(async {
-            let (game_spec, promises) = (self.game_spec.clone(), &self.promises);
+            let (game_spec, game_checks) = (self.game_spec.clone(), &self.game_checks);
             let mut cluster =
-                Cluster::start(game_spec, promises, self.replicas, &timeline, seed).await;
+                Cluster::start(game_spec, game_checks, self.replicas, &timeline, seed).await;
             let earliest_end = Instant::now() + at_least;
             cluster.add_bots(self.bots, &self.behaviour);
             let whole = async {

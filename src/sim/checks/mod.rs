@@ -23,7 +23,7 @@ use evershard_space::world::Ticked;
 pub use login_order::check_closing;
 use parking_lot::Mutex;
 
-use super::{Machine, Promises, Saved, timeline::Timeline};
+use super::{GameChecks, Machine, Saved, timeline::Timeline};
 
 /// An error says what promise was broken, and how.
 pub type Finding = Result<(), String>;
@@ -53,16 +53,16 @@ trait Checker: Send {
 
 pub struct Checks {
     timeline: Timeline,
-    promises: Promises,
+    game_checks: GameChecks,
     saved: Mutex<Arc<Saved>>,
     checkers: Mutex<Vec<(String, Box<dyn Checker>)>>,
 }
 
 impl Checks {
-    pub fn new(timeline: Timeline, promises: &Promises) -> Arc<Self> {
+    pub fn new(timeline: Timeline, game_checks: &GameChecks) -> Arc<Self> {
         let checks = Self {
             timeline,
-            promises: promises.clone(),
+            game_checks: game_checks.clone(),
             saved: Mutex::default(),
             checkers: Mutex::default(),
         };
@@ -84,9 +84,9 @@ impl Checks {
             named("closing", closing::Closing),
             named("identity", identity::Identity),
         ];
-        let secrets = self.promises.secrets.iter().cloned();
+        let secrets = self.game_checks.secrets.iter().cloned();
         checkers.extend(secrets.map(|secret| named("secrecy", secrecy::Secrecy::new(secret))));
-        let invariants = self.promises.invariants.iter();
+        let invariants = self.game_checks.invariants.iter();
         checkers.extend(invariants.map(|(name, fresh)| named(name, fresh())));
         *self.checkers.lock() = checkers;
         *self.saved.lock() = saved;
