@@ -1,4 +1,4 @@
-use std::{path::Path, process::ExitCode, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
 use bevy_app::Plugin;
@@ -12,7 +12,7 @@ use include_dir::Dir;
 
 #[cfg(feature = "testing")]
 use crate::sim::{GameChecks, Invariant};
-use crate::{Enter, PluginSpec, TestWorld, cli};
+use crate::{Enter, PluginSpec, TestWorld};
 
 /// A game without assets of its own has one open plane.
 const DEFAULT_MAPS: &[u8] = b"name,kind\nplane,public\n";
@@ -179,11 +179,6 @@ impl Game {
             Ok(game_spec) => TestWorld::from_game_spec(game_spec),
             Err(error) => panic!("{error:#}"),
         }
-    }
-
-    /// Runs the command that the process's arguments name.
-    pub fn run(self) -> ExitCode {
-        cli::run(&self)
     }
 
     pub(crate) fn assets_in(&self, folder: Option<&Path>) -> Assets {

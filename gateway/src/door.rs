@@ -34,6 +34,9 @@ pub enum StartError {
     /// argon2 does not take the configured cost.
     #[error("the password hashing cost is invalid: {0}")]
     PasswordCost(String),
+    /// The studio's accounts service cannot be used.
+    #[error("--accounts-url: {0}")]
+    Accounts(Box<dyn std::error::Error + Send + Sync>),
     /// Other nodes could not call it.
     #[error(transparent)]
     Link(#[from] LinkError),

@@ -34,8 +34,5 @@ pub(super) fn run(
     clap_complete::generate(options.shell, &mut command, &name, &mut script);
     let registered = |name: &str| format!(" -o default {name}\n");
     let script = String::from_utf8(script)?.replace(&registered(&name), &registered(binary));
-    if json {
-        return output::line(json!({ "script": script }));
-    }
-    output::line(script.trim_end())
+    output::either(json, json!({ "script": script }), script.trim_end())
 }

@@ -11,10 +11,10 @@ use super::output;
 #[derive(Args)]
 pub(super) struct Options {
     /// How long to listen
-    #[arg(long, default_value = "2", value_parser = crate::serve::seconds)]
+    #[arg(long, default_value = "2", value_parser = evershard_cluster::settings::seconds)]
     seconds: Duration,
     /// The UDP address to listen at
-    #[arg(long, default_value_t = ([0; 4], lan::PORT).into(), value_parser = crate::serve::address, value_name = "ADDR")]
+    #[arg(long, default_value_t = ([0; 4], lan::PORT).into(), value_parser = crate::serve::flags::address, value_name = "ADDR")]
     listen: SocketAddr,
 }
 

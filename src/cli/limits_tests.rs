@@ -35,19 +35,29 @@ fn evaluate(expression: &str) -> Option<f64> {
     if let Some((left, right)) = expression.split_once('*') {
         return Some(evaluate(left)? * evaluate(right)?);
     }
-    expression.replace('_', "").parse().ok()
+    let number = expression.trim_end_matches("usize").trim_end_matches("u32");
+    number.replace('_', "").parse().ok()
 }
 
-/// Each number that the source gives to a constant or a field of this name.
+/// Each number that the source gives to a constant, a field or a setting of this name.
 fn values(source: &str, name: &str) -> Vec<f64> {
-    let definitions = (source.lines()).filter_map(|line| line.split_once(&format!(" {name}: ")));
-    let expressions = definitions.filter_map(|(_, rest)| rest.rsplit(" = ").next());
-    expressions.filter_map(evaluate).collect()
+    let above = std::iter::once("").chain(source.lines());
+    let value = |(above, line): (&str, &str)| {
+        let (_, definition) = line.split_once(&format!(" {name}: "))?;
+        let attribute = ["default_value = \"", "skip = "].map(|key| above.split_once(key));
+        match attribute {
+            [Some((_, default)), _] | [_, Some((_, default))] => {
+                evaluate(default.split(['"', ']']).next()?)
+            }
+            _ => evaluate(definition.rsplit(" = ").next()?),
+        }
+    };
+    above.zip(source.lines()).filter_map(value).collect()
 }
 
 #[test]
 fn every_linked_figure_is_the_one_in_the_code() {
-    let mut checked = 0;
+    let (mut checked, mut wrong) = (0, Vec::new());
     for link in TABLE.split('[').skip(1) {
         let Some((figure, target)) = link.split_once("](") else {
             continue;
@@ -55,19 +65,17 @@ fn every_linked_figure_is_the_one_in_the_code() {
         let Some((file, name)) = target.split(')').next().unwrap().split_once(' ') else {
             continue;
         };
-        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("docs/reference")
-            .join(file);
-        let found = values(
-            &fs::read_to_string(path).expect(file),
-            name.trim_matches('"'),
-        );
-        assert!(
-            found.contains(&documented(figure)),
-            "the table says {figure}, and {name} in {file} is {found:?}"
-        );
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference");
+        let source = fs::read_to_string(folder.join(file)).unwrap_or_default();
+        let found = values(&source, name.trim_matches('"'));
+        if !found.contains(&documented(figure)) {
+            wrong.push(format!(
+                "the table says {figure}, and {name} in {file} is {found:?}"
+            ));
+        }
         checked += 1;
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
     assert!(checked > 50, "{checked}");
 }
 

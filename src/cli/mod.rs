@@ -9,6 +9,8 @@ mod discover;
 mod examples;
 #[cfg(test)]
 mod limits_tests;
+#[cfg(test)]
+mod links_tests;
 pub(crate) mod log_queue;
 mod logging;
 mod new;
@@ -88,13 +90,16 @@ enum Command {
 /// The commands whose flags are settings.
 const SERVERS: &[&str] = &["dev", "login", "game", "space", "appmgr", "dbmgr"];
 
-pub(crate) fn run(game: &Game) -> ExitCode {
-    let stderr = logging::Stderr::open().expect("a process can start a second thread");
-    match parse(game).and_then(|cli| execute(game, cli, &stderr)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            stderr.line(&format!("error: {}", output::describe(&error)));
-            ExitCode::FAILURE
+impl Game {
+    /// Runs the command that the process's arguments name.
+    pub fn run(self) -> ExitCode {
+        let stderr = logging::Stderr::open().expect("a process can start a second thread");
+        match parse(&self).and_then(|cli| execute(&self, cli, &stderr)) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                stderr.line(&format!("error: {}", output::describe(&error)));
+                ExitCode::FAILURE
+            }
         }
     }
 }
@@ -126,21 +131,14 @@ fn parse(game: &Game) -> anyhow::Result<Cli> {
     Ok(Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()))
 }
 
-fn execute(
-    game: &Game,
-    Cli {
-        command,
-        json,
-        logging,
-    }: Cli,
-    stderr: &logging::Stderr,
-) -> anyhow::Result<()> {
-    logging.install(stderr)?;
+fn execute(game: &Game, cli: Cli, stderr: &logging::Stderr) -> anyhow::Result<()> {
+    cli.logging.install(stderr)?;
     // Each WebSocket and HTTP client takes a descriptor, and the usual soft limit is 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "the limit on open files could not be raised");
     }
-    match command {
+    let json = cli.json;
+    match cli.command {
         Command::Dev(options) => run_server(serve::dev::run(game, options, json)),
         Command::Login(options) => run_server(serve::roles::login::run(options, json)),
         Command::Game(options) => run_server(serve::roles::game::run(options, json)),

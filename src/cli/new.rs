@@ -42,9 +42,9 @@ const FILES: &[(&str, &str)] = &[
 
 /// Cargo's own folders beside a binary, Rust's own crates, and ours.
 const TAKEN_NAMES: &str = "build deps examples incremental alloc core std test proc_macro \
-    evershard evershard_build evershard_client evershard_coordinator evershard_gateway \
-    evershard_assets evershard_cluster evershard_protocol evershard_space \
-    evershard_store evershard_transport";
+    evershard evershard_assets evershard_build evershard_client evershard_cluster \
+    evershard_coordinator evershard_gateway evershard_kernel evershard_plugins \
+    evershard_protocol evershard_space evershard_store evershard_transport";
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -61,12 +61,10 @@ pub(super) struct Options {
 pub(super) fn run(options: &Options, json: bool) -> anyhow::Result<()> {
     let name = write_crate(options)?;
     let dir = options.dir.display();
-    if json {
-        return output::line(json!({ "name": name, "path": dir.to_string() }));
-    }
-    output::line(format_args!(
+    let text = format!(
         "Wrote {name} to `{dir}`. In that folder:\n  test:  cargo test\n  serve: cargo run -- dev"
-    ))
+    );
+    output::either(json, json!({ "name": name, "path": dir.to_string() }), text)
 }
 
 /// Returns the crate's name. Whatever can be refused is refused before anything is written.

@@ -53,7 +53,7 @@ pub(super) struct BotsOptions {
     #[arg(long, default_value_t = 10)]
     count: usize,
     /// How long they play, once all have entered
-    #[arg(long, default_value = "10", value_parser = crate::serve::seconds)]
+    #[arg(long, default_value = "10", value_parser = evershard_cluster::settings::seconds)]
     seconds: Duration,
     /// The map to enter and stay on [default: roam from the start map]
     #[arg(long, value_name = "NAME")]

@@ -7,7 +7,7 @@ use evershard_coordinator::dbmgr::CopySource;
 use serde_json::json;
 
 use super::output;
-use crate::serve::{data_folder::DataFolder, standalone::DATABASE_FILE};
+use crate::serve::data_folder::{DATABASE_FILE, DataFolder};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -33,11 +33,11 @@ pub(super) async fn run(Command::Copy { from, to }: Command, json: bool) -> anyh
     } else {
         source.copy_to(&to).await?
     };
-    if json {
-        output::line(json!({ "rows": summary.rows }))
-    } else {
-        output::line(format_args!("Copied {summary}"))
-    }
+    output::either(
+        json,
+        json!({ "rows": summary.rows }),
+        format!("Copied {summary}"),
+    )
 }
 
 fn database_in(folder: &str) -> String {

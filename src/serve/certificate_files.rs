@@ -1,104 +1,76 @@
-//! A certificate from files, which are read again while the server runs.
+//! A certificate from files, which are read again when they change.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
-use anyhow::Context;
-use clap::Args;
+use anyhow::{Context, bail};
 use evershard_cluster::node::Node;
-use evershard_transport::{Certificate, Identity, Server};
-use tokio::time::sleep;
+use evershard_transport::{Certificate, Identity};
 use tracing::{info, warn};
 
-use super::browsers::renew_certificates;
+use super::file_watch::FileWatch;
 use crate::cli::output::describe;
 
-const POLL: Duration = Duration::from_millis(500);
-
-#[derive(Args)]
-pub(super) struct CertificateFlags {
-    /// The certificate chain, in PEM; reloaded when it changes [default: self-signed ones, renewed
-    /// every six days]
-    #[arg(long, value_name = "FILE")]
-    cert: Option<PathBuf>,
-    /// The certificate's private key, in PEM
-    #[arg(long, value_name = "FILE")]
-    key: Option<PathBuf>,
-}
-
-pub(super) struct Files {
+pub(super) struct CertificateFiles {
     chain: PathBuf,
     key: PathBuf,
-    /// What they held when they were last parsed.
-    judged: Contents,
+    /// What the two held when they were last read, if they could be.
+    contents: Option<[Vec<u8>; 2]>,
 }
 
-/// What the two files hold, or why they cannot be read. Contents are compared, since neither
-/// times nor sizes tell of every way to replace a file.
-type Contents = Result<(Vec<u8>, Vec<u8>), String>;
-
-impl CertificateFlags {
-    /// Has `server` follow the files, or if none were given make its own certificates, while
-    /// `node` lives.
-    pub fn apply(self, node: &Node, server: &Server) -> anyhow::Result<()> {
-        let (files, certificate) = match (self.cert, self.key) {
-            (Some(chain), Some(key)) => Files::open(chain, key)?,
-            (None, None) => return renew_certificates(node, server),
-            _ => anyhow::bail!("--cert and --key go together"),
+impl CertificateFiles {
+    /// Reads the files that two flags name, unless neither is given. `flags` is for the error.
+    pub fn open(
+        chain: Option<PathBuf>,
+        key: Option<PathBuf>,
+        flags: &str,
+    ) -> anyhow::Result<Option<(Self, Certificate)>> {
+        let contents = None;
+        let mut files = match (chain, key) {
+            (Some(chain), Some(key)) => Self {
+                chain,
+                key,
+                contents,
+            },
+            (None, None) => return Ok(None),
+            _ => bail!("{flags} go together"),
         };
-        server.identity().set(certificate);
-        files.follow(node, server.identity());
-        Ok(())
-    }
-}
-
-impl Files {
-    pub fn open(chain: PathBuf, key: PathBuf) -> anyhow::Result<(Self, Certificate)> {
-        let judged = read(&chain, &key);
-        let files = Self { chain, key, judged };
-        let certificate = files.parse()?;
-        Ok((files, certificate))
+        let certificate = files.read_if_changed()?;
+        Ok(certificate.map(|certificate| (files, certificate)))
     }
 
     /// Gives `identity` each new certificate, while `node` lives.
-    pub fn follow(self, node: &Node, identity: Arc<Identity>) {
-        node.spawn(self.watch(node.clone(), identity));
-    }
-
-    async fn watch(mut self, node: Node, identity: Arc<Identity>) {
-        let mut previous = self.judged.clone();
-        loop {
-            sleep(POLL).await;
-            let (chain, key) = (self.chain.clone(), self.key.clone());
-            let contents = node.blocking.run(move || read(&chain, &key)).await;
-            // The two are not written at one instant, so they have to stand still first.
-            let is_still = std::mem::replace(&mut previous, contents.clone()) == contents;
-            if !is_still || contents == self.judged {
-                continue;
-            }
-            self.judged = contents;
-            match self.parse() {
-                Ok(certificate) => {
-                    identity.replace(certificate).await;
-                    info!(file = %self.chain.display(), "presenting a new certificate");
+    pub fn follow(mut self, node: &Node, identity: Arc<Identity>) {
+        let blocking = node.blocking;
+        node.spawn(async move {
+            loop {
+                let watch = FileWatch::new([self.chain.clone(), self.key.clone()]);
+                let read;
+                (read, self) = blocking.run(move || (self.read_if_changed(), self)).await;
+                match read {
+                    Ok(Some(certificate)) => {
+                        identity.replace(certificate).await;
+                        info!(file = %self.chain.display(), "presenting a new certificate");
+                    }
+                    Ok(None) => {}
+                    Err(error) => warn!(error = describe(&error), "keeping the old certificate"),
                 }
-                Err(error) => warn!(error = describe(&error), "keeping the old certificate"),
+                watch.changed().await;
             }
+        });
+    }
+
+    fn read_if_changed(&mut self) -> anyhow::Result<Option<Certificate>> {
+        let read = |path: &Path| std::fs::read(path).with_context(|| path.display().to_string());
+        let before = self.contents.take();
+        let contents = self.contents.insert([read(&self.chain)?, read(&self.key)?]);
+        if before.as_ref() == Some(contents) {
+            return Ok(None);
         }
+        let certificate = Certificate::from_pem(&contents[0], &contents[1]);
+        let names = || format!("{} and {}", self.chain.display(), self.key.display());
+        certificate.map(Some).with_context(names)
     }
-
-    fn parse(&self) -> anyhow::Result<Certificate> {
-        let (chain, key) = self.judged.clone().map_err(anyhow::Error::msg)?;
-        Certificate::from_pem(&chain, &key)
-            .with_context(|| format!("{} and {}", self.chain.display(), self.key.display()))
-    }
-}
-
-fn read(chain: &Path, key: &Path) -> Contents {
-    let read =
-        |path: &Path| std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()));
-    Ok((read(chain)?, read(key)?))
 }

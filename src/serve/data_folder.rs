@@ -5,7 +5,13 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use evershard_protocol::Random;
+
+pub(crate) const DATABASE_FILE: &str = "evershard.db";
+pub(super) const ADMIN_TOKEN_FILE: &str = "admin-token";
+pub(super) const CLUSTER_SECRET_FILE: &str = "cluster-secret";
+pub(super) const CERTIFICATE_FILE: &str = "https.pem";
+pub(super) const SCRIPTS_FILE: &str = "script-files.json";
+const LOCK_FILE: &str = "lock";
 
 /// Where `dev` keeps its database and its secrets, for their owner only. It serves one process at
 /// a time.
@@ -28,7 +34,7 @@ impl DataFolder {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         folder.recursive(true).create(path).with_context(context)?;
-        let lock = create_private(&path.join("lock")).with_context(context)?;
+        let lock = create_private(&path.join(LOCK_FILE)).with_context(context)?;
         #[cfg(unix)]
         if let Err(error) = restrict(path) {
             tracing::warn!(%error, "cannot keep other users out of {}", path.display());
@@ -50,44 +56,55 @@ impl DataFolder {
         self.path.join(name)
     }
 
-    /// The secret in this file, which is made if it is missing. Only its owner can read it.
-    pub fn secret(&self, name: &str) -> anyhow::Result<String> {
+    /// The secret in this file. If there is none yet, `make` gives one to keep there.
+    pub fn secret(
+        &self,
+        name: &str,
+        make: impl FnOnce() -> anyhow::Result<String>,
+    ) -> anyhow::Result<String> {
         let path = self.file(name);
-        let kept = match fs::read_to_string(&path) {
+        let context = || path.display().to_string();
+        let mut secret = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            kept => kept.with_context(|| path.display().to_string())?,
+            kept => kept.with_context(context)?,
         };
-        if !kept.trim().is_empty() {
-            return Ok(kept.trim().to_owned());
+        if secret.trim().is_empty() {
+            secret = make()? + "\n";
+            write_private(&path, secret.as_bytes()).with_context(context)?;
         }
-        let secret = new_secret();
-        let written = create_private(&path).and_then(|mut file| writeln!(file, "{secret}"));
-        written.with_context(|| path.display().to_string())?;
-        Ok(secret)
+        Ok(secret.trim().to_owned())
     }
 }
 
+/// Replaces a file in one step, so that a crash or a full disk leaves the old one whole.
+pub(super) fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let draft = path.with_extension("new");
+    let mut file = create_private(&draft)?;
+    file.write_all(contents)?;
+    file.sync_all()?;
+    fs::rename(draft, path)
+}
+
 /// An empty file that only its owner can read.
-pub(super) fn create_private(path: &Path) -> io::Result<File> {
+fn create_private(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.write(true).create(true).truncate(true).open(path)
 }
 
-/// Takes away what others may do with our files, and with the folder unless it has other uses, as
-/// a home folder or `/tmp` has.
+/// Makes our files private to their owner. The folder is made private too, unless it has other
+/// uses, as a home folder or `/tmp` has.
 #[cfg(unix)]
 fn restrict(folder: &Path) -> io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
 
-    /// Up to the first dot, so that a database's logs and a file's draft count.
-    const NAMES: [&str; 5] = [
-        "lock",
-        "admin-token",
-        "cluster-secret",
-        "https",
-        "script-files",
+    const FILES: [&str; 5] = [
+        LOCK_FILE,
+        ADMIN_TOKEN_FILE,
+        CLUSTER_SECRET_FILE,
+        CERTIFICATE_FILE,
+        SCRIPTS_FILE,
     ];
     const STICKY: u32 = 0o1000;
     let mode = |path: &Path| fs::metadata(path).map(|it| it.permissions().mode());
@@ -99,8 +116,9 @@ fn restrict(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        let is_ours = name.starts_with(super::standalone::DATABASE_FILE)
-            || NAMES.contains(&name.split('.').next().unwrap_or_default());
+        // The database has logs beside it, and a crash may leave a file's draft.
+        let is_same_stem = |ours: &&str| ours.split('.').next() == name.split('.').next();
+        let is_ours = name.starts_with(DATABASE_FILE) || FILES.iter().any(is_same_stem);
         match is_ours && entry.file_type()?.is_file() {
             true => keep_to_owner(&entry.path())?,
             false => has_other_uses = true,
@@ -111,8 +129,4 @@ fn restrict(folder: &Path) -> io::Result<()> {
     } else {
         keep_to_owner(folder)
     }
-}
-
-pub(super) fn new_secret() -> String {
-    hex::encode(Random::from_system().bytes::<32>())
 }

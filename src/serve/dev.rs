@@ -1,28 +1,23 @@
 //! `dev`: every role in one process, on SQLite and an in-memory directory.
 
-use std::{net::SocketAddr, num::NonZero, path::PathBuf};
-
-use anyhow::bail;
 use clap::Args;
 use evershard_transport::http_client::is_loopback;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::{
-    accounts::AccountFlags,
-    browsers::{AllowedOrigins, WebSocketFlags},
-    flags::{Addresses, AdminHosts, AssetsFolder, Grace, Linger, host_of},
-    host::HostOptions,
-    limits::{ConnectionFlags, GameFlags, Limits, LoginFlags},
+    flags::host_of,
     signals::Signals,
-    site::SiteFlags,
-    standalone::{Plan, Standalone},
+    standalone::{Access, Plan, Settings, Standalone},
     stopping::{and_unsaved, until_stopped},
 };
 use crate::{Game, cli::output};
 
 #[derive(Args)]
 #[command(
+    mut_arg("data", |flag| flag.default_value("evershard-data")),
+    mut_arg("admin_token", |flag| flag
+        .help("The admin API's token [default: one that is made, and kept in the data folder]")),
     mut_arg("http", |flag| flag.default_value("127.0.0.1:7450")),
     mut_arg("listen", |flag| flag
         .default_value("127.0.0.1:7451")
@@ -35,97 +30,28 @@ use crate::{Game, cli::output};
         .help("The host name or address to give to clients [default: that of --listen]"))
 )]
 pub(crate) struct Options {
-    /// Where to keep the database and the admin token
-    #[arg(long, default_value = "evershard-data", value_name = "DIR")]
-    data: PathBuf,
     #[command(flatten)]
-    folder: AssetsFolder,
-    /// How many spaces to run
-    #[arg(long, default_value = "1", value_name = "N")]
-    spaces: NonZero<u8>,
-    #[command(flatten)]
-    addresses: Addresses,
-    /// Serve the local network: this machine's private address replaces loopback in --http and --listen
-    #[arg(long)]
-    lan: bool,
-    /// Announce this server under a name, for `discover` to find
-    #[arg(long, value_name = "NAME")]
-    announce: Option<String>,
-    /// Where announcements go [default: UDP port 7449 of everyone on the network of --http]
-    #[arg(long, value_parser = crate::serve::address, value_name = "ADDR")]
-    announce_to: Option<SocketAddr>,
-    #[command(flatten)]
-    origins: AllowedOrigins,
-    #[command(flatten)]
-    fallback: WebSocketFlags,
-    /// The admin API's token [default: one that is made, and kept in the data folder]
-    #[arg(long, value_name = "TOKEN")]
-    admin_token: Option<String>,
-    #[command(flatten)]
-    hosts: AdminHosts,
-    #[command(flatten)]
-    site: SiteFlags,
-    #[command(flatten)]
-    accounts: AccountFlags,
-    #[command(flatten)]
-    characters: Grace,
-    #[command(flatten)]
-    worlds: Linger,
-    #[command(flatten)]
-    connections: ConnectionFlags,
-    #[command(flatten)]
-    logins: LoginFlags,
-    #[command(flatten)]
-    players: GameFlags,
+    settings: Settings,
 }
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
-    if let Some(advertised) = &options.addresses.advertise
-        && host_of(advertised) != advertised
-    {
-        bail!("dev has two gateways, so its --advertise is a host without a port");
-    }
-    let options = HostOptions {
-        data: Some(options.data),
-        assets: options.folder.assets,
-        spaces: options.spaces.get(),
-        admin_token: options.admin_token.filter(|token| !token.is_empty()),
-        admin_hosts: options.hosts.with_advertised(&options.addresses),
-        console_hosts: options.hosts.without_advertised(&options.addresses),
-        site: options.site,
-        http: options.addresses.http,
-        listen: options.addresses.listen,
-        advertise: options.addresses.advertise,
-        lan: options.lan,
-        announce: options.announce,
-        announce_to: options.announce_to,
-        origins: options.origins,
-        fallback: options.fallback,
-        grace: options.characters.grace,
-        linger: options.worlds.linger,
-        limits: Limits {
-            addresses: options.connections.addresses(),
-            login: (options.accounts).apply(options.logins.settings(&options.connections))?,
-            game: options.players.settings(&options.connections),
-        },
-    };
-    let server = Standalone::start(Plan::new(game, options)?).await?;
-    if json {
-        output::line(
-            json!({ "event": "ready", "node": server.node(), "url": server.url, "https_url": server.https_url, "console_url": server.console_url }),
-        )?;
-    } else {
-        output::line(welcome(&game.name, &server))?;
-    }
-
-    let cluster = &server.cluster;
+    let server = Standalone::start(Plan::new(game, options.settings)?).await?;
+    let (access, cluster) = (&server.access, &server.cluster);
+    let ready = json!({
+        "event": "ready",
+        "node": cluster.appmgr.node().id(),
+        "url": access.url,
+        "https_url": access.https_url,
+        "console_url": access.console_url,
+    });
+    output::either(json, ready, welcome(&game.name, access))?;
     let stopped = until_stopped(&mut signals, cluster.failed(), cluster.shut_down()).await;
     and_unsaved(stopped, cluster.check_saved())
 }
 
-/// It has the admin token, so it is for stdout and never for the log.
-fn welcome(name: &str, server: &Standalone) -> String {
+/// The text holds the admin token, so it goes to stdout and never to the log.
+fn welcome(name: &str, server: &Access) -> String {
     let is_on_network = !is_loopback(host_of(server.url.trim_start_matches("http://")));
     let url = match is_on_network {
         true => &server.https_url,

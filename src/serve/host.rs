@@ -2,20 +2,18 @@
 
 use std::{
     fmt,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
     path::PathBuf,
     thread::JoinHandle,
     time::Duration,
 };
 
 use anyhow::{Context, anyhow};
+use evershard_cluster::settings::defaults;
 use tokio::{runtime::Runtime, sync::oneshot};
 
 use super::{
-    browsers::{AllowedOrigins, WebSocketFlags},
-    limits::Limits,
-    site::SiteFlags,
-    standalone::{Plan, Standalone},
+    standalone::{Access, Plan, Settings, Standalone},
     stopping::{after_failure, and_unsaved},
 };
 use crate::{Game, cli::output};
@@ -24,50 +22,11 @@ use crate::{Game, cli::output};
 /// store in memory that is lost when the host stops.
 #[derive(Clone)]
 #[must_use]
-pub struct HostOptions {
-    pub(super) data: Option<PathBuf>,
-    pub(super) assets: Option<PathBuf>,
-    pub(super) spaces: u8,
-    pub(super) http: SocketAddr,
-    pub(super) listen: SocketAddr,
-    pub(super) advertise: Option<String>,
-    pub(super) lan: bool,
-    pub(super) announce: Option<String>,
-    pub(super) announce_to: Option<SocketAddr>,
-    pub(super) origins: AllowedOrigins,
-    pub(super) fallback: WebSocketFlags,
-    pub(super) admin_token: Option<String>,
-    pub(super) admin_hosts: Vec<String>,
-    pub(super) console_hosts: Vec<String>,
-    pub(super) site: SiteFlags,
-    pub(super) grace: Duration,
-    pub(super) linger: Duration,
-    pub(super) limits: Limits,
-}
+pub struct HostOptions(Settings);
 
 impl Default for HostOptions {
     fn default() -> Self {
-        let free_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-        Self {
-            data: None,
-            assets: None,
-            spaces: 1,
-            http: free_port,
-            listen: free_port,
-            advertise: None,
-            lan: false,
-            announce: None,
-            announce_to: None,
-            origins: AllowedOrigins::default(),
-            fallback: WebSocketFlags::unproxied(true),
-            admin_token: None,
-            admin_hosts: Vec::new(),
-            console_hosts: Vec::new(),
-            site: SiteFlags::default(),
-            grace: Duration::from_secs(30),
-            linger: Duration::from_secs(60),
-            limits: Limits::default(),
-        }
+        Self(defaults())
     }
 }
 
@@ -79,46 +38,46 @@ impl HostOptions {
 
     /// Keeps the store and the admin token in this folder, as `dev --data` does.
     pub fn data(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.data = Some(folder.into());
+        self.0.data = Some(folder.into());
         self
     }
 
     /// Reads `worlds.csv` and the rest from this folder, in place of the game's own assets.
     pub fn assets(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.assets = Some(folder.into());
+        self.0.server.assets = Some(folder.into());
         self
     }
 
     /// How many spaces run. The default is 1.
     pub fn spaces(mut self, count: u8) -> Self {
-        self.spaces = count;
+        self.0.spaces = count;
         self
     }
 
     /// How long a character stays in its world without a connection. The default is 30 s.
     pub fn grace(mut self, grace: Duration) -> Self {
-        self.grace = grace;
+        self.0.game.grace = grace;
         self
     }
 
     /// Serves the local network, at this machine's private IPv4 address in place of loopback.
     pub fn lan(mut self) -> Self {
-        self.lan = true;
+        self.0.lan = true;
         self
     }
 
     /// Serves at this address of the machine, for when [`lan`](Self::lan) would choose another.
     pub fn address(mut self, address: IpAddr) -> Self {
-        self.http.set_ip(address);
-        self.listen.set_ip(address);
+        self.0.server.http.set_ip(address);
+        self.0.server.listen.set_ip(address);
         self
     }
 
     /// Serves HTTP at this port and the gateways at the next two, so that a firewall can name them.
     /// The default, 0, picks free ones.
     pub fn port(mut self, port: u16) -> Self {
-        self.http.set_port(port);
-        self.listen.set_port(match port {
+        self.0.server.http.set_port(port);
+        self.0.server.listen.set_port(match port {
             0 => 0,
             _ => port.saturating_add(1),
         });
@@ -128,13 +87,13 @@ impl HostOptions {
     /// Announces the host under this name, of up to 64 bytes, for `discover` and
     /// [`client::lan`](crate::client::lan) to find. A host on loopback tells only its own machine.
     pub fn announce(mut self, name: impl Into<String>) -> Self {
-        self.announce = Some(name.into());
+        self.0.announce = Some(name.into());
         self
     }
 
     /// Sends the [announcements](Self::announce) there, in place of a broadcast.
     pub fn announce_to(mut self, address: SocketAddr) -> Self {
-        self.announce_to = Some(address);
+        self.0.announce_to = Some(address);
         self
     }
 }
@@ -146,16 +105,9 @@ impl fmt::Debug for HostOptions {
 }
 
 /// A host did not start, failed, or did not save everything as it stopped. The text names the cause.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", output::describe(.0))]
 pub struct HostError(anyhow::Error);
-
-impl fmt::Display for HostError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&output::describe(&self.0))
-    }
-}
-
-impl std::error::Error for HostError {}
 
 /// A server inside this process, from [`Game::host`].
 ///
@@ -164,7 +116,7 @@ impl std::error::Error for HostError {}
 #[must_use = "dropping a host stops it"]
 pub struct Host {
     access: Access,
-    /// Its thread stops when this is dropped, which is before `_thread` is.
+    /// Dropping this tells the thread to stop, so it must come before `_thread`.
     running: oneshot::Sender<()>,
     ended: oneshot::Receiver<anyhow::Result<()>>,
     _thread: JoinOnDrop,
@@ -177,13 +129,6 @@ impl Drop for JoinOnDrop {
         // Its outcome goes to `ended`, and its panic to the log.
         let _ = self.0.take().map(JoinHandle::join);
     }
-}
-
-/// How a host that has started is reached.
-struct Access {
-    url: String,
-    https_url: String,
-    admin_token: String,
 }
 
 impl Game {
@@ -205,7 +150,7 @@ impl Game {
     /// # }
     /// ```
     pub async fn host(&self, options: HostOptions) -> Result<Host, HostError> {
-        let plan = Plan::new(self, options).map_err(HostError)?;
+        let plan = Plan::new(self, options.0).map_err(HostError)?;
         let (report_start, started) = oneshot::channel();
         let (running, stop) = oneshot::channel();
         let (report_end, ended) = oneshot::channel();
@@ -228,7 +173,7 @@ impl Game {
     }
 }
 
-/// The runtime is the host's own, so no task or socket outlives this, however it ends.
+/// Runs the host on a runtime of its own, so that no task or socket outlives this function.
 fn serve(
     plan: Plan,
     started: oneshot::Sender<Access>,
@@ -237,11 +182,7 @@ fn serve(
     let runtime = Runtime::new().context("cannot start the host's threads")?;
     runtime.block_on(async {
         let server = Standalone::start(plan).await?;
-        let _ = started.send(Access {
-            url: server.url.clone(),
-            https_url: server.https_url.clone(),
-            admin_token: server.admin_token.clone(),
-        });
+        let _ = started.send(server.access.clone());
         let cluster = &server.cluster;
         let stopped = tokio::select! {
             biased;

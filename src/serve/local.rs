@@ -47,60 +47,47 @@ pub struct LocalCluster {
 impl LocalCluster {
     /// Returns once a client can log in.
     pub async fn start(parts: LocalParts) -> anyhow::Result<Self> {
-        Self::start_equipped(parts, |_, _, server| Ok(server)).await
+        Self::start_with(parts, |_, _, server| Ok(server)).await
     }
 
-    /// The same, with each gateway's server passed through `equip` first.
-    pub(super) async fn start_equipped(
+    /// The same, with each gateway's server passed through `configure` first.
+    pub(super) async fn start_with(
         parts: LocalParts,
-        equip: impl Fn(&Node, Role, Server) -> anyhow::Result<Server>,
+        configure: impl Fn(&Node, Role, Server) -> anyhow::Result<Server>,
     ) -> anyhow::Result<Self> {
         let mut nodes = Vec::new();
         let mut node = |role| nodes.push_mut(Node::new(role, &parts.environment)).clone();
-        let bind = |node: &Node, offset: u16| {
-            let port = if parts.listen.port() == 0 {
-                Some(0)
-            } else {
-                parts.listen.port().checked_add(offset)
+        let bind = |node: &Node, role, offset: u16| {
+            let port = match parts.listen.port() {
+                0 => 0,
+                first => (first.checked_add(offset))
+                    .context("--listen needs the port after its own too")?,
             };
-            let address = SocketAddr::new(
-                parts.listen.ip(),
-                port.context("--listen needs the port after its own too")?,
+            let server = Server::bind(
+                &*parts.sockets,
+                (parts.listen.ip(), port).into(),
+                &node.random,
             );
-            Server::bind(&*parts.sockets, address, &node.random)
-                .map_err(|error| anyhow!("{error} (see --listen)"))
+            configure(
+                node,
+                role,
+                server.map_err(|error| anyhow!("{error} (see --listen)"))?,
+            )
         };
         let dbmgr = dbmgr::start(node(Role::Dbmgr), parts.store).await?;
         let mut spaces = Vec::new();
         for _ in 0..parts.spaces {
-            spaces.push(
-                Space::start(
-                    node(Role::Space),
-                    parts.game_spec.clone(),
-                    parts.pool.clone(),
-                )
-                .await?,
-            );
+            let (game_spec, pool) = (parts.game_spec.clone(), parts.pool.clone());
+            spaces.push(Space::start(node(Role::Space), game_spec, pool).await?);
         }
-        let appmgr = appmgr::start(
-            node(Role::Appmgr),
-            parts.game_spec.maps.list().clone(),
-            parts.appmgr,
-        )
-        .await?;
+        let maps = parts.game_spec.maps.list().clone();
+        let appmgr = appmgr::start(node(Role::Appmgr), maps, parts.appmgr).await?;
         let (game_node, login_node) = (node(Role::Game), node(Role::Login));
-        let (login_server, game_server) = (bind(&login_node, 0)?, bind(&game_node, 1)?);
-        let login_server = equip(&login_node, Role::Login, login_server)?;
-        let game_server = equip(&game_node, Role::Game, game_server)?;
-        let game = game::start(
-            game_node,
-            game_server,
-            game::Settings {
-                grace: parts.game_spec.grace,
-                ..parts.game
-            },
-        )
-        .await?;
+        let login_server = bind(&login_node, Role::Login, 0)?;
+        let game_server = bind(&game_node, Role::Game, 1)?;
+        let mut game_settings = parts.game;
+        game_settings.grace = parts.game_spec.grace;
+        let game = game::start(game_node, game_server, game_settings).await?;
         let login = login::start(login_node, login_server, parts.login).await?;
         Ok(Self {
             dbmgr,
@@ -120,12 +107,10 @@ impl LocalCluster {
 
     /// Saves everything, tells the clients, and stops. See [`Self::check_saved`] afterwards.
     pub async fn shut_down(&self) -> anyhow::Result<()> {
-        // First, or it would load again the worlds that stop.
+        // The appmgr goes first, or it would load the stopping worlds again.
         self.appmgr.node().kill();
-        let spaces = timeout(
-            SAVE_TIMEOUT,
-            join_all(self.spaces.iter().map(Space::shut_down)),
-        );
+        let spaces = join_all(self.spaces.iter().map(Space::shut_down));
+        let spaces = timeout(SAVE_TIMEOUT, spaces);
         let ((), stopped) = join(self.login.shut_down(), spaces).await;
         self.game.shut_down().await;
         self.kill();

@@ -1,11 +1,12 @@
 //! Makes `dev`'s worlds follow the files in the assets' `scripts` folder.
 //!
-//! A stored version outranks a file, so the files' texts are remembered in the data folder. That
-//! tells a file that was edited while `dev` was down from one that an operator has overruled.
+//! A version in the store takes precedence over a file. So the data folder remembers each file's
+//! text: a file that was edited while `dev` was down is loaded, and an unchanged one does not replace
+//! the version that an operator loaded.
 
-use std::{collections::BTreeMap, fs, io::Write, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use evershard_assets::{Assets, MapList};
 use evershard_cluster::{
     calls::{CallError, Caller},
@@ -18,10 +19,10 @@ use evershard_protocol::proto::{
 use evershard_space::ScriptFile;
 use tracing::{error, info, warn};
 
-use super::data_folder::create_private;
+use super::{data_folder::write_private, file_watch::FileWatch};
 
-pub(super) const MEMORY_FILE: &str = "script-files.json";
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// The pause before a change that could not reach the worlds is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Each script's text, by name. `None` once its file has been deleted.
 type Texts = BTreeMap<String, Option<String>>;
@@ -30,7 +31,7 @@ pub(super) struct ScriptWatch {
     assets: Assets,
     maps: MapList,
     caller: Caller,
-    /// None with a store that is lost as well.
+    /// Where `followed` is kept. A host whose store is in memory has no such file.
     memory_file: Option<PathBuf>,
     /// The files that the spaces started with.
     in_catalog: Vec<String>,
@@ -69,18 +70,21 @@ impl ScriptWatch {
     }
 
     async fn run(mut self) {
-        let mut before = Texts::new();
         loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            let changed = self.changed_files();
-            for (name, text) in &changed {
-                // Only what two looks agree on: editors empty or rename a file as they save it.
-                if before.get(name) == Some(text) {
-                    let result = self.follow(name, text.as_deref()).await;
-                    self.settle(name.clone(), text.clone(), result);
-                }
+            let scripts = ScriptFile::list(&self.assets)
+                .into_iter()
+                .map(|file| file.path);
+            let paths = scripts.chain(["scripts".to_owned()]);
+            let watch = FileWatch::new(paths.filter_map(|path| self.assets.locate(&path)));
+            let mut is_settled = true;
+            for (name, text) in self.changed_files() {
+                let result = self.follow(&name, text.as_deref()).await;
+                is_settled &= self.settle(name, text, result);
             }
-            before = changed;
+            match is_settled {
+                true => watch.changed().await,
+                false => tokio::time::sleep(RETRY_INTERVAL).await,
+            }
         }
     }
 
@@ -127,12 +131,7 @@ impl ScriptWatch {
         for map in maps {
             self.change(map, name, source).await?;
         }
-        let what = if source.is_some() {
-            "loaded"
-        } else {
-            "removed"
-        };
-        info!("{what} {name}.luau");
+        info!("{} {name}.luau", source.map_or("removed", |_| "loaded"));
         Ok(())
     }
 
@@ -193,28 +192,23 @@ impl ScriptWatch {
         Ok(())
     }
 
-    /// A refused text counts as followed, so that it is reported once.
-    fn settle(&mut self, name: String, text: Option<String>, result: anyhow::Result<()>) {
+    /// Notes that a change is done with, unless it must be tried again. A refused text is done with,
+    /// so that it is reported once.
+    fn settle(&mut self, name: String, text: Option<String>, result: anyhow::Result<()>) -> bool {
         if let Err(error) = result {
             error!("the change to {name}.luau failed: {error}");
             if error.is::<CallError>() {
-                return;
+                return false;
             }
         }
         self.followed.insert(name, text);
-        let Some(file) = &self.memory_file else {
-            return;
-        };
-        // In two steps, so that a full disk leaves the old file.
-        let draft = file.with_extension("new");
-        let written = serde_json::to_vec(&self.followed)
-            .map_err(std::io::Error::from)
-            .and_then(|json| create_private(&draft)?.write_all(&json))
-            .and_then(|()| fs::rename(&draft, file))
-            .with_context(|| format!("cannot write {}", file.display()));
-        if let Err(error) = written {
-            warn!("{error:#}");
+        let json = serde_json::to_vec(&self.followed).expect("it is a map of strings");
+        if let Some(file) = &self.memory_file
+            && let Err(error) = write_private(file, &json)
+        {
+            warn!("cannot write {}: {error}", file.display());
         }
+        true
     }
 }
 

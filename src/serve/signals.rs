@@ -5,7 +5,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlC, CtrlClose, ctrl_c, ctrl_close};
 
-/// Hears Ctrl-C, SIGTERM and SIGHUP, from the moment that it is made.
+/// Catches Ctrl-C, SIGTERM and SIGHUP, from the moment that it is made.
 #[cfg(unix)]
 pub(super) struct Signals {
     interrupt: Signal,
@@ -40,7 +40,7 @@ impl Signals {
         })
     }
 
-    /// Ready at the signal that asks the server to stop. Cancel-safe.
+    /// Completes at the signal that asks the server to stop. Cancel-safe.
     pub async fn first(&mut self) {
         let hangup = async { self.hangup.as_mut()?.recv().await };
         tokio::select! {
@@ -51,7 +51,7 @@ impl Signals {
         }
     }
 
-    /// Ready at one that cuts the stop short. SIGHUP is none: a closing terminal sends it twice.
+    /// Completes at a further signal. SIGHUP does not count, since a closing terminal sends it twice.
     pub async fn second(&mut self) {
         self.hangup = None;
         self.first().await;

@@ -1,45 +1,104 @@
 //! A whole server in one process, on real sockets: what `dev` and a library host both run.
 
-use std::{num::NonZero, sync::Arc};
+use std::{net::SocketAddr, num::NonZero, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, ensure};
+use clap::{Args, value_parser};
 use evershard_assets::Assets;
 use evershard_client::lan::Announcement;
-use evershard_cluster::{
-    discovery,
-    node::{ClusterSecret, Environment, Node},
-};
+use evershard_cluster::node::{ClusterSecret, Environment, Node};
 use evershard_coordinator::{appmgr, dbmgr::SqliteStore};
 use evershard_gateway::{game, login};
-use evershard_protocol::{
-    ids::NodeId,
-    proto::{PROTOCOL_VERSION, node::Role},
-};
-use evershard_space::{GameSpec, Space, TickPool};
+use evershard_protocol::{Random, proto::PROTOCOL_VERSION};
+use evershard_space::{GameSpec, TickPool};
 use evershard_store::{MemoryStore, Store};
-use evershard_transport::{Server, SystemSockets};
+use evershard_transport::{Renewal, Server, SystemSockets};
 use tracing::{info, warn};
 
 use super::{
-    announcer::{Announcer, lan_address},
-    browsers::renew_certificates,
-    data_folder::{DataFolder, new_secret},
-    host::HostOptions,
-    http::{Health, Http, Probes, has_not_failed},
+    clients::{ClientFlags, WebSocketPort},
+    data_folder::{ADMIN_TOKEN_FILE, CLUSTER_SECRET_FILE, DATABASE_FILE, DataFolder, SCRIPTS_FILE},
+    flags::{ServerFlags, address, host_of},
+    http::Http,
+    lan::{LanBroadcaster, lan_address},
     local::{LocalCluster, LocalParts},
     pages::Pages,
-    readiness::{check, needs, saves},
-    script_watch::{self, ScriptWatch},
-    site::{Front, Site},
+    script_watch::ScriptWatch,
+    site::{Policy, Site, SiteFlags},
 };
 use crate::Game;
 
-pub(crate) const DATABASE_FILE: &str = "evershard.db";
-const ADMIN_TOKEN_FILE: &str = "admin-token";
+/// The settings of every role, and those of the process that holds them. The defaults are those of a
+/// library host, some of which `dev` replaces.
+#[derive(Args, Clone)]
+pub(super) struct Settings {
+    /// Where to keep the database and the admin token
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// How many spaces to run
+    #[arg(long, default_value = "1", value_parser = value_parser!(u8).range(1..), value_name = "N")]
+    pub spaces: u8,
+    #[command(flatten)]
+    pub server: ServerFlags,
+    /// Serve the local network: this machine's private address replaces loopback in --http and --listen
+    #[arg(long)]
+    pub lan: bool,
+    /// Announce this server under a name, for `discover` to find
+    #[arg(long, value_name = "NAME")]
+    pub announce: Option<String>,
+    /// Where announcements go [default: UDP port 7449 of everyone on the network of --http]
+    #[arg(long, value_parser = address, value_name = "ADDR")]
+    pub announce_to: Option<SocketAddr>,
+    #[command(flatten)]
+    clients: ClientFlags,
+    #[command(flatten)]
+    site: SiteFlags,
+    #[command(flatten)]
+    appmgr: appmgr::Settings,
+    #[command(flatten)]
+    login: login::Settings,
+    #[command(flatten)]
+    pub game: game::Settings,
+}
 
-/// All that starting needs, free of the [`Game`] that it came from.
+impl Settings {
+    /// Checks the addresses, and hands each role the flags that the roles share.
+    fn resolve(&mut self) -> anyhow::Result<()> {
+        ensure!(self.spaces > 0, "a host needs at least one space");
+        let ServerFlags {
+            http,
+            listen,
+            advertise,
+            ..
+        } = &mut self.server;
+        ensure!(
+            advertise.as_deref().is_none_or(|it| host_of(it) == it),
+            "dev has two gateways, so its --advertise is a host without a port"
+        );
+        for address in [&mut *http, &mut *listen] {
+            if self.lan && address.ip().is_loopback() {
+                address.set_ip(lan_address()?);
+            }
+        }
+        let gateways = listen.ip();
+        let sends_to_loopback =
+            advertise.is_none() && (gateways.is_loopback() || gateways.is_unspecified());
+        ensure!(
+            self.announce.is_none() || http.ip().is_loopback() || !sends_to_loopback,
+            "those who found this host could not reach its gateways at {gateways}: \
+             listen on an address of the network, or give --advertise"
+        );
+        (self.login.advertise, self.game.advertise) = (advertise.clone(), advertise.clone());
+        if let Some(max) = self.clients.max_connections {
+            (self.login.max_connections, self.game.max_connections) = (max, max);
+        }
+        Ok(())
+    }
+}
+
+/// All that starting needs, without the [`Game`] that it came from, so that another thread can start it.
 pub(super) struct Plan {
-    options: HostOptions,
+    settings: Settings,
     game_spec: GameSpec,
     assets: Assets,
     pages: Pages,
@@ -47,33 +106,19 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(game: &Game, mut options: HostOptions) -> anyhow::Result<Self> {
-        ensure!(options.spaces > 0, "a host needs at least one space");
-        if options.lan {
-            for address in [&mut options.http, &mut options.listen] {
-                if address.ip().is_loopback() {
-                    address.set_ip(lan_address()?);
-                }
-            }
-        }
-        let gateways = options.listen.ip();
-        let sends_to_loopback =
-            options.advertise.is_none() && (gateways.is_loopback() || gateways.is_unspecified());
-        ensure!(
-            options.announce.is_none() || options.http.ip().is_loopback() || !sends_to_loopback,
-            "those who found this host could not reach its gateways at {gateways}: \
-             listen on an address of the network, or give --advertise"
-        );
+    pub fn new(game: &Game, mut settings: Settings) -> anyhow::Result<Self> {
+        settings.resolve()?;
+        let folder = settings.server.assets.as_deref();
         let game_spec = GameSpec {
-            grace: options.grace,
-            ..game.game_spec(options.assets.as_deref())?
+            grace: settings.game.grace,
+            ..game.game_spec(folder)?
         };
         (game_spec.warnings().iter()).for_each(|warning| warn!("{warning}"));
         Ok(Self {
             game_spec,
-            assets: game.assets_in(options.assets.as_deref()),
+            assets: game.assets_in(folder),
             pages: Pages::new(game.page.as_ref())?,
-            announcement: options.announce.clone().map(|name| Announcement {
+            announcement: settings.announce.clone().map(|name| Announcement {
                 evershard: PROTOCOL_VERSION,
                 name,
                 game: game.name.clone(),
@@ -81,138 +126,121 @@ impl Plan {
                 port: 0,
                 players: 0,
             }),
-            options,
+            settings,
         })
     }
 }
 
-/// The running server. Its HTTP side, and whatever a failed start began, end with the runtime.
-pub(super) struct Standalone {
+/// How a server that has started is reached.
+#[derive(Clone)]
+pub(super) struct Access {
     pub url: String,
     pub https_url: String,
     pub console_url: Option<String>,
     pub admin_token: String,
-    pub cluster: LocalCluster,
+}
+
+/// The running server. Its HTTP side, and whatever a failed start began, end with the runtime.
+pub(super) struct Standalone {
+    pub access: Access,
+    pub cluster: Arc<LocalCluster>,
     _data: Option<DataFolder>,
 }
 
 impl Standalone {
     /// Returns once a client can log in.
     pub async fn start(plan: Plan) -> anyhow::Result<Self> {
-        let options = plan.options;
-        let data = options.data.as_deref().map(DataFolder::open).transpose()?;
-        let mut http = Http::bind(options.http, options.advertise.as_deref()).await?;
-        let site = Site::bind(options.site, &mut http, data.as_ref()).await?;
-        let is_on_network = !http.address.ip().is_loopback();
-        let announcer = match plan.announcement {
-            Some(said) => {
-                let port = http.address.port();
-                let said = Announcement { port, ..said };
-                Some(Announcer::bind(said, http.address.ip(), options.announce_to).await?)
-            }
+        let mut settings = plan.settings;
+        let (listen, advertise) = (settings.server.listen, settings.server.advertise.as_deref());
+        let data = settings.data.as_deref().map(DataFolder::open).transpose()?;
+        let mut http = Http::bind(settings.server.http, advertise).await?;
+        let site = Site::bind(settings.site, &mut http, data.as_ref()).await?;
+        let (ip, port) = (http.address.ip(), http.address.port());
+        let broadcaster = match plan.announcement {
+            Some(it) => Some(
+                LanBroadcaster::bind(Announcement { port, ..it }, ip, settings.announce_to).await?,
+            ),
             None => None,
         };
-        let admin_token = match (options.admin_token, &data) {
-            (Some(token), _) => token,
-            (None, Some(data)) => data.secret(ADMIN_TOKEN_FILE).inspect(|_| {
-                let file = data.file(ADMIN_TOKEN_FILE);
-                info!("the admin token is in {}", file.display());
-            })?,
-            (None, None) => new_secret(),
+        let access = Access {
+            url: http.url.clone(),
+            https_url: site.https_url(),
+            console_url: site.console_url(),
+            admin_token: admin_token(settings.appmgr.admin_token, data.as_ref())?,
         };
+        settings.appmgr.admin_token = Some(access.admin_token.clone());
+        let proxies = settings.clients.trusted_proxies.clone();
+        let mut policy = Policy::new(proxies, &mut settings.appmgr.admin_hosts, advertise);
+        policy.upgrades_pages = true;
+
         let (secret, store): (_, Arc<dyn Store>) = match &data {
             Some(data) => (
-                data.secret("cluster-secret")?,
+                data.secret(CLUSTER_SECRET_FILE, || Ok(new_secret()))?,
                 Arc::new(SqliteStore::open(data.file(DATABASE_FILE)).await?),
             ),
             None => (new_secret(), Arc::new(MemoryStore::default())),
         };
-        let environment = Environment::in_process(ClusterSecret::new(secret.as_bytes()));
         let maps = plan.game_spec.maps.list().clone();
-        let origins = options.origins.and_own(&http.url, options.listen);
-        let for_browsers = |node: &Node, role, server: Server| {
-            renew_certificates(node, &server)?;
-            let server = server.allowing(origins.clone());
-            let server = server.limiting(options.limits.addresses.clone());
-            // A browser takes no WebSocket by a hash, but may have accepted the page's certificate.
-            let identity = is_on_network.then(|| site.identity());
-            (options.fallback.of(role)?).apply(server, options.listen.port() == 0, None, identity)
-        };
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let parts = LocalParts {
-            environment,
+            environment: Environment::in_process(ClusterSecret::new(secret.as_bytes())),
             sockets: Arc::new(SystemSockets),
             store,
-            pool: TickPool::threads(std::thread::available_parallelism().map_or(1, NonZero::get))
-                .context("cannot start the tick threads")?,
+            pool: TickPool::threads(cores).context("cannot start the tick threads")?,
             game_spec: plan.game_spec,
-            spaces: options.spaces.into(),
-            listen: options.listen,
-            login: login::Settings {
-                advertise: options.advertise.clone(),
-                ..options.limits.login
-            },
-            game: game::Settings {
-                advertise: options.advertise,
-                ..options.limits.game
-            },
-            appmgr: appmgr::Settings {
-                admin_token: Some(admin_token.clone()),
-                admin_hosts: options.admin_hosts,
-                empty_world_linger: options.linger,
-                ..Default::default()
-            },
+            spaces: settings.spaces.into(),
+            listen,
+            login: settings.login,
+            game: settings.game,
+            appmgr: settings.appmgr,
         };
-        let cluster = LocalCluster::start_equipped(parts, for_browsers).await?;
-        let appmgr = cluster.appmgr.node();
-        let memory_file = (data.as_ref()).map(|data| data.file(script_watch::MEMORY_FILE));
-        ScriptWatch::start(appmgr, plan.assets, maps, memory_file).await;
+        let origins = settings.clients.origins.and_own(&http.url, listen);
+        let configure_gateway = |node: &Node, role, server: Server| {
+            node.spawn(Renewal::start(server.identity(), node.clock.clone())?.run());
+            // A browser cannot verify a WebSocket by a hash, but may have accepted the page's certificate.
+            let identity = (!ip.is_loopback()).then(|| site.identity.clone());
+            let flags = settings.clients.for_role(role)?;
+            flags.apply(
+                server,
+                origins.clone(),
+                WebSocketPort::Beside(listen),
+                identity,
+            )
+        };
+        let cluster = Arc::new(LocalCluster::start_with(parts, configure_gateway).await?);
 
-        let (url, https_url, console_url) =
-            (http.url.clone(), site.https_url(), site.console_url());
-        let routes = discovery::share_with(origins, cluster.appmgr.http());
-        // The dbmgr is the last to stop.
-        let node = cluster.dbmgr.node();
-        let front = Front {
-            addresses: options.limits.addresses,
-            console_hosts: options.console_hosts,
-            upgrades_pages: true,
-        };
-        let routes = site.serve(
-            node,
-            front,
-            cluster.appmgr.http(),
-            plan.pages.behind(routes),
-        );
-        http.serve(node, routes, probes(&cluster));
-        if let Some(announcer) = announcer {
-            announcer.start(appmgr);
+        // HTTP runs on the dbmgr's node, which is the last to stop.
+        let (appmgr, dbmgr) = (cluster.appmgr.node(), cluster.dbmgr.node());
+        let scripts_file = data.as_ref().map(|data| data.file(SCRIPTS_FILE));
+        ScriptWatch::start(appmgr, plan.assets, maps, scripts_file).await;
+        let routes = site.serve(dbmgr, &cluster.appmgr, plan.pages, origins, policy);
+        http.serve(dbmgr, routes, cluster.clone());
+        if let Some(broadcaster) = broadcaster {
+            appmgr.spawn(broadcaster.run(appmgr.clone()));
         }
         Ok(Self {
-            url,
-            https_url,
-            console_url,
-            admin_token,
+            access,
             cluster,
             _data: data,
         })
     }
+}
 
-    pub fn node(&self) -> NodeId {
-        self.cluster.appmgr.node().id()
+/// The token that was given, or else the data folder's, or else a new one.
+fn admin_token(given: Option<String>, data: Option<&DataFolder>) -> anyhow::Result<String> {
+    match (given, data) {
+        (Some(token), _) if !token.is_empty() => Ok(token),
+        (_, Some(data)) => {
+            info!(
+                "the admin token is in {}",
+                data.file(ADMIN_TOKEN_FILE).display()
+            );
+            data.secret(ADMIN_TOKEN_FILE, || Ok(new_secret()))
+        }
+        (_, None) => Ok(new_secret()),
     }
 }
 
-fn probes(cluster: &LocalCluster) -> Probes {
-    let (nodes, spaces) = (cluster.nodes.clone(), cluster.spaces.clone());
-    let (node, login) = (cluster.dbmgr.node().clone(), cluster.login.clone());
-    Probes::ready_if(move || readiness(node.clone(), login.clone(), spaces.clone()))
-        .alive_if(move || nodes.iter().try_for_each(has_not_failed))
-}
-
-async fn readiness(node: Node, login: login::Login, spaces: Vec<Space>) -> Health {
-    check(login.is_open(), "this server is stopping")?;
-    needs(&node, &[Role::Dbmgr]).await?;
-    let ticks = spaces.iter().any(Space::is_healthy);
-    check(ticks, "a world's tick does not end")?;
-    spaces.iter().try_for_each(saves)
+fn new_secret() -> String {
+    hex::encode(Random::from_system().bytes::<32>())
 }

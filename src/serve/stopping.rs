@@ -35,7 +35,7 @@ pub(super) async fn after_failure(failure: NodeFailure, stop: impl Future) -> an
     failure.into()
 }
 
-/// A stop's outcome, with what it left unsaved.
+/// Combines a stop's outcome with the list of what it left unsaved.
 pub(super) fn and_unsaved(
     stopped: anyhow::Result<()>,
     saved: Result<(), evershard_space::Unsaved>,

@@ -1,38 +1,52 @@
 use std::time::Duration;
 
-/// What an appmgr can be told. It has no `Debug`, because it holds a secret.
-#[derive(Clone)]
+use clap::Args;
+use evershard_cluster::settings::{defaults, seconds};
+
+/// How an appmgr behaves. It has no `Debug`, because it holds a secret.
+/// [`evershard_cluster::settings`] says how to add a setting.
+#[derive(Args, Clone)]
+#[group(skip)]
 pub struct Settings {
-    /// The admin API's bearer token. With none, the default, or an empty one, every admin
-    /// request is refused.
+    /// The admin API's token [default: none, and every admin request is refused]
+    #[arg(long, value_name = "TOKEN")]
     pub admin_token: Option<String>,
-    /// The host names, besides `localhost` and IP addresses, under which browsers may reach the
-    /// console and the admin API. None by default.
+    /// Host names, joined by commas, that are for the console and the admin API alone: the game's
+    /// pages are not served under them
+    // The admin API also answers under `localhost` and IP addresses.
+    #[arg(long, value_delimiter = ',', value_parser = host_name, value_name = "NAMES")]
     pub admin_hosts: Vec<String>,
-    /// How long a dungeon or an extra public copy may stand empty, and any world unloaded, before
-    /// it is closed. 60 s by default. Longer lets a party come back later, and keeps more worlds.
+    /// How long a dungeon, or an extra copy of a map, stays open while empty
+    // Also how long any world may stay unloaded before it is closed.
+    #[arg(long = "linger", default_value = "60", value_parser = seconds, value_name = "SECONDS")]
     pub empty_world_linger: Duration,
+
     /// How long the players of a world that no space can take wait, before it is closed and they
     /// go to their last public map. Also how long a map that no space has is still waited for.
-    /// 30 s by default. Keep it below the games' placement timeout.
+    /// Keep it below the games' placement timeout.
+    #[arg(skip = Duration::from_secs(30))]
     pub homeless_timeout: Duration,
-    /// The pause between two comparisons of the store's worlds with what spaces run. 1 s by
-    /// default. Each costs a call to every space and one to dbmgr.
+    /// The pause between two comparisons of the store's worlds with what spaces run. Each costs a
+    /// call to every space and one to dbmgr.
+    #[arg(skip = Duration::from_secs(1))]
     pub reconcile_interval: Duration,
-    /// How many worlds this appmgr starts loading each second, and in one burst. 50 by default.
-    /// Higher recovers sooner from a dead space, and presses harder on the store.
+    /// How many worlds this appmgr starts loading each second, and in one burst. Higher recovers
+    /// sooner from a dead space, and presses harder on the store.
+    #[arg(skip = 50_u32)]
     pub loads_per_second: u32,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            admin_token: None,
-            admin_hosts: Vec::new(),
-            empty_world_linger: Duration::from_secs(60),
-            homeless_timeout: Duration::from_secs(30),
-            reconcile_interval: Duration::from_secs(1),
-            loads_per_second: 50,
-        }
+        defaults()
     }
+}
+
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+    if name.is_empty() || !name.chars().all(is_allowed) {
+        return Err("give only a name, such as ops.example.com: no scheme, port or wildcard");
+    }
+    Ok(name.to_owned())
 }

@@ -1,40 +1,43 @@
 use std::time::Duration;
 
-/// How a game gateway behaves.
-#[derive(Clone, Debug)]
+use clap::Args;
+use evershard_cluster::settings::{count, defaults, seconds};
+
+/// How a game gateway behaves. [`evershard_cluster::settings`] says how to add a setting.
+#[derive(Args, Clone, Debug)]
+#[group(skip)]
 pub struct Settings {
+    /// How long a character stays in its world without a connection
+    // The spaces decide. This value is used until a space's lease gives theirs.
+    #[arg(long, default_value = "30", value_parser = seconds, value_name = "SECONDS")]
+    pub grace: Duration,
+    /// How long a game gateway that drains waits for clients to move, before it disconnects them
+    #[arg(long, default_value = "20", value_parser = seconds, value_name = "SECONDS")]
+    pub drain_timeout: Duration,
+    /// The frames and datagrams that a player may send in a second; five times as many at once
+    #[arg(long, default_value = "200", value_parser = count::<u32>(), value_name = "N", help_heading = "Limits")]
+    pub messages_per_second: u32,
+    /// The bytes that a player may send in a second; four times as many at once
+    #[arg(long, default_value = "262144", value_parser = count::<u32>(), value_name = "N", help_heading = "Limits")]
+    pub bytes_per_second: u32,
+
     /// The host, with or without a port, that clients are told to dial.
     /// By default, the address that it listens on.
+    #[arg(skip)]
     pub advertise: Option<String>,
-    /// How long a character stays without a connection, until a space's lease says. Clients are
-    /// told, and tickets outlast it. 30 s.
-    pub grace: Duration,
-    /// How long a new connection has to show a token or a ticket. 10 s.
-    pub hello_timeout: Duration,
-    /// How long a player waits for a world before being told to try again. 60 s.
-    pub placement_timeout: Duration,
-    /// The frames and datagrams that a player may send in a second, and five times as many at
-    /// once. Past that its datagrams are dropped and its frames wait. 200.
-    pub messages_per_second: u32,
-    /// The same for bytes, with four times as many at once. 256 KiB.
-    pub bytes_per_second: u32,
-    /// Connections past this many are told to try again. 20,000.
+    /// Connections past this many are told to try again.
+    #[arg(skip = 20_000_usize)]
     pub max_connections: usize,
-    /// How long a drain waits for clients to move, before it closes their connections. 20 s.
-    pub drain_timeout: Duration,
+    /// How long a new connection has to show a token or a ticket.
+    #[arg(skip = Duration::from_secs(10))]
+    pub hello_timeout: Duration,
+    /// How long a player waits for a world before being told to try again.
+    #[arg(skip = Duration::from_secs(60))]
+    pub placement_timeout: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            advertise: None,
-            grace: Duration::from_secs(30),
-            hello_timeout: Duration::from_secs(10),
-            placement_timeout: Duration::from_secs(60),
-            messages_per_second: 200,
-            bytes_per_second: 256 << 10,
-            max_connections: 20_000,
-            drain_timeout: Duration::from_secs(20),
-        }
+        defaults()
     }
 }

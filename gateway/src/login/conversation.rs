@@ -57,8 +57,10 @@ impl Desk {
                 hasher: Hasher::new(node, &settings)?,
                 rations: Rations::new(node, &settings),
                 random: node.random.clone(),
-                service: settings.account_service.clone(),
-                guests: settings.guests,
+                service: settings
+                    .service()
+                    .map_err(|error| StartError::Accounts(error.into()))?,
+                guests: settings.allows_guests(),
             },
             characters: Characters {
                 store: store.clone(),

@@ -1,64 +1,92 @@
 use std::{sync::Arc, time::Duration};
 
 use argon2::Params;
+use clap::Args;
+use evershard_cluster::settings::{count, defaults, seconds};
 
-use super::service::AccountService;
+use super::service::{AccountService, HttpAccounts, ServiceError};
 
-/// How a login gateway behaves.
-#[derive(Clone, Debug)]
+/// How a login gateway behaves. It has no `Debug`, because it holds a secret.
+/// [`evershard_cluster::settings`] says how to add a setting.
+#[derive(Args, Clone)]
+#[group(skip)]
 pub struct Settings {
+    /// The studio's own service, which checks passwords in place of the store
+    #[arg(long, value_name = "URL")]
+    pub accounts_url: Option<String>,
+    /// A bearer token for that service
+    #[arg(long, value_name = "TOKEN")]
+    pub accounts_token: Option<String>,
+    /// How long that service has to answer
+    #[arg(long, default_value = "5", value_parser = seconds, value_name = "SECONDS")]
+    pub accounts_timeout: Duration,
+    /// Whether anyone may play without an account [default: true, unless --accounts-url is given]
+    #[arg(long, value_name = "BOOL")]
+    pub guests: Option<bool>,
+    /// How many passwords are hashed at once, each on a thread
+    #[arg(long = "hash-threads", default_value = "2", value_parser = count::<usize>().range(1..=255), value_name = "N")]
+    pub concurrent_hashes: usize,
+    /// How often in an hour one address may try to register or sign in
+    #[arg(long, default_value = "3000", value_parser = count::<u32>(), value_name = "N", help_heading = "Limits")]
+    pub sign_ins_per_address: u32,
+    /// How often in an hour one address may give a wrong name or password
+    #[arg(long, default_value = "300", value_parser = count::<u32>(), value_name = "N", help_heading = "Limits")]
+    pub failures_per_address: u32,
+    /// How many accounts, guests included, one address may create in an hour
+    #[arg(long, default_value = "500", value_parser = count::<u32>(), value_name = "N", help_heading = "Limits")]
+    pub accounts_per_address: u32,
+    /// How many characters an account may have
+    #[arg(long = "characters-per-account", default_value = "8", value_parser = count::<u32>(), value_name = "N", help_heading = "Limits")]
+    pub max_characters: u32,
+    /// How long a connection has to sign in
+    #[arg(long, default_value = "30", value_parser = seconds, value_name = "SECONDS", help_heading = "Limits")]
+    pub sign_in_timeout: Duration,
+
     /// The host, with or without a port, that clients are told to dial.
     /// By default, the address that it listens on.
+    #[arg(skip)]
     pub advertise: Option<String>,
-    /// Who checks passwords, if not the store. With one, nobody can register.
+    /// Connections past this many are told to try again.
+    #[arg(skip = 10_000_usize)]
+    pub max_connections: usize,
+    /// Checks passwords when there is no `accounts_url`, for tests.
+    #[arg(skip)]
     pub account_service: Option<Arc<dyn AccountService>>,
-    /// Whether anyone may play without an account. Yes.
-    pub guests: bool,
-    /// How long a client has to reach the game gateway. 30 s.
+    /// How long a client has to reach the game gateway.
+    #[arg(skip = Duration::from_secs(30))]
     pub token_lifetime: Duration,
     /// What a new password hash costs. Stored hashes keep the cost that they were made with.
+    #[arg(skip)]
     pub password_cost: PasswordCost,
-    /// How many hashes run at once, each on a thread and with its own memory. Others wait. 2.
-    pub concurrent_hashes: usize,
-    /// How often one connection may fail to register or sign in. 5.
+    /// How often one connection may fail to register or sign in.
+    #[arg(skip = 5_u32)]
     pub max_attempts: u32,
-    /// How often in an hour one address may try to register or sign in. 3,000.
-    pub sign_ins_per_address: u32,
-    /// How often in an hour it may give a wrong name or password. 300.
-    pub failures_per_address: u32,
-    /// How many accounts, guests included, it may create in an hour. 500.
-    pub accounts_per_address: u32,
-    /// How many characters an account may have. 8.
-    pub max_characters: u32,
-    /// The most that a new character's creation data may be. 1 KiB.
+    /// The most that a new character's creation data may be.
+    #[arg(skip = 1024_usize)]
     pub max_creation_bytes: usize,
-    /// How long a connection has to sign in. 30 s.
-    pub sign_in_timeout: Duration,
-    /// How long it may then say nothing, as while a player designs a character. 15 minutes.
+    /// How long a signed-in connection may say nothing, as while a player designs a character.
+    #[arg(skip = Duration::from_secs(15 * 60))]
     pub idle_timeout: Duration,
-    /// Connections past this many are told to try again. 10,000.
-    pub max_connections: usize,
+}
+
+impl Settings {
+    /// The service that checks passwords in place of the store. With one, nobody can register.
+    pub(crate) fn service(&self) -> Result<Option<Arc<dyn AccountService>>, ServiceError> {
+        let Some(url) = &self.accounts_url else {
+            return Ok(self.account_service.clone());
+        };
+        let service = HttpAccounts::new(url, self.accounts_token.clone(), self.accounts_timeout)?;
+        Ok(Some(Arc::new(service)))
+    }
+
+    pub(crate) fn allows_guests(&self) -> bool {
+        self.guests.unwrap_or(self.accounts_url.is_none())
+    }
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            advertise: None,
-            account_service: None,
-            guests: true,
-            token_lifetime: Duration::from_secs(30),
-            password_cost: PasswordCost::default(),
-            concurrent_hashes: 2,
-            max_attempts: 5,
-            sign_ins_per_address: 3000,
-            failures_per_address: 300,
-            accounts_per_address: 500,
-            max_characters: 8,
-            max_creation_bytes: 1 << 10,
-            sign_in_timeout: Duration::from_secs(30),
-            idle_timeout: Duration::from_secs(15 * 60),
-            max_connections: 10_000,
-        }
+        defaults()
     }
 }
 

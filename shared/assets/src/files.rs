@@ -56,6 +56,11 @@ impl Assets {
         }
     }
 
+    /// Where a file or folder is on disk, or would be. `None` if the files are embedded.
+    pub fn locate(&self, relative_path: &str) -> Option<PathBuf> {
+        locate(self.root()?, &normalise(relative_path)).ok()
+    }
+
     /// A file's bytes.
     pub fn read(&self, relative_path: &str) -> Result<Cow<'static, [u8]>, AssetError> {
         let file = normalise(relative_path);

@@ -7,3 +7,4 @@ pub mod link;
 pub mod node;
 pub mod paging;
 pub mod single_flight;
+pub mod settings;

@@ -19,7 +19,7 @@ pub(super) struct Setting {
 }
 
 #[derive(Default)]
-pub(in crate::cli) struct File {
+pub(crate) struct File {
     pub(super) top: Settings,
     /// By the name of a command, with that name as it is written.
     pub(super) tables: BTreeMap<String, (String, Settings)>,
@@ -81,7 +81,7 @@ fn as_flag(key: &str) -> String {
     key.to_lowercase().replace(['_', ' '], "-")
 }
 
-/// Not the parser's own report, which quotes the line, secret or not.
+/// The parser's own report would quote the line, which may hold a secret.
 fn syntax_error(text: &str, error: &toml::de::Error) -> anyhow::Error {
     let before = text.bytes().take(error.span().map_or(0, |span| span.start));
     let index = before.filter(|&byte| byte == b'\n').count();

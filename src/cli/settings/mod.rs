@@ -9,7 +9,7 @@ mod tests;
 
 use std::{collections::BTreeMap, error::Error};
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, bail, ensure};
 use clap::{Arg, Command};
 
 pub(super) use self::file::File;
@@ -20,12 +20,7 @@ pub(super) fn apply(
     servers: &[&str],
     file: &File,
 ) -> anyhow::Result<Command> {
-    let flags_of = |server: &str| {
-        command
-            .find_subcommand(server)
-            .map(flags)
-            .unwrap_or_default()
-    };
+    let flags_of = |server: &str| flags(command.find_subcommand(server).expect("it is a command"));
     let mut everywhere = flags(&command);
     everywhere.extend(servers.iter().flat_map(|server| flags_of(server)));
     check(&file.top, &everywhere)?;
@@ -42,7 +37,8 @@ pub(super) fn apply(
         let sources: Vec<_> = own.into_iter().chain([&file.top]).collect();
         command = command.mut_subcommand(server, |server| {
             server.mut_args(|flag| {
-                let variable = format!("EVERSHARD_{}", flag.get_id().as_str().to_uppercase());
+                let name = flag.get_long().unwrap_or_default().replace('-', "_");
+                let variable = format!("EVERSHARD_{}", name.to_uppercase());
                 with_default(flag.env(variable).hide_env_values(true), &sources)
             })
         });
@@ -93,17 +89,19 @@ fn check(settings: &Settings, flags: &BTreeMap<&str, &Arg>) -> anyhow::Result<()
             let nearest = nearest(name, flags.keys().copied());
             bail!("{FILE}: there is no setting `{key}`; the nearest is `{nearest}`");
         };
-        check_values(flag, setting).map_err(|reason| anyhow!("{FILE}: `{key}`: {reason}"))?;
+        check_values(flag, setting).with_context(|| format!("{FILE}: `{key}`"))?;
     }
     Ok(())
 }
 
-/// Here and not when the flag is parsed, which would blame the command line.
-fn check_values(flag: &Arg, setting: &Setting) -> Result<(), String> {
+/// Values are checked here, because clap's own error would blame the command line.
+fn check_values(flag: &Arg, setting: &Setting) -> anyhow::Result<()> {
     let values = values(flag, setting);
-    if values.len() > 1 && flag.get_value_delimiter().is_none() {
-        return Err("it takes one value, not a list".into());
-    }
+    let takes_list = flag.get_value_delimiter().is_some();
+    ensure!(
+        values.len() <= 1 || takes_list,
+        "it takes one value, not a list"
+    );
     let alone = Arg::new("setting")
         .value_parser(flag.get_value_parser().clone())
         .value_delimiter(flag.get_value_delimiter());
@@ -112,14 +110,14 @@ fn check_values(flag: &Arg, setting: &Setting) -> Result<(), String> {
         let Err(error) = command.clone().try_get_matches_from([FILE, "--", value]) else {
             continue;
         };
-        // Not the whole error, which quotes the value, secret or not.
+        // The whole error would quote the value, which may be a secret.
         let keywords = flag.get_possible_values();
         let keywords: Vec<_> = keywords.iter().map(|keyword| keyword.get_name()).collect();
-        return Err(match error.source() {
-            Some(cause) => cause.to_string(),
-            None if keywords.is_empty() => error.kind().to_string(),
-            None => format!("it must be one of {}", keywords.join(", ")),
-        });
+        match error.source() {
+            Some(cause) => bail!("{cause}"),
+            None if keywords.is_empty() => bail!("{}", error.kind()),
+            None => bail!("it must be one of {}", keywords.join(", ")),
+        }
     }
     Ok(())
 }

@@ -3,22 +3,18 @@
 use std::future::{pending, ready};
 
 use clap::Args;
-use evershard_cluster::discovery;
 use evershard_coordinator::appmgr;
 use evershard_protocol::proto::node::Role;
-use evershard_transport::{AddressLimits, AddressRange};
+use evershard_transport::AddressRange;
 use tracing::{info, warn};
 
-use super::process::{Membership, Process};
+use super::process::{NodeFlags, Process};
 use crate::{
     Game,
     serve::{
-        browsers::AllowedOrigins,
-        flags::{AdminHosts, Linger},
-        http::Probes,
+        clients::AllowedOrigins,
         pages::Pages,
-        readiness::needs,
-        site::{Front, Site, SiteFlags},
+        site::{Policy, Site, SiteFlags},
     },
 };
 
@@ -26,12 +22,9 @@ use crate::{
 #[command(mut_arg("http", |flag| flag.default_value("127.0.0.1:7450")))]
 pub(crate) struct Options {
     #[command(flatten)]
-    membership: Membership,
-    /// The admin API's token [default: none, and every admin request is refused]
-    #[arg(long, value_name = "TOKEN")]
-    admin_token: Option<String>,
+    node: NodeFlags,
     #[command(flatten)]
-    hosts: AdminHosts,
+    settings: appmgr::Settings,
     #[command(flatten)]
     site: SiteFlags,
     /// Addresses and ranges of the TLS proxies, besides loopback, that may reach the admin API
@@ -39,44 +32,30 @@ pub(crate) struct Options {
     #[arg(long, value_delimiter = ',', value_name = "RANGES")]
     trusted_proxies: Vec<AddressRange>,
     #[command(flatten)]
-    worlds: Linger,
-    #[command(flatten)]
     origins: AllowedOrigins,
 }
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
-    let mut process = Process::join(Role::Appmgr, &options.membership).await?;
-    let game_spec = game.game_spec(options.membership.folder.assets.as_deref())?;
+    let (process, mut http) = Process::bind(Role::Appmgr, &options.node).await?;
+    let (flags, mut settings) = (options.node.server, options.settings);
+    let maps = game.game_spec(flags.assets.as_deref())?.maps.list().clone();
     let pages = Pages::new(game.page.as_ref())?;
-    if options.admin_token.as_ref().is_none_or(String::is_empty) {
+    if settings.admin_token.as_ref().is_none_or(String::is_empty) {
         warn!("without EVERSHARD_ADMIN_TOKEN, every admin request is refused");
     }
-    let site = Site::bind(options.site, process.http()?, None).await?;
+    let site = Site::bind(options.site, &mut http, None).await?;
     let (url, console) = (site.https_url(), site.console_url());
     info!(console, "operators on other machines use {url}");
-    let front = Front {
-        addresses: AddressLimits {
-            proxies: options.trusted_proxies,
-            ..AddressLimits::default()
-        },
-        console_hosts: (options.hosts).without_advertised(&options.membership.addresses),
-        // A proxy that it has not been told of may be serving them over HTTPS.
-        upgrades_pages: false,
-    };
-    let settings = appmgr::Settings {
-        admin_token: options.admin_token,
-        admin_hosts: options.hosts.with_advertised(&options.membership.addresses),
-        empty_world_linger: options.worlds.linger,
-        ..Default::default()
-    };
-    let node = process.node.clone();
-    let appmgr = appmgr::start(node.clone(), game_spec.maps.list().clone(), settings).await?;
-    let probes = Probes::ready_if(move || {
-        let node = node.clone();
-        async move { needs(&node, &[Role::Dbmgr]).await }
-    });
-    let routes = discovery::share_with(options.origins.or_loopback(), appmgr.http());
-    let routes = site.serve(&process.node, front, appmgr.http(), pages.behind(routes));
-    process.open(routes, probes, json)?;
+    // Unlike `dev`, it sends no page to HTTPS: a proxy that it was not told of may be serving them.
+    let advertise = flags.advertise.as_deref();
+    let policy = Policy::new(
+        options.trusted_proxies,
+        &mut settings.admin_hosts,
+        advertise,
+    );
+    let appmgr = appmgr::start(process.node.clone(), maps, settings).await?;
+    let origins = options.origins.or_loopback();
+    let routes = site.serve(&process.node, &appmgr, pages, origins, policy);
+    process.serve(http, routes, appmgr, json)?;
     process.run(pending(), ready(Ok(()))).await
 }

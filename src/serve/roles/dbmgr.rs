@@ -4,7 +4,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use axum::Router;
 use clap::Args;
-use evershard_cluster::node::Node;
+use evershard_cluster::{node::Node, settings::seconds};
 use evershard_coordinator::{
     dbmgr,
     dbmgr::{OpenError, open_store},
@@ -15,24 +15,20 @@ use evershard_transport::Backoff;
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::process::{Membership, Process};
-use crate::serve::{
-    http::{Health, Probes},
-    readiness::check,
-    seconds,
-};
+use super::process::{NodeFlags, Process};
+use crate::serve::health::DbmgrLease;
 
-/// How long the ready line waits for the store, so that a wrong URL or password fails first.
-const FIRST_TRY: Duration = Duration::from_secs(1);
-/// The same for the cluster, which takes a few seconds to refuse a wrong database.
-const FIRST_JOIN: Duration = Duration::from_secs(6);
+/// How long the ready line waits for the store, so that a wrong URL or password fails before it.
+const OPEN_WAIT: Duration = Duration::from_secs(1);
+/// How long it then waits for the cluster, which takes a few seconds to refuse a wrong database.
+const JOIN_WAIT: Duration = Duration::from_secs(6);
 /// How long a stopping process waits for its transactions.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub(crate) struct Options {
     #[command(flatten)]
-    membership: Membership,
+    node: NodeFlags,
     /// The store: postgres://USER:PASSWORD@HOST/DATABASE, or for one dbmgr alone, sqlite:PATH
     #[arg(long, value_name = "URL")]
     database: String,
@@ -42,11 +38,11 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
-    let mut process = Process::join(Role::Dbmgr, &options.membership).await?;
+    let (mut process, http) = Process::bind(Role::Dbmgr, &options.node).await?;
     let node = process.node.clone();
     let mut opening = Box::pin(wait_for_store(&node, &options.database));
-    let opened = timeout(FIRST_TRY, &mut opening).await.ok().transpose()?;
-    let wait = opened.as_ref().map_or(Duration::ZERO, |_| FIRST_JOIN);
+    let opened = timeout(OPEN_WAIT, &mut opening).await.ok().transpose()?;
+    let wait = opened.as_ref().map_or(Duration::ZERO, |_| JOIN_WAIT);
     let mut starting = Box::pin(async {
         let store = match opened {
             Some(store) => store,
@@ -55,14 +51,12 @@ pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         anyhow::Ok(dbmgr::join(node.clone(), store).await?)
     });
     let started = timeout(wait, &mut starting).await.ok().transpose()?;
-    let asked = node.clone();
-    let probes = Probes::ready_if(move || readiness(asked.clone()));
-    process.open(Router::new(), probes, json)?;
+    process.serve(http, Router::new(), DbmgrLease, json)?;
     let dbmgr = match started {
         Some(dbmgr) => dbmgr,
         None => tokio::select! {
             biased;
-            () = process.signal() => return Ok(()),
+            () = process.signals.first() => return Ok(()),
             started = starting => started?,
         },
     };
@@ -90,19 +84,4 @@ async fn wait_for_store(node: &Node, url: &str) -> Result<Arc<dyn Store>, OpenEr
             opened => return opened,
         }
     }
-}
-
-/// Its own lease has the answer, and others can call it once they can read that.
-async fn readiness(node: Node) -> Health {
-    let leases = node.directory.leases(Role::Dbmgr).await;
-    let leases = leases.map_err(|error| error.summary())?;
-    let own = leases.iter().find(|lease| lease.node == node.id().0);
-    check(
-        own.is_some_and(|own| !own.failing),
-        "the store is unavailable",
-    )?;
-    check(
-        own.is_some_and(|own| !own.draining),
-        "this dbmgr is stopping",
-    )
 }

@@ -1,76 +1,76 @@
 //! What the two gateways' processes share: `--listen` is for clients, so links need another port.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use clap::Args;
 use evershard_protocol::proto::node::Role;
-use evershard_transport::{AddressLimits, Origins, Server, SystemSockets};
+use evershard_transport::{Renewal, Server, SystemSockets};
 use tracing::warn;
 
-use super::process::{LinkAddress, Membership, Process};
+use super::process::{NodeFlags, Process};
 use crate::serve::{
-    browsers::{AllowedOrigins, WebSocketFlags},
-    certificate_files::CertificateFlags,
-    flags::host_of,
+    certificate_files::CertificateFiles,
+    clients::{ClientFlags, WebSocketPort},
+    flags::{address, host_of},
+    http::Http,
 };
 
 #[derive(Args)]
 pub(super) struct GatewayFlags {
     #[command(flatten)]
-    membership: Membership,
+    node: NodeFlags,
     /// The UDP address for links with other nodes [default: a free port at the IP of --listen]
-    #[arg(long, value_parser = crate::serve::address, value_name = "ADDR")]
+    #[arg(long, value_parser = address, value_name = "ADDR")]
     node_listen: Option<SocketAddr>,
     /// What other nodes dial to reach --node-listen: HOST or HOST:PORT [default: --node-listen,
     /// or if that is every address, the host of --advertise]
     #[arg(long, value_name = "HOST")]
     node_advertise: Option<String>,
+    /// The certificate chain, in PEM; reloaded when it changes [default: self-signed ones, renewed
+    /// every six days]
+    #[arg(long, value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
     #[command(flatten)]
-    certificate: CertificateFlags,
-    #[command(flatten)]
-    pages: AllowedOrigins,
-    #[command(flatten)]
-    fallback: WebSocketFlags,
+    pub clients: ClientFlags,
     /// The TCP address for the WebSocket [default: that of --listen]
-    #[arg(long, value_parser = crate::serve::address, value_name = "ADDR")]
+    #[arg(long, value_parser = address, value_name = "ADDR")]
     websocket_listen: Option<SocketAddr>,
 }
 
 impl GatewayFlags {
-    /// The address for clients, if it is not that of `--listen`.
-    pub fn advertise(&self) -> Option<String> {
-        self.membership.addresses.advertise.clone()
+    /// Sets the two settings whose flags both gateways share.
+    pub fn fill_in(&self, advertise: &mut Option<String>, max_connections: &mut usize) {
+        advertise.clone_from(&self.node.server.advertise);
+        *max_connections = self.clients.max_connections.unwrap_or(*max_connections);
     }
 
-    pub fn origins(&self) -> Origins {
-        self.pages.or_loopback()
-    }
-
-    /// Joins the cluster, and binds the clients' ports.
-    pub async fn bind(
-        self,
-        role: Role,
-        limits: AddressLimits,
-    ) -> anyhow::Result<(Process, Server)> {
-        let (clients, public) = (self.membership.addresses.listen, self.advertise());
-        if public.is_none() && clients.ip().is_unspecified() {
+    /// Binds the ports for nodes, for HTTP and for clients.
+    pub async fn bind(mut self, role: Role) -> anyhow::Result<(Process, Http, Server)> {
+        let flags = &mut self.node.server;
+        let (listen, public) = (flags.listen, flags.advertise.take());
+        if public.is_none() && listen.ip().is_unspecified() {
             warn!("without --advertise, clients are sent to this machine's loopback address");
         }
-        let listen = self.node_listen.unwrap_or(SocketAddr::new(clients.ip(), 0));
-        let public = public.filter(|_| listen.ip().is_unspecified());
-        let advertise = (self.node_advertise).or(public.map(|public| host_of(&public).to_owned()));
-        let link = LinkAddress { listen, advertise };
-        let process = Process::join_at(role, &self.membership, link).await?;
-        let server = Server::bind(&SystemSockets, clients, &process.node.random);
-        let server = server
-            .context("--listen")?
-            .allowing(self.pages.or_loopback())
-            .limiting(limits);
-        let server =
-            self.fallback
-                .apply(server, clients.port() == 0, self.websocket_listen, None)?;
-        self.certificate.apply(&process.node, &server)?;
-        Ok((process, server))
+        flags.listen = self.node_listen.unwrap_or(SocketAddr::new(listen.ip(), 0));
+        let public = public.filter(|_| flags.listen.ip().is_unspecified());
+        flags.advertise = (self.node_advertise).or(public.map(|it| host_of(&it).to_owned()));
+        let (process, http) = Process::bind(role, &self.node).await?;
+
+        let (node, origins) = (&process.node, self.clients.origins.or_loopback());
+        let server = Server::bind(&SystemSockets, listen, &node.random).context("--listen")?;
+        let port = (self.websocket_listen).map_or(WebSocketPort::Beside(listen), WebSocketPort::At);
+        let server = self.clients.apply(server, origins, port, None)?;
+        match CertificateFiles::open(self.cert, self.key, "--cert and --key")? {
+            Some((files, certificate)) => {
+                server.identity().set(certificate);
+                files.follow(node, server.identity());
+            }
+            None => node.spawn(Renewal::start(server.identity(), node.clock.clone())?.run()),
+        }
+        Ok((process, http, server))
     }
 }

@@ -1,63 +1,41 @@
 //! `login`
 
-use std::{future::pending, num::NonZero, time::Duration};
+use std::{future::pending, time::Duration};
 
 use axum::{Router, routing::get};
 use clap::Args;
 use evershard_cluster::{
-    discovery,
-    discovery::{Choice, Gateways},
+    discovery::{self, Choice, Gateways},
     node::Node,
+    settings::seconds,
 };
 use evershard_gateway::login::{self, Login};
 use evershard_protocol::proto::node::Role;
+use futures_util::FutureExt;
 
 use super::gateway::GatewayFlags;
-use crate::serve::{
-    accounts::AccountFlags,
-    http::{Health, Probes},
-    limits::{ConnectionFlags, LoginFlags},
-    readiness::{check, needs},
-    seconds,
-};
+use crate::serve::health::Health;
 
 #[derive(Args)]
 pub(crate) struct Options {
     #[command(flatten)]
     gateway: GatewayFlags,
     #[command(flatten)]
-    accounts: AccountFlags,
-    /// How many passwords are hashed at once, each on a thread
-    #[arg(long, default_value = "2", value_name = "N")]
-    hash_threads: NonZero<u8>,
+    settings: login::Settings,
     /// How long those who are logging in have to finish, after SIGTERM
     #[arg(long, default_value = "10", value_parser = seconds, value_name = "SECONDS")]
     drain_timeout: Duration,
-    #[command(flatten)]
-    connections: ConnectionFlags,
-    #[command(flatten)]
-    limits: LoginFlags,
 }
 
 pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
-    let settings = options.accounts.apply(login::Settings {
-        advertise: options.gateway.advertise(),
-        concurrent_hashes: options.hash_threads.get().into(),
-        ..options.limits.settings(&options.connections)
-    })?;
-    let origins = options.gateway.origins();
-    let addresses = options.connections.addresses();
-    let (mut process, server) = options.gateway.bind(Role::Login, addresses).await?;
-    let node = process.node.clone();
-    let login = login::start(node.clone(), server, settings).await?;
-    let routes = discovery::share_with(origins, routes(node.clone(), login.clone()));
-    let probed = login.clone();
-    let probes = Probes::ready_if(move || readiness(node.clone(), probed.clone()));
-    process.open(routes, probes, json)?;
-    let stop = async {
-        login.drain(options.drain_timeout).await;
-        Ok(())
-    };
+    let (gateway, mut settings) = (options.gateway, options.settings);
+    gateway.fill_in(&mut settings.advertise, &mut settings.max_connections);
+    let origins = gateway.clients.origins.or_loopback();
+    let (process, http, server) = gateway.bind(Role::Login).await?;
+    let login = login::start(process.node.clone(), server, settings).await?;
+    let routes = discovery::share_with(origins, routes(process.node.clone(), login.clone()));
+    process.serve(http, routes, login.clone(), json)?;
+    let stop = login.drain(options.drain_timeout).map(Ok);
     process.run(pending(), stop).await
 }
 
@@ -66,15 +44,10 @@ fn routes(node: Node, login: Login) -> Router {
     let games = Gateways::new(&node, Role::Game);
     let own_address = async move || {
         let (best, alternatives) = (login.gateway(), Vec::new());
-        let ready = readiness(node, login).await;
+        let ready = login.check_ready(&node).await;
         discovery::answer(ready.map(|()| Choice { best, alternatives }))
     };
     Router::new()
         .route("/login", get(own_address))
         .route("/game", games.route())
-}
-
-async fn readiness(node: Node, login: Login) -> Health {
-    check(login.is_open(), "this login is draining")?;
-    needs(&node, &[Role::Dbmgr, Role::Game]).await
 }

@@ -18,15 +18,17 @@ use tracing::Instrument;
 use crate::{
     cli::output,
     serve::{
-        flags::{Addresses, AssetsFolder, host_of},
-        http::{Http, Probes},
+        flags::{ServerFlags, host_of},
+        health::Health,
+        http::Http,
         signals::Signals,
         stopping::until_stopped,
     },
 };
 
+/// The flags of every process of a cluster.
 #[derive(Args)]
-pub(super) struct Membership {
+pub(super) struct NodeFlags {
     /// The directory: redis://HOST, rediss://HOST or redis+sentinel://HOST,HOST/MASTER
     #[arg(long, value_name = "URL")]
     redis: String,
@@ -37,50 +39,28 @@ pub(super) struct Membership {
     #[arg(long, value_name = "SECRET")]
     secret: Option<String>,
     #[command(flatten)]
-    pub addresses: Addresses,
-    #[command(flatten)]
-    pub folder: AssetsFolder,
-}
-
-/// Where a node's links to others are.
-pub(super) struct LinkAddress {
-    pub listen: SocketAddr,
-    pub advertise: Option<String>,
+    pub server: ServerFlags,
 }
 
 pub(super) struct Process {
     pub node: Node,
+    pub signals: Signals,
     role: Role,
     network: Arc<QuicNetwork>,
-    signals: Signals,
-    /// Until it is served.
-    http: Option<Http>,
 }
 
 impl Process {
-    /// For a role whose `--listen` is for other nodes.
-    pub async fn join(role: Role, membership: &Membership) -> anyhow::Result<Self> {
-        let link = LinkAddress {
-            listen: membership.addresses.listen,
-            advertise: membership.addresses.advertise.clone(),
-        };
-        Self::join_at(role, membership, link).await
-    }
-
-    /// Binds its ports. It waits for nobody, so processes can start in any order.
-    pub async fn join_at(
-        role: Role,
-        membership: &Membership,
-        LinkAddress { listen, advertise }: LinkAddress,
-    ) -> anyhow::Result<Self> {
+    /// Binds `--http`, and `--listen` for links from other nodes. It waits for nobody, so processes
+    /// can start in any order.
+    pub async fn bind(role: Role, flags: &NodeFlags) -> anyhow::Result<(Self, Http)> {
         let signals = Signals::listen()?;
-        let secret = ClusterSecret::from_text(membership.secret.as_deref().unwrap_or_default())?;
-        let directory = RedisDirectory::new(&membership.redis, &membership.redis_prefix, &secret)?;
-        let advertise = match advertise {
+        let secret = ClusterSecret::from_text(flags.secret.as_deref().unwrap_or_default())?;
+        let directory = RedisDirectory::new(&flags.redis, &flags.redis_prefix, &secret)?;
+        let ServerFlags { http, listen, .. } = flags.server;
+        let advertise = match flags.server.advertise.clone() {
             None if listen.ip().is_unspecified() => own_address(listen).await,
             advertise => advertise,
         };
-        let http = membership.addresses.http;
         let http_host = advertise.as_deref().filter(|_| http.ip().is_unspecified());
         let http = Http::bind(http, http_host.map(host_of)).await?;
         let alone = Environment::in_process(secret.clone());
@@ -91,37 +71,30 @@ impl Process {
             network: network.clone(),
             ..alone
         };
-        Ok(Self {
-            node: Node::new(role, &environment).with_http(&http.url),
-            role,
-            network,
-            signals,
-            http: Some(http),
-        })
-    }
-
-    pub fn http(&mut self) -> anyhow::Result<&mut Http> {
-        self.http.as_mut().context("HTTP is served already")
+        let node = Node::new(role, &environment).with_http(&http.url);
+        Ok((
+            Self {
+                node,
+                signals,
+                role,
+                network,
+            },
+            http,
+        ))
     }
 
     /// Serves HTTP, and prints the ready line.
-    pub fn open(&mut self, routes: Router, probes: Probes, json: bool) -> anyhow::Result<()> {
-        let http = self.http.take().context("HTTP is served already")?;
-        let (url, node) = (http.url.clone(), self.node.id());
-        http.serve(&self.node, routes, probes);
-        if json {
-            output::line(json!({ "event": "ready", "node": node, "url": url }))
-        } else {
-            output::line(format_args!(
-                "{} {node} is ready at {url}",
-                self.role.name()
-            ))
-        }
-    }
-
-    /// Ready at a signal to stop. Cancel-safe.
-    pub async fn signal(&mut self) {
-        self.signals.first().await;
+    pub fn serve(
+        &self,
+        http: Http,
+        routes: Router,
+        health: impl Health + 'static,
+        json: bool,
+    ) -> anyhow::Result<()> {
+        let (role, node, url) = (self.role.name(), self.node.id(), http.url.clone());
+        http.serve(&self.node, routes, Arc::new(health));
+        let ready = json!({ "event": "ready", "node": node, "url": url });
+        output::either(json, ready, format!("{role} {node} is ready at {url}"))
     }
 
     /// Runs until `ended`, or until a signal or a failure and then the end of `stop`.
@@ -142,7 +115,7 @@ impl Process {
     }
 }
 
-/// What the machine's name stands for, as a container's does for its address.
+/// The address that `$HOSTNAME` resolves to. In a container, that is the container's own.
 async fn own_address(listen: SocketAddr) -> Option<String> {
     let name = std::env::var("HOSTNAME").ok()?;
     let mut addresses = tokio::net::lookup_host((name.as_str(), 0)).await.ok()?;

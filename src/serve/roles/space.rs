@@ -5,30 +5,23 @@ use std::{num::NonZero, time::Duration};
 use anyhow::Context;
 use axum::Router;
 use clap::Args;
-use evershard_cluster::node::Node;
+use evershard_cluster::settings::seconds;
+use evershard_gateway::game;
 use evershard_protocol::proto::node::Role;
 use evershard_space::{GameSpec, Space, TickPool};
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::process::{Membership, Process};
-use crate::{
-    Game,
-    serve::{
-        flags::Grace,
-        http::{Health, Probes},
-        readiness::{check, needs, saves},
-        seconds,
-        stopping::and_unsaved,
-    },
-};
+use super::process::{NodeFlags, Process};
+use crate::{Game, serve::stopping::and_unsaved};
 
 #[derive(Args)]
 pub(crate) struct Options {
     #[command(flatten)]
-    membership: Membership,
-    #[command(flatten)]
-    characters: Grace,
+    node: NodeFlags,
+    /// How long a character stays in its world without a connection
+    #[arg(long, default_value = game::Settings::default().grace.as_secs().to_string(), value_parser = seconds, value_name = "SECONDS")]
+    grace: Duration,
     /// How many threads tick worlds [default: one a core]
     #[arg(long, value_name = "N")]
     tick_threads: Option<NonZero<u16>>,
@@ -38,10 +31,10 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
-    let mut process = Process::join(Role::Space, &options.membership).await?;
+    let (process, http) = Process::bind(Role::Space, &options.node).await?;
     let game_spec = GameSpec {
-        grace: options.characters.grace,
-        ..game.game_spec(options.membership.folder.assets.as_deref())?
+        grace: options.grace,
+        ..game.game_spec(options.node.server.assets.as_deref())?
     };
     for warning in game_spec.warnings() {
         warn!("{warning}");
@@ -49,29 +42,12 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let threads = options.tick_threads.map_or(cores, |n| n.get().into());
     let pool = TickPool::threads(threads).context("cannot start the tick threads")?;
-    let node = process.node.clone();
-    let space = Space::start(node.clone(), game_spec, pool).await?;
-    let (asked, watched) = (space.clone(), space.clone());
-    let probes = Probes::ready_if(move || readiness(node.clone(), asked.clone()));
-    process.open(
-        Router::new(),
-        probes.alive_if(move || health(&watched)),
-        json,
-    )?;
+    let space = Space::start(process.node.clone(), game_spec, pool).await?;
+    process.serve(http, Router::new(), space.clone(), json)?;
     let stop = async {
         let drained = timeout(options.drain_timeout, space.drain()).await;
         drained.ok().context("the drain ran out of time")
     };
     let stopped = process.run(space.drained(), stop).await;
     and_unsaved(stopped, space.check_saved())
-}
-
-fn health(space: &Space) -> Health {
-    check(space.is_healthy(), "a world's tick does not end")
-}
-
-async fn readiness(node: Node, space: Space) -> Health {
-    check(!space.is_draining(), "this space is draining")?;
-    needs(&node, &[Role::Dbmgr]).await?;
-    saves(&space)
 }

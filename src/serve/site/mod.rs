@@ -5,9 +5,8 @@
 //! | `--http` | Discovery, the game's pages and the admin API. `/console/` leads to the other port. |
 //! | `--console-port` | The console and the admin API. A port of its own makes it another origin, out of reach of the game's scripts. |
 //!
-//! Both take HTTPS and plain HTTP. [`policy`] says what may be asked in plain.
+//! Both take HTTPS and plain HTTP. [`policy`] says which requests need HTTPS.
 
-mod certificate;
 mod policy;
 
 use std::{
@@ -19,17 +18,26 @@ use std::{
 use anyhow::Context;
 use axum::{Router, middleware::from_fn_with_state, response::Redirect, routing::get};
 use clap::Args;
-use evershard_cluster::node::Node;
-use evershard_transport::{AddressLimits, Identity, TlsAcceptor, http_client::pinned_url};
+use evershard_cluster::{discovery, node::Node};
+use evershard_coordinator::appmgr::Appmgr;
+use evershard_transport::{Certificate, Identity, Origins, TlsAcceptor, http_client::pinned_url};
+use reqwest::Url;
 use tokio::net::TcpListener;
 
-use self::policy::{Policy, Port};
-use super::{certificate_files::Files, data_folder::DataFolder, http::Http, http_connections};
+pub(super) use self::policy::Policy;
+use self::policy::Port;
+use super::{
+    certificate_files::CertificateFiles,
+    data_folder::{CERTIFICATE_FILE, DataFolder},
+    http::Http,
+    http_connections,
+    pages::Pages,
+};
 
 const USUAL_HTTP_PORT: u16 = 7450;
 const USUAL_CONSOLE_PORT: u16 = 7440;
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone)]
 pub(super) struct SiteFlags {
     /// The console's TCP port, on loopback and at the address of --http [default: 7440 if that is
     /// free and --http has port 7450, else a free one]
@@ -44,21 +52,11 @@ pub(super) struct SiteFlags {
     http_key: Option<PathBuf>,
 }
 
-/// Who is in front of a [`Site`].
-pub(super) struct Front {
-    /// For its trusted proxies.
-    pub addresses: AddressLimits,
-    /// The host names that are the console's alone.
-    pub console_hosts: Vec<String>,
-    /// Whether a browser that asks for a page in plain across a network is sent to HTTPS.
-    pub upgrades_pages: bool,
-}
-
 /// The certificate and the console's port, before anything is served.
 pub(super) struct Site {
-    identity: Arc<Identity>,
+    pub identity: Arc<Identity>,
     /// The certificate's files, if it has any.
-    files: Option<Files>,
+    files: Option<CertificateFiles>,
     https_url: String,
     /// The first is on loopback, or on every address. A build without the console has none.
     console: Vec<TcpListener>,
@@ -74,17 +72,14 @@ impl Site {
         data: Option<&DataFolder>,
     ) -> anyhow::Result<Self> {
         let https_url = http.url.replacen("http", "https", 1);
-        let (certificate, files) = match (flags.http_cert, flags.http_key) {
-            (Some(chain), Some(key)) => {
-                let (files, certificate) = Files::open(chain, key)?;
-                (certificate, Some(files))
-            }
-            (None, None) => {
-                let data = data.filter(|_| !http.address.ip().is_loopback());
-                (certificate::self_signed(&https_url, data)?, None)
-            }
-            _ => anyhow::bail!("--http-cert and --http-key go together"),
-        };
+        let given = CertificateFiles::open(
+            flags.http_cert,
+            flags.http_key,
+            "--http-cert and --http-key",
+        )?;
+        let (files, certificate) = given.unzip();
+        let data = data.filter(|_| !http.address.ip().is_loopback());
+        let certificate = certificate.map_or_else(|| self_signed(&https_url, data), Ok)?;
         let identity = Identity::new(certificate);
         http.tls = Some(TlsAcceptor::new(identity.clone()));
         let console = match cfg!(feature = "web") {
@@ -98,10 +93,6 @@ impl Site {
             console_address: console.first().map(TcpListener::local_addr).transpose()?,
             console,
         })
-    }
-
-    pub fn identity(&self) -> Arc<Identity> {
-        self.identity.clone()
     }
 
     /// For `ctl` and native clients: with the certificate's fingerprint, unless an authority
@@ -122,33 +113,43 @@ impl Site {
         Some(format!("http://{address}/console/"))
     }
 
-    /// Serves the console's port from `appmgr`, and returns `routes` as `--http` must serve them.
-    pub fn serve(self, node: &Node, front: Front, appmgr: Router, routes: Router) -> Router {
+    /// Serves the console's port while `node` lives, and returns the routes for `--http`.
+    pub fn serve(
+        self,
+        node: &Node,
+        appmgr: &Appmgr,
+        pages: Pages,
+        origins: Origins,
+        mut policy: Policy,
+    ) -> Router {
         if let Some(files) = self.files {
             files.follow(node, self.identity.clone());
         }
-        let console_port = self.console_address.map(|address| address.port());
-        let policy = Arc::new(Policy {
-            front,
-            console_port,
-        });
-        let guarded = |routes: Router, port| {
-            routes.layer(from_fn_with_state((policy.clone(), port), policy::apply))
-        };
-        let console = appmgr.route("/", get(async || Redirect::temporary("console/")));
-        let (console, tls) = (
-            guarded(console, Port::Console),
-            TlsAcceptor::new(self.identity),
-        );
+        policy.console_port = self.console_address.map(|address| address.port());
+        let policy = Arc::new(policy);
+        let guard = |port| from_fn_with_state((policy.clone(), port), policy::apply);
+        let to_console = get(async || Redirect::temporary("console/"));
+        let console = (appmgr.http().route("/", to_console)).layer(guard(Port::Console));
         for listener in self.console {
+            let tls = TlsAcceptor::new(self.identity.clone());
             node.spawn(http_connections::serve(
                 listener,
-                Some(tls.clone()),
+                Some(tls),
                 console.clone(),
             ));
         }
-        guarded(routes, Port::Http)
+        let routes = discovery::share_with(origins, appmgr.http());
+        pages.behind(routes).layer(guard(Port::Http))
     }
+}
+
+/// The certificate that `data` keeps, or else a new one for the host of `url`.
+fn self_signed(url: &str, data: Option<&DataFolder>) -> anyhow::Result<Certificate> {
+    let url = Url::parse(url).with_context(|| format!("{url} is not a URL (see --advertise)"))?;
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let generate = || Ok(Certificate::generate_pem(vec![host.to_owned()])?);
+    let pem = data.map_or_else(generate, |data| data.secret(CERTIFICATE_FILE, generate))?;
+    Certificate::from_pem(pem.as_bytes(), pem.as_bytes()).context(CERTIFICATE_FILE)
 }
 
 async fn bind_console(http: SocketAddr, port: Option<u16>) -> anyhow::Result<Vec<TcpListener>> {

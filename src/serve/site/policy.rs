@@ -1,7 +1,7 @@
 //! Keeps the admin token off the network, and the console out of the game's origin.
 //!
-//! The rules about plain HTTP catch an operator's slip. They are not access control, which is the
-//! token's job, so they believe the `Host` header.
+//! The rules about plain HTTP only catch an operator's mistake, so they trust the `Host` header.
+//! Access is controlled by the token.
 
 use std::sync::Arc;
 
@@ -12,10 +12,10 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
-use evershard_transport::{TcpPeer, http_client::is_loopback};
+use evershard_transport::{AddressLimits, AddressRange, TcpPeer, http_client::is_loopback};
 use serde_json::json;
 
-use super::Front;
+use crate::serve::flags::host_of;
 
 const IN_CLEAR: &str = "the admin token must not cross a network in clear: use https://, \
     or a TLS proxy in --trusted-proxies. If this request held the token, change it";
@@ -25,7 +25,12 @@ const SERVICE_WORKER: &str = "a service worker in the top folder could stand in 
     put it, and the page that it serves, in a folder below";
 
 pub struct Policy {
-    pub front: Front,
+    /// For its trusted proxies.
+    addresses: AddressLimits,
+    /// The host names that are the console's alone.
+    console_hosts: Vec<String>,
+    /// Whether a browser that asks for a page by plain HTTP across a network is sent to HTTPS.
+    pub upgrades_pages: bool,
     pub console_port: Option<u16>,
 }
 
@@ -59,6 +64,29 @@ pub async fn apply(
 }
 
 impl Policy {
+    /// Adds the advertised host to `admin_hosts`, so that the admin API answers under it. Players use
+    /// that name too, so it is never the console's alone.
+    pub fn new(
+        proxies: Vec<AddressRange>,
+        admin_hosts: &mut Vec<String>,
+        advertise: Option<&str>,
+    ) -> Self {
+        let mut console_hosts = admin_hosts.clone();
+        if let Some(host) = advertise.map(host_of) {
+            console_hosts.retain(|name| !name.eq_ignore_ascii_case(host));
+            admin_hosts.push(host.to_owned());
+        }
+        Self {
+            addresses: AddressLimits {
+                proxies,
+                ..AddressLimits::default()
+            },
+            console_hosts,
+            upgrades_pages: false,
+            console_port: None,
+        }
+    }
+
     fn judge(&self, port: Port, peer: TcpPeer, uri: &Uri, headers: &HeaderMap) -> Verdict {
         let authority = headers.get(HOST).map(|host| host.as_bytes());
         let authority = authority.and_then(|host| Authority::try_from(host).ok());
@@ -68,9 +96,9 @@ impl Policy {
         let is_on_loopback = is_loopback(host) && (peer.is_local || headers.contains_key(HOST));
         // What a browser counts as secure: a machine's own network address is not.
         let is_secure =
-            peer.is_encrypted || is_on_loopback || self.front.addresses.is_proxy(peer.address);
+            peer.is_encrypted || is_on_loopback || self.addresses.is_proxy(peer.address);
         let is_console_host =
-            (self.front.console_hosts.iter()).any(|name| name.eq_ignore_ascii_case(host));
+            (self.console_hosts.iter()).any(|name| name.eq_ignore_ascii_case(host));
         let target = uri.path_and_query().map_or("/", |target| target.as_str());
         let by_https = || Verdict::Redirect(format!("https://{authority}{target}"));
         let mut segments = uri.path().split('/').skip(1);
@@ -93,7 +121,7 @@ impl Policy {
             _ if headers.contains_key("service-worker") && segments.next().is_none() => {
                 Verdict::Refuse(SERVICE_WORKER)
             }
-            _ if self.front.upgrades_pages && !is_secure && !is_forwarded(headers) => by_https(),
+            _ if self.upgrades_pages && !is_secure && !is_forwarded(headers) => by_https(),
             _ => Verdict::Serve,
         }
     }
@@ -106,8 +134,6 @@ fn is_forwarded(headers: &HeaderMap) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use evershard_transport::AddressLimits;
-
     use super::{Verdict::*, *};
 
     const SERVER: &str = "10.0.0.1";
@@ -116,16 +142,11 @@ mod tests {
 
     /// Port 7440 is the console's.
     fn judge(from: &str, url: &str, header: Option<&'static str>) -> Verdict {
+        let (proxies, mut hosts) = (vec![PROXY.parse().unwrap()], vec!["ops.example".into()]);
         let policy = Policy {
-            front: Front {
-                addresses: AddressLimits {
-                    proxies: vec![PROXY.parse().unwrap()],
-                    ..AddressLimits::default()
-                },
-                console_hosts: vec!["ops.example".into()],
-                upgrades_pages: true,
-            },
+            upgrades_pages: true,
             console_port: Some(7440),
+            ..Policy::new(proxies, &mut hosts, None)
         };
         let uri: Uri = url.parse().unwrap();
         let peer = TcpPeer {
@@ -165,30 +186,24 @@ mod tests {
     #[test]
     fn no_origin_has_both_the_console_and_the_games_pages() {
         let to = |url: &str| Redirect(url.to_owned());
+        let on_loopback = judge("127.0.0.1", "http://[::1]:7450/console/", None);
+        assert_eq!(on_loopback, to("http://[::1]:7440/console/"));
+        for url in [
+            "http://10.0.0.1:7450/console/",
+            "http://10.0.0.1:7440/console/",
+        ] {
+            assert_eq!(
+                judge(PLAYER, url, None),
+                to("https://10.0.0.1:7440/console/")
+            );
+        }
+        let bare = judge(PLAYER, "http://10.0.0.1:7450/console", None);
+        assert_eq!(bare, to("https://10.0.0.1:7440/console"));
         for (from, url, expected) in [
-            (
-                "127.0.0.1",
-                "http://[::1]:7450/console/",
-                to("http://[::1]:7440/console/"),
-            ),
             ("127.0.0.1", "http://localhost:7440/console/", Serve),
-            (
-                PLAYER,
-                "http://10.0.0.1:7450/console",
-                to("https://10.0.0.1:7440/console"),
-            ),
-            (
-                PLAYER,
-                "http://10.0.0.1:7440/console/",
-                to("https://10.0.0.1:7440/console/"),
-            ),
             (PROXY, "http://OPS.example/console/", Serve),
             (PROXY, "http://ops.example/", Refuse(CONSOLE_ONLY)),
-            (
-                PROXY,
-                "http://ops.example/game/main.js",
-                Refuse(CONSOLE_ONLY),
-            ),
+            (PROXY, "http://ops.example/game/a.js", Refuse(CONSOLE_ONLY)),
             (PROXY, "http://ops.example/game", Serve),
         ] {
             assert_eq!(judge(from, url, None), expected, "{from} {url}");

@@ -1,4 +1,4 @@
-//! Tells the local network of a host. It reads no packet, so nobody can make it send more.
+//! Hosting on a local network: choosing an address, and announcing the host.
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
@@ -14,14 +14,15 @@ use tracing::{info, warn};
 
 const INTERVAL: Duration = Duration::from_millis(500);
 
-pub(super) struct Announcer {
+/// Broadcasts a host's announcement. It reads no packet, so nobody can make it send more.
+pub(super) struct LanBroadcaster {
     socket: UdpSocket,
     to: SocketAddr,
     announcement: Announcement,
 }
 
-impl Announcer {
-    /// It sends from `own`, the address of HTTP: that picks the network, and is what clients dial.
+impl LanBroadcaster {
+    /// It sends from `own`, the address of HTTP, because clients dial the address that a packet came from.
     pub async fn bind(
         announcement: Announcement,
         own: IpAddr,
@@ -48,13 +49,9 @@ impl Announcer {
         })
     }
 
-    /// Announces while `node` lives.
-    pub fn start(self, node: &Node) {
+    /// Announces the host, with the players of `node`'s cluster, until it is dropped.
+    pub async fn run(mut self, node: Node) {
         info!("announcing {:?} to {}", self.announcement.name, self.to);
-        node.spawn(self.run(node.clone()));
-    }
-
-    async fn run(mut self, node: Node) {
         let mut was_failing = false;
         loop {
             let games = node.directory.leases(Role::Game).await.unwrap_or_default();
@@ -89,7 +86,7 @@ fn choose(addresses: impl Iterator<Item = IpAddr>, routed: Option<IpAddr>) -> Op
 }
 
 fn default_route() -> Option<IpAddr> {
-    /// Kept for documentation, so no network has a route of its own to it.
+    /// An address that is reserved for documentation, so only the default route leads to it.
     const FAR_AWAY: (Ipv4Addr, u16) = (Ipv4Addr::new(203, 0, 113, 1), 9);
     let socket = std::net::UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
     // This only looks the route up. Nothing is sent.
