@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use evershard_assets::{Assets, maps::Maps};
 use evershard_protocol::terrain::{Point, find_route};
-use serde::Serialize;
+use serde_json::json;
 
 use super::output;
 use crate::Game;
@@ -32,108 +32,55 @@ pub(super) struct PathOptions {
     z2: f32,
 }
 
-#[derive(Serialize)]
-struct Checked<'a> {
-    maps: Vec<CheckedMap<'a>>,
-    warnings: &'a [String],
+pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::Result<()> {
+    let game_spec = game.game_spec(Some(&options.dir))?;
+    let warnings = game_spec.warnings();
+    for warning in &warnings {
+        eprintln!("warning: {warning}");
+    }
+    let (mut maps, mut rows) = (Vec::new(), Vec::new());
+    for map in game_spec.maps.iter() {
+        let (name, kind) = (map.row.name.clone(), map.row.kind.to_string());
+        let (width, height) = map.grid.size().unwrap_or_default();
+        let (blocked, portals) = (map.grid.blocked_count(), map.portals.len());
+        maps.push(json!({
+            "name": name, "kind": kind, "width": width, "height": height,
+            "blocked": blocked, "portals": portals,
+        }));
+        let size = match width {
+            0 => "open plane".into(),
+            _ => format!("{width} x {height}"),
+        };
+        rows.push(vec![
+            name,
+            kind,
+            size,
+            blocked.to_string(),
+            portals.to_string(),
+        ]);
+    }
+    if json {
+        return output::line(json!({ "maps": maps, "warnings": warnings }));
+    }
+    output::table(&["map", "kind", "size", "blocked", "portals"], rows)
 }
 
-#[derive(Serialize)]
-struct CheckedMap<'a> {
-    name: &'a str,
-    kind: String,
-    /// 0 for an open plane.
-    width: u32,
-    height: u32,
-    blocked: usize,
-    portals: usize,
-}
-
-#[derive(Serialize)]
+/// A struct and not `json!`, which would widen each `f32` and print digits that it never had.
+#[derive(serde::Serialize)]
 struct FoundRoute {
     length: f32,
     points: Vec<[f32; 2]>,
 }
 
-pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::Result<()> {
-    let game_spec = game.game_spec(Some(&options.dir))?;
-    let (maps, warnings) = (&game_spec.maps, game_spec.warnings());
-    warnings
-        .iter()
-        .for_each(|warning| eprintln!("warning: {warning}"));
-    let checked = maps.iter().map(|map| {
-        let (width, height) = map.grid.size().unwrap_or_default();
-        let (blocked, portals) = (map.grid.blocked_count(), map.portals.len());
-        CheckedMap {
-            name: &map.row.name,
-            kind: map.row.kind.to_string(),
-            width,
-            height,
-            blocked,
-            portals,
-        }
-    });
-    if json {
-        return output::line(serde_json::to_string(&Checked {
-            maps: checked.collect(),
-            warnings: &warnings,
-        })?);
-    }
-    let rows = checked.map(
-        |CheckedMap {
-             name,
-             kind,
-             width,
-             height,
-             blocked,
-             portals,
-         }| {
-            let size = if width == 0 {
-                "open plane".into()
-            } else {
-                format!("{width} x {height}")
-            };
-            vec![
-                name.into(),
-                kind,
-                size,
-                blocked.to_string(),
-                portals.to_string(),
-            ]
-        },
-    );
-    output::table(&["map", "kind", "size", "blocked", "portals"], rows)
-}
-
 pub(super) fn path(options: &PathOptions, json: bool) -> anyhow::Result<()> {
-    let PathOptions {
-        dir,
-        map,
-        x1,
-        z1,
-        x2,
-        z2,
-    } = options;
-    let maps = Maps::load(&Assets::folder(dir))?;
-    let grid = &maps
-        .get(map)
-        .with_context(|| format!("worlds.csv lists no map named {map:?}"))?
-        .grid;
-    let route = find_route(grid, Point::new(*x1, *z1), Point::new(*x2, *z2))
-        .with_context(|| format!("from ({x1}, {z1}) to ({x2}, {z2}) on {map}"))?;
-    let points: Vec<[f32; 2]> = route
-        .points
-        .iter()
-        .map(|point| [point.x, point.z])
-        .collect();
-    if json {
-        return output::line(serde_json::to_string(&FoundRoute {
-            length: route.length,
-            points,
-        })?);
-    }
-    points
-        .iter()
-        .try_for_each(|[x, z]| output::line(format_args!("{x} {z}")))?;
-    output::line(format_args!("{:.3} tiles", route.length))
+    let (maps, name) = (Maps::load(&Assets::folder(&options.dir))?, &options.map);
+    let map =
+        (maps.get(name)).with_context(|| format!("worlds.csv lists no map named {name:?}"))?;
+    let PathOptions { x1, z1, x2, z2, .. } = *options;
+    let route = find_route(&map.grid, Point::new(x1, z1), Point::new(x2, z2))
+        .with_context(|| format!("from ({x1}, {z1}) to ({x2}, {z2}) on {name}"))?;
+    let points: Vec<_> = route.points.iter().map(|it| [it.x, it.z]).collect();
+    let lines: String = points.iter().map(|[x, z]| format!("{x} {z}\n")).collect();
+    let (length, text) = (route.length, format!("{lines}{:.3} tiles", route.length));
+    output::either(json, FoundRoute { length, points }, text)
 }

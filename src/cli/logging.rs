@@ -8,7 +8,7 @@ use std::{
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use tracing::error;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::log_queue::{DROPPED_LINES, LogQueue};
 
@@ -59,24 +59,17 @@ impl Drop for Stderr {
 
 impl Options {
     pub fn install(self, stderr: &Stderr) -> anyhow::Result<()> {
-        let filter =
-            EnvFilter::try_new(&self.log).with_context(|| format!("--log {}", self.log))?;
-        let logs = tracing_subscriber::fmt()
-            .with_env_filter(filter)
+        let filter: Targets = (self.log.parse()).with_context(|| format!("--log {}", self.log))?;
+        let lines = tracing_subscriber::fmt::layer()
             .log_internal_errors(false)
             .with_writer(stderr.0.clone());
-        // A game that has installed a subscriber of its own keeps it.
-        let _ = match self.log_format {
-            Format::Text => logs
-                .with_ansi(std::io::stderr().is_terminal())
-                .with_target(false)
-                .try_init(),
-            Format::Json => logs
-                .json()
-                .flatten_event(true)
-                .with_current_span(false)
-                .try_init(),
+        let is_terminal = std::io::stderr().is_terminal();
+        let lines = match self.log_format {
+            Format::Text => lines.with_ansi(is_terminal).with_target(false).boxed(),
+            Format::Json => (lines.json().flatten_event(true).with_current_span(false)).boxed(),
         };
+        // A game that has installed a subscriber of its own keeps it.
+        let _ = (tracing_subscriber::registry().with(filter).with(lines)).try_init();
         Ok(())
     }
 }

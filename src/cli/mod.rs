@@ -104,7 +104,7 @@ impl Game {
     }
 }
 
-/// What was typed to run this, which need not be the game's name.
+/// The name that the binary was run by, which may differ from the game's.
 fn binary_name(game: &Game) -> String {
     let typed = env::args_os().next().unwrap_or_default();
     let file = Path::new(&typed).file_name().and_then(|name| name.to_str());

@@ -2,7 +2,7 @@
 
 use std::{str::FromStr, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use evershard_client::{
     Account, Connector, Impairment,
@@ -42,7 +42,7 @@ pub(super) struct ClientOptions {
     #[arg(long, value_name = "HEX", conflicts_with = "creation")]
     creation_hex: Option<String>,
     #[command(flatten)]
-    link: LinkOptions,
+    network: ImpairmentOptions,
 }
 
 #[derive(Args)]
@@ -62,12 +62,12 @@ pub(super) struct BotsOptions {
     #[arg(long)]
     seed: Option<u64>,
     #[command(flatten)]
-    link: LinkOptions,
+    network: ImpairmentOptions,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "A simulated bad link (one value for each way, or UP/DOWN)")]
-struct LinkOptions {
+struct ImpairmentOptions {
     /// Delay, one way
     #[arg(long, value_name = "MS")]
     latency: Option<EachWay>,
@@ -96,31 +96,26 @@ struct LinkOptions {
 struct EachWay([f64; 2]);
 
 impl FromStr for EachWay {
-    type Err = String;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let number = |text: &str| {
-            let number = text
-                .trim()
-                .parse()
-                .ok()
-                .filter(|number| (0.0..=1e7).contains(number));
-            number.ok_or_else(|| format!("{text:?} is not a number from 0 to 10,000,000"))
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let number = |text: &str| match text.trim().parse() {
+            Ok(number @ 0.0..=1e7) => Ok(number),
+            _ => Err(anyhow!("{text:?} is not a number from 0 to 10,000,000")),
         };
         let (up, down) = text.split_once('/').unwrap_or((text, text));
         Ok(Self([number(up)?, number(down)?]))
     }
 }
 
-impl LinkOptions {
+impl ImpairmentOptions {
     fn connector(&self, url: &str) -> anyhow::Result<Connector> {
         let [up, down] = [self.impairment(0)?, self.impairment(1)?];
         let connector = Connector::new(url)?;
-        Ok(if [up, down] == [Impairment::default(); 2] {
-            connector
-        } else {
-            connector.with_impairment(up, down, self.link_seed)
-        })
+        if [up, down] == [Impairment::default(); 2] {
+            return Ok(connector);
+        }
+        Ok(connector.with_impairment(up, down, self.link_seed))
     }
 
     fn impairment(&self, way: usize) -> anyhow::Result<Impairment> {
@@ -145,18 +140,16 @@ impl LinkOptions {
 }
 
 pub(super) async fn client(game: &Game, options: ClientOptions, json: bool) -> anyhow::Result<()> {
-    let connector = options.link.connector(&options.url)?;
+    let connector = options.network.connector(&options.url)?;
     let creation = match (options.creation, options.creation_hex) {
         (Some(text), _) => text.into_bytes(),
         (_, Some(digits)) => hex::decode(digits).context("--creation-hex")?,
         (None, None) => game.bots.creation(0),
     };
-    let account = Account::named(&options.account, &options.password).with_creation(creation);
-    let account = if options.register {
-        account.register_if_missing()
-    } else {
-        account
-    };
+    let mut account = Account::named(&options.account, &options.password).with_creation(creation);
+    if options.register {
+        account = account.register_if_missing();
+    }
     let options = terminal::Options::new(account)
         .character(options.character)
         .json(json);
@@ -164,7 +157,7 @@ pub(super) async fn client(game: &Game, options: ClientOptions, json: bool) -> a
 }
 
 pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyhow::Result<()> {
-    let connector = options.link.connector(&options.url)?;
+    let connector = options.network.connector(&options.url)?;
     let mut plan = bots::Options::new(options.count, options.seconds).map(options.map);
     if let Some(seed) = options.seed {
         plan = plan.seed(seed);
@@ -172,22 +165,18 @@ pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyho
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template(
         "{msg:12} {wide_bar} {pos}/{len}",
     )?);
+    let count = options.count as u64;
     let show = |progress| {
         let (stage, done, all) = match progress {
             Progress::Entering {
-                entered,
-                failed,
-                count,
-                ..
-            } => ("entering", (entered + failed) as u64, count as u64),
-            Progress::Playing {
-                elapsed, duration, ..
-            } => ("playing (s)", elapsed.as_secs(), duration.as_secs()),
-            Progress::Leaving { remaining, .. } => (
-                "logging out",
-                options.count.saturating_sub(remaining) as u64,
-                options.count as u64,
-            ),
+                entered, failed, ..
+            } => ("entering", (entered + failed) as u64, count),
+            Progress::Playing { elapsed, .. } => {
+                ("playing (s)", elapsed.as_secs(), options.seconds.as_secs())
+            }
+            Progress::Leaving { remaining, .. } => {
+                ("logging out", count.saturating_sub(remaining as u64), count)
+            }
         };
         bar.set_message(stage);
         bar.set_length(all);
@@ -195,18 +184,12 @@ pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyho
     };
     let summary = bots::run(&connector, plan, game.bots.clone(), show).await;
     bar.finish_and_clear();
-    output::line(if json {
-        serde_json::to_string(&summary)?
-    } else {
-        summary.to_string()
-    })?;
+    output::either(json, &summary, &summary)?;
+    let reason = summary.error_messages.first();
+    let reason = reason.map_or("no reason was given", String::as_str);
     ensure!(
-        summary.entered > 0 || options.count == 0,
-        "no bot entered: {}",
-        summary
-            .error_messages
-            .first()
-            .map_or("no reason was given", String::as_str)
+        summary.entered > 0 || count == 0,
+        "no bot entered: {reason}"
     );
     Ok(())
 }

@@ -15,7 +15,7 @@ use evershard_space::recording::{Replay, Step};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::output;
+use super::output::{self, printable};
 use crate::Game;
 
 #[derive(Args)]
@@ -64,34 +64,22 @@ pub(super) fn run(game: &Game, options: &Options, json: bool) -> anyhow::Result<
         eprintln!("warning: {}", printable(difference));
     }
     let report = play(&mut replay, options, json).context(name)?;
-    if json {
-        output::line(serde_json::to_string(&report)?)?;
+    if let Some(divergence) = &report.divergence {
+        if json {
+            output::line(serde_json::to_string(&report)?)?;
+        }
+        let mut place = Vec::from_iter(divergence.components.clone()).join(", ");
+        place.extend(divergence.halt.iter().map(|halt| format!(" ({halt})")));
+        let (tick, place) = (divergence.tick, printable(&place));
+        bail!("the replay diverges at tick {tick}, in {place}");
     }
-    if let Some(Divergence {
-        tick,
-        components,
-        halt,
-    }) = report.divergence
-    {
-        let halt = halt.map(|halt| format!(" ({halt})")).unwrap_or_default();
-        let components = Vec::from_iter(components).join(", ");
-        bail!(
-            "the replay diverges at tick {tick}, in {}",
-            printable(&(components + &halt))
-        );
-    }
-    let Report {
-        world, map, ticks, ..
-    } = report;
-    if !json {
-        output::line(format!(
-            "World {world} ({map}): {ticks} ticks ran as recorded."
-        ))?;
-        output::line(match report.ended {
-            Some(why) => format!("The recording ended: {}", printable(&why)),
-            None => "The file ends before the recording does.".into(),
-        })?;
-    }
+    let (world, map, ticks) = (report.world, &report.map, report.ticks);
+    let end = match &report.ended {
+        Some(why) => format!("The recording ended: {}", printable(why)),
+        None => "The file ends before the recording does.".into(),
+    };
+    let text = format!("World {world} ({map}): {ticks} ticks ran as recorded.\n{end}");
+    output::either(json, &report, text)?;
     match options.state_at.iter().find(|tick| tick.get() > ticks) {
         Some(tick) => bail!("there is no tick {tick}: the recording has {ticks}"),
         None => Ok(()),
@@ -115,27 +103,23 @@ fn play(replay: &mut Replay<impl Read>, options: &Options, json: bool) -> anyhow
     let mut wanted: BTreeSet<u64> = options.state_at.iter().map(|tick| tick.get()).collect();
     while report.divergence.is_none() || !wanted.is_empty() {
         let step = replay.step();
-        let (mut differing, halt) =
-            match step.with_context(|| format!("after tick {}", report.ticks))? {
-                Step::Ticked { differing, halt } => (differing, halt),
-                Step::Ended(why) => {
-                    return Ok(Report {
-                        ended: Some(why),
-                        ..report
-                    });
-                }
-                Step::Truncated => {
-                    return Ok(Report {
-                        truncated: true,
-                        ..report
-                    });
-                }
-            };
+        let step = step.with_context(|| format!("after tick {}", report.ticks))?;
+        let Step::Ticked {
+            mut differing,
+            halt,
+        } = step
+        else {
+            match step {
+                Step::Ended(why) => report.ended = Some(why),
+                _ => report.truncated = true,
+            }
+            break;
+        };
         report.ticks = replay.tick();
         if wanted.remove(&report.ticks) {
             print_state(replay.state(), json)?;
         }
-        // There is no going on past a halt, so it cannot be ignored.
+        // A world that has halted cannot go on, so `--ignore halt` has no effect.
         differing.retain(|name| name == "halt" || !options.ignore.contains(name));
         if !differing.is_empty() {
             report.divergence.get_or_insert(Divergence {
@@ -162,16 +146,9 @@ fn print_state(mut state: Value, json: bool) -> anyhow::Result<()> {
         entities.map(|entity| (entity["id"].as_str().unwrap_or("-"), &entity["components"]));
     for (owner, values) in std::iter::once(("world", &state["resources"])).chain(entities) {
         for (name, value) in values.as_object().into_iter().flatten() {
-            output::line(printable(&format!(
-                "{} {owner} {name} {value}",
-                state["tick"]
-            )))?;
+            let line = format!("{} {owner} {name} {value}", state["tick"]);
+            output::line(printable(&line))?;
         }
     }
     Ok(())
-}
-
-/// Players, and whoever made the file, chose some of this text.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

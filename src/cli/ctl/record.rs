@@ -10,20 +10,10 @@ use std::{
 use anyhow::{Context, ensure};
 use clap::{Subcommand, value_parser};
 use reqwest::{Method, header::CONTENT_TYPE};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Admin;
+use super::admin::{Admin, Request, get, post};
 
-const COLUMNS: &[&str] = &[
-    "id",
-    "world",
-    "map",
-    "space",
-    "ticks",
-    "bytes",
-    "max_bytes",
-    "ended",
-];
 /// For the largest recording over a slow link.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -53,58 +43,40 @@ pub(super) enum Action {
     Discard { id: String },
 }
 
-pub(super) async fn run(
-    admin: &Admin,
-    action: Action,
-) -> anyhow::Result<(Value, &'static [&'static str])> {
-    let rows = match action {
+pub(super) async fn run(admin: &Admin, action: Action) -> anyhow::Result<()> {
+    let request = match action {
         Action::Start { world, max_mib } => {
-            let limit = max_mib.map(|mib| ("max_bytes", (mib << 20).to_string()));
-            let path = ["worlds", &world, "record"];
-            admin
-                .ask(Method::POST, &path, limit.as_slice(), None)
-                .await?
+            post(&["worlds", &world, "record"]).query("max_bytes", max_mib.map(|mib| mib << 20))
         }
-        Action::List => admin.get("recordings").await?,
-        Action::Stop { id } => {
-            admin
-                .ask(Method::POST, &["recordings", &id, "stop"], &[], None)
-                .await?
-        }
-        Action::Discard { id } => {
-            admin
-                .ask(Method::DELETE, &["recordings", &id], &[], None)
-                .await?
-        }
+        Action::List => get(&["recordings"]),
+        Action::Stop { id } => post(&["recordings", &id, "stop"]),
+        Action::Discard { id } => Request::new(Method::DELETE, &["recordings", &id]),
         Action::Fetch { id, file } => {
             let bytes = fetch(admin, &id, &file).await?;
-            let row = json!({ "file": file.to_string_lossy(), "bytes": bytes });
-            return Ok((json!([row]), &["file", "bytes"]));
+            let rows = json!([{ "file": file.to_string_lossy(), "bytes": bytes }]);
+            return admin.print(&rows, "file bytes");
         }
     };
-    Ok((rows, COLUMNS))
+    let columns = "id world map space ticks bytes max_bytes ended";
+    admin.print(&admin.ask(&request).await?, columns)
 }
 
 async fn fetch(admin: &Admin, id: &str, path: &Path) -> anyhow::Result<usize> {
-    let route = ["recordings", id, "file"];
-    let mut response = admin
-        .send(Method::GET, &route, &[], None, FETCH_TIMEOUT)
-        .await?;
+    let mut request = get(&["recordings", id, "file"]);
+    request.timeout = FETCH_TIMEOUT;
+    let mut response = admin.send(&request).await?;
     let content_type = response.headers().get(CONTENT_TYPE);
     ensure!(
         content_type.is_some_and(|it| it == "application/octet-stream"),
         "the server did not answer as an admin API"
     );
     let mut options = OpenOptions::new();
-    // It has what players said and own.
+    // Only its owner may read it, since it holds what players said and own.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let unwritable = || format!("cannot write {}", path.display());
-    let mut file = options
-        .write(true)
-        .create_new(true)
-        .open(path)
-        .with_context(unwritable)?;
+    options.write(true).create_new(true);
+    let mut file = options.open(path).with_context(unwritable)?;
     let mut written = 0;
     while let Some(chunk) = (response.chunk().await.map_err(reqwest::Error::without_url))
         .with_context(|| format!("{} has only the first {written} bytes", path.display()))?
