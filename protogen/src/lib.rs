@@ -1,8 +1,8 @@
 //! Compiles a game's `.proto` files, from its `build.rs`. No `protoc` is needed.
 //!
 //! ```no_run
-//! fn main() -> Result<(), crate::Error> {
-//!     crate::Protos::in_folder("proto").compile()
+//! fn main() -> Result<(), evershard_build::Error> {
+//!     evershard_build::Protos::in_folder("proto").compile()
 //! }
 //! ```
 //!
@@ -14,38 +14,22 @@
     reason = "the example is a whole build script"
 )]
 
+mod error;
 mod sources;
 
 use std::{
     collections::BTreeSet,
-    fmt::{self, Write},
+    fmt::Write,
     fs,
     path::{Path, PathBuf},
 };
 
+pub use error::Error;
 use prost::Message;
 use prost_types::{DescriptorProto, FileDescriptorSet};
 
 /// Where generated code finds what it needs, in a crate that depends on `evershard` alone.
 const RUNTIME: &str = "::evershard::__generated";
-
-/// Why the files could not be compiled.
-pub struct Error(String);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// As `Display`, since that is how a build script's error is shown.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// The `.proto` files of a folder and its subfolders.
 #[derive(Debug)]
@@ -81,42 +65,32 @@ impl Protos {
     /// Generates the Rust types, and keeps their descriptors.
     pub fn compile(self) -> Result<(), Error> {
         println!("cargo:rerun-if-changed={}", self.folder.display());
-        let out = std::env::var_os("OUT_DIR")
-            .ok_or_else(|| Error("call this from a build script".into()))?;
+        let out = std::env::var_os("OUT_DIR").ok_or(Error::NotInBuildScript)?;
         self.compile_into(&Path::new(&out).join(&self.name))
     }
 
     fn compile_into(&self, out: &Path) -> Result<(), Error> {
-        let failed = |error: std::io::Error| Error(format!("{}: {error}", out.display()));
+        let failed = |error| Error::Io(out.to_owned(), error);
         let (mut descriptors, own_files) = sources::parse(&self.folder)?;
         let messages = messages(&descriptors, &own_files)?;
         fs::create_dir_all(out).map_err(failed)?;
         let mut config = self.config(&messages)?;
         derive_debug_for_maps(&mut config, &descriptors);
-        config
-            .out_dir(out)
-            .compile_fds(descriptors.clone())
-            .map_err(failed)?;
+        config.out_dir(out);
+        config.compile_fds(descriptors.clone()).map_err(failed)?;
         // Comments are for the generated code, not for clients.
-        descriptors
-            .file
-            .iter_mut()
-            .for_each(|file| file.source_code_info = None);
+        for file in &mut descriptors.file {
+            file.source_code_info = None;
+        }
         fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec()).map_err(failed)?;
         import_bevy(out, &messages).map_err(failed)?;
         fs::write(out.join("all.rs"), front_file(&messages)).map_err(failed)
     }
 
     fn config(&self, messages: &[OwnMessage]) -> Result<prost_build::Config, Error> {
-        if let Some(unknown) = self
-            .resources
-            .iter()
-            .find(|name| !messages.iter().any(|m| m.name == **name))
-        {
-            return Err(Error(format!(
-                "no message in {} is named {unknown}",
-                self.folder.display()
-            )));
+        let is_unknown = |name: &&String| !messages.iter().any(|it| it.name == **name);
+        if let Some(name) = self.resources.iter().find(is_unknown) {
+            return Err(Error::UnknownResource(self.folder.clone(), name.clone()));
         }
         let mut config = prost_build::Config::new();
         config
@@ -127,17 +101,13 @@ impl Protos {
             .enable_type_names()
             .include_file("packages.rs");
         for message in messages {
-            let kind = if self.resources.contains(&message.name) {
-                "Resource"
-            } else {
-                "Component"
+            let kind = match self.resources.contains(&message.name) {
+                true => "Resource",
+                false => "Component",
             };
+            let derive = format!("#[derive({RUNTIME}::bevy_ecs::prelude::{kind})]");
             // Without a leading dot this matches by suffix, and so leaves nested messages alone.
-            let path = format!("{}.{}", message.package, message.name);
-            config.message_attribute(
-                path,
-                format!("#[derive({RUNTIME}::bevy_ecs::prelude::{kind})]"),
-            );
+            config.message_attribute(format!("{}.{}", message.package, message.name), derive);
         }
         Ok(config)
     }
@@ -179,29 +149,17 @@ fn messages(
     own_files: &[String],
 ) -> Result<Vec<OwnMessage>, Error> {
     let mut messages: Vec<OwnMessage> = Vec::new();
-    for file in descriptors
-        .file
-        .iter()
-        .filter(|file| own_files.iter().any(|own| own == file.name()))
-    {
+    let files = descriptors.file.iter();
+    for file in files.filter(|file| own_files.iter().any(|own| own == file.name())) {
         if file.package().is_empty() {
-            return Err(Error(format!(
-                "{} needs a package, such as `package game;`",
-                file.name()
-            )));
+            return Err(Error::NoPackage(file.name().into()));
         }
-        for name in file.message_type.iter().map(DescriptorProto::name) {
-            if let Some(twin) = messages.iter().find(|message| message.name == name) {
-                return Err(Error(format!(
-                    "packages {} and {} both have a message {name}, and clients go by short names",
-                    twin.package,
-                    file.package(),
-                )));
+        for message in &file.message_type {
+            let (package, name) = (file.package().to_owned(), message.name().to_owned());
+            if let Some(twin) = messages.iter().find(|other| other.name == name) {
+                return Err(Error::SameName(twin.package.clone(), package, name));
             }
-            messages.push(OwnMessage {
-                package: file.package().to_owned(),
-                name: name.to_owned(),
-            });
+            messages.push(OwnMessage { package, name });
         }
     }
     Ok(messages)
@@ -226,16 +184,10 @@ fn front_file(messages: &[OwnMessage]) -> String {
         "#[allow(dead_code, missing_docs, clippy::all)]\nmod packages { include!(\"packages.rs\"); }\n\
          const DESCRIPTORS: &[u8] = include_bytes!(\"descriptors.bin\");\n",
     );
-    for package in messages
-        .iter()
-        .map(|message| &message.package)
-        .collect::<BTreeSet<_>>()
-    {
-        let path: Vec<String> = package
-            .split('.')
-            .map(|part| format!("r#{}", part.to_snake_case()))
-            .collect();
-        let _ = writeln!(text, "pub use packages::{}::*;", path.join("::"));
+    for package in BTreeSet::from_iter(messages.iter().map(|message| &message.package)) {
+        let modules = package.split('.').map(ToSnakeCase::to_snake_case);
+        let path: String = modules.map(|module| format!("r#{module}::")).collect();
+        let _ = writeln!(text, "pub use packages::{path}*;");
     }
     for message in messages {
         let name = message.name.to_upper_camel_case();
@@ -253,14 +205,10 @@ mod tests {
 
     fn compile(proto: &str, resource: Option<&str>) -> Result<String, Error> {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(
-            folder.path().join("game.proto"),
-            format!("syntax = \"proto3\";\n{proto}"),
-        )
-        .unwrap();
-        let protos = resource
-            .into_iter()
-            .fold(Protos::in_folder(folder.path()), Protos::resource);
+        let source = format!("syntax = \"proto3\";\n{proto}");
+        fs::write(folder.path().join("game.proto"), source).unwrap();
+        let mut protos = Protos::in_folder(folder.path());
+        protos.resources.extend(resource.map(String::from));
         protos.compile_into(&folder.path().join("out"))?;
         Ok(fs::read_to_string(folder.path().join("out/game.rs")).unwrap())
     }
@@ -268,8 +216,8 @@ mod tests {
     #[test]
     fn messages_become_components_or_resources_and_may_refer_to_entities() {
         let proto = "package game; import \"evershard/stable_id.proto\";
-            message Pet { evershard.StableId owner = 1; } message Weather {}";
-        let code = compile(proto, Some("Weather")).unwrap();
+            message Pet { evershard.StableId owner = 1; } message Season {}";
+        let code = compile(proto, Some("Season")).unwrap();
         assert_eq!(code.matches("prelude::Component").count(), 1);
         assert_eq!(code.matches("prelude::Resource").count(), 1);
         assert!(code.contains("::evershard::StableId"));
@@ -289,9 +237,19 @@ mod tests {
     fn a_file_may_start_with_a_byte_order_mark() {
         let folder = tempfile::tempdir().unwrap();
         let proto = "\u{FEFF}syntax = \"proto3\";\r\npackage game;\r\nmessage Pet {}";
-        fs::write(folder.path().join("game.proto"), proto).unwrap();
-        let (descriptors, _) = sources::parse(folder.path()).unwrap();
-        assert_eq!(descriptors.file[0].message_type[0].name(), "Pet");
+        let parse = |bytes: &[u8]| {
+            fs::write(folder.path().join("game.proto"), bytes).unwrap();
+            sources::parse(folder.path()).map(|(descriptors, _)| descriptors)
+        };
+        let utf16: Vec<_> = proto.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [proto.as_bytes(), &utf16] {
+            assert_eq!(parse(bytes).unwrap().file[0].message_type[0].name(), "Pet");
+        }
+        let error = parse(b"// caf\xE9").unwrap_err().to_string();
+        assert!(
+            error.contains("game.proto") && error.contains("utf-8"),
+            "{error}"
+        );
     }
 
     #[test]

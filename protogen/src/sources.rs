@@ -15,10 +15,9 @@ const STABLE_ID: &str = "evershard/stable_id.proto";
 /// The descriptors of the folder's files and their imports, and the names of the former.
 pub fn parse(folder: &Path) -> Result<(FileDescriptorSet, Vec<String>), Error> {
     let mut names = Vec::new();
-    find(folder, "", &mut names)
-        .map_err(|error| Error(format!("{}: {error}", folder.display())))?;
+    find(folder, "", &mut names).map_err(|error| Error::Io(folder.to_owned(), error))?;
     if names.is_empty() {
-        return Err(Error(format!("{} holds no .proto file", folder.display())));
+        return Err(Error::NoFiles(folder.to_owned()));
     }
     names.sort();
     let mut resolver = ChainFileResolver::new();
@@ -27,10 +26,7 @@ pub fn parse(folder: &Path) -> Result<(FileDescriptorSet, Vec<String>), Error> {
     resolver.add(GoogleFileResolver::new());
     let mut compiler = protox::Compiler::with_file_resolver(resolver);
     compiler.include_imports(true).include_source_info(true);
-    // Only protox's `Debug` gives the line and column.
-    compiler
-        .open_files(&names)
-        .map_err(|error| Error(format!("{error:?}")))?;
+    compiler.open_files(&names)?;
     Ok((compiler.file_descriptor_set(), names))
 }
 
@@ -53,11 +49,12 @@ struct GameFiles(PathBuf);
 impl FileResolver for GameFiles {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         let path = self.0.join(name);
-        match fs::read_to_string(&path) {
-            // Editors on Windows write a byte-order mark, which protox refuses.
-            Ok(source) => File::from_source(name, source.trim_start_matches('\u{FEFF}')),
-            // For protox's own error, by which it knows a missing file.
-            Err(_) => File::open(name, &path),
+        // protox reads UTF-8 only, and refuses the byte-order mark that editors on Windows write.
+        let bytes = fs::read(&path).ok();
+        match bytes.as_deref().map(|it| encoding_rs::UTF_8.decode(it)) {
+            Some((source, _, false)) => File::from_source(name, &source),
+            // This fails with protox's own error, by which it recognises a missing file.
+            _ => File::open(name, &path),
         }
     }
 }

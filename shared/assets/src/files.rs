@@ -78,10 +78,7 @@ impl Assets {
                     let file = path.display().to_string();
                     match error.kind() {
                         io::ErrorKind::NotFound => AssetError::Missing { file },
-                        _ => AssetError::File {
-                            file,
-                            reason: error.to_string(),
-                        },
+                        _ => AssetError::file(&file, error),
                     }
                 })
             }
@@ -159,10 +156,8 @@ fn lookalike(
         return Ok(alike.pop());
     }
     alike.sort();
-    Err(AssetError::File {
-        file: wanted.into(),
-        reason: format!("it is ambiguous: it could be {}", alike.join(" or ")),
-    })
+    let reason = format!("it is ambiguous: it could be {}", alike.join(" or "));
+    Err(AssetError::file(wanted, reason))
 }
 
 fn read_file(path: &Path) -> io::Result<Vec<u8>> {
@@ -171,10 +166,8 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("not a file"));
     }
     if metadata.len() > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!(
-            "larger than {} MiB",
-            MAX_FILE_BYTES >> 20
-        )));
+        let reason = format!("larger than {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(io::Error::other(reason));
     }
     fs::read(path)
 }

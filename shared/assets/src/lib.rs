@@ -1,7 +1,9 @@
 //! A game's files, the list of its maps in `worlds.csv`, and the maps.
 
+mod error;
 mod files;
 mod map_list;
+mod map_row;
 pub mod maps;
 mod sheet;
 #[cfg(test)]
@@ -9,37 +11,8 @@ mod tests;
 mod text;
 mod worlds_csv;
 
+pub use error::AssetError;
 pub use files::Assets;
-pub use map_list::{MAX_MAP_NAME_BYTES, MapKind, MapList, MapRow};
+pub use map_list::{MAX_MAP_NAME_BYTES, MapList};
+pub use map_row::{MapKind, MapRow};
 pub use text::{NotText, decode_text};
-
-/// Why an asset cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum AssetError {
-    /// There is no such file.
-    #[error("{file}: no such file")]
-    Missing {
-        /// The path that was tried.
-        file: String,
-    },
-    /// The file as a whole cannot be read or makes no sense.
-    #[error("{file}: {reason}")]
-    File {
-        /// The file's path.
-        file: String,
-        /// What is wrong.
-        reason: String,
-    },
-    /// One cell of a table is wrong.
-    #[error("{file}, row {row}, column {column}: {reason}")]
-    Cell {
-        /// The file's path.
-        file: String,
-        /// Counted from 1, as a spreadsheet shows it.
-        row: usize,
-        /// The column's name, or its number if it has none.
-        column: String,
-        /// What is wrong.
-        reason: String,
-    },
-}

@@ -1,70 +1,11 @@
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
-use evershard_protocol::{proto::node::MapVersion, terrain::Point};
+use evershard_protocol::proto::node::MapVersion;
 
-use super::{AssetError, Assets, worlds_csv};
+use super::{AssetError, Assets, MapKind, MapRow, worlds_csv};
 
 /// The longest name of a map.
 pub const MAX_MAP_NAME_BYTES: usize = 128;
-
-/// Who shares a world of a map.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum MapKind {
-    /// Everyone, up to the capacity; then another copy opens.
-    Public,
-    /// One party.
-    Dungeon,
-}
-
-impl fmt::Display for MapKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Public => "public",
-            Self::Dungeon => "dungeon",
-        })
-    }
-}
-
-/// A row of `worlds.csv`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct MapRow {
-    /// The map's stable key.
-    pub name: String,
-    /// Public or dungeon.
-    pub kind: MapKind,
-    /// The file's path among the assets, with `#LEVEL` for one of LDtk's; `None` for an open plane.
-    pub file: Option<String>,
-    /// Whether new characters begin here. In a [`MapList`], exactly one row says so.
-    pub start: bool,
-    /// Where characters arrive, unless a portal or a saved position says otherwise.
-    pub spawn: Option<Point>,
-    /// The most characters in one world: by default 2,000 if public, 5 in a dungeon.
-    pub capacity: u32,
-    /// The plugins that its worlds run; `None` for the game's default set.
-    pub plugins: Option<Vec<String>>,
-    /// The layers that block, which may be none; `None` to find the walls in the file.
-    pub walls: Option<Vec<String>>,
-}
-
-impl MapRow {
-    /// A row with every other column empty.
-    pub fn new(name: impl Into<String>, kind: MapKind) -> Self {
-        let capacity = match kind {
-            MapKind::Public => 2000,
-            MapKind::Dungeon => 5,
-        };
-        Self {
-            name: name.into(),
-            kind,
-            file: None,
-            start: false,
-            spawn: None,
-            capacity,
-            plugins: None,
-            walls: None,
-        }
-    }
-}
 
 /// A game's maps, in the order of `worlds.csv`. Their names differ, and a public one is the start.
 #[derive(Clone, Debug, PartialEq)]
@@ -113,14 +54,11 @@ impl MapList {
     }
 
     /// The same list, with the hash of each map's content.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_hashes(self, hashes: BTreeMap<String, u64>) -> Self {
+    pub(crate) fn with_hashes(self, hashes: BTreeMap<String, u64>) -> Self {
         Self { hashes, ..self }
     }
 
     /// Every map, as a node tells others of it.
-    #[doc(hidden)]
     pub fn versions(&self) -> impl Iterator<Item = MapVersion> {
         self.rows.iter().map(|row| MapVersion {
             name: row.name.clone(),
@@ -142,19 +80,15 @@ impl MapList {
                 return refuse("name", "a map needs a name");
             }
             if row.name.len() > MAX_MAP_NAME_BYTES || row.name.contains(char::is_control) {
-                return refuse(
-                    "name",
-                    &format!("a name is one line of at most {MAX_MAP_NAME_BYTES} bytes"),
-                );
+                let reason = format!("a name is one line of at most {MAX_MAP_NAME_BYTES} bytes");
+                return refuse("name", &reason);
             }
             if let Some(first) = by_name.insert(row.name.clone(), index) {
-                return refuse(
-                    "name",
-                    &format!(
-                        "{:?} is already the name in row {}",
-                        row.name, numbers[first]
-                    ),
+                let reason = format!(
+                    "{:?} is already the name in row {}",
+                    row.name, numbers[first]
                 );
+                return refuse("name", &reason);
             }
             if row.capacity == 0 {
                 return refuse("capacity", "the capacity must be at least 1");
@@ -165,17 +99,14 @@ impl MapList {
             if row.start
                 && let Some(first) = start.replace(index)
             {
-                return refuse(
-                    "start",
-                    &format!("row {} is already the start", numbers[first]),
-                );
+                let reason = format!("row {} is already the start", numbers[first]);
+                return refuse("start", &reason);
             }
         }
-        let start = start
-            .or_else(|| rows.iter().position(|row| row.kind == MapKind::Public))
-            .ok_or_else(|| {
-                worlds_csv::file_error("it lists no public map for characters to begin on")
-            })?;
+        let Some(start) = start.or(rows.iter().position(|row| row.kind == MapKind::Public)) else {
+            let reason = "it lists no public map for characters to begin on";
+            return Err(AssetError::file(worlds_csv::FILE, reason));
+        };
         rows[start].start = true;
         Ok(Self {
             rows,

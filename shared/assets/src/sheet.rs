@@ -1,12 +1,30 @@
 //! Turns a file that a spreadsheet saved into rows of cells, whatever its encoding and separator.
 
-use super::decode_text;
+use super::{NotText, decode_text};
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// Room for a spreadsheet that saves all of its million rows, though they are empty.
 const MAX_SHEET_BYTES: usize = 16 << 20;
 /// Put after the text, where it is a row of its own unless a quote was left open.
 const END: &str = "\0";
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SheetError {
+    #[error("it is a workbook, not CSV text; save it as \"CSV UTF-8\"")]
+    Workbook,
+    #[error("larger than {} MiB", MAX_SHEET_BYTES >> 20)]
+    TooLarge,
+    #[error(transparent)]
+    NotText(#[from] NotText),
+    #[error(transparent)]
+    Csv(#[from] csv::Error),
+    #[error("the header in row {row} has no column `{column}`")]
+    MissingColumn { row: usize, column: &'static str },
+    #[error("no header row with the columns `{}`, separated by commas, semicolons or tabs", .0.join("` and `"))]
+    NoHeader(&'static [&'static str]),
+    #[error("row {0} has a quote that is never closed")]
+    OpenQuote(usize),
+}
 
 /// A row that has something in it.
 pub(super) struct Row {
@@ -23,15 +41,14 @@ pub(super) struct Sheet {
 
 impl Sheet {
     /// The header is the first row that has every `required` column under one of the separators.
-    pub fn parse(bytes: &[u8], required: &[&str]) -> Result<Self, String> {
+    pub fn parse(bytes: &[u8], required: &'static [&'static str]) -> Result<Self, SheetError> {
         if let [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] = bytes {
-            return Err("it is a workbook, not CSV text; save it as \"CSV UTF-8\"".into());
+            return Err(SheetError::Workbook);
         }
         if bytes.len() > MAX_SHEET_BYTES {
-            return Err(format!("larger than {} MiB", MAX_SHEET_BYTES >> 20));
+            return Err(SheetError::TooLarge);
         }
-        let text = decode_text(bytes).map_err(|error| error.to_string())?;
-        let text = format!("{text}\n{END}");
+        let text = format!("{}\n{END}", decode_text(bytes)?);
         // The first missing column of the row that comes nearest to being a header.
         let mut nearest_miss = None;
         for separator in SEPARATORS {
@@ -39,31 +56,23 @@ impl Sheet {
             while let Some(mut header) = rows.next() {
                 header.cells = header.cells.iter().map(|cell| keyword(cell)).collect();
                 let has = |column: &&str| header.cells.iter().any(|cell| cell == column);
-                let Some(missing) = required.iter().find(|column| !has(column)) else {
+                let Some(column) = required.iter().find(|column| !has(column)) else {
                     return Self::closed(header, rows.collect());
                 };
                 if required.iter().any(has) {
-                    nearest_miss.get_or_insert((header.number, missing));
+                    let row = header.number;
+                    nearest_miss.get_or_insert(SheetError::MissingColumn { row, column });
                 }
             }
         }
-        Err(match nearest_miss {
-            Some((row, column)) => format!("the header in row {row} has no column `{column}`"),
-            None => format!(
-                "no header row with the columns `{}`, separated by commas, semicolons or tabs",
-                required.join("` and `")
-            ),
-        })
+        Err(nearest_miss.unwrap_or(SheetError::NoHeader(required)))
     }
 
     /// Takes off the [`END`]. An open quote would silently swallow the rows after it.
-    fn closed(header: Row, mut rows: Vec<Row>) -> Result<Self, String> {
+    fn closed(header: Row, mut rows: Vec<Row>) -> Result<Self, SheetError> {
         match rows.pop() {
             Some(last) if last.cells == [END] => Ok(Self { header, rows }),
-            last => Err(format!(
-                "row {} has a quote that is never closed",
-                last.unwrap_or(header).number
-            )),
+            last => Err(SheetError::OpenQuote(last.unwrap_or(header).number)),
         }
     }
 }
@@ -74,7 +83,7 @@ pub(super) fn keyword(text: &str) -> String {
     text.replace(is_spacing, "").to_lowercase()
 }
 
-fn split(text: &str, separator: u8) -> Result<Vec<Row>, String> {
+fn split(text: &str, separator: u8) -> Result<Vec<Row>, SheetError> {
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -83,15 +92,11 @@ fn split(text: &str, separator: u8) -> Result<Vec<Row>, String> {
     let mut rows = Vec::new();
     let mut number = 0;
     for record in reader.records() {
-        let record = record.map_err(|error| error.to_string())?;
+        let record = record?;
         // The reader skips blank lines, which a spreadsheet shows as rows.
-        let start = record
-            .position()
-            .map_or(0, |position| position.byte() as usize);
-        number += 1 + text.as_bytes()[start..]
-            .iter()
-            .take_while(|&&byte| byte == b'\n')
-            .count();
+        let start = record.position().map_or(0, |it| it.byte() as usize);
+        let ahead = text.as_bytes()[start..].iter();
+        number += 1 + ahead.take_while(|&&byte| byte == b'\n').count();
         let cells: Vec<String> = record.iter().map(|cell| unpad(cell).to_owned()).collect();
         if cells.iter().any(|cell| !cell.is_empty()) {
             rows.push(Row { number, cells });
@@ -103,10 +108,8 @@ fn split(text: &str, separator: u8) -> Result<Vec<Row>, String> {
 /// Quotes that follow a space are still in the cell, since the reader takes them for text.
 fn unpad(cell: &str) -> &str {
     let trimmed = cell.trim();
-    match trimmed
-        .strip_prefix('"')
-        .and_then(|rest| rest.strip_suffix('"'))
-    {
+    let quoted = trimmed.strip_prefix('"');
+    match quoted.and_then(|rest| rest.strip_suffix('"')) {
         Some(quoted) if cell.starts_with(' ') => quoted.trim(),
         _ => trimmed,
     }

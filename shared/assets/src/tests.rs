@@ -9,10 +9,7 @@ const CLEAN: &str = "name,kind,map,start,spawn_x,spawn_z,capacity,plugins
 ";
 
 fn load(bytes: impl Into<Vec<u8>>) -> Result<MapList, AssetError> {
-    MapList::load(&Assets::embedded([(
-        "worlds.csv".to_owned(),
-        &*bytes.into().leak(),
-    )]))
+    MapList::load(&Assets::in_memory([("worlds.csv".into(), bytes.into())]))
 }
 
 #[test]
@@ -35,25 +32,19 @@ fn columns_are_read_and_empty_ones_take_their_defaults() {
 
 #[test]
 fn the_first_public_map_is_the_default_start() {
-    assert_eq!(
-        load("name,kind\na,dungeon\nb,public\nc,public")
-            .unwrap()
-            .start()
-            .name,
-        "b"
-    );
+    let list = load("name,kind\na,dungeon\nb,public\nc,public").unwrap();
+    assert_eq!(list.start().name, "b");
 }
 
 #[test]
 fn a_file_from_a_spreadsheet_reads_as_a_clean_one() {
     let messy = "\u{FEFF}Our maps, v2;;\r\n;;\r\n Name ;KIND;Notes;Map;Start;Spawn X;spawn-z;Capacity;Plugins\r\n\
         склеп; Dungeon\r\n\r\n港;PUBLIC;\"a;\r\nb\";.\\maps\\port.tmx;TRUE;10,5;3;40,0;Wallet  chat;;\r\n";
-    let files: [Vec<u8>; 7] = [
+    let files: [Vec<u8>; 6] = [
         messy.into(),
         messy.replace(';', "\t").into(),
         messy.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         messy.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         CLEAN.replace('\n', "\r").into(),
         CLEAN.replace("10.5", "\"10,5\"").into(),
     ];
@@ -76,11 +67,12 @@ fn a_sheet_that_is_too_large_is_refused_unread() {
 
 #[test]
 fn an_error_names_the_file_row_and_column() {
-    let cases: [(&[u8], &str); 16] = [
+    let cases: [(&[u8], &str); 17] = [
         (
             b"name,kind,notes\na,public,\"big\nb,public,",
             "row 2 has a quote that is never closed",
         ),
+        (b"n\0a\0m\0e\0", "nor UTF-16 with a byte-order mark"),
         (b"PK\x03\x04\x14\0", "it is a workbook"),
         (b"\xFF\xFE\0\0n\0\0\0", "it is in an unknown encoding"),
         (

@@ -23,20 +23,18 @@ pub(super) struct Parsed {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, AssetError> {
-    let sheet = Sheet::parse(bytes, &["name", "kind"]).map_err(|reason| file_error(&reason))?;
+    let sheet = Sheet::parse(bytes, &["name", "kind"]).map_err(|it| AssetError::file(FILE, it))?;
     let header = &sheet.header;
     let mut columns = BTreeMap::new();
     for (index, cell) in header.cells.iter().enumerate() {
         if let Some(column) = COLUMNS.into_iter().find(|column| keyword(column) == *cell)
             && columns.insert(column, index).is_some()
         {
-            return Err(cell_error(
-                header.number,
-                column,
-                "the header has this column twice",
-            ));
+            let reason = "the header has this column twice";
+            return Err(cell_error(header.number, column, reason));
         }
     }
+    let columns = &columns;
     let parse_row = |row: &Row| {
         if let Some(extra) =
             (header.cells.len()..row.cells.len()).find(|&index| !row.cells[index].is_empty())
@@ -44,14 +42,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, AssetError> {
             let reason = "the row has more cells than the header; separate plugins with spaces, and put quotes round a value with a comma in it";
             return Err(cell_error(row.number, &(extra + 1).to_string(), reason));
         }
-        Ok((
-            row.number,
-            Cells {
-                row,
-                columns: &columns,
-            }
-            .map_row()?,
-        ))
+        Ok((row.number, Cells { row, columns }.map_row()?))
     };
     let absent = COLUMNS.iter().filter(|it| !columns.contains_key(*it));
     Ok(Parsed {
@@ -60,7 +51,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, AssetError> {
     })
 }
 
-/// Other columns are ignored, so a slip in a header would otherwise pass unseen.
+/// Other columns are ignored, so a misspelt header would otherwise go unnoticed.
 fn misspelling(header: &Row, absent: &str) -> Option<String> {
     let is_known = |cell: &str| COLUMNS.iter().any(|column| keyword(column) == cell);
     let is_near = |cell: &str| {
@@ -71,13 +62,6 @@ fn misspelling(header: &Row, absent: &str) -> Option<String> {
     Some(format!(
         "{FILE}: the column {cell:?} is ignored; is it meant to be `{absent}`?"
     ))
-}
-
-pub(super) fn file_error(reason: &str) -> AssetError {
-    AssetError::File {
-        file: FILE.into(),
-        reason: reason.into(),
-    }
 }
 
 pub(super) fn cell_error(row: usize, column: &str, reason: &str) -> AssetError {
@@ -203,15 +187,9 @@ fn parse_capacity(text: &str) -> Result<u32, &'static str> {
 
 /// Whether this reads as thousands in one country and as decimals in another, like `2,000`.
 fn looks_grouped(text: &str) -> bool {
-    text.trim_start_matches('-')
-        .split_once([',', '.'])
-        .is_some_and(|(before, after)| {
-            (1..=3).contains(&before.len())
-                && !before.starts_with('0')
-                && after.len() == 3
-                && before
-                    .bytes()
-                    .chain(after.bytes())
-                    .all(|byte| byte.is_ascii_digit())
-        })
+    let Some((before, after)) = text.trim_start_matches('-').split_once([',', '.']) else {
+        return false;
+    };
+    let is_digits = (before.bytes().chain(after.bytes())).all(|byte| byte.is_ascii_digit());
+    is_digits && (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3
 }

@@ -1,5 +1,6 @@
 //! What a map's file holds, and the part of reading it that is the same for every editor.
 
+use anyhow::{Context, Result, bail};
 use evershard_protocol::terrain::{Grid, Point};
 
 use super::{
@@ -37,10 +38,10 @@ pub(super) struct DrawingBuilder<'row> {
 }
 
 impl<'row> DrawingBuilder<'row> {
-    pub fn new(rule: WallRule<'row>, width: u32, height: u32) -> Result<Self, String> {
+    pub fn new(rule: WallRule<'row>, width: u32, height: u32) -> Result<Self> {
         Ok(Self {
             rule,
-            walls: Walls::new(width, height).map_err(|error| error.to_string())?,
+            walls: Walls::new(width, height)?,
             portals: Vec::new(),
             objects: Vec::new(),
             warnings: Vec::new(),
@@ -71,7 +72,7 @@ impl<'row> DrawingBuilder<'row> {
         (self.portals).push(Portal::new(object.name, object.area, dest_map, dest));
     }
 
-    pub fn finish(mut self, shift: Shift) -> Result<Drawing, String> {
+    pub fn finish(mut self, shift: Shift) -> Result<Drawing> {
         self.warnings.extend(self.rule.finish()?);
         if shift != Shift::default() {
             let Shift(x, z) = shift;
@@ -109,11 +110,11 @@ fn is_portal(object: &MapObject) -> bool {
         .any(|class| object.class.trim().eq_ignore_ascii_case(class))
 }
 
-fn destination(properties: &Properties) -> Result<(String, Option<Point>), String> {
+fn destination(properties: &Properties) -> Result<(String, Option<Point>)> {
     let map = match find(properties, "dest_map") {
         Some(Property::Text(name)) if !name.trim().is_empty() => name.trim().to_owned(),
         Some(Property::Int(name)) => name.to_string(),
-        _ => return Err("a portal needs the property dest_map, with the name of a map".into()),
+        _ => bail!("a portal needs the property dest_map, with the name of a map"),
     };
     match (
         tile_index(properties, "dest_x")?,
@@ -121,14 +122,15 @@ fn destination(properties: &Properties) -> Result<(String, Option<Point>), Strin
     ) {
         (Some(i), Some(j)) => Ok((map, Some(Point::tile_centre(i, j)))),
         (None, None) => Ok((map, None)),
-        _ => Err("a portal needs both dest_x and dest_y, or neither".into()),
+        _ => bail!("a portal needs both dest_x and dest_y, or neither"),
     }
 }
 
-fn tile_index(properties: &Properties, name: &str) -> Result<Option<i32>, String> {
-    let index = |value: &Property| match value.as_float() {
-        Some(number) => Ok(number.floor() as i32),
-        None => Err(format!("the property {name} must be the number of a tile")),
+fn tile_index(properties: &Properties, name: &str) -> Result<Option<i32>> {
+    let Some(value) = find(properties, name) else {
+        return Ok(None);
     };
-    find(properties, name).map(index).transpose()
+    let number = (value.as_float())
+        .with_context(|| format!("the property {name} must be the number of a tile"))?;
+    Ok(Some(number.floor() as i32))
 }

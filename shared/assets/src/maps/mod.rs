@@ -1,6 +1,7 @@
 //! A game's maps: each row of `worlds.csv` with the walls, portals and objects of its file.
 
 mod drawing;
+mod error;
 mod hash;
 mod ldtk;
 mod map;
@@ -11,35 +12,13 @@ mod walls;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::anyhow;
+pub use error::MapError;
 pub use map::Map;
 pub use object::{Area, MapObject, Portal, Property};
 
 use self::{drawing::Drawing, wall_rule::WallRule};
 use crate::{AssetError, Assets, MapList, MapRow};
-
-/// Why the maps cannot be loaded.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum MapError {
-    /// `worlds.csv` is missing or wrong.
-    #[error(transparent)]
-    List(#[from] AssetError),
-    /// A map's file, or one that it refers to, is missing or wrong.
-    #[error("{file}: {reason}")]
-    File {
-        /// The map's file, or if that is missing, the cell that names it.
-        file: String,
-        /// What is wrong, after the layer or object if it is in one.
-        reason: String,
-    },
-    /// No character could stand at a map's spawn.
-    #[error("worlds.csv, the row of map {map:?}, columns spawn_x and spawn_z: {reason}")]
-    Spawn {
-        /// The map's name.
-        map: String,
-        /// What is wrong.
-        reason: String,
-    },
-}
 
 /// Every map of a game, with its portals checked against the others. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -66,12 +45,7 @@ impl Maps {
                 continue;
             };
             let drawing = read(assets, &projects, row, file)?;
-            warnings.extend(
-                drawing
-                    .warnings
-                    .iter()
-                    .map(|warning| format!("{file}: {warning}")),
-            );
+            warnings.extend(drawing.warnings.iter().map(|it| format!("{file}: {it}")));
             let mut row = row.clone();
             row.spawn = row.spawn.map(|spawn| drawing.shift.apply(spawn));
             shifts.insert(row.name.clone(), drawing.shift);
@@ -86,12 +60,12 @@ impl Maps {
                 portal.dest = portal.dest.map(|dest| shift.apply(dest));
             }
         }
-        Self::link(maps, warnings)
+        Self::connect(maps, warnings)
     }
 
     /// Maps built in code, checked as loaded ones are.
     pub fn new(maps: Vec<Map>) -> Result<Self, MapError> {
-        Self::link(maps, Vec::new())
+        Self::connect(maps, Vec::new())
     }
 
     /// The rows of `worlds.csv`.
@@ -114,7 +88,8 @@ impl Maps {
         &self.0.warnings
     }
 
-    fn link(maps: Vec<Map>, mut warnings: Vec<String>) -> Result<Self, MapError> {
+    /// Checks the spawns, and joins each portal to its destination.
+    fn connect(maps: Vec<Map>, mut warnings: Vec<String>) -> Result<Self, MapError> {
         let list = MapList::new(maps.iter().map(|map| map.row.clone()).collect())?;
         maps.iter().try_for_each(Map::check_spawn)?;
         let grids: BTreeMap<_, _> = maps
@@ -126,7 +101,7 @@ impl Maps {
             map.row.start = map.row.name == list.start().name;
             let file = map.row.file.as_ref().unwrap_or(&map.row.name);
             for portal in &mut map.portals {
-                if let Some(warning) = portal.link(grids.get(&portal.dest_map)) {
+                if let Some(warning) = portal.connect(grids.get(&portal.dest_map)) {
                     let Area { x, z, .. } = portal.area;
                     warnings.push(format!(
                         "{file}: portal {:?} at ({x}, {z}) {warning}",
@@ -171,12 +146,12 @@ fn read(
     let drawing = if ldtk::is_project(path, &bytes) {
         ldtk::read(assets, path, &bytes, level, rule)
     } else if level.is_some() {
-        Err("only an LDtk project has levels to name after a #".into())
+        Err(anyhow!("only an LDtk project has levels to name after a #"))
     } else {
         tmx::read(assets, projects, path, rule)
     };
-    drawing.map_err(|reason| MapError::File {
+    drawing.map_err(|error| MapError::File {
         file: file.into(),
-        reason,
+        reason: format!("{error:#}"),
     })
 }

@@ -113,10 +113,10 @@ impl Portal {
     }
 
     /// Fits the portal to the grid of its destination, and returns a warning if it did not fit.
-    pub(super) fn link(&mut self, destination: Option<&Grid>) -> Option<String> {
+    pub(super) fn connect(&mut self, destination: Option<&Grid>) -> Option<String> {
         self.inert = destination.is_none();
         let Some(grid) = destination else {
-            // Whoever read a portal that leads nowhere has said why.
+            // The reader of the file has already warned of a portal with no destination.
             return (!self.dest_map.is_empty())
                 .then(|| format!("is inert: worlds.csv does not list {:?}", self.dest_map));
         };

@@ -1,5 +1,6 @@
 //! Which layers, tiles and objects are walls, whatever editor they come from.
 
+use anyhow::{Result, bail};
 use evershard_protocol::names;
 
 use super::{
@@ -66,22 +67,22 @@ impl<'row> WallRule<'row> {
     }
 
     /// Returns warnings, once the whole map has been read.
-    pub fn finish(self) -> Result<Vec<String>, String> {
+    pub fn finish(self) -> Result<Vec<String>> {
         let layers = match &self.layers[..] {
             [] => "it has no layers".into(),
             layers => format!("its layers are {}", quoted(layers)),
         };
         let is_absent = |name: &&String| !self.layers.iter().any(|it| names::are_same(it, name));
         if let Some(name) = self.listed.into_iter().flatten().find(is_absent) {
-            return Err(format!(
+            bail!(
                 "it has no layer {name:?}, which the column `walls` of worlds.csv names; {layers}"
-            ));
+            );
         }
         if self.finds_walls() && !self.is_found {
-            return Err(format!(
+            bail!(
                 "no walls were found; {layers}. In the column `walls` of worlds.csv, name those \
                  that block, with | between them, or write none"
-            ));
+            );
         }
         let warning =
             |name| format!("layer {name:?} does not block, since the column `walls` leaves it out");

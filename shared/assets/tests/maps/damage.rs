@@ -22,7 +22,7 @@ fn check(file: usize, bytes: &[u8]) -> Result<(), TestCaseError> {
     let (map, _) = FILES[file / 3 * 3];
     match load(map, &[(FILES[file].0, bytes)]) {
         Ok(map) => prop_assert!(map.grid.is_free(map.spawn)),
-        Err(error) => prop_assert!(error.contains(map), "{error}"),
+        Err(error) => prop_assert!(error.to_string().contains(map), "{error}"),
     }
     Ok(())
 }
@@ -70,9 +70,9 @@ proptest! {
     #[test]
     fn extreme_numbers_in_ldtk(changes in prop::collection::vec(any::<(Index, Index)>(), 1..4)) {
         let text = with_extremes(crate::ldtk::sample().as_bytes(), changes);
-        match crate::ldtk::load("w.ldtk", &[("w.ldtk", String::from_utf8(text).unwrap())]) {
+        match crate::load_map("w.ldtk", &[("w.ldtk", text)]) {
             Ok(map) => prop_assert!(map.grid.is_free(map.spawn)),
-            Err(error) => prop_assert!(error.contains("w.ldtk"), "{error}"),
+            Err(error) => prop_assert!(error.to_string().contains("w.ldtk"), "{error}"),
         }
     }
 
@@ -97,6 +97,6 @@ fn a_shape_whose_size_overflows_is_refused() {
             <objectgroup><object><polygon points="{points}"/></object></objectgroup></map>"#
         );
         let error = load("keep.tmx", &[("keep.tmx", map.as_bytes())]).unwrap_err();
-        assert!(error.contains("not a finite number"), "{error}");
+        assert!(error.to_string().contains("not a finite number"), "{error}");
     }
 }

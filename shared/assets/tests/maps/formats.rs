@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use evershard_assets::maps::{Area, Map, Maps, Property};
+use evershard_assets::maps::{Area, Map, MapError, Property};
 use evershard_protocol::terrain::Point;
 use flate2::{
     Compression,
@@ -11,7 +11,7 @@ use flate2::{
 };
 use serde_json::{Value, json};
 
-use crate::{contents, walls};
+use crate::{contents, load_map, walls};
 
 pub const FILES: [(&str, &str); 6] = [
     ("keep.tmx", include_str!("files/keep.tmx")),
@@ -23,13 +23,9 @@ pub const FILES: [(&str, &str); 6] = [
 ];
 
 /// Loads `map` from [`FILES`], with `edits` in place of some or beside them.
-pub fn load(map: &str, edits: &[(&str, &[u8])]) -> Result<Map, String> {
-    let list = format!("name,kind,map\nm,public,{map}");
-    let files = FILES.into_iter().chain([("worlds.csv", &*list)]);
-    let files = files.map(|(path, text)| (path, text.as_bytes()));
-    let maps = Maps::load(&crate::embedded(files.chain(edits.iter().copied())));
-    let maps = maps.map_err(|error| error.to_string())?;
-    Ok(Map::clone(maps.get("m").unwrap()))
+pub fn load(map: &str, edits: &[(&str, &[u8])]) -> Result<Map, MapError> {
+    let files = FILES.map(|(path, text)| (path, text.as_bytes()));
+    load_map(map, &[&files, edits].concat())
 }
 
 fn edited(file: &str, from: &str, to: &str) -> String {
@@ -38,7 +34,7 @@ fn edited(file: &str, from: &str, to: &str) -> String {
     text.replace(from, to)
 }
 
-fn load_json(layer: Value, changes: Value) -> Result<Map, String> {
+fn load_json(layer: Value, changes: Value) -> Result<Map, MapError> {
     let mut map = json!({
         "orientation": "orthogonal", "width": 3, "height": 2, "tilewidth": 20, "tileheight": 10,
         "layers": [layer],
@@ -168,7 +164,9 @@ fn every_encoding_and_compression_gives_the_same_walls_finite_or_not() {
 fn data_that_expands_past_its_layer_is_refused() {
     for (encoding, compression, data) in encodings(&[0; 10_000]) {
         let layer = json!({ "encoding": encoding, "compression": compression, "data": data });
-        let error = load_json(tile_layer(layer), json!({})).unwrap_err();
+        let error = load_json(tile_layer(layer), json!({}))
+            .unwrap_err()
+            .to_string();
         assert!(error.ends_with("but the data has more"), "{error}");
     }
 }
@@ -225,7 +223,7 @@ fn an_error_in_json_names_the_file_and_the_cause() {
             r#"layer "a", object 4: no.tj: no such file"#,
         ),
     ] {
-        let error = loaded.unwrap_err();
+        let error = loaded.unwrap_err().to_string();
         assert!(error.starts_with(&format!("m.json: {expected}")), "{error}");
     }
 }

@@ -1,10 +1,10 @@
 //! LDtk projects.
 
-use evershard_assets::maps::{Area, Map, Maps, Property};
+use evershard_assets::maps::{Area, Property};
 use evershard_protocol::terrain::Point;
 use serde_json::{Value, json};
 
-use crate::{contents, walls};
+use crate::{contents, load_map as load, walls};
 
 fn layer(name: &str, kind: &str, key: &str, content: Value) -> Value {
     json!({
@@ -58,32 +58,15 @@ fn cave() -> Value {
             field("dest_y", "Int", json!(1)),
         ],
     });
-    let things = layer(
-        "Things",
-        "Entities",
-        "entityInstances",
-        json!([chest, portal]),
-    );
-    level(
-        "Cave",
-        json!([things, grid("Collisions", [1, 2, 3, 0, 0, 0])]),
-    )
+    let entities = json!([chest, portal]);
+    let things = layer("Things", "Entities", "entityInstances", entities);
+    let walls = grid("Collisions", [1, 2, 3, 0, 0, 0]);
+    level("Cave", json!([things, walls]))
 }
 
 /// A project with one level, which has walls, a portal and a chest.
 pub fn sample() -> String {
     format!("{:#}", project(json!([cave()])))
-}
-
-/// `cells` are those of the columns `map` and `walls`.
-pub fn load(cells: &str, files: &[(&str, String)]) -> Result<Map, String> {
-    let list = (
-        "worlds.csv",
-        format!("name,kind,map,walls\nm,public,{cells}"),
-    );
-    let maps = Maps::load(&crate::embedded(files.iter().cloned().chain([list])));
-    let maps = maps.map_err(|error| error.to_string())?;
-    Ok(Map::clone(maps.get("m").unwrap()))
 }
 
 #[test]
@@ -110,12 +93,8 @@ fn a_level_has_walls_portals_and_objects() {
         ("patrol.cy", Property::Int(1)),
         ("weight", Property::Float(3.0)),
     ];
-    assert_eq!(
-        chest.properties,
-        properties
-            .map(|(name, value)| (name.to_owned(), value))
-            .into()
-    );
+    let properties = properties.map(|(name, value)| (name.to_owned(), value));
+    assert_eq!(chest.properties, properties.into());
 }
 
 #[test]
@@ -150,7 +129,7 @@ fn walls_may_be_a_listed_layer_or_value_or_tagged_tiles() {
         load(&format!("w.ldtk,{column}"), &[("w.ldtk", project)]).map(|map| walls(&map))
     };
     let terrain = || json!([grid("Terrain", [1, 2, 3, 0, 0, 0])]);
-    let error = load("", terrain()).unwrap_err();
+    let error = load("", terrain()).unwrap_err().to_string();
     assert!(
         error.contains(r#"no walls were found; its layers are "Terrain", "stone""#),
         "{error}"
@@ -186,7 +165,7 @@ fn an_error_names_the_file_and_the_cause() {
         ("w.ldtk#Far", "w/Far.ldtkl: no such file"),
         ("bad.ldtk", "it is not an LDtk project: missing field"),
     ] {
-        let error = load(file, &files).unwrap_err();
+        let error = load(file, &files).unwrap_err().to_string();
         assert!(error.starts_with(&format!("{file}: {expected}")), "{error}");
     }
 }

@@ -102,14 +102,12 @@ fn routes_through_a_thousand_rooms_are_no_longer_than_the_optimum() {
 /// Loads a file of a data set, with this in the column `walls`.
 fn load_file(set: &str, file: &str, walls: &str) -> Result<Maps, MapError> {
     let source = Assets::folder(folder(set));
-    let files = source.list("").into_iter().map(|path| {
-        let bytes = source.read(&path).unwrap().into_owned();
-        (path, bytes)
-    });
-    let list = format!("name,kind,map,walls\nm,public,{file},{walls}");
-    Maps::load(&Assets::in_memory(
-        files.chain([("worlds.csv".into(), list.into_bytes())]),
-    ))
+    let paths = source.list("");
+    let files: Vec<_> = paths
+        .iter()
+        .map(|it| (&**it, source.read(it).unwrap()))
+        .collect();
+    crate::load_maps(&format!("{file},{walls}"), &files)
 }
 
 /// With `layer` as the walls, or with none if the file has no such layer.
@@ -145,12 +143,8 @@ fn the_walls_of_reldens_and_of_ldtks_sample_are_found() {
 #[ignore = "needs EVERSHARD_PUBLIC_DATA"]
 fn every_tiled_encoding_gives_the_same_walls() {
     let grid = |name: &str| {
-        load_tiled("tiled-xml", &format!("tiled_{name}.tmx"), "Tile Layer 1")
-            .unwrap()
-            .get("m")
-            .unwrap()
-            .grid
-            .clone()
+        let maps = load_tiled("tiled-xml", &format!("tiled_{name}.tmx"), "Tile Layer 1");
+        maps.unwrap().get("m").unwrap().grid.clone()
     };
     let expected = grid("csv");
     assert_eq!(expected.blocked_count(), 161);
@@ -194,13 +188,8 @@ fn every_json_example_gives_what_its_xml_twin_does() {
     assert_eq!(folders.len(), 9);
     let mut walls = 0;
     for name in folders {
-        let load = |format| {
-            load_tiled(
-                "tiled-json",
-                &format!("{name}/map.{format}"),
-                "Tile Layer 1",
-            )
-        };
+        let file = |format| format!("{name}/map.{format}");
+        let load = |format| load_tiled("tiled-json", &file(format), "Tile Layer 1");
         let (json, xml) = match (load("json"), load("tmx")) {
             (Ok(json), Ok(xml)) => (json, xml),
             // Some of the first layers are full, and a map needs a free tile.

@@ -2,11 +2,8 @@ use evershard_assets::{Assets, maps::Maps};
 use evershard_protocol::terrain::Point;
 
 fn sample_maps() -> Maps {
-    Maps::load(&Assets::folder(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../assets"
-    )))
-    .unwrap()
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../assets");
+    Maps::load(&Assets::folder(folder)).unwrap()
 }
 
 #[test]
@@ -15,20 +12,12 @@ fn every_free_tile_and_object_can_be_reached_from_the_spawn() {
         let (width, height) = map.grid.size().unwrap();
         let tiles = (0..width as i32)
             .flat_map(|i| (0..height as i32).map(move |j| Point::tile_centre(i, j)));
-        let areas = map
-            .portals
-            .iter()
-            .map(|portal| portal.area)
-            .chain(map.objects.iter().map(|object| object.area));
-        for point in tiles
-            .filter(|&tile| map.grid.is_free(tile))
-            .chain(areas.map(|area| area.centre()))
-        {
-            assert!(
-                map.grid.is_reachable(map.spawn, point),
-                "{}: {point:?}",
-                map.row.name
-            );
+        let portals = map.portals.iter().map(|portal| portal.area.centre());
+        let objects = map.objects.iter().map(|object| object.area.centre());
+        let free = tiles.filter(|&tile| map.grid.is_free(tile));
+        for point in free.chain(portals).chain(objects) {
+            let is_reachable = map.grid.is_reachable(map.spawn, point);
+            assert!(is_reachable, "{}: {point:?}", map.row.name);
         }
     }
 }
@@ -38,12 +27,8 @@ fn portals_join_the_three_maps() {
     let maps = sample_maps();
     assert!(maps.warnings().is_empty(), "{:?}", maps.warnings());
     let leads_to = |name| -> Vec<&str> {
-        maps.get(name)
-            .unwrap()
-            .portals
-            .iter()
-            .map(|portal| &*portal.dest_map)
-            .collect()
+        let portals = &maps.get(name).unwrap().portals;
+        portals.iter().map(|portal| &*portal.dest_map).collect()
     };
     assert_eq!(leads_to("harbor"), ["belt", "wreck"]);
     assert_eq!(leads_to("belt"), ["harbor", "wreck"]);

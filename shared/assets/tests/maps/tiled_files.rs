@@ -12,34 +12,31 @@ const TILESET: &str = r#"<tileset name="t" tilewidth="10" tileheight="10"><image
     <tile id="1"><properties><property name="walkable" type="bool" value="true"/></properties></tile></tileset>"#;
 const TEMPLATE: &str = r#"<template><object type="chest" width="20" height="10">
     <properties><property name="gold" type="int" value="5"/></properties></object></template>"#;
+const LOOP: &str = r#"<template><object template="loop.tx"/></template>"#;
 
 fn load_with_spawn(spawn: &str, attributes: &str, body: &str) -> Result<Maps, MapError> {
     let map = format!(
         r#"<map version="1.10" {attributes}><tileset firstgid="1" source="../t.tsx"/>{body}
         <objectgroup name="collision"/></map>"#
     );
-    Maps::load(&crate::embedded([
-        (
-            "worlds.csv",
-            &*format!("name,kind,map,spawn_x,spawn_z\nm,public,maps/m.tmx,{spawn}\nplane,public"),
-        ),
-        ("maps/m.tmx", &map),
+    let files = [
+        ("maps/m.tmx", &*map),
         ("t.tsx", TILESET),
         ("maps/chest.tx", TEMPLATE),
-        (
-            "maps/loop.tx",
-            r#"<template><object template="loop.tx"/></template>"#,
-        ),
-    ]))
+        ("maps/loop.tx", LOOP),
+    ];
+    crate::load_maps(&format!("maps/m.tmx,,{spawn}"), &files)
 }
 
 fn load(attributes: &str, body: &str) -> Map {
-    Map::clone(
-        load_with_spawn("", attributes, body)
-            .unwrap()
-            .get("m")
-            .unwrap(),
-    )
+    let maps = load_with_spawn("", attributes, body).unwrap();
+    Map::clone(maps.get("m").unwrap())
+}
+
+#[track_caller]
+fn error(spawn: &str, attributes: &str, body: &str) -> String {
+    let error = load_with_spawn(spawn, attributes, body).unwrap_err();
+    error.to_string()
 }
 
 fn cells(csv: &str) -> String {
@@ -113,11 +110,8 @@ fn a_shape_blocks_the_tiles_that_it_overlaps() {
             ".... .#.. ....",
         ),
     ] {
-        assert_eq!(
-            walls(&load(PLAIN, &objects("COLLISION", object))),
-            expected,
-            "{object}"
-        );
+        let map = load(PLAIN, &objects("COLLISION", object));
+        assert_eq!(walls(&map), expected, "{object}");
     }
 }
 
@@ -136,16 +130,9 @@ fn an_isometric_map_measures_objects_in_tile_heights() {
 fn negative_chunks_shift_the_map_with_its_spawn_and_portals() {
     let layer = r#"<layer name="collision" width="4" height="3"><data encoding="csv">
         <chunk x="-2" y="-1" width="2" height="1">1,0</chunk></data></layer>"#;
-    let door = objects(
-        "doors",
-        &portal(0, &[("dest_map", "m"), ("dest_x", "-1"), ("dest_y", "0")]),
-    );
-    let maps = load_with_spawn(
-        "0.5,0.5",
-        &format!(r#"{PLAIN} infinite="1""#),
-        &format!("{layer}{door}"),
-    )
-    .unwrap();
+    let door = portal(0, &[("dest_map", "m"), ("dest_x", "-1"), ("dest_y", "0")]);
+    let body = layer.to_owned() + &objects("doors", &door);
+    let maps = load_with_spawn("0.5,0.5", &format!(r#"{PLAIN} infinite="1""#), &body).unwrap();
     let map = maps.get("m").unwrap();
     assert_eq!(walls(map), "#..... ...... ...... ......");
     assert_eq!(
@@ -158,13 +145,8 @@ fn negative_chunks_shift_the_map_with_its_spawn_and_portals() {
 
 #[test]
 fn an_object_takes_its_class_size_and_properties_from_its_template() {
-    let map = load(
-        PLAIN,
-        &objects(
-            "loot",
-            r#"<object template="chest.tx" name="big" x="5" y="10"/>"#,
-        ),
-    );
+    let placed = r#"<object template="chest.tx" name="big" x="5" y="10"/>"#;
+    let map = load(PLAIN, &objects("loot", placed));
     let chest = &map.objects[0];
     assert_eq!(
         [&chest.name, &chest.class, &chest.layer],
@@ -207,11 +189,7 @@ fn doubtful_portals_are_warnings() {
 
 #[test]
 fn a_spawn_must_be_on_a_free_tile() {
-    let error = |spawn| {
-        load_with_spawn(spawn, PLAIN, &cells("1,0,0,0,0,0,0,0,0,0,0,0"))
-            .unwrap_err()
-            .to_string()
-    };
+    let error = |spawn| error(spawn, PLAIN, &cells("1,0,0,0,0,0,0,0,0,0,0,0"));
     assert!(error("0.5,0.5").contains("blocked tile of maps/m.tmx"));
     assert!(error("4,0").contains("outside maps/m.tmx"));
 }
@@ -222,62 +200,49 @@ fn an_error_names_the_file_and_the_layer_or_object() {
     encoder.write_all(&[0; 4096]).unwrap();
     let overlong = cells(&BASE64_STANDARD.encode(encoder.finish().unwrap()))
         .replace("csv", r#"base64" compression="zlib"#);
-    for (attributes, body, expected) in [
+    let object = |attribute| {
+        objects(
+            "a",
+            &format!(r#"<object id="1" {attribute}/><object id="2"/>"#),
+        )
+    };
+    let in_cells = [
         (
-            PLAIN,
             cells("1,0"),
-            r#"layer "Collision": 4 x 3 tiles need 12 cells, but the data has 2"#,
+            "4 x 3 tiles need 12 cells, but the data has 2",
         ),
-        (
-            PLAIN,
-            overlong,
-            r#"layer "Collision": 4 x 3 tiles need 12 cells, but the data has more"#,
-        ),
-        (
-            PLAIN,
-            cells("1,wall"),
-            r#"layer "Collision": "wall" is not a tile number"#,
-        ),
-        (
-            PLAIN,
-            objects("a", r#"<object id="1" x="left"/><object id="2"/>"#),
-            r#"layer "a", object 1: "#,
-        ),
-        (
-            PLAIN,
-            objects("a", r#"<object id="1" x="NaN"/>"#),
-            r#"layer "a", object 1: its position"#,
-        ),
-        (
-            PLAIN,
-            objects("a", r#"<object id="1" template="no.tx"/>"#),
-            r#"layer "a", object 1: maps/no.tx: no such file"#,
-        ),
-        (
-            PLAIN,
-            objects("a", r#"<object id="1" template="loop.tx"/>"#),
-            r#"layer "a", object 1: maps/loop.tx: templates"#,
-        ),
-        (PLAIN, "<group>".into(), r#"layer "": bad XML"#),
-        (
-            &PLAIN.replace("orthogonal", "hexagonal"),
-            String::new(),
-            "the orientation is hexagonal",
-        ),
-        (
-            &PLAIN.replace('4', "4000000"),
-            String::new(),
-            "a map of 4000000 x 3 tiles is outside the limits",
-        ),
-    ] {
-        let message = load_with_spawn("", attributes, &body)
-            .unwrap_err()
-            .to_string();
+        (overlong, "4 x 3 tiles need 12 cells, but the data has more"),
+        (cells("1,wall"), r#""wall" is not a tile number"#),
+    ];
+    let in_objects = [
+        (r#"x="left""#, ""),
+        (r#"x="NaN""#, "its position"),
+        (r#"template="no.tx""#, "maps/no.tx: no such file"),
+        (r#"template="loop.tx""#, "maps/loop.tx: templates"),
+    ];
+    let expect = |attributes: &str, body: &str, start: &str| {
+        let message = error("", attributes, body);
         assert!(
-            message.starts_with(&format!("maps/m.tmx: {expected}")),
+            message.starts_with(&format!("maps/m.tmx: {start}")),
             "{message}"
         );
+    };
+    for (body, cause) in in_cells {
+        expect(PLAIN, &body, &format!(r#"layer "Collision": {cause}"#));
     }
+    for (attribute, cause) in in_objects {
+        let start = format!(r#"layer "a", object 1: {cause}"#);
+        expect(PLAIN, &object(attribute), &start);
+    }
+    expect(PLAIN, "<group>", r#"layer "": bad XML"#);
+    let hexagonal = PLAIN.replace("orthogonal", "hexagonal");
+    expect(&hexagonal, "", "the orientation is hexagonal");
+    let huge = PLAIN.replace('4', "4000000");
+    expect(
+        &huge,
+        "",
+        "a map of 4000000 x 3 tiles is outside the limits",
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The ways in which people mark walls in Tiled, and the `walls` column.
 
-use evershard_assets::maps::{Maps, Property};
+use evershard_assets::maps::{MapError, Maps, Property};
 use serde_json::json;
 
 use crate::walls;
@@ -21,10 +21,8 @@ const TILESET: &str = r#"<tileset name="t" tilewidth="10" tileheight="10">
 const PROJECT: &str = r#"{"propertyTypes": [{"name": "kind", "type": "enum", "values": ["a"]},
 {"name": "rock", "type": "class", "members": [{"name": "solid", "type": "bool", "value": true}]}]}"#;
 
-fn load_files(column: &str, files: &[(&str, &str)]) -> Result<Maps, String> {
-    let list = format!("name,kind,map,walls\nm,public,{},{column}", files[0].0);
-    let files = files.iter().copied().chain([("worlds.csv", &*list)]);
-    Maps::load(&crate::embedded(files)).map_err(|error| error.to_string())
+fn load_files(column: &str, files: &[(&str, &str)]) -> Result<Maps, MapError> {
+    crate::load_maps(&format!("{},{column}", files[0].0), files)
 }
 
 fn map_of(body: &str) -> String {
@@ -34,20 +32,16 @@ fn map_of(body: &str) -> String {
     )
 }
 
-fn load(column: &str, body: &str) -> Result<Maps, String> {
-    let map = map_of(body);
+fn load(column: &str, body: &str) -> Result<Maps, MapError> {
+    let (map, project) = (map_of(body), ("game.tiled-project", PROJECT));
     load_files(
         column,
-        &[
-            ("maps/m.tmx", &map),
-            ("maps/t.tsx", TILESET),
-            ("game.tiled-project", PROJECT),
-        ],
+        &[("maps/m.tmx", &map), ("maps/t.tsx", TILESET), project],
     )
 }
 
 #[track_caller]
-fn drawn(maps: Result<Maps, String>) -> String {
+fn drawn(maps: Result<Maps, MapError>) -> String {
     walls(maps.unwrap().get("m").unwrap())
 }
 
@@ -79,11 +73,8 @@ fn a_layer_blocks_if_its_name_has_the_word() {
         assert_eq!(drawn(load("", &body)), ".#.. .... ....", "{name}");
     }
     for name in ["collisionless", "no collision", "NoCollide"] {
-        assert_eq!(
-            drawn(load("", &(named(name, 0) + &named("collision", 1)))),
-            ".#.. .... ....",
-            "{name}"
-        );
+        let body = named(name, 0) + &named("collision", 1);
+        assert_eq!(drawn(load("", &body)), ".#.. .... ....", "{name}");
     }
 }
 
@@ -124,19 +115,17 @@ fn a_class_may_have_its_default_in_exported_types() {
 
 #[test]
 fn shapes_from_the_collision_editor_block_where_the_tile_is_drawn() {
-    let cells = |cells| drawn(load("", &layer(r#"name="ground""#, cells)));
-    assert_eq!(cells("0,0,0,0, 0,8,0,0, 0,0,0,0"), ".... .#.. ....");
-    // The tree is two tiles by three, with its trunk at the bottom right.
-    assert_eq!(cells("0,0,0,0, 0,0,0,0, 0,9,0,0"), ".... .... ..#.");
-    assert_eq!(
-        cells("0,0,0,0, 0,0,0,0, 0,2147483657,0,0"),
-        ".... .... .#.."
-    );
-    assert_eq!(
-        cells("0,0,0,0, 0,0,0,0, 0,1073741833,0,0"),
-        "..#. .... ...."
-    );
-    assert_eq!(cells("0,0,0,0, 0,0,0,0, 0,536870921,0,0"), ".... .... ...#");
+    let on_bottom_row = |gid: u32| {
+        let cells = format!("0,0,0,0, 0,0,0,0, 0,{gid},0,0");
+        drawn(load("", &layer(r#"name="ground""#, &cells)))
+    };
+    let inside = layer(r#"name="ground""#, "0,0,0,0, 0,8,0,0, 0,0,0,0");
+    assert_eq!(drawn(load("", &inside)), ".... .#.. ....");
+    // The tree is two tiles by three, with its trunk at the bottom right. The top bits flip it.
+    assert_eq!(on_bottom_row(9), ".... .... ..#.");
+    assert_eq!(on_bottom_row(9 | 1 << 31), ".... .... .#..");
+    assert_eq!(on_bottom_row(9 | 1 << 30), "..#. .... ....");
+    assert_eq!(on_bottom_row(9 | 1 << 29), ".... .... ...#");
 
     let wide =
         r#"<objectgroup><object gid="9" x="0" y="30" width="40" height="30"/></objectgroup>"#;
@@ -173,18 +162,23 @@ fn json_carries_shapes_offsets_and_the_marks_of_layers() {
 #[test]
 fn a_map_with_no_sign_of_walls_is_refused_unless_the_column_says_what_blocks() {
     let body = named("Ground", 0) + &named("Walls", 1) + &named("Deep water", 2);
-    let error = load("", &body).unwrap_err();
+    let error = load("", &body).unwrap_err().to_string();
     let expected = r#"maps/m.tmx: no walls were found; its layers are "Ground", "Walls", "Deep water". In the column `walls`"#;
     assert!(error.starts_with(expected), "{error}");
 
     assert_eq!(drawn(load("walls | Deep Water", &body)), ".##. .... ....");
     assert_eq!(drawn(load("None", &body)), ".... .... ....");
-    let error = load("Walls|Wals", &body).unwrap_err();
+    let error = load("Walls|Wals", &body).unwrap_err().to_string();
     assert!(
         error.contains(r#"no layer "Wals""#) && error.contains("Deep water"),
         "{error}"
     );
-    assert!(load("|", &body).unwrap_err().contains("column walls"));
+    assert!(
+        load("|", &body)
+            .unwrap_err()
+            .to_string()
+            .contains("column walls")
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::schema::{Definitions, Entity, Field, Layer, Level, Project};
@@ -18,7 +19,7 @@ pub(super) fn draw(
     level: &Level<'_>,
     layers: &[Layer],
     mut rule: WallRule<'_>,
-) -> Result<Drawing, String> {
+) -> Result<Drawing> {
     let blocking: Vec<bool> = (layers.iter())
         .map(|layer| rule.layer_blocks(&layer.name, false, false))
         .collect();
@@ -28,9 +29,7 @@ pub(super) fn draw(
     let tile = (named.map(|layer| layer.grid_size).min())
         .or_else(|| grids().map(|layer| layer.grid_size).min())
         .unwrap_or(project.default_grid_size);
-    if tile == 0 {
-        return Err("the grid size must be at least 1".into());
-    }
+    ensure!(tile > 0, "the grid size must be at least 1");
     let (width, height) = (level.px_wid.div_ceil(tile), level.px_hei.div_ceil(tile));
     let mut painter = Painter {
         drawing: DrawingBuilder::new(rule, width, height)?,
@@ -38,8 +37,7 @@ pub(super) fn draw(
         tile: tile as f32,
     };
     for (layer, blocks) in layers.iter().zip(blocking) {
-        (painter.add_layer(layer, blocks))
-            .map_err(|reason| format!("layer {:?}: {reason}", layer.name))?;
+        (painter.add_layer(layer, blocks)).with_context(|| format!("layer {:?}", layer.name))?;
     }
     painter.drawing.finish(Shift::default())
 }
@@ -52,7 +50,7 @@ struct Painter<'a> {
 }
 
 impl Painter<'_> {
-    fn add_layer(&mut self, layer: &Layer, blocks: bool) -> Result<(), String> {
+    fn add_layer(&mut self, layer: &Layer, blocks: bool) -> Result<()> {
         if layer.is_int_grid() {
             self.add_values(layer, blocks)?;
         }
@@ -61,13 +59,11 @@ impl Painter<'_> {
         (layer.entity_instances.iter()).try_for_each(|it| self.add_entity(it, layer, blocks))
     }
 
-    fn add_values(&mut self, layer: &Layer, layer_blocks: bool) -> Result<(), String> {
+    fn add_values(&mut self, layer: &Layer, layer_blocks: bool) -> Result<()> {
         let (columns, rows, found) = (layer.columns, layer.rows, layer.int_grid_csv.len());
         let expected = u64::from(columns) * u64::from(rows);
         if found as u64 != expected {
-            return Err(format!(
-                "{columns} x {rows} tiles need {expected} cells, but intGridCsv has {found}"
-            ));
+            bail!("{columns} x {rows} tiles need {expected} cells, but intGridCsv has {found}");
         }
         let named = self.named_values(layer, layer_blocks);
         let side = layer.grid_size as f32;
@@ -125,7 +121,7 @@ impl Painter<'_> {
         (self.drawing.walls).block_shape(&Shape::rectangle(Area::new(x, z, side, side)));
     }
 
-    fn add_entity(&mut self, entity: &Entity, layer: &Layer, blocks: bool) -> Result<(), String> {
+    fn add_entity(&mut self, entity: &Entity, layer: &Layer, blocks: bool) -> Result<()> {
         let ([x, y], [across, down]) = (entity.px, entity.pivot);
         let area = Area::new(
             (x + layer.offset_x as f32 - across * entity.width) / self.tile,
@@ -143,9 +139,7 @@ impl Painter<'_> {
         let shape = Shape::rectangle(area);
         if !shape.is_finite() {
             let place = object_place(&object.id, &object.name);
-            return Err(format!(
-                "{place}: its position or size is not a finite number"
-            ));
+            bail!("{place}: its position or size is not a finite number");
         }
         let is_tagged = entity.tags.iter().any(|tag| is_solid_label(tag));
         let blocks = self.drawing.rule.blocks(is_tagged) || blocks;

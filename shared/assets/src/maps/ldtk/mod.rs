@@ -3,8 +3,8 @@
 mod level;
 mod schema;
 
+use anyhow::{Context, Result, bail};
 use evershard_protocol::names;
-use serde::Deserialize;
 
 use self::schema::{Layer, Level, Project};
 use super::{drawing::Drawing, wall_rule::WallRule};
@@ -23,31 +23,28 @@ pub(super) fn read(
     bytes: &[u8],
     wanted: Option<&str>,
     rule: WallRule<'_>,
-) -> Result<Drawing, String> {
-    let text = decode_text(bytes).map_err(|error| error.to_string())?;
-    let project: Project<'_> = parse(&text, "project")?;
+) -> Result<Drawing> {
+    let text = decode_text(bytes)?;
+    let project: Project<'_> = serde_json::from_str(&text).context("it is not an LDtk project")?;
     let level = choose(&project, path, wanted)?;
     let layers = match &level.external_rel_path {
         Some(relative) if level.layer_instances.is_none() => {
-            let file = format!("{path}/../{relative}");
-            let bytes = assets.read(&file).map_err(|error| error.to_string())?;
-            (decode_text(&bytes).map_err(|error| error.to_string()))
-                .and_then(|text| layers_of(&parse(&text, "level")?))
-                .map_err(|reason| format!("{relative}: {reason}"))?
+            let bytes = assets.read(&format!("{path}/../{relative}"))?;
+            layers_in_file(&bytes).with_context(|| relative.clone())?
         }
         _ => layers_of(level)?,
     };
     level::draw(&project, level, &layers, rule)
 }
 
-fn parse<'json, T: Deserialize<'json>>(text: &'json str, what: &str) -> Result<T, String> {
-    serde_json::from_str(text).map_err(|error| format!("it is not an LDtk {what}: {error}"))
+fn layers_in_file(bytes: &[u8]) -> Result<Vec<Layer>> {
+    layers_of(&serde_json::from_str(&decode_text(bytes)?).context("it is not an LDtk level")?)
 }
 
-fn layers_of(level: &Level<'_>) -> Result<Vec<Layer>, String> {
+fn layers_of(level: &Level<'_>) -> Result<Vec<Layer>> {
     let layers = level.layer_instances.map_or("[]", |layers| layers.get());
     serde_json::from_str(layers)
-        .map_err(|error| format!("in the layerInstances of {}: {error}", level.identifier))
+        .with_context(|| format!("in the layerInstances of {}", level.identifier))
 }
 
 /// A level goes by its own name, or by `WORLD/LEVEL`.
@@ -55,7 +52,7 @@ fn choose<'a, 'json>(
     project: &'a Project<'json>,
     path: &str,
     wanted: Option<&str>,
-) -> Result<&'a Level<'json>, String> {
+) -> Result<&'a Level<'json>> {
     let mut levels: Vec<_> = (project.levels.iter())
         .map(|level| (level.identifier.clone(), level))
         .collect();
@@ -69,14 +66,12 @@ fn choose<'a, 'json>(
     });
     let problem = match (&matching.collect::<Vec<_>>()[..], wanted) {
         ([(_, level)], _) => return Ok(*level),
-        _ if levels.is_empty() => return Err("it has no level".into()),
+        _ if levels.is_empty() => bail!("it has no level"),
         ([], Some(wanted)) => format!("it has no level {wanted:?}"),
         (_, Some(wanted)) => format!("several of its levels are named {wanted:?}"),
         (_, None) => "it has several levels".into(),
     };
     let names: Vec<_> = levels.iter().map(|(name, _)| name.as_str()).collect();
-    Err(format!(
-        "{problem}; in worlds.csv write {path}#LEVEL, with one of {}",
-        names.join(", ")
-    ))
+    let names = names.join(", ");
+    bail!("{problem}; in worlds.csv write {path}#LEVEL, with one of {names}")
 }

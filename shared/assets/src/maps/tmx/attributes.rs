@@ -2,9 +2,10 @@
 
 use std::str::FromStr;
 
+use anyhow::{Context, Result};
 use quick_xml::events::BytesStart;
 
-/// Leaves an element with malformed attributes as it is, for the crate to refuse.
+/// Leaves an element with malformed attributes as it is, for the `tiled` crate to refuse.
 pub(super) fn set(element: &mut BytesStart<'_>, name: &str, value: &str) {
     let old = element.clone();
     let Ok(attributes) = old.attributes().collect::<Result<Vec<_>, _>>() else {
@@ -26,7 +27,7 @@ pub(super) fn set(element: &mut BytesStart<'_>, name: &str, value: &str) {
     element.push_attribute((name, value));
 }
 
-/// The crate finds a file's neighbours by cutting its path at the last slash.
+/// The `tiled` crate finds a file's neighbours by cutting its path at the last slash.
 pub(super) fn use_slashes(element: &mut BytesStart<'_>, name: &str) {
     let path = text(element, name);
     if path.contains('\\') {
@@ -42,9 +43,9 @@ pub(super) fn text(element: &BytesStart<'_>, name: &str) -> String {
         .unwrap_or_default()
 }
 
-pub(super) fn number<T: FromStr>(element: &BytesStart<'_>, name: &str) -> Result<T, String> {
+pub(super) fn number<T: FromStr>(element: &BytesStart<'_>, name: &str) -> Result<T> {
     let value = text(element, name);
-    whole(&value).ok_or_else(|| format!("{name} must be a whole number in range, not {value:?}"))
+    whole(&value).with_context(|| format!("{name} must be a whole number in range, not {value:?}"))
 }
 
 /// Some generators write every number as a float, such as `1.0` or `2.147483649E9`.
@@ -53,7 +54,7 @@ pub(super) fn whole<T: FromStr>(text: &str) -> Option<T> {
     text.parse().ok().or_else(as_float)
 }
 
-/// Rewrites those of the attributes that are whole numbers in the only form that the crate reads.
+/// Rewrites those of the attributes that are whole numbers in the only form that the `tiled` crate reads.
 pub(super) fn use_digits(element: &mut BytesStart<'_>, names: &[&str]) {
     for name in names {
         let written = text(element, name);

@@ -1,7 +1,8 @@
 //! The cells of tile layers, decoded within limits.
 
-use std::io::{self, Read};
+use std::io::Read;
 
+use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use evershard_protocol::terrain::{Grid, MAX_TILES};
 use flate2::bufread::{GzDecoder, ZlibDecoder};
@@ -55,15 +56,14 @@ pub(super) struct CellBudget(usize);
 
 impl CellBudget {
     /// The number of cells in a block of this size, if there is room for it.
-    fn reserve(&mut self, (width, height): (u32, u32)) -> Result<usize, String> {
-        Grid::check_size(width, height).map_err(|error| error.to_string())?;
+    fn reserve(&mut self, (width, height): (u32, u32)) -> Result<usize> {
+        Grid::check_size(width, height)?;
         let count = (width * height) as usize;
         self.0 += count;
-        if self.0 > MAX_CELLS {
-            return Err(format!(
-                "the layers that can block have more than {MAX_CELLS} cells together"
-            ));
-        }
+        ensure!(
+            self.0 <= MAX_CELLS,
+            "the layers that can block have more than {MAX_CELLS} cells together"
+        );
         Ok(count)
     }
 }
@@ -81,20 +81,18 @@ impl Block {
     pub fn filled_cells(
         self,
         budget: &mut CellBudget,
-    ) -> Result<impl Iterator<Item = (i32, i32, u32)> + use<>, String> {
+    ) -> Result<impl Iterator<Item = (i32, i32, u32)> + use<>> {
         let ((left, top), (width, height)) = (self.corner, self.size);
         let expected = budget.reserve(self.size)?;
         let cells = self.encoding.decode(self.content, expected)?;
-        if cells.len() != expected {
-            let found = if cells.len() > expected {
-                "more".into()
-            } else {
-                cells.len().to_string()
-            };
-            return Err(format!(
-                "{width} x {height} tiles need {expected} cells, but the data has {found}"
-            ));
-        }
+        let found = match cells.len() {
+            found if found > expected => "more".into(),
+            found => found.to_string(),
+        };
+        ensure!(
+            cells.len() == expected,
+            "{width} x {height} tiles need {expected} cells, but the data has {found}"
+        );
         let width = width as i32;
         let filled = (0..).zip(cells).filter(|(_, cell)| cell & GID_BITS != 0);
         Ok(filled.map(move |(index, cell)| (left + index % width, top + index / width, cell)))
@@ -111,44 +109,34 @@ pub(super) struct Encoding {
 
 impl Encoding {
     /// Stops one cell past `count`, however far the content would expand.
-    fn decode(&self, mut content: Vec<u8>, count: usize) -> Result<Vec<u32>, String> {
+    fn decode(&self, mut content: Vec<u8>, count: usize) -> Result<Vec<u32>> {
         match self.encoding.as_str() {
             "csv" | "" => String::from_utf8_lossy(&content)
                 .trim()
                 .split_terminator(',')
                 .take(count + 1)
                 .map(str::trim)
-                .map(|cell| whole(cell).ok_or_else(|| format!("{cell:?} is not a tile number")))
+                .map(|cell| whole(cell).with_context(|| format!("{cell:?} is not a tile number")))
                 .collect(),
             "base64" => {
                 content.retain(|byte| !byte.is_ascii_whitespace());
-                let packed = BASE64_STANDARD
-                    .decode(content)
-                    .map_err(|error| format!("bad base64: {error}"))?;
-                let bytes = self
-                    .decompress(&packed, 4 * (count as u64 + 1))
-                    .map_err(|error| {
-                        format!("cannot decompress {} data: {error}", self.compression)
-                    })?;
-                Ok(bytes
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .copied()
-                    .map(u32::from_le_bytes)
-                    .collect())
+                let packed = BASE64_STANDARD.decode(content).context("bad base64")?;
+                let bytes = (self.decompress(&packed, 4 * (count as u64 + 1)))
+                    .with_context(|| format!("cannot decompress {} data", self.compression))?;
+                let (cells, _) = bytes.as_chunks();
+                Ok(cells.iter().copied().map(u32::from_le_bytes).collect())
             }
-            other => Err(format!("the encoding {other:?} is unknown")),
+            other => bail!("the encoding {other:?} is unknown"),
         }
     }
 
-    fn decompress(&self, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
+    fn decompress(&self, packed: &[u8], limit: u64) -> Result<Vec<u8>> {
         let decoder: Box<dyn Read> = match self.compression.as_str() {
             "" => Box::new(packed),
             "gzip" => Box::new(GzDecoder::new(packed)),
             "zlib" => Box::new(ZlibDecoder::new(packed)),
-            "zstd" => Box::new(zstd::Decoder::with_buffer(packed)?),
-            _ => return Err(io::Error::other("the compression is unknown")),
+            "zstd" => Box::new(ruzstd::decoding::StreamingDecoder::new(packed)?),
+            _ => bail!("the compression is unknown"),
         };
         let mut bytes = Vec::new();
         decoder.take(limit).read_to_end(&mut bytes)?;

@@ -3,6 +3,7 @@
 
 use std::{cell::OnceCell, collections::BTreeMap};
 
+use anyhow::{Context, Result, anyhow};
 use quick_xml::{Reader, events::Event};
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// The files among the assets that define classes.
-pub(in crate::maps) struct Projects<'a> {
+pub(crate) struct Projects<'a> {
     assets: &'a Assets,
     paths: OnceCell<Vec<String>>,
 }
@@ -28,14 +29,10 @@ impl<'a> Projects<'a> {
     }
 
     /// Of two files that define a class, the one nearer to the map decides.
-    pub(super) fn classes_for(&self, map: &str) -> Result<Classes, String> {
+    pub(super) fn classes_for(&self, map: &str) -> Result<Classes> {
         let find = || {
-            (self
-                .assets
-                .list("")
-                .into_iter()
-                .filter(|it| defines_classes(it)))
-            .collect()
+            let paths = self.assets.list("").into_iter();
+            paths.filter(|path| defines_classes(path)).collect()
         };
         let mut paths = self.paths.get_or_init(find).clone();
         paths.sort_by_key(|path| {
@@ -45,8 +42,8 @@ impl<'a> Projects<'a> {
         });
         let mut classes = BTreeMap::new();
         for path in paths {
-            let bytes = self.assets.read(&path).map_err(|error| error.to_string())?;
-            for class in parse(&bytes).map_err(|reason| format!("{path}: {reason}"))? {
+            let bytes = self.assets.read(&path)?;
+            for class in parse(&bytes).with_context(|| path.clone())? {
                 let mut defaults = Properties::new();
                 for member in &class.members {
                     insert_json(&mut defaults, member.name.clone(), &member.value);
@@ -102,15 +99,15 @@ struct Member {
     value: Value,
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Class>, String> {
-    let text = decode_text(bytes).map_err(|error| error.to_string())?;
+fn parse(bytes: &[u8]) -> Result<Vec<Class>> {
+    let text = decode_text(bytes)?;
     let classes = match text.trim_start().chars().next() {
         None => Ok(Vec::new()),
-        Some('<') => return parse_xml(&text).map_err(|error| format!("bad XML: {error}")),
+        Some('<') => return parse_xml(&text).map_err(|error| anyhow!("bad XML: {error}")),
         Some('[') => serde_json::from_str(&text),
         Some(_) => serde_json::from_str(&text).map(|project: Project| project.classes),
     };
-    classes.map_err(|error| format!("bad JSON: {error}"))
+    classes.context("bad JSON")
 }
 
 /// The object types of Tiled before version 1.9.

@@ -5,13 +5,16 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+use anyhow::{Context, bail};
 use quick_xml::escape::escape;
 use serde_json::value::RawValue;
 
-use super::outline::MAX_NESTING;
 use crate::maps::drawing::object_place;
 
-type Result<T = ()> = std::result::Result<T, String>;
+type Result<T = ()> = anyhow::Result<T>;
+
+/// How deep a file's elements may be nested. The `tiled` crate recurses into groups and properties.
+pub(super) const MAX_NESTING: usize = 64;
 
 const MAP: &str = "orientation width height tilewidth tileheight";
 const TILESET: &str = "firstgid source tilewidth tileheight objectalignment tilerendersize";
@@ -20,7 +23,7 @@ const OBJECT: &str = "id gid name type class template x y width height rotation"
 
 /// Takes a map, a tileset or a template.
 pub(super) fn to_xml(text: &str) -> Result<String> {
-    let root = Node(serde_json::from_str(text).map_err(|error| format!("bad JSON: {error}"))?);
+    let root = Node(serde_json::from_str(text).context("bad JSON")?);
     let mut xml = Xml::default();
     // Older files do not say which they are.
     if root.has("layers") {
@@ -35,7 +38,7 @@ pub(super) fn to_xml(text: &str) -> Result<String> {
     } else if root.has("tilewidth") {
         xml.tileset(&root)?;
     } else {
-        return Err("it is JSON, but not a Tiled map, tileset or template".into());
+        bail!("it is JSON, but not a Tiled map, tileset or template");
     }
     Ok(xml.text)
 }
@@ -71,7 +74,8 @@ impl<'json> Node<'json> {
     }
 
     fn node(&self, key: &str) -> Result<Option<Self>> {
-        let parse = |value| Self::parse(value).ok_or_else(|| format!("`{key}` must be an object"));
+        let parse =
+            |value| Self::parse(value).with_context(|| format!("`{key}` must be an object"));
         self.get(key).map(parse).transpose()
     }
 
@@ -79,8 +83,8 @@ impl<'json> Node<'json> {
     fn each(&self, key: &str, mut visit: impl FnMut(&Self) -> Result) -> Result {
         let wrong = || format!("`{key}` must be a list of objects");
         let items = self.get(key).map_or(Some(Vec::new()), items);
-        (items.ok_or_else(wrong)?.into_iter())
-            .try_for_each(|item| visit(&Self::parse(item).ok_or_else(wrong)?))
+        (items.with_context(wrong)?.into_iter())
+            .try_for_each(|item| visit(&Self::parse(item).with_context(wrong)?))
     }
 
     /// Those of the space-separated `keys` that it has.
@@ -132,7 +136,7 @@ impl Xml {
         content: impl FnOnce(&mut Self) -> Result,
     ) -> Result {
         if self.depth == MAX_NESTING {
-            return Err(format!("it is nested more than {MAX_NESTING} deep"));
+            bail!("it is nested more than {MAX_NESTING} deep");
         }
         self.text.extend(["<", name]);
         for (key, value) in attributes {
@@ -187,7 +191,7 @@ impl Xml {
 
     /// As Tiled saved them before version 1.2.
     fn tiles_by_id(&mut self, tileset: &Node<'_>) -> Result {
-        let by_id = |key| Ok::<_, String>(tileset.node(key)?.unwrap_or(Node(BTreeMap::new())));
+        let by_id = |key| anyhow::Ok(tileset.node(key)?.unwrap_or(Node(BTreeMap::new())));
         let (tiles, properties) = (by_id("tiles")?, by_id("tileproperties")?);
         let others = properties.0.keys().filter(|id| !tiles.has(id));
         for id in tiles.0.keys().chain(others) {
@@ -221,9 +225,9 @@ impl Xml {
                 xml.objects(layer)
             }),
             "imagelayer" => Ok(()),
-            other => Err(format!("the type {other:?} is unknown")),
+            other => Err(anyhow::anyhow!("the type {other:?} is unknown")),
         };
-        written.map_err(|reason| format!("layer {:?}: {reason}", layer.text("name")))
+        written.with_context(|| format!("layer {:?}", layer.text("name")))
     }
 
     fn data(&mut self, layer: &Node<'_>) -> Result {
@@ -247,10 +251,8 @@ impl Xml {
 
     fn objects(&mut self, layer: &Node<'_>) -> Result {
         layer.each("objects", |object| {
-            self.object(object).map_err(|reason| {
-                let place = object_place(&object.text("id"), &object.text("name"));
-                format!("{place}: {reason}")
-            })
+            let place = || object_place(&object.text("id"), &object.text("name"));
+            self.object(object).with_context(place)
         })
     }
 
@@ -260,7 +262,7 @@ impl Xml {
         let measures = ["x", "y", "width", "height"].into_iter();
         let mut needed = measures.take(if is_sized { 4 } else { 2 });
         if let Some(key) = needed.find(|key| object.0.contains_key(*key) && !object.has(key)) {
-            return Err(format!("`{key}` must be a number, not null"));
+            bail!("`{key}` must be a number, not null");
         }
         self.element("object", object.attributes(OBJECT), |xml| {
             for shape in ["ellipse", "capsule", "point", "text"] {

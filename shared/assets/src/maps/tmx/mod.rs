@@ -15,6 +15,7 @@ mod reader;
 mod shape;
 mod tiles;
 
+use anyhow::{Context, Result, bail};
 use tiled::{Layer, LayerType, Object, ObjectShape};
 
 pub(super) use self::classes::Projects;
@@ -30,16 +31,16 @@ use super::{
 };
 use crate::Assets;
 
-/// An error is a message that starts with the layer or object at fault.
+/// An error starts with the layer or object at fault.
 pub(super) fn read(
     assets: &Assets,
     projects: &Projects<'_>,
     file: &str,
     rule: WallRule<'_>,
-) -> Result<Drawing, String> {
+) -> Result<Drawing> {
     let (map, cells) = reader::load(assets, file)?;
     if map.tile_width == 0 || map.tile_height == 0 {
-        return Err("the tile width and height must be at least 1".into());
+        bail!("the tile width and height must be at least 1");
     }
     let (shift, width, height) = cells.extent(map.width, map.height);
     let classes = projects.classes_for(file)?;
@@ -71,7 +72,7 @@ impl Painter<'_> {
         layer: Layer<'_>,
         parent: Projection,
         parent_blocks: bool,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         let projection = parent.offset_by(layer.offset_x, layer.offset_y);
         let properties = (self.classes).properties(&layer.user_type, &layer.properties);
         let is_marked = is_solid(&layer.user_type, &properties);
@@ -84,14 +85,12 @@ impl Painter<'_> {
             }
             LayerType::Tiles(_) => self
                 .add_cells(projection, blocks)
-                .map_err(|reason| format!("layer {:?}: {reason}", layer.name))?,
+                .with_context(|| format!("layer {:?}", layer.name))?,
             LayerType::Objects(objects) => {
                 for object in objects.objects() {
+                    let place = || object_place(&object.id().to_string(), &object.name);
                     self.add_object(&object, &layer.name, projection, blocks)
-                        .map_err(|reason| {
-                            let object = object_place(&object.id().to_string(), &object.name);
-                            format!("layer {:?}, {object}: {reason}", layer.name)
-                        })?;
+                        .with_context(|| format!("layer {:?}, {}", layer.name, place()))?;
                 }
             }
             LayerType::Image(_) => {}
@@ -99,7 +98,7 @@ impl Painter<'_> {
         Ok(())
     }
 
-    fn add_cells(&mut self, projection: Projection, layer_blocks: bool) -> Result<(), String> {
+    fn add_cells(&mut self, projection: Projection, layer_blocks: bool) -> Result<()> {
         let blocks = self.tile_layers.next().unwrap_or_default();
         let DrawingBuilder { rule, walls, .. } = &mut self.drawing;
         if !(layer_blocks || rule.finds_walls() && self.tiles.any_blocks()) {
@@ -132,10 +131,10 @@ impl Painter<'_> {
         layer: &str,
         projection: Projection,
         layer_blocks: bool,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         let shape = projection
             .shape_of(source)
-            .ok_or("its position or size is not a finite number")?;
+            .context("its position or size is not a finite number")?;
         let object = objects::convert(source, layer, shape.bounds(), self.classes);
         if let Some(placed) = source.get_tile().filter(|_| can_block(&object))
             && let Some(tile) = placed.get_tile()

@@ -4,6 +4,7 @@
 //! makes room for as many tiles as a tileset claims, panics on short data, and refuses `<tile>`
 //! cells and older tilesets, all of which Tiled opens.
 
+use anyhow::{Result, anyhow, bail};
 use quick_xml::{
     Reader, Writer,
     events::{BytesStart, Event},
@@ -12,12 +13,9 @@ use quick_xml::{
 use super::{
     attributes::{number, set, text, use_digits, use_slashes},
     cells::{Block, Cells, Encoding},
-    json,
+    json::{self, MAX_NESTING},
 };
 use crate::{decode_text, maps::drawing::object_place};
-
-/// The `tiled` crate recurses into groups and properties.
-pub(super) const MAX_NESTING: usize = 64;
 
 pub(super) struct Outline {
     pub pieces: Vec<Piece>,
@@ -49,16 +47,16 @@ struct Parser<'xml> {
 }
 
 impl Outline {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = decode_text(bytes).map_err(|error| error.to_string())?;
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let text = decode_text(bytes)?;
         match text.trim_start().chars().next() {
             Some('<') => Self::parse_xml(&text),
             Some('{') => Self::parse_xml(&json::to_xml(&text)?),
-            _ => Err("it is neither XML nor JSON; save it from Tiled as .tmx or .tmj".into()),
+            _ => bail!("it is neither XML nor JSON; save it from Tiled as .tmx or .tmj"),
         }
     }
 
-    fn parse_xml(text: &str) -> Result<Self, String> {
+    fn parse_xml(text: &str) -> Result<Self> {
         let mut parser = Parser {
             reader: Reader::from_str(text),
             outline: Outline {
@@ -73,17 +71,17 @@ impl Outline {
         match parser.run() {
             Ok(()) => Ok(parser.outline),
             Err(reason) if parser.scope.place.is_empty() => Err(reason),
-            Err(reason) => Err(format!("{}: {reason}", parser.scope.place)),
+            Err(reason) => Err(reason.context(parser.scope.place)),
         }
     }
 }
 
 impl<'xml> Parser<'xml> {
-    fn run(&mut self) -> Result<(), String> {
+    fn run(&mut self) -> Result<()> {
         loop {
             match self.next()? {
                 Event::Eof if self.outer_scopes.is_empty() => return Ok(()),
-                Event::Eof => return Err("the file is cut short".into()),
+                Event::Eof => bail!("the file is cut short"),
                 Event::Start(element) => self.open(element)?,
                 end @ Event::End(_) => {
                     self.keep(end)?;
@@ -94,7 +92,7 @@ impl<'xml> Parser<'xml> {
         }
     }
 
-    fn open(&mut self, mut element: BytesStart<'xml>) -> Result<(), String> {
+    fn open(&mut self, mut element: BytesStart<'xml>) -> Result<()> {
         let outer = self.scope.clone();
         match element.local_name().as_ref() {
             // A tile's collision shapes are measured on its picture.
@@ -114,7 +112,7 @@ impl<'xml> Parser<'xml> {
             | b"tileoffset" | b"transformations" => {
                 return self.skip(&element);
             }
-            // The crate refuses a colour that is not set.
+            // The `tiled` crate refuses a colour that is not set.
             b"property" | b"item"
                 if text(&element, "type") == "color" && text(&element, "value").is_empty() =>
             {
@@ -133,13 +131,11 @@ impl<'xml> Parser<'xml> {
             b"tileset" => {
                 use_digits(&mut element, &["firstgid", "tilewidth", "tileheight"]);
                 if !text(&element, "firstgid").is_empty() {
-                    self.outline
-                        .cells
-                        .first_gids
-                        .push(number(&element, "firstgid")?);
+                    let first_gid = number(&element, "firstgid")?;
+                    self.outline.cells.first_gids.push(first_gid);
                 }
                 if !text(&element, "source").is_empty() {
-                    // The crate would take this element's end tag for the end of the map.
+                    // The `tiled` crate would take this element's end tag for the end of the map.
                     self.skip(&element)?;
                     use_slashes(&mut element, "source");
                     return self.keep(Event::Empty(element));
@@ -158,7 +154,7 @@ impl<'xml> Parser<'xml> {
             _ => {}
         }
         if self.outer_scopes.len() == MAX_NESTING {
-            return Err(format!("elements are nested more than {MAX_NESTING} deep"));
+            bail!("elements are nested more than {MAX_NESTING} deep");
         }
         self.outer_scopes.push(outer);
         self.keep(Event::Start(element))
@@ -176,14 +172,14 @@ impl<'xml> Parser<'xml> {
         }
         use_slashes(element, "template");
         use_digits(element, &["id", "gid"]);
-        // Under Tiled 1.9's name, the crate would let a template's class win over the object's.
+        // Under Tiled 1.9's name, the `tiled` crate would let a template's class win over the object's.
         let class = text(element, "class");
         if !class.is_empty() {
             set(element, "type", &class);
         }
     }
 
-    fn read_data(&mut self, data: &BytesStart<'_>) -> Result<(), String> {
+    fn read_data(&mut self, data: &BytesStart<'_>) -> Result<()> {
         let encoding = Encoding {
             encoding: text(data, "encoding"),
             compression: text(data, "compression"),
@@ -210,7 +206,7 @@ impl<'xml> Parser<'xml> {
         corner: (i32, i32),
         size: (u32, u32),
         encoding: Encoding,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         let mut content = Vec::new();
         loop {
             match self.next()? {
@@ -223,7 +219,7 @@ impl<'xml> Parser<'xml> {
                     self.skip(&tile)?;
                 }
                 Event::End(_) => break,
-                Event::Eof => return Err("the file is cut short".into()),
+                Event::Eof => bail!("the file is cut short"),
                 _ => {}
             }
         }
@@ -238,34 +234,26 @@ impl<'xml> Parser<'xml> {
         Ok(())
     }
 
-    fn next(&mut self) -> Result<Event<'xml>, String> {
-        self.reader
-            .read_event()
-            .map_err(|error| self.syntax_error(error))
+    fn next(&mut self) -> Result<Event<'xml>> {
+        (self.reader.read_event()).map_err(|error| self.syntax_error(error))
     }
 
-    fn skip(&mut self, element: &BytesStart<'_>) -> Result<(), String> {
-        self.reader
-            .read_to_end(element.name())
-            .map(drop)
-            .map_err(|error| self.syntax_error(error))
+    fn skip(&mut self, element: &BytesStart<'_>) -> Result<()> {
+        let skipped = self.reader.read_to_end(element.name());
+        skipped.map(drop).map_err(|error| self.syntax_error(error))
     }
 
-    fn syntax_error(&self, error: quick_xml::Error) -> String {
-        format!("bad XML at byte {}: {error}", self.reader.buffer_position())
+    fn syntax_error(&self, error: quick_xml::Error) -> anyhow::Error {
+        anyhow!("bad XML at byte {}: {error}", self.reader.buffer_position())
     }
 
-    fn keep(&mut self, event: Event<'_>) -> Result<(), String> {
+    fn keep(&mut self, event: Event<'_>) -> Result<()> {
         let (pieces, place) = (&mut self.outline.pieces, &self.scope.place);
-        let mut piece = pieces
-            .pop_if(|piece| piece.place == *place)
-            .unwrap_or_else(|| Piece {
-                place: place.clone(),
-                xml: Vec::new(),
-            });
-        let written = Writer::new(&mut piece.xml).write_event(event);
-        pieces.push(piece);
-        written.map_err(|error| error.to_string())
+        if pieces.last().is_none_or(|piece| piece.place != *place) {
+            pieces.push_mut(Piece::default()).place.clone_from(place);
+        }
+        let piece = pieces.last_mut().expect("one was just pushed");
+        Ok(Writer::new(&mut piece.xml).write_event(event)?)
     }
 }
 
@@ -275,12 +263,12 @@ fn has_numbers(element: &BytesStart<'_>, names: [&str; 2]) -> bool {
         .all(|name| number::<i32>(element, name).is_ok())
 }
 
-fn check_orientation(orientation: &str) -> Result<(), String> {
+fn check_orientation(orientation: &str) -> Result<()> {
     match orientation {
         "orthogonal" | "isometric" => Ok(()),
-        "" => Err("the map states no orientation".into()),
-        other => Err(format!(
-            "the orientation is {other}; only orthogonal and isometric maps are supported"
-        )),
+        "" => bail!("the map states no orientation"),
+        other => {
+            bail!("the orientation is {other}; only orthogonal and isometric maps are supported")
+        }
     }
 }

@@ -8,6 +8,8 @@ use std::{
     rc::Rc,
 };
 
+use anyhow::{Result, bail};
+
 use super::{
     cells::Cells,
     outline::{Outline, Piece},
@@ -15,7 +17,7 @@ use super::{
 use crate::Assets;
 
 /// The map without its tile data, and what matters of that data.
-pub(super) fn load(assets: &Assets, file: &str) -> Result<(tiled::Map, Cells), String> {
+pub(super) fn load(assets: &Assets, file: &str) -> Result<(tiled::Map, Cells)> {
     let mut loader = tiled::Loader::with_reader(AssetReader {
         assets,
         cells: None,
@@ -32,7 +34,7 @@ pub(super) fn load(assets: &Assets, file: &str) -> Result<(tiled::Map, Cells), S
                 tiled::Error::ResourceLoadingError { err, .. } => err.to_string(),
                 error => error.to_string(),
             });
-            Err(message.join(": "))
+            bail!(message.join(": "))
         }
     }
 }
@@ -69,7 +71,9 @@ impl tiled::ResourceReader for AssetReader<'_> {
         self.open_files
             .borrow_mut()
             .push(name.clone().unwrap_or_default());
-        let Outline { pieces, cells } = Outline::parse(&bytes).map_err(io::Error::other)?;
+        let outline = Outline::parse(&bytes);
+        let Outline { pieces, cells } =
+            outline.map_err(|it| io::Error::other(format!("{it:#}")))?;
         self.cells.get_or_insert(cells);
         Ok(OpenFile {
             name,
