@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use crate::{
-    link::{Link, LinkError, Service},
+    link::{LinkError, Service},
     node::Node,
 };
 
@@ -52,7 +52,7 @@ struct Known {
     peers: BTreeMap<String, Arc<Peer>>,
     /// The node of each role that answered last. It is kept while it answers, so calls do
     /// not depend on the directory.
-    favourites: BTreeMap<Role, String>,
+    preferred: BTreeMap<Role, String>,
     /// What the directory listed last, for while it is away or empty.
     addresses: BTreeMap<Role, Vec<String>>,
 }
@@ -77,10 +77,8 @@ impl Caller {
 
     /// Calls any node of the role that answers `C`.
     pub async fn call<C: Call>(&self, request: &C) -> Result<C::Reply, CallError> {
-        decode(
-            self.call_encoded(C::METHOD, request.encode_to_vec().into())
-                .await?,
-        )
+        let body = request.encode_to_vec().into();
+        decode(self.call_encoded(C::METHOD, body).await?)
     }
 
     /// The same for a request that is already encoded.
@@ -92,9 +90,9 @@ impl Caller {
             _ => true,
         };
         let mut result = Err(CallError::NoNode(method.role));
-        let favourite = self.known.lock().favourites.get(&method.role).cloned();
-        if let Some(address) = favourite.clone() {
-            match self.call_favouring(address, method, &request).await {
+        let preferred = self.known.lock().preferred.get(&method.role).cloned();
+        if let Some(address) = preferred.clone() {
+            match self.call_and_remember(address, method, &request).await {
                 Err(CallError::Unreachable(_)) => {}
                 answer if is_final(&answer) => return answer,
                 silence => result = silence,
@@ -107,13 +105,13 @@ impl Caller {
             addresses.retain(|address| !tried.contains(address));
             let first = self.node.random.below(addresses.len() as u64);
             addresses.rotate_left(first as usize);
-            // The favourite has just failed, but may only have lost its link, so it goes last.
-            addresses.sort_by_key(|address| Some(address) == favourite.as_ref());
+            // The preferred node has just failed, but may only have lost its link, so it goes last.
+            addresses.sort_by_key(|address| Some(address) == preferred.as_ref());
             let Some(address) = addresses.into_iter().next() else {
                 return result;
             };
             tried.push(address.clone());
-            match self.call_favouring(address, method, &request).await {
+            match self.call_and_remember(address, method, &request).await {
                 Err(CallError::Unreachable(_)) if !is_listed => {}
                 answer => result = answer,
             }
@@ -129,11 +127,8 @@ impl Caller {
         address: &str,
         request: &C,
     ) -> Result<C::Reply, CallError> {
-        let peer = self.reach(address).await?;
-        decode(
-            self.ask(&peer, C::METHOD, request.encode_to_vec().into())
-                .await?,
-        )
+        let (peer, body) = (self.reach(address).await?, request.encode_to_vec().into());
+        decode(self.ask(&peer, C::METHOD, body).await?)
     }
 
     /// Where nodes of the role were last listed, and whether the directory lists them now.
@@ -166,7 +161,7 @@ impl Caller {
         }
     }
 
-    async fn call_favouring(
+    async fn call_and_remember(
         &self,
         address: String,
         method: Method,
@@ -187,15 +182,16 @@ impl Caller {
             }
         };
         let result = attempt.await;
-        let favourites = &mut self.known.lock().favourites;
+        let preferred = &mut self.known.lock().preferred;
         match result {
-            Ok(_) => favourites.insert(method.role, address),
-            Err(_) => favourites.remove(&method.role),
+            Ok(_) => preferred.insert(method.role, address),
+            Err(_) => preferred.remove(&method.role),
         };
         result
     }
 
-    /// A frozen node keeps its links open, so only its lease tells it from a slow one.
+    /// Completes once the node has lost its lease and another has one. A frozen node keeps its links
+    /// open, so that is the only way to tell it from a slow one.
     async fn until_replaced(&self, role: Role, address: &str) {
         loop {
             sleep(LEASE_CHECK).await;
@@ -210,16 +206,12 @@ impl Caller {
         if let Some(peer) = self.live_peer(address) {
             return Ok(peer);
         }
-        let Link {
-            sender,
-            mut receiver,
-            ..
-        } = self.node.network.dial(address, Service::Calls).await?;
+        let mut link = self.node.network.dial(address, Service::Calls).await?;
         if let Some(peer) = self.live_peer(address) {
             return Ok(peer);
         }
         let peer = Arc::new(Peer {
-            sender,
+            sender: link.sender,
             waiting: Mutex::default(),
         });
         let peers = &mut self.known.lock().peers;
@@ -227,7 +219,7 @@ impl Caller {
         peers.insert(address.to_owned(), peer.clone());
         let reader = Arc::downgrade(&peer);
         self.node.spawn(async move {
-            while let Some(Ok(reply)) = receiver.recv().await.map(ReplyFrame::decode)
+            while let Some(Ok(reply)) = link.receiver.recv().await.map(ReplyFrame::decode)
                 && let Some(peer) = reader.upgrade()
             {
                 let waiter = peer.waiting.lock().replies.remove(&reply.id);
@@ -246,12 +238,8 @@ impl Caller {
     }
 
     fn live_peer(&self, address: &str) -> Option<Arc<Peer>> {
-        let known = self.known.lock();
-        known
-            .peers
-            .get(address)
-            .filter(|peer| peer.is_live())
-            .cloned()
+        let peer = self.known.lock().peers.get(address).cloned();
+        peer.filter(|peer| peer.is_live())
     }
 }
 

@@ -24,7 +24,7 @@ macro_rules! on_each_directory {
             async fn $test() {
                 use super::{Directory, RedisDirectory, Role};
                 let redis = evershard_test_servers::Redis::start_with_few_commands();
-                let secret = crate::node::ClusterSecret::new(b"ours");
+                let secret = crate::secret::ClusterSecret::new(b"ours");
                 let directory = RedisDirectory::new(&redis.url(), "test", &secret).unwrap();
                 super::eventually(async || directory.leases(Role::Game).await.is_ok()).await;
                 super::$test(&directory).await;

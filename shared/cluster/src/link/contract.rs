@@ -7,7 +7,7 @@ use evershard_transport::SystemSockets;
 use tokio::time::timeout;
 
 use super::*;
-use crate::node::ClusterSecret;
+use crate::secret::ClusterSecret;
 
 macro_rules! on_each_network {
     ($($test:ident,)*) => {

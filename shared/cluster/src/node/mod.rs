@@ -2,38 +2,34 @@
 //! each other only through a [`Node`], so a test can run them all on one thread.
 
 mod blocking;
-mod cluster_directory;
-mod freezer;
+mod joining;
 mod leases;
-mod membership;
 mod metrics;
-mod secret;
+mod pause;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    fmt::Display,
-    panic::AssertUnwindSafe,
-    pin::pin,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{fmt::Display, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 pub use blocking::Blocking;
 use evershard_protocol::{Random, ids::NodeId, proto::node::Role};
 use evershard_transport::Clock;
 use futures_util::FutureExt;
-pub use leases::{ClusterConflict, LEASE_LIFETIME, LEASE_RENEWAL};
-pub use membership::{Membership, OtherStore};
+pub use leases::{LEASE_LIFETIME, LEASE_RENEWAL};
 pub use metrics::Metrics;
-pub use secret::{ClusterSecret, WeakSecret};
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span, error, error_span};
 
-use self::{cluster_directory::ClusterDirectory, freezer::Freezer};
+use self::pause::PauseSwitch;
 use crate::{
     directory::{Directory, MemoryDirectory},
     link::{MemoryNetwork, Network},
+    membership::directory::ClusterDirectory,
+};
+pub use crate::{
+    membership::{ClusterConflict, Membership, OtherStore},
+    secret::{ClusterSecret, WeakSecret},
 };
 
 /// Why a node cannot go on. Its process has to end.
@@ -101,10 +97,9 @@ pub struct Node {
     /// With the entries of other clusters, which `environment` leaves out.
     whole_directory: Arc<dyn Directory>,
     membership: Arc<Membership>,
-    failure: Arc<OnceLock<NodeFailure>>,
-    failed: CancellationToken,
+    failure: Arc<SetOnce<NodeFailure>>,
     killed: CancellationToken,
-    freezer: Arc<Freezer>,
+    pause: Arc<PauseSwitch>,
     span: Span,
     http: Option<Arc<str>>,
 }
@@ -131,9 +126,8 @@ impl Node {
             whole_directory: environment.directory.clone(),
             membership,
             failure: Arc::default(),
-            failed: CancellationToken::new(),
             killed: CancellationToken::new(),
-            freezer: Arc::default(),
+            pause: Arc::default(),
             // At the highest level, so that it frames events whatever the log filter.
             span: error_span!(parent: None, "node", role = role.name(), node = %id),
             http: None,
@@ -167,7 +161,7 @@ impl Node {
     }
 
     /// Runs a task in this node's span until it ends or the node is killed. If it panics, the
-    /// node [fails](Self::fail): half a node would go on looking well.
+    /// node [fails](Self::fail): otherwise it would look healthy with a part missing.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let node = self.clone();
         self.spawn_isolated(async move {
@@ -181,13 +175,13 @@ impl Node {
 
     /// The same for a task that serves one client or one call, whose panic ends only that.
     pub fn spawn_isolated(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let (killed, freezer) = (self.killed.clone(), self.freezer.clone());
+        let (killed, pause) = (self.killed.clone(), self.pause.clone());
         let task = async move {
             let task = pin!(task);
             tokio::select! {
                 biased;
                 () = killed.cancelled() => {}
-                () = freezer.run(task) => {}
+                () = pause.run(task) => {}
             }
         };
         tokio::spawn(task.instrument(self.span.clone()));
@@ -197,8 +191,7 @@ impl Node {
     pub fn fail(&self, cause: impl Display) {
         let (role, cause) = (self.role, cause.to_string());
         self.span.in_scope(|| error!("{cause}"));
-        self.failure.get_or_init(|| NodeFailure { role, cause });
-        self.failed.cancel();
+        let _ = self.failure.set(NodeFailure { role, cause });
     }
 
     /// Its first failure, if it has had one.
@@ -208,8 +201,7 @@ impl Node {
 
     /// Completes with its first failure.
     pub async fn failed(&self) -> NodeFailure {
-        self.failed.cancelled().await;
-        self.failure().expect("it is set first")
+        self.failure.wait().await.clone()
     }
 
     /// Drops every task of the node where it stands, as a crash would.
@@ -219,7 +211,7 @@ impl Node {
 
     /// Stops every task of the node where it stands, or lets them go on. For simulations.
     pub fn set_frozen(&self, frozen: bool) {
-        self.freezer.set(frozen);
+        self.pause.set(frozen);
     }
 }
 

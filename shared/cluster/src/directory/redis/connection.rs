@@ -1,117 +1,104 @@
 //! One connection to Redis, kept up by a task of its own, so that commands never wait for a
-//! server that is known to be away.
+//! server that is known to be away. The redis crate's `ConnectionManager` makes them wait while it
+//! reconnects, and notices neither a frozen server nor a failover.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
-use parking_lot::Mutex;
 use redis::{
     Cmd, ErrorKind, FromRedisValue, InfoDict, Pipeline, RedisError, aio::MultiplexedConnection, cmd,
 };
-use tokio::time::{Instant, sleep, timeout};
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
 use super::{
     connector::{CONNECT_TIMEOUT, Connector},
     url::Address,
 };
-use crate::directory::{DirectoryError, Result};
+use crate::{
+    directory::{DirectoryError, Result},
+    log_limiter::LogLimiter,
+};
 
 /// How often the server is checked, or tried again.
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const EVICTION_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
+/// The connection, or why there is none. `None` until the first attempt has ended.
+type Status = Option<Result<MultiplexedConnection>>;
+
 pub struct Connection {
-    status: Arc<Status>,
-    /// It starts with the first command, which is sure to have a runtime.
-    unstarted: Mutex<Option<Keeper>>,
-    keeper: Mutex<Option<AbortOnDropHandle<()>>>,
-    /// When the log last told of a refused command.
-    warned: Mutex<Option<Instant>>,
+    status: watch::Receiver<Status>,
+    task: AbortOnDropHandle<()>,
+    warnings: LogLimiter,
 }
 
-struct Status {
-    current: Mutex<Result<MultiplexedConnection>>,
-    /// Cancelled when the first attempt to connect has ended.
-    known: CancellationToken,
-}
-
-struct Keeper {
+/// The task that connects, checks the server, and connects again.
+struct Reconnector {
     connector: Connector,
-    status: Arc<Status>,
+    status: watch::Sender<Status>,
     /// A write that changes nothing, and that a replica refuses.
     probe: Cmd,
-    /// Whether the log has told of the present outage.
-    warned: bool,
 }
 
 impl Connection {
-    /// `unused_key` is one that nobody sets.
-    pub fn new(connector: Connector, unused_key: &str) -> Self {
-        let unanswered = DirectoryError::Unavailable("Redis has not answered yet".into());
-        let status = Arc::new(Status {
-            current: Mutex::new(Err(unanswered)),
-            known: CancellationToken::new(),
-        });
-        let keeper = Keeper {
+    /// Starts connecting. `unused_key` is one that nobody sets.
+    pub fn start(connector: Connector, unused_key: &str) -> Self {
+        let reconnector = Reconnector {
             connector,
-            status: status.clone(),
+            status: watch::Sender::new(None),
             probe: cmd("DEL").arg(unused_key).clone(),
-            warned: false,
         };
         Self {
-            status,
-            unstarted: Mutex::new(Some(keeper)),
-            keeper: Mutex::default(),
-            warned: Mutex::default(),
+            status: reconnector.status.subscribe(),
+            task: AbortOnDropHandle::new(tokio::spawn(reconnector.run())),
+            warnings: LogLimiter::new(WARNING_INTERVAL),
         }
     }
 
     pub async fn run<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T> {
-        if !self.status.known.is_cancelled() {
-            if let Some(keeper) = self.unstarted.lock().take() {
-                *self.keeper.lock() = Some(AbortOnDropHandle::new(tokio::spawn(keeper.run())));
-            }
-            let _ = timeout(CONNECT_TIMEOUT, self.status.known.cancelled()).await;
-        }
-        // Passes its panic on to a task that the node watches.
-        let has_died = (self.keeper.lock().as_ref()).is_some_and(AbortOnDropHandle::is_finished);
-        assert!(!has_died, "the task that connects to Redis has died");
-        let mut connection = self.status.current.lock().clone()?;
+        let _ = timeout(
+            CONNECT_TIMEOUT,
+            self.status.clone().wait_for(Option::is_some),
+        )
+        .await;
+        // This passes the task's panic on to a task that the node watches.
+        assert!(
+            !self.task.is_finished(),
+            "the task that connects to Redis has died"
+        );
+        let unanswered = || DirectoryError::Unavailable("Redis has not answered yet".into());
+        let mut connection = self.status.borrow().clone().ok_or_else(unanswered)??;
         let reply = commands.query_async(&mut connection).await;
-        (reply.map_err(|error| failure("Redis", error))).inspect_err(|error| self.report(error))
-    }
-
-    /// The keeper tells of a server that is away. This tells of one that says no.
-    fn report(&self, error: &DirectoryError) {
-        let mut warned = self.warned.lock();
-        if !matches!(error, DirectoryError::Unavailable(_))
-            && warned.is_none_or(|at| at.elapsed() >= WARNING_INTERVAL)
-        {
-            *warned = Some(Instant::now());
-            warn!(%error, "nobody can log in until Redis takes commands again");
-        }
+        reply
+            .map_err(|it| failure("Redis", it))
+            .inspect_err(|error| {
+                // The task already logs a server that is away.
+                if !matches!(error, DirectoryError::Unavailable(_)) && self.warnings.allows() {
+                    warn!(%error, "nobody can log in until Redis takes commands again");
+                }
+            })
     }
 }
 
-impl Keeper {
+impl Reconnector {
     async fn run(mut self) {
         loop {
             let error = match self.connect().await {
                 Ok((master, connection)) => {
                     info!(%master, "connected to Redis");
-                    self.warned = false;
-                    self.publish(Ok(connection.clone()));
+                    self.status.send_replace(Some(Ok(connection.clone())));
                     self.watch(&master, connection).await
                 }
                 Err(error) => error,
             };
-            self.publish(Err(error.clone()));
-            if std::mem::replace(&mut self.warned, true) {
-                sleep(CHECK_INTERVAL).await;
-            } else {
-                warn!(%error, "trying Redis again until it answers");
+            match self.status.send_replace(Some(Err(error.clone()))) {
+                Some(Err(_)) => sleep(CHECK_INTERVAL).await,
+                _ => warn!(%error, "trying Redis again until it answers"),
             }
         }
     }
@@ -126,7 +113,7 @@ impl Keeper {
         match connected.await {
             Ok(connection) => Ok((master, connection)),
             Err(error) => {
-                self.connector.pass_turn();
+                self.connector.try_next_sentinel();
                 Err(failure(&format!("Redis at {master}"), error))
             }
         }
@@ -147,8 +134,8 @@ impl Keeper {
                 }
             }
         };
-        // A replaced master takes writes until it hears of it. A silent Sentinel is no
-        // reason to leave one.
+        // A master that was replaced still takes writes for a while, so the Sentinel is asked too.
+        // If it does not answer, the connection is kept.
         let replaced = async {
             loop {
                 sleep(CHECK_INTERVAL).await;
@@ -166,11 +153,6 @@ impl Keeper {
             error = replaced => error,
             never = evictions => match never {},
         }
-    }
-
-    fn publish(&self, current: Result<MultiplexedConnection>) {
-        *self.status.current.lock() = current;
-        self.status.known.cancel();
     }
 }
 

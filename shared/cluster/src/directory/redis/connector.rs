@@ -1,4 +1,7 @@
 //! Finds the server that takes writes, and connects to it.
+//!
+//! It asks the Sentinels itself. The redis crate's Sentinel client sends the password to whatever
+//! address they name, before that can be checked, and needs `ROLE`, which the manual's ACL lacks.
 
 use std::{path::Path, time::Duration};
 
@@ -19,7 +22,7 @@ pub struct Connector {
     url: RedisUrl,
     authorities: Option<Vec<u8>>,
     /// The Sentinel to ask. It is kept while it helps, so that two that disagree cause no flapping.
-    turn: usize,
+    sentinel_index: usize,
     sentinel: Option<MultiplexedConnection>,
 }
 
@@ -36,7 +39,7 @@ impl Connector {
         Ok(Self {
             authorities: url.ca_file.as_deref().map(read_authorities).transpose()?,
             url,
-            turn: 0,
+            sentinel_index: 0,
             sentinel: None,
         })
     }
@@ -48,7 +51,7 @@ impl Connector {
             Servers::One(address) => return Ok(address.clone()),
             Servers::Sentinels(sentinels) => sentinels,
         };
-        let asked = &sentinels.addresses[self.turn % sentinels.addresses.len()];
+        let asked = &sentinels.addresses[self.sentinel_index % sentinels.addresses.len()];
         let problem = match self.ask(sentinels, asked, kept).await {
             Ok((connection, Some((host, port)))) => {
                 self.sentinel = Some(connection);
@@ -63,13 +66,13 @@ impl Connector {
             Err(error) => error.to_string(),
         };
         let error = DirectoryError::Unavailable(format!("the Sentinel at {asked}: {problem}"));
-        self.pass_turn();
+        self.try_next_sentinel();
         Err(error)
     }
 
     /// Makes the next question go to the next Sentinel.
-    pub fn pass_turn(&mut self) {
-        self.turn = self.turn.wrapping_add(1);
+    pub fn try_next_sentinel(&mut self) {
+        self.sentinel_index = self.sentinel_index.wrapping_add(1);
         self.sentinel = None;
     }
 

@@ -34,12 +34,11 @@ use ring::{
     digest::{SHA256, SHA256_OUTPUT_LEN, digest},
     hmac,
 };
-use tokio::time::Instant;
 use tracing::warn;
 pub use url::RedisUrlError;
 
 use super::{Directory, DirectoryError, Result};
-use crate::node::ClusterSecret;
+use crate::{log_limiter::LogLimiter, secret::ClusterSecret};
 
 const RANK_BYTES: usize = 16;
 const STAMP_BYTES: usize = 4;
@@ -64,9 +63,10 @@ pub struct RedisDirectory {
     prefix: String,
     signing_key: hmac::Key,
     stamp: String,
-    /// Why this node's last lease was refused. The others' are too, so an empty list would lie.
+    /// Why Redis refused this node's last lease. It then refuses the other nodes' too, so listing
+    /// leases fails with this error, instead of saying that no node runs.
     lease_refusal: Mutex<Option<DirectoryError>>,
-    warned_of_strangers: Mutex<Option<Instant>>,
+    warnings: LogLimiter,
 }
 
 /// A role's live leases.
@@ -77,7 +77,7 @@ struct Leases {
 }
 
 impl RedisDirectory {
-    /// Checks the URL and reads its `ca_file`. It connects when first used, so Redis need not be
+    /// Checks the URL, reads its `ca_file`, and starts a task that connects, so Redis need not be
     /// up. Clusters with different prefixes can share a server.
     pub fn new(
         url: &str,
@@ -87,22 +87,13 @@ impl RedisDirectory {
         let prefix = key_prefix.strip_suffix(':').unwrap_or(key_prefix);
         let stamp = hmac::sign(&secret.key("directory stamp"), &[]);
         Ok(Self {
-            connection: Connection::new(Connector::new(url)?, &format!("{prefix}:probe")),
+            connection: Connection::start(Connector::new(url)?, &format!("{prefix}:probe")),
             prefix: prefix.to_owned(),
             signing_key: secret.key("directory entry"),
             stamp: hex::encode(&stamp.as_ref()[..STAMP_BYTES]),
             lease_refusal: Mutex::default(),
-            warned_of_strangers: Mutex::default(),
+            warnings: LogLimiter::new(WARNING_INTERVAL),
         })
-    }
-
-    fn report_stranger(&self, role: Role) {
-        let mut warned = self.warned_of_strangers.lock();
-        if warned.is_none_or(|at| at.elapsed() >= WARNING_INTERVAL) {
-            *warned = Some(Instant::now());
-            let role = role.name();
-            warn!("ignoring a {role} that has a different cluster secret (EVERSHARD_SECRET)");
-        }
     }
 
     fn key(&self, kind: &str, id: impl Display) -> String {
@@ -213,8 +204,9 @@ impl Directory for RedisDirectory {
 
     async fn leases(&self, role: Role) -> Result<Vec<Lease>> {
         let mut leases = self.read_leases(role).await?;
-        if !leases.unsigned.is_empty() {
-            self.report_stranger(role);
+        if !leases.unsigned.is_empty() && self.warnings.allows() {
+            let role = role.name();
+            warn!("ignoring a {role} that has a different cluster secret (EVERSHARD_SECRET)");
         }
         leases.signed.sort_by_key(|lease| lease.node);
         Ok(leases.signed)

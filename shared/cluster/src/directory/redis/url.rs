@@ -1,7 +1,8 @@
 //! Where Redis is. No error repeats any part of the URL, which may hold a password anywhere.
 
-use std::{fmt, net::IpAddr, path::PathBuf};
+use std::{fmt, path::PathBuf};
 
+use evershard_transport::http_client::is_loopback;
 use percent_encoding::percent_decode_str;
 use redis::RedisConnectionInfo;
 
@@ -67,25 +68,20 @@ impl RedisUrl {
     }
 
     pub fn exposes(&self, login: &RedisConnectionInfo, server: &Address) -> bool {
-        let ip = server.host.parse::<IpAddr>();
-        let is_loopback =
-            server.host.eq_ignore_ascii_case("localhost") || ip.is_ok_and(|ip| ip.is_loopback());
-        login.password().is_some() && !(self.tls || is_loopback || self.password_in_clear)
+        let is_safe = self.tls || is_loopback(&server.host) || self.password_in_clear;
+        login.password().is_some() && !is_safe
     }
 
     /// URL libraries refuse a list of hosts, so this takes it apart itself.
     pub fn parse(url: &str) -> Result<Self, &'static str> {
-        let (tls, by_sentinel, rest) = match url.split_once("://") {
-            Some(("redis", rest)) => (false, false, rest),
-            Some(("rediss", rest)) => (true, false, rest),
-            Some(("redis+sentinel", rest)) => (false, true, rest),
-            Some(("rediss+sentinel", rest)) => (true, true, rest),
-            _ => {
-                return Err(
-                    "must start with redis://, rediss://, redis+sentinel:// or rediss+sentinel://",
-                );
-            }
+        let Some((scheme @ ("redis" | "rediss" | "redis+sentinel" | "rediss+sentinel"), rest)) =
+            url.split_once("://")
+        else {
+            return Err(
+                "must start with redis://, rediss://, redis+sentinel:// or rediss+sentinel://",
+            );
         };
+        let (tls, by_sentinel) = (scheme.starts_with("rediss"), scheme.ends_with("sentinel"));
         let (rest, query) = split(rest, '?');
         let (authority, path) = split(rest, '/');
         if path.contains('@') {
@@ -111,12 +107,8 @@ impl RedisUrl {
             }
         }
         if !database.is_empty() {
-            let number = database.parse::<u32>();
-            login = login.set_db(
-                number
-                    .or(Err("has a database that is not a number"))?
-                    .into(),
-            );
+            let number: u32 = (database.parse()).or(Err("has a database that is not a number"))?;
+            login = login.set_db(number.into());
         }
 
         let (mut ca_file, mut sentinel_login) = (None, RedisConnectionInfo::default());

@@ -3,13 +3,13 @@
 use std::{io, time::Duration};
 
 use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt};
 use quinn::{RecvStream, SendStream};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, BufReader, BufWriter},
-    sync::mpsc,
-    time::sleep,
+use tokio::{io::AsyncWriteExt, sync::mpsc, time::sleep};
+use tokio_util::{
+    codec::{FramedRead, FramedWrite, LengthDelimitedCodec},
+    sync::CancellationToken,
 };
-use tokio_util::sync::CancellationToken;
 use tracing::{debug, error};
 
 use crate::link::{Link, MAX_FRAME, Service};
@@ -50,14 +50,18 @@ pub fn link(service: Service, (send, receive): (SendStream, RecvStream)) -> Link
     ours
 }
 
+fn codec() -> LengthDelimitedCodec {
+    (LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME)).new_codec()
+}
+
 async fn read(stream: RecvStream, frames: &mpsc::Sender<Bytes>) -> io::Result<()> {
-    let mut stream = BufReader::with_capacity(BUFFER_BYTES, stream);
-    loop {
-        let length = checked(stream.read_u32().await? as usize)?;
-        let mut frame = vec![0; length as usize];
-        stream.read_exact(&mut frame).await?;
-        frames.send(frame.into()).await.map_err(io::Error::other)?;
+    let mut stream = FramedRead::with_capacity(stream, codec(), BUFFER_BYTES);
+    while let Some(frame) = stream.next().await {
+        // A copy, or a small frame that is kept would keep the whole buffer in memory.
+        let frame = Bytes::copy_from_slice(&frame?);
+        frames.send(frame).await.map_err(io::Error::other)?;
     }
+    Err(io::ErrorKind::UnexpectedEof.into())
 }
 
 /// Writes until no frame is left to come, and then ends the stream and breaks the link.
@@ -66,7 +70,8 @@ async fn write(
     mut frames: mpsc::Receiver<Bytes>,
     broken: &CancellationToken,
 ) -> io::Result<()> {
-    let mut stream = BufWriter::with_capacity(BUFFER_BYTES, stream);
+    let mut stream = FramedWrite::new(stream, codec());
+    stream.set_backpressure_boundary(BUFFER_BYTES);
     let mut batch = Vec::new();
     loop {
         tokio::select! {
@@ -75,20 +80,14 @@ async fn write(
             count = frames.recv_many(&mut batch, BATCH_FRAMES) => if count == 0 { break },
         }
         for frame in batch.drain(..) {
-            let length = checked(frame.len()).inspect_err(|_| broken.cancel())?;
-            stream.write_u32(length).await?;
-            stream.write_all(&frame).await?;
+            if frame.len() > MAX_FRAME {
+                error!(bytes = frame.len(), "a frame is too large for a link");
+                broken.cancel();
+            }
+            stream.feed(frame).await?;
         }
-        stream.flush().await?;
+        SinkExt::<Bytes>::flush(&mut stream).await?;
     }
     broken.cancel();
-    stream.shutdown().await
-}
-
-fn checked(bytes: usize) -> io::Result<u32> {
-    if bytes > MAX_FRAME {
-        error!(bytes, limit = MAX_FRAME, "a frame is too large for a link");
-        return Err(io::ErrorKind::InvalidData.into());
-    }
-    Ok(bytes as u32)
+    stream.into_inner().shutdown().await
 }

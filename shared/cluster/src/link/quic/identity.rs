@@ -28,7 +28,7 @@ use rustls::{
     version::TLS13,
 };
 
-use crate::node::ClusterSecret;
+use crate::secret::ClusterSecret;
 
 const ALPN: &[u8] = b"evershard-node/1";
 /// What comes before the 32-byte seed in the PKCS #8 form of an Ed25519 key (RFC 8410).

@@ -16,16 +16,16 @@ use async_trait::async_trait;
 use evershard_protocol::{Random, ids::NodeId};
 use evershard_transport::{Sockets, endpoint};
 use futures_util::future::select_ok;
-use handshake::{HandshakeError, Strangers};
+use handshake::{DIAL_TIMEOUT, HandshakeError, warn_of_wrong_secret};
 use identity::Identity;
 use parking_lot::Mutex;
 use quinn::{ClientConfig, ConnectionId, Endpoint, ServerConfig, TransportConfig};
 use tokio::{net::lookup_host, sync::mpsc, time::timeout};
 
 use super::{Link, LinkError, Listener, Network, PENDING_LINKS, Service};
-use crate::node::ClusterSecret;
+use crate::{log_limiter::LogLimiter, secret::ClusterSecret};
 
-const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
+const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 /// A silent peer is given up after about the sum of these two.
 const KEEP_ALIVE: Duration = Duration::from_millis(250);
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1200);
@@ -43,7 +43,7 @@ pub struct QuicNetwork {
     dialling: ClientConfig,
     /// Until the node listens.
     listening: Mutex<Option<ServerConfig>>,
-    strangers: Arc<Strangers>,
+    warnings: Arc<LogLimiter>,
 }
 
 impl QuicNetwork {
@@ -81,13 +81,8 @@ impl QuicNetwork {
             advertise,
             dialling,
             listening: Mutex::new(Some(listening)),
-            strangers: Arc::default(),
+            warnings: Arc::new(LogLimiter::new(WARNING_INTERVAL)),
         })
-    }
-
-    /// The address that it is bound to.
-    pub fn local_address(&self) -> SocketAddr {
-        self.local
     }
 
     /// Breaks every link now, so that the peers of a process that exits need not time out.
@@ -112,26 +107,26 @@ impl QuicNetwork {
         }
     }
 
-    async fn dial_any(&self, address: &str, service: Service) -> Result<Link, String> {
-        let peers = lookup_host(address).await.map_err(|e| e.to_string())?;
+    async fn dial_any(&self, address: &str, service: Service) -> Result<Link, HandshakeError> {
+        let peers = lookup_host(address).await?;
         let reachable = peers.filter(|peer| peer.is_ipv4() || self.local.is_ipv6());
         let attempts: Vec<_> = (reachable.take(ADDRESSES_TRIED))
             .map(|peer| Box::pin(self.dial_one(peer, service)))
             .collect();
         if attempts.is_empty() {
-            return Err(format!("it cannot be reached from {}", self.local));
+            return Err(HandshakeError::NoAddress(self.local));
         }
         Ok(select_ok(attempts).await?.0)
     }
 
-    async fn dial_one(&self, peer: SocketAddr, service: Service) -> Result<Link, String> {
+    async fn dial_one(&self, peer: SocketAddr, service: Service) -> Result<Link, HandshakeError> {
         let config = self.dialling.clone();
         let connecting = self.endpoint.connect_with(config, peer, "node");
-        let link = handshake::dial(connecting.map_err(|e| e.to_string())?, service).await;
+        let link = handshake::dial(connecting?, service).await;
         if let Err(HandshakeError::WrongSecret) = link {
-            self.strangers.report(peer);
+            warn_of_wrong_secret(&self.warnings, peer);
         }
-        link.map_err(|error| error.to_string())
+        link
     }
 }
 
@@ -143,14 +138,14 @@ impl Network for QuicNetwork {
         let config = self.listening.lock().take().ok_or_else(taken)?;
         self.endpoint.set_server_config(Some(config));
         let (sender, links) = mpsc::channel(PENDING_LINKS);
-        let (endpoint, strangers) = (self.endpoint.clone(), self.strangers.clone());
-        tokio::spawn(handshake::listen(endpoint, sender, strangers));
+        let (endpoint, warnings) = (self.endpoint.clone(), self.warnings.clone());
+        tokio::spawn(handshake::listen(endpoint, sender, warnings));
         Ok(Listener { address, links })
     }
 
     async fn dial(&self, address: &str, service: Service) -> Result<Link, LinkError> {
         let link = timeout(DIAL_TIMEOUT, self.dial_any(address, service)).await;
-        let link = link.unwrap_or_else(|_| Err("it did not answer".into()));
+        let link = link.unwrap_or_else(|elapsed| Err(elapsed.into()));
         link.map_err(|why| LinkError(format!("cannot link to {address}: {why}")))
     }
 }

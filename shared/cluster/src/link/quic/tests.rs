@@ -38,12 +38,12 @@ async fn a_node_with_another_secret_gets_nowhere_in_either_direction() {
         shown: Arc::new(copied),
         trusted: ours.trusted.clone(),
     };
-    for (stranger, problem) in [
+    for (outsider, problem) in [
         (&theirs, "different cluster secret"),
         (&trusting, "different cluster secret"),
         (&with_our_public_key, "BadSignature"),
     ] {
-        for (dialling, listening) in [(stranger, &ours), (&ours, stranger)] {
+        for (dialling, listening) in [(outsider, &ours), (&ours, outsider)] {
             let mut pair = pair(&MemorySockets::default(), dialling, listening).await;
             let error = pair.dial(Service::Calls).await.err().unwrap();
             assert!(error.0.contains(problem), "{error}");

@@ -7,15 +7,15 @@ use std::{
 
 use parking_lot::Mutex;
 
-/// Holds tasks where they stand, as `SIGSTOP` would. For one thread only.
+/// Pauses tasks, as `SIGSTOP` pauses a process. It works only if they all run on one thread.
 #[derive(Default)]
-pub(super) struct Freezer {
+pub(super) struct PauseSwitch {
     frozen: AtomicBool,
     /// The tasks that were woken meanwhile.
     held: Mutex<Vec<Waker>>,
 }
 
-impl Freezer {
+impl PauseSwitch {
     pub fn set(&self, frozen: bool) {
         self.frozen.store(frozen, Ordering::Relaxed);
         if !frozen {

@@ -3,6 +3,9 @@
 //! A dbmgr learns its cluster from its store. Any other node takes that of the first node that it
 //! exchanges a call with, and keeps it. A lease is not enough, since it outlives its node.
 
+pub(crate) mod clock_skew;
+pub(crate) mod directory;
+
 use std::time::Duration;
 
 use evershard_protocol::{ids::StoreId, proto::node::Cluster};
@@ -19,6 +22,15 @@ pub struct OtherStore {
     /// The other's.
     pub theirs: StoreId,
 }
+
+/// The directory is in use by the cluster of another store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "this node's store is {}, but the cluster that runs on this Redis and prefix has store {}: \
+     check the dbmgr's --database, or give each cluster its own --redis-prefix",
+    .0.ours, .0.theirs
+)]
+pub struct ClusterConflict(pub OtherStore);
 
 /// What a node knows of its cluster.
 #[derive(Default)]
@@ -78,7 +90,7 @@ fn aged((cluster, at): (Cluster, Instant)) -> Cluster {
     }
 }
 
-pub(super) fn millis(duration: Duration) -> u64 {
+pub(crate) fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 

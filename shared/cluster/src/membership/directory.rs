@@ -12,7 +12,7 @@ use ring::digest::{SHA256, digest};
 use super::Membership;
 use crate::directory::{Directory, Result};
 
-pub(super) struct ClusterDirectory {
+pub(crate) struct ClusterDirectory {
     pub whole: Arc<dyn Directory>,
     pub membership: Arc<Membership>,
 }
