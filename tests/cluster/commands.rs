@@ -4,11 +4,9 @@ use evershard_test_servers::{PASSWORD, Postgres, Redis};
 use rustix::process::Signal;
 
 use crate::{
-    harness::{Backing, Cluster, SECRET, await_status, expect_event, join, ping, soon},
-    support::{Server, dev, evershard, run},
+    harness::{Backing, Cluster, ROLES, SECRET, await_ready, expect_event, join, ping, soon},
+    support::{Server, dev, evershard, json_command, run, wait_until},
 };
-
-const ROLES: [&str; 5] = ["login", "game", "space", "appmgr", "dbmgr"];
 
 #[test]
 fn no_role_starts_without_a_strong_secret_or_shows_one() {
@@ -34,29 +32,24 @@ fn no_role_starts_without_a_strong_secret_or_shows_one() {
 #[tokio::test(flavor = "multi_thread")]
 async fn roles_listen_before_redis_and_postgres_and_serve_once_those_are_up() {
     let (mut redis, mut postgres) = (Redis::start(), Postgres::start());
-    let backing = Backing {
-        redis: redis.url(),
-        database: postgres.create_database(),
-    };
+    let backing = Backing::new(redis.url(), &postgres);
     redis.kill();
     postgres.kill();
-    let servers = ROLES.map(|role| Server::start(&mut backing.command(role)));
+    let servers = ROLES.map(|role| backing.start(role, &[]));
     for server in &servers {
         assert_eq!(
             (server.get("/healthz").0, server.get("/readyz").0),
             (200, 503)
         );
     }
-    assert_eq!(servers[0].get("/login").0, 503);
+    assert_eq!(servers[4].get("/login").0, 503);
     redis.restart();
     postgres.restart();
-    for server in &servers {
-        await_status(server, "/readyz", 200);
-    }
-    soon(join(&servers[0].url, "ada").await.log_out())
-        .await
-        .unwrap();
-    for server in servers {
+    servers.iter().for_each(await_ready);
+    let ada = join(&servers[4].url, "ada").await;
+    soon(ada.log_out()).await.unwrap();
+    // The dbmgr goes last.
+    for server in servers.into_iter().rev() {
         server.process.signal(Signal::TERM);
         let ended = server.process.finish();
         assert!(ended.status.success(), "{ended:#?}");
@@ -66,13 +59,12 @@ async fn roles_listen_before_redis_and_postgres_and_serve_once_those_are_up() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_space_that_is_terminated_or_drained_hands_its_worlds_over_and_exits() {
-    let cluster = Cluster::start();
-    let _gateways = (cluster.add("game", &[]), cluster.add("login", &[]));
+    let cluster = Cluster::with_gateways();
     let ada = cluster.join("ada").await;
     let second = cluster.add("space", &[]);
     cluster.space.process.signal(Signal::TERM);
     assert!(cluster.space.process.finish().status.success());
-    let third = Server::start(&mut cluster.backing.command("space"));
+    let third = cluster.backing.start("space", &[]);
     let drained = cluster.appmgr.ctl(&format!("drain {}", second.node));
     assert!(drained.status.success(), "{drained:#?}");
     assert!(second.process.finish().status.success());
@@ -82,25 +74,14 @@ async fn a_space_that_is_terminated_or_drained_hands_its_worlds_over_and_exits()
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_second_signal_ends_a_drain_that_cannot_save() {
-    let mut cluster = Cluster::start();
-    let _gateways = (cluster.add("game", &[]), cluster.add("login", &[]));
+    let mut cluster = Cluster::with_gateways();
     let _ada = cluster.join("ada").await;
     cluster.dbmgr.process.kill();
     cluster.space.process.signal(Signal::TERM);
-    crate::support::wait_for("the drain", || {
-        cluster
-            .space
-            .get("/readyz")
-            .1
-            .contains("draining")
-            .then_some(())
-    });
-    cluster.space.process.signal(Signal::TERM);
-    cluster
-        .space
-        .process
-        .finish()
-        .assert_failed_with("second signal");
+    let space = cluster.space;
+    wait_until("the drain", || space.get("/readyz").1.contains("draining"));
+    space.process.signal(Signal::TERM);
+    space.process.finish().assert_failed_with("second signal");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -111,25 +92,13 @@ async fn a_dev_world_is_copied_to_postgres_and_played_there() {
     soon(ada.enter("belt", "")).await.unwrap();
     soon(ada.log_out()).await.unwrap();
     let redis = Redis::start();
-    let backing = Backing {
-        redis: redis.url(),
-        database: postgres.create_database(),
-    };
+    let backing = Backing::new(redis.url(), &postgres);
     let from = data.path().to_str().unwrap();
-    let copy = || {
-        run(&mut evershard(&[
-            "--json",
-            "store",
-            "copy",
-            from,
-            &backing.database,
-        ]))
-    };
+    let copy = || run(json_command("store copy").args([from, &backing.database]));
     assert_eq!(copy().json()["rows"]["accounts"], 1);
     copy().assert_failed_with("empty");
-    let servers = ROLES.map(|role| Server::start(&mut backing.command(role)));
-    await_status(&servers[0], "/readyz", 200);
-    let ada = join(&servers[0].url, "ada").await;
+    let servers = backing.start_all("60");
+    let ada = join(&servers[4].url, "ada").await;
     assert_eq!(ada.view(|view| view.map().to_owned()), "belt");
 }
 

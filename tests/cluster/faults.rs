@@ -6,9 +6,9 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 
 use crate::{
-    fleet::{Fleet, ROLES},
-    harness::{Backing, await_status, keep_joining, metric, soon},
-    support::wait_for,
+    fleet::Fleet,
+    harness::{Backing, ROLES, await_ready, await_status, keep_joining, metric, soon},
+    support::wait_until,
     trading::Market,
 };
 
@@ -34,22 +34,19 @@ async fn expect_sound_store(fleet: &Fleet, market: Market) {
     let accounts = 2 * join_all(pairs).await.len() + 1;
     let counts = "SELECT (SELECT count(*) FROM accounts), count(*), count(DISTINCT account)
                   FROM characters";
-    let counts = Postgres::query(&fleet.backing.database, counts);
+    let counts = fleet.backing.sql(counts);
     assert_eq!(counts, format!("{accounts}|{accounts}|{accounts}"));
 }
 
 fn epochs(fleet: &Fleet) -> String {
     let epochs = "SELECT id, space, epoch FROM worlds ORDER BY id";
-    Postgres::query(&fleet.backing.database, epochs)
+    fleet.backing.sql(epochs)
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_role_is_killed_and_then_frozen_and_woken() {
     let (redis, postgres) = (Redis::start(), Postgres::shared());
-    let mut fleet = Fleet::start(Backing {
-        redis: redis.url(),
-        database: postgres.create_database(),
-    });
+    let mut fleet = Fleet::start(Backing::new(redis.url(), &postgres));
     let market = Market::open(&fleet.url()).await;
 
     // The spare starts just before each fault, so that the victim is the one in use.
@@ -64,7 +61,7 @@ async fn each_role_is_killed_and_then_frozen_and_woken() {
         expect_recovery(&fleet, &market, &format!("a frozen {role}")).await;
 
         frozen.process.signal(Signal::CONT);
-        await_status(frozen, "/readyz", 200);
+        await_ready(frozen);
         expect_recovery(&fleet, &market, &format!("a woken {role}")).await;
     }
     expect_sound_store(&fleet, market).await;
@@ -73,10 +70,7 @@ async fn each_role_is_killed_and_then_frozen_and_woken() {
 #[tokio::test(flavor = "multi_thread")]
 async fn redis_restarts_empty_then_postgres_restarts_and_then_everything_is_killed() {
     let (mut redis, mut postgres) = (Redis::start(), Postgres::start());
-    let mut fleet = Fleet::start(Backing {
-        redis: redis.url(),
-        database: postgres.create_database(),
-    });
+    let mut fleet = Fleet::start(Backing::new(redis.url(), &postgres));
     fleet.fill(1);
     let market = Market::open(&fleet.url()).await;
 
@@ -89,15 +83,13 @@ async fn redis_restarts_empty_then_postgres_restarts_and_then_everything_is_kill
     assert_eq!(epochs(&fleet), before, "a world was moved");
 
     postgres.kill();
-    wait_for("commits to wait for the store", || {
-        let spaces = [0, 1].map(|place| fleet.get("space", place));
-        let ages = spaces.map(|space| {
-            metric(
-                space,
-                &format!("space_commit_age_seconds{{space=\"{}\"}}", space.node),
-            )
-        });
-        ages.iter().any(|age| age.unwrap() > 1.0).then_some(())
+    let is_waiting = |place| {
+        let space = fleet.get("space", place);
+        let series = format!("space_commit_age_seconds{{space=\"{}\"}}", space.node);
+        metric(space, &series).unwrap() > 1.0
+    };
+    wait_until("commits to wait for the store", || {
+        is_waiting(0) || is_waiting(1)
     });
     postgres.restart();
     expect_recovery(&fleet, &market, "a restart of PostgreSQL").await;
@@ -113,10 +105,7 @@ async fn redis_restarts_empty_then_postgres_restarts_and_then_everything_is_kill
 #[tokio::test(flavor = "multi_thread")]
 async fn the_sentinels_fail_over() {
     let (mut sentinels, postgres) = (Sentinels::start(), Postgres::shared());
-    let mut fleet = Fleet::start(Backing {
-        redis: sentinels.url(),
-        database: postgres.create_database(),
-    });
+    let mut fleet = Fleet::start(Backing::new(sentinels.url(), &postgres));
     let market = Market::open(&fleet.url()).await;
 
     sentinels.fail_over();

@@ -6,12 +6,9 @@ use std::{
 };
 
 use crate::{
-    harness::{Backing, await_status},
+    harness::{Backing, ROLES, await_ready},
     support::Server,
 };
-
-/// In an order in which each can become ready.
-pub const ROLES: [&str; 5] = ["dbmgr", "appmgr", "space", "game", "login"];
 
 pub struct Fleet {
     pub backing: Backing,
@@ -54,7 +51,7 @@ impl Fleet {
         }
         // A busy machine may need longer than the default to start everything again.
         let server = Server::start(command.env("EVERSHARD_GRACE", "120"));
-        await_status(&server, "/readyz", 200);
+        await_ready(&server);
         assert!(self.servers.insert((role, place), server).is_none());
     }
 

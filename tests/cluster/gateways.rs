@@ -10,8 +10,8 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use crate::{
-    harness::{Cluster, await_status, discover, expect_event, ping, soon},
-    support::{PASSWORD, Process, evershard, wait_for},
+    harness::{Cluster, await_ready, await_status, discover, expect_event, ping, soon},
+    support::{PASSWORD, Terminal, wait_until},
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -77,14 +77,13 @@ async fn a_killed_games_player_resumes_through_another_into_the_same_dungeon() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn gateways_that_die_with_a_lease_stop_nobody_from_logging_in() {
-    let cluster = Cluster::start();
-    let _living = (cluster.add("game", &[]), cluster.add("login", &[]));
+    let cluster = Cluster::with_gateways();
     drop((cluster.add("game", &[]), cluster.add("login", &[])));
     let names = ["ada", "bob", "cyd", "dee"];
     futures_util::future::join_all(names.map(|name| cluster.join(name))).await;
     for path in ["/login", "/game"] {
         let is_alone = || discover(&cluster.appmgr, path)["alternatives"] == json!([]);
-        wait_for("the lease to end", || is_alone().then_some(()));
+        wait_until("the lease to end", is_alone);
     }
 }
 
@@ -102,7 +101,7 @@ async fn an_emptied_directory_locks_no_account_out() {
     // Each node finds Redis again in its own time.
     let _again = soon(async {
         loop {
-            await_status(&login, "/readyz", 200);
+            await_ready(&login);
             if let Ok(client) = connector.play(account.clone(), None).await {
                 break client;
             }
@@ -114,13 +113,10 @@ async fn an_emptied_directory_locks_no_account_out() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_announcement_reaches_the_clients_of_every_game() {
-    let cluster = Cluster::start();
-    let _gateways = (cluster.add("game", &[]), cluster.add("login", &[]));
+    let cluster = Cluster::with_gateways();
     let ada = cluster.join("ada").await;
     let _second = cluster.add("game", &[]);
-    let flags = ["--account", "bob", "--password", PASSWORD, "--register"];
-    let mut bob = Process::spawn(evershard(&["--json", "client", &cluster.appmgr.url]).args(flags));
-    bob.event("entered");
+    let mut bob = Terminal::join(&cluster.appmgr.url, "bob");
     assert!(cluster.appmgr.ctl("announce ahoy").status.success());
     let text = "ahoy".to_owned();
     expect_event(&ada, Event::Announcement { text }).await;
@@ -129,8 +125,7 @@ async fn an_announcement_reaches_the_clients_of_every_game() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_ban_is_told_only_to_one_who_knows_the_password() {
-    let cluster = Cluster::start();
-    let _gateways = (cluster.add("game", &[]), cluster.add("login", &[]));
+    let cluster = Cluster::with_gateways();
     let connector = Connector::new(&cluster.appmgr.url).unwrap();
     let ada = cluster.join("ada").await;
     let mut early = soon(connector.log_in()).await.unwrap();

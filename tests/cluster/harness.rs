@@ -12,6 +12,9 @@ use crate::support::{ADMIN_TOKEN, PASSWORD, Server, TIMEOUT, evershard, wait_for
 
 pub const SECRET: &str = "3f9c1b7e5a20d846c7e1f03b9a5d2648";
 
+/// In an order in which each can become ready.
+pub const ROLES: [&str; 5] = ["dbmgr", "appmgr", "space", "game", "login"];
+
 /// What a cluster's processes are told to use.
 pub struct Backing {
     pub redis: String,
@@ -19,6 +22,35 @@ pub struct Backing {
 }
 
 impl Backing {
+    /// With a new database on `postgres`.
+    pub fn new(redis: String, postgres: &Postgres) -> Self {
+        let database = postgres.create_database();
+        Self { redis, database }
+    }
+
+    /// Starts a node, and does not wait until it can serve.
+    pub fn start(&self, role: &str, flags: &[&str]) -> Server {
+        Server::start(self.command(role).args(flags))
+    }
+
+    /// Starts one of each role, in the order of [`ROLES`], and waits until all can serve.
+    pub fn start_all(&self, drain_timeout: &str) -> [Server; 5] {
+        let start = |role| {
+            Server::start(
+                self.command(role)
+                    .env("EVERSHARD_DRAIN_TIMEOUT", drain_timeout),
+            )
+        };
+        let servers = ROLES.map(start);
+        servers.iter().for_each(await_ready);
+        servers
+    }
+
+    /// Runs SQL on the store.
+    pub fn sql(&self, query: &str) -> String {
+        Postgres::query(&self.database, query)
+    }
+
     /// A role's command on free ports, to which more flags can be added.
     pub fn command(&self, role: &str) -> Command {
         let mut command = evershard(&[role, "--redis", &self.redis]);
@@ -38,33 +70,39 @@ pub struct Cluster {
     pub dbmgr: Server,
     pub backing: Backing,
     pub redis: Redis,
+    gateways: Vec<Server>,
     _postgres: Arc<Postgres>,
 }
 
 impl Cluster {
     pub fn start() -> Self {
         let (redis, postgres) = (Redis::start(), Postgres::shared());
-        let backing = Backing {
-            redis: redis.url(),
-            database: postgres.create_database(),
-        };
-        let start = |role| Server::start(&mut backing.command(role));
+        let backing = Backing::new(redis.url(), &postgres);
+        let start = |role| backing.start(role, &[]);
         let cluster = Self {
             space: start("space"),
             appmgr: start("appmgr"),
             dbmgr: start("dbmgr"),
             backing,
             redis,
+            gateways: Vec::new(),
             _postgres: postgres,
         };
-        await_status(&cluster.dbmgr, "/readyz", 200);
+        await_ready(&cluster.dbmgr);
+        cluster
+    }
+
+    /// With a game and a login too.
+    pub fn with_gateways() -> Self {
+        let mut cluster = Self::start();
+        cluster.gateways = vec![cluster.add("game", &[]), cluster.add("login", &[])];
         cluster
     }
 
     /// Starts a node, and waits until it can serve. A login cannot without a game.
     pub fn add(&self, role: &str, flags: &[&str]) -> Server {
-        let server = Server::start(self.backing.command(role).args(flags));
-        await_status(&server, "/readyz", 200);
+        let server = self.backing.start(role, flags);
+        await_ready(&server);
         server
     }
 
@@ -94,6 +132,11 @@ pub async fn keep_joining(url: &str, name: &str) -> Client {
         }
     })
     .await
+}
+
+#[track_caller]
+pub fn await_ready(server: &Server) {
+    await_status(server, "/readyz", 200);
 }
 
 /// Waits until a `GET` has this status, and returns its body.

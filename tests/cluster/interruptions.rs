@@ -2,13 +2,12 @@
 //! process is killed or frozen; the step then takes effect, and its answer is lost.
 
 use evershard_client::{CallOutcome, Event, WorldEvent};
-use evershard_test_servers::Postgres;
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::{
-    harness::{Cluster, await_status, keep_joining, metric, soon},
-    support::{Server, wait_for},
+    harness::{Cluster, await_ready, keep_joining, metric, soon},
+    support::{Server, wait_until},
     trading::Pair,
 };
 
@@ -32,37 +31,33 @@ const GATES: &str = "
         WHEN (OLD.holder IS NULL AND NEW.holder IS NOT NULL) EXECUTE FUNCTION wait_at_gate();";
 
 /// A pair in the harbor, on `cluster.space`. The first of them travels.
-struct Scene {
+struct Teleport {
     pair: Pair,
-    _gateways: [Server; 2],
     cluster: Cluster,
 }
 
-impl Scene {
+impl Teleport {
     async fn start() -> Self {
-        let cluster = Cluster::start();
-        Postgres::query(&cluster.backing.database, GATES);
+        let cluster = Cluster::with_gateways();
+        cluster.backing.sql(GATES);
         Self {
-            _gateways: ["game", "login"].map(|role| cluster.add(role, &[])),
             pair: Pair::join(&cluster.appmgr.url, "pilot").await,
             cluster,
         }
     }
 
     fn sql(&self, query: &str) -> String {
-        Postgres::query(&self.cluster.backing.database, query)
+        self.cluster.backing.sql(query)
     }
 
     /// An idle space, which the next world goes to.
     fn add_target(&self) -> Server {
         let target = self.cluster.add("space", &[]);
-        wait_for("the target to be the only idle space", || {
+        wait_until("the target to be the only idle space", || {
             let nodes = self.cluster.appmgr.ctl("nodes").json();
             let nodes = nodes.as_array().unwrap().iter();
             let idle = nodes.filter(|node| node["role"] == "space" && node["load"] == 0);
-            idle.map(|node| &node["id"])
-                .eq([&target.node])
-                .then_some(())
+            idle.map(|node| &node["id"]).eq([&target.node])
         });
         target
     }
@@ -76,7 +71,7 @@ impl Scene {
         self.pair.clients[0].call_json("Enter", &enter).unwrap();
         let held = "SELECT count(*) FROM pg_stat_activity
                     WHERE datname = current_database() AND wait_event = 'PgSleep'";
-        wait_for(step, || (self.sql(held) != "0").then_some(()));
+        wait_until(step, || self.sql(held) != "0");
     }
 
     fn open_gate(&self) {
@@ -84,7 +79,7 @@ impl Scene {
     }
 
     /// The traveller can go on to that dungeon, of which there is one, and has lost nothing.
-    async fn finish_the_trip(&mut self, party: &str) {
+    async fn finish(&mut self, party: &str) {
         let traveller = &self.pair.clients[0];
         soon(async {
             while traveller.view(|view| view.map() != "wreck") {
@@ -105,72 +100,72 @@ impl Scene {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_client_that_dies_at_any_step_of_a_teleport_is_not_lost() {
-    let mut scene = Scene::start().await;
-    let (_target, url) = (scene.add_target(), scene.cluster.appmgr.url.clone());
+    let mut teleport = Teleport::start().await;
+    let (_target, url) = (teleport.add_target(), teleport.cluster.appmgr.url.clone());
     for step in STEPS {
-        scene.travel_until(step, step);
-        scene.pair.clients[0].cut_link();
-        scene.open_gate();
-        scene.pair.clients[0] = keep_joining(&url, "pilota").await;
-        scene.finish_the_trip(step).await;
+        teleport.travel_until(step, step);
+        teleport.pair.clients[0].cut_link();
+        teleport.open_gate();
+        teleport.pair.clients[0] = keep_joining(&url, "pilota").await;
+        teleport.finish(step).await;
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn killing_the_source_or_the_target_at_any_step_of_a_teleport_loses_no_one() {
-    let mut scene = Scene::start().await;
+    let mut teleport = Teleport::start().await;
     for step in STEPS {
         for victim in ["source", "target"] {
-            let (mut target, party) = (scene.add_target(), format!("{step}-{victim}"));
-            scene.travel_until(step, &party);
+            let (mut target, party) = (teleport.add_target(), format!("{step}-{victim}"));
+            teleport.travel_until(step, &party);
             if victim == "source" {
-                std::mem::swap(&mut scene.cluster.space, &mut target);
+                std::mem::swap(&mut teleport.cluster.space, &mut target);
             }
             target.process.kill();
-            scene.open_gate();
-            scene.finish_the_trip(&party).await;
+            teleport.open_gate();
+            teleport.finish(&party).await;
         }
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_space_frozen_while_creating_a_world_leaves_no_twin() {
-    let mut scene = Scene::start().await;
+    let mut teleport = Teleport::start().await;
     for step in ["open", "load"] {
-        let target = scene.add_target();
-        scene.travel_until(step, step);
+        let target = teleport.add_target();
+        teleport.travel_until(step, step);
         target.process.signal(Signal::STOP);
-        scene.open_gate();
-        let arrival = scene.pair.clients[0].wait_until(|view| view.map() == "wreck");
+        teleport.open_gate();
+        let arrival = teleport.pair.clients[0].wait_until(|view| view.map() == "wreck");
         soon(arrival).await.unwrap();
 
         target.process.signal(Signal::CONT);
 
-        await_status(&target, "/readyz", 200);
-        scene.finish_the_trip(step).await;
+        await_ready(&target);
+        teleport.finish(step).await;
         expect_no_worlds(&target);
     }
     let takeovers = r#"appmgr_takeovers_total{cause="dead"}"#;
-    assert!(metric(&scene.cluster.appmgr, takeovers) >= Some(2.0));
+    assert!(metric(&teleport.cluster.appmgr, takeovers) >= Some(2.0));
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_woken_space_saves_nothing_and_sends_nothing_that_a_client_accepts() {
-    let mut scene = Scene::start().await;
-    scene.pair.audit("arriving").await;
-    let _successor = scene.add_target();
-    scene.cluster.space.process.signal(Signal::STOP);
-    // It waits in the frozen space's socket, and is not in the books.
+    let mut teleport = Teleport::start().await;
+    teleport.pair.audit("arriving").await;
+    let _successor = teleport.add_target();
+    teleport.cluster.space.process.signal(Signal::STOP);
+    // It waits in the frozen space's socket, and is not in the ledger.
     let give = json!({ "to": "pilotb", "credits": 50 });
-    let payer = &scene.pair.clients[0];
+    let payer = &teleport.pair.clients[0];
     let stale = payer.call_json("Give", &give).unwrap();
     assert_eq!(soon(payer.outcome(stale)).await, Ok(CallOutcome::Unknown));
-    scene.pair.audit("the takeover").await;
+    teleport.pair.audit("the takeover").await;
 
-    scene.cluster.space.process.signal(Signal::CONT);
+    teleport.cluster.space.process.signal(Signal::CONT);
 
-    expect_no_worlds(&scene.cluster.space);
-    for (client, name) in scene.pair.clients.iter_mut().zip(&scene.pair.names) {
+    expect_no_worlds(&teleport.cluster.space);
+    for (client, name) in teleport.pair.clients.iter_mut().zip(&teleport.pair.names) {
         soon(client.log_out()).await.unwrap();
         while let Some(event) = client.try_event() {
             assert!(
@@ -178,13 +173,12 @@ async fn a_woken_space_saves_nothing_and_sends_nothing_that_a_client_accepts() {
                 "{event:?}"
             );
         }
-        *client = scene.cluster.join(name).await;
+        *client = teleport.cluster.join(name).await;
     }
-    scene.pair.audit("the waking").await;
+    teleport.pair.audit("the waking").await;
 }
 
 fn expect_no_worlds(space: &Server) {
-    wait_for("the woken space to run no world", || {
-        (metric(space, "space_worlds") == Some(0.0)).then_some(())
-    });
+    let is_empty = || metric(space, "space_worlds") == Some(0.0);
+    wait_until("the woken space to run no world", is_empty);
 }

@@ -5,15 +5,15 @@ mod commands;
 mod faults;
 mod fleet;
 mod forwarder;
-mod front_door;
 mod gateways;
 mod harness;
 mod identity;
 mod interruptions;
+mod misconfiguration;
 mod nginx;
 mod operating;
 mod outages;
-mod strangers;
+mod public_access;
 #[path = "../support/mod.rs"]
 mod support;
 mod trading;

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use evershard_test_servers::Postgres;
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::{
     harness::{Cluster, metric, soon},
-    support::{ADMIN_TOKEN, Process, Server, dev, evershard},
+    support::{Process, Server, ctl, dev, wait_for},
     trading::Pair,
 };
 
@@ -37,7 +36,7 @@ async fn the_manual_lists_the_metrics_that_the_roles_serve() {
         (&cluster.dbmgr, r#"dbmgr_commits_total{result="applied"}"#),
     ] {
         let counted = || metric(server, series).filter(|&value| value > 0.0);
-        crate::support::wait_for(series, counted);
+        wait_for(series, counted);
     }
     let pages =
         [&space, &game, &login, &cluster.appmgr, &cluster.dbmgr].map(|it| it.get("/metrics").1);
@@ -69,7 +68,7 @@ async fn json_logs_name_the_node_the_world_and_the_account() {
     let entry = entry.expect(&log);
     assert_eq!(entry["spans"][0]["node"], space.node, "{entry}");
     assert_eq!(entry["spans"][1]["world"], "1", "{entry}");
-    let account = Postgres::query(&cluster.backing.database, "SELECT id FROM accounts");
+    let account = cluster.backing.sql("SELECT id FROM accounts");
     assert_eq!(entry["account"], account, "{entry}");
 }
 
@@ -78,8 +77,7 @@ async fn dev_with_two_spaces_migrates_and_drains_while_a_player_is_followed() {
     let data = tempfile::tempdir().unwrap();
     let server = Server::start(dev(data.path()).args(["--spaces", "2"]));
     let mut pair = Pair::join(&server.url, "pilot").await;
-    let mut follow = evershard(&["--json", "ctl", &server.url, "follow", "pilota"]);
-    let mut follow = Process::spawn(follow.env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN));
+    let mut follow = Process::spawn(&mut ctl(&server.url, "follow pilota"));
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let start = follow.json_line("the first place", |line| line["online"] == true);
     let (world, first) = (text(&start["world"]), text(&start["space"]));

@@ -5,36 +5,23 @@ use evershard_test_servers::{Postgres, Redis};
 use rustix::process::Signal;
 
 use crate::{
-    fleet::ROLES,
-    harness::{Backing, Cluster, await_status, join, keep_joining, ping, soon},
-    support::{Server, wait_for},
+    harness::{Backing, Cluster, join, keep_joining, ping, soon},
+    support::{Server, wait_until},
 };
 
-/// One of each role, in the order of [`ROLES`].
-fn start_all(backing: &Backing, drain_timeout: &str) -> [Server; 5] {
-    let servers = ROLES.map(|role| {
-        Server::start((backing.command(role)).env("EVERSHARD_DRAIN_TIMEOUT", drain_timeout))
-    });
-    (servers.iter()).for_each(|server| drop(await_status(server, "/readyz", 200)));
-    servers
-}
-
 fn await_unready(server: &Server, cause: &str) {
-    wait_for(cause, || {
-        let (status, body) = server.get("/readyz");
-        (status == 503 && body.contains(cause)).then_some(())
-    });
+    wait_until(
+        cause,
+        || matches!(server.get("/readyz"), (503, body) if body.contains(cause)),
+    );
     assert_eq!(server.get("/healthz").0, 200);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn without_the_store_nobody_is_ready_and_a_space_that_stops_names_what_is_unsaved() {
     let (redis, mut postgres) = (Redis::start(), Postgres::start());
-    let backing = Backing {
-        redis: redis.url(),
-        database: postgres.create_database(),
-    };
-    let servers = start_all(&backing, "2");
+    let backing = Backing::new(redis.url(), &postgres);
+    let servers = backing.start_all("2");
     let _ada = join(&servers[1].url, "ada").await;
 
     postgres.kill();
@@ -51,11 +38,8 @@ async fn without_the_store_nobody_is_ready_and_a_space_that_stops_names_what_is_
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cluster_that_is_stopped_all_at_once_in_an_outage_saves_when_the_store_returns() {
     let (redis, mut postgres) = (Redis::start(), Postgres::start());
-    let backing = Backing {
-        redis: redis.url(),
-        database: postgres.create_database(),
-    };
-    let servers = start_all(&backing, "60");
+    let backing = Backing::new(redis.url(), &postgres);
+    let servers = backing.start_all("60");
     let _ada = join(&servers[1].url, "ada").await;
     postgres.kill();
     await_unready(&servers[0], "the store is unavailable");
@@ -68,7 +52,7 @@ async fn a_cluster_that_is_stopped_all_at_once_in_an_outage_saves_when_the_store
     for stopped in [space.process.finish(), dbmgr.process.finish()] {
         assert!(stopped.status.success(), "{stopped:#?}");
     }
-    let held = Postgres::query(&backing.database, "SELECT count(holder) FROM characters");
+    let held = backing.sql("SELECT count(holder) FROM characters");
     assert_eq!(held, "0");
 }
 
@@ -78,11 +62,8 @@ async fn a_full_redis_is_named_and_play_and_saving_go_on() {
     let (game, login) = (cluster.add("game", &[]), cluster.add("login", &[]));
     let ada = cluster.join("ada").await;
     soon(ada.enter("belt", "")).await.unwrap();
-    let limit = |bytes| {
-        cluster
-            .redis
-            .command(&["CONFIG", "SET", "maxmemory", bytes])
-    };
+    let redis = &cluster.redis;
+    let limit = |bytes| redis.command(&["CONFIG", "SET", "maxmemory", bytes]);
 
     assert_eq!(limit("1"), "OK");
 
@@ -96,10 +77,8 @@ async fn a_full_redis_is_named_and_play_and_saving_go_on() {
         await_unready(server, "Redis is out of memory");
     }
     cluster.space.process.log_line("Redis is out of memory");
-    wait_for("every lease to expire", || {
-        let leases = cluster.redis.command(&["KEYS", "*:lease:*"]);
-        leases.is_empty().then_some(())
-    });
+    let leases = || redis.command(&["KEYS", "*:lease:*"]);
+    wait_until("every lease to expire", || leases().is_empty());
     // This needs the addresses of the appmgr, the dbmgr and the space.
     soon(ada.enter("wreck", "")).await.unwrap();
     assert_eq!(limit("0"), "OK");
@@ -110,11 +89,8 @@ async fn a_full_redis_is_named_and_play_and_saving_go_on() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cluster_runs_on_a_redis_without_scripts_or_recent_commands() {
     let (redis, postgres) = (Redis::start_with_few_commands(), Postgres::shared());
-    let backing = Backing {
-        redis: redis.url(),
-        database: postgres.create_database(),
-    };
-    let servers = start_all(&backing, "60");
+    let backing = Backing::new(redis.url(), &postgres);
+    let servers = backing.start_all("60");
     let ada = join(&servers[1].url, "ada").await;
     soon(ada.enter("wreck", "")).await.unwrap();
     soon(ada.log_out()).await.unwrap();

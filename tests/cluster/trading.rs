@@ -1,4 +1,4 @@
-//! Players who walk and pay each other, and the books that say what they must then own.
+//! Players who walk and pay each other, and the ledger that says what they must then own.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -28,13 +28,13 @@ struct Gave {
 
 /// What the first of a pair owns. A payment to it is positive.
 #[derive(Debug)]
-struct Books {
+struct Ledger {
     certain: i64,
     /// Sent, and neither acknowledged nor refused: each may have been made or not.
     doubtful: Vec<i64>,
 }
 
-impl Books {
+impl Ledger {
     fn settle(&mut self, payment: i64, was_made: bool) {
         let index = self.doubtful.iter().position(|&sent| sent == payment);
         self.doubtful
@@ -55,7 +55,7 @@ impl Books {
 pub struct Pair {
     pub names: [String; 2],
     pub clients: [Client; 2],
-    books: Books,
+    ledger: Ledger,
     turn: i64,
 }
 
@@ -64,14 +64,14 @@ impl Pair {
     pub async fn join(url: &str, name: &str) -> Self {
         let names = ["a", "b"].map(|side| format!("{name}{side}"));
         let (a, b) = tokio::join!(keep_joining(url, &names[0]), keep_joining(url, &names[1]));
-        let books = Books {
+        let ledger = Ledger {
             certain: FIRST_CREDITS,
             doubtful: Vec::new(),
         };
         Self {
             names,
             clients: [a, b],
-            books,
+            ledger,
             turn: 0,
         }
     }
@@ -98,7 +98,7 @@ impl Pair {
         let give = json!({ "to": self.names[1 - side], "credits": credits });
         let call = self.clients[side].call_json("Give", &give);
         let call = call.unwrap_or_else(|error| panic!("{}: {error}", self.names[side]));
-        self.books.doubtful.push(signed(side, credits));
+        self.ledger.doubtful.push(signed(side, credits));
         Sent {
             side,
             credits,
@@ -120,7 +120,7 @@ impl Pair {
                     if name.ends_with(".Gave") =>
                 {
                     let credits = <Gave as prost::Message>::decode(payload).unwrap().credits as i64;
-                    self.books.settle(signed(sent.side, credits), true);
+                    self.ledger.settle(signed(sent.side, credits), true);
                     if credits == sent.credits {
                         return true;
                     }
@@ -130,7 +130,7 @@ impl Pair {
                     outcome: CallOutcome::Refused(_),
                     ..
                 })) if call == sent.call => {
-                    self.books.settle(signed(sent.side, sent.credits), false);
+                    self.ledger.settle(signed(sent.side, sent.credits), false);
                     return false;
                 }
                 end @ (None | Some(Event::Closed(_))) => {
@@ -150,19 +150,19 @@ impl Pair {
         }
     }
 
-    /// Waits until both can pay, and checks their wallets against the books.
+    /// Waits until both can pay, and checks their wallets against the ledger.
     pub async fn audit(&mut self, after: &str) {
         // Calls are applied in order, so after two in a row no older one is still on its way.
         soon(async { while !(self.trade().await && self.trade().await) {} }).await;
         let (first, second) = (self.balance(0).await, self.balance(1).await);
-        let (name, books) = (&self.names[0], &self.books);
+        let (name, ledger) = (&self.names[0], &self.ledger);
         assert_eq!(first + second, 2 * FIRST_CREDITS, "{name}, after {after}");
         assert!(
-            books.allow(first),
-            "{name} has {first} after {after}: {books:?}"
+            ledger.allow(first),
+            "{name} has {first} after {after}: {ledger:?}"
         );
-        self.books.certain = first;
-        self.books.doubtful.clear();
+        self.ledger.certain = first;
+        self.ledger.doubtful.clear();
     }
 
     /// A view may lag, but the refusal of too large a payment says what the wallet holds now.
@@ -218,14 +218,14 @@ pub struct Market(Vec<(mpsc::Sender<Audit>, JoinHandle<Pair>)>);
 
 impl Market {
     pub async fn open(url: &str) -> Self {
-        let stalls = ["harbor", "belt", "wreck"].map(async |map| {
+        let pairs = ["harbor", "belt", "wreck"].map(async |map| {
             let mut pair = Pair::join(url, map).await;
             tokio::join!(pair.bring(0, map), pair.bring(1, map));
             pair.audit("arriving").await;
             let (audits, asked) = mpsc::channel(1);
             (audits, tokio::spawn(keep_trading(pair, asked)))
         });
-        Self(join_all(stalls).await)
+        Self(join_all(pairs).await)
     }
 
     /// Waits until everyone plays again, in the world that they began in and with their credits.
@@ -264,11 +264,11 @@ async fn keep_trading(mut pair: Pair, mut audits: mpsc::Receiver<Audit>) -> Pair
 }
 
 #[test]
-fn the_books_allow_only_what_the_doubtful_payments_explain() {
-    let books = Books {
+fn the_ledger_allows_only_what_the_doubtful_payments_explain() {
+    let ledger = Ledger {
         certain: 100,
         doubtful: vec![5, -2],
     };
-    let allowed: Vec<_> = (0..200).filter(|&balance| books.allow(balance)).collect();
+    let allowed: Vec<_> = (0..200).filter(|&balance| ledger.allow(balance)).collect();
     assert_eq!(allowed, [98, 100, 103, 105]);
 }

@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use crate::{
     harness::{Cluster, metric},
     nginx::configuration,
-    support::{PASSWORD, Process, Server, Terminal, component, evershard},
+    support::{PASSWORD, Server, Terminal, client},
 };
 
 /// No other test uses it, so a port that is found free there stays free.
@@ -58,11 +58,9 @@ fn a_client_falls_back_by_itself_and_follows_a_drain() {
     let login = add("login", "login-1", &login_at);
 
     let url = format!("https://127.0.0.1:{}", nginx.port());
-    let mut command = evershard(&["--json", "client", &url, "--account", "ada"]);
-    command.args(["--password", PASSWORD, "--register"]);
-    let mut process = Process::spawn(command.env("SSL_CERT_FILE", file(AUTHORITY)));
-    let entered = process.event("entered");
-    let mut ada = Terminal { process, entered };
+    let mut command = client(&url, "ada", PASSWORD);
+    command.env("SSL_CERT_FILE", file(AUTHORITY));
+    let mut ada = Terminal::start(command.arg("--register"));
     assert!(by_websocket(&login, "login") >= Some(1.0));
     assert!(by_websocket(&first, "game") >= Some(1.0));
 
@@ -71,10 +69,6 @@ fn a_client_falls_back_by_itself_and_follows_a_drain() {
     assert!(first.process.finish().status.success());
     ada.event("resumed");
     assert!(by_websocket(&second, "game") >= Some(1.0));
-    ada.say("move 20.5 12.5");
-    ada.state_when("ada arrives", |state| {
-        let position = component(state, "ada", "Position");
-        position["x"] == 20.5 && position["z"] == 12.5
-    });
+    ada.walk("ada", (20.5, 12.5));
     ada.quit();
 }

@@ -8,17 +8,12 @@ mod process;
 mod server;
 mod terminal;
 
-use std::{
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::process::Command;
 
+pub use evershard_test_servers::{TIMEOUT, wait_for, wait_until};
 pub use process::{Finished, Process};
-pub use server::{ADMIN_TOKEN, Server, dev};
-pub use terminal::{PASSWORD, Terminal, component, names};
-
-/// Only a failing test waits this long, so it has room for a very busy machine.
-pub const TIMEOUT: Duration = Duration::from_secs(60);
+pub use server::{ADMIN_TOKEN, Server, ctl, dev};
+pub use terminal::{PASSWORD, Terminal, client, component, credits, names, position};
 
 /// The binary, out of reach of the developer's own settings.
 pub fn evershard(arguments: &[&str]) -> Command {
@@ -34,21 +29,15 @@ pub fn evershard(arguments: &[&str]) -> Command {
     command
 }
 
+/// The binary with `--json`, and arguments that spaces separate.
+pub fn json_command(arguments: &str) -> Command {
+    let mut command = evershard(&["--json"]);
+    command.args(arguments.split(' '));
+    command
+}
+
 /// Runs a command to its end, with no input.
 #[track_caller]
 pub fn run(command: &mut Command) -> Finished {
     Process::spawn(command).finish()
-}
-
-/// Tries `probe` until it gives something.
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = probe() {
-            return found;
-        }
-        assert!(start.elapsed() < TIMEOUT, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }

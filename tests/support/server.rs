@@ -5,17 +5,22 @@ use std::{
     process::Command,
 };
 
-use super::{Finished, Process, TIMEOUT, evershard, run};
+use super::{Finished, Process, TIMEOUT, evershard, json_command, run};
 
 pub const ADMIN_TOKEN: &str = "the admin token of the tests";
 
 /// `dev` on this data folder and on free ports, to be given to [`Server::start`].
 pub fn dev(data: &Path) -> Command {
     let mut command = evershard(&["dev", "--http", "127.0.0.1:0", "--listen", "127.0.0.1:0"]);
+    command.arg("--data").arg(data);
+    command.env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN);
     command
-        .arg("--data")
-        .arg(data)
-        .env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN);
+}
+
+/// `ctl --json` with the tests' admin token. The arguments are separated by spaces.
+pub fn ctl(url: &str, arguments: &str) -> Command {
+    let mut command = json_command(&format!("ctl {url} {arguments}"));
+    command.env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN);
     command
 }
 
@@ -24,6 +29,8 @@ pub struct Server {
     pub process: Process,
     pub node: String,
     pub url: String,
+    /// The whole of its ready line.
+    pub ready: serde_json::Value,
 }
 
 impl Server {
@@ -37,15 +44,14 @@ impl Server {
             process,
             node: text("node"),
             url: text("url"),
+            ready,
         }
     }
 
     /// Runs `ctl --json` against it. The arguments are separated by spaces.
     #[track_caller]
     pub fn ctl(&self, arguments: &str) -> Finished {
-        run(evershard(&["--json", "ctl", &self.url])
-            .args(arguments.split(' '))
-            .env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN))
+        run(&mut ctl(&self.url, arguments))
     }
 
     /// The status and body of a `GET`.

@@ -1,10 +1,19 @@
+use std::process::Command;
+
 use serde_json::Value;
 
 use super::{Finished, Process, evershard, wait_for};
 
 pub const PASSWORD: &str = "correct horse";
 
-/// The `client` command, with `--json`.
+/// `client --json` for an account.
+pub fn client(url: &str, account: &str, password: &str) -> Command {
+    let mut command = evershard(&["--json", "client", url]);
+    command.args(["--account", account, "--password", password]);
+    command
+}
+
+/// A running `client`.
 pub struct Terminal {
     pub process: Process,
     /// Its first `entered` event.
@@ -15,8 +24,13 @@ impl Terminal {
     /// Logs in, registering if need be, and returns once the character is in a world.
     #[track_caller]
     pub fn join(url: &str, account: &str) -> Self {
-        let mut command = evershard(&["--json", "client", url, "--account", account]);
-        let mut process = Process::spawn(command.args(["--password", PASSWORD, "--register"]));
+        Self::start(client(url, account, PASSWORD).arg("--register"))
+    }
+
+    /// The same for a [`client`] command of the test's own.
+    #[track_caller]
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = Process::spawn(command);
         let entered = process.event("entered");
         Self { process, entered }
     }
@@ -41,6 +55,29 @@ impl Terminal {
         })
     }
 
+    /// Walks its character, which has this name, and returns on arrival.
+    #[track_caller]
+    pub fn walk(&mut self, name: &str, (x, z): (f64, f64)) {
+        self.say(&format!("move {x} {z}"));
+        self.state_when("the arrival", |state| position(state, name) == Some((x, z)));
+    }
+
+    /// Enters a map, and returns the `entered` event.
+    #[track_caller]
+    pub fn enter(&mut self, map: &str) -> Value {
+        self.say(&format!("enter {map}"));
+        let entered = self.event("entered");
+        assert_eq!(entered["map"], map);
+        entered
+    }
+
+    /// Gives a credit. Returns once that, and all that went before it in the world, is saved.
+    #[track_caller]
+    pub fn pay(&mut self, to: &str) {
+        self.say(&format!(r#"call Give {{"to":"{to}","credits":1}}"#));
+        assert_eq!(self.event("rpc")["name"], "Gave");
+    }
+
     /// Logs out, which must succeed.
     #[track_caller]
     pub fn quit(mut self) -> Finished {
@@ -55,6 +92,17 @@ impl Terminal {
 pub fn component<'a>(state: &'a Value, name: &str, component: &str) -> &'a Value {
     let found = all_components(state).find(|components| components["Name"]["name"] == name);
     found.map_or(&Value::Null, |components| &components[component])
+}
+
+/// Where a named character is in a `state` event.
+pub fn position(state: &Value, name: &str) -> Option<(f64, f64)> {
+    let position = component(state, name, "Position");
+    position["x"].as_f64().zip(position["z"].as_f64())
+}
+
+/// What a named character owns in a `state` event.
+pub fn credits(state: &Value, name: &str) -> Option<u64> {
+    component(state, name, "Wallet")["credits"].as_u64()
 }
 
 /// The names in a `state` event, sorted.

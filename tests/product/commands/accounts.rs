@@ -1,17 +1,15 @@
 //! Names, bans and accounts, as players and operators meet them.
 
-use std::{path::Path, sync::mpsc};
-
 use axum::{Json, Router, routing::post};
 use serde_json::{Value, json};
+use tokio::{net::TcpListener, runtime::Runtime};
 
-use super::{column, start_dev};
-use crate::support::{Finished, PASSWORD, Server, Terminal, dev, evershard, run};
+use super::{column, restart, start_dev};
+use crate::support::{Finished, PASSWORD, Server, Terminal, client, evershard, run};
 
 /// Enters, and logs out at the end of the input.
 fn play(server: &Server, account: &str, password: &str, flags: &[&str]) -> Finished {
-    let mut command = evershard(&["--json", "client", &server.url, "--account", account]);
-    run(command.args(["--password", password]).args(flags))
+    run(client(&server.url, account, password).args(flags))
 }
 
 fn account_of(server: &Server, character: &str) -> Value {
@@ -24,11 +22,8 @@ fn a_name_that_looks_like_another_is_taken() {
     let (_data, server) = start_dev();
     Terminal::join(&server.url, "Admin").quit();
     let alike = "\u{410}dmin";
-    assert!(
-        !play(&server, alike, PASSWORD, &["--register"])
-            .status
-            .success()
-    );
+    let refused = play(&server, alike, PASSWORD, &["--register"]);
+    assert!(!refused.status.success());
     let flags = ["--register", "--character", alike];
     play(&server, "eve", PASSWORD, &flags).assert_failed_with("looks like one that is");
     Terminal::join(&server.url, "علی\u{200c}رضا").quit();
@@ -38,13 +33,8 @@ fn a_name_that_looks_like_another_is_taken() {
 fn a_ban_by_an_ambiguous_name_makes_the_operator_choose() {
     let (_data, server) = start_dev();
     for (account, character) in [("ada", "Pilot"), ("bob", "Ada"), ("bob", "Spare")] {
-        play(
-            &server,
-            account,
-            PASSWORD,
-            &["--register", "--character", character],
-        )
-        .json_lines();
+        let flags = ["--register", "--character", character];
+        play(&server, account, PASSWORD, &flags).json_lines();
     }
     for action in ["ban", "kick", "unban"] {
         let refused = server.ctl(&format!("{action} ada"));
@@ -70,21 +60,12 @@ fn start_service() -> String {
         let formerly = (asked["account"] == "robert").then_some("Bob");
         Json(json!({ "id": asked["account"], "formerly": formerly }))
     };
-    let (sender, address) = mpsc::channel();
-    std::thread::spawn(move || {
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-            sender.send(listener.local_addr().unwrap()).unwrap();
-            let routes = Router::new().route("/", post(verdict));
-            axum::serve(listener, routes).await.unwrap();
-        });
-    });
-    format!("http://{}/", address.recv().unwrap())
-}
-
-fn restart(mut server: Server, data: &Path, flags: &[&str]) -> Server {
-    server.process.kill();
-    Server::start(dev(data).args(flags))
+    let runtime = Runtime::new().unwrap();
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let routes = Router::new().route("/", post(verdict));
+    std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, routes).await }));
+    url
 }
 
 #[test]
@@ -93,7 +74,7 @@ fn players_keep_their_characters_when_a_service_takes_over_their_accounts() {
     for name in ["ada", "bob", "cyd"] {
         Terminal::join(&server.url, name).quit();
     }
-    let server = restart(server, data.path(), &["--accounts-url", &start_service()]);
+    let server = restart(server, &data, &["--accounts-url", &start_service()]);
 
     // Whoever does not own a character is told that its name is taken.
     play(&server, "ada", PASSWORD, &["--character", "ada"]).json_lines();
@@ -104,7 +85,7 @@ fn players_keep_their_characters_when_a_service_takes_over_their_accounts() {
     let bots = |server: &Server| run(&mut evershard(&["bots", &server.url, "--count", "1"]));
     bots(&server).assert_failed_with("no guests");
 
-    let server = restart(server, data.path(), &["--guests", "false"]);
+    let server = restart(server, &data, &["--guests", "false"]);
     play(&server, "ada", PASSWORD, &["--character", "ada"]).json_lines();
     bots(&server).assert_failed_with("no guests");
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{column, start_dev};
-use crate::support::{Server, Terminal, component, dev, evershard, run};
+use super::{column, restart, start_dev};
+use crate::support::{ADMIN_TOKEN, Server, Terminal, component, evershard, run, wait_for};
 
 /// The ids of the worlds that run a plugin.
 fn worlds_running(dev: &Server, plugin: &str) -> Vec<Value> {
@@ -29,7 +29,7 @@ fn listings_are_arrays_with_the_documented_keys() {
         .map(|role| &ids[roles.iter().position(|listed| listed == role).unwrap()]);
     assert_eq!(*appmgr, dev.node);
 
-    let world = crate::support::wait_for("ada to be counted", || {
+    let world = wait_for("ada to be counted", || {
         Some(dev.ctl("worlds").json()[0].take()).filter(|world| world["players"] == 1)
     });
     let expected = [&ada.entered["world"], &json!("harbor"), space];
@@ -75,13 +75,10 @@ fn a_world_can_be_looked_into() {
 
 #[test]
 fn plugins_are_changed_by_world_by_map_and_everywhere_and_stay_so_after_a_kill() {
-    let (data, mut server) = start_dev();
+    let (data, server) = start_dev();
     let mut ada = Terminal::join(&server.url, "ada");
-    ada.say("enter wreck");
-    let (harbor, wreck) = (
-        ada.entered["world"].clone(),
-        ada.event("entered")["world"].take(),
-    );
+    let harbor = ada.entered["world"].clone();
+    let wreck = ada.enter("wreck")["world"].take();
     let in_harbor = format!("plugin add wallet --world {}", harbor.as_str().unwrap());
 
     for (command, expected) in [
@@ -97,8 +94,7 @@ fn plugins_are_changed_by_world_by_map_and_everywhere_and_stay_so_after_a_kill()
         component(state, "ada", "Wallet").is_null()
     });
 
-    server.process.kill();
-    let server = Server::start(&mut dev(data.path()));
+    let server = restart(server, &data, &[]);
     let _players = ["ada", "bob"].map(|name| Terminal::join(&server.url, name));
     assert_eq!(worlds_running(&server, "chat"), [harbor.clone(), wreck]);
     assert_eq!(worlds_running(&server, "wallet"), [harbor]);
@@ -109,14 +105,14 @@ fn a_refused_change_fails_with_its_cause() {
     let (_data, dev) = start_dev();
     let _ada = Terminal::join(&dev.url, "ada");
 
-    dev.ctl("plugin add nonsense")
-        .assert_failed_with("nonsense");
-    dev.ctl("plugin add chat --map moon")
-        .assert_failed_with("moon");
-    dev.ctl("plugin add chat --world 999")
-        .assert_failed_with("999");
-    dev.ctl("plugin remove persistence")
-        .assert_failed_with("--force");
+    for (command, cause) in [
+        ("plugin add nonsense", "nonsense"),
+        ("plugin add chat --map moon", "moon"),
+        ("plugin add chat --world 999", "999"),
+        ("plugin remove persistence", "--force"),
+    ] {
+        dev.ctl(command).assert_failed_with(cause);
+    }
     let wrong = ["ctl", &dev.url, "plugin", "remove", "chat"];
     run(&mut evershard(&wrong)).assert_failed_with("EVERSHARD_ADMIN_TOKEN");
     run(evershard(&wrong).env("EVERSHARD_ADMIN_TOKEN", "a guess")).assert_failed_with("wrong");
@@ -124,4 +120,16 @@ fn a_refused_change_fails_with_its_cause() {
 
     dev.ctl("plugin remove persistence --force").json();
     assert_eq!(worlds_running(&dev, "persistence").len(), 0);
+}
+
+#[test]
+fn without_json_a_listing_is_a_table() {
+    let (_data, dev) = start_dev();
+    let mut maps = evershard(&["ctl", &dev.url, "maps", "--admin-token", ADMIN_TOKEN]);
+    let table = run(&mut maps).stdout;
+    assert_eq!(table[0], "NAME    KIND     CAPACITY  PROBLEM");
+    assert!(
+        table.iter().any(|row| row.starts_with("belt    public   ")),
+        "{table:#?}"
+    );
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{column, start_dev};
-use crate::support::{Server, Terminal, dev, evershard, run, wait_for};
+use crate::support::{Server, Terminal, ctl, dev, run, wait_for};
 
 #[test]
 fn a_data_folder_serves_one_process_at_a_time() {
@@ -38,12 +38,8 @@ fn without_an_admin_token_dev_makes_one_and_keeps_it_out_of_the_log() {
 
     let second = start();
 
-    let mut ctl = evershard(&["--json", "ctl", &second.url, "nodes"]);
-    assert!(
-        run(ctl.env("EVERSHARD_ADMIN_TOKEN", token))
-            .json()
-            .is_array()
-    );
+    let nodes = run(ctl(&second.url, "nodes").env("EVERSHARD_ADMIN_TOKEN", token));
+    assert!(nodes.json().is_array());
 }
 
 #[test]

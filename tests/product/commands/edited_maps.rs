@@ -2,11 +2,11 @@
 
 use std::{fs, path::Path};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
-use super::position;
-use crate::support::{Server, Terminal, component, dev};
+use super::state_at_login;
+use crate::support::{Server, Terminal, component, dev, position};
 
 const START: &str = "name,kind,map,spawn_x,spawn_z\nyard,public,yard.tmj,0.5,0.5\n";
 const CAVE: &str = "заброшенная-пещера-за-северным-перевалом";
@@ -28,27 +28,8 @@ fn start(folder: &Path, worlds: &str, cells: &[u8]) -> Server {
 
 fn walk(server: &Server, name: &str, x: f64) -> Terminal {
     let mut player = Terminal::join(&server.url, name);
-    player.say(&format!("move {x} 0.5"));
-    player.state_when("the arrival", |state| {
-        position(state, name) == Some((x, 0.5))
-    });
+    player.walk(name, (x, 0.5));
     player
-}
-
-fn enter(player: &mut Terminal, map: &str) {
-    player.say(&format!("enter {map}"));
-    assert_eq!(player.event("entered")["map"], map);
-}
-
-/// Returns once all that went before in the giver's world is saved.
-fn give(from: &mut Terminal, to: &str) {
-    from.say(&format!(r#"call Give {{"to":"{to}","credits":1}}"#));
-    assert_eq!(from.event("rpc")["name"], "Gave");
-}
-
-fn state_at_login(server: &Server, name: &str) -> Value {
-    let is_there = |state: &Value| component(state, name, "Wallet").is_object();
-    Terminal::join(&server.url, name).state_when("the own character", is_there)
 }
 
 #[test]
@@ -58,7 +39,7 @@ fn a_position_that_is_walled_in_or_cut_off_moves_to_the_nearest_free_tile() {
     walk(&server, "ada", 2.5).quit();
     // These two are still held by the world when it stops.
     let (mut bob, _cy) = (walk(&server, "bob", 4.5), walk(&server, "cy", 9.5));
-    give(&mut bob, "cy");
+    bob.pay("cy");
     server.process.kill();
 
     let server = start(folder.path(), START, &[0, 0, 1, 1, 1, 0, 0]);
@@ -76,15 +57,15 @@ fn a_removed_map_sends_its_players_to_the_start_with_what_they_had() {
     let mut server = start(folder.path(), &worlds, &[0; 4]);
     let [mut ada, mut bob, mut cy] = ["ada", "bob", "cy"].map(|name| {
         let mut player = Terminal::join(&server.url, name);
-        enter(&mut player, "field");
+        player.enter("field");
         player
     });
-    give(&mut ada, "bob");
-    give(&mut bob, "cy");
-    give(&mut ada, "cy");
+    ada.pay("bob");
+    bob.pay("cy");
+    ada.pay("cy");
     // She has logged out there, he is still held by it, and the third has gone on from it.
     ada.quit();
-    enter(&mut cy, CAVE);
+    cy.enter(CAVE);
     server.process.kill();
 
     let server = start(folder.path(), START, &[0; 4]);

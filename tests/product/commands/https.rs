@@ -1,25 +1,18 @@
 //! `dev`'s HTTPS, and what is refused because it would cross a network in clear.
 
 use evershard_test_servers::certificates::{self, AUTHORITY, CERTIFICATE, KEY};
-use serde_json::Value;
 
-use crate::support::{ADMIN_TOKEN, Finished, Process, Terminal, dev, evershard, run};
+use super::start_dev;
+use crate::support::{Finished, Server, Terminal, ctl, dev, run};
 
 fn ctl_nodes(url: &str, variables: &[(&str, &str)]) -> Finished {
-    let mut ctl = evershard(&["--json", "ctl", url, "nodes", "--admin-token", ADMIN_TOKEN]);
-    run(ctl.envs(variables.iter().copied()))
-}
-
-fn https_url(ready: &Value) -> &str {
-    ready["https_url"].as_str().unwrap()
+    run(ctl(url, "nodes").envs(variables.iter().copied()))
 }
 
 #[test]
 fn a_self_signed_certificate_is_trusted_by_its_fingerprint_alone() {
-    let data = tempfile::tempdir().unwrap();
-    let mut server = Process::spawn(dev(data.path()).arg("--json"));
-    let ready = server.event("ready");
-    let url = https_url(&ready);
+    let (_data, server) = start_dev();
+    let url = server.ready["https_url"].as_str().unwrap();
     assert!(ctl_nodes(url, &[]).json().is_array());
     Terminal::join(url, "ada").quit();
 
@@ -35,9 +28,8 @@ fn an_authoritys_certificate_is_trusted_by_those_who_know_the_authority() {
     certificates::write(folder.path());
     let file = |name| folder.path().join(name).display().to_string();
     let files = ["--http-cert", &file(CERTIFICATE), "--http-key", &file(KEY)];
-    let mut server = Process::spawn(dev(&folder.path().join("data")).args(files).arg("--json"));
-    let ready = server.event("ready");
-    let url = https_url(&ready);
+    let server = Server::start(dev(&folder.path().join("data")).args(files));
+    let url = server.ready["https_url"].as_str().unwrap();
     assert!(!url.contains('#'), "{url}");
 
     let trusting = ctl_nodes(url, &[("SSL_CERT_FILE", &file(AUTHORITY))]);

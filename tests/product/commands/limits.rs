@@ -4,8 +4,8 @@ use std::{fs, io::Write, net::TcpStream};
 
 use serde_json::Value;
 
-use super::start_dev;
-use crate::support::{Server, Terminal, dev, run, wait_for};
+use super::{restart, start_dev, state_at_login};
+use crate::support::{Server, Terminal, credits, dev, run, wait_for, wait_until};
 
 /// Opens a gateway's WebSocket as a proxy on this machine would for `client`.
 fn open_for(gateway: &Value, client: &str) -> TcpStream {
@@ -44,35 +44,24 @@ fn websocket_clients_behind_a_proxy_are_limited_by_their_own_addresses() {
 #[cfg(target_os = "linux")]
 #[test]
 fn while_nothing_can_be_written_play_goes_on_and_nothing_is_called_saved() {
-    use crate::support::component;
-
-    let data = tempfile::tempdir().unwrap();
-    let plain = dev(data.path());
     // A full disk sends no signal.
-    let mut command = std::process::Command::new("sh");
-    command.args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\""]);
-    command.arg(plain.get_program()).args(plain.get_args());
-    let mut server = Server::start(command.env_clear().current_dir(&data));
+    let (data, mut server) = super::start_dev_in_shell(r#"trap '' XFSZ; exec "$0" "$@""#);
     let [mut ada, _bob] = ["ada", "bob"].map(|name| Terminal::join(&server.url, name));
-    let credits = |state: &Value| component(state, "ada", "Wallet")["credits"].as_u64();
 
     server.process.limit_file_size(Some(0));
     ada.say(r#"call Give {"to":"bob","credits":7}"#);
     server.process.log_line("the disk is full");
-    wait_for("the payment", || {
+    wait_until("the payment", || {
         ada.say("state");
         let line = (ada.process).json_line("a state", |line| line["event"] != "entered");
         assert_eq!(line["event"], "state");
-        (credits(&line) == Some(93)).then_some(())
+        credits(&line, "ada") == Some(93)
     });
     server.process.limit_file_size(None);
     assert_eq!(ada.event("rpc")["name"], "Gave");
-    server.process.kill();
 
-    let server = Server::start(&mut dev(data.path()));
-    let mut ada = Terminal::join(&server.url, "ada");
-    let state = ada.state_when("the wallet", |state| credits(state).is_some());
-    assert_eq!(credits(&state), Some(93));
+    let state = state_at_login(&restart(server, &data, &[]), "ada");
+    assert_eq!(credits(&state, "ada"), Some(93));
 }
 
 #[test]

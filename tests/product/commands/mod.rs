@@ -21,7 +21,7 @@ mod scripts;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{self, Server};
+use crate::support::{self, Server, Terminal, credits, position};
 
 /// `dev` on a fresh data folder.
 fn start_dev() -> (TempDir, Server) {
@@ -30,10 +30,29 @@ fn start_dev() -> (TempDir, Server) {
     (data, server)
 }
 
-/// Where a named character is in a `state` event.
-fn position(state: &Value, name: &str) -> Option<(f64, f64)> {
-    let position = support::component(state, name, "Position");
-    position["x"].as_f64().zip(position["z"].as_f64())
+/// `dev` on a fresh data folder, as the last command of a shell script.
+#[cfg(target_os = "linux")]
+fn start_dev_in_shell(script: &str) -> (TempDir, Server) {
+    let data = TempDir::new().unwrap();
+    let (plain, mut shell) = (
+        support::dev(data.path()),
+        std::process::Command::new("bash"),
+    );
+    shell.args(["-c", script]).env_clear().current_dir(&data);
+    let server = Server::start(shell.arg(plain.get_program()).args(plain.get_args()));
+    (data, server)
+}
+
+/// Kills `dev`, and starts it again on the same data.
+fn restart(mut server: Server, data: &TempDir, flags: &[&str]) -> Server {
+    server.process.kill();
+    Server::start(support::dev(data.path()).args(flags))
+}
+
+/// What a player sees on logging in.
+fn state_at_login(server: &Server, name: &str) -> Value {
+    let is_there = |state: &Value| credits(state, name).and(position(state, name)).is_some();
+    Terminal::join(&server.url, name).state_when("the own character", is_there)
 }
 
 /// Each row's value for a key.

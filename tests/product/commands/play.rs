@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
-use super::{position, start_dev};
-use crate::support::{PASSWORD, Process, Terminal, component, evershard, names, run};
+use super::start_dev;
+use crate::support::{
+    PASSWORD, Process, Terminal, client, component, evershard, names, position, run,
+};
 
 #[test]
 fn two_clients_see_each_other_move_and_leave() {
@@ -55,12 +57,8 @@ fn the_client_prints_the_documented_json() {
         ("enter moon", "moon"),
     ] {
         ada.say(line);
-        assert!(
-            ada.event("error")["message"]
-                .as_str()
-                .unwrap()
-                .contains(cause)
-        );
+        let error = ada.event("error");
+        assert!(error["message"].as_str().unwrap().contains(cause));
     }
 
     ada.say(r#"call Give {"to":"bob","credits":100}"#);
@@ -90,17 +88,7 @@ fn the_client_prints_the_documented_json() {
 fn a_client_that_cannot_play_fails_and_says_why() {
     let (_data, dev) = start_dev();
     let mut first = Terminal::join(&dev.url, "ada");
-    let client = |password| {
-        evershard(&[
-            "--json",
-            "client",
-            &dev.url,
-            "--account",
-            "ada",
-            "--password",
-            password,
-        ])
-    };
+    let client = |password| client(&dev.url, "ada", password);
 
     run(&mut client("not her password")).assert_failed_with("password");
 

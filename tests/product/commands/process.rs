@@ -1,23 +1,12 @@
 //! `dev` as a process: its stderr, its signals and its limits.
 #![cfg(target_os = "linux")]
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, process::Command};
 
 use rustix::process::Signal;
 
-use crate::support::{Server, Terminal, dev, run, wait_for};
-
-/// `dev`, as the last command of a shell script.
-fn dev_in_shell(data: &Path, script: &str) -> Server {
-    let (plain, mut command) = (dev(data), Command::new("bash"));
-    command.args(["-c", script]).env_clear().current_dir(data);
-    Server::start(command.arg(plain.get_program()).args(plain.get_args()))
-}
-
-fn pay(from: &mut Terminal) {
-    from.say(r#"call Give {"to":"bob","credits":1}"#);
-    assert_eq!(from.event("rpc")["name"], "Gave");
-}
+use super::start_dev_in_shell;
+use crate::support::{Terminal, run, wait_until};
 
 #[test]
 fn with_a_stderr_that_is_full_closed_or_never_read_play_is_saved_and_lost_lines_are_counted() {
@@ -27,10 +16,9 @@ fn with_a_stderr_that_is_full_closed_or_never_read_play_is_saved_and_lost_lines_
         ("exec 2> >(exit); wait $!", true),
         (stuck, false),
     ] {
-        let data = tempfile::tempdir().unwrap();
-        let server = dev_in_shell(data.path(), &format!(r#"{setup}; exec "$0" "$@""#));
+        let (_data, server) = start_dev_in_shell(&format!(r#"{setup}; exec "$0" "$@""#));
         let [mut ada, _bob] = ["ada", "bob"].map(|name| Terminal::join(&server.url, name));
-        pay(&mut ada);
+        ada.pay("bob");
         let metrics = server.get("/metrics").1;
         let count = metrics.split("\nevershard_log_dropped_lines_total ").nth(1);
         assert_eq!(!count.unwrap().starts_with('0'), drops_lines, "{setup}");
@@ -41,15 +29,14 @@ fn with_a_stderr_that_is_full_closed_or_never_read_play_is_saved_and_lost_lines_
 
 #[test]
 fn sighup_stops_a_server_as_sigterm_does_except_under_nohup() {
-    let data = tempfile::tempdir().unwrap();
-    let server = dev_in_shell(data.path(), r#"exec env --default-signal=HUP "$0" "$@""#);
+    let (_data, server) = start_dev_in_shell(r#"exec env --default-signal=HUP "$0" "$@""#);
     let _ada = Terminal::join(&server.url, "ada");
     server.process.signal(Signal::HUP);
     server.process.signal(Signal::HUP);
     let stopped = server.process.finish();
     assert!(stopped.status.success() && stopped.stderr.contains("everything is saved"));
 
-    let server = dev_in_shell(data.path(), r#"exec nohup "$0" "$@""#);
+    let (_data, server) = start_dev_in_shell(r#"exec nohup "$0" "$@""#);
     server.process.signal(Signal::HUP);
     Terminal::join(&server.url, "ada").quit();
     assert_eq!(server.get("/readyz").0, 200);
@@ -57,12 +44,11 @@ fn sighup_stops_a_server_as_sigterm_does_except_under_nohup() {
 
 #[test]
 fn on_a_full_disk_dev_is_not_ready_and_its_stop_names_what_is_unsaved() {
-    let data = tempfile::tempdir().unwrap();
     // A full disk sends no signal.
-    let server = dev_in_shell(data.path(), r#"trap '' XFSZ; exec "$0" "$@""#);
+    let (_data, server) = start_dev_in_shell(r#"trap '' XFSZ; exec "$0" "$@""#);
     let _ada = Terminal::join(&server.url, "ada");
     server.process.limit_file_size(Some(0));
-    wait_for("503", || (server.get("/readyz").0 == 503).then_some(()));
+    wait_until("503", || server.get("/readyz").0 == 503);
 
     server.process.signal(Signal::TERM);
 
@@ -73,9 +59,8 @@ fn on_a_full_disk_dev_is_not_ready_and_its_stop_names_what_is_unsaved() {
 
 #[test]
 fn the_limit_on_open_files_is_raised_to_the_hard_one() {
-    let data = tempfile::tempdir().unwrap();
     let script = r#"ulimit -n 2000; ulimit -Sn 256; echo $$ >pid; exec "$0" "$@""#;
-    let _server = dev_in_shell(data.path(), script);
+    let (data, _server) = start_dev_in_shell(script);
     let pid = fs::read_to_string(data.path().join("pid")).unwrap();
     let limits = fs::read_to_string(format!("/proc/{}/limits", pid.trim())).unwrap();
     let line = limits.lines().find(|line| line.contains("open files"));
@@ -83,7 +68,7 @@ fn the_limit_on_open_files_is_raised_to_the_hard_one() {
     assert_eq!(words[3..5], ["2000", "2000"]);
 }
 
-/// The one file, since a build of the whole crate with another strategy takes minutes.
+/// It compiles only the one file, since a build of the whole crate with another strategy takes minutes.
 #[test]
 fn a_build_that_aborts_on_panic_is_refused_by_name() {
     let (file, folder) = ("src/panic_strategy.rs", tempfile::tempdir().unwrap());

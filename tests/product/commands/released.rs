@@ -13,10 +13,10 @@ use serde_json::json;
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 
-use super::{column, position};
+use super::column;
 use crate::{
     game::{protos::Wallet, ships},
-    support::{Terminal, component, evershard, run},
+    support::{Terminal, component, ctl, evershard, position, run},
 };
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
@@ -67,16 +67,8 @@ fn bank(app: &mut App) {
 pub async fn assert_whole(data: &Path) {
     let game = (ships().plugin("teller", bank)).plugin("duels", MatchesPlugin::on_maps(["wreck"]));
     let host = game.host(HostOptions::new().data(data)).await.unwrap();
-    let ctl = |arguments: &str| {
-        let mut ctl = evershard(&[
-            "--json",
-            "ctl",
-            host.url(),
-            "--admin-token",
-            host.admin_token(),
-        ]);
-        run(ctl.args(arguments.split(' '))).json()
-    };
+    let token = ["--admin-token", host.admin_token()];
+    let ctl = |arguments: &str| run(ctl(host.url(), arguments).args(token)).json();
     let mut lookalike = evershard(&["client", host.url(), "--account", "new", "--register"]);
     let refused = run(lookalike.args(["--password", "secret", "--character", "\u{410}da"]));
     refused.assert_failed_with("looks like one that is");

@@ -6,24 +6,17 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{
-    ADMIN_TOKEN, Finished, PASSWORD, Server, Terminal, component, dev, evershard, run,
+    ADMIN_TOKEN, Finished, PASSWORD, Server, Terminal, credits, ctl, dev, evershard, json_command,
+    position, run, wait_for,
 };
 
-/// Runs the binary in a folder. The arguments are separated by spaces.
-fn run_in(folder: &Path, arguments: &str) -> Finished {
-    let mut command = evershard(&arguments.split(' ').collect::<Vec<_>>());
-    run(command
-        .current_dir(folder)
-        .env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN))
+/// Runs `replay --json` in a folder. The arguments are separated by spaces.
+fn replay(folder: &Path, arguments: &str) -> Finished {
+    run(json_command(&format!("replay {arguments}")).current_dir(folder))
 }
 
 fn has_arrived(state: &Value) -> bool {
-    let position = component(state, "ada", "Position");
-    position["x"] == 12.5 && position["z"] == 10.5
-}
-
-fn credits(state: &Value, name: &str) -> Option<u64> {
-    component(state, name, "Wallet")["credits"].as_u64()
+    position(state, "ada") == Some((12.5, 10.5))
 }
 
 #[test]
@@ -31,7 +24,7 @@ fn a_live_world_is_recorded_and_replays_whole_or_cut_short() {
     let folder = TempDir::new().unwrap();
     let (here, data) = (folder.path(), folder.path().join("data"));
     let server = Server::start(&mut dev(&data));
-    let ctl = |arguments: &str| run_in(here, &format!("--json ctl {} {arguments}", server.url));
+    let ctl = |arguments: &str| run(ctl(&server.url, arguments).current_dir(here));
     let mut ada = Terminal::join(&server.url, "ada");
     let world = ada.entered["world"].as_str().unwrap().to_owned();
 
@@ -51,16 +44,12 @@ fn a_live_world_is_recorded_and_replays_whole_or_cut_short() {
     fs::write(here.join("dice.luau"), script).unwrap();
     ctl("plugin load dice.luau").json();
     bob.quit();
-    let ticks = ctl(&format!("record stop {world}")).json()[0]["ticks"]
-        .as_u64()
-        .unwrap();
+    let stopped = ctl(&format!("record stop {world}")).json();
+    let ticks = stopped[0]["ticks"].as_u64().unwrap();
     ctl(&format!("record fetch {world} whole.rec")).json();
     ctl(&format!("record fetch {world} whole.rec")).assert_failed_with("cannot write whole.rec");
-    ctl(&format!(
-        "record discard {}",
-        started["id"].as_str().unwrap()
-    ))
-    .json();
+    let id = started["id"].as_str().unwrap();
+    ctl(&format!("record discard {id}")).json();
     assert_eq!(ctl("record list").json(), json!([]));
     let heard = ada.quit().stdout;
     assert!(
@@ -69,11 +58,7 @@ fn a_live_world_is_recorded_and_replays_whole_or_cut_short() {
     );
     drop(server);
 
-    let lines = run_in(
-        here,
-        &format!("replay whole.rec --json --state-at 1,{ticks}"),
-    )
-    .json_lines();
+    let lines = replay(here, &format!("whole.rec --state-at 1,{ticks}")).json_lines();
     let [first, last, report] = &lines[..] else {
         panic!("{lines:#?}");
     };
@@ -91,15 +76,14 @@ fn a_live_world_is_recorded_and_replays_whole_or_cut_short() {
         "ended": "it was stopped", "truncated": false, "differences": [], "divergence": null,
     });
     assert_eq!(*report, expected);
-    let text = run_in(here, "replay whole.rec --state-at 1")
-        .stdout
-        .join("\n");
+    let mut as_text = evershard(&["replay", "whole.rec", "--state-at", "1"]);
+    let text = run(as_text.current_dir(here)).stdout.join("\n");
     assert!(text.contains(r#" Wallet {"credits":100}"#), "{text}");
     assert!(
         text.contains(&format!("{ticks} ticks ran as recorded")),
         "{text}"
     );
-    run_in(here, "replay whole.rec --state-at 999999").assert_failed_with("no tick 999999");
+    replay(here, "whole.rec --state-at 999999").assert_failed_with("no tick 999999");
 
     let bytes = fs::read(here.join("whole.rec")).unwrap();
     let cluster_secret = fs::read_to_string(data.join("cluster-secret")).unwrap();
@@ -108,7 +92,7 @@ fn a_live_world_is_recorded_and_replays_whole_or_cut_short() {
     }
 
     fs::write(here.join("cut.rec"), &bytes[..bytes.len() - 100]).unwrap();
-    let cut = run_in(here, "replay cut.rec --json").json();
+    let cut = replay(here, "cut.rec").json();
     assert_eq!(
         [&cut["truncated"], &cut["divergence"]],
         [&json!(true), &Value::Null]
@@ -117,7 +101,7 @@ fn a_live_world_is_recorded_and_replays_whole_or_cut_short() {
         (1..ticks).contains(&cut["ticks"].as_u64().unwrap()),
         "{cut}"
     );
-    run_in(here, "replay dice.luau").assert_failed_with("dice.luau: this is not a recording");
+    replay(here, "dice.luau").assert_failed_with("dice.luau: this is not a recording");
 }
 
 #[test]
@@ -135,35 +119,26 @@ fn a_changed_plugin_is_named_by_tick_and_component() {
     fs::create_dir_all(here.join("assets/scripts")).unwrap();
     fs::write(here.join("assets/worlds.csv"), "name,kind\nplane,public\n").unwrap();
     write_bonus(500);
-    let server = Server::start(
-        dev(&here.join("data"))
-            .arg("--assets")
-            .arg(here.join("assets")),
-    );
+    let assets = here.join("assets");
+    let server = Server::start(dev(&here.join("data")).arg("--assets").arg(assets));
     let ada = Terminal::join(&server.url, "ada");
     let world = ada.entered["world"].as_str().unwrap();
     server.ctl(&format!("record start {world}")).json();
-    crate::support::wait_for("ten ticks", || {
+    wait_for("ten ticks", || {
         (server.ctl("record list").json()[0]["ticks"].as_u64()).filter(|&ticks| ticks >= 10)
     });
-    run_in(
-        here,
-        &format!("--json ctl {} record fetch {world} bonus.rec", server.url),
-    )
-    .json();
+    let fetch = format!("record fetch {world} bonus.rec");
+    run(ctl(&server.url, &fetch).current_dir(here)).json();
     drop(server);
 
-    let replay = "replay bonus.rec --json --assets assets";
-    assert_eq!(run_in(here, replay).json()["divergence"], Value::Null);
-    run_in(here, "replay bonus.rec").assert_failed_with("--assets");
+    let bonus = "bonus.rec --assets assets";
+    assert_eq!(replay(here, bonus).json()["divergence"], Value::Null);
+    replay(here, "bonus.rec").assert_failed_with("--assets");
 
     write_bonus(501);
-    let diverged = run_in(here, &format!("{replay} --state-at 9"));
+    let diverged = replay(here, &format!("{bonus} --state-at 9"));
     diverged.assert_failed_with("diverges at tick 7, in Wallet");
-    let lines = diverged
-        .stdout
-        .iter()
-        .map(|line| serde_json::from_str(line).unwrap());
+    let lines = (diverged.stdout.iter()).map(|line| line.parse().unwrap());
     let [state, report]: [Value; 2] = Vec::from_iter(lines).try_into().unwrap();
     assert_eq!(credits(&state, "ada"), Some(501));
     assert_eq!(
@@ -175,6 +150,6 @@ fn a_changed_plugin_is_named_by_tick_and_component() {
         [&divergence["tick"], &divergence["components"][0]],
         [&json!(7), &json!("Wallet")]
     );
-    let lenient = run_in(here, &format!("{replay} --ignore Wallet,packets,commit"));
+    let lenient = replay(here, &format!("{bonus} --ignore Wallet,packets,commit"));
     assert_eq!(lenient.json()["divergence"], Value::Null);
 }

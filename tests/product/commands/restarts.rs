@@ -2,55 +2,32 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::{position, start_dev};
-use crate::support::{Server, Terminal, component, dev};
-
-fn walk(player: &mut Terminal, name: &str, (x, z): (f64, f64)) {
-    player.say(&format!("move {x} {z}"));
-    player.state_when("the arrival", |state| position(state, name) == Some((x, z)));
-}
-
-fn give(from: &mut Terminal, to: &str) {
-    from.say(&format!(r#"call Give {{"to":"{to}","credits":1}}"#));
-}
-
-fn state_at_login(server: &Server, name: &str) -> Value {
-    let is_there = |state: &Value| position(state, name).is_some();
-    Terminal::join(&server.url, name).state_when("the own character", is_there)
-}
+use super::{restart, start_dev, state_at_login};
+use crate::support::{Server, Terminal, component, credits, dev, position};
 
 #[test]
 fn after_a_kill_amid_payments_the_credits_add_up_and_every_acknowledged_one_is_there() {
-    let (data, mut server) = start_dev();
+    let (data, server) = start_dev();
     let [mut ada, mut bob] = ["ada", "bob"].map(|name| Terminal::join(&server.url, name));
-    walk(&mut ada, "ada", (12.5, 9.5));
-    walk(&mut bob, "bob", (9.5, 11.5));
+    ada.walk("ada", (12.5, 9.5));
+    bob.walk("bob", (9.5, 11.5));
 
     for _ in 0..100 {
-        give(&mut ada, "bob");
+        ada.say(r#"call Give {"to":"bob","credits":1}"#);
         ada.say("wait 0.02");
     }
     for _ in 0..20 {
         assert_eq!(ada.event("rpc")["name"], "Gave");
     }
-    server.process.kill();
 
-    let server = Server::start(&mut dev(data.path()));
+    let server = restart(server, &data, &[]);
     let [ada_after, bob_after] = ["ada", "bob"].map(|name| state_at_login(&server, name));
     // By now the client has printed all that it heard.
     ada.process.kill();
     let printed = ada.process.finish().stdout;
-    let acknowledged = printed
-        .iter()
-        .filter(|line| line.contains("\"Gave\""))
-        .count() as u64;
-    let credits = |state, name| {
-        component(state, name, "Wallet")["credits"]
-            .as_u64()
-            .unwrap()
-    };
+    let receipts = printed.iter().filter(|line| line.contains("\"Gave\""));
+    let acknowledged = receipts.count() as u64;
+    let credits = |state, name| credits(state, name).unwrap();
     assert_eq!(credits(&ada_after, "ada") + credits(&bob_after, "bob"), 200);
     assert!(credits(&bob_after, "bob") >= 100 + acknowledged);
     assert_eq!(position(&ada_after, "ada"), Some((12.5, 9.5)));
@@ -68,7 +45,7 @@ fn ctrl_c_and_sigterm_save_everything() {
         (Signal::TERM, "blue", (11.5, 11.5)),
     ] {
         let mut ada = Terminal::join(&server.url, "ada");
-        walk(&mut ada, "ada", spot);
+        ada.walk("ada", spot);
         ada.say(&format!(r#"call JoinTeam {{"name":"{team}"}}"#));
         ada.state_when("the team", |state| {
             component(state, "ada", "Team")["name"] == team
@@ -89,10 +66,8 @@ fn ctrl_c_and_sigterm_save_everything() {
 #[ignore = "needs EVERSHARD_PUBLIC_DATA"]
 fn in_the_mana_world_a_player_walks_through_a_warp_and_is_still_there_after_a_kill() {
     let public = std::env::var_os("EVERSHARD_PUBLIC_DATA").expect("EVERSHARD_PUBLIC_DATA is set");
-    let assets = Path::new(&public)
-        .join("themanaworld")
-        .canonicalize()
-        .unwrap();
+    let assets = Path::new(&public).join("themanaworld");
+    let assets = assets.canonicalize().unwrap();
     let data = tempfile::tempdir().unwrap();
     let start = || Server::start(dev(data.path()).arg("--assets").arg(&assets));
     let mut server = start();
@@ -106,10 +81,8 @@ fn in_the_mana_world_a_player_walks_through_a_warp_and_is_still_there_after_a_ki
     ada.state_when("the warp's tile", |state| {
         position(state, "ada") == Some((31.5, 27.5))
     });
-    walk(&mut ada, "ada", (31.5, 26.5));
-    // Its answer says that everything before it is saved.
-    give(&mut ada, "bob");
-    ada.event("rpc");
+    ada.walk("ada", (31.5, 26.5));
+    ada.pay("bob");
     server.process.kill();
 
     let state = state_at_login(&start(), "ada");

@@ -5,10 +5,8 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{column, start_dev};
-use crate::support::{
-    ADMIN_TOKEN, Finished, Server, Terminal, component, dev, evershard, run, wait_for,
-};
+use super::{column, restart, start_dev};
+use crate::support::{Finished, Server, Terminal, component, ctl, dev, run, wait_until};
 
 /// A script that shows itself in every wallet.
 fn paying(credits: u64) -> String {
@@ -46,8 +44,7 @@ fn load(dev: &Server, source: impl AsRef<[u8]>) -> Finished {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("Pay.luau");
     fs::write(&file, source).unwrap();
-    let mut command = evershard(&["--json", "ctl", &dev.url, "plugin", "load"]);
-    run(command.arg(file).env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN))
+    run(ctl(&dev.url, "plugin load").arg(file))
 }
 
 /// An assets folder with one open plane, and a data folder.
@@ -89,7 +86,7 @@ impl Project {
 
 #[test]
 fn a_script_is_loaded_versioned_rolled_back_and_kept_through_a_kill() {
-    let (data, mut server) = start_dev();
+    let (data, server) = start_dev();
     let mut ada = Terminal::join(&server.url, "ada");
     for (version, source) in [(1, paying(1).into()), (2, from_windows(&paying(2)))] {
         let rows = load(&server, &source).json();
@@ -108,8 +105,7 @@ fn a_script_is_loaded_versioned_rolled_back_and_kept_through_a_kill() {
     (server.ctl("plugin rollback pay")).assert_failed_with("first version");
     (server.ctl("plugin rollback pay 9")).assert_failed_with("no version 9");
 
-    server.process.kill();
-    let server = Server::start(&mut dev(data.path()));
+    let server = restart(server, &data, &[]);
     let mut ada = Terminal::join(&server.url, "ada");
     assert_eq!(listed(&server)["version"], "1");
     server.ctl("plugin rollback pay 2").json();
@@ -157,7 +153,7 @@ fn dev_follows_a_file_as_it_is_saved_broken_and_deleted() {
     assert!(row["version"] == "2" && row["running"] == true, "{row}");
 
     fs::remove_file(project.script()).unwrap();
-    wait_for("it to go", || listed(&server).is_null().then_some(()));
+    wait_until("it to go", || listed(&server).is_null());
     project.save(from_windows(&paying(3)));
     expect_credits(&mut ada, 3);
 }

@@ -6,20 +6,22 @@
 //! with the server's log if it fails.
 
 pub mod certificates;
+mod daemon;
 mod nginx;
 mod pgbouncer;
 mod port;
 mod postgres;
-mod process;
 mod redis;
 mod sentinels;
+mod waiting;
 
+pub use daemon::Daemon;
 pub use nginx::Nginx;
 pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;
-pub use process::Process;
 pub use redis::Redis;
 pub use sentinels::Sentinels;
+pub use waiting::{TIMEOUT, wait_for, wait_until};
 
 /// The password of every server that has one.
 pub const PASSWORD: &str = "open-sesame";

@@ -3,18 +3,15 @@ use std::{fs, process::Command};
 use rustix::process::Signal;
 
 use crate::{
-    Process,
+    Daemon,
+    daemon::{find_program, new_folder},
     port::Port,
-    process::{derefs_to_process, find_program, new_folder},
 };
 
 /// An nginx with one worker.
-pub struct Nginx {
-    process: Process,
-    port: Port,
-}
+pub type Nginx = Daemon<Proxy>;
 
-derefs_to_process!(Nginx);
+pub struct Proxy;
 
 impl Nginx {
     /// `http` is given the address to `listen` on, and returns the contents of the `http` block:
@@ -37,15 +34,8 @@ impl Nginx {
         let mut command = Command::new(program);
         command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]);
         command.arg(folder.path());
-        let process = Process::start(folder, command, Signal::TERM, |log| {
-            log.contains("start worker process ")
-        });
-        Self { process, port }
-    }
-
-    /// Its port on 127.0.0.1.
-    pub fn port(&self) -> u16 {
-        self.port.number
+        let is_ready = |log: &str| log.contains("start worker process ");
+        Self::launch(Proxy, (folder, port), command, Signal::TERM, is_ready)
     }
 
     /// Its URL, with no path.

@@ -3,20 +3,16 @@ use std::{fs, process::Command};
 use rustix::process::Signal;
 
 use crate::{
-    PASSWORD, Process,
+    Daemon, PASSWORD,
+    daemon::{find_program, new_folder},
     port::Port,
     postgres::{USER, hand_over, without_root},
-    process::{derefs_to_process, find_program, new_folder},
 };
 
-/// A PgBouncer in transaction mode, which has no setting for its clients' sake.
-pub struct PgBouncer {
-    process: Process,
-    port: Port,
-    server_port: u16,
-}
+/// A PgBouncer in transaction mode, with no setting that is special to Evershard.
+pub type PgBouncer = Daemon<ServerPort>;
 
-derefs_to_process!(PgBouncer);
+pub struct ServerPort(u16);
 
 impl PgBouncer {
     /// In front of every database of the PostgreSQL on this port, which has no TLS. Its clients
@@ -37,19 +33,15 @@ impl PgBouncer {
         let program = find_program("pgbouncer", "pgbouncer", &["/usr/sbin".into()]);
         let mut command = without_root(Command::new(program), home);
         command.arg("pgbouncer.ini");
-        let process = Process::start(folder, command, Signal::KILL, |log| {
+        let (kind, is_ready) = (ServerPort(server_port), |log: &str| {
             log.contains("process up")
         });
-        Self {
-            process,
-            port,
-            server_port,
-        }
+        Self::launch(kind, (folder, port), command, Signal::KILL, is_ready)
     }
 
     /// The URL of a database of its server, changed to lead through it.
     pub fn url(&self, direct: &str) -> String {
         let at = |port| format!(":{port}/");
-        direct.replace(&at(self.server_port), &at(self.port.number))
+        direct.replace(&at(self.kind.0), &at(self.port()))
     }
 }

@@ -13,10 +13,11 @@ use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
 use crate::{
-    PASSWORD, Process,
-    certificates::{self, AUTHORITY, CERTIFICATE, KEY},
+    Daemon, PASSWORD,
+    certificates::{self, CERTIFICATE, KEY},
+    daemon::{find_program, new_folder, output},
     port::Port,
-    process::{derefs_to_process, find_program, new_folder, output, wait_until},
+    waiting::comes_true,
 };
 
 /// PostgreSQL refuses to run as root.
@@ -31,14 +32,12 @@ const SETTINGS: &str = "
     jit = off";
 
 /// A PostgreSQL server, whose one user has [`PASSWORD`].
-pub struct Postgres {
-    process: Process,
-    port: Port,
-    tls: bool,
-    databases: AtomicU32,
-}
+pub type Postgres = Daemon<Databases>;
 
-derefs_to_process!(Postgres);
+pub struct Databases {
+    tls: bool,
+    created: AtomicU32,
+}
 
 impl Postgres {
     /// Without TLS.
@@ -99,15 +98,11 @@ impl Postgres {
                 .args(["--pgdata=data", "--checkpoint=fast", "--no-sync"])
                 .args(["--write-recovery-conf", "--dbname", &url]),
         );
-        let standby = Self::run(
-            folder,
-            Port::reserve(),
-            "wal_retrieve_retry_interval = 100",
-            false,
-        );
+        let settings = "wal_retrieve_retry_interval = 100";
+        let standby = Self::run(folder, Port::reserve(), settings, false);
         self.set("synchronous_standby_names", "*");
         let state = || Self::query(&url, "SELECT sync_state FROM pg_stat_replication");
-        assert!(wait_until(|| state() == "sync"), "{}", standby.log());
+        assert!(comes_true(|| state() == "sync"), "{}", standby.log());
         standby
     }
 
@@ -121,7 +116,7 @@ impl Postgres {
         let query = |sql: &str| Self::query(&self.url(), sql);
         query(&format!("ALTER SYSTEM SET {name} = '{value}'"));
         query("SELECT pg_reload_conf()");
-        assert!(wait_until(|| query(&format!("SHOW {name}")) == value));
+        assert!(comes_true(|| query(&format!("SHOW {name}")) == value));
     }
 
     /// Its Unix socket is in `folder`.
@@ -135,21 +130,16 @@ impl Postgres {
         fs::write(home.join("data/postgresql.conf"), settings).unwrap();
         let mut command = unprivileged("postgres", home);
         command.args(["-D", "data"]);
+        let created = AtomicU32::new(0);
+        let is_ready = |log: &str| log.contains("database system is ready to accept");
         // SIGQUIT is a crash too, and unlike SIGKILL it leaves no shared memory behind.
-        let process = Process::start(folder, command, Signal::QUIT, |log| {
-            log.contains("database system is ready to accept")
-        });
-        Self {
-            process,
-            port,
-            tls,
-            databases: AtomicU32::new(0),
-        }
-    }
-
-    /// Its port on 127.0.0.1.
-    pub fn port(&self) -> u16 {
-        self.port.number
+        Self::launch(
+            Databases { tls, created },
+            (folder, port),
+            command,
+            Signal::QUIT,
+            is_ready,
+        )
     }
 
     /// The URL of its first database, with the password, and the authority if it has TLS.
@@ -164,14 +154,9 @@ impl Postgres {
 
     /// The same, with options of `CREATE DATABASE`.
     pub fn create_database_with(&self, options: &str) -> String {
-        let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        let name = format!("test_{}", self.kind.created.fetch_add(1, Ordering::Relaxed));
         Self::query(&self.url(), &format!("CREATE DATABASE {name} {options}"));
         self.url_of(&name)
-    }
-
-    /// The authority that signed its certificate, if it has TLS.
-    pub fn ca_file(&self) -> PathBuf {
-        self.folder().join(AUTHORITY)
     }
 
     /// Runs SQL with `psql`, and returns a line a row, with `|` between columns.
@@ -181,7 +166,7 @@ impl Postgres {
     }
 
     fn url_of(&self, database: &str) -> String {
-        let tls = match self.tls {
+        let tls = match self.kind.tls {
             true => format!("verify-full&sslrootcert={}", self.ca_file().display()),
             false => "disable".into(),
         };

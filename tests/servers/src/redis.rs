@@ -1,25 +1,19 @@
-use std::{fs, path::PathBuf, process::Command};
+use std::{fs, process::Command};
 
 use rustix::process::Signal;
 
 use crate::{
-    PASSWORD, Process,
-    certificates::{self, AUTHORITY, CERTIFICATE, KEY},
+    Daemon, PASSWORD,
+    certificates::{self, CERTIFICATE, KEY},
+    daemon::{find_program, new_folder, output},
     port::Port,
-    process::{derefs_to_process, find_program, new_folder, output},
 };
 
 /// A `redis-server` that saves nothing.
-pub struct Redis {
-    process: Process,
-    port: Port,
-    access: Access,
-}
-
-derefs_to_process!(Redis);
+pub type Redis = Daemon<Access>;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
+pub enum Access {
     Open,
     Password,
     TlsAndPassword,
@@ -68,25 +62,15 @@ impl Redis {
         fs::write(&file, config).unwrap();
         let mut command = Command::new(find_program("redis-server", "redis-server", &[]));
         command.arg(file).args(arguments);
-        let process = Process::start(folder, command, Signal::KILL, |log| {
+        Self::launch(access, (folder, port), command, Signal::KILL, |log| {
             log.contains("Ready to accept connections") || log.contains("+monitor")
-        });
-        Self {
-            process,
-            port,
-            access,
-        }
-    }
-
-    /// Its port on 127.0.0.1.
-    pub fn port(&self) -> u16 {
-        self.port.number
+        })
     }
 
     /// Its URL, with the password and the authority if it has them.
     pub fn url(&self) -> String {
         let address = format!("127.0.0.1:{}", self.port());
-        match self.access {
+        match self.kind {
             Access::Open => format!("redis://{address}"),
             Access::Password => format!("redis://:{PASSWORD}@{address}"),
             Access::TlsAndPassword => {
@@ -97,19 +81,14 @@ impl Redis {
         }
     }
 
-    /// The authority that signed its certificate, if it has TLS.
-    pub fn ca_file(&self) -> PathBuf {
-        self.folder().join(AUTHORITY)
-    }
-
     /// Runs one command with `redis-cli`, and returns the reply, a line a value.
     pub fn command(&self, words: &[&str]) -> String {
         let mut cli = Command::new(find_program("redis-cli", "redis-tools", &[]));
         cli.args(["-h", "127.0.0.1", "-p", &self.port().to_string()]);
-        if self.access != Access::Open {
+        if self.kind != Access::Open {
             cli.env("REDISCLI_AUTH", PASSWORD);
         }
-        if self.access == Access::TlsAndPassword {
+        if self.kind == Access::TlsAndPassword {
             cli.args(["--tls", "--cacert"]).arg(self.ca_file());
         }
         output(cli.args(words))

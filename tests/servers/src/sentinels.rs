@@ -1,4 +1,4 @@
-use crate::{PASSWORD, Redis, process::wait_until, redis::Access};
+use crate::{PASSWORD, Redis, redis::Access, waiting::comes_true};
 
 const MASTER_NAME: &str = "evershard";
 
@@ -20,7 +20,7 @@ impl Sentinels {
         let following = format!("{replicating}\nreplicaof {address}");
         let replica = Redis::start_with(Access::Password, &following, &[]);
         let in_step = || master.command(&["INFO"]).contains("state=online");
-        assert!(wait_until(in_step), "no replica:\n{}", replica.log());
+        assert!(comes_true(in_step), "no replica:\n{}", replica.log());
         let watching = format!(
             "sentinel monitor {MASTER_NAME} {address} 2
              sentinel auth-pass {MASTER_NAME} {PASSWORD}
@@ -31,7 +31,7 @@ impl Sentinels {
         let sentinels = [(); 3].map(start);
         for sentinel in &sentinels {
             let knows_all = || sentinel.command(&["INFO"]).contains("slaves=1,sentinels=3");
-            assert!(wait_until(knows_all), "no quorum:\n{}", sentinel.log());
+            assert!(comes_true(knows_all), "no quorum:\n{}", sentinel.log());
         }
         Self {
             sentinels,
@@ -60,7 +60,7 @@ impl Sentinels {
         let master = self.master();
         let old = master.port();
         master.kill();
-        let promoted = wait_until(|| self.master().port() != old);
+        let promoted = comes_true(|| self.master().port() != old);
         assert!(promoted, "no failover:\n{}", self.sentinels[2].log());
     }
 }

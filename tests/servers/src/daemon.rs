@@ -3,45 +3,49 @@ use std::{
     fs::{self, File},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    thread::sleep,
-    time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-const DEADLINE: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(10);
+use crate::{port::Port, waiting::comes_true};
+
 const LOG: &str = "server.log";
 
-/// A server's process and its folder. Each server dereferences to one.
-pub struct Process {
+/// A server's process, with its folder and its port.
+pub struct Daemon<Kind> {
+    /// What only this kind of server has.
+    pub(crate) kind: Kind,
     command: Command,
-    /// Ends it at once, and its children with it.
+    /// The signal that ends it at once, and its children with it.
     fatal: Signal,
-    /// Asked with the log of this start.
+    /// Whether the log of its latest start says that it is ready.
     is_ready: fn(&str) -> bool,
     child: Option<Child>,
     folder: TempDir,
+    port: Port,
 }
 
-impl Process {
-    pub(crate) fn start(
-        folder: TempDir,
+impl<Kind> Daemon<Kind> {
+    pub(crate) fn launch(
+        kind: Kind,
+        (folder, port): (TempDir, Port),
         mut command: Command,
         fatal: Signal,
         is_ready: fn(&str) -> bool,
     ) -> Self {
         command.current_dir(&folder).stdin(Stdio::null());
-        let mut process = Self {
+        let mut daemon = Self {
+            kind,
             command,
             fatal,
             is_ready,
             child: None,
             folder,
+            port,
         };
-        process.restart();
-        process
+        daemon.restart();
+        daemon
     }
 
     /// Ends it as a crash would, even if it is frozen, and waits until it is gone.
@@ -52,9 +56,9 @@ impl Process {
         }
         self.thaw();
         let _ = kill_process(self.pid(), self.fatal);
-        if !wait_until(|| self.has_exited()) {
+        if !comes_true(|| self.has_exited()) {
             self.signal_family(Signal::KILL);
-            wait_until(|| self.has_exited());
+            comes_true(|| self.has_exited());
         }
     }
 
@@ -64,13 +68,9 @@ impl Process {
         let log = File::create(self.folder().join(LOG)).unwrap();
         self.command.stdout(log.try_clone().unwrap()).stderr(log);
         self.child = Some(self.command.spawn().unwrap());
-        let settled = wait_until(|| self.has_exited() || (self.is_ready)(&self.log()));
-        assert!(
-            settled && !self.has_exited(),
-            "{:?} did not start:\n{}",
-            self.command,
-            self.log()
-        );
+        let settled = comes_true(|| self.has_exited() || (self.is_ready)(&self.log()));
+        let (is_up, log) = (settled && !self.has_exited(), self.log());
+        assert!(is_up, "{:?} did not start:\n{log}", self.command);
     }
 
     /// Sends SIGSTOP to it and its children. Its connections stay open, and nothing answers.
@@ -87,6 +87,16 @@ impl Process {
     pub fn log(&self) -> String {
         let log = fs::read(self.folder().join(LOG)).unwrap_or_default();
         String::from_utf8_lossy(&log).into_owned()
+    }
+
+    /// Its port on 127.0.0.1.
+    pub fn port(&self) -> u16 {
+        self.port.number
+    }
+
+    /// The authority that signed its certificate, if it has TLS.
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder().join(crate::certificates::AUTHORITY)
     }
 
     /// Its temporary folder.
@@ -117,7 +127,7 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl<Kind> Drop for Daemon<Kind> {
     fn drop(&mut self) {
         self.kill();
     }
@@ -130,18 +140,6 @@ fn parse_pid(text: &str) -> Option<Pid> {
 fn parent_of(process: &Path) -> Option<Pid> {
     let status = fs::read_to_string(process.join("status")).ok()?;
     parse_pid(status.lines().find_map(|line| line.strip_prefix("PPid:"))?)
-}
-
-/// Whether `condition` came true before the deadline.
-pub(crate) fn wait_until(mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + DEADLINE;
-    while !condition() {
-        if Instant::now() > deadline {
-            return false;
-        }
-        sleep(POLL);
-    }
-    true
 }
 
 /// Looks for a program on the `PATH`, then in `elsewhere`.
@@ -165,26 +163,6 @@ pub(crate) fn output(command: &mut Command) -> String {
 pub(crate) fn new_folder() -> TempDir {
     TempDir::with_prefix("evershard-server-").unwrap()
 }
-
-/// Makes a server with a `process` field dereference to it.
-macro_rules! derefs_to_process {
-    ($server:ty) => {
-        impl std::ops::Deref for $server {
-            type Target = $crate::Process;
-
-            fn deref(&self) -> &Self::Target {
-                &self.process
-            }
-        }
-
-        impl std::ops::DerefMut for $server {
-            fn deref_mut(&mut self) -> &mut Self::Target {
-                &mut self.process
-            }
-        }
-    };
-}
-pub(crate) use derefs_to_process;
 
 #[cfg(test)]
 mod tests {

@@ -1,4 +1,4 @@
-//! The way in: nginx, the studio's accounts, certificates, forwarded ports and storms.
+//! How players reach a cluster: nginx, the studio's accounts, certificates, forwarded ports and storms.
 
 use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
@@ -17,9 +17,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     forwarder::Forwarder,
-    harness::{Cluster, await_status, discover, join, ping, soon},
+    harness::{Cluster, discover, join, metric, ping, soon},
     nginx::configuration,
-    support::{ADMIN_TOKEN, PASSWORD, Server, evershard, run, wait_for},
+    support::{PASSWORD, Server, ctl, run, wait_until},
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -54,12 +54,7 @@ async fn nginx_spreads_clients_and_passes_over_logins_that_cannot_serve() {
         assert_eq!(get(&nginx, private).await.status(), 404, "{private}");
     }
 
-    let astray = Server::start(
-        cluster
-            .backing
-            .command("login")
-            .args(["--redis-prefix", "other"]),
-    );
+    let astray = cluster.backing.start("login", &["--redis-prefix", "other"]);
     assert_eq!(astray.get("/login").0, 503);
     assert_eq!(named(&front([&astray, &logins[1]])).await, 1);
 
@@ -67,10 +62,8 @@ async fn nginx_spreads_clients_and_passes_over_logins_that_cannot_serve() {
     first.process.signal(Signal::STOP);
     assert_eq!(named(&nginx).await, 1);
     first.process.kill();
-    assert_eq!(
-        ping(&join(&nginx.url(), "ada").await).await,
-        CallOutcome::Applied
-    );
+    let ada = join(&nginx.url(), "ada").await;
+    assert_eq!(ping(&ada).await, CallOutcome::Applied);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -78,20 +71,13 @@ async fn an_appmgr_logs_a_url_by_which_ctl_reaches_it_over_https_and_leads_to_it
     let mut cluster = Cluster::start();
     let line = cluster.appmgr.process.log_line("other machines use");
     let url = line.split(' ').find(|word| word.starts_with("https://"));
-    let mut ctl = evershard(&["--json", "ctl", url.unwrap(), "maps"]);
-    assert!(
-        run(ctl.args(["--admin-token", ADMIN_TOKEN]))
-            .json()
-            .is_array()
-    );
+    assert!(run(&mut ctl(url.unwrap(), "maps")).json().is_array());
 
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     let console = http.get(format!("{}/console/", cluster.appmgr.url)).send();
     let console = console.await.unwrap();
-    assert_ne!(
-        console.url().origin().ascii_serialization(),
-        cluster.appmgr.url
-    );
+    let origin = console.url().origin().ascii_serialization();
+    assert_ne!(origin, cluster.appmgr.url);
     assert!(console.text().await.unwrap().contains("Evershard console"));
 }
 
@@ -109,25 +95,19 @@ async fn accounts_service() -> String {
         (status, Json(body))
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!(
-        "http://{}/check?key=studio-key",
-        listener.local_addr().unwrap()
-    );
+    let address = listener.local_addr().unwrap();
     tokio::spawn(axum::serve(listener, Router::new().route("/check", post(check))).into_future());
-    url
+    format!("http://{address}/check?key=studio-key")
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_studios_service_checks_accounts_and_its_failures_are_no_wrong_password() {
     let (cluster, url) = (Cluster::start(), accounts_service().await);
     let _game = cluster.add("game", &[]);
-    let server = cluster.add(
-        "login",
-        &["--accounts-url", &url, "--accounts-token=studio-token"],
-    );
-    let mut login = soon(Connector::new(&server.url).unwrap().log_in())
-        .await
-        .unwrap();
+    let flags = ["--accounts-url", &url, "--accounts-token=studio-token"];
+    let server = cluster.add("login", &flags);
+    let connector = Connector::new(&server.url).unwrap();
+    let mut login = soon(connector.log_in()).await.unwrap();
     for (password, reason) in [
         ("guess", Refusal::WrongCredentials),
         ("banned", Refusal::Banned),
@@ -137,10 +117,8 @@ async fn a_studios_service_checks_accounts_and_its_failures_are_no_wrong_passwor
         let refused = login.sign_in("ada", password).await.unwrap_err();
         assert_eq!(refused.refusal(), Some(reason), "{password}");
     }
-    assert_eq!(
-        login.guest().await.unwrap_err().refusal(),
-        Some(Refusal::NoGuests)
-    );
+    let refused = login.guest().await.unwrap_err();
+    assert_eq!(refused.refusal(), Some(Refusal::NoGuests));
     let refused = login.register("ada", PASSWORD).await.unwrap_err();
     assert_eq!(refused.refusal(), Some(Refusal::NoRegistration));
     drop(login);
@@ -167,27 +145,20 @@ fn write_certificate(folder: &Path) -> Value {
     let key = made.signing_key.serialize_der();
     fs::write(folder.join("cert"), pem("CERTIFICATE", made.cert.der())).unwrap();
     fs::write(folder.join("key"), pem("PRIVATE KEY", &key)).unwrap();
-    json!([hex::encode(ring::digest::digest(
-        &ring::digest::SHA256,
-        made.cert.der()
-    ))])
+    let hash = ring::digest::digest(&ring::digest::SHA256, made.cert.der());
+    json!([hex::encode(hash)])
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn certificates_are_reloaded_under_connected_clients_and_a_bad_one_is_ignored() {
     let (cluster, folder) = (Cluster::start(), tempfile::tempdir().unwrap());
-    let (cert, key) = (folder.path().join("cert"), folder.path().join("key"));
-    let flags = [
-        "--cert",
-        cert.to_str().unwrap(),
-        "--key",
-        key.to_str().unwrap(),
-    ];
+    let [cert, key] = ["cert", "key"].map(|it| folder.path().join(it).display().to_string());
+    let flags = ["--cert", &cert, "--key", &key];
     run(cluster.backing.command("game").args(flags)).assert_failed_with(flags[1]);
     let await_hashes = |hashes: &Value| {
         for path in ["/login", "/game"] {
             let is_current = || discover(&cluster.appmgr, path)["certificate_hashes"] == *hashes;
-            wait_for("the certificate's hash", || is_current().then_some(()));
+            wait_until("the certificate's hash", is_current);
         }
     };
     let first = write_certificate(folder.path());
@@ -257,9 +228,8 @@ async fn a_storm_of_logins_queues_and_all_get_a_pass() {
     let crowd = join_all(crowd);
     drop(soon(connected.acquire_many(CROWD as u32)).await.unwrap());
     start.cancel();
-    wait_for("a queue", || {
-        let metrics = await_status(&login, "/metrics", 200);
-        (!metrics.contains("evershard_login_queued_requests 0")).then_some(())
+    wait_until("a queue", || {
+        metric(&login, "login_queued_requests") != Some(0.0)
     });
     for pass in crowd.await {
         pass.unwrap().unwrap();
