@@ -99,9 +99,3 @@ pub mod __generated {
     pub use prost;
     pub use prost_types;
 }
-
-/// For Evershard's own tests and benchmarks. Not part of the API.
-#[doc(hidden)]
-pub mod __internal {
-    pub use crate::serve::local::{LocalCluster, LocalParts};
-}

@@ -1,4 +1,4 @@
-//! Every role in one process: for `dev`, and for tests.
+//! Every role in one process, for `dev` and `Game::host`.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -17,7 +17,6 @@ use tokio::time::timeout;
 const SAVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What the roles are handed.
-#[allow(missing_docs)]
 pub struct LocalParts {
     pub environment: Environment,
     pub sockets: Arc<dyn Sockets>,
@@ -33,7 +32,6 @@ pub struct LocalParts {
 }
 
 /// The running roles.
-#[allow(missing_docs)]
 pub struct LocalCluster {
     pub dbmgr: Dbmgr,
     pub spaces: Vec<Space>,
@@ -45,13 +43,8 @@ pub struct LocalCluster {
 }
 
 impl LocalCluster {
-    /// Returns once a client can log in.
-    pub async fn start(parts: LocalParts) -> anyhow::Result<Self> {
-        Self::start_with(parts, |_, _, server| Ok(server)).await
-    }
-
-    /// The same, with each gateway's server passed through `configure` first.
-    pub(super) async fn start_with(
+    /// Returns once a client can log in. Each gateway's server is passed through `configure` first.
+    pub(super) async fn start(
         parts: LocalParts,
         configure: impl Fn(&Node, Role, Server) -> anyhow::Result<Server>,
     ) -> anyhow::Result<Self> {

@@ -207,7 +207,7 @@ impl Standalone {
                 identity,
             )
         };
-        let cluster = Arc::new(LocalCluster::start_with(parts, configure_gateway).await?);
+        let cluster = Arc::new(LocalCluster::start(parts, configure_gateway).await?);
 
         // HTTP runs on the dbmgr's node, which is the last to stop.
         let (appmgr, dbmgr) = (cluster.appmgr.node(), cluster.dbmgr.node());

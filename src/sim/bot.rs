@@ -1,4 +1,4 @@
-//! A player who keeps logging in, plays as the game's bots do, and acts on whims.
+//! A player who keeps logging in, plays as the game's bots do, and carries out each [`Whim`].
 
 use std::{
     sync::{Arc, Weak},
@@ -21,24 +21,25 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Machine, Whim,
     checks::check_closing,
-    player::{Player, Selection},
+    infrastructure::Infrastructure,
+    player::{PlayerMachine, Selection},
 };
 
 const RETRY: Duration = Duration::from_secs(1);
-/// So that a turn that never waits does not spin.
+/// Keeps a behaviour that never waits from spinning.
 const SHORTEST_TURN: Duration = Duration::from_millis(50);
 const LOG_OUT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Less than a tick, so that two logins often claim at the same time.
-const RIVAL_LAG: Duration = Duration::from_millis(20);
+const RACE_DELAY: Duration = Duration::from_millis(20);
 /// Few enough that bots meet in dungeons, and fill them.
 const PARTIES: [&str; 2] = ["red", "blue"];
 
 pub struct Bot {
-    player: Player,
+    player: PlayerMachine,
     state: Arc<Mutex<State>>,
-    /// Holds one whim, for when the bot is in a world.
+    /// Queues one whim until the bot is in a world.
     whims: mpsc::Sender<Whim>,
-    life: AbortOnDropHandle<()>,
+    task: AbortOnDropHandle<()>,
 }
 
 #[derive(Default)]
@@ -49,24 +50,24 @@ struct State {
 }
 
 impl Bot {
-    pub fn start(player: Player, number: usize, behaviour: Behaviour) -> Self {
+    pub fn start(player: PlayerMachine, number: usize, behaviour: Behaviour) -> Self {
         let (state, (whims, inbox)) = (Arc::<Mutex<State>>::default(), mpsc::channel(1));
-        let life = Life {
+        let task = BotTask {
             number,
             behaviour,
-            random: player.roles.environment.random.fork(),
+            random: player.supervisor.infrastructure.environment.random.fork(),
             player: player.clone(),
             state: state.clone(),
             character: 0,
             sign_ups: 0,
             older: JoinSet::new(),
         };
-        let life = AbortOnDropHandle::new(tokio::spawn(life.run(inbox)));
+        let task = AbortOnDropHandle::new(tokio::spawn(task.run(inbox)));
         Self {
             player,
             state,
             whims,
-            life,
+            task,
         }
     }
 
@@ -74,12 +75,12 @@ impl Bot {
         self.player.machine
     }
 
-    /// The one that it last logged in as.
+    /// The character that it last logged in as.
     pub fn character(&self) -> Option<CharacterId> {
         self.state.lock().character
     }
 
-    /// That of its newest login, once that is in a world and no whim is left to act on.
+    /// The client of its newest login, once that is in a world and no whim is queued.
     pub fn client(&self) -> Option<Arc<Client>> {
         let client = self.state.lock().newest.upgrade();
         client.filter(|client| !client.is_closed() && self.whims.capacity() > 0)
@@ -92,23 +93,25 @@ impl Bot {
     }
 
     pub fn act_on(&self, whim: Whim) {
-        let roles = &self.player.roles;
+        let supervisor = &self.player.supervisor;
         match whim {
             Whim::Drop => {
                 let client = self.state.lock().newest.upgrade();
                 client.inspect(|client| client.cut_link());
             }
             Whim::Teleport => {
-                let (maps, random) = (roles.game_spec.maps.list(), &roles.weather.random);
-                let map = maps
-                    .iter()
-                    .nth(random.below(maps.iter().len() as u64) as usize);
+                let (maps, infrastructure) =
+                    (supervisor.game_spec.maps.list(), &supervisor.infrastructure);
+                let below =
+                    |count: usize| infrastructure.faults.random.below(count as u64) as usize;
+                let map = maps.iter().nth(below(maps.iter().len()));
                 if let Some((character, map)) = self.character().zip(map) {
-                    let party = PARTIES[random.below(PARTIES.len() as u64) as usize];
-                    (roles.probe).teleport(character, Destination::map(&map.name).party(party));
+                    let destination =
+                        Destination::map(&map.name).party(PARTIES[below(PARTIES.len())]);
+                    infrastructure.probe.teleport(character, destination);
                 }
             }
-            // A bot that has a whim already keeps to that one.
+            // If a whim is queued already, this one is dropped.
             _ => _ = self.whims.try_send(whim),
         }
     }
@@ -116,18 +119,18 @@ impl Bot {
     /// Logs out for good.
     pub async fn retire(&self) {
         let client = self.state.lock().newest.upgrade();
-        self.life.abort();
+        self.task.abort();
         if let Some(client) = client {
             let _ = timeout(LOG_OUT_TIMEOUT, client.log_out()).await;
         }
     }
 }
 
-struct Life {
+struct BotTask {
     number: usize,
     behaviour: Behaviour,
     random: Random,
-    player: Player,
+    player: PlayerMachine,
     state: Arc<Mutex<State>>,
     /// Which of its two characters it plays next.
     character: u64,
@@ -136,12 +139,12 @@ struct Life {
     older: JoinSet<()>,
 }
 
-impl Life {
+impl BotTask {
     async fn run(mut self, mut whims: mpsc::Receiver<Whim>) {
-        let (mut held_back, mut rival) = (None, None);
+        let (mut late_token, mut racing_token) = (None, None);
         loop {
-            let client = Arc::new(self.log_in(rival.take()).await);
-            if let Some(selection) = held_back.take() {
+            let client = Arc::new(self.log_in(racing_token.take()).await);
+            if let Some(selection) = late_token.take() {
                 // With nobody in the world, only the store can tell that the token is outdated.
                 let stays = self.random.below(2) == 0;
                 if !stays {
@@ -168,8 +171,8 @@ impl Life {
                 Whim::Vanish => {
                     client.cut_link();
                     drop(client);
-                    let roles = &self.player.roles;
-                    sleep(roles.weather.up_to(2 * roles.game_spec.grace)).await;
+                    let longest = 2 * self.player.supervisor.game_spec.grace;
+                    sleep(self.infrastructure().faults.up_to(longest)).await;
                 }
                 Whim::LogOut | Whim::LogInAtOnce | Whim::SignUp => {
                     let _ = timeout(LOG_OUT_TIMEOUT, client.log_out()).await;
@@ -181,8 +184,8 @@ impl Life {
                 }
             }
             match whim {
-                Whim::LogInLate => held_back = self.select().await.ok(),
-                Whim::LogInAtOnce => rival = self.select().await.ok(),
+                Whim::LogInLate => late_token = self.select().await.ok(),
+                Whim::LogInAtOnce => racing_token = self.select().await.ok(),
                 Whim::SignUp => {
                     self.sign_ups += 1;
                     self.player.account = format!("bot{}n{}", self.number, self.sign_ups);
@@ -193,14 +196,14 @@ impl Life {
         }
     }
 
-    /// `rival` is an older token, which is used just after the first new one.
-    async fn log_in(&mut self, mut rival: Option<Selection>) -> Client {
+    /// `racing_token` is an older token, which is used just after the first new one.
+    async fn log_in(&mut self, mut racing_token: Option<Selection>) -> Client {
         loop {
             let attempt = async {
                 let selection = self.select().await?;
                 self.state.lock().character = Some(selection.character);
-                if let Some(rival) = rival.take() {
-                    self.enter_late(rival, self.player.roles.weather.up_to(RIVAL_LAG));
+                if let Some(racing_token) = racing_token.take() {
+                    self.enter_late(racing_token, self.infrastructure().faults.up_to(RACE_DELAY));
                 }
                 self.player.enter(selection).await
             };
@@ -208,13 +211,17 @@ impl Life {
                 Ok(client) => return client,
                 Err(error) => error,
             };
-            let timeline = &self.player.roles.timeline;
+            let timeline = &self.infrastructure().timeline;
             timeline.note(self.player.machine, format!("cannot log in: {error}"));
             if let LoginError::Closed(closed) = &error {
                 self.check(closed);
             }
             sleep(RETRY).await;
         }
+    }
+
+    fn infrastructure(&self) -> &Infrastructure {
+        &self.player.supervisor.infrastructure
     }
 
     async fn select(&self) -> Result<Selection, LoginError> {
@@ -255,12 +262,14 @@ impl Life {
     }
 
     fn check(&self, closed: &Closed) {
-        // Login numbers go back with the store, and the cluster's time starts anew.
-        if !self.player.roles.restores.lock().was_recent()
+        // A restore takes login numbers and the cluster's time back, so closings are expected then.
+        if !self.player.supervisor.has_restored_recently()
             && let Err(problem) = check_closing(closed)
         {
             let message = format!("{}: {problem}", self.player.machine);
-            self.player.roles.timeline.violation("login order", message);
+            self.infrastructure()
+                .timeline
+                .violation("login order", message);
         }
     }
 }

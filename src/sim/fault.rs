@@ -6,10 +6,11 @@ use evershard_transport::impairment::Impairment;
 use super::Machine;
 
 /// Something that goes wrong, from [`Cluster::inject`](super::Cluster::inject) until
-/// [`Cluster::end`](super::Cluster::end). Those from `Migrate` on happen once, and need no end.
+/// [`Cluster::end`](super::Cluster::end). `Drain`, `Migrate`, `Kick`, `Panic` and `Bot` happen
+/// once, and need no end.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
-    /// A role dies without a word, and starts again at the end. The store keeps its data, and
+    /// A role dies without closing its connections, and starts again at the end. The store keeps its data, and
     /// the directory comes back empty.
     Crash(Machine),
     /// A role's tasks stand still, and go on at the end.
@@ -25,8 +26,8 @@ pub enum Fault {
     BadLink(Machine, Impairment),
     /// A role's time of day is ahead by so many seconds, or behind.
     ClockSkew(Machine, i32),
-    /// A space or an appmgr is started again with other assets: it lacks the last map but the
-    /// start, and has another version of the rest. At the end it is started with the game's own.
+    /// A space or an appmgr is started again with other assets: it lacks one map (never the
+    /// start map), and has another version of the rest. At the end it is started with the game's own.
     OtherAssets(Machine),
     /// A dbmgr is started again on the empty store of another cluster, and at the end on its own.
     OtherStore(Machine),

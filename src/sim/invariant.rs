@@ -31,9 +31,9 @@ impl<F: FnMut(&Saved) -> Result<(), String> + Send + Sync + 'static> Invariant f
     }
 }
 
-/// What a game has asked to have checked.
+/// The invariants and secrets that a game has declared.
 #[derive(Clone, Default)]
-pub(crate) struct GameChecks {
+pub struct GameChecks {
     pub(super) invariants: Vec<(String, Arc<dyn Fn() -> Box<dyn Invariant> + Send + Sync>)>,
     pub(super) secrets: Vec<Secret>,
 }
@@ -43,16 +43,16 @@ pub(crate) struct GameChecks {
 pub(super) struct Secret {
     pub name: String,
     pub component: fn(&World) -> Option<ComponentId>,
-    /// Of the viewer, and the entity that has the component.
+    /// Its arguments are the viewer and the entity that has the component.
     pub may_see: fn(&World, Entity, Entity) -> bool,
 }
 
 impl GameChecks {
-    pub fn add_invariant(&mut self, name: String, invariant: impl Invariant + Clone) {
+    pub(crate) fn add_invariant(&mut self, name: String, invariant: impl Invariant + Clone) {
         (self.invariants).push((name, Arc::new(move || Box::new(invariant.clone()))));
     }
 
-    pub fn add_secret<C: Component + prost::Name>(
+    pub(crate) fn add_secret<C: Component + prost::Name>(
         &mut self,
         may_see: fn(&World, Entity, Entity) -> bool,
     ) {

@@ -7,13 +7,17 @@ use std::{
 };
 
 use tracing::{
-    Event, Level, Subscriber,
+    Dispatch, Event, Level, Subscriber,
     field::{Field, Visit},
     span::{Attributes, Id},
     subscriber::DefaultGuard,
 };
 use tracing_subscriber::{
-    Layer, filter::Targets, layer::Context, prelude::*, registry::LookupSpan,
+    Layer,
+    filter::{LevelFilter, Targets},
+    layer::Context,
+    prelude::*,
+    registry::LookupSpan,
 };
 
 use super::timeline::Timeline;
@@ -31,6 +35,11 @@ pub(super) fn capture(timeline: &Timeline, level: Level) -> Capture {
     // tokio swallows a task's panic, and a world recovers from a plugin's. Both are bugs.
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
+        // While only one subscriber exists, tracing lets whichever thread first reaches a log line
+        // decide for all threads whether it is enabled. A second subscriber prevents that.
+        std::mem::forget(Dispatch::new(
+            tracing_subscriber::registry().with(LevelFilter::OFF),
+        ));
         let print = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             if let Ok(Some(timeline)) = RUNNING.try_with(|running| running.borrow().clone()) {

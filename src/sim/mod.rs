@@ -28,30 +28,41 @@ mod bot;
 mod checks;
 mod cluster;
 mod fault;
+mod infrastructure;
 mod invariant;
 mod logs;
 mod machine;
+mod misconfiguration;
 mod nemesis;
 mod operator;
-mod outside;
 mod player;
 mod probe;
+mod process;
 mod report;
-mod restore;
-mod roles;
+mod run;
 mod saved;
-mod setup;
+mod supervisor;
 mod test_cluster;
 mod timeline;
 
 pub use cluster::Cluster;
 pub use fault::{Fault, Whim};
+pub use infrastructure::calls::{Moment, Participants};
 pub(crate) use invariant::GameChecks;
 pub use invariant::Invariant;
 pub use machine::Machine;
-pub use outside::wiretap::{Moment, Scene};
 pub use report::{Report, Violation};
 pub use saved::{Saved, SavedCharacter};
 pub use test_cluster::TestCluster;
 /// Lets simulated time pass, in a script.
 pub use tokio::time::sleep;
+
+/// The parts from which Evershard's own tests build clusters node by node. Not part of the API.
+#[doc(hidden)]
+pub mod __internal {
+    pub use super::{
+        infrastructure::{Infrastructure, calls::SentCall},
+        process::{ADMIN_TOKEN, Process, admin_request},
+        run::Run,
+    };
+}

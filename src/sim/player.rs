@@ -1,25 +1,32 @@
 //! A player's computer: the real client, with each of its events shown to the checkers.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use evershard_client::{
-    CharacterId, Client, Connector, Event, LoginError, Pass, Refusal, WorldEvent, bots::Behaviour,
+    CharacterId, Client, Connector, Discovery, DiscoveryError, Event, LoginError, Pass, Refusal,
+    WorldEvent, bots::Behaviour,
 };
+use evershard_cluster::discovery::Choice;
+use evershard_protocol::proto::{login::Gateway, node::Role};
 use parking_lot::Mutex;
+use tokio::time::sleep;
 
 use super::{
     Machine,
     checks::Observation,
-    outside::weather::Host,
-    roles::{AskAppmgrs, Roles},
+    infrastructure::active_faults::Incarnation,
+    supervisor::{Running, Supervisor},
 };
 
+/// How long a client waits for an appmgr before it asks the next.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_millis(500);
 const PASSWORD: &str = "simulated";
 
 #[derive(Clone)]
-pub struct Player {
+pub struct PlayerMachine {
     pub machine: Machine,
-    pub roles: Arc<Roles>,
+    pub supervisor: Arc<Supervisor>,
     pub account: String,
     creation: Vec<u8>,
     connector: Connector,
@@ -32,17 +39,22 @@ pub struct Selection {
     pass: Pass,
 }
 
-impl Player {
-    pub fn new(roles: &Arc<Roles>, number: usize, account: &str, behaviour: &Behaviour) -> Self {
+impl PlayerMachine {
+    pub fn new(
+        supervisor: &Arc<Supervisor>,
+        number: usize,
+        account: &str,
+        behaviour: &Behaviour,
+    ) -> Self {
         let machine = Machine::Player(number);
         let connector = Connector::from_parts(
-            Arc::new(AskAppmgrs(roles.clone(), machine)),
-            roles.internet.of(&Host::new(machine)),
-            roles.environment.random.fork(),
+            Arc::new(AppmgrDiscovery(supervisor.clone(), machine)),
+            supervisor.infrastructure.sockets(machine),
+            supervisor.infrastructure.environment.random.fork(),
         );
         Self {
             machine,
-            roles: roles.clone(),
+            supervisor: supervisor.clone(),
             account: account.to_owned(),
             creation: behaviour.creation(number),
             connector,
@@ -71,34 +83,64 @@ impl Player {
         })
     }
 
-    pub async fn enter(
-        &self,
-        Selection {
-            character,
-            name,
-            pass,
-        }: Selection,
-    ) -> Result<Client, LoginError> {
-        let (timeline, checks) = (self.roles.timeline.clone(), self.roles.checks.clone());
+    pub async fn enter(&self, selection: Selection) -> Result<Client, LoginError> {
+        let (character, name) = (selection.character, selection.name);
+        let checks = self.supervisor.infrastructure.checks.clone();
         let (machine, viewed) = (self.machine, Mutex::new(None));
         let watch = move |event: &Event| {
+            let note = |text: String| checks.timeline.note(machine, text);
             match event {
                 Event::World(WorldEvent::Entered { world, map }) => {
                     *viewed.lock() = Some(*world);
                     checks.observe(Observation::Entered(character, &name));
-                    timeline.note(
-                        machine,
-                        format!("sees world {world}, {map}, as character {character}"),
-                    );
+                    note(format!(
+                        "sees world {world}, {map}, as character {character}"
+                    ));
                 }
-                Event::Waiting { message } => timeline.note(machine, format!("waits: {message}")),
-                Event::Resuming => timeline.note(machine, "is resuming"),
-                Event::Closed(closed) => timeline.note(machine, format!("is closed: {closed}")),
+                Event::Waiting { message } => note(format!("waits: {message}")),
+                Event::Resuming => note("is resuming".into()),
+                Event::Closed(closed) => note(format!("is closed: {closed}")),
                 _ => {}
             }
             checks.observe(Observation::Heard(character, *viewed.lock(), event));
         };
         let connector = self.connector.clone().with_event_watcher(Arc::new(watch));
-        connector.enter(pass).await
+        connector.enter(selection.pass).await
+    }
+}
+
+/// Answers a player's `GET /login` and `GET /game` from the first appmgr that can be reached.
+struct AppmgrDiscovery(Arc<Supervisor>, Machine);
+
+impl AppmgrDiscovery {
+    async fn ask(&self, role: Role) -> Result<Vec<Gateway>, DiscoveryError> {
+        let Self(supervisor, player) = self;
+        let mut failure = String::from("no appmgr answers");
+        for (machine, running) in supervisor.running() {
+            let Running::Appmgr(_, gateways) = running else {
+                continue;
+            };
+            let [player, appmgr] = [*player, machine].map(Incarnation::new);
+            if !(supervisor.infrastructure.faults).are_connected(&player, &appmgr) {
+                sleep(DISCOVERY_TIMEOUT).await;
+                continue;
+            }
+            match gateways[&role].choose().await {
+                Ok(Choice { best, alternatives }) => return Ok([vec![best], alternatives].concat()),
+                Err(error) => failure = error.to_string(),
+            }
+        }
+        Err(DiscoveryError(failure))
+    }
+}
+
+#[async_trait]
+impl Discovery for AppmgrDiscovery {
+    async fn login_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        self.ask(Role::Login).await
+    }
+
+    async fn game_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        self.ask(Role::Game).await
     }
 }

@@ -1,4 +1,4 @@
-//! Reaches into each world after its plugins have run: to show it to the checkers, and to meddle.
+//! Visits each world after every tick: shows it to the checkers, and injects panics and teleports.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -21,10 +21,8 @@ use super::{
     checks::{Checks, Observation},
 };
 
-/// The plugin that panics on request.
-pub const SABOTEUR: &str = "saboteur";
-/// A view that is older than this is not being fed.
-const KEPT_SIGHTS: Duration = Duration::from_secs(1);
+/// How long expected views are kept. A client that lags by more is no longer being updated.
+const VIEW_LIFETIME: Duration = Duration::from_secs(1);
 
 pub struct Probe {
     checks: Arc<Checks>,
@@ -36,28 +34,30 @@ struct State {
     panics: BTreeSet<WorldId>,
     teleports: BTreeMap<CharacterId, Destination>,
     last_ticks: BTreeMap<(WorldId, Epoch), Instant>,
-    /// Oldest first, while they are wanted.
-    sights: Option<VecDeque<Sight>>,
+    /// Oldest first. `None` unless they are being recorded.
+    views: Option<VecDeque<ExpectedView>>,
 }
 
-struct Sight {
+struct ExpectedView {
     taken: Instant,
+    /// The viewer, its world and the tick.
     of: (CharacterId, WorldId, u64),
     entities: BTreeMap<NetId, Seen>,
 }
 
 #[derive(Resource)]
-struct Fuse;
+struct PanicRequested;
 
-pub fn saboteur() -> PluginSpec {
-    fn explode(fuse: Option<Res<Fuse>>) {
-        if fuse.is_some() {
-            // Past the panic hook, which counts a panic as a violation.
+/// Panics in the tick after [`PanicRequested`] is inserted.
+pub fn panic_plugin() -> PluginSpec {
+    fn panic_if_requested(request: Option<Res<PanicRequested>>) {
+        if request.is_some() {
+            // This skips the panic hook, which would count it as a violation.
             std::panic::resume_unwind(Box::new("a simulated fault"));
         }
     }
-    PluginSpec::new(SABOTEUR, |app: &mut App| {
-        app.add_systems(PostUpdate, explode);
+    PluginSpec::new("simulated-panic", |app: &mut App| {
+        app.add_systems(PostUpdate, panic_if_requested);
     })
 }
 
@@ -71,12 +71,12 @@ impl Probe {
         self.checks.observe(Observation::Ticked(space, &ticked));
         let (state, now) = (&mut *self.state.lock(), Instant::now());
         state.last_ticks.insert((ticked.id, ticked.epoch), now);
-        if let Some(sights) = &mut state.sights
+        if let Some(views) = &mut state.views
             && self.checks.saved().is_current(ticked.id, ticked.epoch)
         {
-            sights.retain(|sight| sight.taken + KEPT_SIGHTS >= now);
-            sights.extend(ticked.occupants.iter().filter_map(|occupant| {
-                Some(Sight {
+            views.retain(|view| view.taken + VIEW_LIFETIME >= now);
+            views.extend(ticked.occupants.iter().filter_map(|occupant| {
+                Some(ExpectedView {
                     taken: now,
                     of: (occupant.character, ticked.id, ticked.tick),
                     entities: ticked.sight(occupant.character)?,
@@ -84,7 +84,7 @@ impl Probe {
             }));
         }
         if state.panics.remove(&ticked.id) {
-            ticked.world.insert_resource(Fuse);
+            ticked.world.insert_resource(PanicRequested);
         }
         for occupant in &ticked.occupants {
             if let Some(destination) = state.teleports.remove(&occupant.character) {
@@ -102,28 +102,28 @@ impl Probe {
         self.state.lock().teleports.insert(character, destination);
     }
 
-    /// Forgets the meddling that has not found its world or character yet.
-    pub fn stand_down(&self) {
+    /// Cancels the panics and teleports that have not happened yet.
+    pub fn cancel_requests(&self) {
         let state = &mut *self.state.lock();
         state.panics.clear();
         state.teleports.clear();
     }
 
-    pub fn record_sights(&self, wanted: bool) {
-        self.state.lock().sights = wanted.then(VecDeque::new);
+    pub fn record_views(&self, wanted: bool) {
+        self.state.lock().views = wanted.then(VecDeque::new);
     }
 
     /// What a current world meant a character's client to have at a recent tick.
-    pub fn sight(
+    pub fn expected_view(
         &self,
         character: CharacterId,
         world: WorldId,
         tick: u64,
     ) -> Option<BTreeMap<NetId, Seen>> {
         let state = self.state.lock();
-        let mut sights = state.sights.iter().flatten();
-        let sight = sights.rfind(|sight| sight.of == (character, world, tick))?;
-        (sight.taken.elapsed() <= KEPT_SIGHTS).then(|| sight.entities.clone())
+        let mut views = state.views.iter().flatten();
+        let view = views.rfind(|view| view.of == (character, world, tick))?;
+        (view.taken.elapsed() <= VIEW_LIFETIME).then(|| view.entities.clone())
     }
 
     pub fn ticking_within(&self, span: Duration) -> Vec<(WorldId, Epoch)> {

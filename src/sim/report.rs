@@ -11,9 +11,9 @@ const DETAIL: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 #[must_use = "a run does not panic by itself: call `assert_passed`"]
 pub struct Report {
-    /// What the run follows from.
+    /// The seed that repeats the run.
     pub seed: u64,
-    /// None if it passed. A run ends at the first.
+    /// Empty if it passed. A run ends at the first.
     pub violations: Vec<Violation>,
     /// How many faults were injected.
     pub faults: usize,
@@ -41,7 +41,7 @@ pub(super) struct Line {
     pub at: Duration,
     pub who: String,
     pub text: String,
-    pub is_landmark: bool,
+    pub is_always_shown: bool,
 }
 
 impl Report {
@@ -76,7 +76,9 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict = match self.violations.first() {
             Some(first) => {
-                f.write_str(&self.render(|line| line.is_landmark || line.at + DETAIL >= first.at))?;
+                f.write_str(
+                    &self.render(|line| line.is_always_shown || line.at + DETAIL >= first.at),
+                )?;
                 "FAILED"
             }
             None => "passed",

@@ -10,15 +10,16 @@ use super::{
     Cluster, GameChecks, Report,
     bot::Bot,
     checks::{leftovers, recovery},
-    logs, nemesis, probe,
-    timeline::Timeline,
+    nemesis, probe,
+    run::Run,
+    supervisor::Supervisor,
 };
 use crate::Game;
 
 /// Shorter than in production, so that it runs out many times in a run.
 const GRACE: Duration = Duration::from_secs(10);
 /// The last part of a run, in which bots play and nothing fails.
-const CALM: Duration = Duration::from_secs(15);
+const FAULT_FREE_END: Duration = Duration::from_secs(15);
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Runs a game on a simulated cluster, and checks Evershard's promises and the game's own.
@@ -30,7 +31,7 @@ pub struct TestCluster {
     game_spec: GameSpec,
     game_checks: GameChecks,
     behaviour: Behaviour,
-    /// Those that faults remove and add.
+    /// The plugins that faults may remove and add.
     plugins: Vec<String>,
     bots: usize,
     replicas: usize,
@@ -59,7 +60,7 @@ impl TestCluster {
         let mut plugins = game_spec.catalog.default_set();
         plugins.retain(|name| built_in.get(name).is_none());
         plugins.push("movement".into());
-        game_spec.catalog.insert(probe::saboteur())?;
+        game_spec.catalog.insert(probe::panic_plugin())?;
         game_spec.grace = GRACE;
         Ok(Self {
             game_spec,
@@ -108,7 +109,7 @@ impl TestCluster {
     /// One run, with faults drawn from the seed.
     pub fn run(&self, seed: u64) -> Report {
         self.simulate(seed, self.duration, async |cluster| {
-            let span = self.duration.saturating_sub(CALM);
+            let span = self.duration.saturating_sub(FAULT_FREE_END);
             let faults = nemesis::run(cluster, self.replicas, &self.plugins, span);
             let _ = timeout(span, faults).await;
         })
@@ -135,7 +136,7 @@ impl TestCluster {
             let script = AssertUnwindSafe(script(cluster)).catch_unwind();
             if timeout(SCRIPT_TIMEOUT, script).await.is_err() {
                 let message = format!("it was still waiting after {SCRIPT_TIMEOUT:?}");
-                cluster.roles().timeline.violation("script", message);
+                cluster.infrastructure.timeline.violation("script", message);
             }
         })
     }
@@ -146,36 +147,34 @@ impl TestCluster {
         at_least: Duration,
         faults: impl AsyncFnOnce(&Cluster),
     ) -> Report {
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        let runtime = runtime.enable_time().start_paused(true).build();
-        let runtime = runtime.expect("a runtime without I/O needs nothing from the system");
-        let timeline = runtime.block_on(async { Timeline::new() });
-        let _capture = logs::capture(&timeline, self.log_level);
-        let report = runtime.block_on(async {
-            let (game_spec, game_checks) = (self.game_spec.clone(), &self.game_checks);
-            let mut cluster =
-                Cluster::start(game_spec, game_checks, self.replicas, &timeline, seed).await;
+        let run = Run {
+            seed,
+            log_level: self.log_level,
+            real_time: false,
+            link_timeout: None,
+            game_checks: self.game_checks.clone(),
+        };
+        run.execute(async |infrastructure| {
+            let timeline = infrastructure.timeline.clone();
+            let supervisor =
+                Supervisor::start(infrastructure, self.game_spec.clone(), self.replicas).await;
             let earliest_end = Instant::now() + at_least;
-            cluster.add_bots(self.bots, &self.behaviour);
+            let cluster = Cluster::new(supervisor, self.bots, &self.behaviour);
             let whole = async {
                 faults(&cluster).await;
                 cluster.heal();
                 (recovery::check(&cluster).await).map_err(|why| ("recovery", why))?;
                 sleep_until(earliest_end).await;
-                join_all(cluster.bots().iter().map(Bot::retire)).await;
+                join_all(cluster.bots.iter().map(Bot::retire)).await;
                 (leftovers::check(&cluster).await).map_err(|why| ("leftovers", why))
             };
             tokio::select! {
                 biased;
                 () = timeline.until_violated() => {}
-                finding = whole => if let Err((checker, why)) = finding {
-                    timeline.violation(checker, why);
+                result = whole => if let Err((checker, why)) = result {
+                    timeline.violation(checker, format!("{why:#}"));
                 },
             }
-            timeline.report(seed)
-        });
-        // Its tasks' spans have to close while their subscriber is still the thread's.
-        drop(runtime);
-        report
+        })
     }
 }

@@ -44,7 +44,7 @@ impl Timeline {
         self.start.elapsed()
     }
 
-    /// Adds to the trace hash. Logs stay out of it, since their filter is not the seed's to choose.
+    /// Adds to the trace hash. Logs stay out of it, so that the log level does not change it.
     pub fn trace(&self, what: impl Hash) {
         (self.now(), what).hash(&mut self.record.lock().hash);
     }
@@ -94,12 +94,12 @@ impl Timeline {
         }
     }
 
-    fn push(&self, who: String, text: String, is_landmark: bool) {
+    fn push(&self, who: String, text: String, is_always_shown: bool) {
         self.record.lock().lines.push(Line {
             at: self.now(),
             who,
             text,
-            is_landmark,
+            is_always_shown,
         });
     }
 }

@@ -1,96 +1,90 @@
 //! Lost answers, takeovers and crashes: a world and its characters are saved together or not at all.
 
-use std::time::Duration;
-
-use evershard::client::{Client, WorldId};
+use evershard::{client::Client, sim::__internal::SentCall};
 use evershard_protocol::proto::{
     node::{Lease, Role},
     placement::{HostWorld, ReportWorlds},
     store::{CloseWorld, Commit, PlaceWorld},
 };
-use futures_util::FutureExt;
-use prost::Message;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::{
-    game::protos::{Gave, Give, LayMine, Mine},
-    scenario::{Cluster, Player, eventually, scenario},
+    game::protos::{Gave, LayMine},
+    scenario::*,
 };
 
-fn start_giving(from: &Client, to: &str, credits: u64) {
-    let to = to.to_owned();
-    from.call(&Give { to, credits }).unwrap();
+async fn next_commit(
+    calls: &mut UnboundedReceiver<SentCall>,
+    matches: impl Fn(&Commit) -> bool,
+) -> (SentCall, Commit) {
+    loop {
+        let call = calls.recv().await.unwrap();
+        if let Some(commit) = call.request().filter(&matches) {
+            return (call, commit);
+        }
+    }
 }
 
-fn was_told_of_a_payment(client: &Client) -> bool {
-    client.next_rpc::<Gave>().now_or_never().is_some()
+/// The next commit that matches reaches dbmgr, but its world gets no answer. `meanwhile` runs
+/// then. The world must send the same bytes exactly once more.
+async fn lose_answer(cluster: &Cluster, matches: fn(&Commit) -> bool, meanwhile: impl Future) {
+    let calls = &mut cluster.calls();
+    let (first, lost) = next_commit(calls, matches).await;
+    let partition = Fault::OneWayPartition(first.callee, first.caller);
+    cluster.inject(partition.clone());
+    meanwhile.await;
+    let of_its_world = |commit: &Commit| commit.world == lost.world;
+    assert_eq!(next_commit(calls, of_its_world).await.0.body, first.body);
+    cluster.end(&partition);
+    assert_eq!(next_commit(calls, of_its_world).await.1.seq, lost.seq + 1);
 }
 
-#[track_caller]
-fn assert_repeated_exactly(cluster: &Cluster) {
-    let lost = cluster.wiretap.unanswered().expect("an answer was lost");
-    let key = |bytes: &[u8]| Commit::decode(bytes).map(|it| (it.world, it.epoch, it.seq));
-    let mut sent = cluster.wiretap.commits();
-    sent.retain(|bytes| key(bytes) == key(&lost));
-    assert_eq!(sent, [lost.clone(), lost]);
-}
-
-/// Loads a world on the other space and tells the first nothing, as after a wrong verdict of
-/// death. Returns the first.
-async fn supersede(cluster: &Cluster, world: WorldId) -> Lease {
-    // Or it would stop the stray world before that found out for itself.
-    cluster.roles().appmgr.node().kill();
-    let row = cluster.world(world).await.unwrap();
-    let mut spaces = cluster
-        .environment
-        .directory
-        .leases(Role::Space)
-        .await
-        .unwrap();
+/// Loads the client's world on the other space and tells the first nothing, as happens when a
+/// space is wrongly declared dead. Returns the first.
+async fn supersede(cluster: &Cluster, client: &Client) -> Lease {
+    // Otherwise the appmgr would stop the old copy before that noticed by itself.
+    cluster.appmgr.node().kill();
+    let row = cluster.world_of(client).await;
+    let directory = &cluster.dbmgr.node.directory;
+    let mut spaces = directory.leases(Role::Space).await.unwrap();
     spaces.sort_by_key(|space| space.node == row.space);
     let [new, old] = spaces.try_into().unwrap();
+    let (world, epoch) = (row.id, row.epoch);
     let place = PlaceWorld {
-        world: row.id,
+        world,
         expected_space: row.space,
-        expected_epoch: row.epoch,
+        expected_epoch: epoch,
         space: new.node,
         map_hash: 0,
     };
     cluster.call(place).await;
-    cluster
-        .call_at(
-            &new,
-            HostWorld {
-                world: row.id,
-                epoch: row.epoch,
-            },
-        )
-        .await;
+    let host = HostWorld { world, epoch };
+    cluster.call_at(&new.address, host).await;
     old
 }
 
 async fn worlds_on(cluster: &Cluster, space: &Lease) -> usize {
-    cluster.call_at(space, ReportWorlds {}).await.worlds.len()
+    let report = cluster.call_at(&space.address, ReportWorlds {}).await;
+    report.worlds.len()
 }
 
 #[test]
 fn after_a_lost_answer_the_same_bytes_are_sent_again_and_durable_calls_wait() {
     scenario(async |cluster| {
-        let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);
+        let (ada, bob) = cluster.ada_and_bob().await;
         ada.give("bob", 1).await;
-        cluster
-            .wiretap
-            .lose_answer_to(|commit| commit.character_writes.len() == 2);
 
-        start_giving(&ada, "bob", 2);
-        eventually(async || cluster.wiretap.unanswered().is_some(), true).await;
-        start_giving(&ada, "bob", 4);
-        eventually(async || bob.credits(), Some(107)).await;
-        assert!(!was_told_of_a_payment(&ada));
+        ada.start_giving("bob", 2);
+        let meanwhile = async {
+            ada.start_giving("bob", 4);
+            eventually(async || bob.credits(), Some(107)).await;
+            assert!(!ada.was_told_of_a_payment());
+        };
+        lose_answer(cluster, |it| it.character_writes.len() == 2, meanwhile).await;
 
         for credits in [2, 4] {
             assert_eq!(ada.next_rpc::<Gave>().await.unwrap().credits, credits);
         }
-        assert_repeated_exactly(cluster);
         cluster.crash().await;
         assert_eq!(cluster.join("ada").await.credits(), Some(93));
         assert_eq!(cluster.join("bob").await.credits(), Some(107));
@@ -102,13 +96,12 @@ fn a_claim_whose_answer_is_lost_still_brings_the_character_with_its_sections() {
     scenario(async |cluster| {
         let ada = cluster.join("ada").await;
         ada.note(1).await;
-        cluster
-            .wiretap
-            .lose_answer_to(|commit| !commit.claims.is_empty());
+        let losing = lose_answer(cluster, |commit| !commit.claims.is_empty(), async {});
 
-        ada.enter("field", "").await.unwrap();
+        tokio::join!(biased; losing, ada.enter("field", ""))
+            .1
+            .unwrap();
 
-        assert_repeated_exactly(cluster);
         assert_eq!(ada.journal(), [1]);
         assert_eq!(cluster.held().await, 1);
     });
@@ -117,21 +110,18 @@ fn a_claim_whose_answer_is_lost_still_brings_the_character_with_its_sections() {
 #[test]
 fn a_superseded_world_stops_at_its_next_commit_and_nothing_of_that_is_kept() {
     scenario(async |cluster| {
-        let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);
+        let (ada, bob) = cluster.ada_and_bob().await;
         ada.give("bob", 1).await;
         ada.take_views();
-        let old = supersede(cluster, ada.world()).await;
+        let old = supersede(cluster, &ada).await;
 
-        start_giving(&ada, "bob", 50);
+        ada.start_giving("bob", 50);
 
         eventually(async || worlds_on(cluster, &old).await, 0).await;
         eventually(async || (ada.take_views(), ada.is_closed()), (1, false)).await;
         ada.give("bob", 2).await;
-        eventually(
-            async || (ada.credits(), bob.credits()),
-            (Some(97), Some(103)),
-        )
-        .await;
+        let credits = async || (ada.credits(), bob.credits());
+        eventually(credits, (Some(97), Some(103))).await;
         assert_eq!(ada.stats().resumes, 0);
     });
 }
@@ -141,7 +131,7 @@ fn a_superseded_world_with_nothing_to_save_finds_out_too() {
     scenario(async |cluster| {
         let ada = cluster.join("ada").await;
         ada.log_out().await.unwrap();
-        let old = supersede(cluster, ada.world()).await;
+        let old = supersede(cluster, &ada).await;
         assert_eq!(worlds_on(cluster, &old).await, 1);
 
         eventually(async || worlds_on(cluster, &old).await, 0).await;
@@ -154,23 +144,20 @@ fn a_world_that_is_closed_under_its_players_stops_and_they_go_on_as_last_committ
         let ada = cluster.join_at("ada", "cave", "crew").await;
         let bob = cluster.join_at("bob", "cave", "crew").await;
         ada.give("bob", 1).await;
-        let row = cluster.world(ada.world()).await.unwrap();
+        let row = cluster.world_of(&ada).await;
         let close = CloseWorld {
             world: row.id,
             expected_epoch: row.epoch,
-            keep_state: false,
+            keep_state: true,
         };
         cluster.call(close).await;
 
-        start_giving(&ada, "bob", 50);
+        ada.start_giving("bob", 50);
 
         eventually(async || [ada.map(), bob.map()], ["town"; 2]).await;
-        eventually(
-            async || (ada.credits(), bob.credits()),
-            (Some(99), Some(101)),
-        )
-        .await;
-        assert!(!was_told_of_a_payment(&ada));
+        let credits = async || (ada.credits(), bob.credits());
+        eventually(credits, (Some(99), Some(101))).await;
+        assert!(!ada.was_told_of_a_payment());
     });
 }
 
@@ -184,13 +171,13 @@ fn when_a_space_dies_its_dungeon_goes_on_elsewhere_and_nobody_is_disconnected() 
         ada.give("bob", 5).await;
         ada.take_views();
 
-        cluster.kill_space_of(dungeon).await;
+        cluster.kill_space_of(&ada).await;
 
         eventually(async || ada.take_views(), 1).await;
         ada.give("bob", 1).await;
         eventually(async || bob.credits(), Some(106)).await;
         assert_eq!((ada.world(), ada.stats().resumes), (dungeon, 0));
-        assert_eq!(ada.view(|view| view.count::<Mine>()), 1);
+        assert_eq!(ada.mines(), 1);
     });
 }
 
@@ -201,10 +188,13 @@ fn a_disconnect_is_saved_at_once() {
         for entry in [1, 2] {
             let ada = cluster.join("ada").await;
             ada.note(entry).await;
-            let before = cluster.wiretap.commits().len();
+            let mut calls = cluster.calls();
             drop(ada);
-            tokio::time::sleep(Duration::from_millis(120)).await;
-            assert!(cluster.wiretap.commits().len() > before);
+            let commit = next_commit(&mut calls, |_| true);
+            tokio::time::timeout(120 * MILLISECOND, commit)
+                .await
+                .unwrap();
+            sleep(50 * MILLISECOND).await;
         }
         cluster.crash().await;
         assert_eq!(cluster.join("ada").await.journal(), [1, 2]);

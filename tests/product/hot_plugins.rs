@@ -1,15 +1,9 @@
 //! Changing running worlds, and what a faulty plugin can and cannot do to them.
 
-use std::time::Duration;
-
 use evershard::client::{CallId, CallOutcome, CallRefused, Client, Point};
 use serde_json::Value;
 
-use crate::scenario::{
-    Cluster, Player, eventually,
-    protos::{AskForPlugin, Beacon, Explode, PluginAnswer, Square, Squared},
-    scenario,
-};
+use crate::scenario::{protos::*, *};
 
 fn has_beacon(client: &Client) -> bool {
     client.own::<Beacon>().is_some()
@@ -54,7 +48,7 @@ fn a_change_reaches_one_world_one_map_or_all_and_nobody_is_disconnected() {
             }
             eventually(async || players.each_ref().map(has_beacon), expected).await;
         }
-        assert_eq!(players.each_ref().map(Player::take_views), [0; 3]);
+        assert_eq!(players.each_ref().map(ClientExt::take_views), [0; 3]);
     });
 }
 
@@ -74,9 +68,8 @@ fn a_plugin_that_needs_a_fresh_world_gets_one_and_nobody_is_disconnected() {
 fn a_change_is_stored_for_new_and_restarted_worlds() {
     scenario(async |cluster| {
         let ada = cluster.join("ada").await;
-        cluster
-            .admin(&format!("PUT /plugins/beacon?world={}", ada.world()))
-            .await;
+        let request = format!("PUT /plugins/beacon?world={}", ada.world());
+        cluster.admin(&request).await;
         cluster.admin("PUT /plugins/beacon?map=cave").await;
         cluster.admin("DELETE /plugins/chat").await;
 
@@ -99,17 +92,14 @@ fn ships_move_only_while_movement_runs() {
         assert!(is_refused(&ada, ada.move_to(Point::new(2.5, 0.5))).await);
 
         cluster.admin("PUT /plugins/movement?map=gallery").await;
-        eventually(
-            async || is_refused(&ada, ada.steer(Point::new(1.0, 0.0))).await,
-            false,
-        )
-        .await;
+        let cannot_steer = async || is_refused(&ada, ada.steer(Point::new(1.0, 0.0))).await;
+        eventually(cannot_steer, false).await;
         eventually(async || ada.position().unwrap().x > 2.0, true).await;
 
         cluster.admin("DELETE /plugins/movement?map=gallery").await;
-        ada.play_for(Duration::from_secs(1)).await;
+        ada.play_for(SECOND).await;
         let stood = ada.position();
-        ada.play_for(Duration::from_secs(1)).await;
+        ada.play_for(SECOND).await;
         assert_eq!(ada.position(), stood);
     });
 }
@@ -135,16 +125,11 @@ fn removing_persistence_from_under_characters_needs_force_and_then_nothing_is_sa
         let ada = cluster.join("ada").await;
         ada.note(1).await;
 
-        let (status, answer) = cluster.try_admin("DELETE /plugins/persistence").await;
-        assert!(
-            status == 409 && answer.to_string().contains("force"),
-            "{answer}"
-        );
+        let remove = "DELETE /plugins/persistence";
+        cluster.assert_refused(remove, 409, "force").await;
         assert!(listed(cluster, &ada, "persistence").await.is_some());
 
-        cluster
-            .admin("DELETE /plugins/persistence?force=true")
-            .await;
+        cluster.admin(&format!("{remove}?force=true")).await;
         ada.note(2).await;
         ada.log_out().await.unwrap();
         cluster.admin("PUT /plugins/persistence").await;
@@ -161,11 +146,8 @@ fn a_plugin_that_is_unknown_or_fails_to_build_is_refused_and_the_world_ticks_on(
             ("broken", "does not build"),
             ("nonsense", "no plugin named"),
         ] {
-            let (status, answer) = cluster.try_admin(&format!("PUT /plugins/{plugin}")).await;
-            assert!(
-                status == 409 && answer.to_string().contains(cause),
-                "{answer}"
-            );
+            let request = format!("PUT /plugins/{plugin}");
+            cluster.assert_refused(&request, 409, cause).await;
             assert_eq!(listed(cluster, &ada, plugin).await, None);
         }
         ada.note(1).await;
@@ -176,10 +158,8 @@ fn a_plugin_that_is_unknown_or_fails_to_build_is_refused_and_the_world_ticks_on(
 #[test]
 fn a_world_can_ask_for_a_plugin_and_hears_how_that_went() {
     scenario(async |cluster| {
-        let (ada, bob) = (
-            cluster.join("ada").await,
-            cluster.join_at("bob", "field", "").await,
-        );
+        let ada = cluster.join("ada").await;
+        let bob = cluster.join_at("bob", "field", "").await;
         let ask = async |name: &str| {
             ada.call(&AskForPlugin { name: name.into() }).unwrap();
             let answer: PluginAnswer = ada.next_rpc().await.unwrap();
@@ -199,7 +179,7 @@ fn a_world_can_ask_for_a_plugin_and_hears_how_that_went() {
 #[test]
 fn a_panic_reloads_one_world_with_its_players_and_the_third_switches_the_plugin_off() {
     scenario(async |cluster| {
-        let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);
+        let (ada, bob) = cluster.ada_and_bob().await;
         // Two more worlds, so that one shares a space with the first.
         let elsewhere = [
             cluster.join_at("cat", "field", "").await,
@@ -211,22 +191,17 @@ fn a_panic_reloads_one_world_with_its_players_and_the_third_switches_the_plugin_
             player.take_views();
         }
 
+        let bomb = async |player| listed(cluster, player, "bomb").await.unwrap();
         for _ in 0..3 {
-            assert_eq!(
-                listed(cluster, &ada, "bomb").await.unwrap()["running"],
-                true
-            );
+            assert_eq!(bomb(&ada).await["running"], true);
             ada.call(&Explode {}).unwrap();
             eventually(async || ada.take_views(), 1).await;
             eventually(async || bob.take_views(), 1).await;
-            eventually(
-                async || (ada.journal(), bob.credits()),
-                (vec![1], Some(105)),
-            )
-            .await;
+            let state = async || (ada.journal(), bob.credits());
+            eventually(state, (vec![1], Some(105))).await;
         }
 
-        let row = listed(cluster, &ada, "bomb").await.unwrap();
+        let row = bomb(&ada).await;
         assert_eq!(row["running"], false);
         assert!(
             row["problem"].to_string().contains("the bomb went off"),
@@ -237,10 +212,7 @@ fn a_panic_reloads_one_world_with_its_players_and_the_third_switches_the_plugin_
         assert_eq!([&ada, &bob].map(|player| player.stats().resumes), [0; 2]);
         for player in &elsewhere {
             assert_eq!(player.take_views(), 0);
-            assert_eq!(
-                listed(cluster, player, "bomb").await.unwrap()["running"],
-                true
-            );
+            assert_eq!(bomb(player).await["running"], true);
         }
     });
 }

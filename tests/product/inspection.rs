@@ -7,10 +7,9 @@ use evershard::client::Client;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::scenario::{
-    Cluster, Player, eventually, plugins,
-    protos::{Gather, Hoard},
-    scenario,
+use crate::{
+    game::protos::LayMine,
+    scenario::{protos::*, *},
 };
 
 /// The route of the entity with this name.
@@ -25,37 +24,28 @@ async fn route_of(cluster: &Cluster, client: &Client, name: &str) -> String {
 fn a_worlds_map_has_its_walls_and_portals_and_an_open_plane_has_neither() {
     scenario(async |cluster| {
         let ada = cluster.join("ada").await;
-        let town = &cluster
-            .admin(&format!("GET /worlds/{}/map", ada.world()))
-            .await[0];
-        let assets = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/assets");
-        let maps = plugins::game().game_spec(Some(&assets)).unwrap().maps;
+        let route = || format!("GET /worlds/{}/map", ada.world());
+        let town = &cluster.admin(&route()).await[0];
+        let maps = plugins::game_spec().maps;
         let (grid, drawn) = (&maps.get("town").unwrap().grid, &town["grid"]);
         let (width, height) = grid.size().unwrap();
-        assert_eq!(
-            [&drawn["width"], &drawn["height"]],
-            [width, height].map(Value::from).each_ref()
-        );
+        assert_eq!(drawn["width"], width);
+        assert_eq!(drawn["height"], height);
         let blocked = BASE64_STANDARD.decode(drawn["blocked"].as_str().unwrap());
         assert_eq!(blocked.unwrap(), grid.to_bits());
         let portals = town["portals"].as_array().unwrap();
         assert!(portals.iter().any(|portal| portal["dest_map"] == "field"));
 
         ada.enter("cave", "").await.unwrap();
-        let cave = cluster
-            .admin(&format!("GET /worlds/{}/map", ada.world()))
-            .await;
-        assert_eq!(
-            cave,
-            [json!({ "map": "cave", "grid": null, "portals": [] })]
-        );
+        let cave = json!({ "map": "cave", "grid": null, "portals": [] });
+        assert_eq!(cluster.admin(&route()).await, [cave]);
     });
 }
 
 #[test]
 fn an_entity_shows_its_private_and_saved_components_but_none_that_is_too_large() {
     scenario(async |cluster| {
-        let (ada, _bob) = (cluster.join("ada").await, cluster.join("bob").await);
+        let (ada, _bob) = cluster.ada_and_bob().await;
         ada.give("bob", 30).await;
         ada.call(&Gather { bytes: 20_000 }).unwrap();
         eventually(async || ada.own::<Hoard>().is_some(), true).await;
@@ -69,10 +59,8 @@ fn an_entity_shows_its_private_and_saved_components_but_none_that_is_too_large()
         );
         assert_eq!(components["Wallet"], json!({ "credits": 70 }));
         assert_eq!(components["Spent"], json!({ "credits": 30 }));
-        assert_eq!(
-            (&components["Hoard"], &entity["omitted"]),
-            (&Value::Null, &json!(["Hoard"]))
-        );
+        assert_eq!(&components["Hoard"], &Value::Null);
+        assert_eq!(&entity["omitted"], &json!(["Hoard"]));
 
         cluster.admin("DELETE /plugins/wallet").await;
         assert!(cluster.admin(&route).await[0]["components"]["Wallet"].is_null());
@@ -82,8 +70,8 @@ fn an_entity_shows_its_private_and_saved_components_but_none_that_is_too_large()
 #[test]
 fn entities_come_in_pages_with_characters_first() {
     scenario(async |cluster| {
-        let (ada, _bob) = (cluster.join("ada").await, cluster.join("bob").await);
-        ada.call(&crate::game::protos::LayMine {}).unwrap();
+        let (ada, _bob) = cluster.ada_and_bob().await;
+        ada.call(&LayMine {}).unwrap();
         let route = format!("GET /worlds/{}/entities", ada.world());
         let has_mine = |row: &Value| {
             row["components"]
@@ -91,11 +79,8 @@ fn entities_come_in_pages_with_characters_first() {
                 .unwrap()
                 .contains(&json!("Mine"))
         };
-        eventually(
-            async || cluster.admin(&route).await.iter().any(has_mine),
-            true,
-        )
-        .await;
+        let is_listed = async || cluster.admin(&route).await.iter().any(has_mine);
+        eventually(is_listed, true).await;
 
         let ids = |rows: &[Value]| rows.iter().map(|row| row["id"].clone()).collect::<Vec<_>>();
         let all = cluster.admin(&route).await;
@@ -104,10 +89,8 @@ fn entities_come_in_pages_with_characters_first() {
             first.iter().map(|row| &row["name"]).collect::<Vec<_>>(),
             ["ada", "bob"]
         );
-        assert_eq!(
-            (&first[0]["character"], &first[0]["x"]),
-            (&json!(true), &json!(2.5))
-        );
+        assert_eq!(&first[0]["character"], &json!(true));
+        assert_eq!(&first[0]["x"], &json!(2.5));
         let after = first[1]["id"].as_str().unwrap();
         let rest = cluster.admin(&format!("{route}?after={after}")).await;
         assert!(rest.iter().all(|row| row["character"] == false));
@@ -147,12 +130,8 @@ fn what_is_not_there_is_named_and_an_idle_world_is_not_loaded_by_looking() {
             (format!("{world}/entities?limit=2001"), 400, "2000"),
             (format!("{world}/entities?aftre=1"), 400, "aftre"),
         ] {
-            let (status, answer) = cluster.try_admin(&format!("GET /worlds/{route}")).await;
-            let error = answer["error"].as_str().unwrap();
-            assert!(
-                status == expected && error.contains(cause),
-                "{route}: {status} {error}"
-            );
+            let request = format!("GET /worlds/{route}");
+            cluster.assert_refused(&request, expected, cause).await;
         }
 
         ada.log_out().await.unwrap();

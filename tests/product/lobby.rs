@@ -2,7 +2,7 @@
 
 use evershard::client::Point;
 
-use crate::scenario::{Player, eventually, scenario};
+use crate::scenario::{ClientExt, eventually, scenario};
 
 #[test]
 fn a_new_character_starts_at_the_start_maps_spawn_point() {

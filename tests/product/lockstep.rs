@@ -1,4 +1,4 @@
-//! The lockstep example's game, in real time on loopback, over links that lose 20% each way.
+//! The lockstep example's game, over connections that lose 20% each way.
 
 #[path = "../../examples/lockstep/arena.rs"]
 mod arena;
@@ -7,23 +7,11 @@ mod bot;
 #[path = "../../examples/lockstep/rules.rs"]
 mod rules;
 
-use std::sync::Arc;
-
 use evershard::{
-    __internal::{LocalCluster, LocalParts},
     Game, HostOptions,
-    client::{Client, Connector, Event, Random, WorldEvent},
+    client::{Client, Connector, Event, WorldEvent},
     lockstep::{LockstepPlugin, ResyncCause, Step},
 };
-use evershard_cluster::{
-    calls::Caller,
-    node::{ClusterSecret, Environment},
-};
-use evershard_gateway::login::{self, PasswordCost};
-use evershard_protocol::proto::store::ListWorlds;
-use evershard_space::TickPool;
-use evershard_store::MemoryStore;
-use evershard_transport::SystemSockets;
 use futures_util::future::{select_all, try_join_all};
 use tokio::time::timeout;
 
@@ -31,7 +19,7 @@ use self::{
     bot::{Bot, agreed_frames},
     rules::{PLAYERS, RulesPlugin},
 };
-use crate::support::TIMEOUT;
+use crate::{scenario::*, support::TIMEOUT};
 
 /// Without a referee, so nobody wins and snapshots come from the clients.
 fn game() -> Game {
@@ -101,55 +89,33 @@ async fn clients_agree_on_every_hash_and_catch_up_when_they_resume_or_start_over
 
     assert_eq!(start % 20, 0);
     let is_rpc = |event| matches!(event, Event::World(WorldEvent::Rpc { .. }));
-    assert!(!std::iter::from_fn(|| clients[0].try_event()).any(is_rpc));
+    assert!(!clients[0].take_events().any(is_rpc));
     host.stop().await.unwrap();
 }
 
-#[tokio::test]
-async fn a_match_survives_the_death_of_its_space() {
-    let cluster = LocalCluster::start(LocalParts {
-        environment: Environment::in_process(ClusterSecret::new(b"the secret of this one test")),
-        sockets: Arc::new(SystemSockets),
-        store: Arc::new(MemoryStore::default()),
-        pool: TickPool::inline(),
-        game_spec: game().game_spec(None).unwrap(),
-        spaces: 2,
-        listen: ([127, 0, 0, 1], 0).into(),
-        login: login::Settings {
-            password_cost: PasswordCost::LOWEST,
-            ..Default::default()
-        },
-        game: Default::default(),
-        appmgr: Default::default(),
+#[test]
+fn a_match_survives_the_death_of_its_space() {
+    let mut config = two_spaces();
+    config.game_spec = game().game_spec(None).unwrap();
+    let _ = run(default_run(), config, async |cluster| {
+        let clients = log_in(cluster.connector()).await;
+        let mut bots: Vec<Bot> = clients.iter().map(Bot::new).collect();
+        agree_on(60, &mut bots).await;
+        let before = cluster.world_of(&clients[0]).await;
+
+        cluster.kill_space_of(&clients[0]).await;
+
+        // Far more frames than can have been on their way.
+        let goal = bots[0].game.frame() + 80;
+        play(&mut bots, |bots, step| {
+            if let Step::Resynced { cause, .. } = step {
+                assert_ne!(cause, ResyncCause::NewMatch);
+            }
+            bots.iter().all(|bot| bot.game.frame() >= goal)
+        })
+        .await;
+        agree_on(20, &mut bots).await;
+        let after = cluster.world_of(&clients[0]).await;
+        assert!(after.id == before.id && after.epoch > before.epoch && after.space != before.space);
     });
-    let cluster = cluster.await.unwrap();
-    let (discovery, sockets) = (Arc::new(cluster.login.gateway()), Arc::new(SystemSockets));
-    let connector = Connector::from_parts(discovery, sockets, Random::from_system());
-    let clients = log_in(connector).await;
-    let mut bots: Vec<Bot> = clients.iter().map(Bot::new).collect();
-    agree_on(60, &mut bots).await;
-    let caller = Caller::new(cluster.appmgr.node());
-    let row = async || {
-        let listed = caller.call(&ListWorlds::default()).await;
-        listed.unwrap().worlds.remove(0)
-    };
-    let before = row().await;
-
-    let mut nodes = cluster.nodes.iter();
-    let space = nodes.find(|node| node.id().0 == before.space).unwrap();
-    space.kill();
-
-    // Far more frames than can have been on their way.
-    let goal = bots[0].game.frame() + 80;
-    play(&mut bots, |bots, step| {
-        if let Step::Resynced { cause, .. } = step {
-            assert_ne!(cause, ResyncCause::NewMatch);
-        }
-        bots.iter().all(|bot| bot.game.frame() >= goal)
-    })
-    .await;
-    agree_on(20, &mut bots).await;
-    let after = row().await;
-    assert!(after.id == before.id && after.epoch > before.epoch && after.space != before.space);
-    cluster.kill();
 }

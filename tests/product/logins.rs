@@ -1,11 +1,10 @@
 //! Tokens, tickets, and which connection wins an account.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use evershard::client::{CloseReason, Closed, Pass, Point};
+use evershard_gateway::login;
 
-use crate::scenario::{BareClient, Cluster, Player, eventually, scenario};
+use crate::scenario::*;
 
 async fn refusal(cluster: &Cluster, pass: Pass) -> Option<CloseReason> {
     cluster.connector().enter(pass).await.err()?.close_reason()
@@ -29,7 +28,7 @@ fn a_token_works_once() {
 fn a_token_expires() {
     scenario(async |cluster| {
         let pass = cluster.pass("ada").await;
-        tokio::time::sleep(Duration::from_secs(6)).await;
+        sleep(login::Settings::default().token_lifetime + SECOND).await;
         assert_eq!(refusal(cluster, pass).await, Some(CloseReason::BadToken));
         assert_eq!(cluster.held().await, 0);
     });
@@ -56,7 +55,7 @@ fn an_empty_truncated_or_padded_token_fails_and_does_not_spend_the_real_one() {
 #[test]
 fn a_second_login_takes_the_character_over_and_the_first_is_told_why() {
     scenario(async |cluster| {
-        let (first, bob) = (cluster.join("ada").await, cluster.join("bob").await);
+        let (first, bob) = cluster.ada_and_bob().await;
         first.walk_to(3.5, 4.5).await;
         first.note(1).await;
 
@@ -75,7 +74,7 @@ fn a_second_login_takes_the_character_over_and_the_first_is_told_why() {
 #[test]
 fn a_login_with_another_character_has_the_first_saved_and_released() {
     scenario(async |cluster| {
-        let (first, bob) = (cluster.join("ada").await, cluster.join("bob").await);
+        let (first, bob) = cluster.ada_and_bob().await;
         first.note(1).await;
 
         let second = cluster.join_as("ada", "eve").await;
@@ -143,9 +142,7 @@ fn of_logins_that_race_for_one_account_the_last_issued_stays() {
 #[test]
 fn within_a_login_the_higher_attempt_wins() {
     scenario(async |cluster| {
-        let first = BareClient::enter(cluster, cluster.pass("ada").await)
-            .await
-            .unwrap();
+        let first = BareClient::join(cluster, "ada").await;
 
         let third = BareClient::resume(cluster, &first.ticket, 2).await.unwrap();
         let second = BareClient::resume(cluster, &first.ticket, 1).await;
@@ -159,9 +156,7 @@ fn within_a_login_the_higher_attempt_wins() {
 #[test]
 fn a_ticket_is_worthless_after_logout() {
     scenario(async |cluster| {
-        let ada = BareClient::enter(cluster, cluster.pass("ada").await)
-            .await
-            .unwrap();
+        let ada = BareClient::join(cluster, "ada").await;
         assert_eq!(ada.log_out().await.reason, CloseReason::LoggedOut);
 
         let again = BareClient::resume(cluster, &ada.ticket, 1).await;
@@ -175,15 +170,13 @@ fn a_ticket_is_worthless_after_logout() {
 fn a_ticket_is_worthless_after_displacement_whatever_its_attempt_and_wherever_the_world_goes() {
     for character in ["ada", "eve"] {
         scenario(async |cluster| {
-            let old = BareClient::enter(cluster, cluster.pass("ada").await)
-                .await
-                .unwrap();
+            let old = BareClient::join(cluster, "ada").await;
             let try_old = async || reason(BareClient::resume(cluster, &old.ticket, u32::MAX).await);
             let new = cluster.join_as("ada", character).await;
             assert_eq!(try_old().await, Some(CloseReason::Displaced));
 
             new.take_views();
-            cluster.kill_space_of(new.world()).await;
+            cluster.kill_space_of(&new).await;
             assert_eq!(try_old().await, Some(CloseReason::Displaced));
             eventually(async || new.take_views(), 1).await;
 
@@ -222,7 +215,7 @@ fn the_game_refuses_creation_bytes_at_first_entry_in_its_own_words() {
         assert!(error.to_string().contains("no wizards"), "{error}");
         let mut login = cluster.sign_in("ada").await;
         assert_eq!(login.characters().await.unwrap().len(), 0);
-        let pilot = crate::scenario::account("ada").with_creation("pilot");
+        let pilot = account("ada").with_creation("pilot");
         cluster.connector().play(pilot, None).await.unwrap();
     });
 }

@@ -1,7 +1,7 @@
 //! The whole product, as players and operators meet it.
 //!
-//! Most tests run every role on one thread, with real QUIC over sockets in memory and with paused
-//! time: see [`scenario`]. Those under [`commands`] run the real binary.
+//! Most tests run every role on the simulation's network, on one thread and on virtual time: see
+//! [`scenario`]. Those under [`commands`] run the real binary.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -13,18 +13,20 @@ mod commands;
 mod scenario;
 
 mod authority;
-mod bad_links;
-mod beyond;
+mod bad_connections;
 mod determinism;
+mod failover;
 mod fencing;
-mod ghosts;
 mod hosting;
 mod hot_plugins;
 mod inspection;
 mod large_worlds;
+mod leftovers;
 mod lobby;
 mod lockstep;
 mod logins;
 mod openapi;
 mod recordings;
+mod services;
+mod simulation;
 mod travel;

@@ -1,67 +1,43 @@
 //! Recording a world through the admin API, and what each of its fates does to the recording.
 
-use std::{path::Path, time::Duration};
-
-use axum::{
-    body::{Body, to_bytes},
-    http::Request,
-};
 use bytes::Bytes;
-use evershard::client::Client;
-use evershard_protocol::proto::store::FindAccount;
+use evershard::{client::Client, sim::__internal::admin_request};
 use evershard_space::recording::{Replay, Step};
 use serde_json::{Value, json};
-use tower::ServiceExt;
 
 use crate::{
-    scenario::{
-        BareClient, Cluster, Player, eventually, plugins,
-        protos::{AskForPlugin, Explode, Gather, PluginAnswer, Square, Squared},
-        scenario,
-    },
-    support::{ADMIN_TOKEN, PASSWORD},
+    scenario::{protos::*, *},
+    support::PASSWORD,
 };
 
 /// Records the client's world, and returns the recording's id once the client is back in it.
 async fn start(cluster: &Cluster, client: &Client) -> String {
     client.take_views();
-    let rows = cluster
-        .admin(&format!("POST /worlds/{}/record", client.world()))
-        .await;
+    let request = format!("POST /worlds/{}/record", client.world());
+    let rows = cluster.admin(&request).await;
     eventually(async || client.take_views(), 1).await;
     rows[0]["id"].as_str().unwrap().to_owned()
 }
 
 async fn fetch(cluster: &Cluster, id: &str) -> Bytes {
-    let request = Request::get(format!("/admin/recordings/{id}/file"))
-        .header("authorization", format!("Bearer {ADMIN_TOKEN}"))
-        .body(Body::empty());
-    let Ok(response) = cluster
-        .roles()
-        .appmgr
-        .http()
-        .oneshot(request.unwrap())
-        .await;
-    assert_eq!(response.status(), 200);
-    to_bytes(response.into_body(), usize::MAX).await.unwrap()
+    let request = format!("GET /recordings/{id}/file");
+    let (status, file) = admin_request(&cluster.appmgr, &request, String::new()).await;
+    assert_eq!(status, 200);
+    file
 }
 
 /// Replays with no divergence, and returns why the recording ended and the last state.
 #[track_caller]
 fn replay(bytes: &[u8]) -> (Option<String>, Value) {
-    let assets = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/assets");
-    let mut replay =
-        Replay::open(&plugins::game().game_spec(Some(&assets)).unwrap(), bytes).unwrap();
+    let mut replay = Replay::open(&plugins::game_spec(), bytes).unwrap();
     assert_eq!(replay.differences(), [""; 0]);
     loop {
         match replay.step().unwrap() {
-            Step::Ticked { differing, .. } => {
-                assert!(
-                    differing.is_empty(),
-                    "tick {}: {differing:?}",
-                    replay.tick()
-                );
-            }
+            Step::Ticked { differing, .. } => assert!(
+                differing.is_empty(),
+                "tick {}: {differing:?}",
+                replay.tick()
+            ),
             Step::Ended(why) => return (Some(why), replay.state()),
             Step::Truncated => return (None, replay.state()),
         }
@@ -78,7 +54,7 @@ async fn ending(cluster: &Cluster, id: &str) -> String {
 #[test]
 fn a_busy_world_is_recorded_with_nobody_disconnected_and_replays() {
     scenario(async |cluster| {
-        let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);
+        let (ada, bob) = cluster.ada_and_bob().await;
         ada.note(1).await;
         let id = start(cluster, &ada).await;
 
@@ -86,10 +62,8 @@ fn a_busy_world_is_recorded_with_nobody_disconnected_and_replays() {
         ada.give("bob", 30).await;
         ada.call(&Square { number: 2 }).unwrap();
         assert_eq!(ada.next_rpc::<Squared>().await.unwrap().number, 4);
-        ada.call(&AskForPlugin {
-            name: "beacon".into(),
-        })
-        .unwrap();
+        let name = "beacon".into();
+        ada.call(&AskForPlugin { name }).unwrap();
         assert_eq!(ada.next_rpc::<PluginAnswer>().await.unwrap().refusal, None);
         bob.enter("cave", "").await.unwrap();
         let cat = cluster.join("cat").await;
@@ -98,12 +72,11 @@ fn a_busy_world_is_recorded_with_nobody_disconnected_and_replays() {
         let entities = format!("GET /worlds/{}/entities", ada.world());
         let first = &cluster.admin(&entities).await[0]["id"];
         (cluster.admin(&format!("{entities}/{}", first.as_str().unwrap()))).await;
-        ada.play_for(Duration::from_secs(1)).await;
+        ada.play_for(SECOND).await;
 
         assert_eq!(replay(&fetch(cluster, &id).await).0, None);
-        let stopped = cluster
-            .admin(&format!("POST /recordings/{}/stop", ada.world()))
-            .await;
+        let stop = format!("POST /recordings/{}/stop", ada.world());
+        let stopped = cluster.admin(&stop).await;
         let bytes = fetch(cluster, &id).await;
         let (ended, state) = replay(&bytes);
         assert_eq!(ended.unwrap(), "it was stopped");
@@ -130,21 +103,14 @@ fn a_recording_holds_no_credentials() {
         let pass = cluster.pass("mallory").await;
         let token = pass.token.clone();
         let entered = BareClient::enter(cluster, pass).await.unwrap();
-        let resumed = BareClient::resume(cluster, &entered.ticket, 1)
-            .await
-            .unwrap();
+        let resumed = BareClient::resume(cluster, &entered.ticket, 1).await;
+        let resumed = resumed.unwrap();
         resumed.log_out().await;
 
         let bytes = fetch(cluster, &id).await;
         let has = |text: &[u8]| bytes.windows(text.len()).any(|window| window == text);
         assert!(has(b"mallory"), "the search finds what is there");
-        let account = cluster
-            .call(FindAccount {
-                key: "mallory".into(),
-            })
-            .await
-            .account
-            .unwrap();
+        let account = cluster.stored_account("mallory").await.unwrap();
         for (what, secret) in [
             ("token", &token[..]),
             ("ticket", &entered.ticket),
@@ -177,21 +143,9 @@ fn a_migration_ends_it_and_it_stays_on_the_old_space() {
         let id = start(cluster, &ada).await;
         let old = cluster.admin("GET /recordings").await[0]["space"].clone();
         let nodes = cluster.admin("GET /nodes").await;
-        let new = nodes
-            .iter()
-            .find(|node| node["role"] == "space" && node["id"] != old);
-        let request = Request::post(format!("/admin/worlds/{}/migrate", ada.world()))
-            .header("authorization", format!("Bearer {ADMIN_TOKEN}"))
-            .body(Body::from(
-                json!({ "space": new.unwrap()["id"] }).to_string(),
-            ));
-        let Ok(response) = cluster
-            .roles()
-            .appmgr
-            .http()
-            .oneshot(request.unwrap())
-            .await;
-        assert_eq!(response.status(), 200);
+        let is_other = |node: &&Value| node["role"] == "space" && node["id"] != old;
+        let new = nodes.iter().find(is_other).unwrap()["id"].as_str().unwrap();
+        assert_eq!(cluster.migrate(&ada, new.parse().unwrap()).await.0, 200);
 
         assert_eq!(ending(cluster, &id).await, "the world was handed over");
         assert_eq!(cluster.admin("GET /recordings").await[0]["space"], old);
@@ -216,52 +170,31 @@ fn bad_requests_are_refused_and_cost_no_recording() {
         let record = format!("POST /worlds/{}/record", ada.world());
         ada.call(&Gather { bytes: 600_000 }).unwrap();
         ada.note(1).await;
-        let refused = async |request: &str, status, cause: &str| {
-            let (found, answer) = cluster.try_admin(request).await;
-            let error = answer["error"].as_str().unwrap_or_default();
-            assert!(
-                found == status && error.contains(cause),
-                "{request}: {found} {answer}"
-            );
-        };
         let first = start(cluster, &ada).await;
-        refused(&record, 409, "being recorded already").await;
         cluster
-            .admin(&format!("POST /recordings/{first}/stop"))
+            .assert_refused(&record, 409, "being recorded already")
             .await;
-        refused(
-            &format!("{record}?max_bytes={}", 1 << 30),
-            409,
-            "discard one",
-        )
-        .await;
-        refused(&format!("{record}?max_bytes=1"), 400, "4096 or more").await;
-        refused("POST /worlds/999/record", 404, "999").await;
-        refused("GET /recordings/999/file", 404, "999").await;
-        refused("POST /recordings/1-x/stop", 400, "1-x").await;
-        refused(
-            &format!("DELETE /recordings/{}", ada.world()),
-            400,
-            "whole id",
-        )
-        .await;
-        refused(
-            &format!("{record}?max_bytes=5000"),
-            409,
-            "limit of 5000 bytes",
-        )
-        .await;
+        let stop = format!("POST /recordings/{first}/stop");
+        cluster.admin(&stop).await;
+        let limited = |bytes: u32| format!("{record}?max_bytes={bytes}");
+        let by_world = format!("DELETE /recordings/{}", ada.world());
+        for (request, status, cause) in [
+            (&*limited(1 << 30), 409, "discard one"),
+            (&limited(1), 400, "4096 or more"),
+            ("POST /worlds/999/record", 404, "999"),
+            ("GET /recordings/999/file", 404, "999"),
+            ("POST /recordings/1-x/stop", 400, "1-x"),
+            (&by_world, 400, "whole id"),
+            (&limited(5000), 409, "limit of 5000 bytes"),
+        ] {
+            cluster.assert_refused(request, status, cause).await;
+        }
         eventually(async || ada.take_views(), 1).await;
 
         let second = start(cluster, &ada).await;
         let ids = async || {
-            Vec::from_iter(
-                cluster
-                    .admin("GET /recordings")
-                    .await
-                    .iter()
-                    .map(|row| row["id"].clone()),
-            )
+            let rows = cluster.admin("GET /recordings").await;
+            Vec::from_iter(rows.iter().map(|row| row["id"].clone()))
         };
         assert_eq!(ids().await, [&*first, &*second]);
         let bytes = fetch(cluster, &first).await;

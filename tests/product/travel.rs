@@ -1,12 +1,10 @@
 //! Portals, dungeons and capacity.
 
-use std::time::Duration;
-
 use evershard::client::{Account, Point};
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use crate::scenario::{LINGER, Player, eventually, scenario};
+use crate::scenario::*;
 
 #[test]
 fn a_portal_leads_to_its_tile_on_the_same_connection_and_fires_only_on_walking_in() {
@@ -15,13 +13,13 @@ fn a_portal_leads_to_its_tile_on_the_same_connection_and_fires_only_on_walking_i
         let ada = cluster.join("ada").await;
         ada.move_to(Point::new(5.5, 2.5)).unwrap();
         eventually(async || ada.map(), "field").await;
-        ada.play_for(Duration::from_secs(1)).await;
+        ada.play_for(SECOND).await;
         assert_eq!((&*ada.map(), ada.position()), ("field", on_the_way_back));
         assert_eq!(ada.stats().resumes, 0);
 
         ada.log_out().await.unwrap();
         let ada = cluster.join("ada").await;
-        ada.play_for(Duration::from_secs(1)).await;
+        ada.play_for(SECOND).await;
         assert_eq!((&*ada.map(), ada.position()), ("field", on_the_way_back));
 
         ada.walk_to(9.5, 8.5).await;
@@ -60,10 +58,8 @@ fn a_full_public_map_gets_another_copy_which_closes_once_empty() {
         let cat = cluster.join_at("cat", "booth", "").await;
         assert_eq!(ada.world(), bob.world());
         assert_ne!(ada.world(), cat.world());
-        assert_eq!(
-            (cat.map(), cat.names()),
-            ("booth".into(), vec!["cat".into()])
-        );
+        assert_eq!(cat.map(), "booth");
+        assert_eq!(cat.names(), ["cat"]);
 
         for player in [&ada, &bob, &cat] {
             player.log_out().await.unwrap();
@@ -86,7 +82,7 @@ fn each_party_has_its_own_dungeon_and_so_has_each_loner() {
         let joining = parties.map(|(name, party)| cluster.join_at(name, "cave", party));
         let players = join_all(joining).await;
 
-        let mut worlds: Vec<_> = players.iter().map(Player::world).collect();
+        let mut worlds: Vec<_> = players.iter().map(ClientExt::world).collect();
         assert_eq!(worlds[0], worlds[1]);
         worlds.sort();
         worlds.dedup();
@@ -104,7 +100,7 @@ fn a_player_opens_only_so_many_dungeons_by_naming_parties() {
         let refused = ada.enter("cave", "10").await.unwrap_err().to_string();
         assert!(refused.contains("too many parties"), "{refused}");
         ada.enter("cave", "").await.unwrap();
-        ada.play_for(Duration::from_secs(15)).await;
+        ada.play_for(15 * SECOND).await;
         ada.enter("cave", "10").await.unwrap();
     });
 }
@@ -132,8 +128,10 @@ fn a_dungeon_closes_after_standing_empty_and_its_party_then_gets_a_new_one() {
 #[test]
 fn fifty_joins_racing_for_five_seats_seat_five_and_lose_nobody() {
     scenario(async |cluster| {
-        let connector = cluster.connector();
-        let guests = (0..50).map(async |_| connector.play(Account::guest(), None).await.unwrap());
+        let connectors = Vec::from_iter((0..50).map(|_| cluster.connector()));
+        let guests = connectors
+            .iter()
+            .map(async |it| it.play(Account::guest(), None).await.unwrap());
         let guests = join_all(guests).await;
 
         let entered = join_all(guests.iter().map(|guest| guest.enter("cave", "crowd"))).await;

@@ -3,6 +3,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::{Context, Result, bail, ensure};
 use evershard_protocol::{
     ids::{CharacterId, Epoch, WorldId},
     proto::store::{
@@ -10,7 +11,7 @@ use evershard_protocol::{
     },
 };
 
-use super::{Checker, Finding, Observation};
+use super::Observation;
 use crate::sim::Saved;
 
 #[derive(Default)]
@@ -21,8 +22,8 @@ pub struct Acknowledged {
     answers: BTreeMap<(WorldId, Epoch, u64), Vec<Verdict>>,
 }
 
-impl Checker for Acknowledged {
-    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding {
+impl Acknowledged {
+    pub fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Result<()> {
         match observation {
             Observation::Stored(_) => {
                 for row in saved.worlds.values() {
@@ -34,81 +35,75 @@ impl Checker for Acknowledged {
             Observation::Answered(commit, answer, _)
                 if answer.result() == commit_answer::Result::Applied =>
             {
-                self.check_commit(commit, answer).map_err(|problem| {
-                    let Commit { world, epoch, seq, .. } = commit;
-                    format!("commit {seq} of world {world}, epoch {epoch}, was acknowledged, but {problem}")
-                })
+                let (world, epoch, seq) = (commit.world, commit.epoch, commit.seq);
+                let what = || format!("acknowledged commit {seq} of world {world}, epoch {epoch}");
+                self.check_commit(commit, answer).with_context(what)
             }
-            Observation::Loaded(loaded) => self.check_load(loaded),
+            Observation::Loaded(loaded) if let Some(row) = &loaded.world => {
+                let (world, epoch) = (WorldId(row.id), Epoch(row.epoch));
+                let what = || format!("the load of world {world} at epoch {epoch}");
+                self.check_load(world, epoch, loaded).with_context(what)
+            }
             _ => Ok(()),
         }
     }
-}
 
-impl Acknowledged {
-    fn check_commit(&mut self, commit: &Commit, answer: &CommitAnswer) -> Finding {
+    fn check_commit(&mut self, commit: &Commit, answer: &CommitAnswer) -> Result<()> {
         let world = WorldId(commit.world);
         let key = (world, Epoch(commit.epoch), commit.seq);
-        let saved = self.landed.get(&key).ok_or("it never landed")?;
+        let saved = self.landed.get(&key).context("it never landed")?;
         for write in &commit.character_writes {
             let stored = saved.character(CharacterId(write.character));
             let stored = stored.map_or(&[][..], |character| &character.sections);
             if let Some(name) = first_missing(&write.sections, stored) {
-                return Err(format!("`{name}` of character {} is lost", write.character));
+                bail!("`{name}` of character {} is lost", write.character);
             }
         }
         let entities = saved.entities.get(&saved.worlds[&world].key);
         for write in &commit.entity_writes {
             let stored = entities.and_then(|entities| entities.get(&write.entity));
             if let Some(name) = first_missing(&write.sections, stored.map_or(&[], Vec::as_slice)) {
-                return Err(format!("`{name}` of entity {} is lost", write.entity));
+                bail!("`{name}` of entity {} is lost", write.entity);
             }
         }
         let mut taken = commit.ledger.iter().flat_map(|ledger| &ledger.taken);
         if let Some(kept) = taken.find(|taken| saved.letters.iter().any(|it| it.id == taken.id)) {
-            return Err(format!("letter {} is still in its mailbox", kept.id));
-        }
-        if answer.verdicts.len() != commit.claims.len() {
-            return Err("its claims have no verdicts".into());
+            bail!("letter {} is still in its mailbox", kept.id);
         }
         let verdicts = &answer.verdicts;
+        ensure!(
+            verdicts.len() == commit.claims.len(),
+            "a claim has no verdict"
+        );
         if !verdicts.is_empty() && self.answers.entry(key).or_insert(verdicts.clone()) != verdicts {
-            return Err("with other verdicts than the first time".into());
+            bail!("its verdicts differ from those of its first answer");
         }
-        let mut granted = answer.verdicts.iter().flat_map(|it| &it.character);
-        granted.try_for_each(|held| check_handed(held, world, saved))
+        let mut granted = verdicts.iter().flat_map(|it| &it.character);
+        granted.try_for_each(|held| check_held(held, world, saved))
     }
 
-    fn check_load(&self, loaded: &WorldLoaded) -> Finding {
-        let Some(row) = &loaded.world else {
-            return Ok(());
-        };
-        let (world, epoch) = (WorldId(row.id), Epoch(row.epoch));
-        let check = || {
-            let saved = self.landed.get(&(world, epoch, 0));
-            let saved = saved.ok_or("the store never had that epoch")?;
-            let held = saved.characters().filter(|it| it.world() == Some(world));
-            if held.count() != loaded.characters.len() {
-                return Err("not with the characters that it holds".into());
-            }
-            let entities = saved.entities.get(&saved.worlds[&world].key);
-            let stored = entities.into_iter().flat_map(|entities| entities.iter());
-            if !stored.eq(loaded.entities.iter().map(|it| (&it.entity, &it.sections))) {
-                return Err("not with its entities as last committed".into());
-            }
-            (loaded.characters.iter()).try_for_each(|held| check_handed(held, world, saved))
-        };
-        check()
-            .map_err(|problem| format!("world {world} was loaded at epoch {epoch}, but {problem}"))
+    fn check_load(&self, world: WorldId, epoch: Epoch, loaded: &WorldLoaded) -> Result<()> {
+        let saved = self.landed.get(&(world, epoch, 0));
+        let saved = saved.context("the store never had that epoch")?;
+        let held = saved.characters().filter(|it| it.world() == Some(world));
+        if held.count() != loaded.characters.len() {
+            bail!("its characters are not those that the world holds");
+        }
+        let entities = saved.entities.get(&saved.worlds[&world].key);
+        let stored = entities.into_iter().flat_map(|entities| entities.iter());
+        if !stored.eq(loaded.entities.iter().map(|it| (&it.entity, &it.sections))) {
+            bail!("its entities are not as last committed");
+        }
+        (loaded.characters.iter()).try_for_each(|held| check_held(held, world, saved))
     }
 }
 
-fn check_handed(held: &HeldCharacter, world: WorldId, saved: &Saved) -> Finding {
+fn check_held(held: &HeldCharacter, world: WorldId, saved: &Saved) -> Result<()> {
     let stored = saved.character(CharacterId(held.id));
     match stored.filter(|stored| stored.world() == Some(world)) {
         Some(stored) if stored.sections == held.sections => Ok(()),
-        Some(_) => Err(format!("character {} is not as last committed", held.id)),
-        None => Err(format!("it does not hold character {}", held.id)),
+        Some(_) => bail!("character {} is not as last committed", held.id),
+        None => bail!("the world does not hold character {}", held.id),
     }
 }
 

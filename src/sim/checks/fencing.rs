@@ -3,35 +3,30 @@
 
 use std::sync::Arc;
 
+use anyhow::{Result, bail};
 use evershard_protocol::{
     ids::{Epoch, WorldId},
     proto::store::commit_answer,
 };
 
-use super::{Checker, Finding, Observation};
+use super::Observation;
 use crate::sim::Saved;
 
-pub struct Fencing;
-
-impl Checker for Fencing {
-    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding {
-        match observation {
-            Observation::Stored(before) => check_changes(before, saved),
-            Observation::Answered(commit, answer, before)
-                if !before.is_current(WorldId(commit.world), Epoch(commit.epoch))
-                    && answer.result() != commit_answer::Result::WrongEpoch =>
-            {
-                let (world, epoch, result) = (commit.world, commit.epoch, answer.result());
-                Err(format!(
-                    "epoch {epoch} of world {world} is over, but was told {result:?}"
-                ))
-            }
-            _ => Ok(()),
+pub fn check(observation: Observation<'_>, saved: &Arc<Saved>) -> Result<()> {
+    match observation {
+        Observation::Stored(before) => check_changes(before, saved),
+        Observation::Answered(commit, answer, before)
+            if !before.is_current(WorldId(commit.world), Epoch(commit.epoch))
+                && answer.result() != commit_answer::Result::WrongEpoch =>
+        {
+            let (world, epoch, result) = (commit.world, commit.epoch, answer.result());
+            bail!("epoch {epoch} of world {world} is over, but was told {result:?}")
         }
+        _ => Ok(()),
     }
 }
 
-fn check_changes(before: &Saved, saved: &Saved) -> Finding {
+fn check_changes(before: &Saved, saved: &Saved) -> Result<()> {
     for (id, now) in &saved.characters {
         let Some(was) = before
             .characters
@@ -43,15 +38,13 @@ fn check_changes(before: &Saved, saved: &Saved) -> Finding {
         let committed =
             |world: Option<WorldId>| world.is_some_and(|world| has_committed(world, before, saved));
         if was.sections != now.sections && !committed(was.world()) {
-            return Err(format!(
-                "character {id} changed without a commit of its holder"
-            ));
+            bail!("character {id} changed without a commit of its holder");
         }
         if let Some(world) = now.world()
             && was.world() != Some(world)
             && !committed(Some(world))
         {
-            return Err(format!("world {world} got character {id} without a commit"));
+            bail!("world {world} got character {id} without a commit");
         }
     }
     Ok(())

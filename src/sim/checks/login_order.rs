@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::{Result, bail};
 use evershard_client::{CloseReason, Closed};
 use evershard_protocol::ids::{AccountId, Epoch, WorldId};
 
-use super::{Checker, Finding, Observation};
+use super::Observation;
 use crate::sim::Saved;
 
 #[derive(Default)]
@@ -21,8 +22,8 @@ struct Connected {
     tick: u64,
 }
 
-impl Checker for LoginOrder {
-    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding {
+impl LoginOrder {
+    pub fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Result<()> {
         let Observation::Ticked(_, ticked) = observation else {
             return Ok(());
         };
@@ -45,23 +46,25 @@ impl Checker for LoginOrder {
             // Attempts are not saved, so they are in order only within one stay.
             let took_over = was.load == now.load && was.tick + 1 == now.tick;
             if login < was.login || (took_over && login == was.login && attempt < was.attempt) {
-                return Err(format!(
+                bail!(
                     "account {} plays as login {login}, attempt {attempt}, after login {}, \
                      attempt {}",
-                    occupant.account, was.login, was.attempt
-                ));
+                    occupant.account,
+                    was.login,
+                    was.attempt
+                );
             }
         }
         Ok(())
     }
 }
 
-/// For a connection of an account's newest login that did not ask to log out.
-pub fn check_closing(closed: &Closed) -> Finding {
+/// Checks why the connection of an account's newest login ended, when it did not log out.
+pub fn check_closing(closed: &Closed) -> Result<()> {
     match closed.reason {
-        CloseReason::Displaced => Err("its newest login was displaced".into()),
+        CloseReason::Displaced => bail!("its newest login was displaced"),
         // A client stops resuming long before its ticket expires, whatever the clocks say.
-        CloseReason::BadTicket => Err(format!("its ticket was refused: {}", closed.message)),
+        CloseReason::BadTicket => bail!("its ticket was refused: {}", closed.message),
         _ => Ok(()),
     }
 }

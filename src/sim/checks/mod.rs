@@ -4,9 +4,9 @@ mod acknowledged;
 mod closing;
 mod fencing;
 mod identity;
-mod invariants;
 pub mod leftovers;
 mod login_order;
+mod observation;
 pub mod recovery;
 mod secrecy;
 mod single_home;
@@ -14,55 +14,30 @@ mod teleports;
 
 use std::sync::Arc;
 
-use evershard_client::Event;
-use evershard_protocol::{
-    ids::{CharacterId, WorldId},
-    proto::store::{Commit, CommitAnswer, WorldLoaded},
-};
-use evershard_space::world::Ticked;
 pub use login_order::check_closing;
+pub use observation::Observation;
 use parking_lot::Mutex;
 
-use super::{GameChecks, Machine, Saved, timeline::Timeline};
+use self::{
+    acknowledged::Acknowledged, login_order::LoginOrder, secrecy::Secrecy, single_home::SingleHome,
+};
+use super::{GameChecks, Saved, timeline::Timeline};
 
-/// An error says what promise was broken, and how.
-pub type Finding = Result<(), String>;
-
-/// Something that has just happened.
-#[derive(Clone, Copy)]
-pub enum Observation<'a> {
-    /// A transaction landed. This is what the store held before it.
-    Stored(&'a Saved),
-    /// dbmgr answered a commit, which was sent when the store held this.
-    Answered(&'a Commit, &'a CommitAnswer, &'a Saved),
-    /// dbmgr answered a load.
-    Loaded(&'a WorldLoaded),
-    /// The plugins of a world have run, on this space.
-    Ticked(Machine, &'a Ticked<'a>),
-    /// A character's client, whose view is of this world, has an event.
-    Heard(CharacterId, Option<WorldId>, &'a Event),
-    /// A client is shown a world as the character with this id, which had this name when chosen.
-    Entered(CharacterId, &'a str),
-    /// This dbmgr has written a character or a world to a store that is not the cluster's.
-    UsedOtherStore(Machine),
-}
-
-trait Checker: Send {
-    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding;
-}
+/// Is given each observation and what the store holds then. An error is a violation.
+type Checker = Box<dyn FnMut(Observation<'_>, &Arc<Saved>) -> anyhow::Result<()> + Send>;
 
 pub struct Checks {
-    timeline: Timeline,
+    pub timeline: Timeline,
     game_checks: GameChecks,
     saved: Mutex<Arc<Saved>>,
-    checkers: Mutex<Vec<(String, Box<dyn Checker>)>>,
+    checkers: Mutex<Vec<(String, Checker)>>,
 }
 
 impl Checks {
-    pub fn new(timeline: Timeline, game_checks: &GameChecks) -> Arc<Self> {
+    pub fn new(timeline: Timeline, game_checks: GameChecks) -> Arc<Self> {
         let checks = Self {
             timeline,
-            game_checks: game_checks.clone(),
+            game_checks,
             saved: Mutex::default(),
             checkers: Mutex::default(),
         };
@@ -72,22 +47,38 @@ impl Checks {
 
     /// Forgets all that has happened, and goes on from a store that holds `saved`.
     pub fn restart(&self, saved: Arc<Saved>) {
-        fn named(name: &str, checker: impl Checker + 'static) -> (String, Box<dyn Checker>) {
-            (name.to_owned(), Box::new(checker))
+        let mut checkers = Vec::new();
+        let mut add = |name: &str, checker: Checker| checkers.push((name.to_owned(), checker));
+        add(
+            "acknowledged",
+            with_state(Acknowledged::default(), Acknowledged::check),
+        );
+        add("fencing", Box::new(fencing::check));
+        add(
+            "single home",
+            with_state(SingleHome::default(), SingleHome::check),
+        );
+        add(
+            "login order",
+            with_state(LoginOrder::default(), LoginOrder::check),
+        );
+        add("teleports", Box::new(teleports::check));
+        add("closing", Box::new(closing::check));
+        add("identity", Box::new(identity::check));
+        for secret in self.game_checks.secrets.iter().cloned() {
+            add("secrecy", with_state(Secrecy::new(secret), Secrecy::check));
         }
-        let mut checkers = vec![
-            named("acknowledged", acknowledged::Acknowledged::default()),
-            named("fencing", fencing::Fencing),
-            named("single home", single_home::SingleHome::default()),
-            named("login order", login_order::LoginOrder::default()),
-            named("teleports", teleports::Teleports),
-            named("closing", closing::Closing),
-            named("identity", identity::Identity),
-        ];
-        let secrets = self.game_checks.secrets.iter().cloned();
-        checkers.extend(secrets.map(|secret| named("secrecy", secrecy::Secrecy::new(secret))));
-        let invariants = self.game_checks.invariants.iter();
-        checkers.extend(invariants.map(|(name, fresh)| named(name, fresh())));
+        for (name, fresh) in &self.game_checks.invariants {
+            let checker = with_state(fresh(), |invariant, observation, saved| {
+                let result = match observation {
+                    Observation::Stored(_) => invariant.saved(saved),
+                    Observation::Heard(by, _, event) => invariant.heard(by, event, saved),
+                    _ => Ok(()),
+                };
+                result.map_err(anyhow::Error::msg)
+            });
+            add(name, checker);
+        }
         *self.checkers.lock() = checkers;
         *self.saved.lock() = saved;
     }
@@ -101,12 +92,19 @@ impl Checks {
         self.observe(Observation::Stored(&before));
     }
 
-    /// A checker that has found something retires, since all that it would add follows from that.
+    /// A checker is removed after its first violation, since later ones would follow from that.
     pub fn observe(&self, observation: Observation<'_>) {
         let saved = self.saved();
         self.checkers.lock().retain_mut(|(name, checker)| {
-            let finding = checker.check(observation, &saved);
-            (finding.map_err(|message| self.timeline.violation(name, message))).is_ok()
+            let result = checker(observation, &saved);
+            (result.map_err(|error| self.timeline.violation(name, format!("{error:#}")))).is_ok()
         });
     }
+}
+
+fn with_state<S: Send + 'static>(
+    mut state: S,
+    check: fn(&mut S, Observation<'_>, &Arc<Saved>) -> anyhow::Result<()>,
+) -> Checker {
+    Box::new(move |observation, saved| check(&mut state, observation, saved))
 }

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use anyhow::{Context, Result, bail};
 use evershard_client::View;
 use evershard_protocol::ids::{CharacterId, NetId};
 use evershard_space::world::Seen;
 use tokio::time::{Instant, sleep};
 
-use super::Finding;
 use crate::sim::{Cluster, bot::Bot};
 
 const TIMEOUT: Duration = Duration::from_secs(45);
@@ -15,58 +15,65 @@ const POLL: Duration = Duration::from_millis(250);
 /// A client follows a course by itself, and is corrected only once it has drifted.
 const POSITION_TOLERANCE: f32 = 0.25;
 
-/// Each bot has to be right at one moment: in a world that keeps changing, none is always.
-pub async fn check(cluster: &Cluster) -> Finding {
+/// Each bot's view has to match once. It cannot match always, since the world keeps changing.
+pub async fn check(cluster: &Cluster) -> Result<()> {
     let deadline = Instant::now() + TIMEOUT;
-    let mut doubted: Vec<_> = cluster.bots().iter().collect();
-    cluster.probe().record_sights(true);
+    let mut unconfirmed: Vec<_> = cluster.bots.iter().collect();
+    cluster.infrastructure.probe.record_views(true);
     loop {
         sleep(POLL).await;
         let mut problem = None;
-        doubted.retain(|bot| {
-            let finding = check_bot(cluster, bot);
-            (finding.map_err(|why| problem = Some(format!("{} {why}", bot.machine())))).is_err()
+        unconfirmed.retain(|bot| {
+            let result = check_bot(cluster, bot);
+            (result.map_err(|why| problem = Some(format!("{} {why}", bot.machine())))).is_err()
         });
         match problem {
             None => break,
             Some(problem) if Instant::now() >= deadline => {
-                return Err(format!("{TIMEOUT:?} after the last fault, {problem}"));
+                bail!("{TIMEOUT:?} after the last fault, {problem}");
             }
             Some(_) => {}
         }
     }
-    cluster.probe().record_sights(false);
+    cluster.infrastructure.probe.record_views(false);
     Ok(())
 }
 
-fn check_bot(cluster: &Cluster, bot: &Bot) -> Finding {
-    let client = bot.client().ok_or("is not playing")?;
+fn check_bot(cluster: &Cluster, bot: &Bot) -> Result<()> {
+    let client = bot.client().context("is not playing")?;
     if bot.has_older_client() {
-        return Err("still has the connection of an older login".into());
+        bail!("still has the connection of an older login");
     }
     client.view(|view| {
         let character = CharacterId(view.my_id().0);
-        let sight = cluster.probe().sight(character, view.world(), view.tick());
-        compare(view, &sight.ok_or("is not being sent a current world")?)
+        let expected =
+            cluster
+                .infrastructure
+                .probe
+                .expected_view(character, view.world(), view.tick());
+        compare(
+            view,
+            &expected.context("is not being sent a current world")?,
+        )
     })
 }
 
-fn compare(view: &View, sight: &BTreeMap<NetId, Seen>) -> Finding {
-    if let Some(ghost) = view.entities().find(|it| !sight.contains_key(&it.id())) {
-        return Err(format!("sees entity {}, which it should not", ghost.id()));
+fn compare(view: &View, expected: &BTreeMap<NetId, Seen>) -> Result<()> {
+    if let Some(extra) = view.entities().find(|it| !expected.contains_key(&it.id())) {
+        bail!("sees entity {}, which it should not", extra.id());
     }
-    sight.iter().try_for_each(|(id, seen)| {
+    expected.iter().try_for_each(|(id, seen)| {
         let entity = view.entity(*id);
-        let entity = entity.ok_or_else(|| format!("does not see entity {id}"))?;
+        let entity = entity.with_context(|| format!("does not see entity {id}"))?;
         let components = entity.components();
         let components = components.map(|(name, value)| (name.to_owned(), value.to_vec()));
         if seen.components != components.collect() {
-            return Err(format!("has other components of entity {id}"));
+            bail!("has other components of entity {id}");
         }
         match (entity.pose().map(|pose| pose.point()), seen.point) {
             (None, None) => Ok(()),
             (Some(shown), Some(real)) if shown.distance(real) <= POSITION_TOLERANCE => Ok(()),
-            (shown, real) => Err(format!("sees entity {id} at {shown:?}, not at {real:?}")),
+            (shown, real) => bail!("sees entity {id} at {shown:?}, not at {real:?}"),
         }
     })
 }

@@ -1,19 +1,20 @@
-//! No client sees what it may not. The game says who may see a component, apart from the audience
-//! that it replicates it to, and each value that reaches a real client is held against that.
+//! No client sees what it may not. The game states who may see a component, separately from the
+//! component's audience, and each value that reaches a real client is checked against that.
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::{Result, bail};
 use evershard_client::{Event, WorldEvent};
 use evershard_protocol::ids::{CharacterId, NetId, WorldId};
 use evershard_space::world::Ticked;
 
-use super::{Checker, Finding, Observation};
+use super::Observation;
 use crate::sim::{Saved, invariant::Secret};
 
 pub struct Secrecy {
     secret: Secret,
-    /// The latest tick at which each viewer was allowed to see each entity. Within an epoch it
-    /// only rises, and a client does not know the epoch, so it is the highest of any.
+    /// The latest tick at which each viewer was allowed to see each entity. A client does not know
+    /// the epoch, so this is the highest tick of any epoch.
     allowed: BTreeMap<(WorldId, CharacterId, NetId), u64>,
 }
 
@@ -47,10 +48,8 @@ impl Secrecy {
             }
         }
     }
-}
 
-impl Checker for Secrecy {
-    fn check(&mut self, observation: Observation<'_>, _: &Arc<Saved>) -> Finding {
+    pub fn check(&mut self, observation: Observation<'_>, _: &Arc<Saved>) -> Result<()> {
         match observation {
             Observation::Ticked(_, ticked) => self.note_allowed(ticked),
             Observation::Heard(
@@ -64,9 +63,7 @@ impl Checker for Secrecy {
             ) if *component == self.secret.name
                 && self.allowed.get(&(world, viewer, *entity)) < Some(tick) =>
             {
-                return Err(format!(
-                    "character {viewer} saw the {component} of entity {entity} in world {world}"
-                ));
+                bail!("character {viewer} saw the {component} of entity {entity} in world {world}");
             }
             _ => {}
         }

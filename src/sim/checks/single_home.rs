@@ -3,9 +3,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::{Result, bail};
 use evershard_protocol::ids::{Epoch, WorldId};
 
-use super::{Checker, Finding, Observation};
+use super::Observation;
 use crate::sim::{Machine, Saved};
 
 #[derive(Default)]
@@ -14,8 +15,8 @@ pub struct SingleHome {
     loads: BTreeMap<(WorldId, Epoch), (Machine, u64)>,
 }
 
-impl Checker for SingleHome {
-    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding {
+impl SingleHome {
+    pub fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Result<()> {
         let Observation::Ticked(space, ticked) = observation else {
             return Ok(());
         };
@@ -23,9 +24,7 @@ impl Checker for SingleHome {
         if let Some((first, last_tick)) = self.loads.insert((world, epoch), (space, tick))
             && (first != space || last_tick >= tick)
         {
-            return Err(format!(
-                "epoch {epoch} of world {world} was loaded twice, on {first} and on {space}"
-            ));
+            bail!("epoch {epoch} of world {world} was loaded twice, on {first} and on {space}");
         }
         if !saved.is_current(world, epoch) {
             return Ok(());
@@ -34,9 +33,7 @@ impl Checker for SingleHome {
             let (character, holder) = (occupant.character, saved.holder(occupant.character));
             if holder != Some(world) {
                 let holder = holder.map_or("no world".into(), |other| format!("world {other}"));
-                return Err(format!(
-                    "character {character} lives in world {world}, but {holder} holds it"
-                ));
+                bail!("character {character} lives in world {world}, but {holder} holds it");
             }
         }
         Ok(())

@@ -3,29 +3,27 @@
 
 use std::sync::Arc;
 
-use super::{Checker, Finding, Observation, fencing::has_committed};
+use anyhow::{Result, bail};
+
+use super::{Observation, fencing::has_committed};
 use crate::sim::Saved;
 
-pub struct Teleports;
-
-impl Checker for Teleports {
-    fn check(&mut self, observation: Observation<'_>, saved: &Arc<Saved>) -> Finding {
-        let Observation::Stored(before) = observation else {
-            return Ok(());
-        };
-        for traveller in before.characters() {
-            if let Some(destination) = traveller.record.place.destination
-                && let Some(world) = saved.holder(traveller.id())
-                && world != destination
-                && saved.worlds.contains_key(&destination)
-                && !has_committed(destination, before, saved)
-            {
-                return Err(format!(
-                    "world {world} took character {}, which was on its way to world {destination}",
-                    traveller.id()
-                ));
-            }
+pub fn check(observation: Observation<'_>, saved: &Arc<Saved>) -> Result<()> {
+    let Observation::Stored(before) = observation else {
+        return Ok(());
+    };
+    for traveller in before.characters() {
+        if let Some(destination) = traveller.record.place.destination
+            && let Some(world) = saved.holder(traveller.id())
+            && world != destination
+            && saved.worlds.contains_key(&destination)
+            && !has_committed(destination, before, saved)
+        {
+            bail!(
+                "world {world} took character {}, which was on its way to world {destination}",
+                traveller.id()
+            );
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -1,6 +1,7 @@
-//! Draws faults from the seed: some at any time, some aimed at a step of the protocol, and plots.
+//! The nemesis, as Jepsen calls it, draws faults from the seed: some at any time, some timed to a
+//! step of the protocol, and some in combination.
 
-mod plots;
+mod combinations;
 
 use std::time::Duration;
 
@@ -9,10 +10,10 @@ use evershard_transport::impairment::Impairment;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{sleep, timeout};
 
-use super::{Cluster, Fault, Machine, Moment, Scene, Whim};
+use super::{Cluster, Fault, Machine, Moment, Participants, Whim};
 
-/// How long an ambush waits for its moment.
-const AMBUSH_TIMEOUT: Duration = Duration::from_secs(8);
+/// How long a timed fault waits for its moment.
+const MOMENT_TIMEOUT: Duration = Duration::from_secs(8);
 const MOMENTS: [Moment; 10] = {
     use Moment::*;
     [
@@ -44,13 +45,13 @@ struct Nemesis<'a> {
     random: Random,
     replicas: usize,
     plugins: &'a [String],
-    /// This run's share of the kinds. Runs that leave some out get deeper into the others.
+    /// The kinds that this run uses. Leaving some out gives the others more chances to interact.
     kinds: Vec<u64>,
 }
 
-/// Never returns, but expects to be dropped after `span`. What is under way when it is dropped stays so.
+/// Injects faults until it is dropped, which should be after `span`. Active faults then stay active.
 pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String], span: Duration) {
-    let random = cluster.roles().environment.random.fork();
+    let random = cluster.infrastructure.environment.random.fork();
     let mut kinds = vec![random.below(KINDS)];
     kinds.extend((0..KINDS).filter(|_| random.below(2) == 0));
     let nemesis = Nemesis {
@@ -76,106 +77,106 @@ pub async fn run(cluster: &Cluster, replicas: usize, plugins: &[String], span: D
     tokio::join!(
         biased;
         restore,
-        nemesis.keep_doing(pace, || nemesis.strike()),
-        nemesis.keep_doing(2 * pace, || nemesis.ambush()),
-        nemesis.keep_doing(3000, || nemesis.plot()),
-        nemesis.keep_doing(1000, || nemesis.unsettle_a_bot()),
+        nemesis.repeat(pace, || nemesis.inject_now()),
+        nemesis.repeat(2 * pace, || nemesis.inject_at_a_moment()),
+        nemesis.repeat(3000, || nemesis.inject_a_combination()),
+        nemesis.repeat(1000, || nemesis.inject_a_whim()),
     );
 }
 
 impl Nemesis<'_> {
-    /// Starts `deed` about every `pace` milliseconds, whether or not the last has ended.
-    async fn keep_doing<F: Future>(&self, pace: u64, deed: impl Fn() -> F) {
-        let mut under_way = FuturesUnordered::new();
+    /// Starts `action` about every `pace` milliseconds, whether or not the last has ended.
+    async fn repeat<F: Future>(&self, pace: u64, action: impl Fn() -> F) {
+        let mut running = FuturesUnordered::new();
         loop {
             let all = async {
-                while under_way.next().await.is_some() {}
+                while running.next().await.is_some() {}
                 std::future::pending::<()>().await;
             };
             let _ = timeout(self.millis(2 * pace), all).await;
-            under_way.push(deed());
+            running.push(action());
         }
     }
 
-    async fn strike(&self) {
+    async fn inject_now(&self) {
         if let Some(fault) = self.draw(self.server(), self.world()) {
             self.cluster.suffer(fault, self.span()).await;
         }
     }
 
-    /// Strikes those who take part in a step, while its call or its answer is on the way.
-    async fn ambush(&self) {
-        let Some(scene) = self.await_moment(self.pick(&MOMENTS)).await else {
+    /// Injects a fault at a node that takes part in a step, while its call or its answer is on the way.
+    async fn inject_at_a_moment(&self) {
+        let Some(call) = self.await_moment(self.pick(&MOMENTS)).await else {
             return;
         };
-        let Scene { caller, world, .. } = scene;
+        let Participants { caller, world, .. } = call;
         sleep(self.millis(self.pick(&[0, 6, 6, 100]))).await;
-        if let Some(bot) = self.bot_in(scene)
+        if let Some(bot) = self.bot_in(call)
             && self.random.below(2) == 0
         {
             self.cluster.inject(Fault::Bot(bot, self.pick(&WHIMS)));
         }
         let space = (world.and_then(|world| self.cluster.space_of(world))).unwrap_or(caller);
         let others = [self.any(Machine::Dbmgr), self.any(Machine::Game)];
-        let victim = self.pick(&[caller, caller, space, others[0], others[1]]);
-        if let Some(fault) = self.draw(victim, world) {
+        let target = self.pick(&[caller, caller, space, others[0], others[1]]);
+        if let Some(fault) = self.draw(target, world) {
             self.cluster.suffer(fault, self.span()).await;
         }
     }
 
-    async fn await_moment(&self, moment: Moment) -> Option<Scene> {
-        timeout(AMBUSH_TIMEOUT, self.cluster.next(moment))
+    async fn await_moment(&self, moment: Moment) -> Option<Participants> {
+        timeout(MOMENT_TIMEOUT, self.cluster.next(moment))
             .await
             .ok()
     }
 
-    async fn await_bot_at(&self, moment: Moment, bot: usize) -> Option<Scene> {
+    async fn await_bot_at(&self, moment: Moment, bot: usize) -> Option<Participants> {
         let its_turn = async {
             loop {
-                let scene = self.cluster.next(moment).await;
-                if self.bot_in(scene) == Some(bot) {
-                    return scene;
+                let call = self.cluster.next(moment).await;
+                if self.bot_in(call) == Some(bot) {
+                    return call;
                 }
             }
         };
-        timeout(AMBUSH_TIMEOUT, its_turn).await.ok()
+        timeout(MOMENT_TIMEOUT, its_turn).await.ok()
     }
 
-    fn bot_in(&self, scene: Scene) -> Option<usize> {
-        let (character, mut bots) = (scene.character?, self.cluster.bots().iter());
+    fn bot_in(&self, call: Participants) -> Option<usize> {
+        let (character, mut bots) = (call.character?, self.cluster.bots.iter());
         bots.position(|bot| bot.character() == Some(character))
     }
 
-    async fn unsettle_a_bot(&self) {
+    async fn inject_a_whim(&self) {
         if let Some(bot) = self.bot() {
             self.cluster.inject(Fault::Bot(bot, self.pick(&WHIMS)));
         }
     }
 
-    fn draw(&self, victim: Machine, world: Option<WorldId>) -> Option<Fault> {
+    fn draw(&self, target: Machine, world: Option<WorldId>) -> Option<Fault> {
         Some(match self.pick(&self.kinds) {
-            0 | 1 => Fault::Crash(victim),
-            2 | 3 => Fault::Freeze(victim),
-            4 => Fault::Partition(victim, self.peer()),
+            0 | 1 => Fault::Crash(target),
+            2 | 3 => Fault::Freeze(target),
+            4 => Fault::Partition(target, self.peer()),
             5 => {
                 let peer = self.peer();
-                let (from, to) = self.pick(&[(victim, peer), (peer, victim)]);
+                let (from, to) = self.pick(&[(target, peer), (peer, target)]);
                 Fault::OneWayPartition(from, to)
             }
-            6 => Fault::Isolate(self.pick(&[victim, victim, self.peer()])),
-            7 => Fault::BadLink(victim, self.bad_link()),
+            6 => Fault::Isolate(self.pick(&[target, target, self.peer()])),
+            7 => Fault::BadLink(target, self.bad_link()),
             8 => Fault::BadLink(Machine::Player(self.bot()?), self.bad_link()),
-            9 => Fault::ClockSkew(victim, self.pick(&SKEWS)),
+            9 => Fault::ClockSkew(target, self.pick(&SKEWS)),
             10 => Fault::SlowStore(self.pick(&[50, 500, 3000].map(Duration::from_millis))),
             11 => Fault::LostStoreAnswers,
-            12 => Fault::LostAnswers(victim),
+            12 => Fault::LostAnswers(target),
             13 => Fault::Crash(self.pick(&[Machine::Store, Machine::Directory])),
             14 => Fault::ForgetfulDirectory,
             15 => Fault::Migrate(world?, self.any(Machine::Space)),
             16 => Fault::Drain(self.pick(&[self.any(Machine::Space), self.any(Machine::Game)])),
             17 => Fault::RemovePlugin(self.pick(self.plugins)),
             18 => Fault::Panic(world?),
-            19 => Fault::Kick(self.cluster.bots()[self.bot()?].character()?),
+            19 => Fault::Kick(self.cluster.bots[self.bot()?].character()?),
             20 => Fault::OtherAssets(
                 self.pick(&[self.any(Machine::Space), self.any(Machine::Appmgr)]),
             ),
@@ -220,7 +221,7 @@ impl Nemesis<'_> {
     }
 
     fn bot(&self) -> Option<usize> {
-        let count = self.cluster.bots().len();
+        let count = self.cluster.bots.len();
         (count > 0).then(|| self.random.below(count as u64) as usize)
     }
 

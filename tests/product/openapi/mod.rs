@@ -12,10 +12,7 @@ use serde_json::{Value, json};
 use tower::ServiceExt;
 
 use self::schema::{check, resolve};
-use crate::{
-    scenario::{Cluster, Player, scenario},
-    support::ADMIN_TOKEN,
-};
+use crate::scenario::{ADMIN_TOKEN, ClientExt, Cluster, scenario};
 
 struct Tour<'a> {
     cluster: &'a Cluster,
@@ -71,7 +68,7 @@ impl<'a> Tour<'a> {
             .uri(format!("/admin{target}"))
             .header("authorization", format!("Bearer {ADMIN_TOKEN}"));
         let request = request.body(Body::from(text)).unwrap();
-        let Ok(response) = self.cluster.roles().appmgr.http().oneshot(request).await;
+        let Ok(response) = self.cluster.appmgr.http().oneshot(request).await;
         let (head, body) = response.into_parts();
         let bytes = to_bytes(body, usize::MAX).await.unwrap();
         assert_eq!(head.status, status, "{line}: {bytes:?}");

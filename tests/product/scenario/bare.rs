@@ -1,14 +1,17 @@
 use bytes::Bytes;
-use evershard::client::{Closed, Pass};
+use evershard::{
+    client::{Closed, Pass},
+    sim::Machine,
+};
 use evershard_protocol::proto::{
     PROTOCOL_VERSION,
     game::{FromGame, Hello, ToGame, from_game, hello::Proof, to_game},
     world::{FromWorld, ToWorld},
 };
-use evershard_transport::{Connection, Inbound, Inbox};
+use evershard_transport::{Connection, Dialer, Inbound, Inbox};
 use prost::Message;
 
-use super::Cluster;
+use super::cluster::Cluster;
 
 /// A connection to the game gateway that does only what it is told: it never resumes, and once
 /// it has entered, it neither reads nor acknowledges.
@@ -20,6 +23,12 @@ pub struct BareClient {
 }
 
 impl BareClient {
+    pub async fn join(cluster: &Cluster, name: &str) -> Self {
+        Self::enter(cluster, cluster.pass(name).await)
+            .await
+            .unwrap()
+    }
+
     pub async fn enter(cluster: &Cluster, pass: Pass) -> Result<Self, Closed> {
         Self::greet(cluster, Proof::Token(pass.token), 0).await
     }
@@ -45,8 +54,10 @@ impl BareClient {
 
     /// Returns once a world has taken the connection.
     async fn greet(cluster: &Cluster, proof: Proof, attempt: u32) -> Result<Self, Closed> {
-        let gateway = cluster.roles().game.gateway();
-        let (connection, mut inbox) = cluster.dialer().connect(&gateway).await.unwrap();
+        let gateway = cluster.game.gateway();
+        let sockets = cluster.sockets(cluster.new_machine(Machine::Player));
+        let dialer = Dialer::bind(sockets, &cluster.dbmgr.node.random);
+        let (connection, mut inbox) = dialer.connect(&gateway).await.unwrap();
         let hello = Hello {
             protocol_version: PROTOCOL_VERSION,
             proof: Some(proof),

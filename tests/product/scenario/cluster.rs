@@ -1,137 +1,212 @@
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    ops::Deref,
+    sync::Arc,
+    time::Duration,
+};
 
-use axum::{
-    body::{Body, to_bytes},
-    http::{Request, header::AUTHORIZATION},
-};
 use evershard::{
-    __internal::{LocalCluster, LocalParts},
-    client::{Account, Client, Connector, Impairment, Login, Pass, WorldId},
-};
-use evershard_cluster::{
-    calls::Caller,
-    node::{Environment, Node},
-};
-use evershard_coordinator::appmgr;
-use evershard_gateway::login::{self, PasswordCost};
-use evershard_protocol::{
-    calls::Call,
-    proto::{
-        node::{Lease, Role},
-        store::{ListWorlds, WorldRow},
+    client::{Account, Client, Connector, Impairment, Login, LoginError, Pass, View, WorldId},
+    sim::{
+        __internal::{Infrastructure, Process, admin_request},
+        Fault, Machine,
     },
 };
-use evershard_space::{GameSpec, TickPool};
-use evershard_store::MemoryStore;
-use evershard_transport::{Dialer, MemorySockets};
-use serde_json::Value;
-use tower::ServiceExt;
+use evershard_cluster::{calls::Caller, node::Node};
+use evershard_coordinator::appmgr::Appmgr;
+use evershard_gateway::{game, login};
+use evershard_protocol::{
+    calls::Call,
+    proto::store::{self, FindAccount, ListWorlds, WorldRow},
+};
+use evershard_space::{GameSpec, Space, TickPool};
+use futures_util::future::join_all;
+use serde_json::{Value, json};
 
-use super::{Cable, plugins, wiretap::Wiretap};
-use crate::support::{ADMIN_TOKEN, PASSWORD};
-
-/// Short, since even simulated seconds cost ticks.
-pub const GRACE: Duration = Duration::from_secs(4);
-pub const LINGER: Duration = Duration::from_secs(3);
+use crate::support::PASSWORD;
 
 pub fn account(name: &str) -> Account {
     Account::named(name, PASSWORD).register_if_missing()
 }
 
-/// Every role, and the ways to reach them.
+/// What a cluster starts with.
+#[derive(Clone)]
+pub struct Config {
+    /// The appmgr has its maps, and the first spaces run it.
+    pub game_spec: GameSpec,
+    /// How long a world stays open while it is empty.
+    pub linger: Duration,
+    pub spaces: usize,
+}
+
+/// One node of each role, and the spaces and dbmgrs that a test adds. Nothing restarts a node that
+/// has died. Faults are injected through the [`Infrastructure`], to which it dereferences.
 pub struct Cluster {
-    pub environment: Environment,
-    pub wiretap: Arc<Wiretap>,
-    roles: Option<LocalCluster>,
-    sockets: MemorySockets,
-    store: MemoryStore,
+    pub appmgr: Appmgr,
+    pub game: game::Game,
+    pub login: login::Login,
+    pub dbmgr: Process,
+    infrastructure: Arc<Infrastructure>,
+    config: Config,
     caller: Caller,
-    seed: u64,
+    processes: RefCell<Vec<Process>>,
+    spaces: RefCell<Vec<Space>>,
+    machines: Cell<usize>,
+}
+
+pub struct SpaceNode {
+    pub space: Space,
+    pub node: Node,
+    pub machine: Machine,
+}
+
+impl SpaceNode {
+    pub fn id(&self) -> u64 {
+        self.node.id().0
+    }
+}
+
+impl Deref for Cluster {
+    type Target = Infrastructure;
+
+    fn deref(&self) -> &Infrastructure {
+        &self.infrastructure
+    }
 }
 
 impl Cluster {
-    pub(super) async fn start(seed: u64) -> Self {
-        Self::start_on(MemoryStore::default(), seed).await
+    pub(super) async fn start(infrastructure: Arc<Infrastructure>, config: Config) -> Self {
+        use Machine::{Appmgr, Dbmgr, Game, Login, Player};
+        let processes = [Dbmgr(0), Appmgr(0), Game(0), Login(0), Player(0)];
+        let processes = processes.map(|machine| Process::new(&infrastructure, machine));
+        let [dbmgr, appmgr, game, login, tester] = &processes;
+        dbmgr.start_dbmgr(false).await.unwrap();
+        let Config {
+            game_spec,
+            linger,
+            spaces,
+        } = &config;
+        let cluster = Self {
+            appmgr: appmgr.start_appmgr(game_spec, *linger).await.unwrap(),
+            game: game.start_game(game_spec.grace).await.unwrap(),
+            login: login.start_login().await.unwrap(),
+            dbmgr: dbmgr.clone(),
+            infrastructure,
+            config: config.clone(),
+            caller: Caller::new(&tester.node),
+            processes: RefCell::new(processes.to_vec()),
+            spaces: RefCell::default(),
+            machines: Cell::new(0),
+        };
+        join_all([appmgr, game, login].map(|it| it.node.membership().known())).await;
+        for _ in 0..*spaces {
+            cluster.add_space(game_spec.clone()).await;
+        }
+        cluster
     }
 
-    async fn start_on(store: MemoryStore, seed: u64) -> Self {
-        let assets = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/assets");
-        let (wiretap, sockets) = (Arc::<Wiretap>::default(), MemorySockets::default());
-        let environment = Environment {
-            network: wiretap.clone(),
-            ..Environment::simulated(seed)
+    /// A second cluster, which shares only the store with this one.
+    pub async fn on_the_same_store(&self, game_spec: GameSpec) -> Self {
+        let config = Config {
+            game_spec,
+            ..self.config
         };
-        let roles = LocalCluster::start(LocalParts {
-            environment: environment.clone(),
-            sockets: Arc::new(sockets.clone()),
-            store: Arc::new(store.clone()),
-            pool: TickPool::inline(),
-            game_spec: GameSpec {
-                grace: GRACE,
-                ..plugins::game().game_spec(Some(&assets)).unwrap()
-            },
-            spaces: 2,
-            listen: ([127, 0, 0, 1], 0).into(),
-            login: login::Settings {
-                password_cost: PasswordCost::LOWEST,
-                token_lifetime: Duration::from_secs(5),
-                ..Default::default()
-            },
-            game: Default::default(),
-            appmgr: appmgr::Settings {
-                admin_token: Some(ADMIN_TOKEN.into()),
-                empty_world_linger: LINGER,
-                ..Default::default()
-            },
-        });
-        Self {
-            roles: Some(roles.await.unwrap()),
-            caller: Caller::new(&Node::new(Role::Appmgr, &environment)),
-            environment,
-            wiretap,
-            sockets,
-            store,
-            seed,
-        }
+        Self::start(self.with_same_store(), config).await
     }
 
     /// Stops as on Ctrl-C, and starts again with nothing but the store.
     pub async fn restart(&mut self) {
-        self.roles().shut_down().await.unwrap();
-        self.roles().check_saved().unwrap();
-        *self = Self::start_on(self.store.clone(), self.seed + 1).await;
+        self.appmgr.node().kill();
+        let spaces = self.spaces.take();
+        let saving = join_all(spaces.iter().map(Space::shut_down));
+        tokio::join!(biased; self.login.shut_down(), saving);
+        self.game.shut_down().await;
+        spaces.iter().for_each(|space| space.check_saved().unwrap());
+        self.crash().await;
     }
 
     /// Kills every role, and starts again with nothing but the store.
     pub async fn crash(&mut self) {
-        self.roles().kill();
-        *self = Self::start_on(self.store.clone(), self.seed + 1).await;
+        self.processes.take().iter().for_each(|it| it.node.kill());
+        *self = self.on_the_same_store(self.config.game_spec.clone()).await;
     }
 
-    pub fn roles(&self) -> &LocalCluster {
-        self.roles.as_ref().unwrap()
+    /// A machine with a number that no other has.
+    pub fn new_machine(&self, kind: fn(usize) -> Machine) -> Machine {
+        self.machines.update(|count| count + 1);
+        kind(self.machines.get())
     }
 
-    pub fn cable(&self) -> Arc<Cable> {
-        Cable::new(self.sockets.clone())
+    fn add_process(&self, kind: fn(usize) -> Machine) -> Process {
+        let process = Process::new(&self.infrastructure, self.new_machine(kind));
+        self.processes.borrow_mut().push_mut(process).clone()
     }
 
+    pub async fn add_space(&self, game_spec: GameSpec) -> SpaceNode {
+        self.add_space_on(TickPool::inline(), game_spec).await
+    }
+
+    pub async fn add_space_on(&self, pool: TickPool, game_spec: GameSpec) -> SpaceNode {
+        let process = self.add_process(Machine::Space);
+        let space = process.start_space(game_spec, pool).await.unwrap();
+        self.spaces.borrow_mut().push(space.clone());
+        let Process { node, machine, .. } = process;
+        SpaceNode {
+            space,
+            node,
+            machine,
+        }
+    }
+
+    pub async fn add_dbmgr(&self) -> Process {
+        let process = self.add_process(Machine::Dbmgr);
+        process.start_dbmgr(false).await.unwrap();
+        process
+    }
+
+    pub async fn kill_space_of(&self, client: &Client) {
+        let (space, processes) = (self.space_of(client).await, self.processes.borrow());
+        let process = processes.iter().find(|it| it.node.id().0 == space);
+        process.unwrap().node.kill();
+    }
+
+    /// Isolates a machine as soon as it sends or is sent a call of this method, which then waits.
+    pub fn isolate_at(&self, machine: Machine, method: &'static str) {
+        let (mut calls, infrastructure) = (self.calls(), self.infrastructure.clone());
+        tokio::spawn(async move {
+            while let Some(call) = calls.recv().await {
+                if call.method.ends_with(method) && [call.caller, call.callee].contains(&machine) {
+                    return infrastructure.inject(Fault::Isolate(machine));
+                }
+            }
+        });
+    }
+
+    /// A connector on a new player's computer.
     pub fn connector(&self) -> Connector {
-        self.connector_on(self.cable())
+        self.connector_on(self.new_machine(Machine::Player))
     }
 
-    pub fn connector_on(&self, cable: Arc<Cable>) -> Connector {
-        let discovery = Arc::new(self.roles().login.gateway());
-        Connector::from_parts(discovery, cable, self.environment.random.fork())
-    }
-
-    pub(super) fn dialer(&self) -> Dialer {
-        Dialer::bind(self.cable(), &self.environment.random)
+    pub fn connector_on(&self, machine: Machine) -> Connector {
+        let random = self.dbmgr.node.random.fork();
+        Connector::from_parts(
+            Arc::new(self.login.gateway()),
+            self.sockets(machine),
+            random,
+        )
     }
 
     /// Plays the character of that name on the account of that name, making both if need be.
+    pub async fn try_join(&self, name: &str) -> Result<Client, LoginError> {
+        self.connector().play(account(name), Some(name)).await
+    }
+
     pub async fn join(&self, name: &str) -> Client {
-        self.join_as(name, name).await
+        self.try_join(name).await.unwrap()
+    }
+
+    pub async fn ada_and_bob(&self) -> (Client, Client) {
+        (self.join("ada").await, self.join("bob").await)
     }
 
     pub async fn join_as(&self, account_name: &str, character: &str) -> Client {
@@ -142,7 +217,7 @@ impl Cluster {
 
     /// Joins over a link that does this in each direction.
     pub async fn join_over(&self, name: &str, link: Impairment) -> Client {
-        let connector = self.connector().with_impairment(link, link, self.seed);
+        let connector = self.connector().with_impairment(link, link, 1);
         connector.play(account(name), None).await.unwrap()
     }
 
@@ -176,8 +251,12 @@ impl Cluster {
         self.caller.call(&request).await.unwrap()
     }
 
-    pub async fn call_at<C: Call>(&self, node: &Lease, request: C) -> C::Reply {
-        self.caller.call_at(&node.address, &request).await.unwrap()
+    pub async fn call_at<C: Call>(&self, address: &str, request: C) -> C::Reply {
+        self.caller.call_at(address, &request).await.unwrap()
+    }
+
+    pub async fn stored_account(&self, name: &str) -> Option<store::Account> {
+        self.call(FindAccount { key: name.into() }).await.account
     }
 
     /// The open worlds, as the store has them.
@@ -194,25 +273,31 @@ impl Cluster {
         self.worlds().await.iter().map(|row| row.held).sum()
     }
 
-    /// Kills the space that runs a world.
-    pub async fn kill_space_of(&self, world: WorldId) {
-        let space = self.world(world).await.unwrap().space;
-        let mut nodes = self.roles().nodes.iter();
-        nodes.find(|node| node.id().0 == space).unwrap().kill();
+    /// The row of the world that the client sees.
+    pub async fn world_of(&self, client: &Client) -> WorldRow {
+        self.world(client.view(View::world)).await.unwrap()
     }
 
-    /// The status and answer of a request to the admin API, such as `PUT /plugins/chat`.
+    pub async fn space_of(&self, client: &Client) -> u64 {
+        self.world_of(client).await.space
+    }
+
+    /// The sum of one series over all nodes. It is named `name{labels}`, without the prefix.
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        let (start, processes) = (format!("evershard_{series} "), self.processes.borrow());
+        let text = String::from_iter(processes.iter().map(|it| it.node.metrics.render()));
+        let values = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(&start)?.parse().ok());
+        values.reduce(|sum: f64, value| sum + value)
+    }
+
+    /// The status and answer of a request to the admin API. Any body follows the path, as in
+    /// `POST /kick {"name": "ada"}`.
     pub async fn try_admin(&self, request: &str) -> (u16, Value) {
-        let (method, path) = request.split_once(' ').unwrap();
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("/admin{path}"))
-            .header(AUTHORIZATION, format!("Bearer {ADMIN_TOKEN}"))
-            .body(Body::empty());
-        let Ok(response) = self.roles().appmgr.http().oneshot(request.unwrap()).await;
-        let status = response.status().as_u16();
-        let body = to_bytes(response.into_body(), usize::MAX).await.unwrap();
-        (status, serde_json::from_slice(&body).unwrap())
+        let (line, body) = request.split_at(request.find(" {").unwrap_or(request.len()));
+        let (status, answer) = admin_request(&self.appmgr, line, body.into()).await;
+        (status, serde_json::from_slice(&answer).unwrap())
     }
 
     /// The rows of a request that must succeed.
@@ -221,5 +306,24 @@ impl Cluster {
             (200, Value::Array(rows)) => rows,
             failure => panic!("{request}: {failure:?}"),
         }
+    }
+
+    /// Makes a request that must fail with this status, and an error that contains `cause`.
+    pub async fn assert_refused(&self, request: &str, status: u16, cause: &str) {
+        let (found, answer) = self.try_admin(request).await;
+        let has_cause = answer["error"]
+            .as_str()
+            .is_some_and(|it| it.contains(cause));
+        assert!(found == status && has_cause, "{request}: {found} {answer}");
+    }
+
+    /// Asks for the client's world to be moved to a space.
+    pub async fn migrate(&self, client: &Client, space: u64) -> (u16, Value) {
+        let (world, body) = (
+            client.view(View::world),
+            json!({ "space": space.to_string() }),
+        );
+        let request = format!("POST /worlds/{world}/migrate {body}");
+        self.try_admin(&request).await
     }
 }

@@ -1,40 +1,72 @@
-//! A cluster on one thread with paused time, so that a test reads: act, wait, expect.
+//! A cluster that a test builds from the simulation's parts, so that it reads: act, wait, expect.
 
 mod bare;
-mod cable;
+mod client;
 mod cluster;
-mod expect;
 pub mod plugins;
-pub mod trace;
-mod wiretap;
 
 pub mod protos {
     evershard::protos!("product_protos");
 }
 
-use std::time::Duration;
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 pub use bare::BareClient;
-pub use cable::Cable;
-pub use cluster::{Cluster, GRACE, LINGER, account};
-pub use expect::{Player, eventually};
+pub use client::{ClientExt, eventually};
+pub use cluster::{Cluster, Config, SpaceNode, account};
+pub use evershard::sim::{__internal::ADMIN_TOKEN, Fault, sleep};
+use evershard::sim::{__internal::Run, Report};
+use futures_util::FutureExt;
+use tracing::Level;
 
-/// Ends a test that would wait forever. It is simulated time.
-const LONGEST_TEST: Duration = Duration::from_secs(300);
+pub const MILLISECOND: Duration = Duration::from_millis(1);
+pub const SECOND: Duration = Duration::from_secs(1);
+/// Short, since even simulated seconds cost ticks.
+pub const GRACE: Duration = Duration::from_secs(4);
+pub const LINGER: Duration = Duration::from_secs(3);
 
-/// Runs a test against a fresh cluster with two spaces, on the maps in `assets/`.
+/// Runs a test on [`two_spaces`].
 pub fn scenario(test: impl AsyncFnOnce(&mut Cluster)) {
-    seeded_scenario(1, test);
+    let _ = run(default_run(), two_spaces(), test);
 }
 
-pub fn seeded_scenario<T>(seed: u64, test: impl AsyncFnOnce(&mut Cluster) -> T) -> T {
-    trace::install();
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async {
-        trace::start_clock();
-        let test = async { test(&mut Cluster::start(seed).await).await };
-        let finished = tokio::time::timeout(LONGEST_TEST, Box::pin(test)).await;
-        finished.expect("the test is stuck")
-    })
+/// The game of [`plugins`], on the maps in `assets/`.
+pub fn two_spaces() -> Config {
+    let mut game_spec = plugins::game_spec();
+    game_spec.grace = GRACE;
+    Config {
+        game_spec,
+        linger: LINGER,
+        spaces: 2,
+    }
+}
+
+pub fn default_run() -> Run {
+    Run {
+        seed: 1,
+        log_level: Level::INFO,
+        real_time: false,
+        // Longer than any test's partition, so that frames wait and then arrive.
+        link_timeout: Some(60 * SECOND),
+        game_checks: Default::default(),
+    }
+}
+
+/// Runs a test on a new cluster. It also fails if one of the simulation's checkers objects.
+pub fn run(run: Run, config: Config, test: impl AsyncFnOnce(&mut Cluster)) -> Report {
+    let mut outcome = None;
+    let report = run.execute(async |infrastructure| {
+        let test = async { test(&mut Cluster::start(infrastructure, config).await).await };
+        let test = AssertUnwindSafe(Box::pin(test)).catch_unwind();
+        outcome = tokio::time::timeout(600 * SECOND, test).await.ok();
+    });
+    // The test runner shows this only for a test that fails.
+    println!("{}", report.timeline());
+    if let Err(panic) = outcome.expect("the test is stuck") {
+        std::panic::resume_unwind(panic);
+    }
+    // Some tests make plugins panic on purpose.
+    let mut violations = report.violations.iter();
+    assert_eq!(violations.find(|it| it.checker != "no panics"), None);
+    report
 }

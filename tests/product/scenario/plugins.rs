@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use evershard::{PluginChanged, PluginScope, prelude::*};
+use evershard_space::GameSpec;
 
 use super::protos::*;
 
-pub fn game() -> Game {
+pub fn game_spec() -> GameSpec {
+    let assets = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/product/assets");
     crate::game::ships()
         .plugin("journal", journal)
         .plugin("hoard", hoard)
@@ -17,6 +19,8 @@ pub fn game() -> Game {
         .plugin_spec(PluginSpec::new("beacon", beacon).version("2.1").optional())
         .plugin_spec(PluginSpec::new("marked", marked).optional())
         .plugin_spec(PluginSpec::new("broken", broken).optional())
+        .game_spec(Some(assets.as_ref()))
+        .unwrap()
 }
 
 /// Keeps every `Note` in order, so that a lost, repeated or late one shows.
@@ -90,13 +94,13 @@ fn bomb(app: &mut App) {
 fn console(app: &mut App) {
     fn obey(
         mut kicks: MessageReader<Call<KickMe>>,
-        mut wishes: MessageReader<Call<AskForPlugin>>,
+        mut requests: MessageReader<Call<AskForPlugin>>,
         mut control: ResMut<WorldControl>,
     ) {
         for call in kicks.read() {
             control.kick(call.caller, &call.reason);
         }
-        for call in wishes.read() {
+        for call in requests.read() {
             control.add_plugin(&call.name, PluginScope::ThisWorld);
         }
     }
