@@ -22,8 +22,11 @@ fn every_role_is_deployed_with_a_command_line_that_is_accepted() {
             .filter_map(|line| line.trim().strip_prefix(key));
         let mut roles = Vec::new();
         for line in lines.filter(|line| line.starts_with('[')) {
-            let mut words: Vec<&str> = serde_json::from_str(line).unwrap();
-            roles.push(words[0]);
+            let variables = ["${PUBLIC_HOST:-127.0.0.1}", "$(POD_IP)", "$(HOST_IP)"];
+            let expand = |line: String, variable| line.replace(variable, "192.0.2.1");
+            let line = variables.into_iter().fold(line.to_owned(), expand);
+            let mut words: Vec<&str> = serde_json::from_str(&line).unwrap();
+            roles.push(words[0].to_owned());
             // The files give these as variables.
             words.push("--redis=redis://redis");
             words.extend((words[0] == "dbmgr").then_some("--database=postgres://store"));

@@ -4,13 +4,13 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use clap::{ArgAction, Args};
-use evershard_cluster::settings::count;
+use evershard_cluster::{host_port::host_of, settings::count};
 use evershard_protocol::proto::node::Role;
 use evershard_transport::{
     AddressLimits, AddressRange, Identity, Origin, Origins, Server, WebSocketListener, WebSocketUrl,
 };
 
-use super::flags::host_of;
+use super::http::Http;
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
@@ -30,17 +30,11 @@ impl AllowedOrigins {
         Origins::new(self.allowed_origins.clone())
     }
 
-    /// Together with the pages that this process serves at `url`, under any name of its own.
-    pub fn and_own(&self, url: &str, listen: SocketAddr) -> Origins {
-        let (port, listen) = (
-            url.rsplit_once(':').unwrap_or_default().1,
-            listen.to_string(),
-        );
-        let hosts = [
-            &LOOPBACK[..],
-            &[host_of(&listen), host_of(url.trim_start_matches("http://"))],
-        ];
-        let own = pages_at(&hosts.concat(), port).into_iter();
+    /// Together with the pages that this process serves at `http`, under any name of its own.
+    pub fn and_own(&self, http: &Http, listen: SocketAddr) -> Origins {
+        let (named, listening) = (http.host.to_string(), host_of(listen.ip()).to_string());
+        let hosts = [&LOOPBACK[..], &[&named, &listening]].concat();
+        let own = pages_at(&hosts, &http.address.port().to_string()).into_iter();
         Origins::new(own.chain(self.allowed_origins.clone()))
     }
 }

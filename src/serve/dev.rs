@@ -1,12 +1,10 @@
 //! `dev`: every role in one process, on SQLite and an in-memory directory.
 
 use clap::Args;
-use evershard_transport::http_client::is_loopback;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::{
-    flags::host_of,
     signals::Signals,
     standalone::{Access, Plan, Settings, Standalone},
     stopping::{and_unsaved, until_stopped},
@@ -52,8 +50,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
 
 /// The text holds the admin token, so it goes to stdout and never to the log.
 fn welcome(name: &str, server: &Access) -> String {
-    let is_on_network = !is_loopback(host_of(server.url.trim_start_matches("http://")));
-    let url = match is_on_network {
+    let url = match server.is_on_network {
         true => &server.https_url,
         false => &server.url,
     };
@@ -62,7 +59,7 @@ fn welcome(name: &str, server: &Access) -> String {
     // In the fragment, which a browser does not send.
     let token = utf8_percent_encode(&server.admin_token, NON_ALPHANUMERIC);
     let pages = match &server.console_url {
-        Some(_) if !is_on_network => {
+        Some(_) if !server.is_on_network => {
             format!("  play:     {url}/\n  console:  {url}/console/#token={token}")
         }
         Some(console) => format!("  play:     {page}/\n  console:  {console}#token={token}"),
@@ -74,7 +71,7 @@ fn welcome(name: &str, server: &Access) -> String {
         format!("  terminal: {name} client {url} --account ada --password secret --register"),
         format!("  load:     {name} bots {url} --count 100 --seconds 10"),
     ];
-    if is_on_network {
+    if server.is_on_network {
         lines.push(format!("  admin:    {name} ctl {url} worlds"));
     }
     if fingerprint.is_some() {

@@ -9,7 +9,10 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use evershard_cluster::node::Node;
+use evershard_cluster::{
+    host_port::{Host, HostPort, host_of},
+    node::Node,
+};
 use evershard_transport::TlsAcceptor;
 use tokio::net::TcpListener;
 
@@ -22,29 +25,29 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 pub(super) struct Http {
     listener: TcpListener,
     pub address: SocketAddr,
+    /// The host of `url`.
+    pub host: Host,
     pub url: String,
     /// With this, the port takes HTTPS as well.
     pub tls: Option<TlsAcceptor>,
 }
 
 impl Http {
-    pub async fn bind(address: SocketAddr, advertise: Option<&str>) -> anyhow::Result<Self> {
+    pub async fn bind(address: SocketAddr, advertise: Option<&HostPort>) -> anyhow::Result<Self> {
         let listener = TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot serve HTTP on {address} (see --http)"))?;
         let bound = listener.local_addr()?;
-        let url = match advertise {
-            Some(host) if host.contains(':') && !host.starts_with('[') => {
-                format!("http://[{host}]:{}", bound.port())
-            }
-            Some(host) => format!("http://{host}:{}", bound.port()),
-            None if bound.ip().is_unspecified() => format!("http://localhost:{}", bound.port()),
-            None => format!("http://{bound}"),
+        let host = match advertise {
+            Some(advertised) => advertised.host.clone(),
+            None if bound.ip().is_unspecified() => Host::Domain("localhost".into()),
+            None => host_of(bound.ip()),
         };
         Ok(Self {
             listener,
             address: bound,
-            url,
+            url: format!("http://{host}:{}", bound.port()),
+            host,
             tls: None,
         })
     }

@@ -12,13 +12,13 @@ use evershard_gateway::{game, login};
 use evershard_protocol::{Random, proto::PROTOCOL_VERSION};
 use evershard_space::{GameSpec, TickPool};
 use evershard_store::{MemoryStore, Store};
-use evershard_transport::{Renewal, Server, SystemSockets};
+use evershard_transport::{Renewal, Server, SystemSockets, http_client::is_loopback};
 use tracing::{info, warn};
 
 use super::{
     clients::{ClientFlags, WebSocketPort},
     data_folder::{ADMIN_TOKEN_FILE, CLUSTER_SECRET_FILE, DATABASE_FILE, DataFolder, SCRIPTS_FILE},
-    flags::{ServerFlags, address, host_of},
+    flags::{ServerFlags, address},
     http::Http,
     lan::{LanBroadcaster, lan_address},
     local::{LocalCluster, LocalParts},
@@ -72,7 +72,7 @@ impl Settings {
             ..
         } = &mut self.server;
         ensure!(
-            advertise.as_deref().is_none_or(|it| host_of(it) == it),
+            advertise.as_ref().is_none_or(|it| it.port.is_none()),
             "dev has two gateways, so its --advertise is a host without a port"
         );
         for address in [&mut *http, &mut *listen] {
@@ -88,7 +88,8 @@ impl Settings {
             "those who found this host could not reach its gateways at {gateways}: \
              listen on an address of the network, or give --advertise"
         );
-        (self.login.advertise, self.game.advertise) = (advertise.clone(), advertise.clone());
+        let advertise = advertise.as_ref().map(ToString::to_string);
+        (self.login.advertise, self.game.advertise) = (advertise.clone(), advertise);
         if let Some(max) = self.clients.max_connections {
             (self.login.max_connections, self.game.max_connections) = (max, max);
         }
@@ -135,6 +136,8 @@ impl Plan {
 #[derive(Clone)]
 pub(super) struct Access {
     pub url: String,
+    /// Whether `url` is for other machines too.
+    pub is_on_network: bool,
     pub https_url: String,
     pub console_url: Option<String>,
     pub admin_token: String,
@@ -151,7 +154,7 @@ impl Standalone {
     /// Returns once a client can log in.
     pub async fn start(plan: Plan) -> anyhow::Result<Self> {
         let mut settings = plan.settings;
-        let (listen, advertise) = (settings.server.listen, settings.server.advertise.as_deref());
+        let (listen, advertise) = (settings.server.listen, settings.server.advertise.as_ref());
         let data = settings.data.as_deref().map(DataFolder::open).transpose()?;
         let mut http = Http::bind(settings.server.http, advertise).await?;
         let site = Site::bind(settings.site, &mut http, data.as_ref()).await?;
@@ -164,6 +167,7 @@ impl Standalone {
         };
         let access = Access {
             url: http.url.clone(),
+            is_on_network: !is_loopback(&http.host.to_string()),
             https_url: site.https_url(),
             console_url: site.console_url(),
             admin_token: admin_token(settings.appmgr.admin_token, data.as_ref())?,
@@ -194,7 +198,7 @@ impl Standalone {
             game: settings.game,
             appmgr: settings.appmgr,
         };
-        let origins = settings.clients.origins.and_own(&http.url, listen);
+        let origins = settings.clients.origins.and_own(&http, listen);
         let configure_gateway = |node: &Node, role, server: Server| {
             node.spawn(Renewal::start(server.identity(), node.clock.clone())?.run());
             // A browser cannot verify a WebSocket by a hash, but may have accepted the page's certificate.

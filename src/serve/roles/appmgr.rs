@@ -47,7 +47,7 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     let (url, console) = (site.https_url(), site.console_url());
     info!(console, "operators on other machines use {url}");
     // Unlike `dev`, it sends no page to HTTPS: a proxy that it was not told of may be serving them.
-    let advertise = flags.advertise.as_deref();
+    let advertise = flags.advertise.as_ref();
     let policy = Policy::new(
         options.trusted_proxies,
         &mut settings.admin_hosts,

@@ -4,6 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use clap::Args;
+use evershard_cluster::host_port::HostPort;
 use evershard_protocol::proto::node::Role;
 use evershard_transport::{Renewal, Server, SystemSockets};
 use tracing::warn;
@@ -12,7 +13,7 @@ use super::process::{NodeFlags, Process};
 use crate::serve::{
     certificate_files::CertificateFiles,
     clients::{ClientFlags, WebSocketPort},
-    flags::{address, host_of},
+    flags::address,
     http::Http,
 };
 
@@ -26,7 +27,7 @@ pub(super) struct GatewayFlags {
     /// What other nodes dial to reach --node-listen: HOST or HOST:PORT [default: --node-listen,
     /// or if that is every address, the host of --advertise]
     #[arg(long, value_name = "HOST")]
-    node_advertise: Option<String>,
+    node_advertise: Option<HostPort>,
     /// The certificate chain, in PEM; reloaded when it changes [default: self-signed ones, renewed
     /// every six days]
     #[arg(long, value_name = "FILE")]
@@ -44,7 +45,7 @@ pub(super) struct GatewayFlags {
 impl GatewayFlags {
     /// Sets the two settings whose flags both gateways share.
     pub fn fill_in(&self, advertise: &mut Option<String>, max_connections: &mut usize) {
-        advertise.clone_from(&self.node.server.advertise);
+        *advertise = (self.node.server.advertise.as_ref()).map(ToString::to_string);
         *max_connections = self.clients.max_connections.unwrap_or(*max_connections);
     }
 
@@ -57,7 +58,7 @@ impl GatewayFlags {
         }
         flags.listen = self.node_listen.unwrap_or(SocketAddr::new(listen.ip(), 0));
         let public = public.filter(|_| flags.listen.ip().is_unspecified());
-        flags.advertise = (self.node_advertise).or(public.map(|it| host_of(&it).to_owned()));
+        flags.advertise = (self.node_advertise).or(public.map(|it| it.host.into()));
         let (process, http) = Process::bind(role, &self.node).await?;
 
         let (node, origins) = (&process.node, self.clients.origins.or_loopback());

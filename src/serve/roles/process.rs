@@ -7,6 +7,7 @@ use axum::Router;
 use clap::Args;
 use evershard_cluster::{
     directory::RedisDirectory,
+    host_port::{HostPort, host_of},
     link::QuicNetwork,
     node::{ClusterSecret, Environment, Node},
 };
@@ -18,11 +19,7 @@ use tracing::Instrument;
 use crate::{
     cli::output,
     serve::{
-        flags::{ServerFlags, host_of},
-        health::Health,
-        http::Http,
-        signals::Signals,
-        stopping::until_stopped,
+        flags::ServerFlags, health::Health, http::Http, signals::Signals, stopping::until_stopped,
     },
 };
 
@@ -61,8 +58,8 @@ impl Process {
             None if listen.ip().is_unspecified() => own_address(listen).await,
             advertise => advertise,
         };
-        let http_host = advertise.as_deref().filter(|_| http.ip().is_unspecified());
-        let http = Http::bind(http, http_host.map(host_of)).await?;
+        let http_host = advertise.as_ref().filter(|_| http.ip().is_unspecified());
+        let http = Http::bind(http, http_host).await?;
         let alone = Environment::in_process(secret.clone());
         let network = QuicNetwork::bind(&SystemSockets, listen, advertise, &secret, &alone.random);
         let network = Arc::new(network.context("cannot link to other nodes")?);
@@ -116,9 +113,9 @@ impl Process {
 }
 
 /// The address that `$HOSTNAME` resolves to. In a container, that is the container's own.
-async fn own_address(listen: SocketAddr) -> Option<String> {
+async fn own_address(listen: SocketAddr) -> Option<HostPort> {
     let name = std::env::var("HOSTNAME").ok()?;
     let mut addresses = tokio::net::lookup_host((name.as_str(), 0)).await.ok()?;
     let suits = |own: &SocketAddr| !own.ip().is_loopback() && (own.is_ipv4() || listen.is_ipv6());
-    addresses.find(suits).map(|own| own.ip().to_string())
+    addresses.find(suits).map(|own| host_of(own.ip()).into())
 }

@@ -18,10 +18,9 @@ use std::{
 use anyhow::Context;
 use axum::{Router, middleware::from_fn_with_state, response::Redirect, routing::get};
 use clap::Args;
-use evershard_cluster::{discovery, node::Node};
+use evershard_cluster::{discovery, host_port::Host, node::Node};
 use evershard_coordinator::appmgr::Appmgr;
 use evershard_transport::{Certificate, Identity, Origins, TlsAcceptor, http_client::pinned_url};
-use reqwest::Url;
 use tokio::net::TcpListener;
 
 pub(super) use self::policy::Policy;
@@ -79,7 +78,7 @@ impl Site {
         )?;
         let (files, certificate) = given.unzip();
         let data = data.filter(|_| !http.address.ip().is_loopback());
-        let certificate = certificate.map_or_else(|| self_signed(&https_url, data), Ok)?;
+        let certificate = certificate.map_or_else(|| self_signed(&http.host, data), Ok)?;
         let identity = Identity::new(certificate);
         http.tls = Some(TlsAcceptor::new(identity.clone()));
         let console = match cfg!(feature = "web") {
@@ -143,11 +142,10 @@ impl Site {
     }
 }
 
-/// The certificate that `data` keeps, or else a new one for the host of `url`.
-fn self_signed(url: &str, data: Option<&DataFolder>) -> anyhow::Result<Certificate> {
-    let url = Url::parse(url).with_context(|| format!("{url} is not a URL (see --advertise)"))?;
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let generate = || Ok(Certificate::generate_pem(vec![host.to_owned()])?);
+/// The certificate that `data` keeps, or else a new one for `host`.
+fn self_signed(host: &Host, data: Option<&DataFolder>) -> anyhow::Result<Certificate> {
+    let name = host.to_string().replace(['[', ']'], "");
+    let generate = || Ok(Certificate::generate_pem(vec![name.clone()])?);
     let pem = data.map_or_else(generate, |data| data.secret(CERTIFICATE_FILE, generate))?;
     Certificate::from_pem(pem.as_bytes(), pem.as_bytes()).context(CERTIFICATE_FILE)
 }

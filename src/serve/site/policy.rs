@@ -12,10 +12,9 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
+use evershard_cluster::host_port::HostPort;
 use evershard_transport::{AddressLimits, AddressRange, TcpPeer, http_client::is_loopback};
 use serde_json::json;
-
-use crate::serve::flags::host_of;
 
 const IN_CLEAR: &str = "the admin token must not cross a network in clear: use https://, \
     or a TLS proxy in --trusted-proxies. If this request held the token, change it";
@@ -69,12 +68,12 @@ impl Policy {
     pub fn new(
         proxies: Vec<AddressRange>,
         admin_hosts: &mut Vec<String>,
-        advertise: Option<&str>,
+        advertise: Option<&HostPort>,
     ) -> Self {
         let mut console_hosts = admin_hosts.clone();
-        if let Some(host) = advertise.map(host_of) {
-            console_hosts.retain(|name| !name.eq_ignore_ascii_case(host));
-            admin_hosts.push(host.to_owned());
+        if let Some(host) = advertise.map(|it| it.host.to_string()) {
+            console_hosts.retain(|name| !name.eq_ignore_ascii_case(&host));
+            admin_hosts.push(host);
         }
         Self {
             addresses: AddressLimits {

@@ -6,6 +6,8 @@ use evershard_transport::http_client::is_loopback;
 use percent_encoding::percent_decode_str;
 use redis::RedisConnectionInfo;
 
+use crate::host_port::{HostPort, ParseError};
+
 const REDIS_PORT: u16 = 6379;
 const SENTINEL_PORT: u16 = 26379;
 
@@ -168,16 +170,13 @@ fn address(text: &str, default_port: u16) -> Result<Address, &'static str> {
     if text.contains(',') {
         return Err("has several hosts, which needs redis+sentinel://");
     }
-    let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-        Some((host, port)) => (host, port.parse().or(Err("has a bad port"))?),
-        None => (text, default_port),
-    };
-    match host.trim_matches(['[', ']']) {
-        "" => Err("names no host"),
-        host => Ok(Address {
-            host: host.into(),
-            port,
+    match text.parse() {
+        Ok(HostPort { host, port }) => Ok(Address {
+            host: host.to_string().trim_matches(['[', ']']).into(),
+            port: port.unwrap_or(default_port),
         }),
+        Err(ParseError::InvalidPort) => Err("has a bad port"),
+        Err(_) => Err("names no host"),
     }
 }
 

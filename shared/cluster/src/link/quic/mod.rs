@@ -6,11 +6,7 @@ mod identity;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use evershard_protocol::{Random, ids::NodeId};
@@ -23,7 +19,7 @@ use quinn::{ClientConfig, ConnectionId, Endpoint, ServerConfig, TransportConfig}
 use tokio::{net::lookup_host, sync::mpsc, time::timeout};
 
 use super::{Link, LinkError, Listener, Network, PENDING_LINKS, Service};
-use crate::{log_limiter::LogLimiter, secret::ClusterSecret};
+use crate::{host_port::HostPort, log_limiter::LogLimiter, secret::ClusterSecret};
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 /// A silent peer is given up after about the sum of these two.
@@ -39,7 +35,7 @@ const ADDRESSES_TRIED: usize = 4;
 pub struct QuicNetwork {
     endpoint: Endpoint,
     local: SocketAddr,
-    advertise: Option<String>,
+    advertise: Option<HostPort>,
     dialling: ClientConfig,
     /// Until the node listens.
     listening: Mutex<Option<ServerConfig>>,
@@ -48,11 +44,11 @@ pub struct QuicNetwork {
 
 impl QuicNetwork {
     /// Binds `address`, which takes no links before [`Network::listen`]. Other nodes are told to
-    /// dial `advertise`: a host, or a host and a port. The default is the bound address.
+    /// dial `advertise`. The default is the bound address.
     pub fn bind(
         sockets: &dyn Sockets,
         address: SocketAddr,
-        advertise: Option<String>,
+        advertise: Option<HostPort>,
         secret: &ClusterSecret,
         random: &Random,
     ) -> Result<Self, LinkError> {
@@ -62,7 +58,7 @@ impl QuicNetwork {
     fn bind_as(
         sockets: &dyn Sockets,
         address: SocketAddr,
-        advertise: Option<String>,
+        advertise: Option<HostPort>,
         identity: &Identity,
         random: &Random,
     ) -> Result<Self, LinkError> {
@@ -92,18 +88,15 @@ impl QuicNetwork {
     }
 
     fn advertised(&self) -> Result<String, LinkError> {
-        let port = self.local.port();
-        match self.advertise.as_deref() {
+        match &self.advertise {
             None if self.local.ip().is_unspecified() => Err(LinkError(format!(
                 "other nodes cannot dial {}: give --advertise the host that they can",
                 self.local
             ))),
             None => Ok(self.local.to_string()),
-            Some(host) => Ok(match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-                Ok(ip) => SocketAddr::new(ip, port).to_string(),
-                Err(_) if host.contains(':') => host.to_owned(),
-                Err(_) => format!("{host}:{port}"),
-            }),
+            Some(HostPort { host, port }) => {
+                Ok(format!("{host}:{}", port.unwrap_or(self.local.port())))
+            }
         }
     }
 

@@ -125,7 +125,7 @@ async fn a_frame_may_be_as_large_as_the_limit_and_no_larger() {
 async fn a_node_listens_once_at_an_address_that_others_can_dial() {
     let bind = |advertise: Option<&str>| {
         let (sockets, random) = (MemorySockets::default(), Random::from_seed(1));
-        let (address, advertise) = (([0; 4], 7).into(), advertise.map(str::to_owned));
+        let (address, advertise) = (([0; 4], 7).into(), advertise.map(|it| it.parse().unwrap()));
         QuicNetwork::bind_as(&sockets, address, advertise, &identity("ours"), &random).unwrap()
     };
     for (advertise, dialled) in [
