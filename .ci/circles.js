@@ -69,6 +69,10 @@ function read(file, parent, all) {
     }
   }
   for (const [path] of code.matchAll(/\b\w+(?:::\w+)+/g)) module.paths.push(path.split("::"));
+  // A name that a glob import brings in.
+  const bare = new Set([...code.matchAll(/(?<![\w.:])(?:[A-Z]\w+|\w+(?=\())/g)].map((match) => match[0]));
+  const isGlobbed = (/** @type {string} */ name) => !items.has(name) && !module.names.has(name);
+  if (module.globs.length) module.paths.push(...[...bare].filter(isGlobbed).map((name) => ["self", name]));
   const folder = /\/(lib|main|mod)\.rs$/.test(file) ? dirname(file) : file.slice(0, -".rs".length);
   for (const [, name] of code.matchAll(/\bmod (\w+);/g)) {
     const child = [join(folder, `${name}.rs`), join(folder, name, "mod.rs")].find(existsSync);
@@ -86,7 +90,7 @@ function read(file, parent, all) {
  */
 function resolve(module, path, hops = 0) {
   const [first, ...rest] = path;
-  if (!module || hops > 20) return undefined;
+  if (!module || hops > 40) return undefined;
   if (first === undefined || first === "*") return module;
   if (first === "crate") return resolve(module.parent ?? module, module.parent ? path : rest, hops);
   if (first === "super") return resolve(module.parent, rest, hops);
@@ -96,7 +100,7 @@ function resolve(module, path, hops = 0) {
   if (imported && imported[0] !== first) return resolve(module, [...imported, ...rest], hops + 1);
   if (module.items.has(first)) return module;
   const globs = module.globs.filter((glob) => glob[0] !== first);
-  return globs.map((glob) => resolve(module, [...glob, ...path], hops + 7)).find(Boolean);
+  return globs.map((glob) => resolve(module, [...glob, ...path], hops + 10)).find(Boolean);
 }
 
 /**

@@ -24,7 +24,7 @@
 //! world.run_until(|world| world.world().get::<Position>(kite).unwrap().y == 5.0);
 //! ```
 
-pub use evershard_space::authority::{
+pub use evershard_plugins::authority::{
     AuthorityChanged, AuthorityPlugin, Cause, Change, Delegable, Delegation, Handover, Primary,
     Proposal,
 };

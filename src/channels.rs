@@ -34,6 +34,6 @@
 //! assert_eq!(world.rpcs::<Say>(ada)[0].text, "psst");
 //! ```
 
-pub use evershard_space::services::channels::{
+pub use evershard_plugins::channels::{
     Channel, ChannelAppExt, ChannelError, Channels, Heard, Listening,
 };

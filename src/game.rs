@@ -7,12 +7,17 @@ use bevy_ecs::prelude::EntityRef;
 use bevy_ecs::prelude::{Component, Entity, World};
 use evershard_assets::{Assets, maps::Maps};
 use evershard_client::bots::Behaviour;
-use evershard_space::{EnterPolicy, GameSpec, ScriptFile};
+use evershard_kernel::EnterPolicy;
+use evershard_plugins::scripting::ScriptFile;
+use evershard_space::GameSpec;
 use include_dir::Dir;
 
+use crate::{Enter, PluginSpec};
 #[cfg(feature = "testing")]
-use crate::sim::{GameChecks, Invariant};
-use crate::{Enter, PluginSpec, TestWorld};
+use crate::{
+    TestWorld,
+    sim::{GameChecks, Invariant},
+};
 
 /// A game without assets of its own has one open plane.
 const DEFAULT_MAPS: &[u8] = b"name,kind\nplane,public\n";
@@ -173,6 +178,7 @@ impl Game {
     /// # Panics
     ///
     /// If the game could not start.
+    #[cfg(feature = "testing")]
     #[track_caller]
     pub fn test_world(&self) -> TestWorld {
         match self.game_spec(None) {
@@ -193,13 +199,13 @@ impl Game {
             self.tick_hz,
             GameSpec::MAX_TICK_HZ
         );
-        let mut catalog = GameSpec::built_in_plugins();
+        let mut catalog = evershard_plugins::catalog();
         for spec in &self.plugins {
             catalog.insert(spec.clone()).context("the game's plugins")?;
         }
         let assets = self.assets_in(folder);
         for script in ScriptFile::list(&assets) {
-            let plugin = script.plugin(&assets).map_err(anyhow::Error::msg)?;
+            let plugin = script.plugin(&assets)?;
             catalog.insert(plugin).context(script.path)?;
         }
         let game_spec = GameSpec {
@@ -208,7 +214,7 @@ impl Game {
             tick_hz: self.tick_hz,
             ..GameSpec::new(catalog, Maps::load(&assets)?)
         };
-        game_spec.check().map_err(anyhow::Error::msg)?;
+        game_spec.check()?;
         Ok(game_spec)
     }
 }

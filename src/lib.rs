@@ -23,6 +23,15 @@ pub use evershard_assets::{
     maps::{Area, Map, MapObject, Portal, Property},
 };
 pub use evershard_client as client;
+pub use evershard_kernel::{
+    Character, CharacterAppExt, Creation, Disconnected, JoinCause, Joined, LeaveCause, Leaving,
+    Online, Phase, PluginPanic, PluginSpec, Resumed, WorldInfo,
+    handlers::MessageReader,
+    stable_id::{StableId, StableIds},
+};
+pub use evershard_plugins::base::*;
+#[cfg(feature = "testing")]
+pub use evershard_plugins::testing::TestWorld;
 pub use evershard_protocol::{
     ids::{AccountId, CharacterId, WorldId},
     proto::{
@@ -31,23 +40,14 @@ pub use evershard_protocol::{
     },
     terrain::{Grid, PathError, Point},
 };
-pub use evershard_space::{
-    Audience, AudienceOf, ByteBudget, Call, Character, CharacterAppExt, ComponentRules, Creation,
-    Destination, Disconnected, Facing, Goal, InTeam, JobAppExt, JobDone, JobId, Jobs, JoinCause,
-    Joined, LeaveCause, Leaving, MessageReader, Name, Nearby, Online, Owner, Party, Path,
-    PersistenceAppExt, Phase, PluginChanged, PluginPanic, PluginScope, PluginSpec, Position,
-    Priority, ReplicationAppExt, ReplicationSettings, Resumed, Rewind, RpcRules, Rpcs, Section,
-    Speed, StableId, StableIds, Steering, Summary, TeleportEnded, TeleportError, TimerFired,
-    Timers, To, Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
-    testing::TestWorld,
-};
 pub use game::{EmbeddedAssets, Game};
 pub use prost;
 pub use serve::host::{Host, HostError, HostOptions};
 
 /// Tests of gameplay, with no socket, thread or clock. For a whole cluster, see [`sim`].
+#[cfg(feature = "testing")]
 pub mod testing {
-    pub use evershard_space::testing::{Player, PlayerStatus, TestWorld};
+    pub use evershard_plugins::testing::{Player, PlayerStatus, TestWorld};
 }
 
 /// What nearly every plugin needs, Bevy's own preludes included.
@@ -56,14 +56,16 @@ pub mod prelude {
     pub use bevy_ecs::{self, prelude::*};
     pub use bevy_time::Time;
 
+    #[cfg(feature = "testing")]
+    pub use crate::TestWorld;
     pub use crate::{
         Audience, AudienceOf, Call, Character, CharacterAppExt, ComponentRules, Creation,
         Destination, Disconnected, Enter, Facing, Game, Goal, InTeam, JobAppExt, JobDone, Jobs,
         JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner,
         Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority,
         ReplicationAppExt, Resumed, Rewind, RpcRules, Rpcs, Section, Speed, StableId, StableIds,
-        Steer, Steering, Stop, Summary, TeleportEnded, TeleportError, TestWorld, TimerFired,
-        Timers, To, Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+        Steer, Steering, Stop, Summary, TeleportEnded, TeleportError, TimerFired, Timers, To,
+        Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
     };
 }
 

@@ -56,4 +56,6 @@
 pub use evershard_client::lockstep::{
     EndCause, Follower, InputRefused, LockstepClient, Operation, ResyncCause, Simulation, Step,
 };
-pub use evershard_space::lockstep::{Desync, Lockstep, LockstepError, LockstepPlugin, MatchEnded};
+pub use evershard_plugins::lockstep::{
+    Desync, Lockstep, LockstepError, LockstepPlugin, MatchEnded,
+};

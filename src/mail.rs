@@ -30,6 +30,6 @@
 //! assert_eq!(world.get::<Wallet>(ada).unwrap().credits, 5);
 //! ```
 
-pub use evershard_space::services::mail::{
+pub use evershard_plugins::mail::{
     Letter, LetterOrigin, Mail, MailAppExt, MailError, Recipient, ReturnCause,
 };

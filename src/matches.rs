@@ -28,7 +28,7 @@
 //! assert!(world.try_join("cy", &[]).is_err());
 //! ```
 
+pub use evershard_plugins::matches::{AttributeError, Match, MatchRequest, MatchesPlugin};
 pub use evershard_protocol::proto::services::{
     CreateMatch, JoinMatch, MatchInfo, MatchList, SearchMatches,
 };
-pub use evershard_space::services::matches::{AttributeError, Match, MatchRequest, MatchesPlugin};

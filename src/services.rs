@@ -40,11 +40,11 @@
 //! assert!(world.get::<Achievements>(ada).unwrap().is_unlocked(SAPPER));
 //! ```
 
-pub use evershard_protocol::proto::services::{
-    AchievementProgress, ShowStandings, Standing, Standings,
-};
-pub use evershard_space::services::{
+pub use evershard_plugins::{
     achievements::{Achievement, Achievements, AchievementsPlugin},
     leaderboards::{Leaderboard, Leaderboards, LeaderboardsPlugin},
     storage::{AccountStorage, StorageError, StorageQuota, Versioned},
+};
+pub use evershard_protocol::proto::services::{
+    AchievementProgress, ShowStandings, Standing, Standings,
 };

@@ -1,6 +1,7 @@
 //! What a correct client does on the [`Stage`]. Its traffic is the seeds of several targets.
 
 use bytes::Bytes;
+use evershard_plugins::lockstep::Lockstep;
 use evershard_protocol::{
     lockstep::{Follower, Inbox},
     proto::{
@@ -12,7 +13,6 @@ use evershard_protocol::{
         builtin::{Enter, MoveTo, Steer, Stop, WalkPath},
     },
 };
-use evershard_space::lockstep::Lockstep;
 use prost::{Message, Name};
 
 use crate::stage::{Checksum, Client, GAMES, Stage};

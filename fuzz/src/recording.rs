@@ -1,14 +1,12 @@
 //! A recording, read and replayed.
 
+use evershard_kernel::{Halt, Input};
+use evershard_plugins::recording::{Replay, Step};
 use evershard_protocol::proto::{
     recording,
     recording::{Frame, FromGateway, Start, Tick, frame, input},
 };
-use evershard_space::{
-    GameSpec,
-    recording::{Replay, Step},
-    world::{Halt, Input},
-};
+use evershard_space::GameSpec;
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
 

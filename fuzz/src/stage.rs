@@ -8,6 +8,12 @@ use evershard_assets::{
     MapKind, MapRow,
     maps::{Map, Maps},
 };
+use evershard_kernel::{Character, GatewayId, HostedWorld, Input, PluginSpec};
+use evershard_plugins::{
+    authority::{AuthorityPlugin, Delegation},
+    base::{Facing, Name, Position},
+    lockstep::{Lockstep, LockstepPlugin},
+};
 use evershard_protocol::{
     ids::CharacterId,
     lockstep::{Operation, Simulation, digest},
@@ -18,12 +24,7 @@ use evershard_protocol::{
     },
     wire::{Event, Transmit, Viewer},
 };
-use evershard_space::{
-    Character, Facing, GameSpec, Name, PluginSpec, Position,
-    authority::{AuthorityPlugin, Delegation},
-    lockstep::{Lockstep, LockstepPlugin},
-    world::{GatewayId, HostedWorld, Input},
-};
+use evershard_space::GameSpec;
 
 pub const SEED: u64 = 1;
 /// The map of the released recording.
@@ -45,7 +46,7 @@ pub static GAMES: LazyLock<[GameSpec; 2]> = LazyLock::new(|| {
 });
 
 fn game(map: Map, lockstep: LockstepPlugin) -> GameSpec {
-    let mut catalog = GameSpec::built_in_plugins();
+    let mut catalog = evershard_plugins::catalog();
     for spec in [
         PluginSpec::new("authority", AuthorityPlugin),
         PluginSpec::new("lockstep", lockstep),

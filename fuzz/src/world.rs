@@ -2,11 +2,12 @@
 //! delegated authority.
 
 use bytes::Bytes;
+use evershard_kernel::Input;
+use evershard_plugins::base::Position;
 use evershard_protocol::{
     proto::{builtin::MoveTo, relay::session_event::Kind},
     wire::{CallOutcome, Event, Viewer},
 };
-use evershard_space::{Position, world::Input};
 use prost::{Message, Name};
 
 use crate::{

@@ -8,13 +8,11 @@ use std::{
 
 use cpu_time::ProcessTime;
 use evershard_assets::maps::{Map, Maps};
+use evershard_kernel::{HostedWorld, Input, Outbox};
 use evershard_protocol::proto::store::{
     Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
 };
-use evershard_space::{
-    GameSpec,
-    world::{HostedWorld, Input, Outbox},
-};
+use evershard_space::GameSpec;
 use prost::Message;
 
 use super::{crowd::Crowd, walkers::Plaza, witness::Witness};
@@ -60,7 +58,7 @@ impl Arena {
             Crowd::new(id, plaza.clients),
             Witness::new(plaza.share_paths),
         );
-        let mut catalog = GameSpec::built_in_plugins();
+        let mut catalog = evershard_plugins::catalog();
         catalog.insert(PluginSpec::new(MAP, plaza))?;
         let row = MapRow {
             capacity: u32::MAX,
@@ -76,7 +74,7 @@ impl Arena {
             }),
             ..WorldLoaded::default()
         };
-        let mut world = HostedWorld::load(&game_spec, loaded, id).map_err(anyhow::Error::msg)?;
+        let mut world = HostedWorld::load(&game_spec, loaded, id)?;
         world.use_threads(threads);
         Ok(Self {
             world,

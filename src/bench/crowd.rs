@@ -1,5 +1,6 @@
 //! Clients that only count what they are sent, and acknowledge it as often as real ones.
 
+use evershard_kernel::{GatewayId, Input};
 use evershard_protocol::{
     proto::{
         node::Grant,
@@ -8,7 +9,6 @@ use evershard_protocol::{
     },
     wire::{MAIN_LANE, packet::Header},
 };
-use evershard_space::world::{GatewayId, Input};
 use prost::Message;
 
 const TICKS_BETWEEN_ACKS: u64 = 4;

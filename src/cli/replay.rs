@@ -10,8 +10,8 @@ use std::{
 
 use anyhow::{Context, bail};
 use clap::Args;
+use evershard_plugins::recording::{Replay, Step};
 use evershard_protocol::ids::WorldId;
-use evershard_space::recording::{Replay, Step};
 use serde::Serialize;
 use serde_json::Value;
 

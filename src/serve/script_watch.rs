@@ -12,11 +12,11 @@ use evershard_cluster::{
     calls::{CallError, Caller},
     node::Node,
 };
+use evershard_plugins::scripting::ScriptFile;
 use evershard_protocol::proto::{
     placement::ChangePlugin,
     store::{PluginRule, ReadPluginRules, Scope, Script, WritePluginRule},
 };
-use evershard_space::ScriptFile;
 use tracing::{error, info, warn};
 
 use super::{data_folder::write_private, file_watch::FileWatch};

@@ -9,7 +9,7 @@ use evershard_client::{
     CharacterId, Client, Closed, LoginError, Random,
     bots::{self, Behaviour},
 };
-use evershard_space::Destination;
+use evershard_plugins::base::Destination;
 use parking_lot::Mutex;
 use tokio::{
     sync::mpsc,

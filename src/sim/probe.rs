@@ -8,11 +8,12 @@ use std::{
 
 use bevy_app::{App, PostUpdate};
 use bevy_ecs::prelude::*;
-use evershard_protocol::ids::{CharacterId, Epoch, NetId, WorldId};
-use evershard_space::{
-    Destination, PluginSpec, WorldControl,
-    world::{Seen, Ticked},
+use evershard_kernel::{PluginSpec, Ticked};
+use evershard_plugins::{
+    base::{Destination, WorldControl},
+    replication::Seen,
 };
+use evershard_protocol::ids::{CharacterId, Epoch, NetId, WorldId};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -79,7 +80,10 @@ impl Probe {
                 Some(ExpectedView {
                     taken: now,
                     of: (occupant.character, ticked.id, ticked.tick),
-                    entities: ticked.sight(occupant.character)?,
+                    entities: evershard_plugins::replication::intended_view(
+                        ticked.world,
+                        occupant.character,
+                    )?,
                 })
             }));
         }

@@ -56,7 +56,7 @@ impl TestCluster {
 
     pub(crate) fn with_assets(game: &Game, folder: Option<&Path>) -> anyhow::Result<Self> {
         let mut game_spec = game.game_spec(folder)?;
-        let built_in = GameSpec::built_in_plugins();
+        let built_in = evershard_plugins::catalog();
         let mut plugins = game_spec.catalog.default_set();
         plugins.retain(|name| built_in.get(name).is_none());
         plugins.push("movement".into());

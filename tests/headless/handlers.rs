@@ -71,6 +71,36 @@ fn of_one_readers_letters_only_the_one_that_fails_stays() {
     assert_eq!(wealth(&world, players[1]), (61, 70));
 }
 
+#[test]
+fn a_letter_that_is_passed_over_or_collected_before_an_error_stays() {
+    fn passes_over(mut letters: MessageReader<Letter<Award>>, mut scores: Query<&mut Score>) {
+        for letter in letters.read() {
+            if let Ok(mut score) = scores.get_mut(letter.reader) {
+                score.points += letter.points;
+            }
+        }
+    }
+    fn collects(mut letters: MessageReader<Letter<Award>>, mut all: Query<&mut Score>) -> Result {
+        for letter in Vec::from_iter(letters.read()).into_iter().rev() {
+            all.get_mut(letter.reader)?.points += letter.points;
+        }
+        Ok(())
+    }
+    let builds: [fn(&mut App); 2] = [
+        |app| _ = app.add_systems(Update, passes_over),
+        |app| _ = app.add_systems(Update, collects),
+    ];
+    for build in builds {
+        let (mut world, players) = players(build);
+        (players.iter()).for_each(|&it| world.grant(it, Award { points: 5 }));
+        world.run_for(3 * SECOND);
+        assert_eq!(wealth(&world, players[0]), (0, 5));
+        (players.iter().step_by(2)).for_each(|&it| world.insert(it, Score::default()));
+        world.run_for(7 * SECOND);
+        assert!(players.iter().all(|&it| wealth(&world, it) == (5, 0)));
+    }
+}
+
 #[derive(Resource, Default)]
 struct Bank(u64);
 

@@ -230,8 +230,7 @@ fn what_is_posted_after_a_ticks_sections_are_saved_waits_for_the_sections_that_p
             assert_eq!(left + 3 * posted as u64, 10, "{phase:?}, {ticks}");
             assert!(told <= posted, "{phase:?}, {ticks}");
             if ticks == 5 {
-                // A call that comes after the tick's packets is never sent.
-                assert_eq!((posted, told), (1, usize::from(phase == Phase::Save)));
+                assert_eq!((posted, told), (1, 1));
             }
         }
     }

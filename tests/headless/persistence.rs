@@ -270,6 +270,30 @@ fn a_newer_builds_choice_lasts_until_an_older_build_makes_its_own() {
 }
 
 #[test]
+fn a_choice_that_an_older_build_has_cleared_does_not_come_back() {
+    let mut older = TestWorld::new().with_spec(saving(|| Section::<OldPack>::new("pack")));
+    let (items, stance) = (Vec::new(), Some(new_pack::Stance::Dodge(1)));
+    let ada = older.store_section("ada", "pack", 1, NewPack { items, stance }.encode_to_vec());
+    older.join("ada");
+    // The last write changes something else.
+    for (stance, count) in [(Some(old_pack::Stance::Guard(2)), 0), (None, 0), (None, 1)] {
+        let items = vec![OldItem::default(); count];
+        older.insert(ada, OldPack { items, stance });
+        older.save();
+    }
+    let mut newer = TestWorld::new().with_spec(saving(|| Section::<NewPack>::new("pack")));
+    newer.store_section(
+        "ada",
+        "pack",
+        1,
+        older.saved_section(ada, "pack").unwrap().1.into(),
+    );
+    let ada = newer.join("ada");
+    let pack = newer.get::<NewPack>(ada).unwrap();
+    assert_eq!((pack.stance, pack.items.len()), (None, 1));
+}
+
+#[test]
 fn a_section_that_no_plugin_knows_is_left_alone() {
     let mut world = TestWorld::new().with_spec(scoring());
     let ada = world.store_section("ada", "mystery", 9, vec![1, 2, 3]);

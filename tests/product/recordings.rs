@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use evershard::{client::Client, sim::__internal::admin_request};
-use evershard_space::recording::{Replay, Step};
+use evershard_plugins::recording::{Replay, Step};
 use serde_json::{Value, json};
 
 use crate::{

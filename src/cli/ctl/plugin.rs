@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand, builder::NonEmptyStringValueParser};
-use evershard_space::ScriptFile;
+use evershard_plugins::scripting::ScriptFile;
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -1,11 +1,11 @@
 //! What the checkers are shown.
 
 use evershard_client::Event;
+use evershard_kernel::Ticked;
 use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::store::{Commit, CommitAnswer, WorldLoaded},
 };
-use evershard_space::world::Ticked;
 
 use crate::sim::{Machine, Saved};
 

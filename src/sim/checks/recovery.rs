@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use evershard_client::View;
+use evershard_plugins::replication::Seen;
 use evershard_protocol::ids::{CharacterId, NetId};
-use evershard_space::world::Seen;
 use tokio::time::{Instant, sleep};
 
 use crate::sim::{Cluster, bot::Bot};

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, bail};
 use evershard_client::{Event, WorldEvent};
+use evershard_kernel::Ticked;
 use evershard_protocol::ids::{CharacterId, NetId, WorldId};
-use evershard_space::world::Ticked;
 
 use super::Observation;
 use crate::sim::{Saved, invariant::Secret};

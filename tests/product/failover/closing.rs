@@ -29,7 +29,7 @@ fn a_dungeon_that_a_build_cannot_read_frees_its_party_and_waits_for_one_that_can
     with_party(async |cluster, first, ada, _bob| {
         lay_mine(&ada).await;
         let mut faulty = ships();
-        faulty.catalog = GameSpec::built_in_plugins();
+        faulty.catalog = evershard_plugins::catalog();
         let mines = PluginSpec::new("mines", |app: &mut App| {
             app.persist::<Mine>(Section::new("mine").version(2, |_, _| Err("no upgrade".into())));
         });

@@ -1,0 +1,81 @@
+//! The plugins that a space can run, and the features that all of its worlds have.
+
+use std::{any::Any, sync::Arc};
+
+use crate::{
+    hooks::Hooks,
+    host::{BuiltIn, InvalidPluginName, PluginSpec},
+};
+
+/// The plugin that every world runs, and no listing shows. Recordings hash this name.
+pub const CORE: &str = "basics";
+
+/// Why a plugin was not put in the catalog.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CatalogError {
+    #[error(transparent)]
+    InvalidName(#[from] InvalidPluginName),
+    #[error("the catalog already has a plugin named `{0}`")]
+    Duplicate(String),
+}
+
+/// Its order breaks ties between plugins' systems, and between hooks.
+#[derive(Clone, Default)]
+pub struct Catalog {
+    specs: Arc<Vec<PluginSpec>>,
+    pub(crate) hooks: Arc<Vec<&'static dyn Hooks>>,
+    extensions: Arc<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Catalog {
+    pub fn insert(&mut self, spec: PluginSpec) -> Result<(), CatalogError> {
+        spec.check_name()?;
+        if self.get(spec.name()).is_some() {
+            return Err(CatalogError::Duplicate(spec.name().to_owned()));
+        }
+        Arc::make_mut(&mut self.specs).push(spec);
+        Ok(())
+    }
+
+    pub fn insert_built_in(&mut self, spec: PluginSpec, built_in: BuiltIn) {
+        let mut spec = spec.version(env!("CARGO_PKG_VERSION"));
+        spec.built_in = Some(built_in);
+        (self.insert(spec)).expect("the built-in names are valid and distinct");
+    }
+
+    pub fn add_hooks(&mut self, hooks: &'static dyn Hooks) {
+        Arc::make_mut(&mut self.hooks).push(hooks);
+    }
+
+    /// Adds something for the process around the worlds, which finds it by its type.
+    pub fn add_extension(&mut self, extension: impl Any + Send + Sync) {
+        Arc::make_mut(&mut self.extensions).push(Arc::new(extension));
+    }
+
+    pub fn extensions<T: Any>(&self) -> impl Iterator<Item = &T> {
+        self.extensions.iter().filter_map(|it| it.downcast_ref())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&PluginSpec> {
+        self.iter().find(|spec| spec.name() == name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &PluginSpec> {
+        self.specs.iter()
+    }
+
+    /// All but the core plugin.
+    pub fn listed(&self) -> impl Iterator<Item = &PluginSpec> {
+        self.iter().filter(|spec| spec.name() != CORE)
+    }
+
+    /// The names of the plugins that are not optional.
+    pub fn default_set(&self) -> Vec<String> {
+        let specs = self.iter().filter(|spec| !spec.optional);
+        specs.map(|spec| spec.name().to_owned()).collect()
+    }
+
+    pub(crate) fn built_in(&self, name: &str) -> Option<BuiltIn> {
+        self.get(name)?.built_in
+    }
+}

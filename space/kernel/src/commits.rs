@@ -1,0 +1,216 @@
+//! When a world commits, what goes in, and what waits for the answer.
+
+use bevy_ecs::prelude::*;
+use evershard_protocol::{
+    ids::AccountId,
+    proto::store::{CharacterWrite, Claim, Commit, EntityWrite, Ledger, Release},
+};
+
+use crate::{
+    Character, WorldInfo,
+    batches::Address,
+    connections::Durable,
+    info::hooks,
+    sections::{Forgotten, Sections, WorldSections, including_disabled},
+    stable_id::Identified,
+};
+
+/// With nothing to write, a world still commits this often, to find out if it is superseded.
+const IDLE_SECONDS: u64 = 5;
+/// While the store is away, a world with this many durable calls for its next commit pauses.
+const MAX_WAITING_DURABLE: usize = 65_536;
+const MAX_WAITING_DURABLE_BYTES: usize = 64 << 20;
+
+/// The systems of `Phase::Save` that bring sections up to date. A commit is cut straight after.
+#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SaveSections;
+
+/// Tells `Phase::Save` whether this tick's state is wanted.
+#[derive(Resource, Default)]
+pub struct SaveSchedule {
+    /// Sections must be brought up to date, commit or no commit.
+    pub(crate) forced: bool,
+    /// A commit is wanted as soon as none is in flight.
+    pub wanted: bool,
+    pub in_flight: bool,
+    /// Set by [`cut`], if a commit can go out in this tick.
+    cut: Option<Commit>,
+}
+
+impl SaveSchedule {
+    /// A run condition.
+    pub fn is_due(schedule: Res<Self>) -> bool {
+        schedule.forced || (schedule.wanted && !schedule.in_flight)
+    }
+
+    /// Whether something asked for a commit after this tick's was cut.
+    pub(crate) fn is_wanted_again(&self) -> bool {
+        self.wanted && self.cut.is_some()
+    }
+}
+
+/// What happens once a commit is acknowledged.
+#[derive(Default)]
+pub(crate) struct Awaiting {
+    pub durable: Vec<Durable>,
+    durable_bytes: usize,
+    pub released: Vec<AccountId>,
+    pub turned_away: Vec<Address>,
+    /// In the order of the verdicts.
+    pub claims: Vec<AccountId>,
+}
+
+/// The commit that is being gathered, and the one in flight.
+#[derive(Resource, Default)]
+pub(crate) struct Commits {
+    seq: u64,
+    last_sent_tick: u64,
+    next: Commit,
+    next_awaiting: Awaiting,
+    in_flight: Option<Awaiting>,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Ending {
+    #[default]
+    NotYet,
+    /// Any commit may turn out to be the last. One goes out whenever none is in flight.
+    Soon,
+    /// The next commit is the last, and goes out even if nothing changed.
+    LastIsDue,
+    LastIsSent,
+}
+
+impl Commits {
+    pub fn claim(&mut self, claim: Claim) {
+        self.next_awaiting.claims.push(AccountId(claim.account));
+        self.next.claims.push(claim);
+    }
+
+    pub fn release(
+        &mut self,
+        account: AccountId,
+        last_write: Option<CharacterWrite>,
+        release: Release,
+    ) {
+        self.next.character_writes.extend(last_write);
+        self.next.releases.push(release);
+        self.next_awaiting.released.push(account);
+    }
+
+    pub fn turn_away(&mut self, character: u64, address: Address) {
+        self.next.turned_away.push(character);
+        self.next_awaiting.turned_away.push(address);
+    }
+
+    pub fn hold(&mut self, durable: Vec<Durable>) {
+        let next = &mut self.next_awaiting;
+        next.durable_bytes += (durable.iter().map(|call| call.rpc.payload.len())).sum::<usize>();
+        next.durable.extend(durable);
+    }
+
+    /// Whether the commit in flight must be answered before more durable calls are made.
+    pub fn is_backed_up(&self) -> bool {
+        let next = &self.next_awaiting;
+        self.in_flight.is_some()
+            && (next.durable.len() >= MAX_WAITING_DURABLE
+                || next.durable_bytes >= MAX_WAITING_DURABLE_BYTES)
+    }
+
+    /// Whether the last commit has been acknowledged.
+    pub fn is_finished(&self) -> bool {
+        self.ending == Ending::LastIsSent && self.in_flight.is_none()
+    }
+
+    /// The commit in flight was applied.
+    pub fn acknowledge(&mut self) -> Option<Awaiting> {
+        self.in_flight.take()
+    }
+
+    /// Before the plugins run.
+    pub fn schedule(world: &mut World) {
+        let (commits, info) = (world.resource::<Self>(), world.resource::<WorldInfo>());
+        // Offset by the id, so that worlds which started together do not commit together.
+        let second_is_up = (info.tick() + info.id().0).is_multiple_of(info.tick_hz().into());
+        let is_urgent = commits.is_urgent() || hooks(world).any(|it| it.wants_commit(world));
+        let in_flight = commits.in_flight.is_some();
+        let mut schedule = world.resource_mut::<SaveSchedule>();
+        schedule.in_flight = in_flight;
+        schedule.wanted |= second_is_up || is_urgent;
+    }
+
+    /// At the end of a tick: the commit to send, if one was cut and is worth sending.
+    pub fn poll(world: &mut World) -> Option<Commit> {
+        let mut schedule = world.resource_mut::<SaveSchedule>();
+        schedule.forced = false;
+        let cut = schedule.cut.take()?;
+        world
+            .resource_scope(|world, mut commits: Mut<Self>| commits.complete(cut, world.resource()))
+    }
+
+    fn complete(&mut self, cut: Commit, info: &WorldInfo) -> Option<Commit> {
+        let mut gathered = std::mem::take(&mut self.next);
+        gathered.character_writes.extend(cut.character_writes);
+        let commit = Commit {
+            character_writes: gathered.character_writes,
+            releases: gathered.releases,
+            turned_away: gathered.turned_away,
+            claims: gathered.claims,
+            ..cut
+        };
+        let overdue = info.tick() - self.last_sent_tick >= IDLE_SECONDS * u64::from(info.tick_hz());
+        if commit == Commit::default() && !self.is_urgent() && !overdue {
+            return None;
+        }
+        (self.seq, self.last_sent_tick) = (self.seq + 1, info.tick());
+        if self.ending == Ending::LastIsDue {
+            self.ending = Ending::LastIsSent;
+        }
+        self.in_flight = Some(std::mem::take(&mut self.next_awaiting));
+        Some(Commit {
+            world: info.id().0,
+            epoch: info.row.epoch,
+            seq: self.seq,
+            ..commit
+        })
+    }
+
+    fn is_urgent(&self) -> bool {
+        let next = &self.next_awaiting;
+        matches!(self.ending, Ending::Soon | Ending::LastIsDue)
+            || next.durable.len() + next.released.len() + next.turned_away.len() + next.claims.len()
+                > 0
+    }
+}
+
+/// Takes all that the next commit will hold of the world, at one moment: just after the sections
+/// were brought up to date. Whatever changes later in the tick waits for the commit after it.
+pub(crate) fn cut(world: &mut World) {
+    if world.resource::<SaveSchedule>().in_flight {
+        return;
+    }
+    let mut cut = Commit::default();
+    hooks(world).for_each(|feature| feature.add_to_commit(world, &mut cut));
+    cut.ledger.take_if(|ledger| *ledger == Ledger::default());
+    let mut saved: QueryState<(&Identified, &mut Sections, Has<Character>)> =
+        including_disabled(world, World::query);
+    for (&Identified(id), mut sections, is_character) in saved.iter_mut(world) {
+        if is_character {
+            (cut.character_writes).extend(sections.take_character_write(id.id));
+        } else {
+            cut.entity_writes.extend(sections.take_entity_write(id.id));
+        }
+    }
+    for entity in std::mem::take(&mut world.resource_mut::<Forgotten>().0) {
+        cut.entity_writes.push(EntityWrite {
+            entity,
+            despawned: true,
+            ..EntityWrite::default()
+        });
+    }
+    let resources = &mut world.resource_mut::<WorldSections>().0;
+    cut.entity_writes.extend(resources.take_entity_write(0));
+    let mut schedule = world.resource_mut::<SaveSchedule>();
+    (schedule.wanted, schedule.cut) = (false, Some(cut));
+}

@@ -1,0 +1,291 @@
+//! The clients that are attached to a world.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bevy_ecs::prelude::*;
+use bytes::Bytes;
+use evershard_protocol::{
+    ids::{CharacterId, SessionId},
+    proto::{
+        game::CloseReason,
+        relay::{Batch, Close},
+        world::{Ack, Call, Entered, FromWorld, Problem, Rpc, problem},
+    },
+    wire::{BULK_LANE, LANES, MAIN_LANE},
+};
+use prost::{Message, encoding};
+
+use crate::batches::{Address, Batches, GatewayId};
+
+#[expect(clippy::disallowed_types, reason = "it is never iterated")]
+type BySession = std::collections::HashMap<(GatewayId, SessionId), usize>;
+
+/// The calls of one message from a client.
+pub struct Received {
+    /// The connection's index, and its address in case another has taken its place.
+    pub from: (usize, Address),
+    pub calls: Vec<Call>,
+    pub reliable: bool,
+}
+
+/// The start of a view.
+pub struct Greeting {
+    /// Without its grid and portals.
+    pub entered: Entered,
+    /// Those fields, encoded once for all.
+    pub terrain: Bytes,
+}
+
+impl Greeting {
+    /// Writes `FromWorld.entered`, and returns the offset at which the terrain belongs.
+    fn encode(self, out: &mut Vec<u8>) -> usize {
+        const ENTERED: u32 = 5;
+        let mut before = self.entered;
+        let after = Entered {
+            speed: std::mem::take(&mut before.speed),
+            ..Entered::default()
+        };
+        let length = before.encoded_len() + self.terrain.len() + after.encoded_len();
+        encoding::encode_key(ENTERED, encoding::WireType::LengthDelimited, out);
+        encoding::encode_varint(length as u64, out);
+        before.encode_raw(out);
+        let offset = out.len();
+        after.encode_raw(out);
+        offset
+    }
+}
+
+/// A client that has a character here.
+pub struct Connection {
+    pub character: CharacterId,
+    pub address: Address,
+    /// `None` once the character has left, and the connection only waits for its last commit.
+    pub entity: Option<Entity>,
+    /// All that the client has acknowledged since this was last taken.
+    pub ack: Option<Ack>,
+    /// What the connection can carry, in bytes a second, once its gateway has said.
+    pub bandwidth: Option<u32>,
+    /// Goes out with the first frame.
+    greeting: Option<Box<Greeting>>,
+    frames_sent: [u64; LANES],
+}
+
+impl Connection {
+    pub fn frames_sent(&self, lane: u8) -> u64 {
+        self.frames_sent[usize::from(lane)]
+    }
+
+    /// An acknowledgement repeats the earlier ones, so the furthest is enough.
+    pub fn acknowledge(&mut self, ack: Ack) {
+        let progress = |ack: &Ack| (ack.packet, ack.earlier, ack.frames, ack.bulk_frames);
+        if self
+            .ack
+            .is_none_or(|known| progress(&known) < progress(&ack))
+        {
+            self.ack = Some(ack);
+        }
+    }
+
+    /// Sends a frame, and returns its size without the greeting. Calls wait at the client for all
+    /// the state that was sent before them.
+    pub fn send_frame(&mut self, batches: &mut Batches, lane: u8, frame: FromWorld) -> usize {
+        self.send_with_schema(batches, lane, frame, None)
+    }
+
+    /// The same, with an encoded `FromWorld.schema`, which is left out of the size too.
+    pub fn send_with_schema(
+        &mut self,
+        batches: &mut Batches,
+        lane: u8,
+        frame: FromWorld,
+        schema: Option<&Bytes>,
+    ) -> usize {
+        if lane != MAIN_LANE {
+            self.greet(batches);
+        }
+        let waits_for = |other: u8| match lane {
+            MAIN_LANE => frame.left,
+            BULK_LANE => other == MAIN_LANE,
+            _ => other == MAIN_LANE || other == BULK_LANE,
+        };
+        let awaited = |other: u8| u64::from(waits_for(other)) * self.frames_sent(other);
+        let last = (0..LANES as u8).rfind(|&other| awaited(other) > 0);
+        // The fields before `entered`.
+        let head = FromWorld {
+            view: self.address.view,
+            tick: batches.tick,
+            lane: lane.into(),
+            after: last.map_or(Vec::new(), |last| (0..=last).map(awaited).collect()),
+            ..FromWorld::default()
+        };
+        self.frames_sent[usize::from(lane)] += 1;
+        let (greeting, mut shared, mut greeting_size) = (self.greeting.take(), Vec::new(), 0);
+        let size = batches.deliver(self.address, lane.into(), |out| {
+            let start = out.len();
+            head.encode_raw(out);
+            if let Some(greeting) = greeting {
+                let (terrain, before) = (greeting.terrain.clone(), out.len());
+                shared.push((greeting.encode(out) - start, terrain));
+                greeting_size = out.len() - before;
+            }
+            shared.extend(schema.map(|schema| (out.len() - start, schema.clone())));
+            frame.encode_raw(out);
+        });
+        for (offset, bytes) in shared.iter().filter(|(_, bytes)| !bytes.is_empty()) {
+            batches.splice(self.address.gateway, *offset, bytes);
+        }
+        size - greeting_size
+    }
+
+    /// Sends the datagram that `write` appends.
+    pub fn send_datagram(&self, batches: &mut Batches, write: impl FnOnce(&mut Vec<u8>)) {
+        batches.deliver(self.address, Batch::DATAGRAM, write);
+    }
+
+    fn greet(&mut self, batches: &mut Batches) {
+        if self.greeting.is_some() {
+            self.send_frame(batches, MAIN_LANE, FromWorld::default());
+        }
+    }
+}
+
+pub fn close(reason: CloseReason, message: &str) -> Close {
+    Close {
+        reason: reason.into(),
+        message: message.to_owned(),
+    }
+}
+
+/// A call that waits for the commit of its tick.
+pub struct Durable {
+    pub to: CharacterId,
+    pub lane: u8,
+    pub rpc: Rpc,
+}
+
+/// Every attached client.
+#[derive(Resource, Default)]
+pub struct Connections {
+    /// A connection keeps its index for as long as it lasts.
+    pub all: Vec<Option<Connection>>,
+    /// This tick's calls from clients.
+    pub received: Vec<Received>,
+    pub batches: Batches,
+    /// This tick's durable calls.
+    pub durable: Vec<Durable>,
+    /// The connections that the kernel is to end after this tick.
+    pub evictions: Vec<(CharacterId, Close)>,
+    by_character: BTreeMap<CharacterId, usize>,
+    by_session: BySession,
+    free: BTreeSet<usize>,
+    attached_this_tick: Vec<usize>,
+    generation: u64,
+}
+
+impl Connections {
+    pub fn count(&self) -> usize {
+        self.by_character.len()
+    }
+
+    /// Rises whenever a connection comes or goes, or loses its character.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub(crate) fn attach(
+        &mut self,
+        character: CharacterId,
+        entity: Entity,
+        address: Address,
+        greeting: Greeting,
+    ) {
+        self.detach(character);
+        self.batches.announce(address);
+        let index = self.free.pop_first().unwrap_or(self.all.len());
+        self.all.resize_with(self.all.len().max(index + 1), || None);
+        self.all[index] = Some(Connection {
+            character,
+            address,
+            entity: Some(entity),
+            ack: None,
+            bandwidth: None,
+            greeting: Some(Box::new(greeting)),
+            frames_sent: [0; LANES],
+        });
+        self.by_character.insert(character, index);
+        (self.by_session).insert((address.gateway, address.session), index);
+        self.attached_this_tick.push(index);
+        self.generation += 1;
+    }
+
+    pub(crate) fn detach(&mut self, character: CharacterId) -> Option<Connection> {
+        let index = self.by_character.remove(&character)?;
+        let connection = self.all[index].take()?;
+        let Address {
+            gateway, session, ..
+        } = connection.address;
+        self.by_session.remove(&(gateway, session));
+        self.free.insert(index);
+        self.generation += 1;
+        Some(connection)
+    }
+
+    /// The character has left, and its connection stays only for the answer to its last commit.
+    pub(crate) fn orphan(&mut self, character: CharacterId) {
+        if let Some((connection, _)) = self.of(character) {
+            connection.entity = None;
+            self.generation += 1;
+        }
+    }
+
+    /// The connection of a session, with its index.
+    pub(crate) fn on(
+        &mut self,
+        gateway: GatewayId,
+        session: SessionId,
+    ) -> Option<(usize, &mut Connection)> {
+        let index = *self.by_session.get(&(gateway, session))?;
+        Some((index, self.all[index].as_mut()?))
+    }
+
+    /// Sends a frame, if the character has a client.
+    pub fn send_frame(&mut self, to: CharacterId, lane: u8, frame: FromWorld) {
+        if let Some((connection, batches)) = self.of(to) {
+            connection.send_frame(batches, lane, frame);
+        }
+    }
+
+    pub(crate) fn send_to_all(&mut self, lane: u8, frame: FromWorld) {
+        for connection in self.all.iter_mut().flatten() {
+            connection.send_frame(&mut self.batches, lane, frame.clone());
+        }
+    }
+
+    fn of(&mut self, character: CharacterId) -> Option<(&mut Connection, &mut Batches)> {
+        let connection = self.all[*self.by_character.get(&character)?].as_mut()?;
+        Some((connection, &mut self.batches))
+    }
+
+    /// Tells a player that something they asked for has failed.
+    pub fn report(&mut self, to: CharacterId, kind: problem::Kind, message: String) {
+        let kind = kind.into();
+        // Not on the main lane, where it could be the view's first frame, ahead of the schema.
+        if self.of(to).is_some_and(|(it, _)| it.greeting.is_none()) {
+            let frame = FromWorld {
+                problems: vec![Problem { kind, message }],
+                ..FromWorld::default()
+            };
+            self.send_frame(to, MAIN_LANE + 1, frame);
+        }
+    }
+
+    pub(crate) fn finish_tick(&mut self, world: u64, epoch: u64) -> Vec<(GatewayId, Batch)> {
+        self.received.clear();
+        for index in self.attached_this_tick.drain(..) {
+            if let Some(connection) = &mut self.all[index] {
+                connection.greet(&mut self.batches);
+            }
+        }
+        self.batches.finish(world, epoch)
+    }
+}

@@ -1,0 +1,16 @@
+//! A system that fails on one message fails on that message only.
+//!
+//! Games read through [`MessageReader`], which notes the message in hand. When a system returns an
+//! error with one, the host runs it again for the messages behind it. [`Deliveries`] follows the
+//! tick's calls and letters, and takes back those that no system handled.
+
+mod deliveries;
+mod reader;
+mod rerun;
+mod usage;
+
+pub(crate) use deliveries::withdraw_unhandled;
+pub use deliveries::{Deliveries, Delivery, DeliveryId, deliver};
+pub use reader::MessageReader;
+pub(crate) use rerun::{run, skip};
+pub(crate) use usage::Usage;

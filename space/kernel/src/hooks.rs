@@ -1,0 +1,65 @@
+//! The moments at which a feature takes part in a world's life.
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use evershard_protocol::proto::{
+    placement::Broadcast,
+    store::{Commit, CommitAnswer, HeldCharacter, Script},
+    world::Entered,
+};
+
+use crate::{host::PluginSpec, rejection::Rejection};
+
+/// What a feature does in every world, whatever plugins that runs. Hooks are called in catalog
+/// order. To ask something outside the world, use [`Requests`](crate::Requests).
+pub trait Hooks: Send + Sync {
+    /// Adds resources and systems as the world loads. `WorldInfo` has the row that was loaded.
+    fn build(&self, _app: &mut App) {}
+
+    /// Makes a plugin of source text that the store has.
+    fn compile(&self, _name: &str, _stored: &Script) -> Option<Result<PluginSpec, Rejection>> {
+        None
+    }
+
+    /// Whether the running plugins can work with what the store has of the world.
+    fn check_world(&self, _world: &World) -> Result<(), Rejection> {
+        Ok(())
+    }
+
+    /// Whether they can work with what the store has of a character.
+    fn check_character(&self, _world: &World, _held: &HeldCharacter) -> Result<(), Rejection> {
+        Ok(())
+    }
+
+    /// Plugins have been added or removed.
+    fn plugins_changed(&self, _world: &mut World) {}
+
+    /// A character is entering, or was here when the world was reloaded. It gets its `Character`
+    /// last, so that an observer of that finds the rest.
+    fn enter(&self, _entity: &mut EntityWorldMut, _held: &HeldCharacter, _reloaded: bool) {}
+
+    /// A client is attaching to its character, and is about to be told this.
+    fn attach(&self, _entity: &mut EntityWorldMut, _entered: &mut Entered) {}
+
+    /// A character is about to be despawned.
+    fn leave(&self, _world: &mut World, _entity: Entity) {}
+
+    /// Whether the next commit should not wait for the second to be up.
+    fn wants_commit(&self, _world: &World) -> bool {
+        false
+    }
+
+    /// Whether something unsaved is under way, which a hand-over should briefly wait for.
+    fn delays_handover(&self, _world: &World) -> bool {
+        false
+    }
+
+    /// Adds to the commit that is being cut.
+    fn add_to_commit(&self, _world: &mut World, _commit: &mut Commit) {}
+
+    /// The store has applied a commit.
+    fn committed(&self, _world: &mut World, _answer: &CommitAnswer) {}
+
+    /// Something was published on a topic that the world subscribes to.
+    fn broadcast(&self, _world: &mut World, _broadcast: &Broadcast) {}
+}

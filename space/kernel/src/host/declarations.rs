@@ -1,0 +1,135 @@
+//! What plugins declare while they build, such as components and calls, for features to find.
+
+use std::{any::Any, collections::BTreeMap, sync::Arc};
+
+use bevy_app::App;
+use bevy_ecs::resource::Resource;
+
+use super::PluginError;
+
+#[derive(Clone)]
+pub(crate) struct Declaration {
+    plugin: String,
+    key: String,
+    identity: String,
+    is_lasting: bool,
+    value: Arc<dyn Any + Send + Sync>,
+}
+
+/// The name of the plugin that a host is building in `app`, or else an empty one.
+pub fn building_plugin(app: &App) -> String {
+    let building = (app.world().get_resource()).and_then(|it: &Declarations| it.building.as_ref());
+    building.map_or_else(String::new, |(plugin, _)| plugin.clone())
+}
+
+/// Declares `value` under `key` for as long as the plugin being built runs.
+///
+/// Several plugins may declare one key if they give the same `identity`; a different one refuses
+/// the plugin. In an `App` that no host is building, this does nothing.
+pub fn declare(app: &mut App, key: String, identity: &str, value: impl Any + Send + Sync) {
+    add(app, key, identity, false, Arc::new(value));
+}
+
+/// As [`declare`], for a value that is [retired](Declarations::retired) when its plugin goes.
+pub fn declare_lasting(app: &mut App, key: String, identity: &str, value: impl Any + Send + Sync) {
+    add(app, key, identity, true, Arc::new(value));
+}
+
+fn add(
+    app: &mut App,
+    key: String,
+    identity: &str,
+    is_lasting: bool,
+    value: Arc<dyn Any + Send + Sync>,
+) {
+    if let Some(mut declarations) = app.world_mut().get_resource_mut::<Declarations>()
+        && let Some((plugin, declared)) = &mut declarations.building
+    {
+        declared.push(Declaration {
+            plugin: plugin.clone(),
+            key,
+            identity: identity.to_owned(),
+            is_lasting,
+            value,
+        });
+    }
+}
+
+/// The declarations of the running plugins.
+#[derive(Resource, Default)]
+pub struct Declarations {
+    generation: u64,
+    by_key: BTreeMap<String, Declaration>,
+    retired: Vec<Declaration>,
+    /// The plugin that is being built, and what it has declared so far.
+    building: Option<(String, Vec<Declaration>)>,
+}
+
+impl Declarations {
+    /// A number that rises whenever a plugin is added or removed.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    /// What the earliest plugin has declared under a key.
+    pub fn get<T: Any>(&self, key: &str) -> Option<&T> {
+        self.by_key.get(key)?.value.downcast_ref()
+    }
+
+    /// The values of type `T`, in the order of their keys.
+    pub fn iter<T: Any>(&self) -> impl Iterator<Item = &T> {
+        (self.by_key.values()).filter_map(|it| it.value.downcast_ref())
+    }
+
+    /// The lasting values of plugins that were removed from this world, latest first.
+    pub fn retired<T: Any>(&self) -> impl Iterator<Item = &T> {
+        (self.retired.iter().rev()).filter_map(|it| it.value.downcast_ref())
+    }
+
+    pub(crate) fn lasting(&self) -> Vec<Declaration> {
+        let lasting = self.by_key.values().filter(|it| it.is_lasting);
+        lasting.cloned().collect()
+    }
+
+    /// Keeps those of `former` that no running plugin declares.
+    pub(crate) fn retire(&mut self, former: Vec<Declaration>) {
+        (self.retired).retain(|older| former.iter().all(|it| it.key != older.key));
+        self.retired.extend(former);
+        (self.retired).retain(|it| !self.by_key.contains_key(&it.key));
+    }
+
+    pub(super) fn begin_build(&mut self, plugin: &str) {
+        self.building = Some((plugin.to_owned(), Vec::new()));
+    }
+
+    pub(super) fn end_build(&mut self) -> Vec<Declaration> {
+        self.building.take().unwrap_or_default().1
+    }
+
+    pub(super) fn check(&self, new: &[Declaration]) -> Result<(), PluginError> {
+        for (index, declaration) in new.iter().enumerate() {
+            let own = new[..index].iter().find(|own| own.key == declaration.key);
+            if let Some(other) = self.by_key.get(&declaration.key).or(own)
+                && other.identity != declaration.identity
+            {
+                return Err(PluginError::ConflictingDeclaration {
+                    plugin: declaration.plugin.clone(),
+                    key: declaration.key.clone(),
+                    identity: declaration.identity.clone(),
+                    other_plugin: other.plugin.clone(),
+                    other_identity: other.identity.clone(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn refresh<'a>(&mut self, all: impl Iterator<Item = &'a Declaration>) {
+        self.generation += 1;
+        self.by_key.clear();
+        for declaration in all {
+            let entry = self.by_key.entry(declaration.key.clone());
+            entry.or_insert_with(|| declaration.clone());
+        }
+    }
+}

@@ -1,0 +1,82 @@
+use std::{sync::Arc, time::Duration};
+
+use bevy_ecs::prelude::*;
+use evershard_assets::{MapKind, maps::Map};
+use evershard_protocol::{ids::WorldId, proto::store::WorldRow};
+
+use crate::{GameSpec, Hooks};
+
+/// Which world this is, its map, and its tick.
+#[derive(Resource, Clone)]
+pub struct WorldInfo {
+    map: Arc<Map>,
+    pub(crate) tick: u64,
+    /// As it was loaded.
+    #[doc(hidden)]
+    pub row: WorldRow,
+    #[doc(hidden)]
+    pub game: GameSpec,
+    /// It differs from that of every other load, and no client learns it.
+    #[doc(hidden)]
+    pub seed: u64,
+    /// With this many characters, the world turns others away.
+    #[doc(hidden)]
+    pub capacity: u32,
+    /// How many a tick may use. It never changes the result.
+    #[doc(hidden)]
+    pub threads: usize,
+}
+
+/// The hooks of a world's features.
+pub(crate) fn hooks(world: &World) -> impl Iterator<Item = &'static dyn Hooks> + use<> {
+    let hooks = world.resource::<WorldInfo>().game.catalog.hooks.clone();
+    (0..hooks.len()).map(move |index| hooks[index])
+}
+
+impl WorldInfo {
+    /// `None` if the game lacks the row's map.
+    pub(crate) fn new(row: WorldRow, game: &GameSpec, seed: u64) -> Option<Self> {
+        let map = game.maps.get(&row.map)?.clone();
+        Some(Self {
+            capacity: map.row.capacity,
+            map,
+            tick: 0,
+            row,
+            game: game.clone(),
+            seed,
+            threads: 1,
+        })
+    }
+
+    /// The world's id, which no other world ever has.
+    pub fn id(&self) -> WorldId {
+        WorldId(self.row.id)
+    }
+
+    /// The map: its row, walls, portals and objects.
+    pub fn map(&self) -> &Arc<Map> {
+        &self.map
+    }
+
+    /// Whether the map is a dungeon.
+    pub fn is_dungeon(&self) -> bool {
+        self.map.row.kind == MapKind::Dungeon
+    }
+
+    /// The current tick. It starts from 1 each time the world is loaded, so never save one:
+    /// use `Timers`.
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    /// Ticks a second.
+    pub fn tick_hz(&self) -> u32 {
+        self.game.tick_hz
+    }
+
+    /// How many ticks it takes for at least this much time to pass.
+    pub fn ticks_in(&self, duration: Duration) -> u64 {
+        let ticks = (duration.as_nanos() * u128::from(self.tick_hz())).div_ceil(1_000_000_000);
+        u64::try_from(ticks).unwrap_or(u64::MAX).min(u64::MAX / 2)
+    }
+}

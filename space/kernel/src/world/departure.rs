@@ -1,0 +1,48 @@
+//! Sending a character out of a world.
+
+use bevy_ecs::prelude::*;
+use evershard_protocol::{
+    ids::CharacterId,
+    proto::{game::CloseReason, node::Done, relay::dismissed::Next, store::Release},
+};
+
+use crate::{LeaveCause, connections::close};
+
+/// How a character goes, and what its client is told once that is committed.
+pub struct Departure {
+    pub(super) cause: LeaveCause,
+    pub(super) next: Next,
+    pub(super) release: Release,
+}
+
+/// Those that features send away. Each leaves at the end of the next tick that runs, so that
+/// plugins hear of it first.
+#[derive(Resource, Default)]
+pub struct Departures(pub Vec<(CharacterId, Departure)>);
+
+impl Departure {
+    pub fn kick(reason: &str) -> Self {
+        Self::closing(LeaveCause::Kicked, CloseReason::Kicked, reason)
+    }
+
+    /// `arrival` comes back in the destination's `HeldCharacter`.
+    pub fn teleport(destination: u64, arrival: Vec<u8>) -> Self {
+        Self {
+            cause: LeaveCause::Teleported,
+            next: Next::Reroute(Done {}),
+            release: Release {
+                destination,
+                arrival: arrival.into(),
+                ..Release::default()
+            },
+        }
+    }
+
+    pub(super) fn closing(cause: LeaveCause, reason: CloseReason, message: &str) -> Self {
+        Self {
+            cause,
+            next: Next::Close(close(reason, message)),
+            release: Release::default(),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Protobuf descriptors of the types that plugins declare.
+
+use std::collections::BTreeMap;
+
+use evershard_protocol::proto::Described;
+use parking_lot::Mutex;
+use prost_reflect::{DescriptorPool, MessageDescriptor};
+
+/// By the address of their bytes. Decoding is slow, and every world asks for the same few.
+static POOLS: Mutex<BTreeMap<usize, DescriptorPool>> = Mutex::new(BTreeMap::new());
+
+/// # Panics
+///
+/// If `T`'s descriptors do not describe it, which generated code rules out.
+pub(crate) fn of<T: Described>() -> MessageDescriptor {
+    let name = T::full_name();
+    let mut pools = POOLS.lock();
+    let pool = pools
+        .entry(T::DESCRIPTORS.as_ptr().addr())
+        .or_insert_with(|| {
+            DescriptorPool::decode(T::DESCRIPTORS)
+                .unwrap_or_else(|error| panic!("the descriptors of {name} are invalid: {error}"))
+        });
+    pool.get_message_by_name(&name)
+        .unwrap_or_else(|| panic!("the descriptors of {name} do not describe it"))
+}
+
+/// Has a type of our own go by the name and descriptors of a generated one with the same fields.
+macro_rules! described_as {
+    ($own:ty, $generated:ty) => {
+        impl prost::Name for $own {
+            const NAME: &'static str = <$generated>::NAME;
+            const PACKAGE: &'static str = <$generated>::PACKAGE;
+        }
+
+        impl Described for $own {
+            const DESCRIPTORS: &'static [u8] = <$generated>::DESCRIPTORS;
+        }
+    };
+}
+pub(crate) use described_as;

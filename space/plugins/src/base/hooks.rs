@@ -1,0 +1,49 @@
+//! Gives every world, and every character, what `base` has.
+
+use evershard_kernel::prelude::*;
+use evershard_protocol::proto::{store::HeldCharacter, world::Entered};
+
+use super::{
+    Name, Owner, Speed, built_in_types, character, control, jobs::RunningJobs, random, replicated,
+    rpc, spatial, timers, travel,
+};
+
+struct Base;
+
+pub(crate) fn register(catalog: &mut Catalog) {
+    (catalog.insert(core_plugin())).expect("it is the first");
+    catalog.add_hooks(&Base);
+}
+
+impl Hooks for Base {
+    fn build(&self, app: &mut App) {
+        built_in_types::add(app.init_resource::<RunningJobs>());
+        rpc::add(app);
+        replicated::add(app);
+        character::add(app);
+        control::add(app);
+        random::add(app);
+        timers::add(app);
+        spatial::add(app);
+        travel::add(app);
+    }
+
+    fn enter(&self, entity: &mut EntityWorldMut, held: &HeldCharacter, reloaded: bool) {
+        let (name, id) = (held.name.clone(), held.id);
+        entity.insert((Name { name }, Owner(StableId { id })));
+        travel::arrive(entity, &held.arrival, reloaded);
+    }
+
+    fn attach(&self, entity: &mut EntityWorldMut, entered: &mut Entered) {
+        entered.speed = entity.get::<Speed>().copied().unwrap_or_default().0;
+        if let Some(mut teleport) = entity.get_mut::<travel::Teleported>() {
+            entered.teleported = std::mem::take(&mut teleport.is_unreported);
+            entered.teleport_failure = teleport.error.iter().map(ToString::to_string).collect();
+        }
+    }
+
+    fn delays_handover(&self, world: &World) -> bool {
+        let travelling = world.try_query::<&travel::Travelling>();
+        travelling.is_some_and(|mut all| all.iter(world).next().is_some())
+    }
+}

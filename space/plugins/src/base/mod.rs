@@ -1,0 +1,29 @@
+//! What every world has, whatever plugins it runs: the components, messages and system parameters
+//! that gameplay and features are written with. The features that act on them are elsewhere.
+
+mod built_in_types;
+mod character;
+mod control;
+pub(crate) mod descriptors;
+mod hooks;
+mod jobs;
+mod random;
+pub(crate) mod registry;
+mod replicated;
+mod rpc;
+mod sections;
+mod spatial;
+mod timers;
+mod travel;
+
+pub use character::{Name, Owner, Summary};
+pub use control::{PluginChanged, PluginScope, WorldControl};
+pub(crate) use hooks::register;
+pub use jobs::*;
+pub use random::WorldRandom;
+pub use replicated::*;
+pub use rpc::*;
+pub use sections::*;
+pub use spatial::*;
+pub use timers::{TimerFired, Timers, WorldTimers};
+pub use travel::*;

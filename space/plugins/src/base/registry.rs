@@ -1,0 +1,143 @@
+//! The kinds of state that a world has, with their Rust types erased. Recordings hash them, the
+//! inspector shows them, and scripts read and write them.
+
+use std::{
+    any::{TypeId, type_name},
+    sync::Arc,
+};
+
+use evershard_kernel::prelude::*;
+use prost_reflect::{DynamicMessage, MessageDescriptor, SerializeOptions};
+use serde_json::Value;
+
+use super::descriptors;
+
+/// One value of a world's state.
+pub(crate) trait Inspect {
+    /// Appends bytes that differ whenever the value does.
+    fn encode(&self, bytes: &mut Vec<u8>);
+    fn to_json(&self) -> Value;
+}
+
+/// Is shown each value, with its entity unless it is the world's own.
+type Visitor<'a> = &'a mut dyn FnMut(Option<Entity>, &dyn Inspect);
+/// Is shown one value.
+type Reader<'a> = &'a mut dyn FnMut(&dyn Inspect);
+
+/// A component, a resource, or any other state of a plugin.
+pub(crate) struct StateType {
+    pub name: String,
+    /// Finds every value.
+    pub visit: Box<dyn Fn(&World, Visitor) + Send + Sync>,
+    /// For a component: finds one entity's value.
+    pub read: Option<Box<dyn Fn(EntityRef, Reader) + Send + Sync>>,
+    /// For a component that can be changed without knowing its type.
+    pub editor: Option<Arc<Editor>>,
+}
+
+/// Reads and writes a component as a protobuf message.
+pub(crate) struct Editor {
+    pub descriptor: MessageDescriptor,
+    pub type_id: TypeId,
+    /// Fills in an empty message, if the entity has the component.
+    pub get: Box<dyn Fn(EntityRef, &mut DynamicMessage) -> Option<()> + Send + Sync>,
+    pub set: Box<dyn Fn(&mut EntityWorldMut, &DynamicMessage) + Send + Sync>,
+    pub remove: fn(&mut EntityWorldMut),
+    /// The least and the most that each field may be, if all are numbers.
+    pub range: Option<(f64, f64)>,
+}
+
+impl StateType {
+    pub fn new(name: &str, visit: impl Fn(&World, Visitor) + Send + Sync + 'static) -> Self {
+        Self {
+            name: name.to_owned(),
+            visit: Box::new(visit),
+            read: None,
+            editor: None,
+        }
+    }
+
+    pub fn component<C: Component>(
+        name: &str,
+        show: impl Fn(&C, Reader) + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let mut state_type = Self::new(name, move |world, visitor| {
+            if let Some(mut holders) = world.try_query::<(Entity, &C)>() {
+                for (entity, value) in holders.iter(world) {
+                    show(value, &mut |value| visitor(Some(entity), value));
+                }
+            }
+        });
+        state_type.read = Some(Box::new(move |entity, reader| {
+            _ = entity.get().map(|it| show(it, reader))
+        }));
+        state_type
+    }
+
+    pub fn resource<R: Resource>(name: &str, show: fn(&R, Reader)) -> Self {
+        Self::new(name, move |world, visitor| {
+            if let Some(value) = world.get_resource() {
+                show(value, &mut |value| visitor(None, value));
+            }
+        })
+    }
+
+    /// Registers it for as long as the plugin being built runs.
+    pub fn declare(self, app: &mut App, key: &str) {
+        declare(app, format!("the state `{key}`"), "", self);
+    }
+}
+
+pub(crate) fn add_component<C: Component + Described>(app: &mut App) {
+    let mut state_type = StateType::component::<C>(C::NAME, |it, reader| reader(&AsMessage(it)));
+    state_type.editor = Some(Arc::new(Editor {
+        descriptor: descriptors::of::<C>(),
+        type_id: TypeId::of::<C>(),
+        get: Box::new(|entity, message| message.transcode_from(entity.get::<C>()?).ok()),
+        set: Box::new(|entity, message| {
+            _ = message.transcode_to::<C>().map(|it| entity.insert(it))
+        }),
+        remove: |entity| _ = entity.remove::<C>(),
+        range: None,
+    }));
+    state_type.declare(app, type_name::<C>());
+}
+
+pub(crate) fn add_resource<R: Resource + Described>(app: &mut App) {
+    StateType::resource::<R>(R::NAME, |it, reader| reader(&AsMessage(it)))
+        .declare(app, type_name::<R>());
+}
+
+pub(crate) fn all(world: &World) -> impl Iterator<Item = &StateType> {
+    // A tick that panicked may have left any resource out of the world.
+    let declarations = world.get_resource::<Declarations>().into_iter();
+    declarations.flat_map(|declared| {
+        let built_in = declared.iter::<&'static [StateType]>();
+        built_in
+            .flat_map(|all| -> &[_] { all })
+            .chain(declared.iter())
+    })
+}
+
+struct AsMessage<'a, M>(&'a M);
+
+impl<M: Described> Inspect for AsMessage<'_, M> {
+    fn encode(&self, bytes: &mut Vec<u8>) {
+        self.0.encode_raw(bytes);
+    }
+
+    /// As the terminal client prints it.
+    fn to_json(&self) -> Value {
+        let options = SerializeOptions::new()
+            .use_proto_field_name(true)
+            .skip_default_fields(false)
+            .stringify_64_bit_integers(false);
+        let (mut message, mut text) = (DynamicMessage::new(descriptors::of::<M>()), Vec::new());
+        let written = message.transcode_from(self.0).is_ok()
+            && (message
+                .serialize_with_options(&mut serde_json::Serializer::new(&mut text), &options))
+            .is_ok();
+        let value = written.then(|| serde_json::from_slice(&text).ok());
+        value.flatten().unwrap_or_default()
+    }
+}

@@ -1,0 +1,70 @@
+//! What an entity is told to do. The `movement` plugin does it.
+
+use bevy_ecs::prelude::*;
+use evershard_protocol::terrain::{PathError, Point};
+
+use super::{Facing, Position, Speed};
+
+/// Asks for a route to a point. It becomes a [`Path`], within the tick unless many are asking.
+#[derive(Component, Clone, Copy, Debug, PartialEq)]
+#[require(Position, Facing, Speed)]
+pub struct Goal(pub Point);
+
+/// Waypoints to walk in straight lines. It is removed on arrival, or if it would cross a wall.
+#[derive(Component, Clone, Debug, PartialEq)]
+#[require(Position, Facing, Speed)]
+pub struct Path {
+    waypoints: Vec<Point>,
+    pub(crate) next: usize,
+    /// Where the entity was left. If it is anywhere else, the path has to be checked from there.
+    pub(crate) checked_from: Option<Point>,
+}
+
+impl Path {
+    /// From wherever the entity is, through these points.
+    pub fn new(waypoints: impl IntoIterator<Item = Point>) -> Self {
+        Self {
+            waypoints: waypoints.into_iter().collect(),
+            next: 0,
+            checked_from: None,
+        }
+    }
+
+    /// The waypoints that are still ahead.
+    pub fn remaining(&self) -> &[Point] {
+        &self.waypoints[self.next..]
+    }
+
+    pub(crate) fn checked(from: Point, waypoints: Vec<Point>) -> Self {
+        Self {
+            waypoints,
+            next: 0,
+            checked_from: Some(from),
+        }
+    }
+}
+
+/// A direction to keep moving in, sliding along walls. A [`Path`] takes precedence.
+#[derive(Component, Clone, Copy, Debug, PartialEq)]
+#[require(Position, Facing, Speed)]
+pub struct Steering(pub Point);
+
+/// An entity's [`Goal`] or [`Path`] has come to an end by itself.
+#[derive(Message, Clone, Copy, Debug, PartialEq)]
+pub struct WalkEnded {
+    /// Who walked.
+    pub entity: Entity,
+    /// `Ok` on arrival.
+    pub result: Result<(), PathError>,
+}
+
+/// The systems that move entities.
+#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Stepping;
+
+pub(crate) type Moving = (Goal, Path, Steering);
+
+/// Makes an entity stand.
+pub(crate) fn halt(entity: &mut EntityWorldMut) {
+    entity.remove::<Moving>();
+}

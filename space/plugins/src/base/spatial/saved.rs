@@ -1,0 +1,97 @@
+//! How positions are saved.
+
+use evershard_kernel::prelude::*;
+use prost::Message;
+
+use super::{Facing, Position};
+use crate::base::{Arrived, SectionType};
+
+const SECTION: &str = "evershard.position";
+
+/// A character keeps its place on its last public map while it is in a dungeon.
+#[derive(Clone, PartialEq, Message)]
+struct Places {
+    #[prost(message, optional, tag = "1")]
+    public: Option<Place>,
+    #[prost(message, optional, tag = "2")]
+    dungeon: Option<Place>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Place {
+    #[prost(string, tag = "1")]
+    map: String,
+    /// For a dungeon, since another world of the same map is another place.
+    #[prost(uint64, tag = "2")]
+    world: u64,
+    #[prost(float, tag = "3")]
+    x: f32,
+    #[prost(float, tag = "4")]
+    y: f32,
+    #[prost(float, tag = "5")]
+    z: f32,
+    #[prost(float, tag = "6")]
+    yaw: f32,
+}
+
+impl Places {
+    fn here(&mut self, info: &WorldInfo) -> &mut Option<Place> {
+        if info.is_dungeon() {
+            &mut self.dungeon
+        } else {
+            &mut self.public
+        }
+    }
+}
+
+fn dungeon_id(info: &WorldInfo) -> u64 {
+    if info.is_dungeon() { info.id().0 } else { 0 }
+}
+
+fn restore(entity: &mut EntityWorldMut, mut places: Places) {
+    if (entity.get::<Arrived>()).is_some_and(|it| it.at_given_point) {
+        return;
+    }
+    let info = entity.resource::<WorldInfo>();
+    let map = info.map();
+    let place = places.here(info).take();
+    let Some(place) =
+        place.filter(|place| place.map == map.row.name && place.world == dungeon_id(info))
+    else {
+        return;
+    };
+    let mut point = Point::new(place.x, place.z);
+    // The map may have been edited since. Only a character has to stand on a free tile.
+    if entity.contains::<Character>() && !map.grid.is_free(point) {
+        point = map.grid.nearest_free(point).unwrap_or(map.spawn);
+    }
+    let (Point { x, z }, Place { y, yaw, .. }) = (point, place);
+    entity.insert((Position { x, y, z }, Facing { yaw }));
+}
+
+fn save(
+    info: Res<WorldInfo>,
+    mut moved: Query<
+        (&Position, Option<&Facing>, &mut Sections),
+        Or<(Changed<Position>, Changed<Facing>, Added<Sections>)>,
+    >,
+) {
+    for (&Position { x, y, z }, facing, mut sections) in &mut moved {
+        let stored = sections.get(SECTION).map(|it| Places::decode(&*it.data));
+        let mut places = stored.and_then(Result::ok).unwrap_or_default();
+        let (map, yaw) = (info.row.map.clone(), facing.map_or(0.0, |it| it.yaw));
+        *places.here(&info) = Some(Place {
+            map,
+            world: dungeon_id(&info),
+            x,
+            y,
+            z,
+            yaw,
+        });
+        sections.write(SECTION, 1, places.encode_to_vec());
+    }
+}
+
+pub(super) fn add(app: &mut App) {
+    SectionType::custom(SECTION, restore, || save).declare(app);
+}

@@ -1,0 +1,26 @@
+//! The `movement` plugin. A client gives a destination, waypoints or a direction; server code
+//! inserts a [`Goal`], a [`Path`] or a [`Steering`]. Either way the server owns speed and walls.
+
+mod calls;
+mod routing;
+mod saved;
+mod walking;
+
+use crate::prelude::*;
+
+pub(crate) fn register(catalog: &mut Catalog) {
+    catalog.insert_built_in(PluginSpec::new("movement", build), BuiltIn::default());
+}
+
+fn build(app: &mut App) {
+    calls::add(app);
+    saved::add(app);
+    let steps = (
+        routing::find_routes,
+        walking::walk,
+        walking::steer,
+        calls::report_failures,
+    );
+    app.add_systems(Phase::Move, calls::undo_refused.before(Stepping))
+        .add_systems(Phase::Move, steps.chain().in_set(Stepping));
+}

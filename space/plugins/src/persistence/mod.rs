@@ -1,0 +1,68 @@
+//! The `persistence` plugin: turns sections into components on entry, and changed components
+//! into sections when the kernel is about to commit.
+
+mod checks;
+mod children;
+mod partial;
+mod savers;
+
+use bevy_ecs::entity_disabling::Disabled;
+use evershard_protocol::proto::store::HeldCharacter;
+
+use crate::prelude::*;
+
+const BUILT_IN: BuiltIn = BuiltIn {
+    without_it: Some("saves nothing"),
+    essential: Some(
+        "nothing that the characters there do is saved, and what they give away comes back when \
+         they next enter",
+    ),
+    fills_views: false,
+};
+
+pub(crate) fn register(catalog: &mut Catalog) {
+    catalog.insert_built_in(PluginSpec::new(PERSISTENCE, build), BUILT_IN);
+    catalog.add_hooks(&PersistenceHooks);
+}
+
+fn build(app: &mut App) {
+    declare(app, PERSISTENCE.into(), "", ());
+    children::add(app);
+    partial::add(app);
+    SectionType::companion("evershard.disabled", |_: &Disabled| (), |()| Disabled).declare(app);
+    let saving = (
+        partial::discard_incomplete,
+        savers::save.run_if(SaveSchedule::is_due),
+    );
+    app.init_resource::<savers::Savers>()
+        // In `First` too, or restoring would undo what a system there had changed.
+        .add_systems(First, savers::restore)
+        .add_systems(Phase::Receive, savers::restore)
+        .add_systems(Phase::Save, saving.chain().in_set(SaveSections));
+}
+
+struct PersistenceHooks;
+
+impl Hooks for PersistenceHooks {
+    fn build(&self, app: &mut App) {
+        app.init_resource::<children::Orphans>();
+    }
+
+    fn check_world(&self, world: &World) -> Result<(), Rejection> {
+        match is_saving(world) {
+            true => checks::check_world(world),
+            false => Ok(()),
+        }
+    }
+
+    fn check_character(&self, world: &World, held: &HeldCharacter) -> Result<(), Rejection> {
+        match is_saving(world) {
+            true => checks::check_character(world, held),
+            false => Ok(()),
+        }
+    }
+
+    fn leave(&self, world: &mut World, entity: Entity) {
+        children::detach_saved(world, entity);
+    }
+}

@@ -1,0 +1,142 @@
+//! Copies what changed in the world into the records.
+
+use bevy_ecs::system::SystemState;
+
+use super::{
+    records::{Records, Relations},
+    registry::Registry,
+};
+use crate::prelude::*;
+
+/// Notes the despawned, runs every collector, and names the entities that are new.
+pub(super) fn components(
+    world: &mut World,
+    state: &mut SystemState<(
+        RemovedComponents<Identified>,
+        Query<Entity, Added<Audience>>,
+        ResMut<Records>,
+    )>,
+) -> Result {
+    // First, so that a despawned entity's record keeps its audiences for this tick's calls.
+    let (mut despawned, gated, mut records) = state.get_mut(world)?;
+    for entity in despawned.read() {
+        if let Some(index) = records.find(entity) {
+            records.mark_despawned(index);
+        }
+    }
+    for entity in &gated {
+        records.find_or_add(entity);
+    }
+
+    let mut collectors = std::mem::take(&mut world.resource_mut::<Registry>().collectors);
+    for collector in &mut collectors {
+        // It runs the game's own throttle.
+        let changes = guarded(|| collector.system.run((), world).map_err(Rejection::new));
+        let applied = changes
+            .map_err(Rejection::new)
+            .flatten()
+            .and_then(|changes| {
+                let (mut records, name) = (
+                    world.resource_mut::<Records>(),
+                    collector.component.descriptor.name(),
+                );
+                (changes.into_iter()).try_for_each(|it| apply(&mut records, collector.id, name, it))
+            });
+        if let Err(Rejection(message)) = applied {
+            (world.resource_mut::<Blame>()).on(&collector.component.plugin, message);
+        }
+    }
+    world.resource_mut::<Registry>().collectors = collectors;
+
+    let tick = world.resource::<WorldInfo>().tick();
+    for index in world.resource::<Records>().new.clone() {
+        let entity = world.resource::<Records>().records[index as usize].entity;
+        let id = identify(world, entity);
+        world.resource_mut::<Records>().name(index, id, tick);
+    }
+    Ok(())
+}
+
+fn apply(
+    records: &mut Records,
+    id: u32,
+    name: &str,
+    (entity, change): (Entity, ComponentChange),
+) -> Result<(), Rejection> {
+    match change {
+        ComponentChange::Set(_, bytes) if bytes.len() > MAX_VALUE_BYTES => {
+            let bytes = bytes.len();
+            return Err(
+                format!("a {name} has {bytes} bytes; the limit is {MAX_VALUE_BYTES}").into(),
+            );
+        }
+        ComponentChange::Set(audience, bytes) => {
+            (records.set_value(entity, id, audience, bytes))
+                .map_err(|error| format!("a {name} is one too many: {error}"))?
+        }
+        ComponentChange::Audience(new) => records.edit_value(entity, id, |it| it.audience = new),
+        ComponentChange::Removed => records.edit_value(entity, id, |it| it.bytes = None),
+    }
+    Ok(())
+}
+
+/// Follows owners, teams, entities' own audiences and priorities.
+pub(super) fn relations(
+    all: Query<(Option<&Owner>, Option<&InTeam>, Option<&Audience>)>,
+    priorities: Query<&Priority>,
+    changed: Query<
+        Entity,
+        Or<(
+            Changed<Owner>,
+            Changed<InTeam>,
+            Changed<Audience>,
+            Changed<Priority>,
+        )>,
+    >,
+    mut removed: (
+        RemovedComponents<Owner>,
+        RemovedComponents<Audience>,
+        RemovedComponents<Priority>,
+    ),
+    (joined_team, mut left_team): (
+        Query<(), (Changed<InTeam>, With<Character>)>,
+        RemovedComponents<InTeam>,
+    ),
+    ids: Res<IdRegistry>,
+    mut records: ResMut<Records>,
+) {
+    let teamless: Vec<Entity> = left_team.read().collect();
+    let removed = (removed.0.read().chain(removed.1.read())).chain(removed.2.read());
+    let touched = (changed.iter().chain(removed)).chain(teamless.iter().copied());
+    let touched = touched.filter_map(|entity| records.find(entity));
+    let mut stale: Vec<u32> = touched.chain(records.new.iter().copied()).collect();
+    let team_of = |owner: Option<&Owner>, team: Option<&InTeam>| {
+        team.or_else(|| all.get(ids.entity(owner?.0)?).ok()?.1)
+            .cloned()
+    };
+    // What a character owns follows it from team to team.
+    if !teamless.is_empty() || !joined_team.is_empty() {
+        stale.extend((0..).zip(&records.records).filter_map(|(index, record)| {
+            let (owner, team, _) =
+                (record.relations.owner).and_then(|_| all.get(record.entity).ok())?;
+            (team_of(owner, team) != record.relations.team).then_some(index)
+        }));
+    }
+    for index in stale {
+        let record = &mut records.records[index as usize];
+        if let Ok((owner, team, gate)) = all.get(record.entity) {
+            record.relations = Relations {
+                owner: owner.map(|owner| owner.0),
+                team: team_of(owner, team),
+                gate: gate.copied(),
+            };
+            // Above zero, so that nothing starves.
+            let priority = priorities
+                .get(record.entity)
+                .ok()
+                .filter(|it| !it.0.is_nan());
+            record.weight = priority.map_or(1.0, |it| it.0.clamp(0.01, 1e4));
+            records.unsettle(index);
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Decides when an entity's motion has to be sent: only when clients, following the last one,
+//! would have it in the wrong place.
+
+use std::f32::consts::{PI, TAU};
+
+use bevy_ecs::query::QueryData;
+use evershard_protocol::{
+    terrain::Grid,
+    wire::motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
+};
+
+use super::{
+    hot::{GONE, UNDER_WAY, UNSETTLED},
+    records::{Extrapolated, Records},
+};
+use crate::prelude::*;
+
+/// How far a client's copy may drift, in units and in radians.
+const DRIFT: f32 = 2.0 * PRECISION;
+const YAW_DRIFT: f32 = 0.05;
+/// An entity that moves further than this in a tick is looked for by everyone at once.
+const JUMP: f32 = 4.0;
+
+impl Extrapolated {
+    /// Whether it is still where the entity is. Call it every tick.
+    fn keeps_up(&mut self, pose: Pose, tick: u64, grid: &Grid) -> bool {
+        let expected = (self.motion).pose_after((tick - self.motion.tick) as f32, grid);
+        if let Course::Steer(_) = self.motion.course {
+            // The same steps as from the start, without taking them all again.
+            (self.motion.pose, self.motion.tick) = (expected, tick);
+        }
+        tick - self.sent_tick < COURSE_TICKS
+            && squared_distance(expected.point(), pose.point()) <= DRIFT * DRIFT
+            && (expected.y - pose.y).abs() <= DRIFT
+            && ((expected.yaw - pose.yaw + PI).rem_euclid(TAU) - PI).abs() <= YAW_DRIFT
+    }
+}
+
+#[derive(QueryData)]
+pub(super) struct Placed {
+    entity: Entity,
+    position: Ref<'static, Position>,
+    facing: Option<Ref<'static, Facing>>,
+    path: Option<Ref<'static, Path>>,
+    steering: Option<Ref<'static, Steering>>,
+    speed: Option<&'static Speed>,
+}
+
+struct Tracker<'a> {
+    info: &'a WorldInfo,
+    share_paths: bool,
+    records: &'a mut Records,
+    bytes: &'a mut Vec<u8>,
+}
+
+pub(super) fn track(
+    info: Res<WorldInfo>,
+    settings: Res<ReplicationSettings>,
+    moved: Query<Placed, Or<(Changed<Position>, Changed<Facing>)>>,
+    placed: Query<Placed>,
+    mut unplaced: RemovedComponents<Position>,
+    mut records: ResMut<Records>,
+    mut bytes: Local<Vec<u8>>,
+) {
+    let mut tracker = Tracker {
+        info: &info,
+        share_paths: settings.share_paths,
+        records: &mut records,
+        bytes: &mut bytes,
+    };
+    for entity in unplaced.read().filter(|&entity| !placed.contains(entity)) {
+        let index = tracker.records.find(entity);
+        if let Some(index) = index.filter(|&index| !tracker.records.hot.is(index, GONE)) {
+            tracker.place(index, None);
+            tracker.publish(index, None);
+        }
+    }
+    moved.iter().for_each(|entity| tracker.follow(&entity));
+    // Those who start to see one must not be told where it was before, and a course has to end.
+    for index in 0..tracker.records.records.len() as u32 {
+        let Records { hot, records, .. } = &*tracker.records;
+        if hot.is(index, UNSETTLED | UNDER_WAY)
+            && !hot.was_placed_this_tick(index)
+            && let Ok(entity) = placed.get(records[index as usize].entity)
+            && !entity.position.is_changed()
+            && !entity.facing.as_ref().is_some_and(Ref::is_changed)
+        {
+            tracker.follow(&entity);
+        }
+    }
+    records.new.clear();
+    records.settle(settings.view_radius / 2.0);
+}
+
+impl Tracker<'_> {
+    #[inline]
+    fn follow(&mut self, placed: &PlacedItem) {
+        let Some(index) = self.records.find(placed.entity) else {
+            return;
+        };
+        let Position { x, y, z } = *placed.position;
+        let yaw = placed.facing.as_ref().map_or(0.0, |facing| facing.yaw);
+        let pose = Pose { x, y, z, yaw };
+        self.place(index, Some(pose.point()));
+        // A path that nothing advances is no course.
+        let under_way = self.share_paths
+            && placed.position.is_changed()
+            && (placed.path.is_some() || placed.steering.is_some());
+        match pose.plain_record() {
+            Some(record) if !under_way && !self.records.hot.is(index, UNDER_WAY) => {
+                self.records.set_motion(index, &record);
+            }
+            _ => self.follow_course(index, placed, pose, under_way),
+        }
+    }
+
+    fn follow_course(&mut self, index: u32, placed: &PlacedItem, pose: Pose, under_way: bool) {
+        let (tick, grid) = (self.info.tick(), &self.info.map().grid);
+        let speed = placed.speed.map_or(0.0, |speed| speed.0) / self.info.tick_hz() as f32;
+        let under_way = under_way && speed.is_finite();
+        let redirected = placed.path.as_ref().is_some_and(Ref::is_changed)
+            || placed.steering.as_ref().is_some_and(Ref::is_changed);
+        if under_way
+            && !redirected
+            && !self.records.hot.is(index, UNSETTLED)
+            && let Some(extrapolated) = &mut self.records.records[index as usize].extrapolated
+            && extrapolated.keeps_up(pose, tick, grid)
+        {
+            return;
+        }
+        let course = match (&placed.path, &placed.steering) {
+            (Some(path), _) if under_way => {
+                let shared = path.remaining().iter().take(SHARED_WAYPOINTS);
+                Course::Path(shared.copied().collect())
+            }
+            (_, Some(steering)) if under_way && steering.0.is_finite() => Course::Steer(steering.0),
+            _ => Course::Unknown,
+        };
+        let motion = Motion {
+            tick,
+            pose,
+            course,
+            speed,
+        };
+        self.publish(index, Some(&motion));
+    }
+
+    #[inline]
+    fn place(&mut self, index: u32, point: Option<Point>) {
+        let before = self.records.hot.place(index, point);
+        let is_jump = |(from, to)| squared_distance(from, to) > JUMP * JUMP;
+        if before.zip(point).is_none_or(is_jump) {
+            self.records.unsettle(index);
+        }
+    }
+
+    fn publish(&mut self, index: u32, motion: Option<&Motion>) {
+        self.bytes.clear();
+        Motion::encode(motion, self.bytes);
+        let under_way = motion.filter(|motion| motion.course != Course::Unknown);
+        let extrapolated = under_way.and_then(
+            |&Motion {
+                 tick: sent_tick, ..
+             }| {
+                let motion = Motion::decode(&mut self.bytes.as_slice(), sent_tick).ok()??;
+                Some(Extrapolated { motion, sent_tick })
+            },
+        );
+        let records = &mut *self.records;
+        if extrapolated.is_some() || records.hot.is(index, UNDER_WAY) {
+            records.hot.set(index, UNDER_WAY, extrapolated.is_some());
+            records.records[index as usize].extrapolated = extrapolated;
+        }
+        records.set_motion(index, self.bytes);
+    }
+}

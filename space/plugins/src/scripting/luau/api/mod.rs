@@ -1,0 +1,38 @@
+//! The globals that scripts use. Keep `evershard.d.luau` and `docs/guides/scripting.md` in step.
+
+mod entities;
+mod handlers;
+mod library;
+mod motion;
+mod queries;
+mod saving;
+mod sending;
+
+pub(super) use handlers::{Handlers, Hook};
+use mlua::{Error, Lua, Result, Table};
+
+use self::library::*;
+use super::meter::Meter;
+
+pub(super) fn install(lua: &Lua, meter: &Meter) -> Result<()> {
+    let library = |name| {
+        let existing: Option<Table> = lua.globals().raw_get(name)?;
+        let table = existing.map_or_else(|| lua.create_table(), Ok)?;
+        lua.globals().raw_set(name, &table)?;
+        Ok::<_, Error>(Library {
+            lua,
+            meter,
+            name,
+            table,
+        })
+    };
+    handlers::install(lua, &library("on")?.table)?;
+    let world = library("world")?;
+    entities::install(&world)?;
+    motion::install(&world)?;
+    queries::install(&world)?;
+    queries::install_random(&library("math")?)?;
+    sending::install(&library("rpc")?)?;
+    saving::install_values(&library("saved")?)?;
+    saving::install_timers(&library("timer")?)
+}

@@ -1,0 +1,56 @@
+//! `rpc`: calling clients.
+
+use mlua::{Result, Table};
+use prost_reflect::DynamicMessage;
+
+use super::{Context, Key, Library, Place, entities::is_character, refuse};
+use crate::prelude::*;
+
+/// So that a script cannot fill its clients' queues within a tick.
+const STEPS_PER_RPC: usize = 40;
+const STEPS_PER_BROADCAST: usize = 1000;
+
+pub(super) fn install(rpc: &Library) -> Result<()> {
+    rpc.add("send", |context, (id, name, fields)| {
+        let to = To::Player(player(&context, id)?);
+        send(context, to, name, fields, false)
+    })?;
+    rpc.add("send_durable", |context, (id, name, fields)| {
+        let to = To::Player(player(&context, id)?);
+        send(context, to, name, fields, true)
+    })?;
+    rpc.add("send_viewers", |context, (id, name, fields)| {
+        let to = To::Viewers(context.tx.entity(id)?);
+        send(context, to, name, fields, false)
+    })?;
+    rpc.add("send_near", |context, (Place(point), name, fields)| {
+        send(context, To::InRange(point), name, fields, false)
+    })?;
+    rpc.add("send_all", |context, (name, fields)| {
+        send(context, To::Everyone, name, fields, false)
+    })
+}
+
+fn player(context: &Context, id: f64) -> Result<Entity> {
+    let entity = context.tx.entity(id)?;
+    if !is_character(&context.tx.world, entity) {
+        return refuse(format!("entity {id} is not a player"));
+    }
+    Ok(entity)
+}
+
+fn send(context: Context, to: To, Key(name): Key, fields: Table, durable: bool) -> Result<()> {
+    context.charge(match to {
+        To::Player(_) => STEPS_PER_RPC,
+        _ => STEPS_PER_BROADCAST,
+    })?;
+    let rpc = context.tx.rpc(&name)?;
+    let mut message = DynamicMessage::new(rpc.descriptor.clone());
+    context.converter().patch(&mut message, &fields)?;
+    context.tx.later(move |world| {
+        world.resource_mut::<SaveSchedule>().wanted |= durable;
+        let (mut outgoing, payload) = (world.resource_mut::<Outgoing>(), foreign::encode(&message));
+        (outgoing.send_encoded(to, rpc.descriptor, payload.into())).durable = durable;
+    });
+    Ok(())
+}

@@ -1,0 +1,16 @@
+//! A world for tests: the real kernel, plugins and commit rules, with no socket, thread or clock.
+
+mod building;
+mod client;
+mod network;
+#[cfg(test)]
+mod noise;
+mod players;
+mod plugins;
+mod store;
+mod ticking;
+mod world;
+
+pub use client::PlayerStatus;
+pub use players::Player;
+pub use world::TestWorld;

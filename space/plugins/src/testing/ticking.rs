@@ -1,0 +1,249 @@
+//! Ticking a test world, and standing in for everything around it.
+
+use std::{mem::take, time::Duration};
+
+use evershard_protocol::{
+    calls::Call as _,
+    proto::{
+        game::CloseReason,
+        node::Route,
+        placement::{ChangePlugin, FindSeat, FindWorld, Placed, PluginsChanged, placed},
+        relay::{Batch, dismissed::Next},
+        store::Commit,
+    },
+    wire::Transmit,
+};
+use futures_util::FutureExt;
+use prost::Message;
+
+use super::{PlayerStatus, TestWorld, client::TestClient};
+use crate::prelude::*;
+
+/// A minute at the default rate.
+const TIMEOUT_TICKS: u64 = 1200;
+
+impl TestWorld {
+    /// Runs this many ticks.
+    ///
+    /// # Panics
+    ///
+    /// If a plugin does, unless the world is to [recover](Self::recover_from_panics).
+    #[track_caller]
+    pub fn run_ticks(&mut self, ticks: u64) {
+        for _ in 0..ticks {
+            self.tick();
+        }
+    }
+
+    /// Runs as many ticks as this much of the world's time takes.
+    #[track_caller]
+    pub fn run_for(&mut self, time: Duration) {
+        self.run_ticks(self.world().resource::<WorldInfo>().ticks_in(time));
+    }
+
+    /// Ticks until `done` holds.
+    ///
+    /// # Panics
+    ///
+    /// If it does not within 1,200 ticks.
+    #[track_caller]
+    pub fn run_until(&mut self, mut done: impl FnMut(&Self) -> bool) {
+        let deadline = self.ticks + TIMEOUT_TICKS;
+        while !done(self) {
+            assert!(
+                self.ticks < deadline,
+                "it did not happen within {TIMEOUT_TICKS} ticks"
+            );
+            self.tick();
+        }
+    }
+
+    /// Commits the world as it is, which takes two ticks or so.
+    #[track_caller]
+    pub fn save(&mut self) {
+        self.world_mut().resource_mut::<WorldControl>().save_now();
+        self.run_ticks(2);
+    }
+
+    /// Throws the world away, loads it from its last commit, and ticks until its clients are back.
+    #[track_caller]
+    pub fn crash(&mut self) {
+        self.reload();
+        self.await_clients();
+    }
+
+    #[track_caller]
+    pub(super) fn await_clients(&mut self) {
+        self.tick();
+        self.run_until(|world| !world.clients.iter().any(TestClient::is_entering));
+    }
+
+    /// While the store is down, commits get no answer.
+    pub fn set_store_down(&mut self, down: bool) {
+        match (down, self.store.outage.take()) {
+            (true, outage) => self.store.outage = Some(outage.flatten()),
+            (false, Some(Some(commit))) => self.commit(commit),
+            (false, _) => {}
+        }
+    }
+
+    /// How many commits the store has applied.
+    pub fn commits(&self) -> u64 {
+        self.store.commits
+    }
+
+    /// The panics that the world has recovered from.
+    pub fn panics(&self) -> &[PluginPanic] {
+        &self.panics
+    }
+
+    /// Answers a plugin's jobs of one type, a tick later, instead of running them. Other jobs
+    /// are polled once a tick, with no runtime.
+    pub fn answer_jobs<Request, Answer>(
+        &mut self,
+        mut answer: impl FnMut(Request) -> Result<Answer, String> + 'static,
+    ) where
+        Request: prost::Message + Default,
+        Answer: prost::Message,
+    {
+        let stub = move |request: &[u8]| {
+            let request = Request::decode(request).map_err(Rejection::new)?;
+            Ok(answer(request)?.encode_to_vec().into())
+        };
+        self.job_stubs
+            .insert(std::any::type_name::<Request>(), Box::new(stub));
+    }
+
+    #[track_caller]
+    fn tick(&mut self) {
+        self.ticks += 1;
+        let now = self.game.step() * self.ticks as u32;
+        self.jobs.retain_mut(|(id, job)| {
+            let reply = job.now_or_never().map(|reply| Input::Reply(*id, reply));
+            reply.map(|it| self.inbox.push(it)).is_none()
+        });
+        for client in &mut self.clients {
+            client.transmit(now, &mut self.inbox);
+        }
+        match self.hosted.tick(take(&mut self.inbox), &|| Duration::ZERO) {
+            Ok(outbox) => self.serve(outbox, now),
+            Err(Halt::Panicked(panic)) if self.recovers => self.recover(panic, now),
+            Err(halt) => panic!("{halt}"),
+        }
+        self.clients.iter_mut().for_each(|it| it.receive(now));
+    }
+
+    fn serve(&mut self, outbox: Outbox, now: Duration) {
+        (outbox.batches.iter()).for_each(|(_, batch)| self.relay(batch, now));
+        outbox.commit.into_iter().for_each(|it| self.commit(it));
+        for request in outbox.requests {
+            let id = request.id;
+            let reply = self.answer(request).map(|reply| Input::Reply(id, reply));
+            self.inbox.extend(reply);
+        }
+        let published = outbox.broadcasts.published;
+        (self.inbox).extend(published.iter().cloned().map(Input::Broadcast));
+        self.published.extend(published);
+        if outbox.stopped && self.hosted.wants_reload() {
+            self.reload();
+        }
+    }
+
+    fn commit(&mut self, commit: Commit) {
+        (self.inbox).extend(self.store.commit(commit).map(Input::Committed));
+        self.clients.iter_mut().for_each(|it| _ = it.saved.take());
+    }
+
+    fn recover(&mut self, panic: PluginPanic, now: Duration) {
+        if self.strikes.add(&panic, now)
+            && let Some(rule) = strikes::switch_off(&self.game.catalog, &self.store.rules, &panic)
+        {
+            self.strikes.forget(&panic.plugin);
+            self.store_rule(rule);
+        }
+        self.panics.push(panic);
+        self.reload();
+    }
+
+    fn reload(&mut self) {
+        let seed = self.seed ^ (self.hosted.info().row.epoch + 1).rotate_left(48);
+        let hosted = HostedWorld::load(&self.game, self.store.load(&self.map), seed);
+        self.hosted = hosted.unwrap_or_else(|why| panic!("{why}"));
+        self.jobs.clear();
+        let connected = (self.clients.iter_mut())
+            .filter(|it| it.status == PlayerStatus::Connected && it.dismissal.is_none());
+        self.inbox = connected.map(TestClient::attach).collect();
+    }
+
+    fn relay(&mut self, batch: &Batch, now: Duration) {
+        fn client(clients: &mut [TestClient], session: u64) -> Option<&mut TestClient> {
+            let client = clients.get_mut(session as u32 as usize);
+            client.filter(|it| it.session == session && it.status == PlayerStatus::Connected)
+        }
+        for (session, lane, bytes) in batch.deliveries() {
+            if let Some(client) = client(&mut self.clients, session).filter(|client| client.reads) {
+                client.received.extend_from_slice(&bytes);
+                let transmit = match lane {
+                    Batch::DATAGRAM => Transmit::Datagram(bytes),
+                    lane => Transmit::Frame(lane as u8, bytes),
+                };
+                client.down.push(now, transmit);
+            }
+        }
+        for dismissed in &batch.dismissed {
+            let client = client(&mut self.clients, dismissed.session);
+            let Some(client) = client.filter(|client| client.view == dismissed.view) else {
+                continue;
+            };
+            let closed = |reason, why: &str| PlayerStatus::Closed(reason, why.to_owned());
+            client.dismissal = Some(match (&dismissed.next, client.destination.take()) {
+                (Some(Next::Close(close)), _) => closed(close.reason(), &close.message),
+                (Some(Next::Full(_)), _) => closed(CloseReason::TryAgain, "the world is full"),
+                (_, Some(map)) => PlayerStatus::Teleported(map),
+                (_, None) => {
+                    self.inbox.push(client.attach());
+                    continue;
+                }
+            });
+        }
+    }
+
+    /// `None` for a job that is still to run.
+    fn answer(&mut self, request: Request) -> Option<Reply> {
+        let message = request.message;
+        let (account, map) = match request.work {
+            Work::Job(name, job) => {
+                let reply = self.job_stubs.get_mut(name).map(|stub| stub(&message));
+                (self.jobs).extend(reply.is_none().then(|| (request.id, job(message))));
+                return reply;
+            }
+            Work::Call(ChangePlugin::METHOD) => {
+                let change = ChangePlugin::decode(message).ok()?;
+                let changed =
+                    self.request_plugin_change(self.rule(&change.name, change.enabled), false);
+                let refusal = changed.err().map(String::from);
+                return Some(Ok(PluginsChanged { refusal }.encode_to_vec().into()));
+            }
+            Work::Call(FindWorld::METHOD) => FindWorld::decode(message)
+                .map(|it| (it.account, Some(it.map)))
+                .ok()?,
+            Work::Call(FindSeat::METHOD) => {
+                let find = FindSeat::decode(message).ok()?;
+                (find.account, find.seat?.maps.into_iter().next())
+            }
+            Work::Call(method) => return Some(self.store.answer(method, message)),
+        };
+        self.clients[account as usize - 1].destination = map;
+        // It is not open, so the character can come back.
+        let world = self.hosted.info().row.id + 1;
+        let placed = Placed {
+            result: placed::Result::Running.into(),
+            route: Some(Route {
+                world,
+                ..Route::default()
+            }),
+            ..Placed::default()
+        };
+        Some(Ok(placed.encode_to_vec().into()))
+    }
+}

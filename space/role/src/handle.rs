@@ -1,0 +1,145 @@
+//! How the rest of a space reaches one world's driver.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use bevy_ecs::world::World;
+use evershard_cluster::calls::{CallError, Failure};
+use evershard_kernel::{HostedWorld, Input, Monitor};
+use evershard_protocol::{
+    ids::{Epoch, WorldId},
+    proto::{
+        placement::{Broadcast, HandOver, HandedOver, WorldReport, hosted},
+        relay::session_event::Kind,
+        store::PluginRules,
+    },
+};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::Instant,
+};
+
+/// Clients' messages beyond this many in one inbox are shed. Gateways limit each client, so
+/// only a world that has stopped ticking gets here.
+const MAX_INBOX: usize = 200_000;
+/// The same for what other worlds publish.
+const MAX_INBOX_FOR_BROADCASTS: usize = 20_000;
+
+pub(crate) type LoadAnswer = Result<hosted::Result, CallError>;
+
+pub(crate) enum Slot {
+    /// With those who wait for the load.
+    Loading(Vec<oneshot::Sender<LoadAnswer>>),
+    Running(Arc<WorldHandle>),
+}
+
+impl Slot {
+    pub fn running(&self) -> Option<&Arc<WorldHandle>> {
+        match self {
+            Self::Running(world) => Some(world),
+            Self::Loading(_) => None,
+        }
+    }
+}
+
+/// A `HandOver` call that awaits its answer.
+pub(crate) struct Handover {
+    pub call: HandOver,
+    pub answer: oneshot::Sender<Result<HandedOver, Failure>>,
+}
+
+/// What the space asks of a world's driver. A dropped sender means no.
+pub(crate) enum Command {
+    Sync(PluginRules, oneshot::Sender<WorldReport>),
+    StopIfEmpty(oneshot::Sender<()>),
+    Drop(oneshot::Sender<()>),
+    HandOver(Handover),
+    Monitor(Arc<dyn Monitor>),
+    ShutDown,
+}
+
+/// A running world, as the rest of the space reaches it.
+pub(crate) struct WorldHandle {
+    pub id: WorldId,
+    pub epoch: Epoch,
+    /// Those that wait for the end of a tick.
+    pub reads: Mutex<VecDeque<Box<dyn FnOnce(&World) + Send>>>,
+    /// When appmgr last asked for it, to send somebody there. Whoever stops it for being empty
+    /// holds the lock until it has stopped or declined.
+    pub last_wanted: tokio::sync::Mutex<Instant>,
+    pub inbox: Mutex<Vec<Input>>,
+    pub topics: Mutex<BTreeSet<String>>,
+    pub commands: Mutex<Vec<Command>>,
+    pub report: Mutex<WorldReport>,
+    /// When the commit in flight was made.
+    pub committing: Mutex<Option<Instant>>,
+    last_commit_wait: Mutex<Duration>,
+    pub committed: Notify,
+}
+
+impl WorldHandle {
+    pub fn new(world: &HostedWorld) -> Self {
+        let report = world.report();
+        Self {
+            id: WorldId(report.world),
+            epoch: Epoch(report.epoch),
+            reads: Mutex::default(),
+            last_wanted: Instant::now().into(),
+            inbox: Mutex::default(),
+            topics: Mutex::default(),
+            commands: Mutex::default(),
+            report: Mutex::new(report),
+            committing: Mutex::default(),
+            last_commit_wait: Mutex::default(),
+            committed: Notify::new(),
+        }
+    }
+
+    pub fn post(&self, input: Input) {
+        let mut inbox = self.inbox.lock();
+        if let Input::Committed(_) = input {
+            *self.last_commit_wait.lock() = self.commit_age();
+            *self.committing.lock() = None;
+            self.committed.notify_one();
+        }
+        // A lost frame leaves a gap in the client's calls, for which the world drops the client.
+        let can_shed = matches!(&input, Input::Session(_, event) if !matches!(event.kind, Some(Kind::Detach(_))));
+        if inbox.len() < MAX_INBOX || !can_shed {
+            inbox.push(input);
+        }
+    }
+
+    /// Posts those of the broadcasts that it subscribes to, and returns how many it had no room for.
+    pub fn offer(&self, broadcasts: &[Broadcast]) -> usize {
+        let (topics, mut inbox) = (self.topics.lock(), self.inbox.lock());
+        let mut heard = broadcasts.iter().filter(|it| topics.contains(&it.channel));
+        let room = MAX_INBOX_FOR_BROADCASTS.saturating_sub(inbox.len());
+        inbox.extend(heard.by_ref().take(room).cloned().map(Input::Broadcast));
+        heard.count()
+    }
+
+    pub fn command(&self, command: Command) {
+        self.commands.lock().push(command);
+    }
+
+    pub fn report(&self) -> WorldReport {
+        let last_commit_wait = *self.last_commit_wait.lock();
+        WorldReport {
+            commit_age_ms: self.commit_age().as_secs_f64() * 1e3,
+            last_commit_ms: last_commit_wait.as_secs_f64() * 1e3,
+            ..self.report.lock().clone()
+        }
+    }
+
+    pub fn commit_age(&self) -> Duration {
+        (self.committing.lock()).map_or(Duration::ZERO, |made| made.elapsed())
+    }
+
+    pub fn players(&self) -> u32 {
+        self.report.lock().players
+    }
+}

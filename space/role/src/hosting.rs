@@ -1,0 +1,216 @@
+//! A world's life on this space: its load, its reloads after a panic, and its hand-over.
+
+use std::{sync::Arc, time::Duration};
+
+use evershard_cluster::{calls::Failure, paging};
+use evershard_kernel::{
+    Halt, HostedWorld, Monitor, PluginPanic,
+    strikes::{Strikes, switch_off},
+};
+use evershard_protocol::{
+    ids::WorldId,
+    pages::{PAGE_BYTES, Weight},
+    proto::{
+        node::Done,
+        placement::{HostWorld, Hosted, hosted},
+        store::{LoadWorld, ReadPluginRules, Scope, WritePluginRule},
+    },
+};
+use evershard_transport::Backoff;
+use tokio::{sync::oneshot, time::Instant};
+use tracing::{Instrument, error, error_span, info, warn};
+
+use crate::{
+    Space,
+    driver::{self, End},
+    handle::{Command, LoadAnswer, Slot, WorldHandle},
+    space::Intake,
+    stalls,
+};
+
+/// A load may take as long as this many ticks may.
+const LOAD_TIMEOUT: u32 = 4;
+/// A load and the first tick, which restores what was loaded, get their time again for each this
+/// much of saved state.
+const BYTES_PER_TIMEOUT: u64 = 32 << 20;
+
+/// Answers `HostWorld`.
+pub(crate) async fn host(space: Space, call: HostWorld) -> Result<Hosted, Failure> {
+    let id = WorldId(call.world);
+    let (answer, loaded) = oneshot::channel();
+    {
+        let mut worlds = space.worlds.lock();
+        let intake = worlds.intake;
+        match worlds.slots.get_mut(&id) {
+            // It was taken over while this space stood still, and has been placed here again.
+            Some(Slot::Running(world)) if world.epoch.0 < call.epoch => {
+                world.command(Command::Drop(oneshot::channel().0));
+                return Err(Failure("an older epoch of it is still stopping".into()));
+            }
+            Some(Slot::Running(world)) => {
+                let Ok(mut last_wanted) = world.last_wanted.try_lock() else {
+                    return Err(Failure("it has stood empty, and is stopping".into()));
+                };
+                *last_wanted = Instant::now();
+                return Ok(Hosted {
+                    result: Some(hosted::Result::Epoch(world.epoch.0)),
+                });
+            }
+            Some(Slot::Loading(waiting)) => waiting.push(answer),
+            None if intake != Intake::Open || space.stalls.is_failing() => {
+                let result = Some(decline(&space, id));
+                return Ok(Hosted { result });
+            }
+            None => {
+                worlds.slots.insert(id, Slot::Loading(vec![answer]));
+                let span = error_span!(parent: space.node.span(), "world", world = %id);
+                space
+                    .node
+                    .spawn(run_epochs(space.clone(), id).instrument(span));
+            }
+        }
+    }
+    Ok(Hosted {
+        result: Some(loaded.await??),
+    })
+}
+
+fn decline(space: &Space, id: WorldId) -> hosted::Result {
+    space.metrics.count_refusal("takes_no_worlds");
+    if space.stalls.is_culprit(id) {
+        hosted::Result::Hung(Done {})
+    } else {
+        hosted::Result::Declined(Done {})
+    }
+}
+
+/// Loads and drives the world, epoch after epoch, until it stops or goes elsewhere.
+async fn run_epochs(space: Space, id: WorldId) {
+    let (mut strikes, began, ms) = (Strikes::default(), Instant::now(), Duration::from_millis);
+    let (mut pause, mut next_monitor, mut commands) = (None, None, Vec::new());
+    loop {
+        let monitor = next_monitor.take();
+        let (world, first_timeout) = match load(&space, id, monitor.clone()).await {
+            Ok(loaded) => loaded,
+            Err(answer) => return set_slot(&space, id, None, answer),
+        };
+        let handle = Arc::new(WorldHandle::new(&world));
+        commands.drain(..).for_each(|it| handle.command(it));
+        let epoch = handle.epoch;
+        info!(%epoch, map = world.info().row.map, "a world is running");
+        let set = |slot| set_slot(&space, id, slot, Ok(hosted::Result::Epoch(epoch.0)));
+        set(Some(Slot::Running(handle.clone())));
+        space.metrics.worlds.inc();
+        let end = driver::drive(&space, &handle, world, first_timeout).await;
+        space.metrics.worlds.dec();
+        let mut reloads = match end {
+            End::Frozen(_) | End::Halted(Halt::Panicked(_) | Halt::SeqGap) => {
+                space.worlds.lock().intake != Intake::ShuttingDown
+            }
+            // Even while shutting down, so that the characters that it holds are released.
+            End::Monitored(_) | End::Reloading(_) => true,
+            End::Halted(_) | End::Stalled | End::Asked(_) => false,
+        };
+        // Gateways that hear of this ask for the world again, and wait for the reload.
+        set(reloads.then(|| Slot::Loading(Vec::new())));
+        if !matches!(end, End::Frozen(_)) {
+            space.gateways.announce_gone(id, epoch);
+        }
+        match end {
+            End::Frozen(handover) => {
+                if handover.finish(&space).await {
+                    set_slot(&space, id, None, Ok(hosted::Result::NotMine(Done {})));
+                    reloads = false;
+                }
+                // Only now, so that gateways find the world where it is to stay.
+                space.gateways.announce_gone(id, epoch);
+            }
+            End::Monitored(monitor) => next_monitor = Some(monitor),
+            End::Reloading(waiting) => commands = waiting,
+            End::Stalled => {
+                warn!(%epoch, "a world was given up");
+                monitor.inspect(|it| it.end("the next tick did not end"));
+            }
+            End::Asked(waiting) => {
+                info!(%epoch, "a world has stopped");
+                waiting.into_iter().for_each(|answer| _ = answer.send(()));
+            }
+            End::Halted(Halt::Panicked(panic)) => {
+                error!(%epoch, plugin = panic.plugin, panic.message, "a tick panicked; the world goes back to its last commit");
+                space.metrics.panics.inc();
+                if strikes.add(&panic, began.elapsed()) {
+                    let backoff = || Backoff::new(&space.node.random, ms(200), ms(5000));
+                    match store_switch_off(&space, id, &panic).await {
+                        Some(()) => strikes.forget(&panic.plugin),
+                        None => pause.get_or_insert_with(backoff).wait().await,
+                    }
+                }
+            }
+            End::Halted(halt) => warn!(%epoch, "a world has stopped: {halt}"),
+        }
+        if !reloads {
+            return;
+        }
+    }
+}
+
+/// Replaces the world's slot, and answers those who waited in the old one.
+fn set_slot(space: &Space, id: WorldId, slot: Option<Slot>, answer: LoadAnswer) {
+    let slots = &mut space.worlds.lock().slots;
+    let old = match slot {
+        Some(slot) => slots.insert(id, slot),
+        None => slots.remove(&id),
+    };
+    if let Some(Slot::Loading(waiting)) = old {
+        (waiting.into_iter()).for_each(|waiter| _ = waiter.send(answer.clone()));
+    }
+}
+
+/// Returns the world, and how long its first tick may take.
+async fn load(
+    space: &Space,
+    id: WorldId,
+    monitor: Option<Arc<dyn Monitor>>,
+) -> Result<(HostedWorld, Duration), LoadAnswer> {
+    let request = LoadWorld {
+        world: id.0,
+        space: space.node.id().0,
+        page_bytes: PAGE_BYTES,
+    };
+    let loaded = (paging::load_world(&space.caller, request).await).map_err(Err)?;
+    if loaded.world.is_none() {
+        return Err(Ok(hosted::Result::NotMine(Done {})));
+    }
+    let (game, seed) = (space.game.clone(), space.node.random.bytes());
+    let first_timeout = space.pool.timeout * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32;
+    let (timeout, seed) = (first_timeout * LOAD_TIMEOUT, u64::from_le_bytes(seed));
+    let loading = stalls::run(space, id, timeout, move |_| match monitor {
+        Some(monitor) => HostedWorld::load_monitored(&game, loaded, seed, monitor),
+        None => HostedWorld::load(&game, loaded, seed),
+    });
+    let why = match loading.await.map_err(|_| Ok(decline(space, id)))? {
+        Some(Ok(world)) => return Ok((world, first_timeout)),
+        Some(Err(error)) => error.to_string(),
+        None => "loading it panicked".into(),
+    };
+    error!(why, "a world cannot be loaded");
+    Err(Ok(hosted::Result::Broken(why)))
+}
+
+/// `None` if the plugin is not switched off, so that a reload at once would only panic again.
+async fn store_switch_off(space: &Space, id: WorldId, panic: &PluginPanic) -> Option<()> {
+    let scope = Some(Scope {
+        world: id.0,
+        ..Scope::default()
+    });
+    let read = ReadPluginRules { scope };
+    let current = space.caller.call(&read).await.ok()?;
+    let rule = Some(switch_off(&space.game.catalog, &current, panic)?);
+    let (scope, plugin) = (read.scope, &panic.plugin);
+    (space.caller.call(&WritePluginRule { scope, rule }).await).ok()?;
+    error!(
+        plugin,
+        "a plugin that keeps panicking is switched off in this world"
+    );
+    Some(())
+}

@@ -1,0 +1,151 @@
+//! What all of a space's tasks share.
+
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use evershard_cluster::{calls::Caller, node::Node};
+use evershard_kernel::GameSpec;
+use evershard_protocol::{ids::WorldId, proto::placement::Broadcast};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    TickPool, Unsaved,
+    gateways::Gateways,
+    handle::{Command, Slot, WorldHandle},
+    metrics::SpaceMetrics,
+    tick_pool::Stalls,
+    unsaved::UnsavedWorld,
+};
+
+/// A running space.
+#[derive(Clone)]
+pub struct Space(Arc<State>);
+
+/// What a [`Space`] dereferences to.
+pub struct State {
+    /// Its node.
+    pub node: Node,
+    /// The game that it runs.
+    pub game: GameSpec,
+    pub(crate) pool: TickPool,
+    pub(crate) caller: Caller,
+    pub(crate) metrics: SpaceMetrics,
+    pub(crate) gateways: Gateways,
+    pub(crate) stalls: Stalls,
+    /// Its task starts with the first broadcast.
+    pub(crate) broadcasts: OnceLock<mpsc::Sender<Broadcast>>,
+    pub(crate) address: Mutex<String>,
+    pub(crate) worlds: Mutex<Worlds>,
+    pub(crate) drained: CancellationToken,
+}
+
+#[derive(Default)]
+pub(crate) struct Worlds {
+    pub slots: BTreeMap<WorldId, Slot>,
+    pub intake: Intake,
+    /// Those that ended without a last commit, after the space began to stop.
+    pub lost: Vec<UnsavedWorld>,
+}
+
+/// Which worlds the space still loads.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Intake {
+    #[default]
+    Open,
+    /// Only its own, after a panic or a hand-over that failed.
+    Draining,
+    ShuttingDown,
+}
+
+impl Deref for Space {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl Space {
+    pub(crate) fn new(node: Node, game: GameSpec, pool: TickPool) -> Self {
+        Self(Arc::new(State {
+            caller: Caller::new(&node),
+            metrics: SpaceMetrics::register(&node.metrics),
+            node,
+            game,
+            pool,
+            gateways: Gateways::default(),
+            stalls: Stalls::default(),
+            broadcasts: OnceLock::new(),
+            address: Mutex::default(),
+            worlds: Mutex::default(),
+            drained: CancellationToken::new(),
+        }))
+    }
+
+    /// Saves and releases every character, and stops every world. It waits for the store.
+    pub async fn shut_down(&self) {
+        self.narrow_intake(Intake::ShuttingDown);
+        while !self.worlds.lock().slots.is_empty() {
+            (self.running().iter()).for_each(|world| world.command(Command::ShutDown));
+            tokio::time::sleep(self.game.step()).await;
+        }
+    }
+
+    /// Whether the process could end now and lose no play. For after a shutdown or a drain,
+    /// finished or not.
+    pub fn check_saved(&self) -> Result<(), Unsaved> {
+        let mut worlds = self.worlds.lock().lost.clone();
+        worlds.extend(self.running().iter().map(|world| UnsavedWorld::of(world)));
+        Unsaved::unless_empty(worlds)
+    }
+
+    /// How long the oldest unanswered commit has waited.
+    pub fn commit_age(&self) -> Duration {
+        let ages = self.running().into_iter().map(|world| world.commit_age());
+        ages.max().unwrap_or_default()
+    }
+
+    /// Completes once a `Drain` call has emptied the space, so that its process can exit.
+    pub async fn drained(&self) {
+        self.drained.cancelled().await;
+    }
+
+    /// Whether it is draining or shutting down, and takes no more worlds.
+    pub fn is_draining(&self) -> bool {
+        self.worlds.lock().intake != Intake::Open
+    }
+
+    /// False while a tick that it has given up on goes on, or still waits for a thread.
+    pub fn is_healthy(&self) -> bool {
+        !self.stalls.is_failing()
+    }
+
+    pub(crate) fn narrow_intake(&self, intake: Intake) {
+        let mut worlds = self.worlds.lock();
+        worlds.intake = worlds.intake.max(intake);
+    }
+
+    pub(crate) fn world(&self, id: u64) -> Option<Arc<WorldHandle>> {
+        self.worlds
+            .lock()
+            .slots
+            .get(&WorldId(id))?
+            .running()
+            .cloned()
+    }
+
+    pub(crate) fn world_at(&self, id: u64, epoch: u64) -> Option<Arc<WorldHandle>> {
+        self.world(id).filter(|world| world.epoch.0 == epoch)
+    }
+
+    pub(crate) fn running(&self) -> Vec<Arc<WorldHandle>> {
+        let slots = &self.worlds.lock().slots;
+        slots.values().filter_map(Slot::running).cloned().collect()
+    }
+}

@@ -1,0 +1,101 @@
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    time::{Duration, Instant},
+};
+
+use evershard_protocol::ids::WorldId;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// Where worlds tick: on a few plain threads, away from I/O, or in the calling task.
+#[derive(Clone)]
+pub struct TickPool {
+    /// Each world has at most one tick queued, which bounds the queue.
+    queue: Option<mpsc::Sender<Work>>,
+    pub(crate) threads: usize,
+    pub(crate) timeout: Duration,
+}
+
+impl TickPool {
+    /// Starts `count` threads, which end when the last clone is dropped.
+    pub fn threads(count: usize) -> std::io::Result<Self> {
+        let (queue, work) = mpsc::channel::<Work>();
+        let work = Arc::new(Mutex::new(work));
+        for index in 0..count.max(1) {
+            let work = work.clone();
+            let next = move || work.lock().recv();
+            std::thread::Builder::new()
+                .name(format!("tick-{index}"))
+                .spawn(move || {
+                    while let Ok(work) = next() {
+                        work();
+                    }
+                })?;
+        }
+        Ok(Self {
+            queue: Some(queue),
+            threads: count,
+            timeout: TIMEOUT,
+        })
+    }
+
+    /// Ticks in the calling task and measures nothing, for simulations.
+    pub fn inline() -> Self {
+        Self {
+            queue: None,
+            threads: 1,
+            timeout: TIMEOUT,
+        }
+    }
+
+    /// Sets how long a tick may take, with its wait for a thread, before its space counts as
+    /// failing. 5 s by default. Shorter moves a hung world sooner, and may move a slow one.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Runs `work`, which is given a stopwatch that starts with it. `None` if it panicked.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Fn() -> Duration) -> T + Send + 'static,
+    ) -> Option<T> {
+        let Some(queue) = &self.queue else {
+            return Some(work(&|| Duration::ZERO));
+        };
+        let (answer, result) = oneshot::channel();
+        let span = tracing::Span::current();
+        let timed = move || {
+            let start = Instant::now();
+            let work = std::panic::AssertUnwindSafe(|| span.in_scope(|| work(&|| start.elapsed())));
+            if let Ok(value) = std::panic::catch_unwind(work) {
+                let _ = answer.send(value);
+            }
+        };
+        queue.send(Box::new(timed)).ok()?;
+        result.await.ok()
+    }
+}
+
+/// For each world whose work was given up, whether a thread has taken that work.
+#[derive(Default)]
+pub(crate) struct Stalls(pub Mutex<BTreeMap<WorldId, Arc<AtomicBool>>>);
+
+impl Stalls {
+    pub fn is_failing(&self) -> bool {
+        !self.0.lock().is_empty()
+    }
+
+    /// Whether this world holds a thread, as against waiting for one.
+    pub fn is_culprit(&self, world: WorldId) -> bool {
+        (self.0.lock().get(&world)).is_some_and(|started| started.load(Ordering::Relaxed))
+    }
+}
