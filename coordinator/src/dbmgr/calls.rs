@@ -12,7 +12,7 @@ use evershard_store::{CallContext, CallKind, Store, answer_encoded};
 use futures_util::FutureExt;
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::{commit_queue::CommitQueue, upkeep};
+use super::{commit_queue::CommitQueue, maintenance};
 
 /// How many players' writes may wait on the store at once, and so stand ahead of a commit.
 const PLAYER_WRITES: usize = 4;
@@ -43,7 +43,7 @@ pub fn router(node: &Node, store: &Arc<dyn Store>) -> Router {
         router = router.on_encoded(method, handler);
     }
     // This replaces the store's own handler, so that many commits share a transaction.
-    let commits = CommitQueue::start(node, store.clone(), upkeep::start(node, store.clone()));
+    let commits = CommitQueue::start(node, store.clone(), maintenance::start(node, store.clone()));
     router.on(move |commit: Commit| commits.clone().submit(commit))
 }
 

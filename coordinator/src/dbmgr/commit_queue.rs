@@ -72,14 +72,14 @@ impl CommitQueue {
     /// Answers once the commit is durable. After a failure, the world sends it again.
     pub async fn submit(self, commit: Commit) -> Result<CommitAnswer, Failure> {
         let arrived = Instant::now();
-        let answer = self.wait_in_line(commit).await;
+        let answer = self.enqueue(commit).await;
         let metrics = &self.metrics;
         metrics.count(answer.as_ref().ok().map(CommitAnswer::result));
         metrics.seconds.observe(arrived.elapsed().as_secs_f64());
         answer
     }
 
-    async fn wait_in_line(&self, commit: Commit) -> Result<CommitAnswer, Failure> {
+    async fn enqueue(&self, commit: Commit) -> Result<CommitAnswer, Failure> {
         let full = || Failure("the queue of commits is full".into());
         let bytes = commit.encoded_len();
         self.metrics.bytes.inc_by(bytes as u64);
@@ -95,15 +95,15 @@ impl CommitQueue {
         };
         self.sender.try_send(waiting).map_err(|_| full())?;
         self.metrics.queued.inc();
-        let _counted = Uncount(&self.metrics.queued);
+        let _counted = DecrementOnDrop(&self.metrics.queued);
         Ok(answered.await??)
     }
 }
 
 /// Lowers the gauge however the wait ends: it outlives a killed node.
-struct Uncount<'a>(&'a Gauge);
+struct DecrementOnDrop<'a>(&'a Gauge);
 
-impl Drop for Uncount<'_> {
+impl Drop for DecrementOnDrop<'_> {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -134,7 +134,7 @@ async fn answer(store: &dyn Store, group: Vec<Waiting>, now: Duration) {
         };
         let commits: Vec<_> = group.iter().map(|waiting| &waiting.commit).collect();
         let durable = async move {
-            let answers = commits::apply(&mut *transaction, &commits, now).await?;
+            let answers = commits::apply(transaction.tables(), &commits, now).await?;
             transaction.commit().await.map(|()| answers)
         };
         match durable.await {

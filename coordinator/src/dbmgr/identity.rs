@@ -38,7 +38,7 @@ pub struct StoreCopy {
 }
 
 /// Tries `work` until the store has done it.
-pub(super) async fn insist<T, F>(node: &Node, work: impl Fn() -> F) -> T
+pub(super) async fn retry<T, F>(node: &Node, work: impl Fn() -> F) -> T
 where
     F: Future<Output = Result<T, StoreError>>,
 {
@@ -56,24 +56,20 @@ where
     }
 }
 
-pub(super) async fn register(node: &Node, store: &dyn Store) -> Result<(), StoreError> {
+/// Adds the node to the store's list of dbmgrs, or takes it off.
+pub(super) async fn set_listed(node: &Node, store: &dyn Store, is: bool) -> Result<(), StoreError> {
     let mut transaction = store.begin().await?;
-    transaction.add_dbmgr(node.id()).await?;
-    transaction.commit().await
-}
-
-pub(super) async fn unregister(node: &Node, store: &dyn Store) -> Result<(), StoreError> {
-    let mut transaction = store.begin().await?;
-    transaction.remove_dbmgr(node.id()).await?;
+    transaction.tables().set_dbmgr_listed(node.id(), is).await?;
     transaction.commit().await
 }
 
 pub(super) async fn read(store: &dyn Store) -> Result<StoreId, StoreError> {
-    store.snapshot().await?.store_id().await
+    store.snapshot().await?.tables().store_id().await
 }
 
-/// The dbmgrs that were there when this one joined, and have not yet found it in their store.
-/// A backup has its original's id, so only a write that they see tells the two apart.
+/// The dbmgrs that were running when this one joined, and have not yet found it in their store.
+/// A backup has the same id as its original. So this dbmgr lists itself in its store, and asks the
+/// others whether they see that row.
 pub(super) struct Peers {
     node: Node,
     store: StoreId,
@@ -91,7 +87,7 @@ impl Peers {
         }
     }
 
-    /// Asks each that serves. One that does not answer may be dead, so it stops nobody.
+    /// Asks each peer that has a lease. One that does not answer may be dead, so that is no error.
     pub async fn ask(&mut self) -> Result<(), StoreCopy> {
         let leases = self.node.directory.leases(Role::Dbmgr).await;
         let mut leases = leases.unwrap_or_default();

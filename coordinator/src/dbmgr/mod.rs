@@ -4,11 +4,11 @@
 mod calls;
 mod commit_queue;
 mod identity;
+mod maintenance;
 mod metrics;
 mod store;
 #[cfg(test)]
 mod tests;
-mod upkeep;
 
 use std::{
     sync::{
@@ -26,11 +26,9 @@ use evershard_protocol::{
     ids::StoreId,
     proto::node::{Cluster, Done, Identify, Lease, Role},
 };
-use evershard_store::{Store, rules::upkeep::Task};
+use evershard_store::{Store, rules::maintenance::Task};
 pub use identity::StoreCopy;
-use identity::{Peers, insist};
-#[cfg(feature = "postgres")]
-pub use store::PostgresStore;
+use identity::{Peers, retry};
 pub use store::{
     CopyError, CopySource, CopySummary, OpenError, SqliteStore, copy_store, open_store,
 };
@@ -71,7 +69,7 @@ impl Dbmgr {
         if spaces.is_ok_and(|spaces| spaces.is_empty()) {
             return;
         }
-        // For the leases of those that were signalled at the same moment to say so.
+        // Spaces that were told to stop at the same moment need this long to show it in their leases.
         sleep(2 * LEASE_RENEWAL).await;
         while self.is_needed().await {
             sleep(LEASE_RENEWAL).await;
@@ -93,7 +91,7 @@ impl Dbmgr {
         self.node.kill();
         if self.is_registered {
             // A row that is left does no harm.
-            let _ = identity::unregister(&self.node, &*self.store).await;
+            let _ = identity::set_listed(&self.node, &*self.store, false).await;
         }
         self.store.close().await;
     }
@@ -101,7 +99,7 @@ impl Dbmgr {
 
 /// Starts serving a directory that no other store's cluster can use, such as one in this process.
 pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartError> {
-    let id = insist(&node, || identity::read(&*store)).await;
+    let id = retry(&node, || identity::read(&*store)).await;
     let founded = Cluster::founded(id, node.clock.unix_time());
     (node.membership().meet(Some(founded))).map_err(ClusterConflict)?;
     serve(node, store, id).await
@@ -110,8 +108,8 @@ pub async fn start(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartErro
 /// Starts serving a shared directory, unless the cluster there runs on another store or on another
 /// copy of this one. It waits for the store and for the directory.
 pub async fn join(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartError> {
-    let id = insist(&node, || identity::read(&*store)).await;
-    insist(&node, || identity::register(&node, &*store)).await;
+    let id = retry(&node, || identity::read(&*store)).await;
+    retry(&node, || identity::set_listed(&node, &*store, true)).await;
     let checked = async {
         let mut peers = Peers::new(&node, id, node.join_cluster(id).await?);
         peers.ask().await?;
@@ -119,7 +117,7 @@ pub async fn join(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartError
         Ok(())
     };
     if let Err(refusal) = checked.await {
-        let _ = identity::unregister(&node, &*store).await;
+        let _ = identity::set_listed(&node, &*store, false).await;
         return Err(refusal);
     }
     Ok(Dbmgr {
@@ -129,9 +127,9 @@ pub async fn join(node: Node, store: Arc<dyn Store>) -> Result<Dbmgr, StartError
 }
 
 async fn serve(node: Node, store: Arc<dyn Store>, id: StoreId) -> Result<Dbmgr, StartError> {
-    // Before any name can be taken that looks like a stored one.
-    let index_names = || upkeep::finish(&*store, vec![Task::AddSkeletons], || Duration::ZERO);
-    insist(&node, index_names).await;
+    // Old names get their skeletons first, so that nobody can take a name that looks like one.
+    let index_names = || maintenance::finish(&*store, vec![Task::AddSkeletons], || Duration::ZERO);
+    retry(&node, index_names).await;
     let router = calls::router(&node, &store).on(async |_: Identify| Ok(Done {}));
     let address = router.listen(&node).await?;
     let [draining, failing] = [(); 2].map(|()| Arc::<AtomicBool>::default());

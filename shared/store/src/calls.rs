@@ -11,11 +11,11 @@ use futures_util::{FutureExt, future::BoxFuture};
 use prost::Message;
 
 use crate::{
+    Store, StoreError, Tables,
     rules::{
         accounts, commits, dbmgrs, leaderboards, mail, matches, pages, players, plugins,
         plugins::RuleError, worlds,
     },
-    transaction::{Store, StoreError, Transaction},
 };
 
 static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
@@ -128,7 +128,7 @@ pub async fn answer_encoded(
             true => store.begin().await?,
             false => store.snapshot().await?,
         };
-        let reply = rule(&mut *transaction, request.clone(), context).await?;
+        let reply = rule(transaction.tables(), request.clone(), context).await?;
         if writes {
             transaction.commit().await?;
         }
@@ -138,7 +138,7 @@ pub async fn answer_encoded(
     }
 }
 
-type Rule<Request, Outcome> = dyn for<'a> Fn(&'a mut dyn Transaction, Request, &'a CallContext) -> BoxFuture<'a, Outcome>
+type Rule<Request, Outcome> = dyn for<'a> Fn(&'a mut dyn Tables, Request, &'a CallContext) -> BoxFuture<'a, Outcome>
     + Send
     + Sync;
 
@@ -152,11 +152,7 @@ impl CallKind {
     /// A rule returns its reply, or `None` to be run again in a new transaction.
     fn on<C: Call, R: Into<Option<C::Reply>> + 'static, E: Into<AnswerError> + 'static>(
         self,
-        rule: for<'a> fn(
-            &'a mut dyn Transaction,
-            C,
-            &'a CallContext,
-        ) -> BoxFuture<'a, Result<R, E>>,
+        rule: for<'a> fn(&'a mut dyn Tables, C, &'a CallContext) -> BoxFuture<'a, Result<R, E>>,
     ) -> Handler {
         Handler {
             method: C::METHOD,

@@ -1,19 +1,21 @@
-//! The rules of the store, written once over a [`Transaction`], and a store in memory.
+//! The rules of the store, written once over its [`Tables`], and a store in memory.
+//!
+//! Each subject, such as mail, has a file of its name in each layer: `tables` declares its reads
+//! and writes, `rules` decides with them, `memory` implements them here, and dbmgr's `sql`
+//! implements them for both databases. [`answer`] finds the rule for a call.
 
 mod calls;
+mod error;
 mod memory;
-mod names;
 #[allow(missing_docs, reason = "the names say it")]
 pub mod records;
 #[allow(missing_docs, reason = "`store.proto` documents each call")]
 pub mod rules;
-mod services;
+pub mod tables;
 mod transaction;
-mod upkeep;
 
 pub use calls::{AnswerError, CallContext, CallKind, answer, answer_encoded, methods};
-pub use memory::MemoryStore;
-pub use names::{NameOwner, NameTables};
-pub use services::ServiceTables;
-pub use transaction::{Result, Store, StoreError, Transaction};
-pub use upkeep::UpkeepTables;
+pub use error::{Result, StoreError};
+pub use memory::{MemoryStore, MemoryTransaction};
+pub use tables::Tables;
+pub use transaction::{Store, Transaction};

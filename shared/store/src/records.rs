@@ -5,8 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use evershard_protocol::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
-    proto::store::{AccountEntry, MatchTerms, Ranking, Section, SectionKey},
+    proto::store::{Commit, MatchTerms, Ranking, Section, SectionKey},
 };
+
+pub type AccountIds = BTreeSet<AccountId>;
+pub type CharacterIds = BTreeSet<CharacterId>;
+pub type WorldIds = BTreeSet<WorldId>;
+pub type ByAccount<T> = BTreeMap<AccountId, T>;
+pub type ByCharacter<T> = BTreeMap<CharacterId, T>;
+pub type ByWorld<T> = BTreeMap<WorldId, T>;
 
 /// An account's last issued and highest entered login numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,17 +25,34 @@ pub struct Logins {
 }
 
 impl Logins {
-    /// Whether `entered` is no login's number, and stands for a kick or a logout.
+    /// Whether a kick or a logout set `entered`, so that no login has that number.
     pub fn are_ended(&self) -> bool {
         self.entered > self.issued || (self.entered == self.ended && self.ended != 0)
     }
 }
 
-/// Which of an account's logins get in.
 #[derive(Clone, Debug)]
-pub struct Access {
-    pub entered_login: u64,
+pub struct AccountRecord {
+    pub id: AccountId,
+    pub name: String,
+    pub password_hash: String,
     pub ban: Option<String>,
+    pub logins: Logins,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum AccountFilter<'a> {
+    /// Its own key, or the one that it has at the studio's service.
+    WithKey(&'a str),
+    WithId(AccountId),
+    Banned,
+}
+
+/// Whose name it is. An account and a character may have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NameOwner {
+    Account(AccountId),
+    Character(CharacterId),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +65,7 @@ pub struct CharacterRecord {
     pub place: Place,
 }
 
-/// What claims and releases write.
+/// Where a character is. Claims and releases write it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {
     pub holder: Option<WorldId>,
@@ -59,12 +83,13 @@ pub struct Ownership {
 
 #[derive(Clone, Copy, Debug)]
 pub enum CharacterFilter<'a> {
-    OfAccounts(&'a BTreeSet<AccountId>),
+    OfAccounts(&'a AccountIds),
+    OfAccount(AccountId),
     HeldBy(WorldId),
-    Among(&'a BTreeSet<CharacterId>),
+    Among(&'a CharacterIds),
 }
 
-/// What at most one open world has, and what a world's own sections are kept under.
+/// At most one open world has a given key. A world's own sections are stored under it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct InstanceKey {
     pub map: String,
@@ -86,13 +111,20 @@ pub struct WorldRecord {
     pub map_hash: u64,
 }
 
+impl WorldRecord {
+    /// Whether this is the world's next commit.
+    pub fn expects(&self, commit: &Commit) -> bool {
+        self.open && self.epoch.0 == commit.epoch && self.seq + 1 == commit.seq
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum WorldFilter<'a> {
     All,
     OfMap(&'a str),
     OfInstance(&'a str),
     WithKey(&'a InstanceKey),
-    Among(&'a BTreeSet<WorldId>),
+    Among(&'a WorldIds),
 }
 
 /// Sections by owner and name. `None` deletes one.
@@ -102,7 +134,7 @@ pub type SectionChanges<Owner> = BTreeMap<(Owner, String), Option<Section>>;
 pub struct CharacterChanges {
     pub sections: SectionChanges<CharacterId>,
     pub summaries: BTreeMap<CharacterId, Bytes>,
-    /// Those whose creation and arrival are to be forgotten.
+    /// The characters whose creation data and arrival point are to be cleared.
     pub settled: BTreeSet<CharacterId>,
 }
 
@@ -123,9 +155,6 @@ pub struct EntityPage {
     pub more_after: Option<SectionKey>,
 }
 
-/// Entries by account and key. `None` deletes one.
-pub type EntryChanges = BTreeMap<(AccountId, String), Option<AccountEntry>>;
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Board {
     pub name: String,
@@ -141,31 +170,6 @@ pub struct Reached {
     pub at: u64,
 }
 
-/// A place in the order of a leaderboard, best first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rung {
-    pub sort_key: i64,
-    pub reached_at: u64,
-    pub character: CharacterId,
-}
-
-impl Board {
-    pub fn rung(&self, character: CharacterId, reached: Reached) -> Rung {
-        Rung {
-            sort_key: self.ranking.sort_key(reached.score),
-            reached_at: reached.at,
-            character,
-        }
-    }
-}
-
-/// Which way to read a leaderboard.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Heading {
-    ToWorse,
-    ToBetter,
-}
-
 #[derive(Clone, Debug)]
 pub struct ScoreRecord {
     pub character: CharacterId,
@@ -173,12 +177,22 @@ pub struct ScoreRecord {
     pub reached: Reached,
 }
 
+impl ScoreRecord {
+    /// What a leaderboard is sorted by, best first.
+    pub fn order(&self, ranking: Ranking) -> (i64, u64, CharacterId) {
+        let sort_key = ranking.sort_key(self.reached.score);
+        (sort_key, self.reached.at, self.character)
+    }
+}
+
+/// Which rows of a leaderboard to read.
 #[derive(Clone, Copy, Debug)]
-pub struct Reservation {
-    pub character: CharacterId,
-    pub world: WorldId,
-    /// In seconds of Unix time.
-    pub expires: u64,
+pub enum BoardRange<'a> {
+    Top,
+    /// Those after this row, the nearest first.
+    Below(&'a ScoreRecord),
+    /// Those before this row, the nearest first.
+    Above(&'a ScoreRecord),
 }
 
 /// Where a plugin rule applies. A scope sorts before those within it.

@@ -6,45 +6,25 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use async_trait::async_trait;
 use evershard_store::StoreError;
 use futures_util::TryStreamExt;
 use serde::Serialize;
 
 #[cfg(feature = "postgres")]
-use super::postgres::PostgresDatabase;
+use super::postgres::{self, Purpose};
 use super::{
-    OpenError,
+    errors::{DatabaseError, OpenError},
     open::Location,
-    sql::{
-        Kind, ROWS_PER_STATEMENT, Row, Session, Value, schema,
-        schema::{Catalog, ColumnsByTable, TABLES, Table, UNFINISHED_COPY},
-    },
+    schema::{self, ColumnsByTable, Kind, TABLES, Table, UNFINISHED_COPY},
+    session::{ROWS_PER_STATEMENT, Session},
+    sql_store::Database,
     sqlite::SqliteDatabase,
+    values::{Row, Value},
 };
 
 /// Rows are written once this many bytes of them are waiting.
 const BATCH_BYTES: usize = 4 << 20;
 const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
-
-/// One end of a copy. Opening it migrates nothing.
-#[async_trait]
-pub trait Database: Send + Sync {
-    /// A snapshot of a source, or a transaction that keeps other copies and migrations out of a
-    /// target.
-    async fn begin(&self) -> Result<Box<dyn Catalog>, OpenError>;
-    async fn close(&self);
-    /// Keeps other users out of its files. Called once they are known to be a store's.
-    fn keep_private(&self) {}
-    /// Whether it is a target under a temporary name, whose rows nobody was told of.
-    fn is_draft(&self) -> bool {
-        false
-    }
-    /// Called on a closed target that has the whole copy.
-    fn publish(&self) -> Result<(), OpenError> {
-        Ok(())
-    }
-}
 
 /// What was copied.
 #[derive(Debug, Default, Serialize)]
@@ -96,9 +76,16 @@ pub enum CopyError {
     Store(StoreError),
 }
 
+/// Not `#[from]`, which would have the message printed twice: here, and as the cause.
 impl From<StoreError> for CopyError {
     fn from(error: StoreError) -> Self {
         Self::Store(error)
+    }
+}
+
+impl From<DatabaseError> for CopyError {
+    fn from(error: DatabaseError) -> Self {
+        Self::Open(error.into())
     }
 }
 
@@ -110,7 +97,7 @@ pub async fn copy_store(from_url: &str, to_url: &str) -> Result<CopySummary, Cop
 /// A store that holds a game, as it is at one moment. It is only read, and may be in use.
 pub struct CopySource {
     database: Box<dyn Database>,
-    snapshot: Box<dyn Catalog>,
+    snapshot: Box<dyn Session>,
     version: u64,
 }
 
@@ -120,7 +107,7 @@ impl CopySource {
         let database: Box<dyn Database> = match Location::parse(url)? {
             Location::Sqlite(path) => Box::new(SqliteDatabase::source(path)?),
             #[cfg(feature = "postgres")]
-            Location::Postgres(url) => Box::new(PostgresDatabase::source(url)?),
+            Location::Postgres(url) => postgres::for_copy(url, Purpose::CopyFrom)?,
         };
         match snapshot_of_game(&*database).await {
             Ok((snapshot, version)) => {
@@ -151,7 +138,7 @@ impl CopySource {
         let target: Box<dyn Database> = match Location::parse(url)? {
             Location::Sqlite(path) => Box::new(SqliteDatabase::target(path)?),
             #[cfg(feature = "postgres")]
-            Location::Postgres(url) => Box::new(PostgresDatabase::target(url)?),
+            Location::Postgres(url) => postgres::for_copy(url, Purpose::CopyTo)?,
         };
         let summary = async {
             mark_unfinished(&*target).await?;
@@ -165,13 +152,13 @@ impl CopySource {
         Ok(summary)
     }
 
-    async fn fill(&mut self, mut target: Box<dyn Catalog>) -> Result<CopySummary, CopyError> {
+    async fn fill(&mut self, mut target: Box<dyn Session>) -> Result<CopySummary, CopyError> {
         let unmark = format!("DROP TABLE {UNFINISHED_COPY}");
         target.run(&unmark, &[]).await?;
         let migrated = target.migrate(self.version).await;
         migrated.map_err(|error| OpenError::of_migration("at the target", error))?;
         let made = target.columns().await?;
-        let (source, mut summary) = (&mut *self.snapshot, CopySummary::default());
+        let (source, mut summary) = (&mut self.snapshot, CopySummary::default());
         for table in tables_among(&made) {
             if table.is_internal {
                 let empty = format!("DELETE FROM {}", table.name);
@@ -179,7 +166,7 @@ impl CopySource {
             }
             let mut columns = table.columns.to_vec();
             columns.retain(|(name, _)| made[table.name].contains(*name));
-            let rows = copy_rows(source, &mut *target, table.name, &columns).await?;
+            let rows = copy_rows(source, &mut target, table.name, &columns).await?;
             if !table.is_internal {
                 summary.rows.insert(table.name, rows);
             }
@@ -196,18 +183,18 @@ impl CopySource {
 }
 
 /// A snapshot and its schema version.
-async fn snapshot_of_game(source: &dyn Database) -> Result<(Box<dyn Catalog>, u64), CopyError> {
+async fn snapshot_of_game(source: &dyn Database) -> Result<(Box<dyn Session>, u64), CopyError> {
     let mut snapshot = source.begin().await?;
     let found = snapshot.columns().await?;
     if found.is_empty() || found.contains_key(UNFINISHED_COPY) {
         return Err(CopyError::EmptySource);
     }
-    let version = schema_version(&mut *snapshot, &found).await?;
+    let version = schema_version(&mut snapshot, &found).await?;
     let version = version.ok_or(CopyError::NotAStore)?;
     if version > schema::VERSION {
         return Err(CopyError::NewerSource(version));
     }
-    match first_with_rows(&mut *snapshot, &found).await? {
+    match first_with_rows(&mut snapshot, &found).await? {
         Some(_) => Ok((snapshot, version)),
         None => Err(CopyError::EmptySource),
     }
@@ -220,17 +207,17 @@ async fn mark_unfinished(database: &dyn Database) -> Result<(), CopyError> {
     let mut tables = schema::created_tables();
     tables.retain(|table| found.contains_key(*table));
     if !tables.is_empty() || found.contains_key(MIGRATIONS_TABLE) {
-        let version = schema_version(&mut *target, &found).await?;
+        let version = schema_version(&mut target, &found).await?;
         if version.is_none_or(|version| version > schema::VERSION) {
             return Err(CopyError::ForeignTarget);
         }
         if !database.is_draft() {
             // Asked before the locks too, so that naming a live game by mistake does not stall it.
-            ensure_empty(&mut *target, &found).await?;
+            ensure_empty(&mut target, &found).await?;
             for table in &tables {
                 target.lock_table(table).await?;
             }
-            ensure_empty(&mut *target, &found).await?;
+            ensure_empty(&mut target, &found).await?;
         }
         for table in tables.into_iter().rev().chain([MIGRATIONS_TABLE]) {
             target.run(&format!("DROP TABLE {table}"), &[]).await?;
@@ -241,7 +228,10 @@ async fn mark_unfinished(database: &dyn Database) -> Result<(), CopyError> {
     Ok(target.commit().await?)
 }
 
-async fn ensure_empty(target: &mut dyn Session, found: &ColumnsByTable) -> Result<(), CopyError> {
+async fn ensure_empty(
+    target: &mut Box<dyn Session>,
+    found: &ColumnsByTable,
+) -> Result<(), CopyError> {
     match first_with_rows(target, found).await? {
         Some(table) => Err(CopyError::TargetNotEmpty(table)),
         None => Ok(()),
@@ -250,7 +240,7 @@ async fn ensure_empty(target: &mut dyn Session, found: &ColumnsByTable) -> Resul
 
 /// None for a database that is not a store, though another program may have migrated it.
 async fn schema_version(
-    session: &mut dyn Session,
+    session: &mut Box<dyn Session>,
     found: &ColumnsByTable,
 ) -> Result<Option<u64>, StoreError> {
     if !found.contains_key(MIGRATIONS_TABLE) || !found.contains_key("entity_sections") {
@@ -262,12 +252,12 @@ async fn schema_version(
 
 /// The first table that has something of a game.
 async fn first_with_rows(
-    session: &mut dyn Session,
+    session: &mut Box<dyn Session>,
     found: &ColumnsByTable,
 ) -> Result<Option<&'static str>, StoreError> {
     for table in tables_among(found) {
         let any = format!("SELECT 1 FROM {} LIMIT 1", table.name);
-        if !table.is_internal && !session.run(&any, &[]).await?.is_empty() {
+        if !table.is_internal && session.any(&any, &[]).await? {
             return Ok(Some(table.name));
         }
     }
@@ -281,8 +271,8 @@ fn tables_among(found: &ColumnsByTable) -> std::vec::IntoIter<&'static Table> {
 }
 
 async fn copy_rows(
-    source: &mut dyn Session,
-    target: &mut dyn Session,
+    source: &mut Box<dyn Session>,
+    target: &mut Box<dyn Session>,
     table: &str,
     columns: &[(&'static str, Kind)],
 ) -> Result<u64, StoreError> {
@@ -301,11 +291,9 @@ async fn copy_rows(
             bytes += values(columns, &row)?.iter().map(size).sum::<usize>();
             batch.push(row);
         }
-        let mut all = Vec::new();
-        for row in &batch {
-            all.extend(values(columns, row)?);
-        }
-        target.batch(&insert, columns.len(), &all).await?;
+        let all = batch.iter().map(|row| values(columns, row));
+        let all: Vec<_> = all.collect::<Result<_, _>>()?;
+        target.batch(&insert, all).await?;
         copied += batch.len() as u64;
     }
     Ok(copied)

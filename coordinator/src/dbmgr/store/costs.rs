@@ -12,21 +12,21 @@ use std::{
 use bytes::Bytes;
 use evershard_protocol::{pages::PAGE_BYTES, proto::store::*};
 use evershard_store::{
-    Store, Transaction,
+    Tables,
     rules::{
-        commits, leaderboards, pages, plugins,
-        upkeep::{Progress, Task},
-        worlds,
+        commits, leaderboards,
+        maintenance::{Progress, Task},
+        pages, plugins, worlds,
     },
 };
 
-use super::{SqliteStore, sql::Value};
+use super::{SqliteStore, session::Session, sql_store::Database, values::Value};
 
 const NOW: Duration = Duration::from_secs(1000 * 86_400);
 const KIND: &str = "game.Parcel";
 
 struct Meter {
-    store: Arc<dyn Store>,
+    writer: Box<dyn Database>,
     /// Only on SQLite.
     steps: Option<Arc<AtomicU64>>,
     /// Has PostgreSQL drop its dead rows, as autovacuum would.
@@ -39,19 +39,19 @@ impl Meter {
     async fn on_sqlite(folder: &tempfile::TempDir) -> Self {
         let store = SqliteStore::open(folder.path().join("db")).await.unwrap();
         let steps = Arc::new(AtomicU64::new(0));
-        let (counter, mut writer) = (steps.clone(), store.writer.acquire().await.unwrap());
+        let (counter, mut writer) = (steps.clone(), store.writer.pool.acquire().await.unwrap());
         (writer.lock_handle().await.unwrap()).set_progress_handler(1, move || {
             counter.fetch_add(1, Ordering::Relaxed);
             true
         });
         drop(writer);
-        Self::new(Arc::new(store), Some(steps)).await
+        Self::new(store.writer, Some(steps)).await
     }
 
-    async fn new(store: Arc<dyn Store>, steps: Option<Arc<AtomicU64>>) -> Self {
+    async fn new(writer: impl Database + 'static, steps: Option<Arc<AtomicU64>>) -> Self {
         let (seq, world) = (0, "('harbor', '0', false, 7)");
         let meter = Self {
-            store,
+            writer: Box::new(writer),
             steps,
             vacuum: Box::new(|| ()),
             seq,
@@ -62,8 +62,8 @@ impl Meter {
     }
 
     async fn execute(&self, sql: &str, values: &[Value<'_>]) {
-        let mut tx = self.store.begin().await.unwrap();
-        (session(&mut *tx).fetch(sql, values, false).await).unwrap();
+        let mut tx = self.writer.begin().await.unwrap();
+        tx.fetch(sql, values, false).await.unwrap();
         tx.commit().await.unwrap();
     }
 
@@ -101,20 +101,20 @@ impl Meter {
         }
     }
 
-    async fn so_far(&self, tx: &mut dyn Transaction) -> u64 {
+    async fn so_far(&self, tx: &mut Box<dyn Session>) -> u64 {
         if let Some(steps) = &self.steps {
             return steps.load(Ordering::Relaxed);
         }
         let sql = "SELECT CAST(sum(pg_stat_get_xact_blocks_fetched(oid)) AS BIGINT) AS blocks
                    FROM pg_class WHERE relnamespace = CAST('public' AS regnamespace)";
-        (session(tx).number(sql, &[], "blocks").await).unwrap()
+        tx.number(sql, &[], "blocks").await.unwrap()
     }
 
-    async fn measure<T>(&self, work: impl AsyncFnOnce(&mut dyn Transaction) -> T) -> (u64, T) {
-        let mut tx = self.store.begin().await.unwrap();
-        let before = self.so_far(&mut *tx).await;
-        let result = work(&mut *tx).await;
-        let cost = self.so_far(&mut *tx).await - before;
+    async fn measure<T>(&self, work: impl AsyncFnOnce(&mut dyn Tables) -> T) -> (u64, T) {
+        let mut tx = self.writer.begin().await.unwrap();
+        let before = self.so_far(&mut tx).await;
+        let result = work(&mut tx).await;
+        let cost = self.so_far(&mut tx).await - before;
         tx.commit().await.unwrap();
         (cost, result)
     }
@@ -132,7 +132,7 @@ impl Meter {
             }],
             ..Commit::default()
         };
-        let apply = async |tx: &mut dyn Transaction| commits::apply(tx, &[&commit], NOW).await;
+        let apply = async |tx: &mut dyn Tables| commits::apply(tx, &[&commit], NOW).await;
         let (cost, answers) = self.measure(apply).await;
         (cost, answers.unwrap().remove(0).letters)
     }
@@ -174,8 +174,8 @@ macro_rules! on_each_database {
                 use evershard_test_servers::Postgres;
                 let server = Postgres::shared();
                 let url = server.create_database();
-                let store = crate::dbmgr::open_store(&url).await.unwrap();
-                let mut meter = super::Meter::new(store, None).await;
+                let store = crate::dbmgr::store::postgres::PostgresStore::connect(&url).await.unwrap();
+                let mut meter = super::Meter::new(store.writer, None).await;
                 meter.vacuum = Box::new(move || drop(Postgres::query(&url, "VACUUM")));
                 super::$test(meter $(, $size)?).await;
             }
@@ -188,7 +188,7 @@ on_each_database! {
     a_mailbox_is_filled_and_delivered_in_linear_work: full_mailbox(),
     a_rank_does_not_grow_with_the_board: ranks(3000),
     a_load_is_linear_in_the_entities: loads(6000),
-    listing_and_deleting_do_not_grow_with_the_tables: upkeep(),
+    listing_and_deleting_do_not_grow_with_the_tables: maintenance(),
     #[ignore = "it takes minutes, for the figures of docs/performance.md"]
     a_million_scores: ranks(100_000),
     #[ignore = "it takes minutes, for the figures of docs/performance.md"]
@@ -307,11 +307,9 @@ async fn loads(meter: Meter, size: u64) {
             let (cost, page) =
                 (meter.measure(async |tx| pages::read_entities(tx, read).await)).await;
             let page = page.unwrap();
-            (total, entities, after) = (
-                total + cost,
-                entities + page.entities.len(),
-                page.more_after,
-            );
+            total += cost;
+            entities += page.entities.len();
+            after = page.more_after;
         }
         assert_eq!(entities as u64, last);
         costs.push(total * 1000 / last);
@@ -320,7 +318,7 @@ async fn loads(meter: Meter, size: u64) {
     meter.assert_flat(&what, &costs);
 }
 
-async fn upkeep(meter: Meter) {
+async fn maintenance(meter: Meter) {
     let (mut worlds, mut guests, mut listed) = (Vec::new(), Vec::new(), Vec::new());
     for ids in growth(3000) {
         let sql =
@@ -342,7 +340,7 @@ async fn upkeep(meter: Meter) {
         }
         let (name, version) = ("drone".into(), 0);
         let list = ListScriptVersions { name, version };
-        let list = async |tx: &mut dyn Transaction| plugins::list_script_versions(tx, list).await;
+        let list = async |tx: &mut dyn Tables| plugins::list_script_versions(tx, list).await;
         let (cost, versions) = meter.measure(list).await;
         let ScriptVersions { scripts, earlier } = versions.unwrap();
         assert_eq!((scripts.len(), earlier.len() as u64), (20, ids.1 / 5 - 20));
@@ -351,9 +349,4 @@ async fn upkeep(meter: Meter) {
     meter.assert_flat("a batch of 3,000 and 30,000 closed worlds", &worlds);
     meter.assert_flat("a batch of 3,000 and 30,000 unused guests", &guests);
     println!("listing 600 and 6,000 versions of a script: {listed:?}");
-}
-
-fn session(tx: &mut dyn Transaction) -> &mut dyn super::sql::Session {
-    let tx: &mut dyn std::any::Any = tx;
-    &mut *tx.downcast_mut::<super::sql::SqlTransaction>().unwrap().0
 }

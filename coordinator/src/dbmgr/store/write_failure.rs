@@ -6,7 +6,7 @@ use evershard_store::{Result, StoreError};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{damage, sql::Session};
+use super::{errors, session::Session};
 
 /// How long a refusal counts. Small writes can succeed on a full disk, so a success does not end
 /// it. A world whose commit is refused sends it again well within this time.
@@ -19,8 +19,8 @@ pub struct WriteFailure(Arc<Mutex<Option<(Instant, StoreError)>>>);
 impl WriteFailure {
     /// Converts an error, and records it if other writes would meet it too.
     pub fn observe(&self, error: sqlx::Error) -> StoreError {
-        let stops_writes = damage::stops_writes(&error);
-        let error = super::sql::failed(error);
+        let stops_writes = errors::stops_writes(&error);
+        let error = errors::explain(error);
         if stops_writes {
             self.record(&error);
         }

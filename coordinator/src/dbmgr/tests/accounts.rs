@@ -22,8 +22,7 @@ async fn an_account_id_that_is_taken_is_drawn_again(db: Db) {
 async fn names_are_unique_by_key_and_characters_are_limited(db: Db) {
     let ada = db.account("Ada'); --").await.unwrap();
     assert_eq!(db.account("ADA'); --").await, None);
-    let key = "ada'); --".into();
-    let found = db.call(FindAccount { key }).await.account.unwrap();
+    let found = db.find_account("ada'); --").await.unwrap();
     assert_eq!((found.id, &*found.password_hash), (ada, "hash"));
 
     assert_eq!(db.create(ada, "One").await.result(), Done);
@@ -43,19 +42,15 @@ async fn names_are_unique_by_key_and_characters_are_limited(db: Db) {
 async fn only_an_owned_character_at_rest_is_deleted_and_its_id_is_not_reused(db: Db) {
     let (bob, ada) = (db.player("bob").await, db.player("ada").await);
     let (mut harbor, wreck) = (db.world("harbor").await, db.world("wreck").await);
-    let character = ada.character;
-    let delete = async |account| db.call(DeleteCharacter { account, character }).await;
-    assert_eq!(delete(bob.account).await.result(), NotFound);
+    let account = bob.account;
+    assert_eq!(db.delete(Claim { account, ..ada }).await, NotFound);
     db.enter(&mut harbor, ada).await;
-    db.commit(&mut harbor, |c| {
-        c.character_writes.push(write(ada, "wallet", "5"));
-    })
-    .await;
-    assert_eq!(delete(ada.account).await.result(), Held);
+    db.commit(&mut harbor, write(ada, "wallet", "5")).await;
+    assert_eq!(db.delete(ada).await, Held);
     db.release(&mut harbor, ada, wreck.id).await;
-    assert_eq!(delete(ada.account).await.result(), Held);
+    assert_eq!(db.delete(ada).await, Held);
     db.close(wreck).await;
-    assert_eq!(delete(ada.account).await.result(), Done);
+    assert_eq!(db.delete(ada).await, Done);
     assert!(!db.whereabouts(ada).await.exists);
 
     let again = db.character(ada.account, "ada").await;
@@ -65,15 +60,14 @@ async fn only_an_owned_character_at_rest_is_deleted_and_its_id_is_not_reused(db:
 
 async fn a_new_login_is_higher_than_any_issued_or_entered(db: Db) {
     let (ada, bob) = (db.player("ada").await, db.player("bob").await);
-    let account = ada.account;
-    let issue = async |db: &Db, character| db.call(IssueLogin { account, character }).await.login;
-    assert_eq!(issue(&db, ada.character).await, 1);
-    assert_eq!(issue(&db, bob.character).await, 0);
+    let character = bob.character;
+    assert_eq!(db.issue_login(ada).await.login, 1);
+    assert_eq!(db.issue_login(Claim { character, ..ada }).await.login, 0);
     let db = db.restart().await;
-    assert_eq!(issue(&db, ada.character).await, 2);
+    assert_eq!(db.issue_login(ada).await.login, 2);
     let mut harbor = db.world("harbor").await;
     db.enter(&mut harbor, Claim { login: 9, ..ada }).await;
-    assert_eq!(issue(&db, ada.character).await, 10);
+    assert_eq!(db.issue_login(ada).await.login, 10);
 }
 
 async fn a_dropped_transaction_leaves_nothing(db: Db) {
@@ -83,10 +77,9 @@ async fn a_dropped_transaction_leaves_nothing(db: Db) {
         key: "bob".into(),
         ..CreateAccount::default()
     };
-    let id = evershard_protocol::ids::AccountId(1);
-    assert!(transaction.insert_account(id, &bob).await.unwrap());
-    let character = evershard_protocol::ids::CharacterId(ada.character);
-    transaction.delete_character(character).await.unwrap();
+    let (tx, character) = (transaction.tables(), CharacterId(ada.character));
+    assert!(tx.insert_account(AccountId(1), &bob).await.unwrap());
+    tx.delete_character(character).await.unwrap();
     drop(transaction);
     assert!(db.account("bob").await.is_some());
     assert!(db.whereabouts(ada).await.exists);
@@ -105,20 +98,14 @@ async fn a_banned_account_gets_no_login_and_its_old_ones_stay_ended(db: Db) {
 
     let refused = db.call(issue).await;
     assert_eq!((refused.login, &refused.ban), (0, &reason));
-    let found = db.call(FindAccount { key: "ada".into() }).await;
-    assert_eq!(found.account.unwrap().ban, reason);
+    assert_eq!(db.find_account("ada").await.unwrap().ban, reason);
     for key in ["ada", "one"] {
-        let player = &db
-            .call(FindPlayer {
-                key: key.into(),
-                account_key: Some(key.into()),
-                account: 0,
-            })
-            .await
-            .players[0];
+        let player = db.find_player(key).await;
         assert_eq!((&*player.name, player.login), ("One", ended));
         assert_eq!(player.ban, reason);
     }
+    let bans = db.call(ListBans {}).await.bans;
+    assert_eq!((bans.len(), &*bans[0].name), (1, "Ada"));
     assert_eq!(db.call(ListPlayers {}).await.players, []);
 
     db.call(ban(None)).await;

@@ -1,6 +1,3 @@
-use evershard_protocol::ids::{AccountId, WorldId};
-use evershard_store::records::CharacterFilter;
-use futures_util::future::join_all;
 use verdict::Result::*;
 
 use super::*;
@@ -33,10 +30,7 @@ async fn an_account_has_one_held_character_and_a_login_is_sent_to_its_holder(db:
     db.release(&mut belt, second, 0).await;
     assert_eq!(db.whereabouts(first).await.holder, harbor.id);
 
-    let swap = |c: &mut Commit| {
-        c.releases.push(release(second, 0));
-        c.claims.push(first);
-    };
+    let swap = (release(second, 0), first);
     assert_eq!(db.commit(&mut harbor, swap).await[0].result(), Granted);
 }
 
@@ -45,23 +39,24 @@ async fn the_store_itself_refuses_two_held_characters_of_an_account(db: Db) {
     db.character(account, "alt").await;
     let harbor = db.world("harbor").await;
     let mut transaction = db.store.begin().await.unwrap();
-    let accounts = [AccountId(account)].into();
-    let both = transaction.characters(CharacterFilter::OfAccounts(&accounts));
-    let mut both = both.await.unwrap();
+    let (tx, filter) = (
+        transaction.tables(),
+        CharacterFilter::OfAccount(AccountId(account)),
+    );
+    let mut both = tx.characters(filter).await.unwrap();
     for character in both.values_mut() {
         character.place.holder = Some(WorldId(harbor.id));
     }
     let both: Vec<_> = both.values().collect();
-    assert!(transaction.update_places(&both[..1]).await.is_ok());
-    assert!(transaction.update_places(&both).await.is_err());
+    assert!(tx.update_places(&both[..1]).await.is_ok());
+    assert!(tx.update_places(&both).await.is_err());
 }
 
 async fn a_login_lower_than_the_highest_entered_is_refused(db: Db) {
     let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
     let login = |login| Claim { login, ..ada };
-    let (account, character) = (ada.account, ada.character);
     for _ in 1..=3 {
-        db.call(IssueLogin { account, character }).await;
+        db.issue_login(ada).await;
     }
     assert_eq!(db.enter(&mut harbor, login(2)).await.login, 2);
     assert_eq!(db.claim(&mut harbor, login(1)).await, StaleLogin);
@@ -72,25 +67,24 @@ async fn a_login_lower_than_the_highest_entered_is_refused(db: Db) {
         lowest_login: 3,
         ..release(ada, 0)
     };
-    db.commit(&mut harbor, |c| c.releases.push(logout)).await;
+    db.commit(&mut harbor, logout).await;
     assert_eq!(db.claim(&mut harbor, login(2)).await, StaleLogin);
     assert_eq!(db.claim(&mut harbor, login(3)).await, Granted);
 }
 
 async fn an_ended_login_is_told_apart_from_one_that_a_newer_has_replaced(db: Db) {
     let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    let (account, character) = (ada.account, ada.character);
-    let issue = IssueLogin { account, character };
-    assert_eq!(db.call(issue).await.login, ada.login);
+    let account = ada.account;
+    assert_eq!(db.issue_login(ada).await.login, ada.login);
     assert!(!db.enter(&mut harbor, ada).await.login_ended);
     // A token that is never used.
-    db.call(issue).await;
+    db.issue_login(ada).await;
     db.call(EndLogins { account }).await;
     assert_eq!(db.claim(&mut harbor, ada).await, EndedLogin);
     let (mut harbor, loaded) = db.load(harbor.id).await;
     assert!(loaded.characters[0].login_ended);
 
-    let login = db.call(issue).await.login;
+    let login = db.issue_login(ada).await.login;
     assert_eq!(db.claim(&mut harbor, ada).await, EndedLogin);
     db.enter(&mut harbor, Claim { login, ..ada }).await;
     assert_eq!(db.claim(&mut harbor, ada).await, StaleLogin);
@@ -106,10 +100,10 @@ async fn a_teleport_is_claimed_only_at_its_destination(db: Db) {
         ..Whereabouts::default()
     };
     db.enter(&mut harbor, ada).await;
-    db.commit(&mut harbor, |c| {
-        c.character_writes.push(write(ada, "wallet", "5"));
-        c.releases.push(release(ada, wreck.id));
-    })
+    db.commit(
+        &mut harbor,
+        (write(ada, "wallet", "5"), release(ada, wreck.id)),
+    )
     .await;
     assert_eq!(db.whereabouts(ada).await, expected);
     assert_eq!(db.claim(&mut harbor, ada).await, ExpectedElsewhere);
@@ -128,12 +122,15 @@ async fn a_teleport_is_claimed_only_at_its_destination(db: Db) {
 async fn a_destination_that_closes_or_turns_away_binds_no_longer(db: Db) {
     let ada = db.player("ada").await;
     let (mut harbor, mut wreck) = (db.world("harbor").await, db.world("wreck").await);
-    let turn_away = |c: &mut Commit| c.turned_away.push(ada.character);
+    let turn_away = |world: &mut World| Commit {
+        turned_away: vec![ada.character],
+        ..world.next(())
+    };
     db.enter(&mut harbor, ada).await;
     db.release(&mut harbor, ada, wreck.id).await;
-    db.commit(&mut harbor, turn_away).await;
+    db.call(turn_away(&mut harbor)).await;
     assert_eq!(db.claim(&mut harbor, ada).await, ExpectedElsewhere);
-    db.commit(&mut wreck, turn_away).await;
+    db.call(turn_away(&mut wreck)).await;
     assert_eq!(db.claim(&mut harbor, ada).await, Granted);
 
     db.release(&mut harbor, ada, wreck.id).await;
@@ -143,13 +140,12 @@ async fn a_destination_that_closes_or_turns_away_binds_no_longer(db: Db) {
 }
 
 async fn creation_and_arrival_last_until_the_character_settles(db: Db) {
-    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    db.enter(&mut harbor, ada).await;
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
     let leave = Release {
         arrival: "dock".into(),
         ..release(ada, 0)
     };
-    db.commit(&mut harbor, |c| c.releases.push(leave)).await;
+    db.commit(&mut harbor, leave).await;
     db.enter(&mut harbor, ada).await;
     db.release(&mut harbor, ada, 0).await;
     let unsettled = db.enter(&mut harbor, ada).await;
@@ -161,11 +157,7 @@ async fn creation_and_arrival_last_until_the_character_settles(db: Db) {
         summary: Some("level 2".into()),
         ..write(ada, "class", "pilot")
     };
-    db.commit(&mut harbor, |c| {
-        c.character_writes.push(settle);
-        c.releases.push(release(ada, 0));
-    })
-    .await;
+    db.commit(&mut harbor, (settle, release(ada, 0))).await;
     let settled = db.enter(&mut harbor, ada).await;
     assert_eq!((settled.creation, settled.arrival.len()), (None, 0));
     let account = ada.account;
@@ -186,7 +178,7 @@ async fn of_racing_claims_through_two_dbmgrs_one_wins_for_each_account(db: Db) {
         let mut world = dbs[0].world(&format!("map {index}")).await;
         let mut claims: Vec<_> = players.iter().map(|both| both[index / 2 % 2]).collect();
         claims.rotate_left(index % 3);
-        racing.push(dbs[index % 2].call(world.next(|c| c.claims = claims)));
+        racing.push(dbs[index % 2].call(world.next(claims)));
     }
     let verdicts = join_all(racing).await.into_iter().flat_map(|a| a.verdicts);
     let winners = verdicts.filter_map(|verdict| Some(verdict.character?.account));

@@ -1,6 +1,4 @@
 use commit_answer::Result::*;
-use evershard_protocol::ids::WorldId;
-use futures_util::future::{join, join_all};
 
 use super::*;
 use crate::dbmgr::commit_queue::QUEUED_COMMITS;
@@ -18,21 +16,21 @@ on_each_store! {
 async fn the_epoch_is_checked_before_the_seq(db: Db) {
     let mut old = db.world("harbor").await;
     let (mut new, _) = db.load(old.id).await;
-    let mut stale = || old.next(|c| c.entity_writes.push(entity(1, "mine", "old")));
+    let mut stale = || old.next(entity(1, "mine", "old"));
     let (first, second, third) = (stale(), stale(), stale());
     assert_eq!(db.call(first.clone()).await.result(), WrongEpoch);
-    db.commit(&mut new, |_| ()).await;
+    db.commit(&mut new, ()).await;
     // To the new epoch, these would be a repeat, the next and a gap.
     for commit in [first, second, third] {
         assert_eq!(db.call(commit).await.result(), WrongEpoch);
     }
     assert_eq!(db.call(Commit::default()).await.result(), WrongEpoch);
-    assert_eq!(db.load(old.id).await.1.entities, []);
+    assert_eq!(db.entities(old.id).await, []);
 }
 
 async fn only_the_next_seq_is_applied(db: Db) {
     let mut harbor = db.world("harbor").await;
-    let template = harbor.next(|c| c.entity_writes.push(entity(1, "mine", "x")));
+    let template = harbor.next(mine(1));
     let send = async |commit: &Commit, seq| {
         let commit = commit.clone();
         db.call(Commit { seq, ..commit }).await.result()
@@ -40,11 +38,11 @@ async fn only_the_next_seq_is_applied(db: Db) {
     for seq in [0, 2, u64::MAX] {
         assert_eq!(send(&template, seq).await, SeqGap);
     }
-    let empty = harbor.next(|_| ());
+    let empty = harbor.next(());
     assert_eq!(send(&empty, 1).await, Applied);
     assert_eq!(send(&empty, 2).await, Applied);
     assert_eq!(send(&template, 1).await, SeqGap);
-    assert_eq!(db.load(harbor.id).await.1.entities, []);
+    assert_eq!(db.entities(harbor.id).await, []);
 }
 
 async fn a_repeat_changes_nothing_and_returns_the_stored_verdicts(db: Db) {
@@ -52,12 +50,9 @@ async fn a_repeat_changes_nothing_and_returns_the_stored_verdicts(db: Db) {
     let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
     db.enter(&mut belt, ada).await;
     db.enter(&mut belt, bob).await;
-    db.commit(&mut belt, |c| {
-        c.character_writes.push(write(ada, "wallet", "5"));
-        c.releases.push(release(ada, 0));
-    })
-    .await;
-    let mut commit = harbor.next(|c| c.claims = vec![ada, bob]);
+    db.commit(&mut belt, (write(ada, "wallet", "5"), release(ada, 0)))
+        .await;
+    let mut commit = harbor.next(vec![ada, bob]);
     let first = db.call(commit.clone()).await;
     let granted = first.verdicts[0].character.as_ref().unwrap();
     assert_eq!(granted.sections, [section("wallet", "5")]);
@@ -72,7 +67,7 @@ async fn a_repeat_changes_nothing_and_returns_the_stored_verdicts(db: Db) {
     assert_eq!(db.call(commit).await, first);
     assert_eq!(db.whereabouts(bob).await.holder, 0);
 
-    let empty = harbor.next(|_| ());
+    let empty = harbor.next(());
     db.call(empty.clone()).await;
     assert_eq!(db.call(empty).await.verdicts, []);
 }
@@ -80,34 +75,28 @@ async fn a_repeat_changes_nothing_and_returns_the_stored_verdicts(db: Db) {
 async fn a_world_writes_only_the_characters_that_it_holds(db: Db) {
     let ada = db.player("ada").await;
     let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
-    let forge = |c: &mut Commit| c.character_writes.push(write(ada, "wallet", "999"));
+    let forged = || write(ada, "wallet", "999");
     db.enter(&mut harbor, ada).await;
-    db.commit(&mut belt, forge).await;
+    db.commit(&mut belt, forged()).await;
     db.release(&mut harbor, ada, 0).await;
-    db.commit(&mut harbor, forge).await;
+    db.commit(&mut harbor, forged()).await;
     assert_eq!(db.enter(&mut harbor, ada).await.sections, []);
 }
 
 async fn only_named_sections_change_and_the_last_change_stands(db: Db) {
-    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    db.enter(&mut harbor, ada).await;
-    db.commit(&mut harbor, |c| {
-        c.character_writes = ["a", "b", "c"].map(|name| write(ada, name, "")).into();
-        let entities = [(0, "a"), (0, "b"), (0, "c"), (1, "a"), (1, "b"), (2, "a")];
-        c.entity_writes = entities.map(|(id, name)| entity(id, name, "")).into();
-    })
-    .await;
-    db.commit(&mut harbor, |c| {
-        c.character_writes = vec![write(ada, "a", "1"), write(ada, "a", "2")];
-        c.character_writes[0].removed.push("b".into());
-        c.entity_writes = [(0, "a"), (1, "c"), (1, "d"), (2, "b"), (2, "c")]
-            .map(|(id, name)| entity(id, name, "2"))
-            .into();
-        c.entity_writes[0].removed.push("b".into());
-        c.entity_writes[2].despawned = true;
-        c.entity_writes[3].despawned = true;
-    })
-    .await;
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
+    let writes = ["a", "b", "c"].map(|name| write(ada, name, "")).to_vec();
+    let entities = [(0, "a"), (0, "b"), (0, "c"), (1, "a"), (1, "b"), (2, "a")];
+    let entities = entities.map(|(id, name)| entity(id, name, "")).to_vec();
+    db.commit(&mut harbor, (writes, entities)).await;
+
+    let mut writes = vec![write(ada, "a", "1"), write(ada, "a", "2")];
+    writes[0].removed.push("b".into());
+    let entities = [(0, "a"), (1, "c"), (1, "d"), (2, "b"), (2, "c")];
+    let mut entities = entities.map(|(id, name)| entity(id, name, "2")).to_vec();
+    entities[0].removed.push("b".into());
+    (entities[2].despawned, entities[3].despawned) = (true, true);
+    db.commit(&mut harbor, (writes, entities)).await;
     let (_, loaded) = db.load(harbor.id).await;
     let expected = vec![section("a", "2"), section("c", "")];
     assert_eq!(loaded.characters[0].sections, expected);
@@ -118,25 +107,26 @@ async fn only_named_sections_change_and_the_last_change_stands(db: Db) {
 
 async fn a_commit_larger_than_one_statement_is_whole(db: Db) {
     let mut harbor = db.world("harbor").await;
-    db.commit(&mut harbor, |c| {
-        c.entity_writes = (0..6001).map(|id| entity(id, "mine", "x")).collect();
-    })
-    .await;
-    assert_eq!(db.load(harbor.id).await.1.entities.len(), 6001);
+    let mines: Vec<_> = (0..6001).map(mine).collect();
+    db.commit(&mut harbor, mines).await;
+    assert_eq!(db.entities(harbor.id).await.len(), 6001);
 }
 
 async fn commits_that_wait_share_a_transaction_and_are_fenced_alone(db: Db) {
     let mut commits = Vec::new();
     for index in 0..20 {
         let mut world = db.world(&format!("map {index}")).await;
-        commits.push(world.next(|c| c.entity_writes.push(entity(1, "mine", "x"))));
+        commits.push(world.next(mine(1)));
     }
     commits[3].epoch += 1;
     commits[4].seq += 1;
     commits.push(commits[5].clone());
 
     let mut busy = db.store.begin().await.unwrap();
-    busy.lock_world(WorldId(commits[0].world)).await.unwrap();
+    busy.tables()
+        .lock_world(WorldId(commits[0].world))
+        .await
+        .unwrap();
     let answers = join_all(commits.iter().map(|commit| db.call(commit.clone())));
     let (answers, ()) = join(answers, async {
         until_queued(&db, commits.len()).await;
@@ -151,7 +141,7 @@ async fn commits_that_wait_share_a_transaction_and_are_fenced_alone(db: Db) {
             _ => Applied,
         };
         assert_eq!(answer.result(), expected);
-        let saved = db.load(commit.world).await.1.entities.len();
+        let saved = db.entities(commit.world).await.len();
         assert_eq!(saved, usize::from(expected == Applied));
     }
     assert!(db.shows_metric("evershard_dbmgr_commits_total{result=\"applied\"} 19"));
@@ -163,7 +153,7 @@ async fn commits_that_wait_share_a_transaction_and_are_fenced_alone(db: Db) {
 #[tokio::test(start_paused = true)]
 async fn a_full_queue_refuses_commits_until_it_drains() {
     let db = Db::in_memory().await;
-    let commit = db.world("harbor").await.next(|_| ());
+    let commit = db.world("harbor").await.next(());
     let busy = db.store.begin().await.unwrap();
     let answers = join_all((0..QUEUED_COMMITS + 500).map(|_| db.caller.call(&commit))).await;
     let errors = answers.into_iter().map(|answer| answer.unwrap_err());
@@ -175,12 +165,6 @@ async fn a_full_queue_refuses_commits_until_it_drains() {
 }
 
 pub async fn until_queued(db: &Db, commits: usize) {
-    use std::time::Duration;
-    let queued = async {
-        while !db.shows_metric(&format!("evershard_dbmgr_commit_queue {commits}")) {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
-    };
-    let deadline = tokio::time::timeout(Duration::from_secs(30), queued);
-    deadline.await.expect("the queue never had that length");
+    let line = format!("evershard_dbmgr_commit_queue {commits}");
+    eventually(async || db.shows_metric(&line)).await;
 }

@@ -1,90 +1,39 @@
-use std::{
-    cell::Cell,
-    sync::atomic::{AtomicU32, Ordering},
-};
-
-use futures_util::future::join;
+use std::{cell::Cell, path::Path};
 
 use super::*;
-use crate::dbmgr::{CopyError, copy_store};
+use crate::dbmgr::CopyError;
 
-/// Makes empty stores.
-struct Stores {
-    folder: TempDir,
-    files: AtomicU32,
-    #[cfg(feature = "postgres")]
-    server: Arc<evershard_test_servers::Postgres>,
-}
-
-impl Stores {
-    fn new() -> Self {
-        Self {
-            folder: TempDir::new().unwrap(),
-            files: AtomicU32::new(0),
-            #[cfg(feature = "postgres")]
-            server: evershard_test_servers::Postgres::shared(),
-        }
-    }
-
-    fn file(&self) -> String {
-        let number = self.files.fetch_add(1, Ordering::Relaxed);
-        format!("{}/{number}.db", self.folder.path().display())
-    }
-
-    fn one_of_each(&self) -> Vec<String> {
-        vec![
-            self.file(),
-            #[cfg(feature = "postgres")]
-            self.server.create_database(),
-        ]
-    }
+/// How many files are in the folder of an SQLite store.
+fn files_beside(url: &str) -> usize {
+    Path::new(url).parent().unwrap().read_dir().unwrap().count()
 }
 
 /// Puts a row in every table. The character with the highest id is deleted, and returned.
 pub async fn fill(db: &Db) -> (Claim, World, u64) {
-    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    db.enter(&mut harbor, ada).await;
-    db.commit(&mut harbor, |c| {
-        c.character_writes.push(write(ada, "wallet", "\0 5"));
-        c.entity_writes = (0..1200).map(|id| entity(!id, "mine", "")).collect();
-        c.ledger = Some(Ledger {
-            scores: vec![services::score(ada, Ranking::Sum, -5)],
-            entry_writes: vec![services::entry(ada, "bank", 1)],
-            ..Ledger::default()
-        });
-    })
-    .await;
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
+    let mines: Vec<_> = (0..1200).map(|id| mine(!id)).collect();
+    let ledger = (
+        services::score(ada, Ranking::Sum, -5),
+        services::entry(ada, "bank", 1),
+    );
+    let writes = (write(ada, "wallet", "\0 5"), mines);
+    db.commit(&mut harbor, (writes, ledger)).await;
     db.call(mail::grant("order 1", "ada", "gem")).await;
     let duel = matches::open(db, "DUEL", 2, true).await;
     matches::reserve(db, ada, reserve_seat::Target::World(duel.id)).await;
-    let rule = PluginRule {
-        name: "tides".into(),
-        enabled: true,
-        script: Some(Script {
-            version: 0,
-            source: "return '?'".into(),
-        }),
-        ..PluginRule::default()
-    };
-    db.call(WritePluginRule {
-        rule: Some(rule),
-        ..WritePluginRule::default()
-    })
-    .await;
-    let Claim {
-        account, character, ..
-    } = db.player("bob").await;
-    db.call(DeleteCharacter { account, character }).await;
-    (ada, harbor, character)
+    let rule = plugins::rule("", 0, "tides", true);
+    db.call(plugins::with_script(rule, 0, "return '?'")).await;
+    let bob = db.player("bob").await;
+    db.delete(bob).await;
+    (ada, harbor, bob.character)
 }
 
 #[tokio::test]
 async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
-    let stores = Stores::new();
-    for from in stores.one_of_each() {
+    for from in Url::one_of_each() {
         let source = Db::at(&from).await;
         let (ada, harbor, deleted) = fill(&source).await;
-        for to in stores.one_of_each() {
+        for to in Url::one_of_each() {
             let summary = copy_store(&from, &to).await.unwrap();
             assert_eq!(
                 summary.to_string(),
@@ -96,7 +45,7 @@ async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
             assert_eq!(copy.load(harbor.id).await.1, source.load(harbor.id).await.1);
             assert_eq!(copy.whereabouts(ada).await, source.whereabouts(ada).await);
             assert_eq!(copy.account("bob").await, None);
-            assert_eq!(services::better_scores(&copy, Ranking::Sum, -6).await, 1);
+            assert_eq!(services::higher_sums(&copy, BOARD, -6).await, 1);
             assert!(copy.player("cy").await.character > deleted);
             assert!(copy.world("belt").await.id > harbor.id);
         }
@@ -105,19 +54,14 @@ async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
 
 #[tokio::test]
 async fn a_copy_of_a_live_store_is_of_one_moment() {
-    let stores = Stores::new();
-    for from in stores.one_of_each() {
-        let (source, to) = (Db::at(&from).await, stores.file());
+    for from in Url::one_of_each() {
+        let (source, to) = (Db::at(&from).await, Url::sqlite());
         let (ada, mut harbor, _) = fill(&source).await;
         let id = harbor.id;
         let mut count = async || {
             let count = harbor.seq.to_string();
-            source
-                .commit(&mut harbor, |c| {
-                    c.character_writes.push(write(ada, "wallet", &count));
-                    c.entity_writes.push(entity(0, "wallet", &count));
-                })
-                .await;
+            let writes = (write(ada, "wallet", &count), entity(0, "wallet", &count));
+            source.commit(&mut harbor, writes).await;
         };
         count().await;
         let copying = Cell::new(true);
@@ -138,12 +82,12 @@ async fn a_copy_of_a_live_store_is_of_one_moment() {
 
 #[tokio::test]
 async fn a_target_that_is_not_empty_is_refused_and_left_alone() {
-    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
+    let source = Db::on_sqlite().await;
     source.account("ada").await;
-    for to in stores.one_of_each() {
+    for to in Url::one_of_each() {
         let target = Db::at(&to).await;
         target.world("harbor").await;
-        let error = copy_store(source.url.as_ref().unwrap(), &to).await;
+        let error = copy_store(source.url(), &to).await;
         assert!(matches!(error, Err(CopyError::TargetNotEmpty("worlds"))));
         assert!(target.account("ada").await.is_some());
         assert_eq!(target.call(ListWorlds::default()).await.worlds.len(), 1);
@@ -152,32 +96,32 @@ async fn a_target_that_is_not_empty_is_refused_and_left_alone() {
 
 #[tokio::test]
 async fn a_source_that_is_no_store_creates_nothing() {
-    let stores = Stores::new();
-    for from in stores.one_of_each() {
-        let to = stores.file();
+    for from in Url::one_of_each() {
+        let to = Url::sqlite();
+        let urls = (from.clone(), to.clone());
         // Spawned, as a server does it: the future must be `Send`.
-        let copied = tokio::spawn(async move { copy_store(&from, &to).await });
+        let copied = tokio::spawn(async move { copy_store(&urls.0, &urls.1).await });
         let error = copied.await.unwrap().unwrap_err();
         assert!(matches!(error, CopyError::Open(_) | CopyError::EmptySource));
+        assert!(!Path::new(&*from).exists() && files_beside(&to) == 0);
     }
-    assert_eq!(stores.folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[tokio::test]
 async fn a_store_with_no_game_is_no_source_but_is_a_target() {
-    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
+    let source = Db::on_sqlite().await;
     source.account("ada").await;
     // Such as an interrupted copy of release 0.1.0 left.
-    let mut empty = stores.one_of_each();
+    let mut empty = Url::one_of_each();
     for url in &empty {
         open_store(url).await.unwrap().close().await;
     }
-    empty.push(stores.file());
-    std::fs::write(empty.last().unwrap(), "").unwrap();
+    empty.push(Url::sqlite());
+    std::fs::write(&**empty.last().unwrap(), "").unwrap();
     for url in empty {
-        let error = copy_store(&url, &stores.file()).await;
+        let error = copy_store(&url, &Url::sqlite()).await;
         assert!(matches!(error, Err(CopyError::EmptySource)), "{error:?}");
-        let from = source.url.as_ref().unwrap();
+        let from = source.url();
         copy_store(from, &url).await.unwrap();
         assert_eq!(Db::at(&url).await.account("ada").await, None);
     }
@@ -190,11 +134,10 @@ async fn a_copy_that_is_cut_short_leaves_no_game_and_can_be_run_again() {
 
     use crate::dbmgr::OpenError;
 
-    let stores = Stores::new();
-    let from = stores.server.create_database();
+    let from = Url::postgres();
     let source = Db::at(&from).await;
     let (_, harbor, _) = fill(&source).await;
-    let (mut targets, existing) = (stores.one_of_each(), stores.one_of_each());
+    let (mut targets, existing) = (Url::one_of_each(), Url::one_of_each());
     for url in &existing {
         open_store(url).await.unwrap().close().await;
     }
@@ -207,42 +150,41 @@ async fn a_copy_that_is_cut_short_leaves_no_game_and_can_be_run_again() {
             super::postgres::until_one_waits_for_a_lock(&from).await;
             let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                        WHERE datname = current_database() AND wait_event_type = 'Lock'";
-            evershard_test_servers::Postgres::query(&from, end);
+            Postgres::query(&from, end);
         })
         .await;
         assert!(matches!(copied, Err(CopyError::Store(_))), "{copied:?}");
         gate.close().await.unwrap();
 
-        let error = open_store(&to).await.err();
-        assert!(
-            matches!(error, Some(OpenError::UnfinishedCopy(_))),
-            "{error:?}"
-        );
-        let error = copy_store(&to, &stores.file()).await.unwrap_err();
+        let error = open_store(&to).await.err().unwrap();
+        assert!(matches!(error, OpenError::UnfinishedCopy(_)), "{error}");
+        let error = copy_store(&to, &Url::sqlite()).await.unwrap_err();
         assert!(error.to_string().contains("`store copy`"), "{error}");
         copy_store(&from, &to).await.unwrap();
-        let (_, loaded) = Db::at(&to).await.load(harbor.id).await;
-        assert_eq!(loaded.entities.len(), 1200);
+        assert_eq!(Db::at(&to).await.entities(harbor.id).await.len(), 1200);
     }
 }
 
 #[tokio::test]
 async fn a_whole_draft_that_never_got_its_name_is_replaced() {
-    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
-    let (from, to) = (source.url.as_ref().unwrap(), stores.file());
+    let source = Db::on_sqlite().await;
+    let (from, to) = (source.url(), Url::sqlite());
     fill(&source).await;
-    copy_store(from, &format!("{to}.partial")).await.unwrap();
+    copy_store(from, &format!("{}.partial", &*to))
+        .await
+        .unwrap();
     source.account("cy").await;
     assert_eq!(copy_store(from, &to).await.unwrap().rows["accounts"], 3);
-    assert_eq!(stores.folder.path().read_dir().unwrap().count(), 1);
+    assert_eq!(files_beside(&to), 1);
 }
 
 #[tokio::test]
 async fn the_log_of_a_deleted_store_is_not_played_over_a_restored_one() {
-    let (stores, source) = (Stores::new(), Db::on_sqlite().await);
-    let (from, to) = (source.url.as_ref().unwrap(), stores.file());
+    let source = Db::on_sqlite().await;
+    let (from, to) = (source.url(), Url::sqlite());
     source.account("ada").await;
-    std::fs::copy(format!("{from}-wal"), format!("{to}-wal")).unwrap();
+    let log = |path: &str| format!("{path}-wal");
+    std::fs::copy(log(from), log(&to)).unwrap();
     let error = copy_store(from, &to).await.unwrap_err().to_string();
     assert!(error.contains("-wal is left of another store"), "{error}");
 }

@@ -1,5 +1,4 @@
 use evershard_store::rules::matches::RESERVATION;
-use futures_util::future::join_all;
 use reserve_seat::Target;
 
 use super::*;
@@ -21,12 +20,8 @@ fn terms(seats: u32, listed: bool, mode: &str) -> MatchTerms {
 
 pub async fn open(db: &Db, code: &str, seats: u32, listed: bool) -> World {
     let open = OpenWorld {
-        map: "wreck".into(),
-        dungeon: true,
-        instance: format!("match:{code}"),
-        space: SPACE,
         terms: Some(terms(seats, listed, "duel")),
-        map_hash: 0,
+        ..opening("wreck", &format!("match:{code}"))
     };
     db.load(db.call(open).await.world.unwrap().id).await.0
 }
@@ -66,7 +61,7 @@ async fn of_many_who_race_through_two_dbmgrs_as_many_get_seats_as_there_are(db: 
     let seated = join_all(racers.map(|(&player, db)| gets_seat(db, player, duel))).await;
     assert_eq!(seated.iter().filter(|&&it| it).count(), 3);
 
-    let verdicts = db.commit(&mut duel, |it| it.claims = players).await;
+    let verdicts = db.commit(&mut duel, players).await;
     let granted = verdicts
         .iter()
         .map(|it| it.result() == verdict::Result::Granted);
@@ -90,11 +85,8 @@ async fn a_reserved_seat_is_kept_until_it_expires_or_is_given_up(db: Db) {
     assert_eq!(db.claim(&mut one, bob).await, verdict::Result::NoSeat);
     assert_eq!(db.whereabouts(bob).await.destination, 0);
 
-    let swap = db.commit(&mut one, |commit| {
-        commit.releases.push(release(ada, 0));
-        commit.claims.push(bob);
-    });
-    assert_eq!(swap.await[0].result(), verdict::Result::Granted);
+    let swap = db.commit(&mut one, (release(ada, 0), bob)).await;
+    assert_eq!(swap[0].result(), verdict::Result::Granted);
 }
 
 async fn a_private_match_is_reached_by_its_code_alone(db: Db) {
@@ -108,12 +100,10 @@ async fn a_private_match_is_reached_by_its_code_alone(db: Db) {
     ] {
         assert_eq!(reserve(&db, ada, target).await, SeatReserved::default());
     }
-    assert_eq!(
-        reserve(&db, ada, Target::Code("A".into())).await.world,
-        secret.id
-    );
+    let by_code = async || reserve(&db, ada, Target::Code("A".into())).await.world;
+    assert_eq!(by_code().await, secret.id);
     db.close(secret).await;
-    assert_eq!(reserve(&db, ada, Target::Code("A".into())).await.world, 0);
+    assert_eq!(by_code().await, 0);
 }
 
 async fn a_search_goes_by_attributes_and_seats_as_last_committed(db: Db) {
@@ -128,10 +118,9 @@ async fn a_search_goes_by_attributes_and_seats_as_last_committed(db: Db) {
     assert_eq!(search(&db, "duel", 3).await, [(large.id, 3)]);
 
     let race = Some(terms(2, true, "race"));
-    (db.commit(&mut large, |it| {
-        it.ledger.get_or_insert_default().terms = race.clone()
-    }))
-    .await;
+    let mut commit = large.next(());
+    commit.ledger.get_or_insert_default().terms = race.clone();
+    db.call(commit).await;
     assert_eq!(search(&db, "race", 1).await, [(large.id, 1)]);
     assert_eq!(db.load(large.id).await.1.world.unwrap().terms, race);
 }

@@ -5,7 +5,7 @@ async fn a_path_with_or_without_a_scheme_names_the_same_file() {
     let db = Db::on_sqlite().await;
     db.account("ada").await.unwrap();
     for scheme in ["sqlite:", "sqlite://"] {
-        let url = format!("{scheme}{}", db.url.as_ref().unwrap());
+        let url = format!("{scheme}{}", &**db.url());
         assert_eq!(Db::at(&url).await.account("ada").await, None);
     }
 }

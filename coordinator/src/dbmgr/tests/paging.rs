@@ -3,7 +3,7 @@
 use commit_answer::Result::{Applied, WrongEpoch};
 use evershard_cluster::paging::PagedCommit;
 use evershard_protocol::pages::Weight;
-use evershard_store::rules::upkeep::SECTION_BATCH;
+use evershard_store::rules::maintenance::SECTION_BATCH;
 
 use super::*;
 
@@ -33,12 +33,9 @@ async fn crowd(db: &Db, world: &mut World) -> Vec<Claim> {
     for name in ["a", "b", "c", "d", "e", "f"] {
         let player = db.player(name).await;
         db.enter(world, player).await;
-        db.commit(world, |c| {
-            (c.character_writes).push(write(player, "hoard", &name.repeat(2500)));
-            let ledger = c.ledger.get_or_insert_default();
-            ledger.entry_writes.push(services::entry(player, name, 1));
-        })
-        .await;
+        let hoard = write(player, "hoard", &name.repeat(2500));
+        let entry = services::entry(player, name, 1);
+        db.commit(world, (hoard, entry)).await;
         players.push(player);
     }
     players
@@ -47,8 +44,8 @@ async fn crowd(db: &Db, world: &mut World) -> Vec<Claim> {
 async fn a_load_in_pages_of_any_size_is_the_whole_world(db: Db) {
     let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
     crowd(&db, &mut harbor).await;
-    (db.commit(&mut harbor, |c| c.entity_writes = mines(20, "ours"))).await;
-    (db.commit(&mut belt, |c| c.entity_writes = mines(3, "theirs"))).await;
+    db.commit(&mut harbor, mines(20, "ours")).await;
+    db.commit(&mut belt, mines(3, "theirs")).await;
     let whole = db.call(loading(harbor.id, 0)).await;
     assert_eq!((whole.entities.len(), whole.characters.len()), (20, 6));
     for page_bytes in [1, 512, 1500, PAGE] {
@@ -63,10 +60,7 @@ async fn a_load_in_pages_of_any_size_is_the_whole_world(db: Db) {
 async fn a_page_is_bounded_and_is_refused_to_a_superseded_world(db: Db) {
     let mut harbor = db.world("harbor").await;
     let players = crowd(&db, &mut harbor).await;
-    (db.commit(&mut harbor, |c| {
-        c.entity_writes = mines(50, &"x".repeat(999))
-    }))
-    .await;
+    db.commit(&mut harbor, mines(50, &"x".repeat(999))).await;
     let first = db.call(loading(harbor.id, PAGE)).await;
     assert!(first.entities.weight() < 2 * u64::from(PAGE));
     let partial: Vec<_> = first.characters.iter().map(|it| it.partial).collect();
@@ -99,30 +93,25 @@ async fn claims_are_answered_whole_however_large_their_characters(db: Db) {
     let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
     let players = crowd(&db, &mut harbor).await;
     let (mut harbor, before) = db.load(harbor.id).await;
-    let releases = players.iter().map(|&player| release(player, 0)).collect();
-    db.commit(&mut harbor, |c| c.releases = releases).await;
+    let releases: Vec<_> = players.iter().map(|&player| release(player, 0)).collect();
+    db.commit(&mut harbor, releases).await;
 
-    let claiming = belt.next(|c| (c.claims, c.page_bytes) = (players, PAGE));
+    let mut claiming = belt.next(players);
+    claiming.page_bytes = PAGE;
     let granted = |answer: CommitAnswer| answer.verdicts.into_iter().flat_map(|it| it.character);
     let first = granted(db.call(claiming.clone()).await);
     assert_eq!(first.filter(|it| !it.sections.is_empty()).count(), 2);
     let answer = PagedCommit::new(claiming, PAGE).send(&db.caller).await;
     let saved = |it: HeldCharacter| (it.id, it.partial, it.sections, it.account_entries);
     let after: Vec<_> = granted(answer.unwrap()).map(saved).collect();
-    assert_eq!(
-        after,
-        Vec::from_iter(before.characters.into_iter().map(saved))
-    );
+    let before: Vec<_> = before.characters.into_iter().map(saved).collect();
+    assert_eq!(after, before);
 }
 
 async fn a_commit_in_parts_is_all_or_nothing_and_once(db: Db) {
-    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    db.enter(&mut harbor, ada).await;
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
     let large = |world: &mut World, data: &str| {
-        let commit = world.next(|c| {
-            c.entity_writes = mines(60, data);
-            c.character_writes.push(write(ada, "wallet", data));
-        });
+        let commit = world.next((mines(60, data), write(ada, "wallet", data)));
         PagedCommit::new(commit, PAGE)
     };
     let saved = async |world: &mut World| {
@@ -135,12 +124,13 @@ async fn a_commit_in_parts_is_all_or_nothing_and_once(db: Db) {
 
     // One part of two has come, when the world is taken over.
     let mut old = harbor;
-    let part = Some(harbor.next(|c| c.entity_writes.push(entity(999, "mine", "lost"))));
+    let part = Some(harbor.next(entity(999, "mine", "lost")));
     db.call(StageCommitPart { index: 0, part }).await;
     harbor.seq -= 1;
-    let commit = harbor.next(|c| c.parts = 2);
-    let error = db.caller.call(&commit).await.unwrap_err();
-    assert!(error.to_string().contains("missing"), "{error}");
+    let mut commit = harbor.next(());
+    commit.parts = 2;
+    let error = db.failure(&commit).await;
+    assert!(error.contains("missing"), "{error}");
     assert!(saved(&mut harbor).await.is_empty());
     let late = large(&mut old, "late").send(&db.caller).await.unwrap();
     assert_eq!(late.result(), WrongEpoch);
@@ -159,7 +149,7 @@ async fn a_commit_in_parts_is_all_or_nothing_and_once(db: Db) {
 pub async fn close_a_large_dungeon(db: &Db) {
     let mut wreck = db.world("wreck").await;
     let count = SECTION_BATCH as u64 + 10;
-    let commit = wreck.next(|c| c.entity_writes = mines(count, ""));
+    let commit = wreck.next(mines(count, ""));
     let mut commit = PagedCommit::new(commit, 1 << 20);
     assert_eq!(commit.send(&db.caller).await.unwrap().result(), Applied);
     db.close(wreck).await;
@@ -167,10 +157,9 @@ pub async fn close_a_large_dungeon(db: &Db) {
 
 async fn a_large_dungeon_closes_at_once_and_the_next_starts_empty(db: Db) {
     close_a_large_dungeon(&db).await;
-    let (mut wreck, loaded) = db.load(db.open_world("wreck", "0").await.id).await;
+    let (mut wreck, loaded) = db.open_and_load("wreck", "0").await;
     assert_eq!(loaded.entities, []);
-    db.commit(&mut wreck, |c| c.entity_writes = mines(2, ""))
-        .await;
+    db.commit(&mut wreck, mines(2, "")).await;
     db.sweep(0).await;
-    assert_eq!(db.load(wreck.id).await.1.entities.len(), 2);
+    assert_eq!(db.entities(wreck.id).await.len(), 2);
 }

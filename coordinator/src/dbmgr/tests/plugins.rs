@@ -19,6 +19,17 @@ pub fn rule(map: &str, world: u64, name: &str, enabled: bool) -> WritePluginRule
     }
 }
 
+pub fn with_script(mut write: WritePluginRule, version: u32, source: &str) -> WritePluginRule {
+    let source = source.into();
+    write.rule.as_mut().unwrap().script = Some(Script { version, source });
+    write
+}
+
+pub async fn script_versions(db: &Db) -> ScriptVersions {
+    let name = "drone".into();
+    db.call(ListScriptVersions { name, version: 0 }).await
+}
+
 async fn the_narrowest_rule_applies_until_a_wider_one_is_written(db: Db) {
     let one = db.open_world("harbor", "0").await.id;
     let two = db.open_world("harbor", "1").await.id;
@@ -52,26 +63,21 @@ async fn an_operators_rule_outlives_a_world_whose_state_does(db: Db) {
     ];
     for (map, keep_state, kept) in cases {
         let mut world = db.world(map).await;
-        (db.commit(&mut world, |c| c.entity_writes.push(entity(1, "mine", "")))).await;
+        db.commit(&mut world, mine(1)).await;
         db.call(rule("", world.id, "chosen", false)).await;
         let mut struck = rule("", world.id, "struck", false);
         struck.rule.as_mut().unwrap().problem = "it panicked".into();
         db.call(struck).await;
         for _ in 0..2 {
-            let close = CloseWorld {
-                world: world.id,
-                expected_epoch: world.epoch,
-                keep_state,
-            };
-            db.call(close).await;
+            db.call(closing(world, keep_state)).await;
             let loaded;
-            (world, loaded) = db.load(db.open_world(map, "0").await.id).await;
+            (world, loaded) = db.open_and_load(map, "0").await;
             let rules = loaded.plugins.unwrap().rules;
             let names: Vec<_> = rules.iter().map(|rule| &*rule.name).collect();
             assert_eq!(names, ["chosen"][..kept]);
             assert_eq!(loaded.entities.len(), kept);
         }
-        let (_, other) = db.load(db.open_world(map, "1").await.id).await;
+        let (_, other) = db.open_and_load(map, "1").await;
         assert_eq!(other.plugins.unwrap().rules, []);
     }
 }
@@ -91,11 +97,7 @@ async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {
     assert_eq!(write(script(0, "a")).await.unwrap(), script(1, "a"));
     assert_eq!(write(script(0, "b")).await.unwrap(), script(2, "b"));
     assert_eq!(write(script(1, "")).await.unwrap(), script(1, "a"));
-    let name = "drone".into();
-    let versions = db
-        .call(ListScriptVersions { name, version: 0 })
-        .await
-        .scripts;
+    let versions = script_versions(&db).await.scripts;
     assert_eq!(versions, [script(1, "a"), script(2, "b")]);
     let latest = db.call(ListScripts {}).await.latest;
     assert_eq!(latest, [("drone".to_owned(), 2)].into());
@@ -103,8 +105,8 @@ async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {
     let before = db.call(ReadPluginRules::default()).await;
     let error = write(script(3, "c")).await.unwrap_err().to_string();
     assert_eq!(error, "the script \"drone\" has no version 3");
-    let error = db.caller.call(&rule("", 9, "a", true)).await.unwrap_err();
-    assert_eq!(error.to_string(), "there is no open world 9");
+    let error = db.failure(&rule("", 9, "a", true)).await;
+    assert_eq!(error, "there is no open world 9");
     assert_eq!(db.call(ReadPluginRules::default()).await, before);
 }
 
@@ -112,22 +114,19 @@ async fn a_rollback_keeps_narrower_choices_and_starts_the_script_nowhere_new(db:
     let struck = db.open_world("harbor", "0").await.id;
     let write = async |mut write: WritePluginRule, version: u32, problem: &str| {
         let rule = write.rule.as_mut().unwrap();
-        let source = version.to_string();
         rule.problem = problem.into();
-        // Each is new the first time that it is written.
-        let is_new = rule.enabled;
-        let version = if is_new { 0 } else { version };
-        rule.script = Some(Script { version, source });
-        db.call(write).await;
+        // An enabled one is a new version, which the store numbers.
+        let stored = if rule.enabled { 0 } else { version };
+        db.call(with_script(write, stored, &version.to_string()))
+            .await;
     };
     let roll_back = async |version| {
-        let (scope, name) = (None, "a".to_owned());
-        (db.call(RollBackScript {
-            scope,
-            name,
+        let request = RollBackScript {
+            scope: None,
+            name: "a".into(),
             version,
-        }))
-        .await;
+        };
+        db.call(request).await;
         let listed = db.call(ListPluginRules::default()).await;
         assert_eq!(listed.versions_in_use["a"], version);
         let rows = listed.rules.into_iter().map(|ScopedRule { scope, rule }| {
@@ -149,10 +148,7 @@ async fn a_rollback_keeps_narrower_choices_and_starts_the_script_nowhere_new(db:
         roll_back(2).await,
         ":true:2 belt:false:3 harbor:true:2 wreck:true:4"
     );
-    let scope = Some(Scope {
-        world: 0,
-        map: "wreck".into(),
-    });
+    let scope = rule("wreck", 0, "a", true).scope;
     let mut kept = db.call(ReadPluginRules { scope }).await.rules;
     assert_eq!(kept.pop().unwrap().script.unwrap().source, "4");
 }

@@ -1,27 +1,12 @@
 //! What only PostgreSQL can show: transactions that overlap, and a server that comes and goes.
 
-use std::time::Duration;
-
 use commit_answer::Result::{Applied, WrongEpoch};
-use evershard_protocol::ids::{AccountId, CharacterId, Epoch, WorldId};
-use evershard_test_servers::{PASSWORD, Postgres};
-use futures_util::future::{join, join_all};
-use tokio::time::{sleep, timeout};
+use evershard_test_servers::PASSWORD;
 
 use super::*;
 
 /// For a test that holds a transaction open on purpose.
-const PATIENT: &str = "&options[idle_in_transaction_session_timeout]=0";
-
-pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
-    let met = async {
-        while !condition().await {
-            sleep(Duration::from_millis(10)).await;
-        }
-    };
-    let deadline = timeout(Duration::from_secs(60), met);
-    deadline.await.expect("the condition never came true");
-}
+const NO_IDLE_TIMEOUT: &str = "&options[idle_in_transaction_session_timeout]=0";
 
 pub async fn until_one_waits_for_a_lock(url: &str) {
     let sql = "SELECT count(*) FROM pg_stat_activity
@@ -31,29 +16,31 @@ pub async fn until_one_waits_for_a_lock(url: &str) {
 
 #[tokio::test]
 async fn a_commit_that_waits_behind_a_takeover_is_refused() {
-    let server = Postgres::shared();
-    let url = server.create_database();
-    let (db, other) = (Db::at(&url).await, Db::at(&(url.clone() + PATIENT)).await);
+    let url = Url::postgres();
+    let (db, other) = (
+        Db::at(&url).await,
+        Db::at(&(url.to_string() + NO_IDLE_TIMEOUT)).await,
+    );
     let mut old = db.world("harbor").await;
 
     let mut takeover = other.store.begin().await.unwrap();
-    let mut row = takeover.lock_world(WorldId(old.id)).await.unwrap().unwrap();
-    row.epoch = Epoch(row.epoch.0 + 1);
-    takeover.update_world(&row).await.unwrap();
-    let stale = db.call(old.next(|c| c.entity_writes.push(entity(1, "mine", "old"))));
+    let tx = takeover.tables();
+    let mut row = tx.lock_world(WorldId(old.id)).await.unwrap().unwrap();
+    row.epoch.0 += 1;
+    tx.update_world(&row).await.unwrap();
+    let stale = db.call(old.next(entity(1, "mine", "old")));
     let (answer, ()) = join(stale, async {
         until_one_waits_for_a_lock(&url).await;
         takeover.commit().await.unwrap();
     })
     .await;
     assert_eq!(answer.result(), WrongEpoch);
-    assert_eq!(other.load(old.id).await.1.entities, []);
+    assert_eq!(other.entities(old.id).await, []);
 }
 
 #[tokio::test]
 async fn a_takeover_sees_exactly_the_commits_that_were_acknowledged() {
-    let server = Postgres::shared();
-    let db = Db::at(&server.create_database()).await;
+    let db = Db::on_postgres().await;
     let other = db.another().await;
     let mut world = db.world("harbor").await;
     let mut acknowledged = 0;
@@ -61,7 +48,7 @@ async fn a_takeover_sees_exactly_the_commits_that_were_acknowledged() {
         let id = world.id;
         let committing = async {
             loop {
-                let commit = world.next(|c| c.entity_writes.push(entity(acknowledged, "n", "")));
+                let commit = world.next(entity(acknowledged, "n", ""));
                 match db.call(commit).await.result() {
                     Applied => acknowledged += 1,
                     refusal => return assert_eq!(refusal, WrongEpoch),
@@ -76,56 +63,47 @@ async fn a_takeover_sees_exactly_the_commits_that_were_acknowledged() {
 
 #[tokio::test]
 async fn racing_claims_in_opposite_orders_do_not_deadlock() {
-    let server = Postgres::shared();
-    let db = Db::at(&server.create_database()).await;
+    let db = Db::on_postgres().await;
     let other = db.another().await;
     let mut players = Vec::new();
     for index in 0..30 {
         players.push(db.player(&format!("player {index}")).await);
     }
     let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
-    let all_leave = |c: &mut Commit| c.releases.extend(players.iter().map(|&p| release(p, 0)));
+    let all_leave = || Vec::from_iter(players.iter().map(|&it| release(it, 0)));
+    let reversed: Vec<_> = players.iter().rev().copied().collect();
     for _ in 0..15 {
         // Each is alone in its group, so a deadlock would fail the call.
         let (ours, theirs) = join(
-            db.commit(&mut harbor, |c| c.claims.extend(&players)),
-            other.commit(&mut belt, |c| c.claims.extend(players.iter().rev())),
+            db.commit(&mut harbor, players.clone()),
+            other.commit(&mut belt, reversed.clone()),
         )
         .await;
         for (ours, theirs) in ours.iter().zip(theirs.iter().rev()) {
             assert_ne!(ours.character.is_some(), theirs.character.is_some());
         }
-        join(
-            db.commit(&mut harbor, all_leave),
-            other.commit(&mut belt, all_leave),
-        )
-        .await;
+        let leaving = db.commit(&mut harbor, all_leave());
+        join(leaving, other.commit(&mut belt, all_leave())).await;
     }
 }
 
 #[tokio::test]
 async fn a_commit_that_waits_for_an_account_does_not_keep_its_character_from_being_deleted() {
-    let server = Postgres::shared();
-    let url = server.create_database();
-    let impatient = url.clone() + PATIENT + "&options[lock_timeout]=100";
+    let url = Url::postgres();
+    let impatient = url.to_string() + NO_IDLE_TIMEOUT + "&options[lock_timeout]=100";
     let (db, other) = (Db::at(&url).await, Db::at(&impatient).await);
     let (ada, bob) = (db.player("ada").await, db.player("bob").await);
-    let (twin, mut harbor) = (
-        db.character(bob.account, "twin").await,
-        db.world("harbor").await,
-    );
+    let twin = db.character(bob.account, "twin").await;
+    let mut harbor = db.world("harbor").await;
 
     let mut deletion = other.store.begin().await.unwrap();
     let account = [AccountId(bob.account)].into();
-    deletion.lock_accounts(&account).await.unwrap();
-    let commit = db.call(harbor.next(|commit| {
-        mail::posting_all(vec![mail::posting(ada, "bob", "")])(commit);
-        commit.claims.push(twin);
-    }));
+    deletion.tables().lock_accounts(&account).await.unwrap();
+    let commit = db.call(harbor.next((posting(ada, "bob", ""), twin)));
     let (answer, ()) = join(commit, async {
         until_one_waits_for_a_lock(&url).await;
         let doomed = CharacterId(bob.character);
-        deletion.delete_character(doomed).await.unwrap();
+        deletion.tables().delete_character(doomed).await.unwrap();
         deletion.commit().await.unwrap();
     })
     .await;
@@ -134,11 +112,10 @@ async fn a_commit_that_waits_for_an_account_does_not_keep_its_character_from_bei
 
 #[tokio::test]
 async fn a_grant_is_kept_with_its_character_and_its_time() {
-    let server = Postgres::shared();
-    let url = server.create_database();
+    let url = Url::postgres();
     let db = Db::at(&url).await;
     let (_, bob) = (db.player("ada").await, db.player("bob").await);
-    db.dbmgr.node().clock.set(Duration::from_secs(3 * 86_400));
+    db.dbmgr.node().clock.set(3 * DAY);
     db.call(mail::grant("order", "bob", "gem")).await;
     let sql = "SELECT character_id || ' ' || granted_at / 86400000 FROM grants";
     assert_eq!(Postgres::query(&url, sql), format!("{} 3", bob.character));
@@ -146,8 +123,7 @@ async fn a_grant_is_kept_with_its_character_and_its_time() {
 
 #[tokio::test]
 async fn several_dbmgrs_migrate_at_once_and_refuse_a_newer_schema() {
-    let server = Postgres::shared();
-    let url = server.create_database();
+    let url = Url::postgres();
     let dbs = join_all((0..5).map(|_| Db::at(&url))).await;
     let created = join_all(dbs.iter().map(|db| db.account("ada"))).await;
     assert_eq!(created.iter().flatten().count(), 1);
@@ -160,28 +136,29 @@ async fn several_dbmgrs_migrate_at_once_and_refuse_a_newer_schema() {
 
 #[tokio::test]
 async fn a_paused_dbmgr_loses_its_lock_and_its_writes() {
-    let server = Postgres::shared();
-    let db = Db::at(&server.create_database()).await;
-    let (other, harbor) = (db.another().await, db.world("harbor").await);
+    check_a_paused_dbmgr_loses_its_lock(Db::on_postgres().await).await;
+}
+
+pub async fn check_a_paused_dbmgr_loses_its_lock(db: Db) {
+    let (other, mut harbor) = (db.another().await, db.world("harbor").await);
     let mut paused = db.store.begin().await.unwrap();
-    let advanced = paused.advance_world(WorldId(harbor.id), Epoch(harbor.epoch), 1);
-    assert!(advanced.await.unwrap().is_some());
+    let advanced = paused.tables().advance_world(&harbor.next(())).await;
+    assert!(advanced.unwrap().is_some());
 
     let (mut taken_over, _) = other.load(harbor.id).await;
     assert!(paused.commit().await.is_err());
-    db.commit(&mut taken_over, |_| ()).await;
+    db.commit(&mut taken_over, ()).await;
 }
 
 #[tokio::test]
 async fn it_carries_on_after_postgres_crashes() {
     let mut server = Postgres::start();
     let db = Db::at(&server.url()).await;
-    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    db.enter(&mut harbor, ada).await;
-    let commit = harbor.next(|c| c.character_writes.push(write(ada, "wallet", "5")));
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
+    let commit = harbor.next(write(ada, "wallet", "5"));
 
     server.kill();
-    assert!(db.caller.call(&commit).await.is_err());
+    db.failure(&commit).await;
     let error = open_store(&server.url()).await.err().unwrap();
     assert!(error.is_transient(), "{error}");
     assert!(!format!("{error} {error:?}").contains(PASSWORD));
@@ -206,10 +183,8 @@ async fn tls_is_verified_and_a_refusal_is_fatal() {
     ] {
         let error = open_store(&url).await.err().unwrap();
         let shown = format!("{error} {error:?}");
-        assert!(
-            shown.contains(problem) && !shown.contains("sesame"),
-            "{shown}"
-        );
+        assert!(shown.contains(problem), "{shown}");
+        assert!(!shown.contains("sesame"), "{shown}");
         assert!(!error.is_transient(), "{shown}");
     }
 }

@@ -4,16 +4,14 @@
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use commit_answer::Result::Applied;
-use evershard_protocol::ids::{Epoch, WorldId};
-use evershard_test_servers::{PASSWORD, PgBouncer, Postgres};
-use futures_util::future::join_all;
+use evershard_test_servers::{PASSWORD, PgBouncer};
 use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream},
 };
 
-use super::{postgres::eventually, *};
-use crate::dbmgr::{OpenError, copy_store};
+use super::*;
+use crate::dbmgr::OpenError;
 
 async fn refusal(url: &str) -> OpenError {
     open_store(url).await.err().expect("the store opened")
@@ -21,10 +19,6 @@ async fn refusal(url: &str) -> OpenError {
 
 async fn why_unwritable(db: &Db) -> String {
     db.store.check_writable().await.unwrap_err().to_string()
-}
-
-fn with_port(url: &str, server: &Postgres, port: u16) -> String {
-    url.replace(&format!(":{}/", server.port()), &format!(":{port}/"))
 }
 
 /// Sends a commit until it is answered, as a world does.
@@ -58,17 +52,15 @@ async fn an_acknowledged_commit_survives_a_crash_whatever_the_default() {
     server.set("wal_writer_delay", "10s");
     server.set("synchronous_commit", "off");
     for id in 0..20 {
-        let write = |c: &mut Commit| c.entity_writes.push(entity(id, "mine", ""));
-        db.commit(&mut harbor, write).await;
+        db.commit(&mut harbor, mine(id)).await;
     }
     server.restart();
-    assert_eq!(db.load(harbor.id).await.1.entities.len(), 20);
+    assert_eq!(db.entities(harbor.id).await.len(), 20);
 }
 
 #[tokio::test]
 async fn a_weaker_synchronous_commit_is_raised_and_a_stronger_one_kept() {
-    let server = Postgres::shared();
-    let url = server.create_database();
+    let url = Url::postgres();
     let mut harbor = Db::at(&url).await.world("harbor").await;
     let watch = "
         CREATE TABLE seen (level TEXT);
@@ -88,7 +80,7 @@ async fn a_weaker_synchronous_commit_is_raised_and_a_stronger_one_kept() {
     ] {
         let set = format!("ALTER {whose} DATABASE {name} SET synchronous_commit = {default}");
         Postgres::query(&url, &set);
-        Db::at(&url).await.commit(&mut harbor, |_| ()).await;
+        Db::at(&url).await.commit(&mut harbor, ()).await;
         assert_eq!(Postgres::query(&url, "TABLE seen"), used, "{default}");
     }
 }
@@ -97,9 +89,9 @@ async fn a_weaker_synchronous_commit_is_raised_and_a_stronger_one_kept() {
 async fn a_server_without_fsync_acknowledges_nothing() {
     let server = Postgres::start();
     let db = Db::at(&server.url()).await;
-    let commit = db.world("harbor").await.next(|_| ());
+    let commit = db.world("harbor").await.next(());
     server.set("fsync", "off");
-    assert!(db.caller.call(&commit).await.is_err());
+    db.failure(&commit).await;
     assert!(why_unwritable(&db).await.contains("fsync=off"));
     let error = refusal(&server.url()).await;
     assert!(error.to_string().contains("set fsync=on") && !error.is_transient());
@@ -111,11 +103,7 @@ async fn a_server_without_fsync_acknowledges_nothing() {
 async fn a_released_store_in_latin_1_is_refused_untouched_and_moves_by_a_copy() {
     let server = Postgres::shared();
     let old = server.create_database_with("ENCODING LATIN1 TEMPLATE template0");
-    let dump = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../tests/fixtures/v1/postgres.sql"
-    );
-    Postgres::query(&old, &std::fs::read_to_string(dump).unwrap());
+    Postgres::query(&old, &released_dump("postgres"));
     let rename = "UPDATE accounts SET name_key = 'zo' || chr(235) WHERE name_key = 'ada'";
     Postgres::query(&old, rename);
 
@@ -139,7 +127,7 @@ async fn a_released_store_in_latin_1_is_refused_untouched_and_moves_by_a_copy() 
 
 #[tokio::test]
 async fn any_text_is_saved_and_copied_as_it_is() {
-    let (server, folder) = (Postgres::shared(), TempDir::new().unwrap());
+    let server = Postgres::shared();
     let texts = [
         "\0",
         "a\0b",
@@ -155,15 +143,13 @@ async fn any_text_is_saved_and_copied_as_it_is() {
         let row = db.open_world("wreck", "team\0").await;
         let (mut world, _) = db.load(row.id).await;
         let writes = (0..).zip(texts).map(|(id, text)| entity(id, text, ""));
-        db.commit(&mut world, |c| c.entity_writes.extend(writes))
-            .await;
+        db.commit(&mut world, Vec::from_iter(writes)).await;
 
-        let file = format!("{}/{encoding}.db", folder.path().display());
-        let restored = server.create_database();
+        let (file, restored) = (Url::sqlite(), Url::postgres());
         copy_store(&url, &file).await.unwrap();
         copy_store(&file, &restored).await.unwrap();
-        for url in [url, file, restored] {
-            let (_, loaded) = Db::at(&url).await.load(row.id).await;
+        for url in [&*url, &file, &restored] {
+            let (_, loaded) = Db::at(url).await.load(row.id).await;
             assert_eq!(loaded.world.unwrap().instance, "team\0");
             let names: Vec<_> = (loaded.entities.iter().map(|it| &it.sections[0].name)).collect();
             assert_eq!(names, texts);
@@ -177,22 +163,21 @@ async fn behind_a_forwarder_it_leaves_a_standby_and_follows_a_promotion() {
         let mut primary = Postgres::start();
         let standby = primary.start_standby();
         let (port, target) = forwarder(primary.port()).await;
-        let (mut url, pooler) = (
-            with_port(&primary.url(), &primary, port),
-            PgBouncer::start(port),
-        );
+        let mut url = primary
+            .url()
+            .replace(&format!(":{}/", primary.port()), &format!(":{port}/"));
+        let pooler = PgBouncer::start(port);
         if pooled {
             url = pooler.url(&url);
         }
         let db = Db::at(&url).await;
         let mut harbor = db.world("harbor").await;
-        let mut next = |id| harbor.next(|c| c.entity_writes.push(entity(id, "mine", "")));
 
         // The standby stays up, and would keep its connections.
         primary.kill();
         target.store(standby.port(), Ordering::Relaxed);
-        let commit = next(1);
-        assert!(db.caller.call(&commit).await.is_err());
+        let commit = harbor.next(mine(1));
+        db.failure(&commit).await;
         eventually(async || why_unwritable(&db).await.contains("standby")).await;
         assert!(db.store.snapshot().await.is_err());
         primary.restart();
@@ -202,9 +187,9 @@ async fn behind_a_forwarder_it_leaves_a_standby_and_follows_a_promotion() {
         primary.kill();
         standby.promote();
         target.store(standby.port(), Ordering::Relaxed);
-        commit_at_last(&db, &next(2)).await;
+        commit_at_last(&db, &harbor.next(mine(2))).await;
         db.store.check_writable().await.unwrap();
-        assert_eq!(db.load(harbor.id).await.1.entities.len(), 2);
+        assert_eq!(db.entities(harbor.id).await.len(), 2);
     }
 }
 
@@ -216,20 +201,17 @@ async fn among_several_hosts_it_finds_the_primary() {
     let url = primary.url().replace('@', &both);
     let db = Db::at(&url).await;
     let mut harbor = db.world("harbor").await;
-    let mut next = |id| harbor.next(|c| c.entity_writes.push(entity(id, "mine", "")));
-    assert_eq!(db.call(next(1)).await.result(), Applied);
+    assert_eq!(db.call(harbor.next(mine(1))).await.result(), Applied);
 
     primary.kill();
     let error = refusal(&url).await;
     let shown = error.to_string();
-    assert!(
-        shown.contains("standby") && shown.contains("refused"),
-        "{shown}"
-    );
+    assert!(shown.contains("standby"), "{shown}");
+    assert!(shown.contains("refused"), "{shown}");
     assert!(error.is_transient() && !shown.contains(PASSWORD));
     standby.promote();
-    assert_eq!(db.call(next(2)).await.result(), Applied);
-    assert_eq!(db.load(harbor.id).await.1.entities.len(), 2);
+    assert_eq!(db.call(harbor.next(mine(2))).await.result(), Applied);
+    assert_eq!(db.entities(harbor.id).await.len(), 2);
 }
 
 #[tokio::test]
@@ -237,10 +219,10 @@ async fn a_read_only_or_full_server_acknowledges_nothing_and_says_so() {
     let server = Postgres::start();
     let (url, db) = (server.url(), Db::at(&server.url()).await);
     let mut harbor = db.world("harbor").await;
-    let commit = harbor.next(|c| c.entity_writes.push(entity(1, "mine", "")));
+    let commit = harbor.next(mine(1));
 
     server.set("default_transaction_read_only", "on");
-    assert!(db.caller.call(&commit).await.is_err());
+    db.failure(&commit).await;
     assert!(why_unwritable(&db).await.contains("read-only"));
     server.set("default_transaction_read_only", "off");
     db.store.check_writable().await.unwrap();
@@ -253,11 +235,12 @@ async fn a_read_only_or_full_server_acknowledges_nothing_and_says_so() {
             FOR EACH ROW EXECUTE FUNCTION no_room();
         CREATE TRIGGER at_once BEFORE INSERT ON scripts EXECUTE FUNCTION no_room();";
     Postgres::query(&url, fill);
-    assert!(db.caller.call(&commit).await.is_err());
+    db.failure(&commit).await;
     assert!(why_unwritable(&db).await.contains("the disk is full"));
     // Not even a caller who overlooks the failure is told that it is saved.
     let (mut careless, script) = (db.store.begin().await.unwrap(), Script::default());
-    assert!(careless.insert_script("tides", &script).await.is_err());
+    let inserted = careless.tables().insert_script("tides", &script).await;
+    assert!(inserted.is_err());
     assert!(careless.commit().await.is_err());
 
     Postgres::query(&url, "DROP FUNCTION no_room CASCADE");
@@ -294,20 +277,12 @@ async fn through_pgbouncer_a_paused_dbmgr_loses_its_lock_and_its_writes() {
     let server = Postgres::shared();
     let pooler = PgBouncer::start(server.port());
     let db = Db::at(&pooler.url(&server.create_database())).await;
-    let (other, harbor) = (db.another().await, db.world("harbor").await);
-    let mut paused = db.store.begin().await.unwrap();
-    let advanced = paused.advance_world(WorldId(harbor.id), Epoch(harbor.epoch), 1);
-    assert!(advanced.await.unwrap().is_some());
-
-    let (mut taken_over, _) = other.load(harbor.id).await;
-    assert!(paused.commit().await.is_err());
-    db.commit(&mut taken_over, |_| ()).await;
+    super::postgres::check_a_paused_dbmgr_loses_its_lock(db).await;
 }
 
 #[tokio::test]
 async fn a_direct_connection_keeps_its_statements_prepared() {
-    let server = Postgres::shared();
-    let url = server.create_database();
+    let url = Url::postgres();
     let db = Db::at(&url).await;
     let watch = "
         CREATE TABLE seen (prepared BIGINT);
@@ -334,23 +309,14 @@ async fn a_server_elsewhere_must_prove_its_name_and_one_here_need_not() {
     ] {
         let error = refusal(&url).await;
         let shown = error.to_string();
-        assert!(
-            shown.contains(problem) && shown.contains("sslrootcert"),
-            "{shown}"
-        );
+        assert!(shown.contains(problem), "{shown}");
+        assert!(shown.contains("sslrootcert"), "{shown}");
         assert!(!error.is_transient());
     }
+    let (authority, socket) = (tls.ca_file(), plain.folder());
     for url in [
-        format!(
-            "{}?sslrootcert={}",
-            elsewhere(&tls_url),
-            tls.ca_file().display()
-        ),
-        format!(
-            "{}?host={}",
-            elsewhere(&plain_url),
-            plain.folder().display()
-        ),
+        elsewhere(&tls_url) + &format!("?sslrootcert={}", authority.display()),
+        elsewhere(&plain_url) + &format!("?host={}", socket.display()),
         elsewhere(&plain_url) + "?sslmode=disable",
         plain_url.replace("127.0.0.1", "localhost"),
         plain_url,

@@ -1,7 +1,4 @@
-use std::time::Duration;
-
 use evershard_protocol::Random;
-use evershard_store::records::Board;
 
 use super::*;
 
@@ -17,7 +14,7 @@ on_each_store! {
 
 pub fn score(player: Claim, ranking: Ranking, value: i64) -> Score {
     Score {
-        board: "one name for all".into(),
+        board: BOARD.into(),
         ranking: ranking.into(),
         character: player.character,
         value,
@@ -36,61 +33,54 @@ pub fn entry(player: Claim, key: &str, version: u64) -> EntryWrite {
     }
 }
 
-fn scoring(scores: Vec<Score>) -> impl FnOnce(&mut Commit) {
-    |commit| commit.ledger.get_or_insert_default().scores = scores
+fn reading(ranking: Ranking, count: u32, around: Option<Claim>) -> ReadStandings {
+    ReadStandings {
+        board: BOARD.into(),
+        ranking: ranking.into(),
+        count,
+        around: around.map_or(0, |it| it.character),
+    }
 }
 
 /// Such as `1 ada 5, 2 bob 3`.
 async fn standings(db: &Db, ranking: Ranking, count: u32, around: Option<Claim>) -> String {
-    let read = ReadStandings {
-        board: "one name for all".into(),
-        ranking: ranking.into(),
-        count,
-        around: around.map_or(0, |it| it.character),
-    };
-    let rows = db.call(read).await.rows.into_iter();
+    let rows = db
+        .call(reading(ranking, count, around))
+        .await
+        .rows
+        .into_iter();
     let rows = rows.map(|row| format!("{} {} {}", row.rank, row.name, row.score));
     rows.collect::<Vec<_>>().join(", ")
 }
 
 async fn a_score_counts_once_and_only_from_the_world_that_holds_its_character(db: Db) {
-    let ada = db.player("ada").await;
-    let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
-    db.enter(&mut harbor, ada).await;
-    let sum = |value| scoring(vec![score(ada, Ranking::Sum, value)]);
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
+    let mut belt = db.world("belt").await;
+    let sum = |value| score(ada, Ranking::Sum, value);
     let commit = harbor.next(sum(1));
     db.call(commit.clone()).await;
     db.call(commit).await;
     db.commit(&mut belt, sum(10)).await;
     let mut successor = db.load(harbor.id).await.0;
     db.call(harbor.next(sum(100))).await;
-    db.commit(&mut successor, |commit| {
-        sum(1000)(commit);
-        commit.releases.push(release(ada, 0));
-    })
-    .await;
+    db.commit(&mut successor, (sum(1000), release(ada, 0)))
+        .await;
     assert_eq!(standings(&db, Ranking::Sum, 10, None).await, "1 ada 1001");
 
-    let Claim {
-        account, character, ..
-    } = ada;
-    db.call(DeleteCharacter { account, character }).await;
+    db.delete(ada).await;
     assert_eq!(standings(&db, Ranking::Sum, 10, None).await, "");
 }
 
 async fn scores_combine_as_their_board_says(db: Db) {
-    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    db.enter(&mut harbor, ada).await;
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
     let rankings = [Ranking::Highest, Ranking::Lowest, Ranking::Sum];
     for value in [3, -2, i64::MAX, 7] {
         let scores = rankings.map(|ranking| score(ada, ranking, value));
-        db.commit(&mut harbor, scoring(scores.into())).await;
+        db.commit(&mut harbor, scores.to_vec()).await;
     }
     for (ranking, best) in rankings.into_iter().zip([i64::MAX, -2, i64::MAX]) {
-        assert_eq!(
-            standings(&db, ranking, 1, None).await,
-            format!("1 ada {best}")
-        );
+        let top = standings(&db, ranking, 1, None).await;
+        assert_eq!(top, format!("1 ada {best}"));
     }
 }
 
@@ -100,7 +90,7 @@ async fn equal_scores_share_a_rank_at_the_top_and_around_anyone(db: Db) {
         let player = db.player(name).await;
         db.enter(&mut harbor, player).await;
         let scores = [Ranking::Highest, Ranking::Lowest].map(|it| score(player, it, value));
-        db.commit(&mut harbor, scoring(scores.into())).await;
+        db.commit(&mut harbor, scores.to_vec()).await;
         players.push(player);
     }
     players.push(db.player("unranked").await);
@@ -120,18 +110,14 @@ async fn equal_scores_share_a_rank_at_the_top_and_around_anyone(db: Db) {
 }
 
 async fn of_equal_scores_the_first_to_be_reached_comes_first(db: Db) {
-    let (mut harbor, ada, bob) = (
-        db.world("harbor").await,
-        db.player("ada").await,
-        db.player("bob").await,
-    );
-    db.enter(&mut harbor, ada).await;
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
+    let bob = db.player("bob").await;
     db.enter(&mut harbor, bob).await;
     let rankings = [Ranking::Highest, Ranking::Lowest];
     for (hour, player) in (1..).zip([bob, ada, bob]) {
         db.dbmgr.node().clock.set(Duration::from_secs(hour * 3600));
         let scores = rankings.map(|ranking| score(player, ranking, 5));
-        db.commit(&mut harbor, scoring(scores.into())).await;
+        db.commit(&mut harbor, scores.to_vec()).await;
     }
     for ranking in rankings {
         for around in [None, Some(ada), Some(bob)] {
@@ -140,10 +126,12 @@ async fn of_equal_scores_the_first_to_be_reached_comes_first(db: Db) {
     }
 }
 
-pub async fn better_scores(db: &Db, ranking: Ranking, score: i64) -> u64 {
-    let name = "one name for all".into();
-    let (board, mut snapshot) = (Board { name, ranking }, db.store.snapshot().await.unwrap());
-    (snapshot.services().better_scores(&board, score).await).unwrap()
+/// How many sums on a board are higher than this.
+pub async fn higher_sums(db: &Db, board: &str, score: i64) -> u64 {
+    let (name, ranking) = (board.into(), Ranking::Sum);
+    let board = Board { name, ranking };
+    db.directly(async |tx| tx.better_scores(&board, score).await)
+        .await
 }
 
 /// Scores of every magnitude and both signs, with ties.
@@ -152,10 +140,8 @@ async fn ranks_are_exact_before_and_after_changes_are_counted(db: Db) {
     for index in 0..24 {
         players.push((db.player(&index.to_string()).await, 0_i64));
     }
-    (db.commit(&mut harbor, |c| {
-        c.claims.extend(players.iter().map(|it| it.0))
-    }))
-    .await;
+    let claims: Vec<_> = players.iter().map(|it| it.0).collect();
+    db.commit(&mut harbor, claims).await;
     let random = Random::from_seed(1);
     for round in 0..6 {
         let scores = players.iter_mut().map(|(player, total)| {
@@ -164,22 +150,15 @@ async fn ranks_are_exact_before_and_after_changes_are_counted(db: Db) {
             let change = target - std::mem::replace(total, target);
             score(*player, Ranking::Sum, change)
         });
-        db.commit(&mut harbor, scoring(scores.collect())).await;
+        db.commit(&mut harbor, Vec::from_iter(scores)).await;
         let (gone, _) = players.pop().unwrap();
         db.release(&mut harbor, gone, 0).await;
-        let (account, character) = (gone.account, gone.character);
-        db.call(DeleteCharacter { account, character }).await;
+        db.delete(gone).await;
         if round % 2 == 1 {
             db.sweep(0).await;
         }
         for (player, _) in &players {
-            let read = ReadStandings {
-                board: "one name for all".into(),
-                ranking: Ranking::Sum.into(),
-                count: 7,
-                around: player.character,
-            };
-            let rows = db.call(read).await.rows;
+            let rows = db.call(reading(Ranking::Sum, 7, Some(*player))).await.rows;
             assert_eq!(rows.len(), 7);
             for row in rows {
                 let better = players.iter().filter(|(_, total)| *total > row.score);
@@ -191,67 +170,38 @@ async fn ranks_are_exact_before_and_after_changes_are_counted(db: Db) {
 
 #[tokio::test]
 async fn the_scores_of_schema_1_are_ranked() {
-    let check = async |db: Db| {
-        let (name, ranking) = ("asteroid_kills".into(), Ranking::Sum);
-        let (board, mut snapshot) = (Board { name, ranking }, db.store.snapshot().await.unwrap());
-        assert_eq!(
-            snapshot.services().better_scores(&board, 1).await.unwrap(),
-            1
-        );
-        assert_eq!(
-            snapshot.services().better_scores(&board, 2).await.unwrap(),
-            0
-        );
-    };
-    check(identity::sqlite_of_version_1().await).await;
-    #[cfg(feature = "postgres")]
-    check(identity::postgres_of_version_1(&evershard_test_servers::Postgres::shared()).await).await;
+    for db in Db::released().await {
+        assert_eq!(higher_sums(&db, "asteroid_kills", 1).await, 1);
+        assert_eq!(higher_sums(&db, "asteroid_kills", 2).await, 0);
+    }
 }
 
 async fn a_ranking_of_a_newer_build_is_refused(db: Db) {
-    let (ada, mut harbor) = (db.player("ada").await, db.world("harbor").await);
-    db.enter(&mut harbor, ada).await;
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
     let (ranking, known) = (99, score(ada, Ranking::Highest, 5));
-    let commit = harbor.next(scoring(vec![Score { ranking, ..known }]));
-    let error = db.caller.call(&commit).await.unwrap_err();
-    assert!(error.to_string().contains("needs a newer dbmgr"), "{error}");
+    let commit = harbor.next(Score { ranking, ..known });
+    let error = db.failure(&commit).await;
+    assert!(error.contains("needs a newer dbmgr"), "{error}");
     let read = ReadStandings {
         ranking,
         ..ReadStandings::default()
     };
-    assert!(db.caller.call(&read).await.is_err());
+    db.failure(&read).await;
 }
 
 async fn an_accounts_entries_come_with_whichever_character_enters(db: Db) {
-    let ada = db.player("ada").await;
-    let (twin, bob) = (
-        db.character(ada.account, "twin").await,
-        db.player("bob").await,
-    );
-    let (mut harbor, mut belt) = (db.world("harbor").await, db.world("belt").await);
-    let writing = |writes: Vec<EntryWrite>| {
-        |commit: &mut Commit| commit.ledger.get_or_insert_default().entry_writes = writes
-    };
-    db.enter(&mut harbor, ada).await;
-    (db.commit(
-        &mut harbor,
-        writing(vec![entry(ada, "bank", 1), entry(ada, "gone", 2)]),
-    ))
-    .await;
-    (db.commit(&mut belt, writing(vec![entry(ada, "forged", 3)]))).await;
-    let verdicts = db.commit(&mut harbor, |commit| {
-        writing(vec![entry(ada, "bank", 4), entry(ada, "gone", 0)])(commit);
-        commit.releases.push(release(ada, 0));
-        commit.claims = vec![twin, bob];
-    });
-    let held = verdicts
-        .await
-        .into_iter()
-        .map(|it| it.character.unwrap().account_entries);
+    let (ada, mut harbor) = db.player_in("ada", "harbor").await;
+    let twin = db.character(ada.account, "twin").await;
+    let (bob, mut belt) = (db.player("bob").await, db.world("belt").await);
+    let first = (entry(ada, "bank", 1), entry(ada, "gone", 2));
+    db.commit(&mut harbor, first).await;
+    db.commit(&mut belt, entry(ada, "forged", 3)).await;
+    let last = (entry(ada, "bank", 4), entry(ada, "gone", 0));
+    let swap = (release(ada, 0), (twin, bob));
+    let verdicts = db.commit(&mut harbor, (last, swap)).await.into_iter();
+    let held = verdicts.map(|it| it.character.unwrap().account_entries);
     let bank = Vec::from_iter(entry(ada, "bank", 4).entry);
     assert_eq!(held.collect::<Vec<_>>(), [bank.clone(), Vec::new()]);
-    assert_eq!(
-        db.load(harbor.id).await.1.characters[0].account_entries,
-        bank
-    );
+    let (_, loaded) = db.load(harbor.id).await;
+    assert_eq!(loaded.characters[0].account_entries, bank);
 }

@@ -1,15 +1,6 @@
 //! What only SQLite can show.
 
-use futures_util::future::{join, join_all};
-use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
-
 use super::{commits::until_queued, *};
-
-async fn execute(db: &Db, sql: &'static str) {
-    let options = SqliteConnectOptions::new().filename(file(db.folder.as_ref().unwrap()));
-    let mut connection = options.connect().await.unwrap();
-    sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
-}
 
 #[tokio::test]
 async fn a_commit_that_fails_leaves_nothing_and_spares_its_group() {
@@ -18,12 +9,12 @@ async fn a_commit_that_fails_leaves_nothing_and_spares_its_group() {
     let mut commits = Vec::new();
     for index in 0..7 {
         let mut world = db.world(&format!("map {index}")).await;
-        commits.push(world.next(|c| c.entity_writes.push(entity(1, "mine", "x"))));
+        commits.push(world.next(mine(1)));
     }
     commits[4].claims.push(ada);
     let trigger = "CREATE TRIGGER fault BEFORE UPDATE ON accounts
                    BEGIN SELECT RAISE(ABORT, 'a fault'); END";
-    execute(&db, trigger).await;
+    db.url().execute(trigger).await;
 
     let busy = db.store.begin().await.unwrap();
     let answers = join_all(commits.iter().map(|commit| db.caller.call(commit)));
@@ -34,7 +25,7 @@ async fn a_commit_that_fails_leaves_nothing_and_spares_its_group() {
     .await;
     for (index, (commit, answer)) in commits.iter().zip(answers).enumerate() {
         assert_eq!(answer.is_ok(), index != 4);
-        let saved = db.load(commit.world).await.1.entities.len();
+        let saved = db.entities(commit.world).await.len();
         assert_eq!(saved, usize::from(index != 4));
     }
     assert_eq!(db.whereabouts(ada).await.holder, 0);
@@ -46,19 +37,19 @@ async fn a_newer_schema_is_refused() {
     let later =
         "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
                  VALUES (999, 'later', true, x'', 0)";
-    execute(&db, later).await;
+    db.url().execute(later).await;
     db.dbmgr.stop().await;
-    let error = SqliteStore::open(file(&db.folder.unwrap())).await.err();
+    let error = open_store(db.url()).await.err();
     let error = error.unwrap().to_string();
     assert!(error.contains("newer Evershard: it has schema version 999"));
 }
 
 #[tokio::test]
 async fn a_file_that_is_not_a_store_is_named_and_left_alone() {
-    let folder = TempDir::new().unwrap();
+    let file = Url::sqlite();
     let text = "not a database ".repeat(100);
-    std::fs::write(file(&folder), &text).unwrap();
-    let error = SqliteStore::open(file(&folder)).await.err().unwrap();
+    std::fs::write(&*file, &text).unwrap();
+    let error = open_store(&file).await.err().unwrap();
     assert!(error.to_string().contains("store.db"));
-    assert_eq!(std::fs::read_to_string(file(&folder)).unwrap(), text);
+    assert_eq!(std::fs::read_to_string(&*file).unwrap(), text);
 }

@@ -42,34 +42,22 @@ async fn placing_compares_space_and_epoch_and_only_that_space_loads(db: Db) {
     assert_eq!(place(SPACE, epoch - 1, 8).await, SPACE);
     assert_eq!(place(SPACE, epoch, 8).await, 8);
     assert_eq!(place(SPACE, epoch, 9).await, 8);
-    let load = async |space| {
-        db.call(LoadWorld {
-            world: id,
-            space,
-            page_bytes: 0,
-        })
-        .await
-        .world
-    };
-    assert_eq!(load(SPACE).await, None);
-    let row = load(8).await.unwrap();
+    let load = loading(id, 0);
+    assert_eq!(db.call(load).await.world, None);
+    let row = db.call(LoadWorld { space: 8, ..load }).await.world.unwrap();
     assert_eq!((row.epoch, row.map_hash), (epoch + 1, 80));
 }
 
 async fn loading_raises_the_epoch_and_reads_the_held_characters(db: Db) {
     let (ada, bob) = (db.player("ada").await, db.player("bob").await);
     let mut old = db.world("harbor").await;
-    let (account, character) = (ada.account, ada.character);
     for _ in 1..=4 {
-        db.call(IssueLogin { account, character }).await;
+        db.issue_login(ada).await;
     }
     let mut expected = db.enter(&mut old, Claim { login: 4, ..ada }).await;
     db.enter(&mut old, bob).await;
-    db.commit(&mut old, |c| {
-        c.character_writes.push(write(ada, "wallet", "5"));
-        c.releases.push(release(bob, 0));
-    })
-    .await;
+    db.commit(&mut old, (write(ada, "wallet", "5"), release(bob, 0)))
+        .await;
 
     let db = db.restart().await;
     let (mut new, loaded) = db.load(old.id).await;
@@ -77,23 +65,20 @@ async fn loading_raises_the_epoch_and_reads_the_held_characters(db: Db) {
     assert_eq!(loaded.characters, [expected]);
     assert_eq!((new.epoch, loaded.world.unwrap().held), (old.epoch + 1, 1));
     assert_eq!(db.call(ListWorlds::default()).await.worlds[0].held, 1);
-    let late = db.call(old.next(|_| ())).await;
+    let late = db.call(old.next(())).await;
     assert_eq!(late.result(), commit_answer::Result::WrongEpoch);
-    db.commit(&mut new, |_| ()).await;
+    db.commit(&mut new, ()).await;
     assert_eq!(db.call(ListWorlds::default()).await.worlds[0].seq, 1);
 }
 
 async fn closing_raises_the_epoch_and_releases_characters_as_committed(db: Db) {
     let ada = db.player("ada").await;
     let (mut harbor, mut wreck) = (db.world("harbor").await, db.world("wreck").await);
-    let wallet = |credits| move |c: &mut Commit| c.character_writes.push(write(ada, "w", credits));
+    let wallet = |credits| write(ada, "w", credits);
     db.enter(&mut wreck, ada).await;
     db.commit(&mut wreck, wallet("5")).await;
-    let stale = CloseWorld {
-        world: wreck.id,
-        expected_epoch: wreck.epoch - 1,
-        keep_state: false,
-    };
+    let mut stale = closing(wreck, false);
+    stale.expected_epoch -= 1;
     assert_eq!(db.call(stale).await.world.unwrap().held, 1);
 
     db.close(wreck).await;
@@ -106,17 +91,7 @@ async fn closing_raises_the_epoch_and_releases_characters_as_committed(db: Db) {
         let late = db.call(world.next(wallet("9"))).await;
         assert_eq!(late.result(), commit_answer::Result::WrongEpoch);
     }
-    let (world, space) = (wreck.id, SPACE);
-    assert_eq!(
-        db.call(LoadWorld {
-            world,
-            space,
-            page_bytes: 0
-        })
-        .await
-        .world,
-        None
-    );
+    assert_eq!(db.call(loading(wreck.id, 0)).await.world, None);
     let whereabouts = db.whereabouts(ada).await;
     assert_eq!((whereabouts.holder, whereabouts.last_dungeon), (0, 0));
     let sections = db.enter(&mut harbor, ada).await.sections;
@@ -126,11 +101,10 @@ async fn closing_raises_the_epoch_and_releases_characters_as_committed(db: Db) {
 async fn a_public_world_keeps_its_state_and_a_dungeon_does_not(db: Db) {
     for (map, kept) in [("harbor", 1), ("wreck", 0)] {
         let mut world = db.world(map).await;
-        db.commit(&mut world, |c| c.entity_writes.push(entity(1, "mine", "x")))
-            .await;
+        db.commit(&mut world, mine(1)).await;
         db.close(world).await;
         for (instance, entities) in [("0", kept), ("1", 0)] {
-            let (_, loaded) = db.load(db.open_world(map, instance).await.id).await;
+            let (_, loaded) = db.open_and_load(map, instance).await;
             assert_eq!(loaded.entities.len(), entities);
         }
     }

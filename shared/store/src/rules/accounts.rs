@@ -1,9 +1,6 @@
 //! Accounts, their characters and their login numbers.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::time::Duration;
 
 use evershard_protocol::{
     Random,
@@ -14,10 +11,7 @@ use evershard_protocol::{
 };
 
 use super::{mail, names::Skeletons};
-use crate::{
-    NameOwner, Result, Transaction,
-    records::{CharacterFilter, CharacterRecord, Logins, WorldFilter},
-};
+use crate::{Result, Tables, records::*};
 
 /// Account ids are below this, so that a JavaScript or Luau number holds one exactly.
 const ACCOUNT_IDS: u64 = 1 << 53;
@@ -25,12 +19,13 @@ const ACCOUNT_IDS: u64 = 1 << 53;
 /// The id is random. After a restore from a backup, a counter would give out again the ids that
 /// old tickets name.
 pub async fn create(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     new: CreateAccount,
     random: &Random,
     now: Duration,
 ) -> Result<AccountFound> {
-    // A guest has no name, and the studio's own service vouches for its accounts' names.
+    // Only accounts with a password have their names checked. A guest has no name, and the
+    // studio's own service checks those of its accounts.
     let skeletons = (!new.password_hash.is_empty()).then(|| Skeletons::of_account(&new.name));
     if let Some(skeletons) = &skeletons
         && skeletons.are_taken(tx).await?
@@ -45,38 +40,44 @@ pub async fn create(
             }
             if new.key.starts_with(GUEST_PREFIX) {
                 let at = now.as_millis() as u64;
-                tx.upkeep().insert_new_guest(id, at).await?;
+                tx.insert_new_guest(id, at).await?;
             }
-            let account = Some(Account {
-                id: id.0,
-                password_hash: new.password_hash,
-                ban: None,
-            });
-            return Ok(AccountFound { account });
+            return found(tx, &new.key).await;
         }
-        if tx.account(&new.key).await?.is_some() {
+        if tx
+            .account(AccountFilter::WithKey(&new.key))
+            .await?
+            .is_some()
+        {
             return Ok(AccountFound::default());
         }
     }
 }
 
-pub async fn find_account(tx: &mut dyn Transaction, request: FindAccount) -> Result<AccountFound> {
-    let account = tx.account(&request.key).await?;
-    Ok(AccountFound { account })
+pub async fn find_account(tx: &mut dyn Tables, request: FindAccount) -> Result<AccountFound> {
+    found(tx, &request.key).await
 }
 
-pub async fn link_account(tx: &mut dyn Transaction, link: LinkAccount) -> Result<AccountFound> {
-    if tx.account(&link.key).await?.is_none() {
-        (tx.names()
-            .set_external_key(AccountId(link.account), &link.key))
-        .await?;
+pub async fn link_account(tx: &mut dyn Tables, link: LinkAccount) -> Result<AccountFound> {
+    let LinkAccount { account, key } = link;
+    if tx.account(AccountFilter::WithKey(&key)).await?.is_none() {
+        tx.set_external_key(AccountId(account), &key).await?;
     }
-    let account = tx.account(&link.key).await?;
+    found(tx, &key).await
+}
+
+async fn found(tx: &mut dyn Tables, key: &str) -> Result<AccountFound> {
+    let account = tx.account(AccountFilter::WithKey(key)).await?;
+    let account = account.map(|account| Account {
+        id: account.id.0,
+        password_hash: account.password_hash,
+        ban: account.ban,
+    });
     Ok(AccountFound { account })
 }
 
 pub async fn list_characters(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     request: ListCharacters,
 ) -> Result<CharacterList> {
     let characters = characters_of(tx, request.account).await?.into_values();
@@ -91,10 +92,10 @@ pub async fn list_characters(
 }
 
 pub async fn create_character(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     new: CreateCharacter,
 ) -> Result<CharacterChanged> {
-    if lock_account(tx, new.account).await?.is_none() {
+    if tx.lock_account(AccountId(new.account)).await?.is_none() {
         return Ok(changed(Changed::NotFound, 0));
     }
     if characters_of(tx, new.account).await?.len() >= new.limit as usize {
@@ -113,11 +114,11 @@ pub async fn create_character(
 }
 
 pub async fn delete_character(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     request: DeleteCharacter,
 ) -> Result<CharacterChanged> {
     let id = CharacterId(request.character);
-    lock_account(tx, request.account).await?;
+    tx.lock_account(AccountId(request.account)).await?;
     let mut others = characters_of(tx, request.account).await?;
     let Some(character) = others.remove(&id) else {
         return Ok(changed(Changed::NotFound, id.0));
@@ -132,32 +133,29 @@ pub async fn delete_character(
     Ok(changed(Changed::Done, id.0))
 }
 
-pub async fn issue_login(tx: &mut dyn Transaction, request: IssueLogin) -> Result<LoginIssued> {
-    let logins = lock_account(tx, request.account).await?;
+pub async fn issue_login(tx: &mut dyn Tables, request: IssueLogin) -> Result<LoginIssued> {
+    let id = AccountId(request.account);
+    let logins = tx.lock_account(id).await?;
     let characters = characters_of(tx, request.account).await?;
     let owns_it = characters.contains_key(&CharacterId(request.character));
     let Some(mut logins) = logins.filter(|_| owns_it) else {
         return Ok(LoginIssued::default());
     };
-    let access = tx.access(AccountId(request.account)).await?;
-    if let ban @ Some(_) = access.and_then(|access| access.ban) {
+    let account = tx.account(AccountFilter::WithId(id)).await?;
+    if let ban @ Some(_) = account.and_then(|account| account.ban) {
         return Ok(LoginIssued { login: 0, ban });
     }
     // A release can raise `entered` past `issued`, and so can a ticket that is newer than a
     // restored backup. A new login must still get in.
     logins.issued = logins.issued.max(logins.entered).saturating_add(1);
-    tx.update_logins(&[(AccountId(request.account), logins)])
-        .await?;
+    tx.update_logins(&[(id, logins)]).await?;
     Ok(LoginIssued {
         login: logins.issued,
         ban: None,
     })
 }
 
-pub async fn find_character(
-    tx: &mut dyn Transaction,
-    request: FindCharacter,
-) -> Result<Whereabouts> {
+pub async fn find_character(tx: &mut dyn Tables, request: FindCharacter) -> Result<Whereabouts> {
     let mut characters = characters_of(tx, request.account).await?;
     let holder = characters.values().find_map(|any| any.place.holder);
     let Some(CharacterRecord { place, .. }) = characters.remove(&CharacterId(request.character))
@@ -178,7 +176,7 @@ pub async fn find_character(
 }
 
 pub async fn find_character_named(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     request: FindCharacterNamed,
 ) -> Result<CharacterNamed> {
     let found = tx.character_with_key(&names::key(&request.name)).await?;
@@ -186,17 +184,9 @@ pub async fn find_character_named(
     Ok(CharacterNamed { id, name })
 }
 
-async fn lock_account(tx: &mut dyn Transaction, account: u64) -> Result<Option<Logins>> {
-    let accounts = BTreeSet::from([AccountId(account)]);
-    Ok(tx.lock_accounts(&accounts).await?.into_values().next())
-}
-
-async fn characters_of(
-    tx: &mut dyn Transaction,
-    account: u64,
-) -> Result<BTreeMap<CharacterId, CharacterRecord>> {
-    let accounts = BTreeSet::from([AccountId(account)]);
-    tx.characters(CharacterFilter::OfAccounts(&accounts)).await
+async fn characters_of(tx: &mut dyn Tables, account: u64) -> Result<ByCharacter<CharacterRecord>> {
+    let filter = CharacterFilter::OfAccount(AccountId(account));
+    tx.characters(filter).await
 }
 
 fn changed(result: Changed, character: u64) -> CharacterChanged {

@@ -1,24 +1,15 @@
 //! The commit protocol, for a group of commits from different worlds.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
-use evershard_protocol::{
-    ids::{AccountId, CharacterId, Epoch, WorldId},
-    proto::store::{Commit, CommitAnswer, HeldCharacter, Section, Verdict, commit_answer, verdict},
-};
+use evershard_protocol::{ids::*, proto::store::*};
 use prost::Message;
 
-use super::{accounts, ledgers, mail, matches::Seating, pages, roster::Roster};
-use crate::{
-    Result, StoreError, Transaction,
-    records::{CharacterChanges, EntityChanges, Ownership, SectionChanges, WorldRecord},
-};
+use super::{accounts, claims::LockedAccounts, ledgers, mail, matches::Seats, pages};
+use crate::{Result, StoreError, Tables, records::*};
 
-/// A commit that passed its fence, and its place in the group.
-struct Fresh<'a> {
+/// A commit that is its world's next, and its place in the group.
+struct Accepted<'a> {
     index: usize,
     commit: &'a Commit,
     world: WorldRecord,
@@ -26,7 +17,7 @@ struct Fresh<'a> {
 
 /// Answers each commit, in order. No two may be of the same world.
 pub async fn apply(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     commits: &[&Commit],
     now: Duration,
 ) -> Result<Vec<CommitAnswer>> {
@@ -36,82 +27,79 @@ pub async fn apply(
     Ok(answers)
 }
 
-pub async fn apply_one(
-    tx: &mut dyn Transaction,
-    commit: Commit,
-    now: Duration,
-) -> Result<CommitAnswer> {
+pub async fn apply_one(tx: &mut dyn Tables, commit: Commit, now: Duration) -> Result<CommitAnswer> {
     Ok(apply(tx, &[&commit], now).await?.remove(0))
 }
 
 async fn write(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     commits: &[&Commit],
     now: Duration,
 ) -> Result<Vec<CommitAnswer>> {
-    let (mut fresh, mut answers) = fence(tx, commits).await?;
-    for fresh in fresh.iter().filter(|f| f.commit.parts > 0) {
-        write_parts(tx, fresh).await?;
+    let (mut accepted, mut answers) = fence(tx, commits).await?;
+    for accepted in accepted.iter().filter(|it| it.commit.parts > 0) {
+        write_parts(tx, accepted).await?;
     }
 
     let mut named: BTreeSet<_> = granted(&answers).collect();
-    named.extend(fresh.iter().flat_map(|f| written(f.commit)));
-    named.extend(fresh.iter().flat_map(|f| let_go(f.commit)));
-    named.extend(fresh.iter().flat_map(|f| ledgers::named(f.commit)));
+    named.extend(accepted.iter().flat_map(|it| written(it.commit)));
+    named.extend(accepted.iter().flat_map(|it| leaving(it.commit)));
+    named.extend(accepted.iter().flat_map(|it| ledgers::named(it.commit)));
     let owners = tx.ownership(&named).await?;
     // All writes can go first: a world writes only to what it held before the group began.
-    tx.change_characters(&character_changes(&fresh, &owners))
+    tx.change_characters(&character_changes(&accepted, &owners))
         .await?;
-    tx.change_entities(&entity_changes(&fresh)).await?;
+    tx.change_entities(&entity_changes(&accepted)).await?;
 
     let mut moving: Vec<_> = granted(&answers).collect();
-    moving.extend(fresh.iter().flat_map(|f| let_go(f.commit)));
+    moving.extend(accepted.iter().flat_map(|it| leaving(it.commit)));
     let accounts = moving.iter().filter_map(|id| Some(owners.get(id)?.account));
     let mut accounts: BTreeSet<_> = accounts.collect();
-    let claims = fresh.iter().flat_map(|f| &f.commit.claims);
+    let claims = accepted.iter().flat_map(|it| &it.commit.claims);
     accounts.extend(claims.map(|claim| AccountId(claim.account)));
-    let releases: Vec<_> = fresh.iter().flat_map(|f| &f.commit.releases).collect();
-    let mut roster = Roster::lock(tx, &accounts, &releases).await?;
-    // After the locks, for the letters' sake.
-    let ledgers = fresh.iter_mut();
-    let ledgers = ledgers.filter_map(|f| Some((&mut f.world, f.commit.ledger.as_ref()?)));
+    let releases: Vec<_> = accepted.iter().flat_map(|it| &it.commit.releases).collect();
+    let mut locked = LockedAccounts::lock(tx, &accounts, &releases).await?;
+    // Letters may be added only once every lock is taken.
+    let ledgers = accepted.iter_mut();
+    let ledgers = ledgers.filter_map(|it| Some((&mut it.world, it.commit.ledger.as_ref()?)));
     let ledgers = ledgers.collect();
     ledgers::apply(tx, ledgers, &owners, now).await?;
     if accounts.is_empty() {
         return Ok(answers);
     }
 
-    let entered = fresh.iter().filter(|f| !f.commit.claims.is_empty());
-    let entered: Vec<_> = entered.map(|f| &f.world).collect();
-    roster.seating = Seating::read(tx, &entered, now).await?;
-    for fresh in &mut fresh {
-        let answer = &mut answers[fresh.index];
-        answer.verdicts = move_characters(&mut roster, fresh);
+    let entered = accepted.iter().filter(|it| !it.commit.claims.is_empty());
+    let entered: Vec<_> = entered.map(|it| &it.world).collect();
+    locked.seats = Seats::read(tx, &entered, now).await?;
+    for accepted in &mut accepted {
+        let answer = &mut answers[accepted.index];
+        answer.verdicts = move_characters(&mut locked, accepted);
         if !answer.verdicts.is_empty() {
-            fresh.world.verdicts = answer.encode_to_vec().into();
-            tx.update_world(&fresh.world).await?;
+            accepted.world.verdicts = answer.encode_to_vec().into();
+            tx.update_world(&accepted.world).await?;
         }
     }
-    roster.save(tx).await?;
-    for refused in std::mem::take(&mut roster.refused) {
+    locked.save(tx).await?;
+    for refused in std::mem::take(&mut locked.refused) {
         accounts::delete_character(tx, refused).await?;
     }
-    describe_granted(tx, &roster, commits, &mut answers).await?;
+    describe_granted(tx, &locked, commits, &mut answers).await?;
     Ok(answers)
 }
 
 /// One part at a time, so that the transaction never stands idle for long.
-async fn write_parts(tx: &mut dyn Transaction, whole: &Fresh<'_>) -> Result<()> {
+async fn write_parts(tx: &mut dyn Tables, whole: &Accepted<'_>) -> Result<()> {
     for index in 0..whole.commit.parts {
         let commit = &pages::staged(tx, whole.world.id, index).await?;
-        let part = [Fresh {
+        let part = [Accepted {
             index: whole.index,
             commit,
             world: whole.world.clone(),
         }];
         let named = written(commit).collect();
         let owners = tx.ownership(&named).await?;
-        (tx.change_characters(&character_changes(&part, &owners))).await?;
+        tx.change_characters(&character_changes(&part, &owners))
+            .await?;
         tx.change_entities(&entity_changes(&part)).await?;
     }
     tx.delete_commit_parts(whole.world.id).await
@@ -119,17 +107,17 @@ async fn write_parts(tx: &mut dyn Transaction, whole: &Fresh<'_>) -> Result<()> 
 
 /// Locks each world, in order of id, and answers the commits that are not its next.
 async fn fence<'a>(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     commits: &[&'a Commit],
-) -> Result<(Vec<Fresh<'a>>, Vec<CommitAnswer>)> {
+) -> Result<(Vec<Accepted<'a>>, Vec<CommitAnswer>)> {
     let mut answers = vec![answer(commit_answer::Result::Applied); commits.len()];
-    let mut fresh = Vec::new();
+    let mut accepted = Vec::new();
     let mut by_world: Vec<_> = commits.iter().copied().enumerate().collect();
     by_world.sort_by_key(|(_, commit)| commit.world);
     for (index, commit) in by_world {
         let (id, epoch) = (WorldId(commit.world), Epoch(commit.epoch));
-        if let Some(world) = tx.advance_world(id, epoch, commit.seq).await? {
-            fresh.push(Fresh {
+        if let Some(world) = tx.advance_world(commit).await? {
+            accepted.push(Accepted {
                 index,
                 commit,
                 world,
@@ -143,8 +131,8 @@ async fn fence<'a>(
             Some(_) => answer(commit_answer::Result::SeqGap),
         };
     }
-    fresh.sort_by_key(|fresh| fresh.index);
-    Ok((fresh, answers))
+    accepted.sort_by_key(|accepted| accepted.index);
+    Ok((accepted, answers))
 }
 
 fn answer(result: commit_answer::Result) -> CommitAnswer {
@@ -167,7 +155,7 @@ fn written(commit: &Commit) -> impl Iterator<Item = CharacterId> {
     writes.map(|write| CharacterId(write.character))
 }
 
-fn let_go(commit: &Commit) -> impl Iterator<Item = CharacterId> {
+fn leaving(commit: &Commit) -> impl Iterator<Item = CharacterId> {
     let released = commit.releases.iter().map(|release| release.character);
     let turned_away = commit.turned_away.iter().copied();
     released.chain(turned_away).map(CharacterId)
@@ -179,11 +167,11 @@ fn granted(answers: &[CommitAnswer]) -> impl Iterator<Item = CharacterId> {
 }
 
 fn character_changes(
-    fresh: &[Fresh<'_>],
-    owners: &BTreeMap<CharacterId, Ownership>,
+    accepted: &[Accepted<'_>],
+    owners: &ByCharacter<Ownership>,
 ) -> CharacterChanges {
     let mut changes = CharacterChanges::default();
-    for Fresh { commit, world, .. } in fresh {
+    for Accepted { commit, world, .. } in accepted {
         for write in &commit.character_writes {
             let id = CharacterId(write.character);
             if owners.get(&id).and_then(|owner| owner.holder) != Some(world.id) {
@@ -201,9 +189,9 @@ fn character_changes(
     changes
 }
 
-fn entity_changes(fresh: &[Fresh<'_>]) -> EntityChanges {
+fn entity_changes(accepted: &[Accepted<'_>]) -> EntityChanges {
     let mut changes = EntityChanges::default();
-    for Fresh { commit, world, .. } in fresh {
+    for Accepted { commit, world, .. } in accepted {
         for write in &commit.entity_writes {
             let key = (world.key.clone(), write.entity);
             if write.despawned {
@@ -236,15 +224,18 @@ fn note<Owner: Ord + Clone>(
 }
 
 /// Gives the verdicts as they are stored: a granted one has its character's id and login.
-fn move_characters(roster: &mut Roster, Fresh { commit, world, .. }: &Fresh<'_>) -> Vec<Verdict> {
+fn move_characters(
+    locked: &mut LockedAccounts,
+    Accepted { commit, world, .. }: &Accepted<'_>,
+) -> Vec<Verdict> {
     for release in &commit.releases {
-        roster.release(world.id, release);
+        locked.release(world.id, release);
     }
     for &character in &commit.turned_away {
-        roster.turn_away(world.id, CharacterId(character));
+        locked.turn_away(world.id, CharacterId(character));
     }
     let verdicts = commit.claims.iter().map(|claim| {
-        let result = roster.claim(world, claim);
+        let result = locked.claim(world, claim);
         Verdict {
             result: result.into(),
             character: (result == verdict::Result::Granted).then(|| HeldCharacter {
@@ -257,11 +248,11 @@ fn move_characters(roster: &mut Roster, Fresh { commit, world, .. }: &Fresh<'_>)
     verdicts.collect()
 }
 
-/// Fills in each granted character from its rows. A repeat gets what the original got: only the
-/// holder changes those rows, and it has made no later commit.
+/// Fills in each granted character from its rows. A repeated commit gets the same answer as the
+/// original, because only the holder changes those rows, and it has made no later commit.
 async fn describe_granted(
-    tx: &mut dyn Transaction,
-    roster: &Roster,
+    tx: &mut dyn Tables,
+    locked: &LockedAccounts,
     commits: &[&Commit],
     answers: &mut [CommitAnswer],
 ) -> Result<()> {
@@ -271,7 +262,7 @@ async fn describe_granted(
         let own = granted(answer).collect();
         whole.extend(pages::fitting(own, &weights, commit.page_bytes));
     }
-    let described = roster.describe(tx, &ids, &whole).await?;
+    let described = locked.describe(tx, &ids, &whole).await?;
     for verdict in answers.iter_mut().flat_map(|answer| &mut answer.verdicts) {
         if let Some(HeldCharacter { id, login, .. }) = verdict.character.take() {
             let held = described.get(&CharacterId(id)).cloned();

@@ -5,9 +5,9 @@ use evershard_protocol::{
     proto::store::{DbmgrFound, FindDbmgr},
 };
 
-use crate::{Result, Transaction};
+use crate::{Result, Tables};
 
-pub async fn find(tx: &mut dyn Transaction, request: FindDbmgr) -> Result<DbmgrFound> {
+pub async fn find(tx: &mut dyn Tables, request: FindDbmgr) -> Result<DbmgrFound> {
     let found = tx.has_dbmgr(NodeId(request.node)).await?;
     Ok(DbmgrFound { found })
 }

@@ -1,6 +1,6 @@
 //! Scores, and the ranks that they give.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use evershard_protocol::{
     ids::CharacterId,
@@ -11,16 +11,13 @@ use evershard_protocol::{
     services::{MAX_STANDINGS, rows_before},
 };
 
-use crate::{
-    Result, StoreError, Transaction,
-    records::{Board, CharacterFilter, Heading, Reached, ScoreRecord},
-};
+use crate::{Result, StoreError, Tables, records::*};
 
 /// The worlds that hold these characters are locked, so nobody else changes their scores.
-pub async fn count(tx: &mut dyn Transaction, scores: &[&Score], now: Duration) -> Result<()> {
+pub async fn count(tx: &mut dyn Tables, scores: &[&Score], now: Duration) -> Result<()> {
     let key = |it: &&Score| Ok((CharacterId(it.character), board(&it.board, it.ranking)?));
     let keys: Vec<_> = scores.iter().map(key).collect::<Result<_>>()?;
-    let before = (tx.services().scores(&keys.iter().cloned().collect())).await?;
+    let before = tx.scores(&keys.iter().cloned().collect()).await?;
     let (mut after, at) = (before.clone(), now.as_millis() as u64);
     for (key, new) in keys.into_iter().zip(scores) {
         let old = after.get(&key).map(|it| it.score);
@@ -30,10 +27,10 @@ pub async fn count(tx: &mut dyn Transaction, scores: &[&Score], now: Duration) -
         }
     }
     after.retain(|key, reached| before.get(key) != Some(reached));
-    tx.services().put_scores(&after).await
+    tx.put_scores(&after).await
 }
 
-/// A newer build's ranking fails the call: a guess would spoil the board for good.
+/// A ranking that only a newer build knows fails the call: a guess would corrupt the board.
 fn board(name: &str, ranking: i32) -> Result<Board> {
     let unknown = |_| {
         StoreError(format!(
@@ -46,22 +43,12 @@ fn board(name: &str, ranking: i32) -> Result<Board> {
     })
 }
 
-pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<Standings> {
+pub async fn read(tx: &mut dyn Tables, request: ReadStandings) -> Result<Standings> {
     let board = &board(&request.board, request.ranking)?;
     let count = request.count.min(MAX_STANDINGS) as usize;
     let records = match CharacterId::from_field(request.around) {
-        None => (tx.services().board(board, Heading::ToWorse, None, count)).await?,
-        Some(character) => match own_record(tx, board, character).await? {
-            None => Vec::new(),
-            Some(own) => {
-                let (tables, rung) = (tx.services(), Some(board.rung(character, own.reached)));
-                let mut better = tables.board(board, Heading::ToBetter, rung, count).await?;
-                let worse = tables.board(board, Heading::ToWorse, rung, count).await?;
-                better.truncate(rows_before(count, better.len(), worse.len()));
-                let all = better.into_iter().rev().chain([own]).chain(worse);
-                all.take(count).collect()
-            }
-        },
+        None => tx.board(board, BoardRange::Top, count).await?,
+        Some(character) => around(tx, board, character, count).await?,
     };
     Ok(Standings {
         rows: rank(tx, board, records).await?,
@@ -71,26 +58,34 @@ pub async fn read(tx: &mut dyn Transaction, request: ReadStandings) -> Result<St
     })
 }
 
-async fn own_record(
-    tx: &mut dyn Transaction,
+/// A character's own row and those on both sides of it. None if it has no score.
+async fn around(
+    tx: &mut dyn Tables,
     board: &Board,
     character: CharacterId,
-) -> Result<Option<ScoreRecord>> {
-    let key = BTreeSet::from([(character, board.clone())]);
-    let score = tx.services().scores(&key).await?.into_values().next();
-    let one = BTreeSet::from([character]);
-    let record = tx.characters(CharacterFilter::Among(&one)).await?;
-    let both = score.zip(record.into_values().next());
-    Ok(both.map(|(reached, record)| ScoreRecord {
+    count: usize,
+) -> Result<Vec<ScoreRecord>> {
+    let scores = tx.scores(&[(character, board.clone())].into()).await?;
+    let one = [character].into();
+    let records = tx.characters(CharacterFilter::Among(&one)).await?;
+    let Some((reached, record)) = scores.into_values().zip(records.into_values()).next() else {
+        return Ok(Vec::new());
+    };
+    let own = ScoreRecord {
         character,
         name: record.name,
         reached,
-    }))
+    };
+    let mut better = tx.board(board, BoardRange::Above(&own), count).await?;
+    let worse = tx.board(board, BoardRange::Below(&own), count).await?;
+    better.truncate(rows_before(count, better.len(), worse.len()));
+    let all = better.into_iter().rev().chain([own]).chain(worse);
+    Ok(all.take(count).collect())
 }
 
 /// Ranks a run of rows. A rank is one more than the number of better scores.
 async fn rank(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     board: &Board,
     records: Vec<ScoreRecord>,
 ) -> Result<Vec<Standing>> {
@@ -100,7 +95,7 @@ async fn rank(
     scores.dedup();
     let mut better = [0; 2];
     for (better, score) in better.iter_mut().zip(scores.iter().copied()) {
-        *better = tx.services().better_scores(board, score).await?;
+        *better = tx.better_scores(board, score).await?;
     }
     let mut last = (scores.first().copied(), better[0] + 1);
     let rows = (0..).zip(records).map(|(index, record): (u64, _)| {

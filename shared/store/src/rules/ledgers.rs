@@ -1,6 +1,7 @@
-//! What a group of fresh commits does outside its worlds.
+//! A commit's `Ledger` is what it changes outside its world: letters, scores, account storage and
+//! a match's terms. This hands each part to its service.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use evershard_protocol::{
     ids::CharacterId,
@@ -8,10 +9,7 @@ use evershard_protocol::{
 };
 
 use super::{leaderboards, mail};
-use crate::{
-    Result, Transaction,
-    records::{EntryChanges, Ownership, WorldRecord},
-};
+use crate::{Result, Tables, records::*, tables::EntryChanges};
 
 /// The characters that the commit's world must hold for all of its ledger to count.
 pub fn named(commit: &Commit) -> impl Iterator<Item = CharacterId> {
@@ -25,9 +23,9 @@ pub fn named(commit: &Commit) -> impl Iterator<Item = CharacterId> {
 
 /// `owners` are as they were before the group began.
 pub async fn apply(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     ledgers: Vec<(&mut WorldRecord, &Ledger)>,
-    owners: &BTreeMap<CharacterId, Ownership>,
+    owners: &ByCharacter<Ownership>,
     now: Duration,
 ) -> Result<()> {
     if ledgers.is_empty() {
@@ -56,8 +54,8 @@ pub async fn apply(
             tx.update_world(world).await?;
         }
     }
-    tx.services().delete_letters(&taken).await?;
-    tx.services().change_entries(&entries).await?;
+    tx.delete_letters(&taken).await?;
+    tx.change_entries(&entries).await?;
     mail::post(tx, &postings, now).await?;
     leaderboards::count(tx, &scores, now).await
 }

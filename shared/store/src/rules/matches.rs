@@ -1,10 +1,7 @@
 //! Matches and their seats. A seat is taken by a character that the match holds, or reserved for
 //! one that is on its way. Both are decided under the match's lock.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::time::Duration;
 
 use evershard_protocol::{
     ids::{CharacterId, WorldId},
@@ -15,10 +12,7 @@ use evershard_protocol::{
     services::match_instance,
 };
 
-use crate::{
-    Result, Transaction,
-    records::{Reservation, WorldFilter, WorldRecord},
-};
+use crate::{Result, Tables, records::*};
 
 /// Longer than starting a world and a teleport can take together.
 pub const RESERVATION: Duration = Duration::from_secs(30);
@@ -26,23 +20,19 @@ const MAX_LISTED: usize = 50;
 
 /// Who has a seat in some locked matches.
 #[derive(Default)]
-pub struct Seating {
-    seated: BTreeMap<WorldId, BTreeSet<CharacterId>>,
-    arrived: BTreeSet<(CharacterId, WorldId)>,
+pub struct Seats {
+    seated: ByWorld<CharacterIds>,
+    arrived: ByCharacter<WorldId>,
 }
 
-impl Seating {
-    /// Of those of the worlds that are matches.
-    pub async fn read(
-        tx: &mut dyn Transaction,
-        worlds: &[&WorldRecord],
-        now: Duration,
-    ) -> Result<Self> {
+impl Seats {
+    /// Reads the seats of those of the worlds that are matches.
+    pub async fn read(tx: &mut dyn Tables, worlds: &[&WorldRecord], now: Duration) -> Result<Self> {
         let matches = worlds.iter().filter(|world| world.terms.is_some());
         let matches = matches.map(|world| world.id).collect();
         Ok(Self {
-            seated: tx.services().seated(&matches, now.as_secs()).await?,
-            arrived: BTreeSet::new(),
+            seated: tx.seated(&matches, now.as_secs()).await?,
+            arrived: ByCharacter::new(),
         })
     }
 
@@ -54,7 +44,7 @@ impl Seating {
         let has_seat = self.has_seat_for(world, character);
         if has_seat {
             self.seated.entry(world.id).or_default().insert(character);
-            self.arrived.insert((character, world.id));
+            self.arrived.insert(character, world.id);
         }
         has_seat
     }
@@ -66,8 +56,8 @@ impl Seating {
     }
 
     /// Ends the reservations of those who have arrived.
-    pub async fn save(&self, tx: &mut dyn Transaction) -> Result<()> {
-        tx.services().delete_reservations(&self.arrived).await
+    pub async fn save(&self, tx: &mut dyn Tables) -> Result<()> {
+        tx.delete_reservations(&self.arrived).await
     }
 
     fn has_seat_for(&self, world: &WorldRecord, character: CharacterId) -> bool {
@@ -77,15 +67,11 @@ impl Seating {
 
     fn open_seats(&self, world: &WorldRecord) -> u32 {
         let seats = world.terms.as_ref().map_or(0, |terms| terms.seats);
-        seats.saturating_sub(self.seated.get(&world.id).map_or(0, BTreeSet::len) as u32)
+        seats.saturating_sub(self.seated.get(&world.id).map_or(0, CharacterIds::len) as u32)
     }
 }
 
-pub async fn find(
-    tx: &mut dyn Transaction,
-    search: FindMatches,
-    now: Duration,
-) -> Result<MatchList> {
+pub async fn find(tx: &mut dyn Tables, search: FindMatches, now: Duration) -> Result<MatchList> {
     let mut worlds = Vec::new();
     for map in &search.maps {
         worlds.extend(tx.open_worlds(WorldFilter::OfMap(map)).await?.into_values());
@@ -94,9 +80,9 @@ pub async fn find(
         (world.terms.as_ref()).is_some_and(|terms| search.wants(&world.key.map, terms))
     };
     let wanted: Vec<_> = worlds.iter().filter(is_wanted).collect();
-    let seating = Seating::read(tx, &wanted, now).await?;
+    let seats = Seats::read(tx, &wanted, now).await?;
     let matches = wanted.into_iter().filter_map(|world| {
-        let (terms, open_seats) = (world.terms.clone()?, seating.open_seats(world));
+        let (terms, open_seats) = (world.terms.clone()?, seats.open_seats(world));
         (open_seats >= search.open_seats).then(|| MatchInfo {
             world: world.id.0,
             map: world.key.map.clone(),
@@ -117,7 +103,7 @@ pub async fn find(
 }
 
 pub async fn reserve(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     request: ReserveSeat,
     now: Duration,
 ) -> Result<SeatReserved> {
@@ -134,7 +120,7 @@ pub async fn reserve(
         Some(id) => tx.lock_world(id).await?,
         None => None,
     };
-    // A private match is told apart from none by its code alone.
+    // Without its code, a private match looks as if it did not exist.
     let is_within_reach = |world: &WorldRecord| {
         let terms = world.terms.as_ref();
         terms.is_some_and(|terms| terms.listed || !needs_listing)
@@ -145,14 +131,10 @@ pub async fn reserve(
         return Ok(SeatReserved::default());
     };
     let character = CharacterId(request.character);
-    let full = !(Seating::read(tx, &[&world], now).await?).has_seat_for(&world, character);
+    let full = !(Seats::read(tx, &[&world], now).await?).has_seat_for(&world, character);
     if !full {
-        let reservation = Reservation {
-            character,
-            world: world.id,
-            expires: (now + RESERVATION).as_secs(),
-        };
-        tx.services().put_reservation(reservation).await?;
+        let until = (now + RESERVATION).as_secs();
+        tx.put_reservation(character, world.id, until).await?;
     }
     Ok(SeatReserved {
         world: world.id.0,

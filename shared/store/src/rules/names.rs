@@ -11,7 +11,7 @@ use evershard_protocol::names;
 use unicode_security::skeleton;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{NameOwner, Result, StoreError, Transaction};
+use crate::{Result, StoreError, Tables, records::NameOwner};
 
 /// The hashes of one name's skeletons. They are stored, so how they are made must not change.
 pub struct Skeletons(BTreeSet<u64>);
@@ -35,25 +35,23 @@ impl Skeletons {
         Self(hashes.collect())
     }
 
-    pub async fn are_taken(&self, tx: &mut dyn Transaction) -> Result<bool> {
-        tx.names().has_skeleton(&self.0).await
+    pub async fn are_taken(&self, tx: &mut dyn Tables) -> Result<bool> {
+        tx.has_skeleton(&self.0).await
     }
 
     /// Fails the transaction if another has taken one since [`Self::are_taken`].
-    pub async fn take(&self, tx: &mut dyn Transaction, owner: NameOwner) -> Result<()> {
+    pub async fn take(&self, tx: &mut dyn Tables, owner: NameOwner) -> Result<()> {
         let rows = Vec::from_iter(self.0.iter().map(|&hash| (hash, owner)));
-        let all_were_free = tx.names().insert_skeletons(&rows).await? == rows.len();
+        let all_were_free = tx.insert_skeletons(&rows).await? == rows.len();
         (all_were_free.then_some(()))
             .ok_or_else(|| StoreError("a name that looks the same was taken just now".into()))
     }
 }
 
 /// Gives skeletons to names that an earlier release stored, and says to how many.
-pub async fn add_skeletons(tx: &mut dyn Transaction, limit: usize) -> Result<usize> {
-    let (names, mut rows) = (
-        tx.names().take_names_without_skeletons(limit).await?,
-        vec![],
-    );
+pub async fn add_skeletons(tx: &mut dyn Tables, limit: usize) -> Result<usize> {
+    let names = tx.take_unindexed_names(limit).await?;
+    let mut rows = Vec::new();
     for (owner, name) in &names {
         let Skeletons(hashes) = match owner {
             NameOwner::Account(_) => Skeletons::of_account(name),
@@ -62,7 +60,7 @@ pub async fn add_skeletons(tx: &mut dyn Transaction, limit: usize) -> Result<usi
         rows.extend(hashes.into_iter().map(|hash| (hash, *owner)));
     }
     rows.sort_by_key(|(hash, _)| *hash);
-    tx.names().insert_skeletons(&rows).await?;
+    tx.insert_skeletons(&rows).await?;
     Ok(names.len())
 }
 

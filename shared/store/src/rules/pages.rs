@@ -1,6 +1,5 @@
-//! What of a load, a commit or its answer does not fit in one call. Each page is fenced by the epoch.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! The pages of a load, a commit or its answer that is too large for one call. Each page is fenced
+//! by the epoch.
 
 use evershard_protocol::{
     ids::{CharacterId, WorldId},
@@ -8,12 +7,9 @@ use evershard_protocol::{
 };
 use prost::Message;
 
-use crate::{
-    Result, StoreError, Transaction,
-    records::{InstanceKey, WorldFilter, WorldRecord},
-};
+use crate::{Result, StoreError, Tables, records::*};
 
-pub async fn read_entities(tx: &mut dyn Transaction, request: ReadEntities) -> Result<WorldPage> {
+pub async fn read_entities(tx: &mut dyn Tables, request: ReadEntities) -> Result<WorldPage> {
     match at_epoch(tx, request.world, request.epoch).await? {
         Some(world) => entities(tx, &world.key, request.after.as_ref(), request.page_bytes).await,
         None => Ok(superseded()),
@@ -21,7 +17,7 @@ pub async fn read_entities(tx: &mut dyn Transaction, request: ReadEntities) -> R
 }
 
 pub async fn entities(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     key: &InstanceKey,
     after: Option<&SectionKey>,
     page_bytes: u32,
@@ -36,10 +32,7 @@ pub async fn entities(
     })
 }
 
-pub async fn read_characters(
-    tx: &mut dyn Transaction,
-    request: ReadCharacters,
-) -> Result<WorldPage> {
+pub async fn read_characters(tx: &mut dyn Tables, request: ReadCharacters) -> Result<WorldPage> {
     let Some(world) = at_epoch(tx, request.world, request.epoch).await? else {
         return Ok(superseded());
     };
@@ -51,7 +44,7 @@ pub async fn read_characters(
     let ids = fitting(held, &weights, request.page_bytes).collect();
     let mut sections = tx.character_sections(&ids).await?;
     let accounts = ids.iter().map(|id| owners[id].account).collect();
-    let mut entries = tx.services().account_entries(&accounts).await?;
+    let mut entries = tx.account_entries(&accounts).await?;
     let characters = ids.iter().map(|id| HeldCharacter {
         id: id.0,
         sections: sections.remove(id).unwrap_or_default(),
@@ -66,8 +59,8 @@ pub async fn read_characters(
 
 /// The first characters, up to the one that fills a page.
 pub fn fitting(
-    characters: BTreeSet<CharacterId>,
-    weights: &BTreeMap<CharacterId, u64>,
+    characters: CharacterIds,
+    weights: &ByCharacter<u64>,
     page_bytes: u32,
 ) -> impl Iterator<Item = CharacterId> {
     let mut room = room(page_bytes);
@@ -79,18 +72,19 @@ pub fn fitting(
 }
 
 /// A part of any commit but the world's next is dropped: that commit will be answered without it.
-pub async fn stage(tx: &mut dyn Transaction, request: StageCommitPart) -> Result<Done> {
+pub async fn stage(tx: &mut dyn Tables, request: StageCommitPart) -> Result<Done> {
     let part = request.part.unwrap_or_default();
-    let is_next = |it: &WorldRecord| it.open && (it.epoch.0, it.seq + 1) == (part.epoch, part.seq);
-    if let Some(world) = tx.lock_world(WorldId(part.world)).await?.filter(is_next) {
+    let world = tx.lock_world(WorldId(part.world)).await?;
+    if let Some(world) = world.filter(|world| world.expects(&part)) {
         let bytes = part.encode_to_vec().into();
-        (tx.insert_commit_part(world.id, request.index, &bytes)).await?;
+        tx.insert_commit_part(world.id, request.index, &bytes)
+            .await?;
     }
     Ok(Done {})
 }
 
 /// A part of a locked world's next commit.
-pub async fn staged(tx: &mut dyn Transaction, world: WorldId, index: u32) -> Result<Commit> {
+pub async fn staged(tx: &mut dyn Tables, world: WorldId, index: u32) -> Result<Commit> {
     let problem = |what| StoreError(format!("part {index} of world {world}'s commit is {what}"));
     let bytes = tx.commit_part(world, index).await?;
     Commit::decode(bytes.ok_or_else(|| problem("missing"))?).map_err(|_| problem("damaged"))
@@ -103,10 +97,9 @@ fn room(page_bytes: u32) -> u64 {
     }
 }
 
-async fn at_epoch(tx: &mut dyn Transaction, world: u64, epoch: u64) -> Result<Option<WorldRecord>> {
-    let one = BTreeSet::from([WorldId(world)]);
-    let open = tx.open_worlds(WorldFilter::Among(&one)).await?;
-    Ok(open.into_values().find(|world| world.epoch.0 == epoch))
+async fn at_epoch(tx: &mut dyn Tables, world: u64, epoch: u64) -> Result<Option<WorldRecord>> {
+    let world = tx.open_world(WorldId(world)).await?;
+    Ok(world.filter(|world| world.epoch.0 == epoch))
 }
 
 fn superseded() -> WorldPage {

@@ -1,23 +1,15 @@
 //! What operators see of players, and do to them.
 
-use std::collections::BTreeSet;
-
 use evershard_protocol::{
     ids::{AccountId, CharacterId},
     proto::{node::Done, store::*},
 };
 
-use crate::{
-    Result, Transaction,
-    records::{CharacterFilter, CharacterRecord, WorldFilter},
-};
+use crate::{Result, Tables, records::*};
 
-pub async fn list(tx: &mut dyn Transaction, _: ListPlayers) -> Result<Players> {
-    let open = tx
-        .open_worlds(WorldFilter::All)
-        .await?
-        .into_keys()
-        .collect();
+pub async fn list(tx: &mut dyn Tables, _: ListPlayers) -> Result<Players> {
+    let open = tx.open_worlds(WorldFilter::All).await?;
+    let open = open.into_keys().collect();
     let mut players = Vec::new();
     for world in tx.held_counts(&open).await?.into_keys() {
         let held = tx.characters(CharacterFilter::HeldBy(world)).await?;
@@ -26,32 +18,33 @@ pub async fn list(tx: &mut dyn Transaction, _: ListPlayers) -> Result<Players> {
     Ok(Players { players })
 }
 
-pub async fn find(tx: &mut dyn Transaction, request: FindPlayer) -> Result<Players> {
+pub async fn find(tx: &mut dyn Tables, request: FindPlayer) -> Result<Players> {
     let mut players = Vec::new();
     if let Some(character) = tx.character_with_key(&request.key).await? {
-        players.extend(trace(tx, character.account, Some(character.id)).await?);
+        let account = AccountFilter::WithId(character.account);
+        players.extend(trace(tx, account, Some(character.id)).await?);
     }
     let account = match &request.account_key {
-        Some(key) => tx.account(key).await?.map_or(0, |account| account.id),
-        None => request.account,
+        Some(key) => AccountFilter::WithKey(key),
+        None => AccountFilter::WithId(AccountId(request.account)),
     };
-    if account != 0 && players.iter().all(|player| player.account != account) {
-        players.extend(trace(tx, AccountId(account), None).await?);
-    }
+    players.extend(trace(tx, account, None).await?);
+    players.dedup_by_key(|player| player.account);
     Ok(Players { players })
 }
 
 /// An account, with the character that was named, or else the one that it plays.
 async fn trace(
-    tx: &mut dyn Transaction,
-    account: AccountId,
+    tx: &mut dyn Tables,
+    account: AccountFilter<'_>,
     named: Option<CharacterId>,
 ) -> Result<Option<Player>> {
-    let Some(access) = tx.access(account).await? else {
+    let Some(account) = tx.account(account).await? else {
         return Ok(None);
     };
-    let accounts = BTreeSet::from([account]);
-    let characters = (tx.characters(CharacterFilter::OfAccounts(&accounts))).await?;
+    let characters = tx
+        .characters(CharacterFilter::OfAccount(account.id))
+        .await?;
     let held = characters.values().find(|it| it.place.holder.is_some());
     let playing = held.map(|character| character.name.clone());
     let relevance = |it: &CharacterRecord| (Some(it.id) == named, it.place.holder.is_some());
@@ -61,27 +54,33 @@ async fn trace(
             ..describe(character)
         },
         None => Player {
-            account: account.0,
-            name: tx.names().account_name(account).await?.unwrap_or_default(),
+            account: account.id.0,
+            name: account.name,
             ..Player::default()
         },
     };
     Ok(Some(Player {
-        login: access.entered_login,
-        ban: access.ban,
+        login: account.logins.entered,
+        ban: account.ban,
         playing,
         ..player
     }))
 }
 
-pub async fn list_bans(tx: &mut dyn Transaction, _: ListBans) -> Result<Bans> {
-    let bans = tx.names().bans().await?;
+pub async fn list_bans(tx: &mut dyn Tables, _: ListBans) -> Result<Bans> {
+    let banned = tx.accounts(AccountFilter::Banned).await?.into_iter();
+    let bans = banned.map(|account| Ban {
+        account: account.id.0,
+        name: account.name,
+        reason: account.ban.unwrap_or_default(),
+    });
+    let bans = bans.collect();
     Ok(Bans { bans })
 }
 
-pub async fn end_logins(tx: &mut dyn Transaction, request: EndLogins) -> Result<LoginIssued> {
-    let accounts = BTreeSet::from([AccountId(request.account)]);
-    let Some((account, mut logins)) = tx.lock_accounts(&accounts).await?.pop_first() else {
+pub async fn end_logins(tx: &mut dyn Tables, request: EndLogins) -> Result<LoginIssued> {
+    let account = AccountId(request.account);
+    let Some(mut logins) = tx.lock_account(account).await? else {
         return Ok(LoginIssued::default());
     };
     logins.entered = logins.issued.max(logins.entered).saturating_add(1);
@@ -93,7 +92,7 @@ pub async fn end_logins(tx: &mut dyn Transaction, request: EndLogins) -> Result<
     })
 }
 
-pub async fn set_ban(tx: &mut dyn Transaction, request: SetBan) -> Result<Done> {
+pub async fn set_ban(tx: &mut dyn Tables, request: SetBan) -> Result<Done> {
     let account = AccountId(request.account);
     tx.update_ban(account, request.reason.as_deref()).await?;
     Ok(Done {})

@@ -7,10 +7,7 @@ use evershard_protocol::{
     proto::{node::Done, store::*},
 };
 
-use crate::{
-    StoreError, Transaction,
-    records::{RuleScope, WorldFilter},
-};
+use crate::{StoreError, Tables, records::*};
 
 /// This many of a script's newest versions are never deleted, and are listed with their sources.
 pub const KEPT_VERSIONS: u32 = 20;
@@ -27,27 +24,18 @@ pub enum RuleError {
     Store(#[from] StoreError),
 }
 
-pub async fn read(
-    tx: &mut dyn Transaction,
-    request: ReadPluginRules,
-) -> Result<PluginRules, RuleError> {
-    let scope = resolve(tx, request.scope.unwrap_or_default()).await?;
+pub async fn read(tx: &mut dyn Tables, request: ReadPluginRules) -> Result<PluginRules, RuleError> {
+    let scope = resolve(tx, request.scope).await?;
     Ok(applying(tx, &scope).await?)
 }
 
 pub async fn write(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     request: WritePluginRule,
 ) -> Result<PluginRules, RuleError> {
     let rule = request.rule.filter(|rule| !rule.name.is_empty());
     let mut rule = rule.ok_or(RuleError::Unnamed)?;
-    let scope = request.scope.unwrap_or_default();
-    if let Some(world) = WorldId::from_field(scope.world) {
-        // So that it cannot close meanwhile, and leave the rule behind.
-        tx.lock_world(world).await?;
-    }
-    let scope = resolve(tx, scope).await?;
-    tx.raise_rules_revision().await?;
+    let scope = begin_change(tx, request.scope).await?;
     if let Some(script) = rule.script.take() {
         rule.script = Some(stored(tx, &rule.name, script).await?);
     }
@@ -56,11 +44,8 @@ pub async fn write(
     Ok(applying(tx, &scope).await?)
 }
 
-pub async fn list(
-    tx: &mut dyn Transaction,
-    request: ListPluginRules,
-) -> Result<ScopedRules, RuleError> {
-    let scope = resolve(tx, request.scope.unwrap_or_default()).await?;
+pub async fn list(tx: &mut dyn Tables, request: ListPluginRules) -> Result<ScopedRules, RuleError> {
+    let scope = resolve(tx, request.scope).await?;
     let related = related(tx, &scope).await?;
     let names: BTreeSet<_> = related.iter().map(|(_, rule)| &rule.name).collect();
     let in_use = |name: &String| Some((name.clone(), version_in_use(&related, &scope, name)?));
@@ -78,16 +63,8 @@ pub async fn list(
     })
 }
 
-pub async fn roll_back(
-    tx: &mut dyn Transaction,
-    request: RollBackScript,
-) -> Result<Done, RuleError> {
-    let (scope, name) = (request.scope.unwrap_or_default(), request.name);
-    if let Some(world) = WorldId::from_field(scope.world) {
-        tx.lock_world(world).await?;
-    }
-    let scope = resolve(tx, scope).await?;
-    tx.raise_rules_revision().await?;
+pub async fn roll_back(tx: &mut dyn Tables, request: RollBackScript) -> Result<Done, RuleError> {
+    let (scope, name) = (begin_change(tx, request.scope).await?, request.name);
     let script = tx.script(&name, Some(request.version)).await?;
     let script = script.ok_or_else(|| RuleError::NoSuchVersion(name.clone(), request.version))?;
     let rolled_back = PluginRule {
@@ -125,7 +102,7 @@ pub async fn roll_back(
 
 /// The rules of `scope`, and of the scopes that are wider or narrower, widest first.
 async fn related(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     scope: &RuleScope,
 ) -> Result<Vec<(RuleScope, PluginRule)>, StoreError> {
     let mut rules = tx.all_plugin_rules().await?;
@@ -158,7 +135,7 @@ fn version_in_use(
         .or_else(|| own.and_then(version))
 }
 
-/// It is on, or it was a space and no operator that switched it off.
+/// Whether the operator wants the plugin on. A space may have switched it off after a problem.
 fn is_wanted(rule: &PluginRule) -> bool {
     rule.enabled || !rule.problem.is_empty()
 }
@@ -167,13 +144,13 @@ fn version(rule: &PluginRule) -> Option<u32> {
     rule.script.as_ref().map(|script| script.version)
 }
 
-pub async fn list_scripts(tx: &mut dyn Transaction, _: ListScripts) -> Result<Scripts, StoreError> {
+pub async fn list_scripts(tx: &mut dyn Tables, _: ListScripts) -> Result<Scripts, StoreError> {
     let latest = tx.latest_script_versions().await?;
     Ok(Scripts { latest })
 }
 
 pub async fn list_script_versions(
-    tx: &mut dyn Transaction,
+    tx: &mut dyn Tables,
     request: ListScriptVersions,
 ) -> Result<ScriptVersions, StoreError> {
     let mut earlier = match request.version {
@@ -188,10 +165,7 @@ pub async fn list_script_versions(
 }
 
 /// For each name, the rule of the narrowest scope that has one.
-pub async fn applying(
-    tx: &mut dyn Transaction,
-    scope: &RuleScope,
-) -> Result<PluginRules, StoreError> {
+pub async fn applying(tx: &mut dyn Tables, scope: &RuleScope) -> Result<PluginRules, StoreError> {
     // The revision first: rules that look older than they are get sent again, which is harmless.
     let revision = tx.rules_revision().await?;
     let mut narrowest = BTreeMap::new();
@@ -202,21 +176,28 @@ pub async fn applying(
     Ok(PluginRules { revision, rules })
 }
 
-async fn resolve(tx: &mut dyn Transaction, scope: Scope) -> Result<RuleScope, RuleError> {
-    let Some(id) = WorldId::from_field(scope.world) else {
-        return Ok(RuleScope {
-            map: scope.map,
-            world: None,
-        });
+/// Locks the rules and raises their revision.
+async fn begin_change(tx: &mut dyn Tables, scope: Option<Scope>) -> Result<RuleScope, RuleError> {
+    if let Some(world) = scope.as_ref().and_then(|it| WorldId::from_field(it.world)) {
+        // So that it cannot close meanwhile, and leave the rule behind.
+        tx.lock_world(world).await?;
+    }
+    let scope = resolve(tx, scope).await?;
+    tx.raise_rules_revision().await?;
+    Ok(scope)
+}
+
+async fn resolve(tx: &mut dyn Tables, scope: Option<Scope>) -> Result<RuleScope, RuleError> {
+    let Scope { world, map } = scope.unwrap_or_default();
+    let Some(id) = WorldId::from_field(world) else {
+        return Ok(RuleScope { map, world: None });
     };
-    let one = BTreeSet::from([id]);
-    let open = tx.open_worlds(WorldFilter::Among(&one)).await?;
-    let scope = open.get(&id).map(RuleScope::of_world);
+    let scope = tx.open_world(id).await?.map(|it| RuleScope::of_world(&it));
     scope.ok_or(RuleError::NoSuchWorld(id))
 }
 
 /// The stored version that `script` stands for, which is added if it is new.
-async fn stored(tx: &mut dyn Transaction, name: &str, script: Script) -> Result<Script, RuleError> {
+async fn stored(tx: &mut dyn Tables, name: &str, script: Script) -> Result<Script, RuleError> {
     if script.version != 0 {
         let stored = tx.script(name, Some(script.version)).await?;
         return stored.ok_or_else(|| RuleError::NoSuchVersion(name.to_owned(), script.version));

@@ -1,21 +1,13 @@
 //! A world's row, from opening through each takeover to closing.
 
-use std::collections::BTreeSet;
-
 use bytes::Bytes;
-use evershard_protocol::{
-    ids::{CharacterId, Epoch, NodeId, WorldId},
-    proto::store::*,
-};
+use evershard_protocol::{ids::*, proto::store::*};
 
-use super::{pages, plugins, roster::Roster, upkeep};
-use crate::{
-    Result, Transaction,
-    records::{CharacterFilter, InstanceKey, RuleScope, WorldFilter, WorldRecord},
-};
+use super::{claims::LockedAccounts, maintenance, pages, plugins};
+use crate::{Result, Tables, records::*};
 
-pub async fn list(tx: &mut dyn Transaction, request: ListWorlds) -> Result<WorldList> {
-    let one = BTreeSet::from([WorldId(request.world)]);
+pub async fn list(tx: &mut dyn Tables, request: ListWorlds) -> Result<WorldList> {
+    let one = WorldIds::from([WorldId(request.world)]);
     let filter = match (request.world, request.map.as_str()) {
         (0, "") => WorldFilter::All,
         (0, map) => WorldFilter::OfMap(map),
@@ -33,30 +25,26 @@ pub async fn list(tx: &mut dyn Transaction, request: ListWorlds) -> Result<World
     })
 }
 
-pub async fn open(tx: &mut dyn Transaction, request: OpenWorld) -> Result<WorldFound> {
+pub async fn open(tx: &mut dyn Tables, request: OpenWorld) -> Result<WorldFound> {
     let key = InstanceKey {
         map: request.map.clone(),
         instance: request.instance.clone(),
     };
-    if let Some((_, world)) = tx
-        .open_worlds(WorldFilter::WithKey(&key))
-        .await?
-        .pop_first()
-    {
+    let filter = WorldFilter::WithKey(&key);
+    if let Some((_, world)) = tx.open_worlds(filter).await?.pop_first() {
         return found(tx, world).await;
     }
     // It goes round again only if another dbmgr opens and closes this key in between.
     loop {
         tx.insert_world(&request).await?;
-        let mut opened = tx.open_worlds(WorldFilter::WithKey(&key)).await?;
-        if let Some((_, world)) = opened.pop_first() {
+        if let Some((_, world)) = tx.open_worlds(filter).await?.pop_first() {
             tx.inherit_plugin_rules(&world).await?;
             return found(tx, world).await;
         }
     }
 }
 
-pub async fn place(tx: &mut dyn Transaction, request: PlaceWorld) -> Result<WorldFound> {
+pub async fn place(tx: &mut dyn Tables, request: PlaceWorld) -> Result<WorldFound> {
     let Some(mut world) = lock_open(tx, request.world).await? else {
         return Ok(WorldFound::default());
     };
@@ -70,20 +58,21 @@ pub async fn place(tx: &mut dyn Transaction, request: PlaceWorld) -> Result<Worl
     found(tx, world).await
 }
 
-/// `None` if it has only deleted some of what a closed dungeon left under the world's key.
-pub async fn load(tx: &mut dyn Transaction, request: LoadWorld) -> Result<Option<WorldLoaded>> {
+/// A closed dungeon with the same key may have left sections. They are deleted first, a batch to a
+/// transaction, and this returns `None` until they are gone.
+pub async fn load(tx: &mut dyn Tables, request: LoadWorld) -> Result<Option<WorldLoaded>> {
     let world = lock_open(tx, request.world).await?;
     let Some(mut world) = world.filter(|world| world.space.0 == request.space) else {
         return Ok(Some(WorldLoaded::default()));
     };
-    let (held, roster) = lock_held(tx, world.id).await?;
-    if !upkeep::clear_discarded(tx, &world.key).await? {
+    let (held, locked) = lock_held(tx, world.id).await?;
+    if !maintenance::clear_discarded(tx, &world.key).await? {
         return Ok(None);
     }
     raise_epoch(tx, &mut world).await?;
     let weights = tx.character_weights(&held).await?;
     let whole = pages::fitting(held.clone(), &weights, request.page_bytes).collect();
-    let characters = roster.describe(tx, &held, &whole).await?;
+    let characters = locked.describe(tx, &held, &whole).await?;
     let page = pages::entities(tx, &world.key, None, request.page_bytes).await?;
     Ok(Some(WorldLoaded {
         entities: page.entities,
@@ -94,7 +83,7 @@ pub async fn load(tx: &mut dyn Transaction, request: LoadWorld) -> Result<Option
     }))
 }
 
-pub async fn close(tx: &mut dyn Transaction, request: CloseWorld) -> Result<WorldFound> {
+pub async fn close(tx: &mut dyn Tables, request: CloseWorld) -> Result<WorldFound> {
     let Some(mut world) = lock_open(tx, request.world).await? else {
         return Ok(WorldFound::default());
     };
@@ -103,34 +92,35 @@ pub async fn close(tx: &mut dyn Transaction, request: CloseWorld) -> Result<Worl
     }
     world.open = false;
     raise_epoch(tx, &mut world).await?;
-    let (held, mut roster) = lock_held(tx, world.id).await?;
+    let (held, mut locked) = lock_held(tx, world.id).await?;
     for character in held {
         let release = Release {
             character: character.0,
             ..Release::default()
         };
-        roster.release(world.id, &release);
+        locked.release(world.id, &release);
     }
-    roster.save(tx).await?;
+    locked.save(tx).await?;
     if world.terms.is_some() {
-        tx.services().delete_reservations_in(world.id).await?;
+        tx.delete_reservations_in(world.id).await?;
     }
     if world.dungeon && !request.keep_state {
-        tx.upkeep().insert_discarded(&world.key).await?;
-        upkeep::clear_discarded(tx, &world.key).await?;
-        (tx.delete_plugin_rules(&RuleScope::of_world(&world), None)).await?;
+        tx.insert_discarded(&world.key).await?;
+        maintenance::clear_discarded(tx, &world.key).await?;
+        tx.delete_plugin_rules(&RuleScope::of_world(&world), None)
+            .await?;
     } else {
         tx.delete_problem_rules(&world).await?;
     }
     Ok(WorldFound::default())
 }
 
-async fn lock_open(tx: &mut dyn Transaction, world: u64) -> Result<Option<WorldRecord>> {
+async fn lock_open(tx: &mut dyn Tables, world: u64) -> Result<Option<WorldRecord>> {
     let world = tx.lock_world(WorldId(world)).await?;
     Ok(world.filter(|world| world.open))
 }
 
-async fn raise_epoch(tx: &mut dyn Transaction, world: &mut WorldRecord) -> Result<()> {
+async fn raise_epoch(tx: &mut dyn Tables, world: &mut WorldRecord) -> Result<()> {
     world.epoch = Epoch(world.epoch.0 + 1);
     world.seq = 0;
     world.verdicts = Bytes::new();
@@ -139,18 +129,15 @@ async fn raise_epoch(tx: &mut dyn Transaction, world: &mut WorldRecord) -> Resul
 }
 
 /// The characters that a locked world holds, with their accounts locked too.
-async fn lock_held(
-    tx: &mut dyn Transaction,
-    world: WorldId,
-) -> Result<(BTreeSet<CharacterId>, Roster)> {
+async fn lock_held(tx: &mut dyn Tables, world: WorldId) -> Result<(CharacterIds, LockedAccounts)> {
     let held = tx.characters(CharacterFilter::HeldBy(world)).await?;
     let accounts = held.values().map(|character| character.account).collect();
-    let roster = Roster::lock(tx, &accounts, &[]).await?;
-    Ok((held.into_keys().collect(), roster))
+    let locked = LockedAccounts::lock(tx, &accounts, &[]).await?;
+    Ok((held.into_keys().collect(), locked))
 }
 
-async fn found(tx: &mut dyn Transaction, world: WorldRecord) -> Result<WorldFound> {
-    let held = tx.held_counts(&BTreeSet::from([world.id])).await?;
+async fn found(tx: &mut dyn Tables, world: WorldRecord) -> Result<WorldFound> {
+    let held = tx.held_counts(&WorldIds::from([world.id])).await?;
     Ok(WorldFound {
         world: Some(row(world, held.into_values().sum())),
     })

@@ -8,7 +8,8 @@ use std::{fmt::Write, time::Duration};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgConnection, Row, postgres::PgRow};
 use tokio::time::timeout;
 
-use super::{refusal::Refusal, server::Server};
+use super::{errors::classify, server::Server};
+use crate::dbmgr::store::errors::DatabaseError;
 
 /// How long connecting may take, and so may beginning or rolling back a transaction.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -35,7 +36,7 @@ const COMMIT_DURABLY: &str = "set_config('synchronous_commit',
     CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END,
     true)";
 
-const FITNESS: &str = "
+const SERVER_STATE: &str = "
     pg_is_in_recovery() AS standby,
     current_setting('default_transaction_read_only') = 'on' AS read_only,
     current_setting('fsync') = 'off' AND current_setting('synchronous_standby_names') = ''
@@ -67,7 +68,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(server: &Server, purpose: Purpose) -> Result<Self, Refusal> {
+    pub async fn open(server: &Server, purpose: Purpose) -> Result<Self, DatabaseError> {
         let is_reused = matches!(purpose, Purpose::Read | Purpose::Write);
         let options = match is_reused {
             true => server.0.clone(),
@@ -86,20 +87,17 @@ impl Connection {
         })
     }
 
-    /// Begins a transaction, in one round trip. A connection that fails to is closed inside it,
-    /// which makes a pooler give up its own connection to an unfit server too.
-    pub async fn begin(mut self) -> Result<Self, Refusal> {
+    /// Begins a transaction, in one round trip. If the server is unsuitable, the connection is
+    /// closed inside the transaction, which makes a pooler drop its own connection to it too.
+    pub async fn begin(mut self) -> Result<Self, DatabaseError> {
         let begun = self.raw.fetch_one(AssertSqlSafe(self.begin.clone()));
         let row = in_time(&self.server, begun).await?;
-        // A copy can read any server, and is the way out of an unfit one.
+        // A copy may read any server: it is how a game leaves an unsuitable one.
         if self.purpose == Purpose::CopyFrom {
             return Ok(self);
         }
-        match unfitness(&self.server, &row) {
-            Ok(None) => Ok(self),
-            Ok(Some(refusal)) => Err(refusal),
-            Err(error) => Err(Refusal::of_error(&self.server, error)),
-        }
+        let problem = problem(&self.server, &row);
+        (problem.map_err(|error| classify(&self.server, error))?).map_or(Ok(self), Err)
     }
 }
 
@@ -109,7 +107,8 @@ fn begin_statement(server: &Server, purpose: Purpose) -> String {
         Purpose::Read | Purpose::CopyFrom => "REPEATABLE READ READ ONLY",
         Purpose::Write | Purpose::Migrate | Purpose::CopyTo => "READ COMMITTED",
     };
-    let mut text = format!("BEGIN ISOLATION LEVEL {level}; SELECT {FITNESS}, {COMMIT_DURABLY}");
+    let mut text =
+        format!("BEGIN ISOLATION LEVEL {level}; SELECT {SERVER_STATE}, {COMMIT_DURABLY}");
     let mut set = |name, value| {
         let _ = write!(text, ", set_config('{name}', '{value}', true)");
     };
@@ -128,17 +127,18 @@ fn begin_statement(server: &Server, purpose: Purpose) -> String {
     text
 }
 
-/// Reads are refused with the writes, since a server that takes no writes may be behind.
-fn unfitness(server: &Server, row: &PgRow) -> sqlx::Result<Option<Refusal>> {
+/// Why the server must not be used. A server that takes no writes may be behind, so it is refused
+/// for reads too.
+fn problem(server: &Server, row: &PgRow) -> sqlx::Result<Option<DatabaseError>> {
     let encoding: &str = row.try_get("encoding")?;
     Ok(Some(if row.try_get("standby")? {
-        Refusal::passing(server, "it is a read-only standby")
+        DatabaseError::transient(server, "it is a read-only standby")
     } else if row.try_get("read_only")? {
-        Refusal::passing(server, "it is read-only (default_transaction_read_only)")
+        DatabaseError::transient(server, "it is read-only (default_transaction_read_only)")
     } else if row.try_get("volatile")? {
         let reason = "it runs with fsync=off, so a power cut would lose what players were told is \
                       saved; set fsync=on";
-        Refusal::lasting(server, reason)
+        DatabaseError::permanent(server, reason)
     // SQL_ASCII keeps whatever bytes it is given.
     } else if !matches!(encoding, "UTF8" | "SQL_ASCII") {
         let reason = format!(
@@ -146,7 +146,7 @@ fn unfitness(server: &Server, row: &PgRow) -> sqlx::Result<Option<Refusal>> {
              with `createdb --encoding=UTF8 --locale=C --template=template0 NAME`, and move a game \
              that is here into it with `store copy`"
         );
-        Refusal::lasting(server, reason)
+        DatabaseError::permanent(server, reason)
     } else {
         return Ok(None);
     }))
@@ -155,8 +155,8 @@ fn unfitness(server: &Server, row: &PgRow) -> sqlx::Result<Option<Refusal>> {
 async fn in_time<T>(
     server: &Server,
     answer: impl Future<Output = sqlx::Result<T>>,
-) -> Result<T, Refusal> {
-    let silent = |_| Refusal::passing(server, format!("no answer in {CONNECT_TIMEOUT:?}"));
+) -> Result<T, DatabaseError> {
+    let silent = |_| DatabaseError::transient(server, format!("no answer in {CONNECT_TIMEOUT:?}"));
     let answer = timeout(CONNECT_TIMEOUT, answer).await.map_err(silent)?;
-    answer.map_err(|error| Refusal::of_error(server, error))
+    answer.map_err(|error| classify(server, error))
 }

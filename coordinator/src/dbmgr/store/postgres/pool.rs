@@ -18,9 +18,9 @@ use tokio::{
 
 use super::{
     connection::{CONNECT_TIMEOUT, Connection, Purpose},
-    refusal::Refusal,
     server::Server,
 };
+use crate::dbmgr::store::{errors::DatabaseError, write_failure::WriteFailure};
 
 /// A firewall may have forgotten a connection that was idle for longer.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(240);
@@ -29,8 +29,9 @@ pub struct Pool {
     servers: Vec<Server>,
     /// Which of them to try first.
     preferred: AtomicUsize,
-    purpose: Purpose,
-    size: u32,
+    pub purpose: Purpose,
+    pub size: u32,
+    pub write_failure: WriteFailure,
     permits: Arc<Semaphore>,
     idle: Mutex<Vec<(Connection, Instant)>>,
 }
@@ -49,16 +50,17 @@ impl Pool {
             preferred: AtomicUsize::new(0),
             purpose,
             size,
+            write_failure: WriteFailure::default(),
             permits: Arc::new(Semaphore::new(size as usize)),
             idle: Mutex::default(),
         })
     }
 
-    pub async fn begin(self: &Arc<Self>) -> Result<Checkout, Refusal> {
+    pub async fn check_out(self: &Arc<Self>) -> Result<Checkout, DatabaseError> {
         let permit = timeout(CONNECT_TIMEOUT, self.permits.clone().acquire_owned()).await;
         let Ok(Ok(permit)) = permit else {
             let reason = "no connection to the database came in time";
-            return Err(Refusal::passing(&self.servers[0], reason));
+            return Err(DatabaseError::transient(&self.servers[0], reason));
         };
         let connection = match self.begin_on_idle().await {
             Some(connection) => connection,
@@ -78,13 +80,13 @@ impl Pool {
             idle.pop()?
         };
         // The others lead to the same server.
-        let forget_all = |_: &Refusal| self.idle.lock().clear();
+        let forget_all = |_: &DatabaseError| self.idle.lock().clear();
         connection.begin().await.inspect_err(forget_all).ok()
     }
 
-    async fn begin_on_new(&self) -> Result<Connection, Refusal> {
+    async fn begin_on_new(&self) -> Result<Connection, DatabaseError> {
         let (first, count) = (self.preferred.load(Ordering::Relaxed), self.servers.len());
-        let mut refusals = Vec::new();
+        let mut errors = Vec::new();
         for index in (first..first + count).map(|index| index % count) {
             // Moved on first, so that a caller who gives up on a silent server tries another next.
             self.preferred.store(index + 1, Ordering::Relaxed);
@@ -94,17 +96,17 @@ impl Pool {
                     self.preferred.store(index, Ordering::Relaxed);
                     return Ok(connection);
                 }
-                Err(refusal) => refusals.push(refusal),
+                Err(error) => errors.push(error),
             }
         }
         // Into the URL's order, so that the same trouble is always reported in the same words.
-        refusals.rotate_right(first % count);
-        let all = refusals.into_iter().reduce(Refusal::and);
+        errors.rotate_right(first % count);
+        let all = errors.into_iter().reduce(DatabaseError::and);
         Err(all.expect("a URL names at least one server"))
     }
 
     /// Waits for running transactions, and begins no more.
-    pub async fn close(&self) {
+    pub async fn disconnect(&self) {
         let _all = self.permits.acquire_many(self.size).await;
         self.permits.close();
         let idle = std::mem::take(&mut *self.idle.lock());

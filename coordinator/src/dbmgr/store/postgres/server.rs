@@ -5,7 +5,7 @@ use std::{env, fmt, net::IpAddr};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use tracing::warn;
 
-use crate::dbmgr::store::OpenError;
+use crate::dbmgr::store::errors::OpenError;
 
 const MALFORMED: OpenError = OpenError::BadUrl(
     "is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE (in a password \

@@ -1,15 +1,25 @@
-use std::{fmt::Write, time::Duration};
+use std::{fmt::Write, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use evershard_store::{Result, StoreError};
 use futures_util::{StreamExt, stream::BoxStream};
-use sqlx::{AssertSqlSafe, Executor, PgConnection, Postgres, migrate::MigrateError};
+use sqlx::{
+    AssertSqlSafe, Executor, PgConnection, Postgres, migrate::MigrateError, postgres::PgRow,
+};
 use tokio::{runtime::Handle, time::timeout};
 
-use super::{connection::Connection, pool::Checkout, refusal::Refusal, server::Server, text};
+use super::{
+    connection::{Connection, Purpose},
+    errors::classify,
+    pool::{Checkout, Pool},
+    server::Server,
+    text,
+};
 use crate::dbmgr::store::{
-    sql,
-    sql::{Row, Session, Value, failed, schema, schema::Catalog},
+    errors::{DatabaseError, explain},
+    schema,
+    session::Session,
+    values::{self, Row, Value},
     write_failure::WriteFailure,
 };
 
@@ -17,6 +27,8 @@ use crate::dbmgr::store::{
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// Alone, `COMMIT` rolls a failed transaction back and reports no error. `SELECT` reports one.
 const COMMIT: &str = "SELECT; COMMIT";
+/// The stronger `FOR UPDATE` would also block the checks of foreign keys, out of lock order.
+const ROW_LOCK: &str = "FOR NO KEY UPDATE";
 /// Ends with its transaction, so that a dbmgr that freezes while migrating loses it.
 const SCHEMA_LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext('evershard migrations'))";
 
@@ -29,18 +41,18 @@ pub struct PostgresSession {
 }
 
 impl PostgresSession {
-    pub fn new(checkout: Checkout, write_failure: WriteFailure) -> Self {
-        Self {
-            checkout: Some(checkout),
+    /// A session that may change the schema first keeps every other from doing so.
+    pub async fn begin(pool: &Arc<Pool>) -> std::result::Result<Self, DatabaseError> {
+        let mut session = Self {
+            checkout: Some(pool.check_out().await?),
             unanswered: false,
-            write_failure,
+            write_failure: pool.write_failure.clone(),
+        };
+        if matches!(pool.purpose, Purpose::Migrate | Purpose::CopyTo) {
+            let locked = session.connection().raw.execute(SCHEMA_LOCK).await;
+            locked.map_err(|error| classify(session.server(), error))?;
         }
-    }
-
-    /// Keeps every other from changing the schema.
-    pub async fn lock_schema(&mut self) -> std::result::Result<(), Refusal> {
-        let locked = self.connection().raw.execute(SCHEMA_LOCK).await;
-        (locked.map(drop)).map_err(|error| Refusal::of_error(self.server(), error))
+        Ok(session)
     }
 
     pub fn server(&mut self) -> &Server {
@@ -84,38 +96,30 @@ impl Drop for PostgresSession {
 
 #[async_trait]
 impl Session for PostgresSession {
-    /// The stronger `FOR UPDATE` would also block the checks of foreign keys, out of lock order.
-    fn row_lock(&self) -> &'static str {
-        "FOR NO KEY UPDATE"
-    }
-
     async fn fetch(&mut self, text: &str, values: &[Value<'_>], cache: bool) -> Result<Vec<Row>> {
-        let escaped: Vec<_> = values.iter().map(text::escaped).collect();
-        let values: Vec<_> = (values.iter().zip(&escaped))
-            .map(|(value, escaped)| escaped.as_ref().map_or(*value, Value::from))
-            .collect();
+        let values: Vec<_> = values.iter().map(text::escape).collect();
+        let text = number_parameters(&text.replace("{lock}", ROW_LOCK));
         let cache = cache && self.connection().keeps_statements;
-        let query = sql::query::<Postgres>(number_parameters(text), &values).persistent(cache);
+        let query = values::query::<Postgres>(text, &values).persistent(cache);
         let rows = self.in_time(|raw| raw.fetch_all(query)).await?;
-        Ok(rows.into_iter().map(text::unescaped).collect())
+        Ok(rows.into_iter().map(row).collect())
     }
 
     fn stream(&mut self, text: String) -> BoxStream<'_, Result<Row>> {
         let query = sqlx::query(AssertSqlSafe(text)).persistent(false);
         let rows = query.fetch(&mut self.connection().raw);
-        rows.map(|row| Ok(text::unescaped(row.map_err(failed)?)))
-            .boxed()
+        rows.map(|found| found.map(row).map_err(explain)).boxed()
     }
 
     /// Sequences ignore snapshots, so this may be later than the rows, and never earlier.
     async fn last_id(&mut self, table: &str) -> Result<u64> {
         let text = format!("SELECT last_value - (NOT is_called)::int AS id FROM {table}_id_seq");
-        self.number(&text, &[], "id").await
+        <dyn Session>::number(self, &text, &[], "id").await
     }
 
     async fn set_last_id(&mut self, table: &str, id: u64) -> Result<()> {
         let text = format!("SELECT setval('{table}_id_seq', ?)");
-        self.run(&text, &[id.into()]).await.map(drop)
+        self.fetch(&text, &[id.into()], true).await.map(drop)
     }
 
     async fn commit(mut self: Box<Self>) -> Result<()> {
@@ -125,10 +129,7 @@ impl Session for PostgresSession {
         }
         Ok(())
     }
-}
 
-#[async_trait]
-impl Catalog for PostgresSession {
     fn columns_statement(&self) -> &'static str {
         "SELECT relname::text AS owner, attname::text AS name
          FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
@@ -138,7 +139,7 @@ impl Catalog for PostgresSession {
 
     async fn lock_table(&mut self, table: &str) -> Result<()> {
         let lock = format!("LOCK TABLE {table} IN ACCESS EXCLUSIVE MODE");
-        self.run(&lock, &[]).await.map(drop)
+        self.fetch(&lock, &[], true).await.map(drop)
     }
 
     async fn migrate(&mut self, version: u64) -> std::result::Result<(), MigrateError> {
@@ -148,6 +149,10 @@ impl Catalog for PostgresSession {
         // The future of `run` is not `Send` when it is given a connection.
         migrator.run_direct(Some(version as i64), raw, false).await
     }
+}
+
+fn row(row: PgRow) -> Row {
+    Row::new(row, text::unescape)
 }
 
 /// Turns each `?` into `$1`, `$2` and so on.

@@ -10,20 +10,17 @@ use evershard_protocol::{
 };
 use evershard_store::Result;
 
-use super::{SqlTransaction, Value, rows, schema::LETTERS};
+use super::rows::Session;
 
-pub async fn waiting_letters(
-    tx: &mut SqlTransaction,
+pub async fn next_letter_ids(
+    tx: &mut Box<dyn Session>,
     world: WorldId,
     wanted: &[Collection],
-) -> Result<Vec<Letter>> {
+) -> Result<Vec<u64>> {
     let firsts = first_letters(tx, world, wanted).await?;
     let candidates = following_letters(tx, &firsts).await?;
     let chosen = choose_letters(candidates.values(), wanted);
-    let columns = LETTERS.column_list();
-    let sql = format!("SELECT {columns} FROM letters WHERE id IN ({{rows}}) ORDER BY id");
-    let found = tx.batch(&sql, &chosen, |it| values![it.id]).await?;
-    found.iter().map(rows::letter).collect()
+    Ok(chosen.iter().map(|letter| letter.id).collect())
 }
 
 /// A letter with only what [`choose_letters`] looks at.
@@ -36,9 +33,10 @@ fn outline(id: u64, recipient: u64, kind: String) -> Letter {
     }
 }
 
-/// The first of each kind, for as many readers as one answer has letters, the longest waiting first.
+/// Each reader's oldest letter of each kind, for as many readers as one answer has letters. Those
+/// who have waited longest come first.
 async fn first_letters(
-    tx: &mut SqlTransaction,
+    tx: &mut Box<dyn Session>,
     world: WorldId,
     wanted: &[Collection],
 ) -> Result<Vec<Letter>> {
@@ -50,7 +48,7 @@ async fn first_letters(
     let mut firsts = BTreeMap::new();
     for Collection { kind, except } in wanted {
         let except: BTreeSet<_> = except.iter().collect();
-        for row in tx.0.run(&sql, &values![kind, world.0]).await? {
+        for row in tx.run(&sql, &values![kind, world]).await? {
             let (id, reader) = (row.number("letter")?, row.number("reader")?);
             if !except.contains(&reader) {
                 firsts.insert(id, outline(id, reader, kind.clone()));
@@ -69,7 +67,7 @@ async fn first_letters(
 
 /// Those letters, then the second behind each, and so on, until there are enough to choose from.
 async fn following_letters(
-    tx: &mut SqlTransaction,
+    tx: &mut Box<dyn Session>,
     firsts: &[Letter],
 ) -> Result<BTreeMap<u64, Letter>> {
     // The round that fills the answer has to be read to its end, in every kind.
@@ -87,9 +85,9 @@ async fn following_letters(
              ), reader, wanted FROM waiting WHERE letter IS NOT NULL
          ) SELECT letter, reader, wanted FROM waiting WHERE letter IS NOT NULL LIMIT {enough}"
     );
-    let found = tx.batch(&sql, firsts, |it| values![it.id, it.recipient, &it.kind]);
+    let rows = (firsts.iter()).map(|it| values![it.id, it.recipient, &it.kind]);
     let mut letters = BTreeMap::new();
-    for row in found.await? {
+    for row in tx.batch(&sql, rows).await? {
         let id = row.number("letter")?;
         letters.insert(id, outline(id, row.number("reader")?, row.text("wanted")?));
     }

@@ -5,17 +5,17 @@
 //! byte, of the 255 rows at most that share the bytes above it and are lower in that one.
 //!
 //! All worlds would wait for the same few rows, so a commit does not write them. Triggers on
-//! `scores` only append to `score_changes`, which upkeep moves into the tree. A rank adds the two.
+//! `scores` only append to `score_changes`, which maintenance moves into the tree. A rank adds the two.
 
 use std::collections::BTreeMap;
 
 use evershard_store::{Result, records::Board};
 
-use super::{SqlTransaction, Value};
+use super::rows::Session;
 
 const SHIFTS: [u32; 8] = [0, 8, 16, 24, 32, 40, 48, 56];
 
-pub async fn better_scores(tx: &mut SqlTransaction, board: &Board, score: i64) -> Result<u64> {
+pub async fn better_scores(tx: &mut Box<dyn Session>, board: &Board, score: i64) -> Result<u64> {
     let (name, ranking) = (&board.name, board.ranking as u32);
     let key = board.ranking.sort_key(score);
     let mut sum = "(SELECT coalesce(sum(delta), 0) FROM score_changes
@@ -31,17 +31,16 @@ pub async fn better_scores(tx: &mut SqlTransaction, board: &Board, score: i64) -
         values.extend(values![name, ranking, shift, lowest, prefix]);
     }
     let sql = format!("SELECT CAST({sum} AS BIGINT) AS found");
-    tx.0.number(&sql, &values, "found").await
+    tx.number(&sql, &values, "found").await
 }
 
 /// Changes and counts are each locked in order, so that two dbmgrs cannot deadlock.
-pub async fn count_changes(tx: &mut SqlTransaction, limit: usize) -> Result<usize> {
-    let sql = "SELECT id FROM score_changes ORDER BY id LIMIT ?";
-    let sql = format!("{sql} {}", tx.0.row_lock());
-    let ids = tx.numbers(&sql, &values![limit as u64], "id").await?;
+pub async fn count_changes(tx: &mut Box<dyn Session>, limit: usize) -> Result<usize> {
+    let sql = "SELECT id FROM score_changes ORDER BY id LIMIT ? {lock}";
+    let ids = tx.ids(sql, &values![limit]).await?;
     let sql = "DELETE FROM score_changes WHERE id IN ({rows})
                RETURNING board, ranking, sort_key, delta";
-    let changes = tx.batch(sql, ids, |id| values![id]).await?;
+    let changes = tx.among(sql, ids).await?;
     let mut deltas = BTreeMap::<_, i64>::new();
     for change in &changes {
         let (board, ranking) = (change.text("board")?, change.number("ranking")?);
@@ -57,15 +56,19 @@ pub async fn count_changes(tx: &mut SqlTransaction, limit: usize) -> Result<usiz
                ON CONFLICT (board, ranking, shift, prefix)
                DO UPDATE SET scores = score_counts.scores + excluded.scores
                RETURNING board, ranking, shift, prefix, scores";
-    let added = tx.batch(sql, &deltas, |((board, ranking, shift, prefix), delta)| {
-        values![board, *ranking, *shift, *prefix, *delta]
-    });
+    let rows = deltas
+        .iter()
+        .map(|((board, ranking, shift, prefix), delta)| {
+            values![board, *ranking, *shift, *prefix, *delta]
+        });
     let mut emptied = BTreeMap::<_, Vec<_>>::new();
-    for node in added.await? {
+    for node in tx.batch(sql, rows).await? {
         if node.number("scores")? == 0 {
             let (ranking, shift) = (node.number("ranking")?, node.number("shift")?);
             let prefixes = emptied.entry((node.text("board")?, ranking, shift));
-            (prefixes.or_default()).push(Value::from(node.number("prefix")?));
+            prefixes
+                .or_default()
+                .extend(values![node.number("prefix")?]);
         }
     }
     for ((board, ranking, shift), prefixes) in emptied {
@@ -75,7 +78,7 @@ pub async fn count_changes(tx: &mut SqlTransaction, limit: usize) -> Result<usiz
             vec!["?"; prefixes.len()].join(",")
         );
         let values = [&values![&board, ranking, shift], &prefixes[..]].concat();
-        tx.0.fetch(&sql, &values, prefixes.len() == 1).await?;
+        tx.fetch(&sql, &values, prefixes.len() == 1).await?;
     }
     Ok(changes.len())
 }

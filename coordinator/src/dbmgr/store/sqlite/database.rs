@@ -1,4 +1,4 @@
-//! A file as one end of a copy.
+//! The connections to one file.
 
 use std::{
     fs,
@@ -8,74 +8,108 @@ use std::{
 use async_trait::async_trait;
 use sqlx::{
     ConnectOptions, SqlitePool,
-    sqlite::{SqliteConnectOptions, SqliteSynchronous},
+    sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous},
 };
 
-use super::{BEGIN_WRITING, SqliteSession, files, pool};
+use super::{files, integrity, session::SqliteSession};
 use crate::dbmgr::store::{
-    OpenError, copy::Database, damage, sql::schema::Catalog, write_failure::WriteFailure,
+    errors::{DatabaseError, OpenError},
+    session::Session,
+    sql_store::Database,
+    write_failure::WriteFailure,
 };
 
-/// It keeps the file's journal mode. So a new backup is one file, with no write-ahead log, and can
-/// be restored from a read-only disk.
+pub const BEGIN_READING: &str = "BEGIN";
+/// Locks the whole file, which stands for every row lock.
+pub const BEGIN_WRITING: &str = "BEGIN IMMEDIATE";
+
+/// Connects when it is first used.
 pub struct SqliteDatabase {
     path: PathBuf,
-    pool: SqlitePool,
+    pub(in crate::dbmgr::store) pool: SqlitePool,
     begin: &'static str,
+    write_failure: WriteFailure,
     /// The name that `path` gets when it is whole, if it is a draft.
     final_path: Option<PathBuf>,
 }
 
 impl SqliteDatabase {
-    pub fn source(path: &Path) -> Result<Self, OpenError> {
-        if !path.exists() && files::draft(path).exists() {
-            return Err(OpenError::UnfinishedCopy(path.display().to_string()));
+    pub fn new(options: SqliteConnectOptions, connections: u32, begin: &'static str) -> Self {
+        let pool = SqlitePoolOptions::new()
+            .max_connections(connections)
+            .test_before_acquire(false)
+            .idle_timeout(None)
+            .max_lifetime(None);
+        Self {
+            path: options.get_filename().to_owned(),
+            pool: pool.connect_lazy_with(options),
+            begin,
+            write_failure: WriteFailure::default(),
+            final_path: None,
         }
-        Self::open(path, "BEGIN")
     }
 
-    /// A file that exists is written in place, since a process may have it open.
-    pub fn target(path: &Path) -> Result<Self, OpenError> {
+    /// The source of a copy.
+    pub fn source(path: &Path) -> Result<Self, OpenError> {
+        refuse_draft(path)?;
+        Ok(Self::for_copy(path, BEGIN_READING)?)
+    }
+
+    /// The target of a copy. A file that exists is written in place, since a process may have it
+    /// open.
+    pub fn target(path: &Path) -> Result<Self, DatabaseError> {
         if path.exists() {
-            return Self::open(path, BEGIN_WRITING);
+            return Self::for_copy(path, BEGIN_WRITING);
         }
-        // SQLite would play it over the copy.
+        // SQLite would replay such a log over the copy.
         if let Some(log) = files::log_with_data(path) {
             let reason = format!("{} is left of another store; move it away", log.display());
-            return Err(OpenError::unusable(path.display(), reason));
+            return Err(unusable(path, reason));
         }
         let draft = files::draft(path);
-        files::create(&draft).map_err(|error| OpenError::unusable(path.display(), error))?;
+        files::create(&draft).map_err(|error| unusable(path, error))?;
         Ok(Self {
             final_path: Some(path.to_owned()),
-            ..Self::open(&draft, BEGIN_WRITING)?
+            ..Self::for_copy(&draft, BEGIN_WRITING)?
         })
     }
 
-    fn open(path: &Path, begin: &'static str) -> Result<Self, OpenError> {
-        let file = fs::metadata(path).map_err(|it| OpenError::unusable(path.display(), it))?;
+    /// It keeps the file's journal mode. So a new backup is one file, with no write-ahead log, and
+    /// can be restored from a read-only disk.
+    fn for_copy(path: &Path, begin: &'static str) -> Result<Self, DatabaseError> {
+        let file = fs::metadata(path).map_err(|error| unusable(path, error))?;
         if !file.is_file() {
-            return Err(OpenError::unusable(path.display(), "it is not a file"));
+            return Err(unusable(path, "it is not a file"));
         }
-        damage::check_length(path)?;
+        integrity::check_length(path)?;
         // Every statement of a copy would be reported as slow.
         let options = SqliteConnectOptions::new().disable_statement_logging();
-        let options = options.filename(path);
-        Ok(Self {
-            path: path.to_owned(),
-            pool: pool(1).connect_lazy_with(options.synchronous(SqliteSynchronous::Extra)),
-            begin,
-            final_path: None,
-        })
+        let options = options.filename(path).synchronous(SqliteSynchronous::Extra);
+        Ok(Self::new(options, 1, begin))
     }
+}
+
+pub fn unusable(path: &Path, reason: impl std::fmt::Display) -> DatabaseError {
+    DatabaseError::permanent(path.display(), reason)
+}
+
+/// Fails if there is only an unfinished copy of the file.
+pub fn refuse_draft(path: &Path) -> Result<(), OpenError> {
+    if !path.exists() && files::draft(path).exists() {
+        return Err(OpenError::UnfinishedCopy(path.display().to_string()));
+    }
+    Ok(())
 }
 
 #[async_trait]
 impl Database for SqliteDatabase {
-    async fn begin(&self) -> Result<Box<dyn Catalog>, OpenError> {
-        let session = SqliteSession::begin(&self.pool, self.begin, WriteFailure::default()).await;
-        let session = session.map_err(|error| OpenError::unusable(self.path.display(), error.0))?;
-        Ok(Box::new(session))
+    async fn begin(&self) -> Result<Box<dyn Session>, DatabaseError> {
+        let failed = |error| unusable(&self.path, self.write_failure.observe(error).0);
+        Ok(Box::new(SqliteSession {
+            transaction: self.pool.begin_with(self.begin).await.map_err(failed)?,
+            failure: None,
+            write_failure: self.write_failure.clone(),
+        }))
     }
 
     async fn close(&self) {
@@ -86,6 +120,14 @@ impl Database for SqliteDatabase {
         self.pool.close().await;
     }
 
+    fn connections(&self) -> u32 {
+        self.pool.options().get_max_connections()
+    }
+
+    fn write_failure(&self) -> &WriteFailure {
+        &self.write_failure
+    }
+
     fn keep_private(&self) {
         files::restrict(&self.path);
     }
@@ -94,10 +136,10 @@ impl Database for SqliteDatabase {
         self.final_path.is_some()
     }
 
-    fn publish(&self) -> Result<(), OpenError> {
+    fn publish(&self) -> Result<(), DatabaseError> {
         let Some(path) = &self.final_path else {
             return Ok(());
         };
-        files::publish_draft(path).map_err(|error| OpenError::unusable(path.display(), error))
+        files::publish_draft(path).map_err(|error| unusable(path, error))
     }
 }

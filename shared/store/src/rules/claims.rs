@@ -1,41 +1,37 @@
-//! Who holds whom: the rules of claims and releases, over rows that were locked and read at once.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! The rules of claims and releases, which decide which world holds a character. They work on
+//! rows that are locked and read in one batch, and written in another.
 
 use evershard_protocol::{
     ids::{AccountId, CharacterId, WorldId},
     proto::store::{Claim, DeleteCharacter, HeldCharacter, Release, verdict},
 };
 
-use super::matches::Seating;
-use crate::{
-    Result, Transaction,
-    records::{CharacterFilter, CharacterRecord, Logins, WorldFilter, WorldRecord},
-};
+use super::matches::Seats;
+use crate::{Result, Tables, records::*};
 
 /// Some locked accounts, and all their characters.
-pub struct Roster {
-    /// Of the matches that claims are to be judged for.
-    pub seating: Seating,
+pub struct LockedAccounts {
+    /// The seats of the matches that make claims.
+    pub seats: Seats,
     /// New characters that the game has refused, to be deleted once their release is saved.
     pub refused: Vec<DeleteCharacter>,
-    logins: BTreeMap<AccountId, Logins>,
-    characters: BTreeMap<CharacterId, CharacterRecord>,
-    held: BTreeMap<AccountId, (CharacterId, WorldId)>,
-    open_destinations: BTreeSet<WorldId>,
-    raised: BTreeSet<AccountId>,
-    moved: BTreeSet<CharacterId>,
+    logins: ByAccount<Logins>,
+    characters: ByCharacter<CharacterRecord>,
+    held: ByAccount<(CharacterId, WorldId)>,
+    open_destinations: WorldIds,
+    raised: AccountIds,
+    moved: CharacterIds,
 }
 
-impl Roster {
+impl LockedAccounts {
     /// `releases` are those that will be applied: their destinations matter to later claims.
     pub async fn lock(
-        tx: &mut dyn Transaction,
-        accounts: &BTreeSet<AccountId>,
+        tx: &mut dyn Tables,
+        accounts: &AccountIds,
         releases: &[&Release],
     ) -> Result<Self> {
         let logins = tx.lock_accounts(accounts).await?;
-        // An account that was created just after the lock was tried is not locked.
+        // Only the accounts that were found are locked, even if another has been created since.
         let locked = logins.keys().copied().collect();
         let characters = tx.characters(CharacterFilter::OfAccounts(&locked)).await?;
         let pending = characters.values().filter_map(|c| c.place.destination);
@@ -47,14 +43,14 @@ impl Roster {
         let held = characters.values();
         let held = held.filter_map(|c| Some((c.account, (c.id, c.place.holder?))));
         Ok(Self {
-            seating: Seating::default(),
+            seats: Seats::default(),
             refused: Vec::new(),
             logins,
             held: held.collect(),
             characters,
             open_destinations: open.into_keys().collect(),
-            raised: BTreeSet::new(),
-            moved: BTreeSet::new(),
+            raised: AccountIds::new(),
+            moved: CharacterIds::new(),
         })
     }
 
@@ -77,7 +73,7 @@ impl Roster {
             place.arrival = release.arrival.clone();
         }
         self.moved.insert(character.id);
-        self.seating.vacate(world, character.id);
+        self.seats.vacate(world, character.id);
         self.held.remove(&account);
         self.raise_entered(account, release.lowest_login);
     }
@@ -110,7 +106,7 @@ impl Roster {
         if place.destination.is_some_and(elsewhere) {
             return verdict::Result::ExpectedElsewhere;
         }
-        if !self.seating.take(world, id) {
+        if !self.seats.take(world, id) {
             self.turn_away(world.id, id);
             return verdict::Result::NoSeat;
         }
@@ -129,16 +125,16 @@ impl Roster {
     /// Characters as the world that holds them is told of them. Those not in `whole` are partial.
     pub async fn describe(
         &self,
-        tx: &mut dyn Transaction,
-        ids: &BTreeSet<CharacterId>,
-        whole: &BTreeSet<CharacterId>,
-    ) -> Result<BTreeMap<CharacterId, HeldCharacter>> {
+        tx: &mut dyn Tables,
+        ids: &CharacterIds,
+        whole: &CharacterIds,
+    ) -> Result<ByCharacter<HeldCharacter>> {
         let characters: Vec<_> = ids.iter().flat_map(|id| self.characters.get(id)).collect();
         let accounts = characters.iter().filter(|it| whole.contains(&it.id));
         let accounts = accounts.map(|it| it.account).collect();
         let mut sections = tx.character_sections(whole).await?;
-        let entries = tx.services().account_entries(&accounts).await?;
-        let returned = tx.services().returned_counts(ids).await?;
+        let entries = tx.account_entries(&accounts).await?;
+        let returned = tx.returned_counts(ids).await?;
         let described = characters.into_iter().map(|character| {
             let logins = &self.logins[&character.account];
             let held = HeldCharacter {
@@ -160,16 +156,12 @@ impl Roster {
     }
 
     /// Writes the rows that changed.
-    pub async fn save(&self, tx: &mut dyn Transaction) -> Result<()> {
+    pub async fn save(&self, tx: &mut dyn Tables) -> Result<()> {
         let moved: Vec<_> = self.moved.iter().map(|id| &self.characters[id]).collect();
         tx.update_places(&moved).await?;
-        self.seating.save(tx).await?;
-        let raised: Vec<_> = self
-            .raised
-            .iter()
-            .map(|id| (*id, self.logins[id]))
-            .collect();
-        tx.update_logins(&raised).await
+        self.seats.save(tx).await?;
+        let raised = self.raised.iter().map(|id| (*id, self.logins[id]));
+        tx.update_logins(&Vec::from_iter(raised)).await
     }
 
     fn raise_entered(&mut self, account: AccountId, login: u64) {

@@ -1,43 +1,49 @@
 //! Values on their way to a database and back. Unsigned numbers are stored by their bits.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
+use evershard_protocol::ids::{AccountId, CharacterId, Epoch, NodeId, WorldId};
 use evershard_store::Result;
 use sqlx::{AssertSqlSafe, ColumnIndex, Database, Decode, Encode, Type, query::Query};
 
-use crate::dbmgr::store::sql::failed;
+use super::{errors::explain, schema::Kind};
 
-/// A parameter. Even a NULL has a type, which PostgreSQL needs.
-#[derive(Clone, Copy)]
+/// A parameter or a column. Even a NULL has a type, which PostgreSQL needs.
+#[derive(Clone)]
 pub enum Value<'a> {
     Number(Option<u64>),
     Flag(bool),
-    Text(Option<&'a str>),
+    Text(Option<Cow<'a, str>>),
     Bytes(Option<&'a [u8]>),
 }
 
 macro_rules! values_from {
-    ($($from:ty => $make:expr,)*) => {$(
+    ($($value:ident: $($from:ty),* => $make:expr;)*) => {$($(
         impl<'a> From<$from> for Value<'a> {
-            fn from(value: $from) -> Self {
-                ($make)(value)
+            fn from($value: $from) -> Self {
+                $make
             }
         }
-    )*};
+    )*)*};
 }
 
 values_from! {
-    u64 => |number| Self::Number(Some(number)),
-    i64 => |number| Self::Number(Some(number as u64)),
-    u32 => |number| Self::Number(Some(u64::from(number))),
-    Option<u64> => Self::Number,
-    bool => Self::Flag,
-    &'a str => |text| Self::Text(Some(text)),
-    &'a String => |text: &'a String| Self::Text(Some(text)),
-    &'a Bytes => |bytes: &'a Bytes| Self::Bytes(Some(bytes)),
+    number: u64 => Self::Number(Some(number));
+    number: i64, u32, usize => Self::Number(Some(number as u64));
+    id: AccountId, CharacterId, Epoch, NodeId, WorldId => id.0.into();
+    id: &AccountId, &CharacterId, &WorldId, &u64 => (*id).into();
+    number: Option<u32> => Self::Number(number.map(u64::from));
+    world: Option<WorldId> => Self::Number(world.map(|id| id.0));
+    flag: bool => Self::Flag(flag);
+    text: &'a str, &'a String => Self::Text(Some(text.into()));
+    text: Option<&'a str> => Self::Text(text.map(Cow::from));
+    bytes: &'a Bytes, &'a [u8] => Self::Bytes(Some(bytes));
+    bytes: &'a Option<Vec<u8>> => Self::Bytes(bytes.as_deref());
 }
 
 /// A statement with its values bound.
-pub fn query<'a, DB: Database>(text: String, values: &[Value<'a>]) -> Query<'a, DB, DB::Arguments>
+pub fn query<'a, DB: Database>(text: String, values: &'a [Value]) -> Query<'a, DB, DB::Arguments>
 where
     Option<i64>: Encode<'a, DB> + Type<DB>,
     bool: Encode<'a, DB> + Type<DB>,
@@ -45,20 +51,25 @@ where
     Option<&'a [u8]>: Encode<'a, DB> + Type<DB>,
 {
     let unbound = sqlx::query(AssertSqlSafe(text));
-    values.iter().fold(unbound, |query, value| match *value {
+    values.iter().fold(unbound, |query, value| match value {
         Value::Number(number) => query.bind(number.map(|number| number as i64)),
-        Value::Flag(flag) => query.bind(flag),
-        Value::Text(text) => query.bind(text),
-        Value::Bytes(bytes) => query.bind(bytes),
+        Value::Flag(flag) => query.bind(*flag),
+        Value::Text(text) => query.bind(text.as_deref()),
+        Value::Bytes(bytes) => query.bind(*bytes),
     })
 }
 
 /// A selected row of either database.
-pub struct Row(Box<dyn Columns>);
+pub struct Row {
+    columns: Box<dyn Columns>,
+    /// Undoes what the database's session did to text in order to store it.
+    unescape: fn(&str) -> Cow<'_, str>,
+}
 
 impl Row {
-    pub fn new(row: impl Columns + 'static) -> Self {
-        Self(Box::new(row))
+    pub fn new(row: impl Columns + 'static, unescape: fn(&str) -> Cow<'_, str>) -> Self {
+        let columns = Box::new(row);
+        Self { columns, unescape }
     }
 
     pub fn number(&self, column: &str) -> Result<u64> {
@@ -66,35 +77,30 @@ impl Row {
     }
 
     pub fn number_or_null(&self, column: &str) -> Result<Option<u64>> {
-        Ok(self
-            .0
-            .number(column)
-            .map_err(failed)?
-            .map(|number| number as u64))
+        let number = self.columns.number(column).map_err(explain)?;
+        Ok(number.map(|number| number as u64))
     }
 
     pub fn flag(&self, column: &str) -> Result<bool> {
-        self.0.flag(column).map_err(failed)
+        self.columns.flag(column).map_err(explain)
     }
 
     pub fn text(&self, column: &str) -> Result<String> {
-        Ok(self.text_or_null(column)?.unwrap_or_default())
+        Ok(self.text_or_null(column)?.unwrap_or_default().into_owned())
     }
 
-    pub fn text_or_null(&self, column: &str) -> Result<Option<String>> {
-        Ok(self.0.text(column).map_err(failed)?.map(str::to_owned))
+    pub fn text_or_null(&self, column: &str) -> Result<Option<Cow<'_, str>>> {
+        let text = self.columns.text(column).map_err(explain)?;
+        Ok(text.map(self.unescape))
     }
 
     pub fn bytes(&self, column: &str) -> Result<Bytes> {
-        Ok(self.bytes_or_null(column)?.unwrap_or_default())
+        let bytes = self.bytes_or_null(column)?;
+        Ok(Bytes::copy_from_slice(bytes.unwrap_or_default()))
     }
 
-    pub fn bytes_or_null(&self, column: &str) -> Result<Option<Bytes>> {
-        Ok(self
-            .0
-            .bytes(column)
-            .map_err(failed)?
-            .map(Bytes::copy_from_slice))
+    pub fn bytes_or_null(&self, column: &str) -> Result<Option<&[u8]>> {
+        self.columns.bytes(column).map_err(explain)
     }
 
     /// A column, ready to be written elsewhere.
@@ -102,19 +108,10 @@ impl Row {
         Ok(match kind {
             Kind::Number => Value::Number(self.number_or_null(column)?),
             Kind::Flag => Value::Flag(self.flag(column)?),
-            Kind::Text => Value::Text(self.0.text(column).map_err(failed)?),
-            Kind::Bytes => Value::Bytes(self.0.bytes(column).map_err(failed)?),
+            Kind::Text => Value::Text(self.text_or_null(column)?),
+            Kind::Bytes => Value::Bytes(self.bytes_or_null(column)?),
         })
     }
-}
-
-/// The type of a column.
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Number,
-    Flag,
-    Text,
-    Bytes,
 }
 
 pub trait Columns: Send + Sync {

@@ -1,11 +1,12 @@
-//! Runs the tasks of upkeep: all of them now and then, and the count of scores soon after one changes.
+//! Runs the store's maintenance: every task now and then, and the counting of scores soon after one
+//! changes.
 
 use std::{sync::Arc, time::Duration};
 
 use evershard_cluster::node::Node;
 use evershard_store::{
     Store, StoreError,
-    rules::upkeep::{Progress, Task},
+    rules::maintenance::{Progress, Task},
 };
 use tokio::{
     sync::Notify,
@@ -16,7 +17,7 @@ use tracing::warn;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 /// Scores are counted no more often than this.
 const COUNT_INTERVAL: Duration = Duration::from_secs(1);
-/// Leaves the store to the players between two batches.
+/// The pause between two batches, in which players' calls get the store.
 const BATCH_PAUSE: Duration = Duration::from_millis(20);
 
 /// Returns what to notify when a score has changed.
@@ -33,7 +34,7 @@ pub fn start(node: &Node, store: Arc<dyn Store>) -> Arc<Notify> {
                 (tasks, next_sweep) = (Task::ALL.into(), Instant::now() + SWEEP_INTERVAL);
             }
             if let Err(error) = finish(&*store, tasks, || clock.unix_time()).await {
-                warn!(%error, "the store's upkeep failed, and will be tried again");
+                warn!(%error, "the store's maintenance failed, and will be tried again");
             }
         }
     });
@@ -65,7 +66,7 @@ pub async fn finish(
 
 async fn run_batch(store: &dyn Store, task: Task, now: Duration) -> Result<Progress, StoreError> {
     let mut transaction = store.begin().await?;
-    let progress = task.run(&mut *transaction, now).await?;
+    let progress = task.run(transaction.tables(), now).await?;
     if progress != Progress::Idle {
         transaction.commit().await?;
     }

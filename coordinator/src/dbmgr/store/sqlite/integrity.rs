@@ -1,57 +1,26 @@
-//! What is said of a full disk or a damaged database, and how a damaged file is kept from harm.
+//! Finds damage in a file before anything writes to it.
 
 use std::{fs, path::Path};
 
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
-use super::{OpenError, sqlite::files};
-
-const FULL: &str = "the disk is full or cannot be written; what was saved is safe, and saving goes \
-                    on once there is room";
-const READ_ONLY: &str = "the database is read-only, or this user may not write to it";
-const DAMAGED: &str = "the database is damaged; keep its files, and restore a backup";
-
-/// The database's own words, after what they mean for an operator.
-pub fn explain(error: &sqlx::Error) -> String {
-    match meaning(error) {
-        Some(meaning) => format!("{meaning} ({error})"),
-        None => error.to_string(),
-    }
-}
-
-/// Whether the error is of the disk or of the database's mode, and not of one statement.
-pub fn stops_writes(error: &sqlx::Error) -> bool {
-    matches!(meaning(error), Some(FULL | READ_ONLY))
-}
-
-fn meaning(error: &sqlx::Error) -> Option<&'static str> {
-    match &*error.as_database_error()?.code()? {
-        // SQLite's FULL, IOERR_WRITE, IOERR_FSYNC and IOERR_SHMSIZE; PostgreSQL's disk_full and
-        // io_error.
-        "13" | "778" | "1034" | "4874" | "53100" | "58030" => Some(FULL),
-        // READONLY, READONLY_DBMOVED and READONLY_DIRECTORY; read_only_sql_transaction and
-        // insufficient_privilege.
-        "8" | "1032" | "1544" | "25006" | "42501" => Some(READ_ONLY),
-        // CORRUPT, NOTADB, CORRUPT_SEQUENCE and CORRUPT_INDEX; data_corrupted and index_corrupted.
-        "11" | "26" | "523" | "779" | "XX001" | "XX002" => Some(DAMAGED),
-        _ => None,
-    }
-}
+use super::files;
+use crate::dbmgr::store::errors::{DAMAGED, DatabaseError, meaning};
 
 /// Reads all of an SQLite file before anything writes to it, since writes spread damage.
-pub async fn check(path: &Path) -> Result<(), OpenError> {
+pub async fn check(path: &Path) -> Result<(), DatabaseError> {
     check_length(path)?;
     match first_finding(path).await {
         Ok(finding) if finding == "ok" => Ok(()),
         Ok(finding) => Err(damaged(path, finding.lines().last().unwrap_or_default())),
         Err(error) if meaning(&error) == Some(DAMAGED) => Err(damaged(path, &error.to_string())),
-        // It is missing, or in a state that only a writer can mend or explain.
+        // It is missing, or in a state that only a writer can repair or explain.
         Err(_) => Ok(()),
     }
 }
 
 /// Refuses an empty file that has a log. SQLite would delete the log, and begin an empty store.
-pub fn check_length(path: &Path) -> Result<(), OpenError> {
+pub fn check_length(path: &Path) -> Result<(), DatabaseError> {
     let size = |path: &Path| fs::metadata(path).map(|file| file.len()).ok();
     if size(path) == Some(0) && size(&files::beside(path, "-wal")) > Some(0) {
         return Err(damaged(
@@ -62,8 +31,8 @@ pub fn check_length(path: &Path) -> Result<(), OpenError> {
     Ok(())
 }
 
-fn damaged(path: &Path, how: &str) -> OpenError {
-    OpenError::unusable(path.display(), format!("{DAMAGED} ({how})"))
+fn damaged(path: &Path, how: &str) -> DatabaseError {
+    DatabaseError::permanent(path.display(), format!("{DAMAGED} ({how})"))
 }
 
 async fn first_finding(path: &Path) -> sqlx::Result<String> {
@@ -78,11 +47,11 @@ async fn first_finding(path: &Path) -> sqlx::Result<String> {
 #[cfg(test)]
 mod tests {
     use evershard_protocol::{ids::AccountId, proto::store::CreateAccount};
-    use evershard_store::{Store, StoreError};
+    use evershard_store::{Store, StoreError, records::AccountFilter};
     use tempfile::TempDir;
 
     use super::*;
-    use crate::dbmgr::SqliteStore;
+    use crate::dbmgr::{SqliteStore, store::sql_store::Database};
 
     const PAGE: usize = 4096;
 
@@ -94,13 +63,13 @@ mod tests {
         };
         let mut transaction = store.begin().await?;
         let id = AccountId(number as u64 + 1);
-        transaction.insert_account(id, &account).await?;
+        transaction.tables().insert_account(id, &account).await?;
         transaction.commit().await
     }
 
     /// SQLite takes this for the end of the disk.
     async fn allow_pages(store: &SqliteStore, count: usize) {
-        let mut session = store.exclusive().await.unwrap();
+        let mut session = store.writer.begin().await.unwrap();
         let pragma = format!("PRAGMA max_page_count = {count}");
         session.run(&pragma, &[]).await.unwrap();
         session.commit().await.unwrap();
@@ -122,7 +91,8 @@ mod tests {
         let store = SqliteStore::open(folder.path().join("db")).await.unwrap();
         let mut snapshot = store.snapshot().await.unwrap();
         for (key, exists) in [("1", true), ("2", false), ("3", true)] {
-            assert_eq!(snapshot.account(key).await.unwrap().is_some(), exists);
+            let found = snapshot.tables().account(AccountFilter::WithKey(key)).await;
+            assert_eq!(found.unwrap().is_some(), exists);
         }
     }
 
@@ -141,7 +111,7 @@ mod tests {
         allow_pages(&store, 1).await;
 
         // Not even a caller who overlooks the failure is told that it is saved.
-        let mut session = store.exclusive().await.unwrap();
+        let mut session = store.writer.begin().await.unwrap();
         let large =
             "INSERT INTO scripts (name, version, source) VALUES ('a', 1, hex(zeroblob(99999)))";
         assert!(session.run(large, &[]).await.is_err());
@@ -154,14 +124,14 @@ mod tests {
         a_minute_later().await;
         store.check_writable().await.unwrap();
         let mut snapshot = store.snapshot().await.unwrap();
-        assert_eq!(snapshot.rules_revision().await.unwrap(), 0);
+        assert_eq!(snapshot.tables().rules_revision().await.unwrap(), 0);
     }
 
     #[tokio::test]
     async fn a_read_only_store_goes_on_saying_so() {
         let folder = TempDir::new().unwrap();
         let store = SqliteStore::open(folder.path().join("db")).await.unwrap();
-        let mut session = store.exclusive().await.unwrap();
+        let mut session = store.writer.begin().await.unwrap();
         session.run("PRAGMA query_only = true", &[]).await.unwrap();
         drop(session);
         assert!(add_account(&store, 1).await.is_err());

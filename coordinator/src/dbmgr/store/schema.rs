@@ -2,17 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use async_trait::async_trait;
-use evershard_store::Result;
 use sqlx::{
     SqlStr,
-    migrate::{MigrateError, Migration, MigrationType, Migrator},
+    migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::{
-    Session,
-    values::Kind::{self, *},
-};
+use self::Kind::*;
 
 /// The migrations' names, numbered from 1. One that was released never changes.
 const NAMES: [&str; 2] = ["initial", "identity and upkeep"];
@@ -22,16 +17,16 @@ pub const VERSION: u64 = NAMES.len() as u64;
 pub type Migrations = [&'static str; NAMES.len()];
 
 pub const SQLITE: Migrations = [
-    include_str!("../../../../migrations/sqlite/0001_initial.sql"),
-    include_str!("../../../../migrations/sqlite/0002_identity_and_upkeep.sql"),
+    include_str!("../../../migrations/sqlite/0001_initial.sql"),
+    include_str!("../../../migrations/sqlite/0002_identity_and_upkeep.sql"),
 ];
 #[cfg(feature = "postgres")]
 pub const POSTGRES: Migrations = [
-    include_str!("../../../../migrations/postgres/0001_initial.sql"),
-    include_str!("../../../../migrations/postgres/0002_identity_and_upkeep.sql"),
+    include_str!("../../../migrations/postgres/0001_initial.sql"),
+    include_str!("../../../migrations/postgres/0002_identity_and_upkeep.sql"),
 ];
 
-/// It begins no transaction, and is run inside one.
+/// The migrator begins no transaction: run it inside one.
 pub fn migrator(migrations: Migrations) -> Migrator {
     let migrations = (1..).zip(NAMES).zip(migrations);
     let migrations = migrations.map(|((version, name), sql)| {
@@ -53,24 +48,13 @@ pub const UNFINISHED_COPY: &str = "evershard_unfinished_copy";
 
 pub type ColumnsByTable = BTreeMap<String, BTreeSet<String>>;
 
-/// A session that can look at its database's tables, and change them.
-#[async_trait]
-pub trait Catalog: Session {
-    /// Selects the `name` of every column, with its table as `owner`.
-    fn columns_statement(&self) -> &'static str;
-    /// Keeps every other session out of a table.
-    async fn lock_table(&mut self, table: &str) -> Result<()>;
-    /// Applies the migrations that are missing, up to `version`.
-    async fn migrate(&mut self, version: u64) -> std::result::Result<(), MigrateError>;
-
-    async fn columns(&mut self) -> Result<ColumnsByTable> {
-        let (statement, mut found) = (self.columns_statement(), ColumnsByTable::new());
-        for row in self.fetch(statement, &[], false).await? {
-            let columns = found.entry(row.text("owner")?).or_default();
-            columns.insert(row.text("name")?);
-        }
-        Ok(found)
-    }
+/// The type of a column.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Number,
+    Flag,
+    Text,
+    Bytes,
 }
 
 pub struct Table {
@@ -157,9 +141,9 @@ pub const TABLES: &[Table] = &[
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dbmgr::store::{copy::Database, sqlite::SqliteDatabase};
+    use crate::dbmgr::store::{sql_store::Database, sqlite::SqliteDatabase};
 
-    /// A copy of the store, or of an earlier release's, would lose a column that is not.
+    /// A copy of the store would lose any column that is not listed.
     #[tokio::test]
     async fn every_column_that_the_migrations_make_is_listed() {
         let listed = TABLES.iter().map(|table| {

@@ -1,10 +1,7 @@
-//! What any player can ask for must leave room for logins.
-
-use std::time::Duration;
+//! Players' searches must leave a connection for logins.
 
 use async_trait::async_trait;
 use evershard_store::{Result, Transaction};
-use futures_util::future::{join, join_all};
 use tokio::{sync::Semaphore, time::sleep};
 
 use super::*;
@@ -31,7 +28,7 @@ impl Store for SlowStore {
 #[tokio::test(start_paused = true)]
 async fn slow_leaderboards_and_searches_are_turned_away_and_a_login_gets_through() {
     let store = SlowStore(MemoryStore::default(), Semaphore::new(2));
-    let db = Db::start(Arc::new(store), None).await;
+    let db = Db::start(Arc::new(store), 1).await;
     db.account("ada").await;
     let browse = async |number: u32| match number % 2 {
         0 => db.caller.call(&ReadStandings::default()).await.is_ok(),
@@ -39,9 +36,9 @@ async fn slow_leaderboards_and_searches_are_turned_away_and_a_login_gets_through
     };
     let (answered, login) = join(join_all((0..40).map(browse)), async {
         sleep(Duration::from_millis(100)).await;
-        db.call(FindAccount { key: "ada".into() }).await
+        db.find_account("ada").await
     })
     .await;
-    assert!(login.account.is_some());
+    assert!(login.is_some());
     assert_eq!(answered.iter().filter(|&&it| it).count(), 1);
 }

@@ -1,0 +1,70 @@
+//! The memory store's schema.
+
+use bytes::Bytes;
+use evershard_protocol::{ids::*, proto::store::*};
+
+use super::table::Table;
+use crate::records::*;
+
+/// Declares [`Rows`], so that no table can be left out of a commit or a rollback.
+macro_rules! tables {
+    ($($table:ident: $key:ty => $row:ty,)*) => {
+        #[derive(Clone)]
+        pub struct Rows {
+            pub id: StoreId,
+            $(pub $table: Table<$key, $row>,)*
+        }
+
+        impl Rows {
+            pub fn new(id: StoreId) -> Self {
+                Self { id, $($table: Table::new(),)* }
+            }
+
+            pub fn commit(&mut self) {
+                $(self.$table.commit();)*
+            }
+
+            pub fn roll_back(&mut self) {
+                $(self.$table.roll_back();)*
+            }
+        }
+    };
+}
+
+tables! {
+    dbmgrs: NodeId => (),
+    counters: &'static str => u64,
+    accounts: AccountId => AccountRecord,
+    account_keys: String => AccountId,
+    external_keys: String => AccountId,
+    // With when each was made.
+    new_guests: AccountId => u64,
+    skeletons: u64 => NameOwner,
+    character_keys: String => CharacterId,
+    characters: CharacterId => CharacterRecord,
+    character_sections: (CharacterId, String) => Section,
+    worlds: WorldId => WorldRecord,
+    entity_sections: (EntityKey, String) => Section,
+    commit_parts: (WorldId, u32) => Bytes,
+    discarded: InstanceKey => (),
+    letters: u64 => Letter,
+    account_letters: (AccountId, u64) => Letter,
+    grants: String => GrantLetter,
+    scores: ScoreKey => Reached,
+    account_entries: (AccountId, String) => AccountEntry,
+    // With when each expires.
+    reservations: CharacterId => (WorldId, u64),
+    plugin_rules: (RuleScope, String) => PluginRule,
+    scripts: (String, u32) => Script,
+    // With when each was noted.
+    unused_scripts: (String, u32) => u64,
+}
+
+impl Rows {
+    /// Adds one to a counter, which starts at 0, and returns it.
+    pub fn raise(&mut self, counter: &'static str) -> u64 {
+        let next = self.counters.get(counter).unwrap_or(&0) + 1;
+        self.counters.set(counter, Some(next));
+        next
+    }
+}

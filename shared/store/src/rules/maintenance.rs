@@ -1,0 +1,117 @@
+//! Background work: deleting unused rows and counting scores, one batch to a transaction. Any
+//! number of dbmgrs may do it at once.
+
+use std::time::Duration;
+
+use super::{names, plugins::KEPT_VERSIONS};
+use crate::{Result, Tables, records::*};
+
+/// A guest that has not entered a world by this age is deleted.
+const GUEST_DAYS: u64 = 30;
+/// An old version of a script is deleted once no rule has named it for this long.
+const UNUSED_SCRIPT_DAYS: u64 = 7;
+
+// Batches are small, since on SQLite every commit waits for the one under way.
+pub const SECTION_BATCH: usize = 10_000;
+const ROW_BATCH: usize = 1000;
+const GUEST_BATCH: usize = 50;
+const SCRIPT_BATCH: usize = 50;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Task {
+    /// Only as a dbmgr starts.
+    AddSkeletons,
+    CountScores,
+    DeleteDiscardedSections,
+    DeleteClosedWorlds,
+    DeleteUnusedGuests,
+    DeleteUnusedScripts,
+}
+
+impl Task {
+    pub const ALL: [Self; 5] = [
+        Self::CountScores,
+        Self::DeleteDiscardedSections,
+        Self::DeleteClosedWorlds,
+        Self::DeleteUnusedGuests,
+        Self::DeleteUnusedScripts,
+    ];
+
+    /// Does one batch.
+    pub async fn run(self, tx: &mut dyn Tables, now: Duration) -> Result<Progress> {
+        let now = now.as_millis() as u64;
+        let days_ago = |days: u64| now.saturating_sub(days * 86_400_000);
+        let (rows, batch) = match self {
+            Self::AddSkeletons => (names::add_skeletons(tx, ROW_BATCH).await?, ROW_BATCH),
+            Self::CountScores => (tx.count_score_changes(ROW_BATCH).await?, ROW_BATCH),
+            Self::DeleteClosedWorlds => (tx.delete_closed_worlds(ROW_BATCH).await?, ROW_BATCH),
+            Self::DeleteDiscardedSections => match tx.any_discarded().await? {
+                None => return Ok(Progress::Idle),
+                Some(key) => return clear_discarded(tx, &key).await.map(|_| Progress::More),
+            },
+            Self::DeleteUnusedGuests => {
+                let before = days_ago(GUEST_DAYS);
+                let guests = tx.take_new_guests(before, GUEST_BATCH).await?;
+                delete_if_unused(tx, &guests).await?;
+                (guests.len(), GUEST_BATCH)
+            }
+            Self::DeleteUnusedScripts => {
+                tx.lock_rules().await?;
+                let noted = (tx.note_unused_scripts(KEPT_VERSIONS, now, ROW_BATCH)).await?;
+                let before = days_ago(UNUSED_SCRIPT_DAYS);
+                let deleted = tx.delete_unused_scripts(before, SCRIPT_BATCH).await?;
+                return Ok(Progress::of(noted, ROW_BATCH).max(Progress::of(deleted, SCRIPT_BATCH)));
+            }
+        };
+        Ok(Progress::of(rows, batch))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    /// Nothing was written.
+    Idle,
+    Done,
+    /// The batch was full.
+    More,
+}
+
+impl Progress {
+    fn of(rows: usize, batch: usize) -> Self {
+        match rows {
+            0 => Self::Idle,
+            _ if rows < batch => Self::Done,
+            _ => Self::More,
+        }
+    }
+}
+
+/// Deletes a batch of what a closed dungeon has left under a key. True once nothing is left.
+pub async fn clear_discarded(tx: &mut dyn Tables, key: &InstanceKey) -> Result<bool> {
+    if !tx.lock_discarded(key).await? {
+        return Ok(true);
+    }
+    let is_clear = tx.delete_entities(key, SECTION_BATCH).await?;
+    if is_clear {
+        tx.delete_discarded(key).await?;
+    }
+    Ok(is_clear)
+}
+
+/// An account that never entered a world has no section, score or entry. It can have letters, and a ban.
+async fn delete_if_unused(tx: &mut dyn Tables, guests: &AccountIds) -> Result<()> {
+    for (guest, logins) in tx.lock_accounts(guests).await? {
+        if logins.entered != 0
+            || tx.has_letters(guest).await?
+            || (tx.account(AccountFilter::WithId(guest)).await?).is_some_and(|it| it.ban.is_some())
+        {
+            continue;
+        }
+        let characters = tx.characters(CharacterFilter::OfAccount(guest)).await?;
+        for character in characters.into_keys() {
+            tx.delete_character(character).await?;
+        }
+        tx.delete_account(guest).await?;
+    }
+    Ok(())
+}
