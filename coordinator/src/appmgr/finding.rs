@@ -1,4 +1,4 @@
-//! Which world of a map a player is given, and opening one if there is none.
+//! Which world of a map, or which match, a player is given, and opening one if there is none.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,19 +10,20 @@ use evershard_protocol::{
     ids::WorldId,
     proto::{
         node::MapVersion,
-        placement::{FindWorld, Placed, placed},
-        store::{ListWorlds, MatchTerms, OpenWorld, WorldRow},
+        placement::{FindSeat, FindWorld, Placed, placed},
+        store::{MatchTerms, OpenWorld, WorldRow, reserve_seat::Target},
     },
+    services::match_instance,
 };
 
 use super::{
-    fitness::{Needs, NoSpace},
+    map_versions::PlacementCause,
     placement::{Outcome, PlaceError, Placement, unavailable},
-    versions::Occasion,
+    requirements::Requirements,
 };
 
 const MAX_PARTY_BYTES: usize = 256;
-/// How a space begins the party of a character that has none.
+/// The prefix of the party name that a space makes up for a character with no party.
 const ALONE: &str = "alone:";
 
 impl Placement {
@@ -44,18 +45,12 @@ impl Placement {
             return Err(Failure(why));
         }
         if map.dungeon && request.account != 0 {
-            let (recent, why) = match party.starts_with(ALONE) {
-                true => (
-                    &self.own_dungeons,
-                    "you have entered too many dungeons; wait a few seconds",
-                ),
-                false => (
-                    &self.party_dungeons,
-                    "you have joined too many parties; wait a few seconds",
-                ),
+            let (recent, what) = match party.starts_with(ALONE) {
+                true => (&self.own_dungeons, "entered too many dungeons"),
+                false => (&self.party_dungeons, "joined too many parties"),
             };
             if !recent.count(request.account, (map.name.clone(), party.clone())) {
-                return Ok(self.reply(Err(PlaceError::NoSeat(why))));
+                return Ok(self.reply(Err(PlaceError::TooMany(what))));
             }
         }
         let key = (map.name.clone(), party.clone(), full.clone());
@@ -70,24 +65,6 @@ impl Placement {
                 ..self.reply(outcome)
             },
             outcome => self.reply(outcome),
-        })
-    }
-
-    /// The map of this name, or for an empty name the start map.
-    pub async fn map(&self, name: &str) -> Result<MapVersion, PlaceError> {
-        let listed = || match name {
-            "" => self.maps.start(),
-            name => self.maps.get(name),
-        };
-        if let Some(map) = listed() {
-            return Ok(map);
-        }
-        let spaces = self.spaces.leases().await;
-        self.maps.update(&spaces);
-        listed().ok_or_else(|| match spaces.is_empty() {
-            true => NoSpace::NoneRunning.into(),
-            false if self.spaces.has_refilled() => PlaceError::NoSuchMap(name.to_owned()),
-            false => unavailable("the spaces are not all known yet"),
         })
     }
 
@@ -111,11 +88,7 @@ impl Placement {
         map: &MapVersion,
         full: &BTreeSet<u64>,
     ) -> Result<WorldId, PlaceError> {
-        let list = ListWorlds {
-            map: map.name.clone(),
-            world: 0,
-        };
-        let rows = self.caller.call(&list).await?.worlds.into_iter();
+        let rows = self.rows(&map.name, 0).await?.into_iter();
         let copies = rows.filter_map(|row| Some((row.instance.parse().ok()?, row)));
         let copies: BTreeMap<usize, _> = copies.collect();
         let has_room = |row: &&WorldRow| row.held < map.capacity && !full.contains(&row.id);
@@ -136,12 +109,10 @@ impl Placement {
         if let Some(why) = self.broken.refusal(&map.name, &instance) {
             return Err(PlaceError::Broken(why));
         }
-        let needs = Needs::read(&self.caller, &map.name, map.dungeon, 0).await?;
-        let version = self.version_choice(&map.name, 0, Occasion::Start);
-        let space = self
-            .spaces
-            .choose(&needs, &version, &BTreeSet::new())
-            .await?;
+        let needs = Requirements::read(&self.caller, &map.name, map.dungeon, 0).await?;
+        let version = self.version_choice(&map.name, 0, PlacementCause::Start);
+        let avoid = BTreeSet::new();
+        let space = self.spaces.choose(&needs, &version, &avoid).await?;
         let open = OpenWorld {
             map: map.name.clone(),
             dungeon: map.dungeon,
@@ -152,5 +123,34 @@ impl Placement {
         };
         let row = self.caller.call(&open).await?.world;
         Ok(WorldId(row.ok_or(PlaceError::Closed)?.id))
+    }
+
+    pub async fn answer_find_seat(self: Arc<Self>, request: FindSeat) -> Result<Placed, Failure> {
+        Ok(self.reply(self.find_seat(request).await))
+    }
+
+    async fn find_seat(self: &Arc<Self>, request: FindSeat) -> Outcome {
+        let seat = request.seat.unwrap_or_default();
+        if let (Some(terms), Some(Target::Code(code)), [name]) =
+            (request.create, &seat.target, &seat.maps[..])
+        {
+            let map = self.map(name).await?;
+            if !map.dungeon {
+                return Err(PlaceError::NoSuchMap(name.clone()));
+            }
+            if !self.new_matches.count(request.account, code.clone()) {
+                return Err(PlaceError::TooMany("opened too many matches"));
+            }
+            self.open(&map, match_instance(code), Some(terms)).await?;
+        }
+        let reserved = self.caller.call(&seat).await?;
+        match WorldId::from_field(reserved.world) {
+            None => Err(PlaceError::NoSeat("there is no such match")),
+            Some(_) if reserved.full => Err(PlaceError::NoSeat("it is full")),
+            Some(world) if !self.joined_matches.count(request.account, world) => {
+                Err(PlaceError::TooMany("joined too many matches"))
+            }
+            Some(world) => self.located(world).await,
+        }
     }
 }

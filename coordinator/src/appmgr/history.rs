@@ -13,28 +13,29 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::versions::Occasion;
+use super::map_versions::PlacementCause;
 
 /// A world that runs commits at least every five seconds. So its row shows that it lives, even to
 /// an appmgr that cannot see its space.
 pub const COMMIT_TIMEOUT: Duration = Duration::from_secs(12);
-/// Of one kind in a row.
-const STRIKES: usize = 3;
+/// This many failed loads in a row, or this many spaces lost in a row, close a world.
+const MAX_FAILURES: usize = 3;
 /// A world goes on from its last commit, so one that kills its space does so soon again. Once it
 /// has run for this long, the deaths before were not its doing.
-const CLEARED_OF_DEATHS: Duration = Duration::from_secs(5);
-/// Longer, because a hang leaves no doubt about the culprit, and takes time to notice.
-const CLEARED_OF_HANGS: Duration = Duration::from_secs(60);
+const FORGET_DEATHS_AFTER: Duration = Duration::from_secs(5);
+/// The same for hangs. It is longer, because a hang is certainly the world's fault, and takes time
+/// to notice.
+const FORGET_HANGS_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Histories(Mutex<BTreeMap<WorldId, History>>);
 
 #[derive(Default)]
 struct History {
-    /// With when it was first seen so.
+    /// Its last space and epoch, and when it was first seen running there.
     last_ran: Option<((NodeId, Epoch), Instant)>,
     last_seen_running: Option<Instant>,
-    /// Since it was last seen running.
+    /// How its row has changed since it was last seen running.
     row: Option<SeenRow>,
     failed_loads: usize,
     failed_on: BTreeSet<NodeId>,
@@ -77,10 +78,10 @@ impl Histories {
             (history.last_seen_running, history.row) = (Some(Instant::now()), None);
             (history.failed_loads, history.homeless_since) = (0, None);
             history.failed_on.clear();
-            if since.elapsed() >= CLEARED_OF_DEATHS {
+            if since.elapsed() >= FORGET_DEATHS_AFTER {
                 history.died_under.clear();
             }
-            if since.elapsed() >= CLEARED_OF_HANGS {
+            if since.elapsed() >= FORGET_HANGS_AFTER {
                 history.hung.clear();
             }
         });
@@ -107,7 +108,7 @@ impl Histories {
         })
     }
 
-    /// While the store is away no world can commit or be placed, so that time is held against none.
+    /// While the store is away no world can commit or be placed, so that time must not count.
     pub fn restart_timers(&self) {
         for history in self.0.lock().values_mut() {
             (history.row, history.homeless_since) = (None, None);
@@ -115,10 +116,10 @@ impl Histories {
     }
 
     /// Why the world needs a space, as far as its map's version is concerned.
-    pub fn occasion(&self, world: WorldId) -> Occasion {
+    pub fn cause(&self, world: WorldId) -> PlacementCause {
         self.edit(world, |history| match history.last_seen_running {
-            Some(seen) if history.failed_loads == 0 => Occasion::Takeover(seen),
-            _ => Occasion::Start,
+            Some(seen) if history.failed_loads == 0 => PlacementCause::Takeover(seen),
+            _ => PlacementCause::Start,
         })
     }
 
@@ -155,20 +156,21 @@ impl Histories {
         self.edit(world, |history| history.failed_on.clone())
     }
 
-    /// Why those spaces should not try again.
+    /// The reason to close the world, if it has failed to load too often.
     pub fn why_unloadable(&self, world: WorldId) -> Option<String> {
         self.edit(world, |history| {
-            (history.failed_loads >= STRIKES)
+            (history.failed_loads >= MAX_FAILURES)
                 .then(|| format!("it cannot be loaded: {}", history.last_failure))
         })
     }
 
-    /// Why no further space should be risked on the world.
-    pub fn condemnation(&self, world: WorldId) -> Option<String> {
+    /// The reason to close the world, if too many spaces have died or hung while running it.
+    pub fn why_fatal(&self, world: WorldId) -> Option<String> {
         let histories = self.0.lock();
         let history = histories.get(&world)?;
         let lost = history.died_under.union(&history.hung).count();
-        (lost >= STRIKES).then(|| format!("{lost} spaces in a row died or hung while running it"))
+        (lost >= MAX_FAILURES)
+            .then(|| format!("{lost} spaces in a row died or hung while running it"))
     }
 
     pub fn worlds(&self) -> Vec<WorldId> {

@@ -13,7 +13,7 @@ use evershard_protocol::{
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use super::{map_index::MapIndex, placement::Placement, versions::most_common};
+use super::{map_index::MapIndex, map_versions::most_common, placement::Placement};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// What a node counts as having of a map that it lacks.
@@ -32,10 +32,8 @@ pub fn start(placement: Arc<Placement>) {
             if let Ok(appmgrs) = placement.node.directory.leases(Role::Appmgr).await {
                 leases.extend(appmgrs);
                 let found = compare(&leases, &placement.maps);
-                placement
-                    .metrics
-                    .nodes_with_other_maps
-                    .set(found.len() as i64);
+                let gauge = &placement.metrics.nodes_with_other_maps;
+                gauge.set(found.len() as i64);
                 report(&reported, &found);
                 reported = found;
             }
@@ -51,12 +49,9 @@ pub fn compare(leases: &[Lease], index: &MapIndex) -> Differences {
         Some((NodeId(lease.node), hashes))
     });
     let nodes: Vec<_> = hashes.collect();
-    let names: BTreeSet<_> = nodes
-        .iter()
-        .flat_map(|(_, maps)| maps.keys().copied())
-        .collect();
+    let names: BTreeSet<_> = nodes.iter().flat_map(|(_, maps)| maps.keys()).collect();
     let mut differences = Differences::new();
-    for name in names {
+    for &name in names {
         let hashes = (nodes.iter()).map(|(node, maps)| (*node, *maps.get(name).unwrap_or(&ABSENT)));
         let common = most_common(hashes.clone().map(|(_, hash)| hash), index.own_hash(name));
         for (node, _) in hashes.filter(|&(_, hash)| Some(hash) != common) {
@@ -67,10 +62,8 @@ pub fn compare(leases: &[Lease], index: &MapIndex) -> Differences {
 }
 
 fn report(before: &Differences, now: &Differences) {
-    for (other, maps) in now
-        .iter()
-        .filter(|&(node, maps)| before.get(node) != Some(maps))
-    {
+    let is_new = |&(node, maps): &_| before.get(node) != Some(maps);
+    for (other, maps) in now.iter().filter(is_new) {
         warn!(%other, ?maps, "a node's maps differ from those of the rest");
     }
     if now.is_empty() && !before.is_empty() {

@@ -1,5 +1,5 @@
-//! Which maps there are. The spaces run them, so their word counts. This appmgr's own assets may be
-//! older or newer, and only tell it what to expect.
+//! Which maps there are. The spaces' leases decide, since spaces run them. This appmgr's own assets
+//! may be older or newer, and only tell it what to expect.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -8,7 +8,7 @@ use evershard_protocol::proto::node::{Lease, MapVersion};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::versions;
+use super::map_versions::most_common;
 
 pub struct MapIndex {
     /// In the order of `worlds.csv`.
@@ -59,7 +59,7 @@ impl MapIndex {
         listed.retain(|name, map| {
             let versions = offered.get(name).map_or(&[][..], Vec::as_slice);
             let hashes = versions.iter().map(|version| version.hash);
-            let hash = versions::most_common(hashes, self.own_hash(name));
+            let hash = most_common(hashes, self.own_hash(name));
             let common = versions.iter().find(|version| Some(version.hash) == hash);
             if map.is_offered != common.is_some() || spaces.is_empty() {
                 (map.is_offered, map.since) = (common.is_some(), now);
@@ -82,23 +82,14 @@ impl MapIndex {
         let starts = listed.values().filter(|map| map.version.start);
         // Spaces that disagree about the start can leave none marked.
         let own = || listed.get(&self.own.iter().find(|map| map.start)?.name);
-        Some(
-            starts
-                .max_by_key(|map| map.is_offered)
-                .or_else(own)?
-                .version
-                .clone(),
-        )
+        let start = starts.max_by_key(|map| map.is_offered).or_else(own);
+        start.map(|map| map.version.clone())
     }
 
     /// Every map, with this appmgr's own first and in their order.
     pub fn all(&self) -> Vec<MapVersion> {
-        let mut all: Vec<_> = self
-            .listed
-            .lock()
-            .values()
-            .map(|map| map.version.clone())
-            .collect();
+        let listed = self.listed.lock();
+        let mut all: Vec<_> = listed.values().map(|map| map.version.clone()).collect();
         all.sort_by_key(|map| self.places.get(&map.name).copied().unwrap_or(usize::MAX));
         all
     }
@@ -106,24 +97,18 @@ impl MapIndex {
     /// For how long some space has had the map, without a break.
     pub fn offered_for(&self, name: &str) -> Option<Duration> {
         let listed = self.listed.lock();
-        Some(
-            listed
-                .get(name)
-                .filter(|map| map.is_offered)?
-                .since
-                .elapsed(),
-        )
+        let map = listed.get(name)?;
+        map.is_offered.then(|| map.since.elapsed())
     }
 
     /// The hash of the map in this appmgr's assets, or 0.
     pub fn own_hash(&self, name: &str) -> u64 {
-        self.places
-            .get(name)
-            .map_or(0, |&place| self.own[place].hash)
+        let place = self.places.get(name);
+        place.map_or(0, |&place| self.own[place].hash)
     }
 
     fn offered_by<'a>(&'a self, space: &'a Lease) -> &'a [MapVersion] {
-        // One that is known only by a route may have any.
+        // A space that is known only from a world's route is assumed to have our own maps.
         (space.offer.as_ref()).map_or(&self.own, |offer| &offer.versions)
     }
 }

@@ -7,12 +7,12 @@ use prometheus_client::metrics::{
 };
 
 /// A counter with one label, whose values are fixed in the code.
-pub struct Tally {
+pub struct LabelledCounter {
     label: &'static str,
     counters: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
-impl Tally {
+impl LabelledCounter {
     pub fn count(&self, value: &'static str) {
         self.counters.get_or_create(&[(self.label, value)]).inc();
     }
@@ -24,17 +24,17 @@ pub struct AppmgrMetrics {
     pub foreign_worlds: Gauge,
     pub nodes_with_other_maps: Gauge,
     pub map_changes: Counter,
-    pub takeovers: Tally,
-    pub migrations: Tally,
+    pub takeovers: LabelledCounter,
+    pub migrations: LabelledCounter,
     pub migration_seconds: Histogram,
-    pub refusals: Tally,
-    pub closures: Tally,
+    pub refusals: LabelledCounter,
+    pub closures: LabelledCounter,
 }
 
 impl AppmgrMetrics {
     pub fn register(metrics: &Metrics) -> Self {
         let gauge = |name, help| metrics.register(name, help, Gauge::default());
-        let tally = |name, help, label| Tally {
+        let labelled = |name, help, label| LabelledCounter {
             label,
             counters: metrics.register(name, help, Family::default()),
         };
@@ -54,23 +54,23 @@ impl AppmgrMetrics {
                 "Worlds that went on with another version of their map",
                 Counter::default(),
             ),
-            takeovers: tally(
+            takeovers: labelled(
                 "appmgr_takeovers",
                 "Worlds placed anew because of their space",
                 "cause",
             ),
-            migrations: tally("appmgr_migrations", "Hand-overs asked for", "result"),
+            migrations: labelled("appmgr_migrations", "Hand-overs asked for", "result"),
             migration_seconds: metrics.register(
                 "appmgr_migration_seconds",
                 "From asking for a hand-over until the other space runs the world",
                 Histogram::new(exponential_buckets(0.01, 2.0, 10)),
             ),
-            refusals: tally(
+            refusals: labelled(
                 "appmgr_refusals",
                 "Requests for a world that got none",
                 "reason",
             ),
-            closures: tally("appmgr_closed_worlds", "Worlds closed", "reason"),
+            closures: labelled("appmgr_closed_worlds", "Worlds closed", "reason"),
         }
     }
 }

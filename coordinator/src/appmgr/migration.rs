@@ -16,9 +16,9 @@ use tokio::time::Instant;
 use tracing::info;
 
 use super::{
-    fitness::{Needs, Unfit},
+    map_versions::PlacementCause,
     placement::{PlaceError, Placement},
-    versions::Occasion,
+    requirements::{Mismatch, Requirements},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +28,7 @@ pub enum MigrateError {
     #[error("there is no space {0}")]
     NoSuchSpace(NodeId),
     #[error("space {0} {1}")]
-    Unfit(NodeId, Unfit),
+    Mismatch(NodeId, Mismatch),
     #[error("the world was not moved: {0}")]
     NotMoved(CallError),
     #[error(transparent)]
@@ -44,17 +44,15 @@ impl Placement {
         if row.space != from.0 {
             return Ok(self.reply(self.locate(world).await?));
         }
-        let version = self.version_choice(&row.map, row.map_hash, Occasion::Drain);
-        Ok(
-            match self.spaces.choose_other(&needs, &version, from).await {
-                Ok(target) => self.reply(Ok(self.hand_over(row, target).await?)),
-                Err(why) => Placed {
-                    result: placed::Result::NowhereElse.into(),
-                    message: why.to_string(),
-                    route: None,
-                },
-            },
-        )
+        let version = self.version_choice(&row.map, row.map_hash, PlacementCause::Drain);
+        match self.spaces.choose_other(&needs, &version, from).await {
+            Ok(target) => Ok(self.reply(Ok(self.hand_over(row, target).await?))),
+            Err(why) => Ok(Placed {
+                result: placed::Result::NowhereElse.into(),
+                message: why.to_string(),
+                route: None,
+            }),
+        }
     }
 
     /// Returns once `space` runs the world.
@@ -67,14 +65,17 @@ impl Placement {
         let target = self.spaces.lease(space).await;
         let target = target.ok_or(MigrateError::NoSuchSpace(space))?;
         let fit = needs.check(&target);
-        fit.map_err(|unfit| MigrateError::Unfit(space, unfit))?;
+        fit.map_err(|mismatch| MigrateError::Mismatch(space, mismatch))?;
         self.hand_over(row, target).await
     }
 
-    async fn row_and_needs(&self, world: WorldId) -> Result<(WorldRow, Needs), MigrateError> {
+    async fn row_and_needs(
+        &self,
+        world: WorldId,
+    ) -> Result<(WorldRow, Requirements), MigrateError> {
         let row = self.row(world).await?;
         let row = row.ok_or(MigrateError::NoSuchWorld(world))?;
-        let needs = Needs::of(&self.caller, &row).await?;
+        let needs = Requirements::of(&self.caller, &row).await?;
         Ok((row, needs))
     }
 

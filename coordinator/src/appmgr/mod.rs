@@ -7,36 +7,33 @@
 mod admin;
 mod balance;
 mod closing;
-mod discovery;
+mod failover;
 mod finding;
-mod fitness;
 mod history;
-mod load_rate;
+mod loading;
 mod map_check;
 mod map_index;
+mod map_versions;
 mod metrics;
 mod migration;
-mod openings;
 mod placement;
 mod plugins;
+mod recent_worlds;
 mod reconcile;
-mod rescue;
-mod seats;
+mod requirements;
 mod settings;
 mod spaces;
 #[cfg(test)]
 mod tests;
-mod versions;
 
 use std::sync::Arc;
 
 pub use admin::TOOL_HEADER;
-use discovery::Discovery;
 use evershard_assets::MapList;
-use evershard_cluster::{calls::Router, link::LinkError, node::Node};
+use evershard_cluster::{calls::Router, discovery::Gateways, link::LinkError, node::Node};
 use evershard_protocol::proto::{
     login::Gateway,
-    node::{Lease, Offer},
+    node::{Lease, Offer, Role},
 };
 use placement::Placement;
 use plugins::Plugins;
@@ -46,8 +43,8 @@ pub use settings::Settings;
 #[derive(Clone)]
 pub struct Appmgr {
     node: Node,
-    discovery: Arc<Discovery>,
-    admin: Arc<admin::Admin>,
+    logins: Gateways,
+    http: axum::Router,
 }
 
 impl Appmgr {
@@ -56,14 +53,15 @@ impl Appmgr {
         &self.node
     }
 
-    /// `GET /login`, the admin API under `/admin`, and the console under `/console`.
+    /// `GET /login` and `GET /game`, which say which gateway to dial, the admin API under `/admin`,
+    /// and the console under `/console`.
     pub fn http(&self) -> axum::Router {
-        discovery::routes(self.discovery.clone()).merge(admin::routes(self.admin.clone()))
+        self.http.clone()
     }
 
     /// What `GET /login` answers, or `None` if no login is running.
     pub async fn least_loaded_login(&self) -> Option<Gateway> {
-        self.discovery.least_loaded().await.ok()
+        Some(self.logins.choose().await.ok()?.best)
     }
 }
 
@@ -76,11 +74,11 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     let placement = Arc::new(Placement::new(&node, &maps, &settings));
     let plugins = Arc::new(Plugins::new(placement.clone()));
     let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
-    let (migrator, usher) = (placement.clone(), placement.clone());
+    let (migrator, seat_finder) = (placement.clone(), placement.clone());
     let address = Router::default()
         .on(move |request| migrator.clone().answer_migrate(request))
         .on(move |request| finder.clone().answer_find(request))
-        .on(move |request| usher.clone().answer_find_seat(request))
+        .on(move |request| seat_finder.clone().answer_find_seat(request))
         .on(move |request| locator.clone().answer_locate(request))
         .on(move |request| changer.clone().answer_change(request))
         .listen(&node)
@@ -92,11 +90,11 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     })
     .await;
     reconcile::start(placement.clone(), &settings);
-    rescue::start(placement.clone());
+    failover::start(placement.clone());
     map_check::start(placement.clone());
-    Ok(Appmgr {
-        discovery: Arc::new(Discovery::new(&node)),
-        admin: Arc::new(admin::Admin::new(placement, plugins, &settings)),
-        node,
-    })
+    let logins = Gateways::new(&node, Role::Login);
+    let http = admin::routes(placement, plugins, &settings)
+        .route("/login", logins.route())
+        .route("/game", Gateways::new(&node, Role::Game).route());
+    Ok(Appmgr { node, logins, http })
 }

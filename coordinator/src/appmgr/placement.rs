@@ -1,46 +1,37 @@
-//! Getting a world to run somewhere.
+//! What appmgr knows of worlds and spaces, and the steps that its other modules share.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use evershard_assets::MapList;
 use evershard_cluster::{
-    calls::{CallError, Caller, Failure},
+    calls::{CallError, Caller},
     node::Node,
-    single_flight::{SharedResult, SingleFlight},
+    single_flight::SingleFlight,
 };
 use evershard_protocol::{
     ids::{Epoch, NodeId, WorldId},
     proto::{
-        node::Route,
-        placement::{HostWorld, LocateWorld, Placed, hosted, placed},
-        store::{ListWorlds, PlaceWorld, WorldRow},
+        node::{MapVersion, Route},
+        placement::{Placed, placed},
+        store::*,
     },
+    rate::{Rate, RateLimiter},
 };
-use evershard_transport::Backoff;
-use tokio::time::{Instant, timeout};
-use tracing::{Instrument, debug, error_span, info};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tracing::{debug, error, info, warn};
 
 use super::{
     Settings,
-    closing::{BrokenWorlds, Closure},
-    fitness::{Needs, NoSpace, Unfit},
-    history::{COMMIT_TIMEOUT, Histories},
-    load_rate::LoadRate,
+    closing::{BrokenWorlds, CloseReason},
+    history::Histories,
     map_index::MapIndex,
+    map_versions::{PlacementCause, VersionChoice},
     metrics::AppmgrMetrics,
-    openings::{MAX_DUNGEONS, MAX_NEW_MATCHES, Openings},
-    spaces::{Health, Spaces},
-    versions::Occasion,
+    recent_worlds::{MAX_DUNGEONS, MAX_NEW_MATCHES, RecentWorlds},
+    requirements::NoSpace,
+    spaces::Spaces,
 };
-
-/// Short of a caller's own timeout, so that it hears why.
-const TIMEOUT: Duration = Duration::from_secs(8);
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-/// The longest pause between two looks at a space that does not answer.
-const WATCH_INTERVAL: Duration = Duration::from_millis(250);
-/// How long a wanted world stays with a space that has a lease and cannot be dialled. Longer than a
-/// lease lasts, so that one which has simply died is found dead first.
-const UNREACHABLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PlaceError {
@@ -56,6 +47,8 @@ pub enum PlaceError {
     RunsElsewhere(NodeId),
     #[error("{0}")]
     NoSeat(&'static str),
+    #[error("you have {0}; wait a few seconds")]
+    TooMany(&'static str),
     #[error(transparent)]
     NoSpace(#[from] NoSpace),
     #[error("{0}")]
@@ -83,48 +76,35 @@ pub struct Placement {
     pub metrics: AppmgrMetrics,
     pub broken: BrokenWorlds,
     /// By code.
-    pub new_matches: Openings<String, MAX_NEW_MATCHES>,
-    pub joined_matches: Openings<WorldId, MAX_DUNGEONS>,
+    pub new_matches: RecentWorlds<String, MAX_NEW_MATCHES>,
+    pub joined_matches: RecentWorlds<WorldId, MAX_DUNGEONS>,
     /// These two are by map and party.
-    pub party_dungeons: Openings<(String, String), MAX_DUNGEONS>,
-    pub own_dungeons: Openings<(String, String), MAX_DUNGEONS>,
-    homeless_timeout: Duration,
-    load_rate: LoadRate,
+    pub party_dungeons: RecentWorlds<(String, String), MAX_DUNGEONS>,
+    pub own_dungeons: RecentWorlds<(String, String), MAX_DUNGEONS>,
+    pub homeless_timeout: Duration,
+    /// Spaces out the loading of worlds, so that a cold start does not overload the store.
+    pub load_rate: Mutex<RateLimiter>,
+    pub started_at: Instant,
     /// By map, party and the worlds that are full.
     pub finding: SingleFlight<(String, String, BTreeSet<u64>), Outcome>,
-    locating: SingleFlight<WorldId, Outcome>,
-}
-
-/// How one `HostWorld` ended.
-enum Attempt {
-    Running(Route),
-    /// The row is to be read again, after a pause.
-    Retry(String),
-    SpaceDead,
-    /// The space has a lease, and cannot be dialled: it is cut off, or advertises a wrong address.
-    Unreachable(String),
-    /// The space takes no worlds.
-    Declined,
-    /// The space has given the world up, because its tick does not end.
-    Hung,
-    /// The world would not load.
-    Broken(String),
+    pub locating: SingleFlight<WorldId, Outcome>,
 }
 
 impl Placement {
     pub fn new(node: &Node, maps: &MapList, settings: &Settings) -> Self {
-        let caller = Caller::new(node);
+        let (caller, loads) = (Caller::new(node), settings.loads_per_second.max(1));
         Self {
             node: node.clone(),
             spaces: Spaces::new(node, &caller),
             caller,
             maps: MapIndex::new(maps, settings.homeless_timeout),
-            load_rate: LoadRate::new(settings.loads_per_second),
+            load_rate: Mutex::new(RateLimiter::new(Rate::per_second(loads, loads))),
+            started_at: Instant::now(),
             broken: BrokenWorlds::default(),
-            new_matches: Openings::new(),
-            joined_matches: Openings::new(),
-            party_dungeons: Openings::new(),
-            own_dungeons: Openings::new(),
+            new_matches: RecentWorlds::new(),
+            joined_matches: RecentWorlds::new(),
+            party_dungeons: RecentWorlds::new(),
+            own_dungeons: RecentWorlds::new(),
             finding: SingleFlight::new(node),
             locating: SingleFlight::new(node),
             histories: Histories::default(),
@@ -133,47 +113,15 @@ impl Placement {
         }
     }
 
-    pub async fn answer_locate(self: Arc<Self>, request: LocateWorld) -> Result<Placed, Failure> {
-        Ok(self.reply(match WorldId::from_field(request.world) {
-            Some(world) => self.locate(world).await?,
-            None => Err(PlaceError::Closed),
-        }))
-    }
-
-    /// Gets an open world running, on its own space if that lives and otherwise on another.
-    pub fn locate(self: &Arc<Self>, world: WorldId) -> SharedResult<Outcome> {
-        let placement = self.clone();
-        let work = async move {
-            let mut obstacle = String::from("its space did not answer");
-            let outcome = timeout(TIMEOUT, placement.bring_up(world, &mut obstacle)).await;
-            let late = |_| unavailable(&format!("world {world} did not start: {obstacle}"));
-            outcome.map_err(late)?
-        };
-        let span = error_span!(parent: self.node.span(), "world", %world);
-        self.locating.join(world, work.instrument(span))
-    }
-
-    /// As [`Self::locate`], for those who wait.
-    pub async fn located(self: &Arc<Self>, world: WorldId) -> Outcome {
-        let outcome = self.locate(world).await;
-        outcome.unwrap_or_else(|_| Err(unavailable("appmgr is stopping")))
+    /// The rows of the open worlds. A map that is not empty, or a world that is not 0, narrows them.
+    pub async fn rows(&self, map: &str, world: u64) -> Result<Vec<WorldRow>, CallError> {
+        let map = map.to_owned();
+        Ok(self.caller.call(&ListWorlds { map, world }).await?.worlds)
     }
 
     /// The row of an open world.
     pub async fn row(&self, world: WorldId) -> Result<Option<WorldRow>, CallError> {
-        let list = ListWorlds {
-            map: String::new(),
-            world: world.0,
-        };
-        Ok(self.caller.call(&list).await?.worlds.pop())
-    }
-
-    pub fn count_locating(&self) -> usize {
-        self.locating.count()
-    }
-
-    pub fn is_locating(&self, world: WorldId) -> bool {
-        self.locating.is_running(&world)
+        Ok(self.rows("", world.0).await?.pop())
     }
 
     pub fn reply(&self, outcome: Outcome) -> Placed {
@@ -193,7 +141,7 @@ impl Placement {
                 (placed::Result::Closed, "closed")
             }
             PlaceError::RunsElsewhere(_) => (placed::Result::Unavailable, "runs_elsewhere"),
-            PlaceError::NoSeat(_) => (placed::Result::NoSeat, "no_seat"),
+            PlaceError::NoSeat(_) | PlaceError::TooMany(_) => (placed::Result::NoSeat, "no_seat"),
             PlaceError::NoSpace(_) => (placed::Result::Unavailable, "no_space"),
             PlaceError::Unavailable(_) => (placed::Result::Unavailable, "unavailable"),
         };
@@ -202,96 +150,6 @@ impl Placement {
             result: result.into(),
             message: error.to_string(),
             route: None,
-        }
-    }
-
-    /// Each round starts from the row, since other appmgrs may be at the same work.
-    async fn bring_up(&self, world: WorldId, obstacle: &mut String) -> Outcome {
-        let mut backoff = Backoff::new(&self.node.random, FIRST_RETRY, WATCH_INTERVAL);
-        let mut has_turn = false;
-        // The space that was last asked to load it, and the epoch before that.
-        let mut asked = None;
-        // The space that has refused every dial since then.
-        let mut unreachable = None;
-        loop {
-            let row = self.loadable_row(world).await?;
-            if row.epoch == 0 && asked.is_none() && self.move_to_its_plugins(&row).await? {
-                continue;
-            }
-            let (space, epoch) = (NodeId(row.space), Epoch(row.epoch));
-            let runs = self.histories.last_ran(world) == Some((space, epoch));
-            let attempt = match self.spaces.health(&row).await {
-                Health::Alive(address) => {
-                    if !runs && !has_turn {
-                        has_turn = self.load_rate.take_turn().await;
-                        if !has_turn {
-                            return Err(unavailable("too many worlds are waiting to load"));
-                        }
-                    }
-                    asked = asked
-                        .filter(|&(last, _)| last == space)
-                        .or(Some((space, epoch)));
-                    self.host(&row, address).await
-                }
-                Health::Dead if self.histories.runs_elsewhere(&row) => {
-                    return Err(PlaceError::RunsElsewhere(space));
-                }
-                Health::Dead => Attempt::SpaceDead,
-                Health::Unknown => Attempt::Retry("the directory is unavailable".into()),
-            };
-            let unreachable_before = unreachable.take().filter(|&(last, _)| last == space);
-            let cause = match attempt {
-                Attempt::Running(route) => {
-                    self.started(row, &route).await;
-                    return Ok(route);
-                }
-                Attempt::Retry(why) => {
-                    *obstacle = why;
-                    backoff.wait().await;
-                    continue;
-                }
-                Attempt::Unreachable(why) => {
-                    *obstacle = why;
-                    let since = unreachable_before.map_or_else(Instant::now, |(_, since)| since);
-                    // If no other answers either, it may be this appmgr that is cut off.
-                    if since.elapsed() < UNREACHABLE_TIMEOUT || !self.spaces.another_answers(space)
-                    {
-                        unreachable = Some((space, since));
-                        backoff.wait().await;
-                        continue;
-                    }
-                    "unreachable"
-                }
-                Attempt::SpaceDead => {
-                    // It is a suspect only if that space got as far as reading it.
-                    let was_read =
-                        asked.is_some_and(|(last, before)| last == space && before < epoch);
-                    if runs || was_read {
-                        self.histories.count_death(world, space);
-                    }
-                    "dead"
-                }
-                Attempt::Declined => {
-                    // Its lease may not say so yet, and then it can be chosen again.
-                    *obstacle = "its space takes no worlds".into();
-                    backoff.wait().await;
-                    "declined"
-                }
-                Attempt::Hung => {
-                    self.histories.count_hang(world, space);
-                    backoff.wait().await;
-                    "hung"
-                }
-                Attempt::Broken(why) => {
-                    self.histories.count_failed_load(world, space, why);
-                    "failed_load"
-                }
-            };
-            // A failed load has raised the epoch, which the move compares.
-            let now = self.loadable_row(world).await?;
-            if now.space == row.space {
-                self.move_elsewhere(&now, cause).await?;
-            }
         }
     }
 
@@ -309,118 +167,86 @@ impl Placement {
         self.broken.saw_running(row);
     }
 
-    /// Reads a world's row, and closes the world instead if it takes its spaces down.
-    async fn loadable_row(&self, world: WorldId) -> Result<WorldRow, PlaceError> {
-        loop {
-            let row = self.row(world).await?.ok_or(PlaceError::Closed)?;
-            let Some(why) = self.histories.condemnation(world) else {
-                return Ok(row);
-            };
-            if self.close(&row, Closure::Broken(&why)).await? {
-                return Err(PlaceError::Broken(why));
-            }
+    /// The map of this name, or for an empty name the start map.
+    pub async fn map(&self, name: &str) -> Result<MapVersion, PlaceError> {
+        let listed = || match name {
+            "" => self.maps.start(),
+            name => self.maps.get(name),
+        };
+        if let Some(map) = listed() {
+            return Ok(map);
         }
+        let spaces = self.spaces.leases().await;
+        self.maps.update(&spaces);
+        listed().ok_or_else(|| match spaces.is_empty() {
+            true => NoSpace::NoneRunning.into(),
+            false if self.spaces.has_refilled() => PlaceError::NoSuchMap(name.to_owned()),
+            false => unavailable("the spaces are not all known yet"),
+        })
     }
 
-    /// A new world's space is chosen before the plugins that it inherits from the last are known.
-    /// Returns whether it was moved to one that has them. If none has, it runs without.
-    async fn move_to_its_plugins(&self, row: &WorldRow) -> Result<bool, CallError> {
-        let needs = Needs::of(&self.caller, row).await?;
-        let lease = self.spaces.lease(NodeId(row.space)).await;
-        if !lease.is_some_and(|lease| matches!(needs.check(&lease), Err(Unfit::NoPlugin(_)))) {
+    /// Closes a world, which frees its players. The caller needs evidence that the world does not
+    /// run, and to delete a dungeon's state, evidence that its party has left.
+    ///
+    /// It returns false if it was loaded again since `row` was read.
+    pub async fn close(&self, row: &WorldRow, reason: CloseReason<'_>) -> Result<bool, CallError> {
+        let close = CloseWorld {
+            world: row.id,
+            expected_epoch: row.epoch,
+            keep_state: !matches!(reason, CloseReason::StoodEmpty | CloseReason::Abandoned),
+        };
+        if self.caller.call(&close).await?.world.is_some() {
             return Ok(false);
         }
-        let version = self.version_choice(&row.map, row.map_hash, Occasion::Start);
-        match self.spaces.choose(&needs, &version, &BTreeSet::new()).await {
-            Ok(space) => self.place(row, space).await.map(|_| true),
-            Err(_) => Ok(false),
+        self.histories.forget(WorldId(row.id));
+        self.metrics.closures.count(reason.label());
+        let (world, map, kept) = (row.id, &row.map, close.keep_state || !row.dungeon);
+        info!(world, map, why = reason.label(), kept, "closed a world");
+        if let CloseReason::Broken(why) = reason {
+            error!(
+                world,
+                map, why, "a world is broken; what it has saved is kept"
+            );
+            self.broken.insert(row, why);
+        }
+        Ok(true)
+    }
+
+    pub fn version_choice(&self, map: &str, current: u64, cause: PlacementCause) -> VersionChoice {
+        VersionChoice {
+            current,
+            own: self.maps.own_hash(map),
+            cause,
         }
     }
 
-    async fn host(&self, row: &WorldRow, address: String) -> Attempt {
-        let host = HostWorld {
-            world: row.id,
-            epoch: row.epoch,
-        };
-        let answer = tokio::select! {
-            biased;
-            answer = self.caller.call_at(&address, &host) => answer,
-            () = self.spaces.until_dead(NodeId(row.space)) => {
-                return Attempt::Retry("its space died".into());
-            }
-        };
-        match answer.map(|hosted| hosted.result) {
-            Ok(Some(hosted::Result::Epoch(epoch))) => Attempt::Running(Route {
-                world: row.id,
-                epoch,
-                space: row.space,
-                address,
-            }),
-            Ok(Some(hosted::Result::Broken(why))) => Attempt::Broken(why),
-            Ok(Some(hosted::Result::Declined(_))) => Attempt::Declined,
-            Ok(Some(hosted::Result::Hung(_))) => Attempt::Hung,
-            Ok(Some(hosted::Result::NotMine(_)) | None) => {
-                Attempt::Retry("its space disowned it".into())
-            }
-            Err(error @ CallError::Unreachable(_)) => Attempt::Unreachable(error.to_string()),
-            Err(error) => Attempt::Retry(error.to_string()),
-        }
+    /// The hash of the map on a running world's space, if the row has another.
+    pub fn unrecorded_version(&self, row: &WorldRow) -> Option<u64> {
+        let hash = self.spaces.map_hash(NodeId(row.space), &row.map);
+        (hash != 0 && hash != row.map_hash).then_some(hash)
     }
 
-    /// Closes the world instead if every space has failed to load it, or none can take it.
-    async fn move_elsewhere(&self, row: &WorldRow, cause: &'static str) -> Result<(), PlaceError> {
-        let world = WorldId(row.id);
-        let needs = Needs::of(&self.caller, row).await?;
-        let version = self.version_choice(&row.map, row.map_hash, self.histories.occasion(world));
-        let mut avoid = self.histories.failed_on(world);
-        avoid.insert(NodeId(row.space));
-        let space = match self.spaces.choose(&needs, &version, &avoid).await {
-            Ok(space) => space,
-            Err(why) => return Err(self.wait_or_close(row, why).await?),
+    /// Stores the version of a world that runs at the row's space and epoch, for every appmgr.
+    pub async fn record_version(&self, row: &WorldRow) -> Result<(), CallError> {
+        let Some(map_hash) = self.unrecorded_version(row) else {
+            return Ok(());
         };
-        if avoid.contains(&space)
-            && let Some(why) = self.histories.why_unloadable(world)
-            && self.close(row, Closure::Broken(&why)).await?
-        {
-            return Err(PlaceError::Broken(why));
-        }
-        self.histories.found_space(world);
-        if self.place(row, space).await? {
-            self.metrics.takeovers.count(cause);
-            info!(from = row.space, to = space.0, cause, "moved a world");
-        }
-        Ok(())
-    }
-
-    /// Returns what to tell those who want a world that no space can take.
-    async fn wait_or_close(&self, row: &WorldRow, why: NoSpace) -> Result<PlaceError, CallError> {
-        let is_unlisted = match self.map(&row.map).await {
-            Ok(map) => map.dungeon != row.dungeon,
-            Err(error) => matches!(error, PlaceError::NoSuchMap(_)),
-        };
-        let has_waited = self.histories.homeless_for(WorldId(row.id)) >= self.homeless_timeout;
-        let has_stopped = self.histories.unchanged_for(row) >= COMMIT_TIMEOUT;
-        let closure = if is_unlisted {
-            Closure::MapUnlisted
-        } else {
-            Closure::NoSpace
-        };
-        if has_stopped && (is_unlisted || has_waited) && self.close(row, closure).await? {
-            return Ok(PlaceError::Homeless(why));
-        }
-        Ok(why.into())
-    }
-
-    /// Returns whether the world has moved there.
-    async fn place(&self, row: &WorldRow, space: NodeId) -> Result<bool, CallError> {
         let place = PlaceWorld {
             world: row.id,
             expected_space: row.space,
             expected_epoch: row.epoch,
-            space: space.0,
-            ..PlaceWorld::default()
+            space: row.space,
+            map_hash,
         };
-        let placed = self.caller.call(&place).await?.world;
-        Ok(placed.is_some_and(|placed| placed.space == space.0 && placed.space != row.space))
+        let now = self.caller.call(&place).await?.world;
+        if row.map_hash != 0 && now.is_some_and(|now| now.map_hash == map_hash) {
+            self.metrics.map_changes.inc();
+            let (world, map, space) = (row.id, &row.map, row.space);
+            warn!(
+                world,
+                map, space, "a world now runs another version of its map"
+            );
+        }
+        Ok(())
     }
 }

@@ -5,15 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use evershard_cluster::calls::{CallError, Caller, Failure};
 use evershard_protocol::{
     ids::WorldId,
-    proto::{
-        placement::{
-            ChangePlugin, CheckPluginChange, PluginReport, PluginsChanged, SyncPlugins, WorldReport,
-        },
-        store::{
-            ListScriptVersions, ListWorlds, PluginRule, PluginRules, ReadPluginRules,
-            RollBackScript, Scope, Script, WorldRow, WritePluginRule,
-        },
-    },
+    proto::{placement::*, store::*},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
@@ -22,7 +14,8 @@ use tracing::info;
 
 use super::{
     placement::{PlaceError, Placement},
-    spaces::{Sighting, Survey},
+    requirements::read_rules,
+    spaces::{Survey, WorldStatus},
 };
 
 pub const MAX_SCRIPT_BYTES: usize = 256 << 10;
@@ -71,8 +64,24 @@ pub enum PluginError {
     Call(#[from] CallError),
 }
 
+/// Why a stored change did not take effect in one world.
+#[derive(Debug, thiserror::Error)]
+enum SyncError {
+    #[error("its space does not answer")]
+    Silent,
+    /// The world's own report of the plugin's problem.
+    #[error("{0}")]
+    Problem(String),
+    #[error("{0} is not running")]
+    NotRunning(String),
+    #[error("{0} is still running")]
+    StillRunning(String),
+    #[error(transparent)]
+    Place(#[from] PlaceError),
+}
+
 /// A map, its rules, and whether a world that follows them holds characters.
-type Situation = (String, PluginRules, bool);
+type Setup = (String, PluginRules, bool);
 
 pub struct Plugins {
     placement: Arc<Placement>,
@@ -121,18 +130,18 @@ impl Plugins {
         }
         let enabled = !matches!(change.action, Action::Remove);
         let turn = self.one_at_a_time.lock().await;
-        let mut situations = self.situations(&change.scope).await?;
-        let wants_it = |(_, current, _): &Situation| {
+        let mut setups = self.setups(&change.scope).await?;
+        let wants_it = |(_, current, _): &Setup| {
             let mut rules = current.rules.iter().filter(|rule| rule.name == *name);
             rules.any(|rule| rule.enabled || !rule.problem.is_empty())
         };
-        if matches!(change.action, Action::RollBack(_)) && situations.iter().any(wants_it) {
-            situations.retain(wants_it);
+        if matches!(change.action, Action::RollBack(_)) && setups.iter().any(wants_it) {
+            setups.retain(wants_it);
         }
         let rule = PluginRule {
             name: name.clone(),
             enabled,
-            script: self.script(&change, &situations).await?,
+            script: self.script(&change, &setups).await?,
             problem: String::new(),
         };
         let trial = CheckPluginChange {
@@ -141,16 +150,16 @@ impl Plugins {
             ..CheckPluginChange::default()
         };
         let runs_script = enabled && rule.script.is_some();
-        self.check(&trial, situations.clone()).await?;
+        self.check(&trial, setups.clone()).await?;
         let (scope, caller) = (Some(change.scope.clone()), &self.placement.caller);
         if let Action::RollBack(version) = change.action {
             let name = name.clone();
-            (caller.call(&RollBackScript {
+            let request = RollBackScript {
                 scope,
                 name,
                 version,
-            }))
-            .await?;
+            };
+            caller.call(&request).await?;
         } else {
             let rule = Some(rule);
             caller.call(&WritePluginRule { scope, rule }).await?;
@@ -166,7 +175,7 @@ impl Plugins {
                 ..trial
             };
             let failed = |error| PluginError::NotApplied(vec![format!("a trial world: {error}")]);
-            self.check(&trial, situations).await.map_err(failed)?;
+            self.check(&trial, setups).await.map_err(failed)?;
         }
         Ok(applied)
     }
@@ -176,31 +185,18 @@ impl Plugins {
         if !scope.map.is_empty() && self.placement.map(&scope.map).await.is_err() {
             return Err(PluginError::NoSuchMap(scope.map.clone()));
         }
-        match self.list(scope).await? {
+        match self.placement.rows(&scope.map, scope.world).await? {
             rows if scope.world == 0 || !rows.is_empty() => Ok(rows),
             _ if scope.map.is_empty() => Err(PluginError::NoSuchWorld(scope.world)),
             _ => Err(PluginError::OtherMap(scope.world, scope.map.clone())),
         }
     }
 
-    async fn list(&self, scope: &Scope) -> Result<Vec<WorldRow>, CallError> {
-        let list = ListWorlds {
-            map: scope.map.clone(),
-            world: scope.world,
-        };
-        Ok(self.placement.caller.call(&list).await?.worlds)
-    }
-
     /// Each distinct map and rules in scope: those of its open worlds, and of worlds yet to open.
-    async fn situations(&self, scope: &Scope) -> Result<Vec<Situation>, PluginError> {
-        let Placement {
-            maps,
-            caller,
-            spaces,
-            ..
-        } = &*self.placement;
+    async fn setups(&self, scope: &Scope) -> Result<Vec<Setup>, PluginError> {
+        let (placement, maps) = (&self.placement, &self.placement.maps);
         let mut places = Vec::new();
-        maps.update(&spaces.leases().await);
+        maps.update(&placement.spaces.leases().await);
         for map in maps.all() {
             if scope.world == 0 && (scope.map.is_empty() || scope.map == map.name) {
                 places.push((map.name.clone(), 0, false));
@@ -213,21 +209,20 @@ impl Plugins {
         }
         let mut read = stream::iter(places)
             .map(|(map, world, populated)| async move {
-                let scope = Scope { world, map };
-                let rules = read_rules(caller, scope.clone()).await;
-                (scope, rules, populated)
+                let rules = read_rules(&placement.caller, &map, world).await;
+                (map, world, rules, populated)
             })
             .buffered(CALLS_AT_ONCE);
         let mut distinct = BTreeMap::new();
-        while let Some((place, rules, populated)) = read.next().await {
+        while let Some((map, world, rules, populated)) = read.next().await {
             let rules = match rules {
                 // The world has closed since it was listed.
-                Err(_) if place.world != 0 && self.list(&place).await?.is_empty() => continue,
+                Err(_) if world != 0 && placement.rows(&map, world).await?.is_empty() => continue,
                 rules => rules?,
             };
             let content: Vec<_> = rules.rules.iter().map(Message::encode_to_vec).collect();
-            let situation = distinct.entry((place.map.clone(), content));
-            situation.or_insert((place.map, rules, false)).2 |= populated;
+            let setup = distinct.entry((map.clone(), content));
+            setup.or_insert((map, rules, false)).2 |= populated;
         }
         Ok(distinct.into_values().collect())
     }
@@ -236,7 +231,7 @@ impl Plugins {
     async fn script(
         &self,
         change: &Change,
-        situations: &[Situation],
+        setups: &[Setup],
     ) -> Result<Option<Script>, PluginError> {
         let (name, caller) = (&change.name, &self.placement.caller);
         let list = |version| ListScriptVersions {
@@ -258,8 +253,8 @@ impl Plugins {
                 script.map(Some).ok_or_else(missing)
             }
             Action::Add | Action::Remove => {
-                let own = read_rules(caller, change.scope.clone()).await?;
-                let narrower = situations.iter().flat_map(|(_, rules, _)| &rules.rules);
+                let own = read_rules(caller, &change.scope.map, change.scope.world).await?;
+                let narrower = setups.iter().flat_map(|(_, rules, _)| &rules.rules);
                 let mut rules = own.rules.iter().chain(narrower);
                 let in_use = rules.find(|rule| rule.name == *name && rule.script.is_some());
                 match in_use.and_then(|rule| rule.script.clone()) {
@@ -273,11 +268,11 @@ impl Plugins {
     async fn check(
         &self,
         trial: &CheckPluginChange,
-        situations: Vec<Situation>,
+        setups: Vec<Setup>,
     ) -> Result<(), PluginError> {
         let spaces = &self.placement.spaces;
         spaces.any_address(None).await.ok_or(PluginError::NoSpace)?;
-        let checks = stream::iter(situations).map(|(map, current, populated)| async move {
+        let checks = stream::iter(setups).map(|(map, current, populated)| async move {
             // No world of a map that no space has can run, so there is nothing to check.
             let Some(address) = spaces.any_address(Some(&map)).await else {
                 return Ok(());
@@ -298,7 +293,8 @@ impl Plugins {
     async fn apply(&self, change: &Change) -> Result<Vec<(WorldId, PluginReport)>, PluginError> {
         let survey = &self.placement.spaces.survey().await;
         let unlisted = |error| PluginError::NotApplied(vec![format!("any world yet: {error}")]);
-        let rows = self.list(&change.scope).await.map_err(unlisted)?;
+        let Scope { world, map } = &change.scope;
+        let rows = self.placement.rows(map, *world).await.map_err(unlisted)?;
         let mut synced = stream::iter(rows)
             .map(|row| async move { (WorldId(row.id), self.sync_if_running(survey, row).await) })
             .buffered(CALLS_AT_ONCE);
@@ -322,40 +318,31 @@ impl Plugins {
         &self,
         survey: &Survey,
         row: WorldRow,
-    ) -> Result<Option<WorldReport>, String> {
-        let address = match survey.sighting(&row) {
-            Sighting::Running(address, _) => address.to_owned(),
+    ) -> Result<Option<WorldReport>, SyncError> {
+        let address = match survey.status(&row) {
+            WorldStatus::Running(address, _) => address.to_owned(),
             // It may have read the rules just before they changed.
-            Sighting::Loading => match self.placement.locate(WorldId(row.id)).await {
-                Ok(Ok(route)) => route.address,
-                Ok(Err(PlaceError::Closed)) => return Ok(None),
-                Ok(Err(error)) => return Err(error.to_string()),
-                Err(_) => return Err("appmgr is stopping".into()),
+            WorldStatus::Loading => match self.placement.located(WorldId(row.id)).await {
+                Err(PlaceError::Closed) => return Ok(None),
+                route => route?.address,
             },
-            Sighting::Silent => return Err("its space does not answer".into()),
-            Sighting::Missing | Sighting::Orphaned => return Ok(None),
+            WorldStatus::Silent => return Err(SyncError::Silent),
+            WorldStatus::Missing | WorldStatus::Orphaned => return Ok(None),
         };
         let report = sync(&self.placement.caller, row.id, &address).await;
-        report.map(Some).map_err(|error| error.to_string())
+        Ok(Some(report.map_err(PlaceError::from)?))
     }
 }
 
 /// Gives a running world its stored rules, and returns its report once it follows them.
 pub async fn sync(caller: &Caller, world: u64, address: &str) -> Result<WorldReport, CallError> {
-    let map = String::new();
-    let rules = Some(read_rules(caller, Scope { world, map }).await?);
+    let rules = Some(read_rules(caller, "", world).await?);
     caller.call_at(address, &SyncPlugins { world, rules }).await
 }
 
-async fn read_rules(caller: &Caller, scope: Scope) -> Result<PluginRules, CallError> {
-    caller.call(&ReadPluginRules { scope: Some(scope) }).await
-}
-
 /// The plugin's part of a report, if it shows the change made.
-fn effect(
-    report: WorldReport,
-    Change { name, action, .. }: &Change,
-) -> Result<PluginReport, String> {
+fn effect(report: WorldReport, change: &Change) -> Result<PluginReport, SyncError> {
+    let Change { name, action, .. } = change;
     let mut plugins = report.plugins.into_iter();
     let plugin = plugins.find(|plugin| plugin.name == *name);
     let plugin = plugin.unwrap_or_else(|| PluginReport {
@@ -370,8 +357,8 @@ fn effect(
     };
     match (enabled, plugin.running, plugin.problem.is_empty()) {
         (true, true, true) | (false, false, _) => Ok(plugin),
-        (_, _, false) => Err(plugin.problem),
-        (true, false, true) => Err(format!("{name} is not running")),
-        (false, true, true) => Err(format!("{name} is still running")),
+        (_, _, false) => Err(SyncError::Problem(plugin.problem)),
+        (true, false, true) => Err(SyncError::NotRunning(plugin.name)),
+        (false, true, true) => Err(SyncError::StillRunning(plugin.name)),
     }
 }

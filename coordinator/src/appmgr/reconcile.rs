@@ -15,11 +15,11 @@ use tracing::{debug, error, info};
 
 use super::{
     Settings,
-    closing::Closure,
+    closing::CloseReason,
     history::COMMIT_TIMEOUT,
     placement::Placement,
     plugins,
-    spaces::{Health, Sighting, Survey},
+    spaces::{Health, Survey, WorldStatus},
 };
 
 /// The copy of a public map that stays open while empty.
@@ -28,8 +28,9 @@ const FIRST_COPY: &str = "0";
 struct Reconciler {
     placement: Arc<Placement>,
     linger: Duration,
-    /// They run beside the rounds, so that a slow space holds up no other.
-    chores: SingleFlight<(WorldId, NodeId), ()>,
+    /// Calls about one world on one space. They run beside the rounds, so that a slow space delays
+    /// no other.
+    tasks: SingleFlight<(WorldId, NodeId), ()>,
 }
 
 pub fn start(placement: Arc<Placement>, settings: &Settings) {
@@ -37,7 +38,7 @@ pub fn start(placement: Arc<Placement>, settings: &Settings) {
     let reconciler = Reconciler {
         placement,
         linger: settings.empty_world_linger,
-        chores: SingleFlight::new(&node),
+        tasks: SingleFlight::new(&node),
     };
     node.spawn(async move {
         loop {
@@ -61,7 +62,7 @@ impl Reconciler {
         let rows: BTreeMap<_, _> = rows.collect();
         let metrics = &self.placement.metrics;
         metrics.open_worlds.set(rows.len() as i64);
-        metrics.locating.set(self.placement.count_locating() as i64);
+        metrics.locating.set(self.placement.locating.count() as i64);
 
         for closed in remembered.iter().filter(|world| !rows.contains_key(world)) {
             self.placement.histories.forget(*closed);
@@ -69,16 +70,16 @@ impl Reconciler {
         self.stop_strays(&survey, &rows);
         self.report_foreign(&survey, &rows);
         for (world, row) in rows {
-            let orphaned = match survey.sighting(&row) {
-                Sighting::Running(address, report) => {
+            let orphaned = match survey.status(&row) {
+                WorldStatus::Running(address, report) => {
                     self.placement.saw_running(&row);
-                    self.tend(row, address.to_owned(), report, list.rules_revision);
+                    self.maintain(row, address.to_owned(), report, list.rules_revision);
                     continue;
                 }
-                Sighting::Loading | Sighting::Silent => continue,
-                _ if self.placement.is_locating(world) => continue,
-                Sighting::Missing => false,
-                Sighting::Orphaned => true,
+                WorldStatus::Loading | WorldStatus::Silent => continue,
+                _ if self.placement.locating.is_running(&world) => continue,
+                WorldStatus::Missing => false,
+                WorldStatus::Orphaned => true,
             };
             // An orphan that was never seen running is left from before a cold start.
             if row.held > 0 && (!orphaned || self.placement.histories.last_ran(world).is_some()) {
@@ -97,20 +98,17 @@ impl Reconciler {
         Ok(())
     }
 
-    /// Two clusters on one store, as after a slip in one appmgr's settings, show only in this.
+    /// Reports worlds that commit from an unknown space. That is the only sign of two clusters
+    /// sharing one store, as after a mistake in one appmgr's settings.
     fn report_foreign(&self, survey: &Survey, rows: &BTreeMap<WorldId, WorldRow>) {
-        let Placement {
-            histories,
-            metrics,
-            spaces,
-            ..
-        } = &*self.placement;
-        let orphans = rows
-            .values()
-            .filter(|row| matches!(survey.sighting(row), Sighting::Orphaned));
-        let foreign = orphans.filter(|row| histories.runs_elsewhere(row) && spaces.has_refilled());
-        let foreign: Vec<_> = foreign.collect();
-        if metrics.foreign_worlds.set(foreign.len() as i64) == 0
+        let placement = &self.placement;
+        let is_foreign = |row: &&WorldRow| {
+            matches!(survey.status(row), WorldStatus::Orphaned)
+                && placement.histories.runs_elsewhere(row)
+                && placement.spaces.has_refilled()
+        };
+        let foreign: Vec<_> = rows.values().filter(is_foreign).collect();
+        if placement.metrics.foreign_worlds.set(foreign.len() as i64) == 0
             && let Some(row) = foreign.first()
         {
             error!(
@@ -139,7 +137,7 @@ impl Reconciler {
                     continue;
                 }
                 let (caller, address) = (self.placement.caller.clone(), surveyed.address.clone());
-                self.chore(world, space, async move {
+                self.spawn_once(world, space, async move {
                     let stop = StopWorld {
                         world,
                         epoch,
@@ -155,7 +153,7 @@ impl Reconciler {
     }
 
     /// Closes a running world that has stood empty, or brings its plugins and its row up to date.
-    fn tend(&self, row: WorldRow, address: String, report: &WorldReport, rules_revision: u64) {
+    fn maintain(&self, row: WorldRow, address: String, report: &WorldReport, rules_revision: u64) {
         let (world, space) = (row.id, NodeId(row.space));
         let stood_empty =
             report.players == 0 && Duration::from_millis(report.empty_ms) >= self.linger;
@@ -165,14 +163,17 @@ impl Reconciler {
             return;
         }
         let placement = self.placement.clone();
-        self.chore(world, space, async move {
+        self.spawn_once(world, space, async move {
             let stop = StopWorld {
                 world,
                 epoch: row.epoch,
                 if_empty: true,
             };
             if closes && placement.caller.call_at(&address, &stop).await?.stopped {
-                return placement.close(&row, Closure::StoodEmpty).await.map(drop);
+                return placement
+                    .close(&row, CloseReason::StoodEmpty)
+                    .await
+                    .map(drop);
             }
             if behind {
                 plugins::sync(&placement.caller, world, &address).await?;
@@ -184,30 +185,31 @@ impl Reconciler {
     fn close_unloaded(&self, row: WorldRow, orphaned: bool) {
         // With no commit since its last load, it may be one whose state could not be read.
         let was_left = row.held == 0 && row.seq > 0;
-        let closure = match self.placement.maps.offered_for(&row.map) {
-            Some(offered) if was_left && offered >= self.linger => Closure::Abandoned,
+        let reason = match self.placement.maps.offered_for(&row.map) {
+            Some(offered) if was_left && offered >= self.linger => CloseReason::Abandoned,
             // Its party has not had the time to come back yet.
             Some(_) if was_left => return,
-            _ => Closure::Unwanted,
+            _ => CloseReason::Unwanted,
         };
         let placement = self.placement.clone();
-        self.chore(row.id, NodeId(row.space), async move {
+        self.spawn_once(row.id, NodeId(row.space), async move {
             // An orphan's space may only be unknown to this appmgr.
             if !orphaned || placement.spaces.health(&row).await == Health::Dead {
-                placement.close(&row, closure).await?;
+                placement.close(&row, reason).await?;
             }
             Ok(())
         });
     }
 
-    /// One that fails comes up again in a later round.
-    fn chore(
+    /// Starts `work`, unless some is running for this world and space. If it fails, a later round
+    /// tries again.
+    fn spawn_once(
         &self,
         world: u64,
         space: NodeId,
         work: impl Future<Output = Result<(), CallError>> + Send + 'static,
     ) {
-        drop(self.chores.join((WorldId(world), space), async move {
+        drop(self.tasks.join((WorldId(world), space), async move {
             if let Err(error) = work.await {
                 debug!(world, %space, %error, "a world was not reconciled");
             }

@@ -27,15 +27,15 @@ use tracing::warn;
 
 use super::{
     balance::RecentChoices,
-    fitness::{Needs, NoSpace, version_on},
-    versions::{Candidate, VersionChoice},
+    map_versions::{Candidate, VersionChoice},
+    requirements::{NoSpace, Requirements, version_on},
 };
 
 /// How long a space has to answer once its lease is gone.
-const LAST_CHANCE: Duration = Duration::from_millis(400);
-/// How long a verdict of death stands without the space being asked again.
-const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
-const VERDICT_POLL: Duration = Duration::from_millis(20);
+const UNLEASED_TIMEOUT: Duration = Duration::from_millis(400);
+/// How long a space that was found dead counts as dead without being asked again.
+const DEAD_LIFETIME: Duration = Duration::from_secs(5);
+const DEATH_POLL: Duration = Duration::from_millis(20);
 /// A directory that has only just answered may have come back empty. By the end of this, every
 /// live space has put its lease there again.
 const REFILL: Duration = LEASE_RENEWAL.saturating_mul(2);
@@ -66,11 +66,11 @@ struct Space {
     first_seen: Instant,
 }
 
-impl Default for Space {
-    fn default() -> Self {
+impl Space {
+    fn new(lease: Lease, lease_gone: bool) -> Self {
         Self {
-            lease: Lease::default(),
-            lease_gone: false,
+            lease,
+            lease_gone,
             silent: false,
             first_seen: Instant::now(),
         }
@@ -97,7 +97,7 @@ pub struct Surveyed {
 }
 
 /// What a survey says of the world of one row.
-pub enum Sighting<'a> {
+pub enum WorldStatus<'a> {
     /// Its space runs it, at the row's epoch.
     Running(&'a str, &'a WorldReport),
     Loading,
@@ -110,18 +110,18 @@ pub enum Sighting<'a> {
 }
 
 impl Survey {
-    pub fn sighting(&self, row: &WorldRow) -> Sighting<'_> {
+    pub fn status(&self, row: &WorldRow) -> WorldStatus<'_> {
         let Some(space) = self.0.get(&NodeId(row.space)) else {
-            return Sighting::Orphaned;
+            return WorldStatus::Orphaned;
         };
         let Some(reports) = &space.reports else {
-            return Sighting::Silent;
+            return WorldStatus::Silent;
         };
         let found = (reports.worlds).binary_search_by_key(&(row.id, row.epoch), identity);
         match found {
-            Ok(index) => Sighting::Running(&space.address, &reports.worlds[index]),
-            Err(_) if reports.loading.contains(&row.id) => Sighting::Loading,
-            Err(_) => Sighting::Missing,
+            Ok(index) => WorldStatus::Running(&space.address, &reports.worlds[index]),
+            Err(_) if reports.loading.contains(&row.id) => WorldStatus::Loading,
+            Err(_) => WorldStatus::Missing,
         }
     }
 }
@@ -155,15 +155,9 @@ impl Spaces {
             None if !directory_answers => return Health::Unknown,
             None => match self.node.directory.route(WorldId(row.id)).await {
                 Ok(Some(route)) if route.space == row.space && !self.knows(&route.address) => {
-                    Space {
-                        lease: Lease {
-                            node: route.space,
-                            address: route.address,
-                            ..Lease::default()
-                        },
-                        lease_gone: true,
-                        ..Space::default()
-                    }
+                    let mut lease = Lease::default();
+                    (lease.node, lease.address) = (route.space, route.address);
+                    Space::new(lease, true)
                 }
                 Ok(_) if self.has_refilled() => return Health::Dead,
                 _ => return Health::Unknown,
@@ -209,7 +203,7 @@ impl Spaces {
     /// A frozen space keeps its links open, so a call to it has to be raced with this.
     pub async fn until_dead(&self, id: NodeId) {
         while !self.is_dead(id) {
-            sleep(VERDICT_POLL).await;
+            sleep(DEATH_POLL).await;
         }
     }
 
@@ -222,7 +216,7 @@ impl Spaces {
     /// right version of its map. It is one of `avoid` only if there is no other as healthy.
     pub async fn choose(
         &self,
-        needs: &Needs,
+        needs: &Requirements,
         version: &VersionChoice,
         avoid: &BTreeSet<NodeId>,
     ) -> Result<NodeId, NoSpace> {
@@ -234,7 +228,7 @@ impl Spaces {
     /// The space that should take a world from `source`.
     pub async fn choose_other(
         &self,
-        needs: &Needs,
+        needs: &Requirements,
         version: &VersionChoice,
         source: NodeId,
     ) -> Result<Lease, NoSpace> {
@@ -250,7 +244,7 @@ impl Spaces {
     fn choose_among<'a>(
         &self,
         spaces: impl Iterator<Item = &'a Space> + Clone,
-        needs: &Needs,
+        needs: &Requirements,
         version: &VersionChoice,
         avoid: &BTreeSet<NodeId>,
     ) -> Result<Lease, NoSpace> {
@@ -260,15 +254,11 @@ impl Spaces {
             first_seen: space.first_seen,
         };
         let rank = |space: &Space| (space.silent, space.lease_gone, avoid.contains(&id(space)));
-        let fit = spaces
-            .clone()
-            .filter(|space| needs.check(&space.lease).is_ok());
-        let mut left: Vec<_> = fit.collect();
+        let mismatch = |space: &Space| needs.check(&space.lease).err();
+        let mut left: Vec<_> = spaces.clone().filter(|it| mismatch(it).is_none()).collect();
         if left.is_empty() {
-            let obstacles = spaces.filter_map(|space| needs.check(&space.lease).err());
-            return Err(obstacles
-                .max()
-                .map_or(NoSpace::NoneRunning, NoSpace::NoneFit));
+            let nearest = spaces.filter_map(mismatch).max();
+            return Err(nearest.map_or(NoSpace::NoneRunning, NoSpace::NoneFit));
         }
         left.retain(|space| version.allows(candidate(space)));
         let best = left.iter().map(|space| rank(space)).min();
@@ -279,9 +269,7 @@ impl Spaces {
         let loads = left.iter().map(|space| (id(space), space.lease.load));
         let chosen = self.choices.lock().choose(loads, NEW_WORLD_LOAD);
         let chosen = left.iter().find(|space| Some(id(space)) == chosen);
-        chosen
-            .map(|space| space.lease.clone())
-            .ok_or(NoSpace::OtherVersion)
+        Ok(chosen.ok_or(NoSpace::OtherVersion)?.lease.clone())
     }
 
     /// The last lease of a space that is not known to be dead.
@@ -293,19 +281,14 @@ impl Spaces {
     /// The last leases of the spaces that are not known to be dead.
     pub async fn leases(&self) -> Vec<Lease> {
         self.read_leases().await;
-        self.known
-            .lock()
-            .values()
-            .map(|space| space.lease.clone())
-            .collect()
+        let known = self.known.lock();
+        known.values().map(|space| space.lease.clone()).collect()
     }
 
     /// The hash of a space's version of a map, or 0 if that is not known.
     pub fn map_hash(&self, id: NodeId, map: &str) -> u64 {
         let known = self.known.lock();
-        let version = known
-            .get(&id)
-            .and_then(|space| version_on(&space.lease, map));
+        let version = known.get(&id).and_then(|it| version_on(&it.lease, map));
         version.map_or(0, |version| version.hash)
     }
 
@@ -313,20 +296,13 @@ impl Spaces {
     pub async fn any_address(&self, map: Option<&str>) -> Option<String> {
         self.read_leases().await;
         let known = self.known.lock();
-        let spaces = known
-            .values()
-            .filter(|space| match (map, &space.lease.offer) {
-                (Some(map), Some(offer)) => offer.maps.iter().any(|name| name == map),
-                _ => true,
-            });
-        let best = spaces.min_by_key(|space| {
-            (
-                space.silent,
-                space.lease_gone,
-                space.lease.failing,
-                space.lease.draining,
-                space.lease.load,
-            )
+        let has_map = |space: &&Space| match (map, &space.lease.offer) {
+            (Some(map), Some(offer)) => offer.maps.iter().any(|name| name == map),
+            _ => true,
+        };
+        let best = known.values().filter(has_map).min_by_key(|space| {
+            let (lease, trouble) = (&space.lease, (space.silent, space.lease_gone));
+            (trouble, lease.failing, lease.draining, lease.load)
         })?;
         Some(best.lease.address.clone())
     }
@@ -339,14 +315,15 @@ impl Spaces {
             space.lease_gone = leases.is_ok();
         }
         let (mut dead, mut answering_since) = (self.dead.lock(), self.answering_since.lock());
-        dead.retain(|_, found| found.elapsed() < VERDICT_LIFETIME);
+        dead.retain(|_, found| found.elapsed() < DEAD_LIFETIME);
         let Ok(leases) = leases else {
             *answering_since = None;
             return false;
         };
         answering_since.get_or_insert_with(Instant::now);
         for lease in &leases {
-            let space = known.entry(NodeId(lease.node)).or_default();
+            let space = known.entry(NodeId(lease.node));
+            let space = space.or_insert_with(|| Space::new(Lease::default(), false));
             dead.remove(&NodeId(lease.node));
             space.lease.clone_from(lease);
             space.lease_gone = false;
@@ -371,10 +348,10 @@ impl Spaces {
         (self.known.lock().values()).any(|space| space.lease.address == address)
     }
 
-    /// Asks for a space's reports. `None` is the verdict of death.
+    /// Asks for a space's reports. `None` means that it is dead.
     async fn ask(&self, id: NodeId, space: Space) -> Option<Surveyed> {
         let caller = self.caller.with_timeout(match space.lease_gone {
-            true => LAST_CHANCE,
+            true => UNLEASED_TIMEOUT,
             false => REPORT_TIMEOUT,
         });
         let mut reports = tokio::select! {

@@ -13,6 +13,20 @@ pub fn resolve<'a>(description: &'a Value, part: &'a Value) -> &'a Value {
 /// Stricter than JSON Schema: an object may have no field that is not described.
 pub fn check(description: &Value, schema: &Value, value: &Value, at: &str) {
     let schema = resolve(description, schema);
+    if let Some(choices) = schema["oneOf"].as_array() {
+        // Only for what may be null.
+        let fits = |choice: &&Value| (choice["type"] == "null") == value.is_null();
+        return check(description, choices.iter().find(fits).unwrap(), value, at);
+    }
+    if let Some(parts) = schema["allOf"].as_array() {
+        let mut rest = value.as_object().unwrap().clone();
+        for part in parts.iter().map(|part| resolve(description, part)) {
+            let names = part["properties"].as_object().unwrap().keys();
+            let own = names.filter_map(|name| rest.remove_entry(name)).collect();
+            check(description, part, &Value::Object(own), at);
+        }
+        return assert!(rest.is_empty(), "{at} has undescribed fields: {rest:?}");
+    }
     let types = match &schema["type"] {
         Value::Array(types) => types.clone(),
         one => vec![one.clone()],
@@ -48,7 +62,7 @@ pub fn check(description: &Value, schema: &Value, value: &Value, at: &str) {
         match schema["properties"].get(name) {
             Some(described) => check(description, described, field, &at),
             None => assert!(
-                schema["additionalProperties"] == true,
+                schema["additionalProperties"].is_object(),
                 "{at} is not described"
             ),
         }

@@ -1,35 +1,49 @@
 use axum::{
     Json,
-    extract::rejection::{PathRejection, QueryRejection},
     http::{HeaderValue, StatusCode, header::WWW_AUTHENTICATE},
     response::{IntoResponse, Response},
 };
 use evershard_cluster::{calls::CallError, directory::DirectoryError};
-use serde_json::json;
+use serde::Serialize;
+use utoipa::ToSchema;
 
+use self::ApiError::*;
 use crate::appmgr::{migration::MigrateError, plugins::PluginError};
 
-/// A status and `{"error": message}`.
-pub struct ApiError {
-    status: StatusCode,
-    message: String,
+/// Why a request failed. Each is answered with its status and an [`ErrorBody`].
+pub enum ApiError {
+    BadRequest(String),
+    WrongToken(&'static str),
+    Forbidden(&'static str),
+    NotFound(String),
+    WrongMethod(&'static str),
+    Conflict(String),
+    TooLarge(String),
+    BadGateway(String),
+    Unavailable(String),
 }
 
-impl ApiError {
-    pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        let message = message.to_string();
-        Self { status, message }
-    }
-
-    pub fn bad_request(message: impl ToString) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, message)
-    }
+#[derive(Serialize, ToSchema)]
+pub struct ErrorBody {
+    /// The cause, for people.
+    error: String,
 }
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(json!({ "error": self.message }))).into_response();
-        if self.status == StatusCode::UNAUTHORIZED {
+        let (status, error) = match self {
+            BadRequest(why) => (StatusCode::BAD_REQUEST, why),
+            WrongToken(why) => (StatusCode::UNAUTHORIZED, why.into()),
+            Forbidden(why) => (StatusCode::FORBIDDEN, why.into()),
+            NotFound(why) => (StatusCode::NOT_FOUND, why),
+            WrongMethod(why) => (StatusCode::METHOD_NOT_ALLOWED, why.into()),
+            Conflict(why) => (StatusCode::CONFLICT, why),
+            TooLarge(why) => (StatusCode::PAYLOAD_TOO_LARGE, why),
+            BadGateway(why) => (StatusCode::BAD_GATEWAY, why),
+            Unavailable(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
+        };
+        let mut response = (status, Json(ErrorBody { error })).into_response();
+        if status == StatusCode::UNAUTHORIZED {
             let scheme = HeaderValue::from_static("Bearer");
             response.headers_mut().insert(WWW_AUTHENTICATE, scheme);
         }
@@ -39,53 +53,41 @@ impl IntoResponse for ApiError {
 
 impl From<PluginError> for ApiError {
     fn from(error: PluginError) -> Self {
-        let status = match error {
-            PluginError::BadName => StatusCode::BAD_REQUEST,
-            PluginError::ScriptTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+        let why = error.to_string();
+        match error {
+            PluginError::BadName => BadRequest(why),
+            PluginError::ScriptTooLarge(_) => TooLarge(why),
             PluginError::NoSuchMap(_)
             | PluginError::NoSuchWorld(_)
             | PluginError::OtherMap(..)
-            | PluginError::NoSuchVersion(..) => StatusCode::NOT_FOUND,
-            PluginError::Refused { .. } => StatusCode::CONFLICT,
-            PluginError::NotApplied(_) => StatusCode::BAD_GATEWAY,
-            PluginError::NoSpace | PluginError::Call(_) => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Self::new(status, error)
+            | PluginError::NoSuchVersion(..) => NotFound(why),
+            PluginError::Refused { .. } => Conflict(why),
+            PluginError::NotApplied(_) => BadGateway(why),
+            PluginError::NoSpace | PluginError::Call(_) => Unavailable(why),
+        }
     }
 }
 
 impl From<MigrateError> for ApiError {
     fn from(error: MigrateError) -> Self {
-        let status = match error {
-            MigrateError::NoSuchWorld(_) | MigrateError::NoSuchSpace(_) => StatusCode::NOT_FOUND,
-            MigrateError::Unfit(..) => StatusCode::CONFLICT,
-            MigrateError::NotMoved(_) => StatusCode::BAD_GATEWAY,
-            MigrateError::Place(_) | MigrateError::Call(_) => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Self::new(status, error)
+        let why = error.to_string();
+        match error {
+            MigrateError::NoSuchWorld(_) | MigrateError::NoSuchSpace(_) => NotFound(why),
+            MigrateError::Mismatch(..) => Conflict(why),
+            MigrateError::NotMoved(_) => BadGateway(why),
+            MigrateError::Place(_) | MigrateError::Call(_) => Unavailable(why),
+        }
     }
 }
 
 impl From<CallError> for ApiError {
     fn from(error: CallError) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+        Unavailable(error.to_string())
     }
 }
 
 impl From<DirectoryError> for ApiError {
     fn from(error: DirectoryError) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
-    }
-}
-
-impl From<PathRejection> for ApiError {
-    fn from(rejection: PathRejection) -> Self {
-        Self::bad_request(rejection.body_text())
-    }
-}
-
-impl From<QueryRejection> for ApiError {
-    fn from(rejection: QueryRejection) -> Self {
-        Self::bad_request(rejection.body_text())
+        Unavailable(error.to_string())
     }
 }

@@ -1,8 +1,7 @@
 //! The route that sends a letter from outside the game.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use axum::{Json, extract::State, http::StatusCode};
 use evershard_protocol::{
     names,
     proto::{
@@ -10,55 +9,58 @@ use evershard_protocol::{
         store::{GrantLetter, letter_granted::Result as Granted},
     },
 };
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 use tracing::info;
 
-use super::{Admin, ApiError, body::JsonBody, listings::Listing, moderation::check_text};
+use super::handler::*;
 
 const MAX_TEXT_BYTES: usize = 256;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Grant {
-    key: String,
-    name: String,
-    letter: String,
-    value: Option<Map<String, Value>>,
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(grant))
 }
 
-#[derive(Serialize)]
-pub struct GrantRow {
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Grant {
+    /// Such as an order's number: one line of at most 256 bytes.
+    key: String,
+    /// A character's.
+    name: String,
+    /// The name of a message that a plugin accepts as a letter.
+    letter: String,
+    /// Its fields. Required if it has any.
+    value: Option<BTreeMap<String, Value>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SentGrant {
     key: String,
     name: String,
+    /// The message's full name.
     letter: String,
+    /// An earlier request had sent it.
     repeated: bool,
 }
 
-pub async fn grant(
-    State(admin): State<Arc<Admin>>,
-    JsonBody(Grant {
-        key,
-        name,
-        letter,
-        value,
-    }): JsonBody<Grant>,
-) -> Listing<GrantRow> {
+/// Sends a character a letter, once for each key. Repeat it until it is answered.
+#[utoipa::path(post, path = "/grant", request_body = Grant,
+    responses((status = OK, body = [SentGrant])))]
+async fn grant(admin: Admin, Body(request): Body<Grant>) -> Rows<SentGrant> {
+    let (key, name) = (request.key, request.name);
     if key.is_empty() {
-        return Err(ApiError::bad_request("a key cannot be empty"));
+        return Err(BadRequest("a key cannot be empty".into()));
     }
     check_text("a key", &key, MAX_TEXT_BYTES)?;
     check_text("a name", &name, MAX_TEXT_BYTES)?;
-    let no_space = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "no space is running");
-    let space = admin.placement.spaces.any_address(None).await;
-    let (space, caller) = (space.ok_or_else(no_space)?, &admin.placement.caller);
+    let (space, caller) = (admin.any_space().await?, &admin.caller);
     let encode = EncodeLetter {
-        kind: letter,
-        json: value.map_or_else(String::new, |value| Value::Object(value).to_string()),
+        kind: request.letter,
+        json: (request.value).map_or_else(String::new, |fields| json!(fields).to_string()),
     };
     let encoded = caller.call_at(&space, &encode).await?;
     if let Some(why) = encoded.refusal {
-        return Err(ApiError::bad_request(why));
+        return Err(BadRequest(why));
     }
     let grant = GrantLetter {
         key,
@@ -71,22 +73,21 @@ pub async fn grant(
         Granted::SentBefore => true,
         Granted::KeyTaken => {
             let why = format!("the key {:?} was used for another letter", grant.key);
-            return Err(ApiError::new(StatusCode::CONFLICT, why));
+            return Err(Conflict(why));
         }
         Granted::NoSuchCharacter => {
-            let why = format!("no character is named {name:?}");
-            return Err(ApiError::new(StatusCode::NOT_FOUND, why));
+            return Err(NotFound(format!("no character is named {name:?}")));
         }
         Granted::Unspecified => {
             let why = "dbmgr gave an answer that this build does not know";
-            return Err(ApiError::new(StatusCode::BAD_GATEWAY, why));
+            return Err(BadGateway(why.into()));
         }
     };
     info!(grant.key, name, grant.kind, repeated, "granted a letter");
-    Ok(Json(vec![GrantRow {
+    rows([SentGrant {
         key: grant.key,
         name,
         letter: grant.kind,
         repeated,
-    }]))
+    }])
 }

@@ -1,46 +1,46 @@
 //! The routes that look into one world. None of them loads a world that is not running.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use axum::{
-    Json,
-    extract::{
-        Path, Query, State,
-        rejection::{PathRejection, QueryRejection},
-    },
-    http::StatusCode,
-};
 use base64::prelude::*;
 use evershard_protocol::{
-    ids::{NetId, NodeId, WorldId},
+    ids::NodeId,
     proto::{
         inspection::{DescribeMap, InspectEntity, ListEntities},
         store::WorldRow,
     },
 };
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Admin, ApiError, deploys::parse_id, listings::Listing};
+use super::handler::*;
 
 /// A page is gathered between two ticks of its world.
 const MAX_ENTITIES: u32 = 2000;
 
-#[derive(Serialize)]
-pub struct LayoutRow {
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(get_layout))
+        .routes(routes!(list_entities))
+        .routes(routes!(get_entity))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Layout {
     map: String,
+    /// Null for an open plane.
     grid: Option<Grid>,
     portals: Vec<Portal>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Grid {
     width: u32,
     height: u32,
+    /// In base64: a bit a tile, row by row, least significant first.
     blocked: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Portal {
     x: f32,
     z: f32,
@@ -49,38 +49,46 @@ struct Portal {
     dest_map: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub struct Page {
+#[into_params(parameter_in = Query)]
+struct Page {
+    /// The last id of the page before.
+    #[param(value_type = Option<String>)]
     after: Option<u64>,
+    /// The most rows: from 1 to 2,000, which is the default.
     limit: Option<u32>,
 }
 
-#[derive(Serialize)]
-pub struct EntityRow {
-    id: NetId,
+#[derive(Serialize, ToSchema)]
+struct Entity {
+    id: String,
+    /// Cut to 64 characters.
     name: Option<String>,
     character: bool,
     x: Option<f32>,
     z: Option<f32>,
+    /// Radians from the x axis towards the z axis.
     yaw: Option<f32>,
     components: Vec<String>,
 }
 
-#[derive(Serialize)]
-pub struct ComponentsRow {
-    id: NetId,
+#[derive(Serialize, ToSchema)]
+struct Components {
+    id: String,
+    /// By short protobuf name, with fields as in the .proto file.
     components: BTreeMap<String, Value>,
+    /// The components that are too large to show.
     omitted: Vec<String>,
 }
 
-pub async fn layout(
-    State(admin): State<Arc<Admin>>,
-    world: Result<Path<String>, PathRejection>,
-) -> Listing<LayoutRow> {
-    let (row, space) = host_of(&admin, &world?.0).await?;
+/// Shows a world's walls and portals.
+#[utoipa::path(get, path = "/worlds/{id}/map", params(WorldPath),
+    responses((status = OK, body = [Layout])))]
+async fn get_layout(admin: Admin, Path(world): Path<WorldPath>) -> Rows<Layout> {
+    let (row, space) = host_of(&admin, &world).await?;
     let call = DescribeMap { map: row.map };
-    let layout = admin.placement.caller.call_at(&space, &call).await?;
+    let layout = admin.caller.call_at(&space, &call).await?;
     let portals = layout.portals.into_iter().map(|portal| Portal {
         x: portal.x,
         z: portal.z,
@@ -88,7 +96,7 @@ pub async fn layout(
         height: portal.height,
         dest_map: portal.dest_map,
     });
-    Ok(Json(vec![LayoutRow {
+    rows([Layout {
         map: call.map,
         grid: layout.grid.map(|grid| Grid {
             width: grid.width,
@@ -96,73 +104,68 @@ pub async fn layout(
             blocked: BASE64_STANDARD.encode(grid.blocked),
         }),
         portals: portals.collect(),
-    }]))
+    }])
 }
 
-pub async fn entities(
-    State(admin): State<Arc<Admin>>,
-    world: Result<Path<String>, PathRejection>,
-    page: Result<Query<Page>, QueryRejection>,
-) -> Listing<EntityRow> {
-    let Query(Page { after, limit }) = page?;
+/// Lists a page of a world's entities, by rising id.
+#[utoipa::path(get, path = "/worlds/{id}/entities", params(WorldPath, Page),
+    responses((status = OK, body = [Entity])))]
+async fn list_entities(admin: Admin, world: Path<WorldPath>, page: Query<Page>) -> Rows<Entity> {
+    let Page { after, limit } = page.0;
     let limit = limit.unwrap_or(MAX_ENTITIES);
     if !(1..=MAX_ENTITIES).contains(&limit) {
-        let why = format!("limit is from 1 to {MAX_ENTITIES}");
-        return Err(ApiError::bad_request(why));
+        return Err(BadRequest(format!("limit is from 1 to {MAX_ENTITIES}")));
     }
-    let (row, space) = host_of(&admin, &world?.0).await?;
+    let (row, space) = host_of(&admin, &world.0).await?;
     let call = ListEntities {
         world: row.id,
         after: after.unwrap_or(0),
         limit,
     };
-    let listing = admin.placement.caller.call_at(&space, &call).await?;
-    let rows = listing.entities.into_iter().map(|entity| EntityRow {
-        id: NetId(entity.id),
-        name: entity.name,
-        character: entity.character,
-        x: entity.x,
-        z: entity.z,
-        yaw: entity.yaw,
-        components: (listing.shapes.get(entity.shape as usize))
-            .map_or_else(Vec::new, |shape| shape.names.clone()),
-    });
-    Ok(Json(rows.collect()))
+    let listing = admin.caller.call_at(&space, &call).await?;
+    rows(listing.entities.into_iter().map(|entity| {
+        Entity {
+            id: entity.id.to_string(),
+            name: entity.name,
+            character: entity.character,
+            x: entity.x,
+            z: entity.z,
+            yaw: entity.yaw,
+            components: (listing.shapes.get(entity.shape as usize))
+                .map_or_else(Vec::new, |shape| shape.names.clone()),
+        }
+    }))
 }
 
-pub async fn entity(
-    State(admin): State<Arc<Admin>>,
-    ids: Result<Path<(String, String)>, PathRejection>,
-) -> Listing<ComponentsRow> {
-    let Path((world, entity)) = ids?;
+/// Shows one entity's components.
+#[utoipa::path(get, path = "/worlds/{id}/entities/{entity}",
+    params(WorldPath, ("entity" = String, Path)), responses((status = OK, body = [Components])))]
+async fn get_entity(admin: Admin, Path((id, entity)): Path<(String, String)>) -> Rows<Components> {
     let entity = parse_id("an entity", &entity)?;
-    let (row, space) = host_of(&admin, &world).await?;
+    let (row, space) = host_of(&admin, &WorldPath { id }).await?;
     let world = row.id;
     let call = InspectEntity { world, entity };
-    let answer = admin.placement.caller.call_at(&space, &call).await?;
+    let answer = admin.caller.call_at(&space, &call).await?;
     if !answer.found {
-        let why = format!("world {world} has no entity {entity}");
-        return Err(ApiError::new(StatusCode::NOT_FOUND, why));
+        return Err(NotFound(format!("world {world} has no entity {entity}")));
     }
     let components = (answer.json.into_iter())
         .map(|(name, json)| (name, serde_json::from_str(&json).unwrap_or_default()));
-    Ok(Json(vec![ComponentsRow {
-        id: NetId(entity),
+    rows([Components {
+        id: entity.to_string(),
         components: components.collect(),
         omitted: answer.omitted,
-    }]))
+    }])
 }
 
 /// An open world's row, and the address of its space.
-async fn host_of(admin: &Admin, world: &str) -> Result<(WorldRow, String), ApiError> {
-    let world = WorldId(parse_id("a world", world)?);
-    let Some(row) = admin.placement.row(world).await? else {
-        let why = format!("there is no open world {world}");
-        return Err(ApiError::new(StatusCode::NOT_FOUND, why));
-    };
-    let Some(space) = admin.placement.spaces.lease(NodeId(row.space)).await else {
-        let why = format!("world {world} is not running just now");
-        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why));
-    };
-    Ok((row, space.address))
+async fn host_of(admin: &Admin, world: &WorldPath) -> Result<(WorldRow, String), ApiError> {
+    let row = admin.open_world(world).await?;
+    match admin.spaces.lease(NodeId(row.space)).await {
+        Some(space) => Ok((row, space.address)),
+        None => Err(Unavailable(format!(
+            "world {} is not running just now",
+            row.id
+        ))),
+    }
 }

@@ -1,8 +1,7 @@
 //! The routes that kick, ban and announce.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use axum::{Json, extract::State, http::StatusCode};
 use evershard_protocol::{
     ids::{AccountId, WorldId},
     proto::{
@@ -12,15 +11,13 @@ use evershard_protocol::{
     },
 };
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info};
 
 use super::{
-    Admin, ApiError,
-    body::JsonBody,
-    listings::{Listing, NodeRow},
-    players::{self, Kind, Named, Trace},
+    handler::*,
+    nodes::Node,
+    players::{self, NameKind, Named, Trace},
 };
 
 /// A reason travels in a close frame, which has to fit in one packet.
@@ -32,110 +29,117 @@ const OFFLINE_TIMEOUT: Duration = Duration::from_secs(1);
 const ANNOUNCE_TIMEOUT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(50);
 
-#[derive(Deserialize)]
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(kick))
+        .routes(routes!(ban))
+        .routes(routes!(unban))
+        .routes(routes!(list_bans))
+        .routes(routes!(announce))
+}
+
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Sanction {
+struct Sanction {
+    /// A character's or an account's.
     name: String,
-    kind: Option<Kind>,
+    kind: Option<NameKind>,
+    /// One line of at most 256 bytes, shown to the player.
     reason: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Announcement {
+struct Announcement {
+    /// One line of at most 1,024 bytes.
     text: String,
 }
 
-#[derive(Serialize)]
-pub struct BanRow {
-    account: AccountId,
+#[derive(Serialize, ToSchema)]
+struct Ban {
+    account: String,
+    /// The account's.
     name: String,
     reason: String,
 }
 
-pub async fn kick(
-    State(admin): State<Arc<Admin>>,
-    JsonBody(Sanction { name, kind, reason }): JsonBody<Sanction>,
-) -> Listing<Trace> {
+/// Saves a player and closes the connection.
+#[utoipa::path(post, path = "/kick", request_body = Sanction,
+    responses((status = OK, body = [Trace])))]
+async fn kick(admin: Admin, Body(Sanction { name, kind, reason }): Body<Sanction>) -> Rows<Trace> {
     let reason = checked_reason(reason)?.unwrap_or_else(|| "kicked by an operator".into());
     let named = Named { name, kind };
     let account = players::find_account(&admin, &named).await?;
     info!(account, reason, "kicking a player");
-    send_away(&admin, &named, account, &reason).await
+    disconnect(&admin, &named, account, &reason).await
 }
 
-pub async fn ban(
-    State(admin): State<Arc<Admin>>,
-    JsonBody(Sanction { name, kind, reason }): JsonBody<Sanction>,
-) -> Listing<Trace> {
+/// Kicks, and refuses the account's logins.
+#[utoipa::path(post, path = "/ban", request_body = Sanction,
+    responses((status = OK, body = [Trace])))]
+async fn ban(admin: Admin, Body(Sanction { name, kind, reason }): Body<Sanction>) -> Rows<Trace> {
     let reason = checked_reason(reason)?;
-    let farewell = (reason.as_ref()).map_or("banned".into(), |why| format!("banned: {why}"));
+    let message = (reason.as_ref()).map_or("banned".into(), |why| format!("banned: {why}"));
     let named = Named { name, kind };
     let account = players::find_account(&admin, &named).await?;
     info!(account, reason, "banning an account");
     let reason = Some(reason.unwrap_or_default());
-    (admin.placement.caller.call(&SetBan { account, reason })).await?;
-    send_away(&admin, &named, account, &farewell).await
+    admin.caller.call(&SetBan { account, reason }).await?;
+    disconnect(&admin, &named, account, &message).await
 }
 
-pub async fn unban(
-    State(admin): State<Arc<Admin>>,
-    JsonBody(named): JsonBody<Named>,
-) -> Listing<Trace> {
+/// Lifts a ban.
+#[utoipa::path(post, path = "/unban", request_body = Named,
+    responses((status = OK, body = [Trace])))]
+async fn unban(admin: Admin, Body(named): Body<Named>) -> Rows<Trace> {
     let (account, reason) = (players::find_account(&admin, &named).await?, None);
     info!(account, "lifting a ban");
-    (admin.placement.caller.call(&SetBan { account, reason })).await?;
+    admin.caller.call(&SetBan { account, reason }).await?;
     players::trace(&admin, &named).await
 }
 
-pub async fn bans(State(admin): State<Arc<Admin>>) -> Listing<BanRow> {
-    let bans = admin.placement.caller.call(&ListBans {}).await?.bans;
-    let rows = bans.into_iter().map(|ban| BanRow {
-        account: AccountId(ban.account),
+/// Lists the banned accounts, by id.
+#[utoipa::path(get, path = "/bans", responses((status = OK, body = [Ban])))]
+async fn list_bans(admin: Admin) -> Rows<Ban> {
+    let bans = admin.caller.call(&ListBans {}).await?.bans;
+    rows(bans.into_iter().map(|ban| Ban {
+        account: ban.account.to_string(),
         name: ban.name,
         reason: ban.reason,
-    });
-    Ok(Json(rows.collect()))
+    }))
 }
 
-pub async fn announce(
-    State(admin): State<Arc<Admin>>,
-    JsonBody(Announcement { text }): JsonBody<Announcement>,
-) -> Listing<NodeRow> {
+/// Shows a line to every connected player, and lists the games.
+#[utoipa::path(post, path = "/announce", request_body = Announcement,
+    responses((status = OK, body = [Node])))]
+async fn announce(admin: Admin, Body(Announcement { text }): Body<Announcement>) -> Rows<Node> {
     if text.trim().is_empty() {
-        return Err(ApiError::bad_request("an announcement cannot be empty"));
+        return Err(BadRequest("an announcement cannot be empty".into()));
     }
     check_text("an announcement", &text, MAX_ANNOUNCEMENT_BYTES)?;
-    let games = admin.placement.node.directory.leases(Role::Game).await?;
-    let caller = admin.placement.caller.with_timeout(ANNOUNCE_TIMEOUT);
+    let games = admin.node.directory.leases(Role::Game).await?;
+    let caller = admin.caller.with_timeout(ANNOUNCE_TIMEOUT);
     let call = Announce { text };
-    let answers = join_all(
-        games
-            .iter()
-            .map(|game| caller.call_at(&game.address, &call)),
-    )
-    .await;
-    let missed = games.iter().zip(answers);
-    let missed =
-        missed.filter_map(|(game, answer)| Some(format!("{} ({})", game.node, answer.err()?)));
+    let answers = games.iter().map(|it| caller.call_at(&it.address, &call));
+    let answers = games.iter().zip(join_all(answers).await);
+    let missed = answers.filter_map(|(game, it)| Some(format!("{} ({})", game.node, it.err()?)));
     let missed = missed.collect::<Vec<_>>().join(", ");
     if !missed.is_empty() {
         let why = format!("every game has announced it but these: {missed}");
-        return Err(ApiError::new(StatusCode::BAD_GATEWAY, why));
+        return Err(BadGateway(why));
     }
-    Ok(Json(games.into_iter().map(NodeRow::from).collect()))
+    rows(games.into_iter().map(Node::from))
 }
 
 /// Ends the account's logins, and returns once no world holds it under one of them.
-async fn send_away(admin: &Admin, named: &Named, account: u64, reason: &str) -> Listing<Trace> {
-    let placement = &admin.placement;
-    let login = placement.caller.call(&EndLogins { account }).await?.login;
+async fn disconnect(admin: &Admin, named: &Named, account: u64, reason: &str) -> Rows<Trace> {
+    let login = admin.caller.call(&EndLogins { account }).await?.login;
     let by_id = Named {
         name: account.to_string(),
-        kind: Some(Kind::Id),
+        kind: Some(NameKind::Id),
     };
     let released = async {
-        // Again and again, because the world may move, or still await the answer to its claim.
+        // The kick is repeated, because the world may move, or still await the answer to its claim.
         loop {
             let player = players::find(admin, &by_id).await?;
             if player.holder == 0 || player.login > login {
@@ -147,8 +151,8 @@ async fn send_away(admin: &Admin, named: &Named, account: u64, reason: &str) -> 
                 login,
                 reason: reason.to_owned(),
             };
-            if let Ok(route) = placement.located(WorldId(player.holder)).await
-                && let Err(error) = placement.caller.call_at(&route.address, &kick).await
+            if let Ok(route) = admin.located(WorldId(player.holder)).await
+                && let Err(error) = admin.caller.call_at(&route.address, &kick).await
             {
                 debug!(%error, "a kick did not reach its world");
             }
@@ -157,10 +161,10 @@ async fn send_away(admin: &Admin, named: &Named, account: u64, reason: &str) -> 
     };
     timeout(KICK_TIMEOUT, released).await.map_err(|_| {
         let why = "the account's logins are ended, but its world has not let the character go";
-        ApiError::new(StatusCode::BAD_GATEWAY, why)
+        BadGateway(why.into())
     })??;
     let offline = async {
-        while let Ok(Some(presence)) = placement.node.directory.presence(AccountId(account)).await
+        while let Ok(Some(presence)) = admin.node.directory.presence(AccountId(account)).await
             && presence.login <= login
         {
             sleep(POLL).await;
@@ -176,12 +180,4 @@ fn checked_reason(reason: Option<String>) -> Result<Option<String>, ApiError> {
         check_text("a reason", reason, MAX_REASON_BYTES)?;
     }
     Ok(reason)
-}
-
-pub fn check_text(what: &str, text: &str, max_bytes: usize) -> Result<(), ApiError> {
-    if text.len() > max_bytes || text.contains(char::is_control) {
-        let why = format!("{what} is one line of at most {max_bytes} bytes");
-        return Err(ApiError::bad_request(why));
-    }
-    Ok(())
 }

@@ -1,104 +1,112 @@
 //! The routes that look at players.
 
-use std::sync::Arc;
-
-use axum::{
-    Json,
-    extract::{Query, State, rejection::QueryRejection},
-    http::StatusCode,
-};
 use evershard_protocol::{
-    ids::{AccountId, CharacterId, NodeId, WorldId},
+    ids::{AccountId, WorldId},
     names,
-    proto::store::{FindPlayer, ListPlayers, Player},
+    proto::store::{self, FindPlayer, ListPlayers},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
 
-use super::{Admin, ApiError, listings::Listing};
+use super::handler::*;
 
 const LOOKUPS_AT_ONCE: usize = 64;
 
-#[derive(Serialize)]
-pub struct PlayerRow {
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_players))
+        .routes(routes!(find_player))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Player {
     name: String,
-    account: AccountId,
-    world: Option<WorldId>,
-    game: Option<NodeId>,
+    account: String,
+    /// The world that holds the character.
+    world: Option<String>,
+    /// The game gateway that has the connection.
+    game: Option<String>,
     online: bool,
 }
 
 /// One account's path through the nodes.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Trace {
     #[serde(flatten)]
-    player: PlayerRow,
-    character: Option<CharacterId>,
+    player: Player,
+    character: Option<String>,
+    /// The highest login number that has entered a world or been ended.
     login: u64,
     map: Option<String>,
-    space: Option<NodeId>,
+    space: Option<String>,
     epoch: Option<u64>,
-    destination: Option<WorldId>,
+    /// The world that a teleport leads to.
+    destination: Option<String>,
+    /// The reason, which may be empty. Null if it is not banned.
     ban: Option<String>,
+    /// The account's character that is in a world.
     playing: Option<String>,
 }
 
-/// Not a part of the path, where a player named `..` could not be reached.
-#[derive(Deserialize)]
+// This is never a part of the path, where a player named `..` could not be reached.
+#[derive(Deserialize, IntoParams, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct Named {
+    /// A character's, or else an account's.
     pub name: String,
-    pub kind: Option<Kind>,
+    #[param(inline)]
+    pub kind: Option<NameKind>,
 }
 
-/// What a name is the name of.
-#[derive(Clone, Copy, Deserialize)]
+/// What the name is of, or that it is an account's id. A kick, ban or unban needs it if the name is
+/// one person's character and another's account.
+#[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum NameKind {
     Character,
     Account,
-    /// The name is an account's id.
     Id,
 }
 
-pub async fn list(State(admin): State<Arc<Admin>>) -> Listing<PlayerRow> {
-    let players = admin.placement.caller.call(&ListPlayers {}).await?.players;
+/// Lists the characters that are in a world.
+#[utoipa::path(get, path = "/players", responses((status = OK, body = [Player])))]
+async fn list_players(admin: Admin) -> Rows<Player> {
+    let players = admin.caller.call(&ListPlayers {}).await?.players;
     let rows = stream::iter(players).map(|player| row(&admin, player));
     Ok(Json(rows.buffered(LOOKUPS_AT_ONCE).try_collect().await?))
 }
 
-pub async fn one(
-    State(admin): State<Arc<Admin>>,
-    query: Result<Query<Named>, QueryRejection>,
-) -> Listing<Trace> {
-    trace(&admin, &query?.0).await
+/// Shows where one account is.
+#[utoipa::path(get, path = "/player", params(Named), responses((status = OK, body = [Trace])))]
+async fn find_player(admin: Admin, Query(named): Query<Named>) -> Rows<Trace> {
+    trace(&admin, &named).await
 }
 
-pub async fn trace(admin: &Admin, named: &Named) -> Listing<Trace> {
+pub async fn trace(admin: &Admin, named: &Named) -> Rows<Trace> {
     let player = find(admin, named).await?;
     let world = match WorldId::from_field(player.holder) {
-        Some(holder) => admin.placement.row(holder).await?,
+        Some(holder) => admin.row(holder).await?,
         None => None,
     };
-    Ok(Json(vec![Trace {
-        character: CharacterId::from_field(player.character),
+    rows([Trace {
+        character: optional_id(player.character),
         login: player.login,
-        space: world.as_ref().map(|row| NodeId(row.space)),
+        space: world.as_ref().map(|row| row.space.to_string()),
         epoch: world.as_ref().map(|row| row.epoch),
         map: world.map(|row| row.map),
-        destination: WorldId::from_field(player.destination),
+        destination: optional_id(player.destination),
         ban: player.ban.clone(),
         playing: player.playing.clone(),
         player: row(admin, player).await?,
-    }]))
+    }])
 }
 
 /// Whom a name stands for: a character, or else an account.
-pub async fn find(admin: &Admin, named: &Named) -> Result<Player, ApiError> {
+pub async fn find(admin: &Admin, named: &Named) -> Result<store::Player, ApiError> {
     Ok(candidates(admin, named).await?.remove(0))
 }
 
-/// The same before something is done to an account, when a guess could hit the wrong person.
+/// The account to act on. An ambiguous name is refused, since a guess could hit the wrong person.
 pub async fn find_account(admin: &Admin, named: &Named) -> Result<u64, ApiError> {
     match &candidates(admin, named).await?[..] {
         [player] => Ok(player.account),
@@ -108,50 +116,48 @@ pub async fn find_account(admin: &Admin, named: &Named) -> Result<u64, ApiError>
                  choose with --kind character or --kind account (\"kind\" in JSON)",
                 named.name
             );
-            Err(ApiError::new(StatusCode::CONFLICT, why))
+            Err(Conflict(why))
         }
     }
 }
 
 /// One player, or two if the name is ambiguous.
-async fn candidates(admin: &Admin, Named { name, kind }: &Named) -> Result<Vec<Player>, ApiError> {
+async fn candidates(admin: &Admin, named: &Named) -> Result<Vec<store::Player>, ApiError> {
+    let Named { name, kind } = named;
     let (key, mut find) = (names::key(name), FindPlayer::default());
     let what = match kind {
         None => {
             (find.key, find.account_key) = (key.clone(), Some(key));
             "no character or account is named"
         }
-        Some(Kind::Character) => {
+        Some(NameKind::Character) => {
             find.key = key;
             "no character is named"
         }
-        Some(Kind::Account) => {
+        Some(NameKind::Account) => {
             find.account_key = Some(key);
             "no account is named"
         }
-        Some(Kind::Id) => {
+        Some(NameKind::Id) => {
             find.account = name.trim().parse().unwrap_or(0);
             "no account has the id"
         }
     };
-    let players = admin.placement.caller.call(&find).await?.players;
+    let players = admin.caller.call(&find).await?.players;
     match players.is_empty() {
-        true => Err(ApiError::new(
-            StatusCode::NOT_FOUND,
-            format!("{what} {name:?}"),
-        )),
+        true => Err(NotFound(format!("{what} {name:?}"))),
         false => Ok(players),
     }
 }
 
-async fn row(admin: &Admin, player: Player) -> Result<PlayerRow, ApiError> {
+async fn row(admin: &Admin, player: store::Player) -> Result<Player, ApiError> {
     let account = AccountId(player.account);
-    let presence = admin.placement.node.directory.presence(account).await?;
-    Ok(PlayerRow {
+    let presence = admin.node.directory.presence(account).await?;
+    Ok(Player {
         name: player.name,
-        account,
-        world: WorldId::from_field(player.holder),
-        game: presence.map(|presence| NodeId(presence.game)),
+        account: account.to_string(),
+        world: optional_id(player.holder),
+        game: presence.map(|presence| presence.game.to_string()),
         online: presence.is_some(),
     })
 }

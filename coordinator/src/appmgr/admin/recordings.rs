@@ -3,62 +3,69 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Json,
-    body::Body,
-    extract::{
-        Path, Query, State,
-        rejection::{PathRejection, QueryRejection},
-    },
-    http::{
-        StatusCode,
-        header::{CONTENT_LENGTH, CONTENT_TYPE},
-    },
+    http::header::{CONTENT_LENGTH, CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
 use evershard_cluster::calls::CallError;
 use evershard_protocol::{
-    ids::{NodeId, WorldId},
+    ids::WorldId,
     proto::recording::{
-        ListRecordings, ReadRecording, Recording, StartRecording, StopRecording, recording_started,
+        self, ListRecordings, ReadRecording, StartRecording, StopRecording, recording_started,
     },
 };
 use futures_util::{future::join_all, stream};
-use serde::{Deserialize, Serialize};
 
-use super::{Admin, ApiError, listings::Listing};
+use super::handler::*;
 
 const DEFAULT_MAX_BYTES: u64 = 64 << 20;
 const LOWEST_MAX_BYTES: u64 = 4 << 10;
-/// For a commit and a load.
+/// Starting takes a commit and a load.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
-type Id = Result<Path<String>, PathRejection>;
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(start_recording))
+        .routes(routes!(list_recordings))
+        .routes(routes!(stop_recording))
+        .routes(routes!(discard_recording))
+        .routes(routes!(fetch_recording))
+}
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub struct Limit {
+#[into_params(parameter_in = Query)]
+struct Limit {
+    /// The recording ends at this size: from 4 KiB to 1 GiB, and 64 MiB by default.
     max_bytes: Option<u64>,
 }
 
-#[derive(Serialize)]
-pub struct RecordingRow {
+#[derive(Deserialize, IntoParams)]
+struct RecordingPath {
+    /// WORLD-EPOCH. Except to discard one, a world's id stands for its latest recording.
     id: String,
-    world: WorldId,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Recording {
+    /// WORLD-EPOCH
+    id: String,
+    world: String,
     map: String,
-    space: NodeId,
+    space: String,
     ticks: u64,
     bytes: u64,
     max_bytes: u64,
+    /// Why it ended.
     ended: Option<String>,
 }
 
-impl RecordingRow {
-    fn new(space: NodeId, recording: Recording) -> Self {
+impl Recording {
+    fn new(space: u64, recording: recording::Recording) -> Self {
         Self {
             id: format!("{}-{}", recording.world, recording.epoch),
-            world: WorldId(recording.world),
+            world: recording.world.to_string(),
             map: recording.map,
-            space,
+            space: space.to_string(),
             ticks: recording.ticks,
             bytes: recording.bytes,
             max_bytes: recording.max_bytes,
@@ -67,82 +74,73 @@ impl RecordingRow {
     }
 }
 
-/// A recording, and who has it.
+/// A recording, and the space that has it.
 struct Kept {
-    space: NodeId,
+    space: u64,
     address: String,
-    recording: Recording,
+    recording: recording::Recording,
 }
 
-pub async fn start(
-    State(admin): State<Arc<Admin>>,
-    world: Id,
-    limit: Result<Query<Limit>, QueryRejection>,
-) -> Listing<RecordingRow> {
-    let world = world?.0;
-    let malformed = || ApiError::bad_request(format!("{world:?} is not a world id"));
-    let world = WorldId(number(&world).ok_or_else(malformed)?);
-    let max_bytes = limit?.max_bytes.unwrap_or(DEFAULT_MAX_BYTES);
+/// Reloads a world and records it.
+#[utoipa::path(post, path = "/worlds/{id}/record", params(WorldPath, Limit),
+    responses((status = OK, body = [Recording])))]
+async fn start_recording(admin: Admin, id: Path<WorldPath>, max: Query<Limit>) -> Rows<Recording> {
+    let max_bytes = max.0.max_bytes.unwrap_or(DEFAULT_MAX_BYTES);
     if max_bytes < LOWEST_MAX_BYTES {
-        return Err(ApiError::bad_request(format!(
-            "max_bytes must be {LOWEST_MAX_BYTES} or more"
-        )));
+        let why = format!("max_bytes must be {LOWEST_MAX_BYTES} or more");
+        return Err(BadRequest(why));
     }
-    if admin.placement.row(world).await?.is_none() {
-        let why = format!("there is no open world {world}");
-        return Err(ApiError::new(StatusCode::NOT_FOUND, why));
-    }
-    let route = admin.placement.located(world).await;
-    let route = route.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error))?;
+    let world = admin.open_world(&id.0).await?.id;
+    let route = admin.located(WorldId(world)).await;
+    let route = route.map_err(|error| Unavailable(error.to_string()))?;
     let call = StartRecording {
-        world: world.0,
+        world,
         epoch: route.epoch,
         max_bytes,
     };
-    let caller = admin.placement.caller.with_timeout(START_TIMEOUT);
+    let caller = admin.caller.with_timeout(START_TIMEOUT);
     let why = match caller.call_at(&route.address, &call).await?.result {
         Some(recording_started::Result::Recording(recording)) => {
-            return Ok(Json(vec![RecordingRow::new(
-                NodeId(route.space),
-                recording,
-            )]));
+            return rows([Recording::new(route.space, recording)]);
         }
         Some(recording_started::Result::Refusal(why)) => why,
         None => "its space gave no reason".into(),
     };
-    let why = format!("world {world} cannot be recorded: {why}");
-    Err(ApiError::new(StatusCode::CONFLICT, why))
+    Err(Conflict(format!("world {world} cannot be recorded: {why}")))
 }
 
-pub async fn list(State(admin): State<Arc<Admin>>) -> Listing<RecordingRow> {
+/// Lists the recordings of the spaces that answer.
+#[utoipa::path(get, path = "/recordings", responses((status = OK, body = [Recording])))]
+async fn list_recordings(admin: Admin) -> Rows<Recording> {
     let all = all(&admin).await.into_iter();
-    let rows = all.map(|kept| RecordingRow::new(kept.space, kept.recording));
-    Ok(Json(rows.collect()))
+    rows(all.map(|kept| Recording::new(kept.space, kept.recording)))
 }
 
-pub async fn stop(State(admin): State<Arc<Admin>>, id: Id) -> Listing<RecordingRow> {
-    end(&admin, &id?.0, false).await
+/// Ends a recording.
+#[utoipa::path(post, path = "/recordings/{id}/stop", params(RecordingPath),
+    responses((status = OK, body = [Recording])))]
+async fn stop_recording(admin: Admin, Path(path): Path<RecordingPath>) -> Rows<Recording> {
+    end(&admin, &path.id, false).await
 }
 
-pub async fn discard(State(admin): State<Arc<Admin>>, id: Id) -> Listing<RecordingRow> {
-    let id = id?.0;
+/// Ends a recording and frees its memory.
+#[utoipa::path(delete, path = "/recordings/{id}", params(RecordingPath),
+    responses((status = OK, body = [Recording])))]
+async fn discard_recording(admin: Admin, Path(path): Path<RecordingPath>) -> Rows<Recording> {
     // Otherwise, repeating the request would take an older recording too.
-    if number(&id).is_some() {
+    if number(&path.id).is_some() {
         let why = "to discard a recording, give its whole id: WORLD-EPOCH";
-        return Err(ApiError::bad_request(why));
+        return Err(BadRequest(why.into()));
     }
-    end(&admin, &id, true).await
+    end(&admin, &path.id, true).await
 }
 
-/// Streams the bytes that it has now, a page at a time.
-pub async fn file(State(admin): State<Arc<Admin>>, id: Id) -> Result<Response, ApiError> {
-    let kept = Arc::new(find(&admin, &id?.0).await?);
-    let Recording {
-        world,
-        epoch,
-        bytes: length,
-        ..
-    } = kept.recording;
+/// Downloads a recording, as far as it has got.
+#[utoipa::path(get, path = "/recordings/{id}/file", params(RecordingPath),
+    responses((status = OK, content_type = "application/octet-stream")))]
+async fn fetch_recording(admin: Admin, path: Path<RecordingPath>) -> Result<Response, ApiError> {
+    let kept = Arc::new(find(&admin, &path.0.id).await?);
+    let length = kept.recording.bytes;
     let pages = stream::try_unfold(0, move |offset| {
         let (admin, kept) = (admin.clone(), kept.clone());
         async move {
@@ -150,11 +148,11 @@ pub async fn file(State(admin): State<Arc<Admin>>, id: Id) -> Result<Response, A
                 return Ok(None);
             }
             let read = ReadRecording {
-                world,
-                epoch,
+                world: kept.recording.world,
+                epoch: kept.recording.epoch,
                 offset,
             };
-            let mut data = (admin.placement.caller.call_at(&kept.address, &read).await)?.data;
+            let mut data = admin.caller.call_at(&kept.address, &read).await?.data;
             data.truncate(usize::try_from(length - offset).unwrap_or(usize::MAX));
             if data.is_empty() {
                 return Err(CallError::Failed("the recording has shrunk".into()));
@@ -167,23 +165,22 @@ pub async fn file(State(admin): State<Arc<Admin>>, id: Id) -> Result<Response, A
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
         (CONTENT_LENGTH, length.to_string()),
     ];
-    Ok((headers, Body::from_stream(pages)).into_response())
+    Ok((headers, axum::body::Body::from_stream(pages)).into_response())
 }
 
-async fn end(admin: &Admin, id: &str, discard: bool) -> Listing<RecordingRow> {
+async fn end(admin: &Admin, id: &str, discard: bool) -> Rows<Recording> {
     let kept = find(admin, id).await?;
     let call = StopRecording {
         world: kept.recording.world,
         epoch: kept.recording.epoch,
         discard,
     };
-    let answer = admin.placement.caller.call_at(&kept.address, &call).await?;
-    let recording = answer
-        .recordings
-        .into_iter()
-        .next()
-        .ok_or_else(|| missing(id))?;
-    Ok(Json(vec![RecordingRow::new(kept.space, recording)]))
+    let answer = admin.caller.call_at(&kept.address, &call).await?;
+    let ended = answer.recordings.into_iter().next();
+    rows([Recording::new(
+        kept.space,
+        ended.ok_or_else(|| missing(id))?,
+    )])
 }
 
 /// `id` is `WORLD-EPOCH`, or a world's id for its latest recording.
@@ -192,8 +189,7 @@ async fn find(admin: &Admin, id: &str) -> Result<Kept, ApiError> {
         Some((world, epoch)) => number(world).zip(number(epoch).map(Some)),
         None => number(id).map(|world| (world, None)),
     };
-    let malformed =
-        || ApiError::bad_request(format!("{id:?} is not a recording's id, or a world's"));
+    let malformed = || BadRequest(format!("{id:?} is not a recording's id, or a world's"));
     let (world, epoch) = wanted.ok_or_else(malformed)?;
     let is_wanted = |Kept { recording, .. }: &Kept| {
         recording.world == world && epoch.is_none_or(|epoch| recording.epoch == epoch)
@@ -203,18 +199,14 @@ async fn find(admin: &Admin, id: &str) -> Result<Kept, ApiError> {
 
 /// By world and epoch, from the spaces that answer.
 async fn all(admin: &Admin) -> Vec<Kept> {
-    let spaces = admin.placement.spaces.survey().await.0.into_iter();
+    let spaces = admin.spaces.survey().await.0.into_iter();
     let answering = spaces.filter(|(_, surveyed)| surveyed.reports.is_some());
     let asked = answering.map(|(space, surveyed)| async move {
         let address = surveyed.address;
-        let answer = admin
-            .placement
-            .caller
-            .call_at(&address, &ListRecordings {})
-            .await;
+        let answer = admin.caller.call_at(&address, &ListRecordings {}).await;
         let recordings = answer.unwrap_or_default().recordings.into_iter();
         recordings.map(move |recording| Kept {
-            space,
+            space: space.0,
             address: address.clone(),
             recording,
         })
@@ -224,15 +216,10 @@ async fn all(admin: &Admin) -> Vec<Kept> {
     all
 }
 
-/// An id or an epoch, both of which the store keeps in 63 bits.
 fn number(text: &str) -> Option<u64> {
-    text.parse::<i64>()
-        .ok()
-        .filter(|&number| number > 0)
-        .map(i64::unsigned_abs)
+    parse_id("", text).ok()
 }
 
 fn missing(id: &str) -> ApiError {
-    let why = format!("no space that answers has a recording {id}");
-    ApiError::new(StatusCode::NOT_FOUND, why)
+    NotFound(format!("no space that answers has a recording {id}"))
 }

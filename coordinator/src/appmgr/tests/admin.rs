@@ -1,9 +1,7 @@
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::*;
-use crate::appmgr::{admin::operations, plugins::MAX_SCRIPT_BYTES};
+use crate::appmgr::plugins::MAX_SCRIPT_BYTES;
 
 fn plugin_row(world: u64, name: &str, version: &str) -> Value {
     json!({
@@ -12,40 +10,22 @@ fn plugin_row(world: u64, name: &str, version: &str) -> Value {
     })
 }
 
-/// A method and a path for each route.
-fn routes() -> BTreeSet<String> {
-    let lines = operations().into_iter();
-    (lines.map(|(method, path, _)| format!("{method} /admin{path}"))).collect()
-}
-
-#[tokio::test(start_paused = true)]
-async fn the_openapi_description_lists_every_route_and_no_other() {
-    let cluster = Cluster::new().await;
-    let (_, description) = cluster.http("GET /admin/openapi.json", "").await;
-    let paths = description["paths"].as_object().unwrap().iter();
-    let described = paths.flat_map(|(path, item)| {
-        let methods = item.as_object().unwrap().keys();
-        methods.map(move |method| format!("{} {path}", method.to_uppercase()))
-    });
-    assert_eq!(described.collect::<BTreeSet<_>>(), routes());
-    assert_eq!(description["info"]["version"], env!("CARGO_PKG_VERSION"));
-}
-
 #[tokio::test(start_paused = true)]
 async fn no_route_answers_without_the_token() {
     let cluster = Cluster::new().await;
-    for route in routes() {
-        let line = &route.replace(['{', '}'], "");
-        for header in [None, Some(TOKEN), Some("Bearer "), Some("Bearer sesam")] {
-            assert_eq!(cluster.http_as(header, line, "").await.0, 401);
+    let description = cluster.get("openapi.json").await;
+    let paths = description["paths"].as_object().unwrap();
+    assert!(paths.len() > 20);
+    for (path, operations) in paths {
+        for method in operations.as_object().unwrap().keys() {
+            let line = &format!("{} {}", method.to_uppercase(), path.replace(['{', '}'], ""));
+            for header in [None, Some(TOKEN), Some("Bearer "), Some("Bearer sesam")] {
+                assert_eq!(cluster.http_as(header, line, "").await.0, 401);
+            }
         }
     }
     for admin_token in [None, Some(String::new())] {
-        let settings = Settings {
-            admin_token,
-            ..settings()
-        };
-        let cluster = Cluster::start(1, MemoryStore::default(), settings).await;
+        let cluster = Cluster::configured(|it| it.admin_token = admin_token).await;
         let answer = cluster.http_as(Some("Bearer "), "GET /admin/nodes", "");
         assert_eq!(answer.await.0, 403);
     }
@@ -53,8 +33,7 @@ async fn no_route_answers_without_the_token() {
 
 #[tokio::test(start_paused = true)]
 async fn listings_show_what_spaces_report() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     let harbor = cluster.find("harbor", "").await.world;
     let added = json!([plugin_row(harbor, "mines", "0")]);
     let answer = cluster.http("PUT /admin/plugins/mines", "").await;
@@ -72,27 +51,20 @@ async fn listings_show_what_spaces_report() {
         "epoch": 1, "players": 0, "plugins": ["mines"], "tick": 40, "overruns": 0,
         "tick_hz": 0, "micros_per_tick": 0.0, "commit_age_ms": 0.0, "last_commit_ms": 0.0,
     }]);
-    assert_eq!(cluster.http("GET /admin/worlds", "").await.1, worlds);
-    let list = async |query| {
-        cluster
-            .http(&format!("GET /admin/plugins?{query}"), "")
-            .await
-    };
-    assert_eq!(list("world=&map=").await.1, added);
-    assert_eq!(list("map=belt").await.1, json!([]));
+    assert_eq!(cluster.get("worlds").await, worlds);
+    assert_eq!(cluster.get("plugins?world=&map=").await, added);
+    assert_eq!(cluster.get("plugins?map=belt").await, json!([]));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_change_is_checked_once_for_each_map_and_rules_and_reaches_only_its_scope() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     cluster.find("harbor", "").await;
     let red = cluster.find("wreck", "red").await.world;
     let blue = cluster.find("wreck", "blue").await.world;
     let put = async |path: &str| {
-        let (_, rows) = cluster
-            .http(&format!("PUT /admin/plugins/{path}"), "")
-            .await;
+        let line = format!("PUT /admin/plugins/{path}");
+        let (_, rows) = cluster.http(&line, "").await;
         let checks = std::mem::take(&mut space.state().checks);
         let maps: Vec<_> = checks.into_iter().map(|check| check.map).collect();
         (rows, maps.join(" "))
@@ -110,8 +82,7 @@ async fn a_change_is_checked_once_for_each_map_and_rules_and_reaches_only_its_sc
 
 #[tokio::test(start_paused = true)]
 async fn a_refused_change_is_not_stored() {
-    let cluster = Cluster::new().await;
-    let _space = cluster.space().await;
+    let (cluster, _) = Cluster::with_space().await;
     cluster.seat(&cluster.find("harbor", "").await, 1).await;
     let refusal = "on the map \"harbor\": it needs force";
     let answer = cluster.http("DELETE /admin/plugins/saving", "").await;
@@ -130,8 +101,7 @@ async fn a_refused_change_is_not_stored() {
 
 #[tokio::test(start_paused = true)]
 async fn a_change_names_the_worlds_where_it_did_not_take_effect() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     cluster.find("harbor", "").await;
     let belt = cluster.find("belt", "").await.world;
     space.state().cursed.insert(belt);
@@ -143,8 +113,7 @@ async fn a_change_names_the_worlds_where_it_did_not_take_effect() {
 
 #[tokio::test(start_paused = true)]
 async fn a_script_rolls_back_and_returns_at_the_version_last_in_use() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     cluster.find("harbor", "").await;
     let put = async |body| cluster.http("PUT /admin/plugins/drone", body).await.1;
     assert_eq!(put(r#"{"source":"a"}"#).await[0]["version"], "1");
@@ -165,27 +134,18 @@ async fn a_script_rolls_back_and_returns_at_the_version_last_in_use() {
         let body = json!({ "source": version.to_string() }).to_string();
         cluster.http("PUT /admin/plugins/drone", &body).await;
     }
-    let listed = cluster.http("GET /admin/scripts/drone", "").await.1;
-    assert_eq!(
-        listed[0],
-        json!({ "version": 1, "in_use": false, "source": null })
-    );
-    assert_eq!(
-        listed[1],
-        json!({ "version": 2, "in_use": false, "source": "b" })
-    );
-    let first = cluster.http("GET /admin/scripts/drone?version=1", "").await;
-    assert_eq!(
-        first.1,
-        json!([{ "version": 1, "in_use": false, "source": "a" }])
-    );
+    let listed = cluster.get("scripts/drone").await;
+    let unused = |version, source| json!({ "version": version, "in_use": false, "source": source });
+    assert_eq!(listed[0], unused(1, None));
+    assert_eq!(listed[1], unused(2, Some("b")));
+    let first = cluster.get("scripts/drone?version=1").await;
+    assert_eq!(first, json!([unused(1, Some("a"))]));
     assert_eq!(put(r#"{"version":1}"#).await[0]["version"], "1");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_rollback_leaves_a_script_off_where_it_was_removed() {
-    let cluster = Cluster::new().await;
-    let _space = cluster.space().await;
+    let (cluster, _) = Cluster::with_space().await;
     for body in [r#"{"source":"a"}"#, r#"{"source":"b"}"#] {
         cluster.http("PUT /admin/plugins/drone", body).await;
     }
@@ -194,26 +154,25 @@ async fn a_rollback_leaves_a_script_off_where_it_was_removed() {
         { "name": "drone", "map": null, "world": null, "enabled": true, "version": 2, "problem": null },
         { "name": "drone", "map": "belt", "world": null, "enabled": false, "version": 2, "problem": null },
     ]);
-    assert_eq!(cluster.http("GET /admin/choices", "").await.1, choices);
-    let in_harbor = cluster.http("GET /admin/choices?map=harbor", "").await.1;
+    assert_eq!(cluster.get("choices").await, choices);
+    let in_harbor = cluster.get("choices?map=harbor").await;
     assert_eq!(in_harbor, json!([choices[0]]));
 
     let harbor = cluster.find("harbor", "").await.world;
     cluster.find("belt", "").await;
     let rolled_back = cluster.http("PUT /admin/plugins/drone", r#"{"version":1}"#);
     assert_eq!(rolled_back.await.0, 200);
-    let running = cluster.http("GET /admin/plugins", "").await.1;
+    let running = cluster.get("plugins").await;
     assert_eq!(running, json!([plugin_row(harbor, "drone", "1")]));
 }
 
 #[tokio::test(start_paused = true)]
 async fn worlds_and_their_commit_ages_are_listed_without_a_dbmgr() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     let harbor = cluster.find("harbor", "").await.world;
     cluster.find("belt", "").await;
     cluster.http("PUT /admin/plugins/mines", "").await;
-    let mut expected = cluster.http("GET /admin/worlds", "").await.1;
+    let mut expected = cluster.get("worlds").await;
 
     cluster.dbmgr.kill();
     (space.state().worlds.get_mut(&harbor).unwrap()).commit_age_ms = 9000.0;
@@ -234,6 +193,7 @@ async fn a_bad_request_gets_an_error_that_names_the_cause() {
         ("PUT /admin/plugins/a?world=0", "", 404, "world 0"),
         ("PUT /admin/plugins/a?world=x", "", 400, "\"x\""),
         ("PUT /admin/plugins/a?wrold=1", "", 400, "wrold"),
+        ("PUT /admin/plugins/a?version=1", "", 400, "version"),
         ("GET /admin/plugins?map=moon", "", 404, "moon"),
         ("PUT /admin/plugins/a%0Ab", "", 400, "name"),
         ("PUT /admin/plugins/%FF", "", 400, "UTF-8"),
@@ -250,9 +210,7 @@ async fn a_bad_request_gets_an_error_that_names_the_cause() {
     for (line, body, expected, cause) in cases {
         let (status, answer) = cluster.http(line, body).await;
         let error = answer["error"].as_str().unwrap();
-        assert!(
-            status == expected && error.contains(cause),
-            "{line}: {status} {error}"
-        );
+        assert_eq!(status, expected, "{line}: {error}");
+        assert!(error.contains(cause), "{line}: {error}");
     }
 }

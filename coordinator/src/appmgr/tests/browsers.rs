@@ -27,11 +27,7 @@ impl Cluster {
 
 #[tokio::test(start_paused = true)]
 async fn only_addresses_localhost_and_listed_names_are_hosts() {
-    let settings = Settings {
-        admin_hosts: vec!["ops.example".into()],
-        ..settings()
-    };
-    let cluster = Cluster::start(1, MemoryStore::default(), settings).await;
+    let cluster = Cluster::configured(|it| it.admin_hosts = vec!["ops.example".into()]).await;
     for (host, status) in [
         ("127.0.0.1:7450", 200),
         ("[::1]:7450", 200),

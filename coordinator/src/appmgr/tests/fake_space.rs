@@ -150,14 +150,12 @@ impl FakeSpace {
 
     async fn load(&self, world: u64) -> Result<hosted::Result, Failure> {
         let space = self.id();
-        let loaded = self
-            .caller
-            .call(&LoadWorld {
-                world,
-                space,
-                page_bytes: 0,
-            })
-            .await?;
+        let load = LoadWorld {
+            world,
+            space,
+            page_bytes: 0,
+        };
+        let loaded = self.caller.call(&load).await?;
         let Some(row) = loaded.world else {
             return Ok(hosted::Result::NotMine(Done {}));
         };

@@ -63,7 +63,19 @@ fn maps() -> MapList {
 
 impl Cluster {
     async fn new() -> Self {
-        Self::start(1, MemoryStore::default(), settings()).await
+        Self::configured(|_| ()).await
+    }
+
+    async fn with_space() -> (Self, FakeSpace) {
+        let cluster = Self::new().await;
+        let space = cluster.space().await;
+        (cluster, space)
+    }
+
+    async fn configured(change: impl FnOnce(&mut Settings)) -> Self {
+        let mut settings = settings();
+        change(&mut settings);
+        Self::start(1, MemoryStore::default(), settings).await
     }
 
     async fn start(seed: u64, store: MemoryStore, settings: Settings) -> Self {
@@ -166,8 +178,15 @@ impl Cluster {
     }
 
     async fn http(&self, line: &str, body: &str) -> (u16, Value) {
-        self.http_as(Some(&format!("Bearer {TOKEN}")), line, body)
-            .await
+        let authorization = format!("Bearer {TOKEN}");
+        self.http_as(Some(&authorization), line, body).await
+    }
+
+    /// The answer to a `GET` under `/admin`, which must succeed.
+    async fn get(&self, path: &str) -> Value {
+        let (status, answer) = self.http(&format!("GET /admin/{path}"), "").await;
+        assert_eq!(status, 200, "{answer}");
+        answer
     }
 }
 

@@ -38,8 +38,7 @@ async fn discovery_spreads_a_burst_by_load_and_forgets_a_dead_login() {
 
 #[tokio::test(start_paused = true)]
 async fn a_crowd_shares_one_creation() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     let routes = join_all((0..300).map(|_| cluster.find("", ""))).await;
     assert!(routes.iter().all(|route| *route == routes[0]));
     assert_eq!(space.state().worlds[&routes[0].world].map, "harbor");
@@ -62,8 +61,7 @@ async fn two_appmgrs_make_one_world() {
 
 #[tokio::test(start_paused = true)]
 async fn a_full_public_world_gets_another_copy_and_a_party_its_own_dungeon() {
-    let cluster = Cluster::new().await;
-    let _space = cluster.space().await;
+    let (cluster, _) = Cluster::with_space().await;
     let first = cluster.find("harbor", "").await;
     let second = running(cluster.try_find("harbor", "", &[first.world]).await);
     assert_ne!(first.world, second.world);
@@ -98,10 +96,8 @@ async fn each_way_to_find_nothing_is_told_apart() {
     };
     let moon = cluster.call(open).await.world.unwrap().id;
     // Until its row has stood still for long enough, it may be running out of sight.
-    assert_eq!(
-        cluster.locate(moon).await.result(),
-        placed::Result::Unavailable
-    );
+    let result = cluster.locate(moon).await.result();
+    assert_eq!(result, placed::Result::Unavailable);
     sleep(COMMIT_TIMEOUT).await;
     for world in [0, 99, moon] {
         assert_eq!(cluster.locate(world).await.result(), placed::Result::Closed);
@@ -111,11 +107,7 @@ async fn each_way_to_find_nothing_is_told_apart() {
 
 #[tokio::test(start_paused = true)]
 async fn a_burst_of_worlds_spreads_by_load_and_loads_at_the_set_rate() {
-    let settings = Settings {
-        loads_per_second: 10,
-        ..settings()
-    };
-    let cluster = Cluster::start(1, MemoryStore::default(), settings).await;
+    let cluster = Cluster::configured(|it| it.loads_per_second = 10).await;
     let mut spaces = Vec::new();
     for load in [0, 0, 1000] {
         spaces.push(cluster.space().await);
@@ -132,8 +124,7 @@ async fn a_burst_of_worlds_spreads_by_load_and_loads_at_the_set_rate() {
 
 #[tokio::test(start_paused = true)]
 async fn a_space_that_freezes_while_creating_is_replaced_and_leaves_no_twin() {
-    let cluster = Cluster::new().await;
-    let frozen = cluster.space().await;
+    let (cluster, frozen) = Cluster::with_space().await;
     let (route, other) = join(cluster.find("harbor", ""), async {
         sleep(Duration::from_millis(10)).await;
         assert_eq!(frozen.state().host_calls, 1);
@@ -150,8 +141,7 @@ async fn a_space_that_freezes_while_creating_is_replaced_and_leaves_no_twin() {
 
 #[tokio::test(start_paused = true)]
 async fn a_space_is_dead_only_once_it_has_no_lease_and_does_not_answer() {
-    let cluster = Cluster::new().await;
-    let first = cluster.space().await;
+    let (cluster, first) = Cluster::with_space().await;
     let route = cluster.find("harbor", "").await;
     let second = cluster.space().await;
     first.state().unleased = true;
@@ -169,14 +159,13 @@ async fn a_space_is_dead_only_once_it_has_no_lease_and_does_not_answer() {
 
 #[tokio::test(start_paused = true)]
 async fn a_world_that_is_broken_three_times_is_closed() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     space.state().broken = true;
     let placed = cluster.try_find("harbor", "", &[]).await;
     assert_eq!(placed.result(), placed::Result::Broken);
     assert!(placed.message.contains("a bad section"));
     assert_eq!(cluster.try_find("harbor", "", &[]).await, placed);
-    let problem = async || cluster.http("GET /admin/maps", "").await.1[0]["problem"].take();
+    let problem = async || cluster.get("maps").await[0]["problem"].take();
     assert!(problem().await.as_str().unwrap().contains("a bad section"));
     assert_eq!(space.state().host_calls, 3);
     assert!(cluster.open_worlds().await.is_empty());
@@ -205,8 +194,7 @@ async fn every_space_tries_to_load_a_world_before_it_counts_as_broken() {
 
 #[tokio::test(start_paused = true)]
 async fn an_account_s_characters_open_only_so_many_dungeons_of_their_own() {
-    let cluster = Cluster::new().await;
-    let _space = cluster.space().await;
+    let (cluster, _) = Cluster::with_space().await;
     for character in 0..100 {
         let find = FindWorld {
             map: "wreck".into(),

@@ -2,8 +2,7 @@ use super::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_world_that_the_rows_do_not_place_there_at_that_epoch_is_stopped() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     let mut worlds = Vec::new();
     for party in ["kept", "closed", "moved", "superseded"] {
         worlds.push(cluster.find("wreck", party).await.world);
@@ -34,8 +33,7 @@ async fn a_world_that_the_rows_do_not_place_there_at_that_epoch_is_stopped() {
 
 #[tokio::test(start_paused = true)]
 async fn a_world_that_is_created_during_a_round_is_left_alone() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     space.state().report_delay = SECOND;
     within(2 * SECOND, async || space.state().report_calls == 1).await;
     // It is in the report that is on its way, and in no row read before that was asked for.
@@ -47,8 +45,7 @@ async fn a_world_that_is_created_during_a_round_is_left_alone() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_world_is_reloaded_unasked_only_if_it_holds_characters() {
-    let cluster = Cluster::new().await;
-    let first = cluster.space().await;
+    let (cluster, first) = Cluster::with_space().await;
     let held = cluster.find("wreck", "red").await;
     let empty = cluster.find("wreck", "blue").await.world;
     cluster.seat(&held, 1).await;
@@ -66,8 +63,7 @@ async fn a_lost_world_is_reloaded_unasked_only_if_it_holds_characters() {
 
 #[tokio::test(start_paused = true)]
 async fn after_a_cold_start_worlds_load_on_demand_and_the_rest_are_closed() {
-    let cluster = Cluster::new().await;
-    let old = cluster.space().await;
+    let (cluster, old) = Cluster::with_space().await;
     let (wanted, other) = (cluster.find("", "").await, cluster.find("belt", "").await);
     cluster.seat(&wanted, 1).await;
     cluster.seat(&other, 1).await;
@@ -87,8 +83,7 @@ async fn after_a_cold_start_worlds_load_on_demand_and_the_rest_are_closed() {
 
 #[tokio::test(start_paused = true)]
 async fn dungeons_and_extra_copies_close_once_they_have_stood_empty() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     let first = cluster.find("harbor", "").await.world;
     running(cluster.try_find("harbor", "", &[first]).await);
     cluster.find("wreck", "0").await;
@@ -106,8 +101,7 @@ async fn dungeons_and_extra_copies_close_once_they_have_stood_empty() {
 
 #[tokio::test(start_paused = true)]
 async fn a_world_that_missed_a_rule_is_given_it() {
-    let cluster = Cluster::new().await;
-    let space = cluster.space().await;
+    let (cluster, space) = Cluster::with_space().await;
     let world = cluster.find("harbor", "").await.world;
     let rule = Some(PluginRule {
         name: "mines".into(),

@@ -3,20 +3,20 @@
 use evershard_cluster::calls::{CallError, Caller};
 use evershard_protocol::proto::{
     node::{Lease, MapVersion},
-    store::{ReadPluginRules, Scope, WorldRow},
+    store::{PluginRules, ReadPluginRules, Scope, WorldRow},
 };
 
 /// What a world needs of its space.
-pub struct Needs {
+pub struct Requirements {
     map: String,
     dungeon: bool,
     /// Beyond those of the map's row. A stored script needs nothing: it comes with the world.
     plugins: Vec<String>,
 }
 
-/// Why a space cannot take a world, from the least telling to the most.
+/// Why a space cannot take a world, from the least informative reason to the most.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub enum Unfit {
+pub enum Mismatch {
     #[error("is draining")]
     Draining,
     #[error("has a tick that does not end")]
@@ -27,12 +27,12 @@ pub enum Unfit {
     NoPlugin(String),
 }
 
-impl Needs {
+impl Requirements {
     pub async fn of(caller: &Caller, row: &WorldRow) -> Result<Self, CallError> {
         Self::read(caller, &row.map, row.dungeon, row.id).await
     }
 
-    /// Of an open world, or with `world` 0, of a new one.
+    /// Reads what an open world needs, or with `world` 0, what a new one would.
     pub async fn read(
         caller: &Caller,
         map: &str,
@@ -40,11 +40,7 @@ impl Needs {
         world: u64,
     ) -> Result<Self, CallError> {
         let map = map.to_owned();
-        let scope = Some(Scope {
-            world,
-            map: map.clone(),
-        });
-        let rules = caller.call(&ReadPluginRules { scope }).await?.rules;
+        let rules = read_rules(caller, &map, world).await?.rules;
         let compiled = (rules.into_iter()).filter(|rule| rule.enabled && rule.script.is_none());
         let plugins = compiled.map(|rule| rule.name).collect();
         Ok(Self {
@@ -58,29 +54,35 @@ impl Needs {
         version_on(space, &self.map)
     }
 
-    pub fn check(&self, space: &Lease) -> Result<(), Unfit> {
+    pub fn check(&self, space: &Lease) -> Result<(), Mismatch> {
         if space.draining {
-            return Err(Unfit::Draining);
+            return Err(Mismatch::Draining);
         }
         if space.failing {
-            return Err(Unfit::Failing);
+            return Err(Mismatch::Failing);
         }
-        // Known only by a route, it has to be tried.
+        // A space that is known only from a world's route has no offer. Trying it is the only way.
         let Some(offer) = &space.offer else {
             return Ok(());
         };
-        let is_other_kind = self
-            .version_on(space)
-            .is_some_and(|map| map.dungeon != self.dungeon);
+        let version = self.version_on(space);
+        let is_other_kind = version.is_some_and(|map| map.dungeon != self.dungeon);
         if !offer.maps.contains(&self.map) || is_other_kind {
-            return Err(Unfit::NoMap(self.map.clone()));
+            return Err(Mismatch::NoMap(self.map.clone()));
         }
         let mut needed = self.plugins.iter();
         match needed.find(|name| !offer.plugins.contains(name)) {
-            Some(name) => Err(Unfit::NoPlugin(name.clone())),
+            Some(name) => Err(Mismatch::NoPlugin(name.clone())),
             None => Ok(()),
         }
     }
+}
+
+/// The plugin rules that apply to a world, or with `world` 0, to a map.
+pub async fn read_rules(caller: &Caller, map: &str, world: u64) -> Result<PluginRules, CallError> {
+    let map = map.to_owned();
+    let scope = Some(Scope { world, map });
+    caller.call(&ReadPluginRules { scope }).await
 }
 
 /// The version of a map that a space has, if it says.
@@ -96,7 +98,7 @@ pub enum NoSpace {
     #[error("no other space is running")]
     NoOther,
     #[error("no space can take the world; the nearest match {0}")]
-    NoneFit(Unfit),
+    NoneFit(Mismatch),
     #[error("the world waits for a space that has the same version of its map")]
     OtherVersion,
 }

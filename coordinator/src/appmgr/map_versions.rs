@@ -5,15 +5,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use evershard_cluster::calls::CallError;
-use evershard_protocol::{
-    ids::NodeId,
-    proto::store::{PlaceWorld, WorldRow},
-};
 use tokio::time::Instant;
-use tracing::warn;
-
-use super::placement::Placement;
 
 /// How long a world that has lost its space waits for one with its version, such as the same
 /// process started again.
@@ -25,11 +17,11 @@ pub struct VersionChoice {
     pub current: u64,
     /// The hash in this appmgr's assets, which breaks a tie.
     pub own: u64,
-    pub occasion: Occasion,
+    pub cause: PlacementCause,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Occasion {
+pub enum PlacementCause {
     /// It has not been seen running since it was opened or this appmgr started, or will not load.
     Start,
     /// It was last seen running then, and has lost its space.
@@ -49,7 +41,7 @@ pub struct Candidate {
 impl VersionChoice {
     /// Whether the world may go there at all, just now.
     pub fn allows(&self, space: Candidate) -> bool {
-        let Occasion::Takeover(last_seen) = self.occasion else {
+        let PlacementCause::Takeover(last_seen) = self.cause else {
             return true;
         };
         // A space that was started after the loss is the replacement.
@@ -64,7 +56,7 @@ impl VersionChoice {
         let with = |hash| spaces.iter().filter(move |space| space.hash == hash);
         let appeared = |hash| with(hash).map(|space| space.first_seen).min();
         // Otherwise the last old space of a rolling update would end up with every world.
-        let is_superseded = self.occasion == Occasion::Drain
+        let is_superseded = self.cause == PlacementCause::Drain
             && with(common).count() > with(self.current).count()
             && appeared(common) > appeared(self.current);
         let stays = self.current != 0 && appeared(self.current).is_some() && !is_superseded;
@@ -80,44 +72,4 @@ pub fn most_common(hashes: impl Iterator<Item = u64>, favourite: u64) -> Option<
         .into_iter()
         .max_by_key(|&(hash, count)| (count, hash == favourite));
     most.map(|(hash, _)| hash)
-}
-
-impl Placement {
-    pub fn version_choice(&self, map: &str, current: u64, occasion: Occasion) -> VersionChoice {
-        VersionChoice {
-            current,
-            own: self.maps.own_hash(map),
-            occasion,
-        }
-    }
-
-    /// The hash of the map on a running world's space, if the row has another.
-    pub fn unrecorded_version(&self, row: &WorldRow) -> Option<u64> {
-        let hash = self.spaces.map_hash(NodeId(row.space), &row.map);
-        (hash != 0 && hash != row.map_hash).then_some(hash)
-    }
-
-    /// Stores the version of a world that runs at the row's space and epoch, for every appmgr.
-    pub async fn record_version(&self, row: &WorldRow) -> Result<(), CallError> {
-        let Some(map_hash) = self.unrecorded_version(row) else {
-            return Ok(());
-        };
-        let place = PlaceWorld {
-            world: row.id,
-            expected_space: row.space,
-            expected_epoch: row.epoch,
-            space: row.space,
-            map_hash,
-        };
-        let now = self.caller.call(&place).await?.world;
-        if row.map_hash != 0 && now.is_some_and(|now| now.map_hash == map_hash) {
-            self.metrics.map_changes.inc();
-            let (world, map, space) = (row.id, &row.map, row.space);
-            warn!(
-                world,
-                map, space, "a world now runs another version of its map"
-            );
-        }
-        Ok(())
-    }
 }

@@ -3,10 +3,7 @@
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
-use evershard_protocol::{
-    ids::{NodeId, WorldId},
-    proto::store::ListWorlds,
-};
+use evershard_protocol::ids::{NodeId, WorldId};
 use tokio::time::sleep;
 use tracing::debug;
 
@@ -25,18 +22,18 @@ pub fn start(placement: Arc<Placement>) {
     node.spawn(async move {
         loop {
             placement.spaces.next_death().await;
-            rescue(&placement).await;
+            failover(&placement).await;
         }
     });
 }
 
-async fn rescue(placement: &Arc<Placement>) {
-    let mut rows = match placement.caller.call(&ListWorlds::default()).await {
-        Ok(list) => list.worlds,
+async fn failover(placement: &Arc<Placement>) {
+    let mut rows = match placement.rows("", 0).await {
+        Ok(rows) => rows,
         Err(error) => return debug!(%error, "a dead space's worlds are left to reconciling"),
     };
     rows.retain(|row| row.held > 0 && placement.spaces.is_dead(NodeId(row.space)));
-    // Loads are rationed, so the fullest go first.
+    // Loads are rate-limited, so the fullest go first.
     rows.sort_by_key(|row| Reverse(row.held));
     for row in rows {
         drop(placement.locate(WorldId(row.id)));

@@ -1,5 +1,6 @@
-//! How many dungeons one account can make exist, or keep open by calling in. A world cannot keep
-//! this count, since opening another takes the player out of it.
+//! Limits how many different dungeons one account can open or visit within a window. Asking for
+//! the same one again is free, so this is no token bucket. A world cannot keep this count, since
+//! the player leaves it with each request.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -14,7 +15,7 @@ pub const MAX_DUNGEONS: usize = 10;
 const WINDOW: Duration = Duration::from_secs(15);
 
 /// The worlds that each account has asked for lately, by name, so that a retry counts once.
-pub struct Openings<Name, const MOST: usize>(Mutex<Recent<Name>>);
+pub struct RecentWorlds<Name, const MOST: usize>(Mutex<Recent<Name>>);
 
 struct Recent<Name> {
     /// Oldest first.
@@ -23,7 +24,7 @@ struct Recent<Name> {
     times: VecDeque<(Instant, u64)>,
 }
 
-impl<Name: PartialEq, const MOST: usize> Openings<Name, MOST> {
+impl<Name: PartialEq, const MOST: usize> RecentWorlds<Name, MOST> {
     pub fn new() -> Self {
         Self(Mutex::new(Recent {
             names: BTreeMap::new(),
@@ -62,7 +63,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn an_account_opens_so_many_worlds_in_a_window_and_a_retry_is_free() {
-        let new = Openings::<_, 3>::new();
+        let new = RecentWorlds::<_, 3>::new();
         let allowed = ["A", "A", "B", "C", "D", "C"].map(|code| new.count(1, code));
         assert_eq!(allowed, [true, true, true, true, false, true]);
         assert!(new.count(2, "E"));
@@ -81,12 +82,10 @@ mod tests {
             }
         }
         let comparisons = &Cell::new(0);
-        let new = Openings::<_, MAX_DUNGEONS>::new();
+        let new = RecentWorlds::<_, MAX_DUNGEONS>::new();
         for account in 0..200_000 {
-            assert!(
-                new.count(account, Name(0, comparisons))
-                    && new.count(account, Name(1, comparisons))
-            );
+            assert!(new.count(account, Name(0, comparisons)));
+            assert!(new.count(account, Name(1, comparisons)));
         }
         assert_eq!(comparisons.get(), 200_000);
     }
