@@ -1,5 +1,6 @@
 use character_changed::Result::Done;
-use evershard_protocol::services::{LETTERS_AT_ONCE, MAILBOX_LETTERS, choose_letters};
+use evershard_protocol::services::{LETTERS_AT_ONCE, MAILBOX_LETTERS};
+use evershard_store::tables::choose_letters;
 use letter::{Returned, Returned::*};
 use letter_granted::Result as Granted;
 

@@ -1,12 +1,12 @@
 use async_trait::async_trait;
-use evershard_protocol::{
-    ids::*,
-    proto::store::*,
-    services::{MAILBOX_LETTERS, choose_letters},
-};
+use evershard_protocol::{ids::*, proto::store::*, services::MAILBOX_LETTERS};
 
 use super::rows::Rows;
-use crate::{Result, records::*, tables::MailTables};
+use crate::{
+    Result,
+    records::*,
+    tables::{MailTables, choose_letters},
+};
 
 #[async_trait]
 impl MailTables for Rows {

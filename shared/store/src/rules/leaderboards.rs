@@ -8,7 +8,7 @@ use evershard_protocol::{
         services::{Standing, Standings},
         store::{Ranking, ReadStandings, Score},
     },
-    services::{MAX_STANDINGS, rows_before},
+    services::MAX_STANDINGS,
 };
 
 use crate::{Result, StoreError, Tables, records::*};
@@ -78,7 +78,9 @@ async fn around(
     };
     let mut better = tx.board(board, BoardRange::Above(&own), count).await?;
     let worse = tx.board(board, BoardRange::Below(&own), count).await?;
-    better.truncate(rows_before(count, better.len(), worse.len()));
+    // Its own row is in the middle, unless it is near an end of the board.
+    let others = count.saturating_sub(1);
+    better.truncate((others / 2).max(others.saturating_sub(worse.len())));
     let all = better.into_iter().rev().chain([own]).chain(worse);
     Ok(all.take(count).collect())
 }

@@ -9,7 +9,7 @@ use evershard_protocol::{
     ids::{AccountId, CharacterId, WorldId},
     names,
     proto::store::{letter::Returned, letter_granted::Result as Granted, posting::To, *},
-    services::Correspondent,
+    services::MAILBOX_LETTERS,
 };
 
 use crate::{Result, Tables, records::*};
@@ -34,21 +34,35 @@ pub async fn post(tx: &mut dyn Tables, postings: &[&Posting], now: Duration) -> 
     ids.extend(postings.iter().map(|posting| CharacterId(posting.sender)));
     let characters = tx.characters(CharacterFilter::Among(&ids)).await?;
 
-    let correspondent = |id: CharacterId| {
-        let name = &characters.get(&id)?.name;
-        Some(Correspondent { id: id.0, name })
-    };
+    let correspondent = |id: CharacterId| Some((id.0, characters.get(&id)?.name.as_str()));
 
-    let (mut letters, sent_at) = (Vec::new(), now.as_millis() as u64);
+    let mut letters = Vec::new();
     for posting in postings {
         let (sender, to) = (CharacterId(posting.sender), addressee(posting));
-        let waiting = to.and_then(|id| mailboxes.get(&id).copied()).unwrap_or(0);
-        let (sender, recipient) = (correspondent(sender), to.and_then(correspondent));
-        if let Some(letter) = posting.to_letter(sender, recipient, waiting) {
-            let reader = CharacterId(letter.recipient);
-            *mailboxes.entry(reader).or_default() += 1;
-            letters.push(Letter { sent_at, ..letter });
-        }
+        let is_full = to.and_then(|id| mailboxes.get(&id).copied()) >= Some(MAILBOX_LETTERS);
+        let typed_name = match &posting.to {
+            Some(To::Name(name)) => Some((0, name.as_str())),
+            _ => None,
+        };
+        let (reader, other, returned) = match (correspondent(sender), to.and_then(correspondent)) {
+            (Some(sender), Some(to)) if is_full => (sender, Some(to), Returned::MailboxFull),
+            (sender, Some(to)) => (to, sender, Returned::Not),
+            (Some(sender), None) => (sender, typed_name, Returned::NoSuchCharacter),
+            // It can neither be delivered nor go back.
+            (None, None) => continue,
+        };
+        let ((recipient, _), (correspondent, name)) = (reader, other.unwrap_or_default());
+        *mailboxes.entry(CharacterId(recipient)).or_default() += 1;
+        letters.push(Letter {
+            recipient,
+            correspondent,
+            correspondent_name: name.to_owned(),
+            returned: returned.into(),
+            kind: posting.kind.clone(),
+            payload: posting.payload.clone(),
+            sent_at: now.as_millis() as u64,
+            ..Letter::default()
+        });
     }
     tx.insert_letters(&letters).await
 }

@@ -7,7 +7,7 @@ use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::{
         services::{MatchInfo, MatchList},
-        store::{FindMatches, ReserveSeat, SeatReserved, reserve_seat::Target},
+        store::{FindMatches, MatchTerms, ReserveSeat, SeatReserved, reserve_seat::Target},
     },
     services::match_instance,
 };
@@ -76,9 +76,11 @@ pub async fn find(tx: &mut dyn Tables, search: FindMatches, now: Duration) -> Re
     for map in &search.maps {
         worlds.extend(tx.open_worlds(WorldFilter::OfMap(map)).await?.into_values());
     }
-    let is_wanted = |world: &&WorldRecord| {
-        (world.terms.as_ref()).is_some_and(|terms| search.wants(&world.key.map, terms))
+    let suits = |terms: &MatchTerms| {
+        let has = |(name, value)| terms.attributes.get(name) == Some(value);
+        terms.listed && search.attributes.iter().all(has)
     };
+    let is_wanted = |world: &&WorldRecord| world.terms.as_ref().is_some_and(suits);
     let wanted: Vec<_> = worlds.iter().filter(is_wanted).collect();
     let seats = Seats::read(tx, &wanted, now).await?;
     let matches = wanted.into_iter().filter_map(|world| {

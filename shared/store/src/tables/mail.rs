@@ -1,5 +1,7 @@
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
-use evershard_protocol::{ids::*, proto::store::*};
+use evershard_protocol::{ids::*, proto::store::*, services::LETTERS_AT_ONCE};
 
 use crate::{Result, records::*};
 
@@ -16,7 +18,7 @@ pub trait MailTables: Send {
     /// Those of the worlds that hold a character who has a letter.
     async fn worlds_with_mail(&mut self, worlds: &WorldIds) -> Result<WorldIds>;
     /// Of the letters to the characters that a world holds, those that
-    /// [`choose_letters`](evershard_protocol::services::choose_letters) would choose.
+    /// [`choose_letters`] would choose.
     async fn next_letters(&mut self, world: WorldId, wanted: &[Collection]) -> Result<Vec<Letter>>;
     /// Adds letters, in order, and gives them ids. Their recipients exist.
     async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()>;
@@ -35,4 +37,26 @@ pub trait MailTables: Send {
     /// Adds a grant and returns true, unless its key is taken. If another transaction is adding
     /// the same key, it waits for that one to end.
     async fn insert_grant(&mut self, new: &GrantLetter, to: CharacterId, at: u64) -> Result<bool>;
+}
+
+/// Which of the letters that wait for a world's characters one answer brings. Both lists are oldest
+/// first. Everyone's first letter is chosen before anyone's second.
+pub fn choose_letters<'a>(
+    waiting: impl Iterator<Item = &'a Letter>,
+    wanted: &[Collection],
+) -> Vec<Letter> {
+    let (mut turns, mut in_turn) = (BTreeMap::<u64, u32>::new(), BTreeMap::new());
+    for letter in waiting {
+        let has =
+            |it: &Collection| it.kind == letter.kind && !it.except.contains(&letter.recipient);
+        if wanted.iter().any(has) {
+            let turn = turns.entry(letter.recipient).or_default();
+            *turn += 1;
+            in_turn.insert((*turn, letter.id), letter);
+        }
+    }
+    let chosen = in_turn.into_values().take(LETTERS_AT_ONCE);
+    let mut chosen: Vec<_> = chosen.cloned().collect();
+    chosen.sort_by_key(|letter| letter.id);
+    chosen
 }

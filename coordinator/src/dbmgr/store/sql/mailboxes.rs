@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use evershard_protocol::{
     ids::WorldId,
     proto::store::{Collection, Letter},
-    services::{LETTERS_AT_ONCE, choose_letters},
+    services::LETTERS_AT_ONCE,
 };
-use evershard_store::Result;
+use evershard_store::{Result, tables::choose_letters};
 
 use super::rows::Session;
 
