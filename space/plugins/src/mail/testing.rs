@@ -16,13 +16,13 @@ impl TestWorld {
             payload: payload.encode_to_vec().into(),
             ..store::Letter::default()
         };
-        (self.store).transact(async |tx| tx.services().insert_letters(&[letter]).await);
+        (self.store).transact(async |tx| tx.insert_letters(&[letter]).await);
     }
 
     /// The letters of this type that the store has for a player.
     pub fn mailbox<T: Described>(&self, player: Player) -> Vec<T> {
         let reader = BTreeSet::from([CharacterId(self.id(player).id)]);
-        let letters = (self.store).transact(async |tx| tx.services().letters_to(&reader).await);
+        let letters = (self.store).transact(async |tx| tx.letters_to(&reader).await);
         let own = letters.iter().filter(|it| it.kind == T::full_name());
         own.flat_map(|it| T::decode(&it.payload[..])).collect()
     }

@@ -12,7 +12,7 @@ use evershard_protocol::{
     },
     services::match_instance,
 };
-use evershard_store::{CallContext, MemoryStore, Store, Transaction};
+use evershard_store::{CallContext, MemoryStore, Store, Tables};
 use futures_util::FutureExt;
 
 use crate::prelude::*;
@@ -66,10 +66,10 @@ impl TestStore {
     /// Reads or writes rows, as no call does.
     pub fn transact<T>(
         &self,
-        work: impl AsyncFnOnce(&mut dyn Transaction) -> evershard_store::Result<T>,
+        work: impl AsyncFnOnce(&mut dyn Tables) -> evershard_store::Result<T>,
     ) -> T {
         let mut transaction = now(self.store.begin());
-        let result = now(work(&mut *transaction));
+        let result = now(work(transaction.tables()));
         now(transaction.commit());
         result
     }
