@@ -7,7 +7,7 @@
 //! ```
 //! use bevy_app::{App, Update};
 //! use bevy_ecs::prelude::*;
-//! use crate::bevy::{ClientPlugin, MirrorAppExt, MirrorPose};
+//! use evershard_client::bevy::{ClientPlugin, MirrorAppExt, MirrorPose};
 //!
 //! #[derive(Component, prost::Message)]
 //! struct Hull {

@@ -1,26 +1,19 @@
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::ControlFlow, sync::Arc};
 
 use evershard_transport::{Sockets, SystemSockets};
 
 use crate::{
-    Account, Client, CloseReason, Discovery, Impairment, Login, LoginError, Pass, Random, UrlError,
-    client::Settings,
-    discovery::HttpDiscovery,
-    socket::{Fallback, ImpairedSockets, Line},
+    Account, Client, CloseReason, Discovery, Event, Impairment, Login, LoginError, Pass, Random,
+    UrlError,
+    client::{Observer, Settings},
+    dial::{Fallback, GatewayDialer, HttpDiscovery},
 };
 
 /// Knows where a server is and how to connect to it. It makes any number of [`Client`]s, and
 /// cloning it is cheap. Connecting needs a tokio runtime.
 #[derive(Clone)]
 pub struct Connector {
-    pub(crate) discovery: Arc<dyn Discovery>,
-    sockets: Arc<dyn Sockets>,
-    /// Whether `sockets` simulate a link, which two clients must not share.
-    impaired: bool,
-    fallback: Fallback,
-    /// Without one, each connection has a socket of its own.
-    shared_line: Option<Line>,
-    pub(crate) random: Random,
+    pub(crate) dialer: GatewayDialer,
     pub(crate) settings: Settings,
 }
 
@@ -37,15 +30,12 @@ impl Connector {
     pub fn new(urls: &str) -> Result<Self, UrlError> {
         let discovery = Arc::new(HttpDiscovery::new(urls)?);
         let (sockets, random) = (Arc::new(SystemSockets), Random::from_system());
-        let fallback = if discovery.is_encrypted() {
-            Fallback::Encrypted
-        } else {
-            Fallback::EncryptedOrLoopback
+        let mut connector = Self::from_parts(discovery.clone(), sockets, random);
+        connector.dialer.fallback = match discovery.is_encrypted() {
+            true => Fallback::Encrypted,
+            false => Fallback::EncryptedOrLoopback,
         };
-        Ok(Self {
-            fallback,
-            ..Self::from_parts(discovery, sockets, random)
-        })
+        Ok(connector)
     }
 
     /// A connector for a simulation. It uses no sockets but `sockets`.
@@ -56,33 +46,28 @@ impl Connector {
         random: Random,
     ) -> Self {
         Self {
-            discovery,
-            sockets,
-            impaired: false,
-            fallback: Fallback::None,
-            shared_line: None,
-            random,
+            dialer: GatewayDialer::new(discovery, sockets, random),
             settings: Settings::default(),
         }
     }
 
-    /// Whether a client resumes when its link drops. On by default.
+    /// Whether a client resumes when its connection drops. On by default.
     pub fn with_resume(mut self, resume: bool) -> Self {
-        self.settings.resume = resume;
+        self.settings.session.resume = resume;
         self
     }
 
     /// Whether [`Client::predicted_pose`] answers to moves before the server has. On by default;
     /// it costs a route search a move.
     pub fn with_prediction(mut self, predict: bool) -> Self {
-        self.settings.predict = predict;
+        self.settings.session.predict = predict;
         self
     }
 
     /// Whether [`WorldEvent::Moved`](crate::WorldEvent::Moved) is reported. Off by default, since
     /// it is by far the most frequent event.
     pub fn with_motion_events(mut self, report: bool) -> Self {
-        self.settings.report_motion = report;
+        self.settings.session.report_motion = report;
         self
     }
 
@@ -90,6 +75,13 @@ impl Connector {
     /// thousands of entities.
     pub fn with_event_capacity(mut self, events: usize) -> Self {
         self.settings.event_capacity = events;
+        self
+    }
+
+    /// Shows a simulation each event as it happens, whether or not it is read.
+    #[doc(hidden)]
+    pub fn with_event_watcher(mut self, watch: Observer<Event>) -> Self {
+        self.settings.on_event = Some(watch);
         self
     }
 
@@ -103,13 +95,12 @@ impl Connector {
     /// let latency = Duration::from_millis(75);
     /// let bad = Impairment::default().latency(latency).loss(0.05);
     /// let connector = Connector::new("http://127.0.0.1:7450")?.with_impairment(bad, bad, 1);
-    /// # Ok::<(), crate::UrlError>(())
+    /// # Ok::<(), evershard_client::UrlError>(())
     /// ```
     pub fn with_impairment(mut self, up: Impairment, down: Impairment, seed: u64) -> Self {
         if [up, down] != [Impairment::default(); 2] {
-            self.sockets = Arc::new(ImpairedSockets::new(self.sockets, up, down, seed));
-            self.impaired = true;
-            self.fallback = Fallback::None;
+            self.dialer.impairment = Some(([up, down], Random::from_seed(seed)));
+            self.dialer.fallback = Fallback::None;
         }
         self
     }
@@ -138,46 +129,26 @@ impl Connector {
         account: &Account,
         character: Option<&str>,
     ) -> Result<Pass, LoginError> {
-        let mut login = self.log_in().await?;
-        account.sign_in(&mut login).await?;
-        let found = account.find_or_create_character(&mut login, character);
-        let character = found.await?;
-        login.select(character).await
+        let (mut login, mut request) = (self.log_in().await?, account.first_request.clone());
+        loop {
+            let reply = login.ask(request.clone()).await;
+            match account.next_step(character, login.account(), request, reply)? {
+                ControlFlow::Continue(next) => request = next,
+                ControlFlow::Break(pass) => return Ok(pass),
+            }
+        }
     }
 
     /// Connects to a login gateway.
     pub async fn log_in(&self) -> Result<Login, LoginError> {
-        let (line, named) = (self.line(), self.discovery.login_gateways().await?);
-        let (_, connection, inbox) = match line.connect(&named).await {
-            Ok(connected) => connected,
-            // They may have died or changed their certificates just as they were named.
-            Err(error) => match self.discovery.login_gateways().await {
-                Ok(fresh) if fresh != named => line.connect(&fresh).await?,
-                _ => return Err(error.into()),
-            },
-        };
-        Login::greet(connection, inbox).await
+        let named = || self.dialer.discovery.login_gateways();
+        let dialled = self.dialer.connect_or(&named().await?, named()).await?;
+        Login::greet(dialled.connection, dialled.inbox).await
     }
 
     /// Connects to the game gateway of a pass, and returns once the character is in a world.
     pub async fn enter(&self, pass: Pass) -> Result<Client, LoginError> {
-        Client::connect(self, pass).await
-    }
-
-    /// The same, but with one socket for all its connections, which costs a crowd less.
-    pub(crate) fn sharing_a_socket(&self) -> Self {
-        Self {
-            shared_line: (!self.impaired).then(|| self.fresh_line()),
-            ..self.clone()
-        }
-    }
-
-    pub(crate) fn line(&self) -> Line {
-        (self.shared_line.clone()).unwrap_or_else(|| self.fresh_line())
-    }
-
-    pub(crate) fn fresh_line(&self) -> Line {
-        Line::new(self.sockets.clone(), self.fallback, &self.random)
+        Client::connect(self.dialer.clone(), self.settings.clone(), pass).await
     }
 }
 

@@ -91,7 +91,7 @@ impl Browser {
 
     /// The host of the next announcement, so each host comes again and again. Cancel-safe.
     pub async fn next(&mut self) -> io::Result<FoundHost> {
-        Ok(self.hear().await?.1)
+        Ok(self.receive().await?.1)
     }
 
     /// The hosts that are heard from now until `time` has passed, in the order of their addresses:
@@ -107,7 +107,7 @@ impl Browser {
         }
         let (mut hosts, start) = (Hosts::default(), Instant::now());
         while let Some(left) = time.checked_sub(start.elapsed())
-            && let Ok(heard) = tokio::time::timeout(left, self.hear()).await
+            && let Ok(heard) = tokio::time::timeout(left, self.receive()).await
         {
             let (address, host) = heard?;
             hosts.note(address, host);
@@ -115,7 +115,7 @@ impl Browser {
         Ok(hosts.0.into_values().collect())
     }
 
-    async fn hear(&self) -> io::Result<(SocketAddr, FoundHost)> {
+    async fn receive(&self) -> io::Result<(SocketAddr, FoundHost)> {
         let mut packet = [0; MAX_ANNOUNCEMENT_BYTES + 1];
         loop {
             let heard = match self.0.recv_from(&mut packet).await {
@@ -130,7 +130,7 @@ impl Browser {
     }
 }
 
-/// Windows fails on a packet that others cut short.
+/// Windows reports a packet that is too long as an error. Other systems truncate it.
 fn is_oversize(error: &io::Error) -> bool {
     const WSAEMSGSIZE: i32 = 10040;
     cfg!(windows) && error.raw_os_error() == Some(WSAEMSGSIZE)
@@ -164,9 +164,14 @@ pub struct Announcement {
     pub players: u32,
 }
 
+#[doc(hidden)]
+#[derive(Debug, thiserror::Error)]
+#[error("the {0} must have 1 to {MAX_TEXT_BYTES} bytes, and no control characters")]
+pub struct BadAnnouncement(&'static str);
+
 impl Announcement {
     /// Says why a browser would ignore it.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), BadAnnouncement> {
         let texts = [
             ("announced name", &self.name),
             ("game's name", &self.game),
@@ -174,9 +179,7 @@ impl Announcement {
         ];
         for (what, text) in texts {
             if !(1..=MAX_TEXT_BYTES).contains(&text.len()) || printable(text) != *text {
-                return Err(format!(
-                    "the {what} must have 1 to {MAX_TEXT_BYTES} bytes, and no control characters"
-                ));
+                return Err(BadAnnouncement(what));
             }
         }
         Ok(())
@@ -222,10 +225,7 @@ mod tests {
     #[test]
     fn the_url_is_the_senders_whatever_the_packet_says() {
         let (_, host) = with("url", json!("http://elsewhere"), "10.0.0.7:5").unwrap();
-        assert_eq!(
-            (&*host.url, host.compatible),
-            ("http://10.0.0.7:7450", true)
-        );
+        assert!(host.url == "http://10.0.0.7:7450" && host.compatible);
         assert_eq!(with("players", json!(1), "0.0.0.0:5"), None);
     }
 
@@ -248,11 +248,8 @@ mod tests {
             ("evershard", Value::Null),
             ("padding", json!("p".repeat(1000))),
         ] {
-            assert_eq!(
-                with(key, value.clone(), "10.0.0.7:5"),
-                None,
-                "{key}: {value}"
-            );
+            let heard = with(key, value.clone(), "10.0.0.7:5");
+            assert_eq!(heard, None, "{key}: {value}");
         }
     }
 

@@ -1,7 +1,7 @@
 //! The Rust client and load bots for Evershard servers.
 //!
 //! A [`Connector`] finds a server and logs in. A [`Client`] is one character in a world: it shows
-//! what that character sees, takes its moves and calls, and resumes when the link drops.
+//! what that character sees, takes its moves and calls, and resumes when its connection drops.
 //!
 //! ```no_run
 //! use evershard_client::{Account, Connector, Point};
@@ -22,33 +22,31 @@
 //! # }
 //! ```
 //!
-//! [`terminal`] and [`bots`] are built on the same API. With the feature `bevy`, the module `bevy`
+//! [`terminal`] and `bots` are built on the same API. With the feature `bevy`, the module `bevy`
 //! mirrors the view into a Bevy `World`.
 
-mod account;
 pub mod authority;
 #[cfg(feature = "bevy")]
 pub mod bevy;
+#[cfg(feature = "bots")]
 pub mod bots;
 mod client;
 mod connector;
-mod discovery;
+mod dial;
+mod error;
 pub mod lan;
 mod login;
 mod printable;
-mod race;
-mod smoothing;
-mod socket;
+mod session;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
 
-pub use account::Account;
-pub use client::{Client, EnterError, Event, RequestError, Stats, lockstep};
+pub use client::{Client, lockstep};
 pub use connector::Connector;
 #[doc(hidden)]
-pub use discovery::Discovery;
-pub use discovery::{DiscoveryError, UrlError};
+pub use dial::Discovery;
+pub use error::{DiscoveryError, EnterError, LoginError, RequestError, UrlError};
 pub use evershard_protocol::{
     Random,
     ids::{AccountId, CharacterId, NetId, WorldId},
@@ -69,7 +67,8 @@ pub use evershard_protocol::{
     },
 };
 pub use evershard_transport::{Closed, ConnectError, impairment::Impairment};
-pub use login::{Character, GuestKey, Login, LoginError, Pass};
+pub use login::Login;
+pub use session::{Account, Character, Event, GuestKey, Pass, Stats};
 
 /// The web client's modules, for servers to hand to browsers. Not part of the API.
 #[cfg(feature = "_web-modules")]

@@ -1,129 +1,27 @@
-//! The conversation with a login gateway.
+//! Drives a [`LoginSession`] over a connection.
 
 use std::{fmt, time::Duration};
 
-use bytes::Bytes;
 use evershard_protocol::proto::{
-    PROTOCOL_VERSION, login,
-    login::{Gateway, Reply, Request, reply, request},
+    PROTOCOL_VERSION,
+    login::{self, request::Kind},
 };
-use evershard_transport::{Connection, Inbound, Inbox, SendError};
-use prost::Message;
+use evershard_transport::{Connection, Inbox};
 use tokio::time::timeout;
 
-use crate::{AccountId, CharacterId, CloseReason, Closed, ConnectError, DiscoveryError, Refusal};
+use crate::{
+    AccountId, Character, CharacterId, CloseReason, Closed, GuestKey, LoginError, Pass,
+    session::{LoginReply, LoginSession},
+};
 
 /// How long the gateway may neither reply nor say that the request is still queued.
-const TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Why a step on the way into a world failed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum LoginError {
-    /// No login gateway was found.
-    #[error(transparent)]
-    Discovery(#[from] DiscoveryError),
-    /// A gateway could not be reached.
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    /// The login gateway said no.
-    #[error("{message}")]
-    Refused {
-        /// For programs.
-        reason: Refusal,
-        /// For people.
-        message: String,
-    },
-    /// A gateway's connection ended.
-    #[error(transparent)]
-    Closed(#[from] Closed),
-    /// What was to be sent is more than any gateway takes.
-    #[error("{0} bytes are too many for a gateway")]
-    TooLarge(usize),
-}
-
-impl LoginError {
-    /// The reason, if this is a refusal.
-    pub fn refusal(&self) -> Option<Refusal> {
-        match self {
-            Self::Refused { reason, .. } => Some(*reason),
-            _ => None,
-        }
-    }
-
-    /// The reason, if a connection ended.
-    pub fn close_reason(&self) -> Option<CloseReason> {
-        match self {
-            Self::Closed(closed) => Some(closed.reason),
-            _ => None,
-        }
-    }
-}
-
-/// One of an account's characters.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Character {
-    /// Also the id of its entity in a view.
-    pub id: CharacterId,
-    /// Unique on the server.
-    pub name: String,
-    /// What the game saved for this list, such as a level.
-    pub summary: Bytes,
-}
-
-impl Character {
-    fn from_wire(listed: login::Character) -> Self {
-        Self {
-            id: CharacterId(listed.id),
-            name: listed.name,
-            summary: listed.summary,
-        }
-    }
-}
-
-/// The secret with which a guest returns to its account.
-#[derive(Clone, PartialEq, Eq)]
-pub struct GuestKey(pub Bytes);
-
-impl fmt::Debug for GuestKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("GuestKey(..)")
-    }
-}
-
-/// Lets one character into the game once, for a short time.
-#[derive(Clone)]
-pub struct Pass {
-    #[doc(hidden)]
-    pub token: Bytes,
-    #[doc(hidden)]
-    pub game: Gateway,
-    pub(crate) alternatives: Vec<Gateway>,
-}
-
-impl Pass {
-    #[doc(hidden)]
-    pub fn from_parts(token: Bytes, game: Gateway) -> Self {
-        Self {
-            token,
-            game,
-            alternatives: Vec::new(),
-        }
-    }
-}
-
-impl fmt::Debug for Pass {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut pass = f.debug_struct("Pass");
-        pass.field("game", &self.game.address)
-            .finish_non_exhaustive()
-    }
-}
+const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A connection to a login gateway, for a game with its own account and character screens.
 ///
 /// ```no_run
-/// # async fn choose(connector: crate::Connector) -> Result<(), crate::LoginError> {
+/// # use evershard_client::{Connector, LoginError};
+/// # async fn choose(connector: Connector) -> Result<(), LoginError> {
 /// let mut login = connector.log_in().await?;
 /// login.sign_in("ada", "correct horse").await?;
 /// let character = match login.characters().await?.pop() {
@@ -137,9 +35,7 @@ impl fmt::Debug for Pass {
 pub struct Login {
     connection: Connection,
     inbox: Inbox,
-    /// More than one after a request was cancelled.
-    replies_owed: usize,
-    account: Option<AccountId>,
+    session: LoginSession,
 }
 
 impl Login {
@@ -147,55 +43,50 @@ impl Login {
         let mut login = Self {
             connection,
             inbox,
-            replies_owed: 0,
-            account: None,
+            session: LoginSession::default(),
         };
-        let hello = login::Hello {
-            protocol_version: PROTOCOL_VERSION,
-        };
-        login.ask(request::Kind::Hello(hello)).await?;
+        let protocol_version = PROTOCOL_VERSION;
+        let hello = login::Hello { protocol_version };
+        login.ask(Kind::Hello(hello)).await?;
         Ok(login)
     }
 
     /// The account that is signed in.
     pub fn account(&self) -> Option<AccountId> {
-        self.account
+        self.session.account
     }
 
     /// Creates an account and signs in to it.
     pub async fn register(&mut self, account: &str, password: &str) -> Result<(), LoginError> {
-        let request = request::Kind::Register(credentials(account, password));
-        self.authenticate(request).await.map(drop)
+        let request = Kind::Register(credentials(account, password));
+        self.ask(request).await.map(drop)
     }
 
     /// Signs in to an account.
     pub async fn sign_in(&mut self, account: &str, password: &str) -> Result<(), LoginError> {
-        let request = request::Kind::SignIn(credentials(account, password));
-        self.authenticate(request).await.map(drop)
+        let request = Kind::SignIn(credentials(account, password));
+        self.ask(request).await.map(drop)
     }
 
     /// Creates an account without a name or password, and signs in to it.
     pub async fn guest(&mut self) -> Result<GuestKey, LoginError> {
-        let request = request::Kind::Guest(login::Guest::default());
-        self.authenticate(request).await
+        match self.ask(Kind::Guest(login::Guest::default())).await? {
+            LoginReply::SignedIn(key) => Ok(key),
+            _ => unreachable!("the session checks that a reply fits"),
+        }
     }
 
     /// Signs in as an earlier guest.
     pub async fn returning_guest(&mut self, key: &GuestKey) -> Result<(), LoginError> {
-        let request = request::Kind::Guest(login::Guest { key: key.0.clone() });
-        self.authenticate(request).await.map(drop)
+        let request = Kind::Guest(login::Guest { key: key.0.clone() });
+        self.ask(request).await.map(drop)
     }
 
     /// The account's characters.
     pub async fn characters(&mut self) -> Result<Vec<Character>, LoginError> {
-        let request = request::Kind::List(login::ListCharacters {});
-        match self.ask(request).await? {
-            reply::Kind::Characters(list) => Ok(list
-                .characters
-                .into_iter()
-                .map(Character::from_wire)
-                .collect()),
-            _ => Err(self.hang_up_confused()),
+        match self.ask(Kind::List(login::ListCharacters {})).await? {
+            LoginReply::Characters(characters) => Ok(characters),
+            _ => unreachable!("the session checks that a reply fits"),
         }
     }
 
@@ -206,90 +97,47 @@ impl Login {
         name: &str,
         creation: &[u8],
     ) -> Result<Character, LoginError> {
-        let request = request::Kind::Create(login::CreateCharacter {
-            name: name.to_owned(),
-            creation: Bytes::copy_from_slice(creation),
-        });
+        let (name, creation) = (name.to_owned(), creation.to_vec().into());
+        let request = Kind::Create(login::CreateCharacter { name, creation });
         match self.ask(request).await? {
-            reply::Kind::Created(character) => Ok(Character::from_wire(character)),
-            _ => Err(self.hang_up_confused()),
+            LoginReply::Created(character) => Ok(character),
+            _ => unreachable!("the session checks that a reply fits"),
         }
     }
 
     /// Deletes a character that is not in a world.
-    pub async fn delete_character(&mut self, character: CharacterId) -> Result<(), LoginError> {
-        let request = request::Kind::Delete(login::DeleteCharacter {
-            character: character.0,
-        });
+    pub async fn delete_character(&mut self, id: CharacterId) -> Result<(), LoginError> {
+        let request = Kind::Delete(login::DeleteCharacter { character: id.0 });
         self.ask(request).await.map(drop)
     }
 
     /// Chooses the character to play. The pass is for [`Connector::enter`](crate::Connector::enter).
-    pub async fn select(&mut self, character: CharacterId) -> Result<Pass, LoginError> {
-        let request = request::Kind::Select(login::SelectCharacter {
-            character: character.0,
-        });
+    pub async fn select(&mut self, id: CharacterId) -> Result<Pass, LoginError> {
+        let request = Kind::Select(login::SelectCharacter { character: id.0 });
         match self.ask(request).await? {
-            reply::Kind::Selected(login::Selected {
-                token,
-                game: Some(game),
-                alternatives,
-            }) => Ok(Pass {
-                token,
-                game,
-                alternatives,
-            }),
-            _ => Err(self.hang_up_confused()),
+            LoginReply::Selected(pass) => Ok(pass),
+            _ => unreachable!("the session checks that a reply fits"),
         }
     }
 
-    async fn authenticate(&mut self, request: request::Kind) -> Result<GuestKey, LoginError> {
-        let reply::Kind::SignedIn(signed_in) = self.ask(request).await? else {
-            return Err(self.hang_up_confused());
-        };
-        self.account = Some(AccountId(signed_in.account));
-        Ok(GuestKey(signed_in.guest_key))
+    pub(crate) async fn ask(&mut self, request: Kind) -> Result<LoginReply, LoginError> {
+        // If this fails the connection has ended, which the read reports.
+        let _ = (self.connection).send_frame(0, self.session.request(request)?);
+        self.read_reply().await.inspect_err(|error| {
+            if let LoginError::Closed(closed) = error {
+                self.connection.close(closed.clone());
+            }
+        })
     }
 
-    async fn ask(&mut self, request: request::Kind) -> Result<reply::Kind, LoginError> {
-        let kind = Some(request);
-        send_request(&self.connection, &Request { kind })?;
-        self.replies_owed += 1;
-        let frame = self.last_reply().await?;
-        match Reply::decode(frame).ok().and_then(|reply| reply.kind) {
-            Some(reply::Kind::Refused(refused)) => Err(LoginError::Refused {
-                reason: refused.reason(),
-                message: refused.message,
-            }),
-            Some(reply) => Ok(reply),
-            None => Err(self.hang_up_confused()),
-        }
-    }
-
-    async fn last_reply(&mut self) -> Result<Bytes, LoginError> {
+    async fn read_reply(&mut self) -> Result<LoginReply, LoginError> {
+        let silent = |_| Closed::new(CloseReason::TimedOut, "the login gateway did not answer");
         loop {
-            let Ok(inbound) = timeout(TIMEOUT, self.inbox.recv()).await else {
-                let message = "the login gateway did not answer";
-                return Err(self.hang_up(CloseReason::TimedOut, message));
-            };
-            if let Inbound::Frame(frame) = inbound? {
-                self.replies_owed -= 1;
-                if self.replies_owed == 0 {
-                    return Ok(frame);
-                }
+            let inbound = timeout(REPLY_TIMEOUT, self.inbox.recv()).await;
+            if let Some(reply) = self.session.handle_inbound(inbound.map_err(silent)??)? {
+                return Ok(reply);
             }
         }
-    }
-
-    fn hang_up_confused(&self) -> LoginError {
-        let message = "the login gateway's reply does not fit the request";
-        self.hang_up(CloseReason::ProtocolViolation, message)
-    }
-
-    fn hang_up(&self, reason: CloseReason, message: &str) -> LoginError {
-        let closed = Closed::new(reason, message);
-        self.connection.close(closed.clone());
-        closed.into()
     }
 }
 
@@ -297,23 +145,12 @@ impl fmt::Debug for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut login = f.debug_struct("Login");
         login
-            .field("account", &self.account)
+            .field("account", &self.account())
             .finish_non_exhaustive()
     }
 }
 
-/// Sends a frame on lane 0.
-pub(crate) fn send_request(to: &Connection, request: &impl Message) -> Result<(), LoginError> {
-    match to.send_frame(0, request.encode_to_vec().into()) {
-        Ok(()) => Ok(()),
-        Err(SendError::Closed(closed)) => Err(closed.into()),
-        Err(_) => Err(LoginError::TooLarge(request.encoded_len())),
-    }
-}
-
 fn credentials(account: &str, password: &str) -> login::Credentials {
-    login::Credentials {
-        account: account.to_owned(),
-        password: password.to_owned(),
-    }
+    let (account, password) = (account.to_owned(), password.to_owned());
+    login::Credentials { account, password }
 }

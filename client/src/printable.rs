@@ -2,14 +2,14 @@
 
 use std::fmt::Write;
 
-/// Escapes every character that could move the cursor, start an escape sequence or turn the
-/// line round. The escapes are JSON's, so that JSON text keeps its meaning.
+/// Escapes every character that could move the cursor, start an escape sequence or reverse the
+/// direction of the text. The escapes are JSON's, so that JSON text keeps its meaning.
 pub(crate) fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        let breaks_or_turns =
+        let is_break_or_bidi =
             matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || breaks_or_turns {
+        if character.is_control() || is_break_or_bidi {
             write!(safe, "\\u{:04x}", u32::from(character)).expect("a string grows");
         } else {
             safe.push(character);

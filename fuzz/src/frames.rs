@@ -57,11 +57,9 @@ fn read_websocket(bytes: &[u8]) -> bool {
             client.write_all(messages).await?;
             client.shutdown().await
         };
-        let upgrading = upgrade(server, Origins::new([PAGE.parse().unwrap()]), |headers| {
-            let forwarded = headers.get_all("x-forwarded-for").iter();
-            let forwarded: Vec<_> = forwarded.map(|header| header.as_bytes()).collect();
-            AddressLimits::default().forwarded_source([127, 0, 0, 1].into(), &forwarded)
-        });
+        let origins = Origins::new([PAGE.parse().unwrap()]);
+        let limits = AddressLimits::default();
+        let upgrading = upgrade(server, [127, 0, 0, 1].into(), &origins, &limits);
         let (_, Ok((_connection, mut inbox))) = tokio::join!(biased; sending, upgrading) else {
             return false;
         };

@@ -3,12 +3,13 @@
 //! [`login`] checks who a player is and hands out a token. [`game`] redeems the token, finds the
 //! player's world and relays to it. Neither reads a game's own messages.
 
-mod door;
+mod error;
 pub mod game;
-mod limited;
 pub mod login;
+mod metrics;
+mod port;
 #[cfg(test)]
 mod tests;
 mod token;
 
-pub use door::StartError;
+pub use error::StartError;

@@ -4,10 +4,11 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use clap::{ArgAction, Args};
-use evershard_cluster::{host_port::host_of, settings::count};
+use evershard_cluster::settings::count;
 use evershard_protocol::proto::node::Role;
 use evershard_transport::{
-    AddressLimits, AddressRange, Identity, Origin, Origins, Server, WebSocketListener, WebSocketUrl,
+    AddressLimits, AddressRange, Identity, Origin, Origins, Server, WebSocketListener,
+    WebSocketUrl, host_port::host_of,
 };
 
 use super::http::Http;

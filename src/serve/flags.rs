@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use clap::Args;
-use evershard_cluster::host_port::HostPort;
+use evershard_transport::host_port::HostPort;
 
 #[derive(Args, Clone)]
 pub(super) struct ServerFlags {

@@ -9,11 +9,11 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use evershard_cluster::{
+use evershard_cluster::node::Node;
+use evershard_transport::{
+    TlsAcceptor,
     host_port::{Host, HostPort, host_of},
-    node::Node,
 };
-use evershard_transport::TlsAcceptor;
 use tokio::net::TcpListener;
 
 use super::{health::Health, http_connections};

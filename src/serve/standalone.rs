@@ -88,8 +88,7 @@ impl Settings {
             "those who found this host could not reach its gateways at {gateways}: \
              listen on an address of the network, or give --advertise"
         );
-        let advertise = advertise.as_ref().map(ToString::to_string);
-        (self.login.advertise, self.game.advertise) = (advertise.clone(), advertise);
+        (self.login.advertise, self.game.advertise) = (advertise.clone(), advertise.clone());
         if let Some(max) = self.clients.max_connections {
             (self.login.max_connections, self.game.max_connections) = (max, max);
         }

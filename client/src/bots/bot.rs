@@ -5,13 +5,13 @@ use std::{error::Error, fmt, sync::Arc, time::Duration};
 use futures_util::future::BoxFuture;
 use tokio::time::{sleep, timeout};
 
-use super::stroll;
+use super::wander;
 use crate::{CallRefused, Client, Point, Random};
 
 /// How long a bot stands when it finds nowhere to go.
 const REST: Duration = Duration::from_millis(500);
 /// How long a bot keeps heading for a portal.
-const LONGEST_TRIP: Duration = Duration::from_secs(15);
+const PORTAL_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Whatever went wrong in a bot's turn. It is counted, and the bot goes on.
 pub type TurnError = Box<dyn Error + Send + Sync>;
@@ -59,7 +59,7 @@ impl Bot {
         let chosen = self.client.predicted_pose().and_then(|pose| {
             let (grid, portals, speed) = (self.client)
                 .view(|view| (view.grid().clone(), view.portals().to_vec(), view.speed()));
-            let route = stroll::choose(&grid, &portals, pose.point(), &self.random)?;
+            let route = wander::choose(&grid, &portals, pose.point(), &self.random)?;
             let time = Duration::try_from_secs_f32(route.length / speed).ok()?;
             Some((*route.points.last()?, time))
         });
@@ -78,13 +78,11 @@ impl Bot {
             (view.world(), view.portals().get(chosen as usize).cloned())
         });
         if let Some(portal) = portal.filter(|_| self.roams) {
-            let (x, z) = (
-                portal.x + portal.width / 2.0,
-                portal.z + portal.height / 2.0,
-            );
+            let x = portal.x + portal.width / 2.0;
+            let z = portal.z + portal.height / 2.0;
             self.client.move_to(Point::new(x, z))?;
             let has_left = self.client.wait_until(|view| view.world() != world);
-            let _ = timeout(LONGEST_TRIP, has_left).await;
+            let _ = timeout(PORTAL_TIMEOUT, has_left).await;
         }
         Ok(())
     }
@@ -94,7 +92,7 @@ impl Bot {
 /// is [`Bot::wander`].
 ///
 /// ```
-/// use crate::bots::{Behaviour, Bot};
+/// use evershard_client::bots::{Behaviour, Bot};
 ///
 /// let chatty = Behaviour::new(|bot: Bot| async move {
 ///     if bot.random().below(4) == 0 {

@@ -11,10 +11,9 @@
 //! ```
 
 mod bot;
-mod life;
-mod stroll;
 mod summary;
-mod tally;
+mod swarm;
+mod wander;
 
 use std::{sync::Arc, time::Duration};
 
@@ -28,14 +27,14 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::{life::Crowd, tally::Tally};
-use crate::{Connector, Random};
+use self::{summary::Times, swarm::Swarm};
+use crate::{Connector, Random, Stats};
 
 const CONCURRENT_LOGINS: usize = 32;
 /// A socket costs a file descriptor and a receive buffer; sharing one among all would overflow it.
 const BOTS_PER_SOCKET: usize = 32;
 const EVENTS_PER_BOT: usize = 256;
-const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How many bots play, where, and for how long.
 #[derive(Clone, Debug)]
@@ -95,91 +94,93 @@ pub async fn run(
     behaviour: Behaviour,
     mut progress: impl FnMut(Progress),
 ) -> Summary {
-    let tally = Arc::<Mutex<Tally>>::default();
-    let crowd = Arc::new(Crowd {
+    let swarm = Arc::new(Swarm {
         map: options.map.clone(),
         behaviour,
         logins: Semaphore::new(CONCURRENT_LOGINS),
         time_up: CancellationToken::new(),
-        tally: tally.clone(),
+        summary: Mutex::default(),
+        login_times: Mutex::default(),
+        clients: Mutex::default(),
     });
-    let mut bots = spawn_bots(connector, &options, &crowd);
-    let count = options.count;
+    let move_times = Arc::<Mutex<Times>>::default();
+    let mut bots = spawn_bots(connector, &options, &swarm, move_times.clone());
+    let Options {
+        count, duration, ..
+    } = options;
     loop {
-        let (entered, failed) = {
-            let tally = tally.lock();
-            (tally.clients.len(), tally.failed)
-        };
+        let done = swarm.summary.lock().count;
+        let entered = swarm.clients.lock().len();
+        let failed = done.saturating_sub(entered);
         progress(Progress::Entering {
             entered,
             failed,
             count,
         });
-        if entered + failed == count {
+        if done == count {
             break;
         }
-        sleep(PROGRESS_EVERY).await;
+        sleep(PROGRESS_INTERVAL).await;
     }
-    let timed = measure(&tally, &mut bots, options.duration, &mut progress).await;
-    crowd.time_up.cancel();
+
+    let clients = swarm.clients.lock().clone();
+    let stats = || Vec::from_iter(clients.iter().map(|client| client.stats()));
+    *move_times.lock() = Times::default();
+    let (start, before) = (Instant::now(), stats());
+    while !bots.is_empty() && start.elapsed() < duration {
+        let elapsed = start.elapsed();
+        progress(Progress::Playing { elapsed, duration });
+        let step = PROGRESS_INTERVAL.min(duration.saturating_sub(elapsed));
+        let _ = timeout(step, bots.join_next()).await;
+    }
+    let (seconds, after) = (start.elapsed().as_secs_f64(), stats());
+    let input_to_update_ms = move_times.lock().percentiles();
+
+    swarm.time_up.cancel();
     while bots.join_next().await.is_some() {
         let remaining = bots.len();
         progress(Progress::Leaving { remaining });
     }
-    tally.lock().complete(timed)
+    let rate = |of: fn(&Stats) -> u64| {
+        let total = after.iter().map(of).sum::<u64>() - before.iter().map(of).sum::<u64>();
+        match seconds * clients.len() as f64 {
+            0.0 => 0.0,
+            bot_seconds => (total as f64 / bot_seconds * 100.0).round() / 100.0,
+        }
+    };
+    Summary {
+        entered: clients.len(),
+        seconds: (seconds * 1000.0).round() / 1000.0,
+        resumes: after.iter().map(|stats| stats.resumes).sum(),
+        updates_per_second: rate(|stats| stats.state_packets),
+        bytes_down_per_second: rate(|stats| stats.bytes_received),
+        bytes_up_per_second: rate(|stats| stats.bytes_sent),
+        input_to_update_ms,
+        login_ms: swarm.login_times.lock().percentiles(),
+        ..swarm.summary.lock().clone()
+    }
 }
 
-fn spawn_bots(connector: &Connector, options: &Options, crowd: &Arc<Crowd>) -> JoinSet<()> {
+fn spawn_bots(
+    connector: &Connector,
+    options: &Options,
+    swarm: &Arc<Swarm>,
+    move_times: Arc<Mutex<Times>>,
+) -> JoinSet<()> {
     let mut connector = (connector.clone())
         .with_prediction(false)
         .with_event_capacity(EVENTS_PER_BOT);
-    // Weak, since the tally holds the clients.
-    let tally = Arc::downgrade(&crowd.tally);
-    connector.settings.on_move_shown = Some(Arc::new(move |latency| {
-        if let Some(tally) = tally.upgrade() {
-            tally.lock().input_to_update.record(latency);
-        }
-    }));
+    connector.settings.on_move_shown = Some(Arc::new(move |&it| move_times.lock().record(it)));
     let (mut bots, random) = (JoinSet::new(), Random::from_seed(options.seed));
     for index in 0..options.count {
         if index % BOTS_PER_SOCKET == 0 {
-            connector = connector.sharing_a_socket();
+            connector.dialer.share_a_socket();
         }
-        bots.spawn(crowd.clone().live(index, connector.clone(), random.fork()));
+        bots.spawn(
+            swarm
+                .clone()
+                .run_bot(index, connector.clone(), random.fork()),
+        );
     }
     bots
-}
-
-/// Lets the bots play, and returns a summary with the rates and the latency.
-async fn measure(
-    tally: &Mutex<Tally>,
-    bots: &mut JoinSet<()>,
-    duration: Duration,
-    progress: &mut impl FnMut(Progress),
-) -> Summary {
-    // A client takes the tally's lock while it holds its own, so never the other way round.
-    let clients = tally.lock().clients.clone();
-    tally.lock().input_to_update = Default::default();
-    let (start, before) = (Instant::now(), tally::total(&clients));
-    while !bots.is_empty() && start.elapsed() < duration {
-        let elapsed = start.elapsed();
-        progress(Progress::Playing { elapsed, duration });
-        let step = PROGRESS_EVERY.min(duration.saturating_sub(elapsed));
-        let _ = timeout(step, bots.join_next()).await;
-    }
-    let (seconds, after) = (start.elapsed().as_secs_f64(), tally::total(&clients));
-    let bot_seconds = seconds * clients.len() as f64;
-    let rate = |count: u64| match bot_seconds {
-        0.0 => 0.0,
-        _ => (count as f64 / bot_seconds * 100.0).round() / 100.0,
-    };
-    Summary {
-        seconds: (seconds * 1000.0).round() / 1000.0,
-        resumes: after.resumes,
-        updates_per_second: rate(after.state_packets - before.state_packets),
-        bytes_down_per_second: rate(after.bytes_received - before.bytes_received),
-        bytes_up_per_second: rate(after.bytes_sent - before.bytes_sent),
-        input_to_update_ms: tally.lock().input_to_update.percentiles(),
-        ..Summary::default()
-    }
 }

@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use crate::printable::printable;
 
+const KEPT_MESSAGES: usize = 5;
+
 /// The result of [`run`](super::run). Rates and latencies cover the timed part alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
@@ -40,19 +42,19 @@ pub struct Summary {
 
 /// The stages from nothing to a character in a world.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct LoginStages {
+pub struct LoginStages<T = Percentiles> {
     /// Discovery, and the handshake with the login gateway.
-    pub connect: Percentiles,
+    pub connect: T,
     /// Making a guest account.
-    pub sign_in: Percentiles,
+    pub sign_in: T,
     /// Creating its character.
-    pub create_character: Percentiles,
+    pub create_character: T,
     /// Getting a token.
-    pub select: Percentiles,
+    pub select: T,
     /// From connecting to the game gateway until the character is in view.
-    pub enter: Percentiles,
+    pub enter: T,
     /// Going on to the map that was named.
-    pub teleport: Percentiles,
+    pub teleport: T,
 }
 
 /// A distribution of times, in milliseconds. All are 0 if there are no samples.
@@ -71,7 +73,7 @@ pub struct Percentiles {
 }
 
 /// Times, in microseconds.
-pub(super) struct Times(Histogram<u64>);
+pub struct Times(Histogram<u64>);
 
 impl Default for Times {
     fn default() -> Self {
@@ -93,6 +95,32 @@ impl Times {
             p90: at(0.9),
             p99: at(0.99),
             max: at(1.0),
+        }
+    }
+}
+
+impl LoginStages<Times> {
+    pub(super) fn percentiles(&self) -> LoginStages {
+        LoginStages {
+            connect: self.connect.percentiles(),
+            sign_in: self.sign_in.percentiles(),
+            create_character: self.create_character.percentiles(),
+            select: self.select.percentiles(),
+            enter: self.enter.percentiles(),
+            teleport: self.teleport.percentiles(),
+        }
+    }
+}
+
+impl Summary {
+    pub(super) fn record_error(&mut self, error: impl ToString) {
+        self.errors += 1;
+        self.keep_message(error.to_string());
+    }
+
+    pub(super) fn keep_message(&mut self, message: String) {
+        if self.error_messages.len() < KEPT_MESSAGES && !self.error_messages.contains(&message) {
+            self.error_messages.push(message);
         }
     }
 }

@@ -2,34 +2,32 @@
 
 mod answers;
 mod driver;
-mod events;
-mod link;
+mod event_queue;
 pub mod lockstep;
-mod resume;
 mod state;
-mod stats;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
-pub use answers::{EnterError, RequestError};
-pub use events::Event;
-use evershard_protocol::proto::{builtin, game::hello::Proof};
+use evershard_protocol::proto::builtin;
 use prost::{Message, Name};
 use serde_json::Value;
-pub(crate) use state::Settings;
-pub use stats::Stats;
-use tokio::{task::JoinHandle, time::timeout};
+pub(crate) use state::{Observer, Settings};
+use tokio::{sync::oneshot, task::JoinHandle, time::timeout};
 use tracing::Instrument;
 
 use self::{
     driver::Driver,
-    link::Link,
-    resume::Resumer,
     state::{SharedState, State},
 };
 use crate::{
-    CallId, CallOutcome, CallRefused, CloseReason, Closed, Connector, CreateMatch, JoinMatch,
-    LoginError, NetId, Pass, Point, Pose, View, WorldEvent, smoothing::Move,
+    CallId, CallOutcome, CallRefused, CloseReason, Closed, CreateMatch, EnterError, Event,
+    JoinMatch, LoginError, NetId, Pass, Point, Pose, RequestError, Stats, View, WorldEvent,
+    dial::GatewayDialer,
+    session::{GameSession, Move, Teleport},
 };
 
 /// How long a fresh view may be without the own character: a world need not replicate at all.
@@ -60,26 +58,33 @@ pub struct Client {
 }
 
 impl Client {
-    pub(crate) async fn connect(connector: &Connector, pass: Pass) -> Result<Self, LoginError> {
+    pub(crate) async fn connect(
+        dialer: GatewayDialer,
+        settings: Settings,
+        pass: Pass,
+    ) -> Result<Self, LoginError> {
         let named = [vec![pass.game], pass.alternatives].concat();
-        let mut link = match Link::connect(connector.line(), &named).await {
-            Ok(link) => link,
-            // The token is good at any game gateway.
-            Err(error) => match connector.discovery.game_gateways().await {
-                Ok(fresh) if fresh.iter().any(|gateway| !named.contains(gateway)) => {
-                    Link::connect(connector.line(), &fresh).await?
-                }
-                _ => return Err(error.into()),
-            },
+        // The token is good at any game gateway.
+        let others = dialer.discovery.game_gateways();
+        let first = dialer.connect_or(&named, others).await?;
+        let random = dialer.random.clone();
+        let session = GameSession::new(settings.session, first.gateway, pass.token, random);
+        let state = SharedState::new(State::new(session, settings));
+        state.change(|state| state.set_connection(Some((first.connection, first.cut))));
+        let driver = Driver {
+            state: state.clone(),
+            dialer,
+            inbox: Some(first.inbox),
+            next: None,
+            dialling: None,
         };
-        link.greet(Proof::Token(pass.token), 0)?;
-        let (connection, line) = (link.connection.clone(), link.line.clone());
-        let state = SharedState::new(State::new(connector.settings.clone(), connection, line));
-        let resumer = Resumer::new(connector.clone(), state.clone(), link.gateway.clone());
-        let driver = Driver::new(state.clone(), link, resumer);
         let driver = tokio::spawn(driver.run().in_current_span());
         let client = Self { state, driver };
-        let has_view = || client.state.read(|state| state.viewer.view().map(drop));
+        let has_view = || {
+            client
+                .state
+                .read(|state| state.session.viewer.view().map(drop))
+        };
         client.state.wait_for(has_view).await?;
         client.await_own_character().await;
         Ok(client)
@@ -137,7 +142,7 @@ impl Client {
     /// Calls any RPC of the world's schema, by its full or short name.
     pub fn call_json(&self, name: &str, value: &Value) -> Result<CallId, CallRefused> {
         let schema = self.view(|view| view.schema().clone());
-        let payload = schema.rpc_from_json(name, value).map_err(CallRefused)?;
+        let payload = schema.rpc_from_json(name, value)?;
         self.state.change(|state| state.call(name, payload.into()))
     }
 
@@ -147,7 +152,10 @@ impl Client {
         message: &impl Name,
     ) -> Result<Reply, RequestError> {
         self.view(|view| check_reply_type(view, message, &Reply::full_name()))?;
-        let outcome = self.call_then(message, |state, call| state.answers.await_outcome(call))?;
+        let (done, outcome) = oneshot::channel();
+        self.call_then(message, |state, call| {
+            state.answers.requests.insert(call, done)
+        })?;
         match outcome.await {
             Ok(CallOutcome::Replied(reply)) => {
                 Reply::decode(reply).map_err(|error| RequestError::WrongType(error.to_string()))
@@ -202,10 +210,11 @@ impl Client {
     }
 
     async fn travel(&self, request: &impl Name, map: Option<&str>) -> Result<(), EnterError> {
-        let done = self.call_then(request, |state, call| {
-            state.answers.await_teleport(call, map)
+        let (done, result) = oneshot::channel();
+        self.call_then(request, |state, call| {
+            state.answers.teleport = Some((Teleport::new(call, map, state.view()), done));
         })?;
-        let result = done.await.unwrap_or(Err(EnterError::Superseded));
+        let result = result.await.unwrap_or(Err(EnterError::Superseded));
         self.await_own_character().await;
         result
     }
@@ -213,7 +222,7 @@ impl Client {
     /// Logs out once every call has its outcome, and returns when the character is saved. Durable
     /// RPCs that were still owed can then be read as events.
     pub async fn log_out(&self) -> Result<(), Closed> {
-        self.state.change(|state| state.viewer.log_out());
+        self.state.change(|state| state.session.viewer.log_out());
         let closed = self.closed().await;
         match closed.reason {
             CloseReason::LoggedOut => Ok(()),
@@ -229,18 +238,18 @@ impl Client {
 
     /// Whether the connection has ended for good.
     pub fn is_closed(&self) -> bool {
-        self.state.read(|state| state.closed.is_some())
+        self.state.read(|state| state.session.closed.is_some())
     }
 
     /// The tick that the world is at now. Within one view it rises smoothly and never falls.
     pub fn server_tick(&self) -> f64 {
-        self.state.read(State::server_tick)
+        self.state.read(|it| it.session.server_tick(it.now()))
     }
 
     /// The tick to draw others at: a little in the past, and further on a link with more jitter.
     /// Calls tell the server of it, so that a shot hits what the player saw.
     pub fn shown_tick(&self) -> f64 {
-        self.state.read(State::shown_tick)
+        self.state.read(|it| it.session.shown_tick(it.now()))
     }
 
     /// Where to draw another entity: its pose at [`Client::shown_tick`].
@@ -251,10 +260,10 @@ impl Client {
     /// Where to draw the own character. It answers to a move at once, blends the server's
     /// corrections in, and comes to rest exactly where the server says.
     pub fn predicted_pose(&self) -> Option<Pose> {
-        self.state.read(State::predicted_pose)
+        self.state.read(|it| it.session.predicted_pose(it.now()))
     }
 
-    /// How the link is doing.
+    /// How the connection is doing.
     pub fn stats(&self) -> Stats {
         self.state.read(State::stats)
     }
@@ -262,18 +271,20 @@ impl Client {
     /// Loses every packet of the present connection from now on. A new one is not affected.
     #[doc(hidden)]
     pub fn cut_link(&self) {
-        self.state.read(State::cut_line);
-    }
-
-    /// Goes silent for good, without a close frame.
-    #[doc(hidden)]
-    pub fn abandon(self) {
-        self.cut_link();
+        if let Some((_, cut)) = self.state.read(|state| state.connection.clone()) {
+            cut.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Reads the view, unless the client is between two worlds or connections.
     pub(crate) fn live_view<T>(&self, read: impl FnOnce(&View) -> T) -> Option<T> {
-        (self.state).read(|state| state.viewer.is_attached().then(|| read(state.view())))
+        (self.state).read(|state| {
+            state
+                .session
+                .viewer
+                .is_attached()
+                .then(|| read(state.view()))
+        })
     }
 
     pub(crate) async fn await_own_character(&self) {
@@ -288,7 +299,7 @@ impl Client {
 
     fn make_move(&self, message: &impl Name, command: Move) -> Result<CallId, CallRefused> {
         self.call_then(message, |state, call| {
-            state.expect_move(call, command);
+            state.session.expect_move(state.now(), call, command);
             call
         })
     }

@@ -35,18 +35,31 @@ pub(super) enum Command {
     Quit,
 }
 
+/// Why a line is not a command.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ParseError {
+    #[error("the line is not UTF-8")]
+    Encoding,
+    #[error("{0:?} is not a command; there are: {known}", known = USAGES.join(", "))]
+    Unknown(String),
+    #[error("usage: {0}")]
+    Usage(&'static str),
+    #[error("the value of {0} is not JSON: {1}")]
+    Json(String, serde_json::Error),
+    #[error("{0:?} is not {1}")]
+    Number(String, &'static str),
+}
+
 impl Command {
-    /// `None` for an empty line or a `#` comment. The error is for the user.
-    pub fn parse(line: &[u8]) -> Result<Option<Self>, String> {
-        let line = str::from_utf8(line).map_err(|_| "the line is not UTF-8")?;
+    /// `None` for an empty line or a `#` comment.
+    pub fn parse(line: &[u8]) -> Result<Option<Self>, ParseError> {
+        let line = str::from_utf8(line).map_err(|_| ParseError::Encoding)?;
         let (verb, rest) = first_word(line);
         if verb.is_empty() || verb.starts_with('#') {
             return Ok(None);
         }
-        let Some(usage) = USAGES.iter().find(|usage| first_word(usage).0 == verb) else {
-            let known = USAGES.join(", ");
-            return Err(format!("{verb:?} is not a command; there are: {known}"));
-        };
+        let usage = USAGES.iter().find(|usage| first_word(usage).0 == verb);
+        let usage = usage.ok_or_else(|| ParseError::Unknown(verb.to_owned()))?;
         let words: Vec<&str> = rest.split_whitespace().collect();
         Ok(Some(match (verb, &words[..]) {
             ("move", [x, z]) => Self::Move(point(x, z)?),
@@ -65,23 +78,25 @@ impl Command {
                 value: match first_word(rest).1 {
                     "" => json!({}),
                     text => serde_json::from_str(text)
-                        .map_err(|error| format!("the value of {name} is not JSON: {error}"))?,
+                        .map_err(|error| ParseError::Json(name.to_string(), error))?,
                 },
             },
             ("wait", [seconds]) => Self::Wait(
                 (seconds.parse().ok())
                     .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-                    .ok_or_else(|| format!("{seconds:?} is not a number of seconds"))?,
+                    .ok_or_else(|| {
+                        ParseError::Number(seconds.to_string(), "a number of seconds")
+                    })?,
             ),
             ("state", []) => Self::State,
             ("stats", []) => Self::Stats,
             ("quit", []) => Self::Quit,
-            _ => return Err(format!("usage: {usage}")),
+            _ => return Err(ParseError::Usage(usage)),
         }))
     }
 
     /// Returns what there is to print. Quitting is the caller's to do.
-    pub async fn obey(self, client: &Client) -> Option<Report> {
+    pub async fn execute(self, client: &Client) -> Option<Report> {
         let called = match self {
             Self::Move(destination) => client.move_to(destination),
             Self::Path(waypoints) => client.walk(&waypoints),
@@ -116,10 +131,10 @@ fn first_word(text: &str) -> (&str, &str) {
     (word, rest.trim_start())
 }
 
-fn point(x: &str, z: &str) -> Result<Point, String> {
+fn point(x: &str, z: &str) -> Result<Point, ParseError> {
     let number = |word: &str| {
         let number = word.parse().ok().filter(|number: &f32| number.is_finite());
-        number.ok_or_else(|| format!("{word:?} is not a finite number"))
+        number.ok_or_else(|| ParseError::Number(word.to_owned(), "a finite number"))
     };
     Ok(Point::new(number(x)?, number(z)?))
 }
@@ -131,18 +146,11 @@ mod tests {
     #[test]
     fn spacing_does_not_matter_except_inside_json() {
         let parse = |line: &str| Command::parse(line.as_bytes()).unwrap();
-        assert_eq!(
-            parse("  path 1 2\t3.5 -4 \r"),
-            Some(Command::Path(vec![
-                Point::new(1.0, 2.0),
-                Point::new(3.5, -4.0)
-            ]))
-        );
+        let path = Command::Path(vec![Point::new(1.0, 2.0), Point::new(3.5, -4.0)]);
+        assert_eq!(parse("  path 1 2\t3.5 -4 \r"), Some(path));
         let (name, value) = ("Say".into(), json!({"text": "a  b"}));
-        assert_eq!(
-            parse(r#"call  Say {"text": "a  b"}"#),
-            Some(Command::Call { name, value })
-        );
+        let call = Command::Call { name, value };
+        assert_eq!(parse(r#"call  Say {"text": "a  b"}"#), Some(call));
         assert_eq!((parse(" "), parse("# move")), (None, None));
     }
 
@@ -158,7 +166,7 @@ mod tests {
             (b"call Say {", "is not JSON"),
             (b"\xff", "not UTF-8"),
         ] {
-            let error = Command::parse(line).unwrap_err();
+            let error = Command::parse(line).unwrap_err().to_string();
             assert!(error.contains(explanation), "{error}");
         }
     }

@@ -7,7 +7,7 @@
 //! | `steer DX DZ`, `stop` | Move in a direction; stand. |
 //! | `enter MAP [PARTY]` | Go to a map, and wait until there. |
 //! | `call NAME JSON` | Send any RPC of the schema. |
-//! | `wait SECONDS`, `state`, `stats`, `quit` | Pause; print the view; print the link's figures; log out. |
+//! | `wait SECONDS`, `state`, `stats`, `quit` | Pause; print the view; print the connection's statistics; log out. |
 //!
 //! ```no_run
 //! use evershard_client::{Account, Connector, terminal};
@@ -75,7 +75,7 @@ pub enum Error {
     Output(io::Error),
 }
 
-/// Enters the world, obeys `input`, and logs out at `quit` or the end of the input.
+/// Enters the world, executes `input`, and logs out at `quit` or the end of the input.
 pub async fn run(
     connector: &Connector,
     options: Options,
@@ -98,15 +98,15 @@ pub async fn run(
             return Err(Error::Login(error));
         }
     };
-    let obeyed = obey_lines(&client, input, &mut printer).await;
+    let executed = execute_lines(&client, input, &mut printer).await;
     let logged_out = printer.print_during(&client, client.log_out()).await?;
     printer.print_pending(&client).await?;
     printer.print(Report::closed(client.closed().await)).await?;
-    obeyed.and(logged_out.map_err(Error::Closed))
+    executed.and(logged_out.map_err(Error::Closed))
 }
 
 /// Returns at `quit`, at the end of the input, or when the connection has ended.
-async fn obey_lines(
+async fn execute_lines(
     client: &Client,
     input: impl AsyncBufRead,
     printer: &mut Printer<impl AsyncWrite + Unpin>,
@@ -127,8 +127,12 @@ async fn obey_lines(
         let report = match Command::parse(&line) {
             Ok(None) => None,
             Ok(Some(Command::Quit)) => return Ok(()),
-            Ok(Some(command)) => printer.print_during(client, command.obey(client)).await?,
-            Err(message) => Some(Report::Error { message }),
+            Ok(Some(command)) => {
+                printer
+                    .print_during(client, command.execute(client))
+                    .await?
+            }
+            Err(error) => Some(Report::error(error)),
         };
         if let Some(report) = report {
             printer.print_pending(client).await?;
@@ -183,11 +187,10 @@ impl<W: AsyncWrite + Unpin> Printer<W> {
     }
 
     async fn print(&mut self, report: Report) -> Result<(), Error> {
-        let line = if self.json {
-            report.to_json()
-        } else {
-            report.to_text()
-        } + "\n";
+        let line = match self.json {
+            true => report.to_json() + "\n",
+            false => report.to_text() + "\n",
+        };
         let written = self.output.write_all(line.as_bytes()).await;
         written.map_err(Error::Output)?;
         self.output.flush().await.map_err(Error::Output)

@@ -127,7 +127,7 @@ impl Report {
             ),
             Self::Waiting { message } => format!("waiting: {message}"),
             Self::Announcement { text } => format!("announcement: {text}"),
-            Self::Resuming => "the link is down; resuming".into(),
+            Self::Resuming => "the connection is down; resuming".into(),
             Self::Resumed => "resumed".into(),
             Self::Error { message } => format!("error: {message}"),
             Self::Closed { reason, message } => match message.as_str() {
@@ -159,7 +159,7 @@ impl Report {
             }
             CallOutcome::Refused(reason) => Self::error(format!("{called} was refused: {reason}")),
             CallOutcome::Unknown => Self::error(format!(
-                "{called} may or may not have been applied: its world or the link went first"
+                "{called} may or may not have been applied: its world or the connection was lost"
             )),
             _ => return None,
         })
@@ -172,11 +172,8 @@ fn state_text(state: &Value) -> String {
     let (map, world, tick) = (text(&state["map"]), text(&state["world"]), &state["tick"]);
     let mut lines = vec![printable(&format!("{map} (world {world}) at tick {tick}"))];
     for entity in state["entities"].as_array().into_iter().flatten() {
-        let mark = if entity["id"] == state["me"] {
-            '*'
-        } else {
-            ' '
-        };
+        let is_me = entity["id"] == state["me"];
+        let mark = if is_me { '*' } else { ' ' };
         let mut line = format!("{mark} {}", text(&entity["id"]));
         for (name, value) in entity["components"].as_object().into_iter().flatten() {
             line += &format!("  {name}{value}");

@@ -1,10 +1,13 @@
-//! The client against a stand-in server, over real QUIC in memory, with paused time.
+//! The client against a fake server: `session` with no I/O at all, and the others over real QUIC
+//! in memory, with paused time.
 
 #[cfg(feature = "bevy")]
 mod mirroring;
 mod playing;
 mod resuming;
 mod server;
+mod session;
+#[cfg(feature = "bots")]
 mod tools;
 mod world;
 

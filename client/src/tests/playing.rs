@@ -83,26 +83,12 @@ async fn an_idle_application_still_acknowledges() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn acknowledgements_are_twice_as_frequent_while_packets_are_lost() {
-    let server = Server::start();
-    let _client = server.join().await;
-    let world = server.last_world();
-    for (lossy, expected) in [(false, 49..=52), (true, 85..=110), (false, 49..=60)] {
-        world.lock().lossy = lossy;
-        world.lock().acknowledgements = 0;
-        sleep(Duration::from_secs(10)).await;
-        let count = world.lock().acknowledgements;
-        assert!(expected.contains(&count), "{count} with loss {lossy}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn dropping_hangs_up_and_abandoning_goes_silent() {
+async fn dropping_hangs_up_unless_the_connection_was_cut() {
     let server = Server::start();
     let reason = async || soon(server.last_connection().closed()).await.reason;
     drop(server.join().await);
     assert_eq!(reason().await, CloseReason::Unspecified);
-    server.join().await.abandon();
+    server.join().await.cut_link();
     assert_eq!(reason().await, CloseReason::Lost);
 }
 

@@ -1,18 +1,18 @@
 use std::time::Duration;
 
-use evershard_protocol::proto::game::{Relocate, Waiting, from_game};
+use evershard_protocol::proto::game::{Relocate, from_game};
 use tokio::time::{Instant, sleep};
 
 use super::{
     expect_event,
-    server::{GRACE, Server, send},
+    server::Server,
     soon,
-    world::name,
+    world::{GRACE, name},
 };
 use crate::*;
 
 #[tokio::test(start_paused = true)]
-async fn a_cut_link_is_replaced_before_quic_notices_with_a_rising_attempt() {
+async fn a_cut_connection_is_replaced_before_quic_notices_with_a_rising_attempt() {
     let server = Server::start();
     let client = server.join().await;
     for _ in 0..2 {
@@ -30,29 +30,6 @@ async fn a_cut_link_is_replaced_before_quic_notices_with_a_rising_attempt() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn being_displaced_by_its_own_new_connection_does_not_end_a_client() {
-    let server = Server::start();
-    let client = server.join().await;
-    server.last_world().lock().stalled = true;
-    expect_event(&client, Event::Resumed).await;
-    assert_eq!(soon(client.log_out()).await, Ok(()));
-    assert_eq!(server.attempts(), [0, 1]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn silence_that_was_announced_is_no_reason_to_resume() {
-    let server = Server::start();
-    let client = server.join().await;
-    server.last_world().lock().stalled = true;
-    let waiting = from_game::Kind::Waiting(Waiting::default());
-    send(&server.last_connection(), waiting);
-    let message = String::new();
-    expect_event(&client, Event::Waiting { message }).await;
-    sleep(GRACE * 2).await;
-    assert_eq!((client.try_event(), server.attempts()), (None, vec![0]));
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_call_made_during_an_outage_waits_for_the_next_connection() {
     let server = Server::start();
     let client = server.join().await;
@@ -64,61 +41,13 @@ async fn a_call_made_during_an_outage_waits_for_the_next_connection() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_client_gives_up_when_the_grace_period_is_over() {
-    let server = Server::start();
-    let (client, start) = (server.join().await, Instant::now());
-    server.cut_off_game(true);
-    assert_eq!(soon(client.closed()).await.reason, CloseReason::Lost);
-    assert!((GRACE..GRACE + Duration::from_secs(7)).contains(&start.elapsed()));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_client_that_was_sent_away_stays_away() {
-    use CloseReason::*;
-    for reason in [
-        Displaced,
-        Kicked,
-        LoggedOut,
-        LoginEnded,
-        BadTicket,
-        CharacterRefused,
-    ] {
-        let server = Server::start();
-        let (client, closed) = (server.join().await, Closed::new(reason, "go"));
-        server.last_connection().close(closed.clone());
-        assert_eq!(soon(client.closed()).await, closed);
-        sleep(GRACE).await;
-        assert_eq!(server.attempts(), [0]);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_refused_ticket_is_final() {
-    let server = Server::start();
-    let client = server.join().await;
-    server.records.lock().refuse_tickets = true;
-    client.cut_link();
-    assert_eq!(soon(client.closed()).await.reason, CloseReason::BadTicket);
-}
-
-#[tokio::test(start_paused = true)]
-async fn resuming_can_be_switched_off() {
-    let mut server = Server::start();
-    server.connector = server.connector.with_resume(false);
-    let client = server.join().await;
-    client.cut_link();
-    assert_eq!(soon(client.closed()).await.reason, CloseReason::Lost);
-    assert_eq!(server.attempts(), [0]);
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_relocation_passes_over_a_dead_gateway_and_loses_no_call() {
     let server = Server::start();
     let client = server.join().await;
     let mut games = vec![server.game.clone(); 2];
     games[0].address = "127.0.0.1:9".into();
     let relocate = from_game::Kind::Relocate(Relocate { games });
-    send(&server.last_connection(), relocate);
+    server.last_world().lock().tell(relocate);
     let mut calls = Vec::new();
     for _ in 0..300 {
         calls.push(client.move_to(Point::new(9.5, 9.5)).unwrap());

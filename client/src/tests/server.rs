@@ -1,9 +1,9 @@
-//! Stand-ins for the two gateways.
+//! Fakes of the two gateways.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use evershard_protocol::proto::{
-    game::{FromGame, ToGame, Welcome, from_game, hello::Proof, to_game},
+    game::hello::Proof,
     login,
     login::{Gateway, Reply, Request, reply, request},
 };
@@ -11,10 +11,11 @@ use evershard_transport::{Connection, Inbound, Inbox, MemorySockets};
 use parking_lot::Mutex;
 use prost::Message;
 
-use super::{soon, world::World};
+use super::{
+    soon,
+    world::{TICK, World, hello},
+};
 use crate::{Account, Client, CloseReason, Closed, Connector, Random, Refusal};
-
-pub const GRACE: Duration = Duration::from_secs(20);
 
 /// Every account exists, with the password `secret`. Every player has a world of its own.
 pub struct Server {
@@ -22,7 +23,6 @@ pub struct Server {
     pub records: Arc<Mutex<Records>>,
     pub game: Gateway,
     sockets: MemorySockets,
-    game_address: SocketAddr,
 }
 
 #[derive(Default)]
@@ -30,13 +30,12 @@ pub struct Records {
     accounts: u64,
     pub created: Vec<String>,
     /// Each connection to the game gateway, in order.
-    pub visits: Vec<Visit>,
-    pub refuse_tickets: bool,
+    pub connections: Vec<GameConnection>,
     /// How the next logins end, in place of a pass.
     pub login_endings: Vec<CloseReason>,
 }
 
-pub struct Visit {
+pub struct GameConnection {
     token: bytes::Bytes,
     pub attempt: u32,
     pub world: Arc<Mutex<World>>,
@@ -53,24 +52,23 @@ impl Server {
         let (login, game) = (bind(), bind());
         let server = Self {
             connector: Connector::from_parts(
-                Arc::new(login.gateway(None)),
+                Arc::new(login.gateway()),
                 Arc::new(sockets.clone()),
                 random.fork(),
             ),
             records: Arc::default(),
-            game: game.gateway(None),
-            game_address: game.local_address(),
+            game: game.gateway(),
             sockets,
         };
-        let (records, gateway) = (server.records.clone(), game.gateway(None));
+        let (records, gateway) = (server.records.clone(), game.gateway());
         tokio::spawn(async move {
             loop {
                 tokio::select! {
                     biased;
-                    Some(link) = login.accept() => {
-                        tokio::spawn(serve_login(link, records.clone(), gateway.clone()))
+                    Some(accepted) = login.accept() => {
+                        tokio::spawn(serve_login(accepted, records.clone(), gateway.clone()))
                     }
-                    Some(link) = game.accept() => tokio::spawn(serve_game(link, records.clone())),
+                    Some(accepted) = game.accept() => tokio::spawn(serve_game(accepted, records.clone())),
                 };
             }
         });
@@ -83,27 +81,29 @@ impl Server {
     }
 
     pub fn cut_off_game(&self, cut: bool) {
-        self.sockets.set_cut(self.game_address, cut);
+        self.sockets
+            .set_cut(self.game.address.parse().unwrap(), cut);
     }
 
     pub fn attempts(&self) -> Vec<u32> {
         let records = self.records.lock();
-        records.visits.iter().map(|visit| visit.attempt).collect()
+        records.connections.iter().map(|it| it.attempt).collect()
     }
 
     pub fn last_connection(&self) -> Connection {
         let records = self.records.lock();
-        records.visits.last().unwrap().connection.clone()
+        records.connections.last().unwrap().connection.clone()
     }
 
     pub fn last_world(&self) -> Arc<Mutex<World>> {
-        self.records.lock().visits.last().unwrap().world.clone()
+        self.records
+            .lock()
+            .connections
+            .last()
+            .unwrap()
+            .world
+            .clone()
     }
-}
-
-pub fn send(connection: &Connection, kind: from_game::Kind) {
-    let frame = FromGame { kind: Some(kind) };
-    let _ = connection.send_frame(0, frame.encode_to_vec().into());
 }
 
 async fn serve_login(
@@ -137,7 +137,7 @@ async fn serve_login(
                 reply::Kind::Created(character(create.name))
             }
             request::Kind::Select(_) if let Some(reason) = records.login_endings.pop() => {
-                return connection.close(Closed::new(reason, ""));
+                return drop(connection.close(Closed::new(reason, "")));
             }
             request::Kind::Select(_) => reply::Kind::Selected(login::Selected {
                 token: account.to_string().into(),
@@ -162,36 +162,22 @@ async fn serve_game((connection, mut inbox): (Connection, Inbox), records: Arc<M
     let Ok(Inbound::Frame(frame)) = inbox.recv().await else {
         return;
     };
-    let Some(to_game::Kind::Hello(hello)) = ToGame::decode(frame).unwrap().kind else {
-        panic!("the first frame is not a hello");
-    };
-    let token = match hello.proof.unwrap() {
-        Proof::Token(token) if token.is_empty() => {
-            return connection.close(Closed::new(CloseReason::BadToken, ""));
-        }
-        Proof::Ticket(_) if records.lock().refuse_tickets => {
-            return connection.close(Closed::new(CloseReason::BadTicket, ""));
-        }
-        Proof::Token(token) | Proof::Ticket(token) => token,
-    };
-    for older in (records.lock().visits.iter()).filter(|visit| visit.token == token) {
+    let hello = hello(frame);
+    let (Proof::Token(token) | Proof::Ticket(token)) = hello.proof.unwrap();
+    if token.is_empty() {
+        return drop(connection.close(Closed::new(CloseReason::BadToken, "")));
+    }
+    for older in (records.lock().connections.iter()).filter(|it| it.token == token) {
         (older.connection).close(Closed::new(CloseReason::Displaced, ""));
     }
-    // So that the old connection's close always comes first.
-    tokio::time::sleep(Duration::from_millis(10)).await;
-    let (ticket, grace_ms) = (token.clone(), GRACE.as_millis() as u32);
-    send(
-        &connection,
-        from_game::Kind::Welcome(Welcome { ticket, grace_ms }),
-    );
-    let world = Arc::new(Mutex::new(World::new(connection.clone())));
-    records.lock().visits.push(Visit {
+    let world = Arc::new(Mutex::new(World::new(token.clone())));
+    records.lock().connections.push(GameConnection {
         token,
         attempt: hello.attempt,
         world: world.clone(),
         connection: connection.clone(),
     });
-    let mut ticks = tokio::time::interval(Duration::from_millis(50));
+    let mut ticks = tokio::time::interval(TICK);
     while !world.lock().logged_out {
         tokio::select! {
             biased;
@@ -200,6 +186,12 @@ async fn serve_game((connection, mut inbox): (Connection, Inbox), records: Arc<M
                 Ok(inbound) => world.lock().handle(inbound),
                 Err(_) => return,
             },
+        }
+        for message in world.lock().outbox.drain(..) {
+            let _ = match message {
+                Inbound::Frame(frame) => connection.send_frame(0, frame),
+                Inbound::Datagram(datagram) => connection.send_datagram(datagram),
+            };
         }
     }
     let logged_out = Closed::new(CloseReason::LoggedOut, "");

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::{server::Server, soon};
+use super::{server::Server, soon, world::TICK};
 use crate::{
     Account, CloseReason, Closed,
     bots::{self, Behaviour},
@@ -55,6 +55,7 @@ async fn a_kick_ends_a_wait_with_an_error_and_no_control_character_is_printed() 
     let kick = async {
         sleep(Duration::from_secs(5)).await;
         server.last_world().lock().call("\u{9b}2J");
+        sleep(TICK * 2).await;
         let kicked = Closed::new(CloseReason::Kicked, "\x1b[2Jbye");
         server.last_connection().finish(kicked).await;
     };
@@ -87,7 +88,7 @@ async fn bots_enter_walk_and_are_measured() {
     assert_eq!(summary.login_ms.teleport.samples, 40);
     let records = server.records.lock();
     assert_eq!(records.created.iter().collect::<BTreeSet<_>>().len(), 40);
-    assert!((records.visits.iter()).all(|visit| visit.world.lock().logged_out));
+    assert!((records.connections.iter()).all(|it| it.world.lock().logged_out));
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,21 +1,25 @@
-//! A stand-in for a world with one character. Calling `Name` is answered with the same `Name`.
+//! A fake world with one character. Calling `Name` is answered with the same `Name`.
 
+use std::time::Duration;
+
+use bytes::Bytes;
 use evershard_protocol::{
     proto::{
         Described,
         builtin::{Enter, MoveTo},
-        game::{ToGame, from_game, to_game},
+        game::{FromGame, Hello, ToGame, Welcome, from_game, to_game},
         world,
         world::{Call, Entered, FromWorld, Outcome, RpcType, Spawn, ToWorld},
     },
     wire::packet::{Body, Header},
 };
-use evershard_transport::{Connection, Inbound};
+use evershard_transport::Inbound;
 use prost::{Message, Name as _};
 
-use super::server::send;
 use crate::{Course, Motion, Name, Point, Pose, Problem, ProblemKind};
 
+pub const GRACE: Duration = Duration::from_secs(20);
+pub const TICK: Duration = Duration::from_millis(50);
 pub const START: Point = Point::new(4.5, 4.5);
 pub const ME: u64 = 3;
 pub const NAME: u32 = 1;
@@ -24,7 +28,10 @@ const ENTER: u32 = 3;
 /// Units a tick.
 const SPEED: f32 = 0.25;
 
+#[derive(Default)]
 pub struct World {
+    /// What it has for the client.
+    pub outbox: Vec<Inbound>,
     /// Whether it has stopped ticking.
     pub stalled: bool,
     pub logged_out: bool,
@@ -34,7 +41,6 @@ pub struct World {
     pub lossy: bool,
     /// How far behind the world's tick the last call was looking.
     pub rewind: u64,
-    connection: Connection,
     header: Header,
     motion: Motion,
     calls: Vec<Call>,
@@ -46,20 +52,10 @@ pub fn name(name: &str) -> Name {
 }
 
 impl World {
-    pub fn new(connection: Connection) -> Self {
-        let mut world = Self {
-            stalled: false,
-            logged_out: false,
-            acknowledged: 0,
-            acknowledgements: 0,
-            lossy: false,
-            rewind: 0,
-            connection,
-            header: Header::default(),
-            motion: Motion::default(),
-            calls: Vec::new(),
-            wants_out: false,
-        };
+    /// It starts with the gateway's welcome, which has this ticket.
+    pub fn new(ticket: Bytes) -> Self {
+        let (mut world, grace_ms) = (Self::default(), GRACE.as_millis() as u32);
+        world.tell(from_game::Kind::Welcome(Welcome { ticket, grace_ms }));
         world.enter("harbor");
         world
     }
@@ -103,7 +99,7 @@ impl World {
         body.put_motion(0, &record);
         body.drain_into(&mut packet);
         if !(self.lossy && self.header.number.is_multiple_of(10)) {
-            let _ = self.connection.send_datagram(packet.into());
+            self.outbox.push(Inbound::Datagram(packet.into()));
         }
     }
 
@@ -126,8 +122,13 @@ impl World {
         };
         fill(&mut frame);
         self.header.frames += 1;
-        let bytes = frame.encode_to_vec().into();
-        send(&self.connection, from_game::Kind::World(bytes));
+        self.tell(from_game::Kind::World(frame.encode_to_vec().into()));
+    }
+
+    /// Sends a frame as the gateway.
+    pub fn tell(&mut self, kind: from_game::Kind) {
+        let frame = FromGame { kind: Some(kind) }.encode_to_vec();
+        self.outbox.push(Inbound::Frame(frame.into()));
     }
 
     fn apply(&mut self, call: Call) {
@@ -217,5 +218,13 @@ fn schema() -> world::Schema {
             rpc(MOVE_TO, MoveTo::full_name(), String::new()),
             rpc(ENTER, Enter::full_name(), String::new()),
         ],
+    }
+}
+
+/// Reads a connection's first frame.
+pub fn hello(frame: Bytes) -> Hello {
+    match ToGame::decode(frame).unwrap().kind {
+        Some(to_game::Kind::Hello(hello)) => hello,
+        _ => panic!("the first frame is not a hello"),
     }
 }

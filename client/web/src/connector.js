@@ -8,7 +8,7 @@ import { systemTime } from "./time.js";
 import { Dialer } from "./transport/dialer.js";
 import { Handshakes } from "./transport/handshakes.js";
 
-/** @import { Surroundings } from "./session/session.js" */
+/** @import { Environment } from "./session/session.js" */
 /** @import { GuestAccount, NamedAccount, Options } from "./types.js" */
 /** @import { Gateway } from "./wire/protocol.js" */
 
@@ -17,8 +17,8 @@ const handshakes = new Handshakes(systemTime);
 
 /** Knows where a server is and how to connect to it. It makes any number of clients. */
 export class Connector {
-  /** @type {Surroundings} */
-  #surroundings;
+  /** @type {Environment} */
+  #environment;
 
   /**
    * @param {string | readonly string[]} urls The URL of `dev`, an appmgr, a login, or a proxy before
@@ -29,7 +29,7 @@ export class Connector {
     const time = systemTime;
     const discovery = new Discovery(urls, time, (isBack) => handshakes.handleDiscovery(isBack));
     const dialer = new Dialer(transport, time, discovery.isEncrypted, handshakes);
-    this.#surroundings = { time, random: Math.random, discovery, dialer, resume, predict };
+    this.#environment = { time, random: Math.random, discovery, dialer, resume, predict };
   }
 
   /**
@@ -61,10 +61,10 @@ export class Connector {
    * @returns {Promise<Login>}
    */
   async logIn() {
-    const { time, discovery } = this.#surroundings;
+    const { time, discovery } = this.#environment;
     const { connection } = await this.#dial("login", await discovery.gateways("login"));
     return Login.greet(connection, time, async (token, games) => {
-      const session = new Session(this.#surroundings, await this.#dial("game", games));
+      const session = new Session(this.#environment, await this.#dial("game", games));
       await session.start(token);
       return new Client(session);
     });
@@ -75,7 +75,7 @@ export class Connector {
    * @param {Gateway[]} named
    */
   async #dial(role, named) {
-    const { dialer, discovery } = this.#surroundings;
+    const { dialer, discovery } = this.#environment;
     try {
       return await dialer.dial(named);
     } catch (error) {

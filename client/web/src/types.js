@@ -128,7 +128,7 @@
  */
 
 /**
- * What became of a call. `unknown` means that the world or the link went first, and that it ran at
+ * What became of a call. `unknown` means that the world or the connection was lost, and that it ran at
  * most once. `sent` is all that is known of an unreliable one.
  * @typedef {{ status: "applied" | "unknown" | "sent" }
  *   | { status: "replied", reply: Value }

@@ -83,8 +83,8 @@ export async function stage(options = {}) {
     return { gateway, connection: peers.at(-1).connection };
   };
   const discovery = { gateways: async () => network.named.map(gatewayAt) };
-  const surroundings = { time, random: () => 0.5, discovery, dialer: { dial }, resume: true, predict: true, ...options };
-  const session = new Session(surroundings, await dial([gatewayAt("one")]));
+  const environment = { time, random: () => 0.5, discovery, dialer: { dial }, resume: true, predict: true, ...options };
+  const session = new Session(environment, await dial([gatewayAt("one")]));
   const started = session.start(Uint8Array.of(9));
   peers[0].admit();
   await started;

@@ -2,125 +2,70 @@
 
 use std::time::Duration;
 
-use evershard_cluster::{calls::Caller, node::Node};
+use evershard_cluster::{calls::Caller, node::Node, single_flight::SingleFlight};
 use evershard_protocol::{
-    ids::{Epoch, WorldId},
+    calls::Call,
+    ids::WorldId,
     proto::{
         node::{Grant, Route},
-        placement::{Placed, placed},
-        relay::Full,
+        placement::{FindWorld, LocateWorld, Placed, placed},
         store::{FindCharacter, Whereabouts},
     },
 };
 use tracing::debug;
 
-use super::lookups::{Lookup, Lookups};
+use super::relay::{FindError, Found, SearchHistory};
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_FULL_WORLDS: usize = 64;
 /// What appmgr takes for the start map's name.
 const START_MAP: &str = "";
-
-#[derive(Debug, thiserror::Error)]
-pub enum FindError {
-    #[error("the character no longer exists")]
-    NoSuchCharacter,
-    /// Worth trying again. The text is for the player.
-    #[error("{0}")]
-    Unavailable(String),
-}
-
-/// What a session has learned since a world last took it.
-#[derive(Default)]
-pub struct Trail {
-    /// Worlds that had no room.
-    full: Vec<WorldId>,
-    /// The public map of the last of them. The store does not know that the player is headed there.
-    wanted_map: Option<String>,
-    lost: Option<Lost>,
-}
-
-/// A world that went, moved, or could not be reached.
-#[derive(Clone, Copy)]
-pub struct Lost {
-    pub world: WorldId,
-    pub epoch: Epoch,
-    /// Whether it had taken the session.
-    pub attached: bool,
-}
-
-impl Trail {
-    pub fn rerouted(&mut self) {
-        self.wanted_map = None;
-        self.lost = None;
-    }
-
-    pub fn turned_away(&mut self, world: WorldId, full: Full) {
-        self.full.retain(|&known| known != world);
-        if self.full.len() == MAX_FULL_WORLDS {
-            self.full.remove(0);
-        }
-        self.full.push(world);
-        self.wanted_map = (!full.dungeon).then_some(full.map);
-    }
-
-    pub fn lost(&mut self, mut lost: Lost) {
-        lost.attached |= self
-            .lost
-            .is_some_and(|old| old.world == lost.world && old.attached);
-        self.lost = Some(lost);
-    }
-
-    fn lost_epoch(&self, world: u64) -> Option<u64> {
-        let lost = self.lost.filter(|lost| lost.world.0 == world);
-        lost.map(|lost| lost.epoch.0)
-    }
-}
-
-/// Where to attach.
-pub struct Found {
-    pub route: Route,
-    /// Whether it was chosen for holding a character of the account.
-    pub is_holder: bool,
-}
 
 pub struct Finder {
     node: Node,
     store: Caller,
-    lookups: Lookups,
+    appmgr: Caller,
+    /// By the name and the bytes of a request, so that all who ask the same share one call.
+    lookups: SingleFlight<(&'static str, Vec<u8>), Option<Placed>>,
 }
 
 impl Finder {
     pub fn new(node: &Node) -> Self {
-        let caller = Caller::new(node);
+        let appmgr = Caller::new(node);
         Self {
             node: node.clone(),
-            store: caller.with_timeout(STORE_TIMEOUT),
-            lookups: Lookups::new(node, caller),
+            store: appmgr.with_timeout(STORE_TIMEOUT),
+            appmgr,
+            lookups: SingleFlight::new(node),
         }
     }
 
     /// The world that holds a character of the account, else one for the character to enter.
-    pub async fn find(&self, grant: Grant, trail: &Trail) -> Result<Found, FindError> {
+    pub async fn find(&self, grant: Grant, history: &SearchHistory) -> Result<Found, FindError> {
         let found = |route, is_holder| Ok(Found { route, is_holder });
         // A world that has moved most likely still holds the character, and says so if not. That
         // spares the store a question for each player, and lets play go on while it is away.
-        if let Some(lost) = trail.lost.filter(|lost| lost.attached)
-            && let Ok(Some(route)) = self.locate(lost.world, trail).await
+        if let Some((world, _)) = history.lost.filter(|_| history.was_attached)
+            && let Ok(Some(route)) = self.locate(world, history).await
         {
             return found(route, true);
         }
-        let whereabouts = self.whereabouts(grant).await;
-        let whereabouts = whereabouts.ok_or_else(|| unavailable("the store does not answer"))?;
+        let request = FindCharacter {
+            account: grant.account,
+            character: grant.character,
+        };
+        let whereabouts = self.store.call(&request).await.map_err(|cause| {
+            debug!(%cause, "the store did not answer");
+            unavailable("the store does not answer")
+        })?;
         if !whereabouts.exists {
             return Err(FindError::NoSuchCharacter);
         }
         if let Some(holder) = WorldId::from_field(whereabouts.holder)
-            && let Some(route) = self.locate(holder, trail).await?
+            && let Some(route) = self.locate(holder, history).await?
         {
             return found(route, true);
         }
-        found(self.find_entry(&whereabouts, trail).await?, false)
+        found(self.find_entry(&whereabouts, history).await?, false)
     }
 
     /// The character's destination, else its last dungeon, else a world of its last public map,
@@ -128,69 +73,66 @@ impl Finder {
     async fn find_entry(
         &self,
         whereabouts: &Whereabouts,
-        trail: &Trail,
+        history: &SearchHistory,
     ) -> Result<Route, FindError> {
-        let has_room = |world: &WorldId| !trail.full.contains(world);
-        let worlds = [
-            WorldId::from_field(whereabouts.destination).filter(has_room),
-            WorldId::from_field(whereabouts.last_dungeon).filter(has_room),
-        ];
-        for world in worlds.into_iter().flatten() {
-            if let Some(route) = self.locate(world, trail).await? {
+        let worlds = [whereabouts.destination, whereabouts.last_dungeon].map(WorldId::from_field);
+        let has_room = |world: &WorldId| !history.full.contains(world);
+        for world in worlds.into_iter().flatten().filter(has_room) {
+            if let Some(route) = self.locate(world, history).await? {
                 return Ok(route);
             }
         }
         let last_map = Some(whereabouts.last_public_map.as_str()).filter(|&map| map != START_MAP);
-        let maps = [trail.wanted_map.as_deref(), last_map, Some(START_MAP)];
+        let maps = [history.wanted_map.as_deref(), last_map, Some(START_MAP)];
         let mut obstacle = String::new();
         for map in maps.into_iter().flatten() {
-            let lookup = Lookup::Map {
+            let request = FindWorld {
                 map: map.to_owned(),
-                full: trail.full.clone(),
+                full: history.full.iter().map(|world| world.0).collect(),
+                ..FindWorld::default()
             };
-            let placed = self.look_up(lookup).await?;
+            let placed = self.look_up(request).await?;
             match placed.result() {
                 placed::Result::NoSuchMap => obstacle = "there is no start map".into(),
                 placed::Result::Broken => obstacle = placed.message,
-                _ => return running(placed, trail),
+                _ => return running(placed, history),
             }
         }
         Err(FindError::Unavailable(obstacle))
     }
 
-    async fn whereabouts(&self, grant: Grant) -> Option<Whereabouts> {
-        let request = FindCharacter {
-            account: grant.account,
-            character: grant.character,
-        };
-        let answer = self.store.call(&request).await;
-        answer
-            .inspect_err(|cause| debug!(%cause, "the store did not answer"))
-            .ok()
-    }
-
     /// `None` if the world is closed.
-    async fn locate(&self, world: WorldId, trail: &Trail) -> Result<Option<Route>, FindError> {
-        // A route outlives its space by a little, so the one that failed proves nothing.
+    async fn locate(
+        &self,
+        world: WorldId,
+        history: &SearchHistory,
+    ) -> Result<Option<Route>, FindError> {
+        // A route outlives its space by a little, so only one of a later epoch is believed.
         if let Ok(Some(route)) = self.node.directory.route(world).await
-            && Some(route.epoch) > trail.lost_epoch(world.0)
+            && Some(route.epoch) > history.lost_epoch(world.0)
         {
             return Ok(Some(route));
         }
-        match self.look_up(Lookup::World(world)).await? {
+        match self.look_up(LocateWorld { world: world.0 }).await? {
             placed if placed.result() == placed::Result::Closed => Ok(None),
-            placed => running(placed, trail).map(Some),
+            placed => running(placed, history).map(Some),
         }
     }
 
-    async fn look_up(&self, lookup: Lookup) -> Result<Placed, FindError> {
-        let placed = self.lookups.ask(lookup).await;
+    async fn look_up<C: Call<Reply = Placed>>(&self, request: C) -> Result<Placed, FindError> {
+        let key = (C::METHOD.name, request.encode_to_vec());
+        let appmgr = self.appmgr.clone();
+        let placed = self.lookups.join(key, async move {
+            let answer = appmgr.call(&request).await;
+            (answer.inspect_err(|cause| debug!(%cause, "appmgr did not answer"))).ok()
+        });
+        let placed = placed.await.unwrap_or_default();
         placed.ok_or_else(|| unavailable("no coordinator answers"))
     }
 }
 
-fn running(placed: Placed, trail: &Trail) -> Result<Route, FindError> {
-    let is_current = |route: &Route| Some(route.epoch) >= trail.lost_epoch(route.world);
+fn running(placed: Placed, history: &SearchHistory) -> Result<Route, FindError> {
+    let is_current = |route: &Route| Some(route.epoch) >= history.lost_epoch(route.world);
     match (placed.result(), placed.route) {
         (placed::Result::Running, Some(route)) if is_current(&route) => Ok(route),
         _ if placed.message.is_empty() => Err(unavailable("the world is not running")),

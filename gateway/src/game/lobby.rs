@@ -1,26 +1,32 @@
-//! Who may come in, and what vouches for them afterwards: the ticket and the online flag.
+//! Checks a client's token or ticket, and hands it to the relay. While it stays, the lobby renews
+//! its ticket and its account's online flag.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use evershard_cluster::node::{Node, OtherStore};
 use evershard_protocol::{
     ids::{AccountId, StoreId},
     proto::{
-        game::{CloseReason, FromGame, Hello, ToGame, Welcome, from_game, hello::Proof, to_game},
+        game::{CloseReason, Hello, ToGame, Welcome, from_game, hello::Proof, to_game},
         node::{Grant, Presence},
     },
 };
 use evershard_transport::{Closed, Connection, Inbound, Inbox};
 use prost::Message;
 use tokio::time::{Instant, sleep, timeout};
-use tracing::{debug, warn};
+use tracing::{Span, debug, warn};
 
 use super::{
     Settings,
+    driver::{RelayDriver, send_frame},
     grace::Grace,
+    relay::Admission,
     ticket::{Ticket, Tickets},
 };
-use crate::{door::check_version, token};
+use crate::{
+    port::{Accepted, check_version, shutting_down},
+    token,
+};
 
 const MAX_TOKEN_BYTES: usize = 64;
 const FLAG_RENEWAL: Duration = Duration::from_secs(5);
@@ -33,71 +39,71 @@ const TICKET_MARGIN: Duration = Duration::from_secs(30);
 /// How long a client waits for a gateway that has just started to learn its store.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Whom a connection stands for.
-#[derive(Clone, Copy)]
-pub struct Admission {
-    pub grant: Grant,
-    /// 0 for the connection that redeemed the token.
-    pub attempt: u32,
-}
-
 pub struct Lobby {
     node: Node,
+    relay: Arc<RelayDriver>,
     tickets: Tickets,
     grace: Grace,
     hello_timeout: Duration,
 }
 
 impl Lobby {
-    pub fn new(node: &Node, settings: &Settings) -> Self {
+    pub fn new(node: &Node, settings: &Settings, relay: Arc<RelayDriver>) -> Self {
         Self {
             node: node.clone(),
+            relay,
             tickets: Tickets::new(&node.secret),
             grace: Grace::follow(node, settings.grace),
             hello_timeout: settings.hello_timeout,
         }
     }
 
+    /// Serves a connection, and returns why it ends.
+    pub async fn serve(self: Arc<Self>, mut client: Accepted) -> Closed {
+        let (connection, inbox) = (&client.connection, &mut client.inbox);
+        let admission = match client.closing.run_until_cancelled(self.admit(inbox)).await {
+            Some(Ok(admission)) => admission,
+            Some(Err(closed)) => return closed,
+            None => return shutting_down(),
+        };
+        Span::current().record("account", admission.grant.account);
+        self.set_online(admission, true).await;
+        self.send_ticket(admission, connection);
+        let closed = tokio::select! {
+            biased;
+            () = client.closing.cancelled() => shutting_down(),
+            never = self.renew(admission, connection) => match never {},
+            // Last, so that a flood cannot starve the others.
+            closed = self.relay.serve(client.id, admission, connection, inbox) => closed,
+        };
+        self.set_online(admission, false).await;
+        closed
+    }
+
     /// Reads the client's `Hello` and checks its proof.
-    pub async fn admit(&self, inbox: &mut Inbox) -> Result<Admission, Closed> {
+    async fn admit(&self, inbox: &mut Inbox) -> Result<Admission, Closed> {
         let silent = |_| Closed::new(CloseReason::TimedOut, "no hello came in time");
-        let hello = timeout(self.hello_timeout, read_hello(inbox))
-            .await
-            .map_err(silent)??;
+        let hello = timeout(self.hello_timeout, read_hello(inbox)).await;
+        let hello = hello.map_err(silent)??;
         check_version(hello.protocol_version)?;
         let (grant, attempt) = match hello.proof {
             Some(Proof::Ticket(ticket)) => (self.check_ticket(&ticket).await?, hello.attempt),
             Some(Proof::Token(token)) => (self.redeem(&token).await?, 0),
-            None => return Err(bad_token()),
+            None => (self.redeem(&[]).await?, 0),
         };
         Ok(Admission { grant, attempt })
     }
 
-    /// Sets the online flag and sends a ticket.
-    pub async fn welcome(&self, admission: Admission, connection: &Connection) {
-        self.raise_flag(admission).await;
-        self.send_ticket(admission, connection);
-    }
-
-    /// Renews both, for as long as it is polled.
-    pub async fn renew(&self, admission: Admission, connection: &Connection) -> Infallible {
+    /// Renews the online flag and the ticket, for as long as it is polled.
+    async fn renew(&self, admission: Admission, connection: &Connection) -> Infallible {
         let (mut ticket_sent, mut grace) = (Instant::now(), self.grace.get());
         loop {
             sleep(FLAG_RENEWAL).await;
-            self.raise_flag(admission).await;
+            self.set_online(admission, true).await;
             if ticket_sent.elapsed() >= TICKET_RENEWAL || grace != self.grace.get() {
                 self.send_ticket(admission, connection);
                 (ticket_sent, grace) = (Instant::now(), self.grace.get());
             }
-        }
-    }
-
-    /// Clears the online flag, unless a newer connection has it.
-    pub async fn clear_flag(&self, admission: Admission) {
-        let (account, presence) = self.flag(admission);
-        let cleared = self.node.directory.clear_presence(account, presence);
-        if !matches!(timeout(FLAG_TIMEOUT, cleared).await, Ok(Ok(()))) {
-            debug!("the online flag is left to expire");
         }
     }
 
@@ -110,64 +116,57 @@ impl Lobby {
         (is_valid.then_some(ticket.grant)).ok_or_else(|| refusal("the ticket has expired"))
     }
 
-    /// The same ids stand for other players in another store, which may have the same secret.
+    /// Refuses a proof from another store. Its cluster may have the same secret, and its ids
+    /// stand for other players.
     async fn check_store(&self, store: Option<StoreId>, reason: CloseReason) -> Result<(), Closed> {
         let membership = self.node.membership();
         if store.is_some() {
             let _ = timeout(JOIN_TIMEOUT, membership.known()).await;
         }
-        match (membership.store(), store) {
-            (None, None) => Ok(()),
-            (None, Some(_)) => Err(Closed::new(
-                CloseReason::TryAgain,
-                "this gateway has not reached the store yet",
-            )),
-            (Some(ours), Some(theirs)) if ours == theirs => Ok(()),
-            (Some(ours), Some(theirs)) => {
-                Err(Closed::new(reason, OtherStore { ours, theirs }.to_string()))
+        let (reason, message) = match (membership.store(), store) {
+            (ours, theirs) if ours == theirs => return Ok(()),
+            (Some(ours), Some(theirs)) => (reason, OtherStore { ours, theirs }.to_string()),
+            (Some(_), None) => (reason, "it is not one of this cluster's".into()),
+            (None, _) => {
+                let message = "this gateway has not reached the store yet";
+                (CloseReason::TryAgain, message.into())
             }
-            (Some(_), None) => Err(Closed::new(reason, "it is not one of this cluster's")),
-        }
+        };
+        Err(Closed::new(reason, message))
     }
 
     async fn redeem(&self, token: &[u8]) -> Result<Grant, Closed> {
+        let bad = Closed::new(
+            CloseReason::BadToken,
+            "the token is unknown, spent or expired",
+        );
         if token.is_empty() || token.len() > MAX_TOKEN_BYTES {
-            return Err(bad_token());
+            return Err(bad);
         }
-        (self.check_store(token::store(token), CloseReason::BadToken)).await?;
-        let grant = self
-            .node
-            .directory
-            .take_token(token)
-            .await
-            .map_err(|error| {
-                warn!(%error, "a token could not be checked");
-                Closed::new(
-                    CloseReason::TryAgain,
-                    "the token cannot be checked just now",
-                )
-            })?;
-        grant.ok_or_else(bad_token)
+        self.check_store(token::store(token), bad.reason).await?;
+        let grant = self.node.directory.take_token(token).await;
+        let grant = grant.map_err(|error| {
+            warn!(%error, "a token could not be checked");
+            Closed::new(CloseReason::TryAgain, "the token cannot be checked now")
+        })?;
+        grant.ok_or(bad)
     }
 
-    async fn raise_flag(&self, admission: Admission) {
-        let (account, presence) = self.flag(admission);
-        let raised = self
-            .node
-            .directory
-            .put_presence(account, presence, FLAG_LIFETIME);
-        if !matches!(timeout(FLAG_TIMEOUT, raised).await, Ok(Ok(()))) {
-            debug!("the online flag was not set");
-        }
-    }
-
-    fn flag(&self, Admission { grant, attempt }: Admission) -> (AccountId, Presence) {
+    /// Sets the online flag, or clears it unless a newer connection has set it.
+    async fn set_online(&self, Admission { grant, attempt }: Admission, online: bool) {
+        let (directory, account) = (&self.node.directory, AccountId(grant.account));
         let presence = Presence {
             game: self.node.id().0,
             login: grant.login,
             attempt,
         };
-        (AccountId(grant.account), presence)
+        let change = match online {
+            true => directory.put_presence(account, presence, FLAG_LIFETIME),
+            false => directory.clear_presence(account, presence),
+        };
+        if !matches!(timeout(FLAG_TIMEOUT, change).await, Ok(Ok(()))) {
+            debug!(online, "the online flag was not changed");
+        }
     }
 
     fn send_ticket(&self, admission: Admission, connection: &Connection) {
@@ -180,15 +179,8 @@ impl Lobby {
             }),
             grace_ms: grace.as_millis().try_into().unwrap_or(u32::MAX),
         };
-        tell(connection, from_game::Kind::Welcome(welcome));
+        send_frame(connection, 0, from_game::Kind::Welcome(welcome));
     }
-}
-
-/// Sends one of the gateway's own frames.
-pub fn tell(connection: &Connection, kind: from_game::Kind) {
-    let frame = FromGame { kind: Some(kind) }.encode_to_vec();
-    // If this fails the connection has ended, which its session's reader reports.
-    let _ = connection.send_frame(0, frame.into());
 }
 
 async fn read_hello(inbox: &mut Inbox) -> Result<Hello, Closed> {
@@ -197,18 +189,8 @@ async fn read_hello(inbox: &mut Inbox) -> Result<Hello, Closed> {
         if let Inbound::Frame(frame) = inbox.recv().await? {
             return match ToGame::decode(frame).map(|message| message.kind) {
                 Ok(Some(to_game::Kind::Hello(hello))) => Ok(hello),
-                _ => Err(Closed::new(
-                    CloseReason::ProtocolViolation,
-                    "say hello first",
-                )),
+                _ => Err(Closed::violation("say hello first")),
             };
         }
     }
-}
-
-fn bad_token() -> Closed {
-    Closed::new(
-        CloseReason::BadToken,
-        "the token is unknown, spent or expired",
-    )
 }

@@ -1,141 +1,105 @@
 //! The game gateway. It holds clients' connections while their worlds come, move and go.
 //!
-//! The `lobby` admits a connection, which then is a `session`. Its `placement` keeps it in a
-//! world: the `finder` says which and where, and that world's `proxy` seats it. A client's bytes
-//! go from the session into the `relay` link's queue; a world's come off that link and go
-//! through the proxy straight to the connection.
+//! The `lobby` admits a connection. The `relay` keeps it in a world and passes bytes both ways,
+//! without doing any I/O. Its `driver` does that: it reads clients, asks the `finder` where they
+//! belong, and runs a `space_link` to each space.
 
 mod drain;
+mod driver;
 mod finder;
 mod grace;
 mod lobby;
-mod lookups;
-mod placement;
-mod players;
-mod proxies;
-mod proxy;
 mod relay;
-mod session;
 mod settings;
+mod space_link;
 mod ticket;
 
 use std::{sync::Arc, time::Duration};
 
 use evershard_cluster::{calls::Router, node::Node};
 use evershard_protocol::proto::{
+    game::{Announcement, from_game},
     login::Gateway,
     node::{Announce, Done, Drain, Role},
 };
 use evershard_transport::Server;
-use prometheus_client::metrics::counter::Counter;
 pub use settings::Settings;
 pub use ticket::{Ticket, Tickets};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use self::{finder::Finder, lobby::Lobby, players::Players, proxies::Proxies};
-use crate::{StartError, door::Door};
+use self::{driver::RelayDriver, lobby::Lobby};
+use crate::{StartError, port::ClientPort};
 
 /// How long the answer to `Drain` has to get out before the process may exit.
-const LAST_WORD: Duration = Duration::from_millis(100);
+const REPLY_FLUSH_TIME: Duration = Duration::from_millis(100);
 
 /// A running game gateway. It runs while its node lives, whether or not this is kept.
 #[derive(Clone)]
 pub struct Game {
-    door: Arc<Door>,
-    proxies: Arc<Proxies>,
+    port: Arc<ClientPort>,
+    relay: Arc<RelayDriver>,
     emptied: CancellationToken,
-}
-
-/// What every session of one gateway uses.
-struct Services {
-    node: Node,
-    settings: Settings,
-    lobby: Lobby,
-    finder: Finder,
-    players: Arc<Players>,
-    proxies: Arc<Proxies>,
-    limited: Counter,
 }
 
 /// Serves players on `server`. The node's lease is published by the time that this returns.
 pub async fn start(node: Node, server: Server, settings: Settings) -> Result<Game, StartError> {
-    let advertise = settings.advertise.as_deref();
-    let door = Door::new(
-        &node,
-        Role::Game,
-        server,
-        advertise,
-        settings.max_connections,
-    )?;
-    let proxies = Proxies::new(&node);
-    let services = Arc::new(Services {
-        lobby: Lobby::new(&node, &settings),
-        finder: Finder::new(&node),
-        players: Players::new(&node),
-        proxies: proxies.clone(),
-        limited: node.metrics.register(
-            "game_limited_messages",
-            "Clients' messages that were dropped or delayed for coming too fast",
-            Counter::default(),
-        ),
-        node: node.clone(),
-        settings,
-    });
+    let (advertise, limit) = (settings.advertise.clone(), settings.max_connections);
     let game = Game {
-        door,
-        proxies,
+        port: ClientPort::new(&node, Role::Game, server, advertise, limit),
+        relay: RelayDriver::start(&node, &settings),
         emptied: CancellationToken::new(),
     };
-    let address = game.router(services.players.clone()).listen(&node).await?;
-    node.spawn(game.clone().empty_once_withdrawn(services.clone()));
-    let serve = move |visit| session::serve(services.clone(), visit);
-    game.door.open(&node, address, serve).await;
+    let lobby = Arc::new(Lobby::new(&node, &settings, game.relay.clone()));
+    let address = game.router().listen(&node).await?;
+    node.spawn(game.clone().run_drain(node.clone(), settings.drain_timeout));
+    let serve = move |client| lobby.clone().serve(client);
+    game.port.open(&node, address, serve).await;
     Ok(game)
 }
 
 impl Game {
     /// Where clients dial it, and how they recognise it.
     pub fn gateway(&self) -> Gateway {
-        self.door.gateway()
+        self.port.server.gateway()
     }
 
     /// How many clients are connected, in a world or not.
     pub fn sessions(&self) -> usize {
-        self.door.connections()
+        self.port.connections()
     }
 
     /// How many worlds it relays to.
     pub fn world_proxies(&self) -> usize {
-        self.proxies.count()
+        self.relay.worlds().len()
     }
 
     /// Detaches every session, delivers the frames that are queued, closes every connection
     /// with `SHUTTING_DOWN`, and takes no more.
     pub async fn shut_down(&self) {
-        self.door.shut_down().await;
+        self.port.shut_down().await;
     }
 
     /// Stops being handed out, has its clients move to other gateways, and shuts down.
     pub async fn drain(&self) {
-        self.door.withdraw();
+        self.port.draining.cancel();
         self.emptied.cancelled().await;
     }
 
     /// Ready once a drain has ended, whoever asked for it.
     pub async fn drained(&self) {
         self.emptied.cancelled().await;
-        sleep(LAST_WORD).await;
+        sleep(REPLY_FLUSH_TIME).await;
     }
 
     /// Whether clients are sent to it: it is neither draining nor shut down.
     pub fn is_open(&self) -> bool {
-        self.door.is_open()
+        self.port.is_open()
     }
 
-    fn router(&self, players: Arc<Players>) -> Router {
-        let game = self.clone();
+    fn router(&self) -> Router {
+        let (game, relay) = (self.clone(), self.relay.clone());
         Router::default()
             .on(move |_: Drain| {
                 let game = game.clone();
@@ -145,20 +109,24 @@ impl Game {
                 }
             })
             .on(move |Announce { text }| {
-                players.announce(text);
+                let announcement = from_game::Kind::Announcement(Announcement { text });
+                for (_, connection) in relay.connections() {
+                    driver::send_frame(&connection, 0, announcement.clone());
+                }
                 async { Ok(Done {}) }
             })
     }
 
-    async fn empty_once_withdrawn(self, services: Arc<Services>) {
-        self.door.withdrawn().await;
-        if !self.door.is_closing() {
+    /// Waits for a drain or a shutdown to begin, and carries it out.
+    async fn run_drain(self, node: Node, drain_timeout: Duration) {
+        self.port.draining.cancelled().await;
+        if !self.port.closing.is_cancelled() {
             info!(clients = self.sessions(), "draining");
-            let moved = drain::send_everyone_away(&services.node, &self.door, &services.players);
-            let _ = timeout(services.settings.drain_timeout, moved).await;
+            let moved = drain::relocate_clients(&node, &self.port, &self.relay);
+            let _ = timeout(drain_timeout, moved).await;
             info!(closed = self.sessions(), "drained");
         }
-        self.door.shut_down().await;
+        self.port.shut_down().await;
         self.emptied.cancel();
     }
 }

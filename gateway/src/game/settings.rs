@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use clap::Args;
 use evershard_cluster::settings::{count, defaults, seconds};
+use evershard_transport::host_port::HostPort;
 
 /// How a game gateway behaves. [`evershard_cluster::settings`] says how to add a setting.
 #[derive(Args, Clone, Debug)]
@@ -24,7 +25,7 @@ pub struct Settings {
     /// The host, with or without a port, that clients are told to dial.
     /// By default, the address that it listens on.
     #[arg(skip)]
-    pub advertise: Option<String>,
+    pub advertise: Option<HostPort>,
     /// Connections past this many are told to try again.
     #[arg(skip = 20_000_usize)]
     pub max_connections: usize,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use evershard_cluster::calls::Caller;
+use evershard_cluster::{calls::Caller, node::Node};
 use evershard_protocol::{
     Random, names,
     names::GUEST_PREFIX,
@@ -17,57 +17,73 @@ use ring::digest::{SHA256, digest};
 use tracing::warn;
 
 use super::{
+    Settings,
+    address_limit::HourlyLimit,
     names::Name,
     passwords::{Hasher, Password},
-    rations::{Act, Rations},
-    refusal::{banned, refuse, try_again},
+    refusal::{banned, refuse, refused, try_again},
     service::{AccountService, Verdict},
 };
+use crate::{StartError, metrics::PortMetrics};
 
 const MAX_NAME_CHARACTERS: usize = 64;
+/// Low, so that one player who keeps guessing does not use up the failures of their neighbours.
+const FAILURES_PER_NAME: u32 = 20;
 /// Before the id that an [`AccountService`] gave.
 const EXTERNAL_PREFIX: &str = "external:";
 
 pub struct Accounts {
-    pub store: Caller,
-    pub hasher: Hasher,
-    pub rations: Rations,
-    pub random: Random,
-    pub service: Option<Arc<dyn AccountService>>,
-    pub guests: bool,
+    store: Caller,
+    hasher: Hasher,
+    random: Random,
+    service: Option<Arc<dyn AccountService>>,
+    guests: bool,
+    sign_ins: HourlyLimit,
+    failures: HourlyLimit,
+    failures_by_name: HourlyLimit,
+    new_accounts: HourlyLimit,
 }
 
 impl Accounts {
+    pub fn new(
+        node: &Node,
+        store: Caller,
+        settings: &Settings,
+        metrics: &Arc<PortMetrics>,
+    ) -> Result<Self, StartError> {
+        let limit = |count, label, what| HourlyLimit::new(count, label, what, metrics.clone());
+        let by_name = "failed sign-ins under this name";
+        Ok(Self {
+            store,
+            hasher: Hasher::new(node, settings)?,
+            random: node.random.clone(),
+            service: settings.service()?,
+            guests: settings.allows_guests(),
+            sign_ins: limit(settings.sign_ins_per_address, "sign_ins", "sign-ins"),
+            failures: limit(settings.failures_per_address, "failures", "failed sign-ins"),
+            failures_by_name: limit(FAILURES_PER_NAME, "failures_by_name", by_name),
+            new_accounts: limit(settings.accounts_per_address, "accounts", "new accounts"),
+        })
+    }
+
     pub async fn register(
         &self,
         from: Option<Source>,
         credentials: Credentials,
     ) -> Result<SignedIn, Refused> {
         if self.service.is_some() {
-            let message = "accounts are not made in the game";
-            return Err(refuse(Refusal::NoRegistration, message));
+            return Err(refused(Refusal::NoRegistration));
         }
         let (name, password) = parse(&credentials)?;
-        let taken = || {
-            refuse(
-                Refusal::AccountTaken,
-                "that account name is taken, or looks like one that is",
-            )
-        };
-        self.rations.take(from, Act::Attempt)?;
-        if let Err(refused) = self.rations.take(from, Act::NewAccount) {
-            // A client that registers only if it has to signs in when it hears this.
-            return Err(self.find(name.key).await?.map_or(refused, |_| taken()));
+        let taken = || refused(Refusal::AccountTaken);
+        self.sign_ins.take(from, "")?;
+        if let Err(too_many) = self.count_new_account(from) {
+            // `AccountTaken` comes first, so that `register_if_missing` goes on to sign in.
+            return Err(self.find(name.key).await?.map_or(too_many, |_| taken()));
         }
-        let request = CreateAccount {
-            key: name.key,
-            name: name.shown,
-            password_hash: self.hasher.hash(password).await.map_err(try_again)?,
-        };
-        signed_in(
-            &self.create(from, request).await?.ok_or_else(taken)?,
-            Bytes::new(),
-        )
+        let hash = self.hasher.hash(password).await.map_err(try_again)?;
+        let account = self.create(from, name.key, name.shown, hash).await?;
+        signed_in(&account.ok_or_else(taken)?, Bytes::new())
     }
 
     pub async fn sign_in(
@@ -77,8 +93,9 @@ impl Accounts {
     ) -> Result<SignedIn, Refused> {
         let (name, password) = parse(&credentials)?;
         let key = name.key.clone();
-        self.rations.take(from, Act::Attempt)?;
-        self.rations.take(from, Act::Failure(&key))?;
+        self.sign_ins.take(from, "")?;
+        self.failures_by_name.take(from, &key)?;
+        (self.failures.take(from, "")).inspect_err(|_| self.failures_by_name.refund(from, &key))?;
         let account = match &self.service {
             Some(service) => match check_with(&**service, &credentials).await {
                 Ok((id, formerly)) => self.external(&id, formerly, name, password).await,
@@ -87,7 +104,8 @@ impl Accounts {
             None => self.check(name, password).await,
         };
         if !matches!(&account, Err(refused) if refused.reason() == Refusal::WrongCredentials) {
-            self.rations.give_back(from, Act::Failure(&key));
+            self.failures_by_name.refund(from, &key);
+            self.failures.refund(from, "");
         }
         signed_in(&account?, Bytes::new())
     }
@@ -98,9 +116,9 @@ impl Accounts {
         Guest { key }: Guest,
     ) -> Result<SignedIn, Refused> {
         if !self.guests {
-            return Err(refuse(Refusal::NoGuests, "this server takes no guests"));
+            return Err(refused(Refusal::NoGuests));
         }
-        self.rations.take(from, Act::Attempt)?;
+        self.sign_ins.take(from, "")?;
         if key.is_empty() {
             return self.new_guest(from).await;
         }
@@ -109,34 +127,42 @@ impl Accounts {
         signed_in(&account.ok_or_else(unknown)?, key)
     }
 
-    /// An unknown account costs the same look and the same hash as a wrong password.
+    /// An unknown account costs the same lookup and the same hash as a wrong password.
     async fn check(&self, name: Name, password: Password) -> Result<Account, Refused> {
         let account = self.find(name.key).await?.unwrap_or_default();
         let is_right = self.hasher.verify(password, &account.password_hash).await;
-        is_right.then_some(account).ok_or_else(wrong_credentials)
+        (is_right.then_some(account)).ok_or_else(|| refused(Refusal::WrongCredentials))
     }
 
     async fn new_guest(&self, from: Option<Source>) -> Result<SignedIn, Refused> {
-        self.rations.take(from, Act::NewAccount)?;
+        self.count_new_account(from)?;
         let key = Bytes::copy_from_slice(&self.random.bytes::<32>());
-        let request = CreateAccount {
-            key: guest_account_key(&key),
-            name: "guest".into(),
-            password_hash: String::new(),
-        };
+        let account = self.create(from, guest_account_key(&key), "guest".into(), String::new());
         let taken = || try_again("a new guest's key is taken");
-        signed_in(&self.create(from, request).await?.ok_or_else(taken)?, key)
+        signed_in(&account.await?.ok_or_else(taken)?, key)
     }
 
-    /// Gives back the ration of an account that was not made. `None` if its key is taken.
+    fn count_new_account(&self, from: Option<Source>) -> Result<(), Refused> {
+        let taken = self.new_accounts.take(from, "");
+        taken.map_err(|too_many| refuse(Refusal::TooManyAccounts, too_many.message))
+    }
+
+    /// `None` if the key is taken. An account that is not made does not count against `from`.
     async fn create(
         &self,
         from: Option<Source>,
-        request: CreateAccount,
+        key: String,
+        name: String,
+        password_hash: String,
     ) -> Result<Option<Account>, Refused> {
+        let request = CreateAccount {
+            key,
+            name,
+            password_hash,
+        };
         let created = self.store.call(&request).await.map(|reply| reply.account);
         if !matches!(created, Ok(Some(_))) {
-            self.rations.give_back(from, Act::NewAccount);
+            self.new_accounts.refund(from, "");
         }
         created.map_err(try_again)
     }
@@ -160,12 +186,8 @@ impl Accounts {
                 return Ok(account);
             }
         }
-        let request = CreateAccount {
-            key: key.clone(),
-            name: name.shown,
-            password_hash: String::new(),
-        };
-        match self.store.call(&request).await.map_err(try_again)?.account {
+        let created = self.create(None, key.clone(), name.shown, String::new());
+        match created.await? {
             Some(account) => Ok(account),
             // Another sign-in was first.
             None => (self.find(key).await?).ok_or_else(|| try_again("an account has vanished")),
@@ -198,7 +220,7 @@ impl Accounts {
 
 fn parse(credentials: &Credentials) -> Result<(Name, Password), Refused> {
     let name = Name::parse(&credentials.account, MAX_NAME_CHARACTERS)
-        .map_err(|error| refuse(Refusal::BadAccountName, error.to_string()))?;
+        .map_err(|error| refuse(Refusal::BadAccountName, error))?;
     let mut reserved = [GUEST_PREFIX, EXTERNAL_PREFIX].into_iter();
     if let Some(prefix) = reserved.find(|prefix| name.key.starts_with(prefix)) {
         let message = format!("an account name cannot start with {prefix:?}");
@@ -219,19 +241,13 @@ async fn check_with(
 ) -> Result<(String, Option<String>), Refused> {
     match service.check(&typed.account, &typed.password).await {
         Ok(Verdict::Known { id, formerly }) => Ok((id, formerly)),
-        Ok(Verdict::Wrong) => Err(wrong_credentials()),
+        Ok(Verdict::Wrong) => Err(refused(Refusal::WrongCredentials)),
         Ok(Verdict::Banned(reason)) => Err(banned(&reason)),
         Err(cause) => {
             warn!(%cause, "an account could not be checked");
-            let message = "accounts cannot be checked just now; try again";
-            Err(refuse(Refusal::AccountsUnavailable, message))
+            Err(refused(Refusal::AccountsUnavailable))
         }
     }
-}
-
-fn wrong_credentials() -> Refused {
-    let message = "the account name or the password is wrong";
-    refuse(Refusal::WrongCredentials, message)
 }
 
 /// For a client that has proved that `account` is its own.

@@ -1,28 +1,35 @@
-//! An account's character list.
+//! An account's character list, and the token for the one that is chosen.
+
+use std::sync::Arc;
 
 use bytes::Bytes;
-use evershard_cluster::calls::Caller;
+use evershard_cluster::{
+    calls::Caller,
+    discovery::{DiscoveryError, Gateways},
+    node::Node,
+};
 use evershard_protocol::{
-    ids::{AccountId, CharacterId},
+    ids::AccountId,
     proto::{
-        login,
-        login::{Character, CreateCharacter, Refusal, Refused},
-        store,
-        store::{CharacterChanged, character_changed},
+        login::{self, Character, CreateCharacter, Refusal, Refused, Selected},
+        node::Grant,
+        store::{self, CharacterChanged, IssueLogin, LoginIssued, character_changed},
     },
 };
 
 use super::{
+    Settings,
     names::Name,
-    refusal::{refuse, try_again},
+    refusal::{banned, refuse, refused, try_again},
 };
 
 const MAX_NAME_CHARACTERS: usize = 32;
 
 pub struct Characters {
+    pub node: Node,
     pub store: Caller,
-    pub max_characters: u32,
-    pub max_creation_bytes: usize,
+    pub games: Gateways,
+    pub settings: Arc<Settings>,
 }
 
 impl Characters {
@@ -44,12 +51,10 @@ impl Characters {
         wanted: CreateCharacter,
     ) -> Result<Character, Refused> {
         let name = Name::parse(&wanted.name, MAX_NAME_CHARACTERS)
-            .map_err(|error| refuse(Refusal::BadCharacterName, error.to_string()))?;
-        if wanted.creation.len() > self.max_creation_bytes {
-            let message = format!(
-                "creation data can be {} bytes at most",
-                self.max_creation_bytes
-            );
+            .map_err(|error| refuse(Refusal::BadCharacterName, error))?;
+        let limit = self.settings.max_creation_bytes;
+        if wanted.creation.len() > limit {
+            let message = format!("creation data can be {limit} bytes at most");
             return Err(refuse(Refusal::CreationTooLarge, message));
         }
         let request = store::CreateCharacter {
@@ -57,7 +62,7 @@ impl Characters {
             key: name.key,
             name: name.shown,
             creation: wanted.creation,
-            limit: self.max_characters,
+            limit: self.settings.max_characters,
         };
         let changed = self.store.call(&request).await.map_err(try_again)?;
         self.check(changed)?;
@@ -69,47 +74,58 @@ impl Characters {
     }
 
     pub async fn delete(&self, account: AccountId, character: u64) -> Result<(), Refused> {
-        let request = store::DeleteCharacter {
-            account: account.0,
-            character: character_id(character)?.0,
-        };
+        let (account, character) = (account.0, check_id(character)?);
+        let request = store::DeleteCharacter { account, character };
         self.check(self.store.call(&request).await.map_err(try_again)?)
+    }
+
+    /// Issues a token for the character, and chooses a game gateway.
+    pub async fn select(&self, account: AccountId, character: u64) -> Result<Selected, Refused> {
+        let (account, character) = (account.0, check_id(character)?);
+        let request = IssueLogin { account, character };
+        let login = match self.store.call(&request).await.map_err(try_again)? {
+            LoginIssued { ban: Some(why), .. } => return Err(banned(&why)),
+            LoginIssued { login: 0, .. } => return Err(refused(Refusal::NoSuchCharacter)),
+            LoginIssued { login, .. } => login,
+        };
+        let choice = self.games.choose().await.map_err(|error| match error {
+            DiscoveryError::NoGateway(_) => refuse(Refusal::NoGameGateway, error),
+            DiscoveryError::Directory(cause) => try_again(cause),
+        })?;
+        let token = crate::token::new(&self.node);
+        let grant = Grant {
+            account,
+            character,
+            login,
+        };
+        let stored = (self.node.directory).put_token(&token, grant, self.settings.token_lifetime);
+        stored.await.map_err(try_again)?;
+        Ok(Selected {
+            token,
+            game: Some(choice.best),
+            alternatives: choice.alternatives,
+        })
     }
 
     fn check(&self, changed: CharacterChanged) -> Result<(), Refused> {
         use character_changed::Result::*;
         Err(match changed.result() {
             Done => return Ok(()),
-            NameTaken => refuse(
-                Refusal::CharacterNameTaken,
-                "that character name is taken, or looks like one that is",
-            ),
-            TooMany => refuse(
-                Refusal::TooManyCharacters,
-                format!(
-                    "an account can have {} characters at most",
-                    self.max_characters
-                ),
-            ),
-            NotFound => no_such_character(),
-            Held => refuse(
-                Refusal::CharacterInWorld,
-                "that character is still in a world",
-            ),
+            NameTaken => refused(Refusal::CharacterNameTaken),
+            NotFound => refused(Refusal::NoSuchCharacter),
+            Held => refused(Refusal::CharacterInWorld),
+            TooMany => {
+                let limit = self.settings.max_characters;
+                let message = format!("an account can have {limit} characters at most");
+                refuse(Refusal::TooManyCharacters, message)
+            }
             Unspecified => try_again("dbmgr gave an unknown result"),
         })
     }
 }
 
-/// Reads an id that a client gave. The store takes none over 63 bits.
-pub fn character_id(field: u64) -> Result<CharacterId, Refused> {
-    let id = CharacterId::from_field(field).filter(|id| i64::try_from(id.0).is_ok());
-    id.ok_or_else(no_such_character)
-}
-
-pub fn no_such_character() -> Refused {
-    refuse(
-        Refusal::NoSuchCharacter,
-        "the account has no such character",
-    )
+/// Checks a character's id that a client gave. The store takes none over 63 bits.
+fn check_id(id: u64) -> Result<u64, Refused> {
+    let is_valid = (1..=i64::MAX as u64).contains(&id);
+    (is_valid.then_some(id)).ok_or_else(|| refused(Refusal::NoSuchCharacter))
 }

@@ -1,17 +1,16 @@
 //! The login gateway: accounts, the character list, and a token for a game gateway.
-//! `login.proto` has the conversation.
+//! `login.proto` has the requests and replies.
 
 mod accounts;
+mod address_limit;
 mod argon;
 mod characters;
-mod conversation;
-mod handover;
 mod names;
 mod passwords;
 mod queue;
-mod rations;
 mod refusal;
 mod service;
+mod session;
 mod settings;
 
 use std::{sync::Arc, time::Duration};
@@ -24,49 +23,43 @@ pub use service::{AccountService, HttpAccounts, ServiceError, Verdict};
 pub use settings::{PasswordCost, Settings};
 use tokio::time::sleep;
 
-use crate::{StartError, door::Door};
+use crate::{StartError, port::ClientPort};
 
 /// A running login gateway. It runs while its node lives, whether or not this is kept.
 #[derive(Clone)]
 pub struct Login {
-    door: Arc<Door>,
+    port: Arc<ClientPort>,
 }
 
 /// Serves logins on `server`. The node's lease is published by the time that this returns.
 pub async fn start(node: Node, server: Server, settings: Settings) -> Result<Login, StartError> {
-    let advertise = settings.advertise.as_deref();
-    let door = Door::new(
-        &node,
-        Role::Login,
-        server,
-        advertise,
-        settings.max_connections,
-    )?;
-    let desk = Arc::new(conversation::Desk::new(&node, settings)?);
-    door.open(&node, String::new(), move |visit| desk.clone().serve(visit))
-        .await;
-    Ok(Login { door })
+    let (advertise, limit) = (settings.advertise.clone(), settings.max_connections);
+    let port = ClientPort::new(&node, Role::Login, server, advertise, limit);
+    let sessions = Arc::new(session::LoginSessions::new(&node, settings, &port.metrics)?);
+    let serve = move |client| sessions.clone().serve(client);
+    port.open(&node, String::new(), serve).await;
+    Ok(Login { port })
 }
 
 impl Login {
     /// Where clients dial it, and how they recognise it.
     pub fn gateway(&self) -> Gateway {
-        self.door.gateway()
+        self.port.server.gateway()
     }
 
     /// How many clients are connected.
     pub fn connections(&self) -> usize {
-        self.door.connections()
+        self.port.connections()
     }
 
     /// Whether clients are sent to it: it is neither draining nor shut down.
     pub fn is_open(&self) -> bool {
-        self.door.is_open()
+        self.port.is_open()
     }
 
     /// Stops being handed out, gives its clients `timeout` to finish, and shuts down.
     pub async fn drain(&self, timeout: Duration) {
-        self.door.withdraw();
+        self.port.draining.cancel();
         let emptied = async {
             // Those who were sent here before the lease changed are still to come.
             sleep(LEASE_RENEWAL * 2).await;
@@ -80,6 +73,6 @@ impl Login {
 
     /// Closes every connection with `SHUTTING_DOWN`, and takes no more.
     pub async fn shut_down(&self) {
-        self.door.shut_down().await;
+        self.port.shut_down().await;
     }
 }

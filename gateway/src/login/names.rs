@@ -1,7 +1,10 @@
 //! Which names are allowed, and which count as the same.
 
 use evershard_protocol::names::JOINERS;
-use icu_properties::{CodePointMapData, props::JoiningType};
+use icu_properties::{
+    CodePointMapData, CodePointSetData,
+    props::{DefaultIgnorableCodePoint, JoiningType},
+};
 use unicode_normalization::{
     UnicodeNormalization,
     char::{canonical_combining_class, is_combining_mark, is_public_assigned},
@@ -77,15 +80,12 @@ fn shapes((before, after): (&str, &str)) -> bool {
 }
 
 fn is_visible(c: char) -> bool {
-    // Unicode's default-ignorable code points, which include the bidirectional controls,
-    // and then other format characters and blanks.
-    let ignorable = matches!(u32::from(c),
-        0xAD | 0x34F | 0x61C | 0x115F..=0x1160 | 0x17B4..=0x17B5 | 0x180B..=0x180F
-        | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F
-        | 0xFEFF | 0xFFA0 | 0x1BCA0..=0x1BCA3 | 0x1D173..=0x1D17A | 0xE0000..=0xE0FFF
-        | 0x2800 | 0xFFF9..=0xFFFD | 0x13430..=0x13442 | 0x16FE4 | 0x1D159
-    );
-    is_public_assigned(c) && !c.is_control() && !c.is_whitespace() && !ignorable
+    // This includes the bidirectional controls.
+    let is_ignorable = CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c);
+    // Blanks, placeholders and layout controls that have no such property.
+    let is_blank =
+        matches!(u32::from(c), 0x2800 | 0xFFF9..=0xFFFD | 0x13430..=0x13442 | 0x16FE4 | 0x1D159);
+    is_public_assigned(c) && !(c.is_control() || c.is_whitespace() || is_ignorable || is_blank)
 }
 
 #[cfg(test)]

@@ -32,18 +32,17 @@ impl Password {
 pub struct Hasher {
     node: Node,
     params: Params,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Hasher {
     pub fn new(node: &Node, settings: &Settings) -> Result<Self, StartError> {
         let PasswordCost { memory_kib, passes } = settings.password_cost;
-        let params = Params::new(memory_kib, passes, 1, None)
-            .map_err(|error| StartError::PasswordCost(error.to_string()))?;
+        let params = Params::new(memory_kib, passes, 1, None).map_err(StartError::PasswordCost)?;
         Ok(Self {
             node: node.clone(),
             params,
-            turns: Arc::new(Semaphore::new(settings.concurrent_hashes.max(1))),
+            permits: Arc::new(Semaphore::new(settings.concurrent_hashes.max(1))),
         })
     }
 
@@ -65,19 +64,15 @@ impl Hasher {
             let _ = self.hash(password).await;
             return false;
         };
-        self.run(move || {
-            Argon
-                .verify_password(password.0.as_bytes(), &stored)
-                .is_ok()
-        })
-        .await
+        let verify = move || Argon.verify_password(password.0.as_bytes(), &stored);
+        self.run(verify).await.is_ok()
     }
 
     async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        let turn = self.turns.clone().acquire_owned().await;
+        let permit = self.permits.clone().acquire_owned().await;
         let work = move || {
             // Held by the work, which goes on even if its client hangs up.
-            let _turn = turn;
+            let _permit = permit;
             work()
         };
         self.node.blocking.run(work).await
@@ -103,11 +98,11 @@ mod tests {
         let hasher = Hasher::new(&node, &settings).unwrap();
         let password = |text| Password::parse(text).unwrap();
         for stored in [hasher.hash(password("right")).await.unwrap(), String::new()] {
-            let turn = hasher.turns.acquire().await;
+            let permit = hasher.permits.acquire().await;
             let mut verdict = Box::pin(hasher.verify(password("wrong"), &stored));
             assert_eq!((&mut verdict).now_or_never(), None);
-            drop(turn);
-            assert_eq!(hasher.turns.available_permits(), 0);
+            drop(permit);
+            assert_eq!(hasher.permits.available_permits(), 0);
             assert!(!verdict.await);
         }
     }

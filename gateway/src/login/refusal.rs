@@ -1,28 +1,41 @@
+//! The replies that say no.
+
 use std::fmt::Display;
 
 use evershard_protocol::proto::login::{Refusal, Refused};
 use tracing::warn;
 
-pub fn refuse(reason: Refusal, message: impl Into<String>) -> Refused {
-    Refused {
-        reason: reason.into(),
-        message: message.into(),
-    }
+pub fn refuse(reason: Refusal, message: impl Display) -> Refused {
+    let (reason, message) = (reason.into(), message.to_string());
+    Refused { reason, message }
+}
+
+/// For a reason that always has the same message.
+pub fn refused(reason: Refusal) -> Refused {
+    use Refusal::*;
+    let message = match reason {
+        AccountTaken => "that account name is taken, or looks like one that is",
+        AccountsUnavailable => "accounts cannot be checked just now; try again",
+        CharacterInWorld => "that character is still in a world",
+        CharacterNameTaken => "that character name is taken, or looks like one that is",
+        NoGuests => "this server takes no guests",
+        NoRegistration => "accounts are not made in the game",
+        NoSuchCharacter => "the account has no such character",
+        WrongCredentials => "the account name or the password is wrong",
+        _ => "the server cannot do that just now; try again",
+    };
+    refuse(reason, message)
 }
 
 /// The cause goes to the log: it may name what clients need not know.
 pub fn try_again(cause: impl Display) -> Refused {
     warn!(%cause, "a request could not be served");
-    refuse(
-        Refusal::TryAgain,
-        "the server cannot do that just now; try again",
-    )
+    refused(Refusal::TryAgain)
 }
 
 pub fn banned(reason: &str) -> Refused {
-    let message = match reason {
-        "" => "this account is banned".into(),
-        reason => format!("this account is banned: {reason}"),
-    };
-    refuse(Refusal::Banned, message)
+    match reason {
+        "" => refuse(Refusal::Banned, "this account is banned"),
+        _ => refuse(Refusal::Banned, format!("this account is banned: {reason}")),
+    }
 }

@@ -10,10 +10,10 @@
 //! | 403 and `{"banned":"why"}` | The password is right, and the account may not play. |
 //! | anything else, or nothing in time | The service is unavailable. |
 
-use std::{error::Error, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use async_trait::async_trait;
-use evershard_transport::http_client::{HttpClient, PlainHttp};
+use evershard_transport::http_client::{HttpClient, PlainHttp, read_body, root_cause};
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
@@ -78,14 +78,10 @@ impl AccountService for HttpAccounts {
             request = request.bearer_auth(token);
         }
         let request = request.json(&json!({ "account": account, "password": password }));
-        let mut response = request.send().await.map_err(failed)?;
-        let mut body = Vec::new();
-        while body.len() <= MAX_ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(failed)?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        let (status, body) = (response.status(), serde_json::from_slice(&body));
+        let response = request.send().await.map_err(failed)?;
+        let status = response.status();
+        let body = read_body(response, MAX_ANSWER_BYTES).await;
+        let body = serde_json::from_slice(&body.map_err(failed)?);
         verdict(status, &body.unwrap_or_default())
             .ok_or_else(|| ServiceError(format!("answered {status} with no verdict")))
     }
@@ -118,10 +114,7 @@ fn verdict(status: StatusCode, body: &Value) -> Option<Verdict> {
 
 fn failed(error: reqwest::Error) -> ServiceError {
     // The URL may hold a key.
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    let cause = causes.last().unwrap_or(&error);
-    ServiceError(format!("failed: {cause}"))
+    ServiceError(format!("failed: {}", root_cause(&error.without_url())))
 }
 
 #[cfg(test)]
@@ -131,13 +124,8 @@ mod tests {
     #[test]
     fn passwords_go_to_another_machine_only_over_https() {
         let service = |url| HttpAccounts::new(url, None, Duration::from_secs(5));
-        let refusal = service("http://10.255.254.253/check?key=k3y")
-            .unwrap_err()
-            .0;
-        assert!(
-            refusal.contains("in clear") && !refusal.contains("k3y"),
-            "{refusal}"
-        );
+        let refusal = service("http://10.255.254.253/check?key=k3y").unwrap_err();
+        assert!(refusal.0.contains("in clear") && !refusal.0.contains("k3y"));
         assert!(service("https://10.255.254.253/check").is_ok());
         assert!(service("http://localhost:8000/check").is_ok());
     }
@@ -150,6 +138,7 @@ mod tests {
                 formerly: None,
             })
         };
+        let banned = Some(Verdict::Banned("".into()));
         for (status, body, expected) in [
             (200, json!({ "id": "a-1" }), known("a-1")),
             (200, json!({ "id": 42 }), known("42")),
@@ -158,11 +147,7 @@ mod tests {
             (200, json!({ "id": 0.5 }), None),
             (200, json!("ok"), None),
             (401, Value::Null, Some(Verdict::Wrong)),
-            (
-                403,
-                json!({ "banned": "" }),
-                Some(Verdict::Banned("".into())),
-            ),
+            (403, json!({ "banned": "" }), banned),
             (403, Value::Null, None),
             (302, json!({ "id": 42 }), None),
             (404, Value::Null, None),

@@ -3,6 +3,7 @@ use std::{sync::Arc, time::Duration};
 use argon2::Params;
 use clap::Args;
 use evershard_cluster::settings::{count, defaults, seconds};
+use evershard_transport::host_port::HostPort;
 
 use super::service::{AccountService, HttpAccounts, ServiceError};
 
@@ -45,7 +46,7 @@ pub struct Settings {
     /// The host, with or without a port, that clients are told to dial.
     /// By default, the address that it listens on.
     #[arg(skip)]
-    pub advertise: Option<String>,
+    pub advertise: Option<HostPort>,
     /// Connections past this many are told to try again.
     #[arg(skip = 10_000_usize)]
     pub max_connections: usize,

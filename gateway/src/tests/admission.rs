@@ -5,9 +5,8 @@ use evershard_cluster::node::{Environment, Node};
 use evershard_protocol::{
     ids::StoreId,
     proto::{
-        game::{CloseReason, Hello, hello::Proof, to_game},
-        node,
-        node::{Lease, Role},
+        game::{CloseReason::*, Hello, hello::Proof::*, to_game},
+        node::{self, Lease, Role},
     },
 };
 use evershard_transport::Clock;
@@ -22,42 +21,27 @@ async fn spent_expired_empty_and_truncated_tokens_fail() {
     let expired = cluster.token(1).await;
     advance(Duration::from_secs(30)).await;
     let (spent, whole) = (cluster.token(2).await, cluster.token(3).await);
-    cluster
-        .hello(&game, Proof::Token(spent.clone()), 0)
-        .await
-        .welcome()
-        .await;
-    for token in [
-        spent,
-        expired,
-        Bytes::new(),
-        whole.slice(..31),
-        vec![0; 9000].into(),
-    ] {
-        let mut player = cluster.hello(&game, Proof::Token(token), 0).await;
-        assert_eq!(
-            player.next().await.unwrap_err().reason,
-            CloseReason::BadToken
-        );
+    let mut first = cluster.hello(&game, Token(spent.clone()), 0).await;
+    first.welcome().await;
+    drop(first);
+    let (truncated, huge) = (whole.slice(..31), vec![0; 9000].into());
+    for token in [spent, expired, Bytes::new(), truncated, huge] {
+        assert_eq!(cluster.refusal(&game, Token(token)).await.reason, BadToken);
     }
-    cluster.expect_metric(
-        r#"evershard_gateway_closes_total{role="game",reason="CLOSE_REASON_BAD_TOKEN"} 5"#,
-    );
+    let metric = r#"evershard_gateway_closes_total{role="game",reason="CLOSE_REASON_BAD_TOKEN"} 5"#;
+    cluster.expect_metric(metric);
     cluster.expect_empty(&game, 3).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_ticket_resumes_on_another_gateway_until_it_expires() {
     let (cluster, game, mut space) = Cluster::running().await;
-    let mut player = cluster
-        .hello(&game, Proof::Token(cluster.token(1).await), 9)
-        .await;
-    let first = player.welcome().await;
+    let (mut player, first) = cluster.welcome(&game, 1).await;
     assert_eq!(first.grace_ms, 30_000);
     assert_eq!(space.admit().await.attach.attempt, 0);
-    let mut latest = first.clone();
+    let mut latest = Bytes::new();
     for _ in 0..4 {
-        latest = player.welcome().await;
+        latest = player.welcome().await.ticket;
     }
     assert_eq!(cluster.presence(1).await.unwrap().login, grant(1).login);
     drop(player);
@@ -65,37 +49,23 @@ async fn a_ticket_resumes_on_another_gateway_until_it_expires() {
     sleep(Settings::default().grace).await;
     space.break_link();
 
-    let other = cluster.game().await;
-    for ticket in [
-        first.ticket,
-        Bytes::new(),
-        latest.ticket.slice(..63),
-        cluster.token(1).await,
-    ] {
-        let mut player = cluster.hello(&other, Proof::Ticket(ticket), 1).await;
-        assert_eq!(
-            player.next().await.unwrap_err().reason,
-            CloseReason::BadTicket
-        );
+    let (other, token) = (cluster.game().await, cluster.token(1).await);
+    for bad in [first.ticket, Bytes::new(), latest.slice(..63), token] {
+        assert_eq!(cluster.refusal(&other, Ticket(bad)).await.reason, BadTicket);
     }
-    let _player = cluster.hello(&other, Proof::Ticket(latest.ticket), 2).await;
+    let _player = cluster.hello(&other, Ticket(latest), 2).await;
     let attach = space.admit().await.attach;
-    assert_eq!(
-        (attach.grant, attach.attempt, attach.view),
-        (Some(grant(1)), 2, 1)
-    );
+    assert_eq!(attach.grant, Some(grant(1)));
+    assert_eq!((attach.attempt, attach.view), (2, 1));
     assert_eq!(cluster.presence(1).await.unwrap().attempt, 2);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_end_of_an_older_connection_leaves_the_newer_one_flagged() {
     let (cluster, game, mut space) = Cluster::running().await;
-    let mut old = cluster
-        .hello(&game, Proof::Token(cluster.token(1).await), 0)
-        .await;
-    let ticket = old.welcome().await.ticket;
+    let (old, welcome) = cluster.welcome(&game, 1).await;
     let applicant = space.admit().await;
-    let _new = cluster.hello(&game, Proof::Ticket(ticket), 1).await;
+    let _new = cluster.hello(&game, Ticket(welcome.ticket), 1).await;
     space.admit().await;
     drop(old);
     space.expect_detach(applicant).await;
@@ -107,19 +77,19 @@ async fn a_connection_without_a_proper_hello_is_closed() {
     let (cluster, game, mut space) = Cluster::running().await;
     let mut silent = cluster.connect(&game).await;
     silent.connection.send_datagram("early".into()).unwrap();
-    assert_eq!(silent.closed().await, CloseReason::TimedOut);
+    assert_eq!(silent.closed().await, TimedOut);
 
     let mut rude = cluster.connect(&game).await;
     rude.say("no hello");
-    assert_eq!(rude.closed().await, CloseReason::ProtocolViolation);
+    assert_eq!(rude.closed().await, ProtocolViolation);
 
     let mut foreign = cluster.connect(&game).await;
     foreign.send(to_game::Kind::Hello(Hello::default()));
-    assert_eq!(foreign.closed().await, CloseReason::ProtocolVersion);
+    assert_eq!(foreign.closed().await, ProtocolVersion);
 
     let (mut twice, applicant) = cluster.enter(&game, &mut space, 1).await;
     twice.send(to_game::Kind::Hello(Hello::default()));
-    assert_eq!(twice.closed().await, CloseReason::ProtocolViolation);
+    assert_eq!(twice.closed().await, ProtocolViolation);
     space.expect_detach(applicant).await;
     cluster.expect_empty(&game, 1).await;
 }
@@ -134,10 +104,7 @@ async fn a_full_gateway_says_to_try_again() {
     };
     let game = game::start(node, server, settings).await.unwrap();
     let _first = cluster.join(&game, 1).await;
-    assert_eq!(
-        cluster.connect(&game).await.closed().await,
-        CloseReason::TryAgain
-    );
+    assert_eq!(cluster.connect(&game).await.closed().await, TryAgain);
     cluster.expect_metric(r#"evershard_gateway_connections{role="game"} 1"#);
 }
 
@@ -156,65 +123,34 @@ async fn game_of_store(cluster: &Cluster, store: u64, skew: Duration) -> Game {
     started.await.unwrap()
 }
 
-async fn token_of_store(cluster: &Cluster, store: u64) -> Proof {
-    let token = [&cluster.token(1).await[..], &store.to_be_bytes()].concat();
-    let directory = &cluster.environment.directory;
-    let put = directory.put_token(&token, grant(1), Duration::from_secs(30));
-    put.await.unwrap();
-    Proof::Token(token.into())
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_ticket_holds_under_any_clock_but_only_for_its_own_store() {
     let (cluster, elsewhere) = (Cluster::start().await, Cluster::start().await);
-    let new_game = elsewhere.game().await;
+    let token = async || Token(cluster.token_ending(1, &1_u64.to_be_bytes()).await);
     let first = game_of_store(&cluster, 1, Duration::ZERO).await;
-    let mut player = (cluster.hello(&first, token_of_store(&cluster, 1).await, 0)).await;
-    let ticket = Proof::Ticket(player.welcome().await.ticket);
+    let mut player = cluster.hello(&first, token().await, 0).await;
+    let ticket = Ticket(player.welcome().await.ticket);
 
     let skewed = game_of_store(&cluster, 1, Duration::from_secs(86_400)).await;
     let mut resumed = cluster.hello(&skewed, ticket.clone(), 1).await;
     assert!(!resumed.welcome().await.ticket.is_empty());
 
     let other = game_of_store(&cluster, 2, Duration::ZERO).await;
-    let (token, both) = (
-        token_of_store(&cluster, 1).await,
-        "store 1, and this node to store 2",
-    );
-    for (cluster, game, proof, reason, why) in [
-        (
-            &cluster,
-            &other,
-            ticket.clone(),
-            CloseReason::BadTicket,
-            both,
-        ),
-        (&cluster, &other, token, CloseReason::BadToken, both),
-        (
-            &elsewhere,
-            &new_game,
-            ticket,
-            CloseReason::TryAgain,
-            "not reached the store",
-        ),
-    ] {
-        let closed = cluster
-            .hello(game, proof, 2)
-            .await
-            .next()
-            .await
-            .unwrap_err();
+    for (proof, reason) in [(ticket.clone(), BadTicket), (token().await, BadToken)] {
+        let closed = cluster.refusal(&other, proof).await;
         assert_eq!(closed.reason, reason);
-        assert!(closed.message.contains(why), "{closed:?}");
+        assert!(closed.message.contains("store 1, and this node to store 2"));
     }
+    let closed = elsewhere.refusal(&elsewhere.game().await, ticket).await;
+    assert_eq!(closed.reason, TryAgain);
+    assert!(closed.message.contains("not reached the store"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn clients_are_told_the_longest_grace_period_of_any_space() {
     let (cluster, game, mut space) = Cluster::running().await;
-    let token = Proof::Token(cluster.token(1).await);
-    let mut player = cluster.hello(&game, token, 0).await;
-    assert_eq!(player.welcome().await.grace_ms, 30_000);
+    let (mut player, first) = cluster.welcome(&game, 1).await;
+    assert_eq!(first.grace_ms, 30_000);
     space.admit().await;
     for (node, grace_ms) in [(1, 120_000), (2, 5_000)] {
         let lease = Lease {

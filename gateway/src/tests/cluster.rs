@@ -9,16 +9,16 @@ use evershard_protocol::{
     proto::{
         PROTOCOL_VERSION,
         game::{hello::Proof, *},
-        login::Gateway,
-        node::{Grant, Presence, Role},
+        node::{Grant, Lease, Presence, Role},
     },
 };
 use evershard_transport::{Closed, Connection, Dialer, Inbound, Inbox, MemorySockets, Server};
+use parking_lot::Mutex;
 use prost::Message;
 
 use super::{
     DEADLINE,
-    coordinator::{self, Coordinator},
+    coordinator::Coordinator,
     soon,
     space::{Applicant, Space},
     until,
@@ -31,15 +31,15 @@ pub const START: u64 = 1;
 pub struct Cluster {
     pub environment: Environment,
     pub sockets: MemorySockets,
-    pub books: Coordinator,
-    dialer: Dialer,
+    pub coordinator: Arc<Mutex<Coordinator>>,
+    pub dialer: Dialer,
 }
 
 impl Cluster {
     pub async fn start() -> Self {
         let (environment, sockets) = (Environment::simulated(1), MemorySockets::default());
         Self {
-            books: coordinator::start(&environment).await,
+            coordinator: Coordinator::start(&environment).await,
             dialer: Dialer::bind(Arc::new(sockets.clone()), &environment.random),
             environment,
             sockets,
@@ -62,9 +62,7 @@ impl Cluster {
 
     pub async fn game(&self) -> Game {
         let (node, server) = self.listen(Role::Game);
-        game::start(node, server, game::Settings::default())
-            .await
-            .unwrap()
+        game::start(node, server, Default::default()).await.unwrap()
     }
 
     pub async fn space(&self, epoch: u64) -> Space {
@@ -74,35 +72,40 @@ impl Cluster {
     /// Lets appmgr know of a world.
     pub fn host(&self, space: &Space, world: u64, map: &str) {
         let placed = (map.to_owned(), space.route(world));
-        self.books.lock().worlds.insert(world, placed);
+        self.coordinator.lock().worlds.insert(world, placed);
     }
 
     /// Lets the directory know of one.
     pub async fn publish(&self, space: &Space, world: u64) {
-        let directory = &self.environment.directory;
-        directory
-            .put_route(space.route(world), DEADLINE)
-            .await
-            .unwrap();
+        let put = (self.environment.directory).put_route(space.route(world), DEADLINE);
+        put.await.unwrap();
     }
 
-    pub async fn dial(&self, gateway: &Gateway) -> (Connection, Inbox) {
-        self.dialer.connect(gateway).await.unwrap()
+    pub async fn leases(&self, role: Role) -> Vec<Lease> {
+        self.environment.directory.leases(role).await.unwrap()
     }
 
     pub async fn token(&self, account: u64) -> Bytes {
-        let token = self.environment.random.bytes::<32>();
+        self.token_ending(account, &[]).await
+    }
+
+    /// A token with `store` after its random bytes.
+    pub async fn token_ending(&self, account: u64, store: &[u8]) -> Bytes {
+        let token = [&self.environment.random.bytes::<32>(), store].concat();
         let (directory, lifetime) = (&self.environment.directory, Duration::from_secs(30));
-        directory
-            .put_token(&token, grant(account), lifetime)
-            .await
-            .unwrap();
-        Bytes::copy_from_slice(&token)
+        let put = directory.put_token(&token, grant(account), lifetime);
+        put.await.unwrap();
+        token.into()
     }
 
     pub async fn connect(&self, game: &Game) -> Player {
-        let (connection, inbox) = self.dial(&game.gateway()).await;
+        let (connection, inbox) = self.dialer.connect(&game.gateway()).await.unwrap();
         Player { connection, inbox }
+    }
+
+    /// How a connection with this proof is closed, before it is sent anything.
+    pub async fn refusal(&self, game: &Game, proof: Proof) -> Closed {
+        self.hello(game, proof, 1).await.next().await.unwrap_err()
     }
 
     pub async fn hello(&self, game: &Game, proof: Proof, attempt: u32) -> Player {
@@ -117,10 +120,15 @@ impl Cluster {
 
     /// A player who was welcomed.
     pub async fn join(&self, game: &Game, account: u64) -> Player {
+        self.welcome(game, account).await.0
+    }
+
+    pub async fn welcome(&self, game: &Game, account: u64) -> (Player, Welcome) {
         let token = Proof::Token(self.token(account).await);
-        let mut player = self.hello(game, token, 0).await;
-        player.welcome().await;
-        player
+        // The attempt of a token must be ignored.
+        let mut player = self.hello(game, token, 9).await;
+        let welcome = player.welcome().await;
+        (player, welcome)
     }
 
     /// A player whom a world of `space` has taken.
@@ -171,6 +179,12 @@ impl Player {
 
     pub fn say(&self, bytes: impl Into<Bytes>) {
         self.send(to_game::Kind::World(bytes.into()));
+    }
+
+    /// Leaves once the gateway has all that was sent.
+    pub async fn finish(&self) {
+        let closed = Closed::new(CloseReason::LoggedOut, "");
+        self.connection.finish(closed).await;
     }
 
     pub async fn next(&mut self) -> Result<from_game::Kind, Closed> {

@@ -1,301 +1,174 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
+use evershard_cluster::{calls::Caller, node::Node};
 use evershard_protocol::proto::{
     PROTOCOL_VERSION,
     game::{CloseReason, hello::Proof},
-    login::{Refusal::*, request::Kind as Ask, *},
-    node::{Grant, Role},
+    login::{Character, Refusal::*, reply},
+    node::Role,
+    store::{self, character_changed},
 };
-use evershard_transport::{Connection, Inbound, Inbox};
-use prost::Message;
-use tokio::time::{Instant, advance};
+use evershard_transport::Inbound;
+use ring::digest::{SHA256, digest};
+use tokio::time::{Instant, advance, sleep};
 
-use super::{cluster::Cluster, soon, until};
-use crate::login::{self, AccountService, Login, PasswordCost, ServiceError, Settings, Verdict};
+use super::{
+    cluster::{Cluster, START},
+    login_client::*,
+    until,
+};
+use crate::login::{self, AccountService, ServiceError, Settings, Verdict};
 
-pub struct Client {
-    pub connection: Connection,
-    pub inbox: Inbox,
+async fn stored(site: &Site, key: &str) -> store::Account {
+    let caller = Caller::new(&Node::new(Role::Login, &site.cluster.environment));
+    let found = caller.call(&store::FindAccount { key: key.into() }).await;
+    found.unwrap().account.unwrap()
 }
-
-async fn start(cluster: &Cluster) -> Login {
-    let (node, server) = cluster.listen(Role::Login);
-    let settings = Settings {
-        password_cost: PasswordCost::LOWEST,
-        ..Settings::default()
-    };
-    login::start(node, server, settings).await.unwrap()
-}
-
-impl Client {
-    async fn connect(cluster: &Cluster, login: &Login) -> Self {
-        let (connection, inbox) = cluster.dial(&login.gateway()).await;
-        Self { connection, inbox }
-    }
-
-    async fn greeted(cluster: &Cluster, login: &Login) -> Self {
-        let mut client = Self::connect(cluster, login).await;
-        assert_eq!(
-            client.ask(hello(PROTOCOL_VERSION)).await,
-            reply::Kind::Done(Done {})
-        );
-        client
-    }
-
-    /// A guest of a new login gateway, with character 1.
-    async fn with_character(cluster: &Cluster) -> Self {
-        let mut client = Self::greeted(cluster, &start(cluster).await).await;
-        client.signed_in(guest("")).await;
-        assert!(matches!(
-            client.ask(create("Zoë", 3)).await,
-            reply::Kind::Created(_)
-        ));
-        client
-    }
-
-    pub async fn ask(&mut self, kind: Ask) -> reply::Kind {
-        let frame = Request { kind: Some(kind) }.encode_to_vec();
-        self.connection.send_frame(0, frame.into()).unwrap();
-        match soon(self.inbox.recv()).await {
-            Ok(Inbound::Frame(frame)) => Reply::decode(frame).unwrap().kind.unwrap(),
-            other => panic!("expected a reply, not {other:?}"),
-        }
-    }
-
-    pub async fn refusal(&mut self, kind: Ask) -> Refusal {
-        match self.ask(kind).await {
-            reply::Kind::Refused(refused) if !refused.message.contains("secret") => {
-                refused.reason()
-            }
-            other => panic!("expected a refusal that keeps the server's secrets, not {other:?}"),
-        }
-    }
-
-    pub async fn signed_in(&mut self, kind: Ask) -> SignedIn {
-        match self.ask(kind).await {
-            reply::Kind::SignedIn(signed_in) => signed_in,
-            other => panic!("expected to be signed in, not {other:?}"),
-        }
-    }
-
-    async fn selected(&mut self) -> Selected {
-        match self.ask(select(1)).await {
-            reply::Kind::Selected(selected) => selected,
-            other => panic!("expected a token, not {other:?}"),
-        }
-    }
-
-    async fn closed(&mut self) -> CloseReason {
-        self.inbox.recv().await.unwrap_err().reason
-    }
-}
-
-pub fn hello(protocol_version: u32) -> Ask {
-    Ask::Hello(Hello { protocol_version })
-}
-
-fn credentials(account: &str, password: &str) -> Credentials {
-    let (account, password) = (account.into(), password.into());
-    Credentials { account, password }
-}
-
-pub fn register(account: &str, password: &str) -> Ask {
-    Ask::Register(credentials(account, password))
-}
-
-pub fn sign_in(account: &str, password: &str) -> Ask {
-    Ask::SignIn(credentials(account, password))
-}
-
-pub fn guest(key: impl Into<Bytes>) -> Ask {
-    Ask::Guest(Guest { key: key.into() })
-}
-
-fn create(name: &str, creation_bytes: usize) -> Ask {
-    let (name, creation) = (name.into(), vec![9; creation_bytes].into());
-    Ask::Create(CreateCharacter { name, creation })
-}
-
-fn delete(character: u64) -> Ask {
-    Ask::Delete(DeleteCharacter { character })
-}
-
-fn select(character: u64) -> Ask {
-    Ask::Select(SelectCharacter { character })
-}
-
-const LIST: Ask = Ask::List(ListCharacters {});
 
 #[tokio::test(start_paused = true)]
 async fn a_registered_account_signs_in_whatever_its_case_or_form() {
-    let cluster = Cluster::start().await;
-    let login = start(&cluster).await;
-    let mut first = Client::greeted(&cluster, &login).await;
-    let account = first.signed_in(register("Zoë", "crème")).await.account;
-    let mut second = Client::greeted(&cluster, &login).await;
+    let site = Site::start().await;
+    let first = site.signed_in(LOOPBACK, register("Zoë", "crème")).await;
+    let mut client = site.greeted(LOOPBACK).await;
+    client
+        .refused(register("ZOE\u{308}", "x"), AccountTaken)
+        .await;
     assert_eq!(
-        second.refusal(register("ZOE\u{308}", "other")).await,
-        AccountTaken
+        client.signed_in(sign_in("ZOË", "cre\u{300}me")).await,
+        first
     );
-    assert_eq!(
-        second
-            .signed_in(sign_in("ZOË", "cre\u{300}me"))
-            .await
-            .account,
-        account
-    );
-    let mut third = Client::greeted(&cluster, &login).await;
-    third.signed_in(register("bob", "crème")).await;
 
-    let accounts = &cluster.books.lock().accounts;
-    assert!(accounts["zoë"].password_hash.starts_with("$argon2id$"));
-    assert_ne!(accounts["zoë"].password_hash, accounts["bob"].password_hash);
+    site.signed_in(LOOPBACK, register("bob", "crème")).await;
+    let hash = stored(&site, "zoë").await.password_hash;
+    assert!(hash.starts_with("$argon2id$"));
+    assert_ne!(hash, stored(&site, "bob").await.password_hash);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_unknown_account_is_answered_as_a_wrong_password_and_guesses_run_out() {
-    let cluster = Cluster::start().await;
-    let login = start(&cluster).await;
-    Client::greeted(&cluster, &login)
-        .await
-        .signed_in(register("ada", "right"))
-        .await;
-    let mut client = Client::greeted(&cluster, &login).await;
-    assert_eq!(
-        client.ask(sign_in("ada", "wrong")).await,
-        client.ask(sign_in("nobody", "wrong")).await
-    );
+    let site = Site::start().await;
+    site.signed_in(LOOPBACK, register("ada", "right")).await;
+    let mut client = site.greeted(LOOPBACK).await;
+    let wrong = client.ask(sign_in("ada", "wrong")).await;
+    assert_eq!(client.ask(sign_in("nobody", "wrong")).await, wrong);
     for _ in 0..3 {
-        assert_eq!(
-            client.refusal(sign_in("ada", "Right")).await,
-            WrongCredentials
-        );
+        client
+            .refused(sign_in("ada", "Right"), WrongCredentials)
+            .await;
     }
-    assert_eq!(
-        client.refusal(sign_in("ada", "right")).await,
-        TooManyAttempts
-    );
+    client
+        .refused(sign_in("ada", "right"), TooManyAttempts)
+        .await;
     assert_eq!(client.closed().await, CloseReason::Flooding);
-    cluster
-        .expect_metric(r#"evershard_login_refusals_total{reason="REFUSAL_WRONG_CREDENTIALS"} 5"#);
+    let metric = r#"evershard_login_refusals_total{reason="REFUSAL_WRONG_CREDENTIALS"} 5"#;
+    site.cluster.expect_metric(metric);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_guest_returns_by_its_key_alone() {
-    let cluster = Cluster::start().await;
-    let login = start(&cluster).await;
-    let first = Client::greeted(&cluster, &login)
-        .await
-        .signed_in(guest(""))
+async fn a_guest_returns_by_its_key_alone_and_the_store_has_only_its_hash() {
+    let site = Site::start().await;
+    let first = site.signed_in(LOOPBACK, guest("")).await;
+    let key = first.guest_key.clone();
+    let hashed = format!("guest:{}", hex::encode(digest(&SHA256, &key)));
+    assert_eq!(stored(&site, &hashed).await.id, first.account);
+    let mut client = site.greeted(LOOPBACK).await;
+    client
+        .refused(guest(key.slice(1..)), WrongCredentials)
         .await;
-    let stored = cluster.books.lock().accounts.keys().next().unwrap().clone();
-    assert!(!stored.contains(&hex::encode(&first.guest_key)));
-    let mut client = Client::greeted(&cluster, &login).await;
-    assert_eq!(
-        client.refusal(guest(first.guest_key.slice(1..))).await,
-        WrongCredentials
-    );
-    assert_eq!(client.refusal(sign_in(&stored, "x")).await, BadAccountName);
-    assert_eq!(
-        client.refusal(register("ＧUEST:1", "x")).await,
-        BadAccountName
-    );
-    assert_eq!(
-        client.signed_in(guest(first.guest_key.clone())).await,
-        first
-    );
+    for request in [sign_in(&hashed, "x"), register("ＧUEST:1", "x")] {
+        client.refused(request, BadAccountName).await;
+    }
+    assert_eq!(client.signed_in(guest(key)).await, first);
 }
 
 #[tokio::test(start_paused = true)]
 async fn requests_out_of_order_or_with_bad_credentials_are_refused_by_name() {
-    let cluster = Cluster::start().await;
-    let mut client = Client::connect(&cluster, &start(&cluster).await).await;
-    assert_eq!(client.refusal(guest("")).await, OutOfOrder);
+    let site = Site::start().await;
+    let mut client = site.connect(LOOPBACK).await;
+    client.refused(guest(""), OutOfOrder).await;
     client.ask(hello(PROTOCOL_VERSION)).await;
-    for request in [LIST, create("ada", 0), delete(1), select(1)] {
-        assert_eq!(client.refusal(request).await, OutOfOrder);
+    for (request, reason) in [
+        (LIST, OutOfOrder),
+        (create("ada", 0), OutOfOrder),
+        (delete(1), OutOfOrder),
+        (select(1), OutOfOrder),
+        (register("a\u{202e}b", "x"), BadAccountName),
+        (register("ada", ""), BadPassword),
+        (register("ada", &"x".repeat(1025)), BadPassword),
+    ] {
+        client.refused(request, reason).await;
     }
-    assert_eq!(
-        client.refusal(register("a\u{202e}b", "x")).await,
-        BadAccountName
-    );
-    assert_eq!(client.refusal(register("ada", "")).await, BadPassword);
-    assert_eq!(
-        client.refusal(register("ada", &"x".repeat(1025))).await,
-        BadPassword
-    );
     client.signed_in(guest("")).await;
-    assert_eq!(client.refusal(guest("")).await, OutOfOrder);
+    client.refused(guest(""), OutOfOrder).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn characters_are_created_listed_and_deleted_within_limits() {
-    let cluster = Cluster::start().await;
-    let mut client = Client::with_character(&cluster).await;
-    let characters = vec![Character {
-        id: 1,
-        name: "Zoë".into(),
-        summary: vec![9; 3].into(),
-    }];
-    assert_eq!(
-        client.ask(LIST).await,
-        reply::Kind::Characters(Characters { characters })
-    );
-    assert_eq!(
-        client.refusal(create("zoe\u{308}", 0)).await,
-        CharacterNameTaken
-    );
-    assert_eq!(client.refusal(create("", 0)).await, BadCharacterName);
-    assert_eq!(client.refusal(create("ada", 1025)).await, CreationTooLarge);
-    for number in 2..=8 {
-        let created = client.ask(create(&format!("ada{number}"), 1024)).await;
-        assert!(matches!(created, reply::Kind::Created(new) if new.id == number));
+    let site = Site::start().await;
+    let (mut client, _) = site.with_character().await;
+    let coordinator = || site.cluster.coordinator.lock();
+    let mut listed = async || match client.ask(LIST).await {
+        reply::Kind::Characters(mut list) if list.characters.len() == 1 => {
+            list.characters.remove(0)
+        }
+        other => panic!("expected one character, not {other:?}"),
+    };
+    let Character { id, name, .. } = listed().await;
+    assert_eq!((id, &*name), (1, "Zoë"));
+    let summary = "level 9".into();
+    let characters = vec![store::ListedCharacter { id, name, summary }];
+    coordinator().answer_next::<store::ListCharacters>(store::CharacterList { characters });
+    assert_eq!(listed().await.summary, "level 9");
+
+    client
+        .refused(create("zoe\u{308}", 0), CharacterNameTaken)
+        .await;
+    client.refused(create("", 0), BadCharacterName).await;
+    client.refused(create("ada", 1025), CreationTooLarge).await;
+    for id in 2..=8 {
+        let request = create(&format!("ada{id}"), 1024);
+        client.expect_created(request, id).await;
     }
-    assert_eq!(client.refusal(create("ada9", 0)).await, TooManyCharacters);
-    cluster.books.lock().held = true;
-    assert_eq!(client.refusal(delete(1)).await, CharacterInWorld);
-    cluster.books.lock().held = false;
-    assert_eq!(client.ask(delete(1)).await, reply::Kind::Done(Done {}));
+    client.refused(create("ada9", 0), TooManyCharacters).await;
+    let (result, character) = (character_changed::Result::Held.into(), 1);
+    let held = store::CharacterChanged { result, character };
+    coordinator().answer_next::<store::DeleteCharacter>(held);
+    client.refused(delete(1), CharacterInWorld).await;
+    assert_eq!(client.ask(delete(1)).await, DONE);
     for missing in [0, 1, u64::MAX] {
-        assert_eq!(client.refusal(delete(missing)).await, NoSuchCharacter);
-        assert_eq!(client.refusal(select(missing)).await, NoSuchCharacter);
+        client.refused(delete(missing), NoSuchCharacter).await;
+        client.refused(select(missing), NoSuchCharacter).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn selecting_gives_a_token_that_a_game_gateway_takes_for_a_while() {
-    let (cluster, game, mut space) = Cluster::running().await;
-    let mut client = Client::with_character(&cluster).await;
+    let site = Site::start().await;
+    let (cluster, (mut client, account)) = (&site.cluster, site.with_character().await);
+    let (game, mut space) = (cluster.game().await, cluster.space(1).await);
+    cluster.host(&space, START, "");
     let (first, second) = (client.selected().await, client.selected().await);
     assert_eq!(second.game, Some(game.gateway()));
     let _player = cluster.hello(&game, Proof::Token(second.token), 0).await;
-    let grant = Grant {
-        account: 1,
-        character: 1,
-        login: 2,
-    };
-    assert_eq!(space.admit().await.attach.grant, Some(grant));
+    let grant = space.admit().await.attach.grant.unwrap();
+    assert_eq!(
+        [grant.account, grant.character, grant.login],
+        [account, 1, 2]
+    );
     advance(Settings::default().token_lifetime).await;
-    let mut late = cluster.hello(&game, Proof::Token(first.token), 0).await;
-    assert_eq!(late.closed().await, CloseReason::BadToken);
+    let late = cluster.refusal(&game, Proof::Token(first.token)).await;
+    assert_eq!(late.reason, CloseReason::BadToken);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_burst_fills_the_emptier_game_gateway_and_then_spreads() {
-    let cluster = Cluster::start().await;
+    let site = Site::start().await;
+    let cluster = &site.cluster;
     let (busy, idle) = (cluster.game().await, cluster.game().await);
     let _players = (cluster.join(&busy, 1).await, cluster.join(&busy, 2).await);
-    let leases = async || {
-        cluster
-            .environment
-            .directory
-            .leases(Role::Game)
-            .await
-            .unwrap()
-    };
+    let leases = async || cluster.leases(Role::Game).await;
     until(async || leases().await.iter().any(|lease| lease.load == 2)).await;
-    let mut client = Client::with_character(&cluster).await;
+    let (mut client, _) = site.with_character().await;
     let mut to_idle = 0;
     for _ in 0..10 {
         to_idle += usize::from(client.selected().await.game == Some(idle.gateway()));
@@ -305,42 +178,39 @@ async fn a_burst_fills_the_emptier_game_gateway_and_then_spreads() {
 
 #[tokio::test(start_paused = true)]
 async fn missing_roles_are_told_apart() {
-    let cluster = Cluster::start().await;
-    let mut client = Client::with_character(&cluster).await;
-    assert_eq!(client.refusal(select(1)).await, NoGameGateway);
-    cluster.books.lock().store_down = true;
-    assert_eq!(client.refusal(LIST).await, TryAgain);
-    let mut client = Client::greeted(&cluster, &start(&cluster).await).await;
+    let site = Site::start().await;
+    let (mut client, _) = site.with_character().await;
+    client.refused(select(1), NoGameGateway).await;
+    site.cluster.coordinator.lock().store_down = true;
+    client.refused(LIST, TryAgain).await;
+    let mut client = site.greeted(LOOPBACK).await;
     for _ in 0..10 {
-        assert_eq!(client.refusal(sign_in("ada", "x")).await, TryAgain);
+        client.refused(sign_in("ada", "x"), TryAgain).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_connection_that_is_foreign_silent_or_endless_is_closed() {
-    let cluster = Cluster::start().await;
-    let login = start(&cluster).await;
-    let mut client = Client::connect(&cluster, &login).await;
-    assert_eq!(
-        client.refusal(hello(PROTOCOL_VERSION + 1)).await,
-        ProtocolVersion
-    );
+    let site = Site::start().await;
+    let mut client = site.connect(LOOPBACK).await;
+    let newer = hello(PROTOCOL_VERSION + 1);
+    client.refused(newer, ProtocolVersion).await;
     assert_eq!(client.closed().await, CloseReason::ProtocolVersion);
 
-    let mut client = Client::connect(&cluster, &login).await;
+    let mut client = site.connect(LOOPBACK).await;
     client.connection.send_frame(0, "GET /".into()).unwrap();
     assert_eq!(client.closed().await, CloseReason::ProtocolViolation);
 
-    let (mut client, start) = (Client::greeted(&cluster, &login).await, Instant::now());
-    assert_eq!(soon(client.closed()).await, CloseReason::TimedOut);
+    let (mut client, start) = (site.greeted(LOOPBACK).await, Instant::now());
+    assert_eq!(client.closed().await, CloseReason::TimedOut);
     assert!(start.elapsed() < Duration::from_secs(31));
 
-    let mut client = Client::connect(&cluster, &login).await;
+    let mut client = site.connect(LOOPBACK).await;
     for _ in 0..256 {
         client.ask(LIST).await;
     }
     assert_eq!(client.closed().await, CloseReason::Flooding);
-    until(async || login.connections() == 0).await;
+    until(async || site.login.connections() == 0).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -349,46 +219,19 @@ async fn the_lease_has_the_advertised_host_and_bad_settings_are_named() {
     let start = async |advertise: &str, passes| {
         let (node, server) = cluster.listen(Role::Login);
         let mut settings = Settings::default();
-        (settings.advertise, settings.password_cost.passes) = (Some(advertise.into()), passes);
-        login::start(node, server, settings).await
+        (settings.advertise, settings.password_cost.passes) = (advertise.parse().ok(), passes);
+        let started = login::start(node, server, settings).await;
+        started.map(|login| login.gateway())
     };
-    let gateway = start("play.example", 1).await.unwrap().gateway();
+    let gateway = start("play.example", 1).await.unwrap();
     assert!(gateway.address.starts_with("play.example:"));
-    let leases = cluster
-        .environment
-        .directory
-        .leases(Role::Login)
-        .await
-        .unwrap();
-    assert_eq!(leases[0].gateway, Some(gateway));
+    assert_eq!(cluster.leases(Role::Login).await[0].gateway, Some(gateway));
     for forwarded in ["play.example:443", "10.0.0.1:443", "[::1]:443"] {
-        let login = start(forwarded, 1).await.unwrap();
-        assert_eq!(login.gateway().address, forwarded);
+        assert_eq!(start(forwarded, 1).await.unwrap().address, forwarded);
     }
-    assert!(
-        start("::1", 1)
-            .await
-            .unwrap()
-            .gateway()
-            .address
-            .starts_with("[::1]:")
-    );
-    assert!(
-        start("a:b", 1)
-            .await
-            .err()
-            .unwrap()
-            .to_string()
-            .contains("without a port")
-    );
-    assert!(
-        start("a", 0)
-            .await
-            .err()
-            .unwrap()
-            .to_string()
-            .contains("hashing cost")
-    );
+    assert!(start("::1", 1).await.unwrap().address.starts_with("[::1]:"));
+    let error = start("a", 0).await.unwrap_err();
+    assert!(error.to_string().contains("hashing cost"), "{error}");
 }
 
 /// Takes four seconds to find any password wrong.
@@ -398,27 +241,21 @@ struct SlowService;
 #[async_trait::async_trait]
 impl AccountService for SlowService {
     async fn check(&self, _: &str, _: &str) -> Result<Verdict, ServiceError> {
-        tokio::time::sleep(Duration::from_secs(4)).await;
+        sleep(Duration::from_secs(4)).await;
         Ok(Verdict::Wrong)
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_queued_client_is_told_to_wait_and_keeps_its_time_to_sign_in() {
-    let cluster = Cluster::start().await;
-    let (node, server) = cluster.listen(Role::Login);
-    let settings = Settings {
-        account_service: Some(std::sync::Arc::new(SlowService)),
-        sign_in_timeout: Duration::from_secs(2),
-        ..Settings::default()
-    };
-    let login = login::start(node, server, settings).await.unwrap();
-    let kind = Some(sign_in("ada", "guess"));
-    let frame = Bytes::from(Request { kind }.encode_to_vec());
-    let mut crowd = Vec::new();
+    let site = Site::with(|settings, _| {
+        settings.account_service = Some(Arc::new(SlowService));
+        settings.sign_in_timeout = Duration::from_secs(2);
+    });
+    let (site, mut crowd) = (site.await, Vec::new());
     for _ in 0..65 {
-        let client = crowd.push_mut(Client::greeted(&cluster, &login).await);
-        client.connection.send_frame(0, frame.clone()).unwrap();
+        let client = crowd.push_mut(site.greeted(LOOPBACK).await);
+        client.send(sign_in("ada", "guess"));
     }
     let last = crowd.last_mut().unwrap();
     assert!(matches!(last.inbox.recv().await, Ok(Inbound::Datagram(_))));

@@ -5,6 +5,7 @@ mod admission;
 mod cluster;
 mod coordinator;
 mod login;
+mod login_client;
 mod placement;
 mod relaying;
 mod space;

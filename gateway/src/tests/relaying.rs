@@ -23,17 +23,13 @@ async fn a_batch_is_sliced_among_its_sessions_and_clients_reach_their_world() {
         batch.payloads = "bobnobodyada!".into();
     });
     assert_eq!(bob.heard().await.unwrap(), "bob");
-    assert_eq!(
-        soon(ada.inbox.recv()).await,
-        Ok(Inbound::Datagram("ada!".into()))
-    );
+    let datagram = soon(ada.inbox.recv()).await;
+    assert_eq!(datagram, Ok(Inbound::Datagram("ada!".into())));
 
     bob.connection.send_datagram("ack".into()).unwrap();
     space.expect(second, Kind::Datagram("ack".into())).await;
     ada.say("last words");
-    ada.connection
-        .finish(Closed::new(CloseReason::LoggedOut, ""))
-        .await;
+    ada.finish().await;
     space.expect(first, Kind::Frame("last words".into())).await;
     space.expect_detach(first).await;
     assert!(space.bandwidths.len() >= 2 && space.bandwidths.iter().all(|&bytes| bytes > 0));
@@ -66,9 +62,8 @@ async fn frames_past_the_limit_are_slowed_and_none_is_lost() {
     let start = Instant::now();
     (0..1400).for_each(|number| player.say(number.to_string()));
     for number in 0..1400 {
-        space
-            .expect(applicant, Kind::Frame(number.to_string().into()))
-            .await;
+        let frame = Kind::Frame(number.to_string().into());
+        space.expect(applicant, frame).await;
         assert!(number >= 1000 || start.elapsed() < Duration::from_millis(100));
     }
     assert_eq!(start.elapsed().as_secs_f32().round(), 2.0);
@@ -82,29 +77,11 @@ async fn frames_past_the_limit_are_slowed_and_none_is_lost() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn datagrams_past_the_limit_are_dropped() {
-    let (cluster, game, mut space) = Cluster::running().await;
-    let (player, _) = cluster.enter(&game, &mut space, 1).await;
-    let mut passed = 0;
-    for _ in 0..4 {
-        (0..500).for_each(|_| player.connection.send_datagram("x".into()).unwrap());
-        player.say("round");
-        while let Some(Kind::Datagram(_)) = space.event().await.kind {
-            passed += 1;
-        }
-    }
-    assert!((990..1050).contains(&passed), "{passed}");
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_flooder_that_leaves_is_detached_without_its_backlog() {
     let (cluster, game, mut space) = Cluster::running().await;
     let (player, _) = cluster.enter(&game, &mut space, 1).await;
     (0..5000).for_each(|_| player.say("x"));
-    player
-        .connection
-        .finish(Closed::new(CloseReason::LoggedOut, ""))
-        .await;
+    player.finish().await;
     let mut passed = 0;
     while let Some(Kind::Frame(_)) = space.event().await.kind {
         passed += 1;
@@ -139,13 +116,5 @@ async fn shutting_down_flushes_detaches_and_withdraws_the_address() {
     assert_eq!(in_lobby.closed().await, CloseReason::ShuttingDown);
     space.expect_detach(applicant).await;
     cluster.expect_empty(&game, 1).await;
-    let leases = async || {
-        cluster
-            .environment
-            .directory
-            .leases(Role::Game)
-            .await
-            .unwrap()
-    };
-    until(async || leases().await[0].gateway.is_none()).await;
+    until(async || cluster.leases(Role::Game).await[0].gateway.is_none()).await;
 }

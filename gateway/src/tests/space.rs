@@ -1,4 +1,4 @@
-//! A space whose every word on the relay link is the test's.
+//! A fake space. It sends on the relay link only what a test tells it to.
 
 use std::collections::VecDeque;
 
@@ -68,11 +68,8 @@ impl Space {
     pub async fn event(&mut self) -> SessionEvent {
         loop {
             match self.events.pop_front() {
-                Some(SessionEvent {
-                    kind: Some(Kind::Bandwidth(bandwidth)),
-                    ..
-                }) => {
-                    self.bandwidths.push(bandwidth);
+                Some(event) if let Some(Kind::Bandwidth(it)) = event.kind => {
+                    self.bandwidths.push(it)
                 }
                 Some(event) => return event,
                 None if self.link.is_none() => self.link = soon(self.links.recv()).await,
@@ -86,31 +83,21 @@ impl Space {
     }
 
     pub async fn expect_attach(&mut self) -> Applicant {
-        let SessionEvent {
-            world,
-            session,
-            kind,
-        } = self.event().await;
-        let Some(Kind::Attach(attach)) = kind else {
-            panic!("expected an attach, not {kind:?}");
+        let event = self.event().await;
+        let Some(Kind::Attach(attach)) = event.kind else {
+            panic!("expected an attach, not {event:?}");
         };
         Applicant {
-            world,
-            session,
+            world: event.world,
+            session: event.session,
             attach,
         }
     }
 
-    pub async fn expect(&mut self, Applicant { world, session, .. }: Applicant, kind: Kind) {
-        let kind = Some(kind);
-        assert_eq!(
-            self.event().await,
-            SessionEvent {
-                world,
-                session,
-                kind
-            }
-        );
+    pub async fn expect(&mut self, from: Applicant, kind: Kind) {
+        let event = self.event().await;
+        assert_eq!((event.world, event.session), (from.world, from.session));
+        assert_eq!(event.kind, Some(kind));
     }
 
     pub async fn expect_detach(&mut self, applicant: Applicant) {
@@ -126,20 +113,17 @@ impl Space {
 
     pub fn confirm(&self, applicant: Applicant) {
         let (session, view) = (applicant.session, applicant.attach.view);
-        self.send(applicant, |batch| {
-            batch.attached.push(Attached { session, view })
-        });
+        let attached = Attached { session, view };
+        self.send(applicant, |batch| batch.attached.push(attached));
     }
 
     pub fn dismiss(&self, applicant: Applicant, next: Next) {
-        let (session, view, next) = (applicant.session, applicant.attach.view, Some(next));
-        self.send(applicant, |batch| {
-            batch.dismissed.push(Dismissed {
-                session,
-                view,
-                next,
-            })
-        });
+        let dismissed = Dismissed {
+            session: applicant.session,
+            view: applicant.attach.view,
+            next: Some(next),
+        };
+        self.send(applicant, |batch| batch.dismissed.push(dismissed));
     }
 
     pub fn deliver(&self, applicant: Applicant, lane: u32, bytes: impl Into<Bytes>) {

@@ -3,9 +3,7 @@
 pub mod calls;
 pub mod directory;
 pub mod discovery;
-pub mod host_port;
 pub mod link;
-mod log_limiter;
 mod membership;
 pub mod node;
 pub mod paging;

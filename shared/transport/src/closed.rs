@@ -21,6 +21,11 @@ impl Closed {
         }
     }
 
+    /// The peer has broken the protocol.
+    pub fn violation(message: impl Into<String>) -> Self {
+        Self::new(CloseReason::ProtocolViolation, message)
+    }
+
     pub(super) fn code(&self) -> VarInt {
         VarInt::from_u32(self.reason as u32)
     }
@@ -48,9 +53,8 @@ impl Closed {
         Self::new(CloseReason::TooSlow, "too much is waiting to be read")
     }
 
-    pub(super) fn oversize(size: usize, limit: usize) -> Self {
-        let message = format!("a frame of {size} bytes is over the limit of {limit}");
-        Self::new(CloseReason::ProtocolViolation, message)
+    pub(super) fn oversize(limit: usize) -> Self {
+        Self::violation(format!("a frame is over the limit of {limit} bytes"))
     }
 
     pub(super) fn from_error(error: &ConnectionError) -> Self {

@@ -66,19 +66,6 @@ pub fn crypto_provider() -> Arc<CryptoProvider> {
     })
 }
 
-pub fn server_transport() -> Arc<TransportConfig> {
-    let mut config = transport();
-    config
-        // For WebTransport's request.
-        .max_concurrent_bidi_streams(1_u32.into())
-        .stream_receive_window((64_u32 << 10).into())
-        .receive_window((256_u32 << 10).into())
-        .datagram_receive_buffer_size(Some(64 << 10))
-        // Longer than the client's, so that as a rule only one end pings.
-        .keep_alive_interval(Some(Duration::from_secs(2)));
-    Arc::new(config)
-}
-
 pub fn client_transport() -> Arc<TransportConfig> {
     let mut config = transport();
     config
@@ -89,7 +76,8 @@ pub fn client_transport() -> Arc<TransportConfig> {
     Arc::new(config)
 }
 
-fn transport() -> TransportConfig {
+/// What both ends have in common.
+pub fn transport() -> TransportConfig {
     // A gateway's cost is per packet, and an acknowledgement is one. quinn shortens this
     // delay on links with a short round trip.
     let mut acks = AckFrequencyConfig::default();

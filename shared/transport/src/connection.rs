@@ -1,9 +1,20 @@
-use std::{sync::Arc, time::Duration};
+use std::{fmt, net::IpAddr, ops::Deref, sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use bytes::Bytes;
+use evershard_protocol::proto::game::CloseReason;
 use quinn::Side;
 
-use super::{Closed, LANES, Source, config::frame_limit, streams, websocket};
+use crate::{Closed, LANES, config::frame_limit};
+
+/// Something from the peer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Inbound {
+    /// Reliable, and in order with the others of its lane.
+    Frame(Bytes),
+    /// Unreliable.
+    Datagram(Bytes),
+}
 
 /// Why something was not sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,13 +23,8 @@ pub enum SendError {
     #[error(transparent)]
     Closed(#[from] Closed),
     /// It is larger than the peer takes, or than the path carries. The connection stays.
-    #[error("{size} bytes are more than the {limit} that can be sent in one piece")]
-    TooLarge {
-        /// Its size in bytes.
-        size: usize,
-        /// The most that could have been sent.
-        limit: usize,
-    },
+    #[error("{0} bytes are more than the {1} that can be sent in one piece")]
+    TooLarge(usize, usize),
     /// The lane is not below [`LANES`]. The connection stays.
     #[error("there is no lane {0}")]
     NoSuchLane(u8),
@@ -42,106 +48,94 @@ pub struct Stats {
     pub bandwidth: u64,
 }
 
+/// The clients that share a limit: those at one IPv4 address, or in one IPv6 /56.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source(pub(crate) IpAddr);
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            IpAddr::V4(address) => write!(f, "{address}"),
+            IpAddr::V6(prefix) => write!(f, "{prefix}/56"),
+        }
+    }
+}
+
+/// What each transport implements. A [`Connection`] dereferences to it.
+#[async_trait]
+pub trait Sender: std::any::Any + Send + Sync {
+    /// Queues a frame whose size and lane [`Connection::send_frame`] has checked.
+    fn queue_frame(self: Arc<Self>, lane: u8, frame: &[u8]) -> Result<(), Closed>;
+
+    /// Sends a datagram without waiting. Under congestion the oldest unsent ones are dropped.
+    fn send_datagram(&self, datagram: Bytes) -> Result<(), SendError>;
+
+    /// Closes at once, and loses the frames that the peer does not have yet. Returns `closed`, or
+    /// the earlier reason if the connection had ended already.
+    fn close(&self, closed: Closed) -> Closed;
+
+    /// Takes no more frames, waits up to three seconds until the peer has those already queued,
+    /// and closes.
+    async fn finish(&self, closed: Closed);
+
+    /// Waits for the connection to end, without reading from it.
+    async fn closed(&self) -> Closed;
+
+    /// How the connection is doing.
+    fn stats(&self) -> Stats;
+
+    /// The bytes of frames that wait for the peer to make room.
+    fn backlog(&self) -> usize;
+
+    /// What carries it: `quic`, `webtransport` or `websocket`.
+    fn transport(&self) -> &'static str;
+}
+
 /// The sending half of a connection. It closes when every clone and the [`Inbox`](super::Inbox)
 /// are dropped.
 #[derive(Clone)]
-pub struct Connection(pub(super) Sender, pub(super) Option<Source>);
-
-#[derive(Clone)]
-pub(super) enum Sender {
-    Streams(Arc<streams::Sender>),
-    WebSocket(Arc<websocket::Handle>),
+pub struct Connection {
+    sender: Arc<CloseOnDrop>,
+    side: Side,
+    /// At a server, the address that the client's limits count against, unless it is exempt.
+    pub source: Option<Source>,
 }
 
+struct CloseOnDrop(Arc<dyn Sender>);
+
 impl Connection {
+    pub(crate) fn new(sender: Arc<dyn Sender>, side: Side) -> Self {
+        Self {
+            sender: Arc::new(CloseOnDrop(sender)),
+            side,
+            source: None,
+        }
+    }
+
     /// Queues a frame without waiting. If 8 MiB are waiting, or the peer reads none of what is
     /// waiting for ten seconds, the connection closes as too slow.
     pub fn send_frame(&self, lane: u8, frame: Bytes) -> Result<(), SendError> {
-        let (size, limit) = (frame.len(), frame_limit(!self.side()));
-        if size > limit {
-            return Err(SendError::TooLarge { size, limit });
+        let limit = frame_limit(!self.side);
+        if frame.len() > limit {
+            return Err(SendError::TooLarge(frame.len(), limit));
         }
         if lane >= LANES {
             return Err(SendError::NoSuchLane(lane));
         }
-        match &self.0 {
-            Sender::Streams(sender) => Ok(sender.send_frame(lane, &frame)?),
-            Sender::WebSocket(sender) => Ok(sender.send_frame(lane, &frame)?),
-        }
+        Ok(self.sender.0.clone().queue_frame(lane, &frame)?)
     }
+}
 
-    /// Sends a datagram without waiting. Under congestion the oldest unsent ones are dropped.
-    pub fn send_datagram(&self, datagram: Bytes) -> Result<(), SendError> {
-        match &self.0 {
-            Sender::Streams(sender) => sender.send_datagram(datagram),
-            Sender::WebSocket(sender) => sender.send_datagram(&datagram),
-        }
+impl Deref for Connection {
+    type Target = dyn Sender;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.sender.0
     }
+}
 
-    /// Closes at once. Frames that the peer does not have yet are lost.
-    pub fn close(&self, closed: Closed) {
-        match &self.0 {
-            Sender::Streams(sender) => sender.close(closed),
-            Sender::WebSocket(sender) => sender.close(closed),
-        };
-    }
-
-    /// Takes no more frames, waits up to three seconds until the peer has those already queued,
-    /// and closes.
-    pub async fn finish(&self, closed: Closed) {
-        match &self.0 {
-            Sender::Streams(sender) => sender.finish(closed).await,
-            Sender::WebSocket(sender) => sender.finish(closed).await,
-        }
-    }
-
-    /// Waits for the connection to end, without reading from it.
-    pub async fn closed(&self) -> Closed {
-        match &self.0 {
-            Sender::Streams(sender) => sender.closed().await,
-            Sender::WebSocket(sender) => sender.closed().await,
-        }
-    }
-
-    /// How the connection is doing.
-    pub fn stats(&self) -> Stats {
-        match &self.0 {
-            Sender::Streams(sender) => sender.stats(),
-            Sender::WebSocket(sender) => sender.stats(),
-        }
-    }
-
-    /// The bytes of frames that wait for the peer to make room.
-    pub fn backlog(&self) -> usize {
-        match &self.0 {
-            Sender::Streams(sender) => sender.backlog(),
-            Sender::WebSocket(sender) => sender.backlog(),
-        }
-    }
-
-    /// What carries it: `quic`, `webtransport` or `websocket`.
-    pub fn transport(&self) -> &'static str {
-        match &self.0 {
-            Sender::Streams(sender) if sender.session.is_some() => "webtransport",
-            Sender::Streams(_) => "quic",
-            Sender::WebSocket(_) => "websocket",
-        }
-    }
-
-    /// At a server, whom the client counted as in its handshake, unless it is exempt from the
-    /// limits on an address.
-    pub fn source(&self) -> Option<Source> {
-        self.1
-    }
-
-    pub(super) fn coming_from(self, source: Option<Source>) -> Self {
-        Self(self.0, source)
-    }
-
-    fn side(&self) -> Side {
-        match &self.0 {
-            Sender::Streams(sender) => sender.quic.side(),
-            Sender::WebSocket(sender) => sender.side(),
-        }
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        self.0.close(Closed::new(CloseReason::Unspecified, ""));
     }
 }

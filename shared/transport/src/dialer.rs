@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use quinn::{ClientConfig, ConnectionId, Endpoint, crypto::rustls::QuicClientConfig};
 use rustls::client::Resumption;
 
-use super::{Connection, Inbox, Sockets, config, streams, trust};
+use crate::{Connection, Inbox, Sockets, config, inbox::split_quic, trust};
 
 /// How many of a host name's addresses are tried, all at once.
 const ADDRESSES_TRIED: usize = 4;
@@ -21,23 +21,18 @@ const ADDRESSES_TRIED: usize = 4;
 pub enum ConnectError {
     /// The address is not `host:port`, or the host is unknown.
     #[error("cannot resolve {0:?}: {1}")]
-    #[doc(hidden)]
     Address(String, io::Error),
     /// No socket could be opened.
     #[error("cannot open a UDP socket: {0}")]
-    #[doc(hidden)]
     Socket(io::Error),
     /// Nothing answered, or what did is not the gateway that was named.
     #[error("cannot connect to {0}: {1}")]
-    #[doc(hidden)]
     Handshake(SocketAddr, String),
     /// The WebSocket at this URL could not be opened.
     #[error("cannot connect to {0}: {1}")]
-    #[doc(hidden)]
     WebSocket(String, String),
     /// QUIC failed, and so did the WebSocket.
     #[error("{}; {}", .0[0], .0[1])]
-    #[doc(hidden)]
     Neither(Box<[ConnectError; 2]>),
 }
 
@@ -73,16 +68,7 @@ impl Dialer {
             return Err(unresolved(io::ErrorKind::NotFound.into()));
         }
         let (quic, _) = select_ok(attempts).await?;
-        Ok(streams::establish(quic, None))
-    }
-
-    /// Waits until every connection has ended, and its peer has had time to hear of it. A
-    /// process that exits sooner may leave the peer to time out.
-    pub async fn wait_idle(&self) {
-        let endpoints: Vec<_> = self.endpoints.lock().values().cloned().collect();
-        for endpoint in endpoints {
-            endpoint.wait_idle().await;
-        }
+        Ok(split_quic(quic, None))
     }
 
     async fn handshake(

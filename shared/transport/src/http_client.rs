@@ -9,13 +9,14 @@
 //! No redirect is followed, since it could lead anywhere.
 
 use std::{
+    error::Error,
     io,
     net::{IpAddr, SocketAddr, ToSocketAddrs},
     sync::Arc,
 };
 
 use reqwest::{
-    Client, ClientBuilder, Url,
+    Client, ClientBuilder, Response, Url,
     dns::{Name, Resolve, Resolving},
     redirect::Policy,
 };
@@ -41,7 +42,7 @@ pub enum HttpClientError {
     Scheme,
     /// It does not parse.
     #[error("{0}")]
-    Syntax(String),
+    Syntax(#[from] url::ParseError),
     /// What follows `#` is not a fingerprint, or the URL is not `https://`.
     #[error("a fingerprint is #sha256= and 64 hexadecimal digits, after an https:// URL")]
     Fingerprint,
@@ -58,7 +59,7 @@ pub enum HttpClientError {
     Unresolved(String, io::Error),
     /// TLS could not be set up.
     #[error(transparent)]
-    Client(reqwest::Error),
+    Client(#[from] reqwest::Error),
 }
 
 /// A URL, and a client for that server alone.
@@ -81,8 +82,7 @@ impl HttpClient {
         if !is_encrypted && !scheme.eq_ignore_ascii_case("http") {
             return Err(HttpClientError::Scheme);
         }
-        let mut url =
-            Url::parse(url).map_err(|error| HttpClientError::Syntax(error.to_string()))?;
+        let mut url = Url::parse(url)?;
         let host = url.host_str().unwrap_or_default();
         let mut builder = builder.redirect(Policy::none());
         // A proxy from the environment only tunnels HTTPS, but would read plain HTTP.
@@ -111,9 +111,25 @@ impl HttpClient {
             builder = (builder.dns_resolver(Arc::new(plain))).tls_built_in_root_certs(false);
         }
         url.set_fragment(None);
-        let http = builder.build().map_err(HttpClientError::Client)?;
+        let http = builder.build()?;
         Ok(Self { url, http })
     }
+}
+
+/// Reads a body, and stops once it has more than `limit` bytes.
+pub async fn read_body(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// The innermost cause of a failed request. It is the one that names the fault.
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
 }
 
 /// The URL by which an [`HttpClient`] trusts the certificate with this SHA-256 hash, and no other.
@@ -214,10 +230,8 @@ mod tests {
     fn a_fingerprint_is_whole_and_follows_https() {
         let takes = |url: String| is_taken(&url, PlainHttp::ThisMachine);
         assert!(takes(pinned_url("https://127.0.0.1", &[7; 32])));
-        assert!(takes(format!(
-            "https://127.0.0.1#sha256=AB{}",
-            ":CD".repeat(31)
-        )));
+        let with_colons = ":CD".repeat(31);
+        assert!(takes(format!("https://127.0.0.1#sha256=AB{with_colons}")));
         assert!(!takes(pinned_url("https://127.0.0.1", &[7; 31])));
         assert!(!takes(pinned_url("http://127.0.0.1", &[7; 32])));
     }

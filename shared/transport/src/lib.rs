@@ -1,56 +1,47 @@
 //! Connections between clients and gateways: over QUIC, and for those who cannot speak it raw,
 //! over WebTransport or a WebSocket.
 //!
-//! A [`Server`] accepts, and a [`Dialer`] or a [`WebSocketUrl`] connects; all yield a
+//! A `Server` accepts, and a [`Dialer`] or a [`WebSocketUrl`] connects; all yield a
 //! [`Connection`] to send on and an [`Inbox`] to receive from. Two things travel:
 //!
 //! - *Frames* are reliable, and ordered within their *lane*.
 //! - *Datagrams* may be lost, and may overtake each other and frames.
 //!
 //! The UDP socket is handed in, so that tests run the real protocol over [`MemorySockets`].
+//! What only a server needs is behind the feature `server`, which clients leave off.
 
-mod addresses;
 mod backoff;
-mod certificate;
 mod clock;
 mod closed;
 mod config;
 mod connection;
 mod dialer;
 pub mod http_client;
-mod identity;
 pub mod impairment;
 mod inbox;
 mod memory;
-mod origins;
-mod renewal;
+#[cfg(feature = "server")]
 mod server;
 mod sockets;
 mod streams;
-#[cfg(test)]
+#[cfg(all(test, feature = "server"))]
 mod tests;
-mod tls;
 mod trust;
 mod websocket;
-mod webtransport;
 
-pub use addresses::{AddressLimits, AddressRange, BadAddressRange, Slot, Slots, Source};
 pub use backoff::Backoff;
 pub use clock::Clock;
 pub use closed::Closed;
 pub use config::{crypto_provider, endpoint};
-pub use connection::{Connection, SendError, Stats};
+pub use connection::{Connection, Inbound, SendError, Sender, Source, Stats};
 pub use dialer::{ConnectError, Dialer};
-pub use identity::{Certificate, CertificateError, Identity};
-pub use inbox::{Inbound, Inbox};
+pub use inbox::Inbox;
 pub use memory::MemorySockets;
-pub use origins::{BadOrigin, Origin, Origins};
-pub use renewal::Renewal;
-pub use server::{BindError, Server};
+#[cfg(feature = "server")]
+pub use server::*;
 pub use sockets::{Sockets, SystemSockets};
 pub use streams::take_frame;
-pub use tls::{TcpPeer, TlsAcceptor};
-pub use websocket::{BadWebSocketUrl, WebSocketListener, WebSocketUrl, upgrade};
+pub use websocket::{BadWebSocketUrl, WebSocketUrl};
 
 /// How many lanes there are in each direction. Lower lanes are sent first.
 pub const LANES: u8 = 8;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+use ring::digest::{SHA256, digest};
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
@@ -16,7 +17,7 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
 
-use super::{certificate, config::crypto_provider};
+use crate::config::crypto_provider;
 
 /// Read when first needed, since that is slow.
 static AUTHORITIES: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
@@ -24,6 +25,11 @@ static AUTHORITIES: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     Arc::new(authorities)
 });
+
+/// What clients recognise a certificate by.
+pub fn certificate_hash(certificate: &[u8]) -> Bytes {
+    Bytes::copy_from_slice(digest(&SHA256, certificate).as_ref())
+}
 
 /// Trusts the certificates with these hashes, or given none, the system's authorities.
 pub fn client_config(hashes: &[Bytes]) -> ClientConfig {
@@ -88,7 +94,7 @@ impl ServerCertVerifier for PinnedCertificates {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.hashes.contains(&certificate::hash(certificate)) {
+        if self.hashes.contains(&certificate_hash(certificate)) {
             return Ok(ServerCertVerified::assertion());
         }
         if !self.or_authorities {

@@ -4,9 +4,8 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use clap::Args;
-use evershard_cluster::host_port::HostPort;
 use evershard_protocol::proto::node::Role;
-use evershard_transport::{Renewal, Server, SystemSockets};
+use evershard_transport::{Renewal, Server, SystemSockets, host_port::HostPort};
 use tracing::warn;
 
 use super::process::{NodeFlags, Process};
@@ -44,8 +43,8 @@ pub(super) struct GatewayFlags {
 
 impl GatewayFlags {
     /// Sets the two settings whose flags both gateways share.
-    pub fn fill_in(&self, advertise: &mut Option<String>, max_connections: &mut usize) {
-        *advertise = (self.node.server.advertise.as_ref()).map(ToString::to_string);
+    pub fn fill_in(&self, advertise: &mut Option<HostPort>, max_connections: &mut usize) {
+        *advertise = self.node.server.advertise.clone();
         *max_connections = self.clients.max_connections.unwrap_or(*max_connections);
     }
 

@@ -7,12 +7,14 @@ use axum::Router;
 use clap::Args;
 use evershard_cluster::{
     directory::RedisDirectory,
-    host_port::{HostPort, host_of},
     link::QuicNetwork,
     node::{ClusterSecret, Environment, Node},
 };
 use evershard_protocol::proto::node::Role;
-use evershard_transport::SystemSockets;
+use evershard_transport::{
+    SystemSockets,
+    host_port::{HostPort, host_of},
+};
 use serde_json::json;
 use tracing::Instrument;
 

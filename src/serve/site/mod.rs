@@ -18,9 +18,11 @@ use std::{
 use anyhow::Context;
 use axum::{Router, middleware::from_fn_with_state, response::Redirect, routing::get};
 use clap::Args;
-use evershard_cluster::{discovery, host_port::Host, node::Node};
+use evershard_cluster::{discovery, node::Node};
 use evershard_coordinator::appmgr::Appmgr;
-use evershard_transport::{Certificate, Identity, Origins, TlsAcceptor, http_client::pinned_url};
+use evershard_transport::{
+    Certificate, Identity, Origins, TlsAcceptor, host_port::Host, http_client::pinned_url,
+};
 use tokio::net::TcpListener;
 
 pub(super) use self::policy::Policy;

@@ -12,8 +12,9 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
-use evershard_cluster::host_port::HostPort;
-use evershard_transport::{AddressLimits, AddressRange, TcpPeer, http_client::is_loopback};
+use evershard_transport::{
+    AddressLimits, AddressRange, TcpPeer, host_port::HostPort, http_client::is_loopback,
+};
 use serde_json::json;
 
 const IN_CLEAR: &str = "the admin token must not cross a network in clear: use https://, \

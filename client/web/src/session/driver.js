@@ -5,10 +5,10 @@ import { Meter } from "./meter.js";
 import { Resumer, isWorthResuming } from "./resumer.js";
 
 /** @import { Connection, Inbound } from "../transport/connection.js" */
-/** @import { Link } from "../transport/dialer.js" */
+/** @import { Dialled } from "../transport/dialer.js" */
 /** @import { GameFrame } from "../wire/protocol.js" */
 /** @import { PublicEvent, Viewer } from "../wire/viewer.js" */
-/** @import { Surroundings } from "./session.js" */
+/** @import { Environment } from "./session.js" */
 
 const TICK_MS = 100;
 /** The least time between acknowledgements, each of which costs the gateway a packet each way. */
@@ -16,12 +16,12 @@ const ACK_PAUSE_MS = 175;
 /** The same while packets are lost, since the world repairs only what it hears of. */
 const HURRIED_ACK_PAUSE_MS = 75;
 /** A world sends a state packet at least twice a second, so this is four of them. */
-const LINK_SILENCE_MS = 2000;
+const GATEWAY_TIMEOUT_MS = 2000;
 /**
  * While the gateway still answers, the world is more likely overloaded than lost, and a crowd of
  * resumes would make that worse.
  */
-const WORLD_SILENCE_MS = 6000;
+const WORLD_TIMEOUT_MS = 6000;
 
 /**
  * @typedef {object} Owner
@@ -50,26 +50,26 @@ export class Driver {
   #connection;
   #isWelcome = false;
   #isStopped = false;
-  #linkSilence;
+  #gatewaySilence;
   #worldSilence;
   #acknowledged = -Infinity;
   #stopTicking = () => {};
 
   /**
-   * @param {Surroundings} surroundings
-   * @param {Link} link
+   * @param {Environment} environment
+   * @param {Dialled} dialled
    * @param {Viewer} viewer
    * @param {Owner} owner
    */
-  constructor(surroundings, { gateway, connection }, viewer, owner) {
-    const { time } = surroundings;
+  constructor(environment, { gateway, connection }, viewer, owner) {
+    const { time } = environment;
     this.meter = new Meter(time, connection.transport);
     this.#time = time;
     this.#viewer = viewer;
     this.#owner = owner;
-    this.#resumer = new Resumer(surroundings, viewer, gateway, () => this.#step());
+    this.#resumer = new Resumer(environment, viewer, gateway, () => this.#step());
     this.#connection = connection;
-    this.#linkSilence = new Silence(time);
+    this.#gatewaySilence = new Silence(time);
     this.#worldSilence = new Silence(time);
   }
 
@@ -103,7 +103,7 @@ export class Driver {
 
   /** @param {Inbound} inbound */
   #handle({ frame, datagram, closed }) {
-    this.#linkSilence.end();
+    this.#gatewaySilence.end();
     this.meter.figures.bytesReceived += (frame ?? datagram)?.length ?? 0;
     try {
       if (frame) this.#handleFrame(FromGame.decode(frame));
@@ -156,7 +156,7 @@ export class Driver {
     // Its own next connection displaces a client too. If it was somebody else, the server turns
     // that connection away.
     if (closed.reason === "displaced" && resumer.hasSuperseded) {
-      closed = this.#connection.closed = new Closed("lost", "the link was lost while resuming");
+      closed = this.#connection.closed = new Closed("lost", "the connection was lost while resuming");
     }
     const mayResume = this.#viewer.view || resumer.isTrying || closed.reason === "shutting_down";
     if (!(mayResume && resumer.isPossible && isWorthResuming(closed))) return this.#owner.close(closed);
@@ -169,10 +169,10 @@ export class Driver {
     const { closed } = this.#connection;
     // With a connection, it is for the server to say when it is over.
     if (closed && this.#resumer.isGraceOver) return this.#owner.close(closed);
-    const [link, world] = [this.#linkSilence.check(), this.#worldSilence.check()];
+    const [gateway, world] = [this.#gatewaySilence.check(), this.#worldSilence.check()];
     const isOverdue = this.#time.now() - this.#acknowledged >= ACK_PAUSE_MS + HURRIED_ACK_PAUSE_MS;
     if (isOverdue || world >= HURRIED_ACK_PAUSE_MS) this.#viewer.acknowledge();
-    const isSilent = link >= LINK_SILENCE_MS || world >= WORLD_SILENCE_MS;
+    const isSilent = gateway >= GATEWAY_TIMEOUT_MS || world >= WORLD_TIMEOUT_MS;
     if (isSilent && this.#viewer.isAttached && !this.isWaiting && this.#resumer.isPossible) this.#startResuming();
     this.#step();
   }
@@ -186,7 +186,7 @@ export class Driver {
 
     const next = this.#resumer.poll();
     if (next && "refusal" in next) this.#owner.close(next.refusal);
-    else if (next) this.#takeOver(next.link.connection, next.first);
+    else if (next) this.#takeOver(next.dialled.connection, next.first);
   }
 
   #startResuming() {

@@ -7,7 +7,7 @@ const KEPT_ROUND_TRIPS = 5;
 const KEPT_PINGS = 16;
 const RATE_WINDOW_MS = 1000;
 
-/** Measures a client's link. */
+/** Measures a client's connection. */
 export class Meter {
   /** What `Stats` has. */
   figures;

@@ -1,9 +1,9 @@
 import { newAmong } from "../discovery.js";
 import { firstSuccess } from "../race.js";
 
-/** @import { Link } from "../transport/dialer.js" */
+/** @import { Dialled } from "../transport/dialer.js" */
 /** @import { Gateway } from "../wire/protocol.js" */
-/** @import { Surroundings } from "./session.js" */
+/** @import { Environment } from "./session.js" */
 
 const FIRST_BACKOFF_MS = 200;
 const LONGEST_BACKOFF_MS = 2000;
@@ -17,27 +17,27 @@ const HEAD_START_MS = 1000;
  * Those that a draining gateway has `offered` come first, and then those that discovery names. The
  * one that was `lost` comes last, for when discovery fails: it may well be dead, and a browser
  * makes a page pay for each handshake that fails.
- * @param {Surroundings} surroundings
+ * @param {Environment} environment
  * @param {{ offered?: Gateway[], lost?: Gateway[], isRepeat: boolean }} plan
- * @param {(link: Link) => void} onConnected
+ * @param {(dialled: Dialled) => void} onConnected
  */
 export function keepDialling({ time, random, dialer, discovery }, { offered = [], lost = [], isRepeat }, onConnected) {
   const stopped = new AbortController();
   const { signal } = stopped;
-  /** @param {Link} late */
+  /** @param {Dialled} late */
   const discard = (late) => late.connection.close();
   let cancelWait = () => {};
 
   function attempt() {
     /** @type {Gateway[]} */
     const dialled = [];
-    /** @type {(gateways: Gateway[], signal: AbortSignal) => Promise<Link>} */
+    /** @type {(gateways: Gateway[], signal: AbortSignal) => Promise<Dialled>} */
     const dial = (gateways, signal) => {
       const fresh = newAmong(gateways, dialled);
       dialled.push(...fresh);
       return dialer.dial(fresh, signal);
     };
-    /** @type {((signal: AbortSignal) => Promise<Link>)[]} */
+    /** @type {((signal: AbortSignal) => Promise<Dialled>)[]} */
     const steps = [
       (signal) => dial(offered, signal),
       async (signal) => {
@@ -55,7 +55,7 @@ export function keepDialling({ time, random, dialer, discovery }, { offered = []
     // Jittered, so that a gateway's clients do not all return together.
     cancelWait = time.after((backoff * (1 + random())) / 2, () => {
       attempt().then(
-        (link) => (signal.aborted ? discard(link) : onConnected(link)),
+        (dialled) => (signal.aborted ? discard(dialled) : onConnected(dialled)),
         () => signal.aborted || tryAfter(Math.min(2 * backoff, LONGEST_BACKOFF_MS)),
       );
     });

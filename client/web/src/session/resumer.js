@@ -6,13 +6,13 @@ import { keepDialling } from "./redial.js";
 
 /** @import { Closed } from "../errors.js" */
 /** @import { Inbound } from "../transport/connection.js" */
-/** @import { Link } from "../transport/dialer.js" */
+/** @import { Dialled } from "../transport/dialer.js" */
 /** @import { Gateway } from "../wire/protocol.js" */
 /** @import { Viewer } from "../wire/viewer.js" */
-/** @import { Surroundings } from "./session.js" */
+/** @import { Environment } from "./session.js" */
 
 /** How long a relocation waits for the old connection: for its calls' outcomes, and then for its last frames. */
-const HANDOVER_TIMEOUT_MS = 3000;
+const RELOCATION_TIMEOUT_MS = 3000;
 const WORTH_RESUMING = ["unspecified", "timed_out", "too_slow", "try_again", "shutting_down", "lost"];
 
 /**
@@ -20,9 +20,9 @@ const WORTH_RESUMING = ["unspecified", "timed_out", "too_slow", "try_again", "sh
  * the old connection to its end. Otherwise both pass at once.
  * @typedef {{ name: "idle" }
  *   | { name: "connecting", stop: () => void }
- *   | { name: "settling", link: Link, until: number }
- *   | { name: "greeting", link: Link }
- *   | { name: "answered", link: Link, first: Inbound, until: number }} Stage
+ *   | { name: "settling", dialled: Dialled, until: number }
+ *   | { name: "greeting", dialled: Dialled }
+ *   | { name: "answered", dialled: Dialled, first: Inbound, until: number }} ResumeState
  */
 
 /**
@@ -35,7 +35,7 @@ export function isWorthResuming({ reason }) {
 
 /** The attempts of one login. */
 export class Resumer {
-  #surroundings;
+  #environment;
   #viewer;
   #wake;
   /** That of the latest connection. */
@@ -50,30 +50,30 @@ export class Resumer {
    * @type {number | undefined}
    */
   #deadline;
-  /** @type {Stage} */
-  #stage = { name: "idle" };
+  /** @type {ResumeState} */
+  #state = { name: "idle" };
   /** Whether the old connection still works, and is only being left. */
   #isRelocating = false;
 
   /**
-   * @param {Surroundings} surroundings
+   * @param {Environment} environment
    * @param {Viewer} viewer
    * @param {Gateway} gateway
    * @param {() => void} wake Asks for a `poll`.
    */
-  constructor(surroundings, viewer, gateway, wake) {
-    this.#surroundings = surroundings;
+  constructor(environment, viewer, gateway, wake) {
+    this.#environment = environment;
     this.#viewer = viewer;
     this.#gateway = gateway;
     this.#wake = wake;
   }
 
   get isPossible() {
-    return this.#surroundings.resume && this.#ticket !== undefined;
+    return this.#environment.resume && this.#ticket !== undefined;
   }
 
   get isTrying() {
-    return this.#stage.name !== "idle";
+    return this.#state.name !== "idle";
   }
 
   /** Whether the server may have heard of a later connection than the one in use. */
@@ -105,7 +105,7 @@ export class Resumer {
 
   /** The old connection is lost or silent. Returns whether that is news to the player. */
   start() {
-    const isNews = !this.isTrying || (this.#stage.name === "connecting" && this.#isRelocating);
+    const isNews = !this.isTrying || (this.#state.name === "connecting" && this.#isRelocating);
     this.#isRelocating = false;
     if (isNews) this.#connect({ lost: [this.#gateway], isRepeat: this.#deadline !== undefined });
     this.#deadline ??= this.#now() + this.#graceMs;
@@ -127,65 +127,65 @@ export class Resumer {
    * will displace it anyway. Returns whether it stopped.
    */
   callOff() {
-    if (this.#stage.name !== "connecting" || this.#isRelocating) return false;
+    if (this.#state.name !== "connecting" || this.#isRelocating) return false;
     this.stop();
     this.#deadline = undefined;
     return true;
   }
 
   stop() {
-    const stage = this.#stage;
-    this.#stage = { name: "idle" };
-    if (stage.name === "connecting") stage.stop();
-    else if (stage.name !== "idle") stage.link.connection.close();
+    const state = this.#state;
+    this.#state = { name: "idle" };
+    if (state.name === "connecting") state.stop();
+    else if (state.name !== "idle") state.dialled.connection.close();
   }
 
   /**
    * A new connection and the first thing that it said, or a final refusal, once there is either.
-   * @returns {{ link: Link, first: Inbound } | { refusal: Closed } | undefined}
+   * @returns {{ dialled: Dialled, first: Inbound } | { refusal: Closed } | undefined}
    */
   poll() {
-    const stage = this.#stage;
-    const isPatient = this.#isRelocating && "until" in stage && this.#now() < stage.until;
-    if (stage.name === "settling" && !(isPatient && this.#viewer.hasCallsInFlight)) this.#greet(stage.link);
-    if (stage.name !== "answered") return undefined;
-    const { link, first } = stage;
+    const state = this.#state;
+    const mayWait = this.#isRelocating && "until" in state && this.#now() < state.until;
+    if (state.name === "settling" && !(mayWait && this.#viewer.hasCallsInFlight)) this.#greet(state.dialled);
+    if (state.name !== "answered") return undefined;
+    const { dialled, first } = state;
     if (first.closed) {
       if (!isWorthResuming(first.closed)) return { refusal: first.closed };
       this.#viewer.isHolding = false;
       this.#connect({ lost: this.#isRelocating ? [] : [this.#gateway], isRepeat: true });
     }
-    if (first.closed || isPatient) return undefined;
-    this.#stage = { name: "idle" };
+    if (first.closed || mayWait) return undefined;
+    this.#state = { name: "idle" };
     this.#isRelocating = this.#viewer.isHolding = false;
-    [this.#gateway, this.#attemptInUse] = [link.gateway, this.#attempt];
-    return { link, first };
+    [this.#gateway, this.#attemptInUse] = [dialled.gateway, this.#attempt];
+    return { dialled, first };
   }
 
   /** @param {Parameters<typeof keepDialling>[1]} plan */
   #connect(plan) {
     this.stop();
-    const stop = keepDialling(this.#surroundings, plan, (link) => {
+    const stop = keepDialling(this.#environment, plan, (dialled) => {
       this.#viewer.isHolding = this.#isRelocating;
-      this.#stage = { name: "settling", link, until: this.#now() + HANDOVER_TIMEOUT_MS };
+      this.#state = { name: "settling", dialled, until: this.#now() + RELOCATION_TIMEOUT_MS };
       this.#wake();
     });
-    this.#stage = { name: "connecting", stop };
+    this.#state = { name: "connecting", stop };
   }
 
-  /** @param {Link} link */
-  #greet(link) {
+  /** @param {Dialled} dialled */
+  #greet(dialled) {
     const hello = { protocol_version: PROTOCOL_VERSION, ticket: this.#ticket, attempt: ++this.#attempt };
-    this.#stage = { name: "greeting", link };
-    link.connection.send(MAIN_LANE, ToGame.encode({ hello }));
-    link.connection.listen((first) => {
-      link.connection.listen(undefined);
-      this.#stage = { name: "answered", link, first, until: this.#now() + HANDOVER_TIMEOUT_MS };
+    this.#state = { name: "greeting", dialled };
+    dialled.connection.send(MAIN_LANE, ToGame.encode({ hello }));
+    dialled.connection.listen((first) => {
+      dialled.connection.listen(undefined);
+      this.#state = { name: "answered", dialled, first, until: this.#now() + RELOCATION_TIMEOUT_MS };
       this.#wake();
     });
   }
 
   #now() {
-    return this.#surroundings.time.now();
+    return this.#environment.time.now();
   }
 }

@@ -10,12 +10,12 @@ import { Listeners } from "./listeners.js";
 /** @import { Closed } from "../errors.js" */
 /** @import { Move } from "../smoothing/prediction.js" */
 /** @import { Time } from "../time.js" */
-/** @import { Dialer, Link } from "../transport/dialer.js" */
+/** @import { Dialer, Dialled } from "../transport/dialer.js" */
 /** @import { Outcome, Value } from "../types.js" */
 /** @import { View } from "../wire/view.js" */
 
 /**
- * @typedef {object} Surroundings
+ * @typedef {object} Environment
  * @property {Time} time
  * @property {() => number} random
  * @property {Pick<Discovery, "gateways">} discovery
@@ -30,7 +30,7 @@ const APPEARANCE_TIMEOUT_MS = 2000;
 /** All that a client knows. It passes what the viewer hears on to the application, and its calls back. */
 export class Session {
   listeners;
-  #surroundings;
+  #environment;
   #viewer = new Viewer();
   #answers = new Answers();
   #driver;
@@ -45,13 +45,13 @@ export class Session {
   #conditions = new Set();
 
   /**
-   * @param {Surroundings} surroundings
-   * @param {Link} link
+   * @param {Environment} environment
+   * @param {Dialled} dialled
    */
-  constructor(surroundings, link) {
-    this.listeners = new Listeners(surroundings.time);
-    this.#surroundings = surroundings;
-    this.#driver = new Driver(surroundings, link, this.#viewer, {
+  constructor(environment, dialled) {
+    this.listeners = new Listeners(environment.time);
+    this.#environment = environment;
+    this.#driver = new Driver(environment, dialled, this.#viewer, {
       tell: (event) => this.listeners.queue(event),
       follow: (wasPacket) => this.#follow(wasPacket),
       close: (closed) => this.close(closed),
@@ -103,7 +103,7 @@ export class Session {
   call(name, value, move) {
     const call = this.#queue(name, value);
     if (typeof call === "string") return Promise.resolve({ status: "refused", message: call });
-    if (move && this.#surroundings.predict && this.#viewer.isAttached) this.smoother.handleMove(call, move);
+    if (move && this.#environment.predict && this.#viewer.isAttached) this.smoother.handleMove(call, move);
     const outcome = this.#answers.outcomeOf(call);
     this.#follow();
     return outcome;
@@ -172,7 +172,7 @@ export class Session {
   #takeEvents() {
     for (const event of this.#viewer.takeEvents()) {
       if (event[0] === "entered") {
-        this.#smoother = new Smoother(this.view, this.#surroundings.time, this.#driver.meter.figures.roundTripMs);
+        this.#smoother = new Smoother(this.view, this.#environment.time, this.#driver.meter.figures.roundTripMs);
         this.#driver.handleEntered();
       }
       this.#answers.handle(event, this.view);
@@ -187,7 +187,7 @@ export class Session {
   }
 
   #ownCharacter() {
-    const { time } = this.#surroundings;
+    const { time } = this.#environment;
     const deadline = time.now() + APPEARANCE_TIMEOUT_MS;
     return this.#until(() => Boolean(this.view.entity(this.view.me)?.motion) || time.now() >= deadline);
   }

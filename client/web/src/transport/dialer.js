@@ -9,7 +9,7 @@ import { openWebSocket } from "./websocket.js";
 /** @import { Gateway } from "../wire/protocol.js" */
 /** @import { Connection } from "./connection.js" */
 
-/** @typedef {{ gateway: Gateway, connection: Connection }} Link */
+/** @typedef {{ gateway: Gateway, connection: Connection }} Dialled */
 
 const TIMEOUT_MS = 10_000;
 /** A gateway is still named for a moment after it dies. */
@@ -51,7 +51,7 @@ export class Dialer {
    * Connects to the first of `gateways` that answers.
    * @param {Gateway[]} gateways
    * @param {AbortSignal} [signal]
-   * @returns {Promise<Link>}
+   * @returns {Promise<Dialled>}
    */
   async dial(gateways, signal) {
     const attempts = gateways.map((gateway) => async (/** @type {AbortSignal} */ signal) => ({

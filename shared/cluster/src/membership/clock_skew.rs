@@ -4,10 +4,11 @@
 use std::{sync::atomic::AtomicU64, time::Duration};
 
 use evershard_protocol::proto::node::Lease;
+use evershard_transport::LogLimiter;
 use prometheus_client::metrics::gauge::Gauge;
 use tracing::warn;
 
-use crate::{log_limiter::LogLimiter, node::Metrics};
+use crate::node::Metrics;
 
 /// Well over a lease's lifetime, since the time in a lease may be that old.
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(5);

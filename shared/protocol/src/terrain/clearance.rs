@@ -11,26 +11,26 @@ const SHORTEST_STEP: f64 = 0.01;
 /// A leg that may drift further is split rather than checked, which bounds the work of one check.
 const GREATEST_DRIFT: f64 = 1.0;
 
-/// What [`survey`] found.
-pub(super) struct Survey {
+/// What [`check_clearance`] found.
+pub(super) struct Clearance {
     pub is_safe: bool,
     pub tiles_visited: u32,
 }
 
 /// Checks that a leg is safe and, beyond that, passes walls no closer than `clearance`.
-pub(super) fn survey(
+pub(super) fn check_clearance(
     is_blocked: impl Fn(i32, i32) -> bool,
     from: Point,
     to: Point,
     clearance: f64,
-) -> Survey {
-    let mut survey = Survey {
+) -> Clearance {
+    let mut checked = Clearance {
         is_safe: false,
         tiles_visited: 1,
     };
     let drift = greatest_drift(from, to);
     if drift > GREATEST_DRIFT {
-        return survey;
+        return checked;
     }
     let margin = drift.max(clearance);
     let (left, right) = if from.x <= to.x {
@@ -54,18 +54,18 @@ pub(super) fn survey(
         let top = ((enters.min(leaves) - margin).floor() as i32).max(left_j.min(right_j));
         let bottom = ((enters.max(leaves) + margin).floor() as i32).min(left_j.max(right_j));
         for j in top..=bottom {
-            survey.tiles_visited += 1;
+            checked.tiles_visited += 1;
             if is_blocked(i, j) {
-                return survey;
+                return checked;
             }
         }
     }
-    survey.is_safe = true;
-    survey
+    checked.is_safe = true;
+    checked
 }
 
 fn is_safe(grid: &Grid, from: Point, to: Point) -> bool {
-    survey(|i, j| grid.is_blocked(i, j), from, to, 0.0).is_safe
+    check_clearance(|i, j| grid.is_blocked(i, j), from, to, 0.0).is_safe
 }
 
 /// Each step rounds a coordinate by at most half of its last place.

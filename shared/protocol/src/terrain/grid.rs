@@ -48,9 +48,13 @@ pub enum GridError {
 impl Grid {
     /// A plane without walls, reaching [`PLANE_LIMIT`] each way.
     pub fn open_plane() -> Self {
+        Self::new(None, Vec::new())
+    }
+
+    fn new(size: Option<(u32, u32)>, bits: Vec<u8>) -> Self {
         Self {
-            size: None,
-            bits: Arc::default(),
+            size,
+            bits: bits.into(),
             regions: Arc::default(),
             portals: Arc::default(),
         }
@@ -80,13 +84,8 @@ impl Grid {
         for index in (0..width * height).filter(|index| blocked(index % width, index / width)) {
             bits[index as usize / 8] |= 1 << (index % 8);
         }
-        let grid = Self {
-            size: Some((width, height)),
-            bits: bits.into(),
-            regions: Arc::default(),
-            portals: Arc::default(),
-        };
-        // Now, so that no tick has to wait for it.
+        let grid = Self::new(Some((width, height)), bits);
+        // Labelled now, so that no tick has to wait for it.
         grid.regions();
         grid
     }
@@ -104,13 +103,8 @@ impl Grid {
         }
         let mut bits = bits.to_vec();
         bits[expected - 1] &= u8::MAX >> (expected * 8 - (width * height) as usize);
-        // The regions wait until they are asked for, which a client that only looks on never does.
-        Ok(Self {
-            size: Some((width, height)),
-            bits: bits.into(),
-            regions: Arc::default(),
-            portals: Arc::default(),
-        })
+        // Regions are labelled on first use, since a client that predicts nothing never needs them.
+        Ok(Self::new(Some((width, height)), bits))
     }
 
     /// The same walls, with the portals that routes keep off.

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::{
     Grid, PathError, Point, TileRect,
-    clearance::survey,
+    clearance::check_clearance,
     path::{check_destination, check_start},
     search::{Expansion, Search},
 };
@@ -57,7 +57,7 @@ pub struct RouteFinder {
     from: Point,
     to: Point,
     obstacles: Obstacles,
-    stage: Stage,
+    state: RouteState,
     search: Search,
 }
 
@@ -89,14 +89,14 @@ impl Obstacles {
     }
 
     fn is_in_sight(&self, grid: &Grid, from: Point, to: Point, budget: &mut u32) -> bool {
-        let survey = survey(|i, j| self.block(grid, i, j), from, to, CORNER_CLEARANCE);
-        *budget = budget.saturating_sub(survey.tiles_visited);
-        survey.is_safe
+        let checked = check_clearance(|i, j| self.block(grid, i, j), from, to, CORNER_CLEARANCE);
+        *budget = budget.saturating_sub(checked.tiles_visited);
+        checked.is_safe
     }
 }
 
 #[derive(Default)]
-enum Stage {
+enum RouteState {
     #[default]
     Idle,
     TryingStraight,
@@ -112,10 +112,10 @@ impl RouteFinder {
     pub fn start(&mut self, grid: &Grid, from: Point, to: Point) {
         (self.from, self.to) = (from, to);
         self.obstacles = Obstacles::between(grid, from, to);
-        self.stage = match check_start(grid, from).and(check_destination(grid, to)) {
-            Err(error) => Stage::Done(Err(error)),
-            Ok(()) if !grid.is_reachable(from, to) => Stage::Done(Err(PathError::Unreachable)),
-            Ok(()) => Stage::TryingStraight,
+        self.state = match check_start(grid, from).and(check_destination(grid, to)) {
+            Err(error) => RouteState::Done(Err(error)),
+            Ok(()) if !grid.is_reachable(from, to) => RouteState::Done(Err(PathError::Unreachable)),
+            Ok(()) => RouteState::TryingStraight,
         };
     }
 
@@ -126,58 +126,58 @@ impl RouteFinder {
     /// A refusal needs no budget.
     pub fn run(&mut self, grid: &Grid, budget: &mut u32) -> Option<Result<Route, PathError>> {
         loop {
-            self.stage = match mem::take(&mut self.stage) {
-                Stage::Idle => return None,
-                Stage::Done(result) => return Some(result),
-                stage if *budget == 0 => {
-                    self.stage = stage;
+            self.state = match mem::take(&mut self.state) {
+                RouteState::Idle => return None,
+                RouteState::Done(result) => return Some(result),
+                state if *budget == 0 => {
+                    self.state = state;
                     return None;
                 }
-                Stage::TryingStraight => self.try_straight(grid, budget),
-                Stage::Searching => self.search(grid, budget),
-                Stage::Tracing(tile, points) => self.trace(tile, points, budget),
-                Stage::Smoothing(smoothing) => smoothing.probe(grid, &self.obstacles, budget),
+                RouteState::TryingStraight => self.try_straight(grid, budget),
+                RouteState::Searching => self.search(grid, budget),
+                RouteState::Tracing(tile, points) => self.trace(tile, points, budget),
+                RouteState::Smoothing(smoothing) => smoothing.probe(grid, &self.obstacles, budget),
             };
         }
     }
 
-    fn try_straight(&mut self, grid: &Grid, budget: &mut u32) -> Stage {
+    fn try_straight(&mut self, grid: &Grid, budget: &mut u32) -> RouteState {
         match grid.size() {
             Some(size) if !self.obstacles.is_in_sight(grid, self.from, self.to, budget) => {
                 self.search.begin(size, self.from.tile(), self.to.tile());
-                Stage::Searching
+                RouteState::Searching
             }
-            _ => Stage::Done(Ok(Route::through(vec![self.from, self.to]))),
+            _ => RouteState::Done(Ok(Route::through(vec![self.from, self.to]))),
         }
     }
 
-    fn search(&mut self, grid: &Grid, budget: &mut u32) -> Stage {
+    fn search(&mut self, grid: &Grid, budget: &mut u32) -> RouteState {
         while *budget > 0 {
             *budget -= 1;
             match self.search.expand(|i, j| self.obstacles.block(grid, i, j)) {
                 Expansion::Continues => {}
-                Expansion::FoundGoal => return Stage::Tracing(self.to.tile(), vec![self.to]),
+                Expansion::FoundGoal => return RouteState::Tracing(self.to.tile(), vec![self.to]),
                 Expansion::Exhausted => {
                     return match mem::take(&mut self.obstacles) {
-                        Obstacles::WallsAndPortals { .. } => Stage::TryingStraight,
-                        Obstacles::Walls => Stage::Done(Err(PathError::Unreachable)),
+                        Obstacles::WallsAndPortals { .. } => RouteState::TryingStraight,
+                        Obstacles::Walls => RouteState::Done(Err(PathError::Unreachable)),
                     };
                 }
             }
         }
-        Stage::Searching
+        RouteState::Searching
     }
 
-    fn trace(&self, tile: (i32, i32), mut points: Vec<Point>, budget: &mut u32) -> Stage {
+    fn trace(&self, tile: (i32, i32), mut points: Vec<Point>, budget: &mut u32) -> RouteState {
         *budget -= 1;
         points.push(Point::tile_centre(tile.0, tile.1));
         if let Some(before) = self.search.tile_before(tile) {
-            return Stage::Tracing(before, points);
+            return RouteState::Tracing(before, points);
         }
         points.push(self.from);
         points.dedup();
         points.reverse();
-        Stage::Smoothing(Smoothing {
+        RouteState::Smoothing(Smoothing {
             turns: vec![self.from],
             points,
             anchor: 0,
@@ -199,11 +199,11 @@ struct Smoothing {
 }
 
 impl Smoothing {
-    fn probe(mut self, grid: &Grid, obstacles: &Obstacles, budget: &mut u32) -> Stage {
+    fn probe(mut self, grid: &Grid, obstacles: &Obstacles, budget: &mut u32) -> RouteState {
         let last = self.points.len() - 1;
         if self.seen >= last {
             self.turns.push(self.points[last]);
-            return Stage::Done(Ok(Route::through(self.turns)));
+            return RouteState::Done(Ok(Route::through(self.turns)));
         }
         let probe = match self.hidden {
             None => (2 * self.seen - self.anchor).min(last),
@@ -218,6 +218,6 @@ impl Smoothing {
         } else {
             self.hidden = Some(probe);
         }
-        Stage::Smoothing(self)
+        RouteState::Smoothing(self)
     }
 }

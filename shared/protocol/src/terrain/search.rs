@@ -23,7 +23,7 @@ const STEPS: [Tile; 8] = [
 /// What is known of a tile. It counts only if `search` is the current one, so nothing is cleared
 /// between searches.
 #[derive(Clone, Copy, Default)]
-struct Visit {
+struct TileCost {
     cost: u32,
     search: u16,
     /// The index in `STEPS` of the step that led here.
@@ -43,7 +43,7 @@ pub(super) struct Search {
     width: u32,
     start: Tile,
     goal: Tile,
-    visits: Vec<Visit>,
+    costs: Vec<TileCost>,
     /// Ordered by estimated total cost, then by nearness to the goal, then by the tile's index.
     frontier: BinaryHeap<Reverse<(u64, u32)>>,
 }
@@ -51,8 +51,8 @@ pub(super) struct Search {
 impl Search {
     pub fn begin(&mut self, (width, height): (u32, u32), start: Tile, goal: Tile) {
         let tiles = (width * height) as usize;
-        if self.visits.len() != tiles || self.number == u16::MAX {
-            self.visits = vec![Visit::default(); tiles];
+        if self.costs.len() != tiles || self.number == u16::MAX {
+            self.costs = vec![TileCost::default(); tiles];
             self.number = 0;
         }
         self.number += 1;
@@ -65,11 +65,11 @@ impl Search {
         let Some(Reverse((_, index))) = self.frontier.pop() else {
             return Expansion::Exhausted;
         };
-        let visit = &mut self.visits[index as usize];
-        if std::mem::replace(&mut visit.is_expanded, true) {
+        let known = &mut self.costs[index as usize];
+        if std::mem::replace(&mut known.is_expanded, true) {
             return Expansion::Continues;
         }
-        let cost = visit.cost;
+        let cost = known.cost;
         let (i, j) = ((index % self.width) as i32, (index / self.width) as i32);
         if (i, j) == self.goal {
             return Expansion::FoundGoal;
@@ -89,17 +89,17 @@ impl Search {
 
     /// The tile before this one on the best route from the start.
     pub fn tile_before(&self, tile: Tile) -> Option<Tile> {
-        let (di, dj) = STEPS[usize::from(self.visits[self.index(tile) as usize].step)];
+        let (di, dj) = STEPS[usize::from(self.costs[self.index(tile) as usize].step)];
         (tile != self.start).then_some((tile.0 - di, tile.1 - dj))
     }
 
     fn reach(&mut self, tile: Tile, cost: u32, step: u8) {
         let index = self.index(tile);
-        let visit = &mut self.visits[index as usize];
-        if visit.search == self.number && visit.cost <= cost {
+        let known = &mut self.costs[index as usize];
+        if known.search == self.number && known.cost <= cost {
             return;
         }
-        *visit = Visit {
+        *known = TileCost {
             cost,
             search: self.number,
             step,

@@ -1,6 +1,6 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::*;
+use super::{PathError::*, *};
 
 fn p(x: f32, z: f32) -> Point {
     Point::new(x, z)
@@ -66,17 +66,10 @@ fn bits_go_row_by_row_lowest_first() {
     let grid = drawn(&["#..", ".#.", "..#"]);
     assert_eq!(grid.to_bits(), [0b0001_0001, 1]);
     assert_eq!(Grid::from_bits(3, 3, &grid.to_bits()), Ok(grid));
-    assert_eq!(
-        Grid::from_bits(3, 3, &[0]),
-        Err(GridError::Length {
-            expected: 2,
-            found: 1
-        })
-    );
-    assert_eq!(
-        Grid::from_bits(u32::MAX, 2, &[]),
-        Err(GridError::Size(u32::MAX, 2))
-    );
+    let (expected, found) = (2, 1);
+    let error = |width, height, bits| Grid::from_bits(width, height, bits).unwrap_err();
+    assert_eq!(error(3, 3, &[0]), GridError::Length { expected, found });
+    assert_eq!(error(u32::MAX, 2, &[]), GridError::Size(u32::MAX, 2));
 }
 
 #[test]
@@ -92,53 +85,33 @@ fn the_nearest_free_point_is_found_from_walls_and_from_outside() {
 #[test]
 fn each_bad_path_has_its_own_error() {
     let (grid, from) = (drawn(&[".#.", "..."]), p(0.5, 0.5));
-    let check = |waypoints: &[Point]| check_path(&grid, from, waypoints);
-    assert_eq!(check(&[p(f32::NAN, 0.5)]), Err(PathError::NotFinite));
-    assert_eq!(check(&[p(3.0, 0.5)]), Err(PathError::OutOfMap));
-    assert_eq!(check(&[p(1.5, 0.5)]), Err(PathError::Blocked));
-    assert_eq!(check(&[p(2.5, 0.5)]), Err(PathError::CrossesWall));
-    assert_eq!(
-        check(&[from; MAX_WAYPOINTS + 1]),
-        Err(PathError::TooManyWaypoints)
-    );
-    assert_eq!(
-        check(&[from, p(0.5, 1.5), p(0.5, 1.5)]),
-        Ok(vec![p(0.5, 1.5)])
-    );
-    assert_eq!(
-        check_path(&grid, p(1.5, 0.5), &[from]),
-        Err(PathError::StartBlocked)
-    );
-    assert_eq!(
-        check_path(&Grid::open_plane(), from, &[p(5000.0, 0.0)]),
-        Err(PathError::TooLong)
-    );
+    let (plane, wall) = (Grid::open_plane(), p(1.5, 0.5));
+    for (grid, from, waypoints, error) in [
+        (&grid, from, &[p(f32::NAN, 0.5)][..], NotFinite),
+        (&grid, from, &[p(3.0, 0.5)], OutOfMap),
+        (&grid, from, &[wall], Blocked),
+        (&grid, from, &[p(2.5, 0.5)], CrossesWall),
+        (&grid, from, &[from; MAX_WAYPOINTS + 1], TooManyWaypoints),
+        (&grid, wall, &[from], StartBlocked),
+        (&plane, from, &[p(5000.0, 0.0)], TooLong),
+    ] {
+        assert_eq!(check_path(grid, from, waypoints), Err(error));
+    }
+    let repeating = check_path(&grid, from, &[from, p(0.5, 1.5), p(0.5, 1.5)]);
+    assert_eq!(repeating, Ok(vec![p(0.5, 1.5)]));
 }
 
 #[test]
 fn a_step_carries_on_round_a_waypoint() {
     let (from, path) = (p(0.0, 0.0), [p(1.0, 0.0), p(1.0, 2.0)]);
-    assert_eq!(
-        advance(from, &path, 1.5),
-        Advance {
-            position: p(1.0, 0.5),
-            reached: 1
-        }
-    );
-    assert_eq!(
-        advance(from, &path, 9.0),
-        Advance {
-            position: path[1],
-            reached: 2
-        }
-    );
-    assert_eq!(
-        advance(from, &path, f32::NAN),
-        Advance {
-            position: from,
-            reached: 0
-        }
-    );
+    for (distance, position, reached) in [
+        (1.5, p(1.0, 0.5), 1),
+        (9.0, path[1], 2),
+        (f32::NAN, from, 0),
+    ] {
+        let expected = Advance { position, reached };
+        assert_eq!(advance(from, &path, distance), expected);
+    }
 }
 
 #[test]
@@ -164,20 +137,15 @@ fn an_unreachable_target_is_refused_without_any_budget() {
     let grid = drawn(&[".#", "#."]);
     let mut finder = RouteFinder::default();
     finder.start(&grid, p(0.5, 0.5), p(1.5, 1.5));
-    assert_eq!(finder.run(&grid, &mut 0), Some(Err(PathError::Unreachable)));
+    assert_eq!(finder.run(&grid, &mut 0), Some(Err(Unreachable)));
 }
 
 #[test]
 fn a_route_in_the_open_is_straight() {
     let (from, to) = (p(0.25, 0.5), p(4.25, 3.5));
     for grid in [Grid::open_plane(), Grid::from_fn(9, 9, |_, _| false)] {
-        assert_eq!(
-            find_route(&grid, from, to),
-            Ok(Route {
-                length: 5.0,
-                points: vec![from, to]
-            })
-        );
+        let Route { length, points } = find_route(&grid, from, to).unwrap();
+        assert_eq!((length, points), (5.0, vec![from, to]));
     }
 }
 
@@ -253,13 +221,13 @@ proptest! {
     fn a_route_is_walkable_and_the_same_on_any_budget(
         grid in grids(),
         points in prop::collection::vec(points(), 6),
-        allowance in 1u32..40,
+        budget in 1u32..40,
     ) {
         let mut finder = RouteFinder::default();
         for ends in points.windows(2) {
             let (from, to) = (ends[0], ends[1]);
             finder.start(&grid, from, to);
-            let result = std::iter::repeat(allowance).find_map(|mut budget| finder.run(&grid, &mut budget)).unwrap();
+            let result = std::iter::repeat(budget).find_map(|mut budget| finder.run(&grid, &mut budget)).unwrap();
             prop_assert_eq!(&result, &find_route(&grid, from, to));
             prop_assert_eq!(result.is_ok(), grid.is_reachable(from, to));
             if let Ok(route) = result {

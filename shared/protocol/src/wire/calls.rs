@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use super::{CHANNELS, Event, Schema};
+use super::{CHANNELS, CallId, CallOutcome, CallRefused, Event, Schema};
 use crate::proto::world::{Call, Outcome};
 
 /// Past this many calls without an outcome, new ones are refused.
@@ -11,28 +11,6 @@ const MAX_PENDING: usize = 4096;
 const MAX_PAYLOAD: usize = 60 << 10;
 /// The largest unreliable call, which has to fit a datagram.
 const MAX_UNRELIABLE_PAYLOAD: usize = 1000;
-
-/// A client's own name for one of its calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CallId(u64);
-
-/// What became of a reliable call.
-#[derive(Clone, Debug, PartialEq)]
-pub enum CallOutcome {
-    /// The world ran it.
-    Applied,
-    /// The world ran it, and answered with these protobuf bytes.
-    Replied(Bytes),
-    /// The world did not run it, for this reason.
-    Refused(String),
-    /// The world or the connection went before it answered. It ran at most once.
-    Unknown,
-}
-
-/// A call was not even sent.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct CallRefused(#[doc(hidden)] pub String);
 
 /// A call to put on the wire.
 pub(super) struct Outgoing {
@@ -91,11 +69,10 @@ impl Calls {
         payload: Bytes,
         seen_tick: u64,
     ) -> Result<CallId, CallRefused> {
-        if payload.len() > MAX_PAYLOAD {
-            return Err(CallRefused(format!(
-                "{name} has {} bytes; the limit is {MAX_PAYLOAD}",
-                payload.len()
-            )));
+        let size = payload.len();
+        if size > MAX_PAYLOAD {
+            let message = format!("{name} has {size} bytes; the limit is {MAX_PAYLOAD}");
+            return Err(CallRefused(message));
         }
         if self.sent.len() + self.unsent.len() >= MAX_PENDING {
             return Err(CallRefused(format!(
@@ -123,7 +100,7 @@ impl Calls {
             let rpc = schema.rpc_named(&request.name);
             let Some(rpc) = rpc.filter(|rpc| rpc.accepted && rpc.channel < u32::from(CHANNELS))
             else {
-                let refusal = schema.no_such_rpc(&request.name);
+                let refusal = schema.no_such_rpc(&request.name).0;
                 events.push_back(request.end(CallOutcome::Refused(refusal)));
                 continue;
             };
@@ -178,35 +155,21 @@ impl Calls {
 
     /// The world has said that it applied none of the open calls, so the next world may.
     pub fn take_back(&mut self, same_world: bool, events: &mut VecDeque<Event>) {
-        let mut kept = VecDeque::new();
-        for Sent {
-            request,
-            world_bound,
-            ..
-        } in self.sent.drain(..)
-        {
-            if world_bound && !same_world {
-                events.push_back(request.end(CallOutcome::Refused(
-                    "the character has left that world".into(),
-                )));
-            } else {
-                kept.push_back(Request {
-                    seen_tick: 0,
-                    ..request
-                });
-            }
+        let is_void = |sent: &Sent| sent.world_bound && !same_world;
+        let (void, kept): (Vec<_>, Vec<_>) = self.sent.drain(..).partition(is_void);
+        let refusal = || CallOutcome::Refused("the character has left that world".into());
+        events.extend(void.into_iter().map(|sent| sent.request.end(refusal())));
+        for Sent { mut request, .. } in kept.into_iter().rev() {
+            request.seen_tick = 0;
+            self.unsent.push_front(request);
         }
-        kept.append(&mut self.unsent);
-        self.unsent = kept;
     }
 
     /// The view has ended. Whatever is still open may or may not have been applied.
     pub fn end_view(&mut self, events: &mut VecDeque<Event>) {
-        events.extend(
-            self.sent
-                .drain(..)
-                .map(|sent| sent.request.end(CallOutcome::Unknown)),
-        );
+        for sent in self.sent.drain(..) {
+            events.push_back(sent.request.end(CallOutcome::Unknown));
+        }
         (self.last_numbers, self.last_unreliable) = Default::default();
     }
 

@@ -67,11 +67,15 @@ mod tests {
     use super::*;
     use crate::{proto::world, wire::Schema};
 
-    fn decode_changed(change: fn(&mut Vec<FileDescriptorProto>)) -> Result<(), WireError> {
-        let source = r#"syntax = "proto3"; message Bag { map<string, uint32> items = 1; }"#;
+    fn compile(source: &str) -> FileDescriptorSet {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("bag.proto"), source).unwrap();
-        let mut files = protox::compile(["bag.proto"], [folder.path()]).unwrap();
+        protox::compile(["bag.proto"], [folder.path()]).unwrap()
+    }
+
+    fn decode_changed(change: fn(&mut Vec<FileDescriptorProto>)) -> Result<(), WireError> {
+        let source = r#"syntax = "proto3"; message Bag { map<string, uint32> items = 1; }"#;
+        let mut files = compile(source);
         change(&mut files.file);
         decode(&files.encode_to_vec()).map(drop)
     }
@@ -115,9 +119,7 @@ mod tests {
             }
             extend Bag { optional bool is_open = 20; }
             service Shop { rpc Buy(Bag) returns (Bag); }"#;
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("bag.proto"), source).unwrap();
-        let mut files = protox::compile(["bag.proto"], [folder.path()]).unwrap();
+        let mut files = compile(source);
         files.file[0].source_code_info = None;
         let whole = files.encode_to_vec();
         let bag = b"\x0a\x05\x0a\x01k\x12\x00\x12\x01\x03\x18\x00\x2b\x2c\xa0\x01\x01";

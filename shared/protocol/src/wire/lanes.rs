@@ -10,14 +10,14 @@ const MAX_HELD_BYTES: usize = 64 << 20;
 
 /// Frames overtake each other across lanes. This holds each until what it follows has come.
 #[derive(Default)]
-pub(super) struct Lanes {
+pub(super) struct FrameReorderer {
     view: u32,
     applied: [u64; LANES],
     held: [VecDeque<FromWorld>; LANES],
     held_bytes: usize,
 }
 
-impl Lanes {
+impl FrameReorderer {
     /// The view of the last `Entered` that was handed out.
     pub fn view(&self) -> u32 {
         self.view

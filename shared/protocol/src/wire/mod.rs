@@ -6,6 +6,7 @@
 
 mod calls;
 mod descriptors;
+mod event;
 mod lanes;
 pub mod motion;
 pub mod packed;
@@ -15,10 +16,10 @@ mod varint;
 mod view;
 mod viewer;
 
-pub use calls::{CallId, CallOutcome, CallRefused};
+pub use event::{CallId, CallOutcome, CallRefused, Event};
 pub use schema::{Schema, short_name};
 pub use view::{EntityView, View};
-pub use viewer::{Event, Transmit, Viewer};
+pub use viewer::{Transmit, Viewer};
 
 /// How many lanes a connection has in each direction.
 pub const LANES: usize = 8;

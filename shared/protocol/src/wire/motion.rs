@@ -272,14 +272,10 @@ mod tests {
     }
 
     fn at(x: f32, y: f32, z: f32) -> Motion {
+        let yaw = TAU / 4.0;
         Motion {
             tick: 9,
-            pose: Pose {
-                x,
-                y,
-                z,
-                yaw: TAU / 4.0,
-            },
+            pose: Pose { x, y, z, yaw },
             ..Motion::default()
         }
     }
@@ -318,24 +314,12 @@ mod tests {
             ..at(0.0, 0.0, 0.0)
         });
         let grid = Grid::open_plane();
-        assert_eq!(
-            motion.pose_after(2.0, &grid),
-            Pose {
-                x: 1.0,
-                y: 0.0,
-                z: 0.0,
-                yaw: 0.0
-            }
-        );
-        assert_eq!(
-            motion.pose_after(6.0, &grid),
-            Pose {
-                x: 2.0,
-                y: 0.0,
-                z: 1.0,
-                yaw: TAU / 4.0
-            }
-        );
+        let after = |ticks| {
+            let Pose { x, y, z, yaw } = motion.pose_after(ticks, &grid);
+            [x, y, z, yaw]
+        };
+        assert_eq!(after(2.0), [1.0, 0.0, 0.0, 0.0]);
+        assert_eq!(after(6.0), [2.0, 0.0, 1.0, TAU / 4.0]);
         assert_eq!(motion.pose_after(99.0, &grid).point(), Point::new(2.0, 3.0));
     }
 }

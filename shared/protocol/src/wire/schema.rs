@@ -5,7 +5,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, Serialize
 use serde_json::{Value, ser::Formatter};
 
 use super::{
-    WireError,
+    CallRefused, WireError,
     descriptors::{self, guarded},
 };
 use crate::proto::world::{self, ComponentType, RpcType};
@@ -71,22 +71,20 @@ impl Schema {
     }
 
     /// The protobuf bytes of an RPC given as JSON. The error is for the person who typed it.
-    pub fn rpc_from_json(&self, name: &str, json: &Value) -> Result<Vec<u8>, String> {
+    pub fn rpc_from_json(&self, name: &str, json: &Value) -> Result<Vec<u8>, CallRefused> {
         let rpc = self.rpc_named(name).ok_or_else(|| self.no_such_rpc(name))?;
-        let descriptor = self
-            .descriptor(&rpc.name)
-            .map_err(|error| error.to_string())?;
-        guarded(|| DynamicMessage::deserialize(descriptor, json).map(|it| it.encode_to_vec()))
-            .map_err(|error| error.to_string())?
-            .map_err(|error| format!("that is not a valid {}: {error}", short_name(name)))
+        let encoded = self.descriptor(&rpc.name).and_then(|descriptor| {
+            guarded(|| DynamicMessage::deserialize(descriptor, json).map(|it| it.encode_to_vec()))
+        });
+        let name = short_name(name);
+        (encoded.map_err(|error| CallRefused(error.to_string()))?)
+            .map_err(|error| CallRefused(format!("that is not a valid {name}: {error}")))
     }
 
-    pub(super) fn no_such_rpc(&self, name: &str) -> String {
-        let known: Vec<&str> = self.callable_names().map(short_name).collect();
-        format!(
-            "this world accepts no RPC named {name:?}; it accepts: {}",
-            known.join(", ")
-        )
+    pub(super) fn no_such_rpc(&self, name: &str) -> CallRefused {
+        let known = Vec::from_iter(self.callable_names().map(short_name)).join(", ");
+        let message = format!("this world accepts no RPC named {name:?}; it accepts: {known}");
+        CallRefused(message)
     }
 
     pub(super) fn component(&self, id: u32) -> Option<&ComponentType> {

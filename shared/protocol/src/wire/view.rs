@@ -171,7 +171,7 @@ impl View {
         })
     }
 
-    pub(super) fn hear_of(&mut self, tick: u64) {
+    pub(super) fn advance_to(&mut self, tick: u64) {
         self.tick = self.tick.max(tick);
     }
 
@@ -278,7 +278,7 @@ impl View {
 }
 
 impl Secondary {
-    /// Returns whether it was news.
+    /// Returns whether anything changed.
     fn set_motion(&mut self, motion: Option<Motion>, tick: u64) -> bool {
         if tick <= self.motion_tick {
             return false;
@@ -297,7 +297,7 @@ impl Secondary {
         true
     }
 
-    /// Returns whether it was news.
+    /// Returns whether anything changed.
     fn set_component(&mut self, id: u32, value: Option<Bytes>, tick: u64) -> bool {
         let (known_tick, known) = self.components.entry(id).or_default();
         if tick < *known_tick {

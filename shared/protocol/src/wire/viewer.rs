@@ -4,13 +4,13 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    BULK_LANE, CallId, CallOutcome, CallRefused, MAIN_LANE, View, WireError,
+    BULK_LANE, CallId, CallRefused, Event, MAIN_LANE, View, WireError,
     calls::{Calls, Outgoing},
-    lanes::Lanes,
+    lanes::FrameReorderer,
     packet::Header,
 };
 use crate::{
-    ids::{NetId, WorldId},
+    ids::NetId,
     proto::world::{Ack, FromWorld, Problem, Rpc, ToWorld},
 };
 
@@ -18,52 +18,6 @@ use crate::{
 /// unacknowledged, so the world sends its contents again.
 const EARLY_PACKETS: usize = 32;
 const RECENT_PACKETS: u64 = 32;
-
-/// Something that the world told the client. The view already reflects it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the fields are described with their variants")]
-pub enum Event {
-    /// A fresh view: after a login, a teleport, a resume, or the world's reload.
-    Entered { world: WorldId, map: String },
-    /// The character is saved and has left the world.
-    Left,
-    /// A plugin has come or gone.
-    SchemaChanged,
-    /// An entity came into view.
-    Spawned { entity: NetId, tick: u64 },
-    /// An entity left the view, or the world.
-    Despawned { entity: NetId, tick: u64 },
-    /// An entity has a new pose or course. Reported only if asked for.
-    Moved { entity: NetId, tick: u64 },
-    /// A component, by its full name, was added or has a new value.
-    Changed {
-        entity: NetId,
-        component: String,
-        tick: u64,
-    },
-    /// A component, by its full name, was removed or hidden.
-    Removed {
-        entity: NetId,
-        component: String,
-        tick: u64,
-    },
-    /// The world called this client: the RPC's full name, its protobuf bytes, and whom it is about.
-    Rpc {
-        name: String,
-        payload: Bytes,
-        entity: Option<NetId>,
-        tick: u64,
-    },
-    /// What became of one of the client's calls, named as the client named it.
-    Outcome {
-        call: CallId,
-        name: String,
-        outcome: CallOutcome,
-    },
-    /// Something that the player asked for earlier has failed.
-    Problem(Problem),
-}
 
 /// Bytes for the world.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +42,7 @@ pub struct Viewer {
     view: Option<View>,
     /// Whether `view` is still fed. A stale one stays, so that there is something to draw.
     attached: bool,
-    lanes: Lanes,
+    lanes: FrameReorderer,
     early: VecDeque<Bytes>,
     calls: Calls,
     received: Ack,
@@ -143,7 +97,7 @@ impl Viewer {
         match current {
             Some(view) => {
                 // What it says of entities already in view need not wait for a lost spawn.
-                view.hear_of(header.tick);
+                view.advance_to(header.tick);
                 view.apply(body, header.tick, self.report_motion, &mut self.events)?;
                 self.settled = self.settled.max(header.settled);
             }
@@ -156,10 +110,7 @@ impl Viewer {
             }
             self.early.push_back(packet);
         } else if self.record(header.number) {
-            header
-                .rpcs
-                .into_iter()
-                .for_each(|rpc| self.deliver(rpc, header.tick));
+            self.deliver(header.rpcs, header.tick);
         }
         Ok(())
     }
@@ -167,7 +118,7 @@ impl Viewer {
     /// The connection is gone. Calls that were not sent yet wait for the next one.
     pub fn handle_disconnect(&mut self) {
         self.end_view();
-        self.lanes = Lanes::default();
+        self.lanes = FrameReorderer::default();
         self.early.clear();
     }
 
@@ -283,41 +234,29 @@ impl Viewer {
                 }));
             }
         }
-        let view = self
-            .view
-            .as_mut()
-            .ok_or_else(|| WireError("a frame came before any view".into()))?;
+        let Some(view) = &mut self.view else {
+            return Err(WireError("a frame came before any view".into()));
+        };
         self.ack_owed = true;
-        view.hear_of(tick);
+        view.advance_to(tick);
         if let Some(schema) = frame.schema {
             view.set_schema(schema, tick, &mut self.events);
         }
-        for entity in frame
-            .despawns
-            .into_iter()
-            .filter_map(|slot| view.despawn(slot))
-        {
-            self.events.push_back(Event::Despawned { entity, tick });
+        for slot in frame.despawns {
+            let despawned = |entity| Event::Despawned { entity, tick };
+            self.events.extend(view.despawn(slot).map(despawned));
         }
         for spawn in frame.spawns {
-            self.events.push_back(Event::Spawned {
-                entity: view.spawn(spawn, tick)?,
-                tick,
-            });
+            let entity = view.spawn(spawn, tick)?;
+            self.events.push_back(Event::Spawned { entity, tick });
         }
         if !frame.state.is_empty() {
             view.apply(&frame.state, tick, self.report_motion, &mut self.events)?;
         }
-        frame
-            .rpcs
-            .into_iter()
-            .for_each(|rpc| self.deliver(rpc, tick));
-        self.events.extend(
-            frame
-                .outcomes
-                .into_iter()
-                .filter_map(|outcome| self.calls.settle(outcome)),
-        );
+        self.deliver(frame.rpcs, tick);
+        for outcome in frame.outcomes {
+            self.events.extend(self.calls.settle(outcome));
+        }
         self.events
             .extend(frame.problems.into_iter().map(Event::Problem));
         if frame.left {
@@ -328,20 +267,16 @@ impl Viewer {
         Ok(())
     }
 
-    fn deliver(&mut self, rpc: Rpc, tick: u64) {
-        if let Some(known) = self
-            .view
-            .as_ref()
-            .and_then(|view| view.schema().rpc(rpc.rpc))
-        {
-            let (name, entity) = (known.name.clone(), NetId::from_field(rpc.entity));
-            self.events.push_back(Event::Rpc {
-                name,
+    /// RPCs that the schema does not list are skipped.
+    fn deliver(&mut self, rpcs: Vec<Rpc>, tick: u64) {
+        self.events.extend(rpcs.into_iter().filter_map(|rpc| {
+            Some(Event::Rpc {
+                name: self.view.as_ref()?.schema().rpc(rpc.rpc)?.name.clone(),
                 payload: rpc.payload,
-                entity,
+                entity: NetId::from_field(rpc.entity),
                 tick,
-            });
-        }
+            })
+        }));
     }
 
     fn end_view(&mut self) {
@@ -358,12 +293,7 @@ impl Viewer {
         let Ack {
             packet, earlier, ..
         } = &mut self.received;
-        let shifted = |bits: u64, by: u64| {
-            u32::try_from(by)
-                .ok()
-                .and_then(|by| bits.checked_shl(by))
-                .unwrap_or(0)
-        };
+        let shifted = |bits: u64, by: u64| bits.unbounded_shl(by.min(64) as u32);
         let newest = number > *packet;
         if newest {
             let gap = number - *packet;

@@ -1,7 +1,7 @@
 //! A simulated bad link.
 //!
 //! An [`Impairment`] describes one direction, and a [`Pipe`] applies it to packets of any type.
-//! A pipe does no I/O and reads no clock, so the same seed always gives the same fate.
+//! A pipe does no I/O and reads no clock, so the same seed always gives the same losses and delays.
 
 mod pipe;
 #[cfg(test)]
@@ -44,37 +44,29 @@ impl Impairment {
 
     /// Sets [`loss`](field@Self::loss).
     #[must_use]
-    pub fn loss(self, share: f32) -> Self {
-        Self {
-            loss: share,
-            ..self
-        }
+    pub fn loss(self, loss: f32) -> Self {
+        Self { loss, ..self }
     }
 
     /// Sets [`duplication`](field@Self::duplication).
     #[must_use]
-    pub fn duplication(self, share: f32) -> Self {
+    pub fn duplication(self, duplication: f32) -> Self {
         Self {
-            duplication: share,
+            duplication,
             ..self
         }
     }
 
     /// Sets [`reordering`](field@Self::reordering).
     #[must_use]
-    pub fn reordering(self, share: f32) -> Self {
-        Self {
-            reordering: share,
-            ..self
-        }
+    pub fn reordering(self, reordering: f32) -> Self {
+        Self { reordering, ..self }
     }
 
     /// Sets [`bandwidth`](field@Self::bandwidth).
     #[must_use]
     pub fn bandwidth(self, bytes_per_second: u64) -> Self {
-        Self {
-            bandwidth: Some(bytes_per_second),
-            ..self
-        }
+        let bandwidth = Some(bytes_per_second);
+        Self { bandwidth, ..self }
     }
 }

@@ -14,7 +14,7 @@ const LONGEST_HOLD: Duration = Duration::from_millis(100);
 ///
 /// ```
 /// use std::time::Duration;
-/// use crate::impairment::{Impairment, Pipe};
+/// use evershard_transport::impairment::{Impairment, Pipe};
 ///
 /// let latency = Duration::from_millis(75);
 /// let mut pipe = Pipe::new(Impairment::default().latency(latency), 1);

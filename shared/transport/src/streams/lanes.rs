@@ -6,10 +6,10 @@ use std::{
 };
 
 use bytes::{Buf, BufMut, BytesMut};
-use evershard_protocol::proto::game::CloseReason;
 use futures_util::FutureExt;
 use quinn::SendStream;
 
+use super::WebTransportSession;
 use crate::{Closed, LANES, config::MAX_BACKLOG};
 
 /// The size of the length before each frame.
@@ -19,22 +19,22 @@ const KEPT_BUFFER: usize = 2 << 10;
 
 /// Streams, and the bytes that QUIC's flow control has not let into them yet.
 #[derive(Default)]
-pub struct Lanes([Option<Lane>; LANES as usize]);
+pub struct LaneWriters([Option<LaneWriter>; LANES as usize]);
 
-struct Lane {
+struct LaneWriter {
     stream: SendStream,
     backlog: BytesMut,
     /// Whether the buffer has grown past `KEPT_BUFFER`.
     grown: bool,
 }
 
-impl Lanes {
+impl LaneWriters {
     /// Writes what it can of a frame at once, and keeps the rest. `waker` is woken when more
-    /// can be written. A lane's stream begins with `preface`.
+    /// can be written.
     pub fn push(
         &mut self,
         quic: &quinn::Connection,
-        preface: &[u8],
+        session: Option<&WebTransportSession>,
         lane: u8,
         frame: &[u8],
         waker: &Waker,
@@ -44,7 +44,7 @@ impl Lanes {
         }
         let lane = match &mut self.0[usize::from(lane)] {
             Some(open) => open,
-            unopened => unopened.insert(Lane::open(quic, preface, lane)?),
+            unopened => unopened.insert(LaneWriter::open(quic, session, lane)?),
         };
         lane.backlog.put_u32(frame.len() as u32);
         lane.backlog.put_slice(frame);
@@ -65,7 +65,7 @@ impl Lanes {
 
     /// Ends every stream. The future is ready once the peer has acknowledged them all.
     pub fn finish(&mut self) -> impl Future<Output = ()> + use<> {
-        let finish = |lane: &mut Lane| {
+        let finish = |lane: &mut LaneWriter| {
             // It fails only if the stream has ended already.
             let _ = lane.stream.finish();
             lane.stream.stopped()
@@ -79,18 +79,23 @@ impl Lanes {
     }
 }
 
-impl Lane {
-    fn open(quic: &quinn::Connection, preface: &[u8], lane: u8) -> Result<Self, Closed> {
+impl LaneWriter {
+    fn open(
+        quic: &quinn::Connection,
+        session: Option<&WebTransportSession>,
+        lane: u8,
+    ) -> Result<Self, Closed> {
         let stream = quic.open_uni().now_or_never().ok_or_else(|| {
-            let message = format!("each end must allow {LANES} unidirectional streams");
-            Closed::new(CloseReason::ProtocolViolation, message)
+            Closed::violation(format!(
+                "each end must allow {LANES} unidirectional streams"
+            ))
         })?;
         let stream = stream.map_err(|error| Closed::from_error(&error))?;
         // It fails only if the stream has ended, which the first write finds out too.
         let _ = stream.set_priority(-i32::from(lane));
         Ok(Self {
             stream,
-            backlog: BytesMut::from(preface),
+            backlog: session.map(|it| it.lane_preface()).unwrap_or_default(),
             grown: false,
         })
     }
@@ -101,10 +106,9 @@ impl Lane {
             else {
                 return Ok(());
             };
-            self.backlog.advance(written.map_err(|error| {
-                let message = format!("a lane broke: {error}");
-                Closed::new(CloseReason::ProtocolViolation, message)
-            })?);
+            self.backlog.advance(
+                written.map_err(|error| Closed::violation(format!("a lane broke: {error}")))?,
+            );
         }
         if std::mem::take(&mut self.grown) {
             self.backlog = BytesMut::new();

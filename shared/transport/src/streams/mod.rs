@@ -6,16 +6,8 @@
 mod lanes;
 mod receiver;
 mod sender;
+mod session;
 
-use std::sync::Arc;
-
-pub use receiver::{Receiver, take_frame};
-pub use sender::Sender;
-
-use super::{Connection, Inbox, connection, inbox, webtransport::Session};
-
-pub fn establish(quic: quinn::Connection, session: Option<Arc<Session>>) -> (Connection, Inbox) {
-    let sender = Arc::new(Sender::new(quic, session));
-    let inbox = Inbox(inbox::Receiver::Streams(Receiver::new(sender.clone())));
-    (Connection(connection::Sender::Streams(sender), None), inbox)
-}
+pub use receiver::{QuicReceiver, take_frame};
+pub use sender::QuicSender;
+pub use session::WebTransportSession;

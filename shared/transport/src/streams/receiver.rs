@@ -6,28 +6,24 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use bytes::{Buf, Bytes, BytesMut};
-use evershard_protocol::proto::game::CloseReason;
+use bytes::{Bytes, BytesMut};
 use quinn::{ReadError, RecvStream};
+use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
-use super::{Sender, lanes::HEADER_BYTES};
-use crate::{
-    Closed, Inbound,
-    config::frame_limit,
-    webtransport::{Purpose, Session},
-};
+use super::{QuicSender, WebTransportSession, lanes::HEADER_BYTES, session::Purpose};
+use crate::{Closed, Inbound, Sender, config::frame_limit};
 
 /// The most that is taken from a stream at once. The rest stays under QUIC's flow control.
 const READ_AHEAD: usize = 4 << 10;
 
-pub struct Receiver {
-    sender: Arc<Sender>,
+pub struct QuicReceiver {
+    sender: Arc<QuicSender>,
     lanes: Readers,
     datagram_first: bool,
 }
 
-impl Receiver {
-    pub fn new(sender: Arc<Sender>) -> Self {
+impl QuicReceiver {
+    pub fn new(sender: Arc<QuicSender>) -> Self {
         Self {
             lanes: Readers {
                 open: VecDeque::new(),
@@ -54,7 +50,7 @@ impl Receiver {
         loop {
             let inbound = tokio::select! {
                 biased;
-                // If it fails, the session ends too, and knows better why.
+                // On an error the session ends too, and has the more exact reason.
                 Ok(inbound) = self.recv_raw() => inbound,
                 closed = sender.closed() => return Err(closed),
             };
@@ -80,7 +76,7 @@ impl Receiver {
             {
                 return Poll::Ready(Ok(Inbound::Datagram(datagram)));
             }
-            // Seen before the lanes are read, so that nothing can arrive between them and it.
+            // The end is checked before the lanes are read, so that no last frame is missed.
             let ended = loop {
                 match stream.as_mut().poll(cx) {
                     Poll::Ready(Ok(opened)) => self.lanes.add(opened),
@@ -115,7 +111,7 @@ struct Readers {
     /// The one that gave a frame last is at the back.
     open: VecDeque<Reader>,
     frame_limit: usize,
-    session: Option<Arc<Session>>,
+    session: Option<Arc<WebTransportSession>>,
 }
 
 impl Readers {
@@ -134,7 +130,8 @@ impl Readers {
                 match reader.poll_purpose(cx, session) {
                     Poll::Ready(Purpose::Lane) => reader.is_lane = true,
                     Poll::Ready(Purpose::Http3) => {
-                        session.keep(self.open.remove(index).map(|reader| reader.stream));
+                        let stream = self.open.remove(index).map(|reader| reader.stream);
+                        session.kept.lock().extend(stream);
                     }
                     Poll::Ready(Purpose::Unknown) => drop(self.open.remove(index)),
                     Poll::Pending => index += 1,
@@ -156,9 +153,11 @@ impl Readers {
 
 impl Drop for Readers {
     fn drop(&mut self) {
-        // One that has said nothing yet may be HTTP/3's, and the session has its close to send.
+        // A stream without a preface yet may be HTTP/3's. Dropping it would end the connection
+        // before the session has sent its close.
         if let Some(session) = &self.session {
-            session.keep(self.open.drain(..).map(|reader| reader.stream));
+            let streams = self.open.drain(..).map(|reader| reader.stream);
+            session.kept.lock().extend(streams);
         }
     }
 }
@@ -171,7 +170,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn poll_purpose(&mut self, cx: &mut Context, session: &Session) -> Poll<Purpose> {
+    fn poll_purpose(&mut self, cx: &mut Context, session: &WebTransportSession) -> Poll<Purpose> {
         loop {
             if let Some(purpose) = session.take_preface(&mut self.buffer) {
                 return Poll::Ready(purpose);
@@ -201,9 +200,7 @@ impl Reader {
                 // A browser resets its streams as it closes a session.
                 Err(ReadError::Reset(_)) if in_session => return Poll::Ready(Ok(None)),
                 Ok(None) | Err(_) => {
-                    let closed =
-                        Closed::new(CloseReason::ProtocolViolation, "a lane was cut short");
-                    return Poll::Ready(Err(closed));
+                    return Poll::Ready(Err(Closed::violation("a lane was cut short")));
                 }
             }
         }
@@ -212,21 +209,16 @@ impl Reader {
 
 /// Takes the first frame off the bytes of a lane, if they hold all of it.
 pub fn take_frame(buffer: &mut BytesMut, limit: usize) -> Result<Option<Bytes>, Closed> {
-    let Some((&header, rest)) = buffer.split_first_chunk::<HEADER_BYTES>() else {
-        return Ok(None);
-    };
-    let size = u32::from_be_bytes(header) as usize;
-    if size > limit {
-        return Err(Closed::oversize(size, limit));
-    }
-    if rest.len() < size {
-        return Ok(None);
-    }
-    buffer.advance(HEADER_BYTES);
-    let frame = buffer.split_to(size).freeze();
-    if size > READ_AHEAD {
+    // The length stays in the buffer until its frame is whole, so the codec need not be kept.
+    let mut codec = LengthDelimitedCodec::builder()
+        .max_frame_length(limit)
+        .num_skip(0)
+        .length_adjustment(HEADER_BYTES as isize)
+        .new_codec();
+    let frame = codec.decode(buffer).map_err(|_| Closed::oversize(limit))?;
+    if frame.as_ref().is_some_and(|frame| frame.len() > READ_AHEAD) {
         // Lets the large buffer go with the frame.
         *buffer = BytesMut::from(&buffer[..]);
     }
-    Ok(Some(frame))
+    Ok(frame.map(|frame| frame.freeze().slice(HEADER_BYTES..)))
 }

@@ -1,71 +1,110 @@
 use std::{
     future::poll_fn,
-    sync::{Arc, OnceLock, Weak},
+    sync::{Arc, OnceLock},
     task::{Context, Poll, Waker},
+    time::Duration,
 };
 
+use async_trait::async_trait;
 use bytes::Bytes;
-use evershard_protocol::proto::game::CloseReason;
 use parking_lot::Mutex;
 use quinn::{ConnectionError, SendDatagramError};
 use tokio::{runtime::Handle, sync::Notify, time::timeout};
 
-use super::lanes::Lanes;
+use super::{WebTransportSession, lanes::LaneWriters};
 use crate::{
-    Closed, SendError, Stats,
+    Closed, SendError, Sender, Stats,
     config::{FINISH_TIMEOUT, STALL_TIMEOUT},
-    webtransport::Session,
 };
 
-/// It closes the connection when it is dropped.
-pub struct Sender {
+/// How long a page gets to read its last frames. A browser discards unread frames when the
+/// session closes, and the server cannot tell how far the page has read.
+const PAGE_READ_TIME: Duration = Duration::from_millis(300);
+
+pub struct QuicSender {
     pub quic: quinn::Connection,
     /// None over raw QUIC.
-    pub session: Option<Arc<Session>>,
+    pub session: Option<Arc<WebTransportSession>>,
     runtime: Handle,
     sending: Mutex<Sending>,
     drained: Notify,
     /// Why this end closed, or is about to.
-    verdict: OnceLock<Closed>,
+    close_reason: OnceLock<Closed>,
 }
 
 #[derive(Default)]
 struct Sending {
-    lanes: Lanes,
+    lanes: LaneWriters,
     /// Wakes the task that writes the backlog. There is none while the peer keeps up.
     drainer: Option<Waker>,
 }
 
-impl Sender {
-    pub fn new(quic: quinn::Connection, session: Option<Arc<Session>>) -> Self {
+impl QuicSender {
+    pub fn new(quic: quinn::Connection, session: Option<Arc<WebTransportSession>>) -> Self {
         Self {
             quic,
             session,
             runtime: Handle::current(),
             sending: Mutex::default(),
             drained: Notify::new(),
-            verdict: OnceLock::new(),
+            close_reason: OnceLock::new(),
         }
     }
 
-    pub fn send_frame(self: &Arc<Self>, lane: u8, frame: &[u8]) -> Result<(), Closed> {
+    pub fn explain(&self, error: &ConnectionError) -> Closed {
+        let known = (self.close_reason.get()).or_else(|| self.session.as_ref()?.ended.get());
+        known.cloned().unwrap_or_else(|| Closed::from_error(error))
+    }
+
+    /// Ready once something was written, with whether there is more to write.
+    fn poll_drain(&self, cx: &mut Context) -> Poll<bool> {
         let Sending { lanes, drainer } = &mut *self.sending.lock();
-        if let Some(closed) = self.verdict.get() {
+        let before = lanes.backlog();
+        if let Err(closed) = lanes.write(cx) {
+            self.close(closed);
+            *lanes = LaneWriters::default();
+        }
+        let left = lanes.backlog();
+        *drainer = (left > 0).then(|| cx.waker().clone());
+        if left == 0 {
+            self.drained.notify_waiters();
+        } else if left == before {
+            return Poll::Pending;
+        }
+        Poll::Ready(left > 0)
+    }
+
+    /// Writes the backlog as the peer makes room. It ends with the connection at the latest.
+    async fn drain(self: Arc<Self>) {
+        loop {
+            match timeout(STALL_TIMEOUT, poll_fn(|cx| self.poll_drain(cx))).await {
+                Ok(false) => return,
+                Ok(true) => {}
+                Err(_) => _ = self.close(Closed::stalled()),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Sender for QuicSender {
+    fn queue_frame(self: Arc<Self>, lane: u8, frame: &[u8]) -> Result<(), Closed> {
+        let Sending { lanes, drainer } = &mut *self.sending.lock();
+        if let Some(closed) = self.close_reason.get() {
             return Err(closed.clone());
         }
         let waker = drainer.as_ref().unwrap_or(Waker::noop());
-        let preface = (self.session.as_deref()).map_or(&[][..], Session::lane_preface);
-        if let Err(closed) = lanes.push(&self.quic, preface, lane, frame, waker) {
+        if let Err(closed) = lanes.push(&self.quic, self.session.as_deref(), lane, frame, waker) {
             return Err(self.close(closed));
         }
         if drainer.is_none() && lanes.backlog() > 0 {
             *drainer = Some(Waker::noop().clone());
-            self.runtime.spawn(drain(Arc::downgrade(self)));
+            self.runtime.spawn(self.clone().drain());
         }
         Ok(())
     }
 
-    pub fn send_datagram(&self, datagram: Bytes) -> Result<(), SendError> {
+    fn send_datagram(&self, datagram: Bytes) -> Result<(), SendError> {
         let size = datagram.len();
         let datagram = match &self.session {
             Some(session) => session.wrap(&datagram),
@@ -75,18 +114,18 @@ impl Sender {
         let sent = self.quic.send_datagram(datagram);
         sent.map_err(|error| match error {
             SendDatagramError::ConnectionLost(error) => self.explain(&error).into(),
-            _ => SendError::TooLarge {
-                size,
-                limit: (self.quic.max_datagram_size().unwrap_or(0)).saturating_sub(overhead),
-            },
+            _ => {
+                let limit = self.quic.max_datagram_size().unwrap_or(0);
+                SendError::TooLarge(size, limit.saturating_sub(overhead))
+            }
         })
     }
 
-    pub async fn finish(&self, closed: Closed) {
+    async fn finish(&self, closed: Closed) {
         if self.quic.close_reason().is_some() {
             return;
         }
-        self.verdict.get_or_init(|| closed.clone());
+        self.close_reason.get_or_init(|| closed.clone());
         let flushed = async {
             let drained = self.drained.notified();
             if self.sending.lock().drainer.is_some() {
@@ -95,7 +134,7 @@ impl Sender {
             let acknowledged = self.sending.lock().lanes.finish();
             acknowledged.await;
             if let Some(session) = &self.session {
-                session.let_the_page_read().await;
+                let _ = timeout(PAGE_READ_TIME, session.ended.wait()).await;
             }
         };
         let _ = timeout(FINISH_TIMEOUT, flushed).await;
@@ -104,17 +143,17 @@ impl Sender {
         self.quic.closed().await;
     }
 
-    pub async fn closed(&self) -> Closed {
+    async fn closed(&self) -> Closed {
         match &self.session {
             Some(session) => {
-                let ended = session.ended().await;
-                self.verdict.get().cloned().unwrap_or(ended)
+                let ended = session.ended.wait().await;
+                self.close_reason.get().unwrap_or(ended).clone()
             }
             None => self.explain(&self.quic.closed().await),
         }
     }
 
-    pub fn stats(&self) -> Stats {
+    fn stats(&self) -> Stats {
         let stats = self.quic.stats();
         let rtt_micros = stats.path.rtt.as_micros().max(1000) as u64;
         Stats {
@@ -127,65 +166,23 @@ impl Sender {
         }
     }
 
-    pub fn backlog(&self) -> usize {
+    fn backlog(&self) -> usize {
         self.sending.lock().lanes.backlog()
     }
 
-    /// Closes unless the connection has ended already, and says why it did end.
-    pub fn close(&self, closed: Closed) -> Closed {
+    fn close(&self, closed: Closed) -> Closed {
         if let Some(error) = self.quic.close_reason() {
             return self.explain(&error);
         }
-        let closed = self.verdict.get_or_init(|| closed);
+        let closed = self.close_reason.get_or_init(|| closed);
         match &self.session {
-            Some(session) => session.end(closed.clone()),
+            Some(session) => _ = session.ended.set(closed.clone()),
             None => self.quic.close(closed.code(), closed.message.as_bytes()),
         }
         closed.clone()
     }
 
-    pub fn explain(&self, error: &ConnectionError) -> Closed {
-        let known = (self.verdict.get()).or_else(|| self.session.as_ref()?.end_reason());
-        known.cloned().unwrap_or_else(|| Closed::from_error(error))
-    }
-
-    /// Ready once something was written, with whether there is more to write.
-    fn poll_drain(&self, cx: &mut Context) -> Poll<bool> {
-        let Sending { lanes, drainer } = &mut *self.sending.lock();
-        let before = lanes.backlog();
-        if let Err(closed) = lanes.write(cx) {
-            self.close(closed);
-            *lanes = Lanes::default();
-        }
-        let left = lanes.backlog();
-        *drainer = (left > 0).then(|| cx.waker().clone());
-        if left == 0 {
-            self.drained.notify_waiters();
-        } else if left == before {
-            return Poll::Pending;
-        }
-        Poll::Ready(left > 0)
-    }
-}
-
-impl Drop for Sender {
-    fn drop(&mut self) {
-        self.close(Closed::new(CloseReason::Unspecified, ""));
-    }
-}
-
-/// Writes the backlog as the peer makes room, without keeping the connection open.
-async fn drain(sender: Weak<Sender>) {
-    let poll = |cx: &mut Context| match sender.upgrade() {
-        Some(sender) => sender.poll_drain(cx),
-        None => Poll::Ready(false),
-    };
-    loop {
-        let more = timeout(STALL_TIMEOUT, poll_fn(poll)).await;
-        match (more, sender.upgrade()) {
-            (Ok(false), _) | (_, None) => return,
-            (Ok(true), _) => {}
-            (Err(_), Some(sender)) => drop(sender.close(Closed::stalled())),
-        }
+    fn transport(&self) -> &'static str {
+        self.session.as_ref().map_or("quic", |_| "webtransport")
     }
 }

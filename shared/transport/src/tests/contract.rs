@@ -14,7 +14,7 @@ macro_rules! on_every_transport {
 
             #[tokio::test(start_paused = true)]
             async fn over_webtransport() {
-                $test(crate::tests::webtransport::pair().await).await;
+                $test(webtransport::pair().await).await;
             }
 
             #[tokio::test(start_paused = true)]
@@ -42,22 +42,13 @@ async fn every_lane_and_datagrams_cross_both_ways(pair: Pair) {
     let ((client, mut from_server), (server, mut from_client)) = pair;
     for (sender, inbox) in [(&client, &mut from_client), (&server, &mut from_server)] {
         for lane in 0..LANES {
-            let frame = filled(lane, usize::from(lane) * 1000);
-            sender.send_frame(lane, frame.clone()).unwrap();
-            assert_eq!(next(inbox).await, Ok(Inbound::Frame(frame)));
+            expect_frame_crosses(sender, lane, usize::from(lane) * 1000, inbox).await;
         }
-        for datagram in [
-            Bytes::new(),
-            filled(9, evershard_protocol::wire::packet::MAX_PACKET),
-        ] {
-            sender.send_datagram(datagram.clone()).unwrap();
-            assert_eq!(next(inbox).await, Ok(Inbound::Datagram(datagram)));
+        for size in [0, evershard_protocol::wire::packet::MAX_PACKET] {
+            expect_datagram_crosses(sender, size, inbox).await;
         }
         let stats = sender.stats();
-        assert!(
-            stats.bytes_sent > 28_000 && stats.bandwidth > 0,
-            "{stats:?}"
-        );
+        assert!(stats.bytes_sent > 28_000 && stats.bandwidth > 0);
     }
 }
 
@@ -69,10 +60,8 @@ async fn finishing_delivers_every_frame_in_order_and_then_the_reason(pair: Pair)
     }
     let kicked = Closed::new(CloseReason::Kicked, "größer");
     server.finish(kicked.clone()).await;
-    assert_eq!(
-        server.send_frame(0, Bytes::new()),
-        Err(kicked.clone().into())
-    );
+    let late = server.send_frame(0, Bytes::new());
+    assert_eq!(late, Err(kicked.clone().into()));
     sleep(Duration::from_secs(30)).await;
     for frame in frames {
         assert_eq!(next(&mut inbox).await, Ok(Inbound::Frame(frame)));
@@ -136,32 +125,20 @@ async fn unread_datagrams_are_dropped_oldest_first(((client, _), (_, mut inbox))
 
 async fn what_is_too_large_is_refused_and_the_connection_stays(pair: Pair) {
     let ((client, _), (_, mut inbox)) = pair;
-    let too_large = |result| matches!(result, Err(SendError::TooLarge { .. }));
-    assert!(too_large(
-        client.send_frame(0, filled(0, MAX_FRAME_TO_SERVER + 1))
-    ));
-    assert!(too_large(client.send_datagram(filled(0, 2000))));
-    assert_eq!(
-        client.send_frame(LANES, Bytes::new()),
-        Err(SendError::NoSuchLane(LANES))
-    );
-    let largest = filled(0, MAX_FRAME_TO_SERVER);
-    client.send_frame(0, largest.clone()).unwrap();
-    assert!(next(&mut inbox).await == Ok(Inbound::Frame(largest)));
+    let frame = client.send_frame(0, filled(0, MAX_FRAME_TO_SERVER + 1));
+    for sent in [frame, client.send_datagram(filled(0, 2000))] {
+        assert!(matches!(sent, Err(SendError::TooLarge(..))));
+    }
+    let astray = client.send_frame(LANES, Bytes::new());
+    assert_eq!(astray, Err(SendError::NoSuchLane(LANES)));
+    expect_frame_crosses(&client, 0, MAX_FRAME_TO_SERVER, &mut inbox).await;
 }
 
 async fn a_quiet_connection_stays((_client, (_, mut inbox)): Pair) {
-    assert!(
-        timeout(Duration::from_secs(60), inbox.recv())
-            .await
-            .is_err()
-    );
+    assert!(stays_quiet(&mut inbox).await);
 }
 
 async fn dropping_the_last_handle_closes((client, (_, mut inbox)): Pair) {
     drop(client);
-    assert_eq!(
-        next(&mut inbox).await.unwrap_err().reason,
-        CloseReason::Unspecified
-    );
+    assert_eq!(end(&mut inbox).await, CloseReason::Unspecified);
 }

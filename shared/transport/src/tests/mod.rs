@@ -1,7 +1,7 @@
 mod contract;
-mod noise;
 mod raw;
 mod renewal;
+mod websocket;
 mod webtransport;
 
 use std::{sync::Arc, time::Duration};
@@ -11,10 +11,10 @@ use evershard_protocol::{Random, proto::game::CloseReason};
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::*;
+use crate::*;
 
 /// The client's end, then the server's.
-pub(super) type Pair = ((Connection, Inbox), (Connection, Inbox));
+type Pair = ((Connection, Inbox), (Connection, Inbox));
 
 struct Ends {
     server: Server,
@@ -35,13 +35,13 @@ impl Ends {
     }
 
     async fn connect(&self) -> Pair {
-        let gateway = self.server.gateway(None);
+        let gateway = self.server.gateway();
         let (client, server) = tokio::join!(self.dialer.connect(&gateway), self.server.accept());
         (client.unwrap(), server.unwrap())
     }
 
     async fn refusal(&self, certificate_hashes: Vec<Bytes>) -> String {
-        let mut gateway = self.server.gateway(None);
+        let mut gateway = self.server.gateway();
         gateway.certificate_hashes = certificate_hashes;
         tokio::select! {
             biased;
@@ -51,11 +51,41 @@ impl Ends {
     }
 }
 
-pub(super) async fn next(inbox: &mut Inbox) -> Result<Inbound, Closed> {
+pub fn acceptor() -> TlsAcceptor {
+    TlsAcceptor::new(Identity::new(Certificate::generate(None).unwrap()))
+}
+
+fn quic_of(connection: &Connection) -> &quinn::Connection {
+    let sender: &dyn std::any::Any = &**connection;
+    &sender.downcast_ref::<streams::QuicSender>().unwrap().quic
+}
+
+async fn next(inbox: &mut Inbox) -> Result<Inbound, Closed> {
     let received = timeout(Duration::from_secs(60), inbox.recv()).await;
     received.expect("nothing arrived")
 }
 
-pub(super) fn filled(byte: u8, size: usize) -> Bytes {
+/// Why the connection ended, which must be the next thing to happen.
+async fn end(inbox: &mut Inbox) -> CloseReason {
+    next(inbox).await.unwrap_err().reason
+}
+
+async fn stays_quiet(inbox: &mut Inbox) -> bool {
+    let received = timeout(Duration::from_secs(60), inbox.recv()).await;
+    received.is_err()
+}
+
+/// Checks that a frame of this size arrives.
+async fn expect_frame_crosses(from: &Connection, lane: u8, size: usize, to: &mut Inbox) {
+    from.send_frame(lane, filled(lane, size)).unwrap();
+    assert!(next(to).await == Ok(Inbound::Frame(filled(lane, size))));
+}
+
+async fn expect_datagram_crosses(from: &Connection, size: usize, to: &mut Inbox) {
+    from.send_datagram(filled(9, size)).unwrap();
+    assert_eq!(next(to).await, Ok(Inbound::Datagram(filled(9, size))));
+}
+
+fn filled(byte: u8, size: usize) -> Bytes {
     vec![byte; size].into()
 }

@@ -8,16 +8,8 @@ use super::*;
 async fn frames_datagrams_and_a_reason_cross_real_loopback() {
     let ends = Ends::on(SystemSockets);
     let ((client, mut from_server), (server, mut from_client)) = ends.connect().await;
-    client.send_datagram(filled(1, 1000)).unwrap();
-    assert_eq!(
-        next(&mut from_client).await,
-        Ok(Inbound::Datagram(filled(1, 1000)))
-    );
-    server.send_frame(3, filled(2, 100_000)).unwrap();
-    assert_eq!(
-        next(&mut from_server).await,
-        Ok(Inbound::Frame(filled(2, 100_000)))
-    );
+    expect_datagram_crosses(&client, 1000, &mut from_client).await;
+    expect_frame_crosses(&server, 3, 100_000, &mut from_server).await;
     let kicked = Closed::new(CloseReason::Kicked, "größer");
     server.finish(kicked.clone()).await;
     assert_eq!(next(&mut from_server).await, Err(kicked.clone()));
@@ -38,14 +30,11 @@ async fn a_server_with_another_certificate_is_refused() {
 
 #[tokio::test(start_paused = true)]
 async fn a_server_with_the_certificate_but_not_its_key_is_refused() {
-    let (sockets, random) = (MemorySockets::default(), Random::from_seed(1));
-    let mut identity = certificate::generate(None).unwrap();
-    identity.key = certificate::generate(None).unwrap().key;
-    let ends = Ends {
-        server: Server::bind_as(identity, &sockets, ([127, 0, 0, 1], 0).into(), &random).unwrap(),
-        dialer: Dialer::bind(Arc::new(sockets), &random),
-    };
-    let refusal = ends.refusal(ends.server.certificate_hashes()).await;
+    let (ends, generate) = (Ends::in_memory(), || server::certificate::generate(None));
+    let mut stolen = generate().unwrap();
+    stolen.key = generate().unwrap().key;
+    ends.server.identity().set(Certificate(stolen.into()));
+    let refusal = ends.refusal(ends.server.identity().hashes()).await;
     assert!(refusal.contains("BadSignature"), "{refusal}");
 }
 
@@ -69,23 +58,16 @@ async fn a_quiet_connection_stays_and_a_cut_one_is_lost() {
     let sockets = MemorySockets::default();
     let ends = Ends::on(sockets.clone());
     let ((client, _), (_, mut inbox)) = ends.connect().await;
-    assert!(
-        timeout(Duration::from_secs(60), inbox.recv())
-            .await
-            .is_err()
-    );
+    assert!(stays_quiet(&mut inbox).await);
     sockets.set_cut(ends.server.local_address(), true);
-    assert_eq!(
-        next(&mut inbox).await.unwrap_err().reason,
-        CloseReason::Lost
-    );
+    assert_eq!(end(&mut inbox).await, CloseReason::Lost);
     assert_eq!(client.closed().await.reason, CloseReason::Lost);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_crowd_connects_at_once_through_retry() {
     let ends = Ends::in_memory();
-    let gateway = ends.server.gateway(None);
+    let gateway = ends.server.gateway();
     let clients = join_all((0..100).map(|_| ends.dialer.connect(&gateway)));
     let accepted = join_all((0..100).map(|_| ends.server.accept()));
     let (clients, accepted) = tokio::join!(clients, accepted);
@@ -100,8 +82,7 @@ fn the_same_seed_sends_the_same_packets() {
         runtime.block_on(async {
             let (ends, start) = (Ends::in_memory(), Instant::now());
             let ((client, mut inbox), (server, _)) = ends.connect().await;
-            server.send_frame(0, filled(0, 50_000)).unwrap();
-            next(&mut inbox).await.unwrap();
+            expect_frame_crosses(&server, 0, 50_000, &mut inbox).await;
             (client.stats(), server.stats(), start.elapsed())
         })
     };
@@ -113,14 +94,58 @@ fn the_same_seed_sends_the_same_packets() {
 async fn a_length_over_the_limit_is_a_violation() {
     let ends = Ends::in_memory();
     let ((client, _), (_, mut inbox)) = ends.connect().await;
-    let connection::Sender::Streams(sender) = &client.0 else {
-        unreachable!()
-    };
-    let mut stream = sender.quic.open_uni().await.unwrap();
+    let mut stream = quic_of(&client).open_uni().await.unwrap();
     stream.write_all(&u32::MAX.to_be_bytes()).await.unwrap();
-    assert_eq!(
-        next(&mut inbox).await.unwrap_err().reason,
-        CloseReason::ProtocolViolation
-    );
+    assert_eq!(end(&mut inbox).await, CloseReason::ProtocolViolation);
     assert!(client.closed().await.message.contains("over the limit"));
+}
+
+/// The frames in `bytes`, and whether they end with a frame.
+fn frames_in(mut bytes: &[u8]) -> (Vec<Inbound>, bool) {
+    let mut frames = Vec::new();
+    while let Some((&length, rest)) = bytes.split_first_chunk()
+        && let Some((frame, rest)) = rest.split_at_checked(u32::from_be_bytes(length) as usize)
+    {
+        frames.push(Inbound::Frame(frame.to_vec().into()));
+        bytes = rest;
+    }
+    (frames, bytes.is_empty())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_damaged_lane_gives_its_whole_frames_and_then_a_reason() {
+    let (ends, random) = (Ends::in_memory(), Random::from_seed(1));
+    let below = |bound: usize| random.below(bound as u64) as usize;
+    for _ in 0..40 {
+        let mut bytes = Vec::new();
+        for _ in 0..4 {
+            let length = below(12);
+            bytes.extend((length as u32).to_be_bytes());
+            bytes.extend(&random.bytes::<12>()[..length]);
+        }
+        let at = below(bytes.len());
+        bytes[at] = [0, 1, 0xFF][below(3)];
+
+        let ((client, _open), (_server, mut inbox)) = ends.connect().await;
+        let mut lane = quic_of(&client).open_uni().await.unwrap();
+        let write = async {
+            for piece in bytes.chunks(1 + below(9)) {
+                // The server may have closed already.
+                let _ = lane.write_all(piece).await;
+                sleep(Duration::from_millis(1)).await;
+            }
+            let _ = lane.finish();
+        };
+        let (frames, is_whole) = frames_in(&bytes);
+        let read = async {
+            for frame in frames {
+                assert_eq!(next(&mut inbox).await, Ok(frame));
+            }
+            if !is_whole {
+                let closed = next(&mut inbox).await.unwrap_err();
+                assert_eq!(closed.reason, CloseReason::ProtocolViolation, "{closed}");
+            }
+        };
+        tokio::join!(write, read);
+    }
 }

@@ -3,7 +3,6 @@
 use rustls::pki_types::{CertificateDer, UnixTime};
 
 use super::*;
-use crate::Clock;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const START: Duration = Duration::from_secs(1_800_000_000);
@@ -16,10 +15,7 @@ fn renewing() -> (Ends, Clock) {
 }
 
 fn presented(((client, _), _): &Pair) -> CertificateDer<'static> {
-    let connection::Sender::Streams(sender) = &client.0 else {
-        unreachable!()
-    };
-    let chain = sender.quic.peer_identity().unwrap();
+    let chain = quic_of(client).peer_identity().unwrap();
     chain.downcast::<Vec<CertificateDer>>().unwrap().remove(0)
 }
 
@@ -43,11 +39,12 @@ async fn the_next_hash_is_published_before_it_is_used_and_connections_stay() {
     for _ in 0..3 {
         let valid_days = (0..60).filter(|&day| is_valid_at(&old, START + DAY * day - DAY * 10));
         assert!((12..=14).contains(&valid_days.count()));
-        assert_eq!(ends.server.certificate_hashes(), [certificate::hash(&old)]);
+        let hashes = ends.server.gateway().certificate_hashes;
+        assert_eq!(hashes, [trust::certificate_hash(&old)]);
 
         clock.set(clock.unix_time() + DAY * 6);
         sleep(Duration::from_secs(30)).await;
-        let announced = ends.server.gateway(None);
+        let announced = ends.server.gateway();
         assert_eq!(announced.certificate_hashes.len(), 2);
         assert_eq!(presented(&ends.connect().await), old);
 
@@ -63,8 +60,7 @@ async fn the_next_hash_is_published_before_it_is_used_and_connections_stay() {
         old = new;
     }
     let ((client, _), (_, inbox)) = &mut first;
-    client.send_frame(0, filled(1, 1)).unwrap();
-    assert_eq!(next(inbox).await, Ok(Inbound::Frame(filled(1, 1))));
+    expect_frame_crosses(client, 0, 1, inbox).await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,18 +4,17 @@ use quinn::{ClientConfig, crypto::rustls::QuicClientConfig};
 use url::Url;
 use web_transport_proto::{
     ConnectError, ConnectRequest, ConnectResponse, Settings,
-    http::{HeaderValue, StatusCode, header::ORIGIN},
+    http::{StatusCode, header::ORIGIN},
 };
 
 use super::*;
-use crate::webtransport::{ALPN, Session};
+use crate::server::webtransport::{ALPN, begin};
 
 const PAGE: &str = "https://play.example";
 
 struct Site {
     sockets: MemorySockets,
     server: Server,
-    random: Random,
 }
 
 impl Site {
@@ -23,12 +22,7 @@ impl Site {
         let sockets = MemorySockets::default();
         let server = Ends::on(sockets.clone()).server;
         let server = server.allowing(Origins::new([PAGE.parse().unwrap()]));
-        let random = Random::from_seed(2);
-        Self {
-            sockets,
-            server,
-            random,
-        }
+        Self { sockets, server }
     }
 
     async fn dial(&self) -> quinn::Connection {
@@ -36,11 +30,11 @@ impl Site {
     }
 
     async fn dial_from(&self, host: [u8; 4]) -> Result<quinn::Connection, quinn::ConnectionError> {
-        let mut tls = trust::client_config(&self.server.certificate_hashes());
+        let mut tls = trust::client_config(&self.server.gateway().certificate_hashes);
         tls.alpn_protocols = vec![ALPN.to_vec()];
         let mut client = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
         client.transport_config(config::client_transport());
-        let (local, random) = ((host, 0).into(), self.random.fork());
+        let (local, random) = ((host, 0).into(), Random::from_system());
         let endpoint = config::endpoint(&self.sockets, local, None, &random).unwrap();
         let connecting = endpoint.connect_with(client, self.server.local_address(), "gateway");
         connecting.unwrap().await
@@ -53,13 +47,11 @@ impl Site {
         Settings::default().write(&mut control).await.unwrap();
         let (mut request, mut response) = quic.open_bi().await.unwrap();
         let mut asked = ConnectRequest::new(Url::parse("https://gateway/").unwrap());
-        asked
-            .headers
-            .insert(ORIGIN, HeaderValue::from_static(origin));
+        asked.headers.insert(ORIGIN, origin.parse().unwrap());
         asked.write(&mut request).await?;
         ConnectResponse::read(&mut response).await?;
-        let session = Session::begin(&quic, control, response, request).unwrap();
-        Ok(streams::establish(quic, Some(session)))
+        let session = begin(quic.clone(), control, response, request);
+        Ok(inbox::split_quic(quic, Some(session)))
     }
 
     async fn connect(&self) -> Pair {
@@ -79,13 +71,6 @@ impl Site {
 
 pub async fn pair() -> Pair {
     Site::new().connect().await
-}
-
-fn quic_of(connection: &Connection) -> &quinn::Connection {
-    match &connection.0 {
-        connection::Sender::Streams(sender) => &sender.quic,
-        connection::Sender::WebSocket(_) => unreachable!(),
-    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -110,24 +95,16 @@ async fn streams_and_datagrams_of_no_session_are_ignored() {
     assert_eq!(server.transport(), "webtransport");
     let quic = quic_of(&client);
     // An unknown type, another session's lane, and half a type.
-    for preface in [
-        &[0x21, 0, 0, 0, 0][..],
-        &[0x40, 0x54, 4, 0, 0, 0, 0],
-        &[0x40],
-    ] {
-        quic.open_uni()
-            .await
-            .unwrap()
-            .write_all(preface)
-            .await
-            .unwrap();
+    let foreign = [0x40, 0x54, 4, 0, 0, 0, 0];
+    for preface in [&[0x21, 0, 0, 0, 0][..], &foreign, &[0x40]] {
+        let mut stream = quic.open_uni().await.unwrap();
+        stream.write_all(preface).await.unwrap();
     }
     for datagram in [Bytes::new(), filled(1, 5)] {
         quic.send_datagram(datagram).unwrap();
     }
-    assert!(timeout(Duration::from_secs(1), inbox.recv()).await.is_err());
-    client.send_frame(0, filled(3, 3)).unwrap();
-    assert_eq!(next(&mut inbox).await, Ok(Inbound::Frame(filled(3, 3))));
+    assert!(stays_quiet(&mut inbox).await);
+    expect_frame_crosses(&client, 0, 3, &mut inbox).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -135,10 +112,7 @@ async fn a_cut_session_is_lost() {
     let site = Site::new();
     let (_client, (_, mut inbox)) = site.connect().await;
     site.sockets.set_cut(site.server.local_address(), true);
-    assert_eq!(
-        next(&mut inbox).await.unwrap_err().reason,
-        CloseReason::Lost
-    );
+    assert_eq!(end(&mut inbox).await, CloseReason::Lost);
 }
 
 #[tokio::test(start_paused = true)]

@@ -22,12 +22,9 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn sent(&self) -> u64 {
-        self.sent.load(Relaxed)
-    }
-
-    pub fn received(&self) -> u64 {
-        self.received.load(Relaxed)
+    /// The bytes sent, and those received.
+    pub fn read(&self) -> (u64, u64) {
+        (self.sent.load(Relaxed), self.received.load(Relaxed))
     }
 }
 

@@ -9,24 +9,18 @@
 //! Messages are binary. A close's code is 4000 + the reason. Each end pings, which a browser
 //! answers even for a tab whose timers are throttled.
 
-mod handle;
-mod listener;
-mod meter;
-mod pace;
-mod pump;
+pub mod driver;
+pub mod meter;
+mod pings;
 mod queue;
-#[cfg(test)]
-mod tests;
+mod state;
 mod url;
 
-pub(super) use handle::Handle;
-pub use listener::{WebSocketListener, upgrade};
-#[cfg(test)]
-pub(super) use tests::pair;
+pub use state::WebSocketState;
 pub use url::{BadWebSocketUrl, WebSocketUrl};
 
 /// The first byte of a message that holds a datagram.
-const DATAGRAM: u8 = super::LANES;
+pub const DATAGRAM: u8 = super::LANES;
 /// About what QUIC takes on a good path, so that what works here works there.
 const MAX_DATAGRAM: usize = 1400;
 const CLOSE_CODES: u16 = 4000;

@@ -7,8 +7,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::{client_async_with_config, tungstenite::http::Uri};
 
-use super::{meter::Metered, pump};
-use crate::{ConnectError, Connection, Inbox, http_client::is_loopback, server::Failure, trust};
+use super::{driver, meter::Metered};
+use crate::{ConnectError, Connection, Inbox, http_client::is_loopback, trust};
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a text is not a [`WebSocketUrl`].
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -91,9 +93,9 @@ impl WebSocketUrl {
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
-        let (stream, config) = (Metered::new(stream), Some(pump::config(Side::Client)));
+        let (stream, config) = (Metered::new(stream), Some(driver::config(Side::Client)));
         let (socket, _) = client_async_with_config(&self.uri, stream, config).await?;
-        Ok(pump::establish(socket, Side::Client))
+        Ok(driver::establish(socket, Side::Client))
     }
 }
 

@@ -2,7 +2,7 @@
 //! framing or saving. Unlike the peers', its interest management is timed.
 
 mod grid;
-mod link;
+mod view;
 mod record;
 
 use anyhow::ensure;
@@ -10,7 +10,7 @@ use peers::{Contender, Plaza, Pose, Traffic, Walker};
 
 use crate::{
     grid::Grid,
-    link::{Encoded, Link},
+    view::{Encoded, ClientView},
     record::Record,
 };
 
@@ -28,7 +28,7 @@ struct BareLoop {
     walkers: Vec<Walker>,
     grid: Grid,
     encoded: Vec<Encoded>,
-    links: Vec<Link>,
+    views: Vec<ClientView>,
     in_view: Vec<bool>,
     /// A client, and the packets that it acknowledges.
     inbox: Vec<(usize, u16)>,
@@ -37,7 +37,7 @@ struct BareLoop {
     /// Where each client's records end.
     ends: Vec<usize>,
     /// What the first client has decoded, by entity.
-    view: Vec<Option<Pose>>,
+    decoded: Vec<Option<Pose>>,
 }
 
 impl Contender for BareLoop {
@@ -53,18 +53,18 @@ impl Contender for BareLoop {
             walkers: plaza.starts.clone(),
             grid: Grid::new(plaza.side, plaza.near / 2.0, entities),
             encoded: vec![Encoded::default(); entities],
-            links: (0..plaza.clients).map(|_| Link::default()).collect(),
+            views: (0..plaza.clients).map(|_| ClientView::default()).collect(),
             in_view: vec![false; entities],
             inbox: Vec::new(),
             outbox: vec![Record::default(); plaza.clients * RECORDS_PER_TICK],
             ends: vec![0; plaza.clients],
-            view: vec![None; entities],
+            decoded: vec![None; entities],
         })
     }
 
     fn tick(&mut self, tick: usize) {
         for (client, packets) in self.inbox.drain(..) {
-            self.links[client].acknowledge(packets);
+            self.views[client].acknowledge(packets);
         }
         for ((entity, walker), encoded) in (0..).zip(&mut self.walkers).zip(&mut self.encoded) {
             walker.step(self.plaza.side, &mut self.random);
@@ -74,38 +74,38 @@ impl Contender for BareLoop {
         }
         self.grid.rebuild(&self.walkers);
         let mut end = 0;
-        for (client, link) in self.links.iter_mut().enumerate() {
-            link.departed.clear();
+        for (client, view) in self.views.iter_mut().enumerate() {
+            view.departed.clear();
             if Plaza::checks_range(client, tick) {
                 let scene = (&self.plaza, &self.walkers[..], &self.grid);
-                link.refresh_interest(self.walkers[client].pose.at, scene, &mut self.in_view);
+                view.refresh_interest(self.walkers[client].pose.at, scene, &mut self.in_view);
             }
-            end += link.fill(&self.encoded, &mut self.outbox[end..end + RECORDS_PER_TICK]);
+            end += view.fill(&self.encoded, &mut self.outbox[end..end + RECORDS_PER_TICK]);
             self.ends[client] = end;
         }
     }
 
     fn answer(&mut self, tick: usize) -> anyhow::Result<Traffic> {
-        for &entity in &self.links[0].departed {
-            self.view[usize::from(entity)] = None;
+        for &entity in &self.views[0].departed {
+            self.decoded[usize::from(entity)] = None;
         }
         for (entity, pose) in self.outbox[..self.ends[0]].iter().map(record::decode) {
-            self.view[usize::from(entity)] = Some(pose);
+            self.decoded[usize::from(entity)] = Some(pose);
         }
         let truth: Vec<_> = self.walkers.iter().map(|walker| walker.pose).collect();
-        self.plaza.check_view(&truth, &self.view)?;
+        self.plaza.check_view(&truth, &self.decoded)?;
 
-        let clients = 0..self.links.len();
+        let clients = 0..self.views.len();
         let due = clients.filter(|client| (client + tick).is_multiple_of(TICKS_BETWEEN_ACKS));
         self.inbox.extend(due.map(|client| (client, u16::MAX)));
-        let records = &self.outbox[..self.ends[self.links.len() - 1]];
+        let records = &self.outbox[..self.ends[self.views.len() - 1]];
         let departures = self
-            .links
+            .views
             .iter()
-            .map(|link| size_of_val(&link.departed[..]));
+            .map(|view| size_of_val(&view.departed[..]));
         Ok(Traffic {
             bytes: size_of_val(records) + departures.sum::<usize>(),
-            visible: self.links.iter().map(Link::visible).sum(),
+            visible: self.views.iter().map(ClientView::visible).sum(),
         })
     }
 }

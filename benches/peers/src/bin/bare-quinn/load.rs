@@ -6,7 +6,7 @@ use bytes::Bytes;
 use quinn::{ClientConfig, Connection, rustls::RootCertStore};
 use tokio::task::JoinSet;
 
-use crate::{Options, SERVER_NAME, endpoint};
+use crate::options::{Options, SERVER_NAME, endpoint};
 
 /// As with `evershard bots`.
 const CLIENTS_PER_SOCKET: usize = 32;

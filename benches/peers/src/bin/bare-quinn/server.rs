@@ -13,7 +13,7 @@ use quinn::{Connection, Endpoint, ServerConfig, rustls::pki_types::PrivatePkcs8K
 use serde_json::json;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use crate::{Options, SERVER_NAME, endpoint};
+use crate::options::{Options, SERVER_NAME, endpoint};
 
 /// Figures are per tick of a world, whatever the rate of datagrams.
 const TICK_HZ: f64 = 20.0;

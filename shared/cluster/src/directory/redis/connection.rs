@@ -4,6 +4,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
+use evershard_transport::LogLimiter;
 use redis::{
     Cmd, ErrorKind, FromRedisValue, InfoDict, Pipeline, RedisError, aio::MultiplexedConnection, cmd,
 };
@@ -18,10 +19,7 @@ use super::{
     connector::{CONNECT_TIMEOUT, Connector},
     url::Address,
 };
-use crate::{
-    directory::{DirectoryError, Result},
-    log_limiter::LogLimiter,
-};
+use crate::directory::{DirectoryError, Result};
 
 /// How often the server is checked, or tried again.
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);

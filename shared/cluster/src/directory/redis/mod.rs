@@ -27,6 +27,7 @@ use evershard_protocol::{
     ids::{AccountId, WorldId},
     proto::node::{Grant, Lease, Presence, Role, Route},
 };
+use evershard_transport::LogLimiter;
 use parking_lot::Mutex;
 use prost::Message;
 use redis::pipe;
@@ -38,7 +39,7 @@ use tracing::warn;
 pub use url::RedisUrlError;
 
 use super::{Directory, DirectoryError, Result};
-use crate::{log_limiter::LogLimiter, secret::ClusterSecret};
+use crate::secret::ClusterSecret;
 
 const RANK_BYTES: usize = 16;
 const STAMP_BYTES: usize = 4;

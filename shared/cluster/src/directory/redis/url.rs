@@ -2,11 +2,12 @@
 
 use std::{fmt, path::PathBuf};
 
-use evershard_transport::http_client::is_loopback;
+use evershard_transport::{
+    host_port::{HostPort, ParseError},
+    http_client::is_loopback,
+};
 use percent_encoding::percent_decode_str;
 use redis::RedisConnectionInfo;
-
-use crate::host_port::{HostPort, ParseError};
 
 const REDIS_PORT: u16 = 6379;
 const SENTINEL_PORT: u16 = 26379;

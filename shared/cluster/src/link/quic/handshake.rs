@@ -4,6 +4,7 @@
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
+use evershard_transport::LogLimiter;
 use quinn::{ConnectError, Connecting, ConnectionError, Endpoint, Incoming};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -13,10 +14,7 @@ use tokio::{
 use tracing::{debug, warn};
 
 use super::{frames, identity::is_wrong_secret};
-use crate::{
-    link::{Link, Service},
-    log_limiter::LogLimiter,
-};
+use crate::link::{Link, Service};
 
 const CONCURRENT_HANDSHAKES: usize = 256;
 pub const DIAL_TIMEOUT: Duration = Duration::from_secs(1);

@@ -10,7 +10,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use evershard_protocol::{Random, ids::NodeId};
-use evershard_transport::{Sockets, endpoint};
+use evershard_transport::{LogLimiter, Sockets, endpoint, host_port::HostPort};
 use futures_util::future::select_ok;
 use handshake::{DIAL_TIMEOUT, HandshakeError, warn_of_wrong_secret};
 use identity::Identity;
@@ -19,7 +19,7 @@ use quinn::{ClientConfig, ConnectionId, Endpoint, ServerConfig, TransportConfig}
 use tokio::{net::lookup_host, sync::mpsc, time::timeout};
 
 use super::{Link, LinkError, Listener, Network, PENDING_LINKS, Service};
-use crate::{host_port::HostPort, log_limiter::LogLimiter, secret::ClusterSecret};
+use crate::secret::ClusterSecret;
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 /// A silent peer is given up after about the sum of these two.
