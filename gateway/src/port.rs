@@ -38,7 +38,7 @@ pub struct ClientPort {
 }
 
 /// One client's connection.
-pub struct Accepted {
+pub struct ClientConnection {
     pub id: SessionId,
     pub connection: Connection,
     pub inbox: Inbox,
@@ -74,7 +74,7 @@ impl ClientPort {
         self: &Arc<Self>,
         node: &Node,
         address: String,
-        serve: impl Fn(Accepted) -> F + Send + 'static,
+        serve: impl Fn(ClientConnection) -> F + Send + 'static,
     ) {
         node.spawn(self.clone().accept(node.clone(), serve));
         node.spawn(self.clone().sample_traffic());
@@ -110,7 +110,7 @@ impl ClientPort {
     async fn accept<F: Future<Output = Closed> + Send + 'static>(
         self: Arc<Self>,
         node: Node,
-        serve: impl Fn(Accepted) -> F,
+        serve: impl Fn(ClientConnection) -> F,
     ) {
         let mut id = SessionId(0);
         while let Some((connection, inbox)) = self.server.accept().await {
@@ -130,7 +130,7 @@ impl ClientPort {
                 let measured = port.connections.lock().remove(&id);
                 port.metrics.remove(measured.expect("it was added above"));
             });
-            let served = serve(Accepted {
+            let served = serve(ClientConnection {
                 id,
                 connection: connection.clone(),
                 inbox,

@@ -151,7 +151,9 @@ impl State {
         if let Some(closed) = self.session.closed.clone() {
             // Before the events, in which its call may end as refused or unknown.
             self.answers.end_teleport(Err(closed.clone().into()));
-            self.connection.as_ref().map(|(it, _)| it.close(closed));
+            if let Some((connection, _)) = &self.connection {
+                connection.close(closed);
+            }
             self.set_connection(None);
         }
         let now = self.now();

@@ -24,7 +24,7 @@ use super::{
     ticket::{Ticket, Tickets},
 };
 use crate::{
-    port::{Accepted, check_version, shutting_down},
+    port::{ClientConnection, check_version, shutting_down},
     token,
 };
 
@@ -59,7 +59,7 @@ impl Lobby {
     }
 
     /// Serves a connection, and returns why it ends.
-    pub async fn serve(self: Arc<Self>, mut client: Accepted) -> Closed {
+    pub async fn serve(self: Arc<Self>, mut client: ClientConnection) -> Closed {
         let (connection, inbox) = (&client.connection, &mut client.inbox);
         let admission = match client.closing.run_until_cancelled(self.admit(inbox)).await {
             Some(Ok(admission)) => admission,

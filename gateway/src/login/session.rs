@@ -21,7 +21,7 @@ use super::{Settings, accounts::Accounts, characters::Characters, queue::Queue, 
 use crate::{
     StartError,
     metrics::{Labels, PortMetrics},
-    port::{Accepted, check_version, shutting_down},
+    port::{ClientConnection, check_version, shutting_down},
 };
 
 /// Far more than a person at a character screen makes.
@@ -69,7 +69,7 @@ impl LoginSessions {
     }
 
     /// Serves a connection, and returns why it ends.
-    pub async fn serve(self: Arc<Self>, mut client: Accepted) -> Closed {
+    pub async fn serve(self: Arc<Self>, mut client: ClientConnection) -> Closed {
         let (connection, inbox) = (&client.connection, &mut client.inbox);
         tokio::select! {
             biased;

@@ -80,7 +80,9 @@ impl Relay {
     /// A client's connection has ended. Its world is told.
     pub fn handle_disconnect(&mut self, id: SessionId) {
         if let Some(session) = self.sessions.remove(&id) {
-            session.deadline().map(|at| self.timers.remove(&(at, id)));
+            if let Some(at) = session.deadline() {
+                self.timers.remove(&(at, id));
+            }
             session.detach(&mut self.routing);
         }
     }
@@ -204,7 +206,9 @@ impl Relay {
         change: impl FnOnce(&mut Session, &mut Routing) -> Result<T, Closed>,
     ) -> Option<T> {
         let session = self.sessions.get_mut(&id)?;
-        session.deadline().map(|at| self.timers.remove(&(at, id)));
+        if let Some(at) = session.deadline() {
+            self.timers.remove(&(at, id));
+        }
         let result = change(session, &mut self.routing);
         self.timers.extend(session.deadline().map(|at| (at, id)));
         if let Err(closed) = &result {

@@ -123,10 +123,8 @@ fn datagrams_past_the_limit_are_dropped() {
     let mut relay = Relay::attaching();
     for (now, passing) in [(0, 1000), (1, 200)] {
         let mut send = || relay.handle_inbound(seconds(now), CLIENT, Inbound::Datagram("x".into()));
-        assert_eq!(
-            (0..2000).map(|_| send()).last(),
-            Some(Some(Throttled::Dropped))
-        );
+        let dropped = (0..2000).filter(|_| send() == Some(Throttled::Dropped));
+        assert_eq!(dropped.count(), 2000 - passing);
         assert_eq!(relay.sent().len(), passing);
     }
 }
