@@ -204,9 +204,9 @@ async fn every_address_that_a_client_is_given_is_the_advertised_one() {
 async fn a_storm_of_logins_queues_and_all_get_a_pass() {
     const CROWD: usize = 160;
     let cluster = Cluster::start();
+    let _game = cluster.add("game", &[]);
     // The first to connect wait for the last, which on a busy machine takes long.
     let login = cluster.add("login", &["--sign-in-timeout", "600"]);
-    let _game = cluster.add("game", &[]);
     let connector = Connector::new(&cluster.appmgr.url).unwrap();
     // All ask at once, however slowly they connect.
     let (connected, start) = (Arc::new(Semaphore::new(0)), CancellationToken::new());
