@@ -112,7 +112,8 @@ impl FaultyNetwork {
         }
     }
 
-    /// Returns once the sender has hung up and all has arrived, or `passes` has refused a frame.
+    /// Returns once the sender has hung up and all has arrived, the receiver has hung up, or
+    /// `passes` has refused a frame.
     async fn carry(
         &self,
         [from, to]: [&Incarnation; 2],
@@ -139,9 +140,13 @@ impl FaultyNetwork {
                     None => is_open = false,
                 },
                 () = self.until_passable(from, to, due) => {
-                    if let Some((_, frame)) = on_the_way.pop_front() {
-                        // If the receiver has gone, the other direction finds out.
-                        let _ = delivered.send(frame).await;
+                    if let Some((_, frame)) = on_the_way.pop_front()
+                        && delivered.send(frame).await.is_err()
+                        && !to.has_crashed()
+                    {
+                        // The receiver has gone but its machine is up, so a reset comes back.
+                        let reset = Instant::now() + LATENCY + CALL_JITTER;
+                        return self.until_passable(to, from, Some(reset)).await;
                     }
                 }
             }
