@@ -2,7 +2,7 @@ use evershard::{channels::*, prelude::*};
 
 use crate::{
     protos::{Banner, Ping},
-    scene::{heard, listening_for, plugin, refusal},
+    setup::*,
 };
 
 fn guild() -> Channel {
@@ -26,10 +26,6 @@ fn world() -> TestWorld {
     (TestWorld::new().with_spec(chat)).with_spec(listening_for::<Heard<Banner>>("ear"))
 }
 
-fn banner(text: &str) -> Banner {
-    Banner { text: text.into() }
-}
-
 #[test]
 fn only_those_who_listen_just_now_hear() {
     let mut world = world();
@@ -50,24 +46,17 @@ fn only_those_who_listen_just_now_hear() {
     world.publish(&guild(), banner("too late"));
     world.run_ticks(1);
 
-    let all = heard::<Heard<Banner>>(&world).iter();
-    let all: Vec<_> = all
-        .map(|it| (it.text.as_str(), it.listeners.len()))
-        .collect();
+    let lines = heard::<Heard<Banner>>(&world);
+    let all = Vec::from_iter(lines.iter().map(|it| (&*it.text, it.listeners.len())));
     assert_eq!(all, [("to both", 2), ("to ada", 1), ("to bob", 1)]);
-    let listeners = heard::<Heard<Banner>>(&world)[1..]
-        .iter()
-        .map(|it| it.listeners[0]);
-    assert_eq!(listeners.collect::<Vec<_>>(), [first, second]);
+    assert_eq!([1, 2].map(|at| lines[at].listeners[0]), [first, second]);
     assert_eq!(world.published::<Banner>(&guild()), [banner("to both")]);
 }
 
 #[test]
 fn a_message_that_is_too_large_is_refused() {
-    let mut world = world();
-    let ada = world.join("ada");
-    let call = world.call(ada, banner(&"a".repeat(5000)));
-    world.run_ticks(2);
-    assert!(refusal(&world, ada, call).contains("4096 bytes"));
+    let (mut world, ada) = world().with_ada();
+    let refusal = world.refused(ada, banner(&"a".repeat(5000)));
+    assert!(refusal.contains("4096 bytes"));
     assert_eq!(world.published::<Banner>(&guild()), []);
 }

@@ -4,7 +4,7 @@ use evershard::{
     bevy_ecs::entity_disabling::Disabled, prelude::*, prost::Message as _, testing::Player,
 };
 
-use crate::{protos::*, scene::*};
+use crate::{protos::*, setup::*};
 
 fn bank() -> PluginSpec {
     plugin("bank", |app| {
@@ -24,14 +24,12 @@ fn trade() -> PluginSpec {
     ) {
         for call in own.read() {
             scores.get_mut(call.caller).unwrap().points -= call.points;
-            commands.spawn(Crate {
-                size: call.points as u32,
-            });
+            let size = call.points as u32;
+            commands.spawn(Crate { size });
         }
         for _ in common.read() {
-            commands.spawn(Crate {
-                size: std::mem::take(&mut weather.rain),
-            });
+            let size = std::mem::take(&mut weather.rain);
+            commands.spawn(Crate { size });
         }
     }
     plugin("trade", |app| {
@@ -57,7 +55,7 @@ fn what_another_plugin_still_moves_stays_saved_without_its_own() {
     let mut world = TestWorld::new().with_spec(bank()).with_spec(trade());
     let ada = world.join("ada");
     world.insert(ada, Score { points: 500 });
-    world.world_mut().resource_mut::<Weather>().rain = 7;
+    world.resource_mut::<Weather>().rain = 7;
     world.remove_plugin("bank").unwrap();
     world.call(ada, Award { points: 200 });
     world.save();
@@ -71,17 +69,14 @@ fn what_another_plugin_still_moves_stays_saved_without_its_own() {
     world.crash();
     world.add_plugin("bank").unwrap();
     world.join("ada");
-    let rain = world.world().resource::<Weather>().rain;
+    let rain = world.resource::<Weather>().rain;
     assert_eq!((points(&world, ada), packed(&world), rain), (200, 307, 0));
 }
 
 #[test]
 fn a_map_that_never_ran_the_plugin_may_use_its_type_unsaved() {
-    let folder = tempfile::tempdir().unwrap();
-    let csv = "name,kind,plugins\narena,public,trade\n";
-    std::fs::write(folder.path().join("worlds.csv"), csv).unwrap();
     let world = TestWorld::new().with_spec(bank()).with_spec(trade());
-    let mut world = world.on_assets(folder.path(), "arena").without("bank");
+    let mut world = on_a_map_with("trade", world).without("bank");
     let ada = world.store_section("ada", "score", 1, Score { points: 500 }.encode_to_vec());
     world.join("ada");
     world.insert(ada, Score { points: 1 });
@@ -101,7 +96,7 @@ fn a_disabled_entity_is_saved_and_comes_back_disabled() {
     let chest = world.spawn(Score { points: 500 });
     world.save();
     let emptied = (Disabled, Score { points: 0 });
-    world.world_mut().entity_mut(chest).insert(emptied);
+    world.entity_mut(chest).insert(emptied);
     world.spawn((Stowed, Score { points: 100 }));
     world.insert(ada, (Disabled, Score { points: 400 }));
     world.save();
@@ -122,8 +117,7 @@ fn saved_children_outlast_a_logout_and_find_their_parent_again() {
         let (entity, _) = all.iter().find(|(_, it)| it.size == size).unwrap();
         (*entity, world.world().get(*entity).map(ChildOf::parent))
     };
-    let mut world = TestWorld::new().with_spec(trade());
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_spec(trade()).with_ada();
     let bag = world.spawn((Crate { size: 1 }, ChildOf(world.entity(ada))));
     world.spawn((Crate { size: 2 }, ChildOf(bag)));
     let halo = world.spawn((Badge::default(), ChildOf(world.entity(ada))));
@@ -139,10 +133,8 @@ fn saved_children_outlast_a_logout_and_find_their_parent_again() {
         world.join("ada");
         let (bag, owner) = parent_of(&world, 1);
         assert_eq!(owner, Some(world.entity(ada)));
-        assert_eq!(
-            (parent_of(&world, 2).1, parent_of(&world, 4).1),
-            (Some(bag), None)
-        );
+        assert_eq!(parent_of(&world, 2).1, Some(bag));
+        assert_eq!(parent_of(&world, 4).1, None);
     }
 }
 
@@ -179,16 +171,14 @@ fn a_monster_does_not_come_back_by_halves_and_all_else_does_come_back() {
     world.spawn((Score { points: 4 }, Crate::default(), Badge::default()));
     let falling = world.spawn((Score { points: 5 }, Badge::default()));
     world.save();
-    world.world_mut().entity_mut(falling).remove::<Badge>();
+    world.entity_mut(falling).remove::<Badge>();
     world.log_out(ada);
     for _ in 0..2 {
         world.save();
         world.crash();
         let mut all: Vec<_> = world.all::<Score>().iter().map(|it| it.1.points).collect();
         all.sort_unstable();
-        assert_eq!(
-            (all, world.all::<Monster>().len()),
-            (vec![1, 2, 3, 4, 5], 1)
-        );
+        assert_eq!(all, vec![1, 2, 3, 4, 5]);
+        assert_eq!(world.all::<Monster>().len(), 1);
     }
 }

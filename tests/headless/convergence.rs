@@ -6,11 +6,10 @@ use evershard::{
     ReplicationSettings,
     client::{NetId, Random},
     prelude::*,
-    prost::Message as _,
     testing::Player,
 };
 
-use crate::{protos::*, scene::*};
+use crate::{protos::*, setup::*};
 
 const RADIUS: f32 = 12.0;
 
@@ -26,35 +25,39 @@ const AUDIENCES: [Audience; 5] = [
     Audience::Rule(by_rule),
 ];
 
+type Components = BTreeMap<String, Vec<u8>>;
+
+fn encoded<C: Component + prost::Name>(entity: EntityRef) -> Option<(String, Vec<u8>)> {
+    Some((C::full_name(), entity.get::<C>()?.encode_to_vec()))
+}
+
 /// The test's own copy of an `AudienceOf<Crate>`.
 #[derive(Component)]
 struct CrateAudience(Audience);
 
-struct Chaos {
+struct RandomRun {
     world: TestWorld,
     random: Random,
     players: Vec<Player>,
     things: Vec<Entity>,
 }
 
-impl Chaos {
+impl RandomRun {
     fn new(seed: u64) -> Self {
-        let mut world = TestWorld::new()
-            .seed(seed)
-            .with_spec(plugin("crates", |app| {
-                _ = app
-                    .replicate::<Crate>(Audience::InRange)
-                    .replicate::<Inventory>(Audience::Team)
-            }))
-            .with_spec(plugin("secrets", |app| {
-                _ = app
-                    .replicate::<Secret>(Audience::Owner)
-                    .replicate::<Badge>(Audience::Rule(by_rule))
-            }))
-            .with_spec(plugin("banners", |app| {
-                _ = app.replicate::<Banner>(Audience::Everyone)
-            }));
-        let mut settings = world.world_mut().resource_mut::<ReplicationSettings>();
+        let crates = plugin("crates", |app| {
+            app.replicate::<Crate>(Audience::InRange)
+                .replicate::<Inventory>(Audience::Team);
+        });
+        let secrets = plugin("secrets", |app| {
+            app.replicate::<Secret>(Audience::Owner)
+                .replicate::<Badge>(Audience::Rule(by_rule));
+        });
+        let banners = plugin("banners", |app| {
+            _ = app.replicate::<Banner>(Audience::Everyone)
+        });
+        let world = TestWorld::new().seed(seed).with_spec(crates);
+        let mut world = world.with_spec(secrets).with_spec(banners);
+        let mut settings = world.resource_mut::<ReplicationSettings>();
         // No margin, so that range does not depend on history. Odd seeds are short of budget.
         (settings.view_radius, settings.view_margin) = (RADIUS, 0.0);
         settings.bytes_per_second = if seed % 2 == 1 { 2500 } else { 64_000 };
@@ -75,22 +78,16 @@ impl Chaos {
     }
 
     fn place(&self) -> Point {
-        Point::new(
-            self.random.below(30) as f32 + 0.25,
-            self.random.below(30) as f32,
-        )
+        let [x, z] = [(); 2].map(|()| self.random.below(30) as f32);
+        Point::new(x + 0.25, z)
     }
 
-    fn meddle(&mut self) {
-        let (player, place, audience) = (
-            self.pick(&self.players),
-            self.place(),
-            self.pick(&AUDIENCES),
-        );
-        let (number, team) = (
-            self.random.below(1000) as u32,
-            InTeam::new(self.pick(&["red", "blue"])),
-        );
+    fn act_at_random(&mut self) {
+        let player = self.pick(&self.players);
+        let place = self.place();
+        let audience = self.pick(&AUDIENCES);
+        let number = self.random.below(1000) as u32;
+        let team = InTeam::new(self.pick(&["red", "blue"]));
         let (owner, text) = (Owner(self.world.id(player)), number.to_string());
         let is_character = self.things.is_empty() || self.random.below(4) == 0;
         let entity = if is_character {
@@ -98,10 +95,8 @@ impl Chaos {
         } else {
             self.pick(&self.things)
         };
-        let (action, plugin) = (
-            self.random.below(240),
-            self.pick(&["crates", "secrets", "banners", "movement"]),
-        );
+        let action = self.random.below(240);
+        let plugin = self.pick(&["crates", "secrets", "banners", "movement"]);
         let world = &mut self.world;
         match action {
             0 if world.plugins().contains(&plugin.into()) => {
@@ -110,9 +105,8 @@ impl Chaos {
             0..3 => return world.add_plugin(plugin).unwrap(),
             3 => return world.resume(player).unwrap(),
             4..30 => {
-                return self
-                    .things
-                    .push(world.spawn((Position::from(place), Crate { size: number })));
+                let thing = world.spawn((Position::from(place), Crate { size: number }));
+                return self.things.push(thing);
             }
             30..45 if !is_character => {
                 self.things.retain(|&thing| thing != entity);
@@ -121,15 +115,13 @@ impl Chaos {
             }
             _ => {}
         }
-        let mut entity = world.world_mut().entity_mut(entity);
+        let mut entity = world.entity_mut(entity);
         match action % 20 {
             0 | 1 => entity.insert(Crate { size: number }),
             2 => entity.insert(Secret { text }),
             3 => entity.insert(Badge { text }),
             4 => entity.insert(Banner { text }),
-            5 => entity.insert(Inventory {
-                items: vec![number as u8; number as usize],
-            }),
+            5 => entity.insert(inventory(vec![number as u8; number as usize])),
             6 => entity.remove::<(Crate, Badge)>(),
             7 => entity.remove::<(Secret, Banner, Inventory)>(),
             8 => entity.insert(Position::from(place)),
@@ -146,30 +138,22 @@ impl Chaos {
     }
 
     /// Worked out from the documented rules alone.
-    fn allowed(
-        &self,
-        player: Player,
-    ) -> BTreeMap<NetId, (Option<Point>, BTreeMap<String, Vec<u8>>)> {
+    fn allowed(&self, player: Player) -> BTreeMap<NetId, (Option<Point>, Components)> {
         let (world, running) = (self.world.world(), self.world.plugins());
         let viewer = world.entity(self.world.entity(player));
         let characters = self.players.iter().map(|&player| self.world.entity(player));
         let mut allowed = BTreeMap::new();
-        for subject in characters
-            .chain(self.things.iter().copied())
-            .map(|entity| world.entity(entity))
-        {
-            let (is_own, point) = (
-                subject.id() == viewer.id(),
-                subject.get::<Position>().map(|at| at.point()),
-            );
+        let entities = characters.chain(self.things.iter().copied());
+        for subject in entities.map(|entity| world.entity(entity)) {
+            let is_own = subject.id() == viewer.id();
+            let point = subject.get::<Position>().map(|at| at.point());
             let in_range = is_own
                 || point.is_some_and(|point| {
                     point.distance(viewer.get::<Position>().unwrap().point()) <= RADIUS
                 });
-            let owner = self
-                .players
-                .iter()
-                .find(|&&owner| subject.get() == Some(&Owner(self.world.id(owner))));
+            let is_owner =
+                |player: &&Player| subject.get() == Some(&Owner(self.world.id(**player)));
+            let owner = self.players.iter().find(is_owner);
             let team = subject.get::<InTeam>().or_else(|| self.world.get(*owner?));
             let admits = |audience: Audience, in_range: bool| match audience {
                 Audience::InRange => in_range,
@@ -188,54 +172,24 @@ impl Chaos {
                 .get::<CrateAudience>()
                 .map_or(Audience::InRange, |own| own.0);
             let components = [
+                ("replication", Audience::InRange, encoded::<Name>(subject)),
+                ("crates", crates, encoded::<Crate>(subject)),
+                ("crates", Audience::Team, encoded::<Inventory>(subject)),
+                ("secrets", Audience::Owner, encoded::<Secret>(subject)),
                 (
-                    "evershard.builtin.Name",
-                    "replication",
-                    Audience::InRange,
-                    subject.get().map(Name::encode_to_vec),
-                ),
-                (
-                    "testing.Crate",
-                    "crates",
-                    crates,
-                    subject.get().map(Crate::encode_to_vec),
-                ),
-                (
-                    "testing.Inventory",
-                    "crates",
-                    Audience::Team,
-                    subject.get().map(Inventory::encode_to_vec),
-                ),
-                (
-                    "testing.Secret",
-                    "secrets",
-                    Audience::Owner,
-                    subject.get().map(Secret::encode_to_vec),
-                ),
-                (
-                    "testing.Badge",
                     "secrets",
                     Audience::Rule(by_rule),
-                    subject.get().map(Badge::encode_to_vec),
+                    encoded::<Badge>(subject),
                 ),
-                (
-                    "testing.Banner",
-                    "banners",
-                    Audience::Everyone,
-                    subject.get().map(Banner::encode_to_vec),
-                ),
+                ("banners", Audience::Everyone, encoded::<Banner>(subject)),
             ];
-            let shown = components.into_iter().filter(|&(_, plugin, audience, _)| {
+            let shown = components.into_iter().filter(|&(plugin, audience, _)| {
                 running.contains(&plugin.into()) && admits(audience, in_range || gate.is_some())
             });
-            let shown: BTreeMap<String, Vec<u8>> = shown
-                .filter_map(|(name, _, _, bytes)| Some((name.into(), bytes?)))
-                .collect();
+            let shown = Components::from_iter(shown.filter_map(|(_, _, value)| value));
             if gate.is_some() || !shown.is_empty() {
-                allowed.insert(
-                    self.world.id_of(subject.id()).unwrap().into(),
-                    (point, shown),
-                );
+                let id = self.world.id_of(subject.id()).unwrap();
+                allowed.insert(id.into(), (point, shown));
             }
         }
         allowed
@@ -245,25 +199,15 @@ impl Chaos {
         let mut checked = 0;
         for &player in &self.players {
             let (view, allowed) = (self.world.view(player), self.allowed(player));
-            assert_eq!(
-                view.entities()
-                    .map(|entity| entity.id())
-                    .collect::<Vec<_>>(),
-                allowed.keys().copied().collect::<Vec<_>>(),
-                "seed {seed}"
-            );
+            let ids = Vec::from_iter(view.entities().map(|entity| entity.id()));
+            assert_eq!(ids, Vec::from_iter(allowed.keys().copied()), "seed {seed}");
             for (entity, (point, components)) in view.entities().zip(allowed.values()) {
-                let decoded: BTreeMap<String, Vec<u8>> = entity
-                    .components()
-                    .map(|(name, bytes)| (name.into(), bytes.to_vec()))
-                    .collect();
-                assert_eq!(&decoded, components, "seed {seed}");
-                match (entity.pose(), point) {
-                    (Some(pose), Some(point)) => assert!(
-                        pose.point().distance(*point) < 0.02,
-                        "seed {seed}: {pose:?} for {point:?}"
-                    ),
-                    (pose, point) => assert_eq!((pose, point), (None, &None), "seed {seed}"),
+                let decoded = entity.components();
+                let decoded = decoded.map(|(name, bytes)| (name.into(), bytes.to_vec()));
+                assert_eq!(&Components::from_iter(decoded), components, "seed {seed}");
+                match (entity.pose().map(|pose| pose.point()), *point) {
+                    (Some(seen), Some(real)) => assert!(seen.distance(real) < 0.02, "seed {seed}"),
+                    neither => assert_eq!(neither, (None, None), "seed {seed}"),
                 }
                 checked += 1;
             }
@@ -277,14 +221,14 @@ fn views_converge_on_what_each_client_may_see() {
     let seeds = std::env::var("EVERSHARD_SEEDS").map_or(10, |seeds| seeds.parse().unwrap());
     let mut checked = 0;
     for seed in 0..seeds {
-        let mut chaos = Chaos::new(seed);
+        let mut run = RandomRun::new(seed);
         for _ in 0..2 {
             for _ in 0..150 {
-                (0..chaos.random.below(6)).for_each(|_| chaos.meddle());
-                chaos.world.run_ticks(1);
+                (0..run.random.below(6)).for_each(|_| run.act_at_random());
+                run.world.run_ticks(1);
             }
-            chaos.world.run_for(SECOND * 20);
-            checked += chaos.check(seed);
+            run.world.run_for(SECOND * 20);
+            checked += run.check(seed);
         }
     }
     assert!(

@@ -2,14 +2,12 @@
 
 use evershard::{client::CallOutcome, prelude::*};
 
-use crate::{protos::*, scene::*};
+use crate::{protos::*, setup::*};
 
 #[test]
 fn a_flood_of_calls_costs_a_tick_a_fixed_share_and_holds_up_nobody() {
-    let accepting = plugin("pings", |app| _ = app.accept::<Ping>());
-    let mut world = TestWorld::new()
-        .with_spec(accepting)
-        .with_spec(listening_for::<Call<Ping>>("heard"));
+    let world = world_with(|app| _ = app.accept::<Ping>());
+    let mut world = world.with_spec(listening_for::<Call<Ping>>("heard"));
     let (flooder, ada) = (world.join("flooder"), world.join("ada"));
     let flood: Vec<_> = (0..4000)
         .map(|_| world.call(flooder, Ping { number: 0 }))
@@ -34,14 +32,8 @@ fn a_flood_of_calls_costs_a_tick_a_fixed_share_and_holds_up_nobody() {
 
 #[test]
 fn a_client_that_keeps_asking_for_long_routes_does_not_keep_another_from_walking() {
-    // A serpentine that takes more than one tick's budget to search.
-    let row = |j: usize| match j % 4 {
-        1 => format!("{}.", "#".repeat(399)),
-        3 => format!(".{}", "#".repeat(399)),
-        _ => ".".repeat(400),
-    };
-    let drawing: Vec<_> = (0..401).map(row).collect();
-    let mut world = TestWorld::new().on_drawing(&drawing.join("\n"));
+    // Searching it takes more than one tick's budget.
+    let mut world = serpentine(400, 401);
     let (flooder, ada) = (world.join("flooder"), world.join("ada"));
     world.insert(flooder, Position::new(0.5, 0.5));
     let start = position(&world, ada);

@@ -4,7 +4,7 @@ use evershard::{client::CallOutcome, mail::*, prelude::*, testing::Player};
 
 use crate::{
     protos::{Award, Ping, Score},
-    scene::*,
+    setup::*,
 };
 
 const FULL: u64 = 100;
@@ -21,13 +21,10 @@ fn cash(mut letters: MessageReader<Letter<Award>>, mut scores: Query<&mut Score>
 
 /// Six players, of whom every second has a score.
 fn players(build: impl Fn(&mut App) + Send + Sync + 'static) -> (TestWorld, Vec<Player>) {
-    let mut world = TestWorld::new().with_spec(plugin("game", move |app| {
-        build(
-            app.persist::<Score>("score")
-                .accept::<Ping>()
-                .accept_letters::<Award>(),
-        );
-    }));
+    let mut world = world_with(move |app| {
+        app.persist::<Score>("score");
+        build(app.accept::<Ping>().accept_letters::<Award>());
+    });
     let players = world.join_many(6);
     for &player in players.iter().skip(1).step_by(2) {
         world.insert(player, Score::default());
@@ -123,13 +120,8 @@ fn a_letter_that_had_its_effect_before_the_error_does_not_come_again() {
         world.grant(player, Award { points: 5 });
     }
     world.run_for(12 * SECOND);
-    assert_eq!(
-        (
-            world.world().resource::<Bank>().0,
-            wealth(&world, players[0])
-        ),
-        (15, (0, 0))
-    );
+    assert_eq!(world.resource::<Bank>().0, 15);
+    assert_eq!(wealth(&world, players[0]), (0, 0));
 }
 
 #[test]
@@ -145,10 +137,7 @@ fn a_letter_stays_while_its_handler_is_skipped_or_fails_before_reading() {
         |app| _ = app.add_systems(Update, needs_bank),
         |app| _ = app.add_systems(Update, cash.run_if(resource_exists::<Bank>)),
     ];
-    for (build, ticks) in builds
-        .into_iter()
-        .flat_map(|it| (0..25).map(move |ticks| (it, ticks)))
-    {
+    for (build, ticks) in (0..25).flat_map(|ticks| builds.map(|it| (it, ticks))) {
         let (mut world, players) = players(build);
         world.grant(players[1], Award { points: 5 });
         world.run_ticks(ticks);
@@ -188,7 +177,7 @@ fn only_the_call_whose_handler_fails_is_refused_and_no_time_passes_twice() {
         );
         assert_eq!(points(&world, pair[1]), 2);
     }
-    assert_eq!(world.world().resource::<Bank>().0, 1000);
+    assert_eq!(world.resource::<Bank>().0, 1000);
 }
 
 #[cfg(feature = "scripting")]
@@ -217,10 +206,8 @@ fn a_refused_move_does_not_move_and_leaves_the_walk_before_it_alone() {
     let (ada, start) = (players[0], position(&world, players[0]));
     let call = world.call(ada, MoveTo { x: -5.0, z: 0.0 });
     world.run_for(SECOND);
-    assert_eq!(
-        (refusal(&world, ada, call), position(&world, ada)),
-        ("not that way", start)
-    );
+    assert_eq!(refusal(&world, ada, call), "not that way");
+    assert_eq!(position(&world, ada), start);
 
     for (x, ticks_between) in [(5.0, 3), (9.0, 0)] {
         world.call(ada, MoveTo { x, z: 0.0 });

@@ -2,14 +2,14 @@
 
 use evershard::{client::CallOutcome, prelude::*, testing::PlayerStatus};
 
-use crate::{protos::*, scene::*};
+use crate::{protos::*, setup::*};
 
 const PER_TICK: u64 = 1000;
 const TICKS: u64 = 70;
 
 /// Runs an outage that is longer than the durable calls of 70 ticks can wait out.
 fn assert_pauses_and_delivers_all(mut world: TestWorld, ada: evershard::testing::Player) {
-    let tick = |world: &TestWorld| world.world().resource::<WorldInfo>().tick();
+    let tick = |world: &TestWorld| world.resource::<WorldInfo>().tick();
     let start = tick(&world);
     world.set_store_down(true);
     world.run_ticks(TICKS);
@@ -47,11 +47,11 @@ fn a_world_pauses_rather_than_drop_a_durable_call() {
             rpcs.send_durable(*ada, Awarded { total: *total });
         }
     }
-    let awards = plugin("awards", |app| _ = app.add_systems(Update, award));
-    let mut world = TestWorld::new()
+    let awards = system("awards", award);
+    let (mut world, ada) = TestWorld::new()
         .with_spec(calls())
-        .with_spec(awards.optional());
-    let ada = world.join("ada");
+        .with_spec(awards.optional())
+        .with_ada();
     world.add_plugin("awards").unwrap();
     assert_pauses_and_delivers_all(world, ada);
 }
@@ -59,8 +59,7 @@ fn a_world_pauses_rather_than_drop_a_durable_call() {
 #[cfg(feature = "scripting")]
 #[test]
 fn so_it_does_for_a_script() {
-    let mut world = TestWorld::new().with_spec(calls());
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_spec(calls()).with_ada();
     let source = "local total = 0
         on.tick(function()
             local ada = world.players()[1]
@@ -80,14 +79,13 @@ fn durable_calls_that_wait_are_bounded_by_their_bytes_too() {
         let items = vec![0; 1 << 20];
         rpcs.send_durable(*ada, Inventory { items });
     }
-    let sending = plugin("sending", |app| _ = app.add_systems(Update, send));
-    let mut world = TestWorld::new().with_spec(sending);
+    let mut world = TestWorld::new().with_spec(system("sending", send));
     world.join("ada");
-    let start = world.world().resource::<WorldInfo>().tick();
+    let start = world.resource::<WorldInfo>().tick();
     world.set_store_down(true);
     world.run_ticks(100);
     // One went with the commit in flight.
-    assert_eq!(world.world().resource::<WorldInfo>().tick() - start, 1 + 64);
+    assert_eq!(world.resource::<WorldInfo>().tick() - start, 1 + 64);
 }
 
 #[test]
@@ -130,14 +128,14 @@ fn an_unreliable_call_that_fits_no_datagram_arrives() {
     let sparks = plugin("sparks", |app| {
         _ = app.send_with(RpcRules::<Banner>::new().unreliable())
     });
-    let mut world = TestWorld::new().with_spec(sparks).with_spec(errands());
+    let mut world = TestWorld::new()
+        .with_spec(sparks)
+        .with_spec(one_shot_systems());
     let ada = world.join("ada");
-    let banner = || Banner {
-        text: "x".repeat(2000),
-    };
+    let large = || banner(&"x".repeat(2000));
     next_tick(&mut world, move |mut rpcs: Rpcs| {
-        rpcs.send(To::Everyone, banner())
+        rpcs.send(To::Everyone, large())
     });
     world.run_ticks(1);
-    assert_eq!(world.rpcs::<Banner>(ada), [banner()]);
+    assert_eq!(world.rpcs::<Banner>(ada), [large()]);
 }

@@ -1,8 +1,8 @@
 use evershard::{Described, mail::*, prelude::*, testing::Player};
 
 use crate::{
-    protos::{Award, Awarded, Crate, Inventory, Ping, Score},
-    scene::*,
+    protos::{Award, Awarded, Crate, Ping, Score},
+    setup::*,
 };
 
 /// `Ping` mails that many of the caller's points to Bob, and a letter adds its points.
@@ -35,8 +35,7 @@ fn post() -> PluginSpec {
 
 /// Ada has 10 points, which are saved, and Bob has none.
 fn two_players() -> (TestWorld, Player, Player) {
-    let mut world = TestWorld::new().with_spec(scoring()).with_spec(post());
-    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    let (mut world, ada, bob) = scored().with_spec(post()).with_ada_and_bob();
     world.insert(ada, Score { points: 10 });
     world.save();
     (world, ada, bob)
@@ -73,26 +72,22 @@ fn a_letter_waits_for_its_reader_and_for_a_plugin_that_accepts_it() {
     world.remove_plugin("post").unwrap();
     let bob = world.join("bob");
     world.run_for(SECOND * 2);
-    assert_eq!(
-        (points(&world, bob), world.mailbox(bob)),
-        (0, vec![Award { points: 3 }])
-    );
+    assert_eq!(points(&world, bob), 0);
+    assert_eq!(world.mailbox::<Award>(bob), [Award { points: 3 }]);
 
     world.add_plugin("post").unwrap();
     world.run_until(|world| points(world, bob) == 3);
     world.remove_plugin("post").unwrap();
     world.add_plugin("post").unwrap();
     world.run_for(SECOND * 2);
-    assert_eq!(
-        (points(&world, bob), world.mailbox::<Award>(bob)),
-        (3, vec![])
-    );
+    assert_eq!(points(&world, bob), 3);
+    assert_eq!(world.mailbox::<Award>(bob), vec![]);
 }
 
 #[test]
 fn a_letter_says_where_it_comes_from() {
-    let mut world = (TestWorld::new().with_spec(scoring()).with_spec(post()))
-        .with_spec(listening_for::<Letter<Award>>("reader"));
+    let mut world =
+        (scored().with_spec(post())).with_spec(listening_for::<Letter<Award>>("reader"));
     let (ada, bob) = (world.join("ada"), world.join("bob"));
     let (from, id) = (world.entity(ada), world.get::<Character>(bob).unwrap().id());
     with_mail(&mut world, |mail| {
@@ -105,10 +100,8 @@ fn a_letter_says_where_it_comes_from() {
         panic!("not three letters");
     };
     assert!(matches!(&sent.origin, LetterOrigin::Character { name, .. } if name == "ada"));
-    assert_eq!(
-        (prize.reader, &prize.origin),
-        (world.entity(bob), &LetterOrigin::Server)
-    );
+    assert_eq!(prize.reader, world.entity(bob));
+    assert_eq!(&prize.origin, &LetterOrigin::Server);
     assert!(matches!(
         &returned.origin,
         LetterOrigin::Returned { to, cause: ReturnCause::NoSuchCharacter, .. } if to == "Eve"
@@ -120,9 +113,7 @@ fn a_letter_says_where_it_comes_from() {
 fn what_the_store_could_not_take_is_refused_at_once() {
     let (mut world, ada, _) = two_players();
     let (from, rock) = (world.entity(ada), world.spawn(()));
-    let parcel = |bytes| Inventory {
-        items: vec![1; bytes],
-    };
+    let parcel = |bytes| inventory(vec![1; bytes]);
     with_mail(&mut world, |mail| {
         assert_eq!(mail.send(from, "b\0b", parcel(1)), Err(MailError::BadName));
         assert_eq!(mail.send(rock, "bob", parcel(1)), Err(MailError::NoSender));
@@ -146,10 +137,8 @@ fn without_persistence_no_letter_leaves_or_is_taken() {
     let call = world.call(ada, Ping { number: 3 });
     world.run_for(SECOND * 6);
     assert!(refusal(&world, ada, call).contains("saves nothing"));
-    assert_eq!(
-        (points(&world, bob), world.mailbox::<Award>(bob).len()),
-        (0, 1)
-    );
+    assert_eq!(points(&world, bob), 0);
+    assert_eq!(world.mailbox::<Award>(bob).len(), 1);
 }
 
 #[test]
@@ -162,10 +151,8 @@ fn a_world_that_accepts_no_letters_does_not_ask_for_them() {
         world.commits() - before
     };
     assert_eq!(commits_in_ten_seconds(TestWorld::new()), 2);
-    assert_eq!(
-        commits_in_ten_seconds(TestWorld::new().with_spec(post())),
-        10
-    );
+    let accepting = TestWorld::new().with_spec(post());
+    assert_eq!(commits_in_ten_seconds(accepting), 10);
 }
 
 #[test]
@@ -213,13 +200,12 @@ fn what_is_posted_after_a_ticks_sections_are_saved_waits_for_the_sections_that_p
             let late = plugin("late", move |app| {
                 _ = app.accept::<Ping>().add_systems(phase, pay)
             });
-            let mut world = TestWorld::new().with_spec(scoring()).with_spec(late);
-            let (ada, bob) = (world.join("ada"), world.join("bob"));
+            let (mut world, ada, bob) = scored().with_spec(late).with_ada_and_bob();
             world.insert(ada, Score { points: 10 });
             world.save();
             world.call(ada, Ping::default());
             if is_due {
-                world.world_mut().resource_mut::<WorldControl>().save_now();
+                world.resource_mut::<WorldControl>().save_now();
             }
             world.run_ticks(ticks - 1);
             world.set_store_down(true);
@@ -254,12 +240,11 @@ fn a_refund_as_a_character_is_despawned_is_saved_with_the_end_of_what_it_refunds
         let stakes = plugin("stakes", |app| {
             _ = app.persist::<Crate>("crate").add_observer(refund)
         });
-        let mut world = TestWorld::new().with_spec(stakes);
-        let (ada, bob) = (world.join("ada"), world.join("bob"));
+        let (mut world, ada, bob) = TestWorld::new().with_spec(stakes).with_ada_and_bob();
         world.spawn(Crate { size: 1 });
         world.save();
         let entity = world.entity(ada);
-        (world.world_mut().resource_mut::<WorldControl>()).kick(entity, "bye");
+        world.resource_mut::<WorldControl>().kick(entity, "bye");
         world.run_ticks(ticks);
         world.crash();
         outcomes.insert((

@@ -24,10 +24,10 @@ mod plugins;
 mod replication;
 mod rpcs;
 mod sample_game;
-mod scene;
 #[cfg(feature = "scripting")]
 mod scripts;
 mod services;
+mod setup;
 mod teleports;
 mod unreadable;
 mod vectors;

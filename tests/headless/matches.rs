@@ -4,7 +4,7 @@ use evershard::{
     testing::{Player, PlayerStatus},
 };
 
-use crate::{game::ships, protos::Badge, scene::*};
+use crate::{game::ships, protos::Badge, setup::*};
 
 fn on(map: &str) -> TestWorld {
     let matches = MatchesPlugin::on_maps(["wreck", "belt"]).allow(|character, _| {
@@ -70,14 +70,13 @@ fn a_good_request_takes_the_player_away_and_a_bad_one_says_why_not() {
 
 #[test]
 fn a_match_tells_its_players_and_searches_of_its_terms_and_keeps_them() {
-    let mut world = on("wreck").as_match(3);
-    let ada = world.join("ada");
+    let (mut world, ada) = on("wreck").as_match(3).with_ada();
     let [info] = &world.rpcs::<MatchInfo>(ada)[..] else {
         panic!("not told once");
     };
     assert_eq!((info.code.as_str(), info.seats), ("TESTCASE", 3));
 
-    let mut terms = world.world_mut().resource_mut::<Match>();
+    let mut terms = world.resource_mut::<Match>();
     terms.set_attribute("state", "lobby").unwrap();
     assert!(terms.set_attribute("state", "two\nlines").is_err());
     terms.set_seats(99);
@@ -93,9 +92,8 @@ fn a_match_tells_its_players_and_searches_of_its_terms_and_keeps_them() {
 
 #[test]
 fn a_locked_match_keeps_its_players_and_takes_no_more() {
-    let mut world = on("wreck").as_match(3);
-    let ada = world.join("ada");
-    world.world_mut().resource_mut::<Match>().set_seats(0);
+    let (mut world, ada) = on("wreck").as_match(3).with_ada();
+    world.resource_mut::<Match>().set_seats(0);
     world.save();
     assert!(world.try_join("bob", &[]).unwrap_err().contains("full"));
     world.disconnect(ada);
@@ -104,11 +102,10 @@ fn a_locked_match_keeps_its_players_and_takes_no_more() {
 
 #[test]
 fn a_change_of_terms_is_committed_at_once_and_no_change_is_not() {
-    let mut world = on("wreck").as_match(3);
-    let ada = world.join("ada");
+    let (mut world, ada) = on("wreck").as_match(3).with_ada();
     let mut change = |edit: &dyn Fn(&mut Match)| {
         world.save();
-        edit(&mut world.world_mut().resource_mut::<Match>());
+        edit(&mut world.resource_mut::<Match>());
         world.run_ticks(1);
         world.crash();
         search(&mut world, ada, "lobby").matches.len()
@@ -120,7 +117,7 @@ fn a_change_of_terms_is_committed_at_once_and_no_change_is_not() {
 
     let before = world.commits();
     for _ in 0..20 {
-        world.world_mut().resource_mut::<Match>().set_seats(3);
+        world.resource_mut::<Match>().set_seats(3);
         world.run_ticks(1);
     }
     assert!(world.commits() - before <= 2);
@@ -129,8 +126,7 @@ fn a_change_of_terms_is_committed_at_once_and_no_change_is_not() {
 #[test]
 fn a_request_of_a_player_who_is_leaving_is_refused() {
     for ticks_between in [0, 1] {
-        let mut world = on("harbor");
-        let ada = world.join("ada");
+        let (mut world, ada) = on("harbor").with_ada();
         world.call(ada, join(7, ""));
         world.run_ticks(ticks_between);
         let second = world.call(ada, join(8, ""));

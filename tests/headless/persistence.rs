@@ -1,25 +1,24 @@
-use evershard::{client::CloseReason, prelude::*, prost::Message as _, testing::PlayerStatus};
+use evershard::{
+    client::CloseReason,
+    prelude::*,
+    prost::Message as _,
+    testing::{Player, PlayerStatus},
+};
 
-use crate::{protos::*, scene::*};
+use crate::{protos::*, setup::*};
 
-fn saved_score(world: &TestWorld, player: evershard::testing::Player) -> Option<u64> {
-    Some(
-        Score::decode(world.saved_section(player, "score")?.1)
-            .unwrap()
-            .points,
-    )
+fn saved_score(world: &TestWorld, player: Player) -> Option<u64> {
+    let (_, bytes) = world.saved_section(player, "score")?;
+    Some(Score::decode(bytes).unwrap().points)
 }
 
-fn saving<C: Component + evershard::Described>(
-    section: impl Fn() -> Section<C> + Send + Sync + 'static,
-) -> PluginSpec {
-    plugin("saving", move |app| _ = app.persist::<C>(section()))
+fn saving<C: Component + evershard::Described>(section: &'static str) -> PluginSpec {
+    plugin("saving", move |app| _ = app.persist::<C>(section))
 }
 
 #[test]
 fn a_change_is_saved_within_a_second_and_an_idle_world_hardly_commits() {
-    let mut world = TestWorld::new().with_spec(scoring());
-    let ada = world.join("ada");
+    let (mut world, ada) = scored().with_ada();
     world.run_ticks(2);
     world.insert(ada, Score { points: 7 });
     world.run_for(SECOND);
@@ -31,8 +30,7 @@ fn a_change_is_saved_within_a_second_and_an_idle_world_hardly_commits() {
 
 #[test]
 fn a_disconnect_saves_at_once_and_the_character_leaves_after_the_grace_period() {
-    let mut world = TestWorld::new().with_spec(scoring()).grace(SECOND * 2);
-    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    let (mut world, ada, bob) = scored().grace(SECOND * 2).with_ada_and_bob();
     world.run_ticks(2);
     world.insert(ada, Score { points: 7 });
     world.disconnect(ada);
@@ -41,16 +39,13 @@ fn a_disconnect_saves_at_once_and_the_character_leaves_after_the_grace_period() 
     world.run_for(SECOND);
     assert_eq!(world.view(bob).count::<Name>(), 2);
     world.run_for(SECOND + SECOND / 5);
-    assert_eq!(
-        (world.find(ada), world.view(bob).count::<Name>()),
-        (None, 1)
-    );
+    assert_eq!(world.find(ada), None);
+    assert_eq!(world.view(bob).count::<Name>(), 1);
 }
 
 #[test]
 fn a_logout_waits_for_the_store_and_brings_the_durable_calls_first() {
-    let mut world = TestWorld::new().with_spec(scoring());
-    let ada = world.join("ada");
+    let (mut world, ada) = scored().with_ada();
     world.insert(ada, Position::new(3.25, -8.0));
     world.call(ada, Award { points: 5 });
     world.log_out(ada);
@@ -61,40 +56,29 @@ fn a_logout_waits_for_the_store_and_brings_the_durable_calls_first() {
     assert_eq!(world.rpcs::<Awarded>(ada), [Awarded { total: 5 }]);
     assert!(world.resume(ada).is_err(), "the old login is over");
     let ada = world.join("ada");
-    assert_eq!(
-        (points(&world, ada), position(&world, ada)),
-        (5, Point::new(3.25, -8.0))
-    );
+    assert_eq!(points(&world, ada), 5);
+    assert_eq!(position(&world, ada), Point::new(3.25, -8.0));
 }
 
 #[test]
 fn entities_and_resources_come_back_as_they_were_committed() {
-    let plugin = plugin("crates", |app| {
-        _ = app
-            .persist::<Crate>("crate")
-            .persist::<Pet>("pet")
-            .init_resource::<Weather>()
-            .persist_resource::<Weather>("weather")
+    let mut world = world_with(|app| {
+        app.persist::<Crate>("crate").persist::<Pet>("pet");
+        app.init_resource::<Weather>()
+            .persist_resource::<Weather>("weather");
     });
-    let mut world = TestWorld::new().with_spec(plugin);
-    let kept = world.spawn((
-        Crate { size: 1 },
-        Position::new(4.0, 5.0),
-        Name {
-            name: "kept".into(),
-        },
-    ));
+    let name = "kept".into();
+    let kept = world.spawn((Crate { size: 1 }, Position::new(4.0, 5.0), Name { name }));
     let [despawned, stripped] =
         [2, 3].map(|size| world.spawn((Crate { size }, Position::default())));
     world.spawn((Crate { size: 4 }, Transient));
     world.run_ticks(1);
-    world.world_mut().resource_mut::<Weather>().rain = 9;
+    world.resource_mut::<Weather>().rain = 9;
     world.save();
-    world.spawn(Pet {
-        friend: world.id_of(kept),
-    });
+    let friend = world.id_of(kept);
+    world.spawn(Pet { friend });
     world.world_mut().despawn(despawned);
-    world.world_mut().entity_mut(stripped).remove::<Crate>();
+    world.entity_mut(stripped).remove::<Crate>();
     world.save();
     world.spawn(Crate { size: 5 });
     world.crash();
@@ -105,66 +89,46 @@ fn entities_and_resources_come_back_as_they_were_committed() {
     assert_eq!(world.all::<Position>(), [(kept, Position::new(4.0, 5.0))]);
     assert_eq!(world.world().get::<Name>(kept).unwrap().name, "kept");
     assert_eq!(world.all::<Pet>()[0].1.friend, world.id_of(kept));
-    assert_eq!(world.world().resource::<Weather>().rain, 9);
+    assert_eq!(world.resource::<Weather>().rain, 9);
 }
 
 #[test]
 fn a_removed_component_stays_removed() {
-    let mut world = TestWorld::new().with_spec(saving(|| Section::<Badge>::new("badge")));
+    let mut world = TestWorld::new().with_spec(saving::<Badge>("badge"));
     let ada = world.join("ada");
-    world.insert(
-        ada,
-        Badge {
-            text: "gold".into(),
-        },
-    );
+    world.insert(ada, badge("gold"));
     world.save();
     let entity = world.entity(ada);
-    world.world_mut().entity_mut(entity).remove::<Badge>();
+    world.entity_mut(entity).remove::<Badge>();
     world.log_out(ada);
     assert_eq!(world.saved_section(ada, "badge"), None);
 }
 
 #[test]
 fn an_old_section_is_upgraded_and_saved_as_the_new_version() {
-    let section = || {
-        Section::new("score").version(3, |version, old| {
+    let mut world = world_with(|app| {
+        app.persist::<Score>(Section::new("score").version(3, |version, old| {
             let old = Score::decode(old).map_err(|error| error.to_string())?;
-            Ok(Score {
-                points: old.points * 10 + u64::from(version),
-            })
-        })
-    };
-    let mut world = TestWorld::new().with_spec(saving(section));
+            let points = old.points * 10 + u64::from(version);
+            Ok(Score { points })
+        }));
+    });
     let ada = world.store_section("ada", "score", 2, Score { points: 4 }.encode_to_vec());
     world.join("ada");
     world.log_out(ada);
-    assert_eq!(
-        (
-            world.saved_section(ada, "score").unwrap().0,
-            saved_score(&world, ada)
-        ),
-        (3, Some(42))
-    );
+    assert_eq!(world.saved_section(ada, "score").unwrap().0, 3);
+    assert_eq!(saved_score(&world, ada), Some(42));
 }
 
 #[test]
 fn an_unreadable_or_newer_section_refuses_that_character_alone_and_is_kept() {
-    let mut world = TestWorld::new().with_spec(scoring());
+    let mut world = scored();
     let ada = world.store_section("ada", "score", 1, vec![0xff]);
     let bob = world.store_section("bob", "score", 2, vec![8, 1]);
-    assert!(
-        world
-            .try_join("ada", &[])
-            .unwrap_err()
-            .contains("`score` cannot be read")
-    );
-    assert!(
-        world
-            .try_join("bob", &[])
-            .unwrap_err()
-            .contains("a newer build saved it as version 2")
-    );
+    let refusal = world.try_join("ada", &[]).unwrap_err();
+    assert!(refusal.contains("`score` cannot be read"));
+    let refusal = world.try_join("bob", &[]).unwrap_err();
+    assert!(refusal.contains("a newer build saved it as version 2"));
     world.join("eve");
     world.run_for(SECOND * 2);
     assert_eq!(world.saved_section(ada, "score"), Some((1, &[0xff][..])));
@@ -188,9 +152,9 @@ fn a_late_plugin_that_cannot_read_a_character_sends_it_away_unchanged() {
 
 #[test]
 fn an_older_build_carries_a_newer_builds_fields_along() {
-    let mut world = TestWorld::new().with_spec(saving(|| Section::<OldSheet>::new("sheet")));
+    let mut world = TestWorld::new().with_spec(saving::<OldSheet>("sheet"));
     let stats = |strength| Some(NewStats { strength, luck: 7 });
-    let sheet = NewSheet {
+    let mut sheet = NewSheet {
         level: 1,
         stats: stats(1),
         title: "Sir".into(),
@@ -200,31 +164,25 @@ fn an_older_build_carries_a_newer_builds_fields_along() {
     let ada = world.store_section("ada", "sheet", 1, sheet.encode_to_vec());
     world.join("ada");
     for level in [2, 3] {
+        let (stats, history) = (Some(OldStats { strength: level }), Vec::new());
         world.insert(
             ada,
             OldSheet {
                 level,
-                stats: Some(OldStats { strength: level }),
-                history: Vec::new(),
+                stats,
+                history,
             },
         );
         world.save();
     }
     let saved = NewSheet::decode(world.saved_section(ada, "sheet").unwrap().1).unwrap();
-    assert_eq!(
-        saved,
-        NewSheet {
-            level: 3,
-            stats: stats(3),
-            dropped: 0,
-            ..sheet
-        }
-    );
+    (sheet.level, sheet.stats, sheet.dropped) = (3, stats(3), 0);
+    assert_eq!(saved, sheet);
 }
 
 /// What a newer build reads after an older one has changed its pack.
 fn after_older_build(stored: NewPack, change: impl FnOnce(&mut OldPack)) -> NewPack {
-    let mut world = TestWorld::new().with_spec(saving(|| Section::<OldPack>::new("pack")));
+    let mut world = TestWorld::new().with_spec(saving::<OldPack>("pack"));
     let ada = world.store_section("ada", "pack", 1, stored.encode_to_vec());
     world.join("ada");
     world.save();
@@ -295,7 +253,7 @@ fn a_choice_that_an_older_build_has_cleared_does_not_come_back() {
 
 #[test]
 fn a_section_that_no_plugin_knows_is_left_alone() {
-    let mut world = TestWorld::new().with_spec(scoring());
+    let mut world = scored();
     let ada = world.store_section("ada", "mystery", 9, vec![1, 2, 3]);
     world.join("ada");
     world.call(ada, Award { points: 1 });
@@ -308,21 +266,12 @@ fn a_section_that_no_plugin_knows_is_left_alone() {
 
 #[test]
 fn an_oversized_section_voids_its_tick_and_is_blamed_on_its_plugin() {
-    let mut world = TestWorld::new()
-        .with_spec(scoring())
-        .with_spec(saving(|| Section::<Inventory>::new("items")))
-        .recover_from_panics();
-    let ada = world.join("ada");
+    let (mut world, ada) = scored()
+        .with_spec(saving::<Inventory>("items"))
+        .recover_from_panics()
+        .with_ada();
     world.save();
-    world.insert(
-        ada,
-        (
-            Score { points: 1 },
-            Inventory {
-                items: vec![0; 3 << 20],
-            },
-        ),
-    );
+    world.insert(ada, (Score { points: 1 }, inventory(vec![0; 3 << 20])));
     world.save();
     assert_eq!(world.panics()[0].plugin, "saving");
     assert_eq!(saved_score(&world, ada), Some(0));
@@ -331,31 +280,19 @@ fn an_oversized_section_voids_its_tick_and_is_blamed_on_its_plugin() {
 #[test]
 fn creation_bytes_are_checked_and_given_once_and_a_summary_is_saved() {
     fn begin(mut joined: MessageReader<Joined>, created: Query<&Creation>, mut commands: Commands) {
-        for joined in joined
-            .read()
-            .filter(|joined| joined.cause == JoinCause::FirstEntry)
-        {
+        for joined in joined.read().filter(|it| it.cause == JoinCause::FirstEntry) {
             let class = created.get(joined.entity).unwrap().0.clone();
-            commands.entity(joined.entity).insert((
-                Badge {
-                    text: String::from_utf8(class.clone()).unwrap(),
-                },
-                Summary(class),
-            ));
+            let components = (badge(str::from_utf8(&class).unwrap()), Summary(class));
+            commands.entity(joined.entity).insert(components);
         }
     }
-    let classes = plugin("classes", |app| {
-        app.check_creation(|bytes| {
-            if bytes == b"pilot" {
-                Ok(())
-            } else {
-                Err("no such class".into())
-            }
-        })
-        .persist::<Badge>("class")
-        .add_systems(Update, begin);
+    let mut world = world_with(|app| {
+        app.persist::<Badge>("class").add_systems(Update, begin);
+        app.check_creation(|bytes| match bytes {
+            b"pilot" => Ok(()),
+            _ => Err("no such class".into()),
+        });
     });
-    let mut world = TestWorld::new().with_spec(classes);
     assert_eq!(world.try_join("eve", b"god").unwrap_err(), "no such class");
     world.try_join("eve", b"pilot").unwrap();
     let ada = world.try_join("ada", b"pilot").unwrap();
@@ -368,8 +305,7 @@ fn creation_bytes_are_checked_and_given_once_and_a_summary_is_saved() {
 
 #[test]
 fn a_saved_position_inside_a_new_wall_moves_to_the_nearest_free_tile() {
-    let mut world = TestWorld::new().on_drawing("...##");
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().on_drawing("...##").with_ada();
     world.insert(ada, Position::new(4.5, 0.5));
     world.log_out(ada);
     world.join("ada");

@@ -10,23 +10,20 @@ use crate::{
         protos::*,
         ships,
     },
-    scene::*,
+    setup::*,
 };
 
 fn harbor() -> (TestWorld, Player, Player) {
-    let mut world = ships().test_world();
-    let (ada, bob) = (world.join("ada"), world.join("bob"));
-    (world, ada, bob)
+    ships().test_world().with_ada_and_bob()
 }
 
 fn credits(world: &TestWorld, player: Player) -> u64 {
-    world
-        .view(player)
-        .me()
-        .unwrap()
-        .get::<Wallet>()
-        .unwrap()
-        .credits
+    let wallet = world.view(player).me().unwrap().get::<Wallet>();
+    wallet.unwrap().credits
+}
+
+fn say(text: &str) -> Say {
+    Say { text: text.into() }
 }
 
 fn hp(world: &TestWorld, player: Player) -> u32 {
@@ -34,10 +31,8 @@ fn hp(world: &TestWorld, player: Player) -> u32 {
 }
 
 fn give(to: &str, credits: u64) -> Give {
-    Give {
-        to: to.into(),
-        credits,
-    }
+    let to = to.into();
+    Give { to, credits }
 }
 
 #[test]
@@ -51,13 +46,8 @@ fn a_payment_is_announced_only_once_it_is_saved() {
 
     world.set_store_down(false);
     world.run_ticks(3);
-    assert_eq!(
-        world.rpcs::<Gave>(ada),
-        [Gave {
-            to: "bob".into(),
-            credits: 30
-        }]
-    );
+    let to = "bob".into();
+    assert_eq!(world.rpcs::<Gave>(ada), [Gave { to, credits: 30 }]);
     world.crash();
     assert_eq!((credits(&world, ada), credits(&world, bob)), (70, 130));
 }
@@ -79,19 +69,13 @@ fn a_payment_that_was_not_saved_is_undone_on_both_sides() {
 #[test]
 fn bad_payments_are_refused_and_change_nothing() {
     let (mut world, ada, bob) = harbor();
-    let calls = [
-        give("bob", 101),
-        give("bob", 0),
-        give("ada", 1),
-        give(" ", 1),
-    ]
-    .map(|give| world.call(ada, give));
-    world.run_ticks(2);
-    for (call, why) in calls
-        .into_iter()
-        .zip(["have 100", "1 credit or more", "yourself", "nobody"])
-    {
-        assert!(refusal(&world, ada, call).contains(why), "{why}");
+    for (call, why) in [
+        (give("bob", 101), "have 100"),
+        (give("bob", 0), "1 credit or more"),
+        (give("ada", 1), "yourself"),
+        (give(" ", 1), "nobody"),
+    ] {
+        assert!(world.refused(ada, call).contains(why), "{why}");
     }
     assert_eq!((credits(&world, ada), credits(&world, bob)), (100, 100));
 }
@@ -103,10 +87,8 @@ fn a_payment_to_someone_elsewhere_goes_by_mail_and_one_to_nobody_comes_back() {
     world.call(ada, give("BOB", 30));
     world.call(ada, give("eve", 5));
     world.run_for(SECOND * 2);
-    assert_eq!(
-        (credits(&world, ada), world.rpcs::<Gave>(ada).len()),
-        (70, 2)
-    );
+    assert_eq!(credits(&world, ada), 70);
+    assert_eq!(world.rpcs::<Gave>(ada).len(), 2);
     let received = |from: &str, credits, returned| Received {
         from: from.into(),
         credits,
@@ -122,25 +104,20 @@ fn a_payment_to_someone_elsewhere_goes_by_mail_and_one_to_nobody_comes_back() {
 
 #[test]
 fn asteroid_kills_are_ranked_and_the_third_unlocks_an_achievement() {
-    let mut world = ships().test_world();
-    let ada = world.join("ada");
+    let (mut world, ada) = ships().test_world().with_ada();
     for x in [13.5, 14.5, 15.5] {
         world.spawn((Asteroid {}, Hull { hp: 20 }, Position::new(x, 10.5)));
     }
     world.call(ada, SetFiring { firing: true });
     world.run_until(|world| world.saved_score(ada, &KILLS) == Some(2));
     let is_unlocked = |world: &TestWorld| {
-        world
-            .get::<Achievements>(ada)
-            .unwrap()
-            .is_unlocked(PROSPECTOR)
+        let achievements = world.get::<Achievements>(ada).unwrap();
+        achievements.is_unlocked(PROSPECTOR)
     };
     assert!(!is_unlocked(&world));
     world.run_for(SECOND * 5);
-    assert_eq!(
-        (world.saved_score(ada, &KILLS), is_unlocked(&world)),
-        (Some(3), true)
-    );
+    assert_eq!(world.saved_score(ada, &KILLS), Some(3));
+    assert!(is_unlocked(&world));
 }
 
 #[test]
@@ -161,12 +138,8 @@ fn teammates_see_a_mine_for_as_long_as_they_are_teammates() {
     }
     world.run_ticks(3);
     assert_eq!(world.view(bob).count::<Mine>(), 1);
-    world.call(
-        ada,
-        JoinTeam {
-            name: "blue".into(),
-        },
-    );
+    let name = "blue".into();
+    world.call(ada, JoinTeam { name });
     world.run_ticks(1);
     assert_eq!(world.view(bob).count::<Mine>(), 0);
 }
@@ -187,13 +160,7 @@ fn the_bytes_sent_to_an_outsider_hold_no_mines_id_and_no_wallets_value() {
     world.run_for(SECOND);
     assert!(was_sent(&world, ada, id) && was_sent(&world, ada, fortune));
     assert!(!was_sent(&world, bob, id) && !was_sent(&world, bob, fortune));
-    assert_eq!(
-        count_events(&world, bob, |event| matches!(
-            event,
-            evershard::client::WorldEvent::Despawned { .. }
-        )),
-        0
-    );
+    assert_eq!(count_events(&world, bob, "Despawned"), 0);
 }
 
 #[test]
@@ -256,10 +223,8 @@ fn a_wrecked_ship_starts_again_at_the_spawn_point() {
     let (mut world, ada, _) = harbor();
     world.insert(ada, (Position::new(20.5, 20.5), Hull { hp: 0 }));
     world.run_ticks(2);
-    assert_eq!(
-        (position(&world, ada), hp(&world, ada)),
-        (Point::new(10.5, 10.5), 100)
-    );
+    assert_eq!(position(&world, ada), Point::new(10.5, 10.5));
+    assert_eq!(hp(&world, ada), 100);
     assert_eq!(world.rpcs::<Wrecked>(ada).len(), 1);
 }
 
@@ -269,25 +234,10 @@ fn talk_is_heard_in_range_only() {
     let far = world.join("far");
     world.insert(far, Position::new(100.5, 100.5));
     world.run_ticks(1);
-    world.call(
-        ada,
-        Say {
-            text: "ahoy".into(),
-        },
-    );
-    let long = world.call(
-        ada,
-        Say {
-            text: "x".repeat(281),
-        },
-    );
+    world.call(ada, say("ahoy"));
+    let long = world.call(ada, say(&"x".repeat(281)));
     world.run_ticks(2);
-    assert_eq!(
-        world.rpcs::<Say>(bob),
-        [Say {
-            text: "ahoy".into()
-        }]
-    );
+    assert_eq!(world.rpcs::<Say>(bob), [say("ahoy")]);
     assert_eq!(world.rpcs::<Say>(far), []);
     assert!(refusal(&world, ada, long).contains("280"));
 }
@@ -323,13 +273,10 @@ fn join_team(world: &mut TestWorld, player: Player, name: &str) {
 #[test]
 fn a_full_wallet_refuses_a_payment() {
     let (mut world, ada, bob) = harbor();
-    let nearly_full = u64::MAX - 5;
-    world.insert(
-        bob,
-        Wallet {
-            credits: nearly_full,
-        },
-    );
+    let nearly_full = Wallet {
+        credits: u64::MAX - 5,
+    };
+    world.insert(bob, nearly_full);
     let too_much = world.call(ada, give("bob", 6));
     world.call(ada, give("bob", 5));
     world.run_for(SECOND);
@@ -350,10 +297,8 @@ fn mail_that_does_not_fit_a_wallet_is_saved_until_it_does() {
 
     world.call(bob, give("ada", 30));
     world.run_for(SECOND);
-    assert_eq!(
-        (credits(&world, ada), credits(&world, bob)),
-        (130, u64::MAX)
-    );
+    assert_eq!(credits(&world, ada), 130);
+    assert_eq!(credits(&world, bob), u64::MAX);
     assert_eq!(uncashed(&world), [107, u64::MAX - 30]);
 }
 

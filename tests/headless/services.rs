@@ -5,7 +5,7 @@ use evershard::{Described, client, prelude::*, services::*, testing::Player};
 
 use crate::{
     protos::{Badge, Banner, NewSheet, NewStats, OldSheet, OldStats, Ping, Score},
-    scene::*,
+    setup::*,
 };
 
 const TOTAL: Leaderboard = Leaderboard::sum("total");
@@ -31,18 +31,15 @@ fn world() -> TestWorld {
     let counting = plugin("counting", |app| {
         app.accept::<Ping>().add_systems(Update, count);
     });
-    (TestWorld::new().with_spec(scoring()).with_spec(counting))
+    (scored().with_spec(counting))
         .with(LeaderboardsPlugin::new([TOTAL, BEST]))
         .with(AchievementsPlugin::new([TEN]))
 }
 
 fn show(board: &str, count: u32, around_me: bool) -> ShowStandings {
-    let board = board.into();
-    ShowStandings {
-        board,
-        count,
-        around_me,
-    }
+    let mut show = ShowStandings::top(board).count(count);
+    show.around_me = around_me;
+    show
 }
 
 fn with_storage<T>(
@@ -55,14 +52,9 @@ fn with_storage<T>(
     work(&mut state.get_mut(world.world_mut()).unwrap(), character)
 }
 
-fn banner(text: &str) -> Banner {
-    Banner { text: text.into() }
-}
-
 #[test]
 fn what_a_crash_undoes_is_not_counted_and_what_is_earned_again_counts_once() {
-    let mut world = world();
-    let ada = world.join("ada");
+    let (mut world, ada) = world().with_ada();
     world.call(ada, Ping { number: 6 });
     world.call(ada, Ping { number: 2 });
     world.save();
@@ -87,8 +79,7 @@ fn what_a_crash_undoes_is_not_counted_and_what_is_earned_again_counts_once() {
 
 #[test]
 fn a_client_sees_its_own_achievements_and_nobody_elses() {
-    let mut world = world();
-    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    let (mut world, ada, bob) = world().with_ada_and_bob();
     world.call(ada, Ping { number: 4 });
     world.run_ticks(2);
     let seen = |player| {
@@ -97,10 +88,8 @@ fn a_client_sees_its_own_achievements_and_nobody_elses() {
         all.map(|(name, it)| (name, it.progress, it.goal))
             .collect::<Vec<_>>()
     };
-    assert_eq!(
-        (seen(ada), seen(bob)),
-        (vec![("ten".into(), 4, 10)], vec![("ten".into(), 0, 10)])
-    );
+    assert_eq!(seen(ada), vec![("ten".into(), 4, 10)]);
+    assert_eq!(seen(bob), vec![("ten".into(), 0, 10)]);
 }
 
 #[test]
@@ -116,12 +105,7 @@ fn clients_read_the_top_and_their_surroundings_of_shown_boards_only() {
     world.call(reader, show("best", 3, true));
     let hidden = world.call(reader, show("hidden", 0, false));
     world.run_ticks(3);
-    let ranks = |it: Standings| {
-        it.rows
-            .into_iter()
-            .map(|row| (row.rank, row.score))
-            .collect()
-    };
+    let ranks = |it: Standings| it.rows.iter().map(|row| (row.rank, row.score)).collect();
     let seen: Vec<Vec<_>> = world.rpcs(reader).into_iter().map(ranks).collect();
     assert_eq!(seen, [vec![(1, 9), (2, 7)], vec![(2, 7), (4, 3), (5, 1)]]);
     assert_eq!(
@@ -138,8 +122,7 @@ fn a_name_that_the_store_could_refuse_panics() {
 
 #[test]
 fn a_write_needs_the_current_version_and_no_version_comes_twice() {
-    let mut world = TestWorld::new();
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_ada();
     let (first, second) = with_storage(&mut world, ada, |storage, ada| {
         let first = storage.put(ada, "motto", &banner("one"), 0).unwrap();
         let second = storage.put(ada, "motto", &banner("two"), first).unwrap();
@@ -165,8 +148,7 @@ fn a_write_needs_the_current_version_and_no_version_comes_twice() {
 
 #[test]
 fn storage_rolls_back_with_its_world() {
-    let mut world = TestWorld::new();
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_ada();
     let saved = with_storage(&mut world, ada, |it, ada| {
         it.put(ada, "motto", &banner("kept"), 0)
     })
@@ -184,8 +166,7 @@ fn storage_rolls_back_with_its_world() {
 
 #[test]
 fn storage_refuses_bad_keys_and_growth_past_the_quota() {
-    let mut world = TestWorld::new();
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_ada();
     let text = |bytes| banner(&"a".repeat(bytes));
     let version = with_storage(&mut world, ada, |storage, ada| {
         for key in ["", "a\0", &"k".repeat(129)] {
@@ -217,8 +198,7 @@ fn storage_refuses_bad_keys_and_growth_past_the_quota() {
 
 #[test]
 fn a_quota_that_a_full_world_could_not_load_is_refused() {
-    let mut world = TestWorld::new();
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_ada();
     world.world_mut().insert_resource(StorageQuota(1 << 20));
     let put = with_storage(&mut world, ada, |it, ada| it.put(ada, "a", &banner(""), 0));
     let max = (128 << 20) / 2000;
@@ -244,8 +224,7 @@ fn an_older_builds_write_keeps_a_newer_builds_fields() {
     impl Described for Newer {
         const DESCRIPTORS: &'static [u8] = NewSheet::DESCRIPTORS;
     }
-    let mut world = TestWorld::new();
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_ada();
     with_storage(&mut world, ada, |storage, ada| {
         let mut newer = Newer {
             title: "captain".into(),

@@ -5,18 +5,19 @@ use evershard::{
     testing::{Player, PlayerStatus},
 };
 
-use crate::scene::*;
+use crate::setup::*;
 
 fn harbor() -> (TestWorld, Player) {
     let world = crate::game::ships().test_world();
-    let mut world = world.with_spec(listening_for::<TeleportEnded>("ends"));
-    let ada = world.join("ada");
-    (world, ada)
+    let listening = listening_for::<TeleportEnded>("ends");
+    world.with_spec(listening).with_ada()
 }
 
 fn teleport(world: &mut TestWorld, player: Player, destination: Destination) {
     let entity = world.entity(player);
-    (world.world_mut().resource_mut::<WorldControl>()).teleport(entity, destination);
+    world
+        .resource_mut::<WorldControl>()
+        .teleport(entity, destination);
 }
 
 fn results(world: &TestWorld) -> Vec<(&str, Result<(), TeleportError>)> {
@@ -29,11 +30,8 @@ fn results(world: &TestWorld) -> Vec<(&str, Result<(), TeleportError>)> {
 fn gameplay_hears_of_each_teleport_that_ends_here() {
     let (mut world, ada) = harbor();
     teleport(&mut world, ada, Destination::map("moon"));
-    teleport(
-        &mut world,
-        ada,
-        Destination::map("harbor").at(Point::new(12.5, 10.5)),
-    );
+    let nearby = Destination::map("harbor").at(Point::new(12.5, 10.5));
+    teleport(&mut world, ada, nearby);
     world.run_ticks(3);
     let why = r#"there is no map named "moon""#;
     assert_eq!(problems(&world, ada), [why]);
@@ -55,7 +53,7 @@ fn a_teleport_that_a_reload_interrupts_says_so() {
     world.save();
     world.run_ticks(2);
     teleport(&mut world, ada, Destination::map("belt"));
-    world.world_mut().resource_mut::<WorldControl>().save_now();
+    world.resource_mut::<WorldControl>().save_now();
     world.run_ticks(1);
     world.crash();
     world.run_ticks(3);
@@ -72,32 +70,24 @@ fn an_enter_that_gameplay_refuses_goes_nowhere() {
         calls.read().for_each(|call| rpcs.refuse(call, "stay"));
     }
     let world = crate::game::ships().test_world();
-    let mut world = world.with_spec(plugin("jail", |app| _ = app.add_systems(Update, refuse)));
-    let ada = world.join("ada");
+    let (mut world, ada) = world.with_spec(system("jail", refuse)).with_ada();
     let call = world.call(ada, Enter::map("belt"));
     world.run_for(SECOND);
-    assert_eq!(
-        (refusal(&world, ada, call), world.status(ada)),
-        ("stay", &PlayerStatus::Connected)
-    );
+    assert_eq!(refusal(&world, ada, call), "stay");
+    assert_eq!(world.status(ada), &PlayerStatus::Connected);
 }
 
 #[test]
 fn speed_and_party_outlast_a_reload_but_not_the_stay() {
-    let mut world = TestWorld::new();
-    let ada = world.join("ada");
+    let (mut world, ada) = TestWorld::new().with_ada();
     world.insert(ada, (Speed(9.0), Party("crew".into())));
     world.save();
     world.crash();
-    assert_eq!(
-        (world.get(ada), world.get(ada)),
-        (Some(&Speed(9.0)), Some(&Party("crew".into())))
-    );
+    assert_eq!(world.get(ada), Some(&Speed(9.0)));
+    assert_eq!(world.get(ada), Some(&Party("crew".into())));
 
     world.log_out(ada);
     let ada = world.join("ada");
-    assert_eq!(
-        (world.get(ada), world.get::<Party>(ada)),
-        (Some(&Speed::default()), None)
-    );
+    assert_eq!(world.get(ada), Some(&Speed::default()));
+    assert_eq!(world.get::<Party>(ada), None);
 }

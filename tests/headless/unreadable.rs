@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use evershard::prelude::*;
 
-use crate::{protos::*, scene::*};
+use crate::{protos::*, setup::*};
 
 fn version_2<T>(name: &str) -> Section<T> {
     Section::new(name).version(2, |_, _| Err("there was no version 1".into()))
@@ -21,7 +21,7 @@ fn saved_by_newer(weather: &'static str, older: fn(&mut App)) -> TestWorld {
         (TestWorld::new().with_spec(newer)).with_spec(plugin("older", older).optional());
     world.run_ticks(1);
     world.spawn(Crate { size: 3 });
-    world.world_mut().resource_mut::<Weather>().rain = 9;
+    world.resource_mut::<Weather>().rain = 9;
     world.remove_plugin("newer").unwrap();
     world
 }
@@ -41,7 +41,7 @@ fn assert_stops(mut world: TestWorld, plugin: &str, refusal: Result<(), String>,
     world.add_plugin("newer").unwrap();
     world.crash();
     assert_eq!(world.all::<Crate>()[0].1.size, 3);
-    assert_eq!(world.world().resource::<Weather>().rain, 9);
+    assert_eq!(world.resource::<Weather>().rain, 9);
 }
 
 #[test]
@@ -73,12 +73,8 @@ fn a_resources_section_stops_the_world_and_is_kept() {
             .persist_resource::<Forecast>("weather");
     });
     let refusal = world.add_plugin("older");
-    assert_stops(
-        world,
-        "older",
-        refusal,
-        "`weather` of the world cannot be read",
-    );
+    let cause = "`weather` of the world cannot be read";
+    assert_stops(world, "older", refusal, cause);
 }
 
 #[cfg(feature = "scripting")]
@@ -86,10 +82,6 @@ fn a_resources_section_stops_the_world_and_is_kept() {
 fn a_scripts_section_stops_the_world_and_is_kept() {
     let mut world = saved_by_newer("script.test", |_| {});
     let refusal = world.load_script("test", "on.start(function() saved.set('a', 1) end)");
-    assert_stops(
-        world,
-        "test",
-        refusal,
-        "`script.test` of the world cannot be read",
-    );
+    let cause = "`script.test` of the world cannot be read";
+    assert_stops(world, "test", refusal, cause);
 }

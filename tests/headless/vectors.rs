@@ -1,7 +1,8 @@
 //! The wire test vectors, which the web client passes too. `tests/vectors/README.md` has the format.
 
-use std::{fs, iter, path::Path};
+use std::{collections::BTreeSet, fs, iter, path::PathBuf};
 
+use anyhow::{bail, ensure};
 use bytes::Bytes;
 use evershard_protocol::{
     ids::NetId,
@@ -11,15 +12,11 @@ use evershard_protocol::{
 };
 use serde_json::{Map, Value, json};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vectors");
 const TOLERANCE: f64 = 1e-5;
 
 #[test]
 fn the_client_passes_the_wire_vectors() {
-    let folder = Path::new(FOLDER);
-    let opening = read(&folder.join("opening.json"));
-    let files = fs::read_dir(folder.join("cases")).unwrap();
-    let cases: Vec<Value> = files.flat_map(|file| read(&file.unwrap().path())).collect();
+    let (opening, cases) = vectors();
     assert!(!cases.is_empty());
 
     let failure = |case: &Value| {
@@ -37,13 +34,9 @@ fn the_client_passes_the_wire_vectors() {
 /// Each message of each case in turn is damaged, and the rest of the case follows it.
 #[test]
 fn no_damage_to_the_vectors_panics_the_client() {
-    let folder = Path::new(FOLDER);
-    let opening = read(&folder.join("opening.json"));
-    let files = fs::read_dir(folder.join("cases")).unwrap();
-    let mut files: Vec<_> = files.map(|file| file.unwrap().path()).collect();
-    files.sort();
+    let (opening, cases) = vectors();
     let (mut random, mut verdicts) = (fastrand::Rng::with_seed(1), [0; 2]);
-    for case in files.iter().flat_map(|file| read(file)) {
+    for case in cases {
         let steps = opening.iter().chain(list(&case["steps"]));
         let messages = steps.flat_map(|step| ["frame", "datagram"].map(|kind| (kind, &step[kind])));
         let messages: Vec<_> = (messages.filter(|(_, hex)| !hex.is_null()))
@@ -93,12 +86,12 @@ struct Client {
 }
 
 impl Client {
-    fn take(&mut self, step: &Value) -> Result<(), String> {
+    fn take(&mut self, step: &Value) -> anyhow::Result<()> {
         match (self.act(step), step["malformed"] == true) {
             (Ok(()), false) => {}
             (Err(_), true) => return Ok(()),
-            (Ok(()), true) => return Err("it was not rejected".into()),
-            (Err(error), false) => return Err(format!("{error}, at {step}")),
+            (Ok(()), true) => bail!("it was not rejected"),
+            (Err(error), false) => bail!("{error}, at {step}"),
         }
         let sent = list(&step["sent"]).map(|sent| transmit(&sent["lane"], &bytes(&sent["bytes"])));
         expect(step, &self.take_sent(), &sent.collect())?;
@@ -263,13 +256,12 @@ impl Client {
     }
 }
 
-fn expect(step: &Value, actual: &Value, expected: &Value) -> Result<(), String> {
-    if agrees(actual, expected) {
-        return Ok(());
-    }
-    Err(format!(
+fn expect(step: &Value, actual: &Value, expected: &Value) -> anyhow::Result<()> {
+    ensure!(
+        agrees(actual, expected),
         "at {step}\n  expected {expected}\n   but got {actual}"
-    ))
+    );
+    Ok(())
 }
 
 fn agrees(actual: &Value, expected: &Value) -> bool {
@@ -292,8 +284,17 @@ fn agrees(actual: &Value, expected: &Value) -> bool {
     }
 }
 
-fn read(path: &Path) -> Vec<Value> {
-    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+/// The opening steps, and the cases of every file.
+fn vectors() -> (Vec<Value>, Vec<Value>) {
+    let read =
+        |path: PathBuf| -> Vec<Value> { serde_json::from_slice(&fs::read(path).unwrap()).unwrap() };
+    let folder = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vectors"));
+    let files = fs::read_dir(folder.join("cases")).unwrap();
+    let files = BTreeSet::from_iter(files.map(|file| file.unwrap().path()));
+    (
+        read(folder.join("opening.json")),
+        files.into_iter().flat_map(read).collect(),
+    )
 }
 
 /// Empty if it is absent.

@@ -17,11 +17,11 @@ use evershard::{
 
 use crate::{
     protos::{Crate, Gauge, Score},
-    scene::{heard, listening_for, plugin},
+    setup::*,
 };
 
-/// Three players round a crate, which each is further from than the one before.
-struct Scene {
+/// A delegated crate and three players. Ada is nearest to it, and Eve furthest.
+struct Fixture {
     world: TestWorld,
     players: [Player; 3],
     thing: Entity,
@@ -49,7 +49,15 @@ fn delegation() -> Delegation {
         })
 }
 
-impl Scene {
+/// A fixture in which Ada has been granted the crate.
+fn held_by_ada(delegation: Delegation) -> (Fixture, Player, Grant) {
+    let mut fixture = Fixture::new(delegation);
+    let ada = fixture.players[0];
+    let grant = fixture.hand_to(ada);
+    (fixture, ada, grant)
+}
+
+impl Fixture {
     fn new(delegation: Delegation) -> Self {
         let mut world = world();
         let players = ["ada", "bob", "eve"].map(|name| world.join(name));
@@ -70,7 +78,7 @@ impl Scene {
     }
 
     fn thing(&mut self) -> EntityWorldMut<'_> {
-        self.world.world_mut().entity_mut(self.thing)
+        self.world.entity_mut(self.thing)
     }
 
     fn offer_to(&mut self, player: Player) {

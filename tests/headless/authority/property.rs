@@ -11,7 +11,6 @@ use evershard::{
 };
 
 use super::*;
-use crate::scene::{SECOND, terrible};
 
 const THINGS: usize = 3;
 
@@ -21,7 +20,7 @@ struct Written {
     term: u32,
 }
 
-struct Chaos {
+struct RandomRun {
     world: TestWorld,
     random: Random,
     players: Vec<Player>,
@@ -58,9 +57,9 @@ fn delegate(new: Query<Entity, (With<Score>, Without<Delegation>)>, mut commands
     }
 }
 
-impl Chaos {
+impl RandomRun {
     fn new(seed: u64) -> Self {
-        let delegating = plugin("delegating", |app| _ = app.add_systems(Update, delegate));
+        let delegating = system("delegating", delegate);
         let mut world = world().with_spec(delegating).seed(seed);
         let players = world.join_many(4);
         for _ in 0..THINGS {
@@ -90,7 +89,7 @@ impl Chaos {
         *self.world.status(player) == PlayerStatus::Connected
     }
 
-    fn meddle(&mut self) {
+    fn act_at_random(&mut self) {
         let (player, (thing, _)) = (
             self.pick(&self.players),
             self.pick(&self.world.all::<Score>()),
@@ -101,12 +100,12 @@ impl Chaos {
         match (dice, delegation) {
             (0..20, Some(mut delegation)) => delegation.offer_to(character),
             (20..23, Some(mut delegation)) => delegation.reclaim(),
-            (23..25, _) => _ = (self.world.world_mut().entity_mut(thing)).remove::<Delegation>(),
+            (23..25, _) => _ = self.world.entity_mut(thing).remove::<Delegation>(),
             (25..45, _) if is_connected => {
                 _ = self.world.call(player, authority::request(id.into()))
             }
             (45..49, _) if is_connected => self.world.disconnect(player),
-            // These take several ticks, which the watch cannot follow.
+            // These run several ticks, so the writes in between go unchecked.
             (49..70, _) if !is_connected || dice == 49 => {
                 self.unwatched(|world| world.resume(player).unwrap())
             }
@@ -129,7 +128,7 @@ impl Chaos {
         }
     }
 
-    fn play(&mut self, player: Player, is_unruly: bool) {
+    fn play(&mut self, player: Player, misbehaves: bool) {
         let view = self.world.view(player);
         let mut names = view.schema().callable_names();
         let is_running = names.any(|name| name.ends_with("WriteDelegated"));
@@ -140,7 +139,7 @@ impl Chaos {
         let (offers, mut grants) = (authority::offers(view), authority::grants(view));
         for offer in offers {
             match self.random.below(8) {
-                0 if is_unruly => self.world.call(player, offer.decline()),
+                0 if misbehaves => self.world.call(player, offer.decline()),
                 1 | 2 => self.world.call(player, offer.accept()),
                 _ => continue,
             };
@@ -149,7 +148,7 @@ impl Chaos {
         for grant in &grants {
             seen.extend((!seen.contains(grant)).then(|| grant.clone()));
         }
-        if is_unruly && !seen.is_empty() {
+        if misbehaves && !seen.is_empty() {
             grants.push(self.pick(&self.seen[&player]));
         }
         for grant in grants {
@@ -157,15 +156,15 @@ impl Chaos {
             self.writes.push(Written { by, term });
             let points = self.writes.len() as u64;
             let update = grant.update().set(&Score { points });
-            if is_unruly && self.random.below(100) == 0 {
+            if misbehaves && self.random.below(100) == 0 {
                 self.world.call(player, grant.update().into_release());
             }
             self.world.call(player, update.into_write());
         }
     }
 
-    fn tick(&mut self, is_unruly: bool, seed: u64) {
-        (self.players.clone().into_iter()).for_each(|player| self.play(player, is_unruly));
+    fn tick(&mut self, misbehaves: bool, seed: u64) {
+        (self.players.clone().into_iter()).for_each(|player| self.play(player, misbehaves));
         let told = heard::<AuthorityChanged>(&self.world).len();
         self.world.run_ticks(1);
         let changes = &heard::<AuthorityChanged>(&self.world)[told..];
@@ -202,12 +201,12 @@ impl Chaos {
         }
         (0..200).for_each(|_| self.tick(false, seed));
         for (&id, watched) in &self.things {
-            let believers = self.players.iter().filter(|&&player| {
+            let holders = self.players.iter().filter(|&&player| {
                 let grants = authority::grants(self.world.view(player));
                 grants.iter().any(|grant| grant.entity == id.into())
             });
-            let believers: Vec<_> = believers.map(|&player| self.world.entity(player)).collect();
-            assert_eq!(believers, watched.primary.as_slice(), "seed {seed}");
+            let holders: Vec<_> = holders.map(|&player| self.world.entity(player)).collect();
+            assert_eq!(holders, watched.primary.as_slice(), "seed {seed}");
         }
     }
 }
@@ -217,16 +216,13 @@ fn only_the_one_primary_ever_writes_and_in_order() {
     let seeds = std::env::var("EVERSHARD_SEEDS").map_or(10, |seeds| seeds.parse().unwrap());
     let (mut taken, mut handovers) = (0, 0);
     for seed in 0..seeds {
-        let mut chaos = Chaos::new(seed);
+        let mut run = RandomRun::new(seed);
         for _ in 0..500 {
-            chaos.meddle();
-            chaos.tick(true, seed);
+            run.act_at_random();
+            run.tick(true, seed);
         }
-        (taken, handovers) = (
-            taken + chaos.taken as u64,
-            handovers + chaos.handovers as u64,
-        );
-        chaos.settle(seed);
+        (taken, handovers) = (taken + run.taken as u64, handovers + run.handovers as u64);
+        run.settle(seed);
     }
     let is_thorough = taken > 50 * seeds && handovers > 10 * seeds;
     assert!(is_thorough, "{taken} writes and {handovers} handovers");

@@ -4,8 +4,8 @@ use evershard::authority::Cause;
 
 use super::*;
 
-fn refusal(scene: &mut Scene) -> String {
-    match scene.changes().pop() {
+fn refusal(fixture: &mut Fixture) -> String {
+    match fixture.changes().pop() {
         Some(Change::NotGranted(Cause::Refused(why)) | Change::Lost(Cause::Refused(why))) => why,
         other => panic!("{other:?}"),
     }
@@ -13,50 +13,48 @@ fn refusal(scene: &mut Scene) -> String {
 
 #[test]
 fn a_saved_component_is_not_delegated_unless_its_entity_is_transient() {
-    let mut scene = Scene::new(Delegation::new().component::<Score>(|_| Ok(())));
-    let ada = scene.players[0];
-    scene.thing().insert(Score::default());
+    let mut fixture = Fixture::new(Delegation::new().component::<Score>(|_| Ok(())));
+    let ada = fixture.players[0];
+    fixture.thing().insert(Score::default());
 
-    scene.offer_to(ada);
-    assert!(refusal(&mut scene).starts_with("its Score is saved"));
+    fixture.offer_to(ada);
+    assert!(refusal(&mut fixture).starts_with("its Score is saved"));
 
-    scene.thing().insert(Transient);
-    scene.hand_to(ada);
+    fixture.thing().insert(Transient);
+    fixture.hand_to(ada);
 }
 
 #[test]
 fn a_characters_position_is_a_saved_component() {
-    let mut scene = Scene::new(Delegation::new());
-    let ada = scene.players[0];
-    scene.world.insert(ada, (delegation(), Transient));
-    scene.thing = scene.world.entity(ada);
+    let mut fixture = Fixture::new(Delegation::new());
+    let ada = fixture.players[0];
+    fixture.world.insert(ada, (delegation(), Transient));
+    fixture.thing = fixture.world.entity(ada);
 
-    scene.offer_to(ada);
+    fixture.offer_to(ada);
 
-    assert!(refusal(&mut scene).starts_with("its Position is saved"));
+    assert!(refusal(&mut fixture).starts_with("its Position is saved"));
 }
 
 #[test]
 fn so_is_the_name_of_a_saved_entity() {
-    let mut scene = Scene::new(Delegation::new().component::<Name>(|_| Ok(())));
-    scene.thing().insert((Name::default(), Score::default()));
+    let mut fixture = Fixture::new(Delegation::new().component::<Name>(|_| Ok(())));
+    fixture.thing().insert((Name::default(), Score::default()));
 
-    scene.offer_to(scene.players[0]);
+    fixture.offer_to(fixture.players[0]);
 
-    assert!(refusal(&mut scene).starts_with("its Name is saved"));
+    assert!(refusal(&mut fixture).starts_with("its Name is saved"));
 }
 
 #[test]
 fn an_entity_that_becomes_a_saved_one_is_taken_back_before_the_next_write() {
-    let mut scene = Scene::new(delegation());
-    let ada = scene.players[0];
-    let grant = scene.hand_to(ada);
+    let (mut fixture, ada, grant) = held_by_ada(delegation());
 
-    scene.thing().insert(Score::default());
-    scene.write(ada, grant.update().position(5.0, 0.0, 5.0));
+    fixture.thing().insert(Score::default());
+    fixture.write(ada, grant.update().position(5.0, 0.0, 5.0));
 
-    assert_eq!(*scene.get::<Position>(), Position::default());
-    assert!(refusal(&mut scene).starts_with("its Position is saved"));
+    assert_eq!(*fixture.get::<Position>(), Position::default());
+    assert!(refusal(&mut fixture).starts_with("its Position is saved"));
 }
 
 #[test]
@@ -66,22 +64,22 @@ fn what_the_game_allows_is_saved_and_no_term_outlasts_a_reload() {
             .saved_component::<Score>(|_| Ok(()))
             .saved_component::<Position>(|_| Ok(()))
     };
-    let mut scene = Scene::new(saved());
-    let ada = scene.players[0];
-    scene.thing().insert(Score::default());
-    let old = scene.hand_to(ada);
+    let mut fixture = Fixture::new(saved());
+    let ada = fixture.players[0];
+    fixture.thing().insert(Score::default());
+    let old = fixture.hand_to(ada);
     let update = old.update().position(3.0, 0.0, 4.0);
-    scene.write(ada, update.set(&Score { points: 5 }));
-    scene.world.save();
+    fixture.write(ada, update.set(&Score { points: 5 }));
+    fixture.world.save();
 
-    scene.world.crash();
+    fixture.world.crash();
 
-    scene.thing = scene.world.all::<Score>()[0].0;
-    assert_eq!((scene.primary(), scene.grant(ada)), (None, None));
-    assert_eq!(*scene.get::<Position>(), Position::new(3.0, 4.0));
-    scene.thing().insert(saved());
-    let new = scene.hand_to(ada);
+    fixture.thing = fixture.world.all::<Score>()[0].0;
+    assert_eq!((fixture.primary(), fixture.grant(ada)), (None, None));
+    assert_eq!(*fixture.get::<Position>(), Position::new(3.0, 4.0));
+    fixture.thing().insert(saved());
+    let new = fixture.hand_to(ada);
     assert_eq!(new.entity, old.entity);
-    scene.write(ada, old.update().set(&Score { points: 6 }));
-    assert_eq!(scene.get::<Score>().points, 5);
+    fixture.write(ada, old.update().set(&Score { points: 6 }));
+    assert_eq!(fixture.get::<Score>().points, 5);
 }

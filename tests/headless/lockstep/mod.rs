@@ -3,5 +3,5 @@
 mod desyncs;
 mod frames;
 mod snapshots;
-mod table;
 mod takeovers;
+mod test_match;

@@ -7,9 +7,7 @@ use crate::game::ships;
 
 #[test]
 fn components_are_read_patched_and_removed_and_clients_see_it() {
-    let (mut world, ada) = plane();
-    start(
-        &mut world,
+    let (mut world, ada) = started(
         "world.set(ada, 'Gauge', { level = 0.5, label = 'fuel' })
         world.set(ada, 'Gauge', { heat = 2 })
         say(world.get(ada, 'Gauge').label, world.get(ada, 'Score').points, world.get(ada, 'Crate'))
@@ -24,9 +22,7 @@ fn components_are_read_patched_and_removed_and_clients_see_it() {
 
 #[test]
 fn nested_messages_lists_and_ids_go_both_ways() {
-    let (mut world, ada) = plane();
-    start(
-        &mut world,
+    let (mut world, ada) = started(
         "world.set(ada, 'NewSheet', { history = { { luck = 1 }, { luck = 2 } } })
         world.set(ada, 'Pet', { friend = ada })",
     );
@@ -42,10 +38,7 @@ fn nested_messages_lists_and_ids_go_both_ways() {
 
 #[test]
 fn entities_are_spawned_found_and_despawned() {
-    let (mut world, ada) = plane();
-    start(
-        &mut world,
-        "local here = world.get(ada, 'Position')
+    let (mut world, ada) = started("local here = world.get(ada, 'Position')
         for _, size in { 3, 1, 20 } do
             world.spawn(`box{size}`, { Crate = { size = size }, Position = { x = here.x + size, z = here.z } })
         end
@@ -68,7 +61,7 @@ fn entities_are_spawned_found_and_despawned() {
 
 #[test]
 fn a_walk_goes_round_walls_and_its_end_is_heard() {
-    let (mut world, ada) = furnished(TestWorld::new().on_drawing("..#..\n..#..\n....."));
+    let (mut world, ada) = with_script_types(TestWorld::new().on_drawing("..#..\n..#..\n....."));
     load(
         &mut world,
         "on.start(function()
@@ -86,7 +79,7 @@ fn a_walk_goes_round_walls_and_its_end_is_heard() {
 
 #[test]
 fn a_teleport_moves_anything_within_the_world_and_a_character_out_of_it() {
-    let (mut world, ada) = furnished(ships().test_world());
+    let (mut world, ada) = with_script_types(ships().test_world());
     start(
         &mut world,
         "world.teleport(ada, { x = 12.5, z = 8.5 })

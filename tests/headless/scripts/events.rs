@@ -4,10 +4,7 @@ use super::*;
 
 #[test]
 fn a_script_runs_once_each_tick() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
-        "on.tick(function(seconds) world.set(world.players()[1], 'Score', { points = world.tick() })
+    let (mut world, ada) = loaded("on.tick(function(seconds) world.set(world.players()[1], 'Score', { points = world.tick() })
             assert(seconds == 0.05 and world.tick() == (last or world.tick() - 1) + 1)
             last = world.tick()
         end)",
@@ -20,9 +17,7 @@ fn a_script_runs_once_each_tick() {
 
 #[test]
 fn timers_fire_once_or_repeatedly_until_cancelled() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
+    let (mut world, ada) = loaded(
         "on.start(function()
             timer.every('beat', 1) timer.after('stop', 2.5) timer.after('other', 1.5)
         end)
@@ -37,9 +32,7 @@ fn timers_fire_once_or_repeatedly_until_cancelled() {
 
 #[test]
 fn joins_have_their_cause_and_what_a_leave_writes_is_saved() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
+    let (mut world, ada) = loaded(
         "on.join(function(player, cause) say(world.get(player, 'Name').name, cause) end)
         on.leave(function(player)
             say(world.get(player, 'Name').name, 'left')
@@ -96,11 +89,7 @@ fn a_durable_call_waits_for_the_store() {
 
 #[test]
 fn a_script_follows_the_plugins_that_come_and_go() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
-        "on.call('Award', function(_, it) say(it.points) end)",
-    );
+    let (mut world, ada) = loaded("on.call('Award', function(_, it) say(it.points) end)");
     world.remove_plugin("scoring").unwrap();
     assert_failed(&world, 1, "no plugin of this world accepts `Award`");
 

@@ -17,8 +17,7 @@ fn drone(world: &TestWorld) -> Entity {
 
 #[test]
 fn the_drone_patrols_and_repairs_through_a_crash_and_a_new_version() {
-    let mut world = ships().test_world();
-    let ada = world.join("ada");
+    let (mut world, ada) = ships().test_world().with_ada();
     world.load_script("drone", DRONE).unwrap();
     world.insert(ada, Hull { hp: 88 });
     let reach = |world: &mut TestWorld, x, z| {
@@ -44,8 +43,7 @@ fn the_drone_patrols_and_repairs_through_a_crash_and_a_new_version() {
 
 #[test]
 fn the_bonus_is_paid_once_a_round_and_only_while_it_is_on_offer() {
-    let mut world = ships().test_world();
-    let ada = world.join("ada");
+    let (mut world, ada) = ships().test_world().with_ada();
     world.load_script("bonus", BONUS).unwrap();
     let claim = |world: &mut TestWorld, player| {
         let text = "Bonus".into();

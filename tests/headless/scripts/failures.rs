@@ -81,9 +81,7 @@ fn a_mistake_is_reported_with_its_line_and_cause() {
 
 #[test]
 fn a_script_may_catch_an_error_as_text_and_go_on() {
-    let (mut world, ada) = plane();
-    start(
-        &mut world,
+    let (mut world, ada) = started(
         "say(pcall(world.despawn, ada))
         say(xpcall(error, string.upper, 'oh', 0))",
     );
@@ -93,9 +91,7 @@ fn a_script_may_catch_an_error_as_text_and_go_on() {
 
 #[test]
 fn odd_radii_find_nothing_or_everything() {
-    let (mut world, ada) = plane();
-    start(
-        &mut world,
+    let (mut world, ada) = started(
         "for _, radius in { 0 / 0, -1, 1e30, math.huge } do
             say(#world.nearby({ x = 0, z = 0 }, radius))
         end",

@@ -9,16 +9,16 @@ mod versions;
 
 use evershard::{prelude::*, testing::Player};
 
-use crate::{protos::*, scene::*};
+use crate::{protos::*, setup::*};
 
 /// On the script's first line, so that the others keep their numbers.
 const SAY: &str = "local function say(...) local words = {} \
     for at = 1, select('#', ...) do words[at] = tostring((select(at, ...))) end \
     rpc.send_all('Banner', { text = table.concat(words, ' ') }) end ";
 
-/// What scripts work with, beside `scoring`.
-fn props() -> PluginSpec {
-    plugin("props", |app| {
+/// The components and calls that scripts use, besides those of `scoring`.
+fn script_types() -> PluginSpec {
+    plugin("script_types", |app| {
         app.accept::<Banner>()
             .accept::<Ping>()
             .replicate::<Crate>(Audience::InRange)
@@ -29,14 +29,15 @@ fn props() -> PluginSpec {
     })
 }
 
-fn furnished(world: TestWorld) -> (TestWorld, Player) {
-    let mut world = world.with_spec(scoring()).with_spec(props());
-    let ada = world.join("ada");
-    (world, ada)
+fn with_script_types(world: TestWorld) -> (TestWorld, Player) {
+    world
+        .with_spec(scoring())
+        .with_spec(script_types())
+        .with_ada()
 }
 
 fn plane() -> (TestWorld, Player) {
-    furnished(TestWorld::new())
+    with_script_types(TestWorld::new())
 }
 
 /// Loads `test.luau`, which can `say(...)` things to every player, and lets those arrive.
@@ -44,6 +45,22 @@ fn plane() -> (TestWorld, Player) {
 fn load(world: &mut TestWorld, source: &str) {
     (world.load_script("test", &format!("{SAY}{source}"))).unwrap();
     world.run_ticks(2);
+}
+
+/// A plane on which the script has been [loaded](load).
+#[track_caller]
+fn loaded(source: &str) -> (TestWorld, Player) {
+    let (mut world, ada) = plane();
+    load(&mut world, source);
+    (world, ada)
+}
+
+/// A plane on which the handler has been [started](start).
+#[track_caller]
+fn started(body: &str) -> (TestWorld, Player) {
+    let (mut world, ada) = plane();
+    start(&mut world, body);
+    (world, ada)
 }
 
 /// Loads a script that is one handler, with the first player as `ada`.

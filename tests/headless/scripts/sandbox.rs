@@ -25,11 +25,8 @@ fn the_globals_are_the_harmless_standard_ones_and_those_of_the_type_definitions(
             _ => {}
         }
     }
-    let (mut world, ada) = plane();
-    start(
-        &mut world,
-        &format!(
-            "local names = {{}}
+    let (mut world, ada) = started(&format!(
+        "local names = {{}}
             for name, value in _G do
                 if type(value) ~= 'table' or table.find(('{STANDARD}'):split(' '), name) then
                     table.insert(names, name)
@@ -38,8 +35,7 @@ fn the_globals_are_the_harmless_standard_ones_and_those_of_the_type_definitions(
                 for member in value do table.insert(names, `{{name}}.{{member}}`) end
             end
             say(table.concat(names, ' '))"
-        ),
-    );
+    ));
     let real = said(&mut world, ada).concat();
     assert_eq!(
         BTreeSet::from_iter(real.split(' ').map(String::from)),
@@ -123,8 +119,7 @@ fn a_memory_bomb_is_stopped_even_under_pcall_and_the_script_goes_on() {
 
 #[test]
 fn garbage_is_collected_but_a_slow_leak_meets_the_limit() {
-    let (mut world, _) = plane();
-    load(&mut world, "on.tick(function() table.create(65536, 1) end)");
+    let (mut world, _) = loaded("on.tick(function() table.create(65536, 1) end)");
     world.run_ticks(60);
     assert_eq!(world.script_failure("test"), None);
 
@@ -136,9 +131,7 @@ fn garbage_is_collected_but_a_slow_leak_meets_the_limit() {
 
 #[test]
 fn a_tick_has_a_limit_too_and_timers_wait_for_the_next() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
+    let (mut world, ada) = loaded(
         "on.start(function() for n = 1, 12 do timer.after(`{n}`, 1) end end)
         on.other_timers(function() for _ = 1, 90000 do end say(world.tick()) end)",
     );
@@ -149,9 +142,7 @@ fn a_tick_has_a_limit_too_and_timers_wait_for_the_next() {
 
 #[test]
 fn calls_wait_for_the_next_tick_too_and_are_refused_when_too_many_do() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
+    let (mut world, ada) = loaded(
         "on.call('Banner', function(_, it) for _ = 1, 70000 do end say(it.text:sub(1, 2)) end)",
     );
     let banner = |number| Banner {
@@ -175,7 +166,7 @@ fn calls_wait_for_the_next_tick_too_and_are_refused_when_too_many_do() {
 #[test]
 fn runs_repeat_to_the_step_however_fast_the_machine_is() {
     let run = |seed, pause| {
-        let (mut world, ada) = furnished(TestWorld::new().seed(seed));
+        let (mut world, ada) = with_script_types(TestWorld::new().seed(seed));
         load(
             &mut world,
             "local rounds, kept = 0, {}

@@ -12,8 +12,7 @@ const KEEPER: &str = "on.start(function()
 
 #[test]
 fn values_timers_and_entities_outlast_a_crash_a_new_version_and_a_removal() {
-    let (mut world, ada) = plane();
-    load(&mut world, KEEPER);
+    let (mut world, ada) = loaded(KEEPER);
     world.run_for(SECOND * 10);
     assert_eq!(said(&mut world, ada), ["1 true false"]);
 
@@ -34,9 +33,7 @@ fn values_timers_and_entities_outlast_a_crash_a_new_version_and_a_removal() {
 
 #[test]
 fn saved_values_roll_back_with_the_characters() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
+    let (mut world, ada) = loaded(
         "on.start(function() say(saved.get('pings')) end)
         on.call('Ping', function(player, ping)
             saved.set('pings', ping.number)
@@ -59,11 +56,8 @@ fn saved_values_roll_back_with_the_characters() {
 
 #[test]
 fn any_plain_value_is_saved_and_each_script_has_its_own() {
-    let (mut world, ada) = plane();
-    start(
-        &mut world,
-        "saved.set('it', { 0.1, false, { ['\\0\\xff'] = 2^53 }, [true] = '' })",
-    );
+    let (mut world, ada) =
+        started("saved.set('it', { 0.1, false, { ['\\0\\xff'] = 2^53 }, [true] = '' })");
     let other = "on.start(function() assert(saved.get('it') == nil) saved.set('it', 1) end)";
     world.load_script("other", other).unwrap();
     assert_eq!(world.script_failure("other"), None);
@@ -79,11 +73,7 @@ fn any_plain_value_is_saved_and_each_script_has_its_own() {
 
 #[test]
 fn a_version_that_cannot_start_is_refused_and_the_old_one_runs_on() {
-    let (mut world, ada) = plane();
-    load(
-        &mut world,
-        "local n = 0 on.call('Ping', function() n += 1 say(n) end)",
-    );
+    let (mut world, ada) = loaded("local n = 0 on.call('Ping', function() n += 1 say(n) end)");
     let nested = format!("\nlocal _ = {}", "(".repeat(100_000));
     for (count, (source, cause)) in (1..).zip([
         ("\nlocal = 1", "Expected"),
@@ -113,11 +103,8 @@ fn a_script_cannot_replace_a_compiled_plugin() {
 #[test]
 fn an_arrival_is_heard_once_though_the_version_changes_all_the_time() {
     for delay in 0..3 {
-        let (mut world, ada) = plane();
-        start(
-            &mut world,
-            "world.move(ada, { x = world.get(ada, 'Position').x + 3, z = 0 })",
-        );
+        let (mut world, ada) =
+            started("world.move(ada, { x = world.get(ada, 'Position').x + 3, z = 0 })");
         let source = "on.arrive(function(it) world.set(it, 'Score', { points = world.get(it, 'Score').points + 1 }) end)";
         for _ in 0..30 {
             world.load_script("test", source).unwrap();

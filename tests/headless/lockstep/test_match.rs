@@ -1,4 +1,4 @@
-//! A simulation that shows what it was given, and players round a match of it.
+//! A simulation that shows what it was given, and a match of it with its clients.
 
 use std::{
     collections::BTreeMap,
@@ -78,24 +78,25 @@ impl Simulation for Journal {
     }
 }
 
-pub struct Seat {
+/// A client that follows the match, with or without a seat.
+pub struct Member {
     pub player: Player,
     pub follower: Follower<Journal>,
-    /// While it is set, the application does not get round to its follower.
+    /// While it is set, the application does not poll its follower.
     pub is_stalled: bool,
-    /// Of the frames that it has run since it was last resynced.
+    /// The hashes of the frames that it has run since it was last resynced.
     pub hashes: BTreeMap<u64, u64>,
     /// Every step but `Ran`.
-    pub news: Vec<Step>,
+    pub steps: Vec<Step>,
 }
 
-impl Seat {
+impl Member {
     pub fn state(&self) -> &Journal {
         self.follower.state().unwrap()
     }
 
     pub fn resyncs(&self) -> Vec<(u64, ResyncCause)> {
-        let resyncs = self.news.iter().filter_map(|step| match *step {
+        let resyncs = self.steps.iter().filter_map(|step| match *step {
             Step::Resynced { frame, cause } => Some((frame, cause)),
             _ => None,
         });
@@ -112,13 +113,13 @@ impl Seat {
             Step::Resynced { .. } => self.hashes.clear(),
             _ => {}
         }
-        self.news.push(step);
+        self.steps.push(step);
     }
 }
 
-pub struct Table {
+pub struct TestMatch {
     pub world: TestWorld,
-    pub seats: Vec<Seat>,
+    pub members: Vec<Member>,
     /// What gameplay was told.
     pub desyncs: Vec<Desync>,
     pub ends: Vec<EndCause>,
@@ -145,26 +146,26 @@ pub fn dead() -> Impairment {
     Impairment::default().loss(1.0)
 }
 
-impl Table {
+impl TestMatch {
     /// A saved match that all its players follow.
     pub fn new(plugin: LockstepPlugin, players: usize) -> Self {
         Self::in_world(TestWorld::new().with(plugin), players)
     }
 
     pub fn in_world(world: TestWorld, players: usize) -> Self {
-        let mut table = Self::empty(world);
-        (0..players).for_each(|_| _ = table.enter());
-        table.lockstep().start(&Journal::default().save()).unwrap();
-        (0..players).for_each(|index| table.seat(index));
-        table.world.save();
-        table.run(3);
-        table
+        let mut game = Self::empty(world);
+        (0..players).for_each(|_| _ = game.enter());
+        game.lockstep().start(&Journal::default().save()).unwrap();
+        (0..players).for_each(|index| game.seat(index));
+        game.world.save();
+        game.run(3);
+        game
     }
 
     pub fn empty(world: TestWorld) -> Self {
         Self {
             world,
-            seats: Vec::new(),
+            members: Vec::new(),
             desyncs: Vec::new(),
             ends: Vec::new(),
         }
@@ -172,14 +173,14 @@ impl Table {
 
     /// Adds somebody who watches.
     pub fn enter(&mut self) -> usize {
-        self.seats.push(Seat {
-            player: self.world.join(&format!("player{}", self.seats.len())),
+        self.members.push(Member {
+            player: self.world.join(&format!("player{}", self.members.len())),
             follower: Follower::default(),
             is_stalled: false,
             hashes: BTreeMap::new(),
-            news: Vec::new(),
+            steps: Vec::new(),
         });
-        self.seats.len() - 1
+        self.members.len() - 1
     }
 
     pub fn seat(&mut self, index: usize) {
@@ -189,7 +190,7 @@ impl Table {
     }
 
     pub fn id(&self, index: usize) -> CharacterId {
-        CharacterId(self.world.id(self.seats[index].player).id)
+        CharacterId(self.world.id(self.members[index].player).id)
     }
 
     pub fn lockstep(&mut self) -> Mut<'_, Lockstep> {
@@ -205,12 +206,12 @@ impl Table {
     }
 
     pub fn set_link(&mut self, index: usize, up: Impairment, down: Impairment) {
-        self.world.set_link(self.seats[index].player, up, down);
+        self.world.set_link(self.members[index].player, up, down);
     }
 
     #[track_caller]
     pub fn submit(&mut self, index: usize, input: &[u8]) -> u64 {
-        self.seats[index].follower.submit(input).unwrap()
+        self.members[index].follower.submit(input).unwrap()
     }
 
     pub fn run(&mut self, ticks: u64) {
@@ -238,26 +239,26 @@ impl Table {
     /// Lets everybody reach the newest frame, and checks all that they have run.
     #[track_caller]
     pub fn assert_agreement(&mut self) {
-        (0..self.seats.len()).for_each(|it| self.set_link(it, <_>::default(), <_>::default()));
+        (0..self.members.len()).for_each(|it| self.set_link(it, <_>::default(), <_>::default()));
         self.run(10);
-        self.run_until(|table| {
-            (table.seats.iter()).all(|seat| seat.follower.frame() == table.server().frame())
+        self.run_until(|game| {
+            (game.members.iter()).all(|seat| seat.follower.frame() == game.server().frame())
         });
         let referee = self.server().referee::<Journal>();
-        let state = referee.unwrap_or(self.seats[0].state()).save();
+        let state = referee.unwrap_or(self.members[0].state()).save();
         let mut hashes = BTreeMap::new();
-        for seat in &self.seats {
-            assert!(seat.state().save() == state);
-            for (frame, hash) in &seat.hashes {
+        for member in &self.members {
+            assert!(member.state().save() == state);
+            for (frame, hash) in &member.hashes {
                 assert_eq!(*hashes.entry(frame).or_insert(hash), hash, "frame {frame}");
             }
         }
     }
 
     fn follow(&mut self) {
-        for seat in self.seats.iter_mut().filter(|seat| !seat.is_stalled) {
-            let steps = self.world.follow(seat.player, &mut seat.follower);
-            steps.into_iter().for_each(|step| seat.note(step));
+        for member in self.members.iter_mut().filter(|it| !it.is_stalled) {
+            let steps = self.world.follow(member.player, &mut member.follower);
+            steps.into_iter().for_each(|step| member.note(step));
         }
     }
 }
