@@ -22,12 +22,7 @@ fn main() {
 #[cfg(target_os = "linux")]
 #[tokio::main]
 async fn main() {
-    use std::time::{Duration, Instant};
-
     use crate::{crowd::Crowd, harness::Cluster};
-
-    /// Longer than a world needs to be cleared of its last space's death.
-    const SETTLING: Duration = Duration::from_secs(7);
 
     let mut numbers = std::env::args().filter_map(|argument| argument.parse().ok());
     let (players, rounds) = (numbers.next().unwrap_or(200), numbers.next().unwrap_or(3));
@@ -38,31 +33,18 @@ async fn main() {
 
     for _ in 0..rounds {
         let spare = cluster.add("space", &[]);
-        tokio::time::sleep(SETTLING).await;
-        let (before, began) = (crowd.begin_measuring(), Instant::now());
-        drop(std::mem::replace(&mut cluster.space, spare));
-        let report = crowd.recovery(began, before).await;
-        println!(
-            "killed space:   move again after {}; {report}",
-            report.moving
-        );
+        let report = crowd.recover_from(|| cluster.space = spare).await;
+        println!("killed space:   {report}");
 
         let spare = cluster.add("game", &[]);
-        tokio::time::sleep(SETTLING).await;
-        let (before, began) = (crowd.begin_measuring(), Instant::now());
-        drop(std::mem::replace(&mut game, spare));
-        let report = crowd.recovery(began, before).await;
-        println!(
-            "killed gateway: move again after {}; {report}",
-            report.moving
-        );
+        let report = crowd.recover_from(|| drop(std::mem::replace(&mut game, spare)));
+        println!("killed gateway: {}", report.await);
 
         let spare = cluster.add("space", &[]);
-        tokio::time::sleep(SETTLING).await;
         let migrate = format!("migrate {} {}", crowd.world(), spare.node);
-        let (before, began) = (crowd.begin_measuring(), Instant::now());
-        cluster.appmgr.ctl(&migrate).json();
-        let report = crowd.recovery(began, before).await;
+        let report = crowd
+            .recover_from(|| _ = cluster.appmgr.ctl(&migrate).json())
+            .await;
         println!(
             "migration:      paused for {} on a thread apart, {} in the crowd; {report}",
             report.watchers_pause, report.pause

@@ -21,17 +21,9 @@ fn wander(
     mut commands: Commands,
 ) {
     for character in &idle {
-        commands.entity(character).insert(Goal(Point::new(
-            random.between(2.0..24.0),
-            random.between(2.0..24.0),
-        )));
+        let [x, z] = [(); 2].map(|()| random.between(2.0..24.0));
+        commands.entity(character).insert(Goal(Point::new(x, z)));
     }
-}
-
-fn wandering() -> PluginSpec {
-    PluginSpec::new("wandering", |app: &mut App| {
-        _ = app.add_systems(Update, wander)
-    })
 }
 
 /// The trial on a scratch world, the tick that adds the plugin, and the first that runs it, which
@@ -41,10 +33,8 @@ fn add_to_a_crowd() {
     let players = world.join_many(1000);
     for (index, &player) in players.iter().enumerate() {
         // About a hundred in each one's view.
-        world.insert(
-            player,
-            Position::new((index % 32) as f32 * 7.0, (index / 32) as f32 * 7.0),
-        );
+        let [x, z] = [index % 32, index / 32].map(|it| it as f32 * 7.0);
+        world.insert(player, Position::new(x, z));
     }
     world.run_ticks(100);
     // Their decoding is no part of the server's time. The rounds end before they are dropped.
@@ -88,10 +78,8 @@ fn cycle() {
 }
 
 fn run_headless() {
-    let mut world = game::ships()
-        .test_world()
-        .without("replication")
-        .with_spec(wandering());
+    let world = game::ships().test_world().without("replication");
+    let mut world = world.with(|app: &mut App| _ = app.add_systems(Update, wander));
     world.join_many(100);
     let (simulated, start) = (Duration::from_secs(600), Instant::now());
     world.run_for(simulated);
@@ -101,14 +89,7 @@ fn run_headless() {
     );
 }
 
-fn resident_kib() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").expect("this benchmark needs Linux");
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))
-        .expect("Linux reports it");
-    line.trim()
-        .trim_end_matches(" kB")
-        .parse()
-        .expect("it is a number")
+fn resident_kib() -> usize {
+    let memory = memory_stats::memory_stats().expect("the system reports it");
+    memory.physical_mem / 1024
 }

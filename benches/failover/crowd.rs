@@ -18,6 +18,8 @@ use tokio::{
 
 use crate::harness::soon;
 
+/// Longer than the appmgr counts a space's death against the worlds that it had.
+const SETTLING: Duration = Duration::from_secs(7);
 const CONCURRENT_LOGINS: usize = 16;
 /// The crowd as a whole turns this often, so that every tick sends every player a packet.
 const TURN_INTERVAL: Duration = Duration::from_millis(5);
@@ -39,7 +41,7 @@ struct Notes {
 }
 
 pub struct Report {
-    pub moving: Spread,
+    moving: Spread,
     pub pause: Spread,
     pub watchers_pause: Spread,
     resumes: u64,
@@ -79,16 +81,14 @@ impl Crowd {
         self.0[0].client.view(View::world)
     }
 
-    /// Forgets the notes, and returns how many resumes there have been.
-    pub fn begin_measuring(&self) -> u64 {
+    /// Causes a fault, and waits until everyone has moved in a fresh view or is disconnected.
+    pub async fn recover_from(&self, fault: impl FnOnce()) -> Report {
+        sleep(SETTLING).await;
         for player in &self.0 {
             *player.notes.lock() = Notes::default();
         }
-        self.resumes()
-    }
-
-    /// Waits until everyone has moved in a fresh view, or is disconnected.
-    pub async fn recovery(&self, began: Instant, resumes_before: u64) -> Report {
+        let (resumes_before, began) = (self.resumes(), Instant::now());
+        fault();
         for player in &self.0 {
             soon(async {
                 while player.notes.lock().moved.is_none() && !player.client.is_closed() {
@@ -183,8 +183,8 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{} resumes, {} disconnects",
-            self.resumes, self.disconnects
+            "move again after {}; {} resumes, {} disconnects",
+            self.moving, self.resumes, self.disconnects
         )
     }
 }

@@ -16,10 +16,8 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
     match bot.random().below(50) {
         0..5 => {
             if let Some(to) = neighbour(&bot) {
-                client.call(&Give {
-                    to,
-                    credits: 1 + bot.random().below(3),
-                })?;
+                let credits = 1 + bot.random().below(3);
+                client.call(&Give { to, credits })?;
             }
         }
         5..8 => {
@@ -29,14 +27,12 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
         }
         8 => _ = client.call(&LayMine {})?,
         9 => {
-            _ = client.call(&JoinTeam {
-                name: ["red", "blue"][bot.index() % 2].into(),
-            })?
+            let name = ["red", "blue"][bot.index() % 2].into();
+            client.call(&JoinTeam { name })?;
         }
         10 => {
-            _ = client.call(&Say {
-                text: "Clear skies out here.".into(),
-            })?
+            let text = "Clear skies out here.".into();
+            client.call(&Say { text })?;
         }
         11 => {
             let left_behind = neighbour(&bot);
@@ -52,16 +48,9 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
 
 fn neighbour(bot: &Bot) -> Option<String> {
     bot.client().view(|view| {
-        let others: Vec<_> = view
-            .entities()
-            .filter(|entity| entity.id() != view.my_id())
-            .collect();
-        let first = bot.random().below(others.len() as u64) as usize;
-        others
-            .iter()
-            .cycle()
-            .skip(first)
-            .take(others.len())
-            .find_map(|entity| Some(entity.get::<Name>()?.name))
+        let others = view.all::<Name>().filter(|(it, _)| it.id() != view.my_id());
+        let mut names = Vec::from_iter(others.map(|(_, it)| it.name));
+        let chosen = bot.random().below(names.len() as u64) as usize;
+        (!names.is_empty()).then(|| names.swap_remove(chosen))
     })
 }

@@ -1,4 +1,4 @@
-//! Fuzzes `src/tiled.rs`.
+//! Fuzzes `src/maps.rs`.
 #![cfg_attr(fuzzing, no_main)]
 
 evershard_fuzz::entry_point!(TILED_JSON);

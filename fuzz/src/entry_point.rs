@@ -52,11 +52,10 @@ impl Target {
     /// Checks each file on the command line.
     pub fn check_arguments(&self) -> std::io::Result<()> {
         for file in env::args().skip(1) {
-            let is_accepted = (self.check)(&fs::read(&file)?);
-            println!(
-                "{file}: {}",
-                if is_accepted { "accepted" } else { "refused" }
-            );
+            match (self.check)(&fs::read(&file)?) {
+                true => println!("{file}: accepted"),
+                false => println!("{file}: refused"),
+            }
         }
         Ok(())
     }

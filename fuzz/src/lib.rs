@@ -5,26 +5,26 @@
 mod damage;
 pub mod entry_point;
 mod frames;
+mod harness;
 mod lockstep;
+mod maps;
 mod names;
-mod play;
+mod playthrough;
 mod recording;
-mod stage;
 mod steps;
 #[cfg(test)]
 mod tests;
 mod tickets;
-mod tiled;
 mod view;
 mod world;
 mod worlds_csv;
 
 pub use frames::FRAMES;
 pub use lockstep::LOCKSTEP;
+pub use maps::{LDTK, TILED_JSON, TILED_XML};
 pub use names::NAMES;
 pub use recording::RECORDING;
 pub use tickets::TICKETS;
-pub use tiled::{TILED_JSON, TILED_XML};
 pub use view::VIEW;
 pub use world::WORLD;
 pub use worlds_csv::WORLDS_CSV;
@@ -33,7 +33,7 @@ pub use worlds_csv::WORLDS_CSV;
 pub struct Target {
     /// Panics if the parser mishandles the input. Returns whether it was accepted.
     pub check: fn(&[u8]) -> bool,
-    /// Inputs that reach far.
+    /// Valid inputs to start from, which exercise much of the parser.
     pub seeds: fn() -> Vec<Vec<u8>>,
     /// Changes an input in a way that suits its format.
     pub damage: fn(&mut Vec<u8>, &mut fastrand::Rng),

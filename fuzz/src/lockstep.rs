@@ -8,8 +8,9 @@ use evershard_protocol::{
 use prost::{Message, Name};
 
 use crate::{
-    Target, damage, play,
-    stage::Checksum,
+    Target, damage,
+    harness::Checksum,
+    playthrough,
     steps::{self, step},
 };
 
@@ -78,7 +79,7 @@ fn seeds() -> Vec<Vec<u8>> {
         odd: vec![1],
         outvoted: true,
     };
-    let plays = play::all();
+    let plays = playthrough::all();
     let matches = plays.iter().filter_map(|play| {
         let mut steps = Vec::from_iter(play.client().events.iter().filter_map(as_steps).flatten());
         steps.first()?;

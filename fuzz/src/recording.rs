@@ -12,8 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     Target, damage,
-    play::{self, Play},
-    stage::{self, GAMES},
+    harness::{self, GAMES},
+    playthrough::{self, Playthrough},
     steps::{self, step},
 };
 
@@ -57,7 +57,7 @@ fn seeds() -> Vec<Vec<u8>> {
         let length = u32::from_le_bytes(*rest.split_off(..8)?.first_chunk()?);
         Some(rest.split_off(..length as usize)?.to_vec())
     });
-    let played = play::all().into_iter().filter(|play| play.game == 0);
+    let played = playthrough::all().into_iter().filter(|play| play.game == 0);
     let recordings = played.map(frames_of).chain([released.collect()]);
     let as_steps = |frames: Vec<Vec<u8>>| {
         let frames = frames.iter().map(|frame| step(FRAME, frame));
@@ -69,10 +69,10 @@ fn seeds() -> Vec<Vec<u8>> {
 }
 
 /// Without hashes, which a replay only compares.
-fn frames_of(play: Play) -> Vec<Vec<u8>> {
+fn frames_of(play: Playthrough) -> Vec<Vec<u8>> {
     let start = frame::Kind::Start(Start {
-        loaded: Some(stage::loaded()),
-        seed: stage::SEED,
+        loaded: Some(harness::loaded()),
+        seed: harness::SEED,
         tick_hz: GameSpec::TICK_HZ,
         ..Start::default()
     });
@@ -83,10 +83,10 @@ fn frames_of(play: Play) -> Vec<Vec<u8>> {
                 event: Some(event),
             }),
             Input::Committed(answer) => input::Kind::Committed(answer),
-            other => unreachable!("a stage does not send {other:?}"),
+            other => unreachable!("the harness does not send {other:?}"),
         }),
     };
-    let ticks = play.stage.inboxes.into_iter().map(|inbox| {
+    let ticks = play.harness.inboxes.into_iter().map(|inbox| {
         frame::Kind::Tick(Tick {
             inbox: inbox.into_iter().map(recorded).collect(),
             ..Tick::default()

@@ -32,6 +32,11 @@ fn frames() {
 }
 
 #[test]
+fn ldtk() {
+    withstands(&LDTK, 200);
+}
+
+#[test]
 fn lockstep() {
     withstands(&LOCKSTEP, 400);
 }

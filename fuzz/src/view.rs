@@ -1,6 +1,6 @@
 //! What a client reads from a world: frames and state packets.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use bytes::Bytes;
 use evershard_protocol::{
@@ -10,7 +10,7 @@ use evershard_protocol::{
 use serde_json::Value;
 
 use crate::{
-    Target, damage, play,
+    Target, damage, playthrough,
     steps::{self, step},
 };
 
@@ -95,11 +95,8 @@ impl Mirror {
             assert!(is_consistent, "{event:?}");
         }
         let in_view = viewer.view().into_iter().flat_map(View::entities);
-        assert!(
-            in_view
-                .map(|entity| entity.id())
-                .eq(self.entities.iter().copied())
-        );
+        let in_view = in_view.map(|entity| entity.id());
+        assert!(in_view.eq(self.entities.iter().copied()));
     }
 }
 
@@ -109,43 +106,26 @@ fn draw(view: &View) {
         for ahead in [-1.5, 0.0, 30.5] {
             if let Some(pose) = entity.pose_at(view.tick() as f64 + ahead) {
                 let numbers = [pose.x, pose.y, pose.z, pose.yaw];
-                assert!(
-                    numbers.iter().all(|it| it.is_finite()),
-                    "{:?}",
-                    entity.motion()
-                );
+                let is_finite = numbers.iter().all(|it| it.is_finite());
+                assert!(is_finite, "{:?}", entity.motion());
             }
         }
     }
 }
 
-macro_rules! vectors {
-    ($($name:literal),*) => {
-        [$(include_str!(concat!("../../tests/vectors/", $name, ".json"))),*]
-    };
-}
-
 fn seeds() -> Vec<Vec<u8>> {
-    let list = |text| serde_json::from_str::<Vec<Value>>(text).unwrap();
-    let [opening, cases @ ..] = vectors!(
-        "opening",
-        "cases/calls",
-        "cases/components",
-        "cases/frames",
-        "cases/malformed",
-        "cases/motions",
-        "cases/packets"
-    )
-    .map(list);
-    let vectors = cases.iter().flatten().map(|case| {
+    let list =
+        |path: PathBuf| -> Vec<Value> { serde_json::from_slice(&fs::read(path).unwrap()).unwrap() };
+    let folder = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/vectors"));
+    let opening = list(folder.join("opening.json"));
+    let files = fs::read_dir(folder.join("cases")).unwrap();
+    let files = BTreeSet::from_iter(files.map(|file| file.unwrap().path()));
+    let vectors = files.into_iter().flat_map(list).map(|case| {
         let opening = opening.iter().filter(|_| case["opening"] != false);
-        Vec::from_iter(
-            opening
-                .chain(case["steps"].as_array().unwrap())
-                .map(from_vector),
-        )
+        let all = opening.chain(case["steps"].as_array().unwrap());
+        Vec::from_iter(all.map(from_vector))
     });
-    let played = play::all().into_iter().map(|play| {
+    let played = playthrough::all().into_iter().map(|play| {
         Vec::from_iter(play.client().heard.iter().map(|heard| match heard {
             Transmit::Frame(_, bytes) => step(FRAME, bytes),
             Transmit::Datagram(bytes) => step(DATAGRAM, bytes),

@@ -12,8 +12,8 @@ use prost::{Message, Name};
 
 use crate::{
     Target, damage,
-    play::{self, Play},
-    stage::{GAMES, Stage},
+    harness::{GAMES, Harness},
+    playthrough::{self, Playthrough},
     steps::{self, step},
 };
 
@@ -36,38 +36,33 @@ const MAX_STEPS: usize = 100;
 fn check(input: &[u8]) -> bool {
     let mut steps = steps::read(input).take(MAX_STEPS);
     let game = steps.next().map_or(0, |(kind, _)| usize::from(kind));
-    let mut stage = Stage::new(&GAMES[game % GAMES.len()]);
-    let rpcs = callable(&stage.clients[0].viewer);
+    let mut harness = Harness::new(&GAMES[game % GAMES.len()]);
+    let rpcs = callable(&harness.clients[0].viewer);
     for (kind, bytes) in steps {
         let bytes = Bytes::copy_from_slice(bytes);
         match kind {
-            TICK => stage.tick(),
-            FRAME => stage.send(0, Kind::Frame(bytes)),
-            DATAGRAM => stage.send(0, Kind::Datagram(bytes)),
-            RECONNECT => stage.connect(0),
+            TICK => harness.tick(),
+            FRAME => harness.send(0, Kind::Frame(bytes)),
+            DATAGRAM => harness.send(0, Kind::Datagram(bytes)),
+            RECONNECT => harness.connect(0),
             CALL.. => {
                 let rpc = &rpcs[usize::from(kind - CALL) % rpcs.len()];
-                let _too_large = stage.clients[0].viewer.call(rpc, bytes, 0);
+                let _too_large = harness.clients[0].viewer.call(rpc, bytes, 0);
             }
         }
     }
 
     let goal = MoveTo { x: 3.5, z: 0.5 }.encode_to_vec().into();
-    stage.clients[1].viewer.call(MoveTo::NAME, goal, 0).unwrap();
-    stage.tick();
-    stage.tick();
-    let [noisy, onlooker] = &stage.clients;
-    let is_applied = |event: &Event| {
-        matches!(
-            event,
-            Event::Outcome {
-                outcome: CallOutcome::Applied,
-                ..
-            }
-        )
-    };
-    assert!(!onlooker.is_dismissed && onlooker.events.iter().any(is_applied));
-    let world = stage.world.world_mut();
+    harness.clients[1]
+        .viewer
+        .call(MoveTo::NAME, goal, 0)
+        .unwrap();
+    harness.tick();
+    harness.tick();
+    let [noisy, other] = &harness.clients;
+    let is_applied = |event: &Event| matches!(event, Event::Outcome { outcome, .. } if *outcome == CallOutcome::Applied);
+    assert!(!other.is_dismissed && other.events.iter().any(is_applied));
+    let world = harness.world.world_mut();
     for position in world.query::<&Position>().iter(world) {
         assert!(position.point().is_finite() && position.y.is_finite());
     }
@@ -80,14 +75,14 @@ fn callable(viewer: &Viewer) -> Vec<String> {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let plays = play::all();
+    let plays = playthrough::all();
     let both = plays
         .iter()
         .flat_map(|play| [as_calls(play), as_messages(play)]);
     both.map(|steps| steps::join(&steps)).collect()
 }
 
-fn as_calls(play: &Play) -> Vec<Vec<u8>> {
+fn as_calls(play: &Playthrough) -> Vec<Vec<u8>> {
     let (rpcs, mut steps) = (callable(&play.client().viewer), vec![vec![play.game]]);
     for calls in &play.calls {
         for (name, payload) in calls {
@@ -99,8 +94,8 @@ fn as_calls(play: &Play) -> Vec<Vec<u8>> {
     steps
 }
 
-fn as_messages(play: &Play) -> Vec<Vec<u8>> {
-    let (inboxes, mut steps) = (&play.stage.inboxes, vec![vec![play.game]]);
+fn as_messages(play: &Playthrough) -> Vec<Vec<u8>> {
+    let (inboxes, mut steps) = (&play.harness.inboxes, vec![vec![play.game]]);
     for inbox in &inboxes[inboxes.len() - play.calls.len()..] {
         steps.extend(inbox.iter().filter_map(|input| match input {
             Input::Session(_, event) if event.session == play.client().session => match &event.kind

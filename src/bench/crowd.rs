@@ -18,11 +18,11 @@ pub(super) struct Crowd {
     world: u64,
     tick: u64,
     /// Client n has session, account and character n + 1.
-    clients: Vec<Listener>,
+    clients: Vec<AckingClient>,
 }
 
 #[derive(Clone, Default)]
-struct Listener {
+struct AckingClient {
     ack: Ack,
     owes_ack: bool,
     visible: u64,
@@ -33,7 +33,7 @@ impl Crowd {
         Self {
             world,
             tick: 0,
-            clients: vec![Listener::default(); clients as usize],
+            clients: vec![AckingClient::default(); clients as usize],
         }
     }
 

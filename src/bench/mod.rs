@@ -1,9 +1,9 @@
 //! `bench`: what worlds cost on this machine, with no sockets.
 
-mod arena;
 mod crowd;
+mod view_checker;
 mod walkers;
-mod witness;
+mod world;
 
 use std::num::NonZero;
 
@@ -13,8 +13,8 @@ use serde_json::json;
 use tracing::subscriber::NoSubscriber;
 
 use self::{
-    arena::{Arena, Cost},
     walkers::Plaza,
+    world::{BenchWorld, Cost},
 };
 use crate::cli::output;
 
@@ -68,9 +68,9 @@ pub(crate) fn run(command: Command, json: bool) -> anyhow::Result<()> {
     if cfg!(debug_assertions) {
         tracing::warn!("this is a debug build, whose figures say little: use --release");
     }
-    // Or every entry would be logged.
+    // Otherwise every character that enters would be logged.
     let _quiet = tracing::subscriber::set_default(NoSubscriber::new());
-    let (mut arenas, ticks) = match command {
+    let (mut worlds, ticks) = match command {
         Command::Plaza(options) => {
             let (entities, clients) = (options.entities.get(), options.clients.get());
             ensure!(
@@ -79,24 +79,24 @@ pub(crate) fn run(command: Command, json: bool) -> anyhow::Result<()> {
             );
             let plaza = Plaza::new(entities, clients, options.moving, options.share_paths);
             (
-                vec![Arena::open(1, plaza, options.threads.get())?],
+                vec![BenchWorld::open(1, plaza, options.threads.get())?],
                 options.ticks,
             )
         }
         Command::Dungeons(options) => {
             let plaza = Plaza::new(options.players, options.players, 100, true);
-            let open = |id: u32| Arena::open(id.into(), plaza.clone(), 1);
-            let arenas = (1..=options.worlds.get()).map(open);
-            (arenas.collect::<anyhow::Result<_>>()?, options.ticks)
+            let open = |id: u32| BenchWorld::open(id.into(), plaza.clone(), 1);
+            let worlds = (1..=options.worlds.get()).map(open);
+            (worlds.collect::<anyhow::Result<_>>()?, options.ticks)
         }
     };
-    measure(&mut arenas, WARM_UP_TICKS)?;
-    report(&measure(&mut arenas, ticks.get())?, json)
+    measure(&mut worlds, WARM_UP_TICKS)?;
+    report(&measure(&mut worlds, ticks.get())?, json)
 }
 
 /// What each tick of all the worlds cost.
-fn measure(arenas: &mut [Arena], ticks: u32) -> anyhow::Result<Vec<Cost>> {
-    let tick = |_| arenas.iter_mut().map(Arena::tick).sum();
+fn measure(worlds: &mut [BenchWorld], ticks: u32) -> anyhow::Result<Vec<Cost>> {
+    let tick = |_| worlds.iter_mut().map(BenchWorld::tick).sum();
     (0..ticks).map(tick).collect()
 }
 
@@ -135,7 +135,7 @@ mod tests {
     fn a_tick_on_two_threads_sends_the_same_bytes_as_on_one() {
         let plaza = Plaza::new(2000, 2000, 100, false).seeing(5);
         let [mut serial, mut parallel] =
-            [1, 2].map(|threads| Arena::open(1, plaza.clone(), threads).unwrap());
+            [1, 2].map(|threads| BenchWorld::open(1, plaza.clone(), threads).unwrap());
         let mut bytes = 0;
         for _ in 0..12 {
             let (one, other) = (serial.step().unwrap(), parallel.step().unwrap());
@@ -154,8 +154,9 @@ mod tests {
     #[test]
     fn a_real_client_sees_the_plaza_as_it_is() {
         for (moving, share_paths) in [(100, false), (100, true), (10, false)] {
-            let mut arenas = [Arena::open(1, Plaza::new(300, 10, moving, share_paths), 1).unwrap()];
-            let last = measure(&mut arenas, 100).unwrap().pop().unwrap();
+            let mut worlds =
+                [BenchWorld::open(1, Plaza::new(300, 10, moving, share_paths), 1).unwrap()];
+            let last = measure(&mut worlds, 100).unwrap().pop().unwrap();
             assert_eq!(last.clients, 10);
             assert!((50..200).contains(&(last.visible / 10)), "{}", last.visible);
         }

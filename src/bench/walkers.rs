@@ -15,10 +15,10 @@ pub(super) struct Plaza {
     pub clients: u32,
     pub share_paths: bool,
     side: f32,
-    /// The clients' come first.
+    /// Where each entity starts, with the clients' characters first.
     starts: Arc<[Start]>,
     /// The mean distance at which an entity comes into view or leaves it.
-    reach: f32,
+    radius: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ impl Plaza {
         let side = (entities as f32 * AREA_PER_ENTITY).sqrt();
         let mut random = fastrand::Rng::with_seed(1);
         let start = |index: u32| {
-            let (at, waypoint) = under_way(side, &mut random);
+            let (at, waypoint) = steady_state(side, &mut random);
             let walks = index % 100 < percent_moving;
             let waypoint = walks.then_some(waypoint);
             Start { at, waypoint }
@@ -42,7 +42,7 @@ impl Plaza {
             share_paths,
             side,
             starts: (0..entities).map(start).collect(),
-            reach: 0.0,
+            radius: 0.0,
         };
         plaza.seeing(VISIBLE)
     }
@@ -52,17 +52,20 @@ impl Plaza {
         let viewers = &self.starts[..SAMPLE.min(self.clients as usize)];
         let (mut near, mut far) = (0.0, self.side * 2.0);
         for _ in 0..16 {
-            let reach = f32::midpoint(near, far);
+            let radius = f32::midpoint(near, far);
             let seen_by = |viewer: &Start| {
                 let others = self.starts.iter();
-                (others.filter(|other| other.at.distance(viewer.at) <= reach)).count()
+                (others.filter(|other| other.at.distance(viewer.at) <= radius)).count()
             };
             match viewers.iter().map(seen_by).sum::<usize>() < visible * viewers.len() {
-                true => near = reach,
-                false => far = reach,
+                true => near = radius,
+                false => far = radius,
             }
         }
-        Self { reach: far, ..self }
+        Self {
+            radius: far,
+            ..self
+        }
     }
 
     fn put(&self, index: usize, entity: &mut EntityCommands) {
@@ -75,7 +78,7 @@ impl Plaza {
 }
 
 /// A place and a waypoint as they are after a long time, when walkers crowd the middle.
-fn under_way(side: f32, random: &mut fastrand::Rng) -> (Point, Point) {
+fn steady_state(side: f32, random: &mut fastrand::Rng) -> (Point, Point) {
     loop {
         let [from, to] = [(); 2].map(|()| Point::new(random.f32() * side, random.f32() * side));
         // A walker is more likely to be on a long leg.
@@ -96,7 +99,7 @@ impl Plugin for Plaza {
 }
 
 fn set_up(plaza: Res<Plaza>, mut settings: ResMut<ReplicationSettings>, mut commands: Commands) {
-    settings.view_radius = plaza.reach - settings.view_margin / 2.0;
+    settings.view_radius = plaza.radius - settings.view_margin / 2.0;
     settings.share_paths = plaza.share_paths;
     for index in plaza.clients as usize..plaza.starts.len() {
         plaza.put(index, &mut commands.spawn(Audience::InRange));

@@ -229,7 +229,7 @@ fn a_newer_builds_choice_lasts_until_an_older_build_makes_its_own() {
 
 #[test]
 fn a_choice_that_an_older_build_has_cleared_does_not_come_back() {
-    let mut older = TestWorld::new().with_spec(saving(|| Section::<OldPack>::new("pack")));
+    let mut older = TestWorld::new().with_spec(saving::<OldPack>("pack"));
     let (items, stance) = (Vec::new(), Some(new_pack::Stance::Dodge(1)));
     let ada = older.store_section("ada", "pack", 1, NewPack { items, stance }.encode_to_vec());
     older.join("ada");
@@ -239,7 +239,7 @@ fn a_choice_that_an_older_build_has_cleared_does_not_come_back() {
         older.insert(ada, OldPack { items, stance });
         older.save();
     }
-    let mut newer = TestWorld::new().with_spec(saving(|| Section::<NewPack>::new("pack")));
+    let mut newer = TestWorld::new().with_spec(saving::<NewPack>("pack"));
     newer.store_section(
         "ada",
         "pack",

@@ -1,12 +1,9 @@
-//! A Tiled map, with its tileset and its template.
+//! Map files: a Tiled map with its tileset and its template, and an LDtk project.
 
 use std::io::Write;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use evershard_assets::{
-    Assets,
-    maps::{Area, Maps},
-};
+use evershard_assets::{Assets, maps::Maps};
 use flate2::{
     Compression,
     write::{GzEncoder, ZlibEncoder},
@@ -28,7 +25,14 @@ pub const TILED_JSON: Target = Target {
     damage: damage::text,
 };
 
-fn check(input: &[u8], names: [&str; 3]) -> bool {
+/// The input is the project. A second part is a level that is saved in a file of its own.
+pub const LDTK: Target = Target {
+    check: |input| check(input, ["cave.ldtk", "cave/Cave.ldtkl"]),
+    seeds: ldtk_seeds,
+    damage: damage::text,
+};
+
+fn check<const N: usize>(input: &[u8], names: [&str; N]) -> bool {
     let list = format!("name,kind,map\nm,public,{}", names[0]);
     let files = names.into_iter().zip(steps::split(input));
     let files = files.chain([("worlds.csv", list.as_bytes())]);
@@ -44,23 +48,12 @@ fn check(input: &[u8], names: [&str; 3]) -> bool {
     assert!(map.grid.is_free(map.spawn));
     let objects = map.objects.iter().map(|object| object.area);
     for area in objects.chain(map.portals.iter().map(|portal| portal.area)) {
-        let Area {
-            x,
-            z,
-            width,
-            height,
-            ..
-        } = area;
-        assert!(
-            [x, z, width, height].iter().all(|it| it.is_finite()),
-            "{area:?}"
-        );
+        let numbers = [area.x, area.z, area.width, area.height];
+        assert!(numbers.iter().all(|it| it.is_finite()), "{area:?}");
     }
     for portal in map.portals.iter().filter(|portal| !portal.inert) {
-        assert!(
-            portal.dest.is_none_or(|dest| map.grid.is_free(dest)),
-            "{portal:?}"
-        );
+        let is_free = portal.dest.is_none_or(|dest| map.grid.is_free(dest));
+        assert!(is_free, "{portal:?}");
     }
     true
 }
@@ -109,6 +102,16 @@ fn json_seeds() -> Vec<Vec<u8>> {
     let mut seeds = in_both_orientations(files!("keep.tmj", "stone.tsj", "chest.tj"));
     seeds.extend(packed.map(Vec::from));
     seeds
+}
+
+fn ldtk_seeds() -> Vec<Vec<u8>> {
+    let whole = include_bytes!("../seeds/cave.ldtk");
+    let mut project: serde_json::Value = serde_json::from_slice(whole).unwrap();
+    let level = format!("{:#}", project["levels"][0]);
+    project["levels"][0]["layerInstances"].take();
+    project["levels"][0]["externalRelPath"] = "cave/Cave.ldtkl".into();
+    let split = steps::join(&[format!("{project:#}").into(), level.into()]);
+    vec![whole.into(), split]
 }
 
 fn in_both_orientations(files: [&str; 3]) -> Vec<Vec<u8>> {

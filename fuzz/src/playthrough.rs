@@ -1,4 +1,4 @@
-//! What a correct client does on the [`Stage`]. Its traffic is the seeds of several targets.
+//! What a correct client does in the [`Harness`]. Its traffic is the seeds of several targets.
 
 use bytes::Bytes;
 use evershard_plugins::lockstep::Lockstep;
@@ -15,28 +15,28 @@ use evershard_protocol::{
 };
 use prost::{Message, Name};
 
-use crate::stage::{Checksum, Client, GAMES, Stage};
+use crate::harness::{Checksum, Client, GAMES, Harness};
 
 /// An RPC's full name and its bytes.
 pub type Call = (String, Bytes);
 
-pub struct Play {
+pub struct Playthrough {
     /// An index of [`GAMES`].
     pub game: u8,
-    pub stage: Stage,
+    pub harness: Harness,
     /// The first client's, for each tick.
     pub calls: Vec<Vec<Call>>,
 }
 
 /// Each feature, in each game.
-pub fn all() -> Vec<Play> {
+pub fn all() -> Vec<Playthrough> {
     let features = [walk, hold_the_ball, play_a_match];
     let in_game = |game| {
         features.map(|feature| {
-            let stage = Stage::new(&GAMES[usize::from(game)]);
-            let mut play = Play {
+            let harness = Harness::new(&GAMES[usize::from(game)]);
+            let mut play = Playthrough {
                 game,
-                stage,
+                harness,
                 calls: Vec::new(),
             };
             feature(&mut play);
@@ -46,20 +46,20 @@ pub fn all() -> Vec<Play> {
     (0..GAMES.len() as u8).flat_map(in_game).collect()
 }
 
-impl Play {
+impl Playthrough {
     pub fn client(&self) -> &Client {
-        &self.stage.clients[0]
+        &self.harness.clients[0]
     }
 
     fn tick(&mut self, calls: Vec<Call>) {
         for (name, payload) in &calls {
-            self.stage.clients[0]
+            self.harness.clients[0]
                 .viewer
                 .call(name, payload.clone(), 1)
                 .unwrap();
         }
         self.calls.push(calls);
-        self.stage.tick();
+        self.harness.tick();
     }
 
     fn call<M: Name>(&mut self, message: M) {
@@ -72,7 +72,7 @@ impl Play {
     }
 }
 
-fn walk(play: &mut Play) {
+fn walk(play: &mut Playthrough) {
     play.call(Steer { dx: -1.0, dz: 0.1 });
     play.call(Stop {});
     let waypoints = vec![MoveTo { x: 2.5, z: 1.5 }, MoveTo { x: 5.5, z: 1.25 }];
@@ -81,7 +81,7 @@ fn walk(play: &mut Play) {
     play.call(Enter::map("harbor"));
 }
 
-fn hold_the_ball(play: &mut Play) {
+fn hold_the_ball(play: &mut Playthrough) {
     let update = |grant: authority::Grant| {
         let position = authority::Position {
             x: 1.0,
@@ -114,7 +114,7 @@ fn hold_the_ball(play: &mut Play) {
     });
 }
 
-fn play_a_match(play: &mut Play) {
+fn play_a_match(play: &mut Playthrough) {
     let (mut inbox, mut follower) = (Inbox::default(), Follower::<Checksum>::default());
     inbox.set_open(true);
     let mut read = play.client().events.len();
@@ -130,6 +130,6 @@ fn play_a_match(play: &mut Play) {
         }
         play.tick(std::iter::from_fn(|| follower.poll_call()).collect());
     }
-    let snapshot = play.stage.world.world().resource::<Lockstep>().snapshot();
+    let snapshot = play.harness.world.world().resource::<Lockstep>().snapshot();
     assert_eq!(snapshot.map(|(frame, _)| frame), Some(10));
 }

@@ -14,12 +14,12 @@ const RANGE_SLACK: f32 = 2.0;
 /// The most that a pose may be off: when it is sent each tick, and when it follows a shared path.
 const TOLERANCE: [f32; 2] = [0.02, 0.05];
 
-pub(super) struct Witness {
+pub(super) struct ViewChecker {
     viewer: Viewer,
     share_paths: bool,
 }
 
-impl Witness {
+impl ViewChecker {
     pub fn new(share_paths: bool) -> Self {
         Self {
             viewer: Viewer::default(),
@@ -81,11 +81,11 @@ impl Witness {
 }
 
 fn truth(
-    In((centre, reach)): In<(Point, f32)>,
+    In((centre, radius)): In<(Point, f32)>,
     all: Query<(Entity, &Position, Has<Path>)>,
     mut ids: StableIds,
 ) -> Vec<(StableId, Position, bool)> {
-    let near = (all.iter()).filter(|(_, position, _)| position.point().distance(centre) < reach);
+    let near = (all.iter()).filter(|(_, position, _)| position.point().distance(centre) < radius);
     let named = |(entity, &position, walks)| (ids.of(entity), position, walks);
     near.map(named).collect()
 }

@@ -32,17 +32,11 @@ const MAP: &str = "harbor";
 
 /// One with walls and no referee, and one with an open plane and a referee.
 pub static GAMES: LazyLock<[GameSpec; 2]> = LazyLock::new(|| {
-    let (row, lockstep) = (
-        MapRow::new(MAP, MapKind::Public),
-        LockstepPlugin::new().snapshot_every(10),
-    );
-    [
-        game(
-            Map::from_ascii(row.clone(), "......\n.#....\n.#..#.\n......"),
-            lockstep,
-        ),
-        game(Map::open_plane(row), lockstep.referee::<Checksum>()),
-    ]
+    let row = MapRow::new(MAP, MapKind::Public);
+    let lockstep = LockstepPlugin::new().snapshot_every(10);
+    let walled = Map::from_ascii(row.clone(), "......\n.#....\n.#..#.\n......");
+    let refereed = lockstep.referee::<Checksum>();
+    [game(walled, lockstep), game(Map::open_plane(row), refereed)]
 });
 
 fn game(map: Map, lockstep: LockstepPlugin) -> GameSpec {
@@ -73,14 +67,8 @@ fn welcome(
             .component::<Position>(|_| Ok(()))
             .component::<Facing>(|_| Ok(()));
         let delegation = delegation.on_request().or_nearest().offered_to(entity);
-        commands.spawn((
-            Name {
-                name: "ball".into(),
-            },
-            Position::new(2.5, 0.5),
-            Facing::default(),
-            delegation,
-        ));
+        let (name, position) = ("ball".into(), Position::new(2.5, 0.5));
+        commands.spawn((Name { name }, position, Facing::default(), delegation));
     }
 }
 
@@ -132,7 +120,7 @@ pub struct Client {
     attempt: u32,
 }
 
-pub struct Stage {
+pub struct Harness {
     pub world: HostedWorld,
     pub clients: [Client; 2],
     /// Of every tick so far.
@@ -140,26 +128,21 @@ pub struct Stage {
     inbox: Vec<Input>,
 }
 
-impl Stage {
+impl Harness {
     /// Both clients are in the world.
     pub fn new(game: &GameSpec) -> Self {
-        let mut stage = Self {
+        let mut harness = Self {
             world: HostedWorld::load(game, loaded(), SEED).unwrap(),
             clients: Default::default(),
             inboxes: Vec::new(),
             inbox: Vec::new(),
         };
-        stage.connect(0);
-        stage.connect(1);
-        stage.tick();
-        stage.tick();
-        assert!(
-            stage
-                .clients
-                .iter()
-                .all(|client| client.viewer.is_attached())
-        );
-        stage
+        harness.connect(0);
+        harness.connect(1);
+        harness.tick();
+        harness.tick();
+        assert!(harness.clients.iter().all(|it| it.viewer.is_attached()));
+        harness
     }
 
     /// Gives a client a new connection.
@@ -183,14 +166,12 @@ impl Stage {
 
     pub fn send(&mut self, index: usize, kind: Kind) {
         let (session, kind) = (self.clients[index].session, Some(kind));
-        self.inbox.push(Input::Session(
-            GatewayId(1),
-            SessionEvent {
-                world: 1,
-                session,
-                kind,
-            },
-        ));
+        let event = SessionEvent {
+            world: 1,
+            session,
+            kind,
+        };
+        self.inbox.push(Input::Session(GatewayId(1), event));
     }
 
     /// The world must not halt, nor send what a client cannot read.
@@ -198,13 +179,11 @@ impl Stage {
         for index in 0..self.clients.len() {
             self.clients[index].viewer.acknowledge();
             while let Some(transmit) = self.clients[index].viewer.poll_transmit() {
-                self.send(
-                    index,
-                    match transmit {
-                        Transmit::Frame(_, bytes) => Kind::Frame(bytes),
-                        Transmit::Datagram(bytes) => Kind::Datagram(bytes),
-                    },
-                );
+                let kind = match transmit {
+                    Transmit::Frame(_, bytes) => Kind::Frame(bytes),
+                    Transmit::Datagram(bytes) => Kind::Datagram(bytes),
+                };
+                self.send(index, kind);
             }
         }
         let inbox = std::mem::take(&mut self.inbox);

@@ -15,12 +15,12 @@ use evershard_protocol::proto::store::{
 use evershard_space::GameSpec;
 use prost::Message;
 
-use super::{crowd::Crowd, walkers::Plaza, witness::Witness};
+use super::{crowd::Crowd, view_checker::ViewChecker, walkers::Plaza};
 use crate::{MapKind, MapRow, PluginSpec};
 
 const MAP: &str = "plaza";
 
-/// Of one tick, or of several added up.
+/// What one tick cost, or several added up.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
     pub cpu: Duration,
@@ -44,19 +44,19 @@ impl Sum for Cost {
     }
 }
 
-pub(super) struct Arena {
+pub(super) struct BenchWorld {
     world: HostedWorld,
     inbox: Vec<Input>,
     crowd: Crowd,
-    witness: Witness,
+    checker: ViewChecker,
 }
 
-impl Arena {
+impl BenchWorld {
     /// Its clients attach in the first tick.
     pub fn open(id: u64, plaza: Plaza, threads: usize) -> anyhow::Result<Self> {
-        let (crowd, witness) = (
+        let (crowd, checker) = (
             Crowd::new(id, plaza.clients),
-            Witness::new(plaza.share_paths),
+            ViewChecker::new(plaza.share_paths),
         );
         let mut catalog = evershard_plugins::catalog();
         catalog.insert(PluginSpec::new(MAP, plaza))?;
@@ -80,7 +80,7 @@ impl Arena {
             world,
             inbox: crowd.attach(),
             crowd,
-            witness,
+            checker,
         })
     }
 
@@ -114,9 +114,9 @@ impl Arena {
     pub fn answer(&mut self, outbox: Outbox) -> anyhow::Result<()> {
         for (_, batch) in &outbox.batches {
             self.crowd.receive(batch)?;
-            self.witness.receive(batch)?;
+            self.checker.receive(batch)?;
         }
-        self.witness.check(self.world.world_mut())?;
+        self.checker.check(self.world.world_mut())?;
         self.inbox.extend(outbox.commit.map(accept));
         self.crowd.acknowledge(&mut self.inbox);
         Ok(())
