@@ -31,5 +31,5 @@
 //! ```
 
 pub use evershard_plugins::mail::{
-    Letter, LetterOrigin, Mail, MailAppExt, MailError, Recipient, ReturnCause,
+    CharacterNamed, Letter, LetterOrigin, Mail, MailAppExt, MailError, Recipient, ReturnCause,
 };

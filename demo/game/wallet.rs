@@ -1,8 +1,10 @@
 //! Credits. A payment changes the giver, and the receiver or the post, in one tick, so it is saved
 //! whole or not at all.
 
+use std::collections::BTreeMap;
+
 use evershard::{
-    mail::{Letter, LetterOrigin, Mail, MailAppExt},
+    mail::{CharacterNamed, Letter, LetterOrigin, Mail, MailAppExt},
     prelude::*,
 };
 
@@ -27,12 +29,17 @@ impl Plugin for WalletPlugin {
             .persist::<Spent>("spent")
             .accept::<Give>()
             .accept_letters::<Payment>()
+            .init_resource::<Unconfirmed>()
             .add_systems(
                 Update,
-                (open_wallets, cash_letters, give, refill_wallets).chain(),
+                (open_wallets, cash_letters, confirm, give, refill_wallets).chain(),
             );
     }
 }
+
+/// Payments in the post and their givers, while the store is asked whether anyone has the name.
+#[derive(Resource, Default)]
+struct Unconfirmed(BTreeMap<JobId, (Entity, Gave)>);
 
 fn open_wallets(
     penniless: Query<Entity, (With<Character>, Without<Wallet>)>,
@@ -49,7 +56,7 @@ fn give(
     mut calls: MessageReader<Call<Give>>,
     names: Query<(Entity, &Name), With<Character>>,
     mut wallets: Query<&mut Wallet>,
-    (mut mail, mut rpcs): (Mail, Rpcs),
+    (mut mail, mut rpcs, mut unconfirmed): (Mail, Rpcs, ResMut<Unconfirmed>),
     mut commands: Commands,
 ) {
     for call in calls.read() {
@@ -75,17 +82,19 @@ fn give(
                         from,
                         credits,
                     );
-                    Ok((Kind::Gave, name.clone()))
+                    Ok((name.clone(), None))
                 }
                 _ => Err(format!("{name} has no room for that many credits")),
             },
-            None => match mail.send(call.caller, to, Payment { credits }) {
-                Ok(()) => Ok((Kind::Posted, to.to_owned())),
-                Err(error) => Err(error.to_string()),
-            },
+            None => (mail.look_up(to))
+                .and_then(|lookup| {
+                    mail.send(call.caller, to, Payment { credits })?;
+                    Ok((to.to_owned(), Some(lookup)))
+                })
+                .map_err(|error| error.to_string()),
         };
         match paid {
-            Ok((kind, to)) => {
+            Ok((to, lookup)) => {
                 if let Ok(mut wallet) = wallets.get_mut(call.caller) {
                     wallet.credits -= credits;
                 }
@@ -93,10 +102,35 @@ fn give(
                 (giver.entry::<Spent>().or_default()).and_modify(move |mut spent| {
                     spent.credits = spent.credits.saturating_add(credits)
                 });
+                let kind = lookup.map_or(Kind::Gave, |_| Kind::Posted);
                 add_receipt(&mut giver, kind, &to, credits);
-                rpcs.send_durable(call.caller, Gave { to, credits });
+                let gave = Gave { to, credits };
+                match lookup {
+                    Some(lookup) => _ = unconfirmed.0.insert(lookup, (call.caller, gave)),
+                    None => rpcs.send_durable(call.caller, gave),
+                }
             }
             Err(why) => rpcs.refuse(call, why),
+        }
+    }
+}
+
+/// A payment to a name that nobody has is not confirmed: its letter comes back instead.
+fn confirm(
+    mut lookups: MessageReader<JobDone<CharacterNamed>>,
+    (mut mail, mut rpcs, mut unconfirmed): (Mail, Rpcs, ResMut<Unconfirmed>),
+) {
+    for lookup in lookups.read() {
+        let Some((giver, gave)) = unconfirmed.0.remove(&lookup.id) else {
+            continue;
+        };
+        match &lookup.result {
+            Ok(found) if found.id == 0 => {}
+            Ok(_) => rpcs.send_durable(giver, gave),
+            Err(_) => {
+                let again = mail.look_up(&gave.to).ok();
+                unconfirmed.0.extend(again.map(|id| (id, (giver, gave))));
+            }
         }
     }
 }

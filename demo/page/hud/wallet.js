@@ -49,13 +49,13 @@ export function runWallet(client, signal) {
   }
 
   /**
-   * Only a receipt tells a payment that has arrived from one in the post, whose name nobody may have.
+   * Only a receipt tells a payment that has arrived from one in the post.
    * @param {Record<string, any>} gave
    */
   function confirmation({ to: name, credits: count }) {
     const last = receipts().findLast(({ kind }) => kind === "GAVE" || kind === "POSTED");
     if (last?.kind === "GAVE" && last.name === name) return `You gave ${credits(count)} to ${name}.`;
-    return `On the way to ${name}: ${credits(count)}. If no pilot has that name, you get them back.`;
+    return `On the way to ${name}: ${credits(count)}.`;
   }
 
   function refresh() {
@@ -70,7 +70,7 @@ export function runWallet(client, signal) {
   client.on("rpc", ({ name, value }) => {
     // Both come only once the payment is saved.
     if (name === "Gave") become("idle", confirmation(value));
-    if (name === "Received" && value.returned) show("menu-message", describeMail(value));
+    if (name === "Received" && value.returned) become(state === "saving" ? "idle" : state, describeMail(value));
   });
   // A `Gave` that was still owed is lost with its view.
   client.on("entered", () => state === "saving" && become("idle", UNCERTAIN));

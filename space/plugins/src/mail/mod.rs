@@ -26,7 +26,9 @@ pub(crate) fn register(catalog: &mut Catalog) {
 
 impl Hooks for MailHooks {
     fn build(&self, app: &mut App) {
-        app.init_resource::<Postings>().init_resource::<Mailboxes>();
+        app.init_resource::<Postings>()
+            .init_resource::<Mailboxes>()
+            .add_message::<JobDone<CharacterNamed>>();
     }
 
     fn enter(&self, entity: &mut EntityWorldMut, held: &HeldCharacter, _: bool) {

@@ -44,7 +44,7 @@ pub enum MailError {
     /// 1,000 of the sender's letters have come back, and are unread.
     #[error("too many of your letters have come back")]
     TooManyReturned,
-    /// The store is behind, and 10,000 letters or 4 MiB are waiting for it.
+    /// The store is behind, and 10,000 letters or 4 MiB are waiting for it, or 64 reads.
     #[error("too much mail is waiting; try again later")]
     Backlog,
     /// The `persistence` plugin is not running.
@@ -88,7 +88,7 @@ impl Mail<'_, '_> {
     }
 
     /// Asks the store whether a character has this name. A [`JobDone<CharacterNamed>`] follows, with
-    /// the id 0 if none has, in a world that has added that message.
+    /// the id 0 if none has. A world has at most 64 reads of the store under way.
     pub fn look_up(&mut self, name: &str) -> Result<JobId, MailError> {
         let name = name.trim().to_owned();
         check_name(&name)?;

@@ -92,3 +92,50 @@ impl RequestIds {
         input.kind = Some(Kind::JobDone(JobDone { job, answer, error }));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use evershard_protocol::proto::store::FindCharacterNamed;
+
+    use super::*;
+
+    #[test]
+    fn a_reply_goes_to_the_request_that_it_answered() {
+        let (mut world, mut ids) = (World::new(), RequestIds::default());
+        let job = || Work::Job("job", Box::new(|_| unreachable!("a replay runs no job")));
+        let works = [
+            job(),
+            Work::Call(FindCharacterNamed::METHOD),
+            job(),
+            Work::Call(ChangePlugin::METHOD),
+        ];
+        for (id, work) in (1..).zip(works) {
+            let (message, timeout) = Default::default();
+            let request = Request {
+                id,
+                work,
+                message,
+                timeout,
+            };
+            ids.note(&mut world, &request);
+        }
+        let done = |job| {
+            Kind::JobDone(JobDone {
+                job,
+                ..JobDone::default()
+            })
+        };
+        let changed = || Kind::PluginChanged(Default::default());
+        for (old, id) in [
+            (done(2), 3),
+            (done(FIRST_READ), 2),
+            (done(3), 0),
+            (changed(), 4),
+            (changed(), 0),
+        ] {
+            let mut input = recording::Input { kind: Some(old) };
+            ids.upgrade(&mut input);
+            assert_eq!(input.kind, Some(done(id)));
+        }
+    }
+}
