@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-// Fails if Rust modules import each other in a circle. Arguments narrow it to crates whose folder
-// starts with one of them.
+// Fails if Rust modules import each other in a circle, if a built-in feature is imported by anything
+// in its crate but the catalog, or if a crate has a dependency that it must build without.
 //
 // An import counts against the file that defines the name, so re-exports make no circle.
 // Test modules and comments are left out.
@@ -23,6 +23,14 @@ const COMMENT_OR_LITERAL = /\/\/.*|\/\*[^]*?\*\/|\br(#*)"[^]*?"\1|"(?:\\[^]|[^"\
 const TEST_MODULE = /#\[cfg\(test\)\]\s*(?:pub\S* )?mod \w+(?:;| \{[^]*?\n\})/g;
 const USE = /(pub\S* )?\buse ([^;<]+);/g;
 const ITEM = /\b(?:struct|enum|trait|type|fn|const|static|macro_rules!) (\w+)/g;
+
+const FEATURE_FOLDER = /^space\/plugins\/src\/(?!base\/|testing\/)\w+\//;
+const CATALOG = "space/plugins/src/lib.rs";
+const FORBIDDEN = {
+  "evershard-protocol": /^tokio /,
+  "evershard-kernel": /^tokio /,
+  "evershard-client": /^(axum |evershard-(?!build |client |protocol |transport ))/,
+};
 
 /**
  * Expands `a::{b, c as d}` into pairs of a path and the name that it gets.
@@ -104,17 +112,20 @@ function resolve(module, path, hops = 0) {
 }
 
 /**
+ * @param {Module} module
+ * @returns {Set<Module>}
+ */
+function importsOf(module) {
+  return new Set(module.paths.flatMap((path) => resolve(module, path) ?? []).filter((other) => other !== module));
+}
+
+/**
  * Each group of modules that reach each other, as lines of "file -> files".
  * @param {Module[]} modules
  * @returns {string[][]}
  */
 function circles(modules) {
-  /** @type {Map<Module, Set<Module>>} */
-  const imports = new Map();
-  for (const module of modules) {
-    const found = module.paths.flatMap((path) => resolve(module, path) ?? []);
-    imports.set(module, new Set(found.filter((other) => other !== module)));
-  }
+  const imports = new Map(modules.map((module) => [module, importsOf(module)]));
   /** @type {Map<Module, Set<Module>>} */
   const reach = new Map();
   for (const module of modules) {
@@ -133,15 +144,31 @@ function circles(modules) {
     );
 }
 
-const wanted = process.argv.slice(2);
-const listing = ["ls-files", "--cached", "--others", "--exclude-standard", "*/lib.rs", "*/main.rs"];
-const roots = execFileSync("git", listing, { encoding: "utf8" }).split("\n").filter(existsSync);
-for (const root of roots.filter((file) => !wanted.length || wanted.some((start) => file.startsWith(start)))) {
+/** @param {string} problem */
+function report(problem) {
+  console.error(problem);
+  process.exitCode = 1;
+}
+
+/** @type {(program: string, ...args: string[]) => string[]} */
+const linesFrom = (program, ...args) => execFileSync(program, args, { encoding: "utf8" }).split("\n");
+
+const roots = linesFrom("git", "ls-files", "--cached", "--others", "--exclude-standard", "*/lib.rs", "*/main.rs");
+for (const root of roots.filter(existsSync)) {
   /** @type {Module[]} */
   const modules = [];
   read(root, undefined, modules);
-  for (const circle of circles(modules)) {
-    console.error(`${circle.length} modules import each other:\n  ${circle.join("\n  ")}`);
-    process.exitCode = 1;
+  for (const circle of circles(modules)) report(`${circle.length} modules import each other:\n  ${circle.join("\n  ")}`);
+  for (const module of modules.filter(({ file }) => file !== CATALOG)) {
+    for (const { file } of importsOf(module)) {
+      const [folder] = file.match(FEATURE_FOLDER) ?? [""];
+      if (!module.file.startsWith(folder)) report(`${module.file} imports ${file}, so ${folder} cannot be deleted`);
+    }
   }
+}
+
+for (const [name, forbidden] of Object.entries(FORBIDDEN)) {
+  const tree = linesFrom("cargo", "tree", "--locked", "--package", name, "--edges", "normal", "--prefix", "none");
+  const found = tree.find((line) => forbidden.test(line));
+  if (found) report(`${name} depends on ${found}`);
 }
