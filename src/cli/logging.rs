@@ -17,7 +17,7 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub(super) struct Options {
-    /// What to log on stderr: a level, or filters such as `info,evershard_space=debug`
+    /// What to log on stderr: a level, or filters such as `info,evershard_kernel=debug`
     #[arg(
         long,
         global = true,

@@ -44,8 +44,7 @@ const FILES: &[(&str, &str)] = &[
 const TAKEN_NAMES: &str = "build deps examples incremental alloc core std test proc_macro \
     evershard evershard_assets evershard_build evershard_client evershard_cluster \
     evershard_coordinator evershard_gateway evershard_kernel evershard_plugins \
-    evershard_kernel evershard_plugins evershard_protocol \
-    evershard_space evershard_store evershard_transport";
+    evershard_protocol evershard_space evershard_store evershard_transport";
 
 #[derive(Args)]
 pub(super) struct Options {
