@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use evershard::{
+    JobId,
     mail::{CharacterNamed, Letter, LetterOrigin, Mail, MailAppExt},
     prelude::*,
 };

@@ -186,7 +186,10 @@ impl<'a> Watch<'a> {
             .range(run.read.start..run.read.end.max(run.read.start));
         // It has collected them first, so the one that it failed on is not known.
         let is_unknown = run.in_hand().is_none();
-        let untouched = (is_unknown.then(|| self.untouched(world, queue))).unwrap_or_default();
+        let untouched = match is_unknown {
+            true => self.untouched(world, queue),
+            false => Default::default(),
+        };
         for (&id, item) in read.clone() {
             // Trying again what has had its effect would double that effect.
             let had_effect = || {

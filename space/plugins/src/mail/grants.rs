@@ -23,10 +23,10 @@ use crate::prelude::*;
 type LetterTypes = BTreeMap<String, LetterType>;
 
 pub(super) fn route(router: Router, space: &Space) -> Router {
-    let (game, blocking) = (space.game.clone(), space.node.blocking.clone());
+    let (game, blocking) = (space.game.clone(), space.node.blocking);
     let types = Arc::new(LazyLock::new(move || letter_types(&game)));
     router.on(move |call: EncodeLetter| {
-        let (types, blocking) = (types.clone(), blocking.clone());
+        let types = types.clone();
         async move {
             let encoded = blocking.run(move || encode(&types, &call)).await;
             Ok(encoded.unwrap_or_else(|why| LetterEncoded {

@@ -2,6 +2,8 @@
 //! server that is known to be away. The redis crate's `ConnectionManager` makes them wait while it
 //! reconnects, and notices neither a frozen server nor a failover.
 
+#![expect(clippy::disallowed_types, reason = "no simulation runs on Redis")]
+
 use std::{convert::Infallible, time::Duration};
 
 use evershard_transport::LogLimiter;
