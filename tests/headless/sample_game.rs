@@ -88,7 +88,8 @@ fn a_payment_to_someone_elsewhere_goes_by_mail_and_one_to_nobody_comes_back() {
     world.call(ada, give("eve", 5));
     world.run_for(SECOND * 2);
     assert_eq!(credits(&world, ada), 70);
-    assert_eq!(world.rpcs::<Gave>(ada).len(), 2);
+    let confirmed = world.rpcs::<Gave>(ada).into_iter().map(|it| it.to);
+    assert_eq!(Vec::from_iter(confirmed), ["BOB"]);
     let received = |from: &str, credits, returned| Received {
         from: from.into(),
         credits,
@@ -257,12 +258,13 @@ fn a_portal_fires_on_walking_in_and_not_on_arriving() {
 
 #[test]
 fn a_payment_knows_a_name_in_any_spelling_and_does_not_echo_its_padding() {
-    let (mut world, ada, _) = harbor();
+    let (mut world, ada, bob) = harbor();
+    world.log_out(bob);
     let own = world.call(ada, give("ａｄａ", 1));
-    world.call(ada, give(&format!("eve{}", " ".repeat(9000)), 1));
-    world.run_ticks(3);
+    world.call(ada, give(&format!("bob{}", " ".repeat(9000)), 1));
+    world.run_for(SECOND);
     assert_eq!(refusal(&world, ada, own), "you cannot pay yourself");
-    assert_eq!(world.rpcs::<Gave>(ada)[0].to, "eve");
+    assert_eq!(world.rpcs::<Gave>(ada)[0].to, "bob");
 }
 
 fn join_team(world: &mut TestWorld, player: Player, name: &str) {
