@@ -63,22 +63,15 @@ struct FiredBy {
 struct FullHull(u32);
 
 fn place_asteroids(info: Res<WorldInfo>, mut commands: Commands) {
-    for object in info
-        .map()
-        .objects
-        .iter()
-        .filter(|object| object.class == "asteroid")
-    {
-        let hp = object
-            .properties
-            .get("hp")
-            .and_then(|hp| hp.as_int()?.try_into().ok())
-            .unwrap_or(SHIP_HP);
+    let objects = info.map().objects.iter();
+    for object in objects.filter(|object| object.class == "asteroid") {
+        let hp = object.properties.get("hp").and_then(|hp| hp.as_int());
+        let hp = hp.and_then(|hp| hp.try_into().ok()).unwrap_or(SHIP_HP);
         commands.spawn((
             Asteroid {},
             Hull { hp },
             FullHull(hp),
-            // A hull is saved for the ships' sake. The map brings asteroids back.
+            // Only ships' hulls are saved. Asteroids are placed again from the map.
             Transient,
             Position::from(object.area.centre()),
         ));
@@ -111,23 +104,17 @@ fn fire(
     info: Res<WorldInfo>,
     mut commands: Commands,
 ) {
-    for (ship, mut gun, &position, &facing) in ships
-        .iter_mut()
-        .filter(|(_, gun, ..)| gun.firing && gun.ready_at <= info.tick())
-    {
+    let is_due = |gun: &Gun| gun.firing && gun.ready_at <= info.tick();
+    for (ship, mut gun, &position, &facing) in ships.iter_mut().filter(|it| is_due(&it.1)) {
         gun.ready_at = info.tick() + info.ticks_in(RELOAD);
         let (from, direction) = (position.point(), facing.direction());
         let ahead = (1..=SHOT_RANGE)
             .map(f32::from)
             .map(|tiles| Point::new(from.x + direction.x * tiles, from.z + direction.z * tiles));
-        if let Some(end) = ahead
-            .take_while(|&point| info.map().grid.is_clear(from, point))
-            .last()
-        {
-            let flight = Timers::once(
-                "spent",
-                Duration::from_secs_f32(from.distance(end) / SHOT_SPEED + 0.05),
-            );
+        let clear = ahead.take_while(|&point| info.map().grid.is_clear(from, point));
+        if let Some(end) = clear.last() {
+            let seconds = from.distance(end) / SHOT_SPEED + 0.05;
+            let flight = Timers::once("spent", Duration::from_secs_f32(seconds));
             commands.spawn((
                 Shot {},
                 FiredBy { ship, lag: gun.lag },
@@ -182,14 +169,11 @@ fn wreck(
         if is_ship {
             hull.hp = SHIP_HP;
             rpcs.send(To::Player(entity), Wrecked {});
-            control.teleport(
-                entity,
-                Destination::map(&info.map().row.name).at(info.map().spawn),
-            );
+            let spawn = Destination::map(&info.map().row.name).at(info.map().spawn);
+            control.teleport(entity, spawn);
         } else {
-            commands
-                .entity(entity)
-                .insert(Timers::once("regrown", REGROWTH));
+            let regrowth = Timers::once("regrown", REGROWTH);
+            commands.entity(entity).insert(regrowth);
         }
     }
 }

@@ -38,13 +38,8 @@ fn lay_mines(
         let Ok((&position, &owner)) = ships.get(call.caller) else {
             continue;
         };
-        if mines
-            .iter()
-            .chain(&new)
-            .filter(|&&other| other == owner)
-            .count()
-            >= MAX_MINES
-        {
+        let laid = mines.iter().chain(&new).filter(|&&other| other == owner);
+        if laid.count() >= MAX_MINES {
             rpcs.refuse(call, format!("you have {MAX_MINES} mines here already"));
         } else {
             commands.spawn((Mine {}, position, owner));
@@ -91,10 +86,8 @@ fn detonate(
     mut commands: Commands,
 ) {
     for (ship, position, past, mut hull) in &mut ships {
-        let before = past
-            .at(info.tick().saturating_sub(2))
-            .unwrap_or(*position)
-            .point();
+        let before = past.at(info.tick().saturating_sub(2));
+        let before = before.unwrap_or(*position).point();
         for (mine, at) in nearby.within(position.point(), TRIGGER_RADIUS) {
             let Ok(owner) = mines.get(mine).map(|owner| ids.entity(owner.0)) else {
                 continue;

@@ -25,24 +25,20 @@ pub fn are_allies(one: Option<&InTeam>, other: Option<&InTeam>) -> bool {
 fn join_teams(mut calls: MessageReader<Call<JoinTeam>>, mut rpcs: Rpcs, mut commands: Commands) {
     for call in calls.read() {
         let name = call.name.trim();
+        let mut ship = commands.entity(call.caller);
         if name.chars().count() > MAX_NAME_CHARACTERS || name.contains(char::is_control) {
-            rpcs.refuse(
-                call,
-                format!("a team's name has at most {MAX_NAME_CHARACTERS} printable characters"),
-            );
+            let why =
+                format!("a team's name has at most {MAX_NAME_CHARACTERS} printable characters");
+            rpcs.refuse(call, why);
         } else if name.is_empty() {
-            commands
-                .entity(call.caller)
-                .remove::<(Team, InTeam, Party)>();
+            ship.remove::<(Team, InTeam, Party)>();
         } else {
-            commands
-                .entity(call.caller)
-                .insert(Team { name: name.into() });
+            ship.insert(Team { name: name.into() });
         }
     }
 }
 
-/// Also after a login, when the saved `Team` comes back.
+/// Puts a ship in its team's audience and party. It also runs when a login restores `Team`.
 fn take_sides(members: Query<(Entity, &Team), Changed<Team>>, mut commands: Commands) {
     for (member, team) in &members {
         let key = team_key(&team.name);

@@ -15,7 +15,10 @@ use evershard::{
 use serde_json::json;
 use tokio::time::timeout;
 
-use crate::support::{Server, TIMEOUT, dev, evershard, run, wait_for};
+use crate::{
+    scenario::ClientExt,
+    support::{Server, TIMEOUT, dev, evershard, run, wait_for},
+};
 
 async fn host(options: HostOptions) -> Host {
     let game = Game::new("ships").version("1.2");
@@ -52,19 +55,17 @@ async fn a_stopped_host_tells_its_players_and_the_next_finds_them_saved() {
     let first = host(options.clone()).await;
     let token = first.admin_token().to_owned();
     let ada = play(first.url()).await;
-    let spot = Point::new(1.5, 0.5);
-    let is_there = |view: &evershard::client::View| {
-        (view.me().and_then(|me| me.pose())).is_some_and(|pose| pose.point() == spot)
-    };
-    ada.move_to(spot).unwrap();
-    ada.wait_until(is_there).await.unwrap();
+    ada.walk_to(1.5, 0.5).await;
 
     first.stop().await.unwrap();
 
     assert_eq!(ada.closed().await.reason, CloseReason::ShuttingDown);
     let second = host(options).await;
     assert_eq!(second.admin_token(), token);
-    assert!(play(second.url()).await.view(is_there));
+    assert_eq!(
+        play(second.url()).await.position(),
+        Some(Point::new(1.5, 0.5))
+    );
     second.stop().await.unwrap();
 }
 

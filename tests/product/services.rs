@@ -1,7 +1,5 @@
 //! Mail, channels, matches and player services, over real sockets, on two spaces and SQLite.
 
-use std::path::Path;
-
 use evershard::{
     Host, HostOptions,
     channels::*,
@@ -13,6 +11,7 @@ use evershard::{
 };
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::{
     game::{
@@ -49,7 +48,7 @@ fn guild(app: &mut App) {
 
 /// A `Note` counts as that many kills, and joins the account's journal, which is sent back.
 /// The unused parameters show that one system can have them all.
-fn deeds(app: &mut App) {
+fn scores(app: &mut App) {
     fn note(
         mut calls: MessageReader<Call<Note>>,
         (mut boards, mut storage, _, mut rpcs): (Leaderboards, AccountStorage, Mail, Rpcs),
@@ -69,16 +68,25 @@ fn deeds(app: &mut App) {
     app.accept::<Note>().add_systems(Update, note);
 }
 
-async fn host(data: &Path) -> Host {
-    let game = (ships().plugin("guild", guild).plugin("deeds", deeds))
-        .plugin("matches", MatchesPlugin::on_maps(["wreck"]));
-    let options = HostOptions::new().data(data).spaces(2);
-    game.host(options).await.unwrap()
+fn game() -> Game {
+    (ships().plugin("guild", guild).plugin("scores", scores))
+        .plugin("matches", MatchesPlugin::on_maps(["wreck"]))
 }
 
-async fn play(host: &Host, name: &str, character: &str) -> Client {
+/// Hosts a game on two spaces, with a data folder that lasts as long as the `TempDir`.
+async fn host(game: Game) -> (Host, TempDir) {
+    let data = tempfile::tempdir().unwrap();
+    let options = HostOptions::new().data(data.path()).spaces(2);
+    (game.host(options).await.unwrap(), data)
+}
+
+async fn play_as(host: &Host, name: &str, character: &str) -> Client {
     let connector = Connector::new(host.url()).unwrap();
     (connector.play(account(name), Some(character)).await).unwrap()
+}
+
+async fn play(host: &Host, name: &str) -> Client {
+    play_as(host, name, name).await
 }
 
 async fn admin(host: &Host, path: &str, body: Option<Value>) -> (u16, Value) {
@@ -95,8 +103,7 @@ async fn admin(host: &Host, path: &str, body: Option<Value>) -> (u16, Value) {
 
 /// Ada is in the harbor, and Bob in the belt, on the other space.
 async fn apart(host: &Host) -> (Client, Client) {
-    let ada = play(host, "ada", "ada").await;
-    let bob = play(host, "bob", "bob").await;
+    let (ada, bob) = (play(host, "ada").await, play(host, "bob").await);
     bob.enter("belt", "").await.unwrap();
     let nodes = admin(host, "nodes", None).await.1;
     let worlds = admin(host, "worlds", None).await.1;
@@ -118,8 +125,7 @@ async fn apart(host: &Host) -> (Client, Client) {
 
 #[tokio::test]
 async fn letters_and_chat_cross_spaces_and_a_letter_outlasts_a_restart() {
-    let data = tempfile::tempdir().unwrap();
-    let first = host(data.path()).await;
+    let (first, data) = host(game()).await;
     let (ada, bob) = apart(&first).await;
     for text in ["one", "two", "three"] {
         ada.call(&Say { text: text.into() }).unwrap();
@@ -133,9 +139,9 @@ async fn letters_and_chat_cross_spaces_and_a_letter_outlasts_a_restart() {
     ada.give("bob", 5).await;
     first.stop().await.unwrap();
 
-    let second = host(data.path()).await;
-    let ada = play(&second, "ada", "ada").await;
-    let bob = play(&second, "bob", "bob").await;
+    let options = HostOptions::new().data(data.path()).spaces(2);
+    let second = game().host(options).await.unwrap();
+    let (ada, bob) = (play(&second, "ada").await, play(&second, "bob").await);
     assert_eq!(bob.next_rpc::<Received>().await.unwrap().credits, 5);
     let credits = async || (ada.credits(), bob.credits());
     eventually(credits, (Some(65), Some(135))).await;
@@ -143,50 +149,31 @@ async fn letters_and_chat_cross_spaces_and_a_letter_outlasts_a_restart() {
 
 #[tokio::test]
 async fn a_shop_may_repeat_a_grant_and_hears_of_its_mistakes() {
-    let data = tempfile::tempdir().unwrap();
-    let host = host(data.path()).await;
-    let ada = play(&host, "ada", "ada").await;
+    let (host, _data) = host(game()).await;
+    let ada = play(&host, "ada").await;
     let grant = async |key: &str, name: &str, letter: &str, value: Value| {
         let body = json!({ "key": key, "name": name, "letter": letter, "value": value });
         admin(&host, "grant", Some(body)).await
     };
     let credits = |credits: u64| json!({ "credits": credits });
     for (letter, repeated) in [("Payment", false), ("ships.Payment", true)] {
-        let (status, rows) = grant("order 1", "ADA", letter, credits(50)).await;
+        let (status, rows) = grant("1", "ADA", letter, credits(50)).await;
         assert_eq!((status, &rows[0]["repeated"]), (200, &json!(repeated)));
     }
-    for ((status, answer), expected, why) in [
-        (
-            grant("order 1", "ada", "Payment", credits(51)).await,
-            409,
-            "another letter",
-        ),
-        (
-            grant("order 2", "eve", "Payment", credits(1)).await,
-            404,
-            "eve",
-        ),
-        (
-            grant("order 2", "ada", "Wallet", credits(1)).await,
-            400,
-            "has ships.Payment",
-        ),
-        (
-            grant("order 2", "ada", "Payment", json!({ "gold": 1 })).await,
-            400,
-            "gold",
-        ),
-        (
-            grant("order 2", "ada", "Payment", Value::Null).await,
-            400,
-            "needs a value",
-        ),
-        (grant("", "ada", "Payment", credits(1)).await, 400, "empty"),
+    let gold = json!({ "gold": 1 });
+    for (key, name, letter, value, expected, why) in [
+        ("1", "ada", "Payment", credits(51), 409, "another letter"),
+        ("2", "eve", "Payment", credits(1), 404, "eve"),
+        ("2", "ada", "Wallet", credits(1), 400, "has ships.Payment"),
+        ("2", "ada", "Payment", gold, 400, "gold"),
+        ("2", "ada", "Payment", Value::Null, 400, "needs a value"),
+        ("", "ada", "Payment", credits(1), 400, "empty"),
     ] {
+        let (status, answer) = grant(key, name, letter, value).await;
         assert_eq!(status, expected, "{answer}");
         assert!(answer["error"].as_str().unwrap().contains(why), "{answer}");
     }
-    grant("order 2", "ada", "Payment", credits(1)).await;
+    grant("2", "ada", "Payment", credits(1)).await;
     for credits in [50, 1] {
         assert_eq!(ada.next_rpc::<Received>().await.unwrap().credits, credits);
     }
@@ -195,9 +182,8 @@ async fn a_shop_may_repeat_a_grant_and_hears_of_its_mistakes() {
 
 #[tokio::test]
 async fn a_listed_match_is_found_and_its_last_seats_go_to_as_many_as_fit() {
-    let data = tempfile::tempdir().unwrap();
-    let host = host(data.path()).await;
-    let players = join_all(["a", "b", "c", "d", "e"].map(|name| play(&host, name, name))).await;
+    let (host, _data) = host(game()).await;
+    let players = join_all(["a", "b", "c", "d", "e"].map(|name| play(&host, name))).await;
     let (creator, others) = players.split_first().unwrap();
     let create = CreateMatch::on("wreck")
         .seats(3)
@@ -209,12 +195,8 @@ async fn a_listed_match_is_found_and_its_last_seats_go_to_as_many_as_fit() {
         .attribute("mode", "duel")
         .open_seats(1);
     others[0].call(&search).unwrap();
-    let found = others[0]
-        .next_rpc::<MatchList>()
-        .await
-        .unwrap()
-        .matches
-        .remove(0);
+    let list: MatchList = others[0].next_rpc().await.unwrap();
+    let found = &list.matches[0];
     assert_eq!(found.world, creator.world().0);
     assert_eq!(found.open_seats, 2);
     assert_eq!(&*found.code, "");
@@ -234,10 +216,8 @@ async fn a_listed_match_is_found_and_its_last_seats_go_to_as_many_as_fit() {
 
 #[tokio::test]
 async fn a_private_match_is_joined_by_its_code_and_in_no_other_way() {
-    let data = tempfile::tempdir().unwrap();
-    let host = host(data.path()).await;
-    let ada = play(&host, "ada", "ada").await;
-    let bob = play(&host, "bob", "bob").await;
+    let (host, _data) = host(game()).await;
+    let (ada, bob) = (play(&host, "ada").await, play(&host, "bob").await);
     let create = CreateMatch::on("wreck");
     ada.create_match(&create).await.unwrap();
     let MatchInfo { world, code, .. } = ada.next_rpc().await.unwrap();
@@ -253,11 +233,10 @@ async fn a_private_match_is_joined_by_its_code_and_in_no_other_way() {
 
 #[tokio::test]
 async fn scores_and_achievements_are_a_characters_and_storage_is_its_accounts() {
-    let data = tempfile::tempdir().unwrap();
-    let host = host(data.path()).await;
+    let (host, _data) = host(game()).await;
     let mut last = None;
     for (character, entry, journal) in [("ada", 3, vec![3]), ("twin", 2, vec![3, 2])] {
-        let player = last.insert(play(&host, "ada", character).await);
+        let player = last.insert(play_as(&host, "ada", character).await);
         player.call(&Note { entry }).unwrap();
         assert_eq!(player.next_rpc::<Journal>().await.unwrap().entries, journal);
         let achievement = player.own::<client::Achievements>().unwrap().all["prospector"];
@@ -276,15 +255,14 @@ async fn scores_and_achievements_are_a_characters_and_storage_is_its_accounts() 
 
 #[tokio::test]
 async fn moving_into_each_new_match_does_not_let_a_player_open_more() {
-    let data = tempfile::tempdir().unwrap();
-    let host = host(data.path()).await;
-    let ada = play(&host, "ada", "ada").await;
+    let (host, _data) = host(game()).await;
+    let ada = play(&host, "ada").await;
     let create = CreateMatch::on("wreck");
-    // More than the allowance, since a slow machine earns some of it back.
+    // More than the limit, since the rate limiter refills meanwhile on a slow machine.
     for _ in 0..20 {
         if let Err(error) = ada.create_match(&create).await {
             assert!(error.to_string().contains("too many matches"), "{error}");
-            // A trip that failed does not stand in the way of the next.
+            // A refused request does not block the next teleport.
             return ada.enter("harbor", "").await.unwrap();
         }
     }
@@ -293,14 +271,9 @@ async fn moving_into_each_new_match_does_not_let_a_player_open_more() {
 
 #[tokio::test]
 async fn a_letter_can_be_granted_though_its_plugin_excludes_another() {
-    let data = tempfile::tempdir().unwrap();
     let rival = |app: &mut App| _ = app.persist::<Journal>("wallet").accept_letters::<Note>();
-    let game = ships().plugin("rival", rival);
-    let host = game
-        .host(HostOptions::new().data(data.path()))
-        .await
-        .unwrap();
-    let _ada = play(&host, "ada", "ada").await;
+    let (host, _data) = host(ships().plugin("rival", rival)).await;
+    let _ada = play(&host, "ada").await;
     let body = json!({ "key": "1", "name": "ada", "letter": "Note", "value": {} });
     let (status, answer) = admin(&host, "grant", Some(body)).await;
     assert_eq!(status, 200, "{answer}");

@@ -143,48 +143,32 @@ fn a_primary_that_drops_in_the_middle_of_a_handover_leaves_it_to_the_server_unti
 
 #[test]
 fn each_way_back_to_the_server_ends_the_term() {
-    let ways: [(fn(&mut Fixture, Player), Cause); 6] = [
-        (|it, _| it.delegation().reclaim(), Cause::Reclaimed),
-        (
-            |it, _| _ = it.thing().remove::<Delegation>(),
-            Cause::Reclaimed,
-        ),
-        (
-            |it, _| _ = it.thing().insert(delegation()),
-            Cause::Reclaimed,
-        ),
-        (|it, _| it.world.run_for(SECOND * 2), Cause::TimedOut),
-        (
-            |it, ada| {
-                it.world.disconnect(ada);
-                it.world.run_ticks(1);
-                it.world.resume(ada).unwrap();
-            },
-            Cause::Gone,
-        ),
-        (
-            |it, _| {
-                it.world.remove_plugin("authority").unwrap();
-                assert_eq!(it.primary(), None);
-                it.world.add_plugin("authority").unwrap();
-            },
-            Cause::Reclaimed,
-        ),
-    ];
-    for (index, (way, cause)) in ways.into_iter().enumerate() {
+    #[track_caller]
+    fn ends(cause: Cause, way: fn(&mut Fixture, Player)) {
         let (mut fixture, ada, grant) = held_by_ada(delegation());
 
         way(&mut fixture, ada);
         fixture.world.run_ticks(2);
 
-        assert!(!fixture.resizes(ada, &grant, 1), "{index}");
-        assert_eq!(
-            (fixture.primary(), fixture.grant(ada)),
-            (None, None),
-            "{index}"
-        );
-        assert_eq!(fixture.changes()[1..], [Change::Lost(cause)], "{index}");
+        assert!(!fixture.resizes(ada, &grant, 1));
+        assert_eq!((fixture.primary(), fixture.grant(ada)), (None, None));
+        assert_eq!(fixture.changes()[1..], [Change::Lost(cause)]);
     }
+    use Cause::{Gone, Reclaimed, TimedOut};
+    ends(Reclaimed, |it, _| it.delegation().reclaim());
+    ends(Reclaimed, |it, _| _ = it.thing().remove::<Delegation>());
+    ends(Reclaimed, |it, _| _ = it.thing().insert(delegation()));
+    ends(TimedOut, |it, _| it.world.run_for(SECOND * 2));
+    ends(Gone, |it, ada| {
+        it.world.disconnect(ada);
+        it.world.run_ticks(1);
+        it.world.resume(ada).unwrap();
+    });
+    ends(Reclaimed, |it, _| {
+        it.world.remove_plugin("authority").unwrap();
+        assert_eq!(it.primary(), None);
+        it.world.add_plugin("authority").unwrap();
+    });
 }
 
 #[test]
