@@ -29,7 +29,7 @@ pub struct MapRow {
     pub kind: MapKind,
     /// The file's path among the assets, with `#LEVEL` for one of LDtk's; `None` for an open plane.
     pub file: Option<String>,
-    /// Whether new characters begin here. In a [`MapList`], exactly one row says so.
+    /// Whether new characters begin here. In a list, exactly one row says so.
     pub start: bool,
     /// Where characters arrive, unless a portal or a saved position says otherwise.
     pub spawn: Option<Point>,

@@ -2,16 +2,16 @@
 //! framing or saving. Unlike the peers', its interest management is timed.
 
 mod grid;
-mod view;
 mod record;
+mod view;
 
 use anyhow::ensure;
 use peers::{Contender, Plaza, Pose, Traffic, Walker};
 
 use crate::{
     grid::Grid,
-    view::{Encoded, ClientView},
     record::Record,
+    view::{ClientView, Encoded},
 };
 
 /// What two datagrams hold.
