@@ -34,7 +34,7 @@ pub struct SaveSchedule {
     pub wanted: bool,
     pub in_flight: bool,
     /// Set by [`cut`], if a commit can go out in this tick.
-    cut: Option<Commit>,
+    cut: Option<Box<Commit>>,
 }
 
 impl SaveSchedule {
@@ -60,14 +60,15 @@ pub(crate) struct Awaiting {
     pub claims: Vec<AccountId>,
 }
 
-/// The commit that is being gathered, and the one in flight.
+/// The commit that is being gathered, and the one in flight. Large fields of resources are boxed,
+/// since Bevy gives each resource of each world room for 64 values.
 #[derive(Resource, Default)]
 pub(crate) struct Commits {
     seq: u64,
     last_sent_tick: u64,
-    next: Commit,
-    next_awaiting: Awaiting,
-    in_flight: Option<Awaiting>,
+    next: Box<Commit>,
+    next_awaiting: Box<Awaiting>,
+    in_flight: Option<Box<Awaiting>>,
     pub ending: Ending,
 }
 
@@ -124,7 +125,7 @@ impl Commits {
     }
 
     /// The commit in flight was applied.
-    pub fn acknowledge(&mut self) -> Option<Awaiting> {
+    pub fn acknowledge(&mut self) -> Option<Box<Awaiting>> {
         self.in_flight.take()
     }
 
@@ -144,13 +145,13 @@ impl Commits {
     pub fn poll(world: &mut World) -> Option<Commit> {
         let mut schedule = world.resource_mut::<SaveSchedule>();
         schedule.forced = false;
-        let cut = schedule.cut.take()?;
+        let cut = *schedule.cut.take()?;
         world
             .resource_scope(|world, mut commits: Mut<Self>| commits.complete(cut, world.resource()))
     }
 
     fn complete(&mut self, cut: Commit, info: &WorldInfo) -> Option<Commit> {
-        let mut gathered = std::mem::take(&mut self.next);
+        let mut gathered = std::mem::take(&mut *self.next);
         gathered.character_writes.extend(cut.character_writes);
         let commit = Commit {
             character_writes: gathered.character_writes,
@@ -212,5 +213,5 @@ pub(crate) fn cut(world: &mut World) {
     let resources = &mut world.resource_mut::<WorldSections>().0;
     cut.entity_writes.extend(resources.take_entity_write(0));
     let mut schedule = world.resource_mut::<SaveSchedule>();
-    (schedule.wanted, schedule.cut) = (false, Some(cut));
+    (schedule.wanted, schedule.cut) = (false, Some(Box::new(cut)));
 }

@@ -15,7 +15,7 @@ pub struct WorldInfo {
     #[doc(hidden)]
     pub row: WorldRow,
     #[doc(hidden)]
-    pub game: GameSpec,
+    pub game: Arc<GameSpec>,
     /// It differs from that of every other load, and no client learns it.
     #[doc(hidden)]
     pub seed: u64,
@@ -42,7 +42,7 @@ impl WorldInfo {
             map,
             tick: 0,
             row,
-            game: game.clone(),
+            game: Arc::new(game.clone()),
             seed,
             threads: 1,
         })

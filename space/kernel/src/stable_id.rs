@@ -78,7 +78,7 @@ pub struct IdRegistry {
     ids: BTreeMap<Entity, StableId>,
     /// Entities with an id and no [`Identified`] yet.
     unmarked: Vec<Entity>,
-    random: ChaCha8Rng,
+    random: Box<ChaCha8Rng>,
 }
 
 impl IdRegistry {
@@ -90,7 +90,7 @@ impl IdRegistry {
             entities: BTreeMap::new(),
             ids: BTreeMap::new(),
             unmarked: Vec::new(),
-            random,
+            random: Box::new(random),
         }
     }
 

@@ -9,11 +9,11 @@ use super::SectionType;
 /// The world's random source. It is seeded and saved, so a test or a replay repeats, and a
 /// rollback cannot be used to roll again.
 #[derive(Resource, Clone)]
-pub struct WorldRandom(ChaCha8Rng);
+pub struct WorldRandom(Box<ChaCha8Rng>);
 
 impl WorldRandom {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(ChaCha8Rng::seed_from_u64(seed))
+        Self(Box::new(ChaCha8Rng::seed_from_u64(seed)))
     }
 
     /// 64 random bits, for seeding a generator of your own.
@@ -53,7 +53,7 @@ pub(super) fn add(app: &mut App) {
     let restore = |saved: Saved| {
         let mut random = ChaCha8Rng::from_seed(saved.seed.try_into().unwrap_or_default());
         random.set_word_pos(saved.words_used.into());
-        WorldRandom(random)
+        WorldRandom(Box::new(random))
     };
     SectionType::built_in_resource("evershard.random", save, restore).declare(app);
     app.insert_resource(WorldRandom::new(app.world().resource::<WorldInfo>().seed));

@@ -83,7 +83,7 @@ pub(super) enum Far {
 #[derive(Resource)]
 pub(super) struct Records {
     pub records: Vec<Record>,
-    pub hot: HotData,
+    pub hot: Box<HotData>,
     /// This tick's unsettled records.
     pub unsettled: Vec<u32>,
     /// Records whose entities have no id yet.
@@ -100,7 +100,7 @@ const VACANT: (Entity, u32) = (Entity::PLACEHOLDER, NOBODY);
 
 impl Default for Records {
     fn default() -> Self {
-        let mut hot = HotData::default();
+        let mut hot = Box::<HotData>::default();
         hot.reset(NOBODY as usize);
         Self {
             records: vec![Record::new(Entity::PLACEHOLDER)],
