@@ -66,6 +66,7 @@ impl Layout {
         let pair = |(from, to): (NodeId, NodeId)| (nodes[&from].clone(), nodes[&to].clone());
         layout.members = graph.hierarchy().all_edges().map(pair).collect();
         layout.orderings = graph.dependency().all_edges().map(pair).collect();
+        layout.shrink_to_fit();
         Ok(layout)
     }
 
@@ -73,6 +74,14 @@ impl Layout {
         self.systems
             .iter()
             .chain(self.gates.iter().map(|(_, share)| share))
+    }
+
+    /// Each of a space's hundreds of worlds keeps its own.
+    fn shrink_to_fit(&mut self) {
+        self.systems.shrink_to_fit();
+        self.gates.shrink_to_fit();
+        self.members.shrink_to_fit();
+        self.orderings.shrink_to_fit();
     }
 
     fn lift_systems(

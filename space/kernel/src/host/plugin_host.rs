@@ -291,6 +291,7 @@ impl PluginHost {
         }
         let position = |each: &MergedSchedule| order.iter().position(|&label| label == each.label);
         self.merged.sort_by_key(position);
+        self.merged.shrink_to_fit();
     }
 
     fn run_schedules(

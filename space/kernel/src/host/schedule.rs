@@ -39,9 +39,9 @@ impl Progress {
 pub(super) struct MergedSchedule {
     pub label: InternedScheduleLabel,
     pub is_startup: bool,
-    pub steps: Vec<Step>,
+    pub steps: Box<[Step]>,
     /// The run conditions of sets.
-    gates: Vec<Step>,
+    gates: Box<[Step]>,
 }
 
 pub(super) struct Step {
@@ -63,6 +63,7 @@ impl StepListener for () {}
 
 impl MergedSchedule {
     pub fn new(label: InternedScheduleLabel, steps: Vec<Step>, gates: Vec<Step>) -> Self {
+        let (steps, gates) = (steps.into(), gates.into());
         Self {
             label,
             is_startup: is_startup(label),

@@ -26,9 +26,7 @@ pub(crate) fn register(catalog: &mut Catalog) {
 
 impl Hooks for MailHooks {
     fn build(&self, app: &mut App) {
-        app.init_resource::<Postings>()
-            .init_resource::<Mailboxes>()
-            .add_message::<JobDone<CharacterNamed>>();
+        app.init_resource::<Postings>().init_resource::<Mailboxes>();
     }
 
     fn enter(&self, entity: &mut EntityWorldMut, held: &HeldCharacter, _: bool) {

@@ -37,6 +37,7 @@ impl MailAppExt for App {
             letter_type,
         );
         self.add_message::<Letter<T>>()
+            .add_message::<JobDone<store::CharacterNamed>>()
     }
 }
 

@@ -88,7 +88,7 @@ impl Mail<'_, '_> {
     }
 
     /// Asks the store whether a character has this name. A [`JobDone<CharacterNamed>`] follows, with
-    /// the id 0 if none has. A world has at most 64 reads of the store under way.
+    /// the id 0 if none has, in a world that accepts any letters. A world has at most 64 reads of the store under way.
     pub fn look_up(&mut self, name: &str) -> Result<JobId, MailError> {
         let name = name.trim().to_owned();
         check_name(&name)?;
