@@ -18,7 +18,7 @@ from typing import Self
 from .programs import Failure, Json, evershard
 
 ROLES = ("dbmgr", "appmgr", "space", "game", "login")
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 Process = subprocess.Popen[str]
 
@@ -26,7 +26,7 @@ _without_proxies = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def wait_for(what: str, condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         if time.monotonic() > deadline:
             raise Failure(f"gave up waiting for {what}")
@@ -71,7 +71,7 @@ class Server:
         return True
 
     def _get(self, path: str) -> str:
-        with _without_proxies.open(self.url + path, timeout=PATIENCE_SECONDS) as response:
+        with _without_proxies.open(self.url + path, timeout=TIMEOUT_SECONDS) as response:
             body: bytes = response.read()
         return body.decode()
 

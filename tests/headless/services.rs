@@ -93,7 +93,7 @@ fn a_client_sees_its_own_achievements_and_nobody_elses() {
 }
 
 #[test]
-fn clients_read_the_top_and_their_surroundings_of_shown_boards_only() {
+fn clients_read_the_top_and_the_rows_around_them_of_shown_boards_only() {
     let mut world = world();
     let players = ["a", "b", "c", "d", "e"].map(|name| world.join(name));
     for (player, number) in players.into_iter().zip([9, 7, 7, 3, 1]) {
