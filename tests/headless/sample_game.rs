@@ -104,6 +104,22 @@ fn a_payment_to_someone_elsewhere_goes_by_mail_and_one_to_nobody_comes_back() {
 }
 
 #[test]
+fn a_payment_by_mail_in_an_outage_is_confirmed_once_the_store_is_back() {
+    let (mut world, ada, bob) = harbor();
+    world.log_out(bob);
+    world.set_store_down(true);
+    world.call(ada, give("bob", 30));
+    world.call(ada, give("eve", 5));
+    world.run_for(SECOND);
+    assert_eq!(world.rpcs::<Gave>(ada), []);
+    world.set_store_down(false);
+    world.run_for(SECOND * 2);
+    let confirmed = world.rpcs::<Gave>(ada).into_iter().map(|it| it.to);
+    assert_eq!(Vec::from_iter(confirmed), ["bob"]);
+    assert_eq!(credits(&world, ada), 70);
+}
+
+#[test]
 fn asteroid_kills_are_ranked_and_the_third_unlocks_an_achievement() {
     let (mut world, ada) = ships().test_world().with_ada();
     for x in [13.5, 14.5, 15.5] {
