@@ -48,16 +48,14 @@ pub(super) struct BenchWorld {
     world: HostedWorld,
     inbox: Vec<Input>,
     crowd: Crowd,
-    checker: ViewChecker,
+    /// Only the first world has one, since its memory is a client's and not the server's.
+    checker: Option<ViewChecker>,
 }
 
 impl BenchWorld {
     /// Its clients attach in the first tick.
     pub fn open(id: u64, plaza: Plaza, threads: usize) -> anyhow::Result<Self> {
-        let (crowd, checker) = (
-            Crowd::new(id, plaza.clients),
-            ViewChecker::new(plaza.share_paths),
-        );
+        let (crowd, share_paths) = (Crowd::new(id, plaza.clients), plaza.share_paths);
         let mut catalog = evershard_plugins::catalog();
         catalog.insert(PluginSpec::new(MAP, plaza))?;
         let row = MapRow {
@@ -77,10 +75,10 @@ impl BenchWorld {
         let mut world = HostedWorld::load(&game_spec, loaded, id)?;
         world.use_threads(threads);
         Ok(Self {
+            checker: (id == 1).then(|| ViewChecker::new(share_paths)),
             world,
             inbox: crowd.attach(),
             crowd,
-            checker,
         })
     }
 
@@ -114,9 +112,11 @@ impl BenchWorld {
     pub fn answer(&mut self, outbox: Outbox) -> anyhow::Result<()> {
         for (_, batch) in &outbox.batches {
             self.crowd.receive(batch)?;
-            self.checker.receive(batch)?;
         }
-        self.checker.check(self.world.world_mut())?;
+        if let Some(checker) = &mut self.checker {
+            (outbox.batches.iter()).try_for_each(|(_, batch)| checker.receive(batch))?;
+            checker.check(self.world.world_mut())?;
+        }
         self.inbox.extend(outbox.commit.map(accept));
         self.crowd.acknowledge(&mut self.inbox);
         Ok(())

@@ -47,6 +47,29 @@ fn plugins_hear_of_each_coming_and_going() {
 }
 
 #[test]
+fn a_built_in_message_has_no_queue_until_a_world_needs_it() {
+    fn has<M: Message>(world: &TestWorld) -> bool {
+        world.world().contains_resource::<Messages<M>>()
+    }
+    let (mut world, ada) = TestWorld::new().with_ada();
+    assert!(!has::<Resumed>(&world) && !has::<Call<MoveTo>>(&world));
+    world.call(ada, MoveTo { x: 30.0, z: 0.0 });
+    world.run_until(|world| position(world, ada).x > 1.0);
+
+    let one_shot = |mut resumed: MessageReader<Resumed>| resumed.read().count();
+    assert_eq!(world.world_mut().run_system_cached(one_shot).unwrap(), 0);
+
+    let world = world_with(|app| {
+        app.add_systems(Update, (|| {}).run_if(on_message::<TimerFired>));
+    });
+    let (world, _) = world.with_ada();
+    assert!(has::<TimerFired>(&world) && !has::<Resumed>(&world));
+
+    let exclusive = world_with(|app| _ = app.add_systems(Update, |_: &mut World| {}));
+    assert!(has::<Resumed>(&exclusive.with_ada().0));
+}
+
+#[test]
 fn what_is_done_to_a_leaving_character_is_saved() {
     fn farewell(mut leaving: MessageReader<Leaving>, mut scores: Query<&mut Score>) {
         for leaving in leaving.read() {

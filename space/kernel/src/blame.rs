@@ -4,11 +4,13 @@ use std::any::TypeId;
 
 use bevy_ecs::prelude::*;
 
-use crate::{CORE, PluginPanic, host::PluginHost};
+use crate::{CORE, PluginPanic, host::PluginHost, table_resource};
 
 /// The tick's first fault, with its message.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Blame(Option<(Culprit, String)>);
+
+table_resource!(Blame);
 
 enum Culprit {
     Plugin(String),

@@ -13,6 +13,7 @@ use crate::{
     info::hooks,
     sections::{Forgotten, Sections, WorldSections, including_disabled},
     stable_id::Identified,
+    table_resource,
 };
 
 /// With nothing to write, a world still commits this often, to find out if it is superseded.
@@ -26,7 +27,7 @@ const MAX_WAITING_DURABLE_BYTES: usize = 64 << 20;
 pub struct SaveSections;
 
 /// Tells `Phase::Save` whether this tick's state is wanted.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct SaveSchedule {
     /// Sections must be brought up to date, commit or no commit.
     pub(crate) forced: bool,
@@ -36,6 +37,8 @@ pub struct SaveSchedule {
     /// Set by [`cut`], if a commit can go out in this tick.
     cut: Option<Box<Commit>>,
 }
+
+table_resource!(SaveSchedule);
 
 impl SaveSchedule {
     /// A run condition.
@@ -61,8 +64,8 @@ pub(crate) struct Awaiting {
 }
 
 /// The commit that is being gathered, and the one in flight. Large fields of resources are boxed,
-/// since Bevy gives each resource of each world room for 64 values.
-#[derive(Resource, Default)]
+/// since Bevy gives each resource of each world room for several values.
+#[derive(Default)]
 pub(crate) struct Commits {
     seq: u64,
     last_sent_tick: u64,
@@ -71,6 +74,8 @@ pub(crate) struct Commits {
     in_flight: Option<Box<Awaiting>>,
     pub ending: Ending,
 }
+
+table_resource!(Commits);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Ending {

@@ -15,7 +15,10 @@ use evershard_protocol::{
 };
 use prost::{Message, encoding};
 
-use crate::batches::{Address, Batches, GatewayId};
+use crate::{
+    batches::{Address, Batches, GatewayId},
+    table_resource,
+};
 
 #[expect(clippy::disallowed_types, reason = "it is never iterated")]
 type BySession = std::collections::HashMap<(GatewayId, SessionId), usize>;
@@ -164,7 +167,7 @@ pub struct Durable {
 }
 
 /// Every attached client.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Connections {
     /// A connection keeps its index for as long as it lasts.
     pub all: Vec<Option<Connection>>,
@@ -181,6 +184,8 @@ pub struct Connections {
     attached_this_tick: Vec<usize>,
     generation: u64,
 }
+
+table_resource!(Connections);
 
 impl Connections {
     pub fn count(&self) -> usize {

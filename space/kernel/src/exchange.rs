@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use bevy_ecs::prelude::*;
 use evershard_protocol::proto::{
     placement::{Broadcast, KickPlayer},
     relay::{Batch, SessionEvent},
     store::{Commit, CommitAnswer, PluginRules},
 };
 
-use crate::{GatewayId, PluginPanic, Reply, Request};
+use crate::{GatewayId, PluginPanic, Reply, Request, table_resource};
 
 /// One item of a tick's inbox.
 #[derive(Clone, Debug)]
@@ -37,12 +36,14 @@ pub enum Input {
 }
 
 /// A tick's part in the best-effort messages between worlds.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Broadcasts {
     /// The topics that the world begins to subscribe to, or stops.
     pub subscriptions: BTreeMap<String, bool>,
     pub published: Vec<Broadcast>,
 }
+
+table_resource!(Broadcasts);
 
 /// What a tick produced.
 #[derive(Default)]

@@ -35,7 +35,8 @@ pub trait Hooks: Send + Sync {
     fn plugins_changed(&self, _world: &mut World) {}
 
     /// A character is entering, or was here when the world was reloaded. It gets its `Character`
-    /// last, so that an observer of that finds the rest.
+    /// last, so that an observer of that finds the rest. Each insert here costs every world an
+    /// archetype of about 10 KB: let `Character` require a component that is usually its default.
     fn enter(&self, _entity: &mut EntityWorldMut, _held: &HeldCharacter, _reloaded: bool) {}
 
     /// A client is attaching to its character, and is about to be told this.

@@ -4,10 +4,10 @@ use bevy_ecs::prelude::*;
 use evershard_assets::{MapKind, maps::Map};
 use evershard_protocol::{ids::WorldId, proto::store::WorldRow};
 
-use crate::{GameSpec, Hooks};
+use crate::{GameSpec, Hooks, table_resource};
 
 /// Which world this is, its map, and its tick.
-#[derive(Resource, Clone)]
+#[derive(Clone)]
 pub struct WorldInfo {
     map: Arc<Map>,
     pub(crate) tick: u64,
@@ -26,6 +26,8 @@ pub struct WorldInfo {
     #[doc(hidden)]
     pub threads: usize,
 }
+
+table_resource!(WorldInfo);
 
 /// The hooks of a world's features.
 pub(crate) fn hooks(world: &World) -> impl Iterator<Item = &'static dyn Hooks> + use<> {

@@ -23,12 +23,14 @@ pub mod handlers;
 mod hooks;
 mod host;
 mod info;
+mod on_demand;
 mod probe;
 mod rejection;
 mod requests;
 pub mod sections;
 pub mod stable_id;
 pub mod strikes;
+mod table_resource;
 mod world;
 
 pub use batches::GatewayId;
@@ -45,6 +47,7 @@ pub use host::{
     declare_lasting, guarded,
 };
 pub use info::WorldInfo;
+pub use on_demand::{OnDemandReader, add_on_demand, write_on_demand};
 pub use probe::{Occupancy, Probe, Ticked};
 pub use rejection::Rejection;
 pub use requests::{JobFuture, Reply, Request, Requests, Work};

@@ -12,7 +12,7 @@ use evershard_protocol::{
 use parking_lot::Mutex;
 use prost::Message;
 
-use crate::Rejection;
+use crate::{Rejection, table_resource};
 
 /// An encoded answer.
 pub type Reply = Result<Bytes, Rejection>;
@@ -39,8 +39,10 @@ pub enum Work {
 }
 
 /// It takes `&self`, so that several parameters of one system can each have it.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Requests(Mutex<State>);
+
+table_resource!(Requests);
 
 #[derive(Default)]
 struct State {

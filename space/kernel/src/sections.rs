@@ -8,7 +8,7 @@ use bevy_ecs::{
 use bytes::Bytes;
 use evershard_protocol::proto::store::{CharacterWrite, EntityWrite, Section};
 
-use crate::{Character, stable_id::Identified};
+use crate::{Character, stable_id::Identified, table_resource};
 
 /// The sections of a character or a saved entity, known to a running plugin or not.
 #[derive(Component, Default)]
@@ -26,16 +26,20 @@ pub struct Sections {
 }
 
 /// The sections of the world's resources.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct WorldSections(pub Sections);
+
+table_resource!(WorldSections);
 
 /// Marks an entity whose sections have not been turned into components yet.
 #[derive(Component)]
 pub struct Unrestored;
 
 /// Saved entities that have gone since the last commit.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(crate) struct Forgotten(pub BTreeSet<u64>);
+
+table_resource!(Forgotten);
 
 #[derive(Clone, Debug, Default)]
 pub struct Stored {

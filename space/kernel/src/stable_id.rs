@@ -7,6 +7,8 @@ use evershard_protocol::ids::NetId;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::table_resource;
+
 /// Below this are characters' ids.
 const FIRST_RANDOM_ID: u64 = 1 << 48;
 /// JavaScript holds every integer below this exactly.
@@ -72,7 +74,6 @@ impl StableIds<'_> {
 #[component(immutable, on_insert = register, on_remove = unregister)]
 pub struct Identified(pub StableId);
 
-#[derive(Resource)]
 pub struct IdRegistry {
     entities: BTreeMap<StableId, Entity>,
     ids: BTreeMap<Entity, StableId>,
@@ -80,6 +81,8 @@ pub struct IdRegistry {
     unmarked: Vec<Entity>,
     random: Box<ChaCha8Rng>,
 }
+
+table_resource!(IdRegistry);
 
 impl IdRegistry {
     pub fn new(seed: u64) -> Self {

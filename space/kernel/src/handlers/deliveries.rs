@@ -11,6 +11,7 @@ use std::{
 use bevy_ecs::{change_detection::Tick, component::ComponentId, prelude::*};
 
 use super::{Usage, reader::Progress};
+use crate::{on_demand::make_if_on_demand, table_resource};
 
 /// A message that somebody outside the world is owed an outcome for.
 pub trait Delivery: Message + Sized {
@@ -28,13 +29,15 @@ pub trait Delivery: Message + Sized {
 pub type DeliveryId = (TypeId, usize);
 
 /// What has been delivered in this tick.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Deliveries {
     /// By the resource that holds the messages.
     queues: BTreeMap<ComponentId, Queue>,
     /// Resources that only send messages, so that writing to them handles nothing.
     harmless: Vec<ComponentId>,
 }
+
+table_resource!(Deliveries);
 
 struct Queue {
     kind: TypeId,
@@ -73,6 +76,7 @@ pub fn deliver<M: Delivery>(world: &mut World, message: M) {
         is_handled: false,
         is_missed: false,
     };
+    make_if_on_demand::<M>(world);
     let Some(id) = world.write_message(message) else {
         return;
     };

@@ -1,13 +1,17 @@
 use std::{
     any::TypeId,
     cell::RefCell,
+    marker::PhantomData,
     ops::{Deref, DerefMut, Range},
 };
 
 use bevy_ecs::{
     message::{self, Message, MessageId, MessageIteratorWithId},
-    system::SystemParam,
+    system::{Local, SystemParam},
+    world::{FromWorld, World},
 };
+
+use crate::on_demand::make_if_on_demand;
 
 thread_local! {
     /// One entry for each type that the running system has read. It is not kept in the world,
@@ -24,6 +28,17 @@ thread_local! {
 #[derive(SystemParam)]
 pub struct MessageReader<'w, 's, M: Message> {
     inner: message::MessageReader<'w, 's, M>,
+    _queue: Local<'s, MakesQueue<M>>,
+}
+
+/// The host does not see a one-shot system, so the reader itself asks for its queue.
+struct MakesQueue<M>(PhantomData<M>);
+
+impl<M: Message> FromWorld for MakesQueue<M> {
+    fn from_world(world: &mut World) -> Self {
+        make_if_on_demand::<M>(world);
+        Self(PhantomData)
+    }
 }
 
 impl<M: Message> MessageReader<'_, '_, M> {

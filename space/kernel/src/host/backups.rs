@@ -13,6 +13,7 @@ use bevy_ecs::{
     component::ComponentId,
     lifecycle::{DiscardEvent, InsertEvent},
     prelude::*,
+    resource::IsResource,
     world::DeferredWorld,
 };
 use parking_lot::Mutex;
@@ -70,7 +71,7 @@ pub(super) fn watch(
     existing: &BTreeSet<ComponentId>,
     mut in_use: BTreeSet<ComponentId>,
     nesting: Nesting,
-) -> [Entity; 2] {
+) -> [Entity; 4] {
     let (saving, restoring, watched) = (backups.clone(), backups.clone(), existing.clone());
     let save = Observer::new(move |discard: On<DiscardEvent>, mut world: DeferredWorld| {
         let trigger = discard.trigger();
@@ -90,5 +91,9 @@ pub(super) fn watch(
             }
         }
     });
-    [save, restore].map(|it| world.spawn(it.with_components(existing.clone())).id())
+    // Bevy runs those two only for an entity that another observer watches a component of. To
+    // have them watch each resource instead would leave 10 KB in the world for good.
+    let on_discard = Observer::new(|_: On<Discard<IsResource>>| {});
+    let on_insert = Observer::new(|_: On<Insert<IsResource>>| {});
+    [save, restore, on_discard, on_insert].map(|it| world.spawn(it).id())
 }

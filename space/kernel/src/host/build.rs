@@ -42,12 +42,11 @@ fn in_app<T>(world: &mut World, work: impl FnOnce(&mut App) -> T) -> Result<T, B
     mem::swap(app.world_mut(), world);
     let outcome = guarded(|| work(&mut app));
     mem::swap(app.world_mut(), world);
-    world.remove_resource::<InBuild>();
     Ok(outcome?)
 }
 
-fn build_in(app: &mut App, spec: &PluginSpec) -> Result<(), BuildError> {
-    app.add_plugins(Borrowed(spec.plugin.clone()));
+fn build_in(app: &mut App, spec: &PluginSpec, in_build: InBuild) -> Result<(), BuildError> {
+    app.add_plugins(Borrowed(spec.plugin.clone(), in_build));
     if app.plugins_state() == PluginsState::Adding {
         return Err(BuildError::NotReady);
     }
@@ -78,7 +77,8 @@ impl Build {
         let backups = Backups::new(move || {
             let mut spare = blank();
             for spec in &specs {
-                let _only_its_resources_matter = in_app(&mut spare, |app| build_in(app, spec));
+                let _only_its_resources_matter =
+                    in_app(&mut spare, |app| build_in(app, spec, InBuild::default()));
             }
             spare
         });
@@ -110,7 +110,11 @@ impl Build {
             .resource_mut::<Declarations>()
             .begin_build(spec.name());
         let built = in_app(world, |app| {
-            build_in(app.add_plugins(self.nesting.clone()), spec)
+            build_in(
+                app.add_plugins(self.nesting.clone()),
+                spec,
+                self.nesting.in_build.clone(),
+            )
         });
         let declared = world.get_resource_or_init::<Declarations>().end_build();
         let schedules = mem::replace(&mut *world.get_resource_or_init(), live_schedules);

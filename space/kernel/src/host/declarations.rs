@@ -1,19 +1,20 @@
 //! What plugins declare while they build, such as components and calls, for features to find.
 
-use std::{any::Any, collections::BTreeMap, sync::Arc};
+use std::{any::Any, sync::Arc};
 
 use bevy_app::App;
-use bevy_ecs::resource::Resource;
 
 use super::PluginError;
+use crate::table_resource;
 
-#[derive(Clone)]
-pub(crate) struct Declaration {
+pub(crate) type Declaration = Arc<Declared>;
+
+pub(crate) struct Declared {
     plugin: String,
     key: String,
     identity: String,
     is_lasting: bool,
-    value: Arc<dyn Any + Send + Sync>,
+    value: Box<dyn Any + Send + Sync>,
 }
 
 /// The name of the plugin that a host is building in `app`, or else an empty one.
@@ -27,12 +28,12 @@ pub fn building_plugin(app: &App) -> String {
 /// Several plugins may declare one key if they give the same `identity`; a different one refuses
 /// the plugin. In an `App` that no host is building, this does nothing.
 pub fn declare(app: &mut App, key: String, identity: &str, value: impl Any + Send + Sync) {
-    add(app, key, identity, false, Arc::new(value));
+    add(app, key, identity, false, Box::new(value));
 }
 
 /// As [`declare`], for a value that is [retired](Declarations::retired) when its plugin goes.
 pub fn declare_lasting(app: &mut App, key: String, identity: &str, value: impl Any + Send + Sync) {
-    add(app, key, identity, true, Arc::new(value));
+    add(app, key, identity, true, Box::new(value));
 }
 
 fn add(
@@ -40,30 +41,33 @@ fn add(
     key: String,
     identity: &str,
     is_lasting: bool,
-    value: Arc<dyn Any + Send + Sync>,
+    value: Box<dyn Any + Send + Sync>,
 ) {
     if let Some(mut declarations) = app.world_mut().get_resource_mut::<Declarations>()
         && let Some((plugin, declared)) = &mut declarations.building
     {
-        declared.push(Declaration {
+        declared.push(Arc::new(Declared {
             plugin: plugin.clone(),
             key,
             identity: identity.to_owned(),
             is_lasting,
             value,
-        });
+        }));
     }
 }
 
 /// The declarations of the running plugins.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Declarations {
     generation: u64,
-    by_key: BTreeMap<String, Declaration>,
+    /// The earliest for each key, in the order of the keys.
+    by_key: Vec<Declaration>,
     retired: Vec<Declaration>,
     /// The plugin that is being built, and what it has declared so far.
     building: Option<(String, Vec<Declaration>)>,
 }
+
+table_resource!(Declarations);
 
 impl Declarations {
     /// A number that rises whenever a plugin is added or removed.
@@ -73,12 +77,12 @@ impl Declarations {
 
     /// What the earliest plugin has declared under a key.
     pub fn get<T: Any>(&self, key: &str) -> Option<&T> {
-        self.by_key.get(key)?.value.downcast_ref()
+        self.find(key)?.value.downcast_ref()
     }
 
     /// The values of type `T`, in the order of their keys.
     pub fn iter<T: Any>(&self) -> impl Iterator<Item = &T> {
-        (self.by_key.values()).filter_map(|it| it.value.downcast_ref())
+        (self.by_key.iter()).filter_map(|it| it.value.downcast_ref())
     }
 
     /// The lasting values of plugins that were removed from this world, latest first.
@@ -87,7 +91,7 @@ impl Declarations {
     }
 
     pub(crate) fn lasting(&self) -> Vec<Declaration> {
-        let lasting = self.by_key.values().filter(|it| it.is_lasting);
+        let lasting = self.by_key.iter().filter(|it| it.is_lasting);
         lasting.cloned().collect()
     }
 
@@ -95,7 +99,9 @@ impl Declarations {
     pub(crate) fn retire(&mut self, former: Vec<Declaration>) {
         (self.retired).retain(|older| former.iter().all(|it| it.key != older.key));
         self.retired.extend(former);
-        (self.retired).retain(|it| !self.by_key.contains_key(&it.key));
+        let mut retired = std::mem::take(&mut self.retired);
+        retired.retain(|it| self.find(&it.key).is_none());
+        self.retired = retired;
     }
 
     pub(super) fn begin_build(&mut self, plugin: &str) {
@@ -109,7 +115,7 @@ impl Declarations {
     pub(super) fn check(&self, new: &[Declaration]) -> Result<(), PluginError> {
         for (index, declaration) in new.iter().enumerate() {
             let own = new[..index].iter().find(|own| own.key == declaration.key);
-            if let Some(other) = self.by_key.get(&declaration.key).or(own)
+            if let Some(other) = self.find(&declaration.key).or(own)
                 && other.identity != declaration.identity
             {
                 return Err(PluginError::ConflictingDeclaration {
@@ -126,10 +132,13 @@ impl Declarations {
 
     pub(super) fn refresh<'a>(&mut self, all: impl Iterator<Item = &'a Declaration>) {
         self.generation += 1;
-        self.by_key.clear();
-        for declaration in all {
-            let entry = self.by_key.entry(declaration.key.clone());
-            entry.or_insert_with(|| declaration.clone());
-        }
+        self.by_key = all.cloned().collect();
+        self.by_key.sort_by(|one, other| one.key.cmp(&other.key));
+        self.by_key.dedup_by(|one, other| one.key == other.key);
+    }
+
+    fn find(&self, key: &str) -> Option<&Declaration> {
+        let found = self.by_key.binary_search_by(|it| it.key.as_str().cmp(key));
+        found.ok().map(|index| &self.by_key[index])
     }
 }

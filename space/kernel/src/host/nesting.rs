@@ -2,7 +2,10 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use bevy_app::{App, Plugin};
@@ -18,10 +21,14 @@ use super::{
     snapshot::{present_resources, spawned_since},
 };
 
+/// True while the plugin's own `build` runs.
+pub(super) type InBuild = Arc<AtomicBool>;
+
 /// What a build had added when it first called `add_plugins`; empty if it never did.
 #[derive(Clone)]
 pub(super) struct Nesting {
     mark: Arc<OnceLock<Mark>>,
+    pub in_build: InBuild,
     /// The change tick just before the build.
     since: Tick,
     plugin_type: &'static str,
@@ -43,6 +50,7 @@ impl Nesting {
     pub fn new(spec: &PluginSpec, since: Tick) -> Self {
         Self {
             mark: Arc::default(),
+            in_build: Arc::default(),
             since,
             plugin_type: spec.plugin_type,
         }
@@ -100,7 +108,7 @@ impl Plugin for Nesting {
 
     fn ready(&self, app: &App) -> bool {
         let world = app.world();
-        if world.contains_resource::<InBuild>() {
+        if self.in_build.load(Ordering::Relaxed) {
             self.mark.get_or_init(|| Mark {
                 resources: present_resources(world),
                 entities: spawned_since(world, self.since),
@@ -111,18 +119,14 @@ impl Plugin for Nesting {
     }
 }
 
-/// Present while the plugin's own `build` runs.
-#[derive(Resource)]
-pub(super) struct InBuild;
-
 /// Lets an `App` own a plugin that many worlds share.
-pub(super) struct Borrowed(pub Arc<dyn Plugin>);
+pub(super) struct Borrowed(pub Arc<dyn Plugin>, pub InBuild);
 
 impl Plugin for Borrowed {
     fn build(&self, app: &mut App) {
-        app.insert_resource(InBuild);
+        self.1.store(true, Ordering::Relaxed);
         self.0.build(app);
-        app.world_mut().remove_resource::<InBuild>();
+        self.1.store(false, Ordering::Relaxed);
     }
 
     fn ready(&self, app: &App) -> bool {

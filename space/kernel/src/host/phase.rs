@@ -1,6 +1,6 @@
 //! The schedules of a tick, and its clock.
 
-use std::time::Duration;
+use std::{any::TypeId, time::Duration};
 
 use bevy_app::{
     First, FixedFirst, FixedLast, FixedPostUpdate, FixedPreUpdate, FixedUpdate, Last,
@@ -107,11 +107,23 @@ pub(super) fn is_startup(label: InternedScheduleLabel) -> bool {
     [PreStartup.intern(), Startup.intern(), PostStartup.intern()].contains(&label)
 }
 
-pub(super) fn insert_clocks(world: &mut World, step: Duration) {
+pub(super) fn insert_clocks(world: &mut World) {
     world.insert_resource(Time::<()>::default());
-    world.insert_resource(Time::<Virtual>::default());
     world.insert_resource(Time::<Real>::default());
-    world.insert_resource(Time::<Fixed>::from_duration(step));
+}
+
+/// A clock takes a world 12 KB, and few games use these.
+pub(super) fn insert_rare_clocks(
+    world: &mut World,
+    step: Duration,
+    is_needed: impl Fn(&World, TypeId) -> bool,
+) {
+    if is_needed(world, TypeId::of::<Time<Virtual>>()) {
+        world.init_resource::<Time<Virtual>>();
+    }
+    if is_needed(world, TypeId::of::<Time<Fixed>>()) {
+        world.get_resource_or_insert_with(|| Time::<Fixed>::from_duration(step));
+    }
 }
 
 /// Makes `tick` steps the elapsed time, and one step the delta.

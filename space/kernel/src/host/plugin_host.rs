@@ -1,8 +1,8 @@
 //! Adding and removing plugins, and the tick.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, mem, sync::Arc, time::Duration};
 
-use bevy_app::{AppExit, First, MainScheduleOrder};
+use bevy_app::{First, MainScheduleOrder};
 use bevy_ecs::{
     change_detection::{CheckChangeTicks, Tick},
     component::ComponentId,
@@ -26,6 +26,7 @@ use super::{
     snapshot::queues_written,
     timing::{StartupTracker, Timer},
 };
+use crate::on_demand::make_queues;
 
 /// Runs the plugins of one world. Every method must be given that same `World`.
 pub struct PluginHost {
@@ -66,8 +67,8 @@ impl PluginHost {
             world.init_resource::<Declarations>();
             world.init_resource::<MainScheduleOrder>();
             world.insert_resource(FallbackErrorHandler(fault::handle_error));
-            MessageRegistry::register_message::<AppExit>(&mut world);
-            phase::insert_clocks(&mut world, step);
+            world.init_resource::<MessageRegistry>();
+            phase::insert_clocks(&mut world);
             world
         });
         let mut world = blank();
@@ -226,8 +227,21 @@ impl PluginHost {
         build.keep(world, &mut plugin, &self.plugins, &mut self.owners);
         self.delay_new_parts(&plugin, &stale_queues.unwrap_or_default());
         self.plugins.push(plugin);
+        self.make_needed_resources(world);
         self.install(world, plan);
         Ok(())
+    }
+
+    /// Makes the queues and clocks that a game's plugins may use, of those that a world can lack.
+    fn make_needed_resources(&self, world: &mut World) {
+        let is_needed = |world: &World, resource| {
+            let id = world.components().get_id(resource);
+            let of_game = self.plugins.iter().filter(|it| it.spec.built_in.is_none());
+            let mut usages = (of_game.flat_map(RunningPlugin::shares)).map(|it| &it.part.usage);
+            usages.any(|it| it.unbounded || id.is_some_and(|id| it.reads.contains(&id)))
+        };
+        make_queues(world, is_needed);
+        phase::insert_rare_clocks(world, self.step, is_needed);
     }
 
     fn plan(&self, changed: &str, plugins: Vec<&RunningPlugin>) -> Result<Plan, PluginError> {
@@ -358,9 +372,10 @@ impl PluginHost {
             Some((_, last)) => last,
             None => Tick::new(world.change_tick().get().wrapping_sub(Tick::MAX.get())),
         };
-        world.try_resource_scope(|world, mut registry: Mut<MessageRegistry>| {
-            registry.run_updates(world, last_rotation);
-        });
+        // Cheaper than `resource_scope`, which moves the resource to another archetype and back.
+        let mut registry = mem::take(&mut *world.resource_mut::<MessageRegistry>());
+        registry.run_updates(world, last_rotation);
+        *world.resource_mut() = registry;
         world.clear_trackers();
         self.rotations = Some((last_rotation, world.last_change_tick()));
         world.check_change_ticks();

@@ -22,7 +22,7 @@ pub(super) struct ResourceOwners {
 
 struct Record {
     /// The plugins that have claimed it.
-    claimants: BTreeSet<String>,
+    claimants: Vec<String>,
     /// The serial number of the last plugin added before it existed.
     created_after: u64,
     nested: bool,
@@ -71,7 +71,8 @@ impl ResourceOwners {
         let is_left = |id, record: &Record| {
             let untouched =
                 |since| world.contains_resource_by_id(id) && !changed_since(world, id, since);
-            record.claimants.contains(plugin) && record.lingering_since.is_some_and(untouched)
+            record.claimants.iter().any(|name| name == plugin)
+                && record.lingering_since.is_some_and(untouched)
         };
         let left = self
             .records
@@ -90,6 +91,7 @@ impl ResourceOwners {
                 .collect();
             let mut shares = plugins.iter().flat_map(RunningPlugin::shares);
             if !names.is_empty() || shares.any(|share| share.part.uses(id)) {
+                record.claimants.retain(|name| !names.contains(name));
                 record.claimants.extend(names);
                 record.lingering_since = None;
                 return true;

@@ -1,12 +1,11 @@
 //! Sending a character out of a world.
 
-use bevy_ecs::prelude::*;
 use evershard_protocol::{
     ids::CharacterId,
     proto::{game::CloseReason, node::Done, relay::dismissed::Next, store::Release},
 };
 
-use crate::{LeaveCause, connections::close};
+use crate::{LeaveCause, connections::close, table_resource};
 
 /// How a character goes, and what its client is told once that is committed.
 pub struct Departure {
@@ -17,8 +16,10 @@ pub struct Departure {
 
 /// Those that features send away. Each leaves at the end of the next tick that runs, so that
 /// plugins hear of it first.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Departures(pub Vec<(CharacterId, Departure)>);
+
+table_resource!(Departures);
 
 impl Departure {
     pub fn kick(reason: &str) -> Self {

@@ -18,6 +18,7 @@ use crate::{
     info::hooks,
     sections::{Sections, Unrestored},
     stable_id::{Identified, StableId},
+    write_on_demand,
 };
 
 /// Asks the running plugins whether the character may be here. A refusal also says whether the
@@ -66,7 +67,7 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
         entity.insert(Creation(creation.into()));
     }
     let entity = entity.id();
-    world.write_message(Joined { entity, cause });
+    write_on_demand(world, Joined { entity, cause });
     entity
 }
 

@@ -11,6 +11,7 @@ use crate::{
     Disconnected, Leaving, Online, Resumed, SaveSchedule, WorldInfo,
     batches::Address,
     connections::{Connections, close},
+    write_on_demand,
 };
 
 /// A connection that asks for a character.
@@ -77,21 +78,21 @@ impl Occupant {
         self.grace_ends = None;
         let entity = self.entity;
         entry::attach(world, self.character, entity, address);
-        world.write_message(Resumed { entity });
+        write_on_demand(world, Resumed { entity });
     }
 
     pub fn begin_grace(&mut self, world: &mut World) {
         if self.grace_ends.is_none() {
             self.grace_ends = Some(end_of_grace(world));
             let entity = world.entity_mut(self.entity).remove::<Online>().id();
-            world.write_message(Disconnected { entity });
+            write_on_demand(world, Disconnected { entity });
             world.resource_mut::<SaveSchedule>().wanted = true;
         }
     }
 
     pub fn depart(&mut self, world: &mut World, departure: Departure) {
         let (entity, cause) = (self.entity, departure.cause);
-        world.write_message(Leaving { entity, cause });
+        write_on_demand(world, Leaving { entity, cause });
         world.resource_mut::<SaveSchedule>().forced = true;
         self.departure = Some(departure);
     }

@@ -10,13 +10,15 @@ use super::{Destination, Origin, Outgoing, Teleport};
 const PLUGIN_CHANGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Teleports and kicks characters, saves early, and changes plugins.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct WorldControl {
     /// Carried out after gameplay.
     queued: Vec<Box<dyn FnOnce(&mut World) + Send + Sync>>,
     /// Those that a teleport is queued for.
     pub(super) teleporting: BTreeSet<Entity>,
 }
+
+table_resource!(WorldControl);
 
 /// Which worlds a change of plugins is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,7 +110,7 @@ fn change_plugin(world: &mut World, name: String, worlds: PluginScope, enabled: 
     let requests = world.resource::<Requests>();
     requests.call(&change, PLUGIN_CHANGE_TIMEOUT, |world, _, reply| {
         let result = (reply.map_err(String::from)).and_then(|it| it.refusal.map_or(Ok(()), Err));
-        world.write_message(PluginChanged { name, result });
+        write_on_demand(world, PluginChanged { name, result });
     });
 }
 
@@ -119,8 +121,8 @@ fn carry_out(world: &mut World) {
 }
 
 pub(super) fn add(app: &mut App) {
+    add_on_demand::<PluginChanged>(app);
     // Before sections are saved, since the core plugin is first in the catalog.
     app.init_resource::<WorldControl>()
-        .add_message::<PluginChanged>()
         .add_systems(Phase::Save, carry_out);
 }

@@ -30,8 +30,8 @@ impl Hooks for Base {
 
     fn enter(&self, entity: &mut EntityWorldMut, held: &HeldCharacter, reloaded: bool) {
         let (name, id) = (held.name.clone(), held.id);
-        entity.insert((Name { name }, Owner(StableId { id })));
-        travel::arrive(entity, &held.arrival, reloaded);
+        let identity = (Name { name }, Owner(StableId { id }));
+        travel::arrive(entity, identity, &held.arrival, reloaded);
     }
 
     fn attach(&self, entity: &mut EntityWorldMut, entered: &mut Entered) {

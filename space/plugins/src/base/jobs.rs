@@ -81,8 +81,10 @@ impl JobAppExt for App {
     }
 }
 
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct RunningJobs(usize);
+
+table_resource!(RunningJobs);
 
 struct JobType {
     run: Arc<dyn Fn(Bytes) -> JobFuture + Send + Sync>,

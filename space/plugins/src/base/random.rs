@@ -8,8 +8,10 @@ use super::SectionType;
 
 /// The world's random source. It is seeded and saved, so a test or a replay repeats, and a
 /// rollback cannot be used to roll again.
-#[derive(Resource, Clone)]
+#[derive(Clone)]
 pub struct WorldRandom(Box<ChaCha8Rng>);
+
+table_resource!(WorldRandom);
 
 impl WorldRandom {
     pub(crate) fn new(seed: u64) -> Self {

@@ -28,8 +28,10 @@ struct Countdown {
 }
 
 /// The world's own [`Timers`].
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct WorldTimers(Timers);
+
+table_resource!(WorldTimers);
 
 /// A timer has run out.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
@@ -130,12 +132,13 @@ fn count_down(
     time: Res<Time>,
     mut of_world: ResMut<WorldTimers>,
     mut of_entities: Query<(Entity, &mut Timers)>,
-    mut fired: MessageWriter<TimerFired>,
+    mut commands: Commands,
 ) {
     let mut advance = |timers: &mut Timers, entity| {
         timers.advance(time.delta(), |name| {
             let name = name.to_owned();
-            fired.write(TimerFired { name, entity });
+            let fired = TimerFired { name, entity };
+            commands.queue(|world: &mut World| write_on_demand(world, fired));
         });
     };
     if !of_world.running.is_empty() {
@@ -149,8 +152,8 @@ fn count_down(
 }
 
 pub(super) fn add(app: &mut App) {
+    add_on_demand::<TimerFired>(app);
     app.init_resource::<WorldTimers>()
-        .add_message::<TimerFired>()
         .add_systems(PreUpdate, (count_down, check_delayed_command_queues));
     let of_entities = SectionType::companion("evershard.timers", Timers::clone, |timers| timers);
     of_entities.on_characters().declare(app);

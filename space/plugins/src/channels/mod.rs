@@ -124,8 +124,10 @@ impl Channels<'_> {
     }
 }
 
-#[derive(Resource, Default)]
+#[derive(Default)]
 struct Listeners(BTreeMap<Channel, BTreeSet<Entity>>);
+
+table_resource!(Listeners);
 
 struct HeardType(fn(&mut World, Channel, Vec<Entity>, &[u8]));
 

@@ -112,8 +112,10 @@ impl Leaderboards<'_, '_> {
 }
 
 /// What waits for the next commit: one score for each key, however long the store is away.
-#[derive(Resource, Default)]
+#[derive(Default)]
 struct NewScores(BTreeMap<(CharacterId, String, Ranking), i64>);
+
+table_resource!(NewScores);
 
 struct ScoreHooks;
 

@@ -27,10 +27,13 @@ pub(crate) fn register(catalog: &mut Catalog) {
 impl Hooks for MailHooks {
     fn build(&self, app: &mut App) {
         app.init_resource::<Postings>().init_resource::<Mailboxes>();
+        app.register_required_components::<Character, ReturnedLetters>();
     }
 
     fn enter(&self, entity: &mut EntityWorldMut, held: &HeldCharacter, _: bool) {
-        entity.insert(ReturnedLetters(held.returned_letters));
+        if held.returned_letters > 0 {
+            entity.insert(ReturnedLetters(held.returned_letters));
+        }
     }
 
     fn wants_commit(&self, world: &World) -> bool {

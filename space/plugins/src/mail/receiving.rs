@@ -126,7 +126,7 @@ pub(super) struct LetterType {
     deliver: fn(&mut World, Entity, &store::Letter) -> Result<(), Rejection>,
 }
 
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct Mailboxes {
     /// The letters that were read since the last commit.
     pub taken: Vec<TakenLetter>,
@@ -134,6 +134,8 @@ pub(super) struct Mailboxes {
     /// handled. Later ones wait behind it, and the store is asked for none.
     delayed: BTreeMap<(String, u64), u64>,
 }
+
+table_resource!(Mailboxes);
 
 /// The letters that the running plugins accept, and that this world can read.
 pub(super) fn wanted(world: &mut World) -> Vec<Collection> {

@@ -134,7 +134,7 @@ fn check_name(name: &str) -> Result<(), MailError> {
 }
 
 /// On every character: how many of its letters wait in its own mailbox, as the store last said.
-#[derive(Component)]
+#[derive(Component, Default)]
 pub(super) struct ReturnedLetters(pub u32);
 
 impl ReturnedLetters {
@@ -146,8 +146,10 @@ impl ReturnedLetters {
 }
 
 /// What waits for the next commit.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct Postings {
     pub all: Vec<Posting>,
     bytes: usize,
 }
+
+table_resource!(Postings);

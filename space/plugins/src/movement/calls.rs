@@ -35,13 +35,15 @@ impl Intent {
 
 /// This tick's moves, which gameplay may yet refuse. For each character: what it did before, and
 /// what it has asked for, by the calls' numbers.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct Requested(BTreeMap<Entity, (Intent, BTreeMap<u64, (Origin, Intent)>)>);
+
+table_resource!(Requested);
 
 /// Of a character's moves in one tick, only the last counts.
 fn apply_calls(
-    (mut moves, mut paths): (MessageReader<Call<MoveTo>>, MessageReader<Call<WalkPath>>),
-    (mut steers, mut stops): (MessageReader<Call<Steer>>, MessageReader<Call<Stop>>),
+    (mut moves, mut paths): (OnDemandReader<Call<MoveTo>>, OnDemandReader<Call<WalkPath>>),
+    (mut steers, mut stops): (OnDemandReader<Call<Steer>>, OnDemandReader<Call<Stop>>),
     (mut requested, current): (ResMut<Requested>, Intents),
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
@@ -101,8 +103,8 @@ pub(super) fn undo_refused(
 
 /// Steering has no end of its own, and nobody is left to give it one.
 fn stop_the_absent(
-    mut gone: MessageReader<Disconnected>,
-    mut leaving: MessageReader<Leaving>,
+    mut gone: OnDemandReader<Disconnected>,
+    mut leaving: OnDemandReader<Leaving>,
     mut requested: ResMut<Requested>,
     mut commands: Commands,
 ) {

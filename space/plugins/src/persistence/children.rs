@@ -16,8 +16,10 @@ const SECTION: &str = "evershard.parent";
 struct AbsentParent(StableId);
 
 /// Every [`AbsentParent`], with its child.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct Orphans(BTreeSet<(StableId, StableId)>);
+
+table_resource!(Orphans);
 
 pub(super) fn add(app: &mut App) {
     SectionType::custom(SECTION, restore, || save).declare(app);

@@ -38,15 +38,19 @@ struct SavedPartial {
 }
 
 /// The names of the game's sections that characters in this world have carried.
-#[derive(Resource, Clone, PartialEq, prost::Message)]
+#[derive(Clone, PartialEq, prost::Message)]
 struct CharacterSections {
     #[prost(string, repeated, tag = "1")]
     names: Vec<String>,
 }
 
+table_resource!(CharacterSections);
+
 /// The types that are restored, if some were new in this tick.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct DueReview(pub Option<Vec<SectionType>>);
+
+table_resource!(DueReview);
 
 pub(super) fn add(app: &mut App) {
     app.init_resource::<DueReview>()

@@ -5,13 +5,15 @@ use bevy_ecs::system::BoxedSystem;
 use super::{children, partial};
 use crate::prelude::*;
 
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct Savers {
     /// The generation of the declarations, and how many retired sections were in use.
     made_for: (u64, usize),
     /// Those that make an entity a saved one come before those that only go along.
     by_type: Vec<(SectionType, BoxedSystem)>,
 }
+
+table_resource!(Savers);
 
 impl Savers {
     pub fn has(&self, section_type: &SectionType) -> bool {

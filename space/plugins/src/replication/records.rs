@@ -80,7 +80,6 @@ pub(super) enum Far {
     Team(InTeam),
 }
 
-#[derive(Resource)]
 pub(super) struct Records {
     pub records: Vec<Record>,
     pub hot: Box<HotData>,
@@ -95,6 +94,8 @@ pub(super) struct Records {
     of_id: BTreeMap<StableId, u32>,
     free: Vec<u32>,
 }
+
+table_resource!(Records);
 
 const VACANT: (Entity, u32) = (Entity::PLACEHOLDER, NOBODY);
 

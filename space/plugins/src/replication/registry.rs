@@ -21,7 +21,7 @@ pub(super) struct Collector {
 }
 
 /// Ids are given by name and never taken back, so a message in flight never changes its meaning.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct Registry {
     generation: u64,
     component_ids: BTreeMap<String, u32>,
@@ -32,6 +32,8 @@ pub(super) struct Registry {
     /// Rises whenever the schema changes.
     version: u64,
 }
+
+table_resource!(Registry);
 
 impl Registry {
     pub fn rpc(&self, id: u32) -> Option<&RpcType> {

@@ -28,13 +28,15 @@ const REORDERING: u64 = 3;
 const MAX_DESPAWNING: usize = 1 << 16;
 
 /// Each connection's view, at the connection's own index.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct ClientViews {
     pub all: Vec<Option<ClientView>>,
     /// Those that have calls waiting.
     pub calling: BTreeSet<usize>,
     connections_generation: u64,
 }
+
+table_resource!(ClientViews);
 
 /// Gives each new attachment a fresh view, and drops those of clients that have gone.
 pub(super) fn follow_connections(connections: Res<Connections>, mut views: ResMut<ClientViews>) {

@@ -199,7 +199,7 @@ fn check_entry_key(key: &str) -> Result<(), StorageError> {
 }
 
 /// On every character: its account's entries, by key.
-#[derive(Component)]
+#[derive(Component, Default)]
 struct AccountEntries(BTreeMap<String, AccountEntry>);
 
 impl AccountEntries {
@@ -217,8 +217,10 @@ impl AccountEntries {
 }
 
 /// What waits for the next commit, with whether the store has each entry.
-#[derive(Resource, Default)]
+#[derive(Default)]
 struct NewEntries(BTreeMap<(CharacterId, String), (AccountEntry, bool)>);
+
+table_resource!(NewEntries);
 
 impl NewEntries {
     /// Version 0 deletes the entry. One that comes and goes between two commits leaves nothing
@@ -240,7 +242,8 @@ pub(crate) fn register(catalog: &mut Catalog) {
 
 impl Hooks for StorageHooks {
     fn build(&self, app: &mut App) {
-        app.init_resource::<NewEntries>();
+        app.init_resource::<NewEntries>()
+            .register_required_components::<Character, AccountEntries>();
     }
 
     fn enter(&self, entity: &mut EntityWorldMut, held: &HeldCharacter, _: bool) {
@@ -249,7 +252,9 @@ impl Hooks for StorageHooks {
             let data = entry.data.to_vec().into();
             (entry.key.clone(), AccountEntry { data, ..entry })
         });
-        entity.insert(AccountEntries(by_key.collect()));
+        if !held.account_entries.is_empty() {
+            entity.insert(AccountEntries(by_key.collect()));
+        }
     }
 
     fn add_to_commit(&self, world: &mut World, commit: &mut Commit) {

@@ -67,6 +67,10 @@ fn a_plugin_is_finished_and_cleaned_up_when_added() {
 #[test]
 fn time_follows_the_tick_count() {
     let mut rig = Rig::new();
+    let uses_clocks = |_: Res<Time<Fixed>>, _: Res<Time<Virtual>>| {};
+    rig.add(&plugin("a", move |app| {
+        app.add_systems(Update, uses_clocks)
+    }));
     for tick in [1, 2, 5_000_000_000, 7] {
         rig.ticks = tick - 1;
         rig.tick();

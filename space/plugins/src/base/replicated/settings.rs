@@ -1,7 +1,7 @@
-use bevy_ecs::prelude::*;
+use evershard_kernel::prelude::*;
 
 /// How a world replicates. Change it while the world runs, or in a plugin's `Startup`.
-#[derive(Resource, Clone, Debug)]
+#[derive(Clone, Debug)]
 pub struct ReplicationSettings {
     /// An entity comes into range within this many tiles. The default is 40.
     pub view_radius: f32,
@@ -15,6 +15,8 @@ pub struct ReplicationSettings {
     /// walker. On by default.
     pub share_paths: bool,
 }
+
+table_resource!(ReplicationSettings);
 
 impl Default for ReplicationSettings {
     fn default() -> Self {

@@ -101,12 +101,14 @@ pub(crate) struct QueuedCall {
 }
 
 /// This tick's calls and answers.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(crate) struct Outgoing {
     pub calls: Vec<QueuedCall>,
     pub answers: Vec<(Origin, Answer)>,
     refused: BTreeSet<Origin>,
 }
+
+table_resource!(Outgoing);
 
 /// The systems that send what is [`Outgoing`]. Whatever they leave is dropped.
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]

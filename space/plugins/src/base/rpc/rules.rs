@@ -98,7 +98,12 @@ impl<T: Described> RpcRules<T> {
         self.erased.deliver = Some(Arc::new(move |world, caller, origin, payload| {
             deliver(world, caller, origin, payload, subject)
         }));
-        self.declare(app.add_message::<Call<T>>());
+        // A game's clients use one or two of the ways to move.
+        match self.erased.keeps_order {
+            true => _ = app.add_message::<Call<T>>(),
+            false => add_on_demand::<Call<T>>(app),
+        }
+        self.declare(app);
     }
 
     pub(crate) fn declare(self, app: &mut App) {

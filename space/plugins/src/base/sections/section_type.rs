@@ -47,8 +47,10 @@ pub(crate) struct SectionType {
 }
 
 /// Entities that have just got their first section.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(crate) struct NewlySaved(pub Vec<Entity>);
+
+table_resource!(NewlySaved);
 
 fn insert(world: &mut World, entity: Option<Entity>, value: impl Component) {
     if let Some(entity) = entity {

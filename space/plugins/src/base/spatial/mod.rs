@@ -13,7 +13,7 @@ pub use nearby::Nearby;
 pub use position::*;
 
 pub(super) fn add(app: &mut App) {
-    app.add_message::<WalkEnded>();
+    evershard_kernel::add_on_demand::<WalkEnded>(app);
     saved::add(app);
     nearby::add(app);
 }

@@ -7,12 +7,14 @@ use super::{Cells, Position};
 const CELL_SIZE: f32 = 8.0;
 
 /// Finds entities by where they were when this tick's `PreUpdate` began.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub struct Nearby {
     places: Vec<(Point, Entity)>,
     /// Made by the first question, so that a tick without any pays little.
     cells: OnceLock<Cells<Entity>>,
 }
+
+table_resource!(Nearby);
 
 impl Nearby {
     /// Every entity at most `radius` from `centre`, with its place.

@@ -72,11 +72,14 @@ pub(super) fn end(
     map: String,
     result: Result<(), TeleportError>,
 ) {
-    world.write_message(TeleportEnded {
-        entity,
-        map,
-        result,
-    });
+    write_on_demand(
+        world,
+        TeleportEnded {
+            entity,
+            map,
+            result,
+        },
+    );
 }
 
 /// For a character that is still in the world that it meant to leave.

@@ -17,7 +17,7 @@ pub use teleport::{Destination, Party};
 pub(crate) use teleport::{Teleport, search};
 
 pub(super) fn add(app: &mut App) {
-    app.add_message::<TeleportEnded>();
+    evershard_kernel::add_on_demand::<TeleportEnded>(app);
     portals::add(app);
     calls::add(app);
     stay::add(app);

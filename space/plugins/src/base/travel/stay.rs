@@ -37,7 +37,13 @@ fn restore(entity: &mut EntityWorldMut, stay: Stay) {
 }
 
 /// Places a character that is entering, and ends the teleport, if any, that has brought it.
-pub(crate) fn arrive(entity: &mut EntityWorldMut, arrival: &[u8], reloaded: bool) {
+/// `with` is inserted in the same step.
+pub(crate) fn arrive(
+    entity: &mut EntityWorldMut,
+    with: impl Bundle,
+    arrival: &[u8],
+    reloaded: bool,
+) {
     let info = entity.resource::<WorldInfo>();
     let (map, here, is_dungeon) = (info.map().clone(), info.id().0, info.is_dungeon());
     let arrival = Arrival::decode(arrival)
@@ -46,10 +52,11 @@ pub(crate) fn arrive(entity: &mut EntityWorldMut, arrival: &[u8], reloaded: bool
     let asked = arrival.as_ref().filter(|it| it.map == map.row.name);
     let point = asked.and_then(|it| map.grid.nearest_free(Point::new(it.point?.x, it.point?.z)));
     let (position, at_given_point) = (Position::from(point.unwrap_or(map.spawn)), point.is_some());
-    entity.insert((position, Facing::default(), Speed::default()));
-    if !reloaded || at_given_point {
-        entity.insert(Arrived { at_given_point });
-    }
+    let placed = (with, position, Facing::default(), Speed::default());
+    match !reloaded || at_given_point {
+        true => entity.insert((placed, Arrived { at_given_point })),
+        false => entity.insert(placed),
+    };
     if let Some(arrival) = arrival {
         // Any copy of a public map will do.
         let is_as_good = (!is_dungeon || arrival.world == 0) && arrival.map == map.row.name;
