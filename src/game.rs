@@ -8,7 +8,7 @@ use bevy_ecs::prelude::{Component, Entity, World};
 use evershard_assets::{Assets, maps::Maps};
 use evershard_client::bots::Behaviour;
 use evershard_kernel::EnterPolicy;
-use evershard_plugins::scripting::ScriptFile;
+use evershard_plugins::{base::TableFiles, scripting::ScriptFile, tables};
 use evershard_space::GameSpec;
 use include_dir::Dir;
 
@@ -208,6 +208,9 @@ impl Game {
             let plugin = script.plugin(&assets)?;
             catalog.insert(plugin).context(script.path)?;
         }
+        let table_files = TableFiles::read(&assets)?;
+        let has_tables = !table_files.is_empty();
+        catalog.add_extension(table_files);
         let game_spec = GameSpec {
             game: format!("{} {}", self.name, self.version),
             enter_policy: self.enter_policy.clone(),
@@ -215,6 +218,9 @@ impl Game {
             ..GameSpec::new(catalog, Maps::load(&assets)?)
         };
         game_spec.check()?;
+        if has_tables {
+            tables::check(&game_spec)?;
+        }
         Ok(game_spec)
     }
 }

@@ -64,8 +64,9 @@ pub mod prelude {
         JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner,
         Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority,
         ReplicationAppExt, Resumed, Rewind, RpcRules, Rpcs, Section, Speed, StableId, StableIds,
-        Steer, Steering, Stop, Summary, TeleportEnded, TeleportError, TimerFired, Timers, To,
-        Transient, WalkEnded, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+        Steer, Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded,
+        TeleportError, TimerFired, Timers, To, Transient, WalkEnded, WorldControl, WorldInfo,
+        WorldRandom, WorldTimers,
     };
 }
 

@@ -62,7 +62,8 @@ pub use evershard_protocol::{
     },
     terrain::{Grid, Point},
     wire::{
-        CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, View, WireError,
+        CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, Tables, View,
+        WireError,
         motion::{Course, Motion, Pose},
     },
 };

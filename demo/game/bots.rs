@@ -5,7 +5,7 @@ use evershard::{
     prelude::*,
 };
 
-use super::protos::{Give, JoinTeam, LayMine, Say, SetFiring};
+use super::protos::{Buy, Give, Good, JoinTeam, LayMine, Say, SetFiring};
 
 pub fn behaviour() -> Behaviour {
     Behaviour::new(take_turn)
@@ -40,6 +40,14 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
             // By mail. With no neighbour it goes to a name that nobody has, and comes back.
             let to = left_behind.unwrap_or_else(|| "the flying dutchman".into());
             client.call(&Give { to, credits: 1 })?;
+        }
+        12..16 => {
+            let goods = client.view(|view| view.tables().get::<Good>("goods"));
+            let goods = goods.unwrap_or_default();
+            if let Some(good) = goods.get(bot.random().below(goods.len() as u64) as usize) {
+                let (good, count) = (good.name.clone(), 1 + bot.random().below(2));
+                client.call(&Buy { good, count })?;
+            }
         }
         _ => {}
     }

@@ -10,7 +10,7 @@ use evershard::{
 };
 
 use super::{
-    protos::{Gave, Mine, MineTeam, Payment, Spent, Uncashed, Wallet},
+    protos::{Bought, Cargo, Gave, Mine, MineTeam, Payment, Purchases, Spent, Uncashed, Wallet},
     teams::are_allies,
     wallet::FIRST_CREDITS,
 };
@@ -18,7 +18,10 @@ use super::{
 pub fn add_to(game: Game) -> Game {
     game.invariant("credits", credits_are_conserved)
         .invariant("payments", PaymentsAreKept::default())
-        .secret::<Wallet>(may_see_wallet)
+        .invariant("goods", goods_are_conserved)
+        .invariant("purchases", PurchasesAreKept::default())
+        .secret::<Wallet>(is_own)
+        .secret::<Cargo>(is_own)
         .secret::<Mine>(may_see_mine)
 }
 
@@ -29,6 +32,7 @@ fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
     });
     let uncashed = (saved.characters()).filter_map(|it| it.get::<Uncashed>("uncashed"));
     let total = total + uncashed.flat_map(|it| it.credits).sum::<u64>();
+    let total = total + purchases(saved).map(|it| it.credits).sum::<u64>();
     let posted: u64 = saved.letters::<Payment>().map(|(_, it)| it.credits).sum();
     if total + posted != issued {
         return Err(format!(
@@ -36,6 +40,58 @@ fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
         ));
     }
     Ok(())
+}
+
+fn purchases(saved: &Saved) -> impl Iterator<Item = Purchases> {
+    (saved.characters()).filter_map(|character| character.get("purchases"))
+}
+
+/// All that the shop has sold is in some hold, and nothing else is.
+fn goods_are_conserved(saved: &Saved) -> Result<(), String> {
+    let holds = (saved.characters()).filter_map(|character| character.get::<Cargo>("cargo"));
+    let carried = add_up(holds.flat_map(|cargo| cargo.goods));
+    let sold = add_up(purchases(saved).flat_map(|it| it.goods));
+    if carried != sold {
+        return Err(format!("there are {carried:?}, of {sold:?} sold"));
+    }
+    Ok(())
+}
+
+fn add_up(goods: impl Iterator<Item = (String, u64)>) -> BTreeMap<String, u64> {
+    let mut totals = BTreeMap::new();
+    for (good, count) in goods.filter(|&(_, count)| count > 0) {
+        *totals.entry(good).or_default() += count;
+    }
+    totals
+}
+
+/// A purchase that its buyer was told of is saved by then, and stays so.
+#[derive(Clone, Default)]
+struct PurchasesAreKept {
+    told: BTreeMap<(CharacterId, String), u64>,
+}
+
+impl Invariant for PurchasesAreKept {
+    fn heard(&mut self, by: CharacterId, event: &Event, saved: &Saved) -> Result<(), String> {
+        let Some(Bought { good, count }) = event.rpc() else {
+            return Ok(());
+        };
+        *self.told.entry((by, good)).or_default() += count;
+        self.saved(saved)
+    }
+
+    fn saved(&mut self, saved: &Saved) -> Result<(), String> {
+        for ((buyer, good), &told) in &self.told {
+            let all = (saved.character(*buyer)).and_then(|it| it.get::<Purchases>("purchases"));
+            let bought = all.and_then(|it| it.goods.get(good).copied()).unwrap_or(0);
+            if bought < told {
+                return Err(format!(
+                    "character {buyer} was told of {told} {good} bought, and {bought} are saved"
+                ));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A payment that its giver was told of is saved by then, and stays so.
@@ -67,7 +123,7 @@ impl Invariant for PaymentsAreKept {
     }
 }
 
-fn may_see_wallet(_: &World, viewer: Entity, ship: Entity) -> bool {
+fn is_own(_: &World, viewer: Entity, ship: Entity) -> bool {
     viewer == ship
 }
 

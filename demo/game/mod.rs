@@ -8,6 +8,7 @@ pub mod fame;
 mod invariants;
 mod mines;
 mod receipts;
+mod shop;
 mod teams;
 mod wallet;
 
@@ -27,6 +28,7 @@ pub fn ships() -> Game {
         .plugin("combat", combat::CombatPlugin)
         .plugin("chat", chat::ChatPlugin)
         .plugin("fame", fame::FamePlugin)
+        .plugin("shop", shop::ShopPlugin)
         .allow_enter(|_, _| Ok(()))
         .bots(bots::behaviour());
     #[cfg(feature = "testing")]

@@ -11,6 +11,7 @@ import { runInstruments } from "./hud/instruments.js";
 import { runMenu } from "./hud/menu.js";
 import { runNotices } from "./hud/notices.js";
 import { Radar } from "./hud/radar.js";
+import { runShop } from "./hud/shop.js";
 import { runWallet } from "./hud/wallet.js";
 import { Camera } from "./scene/camera.js";
 import { drawFlyPast } from "./scene/fly-past.js";
@@ -65,7 +66,7 @@ async function fly(client) {
   }
   listenToKeys(helm, signal);
   listenToTouch(helm, signal);
-  for (const run of [runInstruments, runNotices, runChat, runMenu, runWallet, runFame]) run(client, signal);
+  for (const run of [runInstruments, runNotices, runChat, runMenu, runShop, runWallet, runFame]) run(client, signal);
 
   showScreen("hud");
   draw = (seconds) => {

@@ -28,7 +28,14 @@ const LOGIN_REFUSALS = {
 const EXPLAINED_REFUSALS = ["bad_character_name", "banned", "too_many_attempts", "too_many_accounts"];
 
 /** @type {Record<string, string | undefined>} What a call belongs to, for when its plugin is out. */
-const SYSTEMS = { SetFiring: "Guns are", LayMine: "Mines are", Say: "Chat is", JoinTeam: "Teams are", Give: "Wallets are" };
+const SYSTEMS = {
+  Buy: "The shop is",
+  Give: "Wallets are",
+  JoinTeam: "Teams are",
+  LayMine: "Mines are",
+  Say: "Chat is",
+  SetFiring: "Guns are",
+};
 
 /** @param {{ reason: string, message: string }} closed */
 export function farewell({ reason, message }) {

@@ -34,7 +34,8 @@ pub(super) struct PathOptions {
 
 pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::Result<()> {
     let game_spec = game.game_spec(Some(&options.dir))?;
-    let warnings = game_spec.warnings();
+    let tables = evershard_plugins::tables::check(&game_spec)?;
+    let warnings = [game_spec.warnings(), tables.warnings].concat();
     for warning in &warnings {
         eprintln!("warning: {warning}");
     }
@@ -59,10 +60,19 @@ pub(super) fn check(game: &Game, options: &CheckOptions, json: bool) -> anyhow::
             portals.to_string(),
         ]);
     }
+    let mut tables = tables.rows.into_iter();
     if json {
-        return output::line(json!({ "maps": maps, "warnings": warnings }));
+        let tables =
+            Vec::from_iter(tables.map(|(name, rows)| json!({ "name": name, "rows": rows })));
+        return output::line(json!({ "maps": maps, "tables": tables, "warnings": warnings }));
     }
-    output::table(&["map", "kind", "size", "blocked", "portals"], rows)
+    output::table(&["map", "kind", "size", "blocked", "portals"], rows)?;
+    tables.try_for_each(|(name, rows)| match rows {
+        Some(rows) => output::line(format!("table {name}: {rows} rows")),
+        None => output::line(format!(
+            "table {name}: empty, as there is no tables/{name}.csv"
+        )),
+    })
 }
 
 /// A struct and not `json!`, which would widen each `f32` and print digits that it never had.

@@ -17,9 +17,9 @@ mod no_pages;
 #[cfg(feature = "web")]
 mod pages;
 pub(crate) mod roles;
-mod script_watch;
 mod signals;
 mod site;
+mod source_watch;
 mod standalone;
 mod stopping;
 

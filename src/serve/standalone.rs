@@ -23,8 +23,8 @@ use super::{
     lan::{LanBroadcaster, lan_address},
     local::{LocalCluster, LocalParts},
     pages::Pages,
-    script_watch::ScriptWatch,
     site::{Policy, Site, SiteFlags},
+    source_watch::SourceWatch,
 };
 use crate::Game;
 
@@ -215,7 +215,7 @@ impl Standalone {
         // HTTP runs on the dbmgr's node, which is the last to stop.
         let (appmgr, dbmgr) = (cluster.appmgr.node(), cluster.dbmgr.node());
         let scripts_file = data.as_ref().map(|data| data.file(SCRIPTS_FILE));
-        ScriptWatch::start(appmgr, plan.assets, maps, scripts_file).await;
+        SourceWatch::start(appmgr, plan.assets, maps, scripts_file).await;
         let routes = site.serve(dbmgr, &cluster.appmgr, plan.pages, origins, policy);
         http.serve(dbmgr, routes, cluster.clone());
         if let Some(broadcaster) = broadcaster {

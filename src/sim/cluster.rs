@@ -73,6 +73,12 @@ impl Cluster {
         }
     }
 
+    /// Does what `ctl table load` does with this CSV text, once, and says whether it succeeded.
+    pub async fn load_table(&self, name: &str, csv: &str) -> bool {
+        let (line, body) = (format!("PUT /tables/{name}"), json!({ "source": csv }));
+        operator::request(self.supervisor.clone(), line, body.to_string()).await
+    }
+
     /// Starts a fault.
     ///
     /// # Panics

@@ -28,6 +28,8 @@ mod sample_game;
 mod scripts;
 mod services;
 mod setup;
+mod shop;
+mod tables;
 mod teleports;
 mod unreadable;
 mod vectors;

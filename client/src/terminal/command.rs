@@ -8,7 +8,9 @@ use tokio::time::timeout;
 use super::report::Report;
 use crate::{Client, EnterError, Point};
 
-const USAGES: [&str; 10] = [
+/// Tables arrive just after a view begins.
+const TABLE_TIMEOUT: Duration = Duration::from_secs(2);
+const USAGES: [&str; 11] = [
     "move X Z",
     "path X Z X Z ...",
     "steer DX DZ",
@@ -18,6 +20,7 @@ const USAGES: [&str; 10] = [
     "wait SECONDS",
     "state",
     "stats",
+    "table NAME",
     "quit",
 ];
 
@@ -32,6 +35,7 @@ pub(super) enum Command {
     Wait(Duration),
     State,
     Stats,
+    Table(String),
     Quit,
 }
 
@@ -90,6 +94,7 @@ impl Command {
             ),
             ("state", []) => Self::State,
             ("stats", []) => Self::Stats,
+            ("table", [name]) => Self::Table((*name).to_owned()),
             ("quit", []) => Self::Quit,
             _ => return Err(ParseError::Usage(usage)),
         }))
@@ -119,9 +124,23 @@ impl Command {
                 return Some(state.map_or_else(Report::error, Report::State));
             }
             Self::Stats => return Some(Report::stats(client.stats())),
+            Self::Table(name) => return Some(table(client, name).await),
             Self::Quit => return None,
         };
         called.err().map(Report::error)
+    }
+}
+
+async fn table(client: &Client, name: String) -> Report {
+    let mut found = None;
+    let arrived = client.wait_until(|view| {
+        found = view.tables().to_json(&name);
+        found.is_some()
+    });
+    let _ = timeout(TABLE_TIMEOUT, arrived).await;
+    match found {
+        Some(rows) => rows.map_or_else(Report::error, |rows| Report::Table { name, rows }),
+        None => Report::error(format!("this world sends no table named {name:?}")),
     }
 }
 

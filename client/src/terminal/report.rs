@@ -32,6 +32,10 @@ pub(super) enum Report {
         bytes_received: u64,
         state_packets: u64,
     },
+    Table {
+        name: String,
+        rows: Vec<Value>,
+    },
     Waiting {
         message: String,
     },
@@ -125,6 +129,12 @@ impl Report {
                  {bytes_received} received, {state_packets} state packets",
                 loss * 100.0
             ),
+            Self::Table { name, rows } => {
+                let lines = rows
+                    .iter()
+                    .map(|row| format!("\n  {}", printable(&row.to_string())));
+                return printable(name) + &String::from_iter(lines);
+            }
             Self::Waiting { message } => format!("waiting: {message}"),
             Self::Announcement { text } => format!("announcement: {text}"),
             Self::Resuming => "the connection is down; resuming".into(),

@@ -122,6 +122,7 @@
  * @property {Grid} grid
  * @property {readonly Portal[]} portals
  * @property {Schema} schema
+ * @property {ReadonlyMap<string, readonly Value[]>} tables The rows of each data table that has arrived.
  * @property {ReadonlyMap<string, Entity>} entities
  * @property {(id: string | number) => Entity | undefined} entity
  * @property {() => Value} toJSON As the terminal client prints it.
@@ -153,6 +154,7 @@
  * @property {{ world: string, map: string }} entered A fresh view. The old one's entities are gone.
  * @property {{}} left The character is saved and out of the world.
  * @property {{}} schema A plugin has come or gone.
+ * @property {{ name: string, rows: readonly Value[] }} table A data table has arrived, or has a new version.
  * @property {{ entity: string, tick: number }} spawned
  * @property {{ entity: string, tick: number }} despawned
  * @property {{ entity: string, tick: number }} moved An entity has a new pose or course.

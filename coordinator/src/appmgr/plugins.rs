@@ -1,4 +1,4 @@
-//! Changing which plugins run: check on a scratch world, store the rule, then tell each world.
+//! Changing which plugins run, and on which tables: check on a scratch world, store the rule, then tell each world.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,6 +6,7 @@ use evershard_cluster::calls::{CallError, Caller, Failure};
 use evershard_protocol::{
     ids::WorldId,
     proto::{placement::*, store::*},
+    sources::{is_data, table_of},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
@@ -19,6 +20,7 @@ use super::{
 };
 
 pub const MAX_SCRIPT_BYTES: usize = 256 << 10;
+pub const MAX_TABLE_BYTES: usize = 16 << 20;
 const MAX_NAME_BYTES: usize = 128;
 /// Each check builds a world, on a space that has real ones to tick.
 const CHECKS_AT_ONCE: usize = 2;
@@ -33,9 +35,9 @@ pub struct Change {
 
 pub enum Action {
     Add,
-    /// Adds a script, as a new version.
+    /// Adds a script or a table, as a new version.
     Load(String),
-    /// Runs a script at a stored version, and leaves narrower scopes their own choices.
+    /// Goes to a stored version, and leaves narrower scopes their own choices.
     RollBack(u32),
     Remove,
 }
@@ -44,15 +46,17 @@ pub enum Action {
 pub enum PluginError {
     #[error("a plugin's name is one line of 1 to {MAX_NAME_BYTES} bytes")]
     BadName,
-    #[error("the script has {0} bytes, and the limit is {MAX_SCRIPT_BYTES}")]
-    ScriptTooLarge(usize),
+    #[error("{0} has {1} bytes, and the limit is {2}")]
+    TooLarge(String, usize, usize),
+    #[error("no plugin that runs uses {0}")]
+    Unused(String),
     #[error("there is no map {0:?}")]
     NoSuchMap(String),
     #[error("there is no open world {0}")]
     NoSuchWorld(u64),
     #[error("world {0} is not of the map {1:?}")]
     OtherMap(u64, String),
-    #[error("the script {0:?} has no version {1}")]
+    #[error("{0} has no version {1}")]
     NoSuchVersion(String, u32),
     #[error("no space is running to check the change")]
     NoSpace,
@@ -116,7 +120,10 @@ impl Plugins {
             Err(error @ (PluginError::Call(_) | PluginError::NoSpace)) => return Err(error.into()),
             Err(refusal) => Some(refusal.to_string()),
         };
-        Ok(PluginsChanged { refusal })
+        Ok(PluginsChanged {
+            refusal,
+            unused: false,
+        })
     }
 
     /// Makes a change, and returns the plugin's state in each running world in scope.
@@ -141,7 +148,7 @@ impl Plugins {
         let rule = PluginRule {
             name: name.clone(),
             enabled,
-            script: self.script(&change, &setups).await?,
+            source: self.source(&change, &setups).await?,
             problem: String::new(),
         };
         let trial = CheckPluginChange {
@@ -149,12 +156,16 @@ impl Plugins {
             force: change.force,
             ..CheckPluginChange::default()
         };
-        let runs_script = enabled && rule.script.is_some();
-        self.check(&trial, setups.clone()).await?;
+        let runs_script = enabled && rule.source.is_some() && !is_data(name);
+        let is_used = self.check(&trial, setups.clone()).await?;
+        // Nothing has checked it, and its name is probably misspelt.
+        if !is_used && is_data(name) && matches!(change.action, Action::Load(_)) {
+            return Err(PluginError::Unused(describe(name)));
+        }
         let (scope, caller) = (Some(change.scope.clone()), &self.placement.caller);
         if let Action::RollBack(version) = change.action {
             let name = name.clone();
-            let request = RollBackScript {
+            let request = RollBackSource {
                 scope,
                 name,
                 version,
@@ -227,55 +238,58 @@ impl Plugins {
         Ok(distinct.into_values().collect())
     }
 
-    /// The script that the new rule names. A removal keeps it, so that adding brings it back.
-    async fn script(
+    /// The source that the new rule names. A removal keeps it, so that adding brings it back.
+    async fn source(
         &self,
         change: &Change,
         setups: &[Setup],
-    ) -> Result<Option<Script>, PluginError> {
+    ) -> Result<Option<Source>, PluginError> {
         let (name, caller) = (&change.name, &self.placement.caller);
-        let list = |version| ListScriptVersions {
-            name: name.clone(),
+        let list = ListSourceVersions { name: name.clone() };
+        let stored = |version| Source {
             version,
+            ..Source::default()
         };
+        let limit = table_of(name).map_or(MAX_SCRIPT_BYTES, |_| MAX_TABLE_BYTES);
         match &change.action {
-            Action::Load(source) if source.len() > MAX_SCRIPT_BYTES => {
-                Err(PluginError::ScriptTooLarge(source.len()))
+            Action::Load(text) if text.len() > limit => {
+                Err(PluginError::TooLarge(describe(name), text.len(), limit))
             }
-            Action::Load(source) => Ok(Some(Script {
+            Action::Load(text) => Ok(Some(Source {
                 version: 0,
-                source: source.clone(),
+                text: text.clone().into(),
             })),
             &Action::RollBack(version) => {
-                let mut stored = caller.call(&list(version)).await?.scripts.into_iter();
-                let script = stored.find(|script| script.version == version);
-                let missing = || PluginError::NoSuchVersion(name.clone(), version);
-                script.map(Some).ok_or_else(missing)
+                match caller.call(&list).await?.versions.contains(&version) {
+                    true => Ok(Some(stored(version))),
+                    false => Err(PluginError::NoSuchVersion(describe(name), version)),
+                }
             }
             Action::Add | Action::Remove => {
                 let own = read_rules(caller, &change.scope.map, change.scope.world).await?;
                 let narrower = setups.iter().flat_map(|(_, rules, _)| &rules.rules);
                 let mut rules = own.rules.iter().chain(narrower);
-                let in_use = rules.find(|rule| rule.name == *name && rule.script.is_some());
-                match in_use.and_then(|rule| rule.script.clone()) {
-                    Some(script) => Ok(Some(script)),
-                    None => Ok(caller.call(&list(0)).await?.scripts.pop()),
+                let in_use = rules.find(|rule| rule.name == *name && rule.source.is_some());
+                match in_use.and_then(|rule| rule.source.clone()) {
+                    Some(source) => Ok(Some(source)),
+                    None => Ok(caller.call(&list).await?.versions.pop().map(stored)),
                 }
             }
         }
     }
 
+    /// Returns whether any of the setups has a use for the change.
     async fn check(
         &self,
         trial: &CheckPluginChange,
         setups: Vec<Setup>,
-    ) -> Result<(), PluginError> {
+    ) -> Result<bool, PluginError> {
         let spaces = &self.placement.spaces;
         spaces.any_address(None).await.ok_or(PluginError::NoSpace)?;
         let checks = stream::iter(setups).map(|(map, current, populated)| async move {
             // No world of a map that no space has can run, so there is nothing to check.
             let Some(address) = spaces.any_address(Some(&map)).await else {
-                return Ok(());
+                return Ok(false);
             };
             let check = CheckPluginChange {
                 map: map.clone(),
@@ -284,9 +298,11 @@ impl Plugins {
                 ..trial.clone()
             };
             let answer = self.placement.caller.call_at(&address, &check).await?;
-            (answer.refusal).map_or(Ok(()), |reason| Err(PluginError::Refused { map, reason }))
+            let refused = |reason| Err(PluginError::Refused { map, reason });
+            answer.refusal.map_or(Ok(!answer.unused), refused)
         });
-        checks.buffered(CHECKS_AT_ONCE).try_collect().await
+        let used: Vec<bool> = checks.buffered(CHECKS_AT_ONCE).try_collect().await?;
+        Ok(used.contains(&true))
     }
 
     /// Tells the running worlds of a stored change. One that loads later reads it for itself.
@@ -334,6 +350,14 @@ impl Plugins {
     }
 }
 
+/// What an operator calls the source of this name.
+fn describe(name: &str) -> String {
+    table_of(name).map_or_else(
+        || format!("the script {name:?}"),
+        |table| format!("the table {table:?}"),
+    )
+}
+
 /// Gives a running world its stored rules, and returns its report once it follows them.
 pub async fn sync(caller: &Caller, world: u64, address: &str) -> Result<WorldReport, CallError> {
     let rules = Some(read_rules(caller, "", world).await?);
@@ -343,13 +367,15 @@ pub async fn sync(caller: &Caller, world: u64, address: &str) -> Result<WorldRep
 /// The plugin's part of a report, if it shows the change made.
 fn effect(report: WorldReport, change: &Change) -> Result<PluginReport, SyncError> {
     let Change { name, action, .. } = change;
-    let mut plugins = report.plugins.into_iter();
+    let mut plugins = report.plugins.into_iter().chain(report.data);
     let plugin = plugins.find(|plugin| plugin.name == *name);
     let plugin = plugin.unwrap_or_else(|| PluginReport {
         name: name.clone(),
         ..PluginReport::default()
     });
     let enabled = match action {
+        // A world has the data that its plugins use, whatever the rules say.
+        _ if is_data(name) => plugin.running,
         Action::Add | Action::Load(_) => true,
         // It stays off where it was removed.
         Action::RollBack(_) => plugin.running || !plugin.problem.is_empty(),

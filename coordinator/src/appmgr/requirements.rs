@@ -10,7 +10,7 @@ use evershard_protocol::proto::{
 pub struct Requirements {
     map: String,
     dungeon: bool,
-    /// Beyond those of the map's row. A stored script needs nothing: it comes with the world.
+    /// Beyond those of the map's row. A stored source needs nothing: it comes with the world.
     plugins: Vec<String>,
 }
 
@@ -41,7 +41,7 @@ impl Requirements {
     ) -> Result<Self, CallError> {
         let map = map.to_owned();
         let rules = read_rules(caller, &map, world).await?.rules;
-        let compiled = (rules.into_iter()).filter(|rule| rule.enabled && rule.script.is_none());
+        let compiled = (rules.into_iter()).filter(|rule| rule.enabled && rule.source.is_none());
         let plugins = compiled.map(|rule| rule.name).collect();
         Ok(Self {
             map,

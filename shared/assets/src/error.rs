@@ -30,7 +30,18 @@ pub enum AssetError {
 }
 
 impl AssetError {
-    pub(crate) fn file(file: &str, reason: impl ToString) -> Self {
+    /// About one cell.
+    pub fn cell(file: &str, row: usize, column: &str, reason: impl ToString) -> Self {
+        Self::Cell {
+            file: file.into(),
+            row,
+            column: column.into(),
+            reason: reason.to_string(),
+        }
+    }
+
+    /// About a whole file.
+    pub fn file(file: &str, reason: impl ToString) -> Self {
         let (file, reason) = (file.into(), reason.to_string());
         Self::File { file, reason }
     }

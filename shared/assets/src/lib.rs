@@ -1,11 +1,12 @@
-//! A game's files, the list of its maps in `worlds.csv`, and the maps.
+//! A game's files, the list of its maps in `worlds.csv`, the maps, and the reader of spreadsheets.
 
+pub mod cell;
 mod error;
 mod files;
 mod map_list;
 mod map_row;
 pub mod maps;
-mod sheet;
+pub mod sheet;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -1,71 +1,117 @@
 //! Turns a file that a spreadsheet saved into rows of cells, whatever its encoding and separator.
 
-use super::{NotText, decode_text};
+use std::borrow::Cow;
+
+use super::{AssetError, NotText, decode_text};
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// Room for a spreadsheet that saves all of its million rows, though they are empty.
 const MAX_SHEET_BYTES: usize = 16 << 20;
+/// Rows with something in them. Each takes far more memory than its text may.
+const MAX_ROWS: usize = 1_000_000;
 /// Put after the text, where it is a row of its own unless a quote was left open.
 const END: &str = "\0";
 
+/// Why a file is no sheet. Show it after the file's name and a colon.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum SheetError {
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum SheetError {
     #[error("it is a workbook, not CSV text; save it as \"CSV UTF-8\"")]
     Workbook,
     #[error("larger than {} MiB", MAX_SHEET_BYTES >> 20)]
     TooLarge,
+    #[error("it has more than {MAX_ROWS} rows")]
+    TooManyRows,
     #[error(transparent)]
     NotText(#[from] NotText),
     #[error(transparent)]
     Csv(#[from] csv::Error),
     #[error("the header in row {row} has no column `{column}`")]
-    MissingColumn { row: usize, column: &'static str },
+    MissingColumn { row: usize, column: String },
     #[error("no header row with the columns `{}`, separated by commas, semicolons or tabs", .0.join("` and `"))]
-    NoHeader(&'static [&'static str]),
+    NoHeader(Vec<String>),
     #[error("row {0} has a quote that is never closed")]
     OpenQuote(usize),
 }
 
 /// A row that has something in it.
-pub(super) struct Row {
+pub struct Row {
     /// Counted from 1, empty rows included.
     pub number: usize,
+    /// Without the spaces around them.
     pub cells: Vec<String>,
 }
 
-pub(super) struct Sheet {
+/// A CSV file.
+pub struct Sheet {
     /// Its cells are [`keyword`]s.
     pub header: Row,
+    /// Those below the header.
     pub rows: Vec<Row>,
 }
 
 impl Sheet {
-    /// The header is the first row that has every `required` column under one of the separators.
-    pub fn parse(bytes: &[u8], required: &'static [&'static str]) -> Result<Self, SheetError> {
+    /// The text of a file that is meant to be a sheet.
+    pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, SheetError> {
         if let [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] = bytes {
             return Err(SheetError::Workbook);
         }
         if bytes.len() > MAX_SHEET_BYTES {
             return Err(SheetError::TooLarge);
         }
-        let text = format!("{}\n{END}", decode_text(bytes)?);
+        Ok(decode_text(bytes)?)
+    }
+
+    /// The header is the first row that has every `required` column under one of the separators.
+    pub fn parse(bytes: &[u8], required: &[&str]) -> Result<Self, SheetError> {
+        let text = format!("{}\n{END}", Self::decode(bytes)?);
+        let keywords: Vec<_> = required.iter().map(|column| keyword(column)).collect();
         // The first missing column of the row that comes nearest to being a header.
         let mut nearest_miss = None;
         for separator in SEPARATORS {
             let mut rows = split(&text, separator)?.into_iter();
             while let Some(mut header) = rows.next() {
                 header.cells = header.cells.iter().map(|cell| keyword(cell)).collect();
-                let has = |column: &&str| header.cells.iter().any(|cell| cell == column);
-                let Some(column) = required.iter().find(|column| !has(column)) else {
+                let has = |column: &String| header.cells.contains(column);
+                let Some(missing) = keywords.iter().position(|column| !has(column)) else {
                     return Self::closed(header, rows.collect());
                 };
-                if required.iter().any(has) {
-                    let row = header.number;
+                if keywords.iter().any(has) {
+                    let (row, column) = (header.number, required[missing].to_owned());
                     nearest_miss.get_or_insert(SheetError::MissingColumn { row, column });
                 }
             }
         }
-        Err(nearest_miss.unwrap_or(SheetError::NoHeader(required)))
+        let required = required.iter().map(|&column| column.to_owned());
+        Err(nearest_miss.unwrap_or_else(|| SheetError::NoHeader(required.collect())))
+    }
+
+    /// Where a column's cells are in the rows, if the header has it.
+    pub fn column(&self, file: &str, name: &str) -> Result<Option<usize>, AssetError> {
+        let (Row { number, cells }, wanted) = (&self.header, keyword(name));
+        let mut found = (0..cells.len()).filter(|&index| cells[index] == wanted);
+        let (first, reason) = (found.next(), "the header has this column twice");
+        (found.next()).map_or(Ok(first), |_| {
+            Err(AssetError::cell(file, *number, name, reason))
+        })
+    }
+
+    /// Refuses a row that goes on beyond the header, since its cells have probably shifted.
+    /// `lists` says how to separate the items of a list instead.
+    pub fn check_width(&self, file: &str, row: &Row, lists: &str) -> Result<(), AssetError> {
+        let mut beyond = self.header.cells.len()..row.cells.len();
+        let Some(extra) = beyond.find(|&index| !row.cells[index].is_empty()) else {
+            return Ok(());
+        };
+        let reason = format!(
+            "the row has more cells than the header; separate {lists}, and put quotes round a value with a comma in it"
+        );
+        Err(AssetError::cell(
+            file,
+            row.number,
+            &(extra + 1).to_string(),
+            reason,
+        ))
     }
 
     /// Takes off the [`END`]. An open quote would silently swallow the rows after it.
@@ -78,7 +124,7 @@ impl Sheet {
 }
 
 /// A header or keyword without its letter case and spacing: `Spawn X` and `spawn_x` are the same.
-pub(super) fn keyword(text: &str) -> String {
+pub fn keyword(text: &str) -> String {
     let is_spacing = |c: char| c.is_whitespace() || c == '_' || c == '-';
     text.replace(is_spacing, "").to_lowercase()
 }
@@ -100,6 +146,10 @@ fn split(text: &str, separator: u8) -> Result<Vec<Row>, SheetError> {
         let cells: Vec<String> = record.iter().map(|cell| unpad(cell).to_owned()).collect();
         if cells.iter().any(|cell| !cell.is_empty()) {
             rows.push(Row { number, cells });
+        }
+        // The header and the end are rows too.
+        if rows.len() > MAX_ROWS + 2 {
+            return Err(SheetError::TooManyRows);
         }
     }
     Ok(rows)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use evershard_protocol::terrain::Point;
 
 use super::{
-    AssetError, MapKind, MapRow,
+    AssetError, MapKind, MapRow, cell,
     files::normalise,
     sheet::{Row, Sheet, keyword},
 };
@@ -26,22 +26,12 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, AssetError> {
     let sheet = Sheet::parse(bytes, &["name", "kind"]).map_err(|it| AssetError::file(FILE, it))?;
     let header = &sheet.header;
     let mut columns = BTreeMap::new();
-    for (index, cell) in header.cells.iter().enumerate() {
-        if let Some(column) = COLUMNS.into_iter().find(|column| keyword(column) == *cell)
-            && columns.insert(column, index).is_some()
-        {
-            let reason = "the header has this column twice";
-            return Err(cell_error(header.number, column, reason));
-        }
+    for column in COLUMNS {
+        columns.extend(sheet.column(FILE, column)?.map(|index| (column, index)));
     }
     let columns = &columns;
     let parse_row = |row: &Row| {
-        if let Some(extra) =
-            (header.cells.len()..row.cells.len()).find(|&index| !row.cells[index].is_empty())
-        {
-            let reason = "the row has more cells than the header; separate plugins with spaces, and put quotes round a value with a comma in it";
-            return Err(cell_error(row.number, &(extra + 1).to_string(), reason));
-        }
+        sheet.check_width(FILE, row, "plugins with spaces")?;
         Ok((row.number, Cells { row, columns }.map_row()?))
     };
     let absent = COLUMNS.iter().filter(|it| !columns.contains_key(*it));
@@ -65,12 +55,7 @@ fn misspelling(header: &Row, absent: &str) -> Option<String> {
 }
 
 pub(super) fn cell_error(row: usize, column: &str, reason: &str) -> AssetError {
-    AssetError::Cell {
-        file: FILE.into(),
-        row,
-        column: column.into(),
-        reason: reason.into(),
-    }
+    AssetError::cell(FILE, row, column, reason)
 }
 
 struct Cells<'a> {
@@ -88,10 +73,10 @@ impl Cells<'_> {
         let kind = kind.ok_or_else(|| missing("kind", "a map needs a kind: public or dungeon"))?;
         let mut row = MapRow::new(name, kind);
         row.file = self.text("map").map(normalise);
-        row.start = self.parse("start", parse_flag)?.unwrap_or(false);
+        row.start = self.parse("start", cell::flag)?.unwrap_or(false);
         row.spawn = match (
-            self.parse("spawn_x", parse_coordinate)?,
-            self.parse("spawn_z", parse_coordinate)?,
+            self.parse("spawn_x", cell::float)?,
+            self.parse("spawn_z", cell::float)?,
         ) {
             (Some(x), Some(z)) => Some(Point::new(x, z)),
             (None, None) => None,
@@ -150,46 +135,9 @@ fn parse_walls(text: &str) -> Result<Vec<String>, &'static str> {
         .ok_or("names no layer: write their names with | between them, or none")
 }
 
-fn parse_flag(text: &str) -> Result<bool, &'static str> {
-    match text.to_lowercase().as_str() {
-        "yes" | "y" | "true" | "1" | "x" => Ok(true),
-        "no" | "n" | "false" | "0" | "-" => Ok(false),
-        _ => Err("is neither yes nor no"),
-    }
-}
-
-fn parse_coordinate(text: &str) -> Result<f32, &'static str> {
-    // Some locales write a true minus sign.
-    let text = text.replace('\u{2212}', "-");
-    if text.contains(',') && looks_grouped(&text) {
-        return Err(
-            "is ambiguous: the comma may mark thousands or decimals; write it without, or with a point",
-        );
-    }
-    let number = text.replace(',', ".").parse::<f32>().ok();
-    number
-        .filter(|number| number.is_finite())
-        .ok_or("is not a number")
-}
-
 fn parse_capacity(text: &str) -> Result<u32, &'static str> {
-    if looks_grouped(text) {
-        return Err("is ambiguous: the mark may be for thousands or decimals; write digits only");
+    match cell::whole(text) {
+        Err(reason) if reason == cell::AMBIGUOUS_WHOLE => Err(reason),
+        number => number.map_err(|_| "is not a whole number of characters"),
     }
-    let digits = text.replace(char::is_whitespace, "");
-    let (whole, decimals) = digits.split_once(['.', ',']).unwrap_or((&digits, ""));
-    let number = whole
-        .parse()
-        .ok()
-        .filter(|_| decimals.bytes().all(|digit| digit == b'0'));
-    number.ok_or("is not a whole number of characters")
-}
-
-/// Whether this reads as thousands in one country and as decimals in another, like `2,000`.
-fn looks_grouped(text: &str) -> bool {
-    let Some((before, after)) = text.trim_start_matches('-').split_once([',', '.']) else {
-        return false;
-    };
-    let is_digits = (before.bytes().chain(after.bytes())).all(|byte| byte.is_ascii_digit());
-    is_digits && (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3
 }

@@ -75,9 +75,10 @@ calls! {
         s::ReadPluginRules -> s::PluginRules [REPEATABLE],
         s::WritePluginRule -> s::PluginRules,
         s::ListPluginRules -> s::ScopedRules [REPEATABLE],
-        s::RollBackScript -> n::Done,
-        s::ListScripts -> s::Scripts [REPEATABLE],
-        s::ListScriptVersions -> s::ScriptVersions [REPEATABLE],
+        s::RollBackSource -> n::Done,
+        s::ListSources -> s::Sources [REPEATABLE],
+        s::ListSourceVersions -> s::SourceVersions [REPEATABLE],
+        s::ReadSource -> s::Source [REPEATABLE],
     }
     Appmgr {
         p::FindWorld -> p::Placed [REPEATABLE],
@@ -102,6 +103,7 @@ calls! {
         r::ReadRecording -> r::RecordingPage,
         i::DescribeCatalog -> i::Catalog,
         i::DescribeMap -> i::Layout,
+        i::ListTableFiles -> i::TableFiles,
         i::ListEntities -> i::Entities,
         i::InspectEntity -> i::EntityComponents,
         // Game gateways answer it too.

@@ -12,6 +12,7 @@ pub mod rate;
 mod released;
 mod requests;
 pub mod services;
+pub mod sources;
 pub mod terrain;
 pub mod wire;
 

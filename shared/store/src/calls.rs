@@ -53,8 +53,9 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         Write.on(|tx, call, _| plugins::write(tx, call).boxed()),
         Read.on(|tx, call, _| plugins::list(tx, call).boxed()),
         Write.on(|tx, call, _| plugins::roll_back(tx, call).boxed()),
-        Read.on(|tx, call, _| plugins::list_scripts(tx, call).boxed()),
-        Read.on(|tx, call, _| plugins::list_script_versions(tx, call).boxed()),
+        Read.on(|tx, call, _| plugins::list_sources(tx, call).boxed()),
+        Read.on(|tx, call, _| plugins::read_source(tx, call).boxed()),
+        Read.on(|tx, call, _| plugins::list_source_versions(tx, call).boxed()),
     ]
 });
 
@@ -89,7 +90,7 @@ pub enum AnswerError {
     /// The bytes are not the call's message.
     #[error(transparent)]
     Malformed(#[from] prost::DecodeError),
-    /// It names a world or a script that does not exist.
+    /// It names a world or a source that does not exist.
     #[error(transparent)]
     Rule(#[from] RuleError),
     /// The store failed.

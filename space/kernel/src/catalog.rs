@@ -7,7 +7,7 @@ use crate::{
     host::{BuiltIn, InvalidPluginName, PluginSpec},
 };
 
-/// The plugin that every world runs, and no listing shows. Recordings hash this name.
+/// The plugin that every world runs, and no listing shows. Files that outlast a build hash this name.
 pub const CORE: &str = "basics";
 
 /// Why a plugin was not put in the catalog.
@@ -73,6 +73,13 @@ impl Catalog {
     pub fn default_set(&self) -> Vec<String> {
         let specs = self.iter().filter(|spec| !spec.optional);
         specs.map(|spec| spec.name().to_owned()).collect()
+    }
+
+    /// Takes the plugins with other names out of the default set.
+    pub fn narrow_default_set(&mut self, is_kept: impl Fn(&str) -> bool) {
+        for spec in Arc::make_mut(&mut self.specs) {
+            spec.optional |= !is_kept(spec.name());
+        }
     }
 
     pub(crate) fn built_in(&self, name: &str) -> Option<BuiltIn> {

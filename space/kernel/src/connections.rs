@@ -95,7 +95,8 @@ impl Connection {
         self.send_with_schema(batches, lane, frame, None)
     }
 
-    /// The same, with an encoded `FromWorld.schema`, which is left out of the size too.
+    /// The same, with encoded fields that other clients get too, such as `FromWorld.schema`. They
+    /// are left out of the size.
     pub fn send_with_schema(
         &mut self,
         batches: &mut Batches,

@@ -14,7 +14,7 @@ pub type EnterPolicy = Arc<dyn Fn(EntityRef<'_>, &Enter) -> Result<(), String> +
 /// A game, as a space knows it.
 #[derive(Clone)]
 pub struct GameSpec {
-    /// The game's name and version, which recordings note.
+    /// The game's name and version.
     pub game: String,
     /// The plugins that a world can run.
     pub catalog: Catalog,

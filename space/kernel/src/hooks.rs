@@ -3,8 +3,8 @@
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use evershard_protocol::proto::{
-    placement::Broadcast,
-    store::{Commit, CommitAnswer, HeldCharacter, Script},
+    placement::{Broadcast, PluginReport},
+    store::{Commit, CommitAnswer, HeldCharacter, PluginRule, Source},
     world::Entered,
 };
 
@@ -16,9 +16,18 @@ pub trait Hooks: Send + Sync {
     /// Adds resources and systems as the world loads. `WorldInfo` has the row that was loaded.
     fn build(&self, _app: &mut App) {}
 
-    /// Makes a plugin of source text that the store has.
-    fn compile(&self, _name: &str, _stored: &Script) -> Option<Result<PluginSpec, Rejection>> {
+    /// Makes a plugin of a rule's source.
+    fn compile(&self, _name: &str, _source: &Source) -> Option<Result<PluginSpec, Rejection>> {
         None
+    }
+
+    /// Gives the running plugins the data that they use, at the versions that these rules name.
+    /// Returns a report on each piece, whose problem refuses the change that caused it.
+    ///
+    /// A space calls this on a scratch world first, away from the ticks. So a feature that keeps
+    /// what it has made of a source stalls no tick with it.
+    fn follow_data(&self, _world: &mut World, _rules: &[&PluginRule]) -> Vec<PluginReport> {
+        Vec::new()
     }
 
     /// Whether the running plugins can work with what the store has of the world.

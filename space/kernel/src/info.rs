@@ -55,6 +55,12 @@ impl WorldInfo {
         WorldId(self.row.id)
     }
 
+    /// Whether the world is only built to try plugins on, and is never committed.
+    #[doc(hidden)]
+    pub fn is_scratch(&self) -> bool {
+        self.row.id == 0
+    }
+
     /// The map: its row, walls, portals and objects.
     pub fn map(&self) -> &Arc<Map> {
         &self.map

@@ -40,7 +40,7 @@ pub fn switch_off(
         name: plugin.clone(),
         enabled: false,
         // It keeps its version, for when it is switched on again.
-        script: rule.and_then(|rule| rule.script.clone()),
+        source: rule.and_then(|rule| rule.source.clone()),
         problem: format!("switched off after {STRIKES} panics; the last: {message}"),
     })
 }

@@ -23,6 +23,7 @@ pub mod recording;
 pub mod replication;
 pub mod scripting;
 pub mod storage;
+pub mod tables;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -45,6 +46,7 @@ pub fn catalog() -> Catalog {
     recording::register(&mut catalog);
     scripting::register(&mut catalog);
     storage::register(&mut catalog);
+    tables::register(&mut catalog);
     catalog
 }
 

@@ -58,12 +58,18 @@ pub(crate) async fn report_worlds(space: Space, _: ReportWorlds) -> Result<World
 
 pub(crate) async fn check_plugin_change(
     space: Space,
-    call: CheckPluginChange,
+    mut call: CheckPluginChange,
 ) -> Result<PluginsChanged, Failure> {
+    let current = &mut call.current.get_or_insert_default().rules;
+    space.sources.fill(current).await?;
+    space.sources.fill(call.change.as_mut_slice()).await?;
     let game = space.game.clone();
     let tried = (space.node.blocking).run(move || try_plugin_change(&game, call));
-    let refusal = tried.await.err().map(String::from);
-    Ok(PluginsChanged { refusal })
+    let tried = tried.await;
+    Ok(PluginsChanged {
+        unused: tried == Ok(false),
+        refusal: tried.err().map(String::from),
+    })
 }
 
 pub(crate) async fn sync_plugins(space: Space, call: SyncPlugins) -> Result<WorldReport, Failure> {
@@ -74,7 +80,10 @@ pub(crate) async fn sync_plugins(space: Space, call: SyncPlugins) -> Result<Worl
         ))
     };
     let (answer, report) = oneshot::channel();
-    let command = Command::Sync(rules.unwrap_or_default(), answer);
+    let mut rules = rules.unwrap_or_default();
+    let row = space.world(world).ok_or_else(gone)?.row.clone();
+    let _scratch = space.prepare(row, &mut rules).await?;
+    let command = Command::Sync(rules, answer);
     space.world(world).ok_or_else(gone)?.command(command);
     report.await.map_err(|_| gone())
 }

@@ -14,7 +14,7 @@ use evershard_protocol::{
     proto::{
         placement::{Broadcast, HandOver, HandedOver, WorldReport, hosted},
         relay::session_event::Kind,
-        store::PluginRules,
+        store::{PluginRules, WorldRow},
     },
 };
 use parking_lot::Mutex;
@@ -66,6 +66,8 @@ pub(crate) enum Command {
 pub(crate) struct WorldHandle {
     pub id: WorldId,
     pub epoch: Epoch,
+    /// As it was loaded.
+    pub row: WorldRow,
     /// Those that wait for the end of a tick.
     pub reads: Mutex<VecDeque<Box<dyn FnOnce(&World) + Send>>>,
     /// When appmgr last asked for it, to send somebody there. Whoever stops it for being empty
@@ -87,6 +89,7 @@ impl WorldHandle {
         Self {
             id: WorldId(report.world),
             epoch: Epoch(report.epoch),
+            row: world.info().row.clone(),
             reads: Mutex::default(),
             last_wanted: Instant::now().into(),
             inbox: Mutex::default(),

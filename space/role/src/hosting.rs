@@ -177,10 +177,12 @@ async fn load(
         space: space.node.id().0,
         page_bytes: PAGE_BYTES,
     };
-    let loaded = (paging::load_world(&space.caller, request).await).map_err(Err)?;
-    if loaded.world.is_none() {
+    let mut loaded = (paging::load_world(&space.caller, request).await).map_err(Err)?;
+    let Some(row) = loaded.world.clone() else {
         return Err(Ok(hosted::Result::NotMine(Done {})));
-    }
+    };
+    let rules = loaded.plugins.get_or_insert_default();
+    let _scratch = space.prepare(row, rules).await.map_err(Err)?;
     let (game, seed) = (space.game.clone(), space.node.random.bytes());
     let first_timeout = space.pool.timeout * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32;
     let (timeout, seed) = (first_timeout * LOAD_TIMEOUT, u64::from_le_bytes(seed));

@@ -14,6 +14,7 @@ mod hosting;
 mod metrics;
 mod relay;
 mod requests;
+mod sources;
 mod space;
 mod stalls;
 mod start;

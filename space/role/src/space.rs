@@ -7,9 +7,19 @@ use std::{
     time::Duration,
 };
 
-use evershard_cluster::{calls::Caller, node::Node};
-use evershard_kernel::GameSpec;
-use evershard_protocol::{ids::WorldId, proto::placement::Broadcast};
+use bytes::Bytes;
+use evershard_cluster::{
+    calls::{CallError, Caller},
+    node::Node,
+};
+use evershard_kernel::{GameSpec, HostedWorld, guarded, scratch_copy};
+use evershard_protocol::{
+    ids::WorldId,
+    proto::{
+        placement::Broadcast,
+        store::{PluginRules, WorldRow},
+    },
+};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +29,7 @@ use crate::{
     gateways::Gateways,
     handle::{Command, Slot, WorldHandle},
     metrics::SpaceMetrics,
+    sources::Sources,
     tick_pool::Stalls,
     unsaved::UnsavedWorld,
 };
@@ -37,6 +48,7 @@ pub struct State {
     pub(crate) caller: Caller,
     pub(crate) metrics: SpaceMetrics,
     pub(crate) gateways: Gateways,
+    pub(crate) sources: Sources,
     pub(crate) stalls: Stalls,
     /// Its task starts with the first broadcast.
     pub(crate) broadcasts: OnceLock<mpsc::Sender<Broadcast>>,
@@ -73,8 +85,10 @@ impl Deref for Space {
 
 impl Space {
     pub(crate) fn new(node: Node, game: GameSpec, pool: TickPool) -> Self {
+        let caller = Caller::new(&node);
         Self(Arc::new(State {
-            caller: Caller::new(&node),
+            sources: Sources::new(&node, caller.clone()),
+            caller,
             metrics: SpaceMetrics::register(&node.metrics),
             node,
             game,
@@ -124,6 +138,27 @@ impl Space {
     /// False while a tick that it has given up on goes on, or still waits for a thread.
     pub fn is_healthy(&self) -> bool {
         !self.stalls.is_failing()
+    }
+
+    /// The text of a stored version.
+    pub async fn read_source(&self, name: &str, version: u32) -> Result<Bytes, CallError> {
+        self.sources.text(name, version).await
+    }
+
+    /// Gives rules from the store their texts, and builds a scratch world on them, where a feature
+    /// can take its time over a large one. Keep that world until the real one follows the rules.
+    pub(crate) async fn prepare(
+        &self,
+        row: WorldRow,
+        rules: &mut PluginRules,
+    ) -> Result<Option<HostedWorld>, CallError> {
+        if !self.sources.fill(&mut rules.rules).await? {
+            return Ok(None);
+        }
+        let (game, rules) = (self.game.clone(), rules.clone());
+        // The real world reports whatever goes wrong here.
+        let build = move || guarded(|| scratch_copy(&game, row, &rules)).ok()?.ok();
+        Ok(self.node.blocking.run(build).await)
     }
 
     pub(crate) fn narrow_intake(&self, intake: Intake) {

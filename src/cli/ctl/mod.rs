@@ -3,6 +3,7 @@
 mod admin;
 mod plugin;
 mod record;
+mod table;
 
 use std::time::Duration;
 
@@ -115,6 +116,9 @@ enum Action {
         #[arg(long)]
         once: bool,
     },
+    /// List, load and roll back data tables
+    #[command(subcommand)]
+    Table(table::Action),
     /// Record a world, for `replay`
     #[command(subcommand)]
     Record(record::Action),
@@ -146,6 +150,7 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
             "key name letter repeated",
         ),
         Action::Follow { who, once } => return follow(&admin, who, once).await,
+        Action::Table(action) => return table::run(&admin, action).await,
         Action::Record(action) => return record::run(&admin, action).await,
         Action::Plugin(options) => return plugin::run(&admin, options).await,
     };

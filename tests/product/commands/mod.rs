@@ -17,6 +17,7 @@ mod replay;
 mod restarts;
 #[cfg(feature = "scripting")]
 mod scripts;
+mod tables;
 
 use serde_json::Value;
 use tempfile::TempDir;

@@ -132,6 +132,12 @@ fn every_operation_and_parameter_works_as_described() {
             (tour.unused).retain(|line| !line.starts_with("GET /admin/scripts/"));
         }
 
+        for body in [json!({ "source": "name,price" }), json!({ "version": 1 })] {
+            tour.send("PUT /tables/goods", body, 200).await;
+        }
+        tour.ask("DELETE /tables/goods").await;
+        tour.ask("GET /tables").await;
+
         let recording = (tour.ask(&format!("POST /worlds/{world}/record?max_bytes=1000000"))).await;
         let recording = recording["id"].as_str().unwrap();
         tour.ask("GET /recordings").await;

@@ -5,6 +5,7 @@ mod faults;
 mod misconfiguration;
 mod regressions;
 mod seeds;
+mod tables;
 
 use evershard::{
     client::{Client, CloseReason},

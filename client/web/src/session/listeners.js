@@ -7,6 +7,7 @@ const NAMES = [
   "entered",
   "left",
   "schema",
+  "table",
   "spawned",
   "despawned",
   "moved",

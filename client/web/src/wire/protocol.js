@@ -198,6 +198,14 @@ const Schema = message({
   rpcs: [3, RpcType, "repeated"],
 });
 
+/** @typedef {{ name: string, row_type: string, descriptors: Uint8Array, rows: Uint8Array[] }} SentTable */
+const Table = message({
+  name: [1, "string"],
+  row_type: [2, "string"],
+  descriptors: [3, "bytes"],
+  rows: [4, "bytes", "repeated"],
+});
+
 /** @typedef {{ rpc: number, payload: Uint8Array, entity: number | bigint }} WorldRpc */
 export const Rpc = message({ rpc: [1, "uint32"], payload: [2, "bytes"], entity: [3, "uint64"] });
 
@@ -225,6 +233,7 @@ const Outcome = message({
  * @property {{ kind: number, message: string }[]} problems
  * @property {boolean} left
  * @property {boolean} moving
+ * @property {SentTable[]} tables
  */
 export const FromWorld = message({
   view: [1, "uint32"],
@@ -241,4 +250,5 @@ export const FromWorld = message({
   problems: [12, message({ kind: [1, "int32"], message: [2, "string"] }), "repeated"],
   left: [13, "bool"],
   moving: [14, "bool"],
+  tables: [20, Table, "repeated"],
 });

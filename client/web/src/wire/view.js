@@ -1,11 +1,13 @@
 import { WireError } from "../errors.js";
+import { readDescriptors } from "../protobuf/descriptors.js";
 import { Grid } from "../terrain/grid.js";
 import { Entity } from "./entity.js";
 import { unpack } from "./packed.js";
 import { readBody } from "./packet.js";
 import { Schema, shortName } from "./schema.js";
 
-/** @import { Entered, ListedSchema } from "./protocol.js" */
+/** @import { Value } from "../types.js" */
+/** @import { Entered, ListedSchema, SentTable } from "./protocol.js" */
 /** @import { WorldEvent } from "./viewer.js" */
 
 /** No view holds more entities, which bounds what a server can make a client allocate. */
@@ -16,6 +18,8 @@ export class View {
   /** @type {Map<string, Entity>} */
   entities = new Map();
   schema = new Schema();
+  /** @type {Map<string, Value[]>} */
+  tables = new Map();
   /** @type {Map<number, Entity>} */
   #slots = new Map();
   #events;
@@ -66,6 +70,15 @@ export class View {
       for (const { id, name } of unlisted) if (entity.dropVersion(id, tick)) this.#remove(entity, name, tick);
     }
     this.#events.push(["schema", {}]);
+  }
+
+  /** @param {SentTable} table */
+  setTable({ name, row_type: rowType, descriptors, rows: encoded }) {
+    const type = readDescriptors(descriptors).get(rowType);
+    if (!type) throw new WireError(`the table ${name} does not describe its rows`);
+    const rows = encoded.map((row) => type.decode(row));
+    this.tables.set(name, rows);
+    this.#events.push(["table", { name, rows }]);
   }
 
   /**

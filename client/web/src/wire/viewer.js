@@ -160,6 +160,7 @@ export class Viewer {
     this.#oweAck();
     view.hearOf(tick);
     if (frame.schema) view.setSchema(frame.schema, tick);
+    for (const table of frame.tables) view.setTable(table);
     for (const slot of frame.despawns) view.despawn(slot, tick);
     for (const { slot, id } of frame.spawns) view.spawn(slot, String(id), tick);
     if (frame.state.length > 0) view.apply(frame.state, tick);

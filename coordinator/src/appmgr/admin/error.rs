@@ -56,12 +56,12 @@ impl From<PluginError> for ApiError {
         let why = error.to_string();
         match error {
             PluginError::BadName => BadRequest(why),
-            PluginError::ScriptTooLarge(_) => TooLarge(why),
+            PluginError::TooLarge(..) => TooLarge(why),
             PluginError::NoSuchMap(_)
             | PluginError::NoSuchWorld(_)
             | PluginError::OtherMap(..)
             | PluginError::NoSuchVersion(..) => NotFound(why),
-            PluginError::Refused { .. } => Conflict(why),
+            PluginError::Refused { .. } | PluginError::Unused(_) => Conflict(why),
             PluginError::NotApplied(_) => BadGateway(why),
             PluginError::NoSpace | PluginError::Call(_) => Unavailable(why),
         }

@@ -16,6 +16,7 @@ mod openapi;
 mod players;
 mod plugins;
 mod recordings;
+mod tables;
 mod worlds;
 
 use std::sync::{Arc, LazyLock};
@@ -36,6 +37,7 @@ static API: LazyLock<Router<Admin>> = LazyLock::new(|| {
         .merge(moderation::routes())
         .merge(grants::routes())
         .merge(plugins::routes())
+        .merge(tables::routes())
         .merge(recordings::routes());
     openapi::with_description(routes)
         .fallback(async || ApiError::NotFound("there is no such admin route".into()))

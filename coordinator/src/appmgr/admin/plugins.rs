@@ -1,10 +1,16 @@
 //! The routes that list, add and remove plugins and scripts.
 
 use axum::body::to_bytes;
-use evershard_protocol::proto::{
-    inspection::DescribeCatalog,
-    placement::PluginReport,
-    store::{ListPluginRules, ListScriptVersions, ListScripts, Scope, ScopedRule, ScopedRules},
+use evershard_protocol::{
+    proto::{
+        inspection::DescribeCatalog,
+        placement::PluginReport,
+        store::{
+            ListPluginRules, ListSourceVersions, ListSources, ReadSource, Scope, ScopedRule,
+            ScopedRules,
+        },
+    },
+    sources::is_data,
 };
 
 use super::{handler::*, worlds::running};
@@ -12,6 +18,8 @@ use crate::appmgr::plugins::{Action, Change, MAX_SCRIPT_BYTES, PluginError};
 
 /// Room for the largest script even if JSON escapes every byte of it.
 const MAX_ADDITION_BYTES: usize = 6 * MAX_SCRIPT_BYTES + 1024;
+/// A listing has the sources of this many of a script's newest versions.
+const LISTED_SOURCES: usize = 20;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -137,7 +145,8 @@ struct Script {
 async fn list_catalog(admin: Admin) -> Rows<CatalogPlugin> {
     let (space, caller) = (admin.any_space().await?, &admin.caller);
     let mut compiled = caller.call_at(&space, &DescribeCatalog {}).await?.plugins;
-    let scripts = caller.call(&ListScripts {}).await?.latest;
+    let mut scripts = caller.call(&ListSources {}).await?.latest;
+    scripts.retain(|name, _| !is_data(name));
     // Adding a name that is both gives the stored script.
     compiled.retain(|plugin| !scripts.contains_key(&plugin.name));
     let compiled = compiled.into_iter().map(|plugin| CatalogPlugin {
@@ -212,7 +221,8 @@ async fn change(admin: &Admin, name: String, filter: Filter, action: Action) -> 
 /// Lists the stored changes to plugins that hold in a scope or within it, widest first.
 #[utoipa::path(get, path = "/choices", params(Filter), responses((status = OK, body = [Choice])))]
 async fn list_choices(admin: Admin, Query(filter): Query<Filter>) -> Rows<Choice> {
-    let rules = rules(&admin, filter.scope()?).await?.rules;
+    let mut rules = rules(&admin, filter.scope()?).await?.rules;
+    rules.retain(|it| it.rule.as_ref().is_some_and(|rule| !is_data(&rule.name)));
     rows(rules.into_iter().map(|ScopedRule { scope, rule }| {
         let (scope, rule) = (scope.unwrap_or_default(), rule.unwrap_or_default());
         Choice {
@@ -220,7 +230,7 @@ async fn list_choices(admin: Admin, Query(filter): Query<Filter>) -> Rows<Choice
             map: optional_text(scope.map),
             world: optional_id(scope.world),
             enabled: rule.enabled,
-            version: rule.script.map(|script| script.version),
+            version: rule.source.map(|source| source.version),
             problem: optional_text(rule.problem),
         }
     }))
@@ -237,23 +247,28 @@ async fn list_script_versions(
 ) -> Rows<Script> {
     let version = filter.version.take().unwrap_or(0);
     let scope = filter.scope()?;
-    let list = ListScriptVersions { name, version };
-    let stored = admin.caller.call(&list).await?;
-    if stored.scripts.is_empty() {
+    let list = ListSourceVersions { name: name.clone() };
+    let mut versions = admin.caller.call(&list).await?.versions;
+    versions.retain(|&it| (version == 0 || it == version) && !is_data(&name));
+    if versions.is_empty() {
         let why = match version {
-            0 => format!("there is no stored script {:?}", list.name),
-            _ => format!("the script {:?} has no version {version}", list.name),
+            0 => format!("there is no stored script {name:?}"),
+            _ => format!("the script {name:?} has no version {version}"),
         };
         return Err(NotFound(why));
     }
-    let in_use = (rules(&admin, scope).await?.versions_in_use).remove(&list.name);
-    let earlier = stored.earlier.into_iter().map(|version| (version, None));
-    let newest = (stored.scripts.into_iter()).map(|it| (it.version, Some(it.source)));
-    rows(earlier.chain(newest).map(|(version, source)| Script {
+    let in_use = (rules(&admin, scope).await?.versions_in_use).remove(&name);
+    let mut listed = Vec::from_iter(versions.into_iter().map(|version| Script {
         version,
         in_use: in_use == Some(version),
-        source,
-    }))
+        source: None,
+    }));
+    for script in listed.iter_mut().rev().take(LISTED_SOURCES) {
+        let (name, version) = (name.clone(), script.version);
+        let source = admin.caller.call(&ReadSource { name, version }).await?;
+        script.source = Some(String::from_utf8_lossy(&source.text).into());
+    }
+    rows(listed)
 }
 
 async fn rules(admin: &Admin, scope: Scope) -> Result<ScopedRules, ApiError> {

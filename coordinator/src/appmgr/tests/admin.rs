@@ -119,7 +119,7 @@ async fn a_script_rolls_back_and_returns_at_the_version_last_in_use() {
     assert_eq!(put(r#"{"source":"a"}"#).await[0]["version"], "1");
     assert_eq!(put(r#"{"source":"b"}"#).await[0]["version"], "2");
     let checked = space.state().checks.pop().unwrap().change.unwrap();
-    assert_eq!(checked.script.unwrap().version, 0);
+    assert_eq!(checked.source.unwrap().version, 0);
     assert_eq!(put(r#"{"version":1}"#).await[0]["version"], "1");
     assert_eq!(cluster.http("DELETE /admin/plugins/drone", "").await.0, 200);
     assert_eq!(put("").await[0]["version"], "1");

@@ -195,7 +195,10 @@ impl State {
         let refused = removes && check.populated && !check.force;
         self.checks.push(check);
         let refusal = refused.then(|| "it needs force".into());
-        PluginsChanged { refusal }
+        PluginsChanged {
+            refusal,
+            unused: false,
+        }
     }
 
     fn sync(&mut self, sync: SyncPlugins) -> WorldReport {
@@ -205,7 +208,7 @@ impl State {
         let enabled = rules.rules.into_iter().filter(|rule| rule.enabled);
         let plugins = enabled.map(|rule| PluginReport {
             name: rule.name,
-            version: rule.script.map_or(0, |script| script.version).to_string(),
+            version: rule.source.map_or(0, |source| source.version).to_string(),
             running: !cursed,
             micros_per_tick: 1.5,
             problem: if cursed { "it panicked" } else { "" }.into(),

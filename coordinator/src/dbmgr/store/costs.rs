@@ -338,12 +338,11 @@ async fn maintenance(meter: Meter) {
             assert_eq!(progress, Progress::More);
             costs.push(cost);
         }
-        let (name, version) = ("drone".into(), 0);
-        let list = ListScriptVersions { name, version };
-        let list = async |tx: &mut dyn Tables| plugins::list_script_versions(tx, list).await;
-        let (cost, versions) = meter.measure(list).await;
-        let ScriptVersions { scripts, earlier } = versions.unwrap();
-        assert_eq!((scripts.len(), earlier.len() as u64), (20, ids.1 / 5 - 20));
+        let name = "drone".into();
+        let list = ListSourceVersions { name };
+        let list = async |tx: &mut dyn Tables| plugins::list_source_versions(tx, list).await;
+        let (cost, listing) = meter.measure(list).await;
+        assert_eq!(listing.unwrap().versions.len() as u64, ids.1 / 5);
         listed.push(cost);
     }
     meter.assert_flat("a batch of 3,000 and 30,000 closed worlds", &worlds);

@@ -114,12 +114,11 @@ async fn only_an_old_version_that_has_long_been_out_of_use_goes(db: Db) {
     };
     let earlier = async || {
         let listed = plugins::script_versions(&db).await;
-        let newest = listed
-            .scripts
-            .iter()
-            .flat_map(|it| it.source.parse::<u32>());
-        assert!(newest.eq(6..=25));
-        listed.earlier
+        assert!(listed.iter().all(|it| it.text == it.version.to_string()));
+        let mut earlier = Vec::from_iter(listed.iter().map(|it| it.version));
+        let newest = earlier.split_off(earlier.len() - 20);
+        assert!(newest.into_iter().eq(6..=25));
+        earlier
     };
     for version in 1..=25 {
         write("", 0, &version.to_string(), true).await;

@@ -20,14 +20,19 @@ pub fn rule(map: &str, world: u64, name: &str, enabled: bool) -> WritePluginRule
 }
 
 pub fn with_script(mut write: WritePluginRule, version: u32, source: &str) -> WritePluginRule {
-    let source = source.into();
-    write.rule.as_mut().unwrap().script = Some(Script { version, source });
+    let text = source.to_owned().into();
+    write.rule.as_mut().unwrap().source = Some(Source { version, text });
     write
 }
 
-pub async fn script_versions(db: &Db) -> ScriptVersions {
-    let name = "drone".into();
-    db.call(ListScriptVersions { name, version: 0 }).await
+/// Every stored version of `drone`.
+pub async fn script_versions(db: &Db) -> Vec<Source> {
+    let (name, mut all) = (|| "drone".to_owned(), Vec::new());
+    for version in db.call(ListSourceVersions { name: name() }).await.versions {
+        let name = name();
+        all.push(db.call(ReadSource { name, version }).await);
+    }
+    all
 }
 
 async fn the_narrowest_rule_applies_until_a_wider_one_is_written(db: Db) {
@@ -83,28 +88,28 @@ async fn an_operators_rule_outlives_a_world_whose_state_does(db: Db) {
 }
 
 async fn scripts_are_numbered_and_a_refused_rule_changes_nothing(db: Db) {
-    let script = |version, source: &str| Script {
+    let script = |version, source: &str| Source {
         version,
-        source: source.into(),
+        text: source.to_owned().into(),
     };
     let write = async |script| {
         let mut write = rule("", 0, "drone", true);
-        write.rule.as_mut().unwrap().script = Some(script);
+        write.rule.as_mut().unwrap().source = Some(script);
         let rules = db.caller.call(&write).await;
-        rules.map(|mut rules| rules.rules.remove(0).script.unwrap())
+        rules.map(|mut rules| rules.rules.remove(0).source.unwrap())
     };
-    assert_eq!(write(script(0, "a")).await.unwrap(), script(1, "a"));
-    assert_eq!(write(script(0, "a")).await.unwrap(), script(1, "a"));
-    assert_eq!(write(script(0, "b")).await.unwrap(), script(2, "b"));
-    assert_eq!(write(script(1, "")).await.unwrap(), script(1, "a"));
-    let versions = script_versions(&db).await.scripts;
+    assert_eq!(write(script(0, "a")).await.unwrap(), script(1, ""));
+    assert_eq!(write(script(0, "a")).await.unwrap(), script(1, ""));
+    assert_eq!(write(script(0, "b")).await.unwrap(), script(2, ""));
+    assert_eq!(write(script(1, "")).await.unwrap(), script(1, ""));
+    let versions = script_versions(&db).await;
     assert_eq!(versions, [script(1, "a"), script(2, "b")]);
-    let latest = db.call(ListScripts {}).await.latest;
+    let latest = db.call(ListSources {}).await.latest;
     assert_eq!(latest, [("drone".to_owned(), 2)].into());
 
     let before = db.call(ReadPluginRules::default()).await;
     let error = write(script(3, "c")).await.unwrap_err().to_string();
-    assert_eq!(error, "the script \"drone\" has no version 3");
+    assert_eq!(error, "\"drone\" has no version 3");
     let error = db.failure(&rule("", 9, "a", true)).await;
     assert_eq!(error, "there is no open world 9");
     assert_eq!(db.call(ReadPluginRules::default()).await, before);
@@ -121,7 +126,7 @@ async fn a_rollback_keeps_narrower_choices_and_starts_the_script_nowhere_new(db:
             .await;
     };
     let roll_back = async |version| {
-        let request = RollBackScript {
+        let request = RollBackSource {
             scope: None,
             name: "a".into(),
             version,
@@ -131,7 +136,7 @@ async fn a_rollback_keeps_narrower_choices_and_starts_the_script_nowhere_new(db:
         assert_eq!(listed.versions_in_use["a"], version);
         let rows = listed.rules.into_iter().map(|ScopedRule { scope, rule }| {
             let (map, rule) = (scope.unwrap().map, rule.unwrap());
-            format!("{map}:{}:{}", rule.enabled, rule.script.unwrap().version)
+            format!("{map}:{}:{}", rule.enabled, rule.source.unwrap().version)
         });
         rows.collect::<Vec<_>>().join(" ")
     };
@@ -150,5 +155,5 @@ async fn a_rollback_keeps_narrower_choices_and_starts_the_script_nowhere_new(db:
     );
     let scope = rule("wreck", 0, "a", true).scope;
     let mut kept = db.call(ReadPluginRules { scope }).await.rules;
-    assert_eq!(kept.pop().unwrap().script.unwrap().source, "4");
+    assert_eq!(kept.pop().unwrap().source.unwrap().version, 4);
 }

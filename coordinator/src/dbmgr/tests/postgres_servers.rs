@@ -238,8 +238,8 @@ async fn a_read_only_or_full_server_acknowledges_nothing_and_says_so() {
     db.failure(&commit).await;
     assert!(why_unwritable(&db).await.contains("the disk is full"));
     // Not even a caller who overlooks the failure is told that it is saved.
-    let (mut careless, script) = (db.store.begin().await.unwrap(), Script::default());
-    let inserted = careless.tables().insert_script("tides", &script).await;
+    let (mut careless, script) = (db.store.begin().await.unwrap(), Source::default());
+    let inserted = careless.tables().insert_source("tides", &script).await;
     assert!(inserted.is_err());
     assert!(careless.commit().await.is_err());
 

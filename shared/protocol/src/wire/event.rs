@@ -18,6 +18,8 @@ pub enum Event {
     Left,
     /// A plugin has come or gone.
     SchemaChanged,
+    /// A data table has arrived, or has a new version.
+    TableChanged { name: String },
     /// An entity came into view.
     Spawned { entity: NetId, tick: u64 },
     /// An entity left the view, or the world.

@@ -12,12 +12,14 @@ pub mod motion;
 pub mod packed;
 pub mod packet;
 mod schema;
+mod tables;
 mod varint;
 mod view;
 mod viewer;
 
 pub use event::{CallId, CallOutcome, CallRefused, Event};
 pub use schema::{Schema, short_name};
+pub use tables::Tables;
 pub use view::{EntityView, View};
 pub use viewer::{Transmit, Viewer};
 

@@ -8,7 +8,7 @@ use prost::Name;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Event, Schema, WireError,
+    Event, Schema, Tables, WireError,
     motion::{Course, Motion, Pose},
     packed::unpack,
     packet::{Entry, read_body},
@@ -31,6 +31,7 @@ pub struct View {
     entered: Entered,
     grid: Grid,
     schema: Arc<Schema>,
+    pub(super) tables: Tables,
     tick: u64,
     slots: Vec<Option<Secondary>>,
     slot_of: BTreeMap<NetId, u32>,
@@ -63,6 +64,7 @@ impl View {
             entered,
             grid,
             schema: Arc::default(),
+            tables: Tables::default(),
             tick,
             slots: Vec::new(),
             slot_of: BTreeMap::new(),
@@ -118,6 +120,11 @@ impl View {
     /// What the world's plugins replicate and accept.
     pub fn schema(&self) -> &Arc<Schema> {
         &self.schema
+    }
+
+    /// The data tables that the game sends to clients.
+    pub fn tables(&self) -> &Tables {
+        &self.tables
     }
 
     /// The id of the client's own character.

@@ -242,6 +242,11 @@ impl Viewer {
         if let Some(schema) = frame.schema {
             view.set_schema(schema, tick, &mut self.events);
         }
+        for table in frame.tables {
+            let name = table.name.clone();
+            view.tables.insert(table);
+            self.events.push_back(Event::TableChanged { name });
+        }
         for slot in frame.despawns {
             let despawned = |entity| Event::Despawned { entity, tick };
             self.events.extend(view.despawn(slot).map(despawned));

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use evershard_protocol::proto::store::{PluginRule, Script};
+use evershard_protocol::proto::store::{PluginRule, Source};
 
 use super::rows::Rows;
 use crate::{Result, records::*, tables::PluginTables};
@@ -28,11 +28,8 @@ impl PluginTables for Rows {
     }
 
     async fn all_plugin_rules(&mut self) -> Result<Vec<(RuleScope, PluginRule)>> {
-        let all = self.plugin_rules.iter().map(|((scope, _), rule)| {
-            let mut rule = rule.clone();
-            rule.script.iter_mut().for_each(|it| it.source.clear());
-            (scope.clone(), rule)
-        });
+        let all = self.plugin_rules.iter();
+        let all = all.map(|((scope, _), rule)| (scope.clone(), rule.clone()));
         Ok(all.collect())
     }
 
@@ -62,60 +59,64 @@ impl PluginTables for Rows {
 
     async fn insert_plugin_rule(&mut self, scope: &RuleScope, rule: &PluginRule) -> Result<()> {
         let key = (scope.clone(), rule.name.clone());
-        self.plugin_rules.set(key, Some(rule.clone()));
-        if let Some(script) = &rule.script {
-            let key = (rule.name.clone(), script.version);
-            self.unused_scripts.set(key, None);
+        let mut kept = rule.clone();
+        kept.source
+            .iter_mut()
+            .for_each(|it| it.text = Default::default());
+        self.plugin_rules.set(key, Some(kept));
+        if let Some(source) = &rule.source {
+            let key = (rule.name.clone(), source.version);
+            self.unused_sources.set(key, None);
         }
         Ok(())
     }
 
-    async fn latest_script_versions(&mut self) -> Result<BTreeMap<String, u32>> {
+    async fn latest_source_versions(&mut self) -> Result<BTreeMap<String, u32>> {
         let mut latest = BTreeMap::new();
-        latest.extend(self.scripts.keys().cloned());
+        latest.extend(self.sources.keys().cloned());
         Ok(latest)
     }
 
-    async fn script_versions(&mut self, name: &str) -> Result<Vec<u32>> {
+    async fn source_versions(&mut self, name: &str) -> Result<Vec<u32>> {
         let versions = (name.to_owned(), 0)..=(name.to_owned(), u32::MAX);
-        let scripts = self.scripts.range(versions);
-        Ok(scripts.map(|(_, script)| script.version).collect())
+        let sources = self.sources.range(versions);
+        Ok(sources.map(|(_, source)| source.version).collect())
     }
 
-    async fn script(&mut self, name: &str, version: Option<u32>) -> Result<Option<Script>> {
-        let version = version.or(self.script_versions(name).await?.pop());
+    async fn source(&mut self, name: &str, version: Option<u32>) -> Result<Option<Source>> {
+        let version = version.or(self.source_versions(name).await?.pop());
         let key = version.map(|version| (name.to_owned(), version));
-        Ok(key.and_then(|key| self.scripts.get(&key)).cloned())
+        Ok(key.and_then(|key| self.sources.get(&key)).cloned())
     }
 
-    async fn insert_script(&mut self, name: &str, script: &Script) -> Result<()> {
-        let key = (name.to_owned(), script.version);
-        self.scripts.set(key, Some(script.clone()));
+    async fn insert_source(&mut self, name: &str, source: &Source) -> Result<()> {
+        let key = (name.to_owned(), source.version);
+        self.sources.set(key, Some(source.clone()));
         Ok(())
     }
 
-    async fn note_unused_scripts(&mut self, newest: u32, at: u64, limit: usize) -> Result<usize> {
-        let (latest, in_use) = (self.latest_script_versions().await?, self.scripts_in_use());
-        let old = (self.scripts.keys()).filter(|key| latest[&key.0] - key.1 >= newest);
+    async fn note_unused_sources(&mut self, newest: u32, at: u64, limit: usize) -> Result<usize> {
+        let (latest, in_use) = (self.latest_source_versions().await?, self.sources_in_use());
+        let old = (self.sources.keys()).filter(|key| latest[&key.0] - key.1 >= newest);
         let unused = old.filter(|key| !in_use.contains(key));
-        let noted = unused.filter(|&key| self.unused_scripts.insert_new(key.clone(), at));
+        let noted = unused.filter(|&key| self.unused_sources.insert_new(key.clone(), at));
         Ok(noted.take(limit).count())
     }
 
-    async fn delete_unused_scripts(&mut self, before: u64, limit: usize) -> Result<usize> {
-        let in_use = self.scripts_in_use();
+    async fn delete_unused_sources(&mut self, before: u64, limit: usize) -> Result<usize> {
+        let in_use = self.sources_in_use();
         let is_due = |key: &_, at: &u64| *at < before && !in_use.contains(key);
-        let due = self.unused_scripts.delete_first(limit, is_due);
+        let due = self.unused_sources.delete_first(limit, is_due);
         for (key, _) in &due {
-            self.scripts.set(key.clone(), None);
+            self.sources.set(key.clone(), None);
         }
         Ok(due.len())
     }
 }
 
 impl Rows {
-    fn scripts_in_use(&self) -> BTreeSet<(String, u32)> {
-        let named = |rule: &PluginRule| Some((rule.name.clone(), rule.script.as_ref()?.version));
+    fn sources_in_use(&self) -> BTreeSet<(String, u32)> {
+        let named = |rule: &PluginRule| Some((rule.name.clone(), rule.source.as_ref()?.version));
         self.plugin_rules.values().filter_map(named).collect()
     }
 }

@@ -55,9 +55,9 @@ tables! {
     // With when each expires.
     reservations: CharacterId => (WorldId, u64),
     plugin_rules: (RuleScope, String) => PluginRule,
-    scripts: (String, u32) => Script,
+    sources: (String, u32) => Source,
     // With when each was noted.
-    unused_scripts: (String, u32) => u64,
+    unused_sources: (String, u32) => u64,
 }
 
 impl Rows {

@@ -8,14 +8,14 @@ use crate::{Result, Tables, records::*};
 
 /// A guest that has not entered a world by this age is deleted.
 const GUEST_DAYS: u64 = 30;
-/// An old version of a script is deleted once no rule has named it for this long.
-const UNUSED_SCRIPT_DAYS: u64 = 7;
+/// An old version of a source is deleted once no rule has named it for this long.
+const UNUSED_SOURCE_DAYS: u64 = 7;
 
 // Batches are small, since on SQLite every commit waits for the one under way.
 pub const SECTION_BATCH: usize = 10_000;
 const ROW_BATCH: usize = 1000;
 const GUEST_BATCH: usize = 50;
-const SCRIPT_BATCH: usize = 50;
+const SOURCE_BATCH: usize = 50;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Task {
@@ -25,7 +25,7 @@ pub enum Task {
     DeleteDiscardedSections,
     DeleteClosedWorlds,
     DeleteUnusedGuests,
-    DeleteUnusedScripts,
+    DeleteUnusedSources,
 }
 
 impl Task {
@@ -34,7 +34,7 @@ impl Task {
         Self::DeleteDiscardedSections,
         Self::DeleteClosedWorlds,
         Self::DeleteUnusedGuests,
-        Self::DeleteUnusedScripts,
+        Self::DeleteUnusedSources,
     ];
 
     /// Does one batch.
@@ -55,12 +55,12 @@ impl Task {
                 delete_if_unused(tx, &guests).await?;
                 (guests.len(), GUEST_BATCH)
             }
-            Self::DeleteUnusedScripts => {
+            Self::DeleteUnusedSources => {
                 tx.lock_rules().await?;
-                let noted = (tx.note_unused_scripts(KEPT_VERSIONS, now, ROW_BATCH)).await?;
-                let before = days_ago(UNUSED_SCRIPT_DAYS);
-                let deleted = tx.delete_unused_scripts(before, SCRIPT_BATCH).await?;
-                return Ok(Progress::of(noted, ROW_BATCH).max(Progress::of(deleted, SCRIPT_BATCH)));
+                let noted = (tx.note_unused_sources(KEPT_VERSIONS, now, ROW_BATCH)).await?;
+                let before = days_ago(UNUSED_SOURCE_DAYS);
+                let deleted = tx.delete_unused_sources(before, SOURCE_BATCH).await?;
+                return Ok(Progress::of(noted, ROW_BATCH).max(Progress::of(deleted, SOURCE_BATCH)));
             }
         };
         Ok(Progress::of(rows, batch))

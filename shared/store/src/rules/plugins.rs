@@ -1,4 +1,4 @@
-//! Which plugins run where, and the versions of scripts.
+//! Which plugins run where, and the versions of sources: the texts of scripts and tables.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use evershard_protocol::{
 
 use crate::{StoreError, Tables, records::*};
 
-/// This many of a script's newest versions are never deleted, and are listed with their sources.
+/// This many of a source's newest versions are never deleted.
 pub const KEPT_VERSIONS: u32 = 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +18,7 @@ pub enum RuleError {
     Unnamed,
     #[error("there is no open world {0}")]
     NoSuchWorld(WorldId),
-    #[error("the script {0:?} has no version {1}")]
+    #[error("{0:?} has no version {1}")]
     NoSuchVersion(String, u32),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -36,8 +36,8 @@ pub async fn write(
     let rule = request.rule.filter(|rule| !rule.name.is_empty());
     let mut rule = rule.ok_or(RuleError::Unnamed)?;
     let scope = begin_change(tx, request.scope).await?;
-    if let Some(script) = rule.script.take() {
-        rule.script = Some(stored(tx, &rule.name, script).await?);
+    if let Some(source) = rule.source.take() {
+        rule.source = Some(stored(tx, &rule.name, source).await?);
     }
     tx.delete_plugin_rules(&scope, Some(&rule.name)).await?;
     tx.insert_plugin_rule(&scope, &rule).await?;
@@ -63,14 +63,13 @@ pub async fn list(tx: &mut dyn Tables, request: ListPluginRules) -> Result<Scope
     })
 }
 
-pub async fn roll_back(tx: &mut dyn Tables, request: RollBackScript) -> Result<Done, RuleError> {
+pub async fn roll_back(tx: &mut dyn Tables, request: RollBackSource) -> Result<Done, RuleError> {
     let (scope, name) = (begin_change(tx, request.scope).await?, request.name);
-    let script = tx.script(&name, Some(request.version)).await?;
-    let script = script.ok_or_else(|| RuleError::NoSuchVersion(name.clone(), request.version))?;
+    let source = existing(tx, &name, request.version).await?;
     let rolled_back = PluginRule {
         name: name.clone(),
         enabled: true,
-        script: Some(script),
+        source: Some(source),
         problem: String::new(),
     };
 
@@ -84,12 +83,10 @@ pub async fn roll_back(tx: &mut dyn Tables, request: RollBackScript) -> Result<D
         let mut rule = rule.clone();
         if is_wanted(&rule) && (!rule.enabled || version(&rule) == in_use) {
             rule = rolled_back.clone();
-        } else if let Some(kept) = version(&rule) {
-            rule.script = tx.script(&name, Some(kept)).await?;
         }
         rules.insert(within.clone(), rule);
     }
-    // A script that only narrower scopes run does not start anywhere else.
+    // A source that only narrower scopes run does not start anywhere else.
     if !is_wanted_within || deciding(&related, &scope, &name).is_some_and(is_wanted) {
         rules.insert(scope.clone(), rolled_back);
     }
@@ -121,7 +118,7 @@ fn deciding<'a>(
     related.iter().rfind(applies).map(|(_, rule)| rule)
 }
 
-/// The scope's own version; or if only narrower scopes want the script, the highest of theirs.
+/// The scope's own version; or if only narrower scopes want the source, the highest of theirs.
 fn version_in_use(
     related: &[(RuleScope, PluginRule)],
     scope: &RuleScope,
@@ -141,27 +138,29 @@ fn is_wanted(rule: &PluginRule) -> bool {
 }
 
 fn version(rule: &PluginRule) -> Option<u32> {
-    rule.script.as_ref().map(|script| script.version)
+    rule.source.as_ref().map(|source| source.version)
 }
 
-pub async fn list_scripts(tx: &mut dyn Tables, _: ListScripts) -> Result<Scripts, StoreError> {
-    let latest = tx.latest_script_versions().await?;
-    Ok(Scripts { latest })
+pub async fn list_sources(tx: &mut dyn Tables, _: ListSources) -> Result<Sources, StoreError> {
+    let latest = tx.latest_source_versions().await?;
+    Ok(Sources { latest })
 }
 
-pub async fn list_script_versions(
+pub async fn list_source_versions(
     tx: &mut dyn Tables,
-    request: ListScriptVersions,
-) -> Result<ScriptVersions, StoreError> {
-    let mut earlier = match request.version {
-        0 => tx.script_versions(&request.name).await?,
-        version => vec![version],
-    };
-    let mut scripts = Vec::new();
-    for version in earlier.split_off(earlier.len().saturating_sub(KEPT_VERSIONS as usize)) {
-        scripts.extend(tx.script(&request.name, Some(version)).await?);
-    }
-    Ok(ScriptVersions { scripts, earlier })
+    request: ListSourceVersions,
+) -> Result<SourceVersions, StoreError> {
+    let versions = tx.source_versions(&request.name).await?;
+    Ok(SourceVersions { versions })
+}
+
+pub async fn read_source(tx: &mut dyn Tables, request: ReadSource) -> Result<Source, RuleError> {
+    existing(tx, &request.name, request.version).await
+}
+
+async fn existing(tx: &mut dyn Tables, name: &str, version: u32) -> Result<Source, RuleError> {
+    let source = tx.source(name, Some(version)).await?;
+    source.ok_or_else(|| RuleError::NoSuchVersion(name.to_owned(), version))
 }
 
 /// For each name, the rule of the narrowest scope that has one.
@@ -196,18 +195,17 @@ async fn resolve(tx: &mut dyn Tables, scope: Option<Scope>) -> Result<RuleScope,
     scope.ok_or(RuleError::NoSuchWorld(id))
 }
 
-/// The stored version that `script` stands for, which is added if it is new.
-async fn stored(tx: &mut dyn Tables, name: &str, script: Script) -> Result<Script, RuleError> {
-    if script.version != 0 {
-        let stored = tx.script(name, Some(script.version)).await?;
-        return stored.ok_or_else(|| RuleError::NoSuchVersion(name.to_owned(), script.version));
+/// The stored version that `source` stands for, which is added if it is new.
+async fn stored(tx: &mut dyn Tables, name: &str, source: Source) -> Result<Source, RuleError> {
+    if source.version != 0 {
+        return existing(tx, name, source.version).await;
     }
-    let version = match tx.script(name, None).await? {
-        Some(latest) if latest.source == script.source => return Ok(latest),
+    let version = match tx.source(name, None).await? {
+        Some(latest) if latest.text == source.text => return Ok(latest),
         Some(latest) => latest.version + 1,
         None => 1,
     };
-    let script = Script { version, ..script };
-    tx.insert_script(name, &script).await?;
-    Ok(script)
+    let source = Source { version, ..source };
+    tx.insert_source(name, &source).await?;
+    Ok(source)
 }

@@ -2,7 +2,7 @@
 //!
 //! Games read through [`MessageReader`], which notes the message in hand. When a system returns an
 //! error with one, the host runs it again for the messages behind it. [`Deliveries`] follows the
-//! tick's calls and letters, and takes back those that no system handled.
+//! tick's deliveries, such as calls, and takes back those that no system handled.
 
 mod deliveries;
 mod reader;

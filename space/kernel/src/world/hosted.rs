@@ -229,6 +229,7 @@ impl HostedWorld {
             tick_hz: info.tick_hz(),
             rules_revision: self.proven_revision,
             plugins: self.plugins.report(&self.world),
+            data: self.plugins.data.clone(),
             ..WorldReport::default()
         }
     }

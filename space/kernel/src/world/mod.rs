@@ -14,4 +14,4 @@ mod trial;
 pub use departure::{Departure, Departures};
 pub use hosted::{HostedWorld, LoadError, Monitor};
 pub use plugin_set::PluginHealth;
-pub use trial::{scratch_world, try_plugin_change, with_rule};
+pub use trial::{scratch_copy, scratch_world, try_plugin_change, with_rule};

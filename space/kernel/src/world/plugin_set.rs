@@ -4,9 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bevy_app::App;
 use bevy_ecs::world::World;
-use evershard_protocol::proto::{
-    placement::PluginReport,
-    store::{PluginRule, PluginRules},
+use evershard_protocol::{
+    proto::{
+        placement::PluginReport,
+        store::{PluginRule, PluginRules},
+    },
+    sources::is_data,
 };
 use parking_lot::Mutex;
 use tracing::warn;
@@ -56,6 +59,8 @@ pub(super) struct PluginSet {
     pub needs_fresh_world: bool,
     /// Why each plugin that was asked for is not as asked.
     pub problems: BTreeMap<String, Rejection>,
+    /// The data that the plugins use.
+    pub data: Vec<PluginReport>,
 }
 
 impl PluginSet {
@@ -65,6 +70,7 @@ impl PluginSet {
             revision: 0,
             needs_fresh_world: false,
             problems: BTreeMap::new(),
+            data: Vec::new(),
         }
     }
 
@@ -73,7 +79,8 @@ impl PluginSet {
         (self.revision, self.needs_fresh_world) = (rules.revision, false);
         self.problems.clear();
         let former = world.resource::<Declarations>().lasting();
-        let mut wanted = self.wanted(world, rules);
+        let (data, plugins): (Vec<_>, _) = rules.rules.iter().partition(|it| is_data(&it.name));
+        let mut wanted = self.wanted(world, plugins);
         sort_by_needs(&mut wanted);
         // Backwards, so that each goes before those that it needs.
         let running: Vec<_> = self.host.running().map(|it| it.spec.clone()).collect();
@@ -93,11 +100,22 @@ impl PluginSet {
                 }
             }
         }
-        for (plugin, Rejection(problem)) in &self.problems {
-            warn!(plugin, problem, "a plugin is not running as asked");
-        }
         world.resource_mut::<Declarations>().retire(former);
         hooks(world).for_each(|feature| feature.plugins_changed(world));
+        self.data = (hooks(world).flat_map(|it| it.follow_data(world, &data))).collect();
+        if !world.resource::<WorldInfo>().is_scratch() {
+            for (name, problem) in self.all_problems() {
+                warn!(name, problem, "a plugin or its data is not as asked");
+            }
+        }
+    }
+
+    /// Those of plugins and of data, by name.
+    pub fn all_problems(&self) -> BTreeMap<String, String> {
+        let of_plugins = self.problems.iter().map(|(name, it)| (name, &it.0));
+        let of_data = self.data.iter().map(|it| (&it.name, &it.problem));
+        let all = of_plugins.chain(of_data).filter(|it| !it.1.is_empty());
+        all.map(|(name, it)| (name.clone(), it.clone())).collect()
     }
 
     pub fn fills_views(&self) -> bool {
@@ -128,7 +146,7 @@ impl PluginSet {
         running.chain(stopped).collect()
     }
 
-    fn wanted(&mut self, world: &World, rules: &PluginRules) -> Vec<PluginSpec> {
+    fn wanted(&mut self, world: &World, rules: Vec<&PluginRule>) -> Vec<PluginSpec> {
         let info = world.resource::<WorldInfo>();
         let enabled = |name| PluginRule {
             name,
@@ -137,7 +155,11 @@ impl PluginSet {
         };
         let listed = info.game.plugins_of(&info.map().row);
         let mut all = vec![enabled(CORE.to_owned())];
-        for rule in listed.into_iter().map(enabled).chain(rules.rules.clone()) {
+        for rule in listed
+            .into_iter()
+            .map(enabled)
+            .chain(rules.into_iter().cloned())
+        {
             match all.iter_mut().find(|earlier| earlier.name == rule.name) {
                 Some(_) if rule.name == CORE => {}
                 Some(earlier) => *earlier = rule,
@@ -147,11 +169,11 @@ impl PluginSet {
         let mut wanted = Vec::new();
         for rule in all {
             let name = &rule.name;
-            let spec = match &rule.script {
+            let spec = match &rule.source {
                 _ if !rule.enabled && rule.problem.is_empty() => continue,
                 _ if !rule.enabled => Err(rule.problem.into()),
                 // If the new text fails, the version that runs goes on.
-                Some(stored) => (hooks(world).find_map(|it| it.compile(name, stored)))
+                Some(source) => (hooks(world).find_map(|it| it.compile(name, source)))
                     .unwrap_or_else(|| Err(format!("this build cannot compile `{name}`").into()))
                     .inspect_err(|_| wanted.extend(self.host.spec(name).cloned())),
                 None => (info.game.catalog.get(name).cloned())

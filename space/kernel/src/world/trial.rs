@@ -2,25 +2,28 @@
 
 use std::time::Duration;
 
-use evershard_protocol::proto::{
-    placement::CheckPluginChange,
-    store::{PluginRule, PluginRules, WorldRow},
+use evershard_protocol::{
+    proto::{
+        placement::CheckPluginChange,
+        store::{PluginRule, PluginRules, WorldRow},
+    },
+    sources::is_data,
 };
 
 use super::{HostedWorld, LoadError, PluginHealth};
 use crate::{CORE, Declarations, GameSpec, Rejection, host::Declaration};
 
-/// The error says why the change must not be made.
-pub fn try_plugin_change(game: &GameSpec, check: CheckPluginChange) -> Result<(), Rejection> {
+/// Returns whether the world has a use for the change. The error says why it must not be made.
+pub fn try_plugin_change(game: &GameSpec, check: CheckPluginChange) -> Result<bool, Rejection> {
     let current = check.current.unwrap_or_default();
     let change = check.change.unwrap_or_default();
     let (name, in_catalog) = (change.name.clone(), game.catalog.get(&change.name));
-    if change.script.is_some() && in_catalog.is_some_and(|spec| spec.source_hash == 0) {
-        let why = format!("`{name}` is a compiled plugin, so a script cannot take its name");
+    if change.source.is_some() && in_catalog.is_some_and(|spec| spec.source_hash == 0) {
+        let why = format!("`{name}` is a compiled plugin, so a loaded file cannot take its name");
         return Err(why.into());
     }
     let is_known = in_catalog.is_some()
-        || change.script.is_some()
+        || change.source.is_some()
         || current.rules.iter().any(|rule| rule.name == name);
     if name == CORE || !is_known {
         return Err(game.no_such_plugin(&name));
@@ -34,18 +37,22 @@ pub fn try_plugin_change(game: &GameSpec, check: CheckPluginChange) -> Result<()
     {
         return Err(format!("without `{name}`, {loss}; use --force to remove it anyway").into());
     }
-    let before = scratch.plugins.problems.clone();
+    let before = scratch.plugins.all_problems();
     (scratch.plugins).follow(&mut scratch.world, &with_rule(current, change));
     let is_new = |plugin: &String| *plugin == name || !before.contains_key(plugin);
-    if let Some((_, problem)) = scratch.plugins.problems.iter().find(|(it, _)| is_new(it)) {
-        return Err(problem.clone());
+    let mut problems = scratch.plugins.all_problems().into_iter();
+    if let Some((_, problem)) = problems.find(|(it, _)| is_new(it)) {
+        return Err(problem.into());
+    }
+    if is_data(&name) {
+        return Ok(scratch.plugins.data.iter().any(|it| it.name == name));
     }
     if check.tick {
         // Another plugin's panic is not this change's fault.
         let _ = scratch.tick(Vec::new(), &|| Duration::ZERO);
     }
     let problem = PluginHealth::of(&scratch.world, &name).start_problem;
-    problem.map_or(Ok(()), |why| Err(why.into()))
+    problem.map_or(Ok(true), |why| Err(why.into()))
 }
 
 impl HostedWorld {
@@ -62,7 +69,7 @@ impl HostedWorld {
             return Vec::new();
         }
         // Plugins from stored text declare nothing that lasts.
-        let compiled = rules.rules.iter().filter(|rule| rule.script.is_none());
+        let compiled = rules.rules.iter().filter(|rule| rule.source.is_none());
         let restored = compiled.map(|rule| PluginRule {
             enabled: rule.enabled || was_removed(rule),
             ..rule.clone()
@@ -86,6 +93,15 @@ pub fn scratch_world(
         ..WorldRow::default()
     };
     HostedWorld::with_plugins(game, row, &rules, 0)
+}
+
+/// The same, like the world of this row.
+pub fn scratch_copy(
+    game: &GameSpec,
+    row: WorldRow,
+    rules: &PluginRules,
+) -> Result<HostedWorld, LoadError> {
+    HostedWorld::with_plugins(game, WorldRow { id: 0, ..row }, rules, 0)
 }
 
 /// The rules with one more, at the next revision.

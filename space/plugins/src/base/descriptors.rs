@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use evershard_protocol::proto::Described;
 use parking_lot::Mutex;
-use prost_reflect::{DescriptorPool, MessageDescriptor};
+use prost::Message;
+use prost_reflect::{
+    DescriptorPool, FileDescriptor, MessageDescriptor, prost_types::FileDescriptorSet,
+};
 
 /// By the address of their bytes. Decoding is slow, and every world asks for the same few.
 static POOLS: Mutex<BTreeMap<usize, DescriptorPool>> = Mutex::new(BTreeMap::new());
@@ -23,6 +27,24 @@ pub(crate) fn of<T: Described>() -> MessageDescriptor {
         });
     pool.get_message_by_name(&name)
         .unwrap_or_else(|| panic!("the descriptors of {name} do not describe it"))
+}
+
+/// The files that describe these messages, as clients are sent them.
+pub(crate) fn encode_files<'a>(messages: impl IntoIterator<Item = &'a MessageDescriptor>) -> Bytes {
+    let mut files = FileDescriptorSet::default();
+    for message in messages {
+        add_file(&mut files, &message.parent_file());
+    }
+    files.encode_to_vec().into()
+}
+
+/// Adds a file after all that it imports.
+fn add_file(files: &mut FileDescriptorSet, file: &FileDescriptor) {
+    if !files.file.iter().any(|known| known.name() == file.name()) {
+        file.dependencies()
+            .for_each(|import| add_file(files, &import));
+        files.file.push(file.file_descriptor_proto().clone());
+    }
 }
 
 /// Has a type of our own go by the name and descriptors of a generated one with the same fields.

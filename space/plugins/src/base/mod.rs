@@ -13,6 +13,7 @@ mod replicated;
 mod rpc;
 mod sections;
 mod spatial;
+mod tables;
 mod timers;
 mod travel;
 
@@ -25,5 +26,6 @@ pub use replicated::*;
 pub use rpc::*;
 pub use sections::*;
 pub use spatial::*;
+pub use tables::*;
 pub use timers::{TimerFired, Timers, WorldTimers};
 pub use travel::*;

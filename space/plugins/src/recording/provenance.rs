@@ -4,7 +4,10 @@ use evershard_assets::{
     MapRow,
     maps::{Map, MapObject},
 };
-use evershard_protocol::proto::recording::{Build, CatalogEntry};
+use evershard_protocol::{
+    proto::recording::{Build, CatalogEntry},
+    sources::{table_of, table_source},
+};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::prelude::*;
@@ -16,11 +19,19 @@ pub(super) fn describe(game: &GameSpec, map: &str) -> Build {
         optional: spec.optional,
         source: spec.source_hash,
     });
+    let tables = TableFiles::of(game)
+        .hashes()
+        .map(|(name, source)| CatalogEntry {
+            name: table_source(name),
+            version: "file".into(),
+            optional: false,
+            source,
+        });
     let rows: Vec<_> = game.maps.list().iter().map(row_text).collect();
     Build {
         game: game.game.clone(),
         evershard: env!("CARGO_PKG_VERSION").into(),
-        plugins: plugins.collect(),
+        plugins: plugins.chain(tables).collect(),
         map: game.maps.get(map).map_or(0, |map| hash_map(map)),
         map_list: xxh3_64(format!("[{}]", rows.join(", ")).as_bytes()),
     }
@@ -74,14 +85,18 @@ pub(super) fn compare(recorded: &Build, here: &Build, map: &str) -> Vec<String> 
     let before = found.len();
     for then in &recorded.plugins {
         let change = compare_plugin(then, entry(here, &then.name));
-        found.extend(change.map(|change| format!("plugin `{}` {change}", then.name)));
+        found.extend(change.map(|change| format!("{} {change}", label(then))));
     }
     let new = (here.plugins.iter()).filter(|now| entry(recorded, &now.name).is_none());
-    found.extend(new.map(|now| format!("plugin `{}` is new here", now.name)));
+    found.extend(new.map(|now| format!("{} is new here", label(now))));
     if found.len() == before && recorded.plugins != here.plugins {
         found.push("the plugins are in another order here".into());
     }
     found
+}
+
+fn label(CatalogEntry { name, .. }: &CatalogEntry) -> String {
+    table_of(name).map_or(format!("plugin `{name}`"), |it| format!("table `{it}`"))
 }
 
 fn entry<'a>(build: &'a Build, name: &str) -> Option<&'a CatalogEntry> {

@@ -96,15 +96,19 @@ impl<R: Read> Replay<R> {
             return Err(ReplayError::NoSuchMap(row.map));
         }
         let here = provenance::describe(game, &row.map);
-        let mut differences =
-            provenance::compare(&start.build.unwrap_or_default(), &here, &row.map);
+        let recorded = start.build.unwrap_or_default();
+        let mut differences = provenance::compare(&recorded, &here, &row.map);
         if start.tick_hz != game.tick_hz {
             differences.push(format!(
                 "the tick rate was {}, which the replay keeps, and is {} here",
                 start.tick_hz, game.tick_hz
             ));
         }
+        // A new plugin's RPCs would change the numbers by which the recorded clients call others.
+        let mut catalog = game.catalog.clone();
+        catalog.narrow_default_set(|name| recorded.plugins.iter().any(|it| it.name == name));
         let game = GameSpec {
+            catalog,
             tick_hz: start.tick_hz,
             grace: Duration::from_nanos(start.grace_nanos),
             ..game.clone()

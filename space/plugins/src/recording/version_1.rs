@@ -78,6 +78,7 @@ impl RequestIds {
                 let index = (self.plugin_changes.iter()).position(|it| it.0 == changed.name);
                 let answer = PluginsChanged {
                     refusal: changed.error,
+                    unused: false,
                 }
                 .encode_to_vec();
                 (

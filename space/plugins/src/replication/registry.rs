@@ -9,7 +9,7 @@ use evershard_protocol::proto::{
     world::{FromWorld, Schema},
 };
 use prost::Message;
-use prost_reflect::{FileDescriptor, Kind, MessageDescriptor, prost_types::FileDescriptorSet};
+use prost_reflect::{Kind, MessageDescriptor};
 
 use super::records::Records;
 use crate::prelude::*;
@@ -92,26 +92,13 @@ impl Registry {
             reply: rpc.reply.as_ref().map_or("", |it| it.full_name()).into(),
             world_bound: rpc.world_bound,
         });
-        let mut files = FileDescriptorSet::default();
         let of_components = self.collectors.iter().map(|it| &it.component.descriptor);
         let of_rpcs = (self.rpcs.iter()).flat_map(|rpc| rpc.reply.iter().chain([&rpc.descriptor]));
-        for message in of_components.chain(of_rpcs) {
-            add_file(&mut files, &message.parent_file());
-        }
         Schema {
-            descriptors: files.encode_to_vec().into(),
+            descriptors: descriptors::encode_files(of_components.chain(of_rpcs)),
             components: components.collect(),
             rpcs: rpcs.collect(),
         }
-    }
-}
-
-/// Adds a file after all that it imports.
-fn add_file(files: &mut FileDescriptorSet, file: &FileDescriptor) {
-    if !files.file.iter().any(|known| known.name() == file.name()) {
-        file.dependencies()
-            .for_each(|import| add_file(files, &import));
-        files.file.push(file.file_descriptor_proto().clone());
     }
 }
 

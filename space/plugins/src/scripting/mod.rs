@@ -7,7 +7,7 @@ mod luau;
 #[cfg(feature = "testing")]
 mod testing;
 
-use evershard_protocol::proto::store::Script;
+use evershard_protocol::proto::store::Source;
 pub use file::ScriptFile;
 
 use crate::prelude::*;
@@ -19,8 +19,8 @@ pub(crate) fn register(catalog: &mut Catalog) {
 }
 
 impl Hooks for ScriptHooks {
-    fn compile(&self, name: &str, stored: &Script) -> Option<Result<PluginSpec, Rejection>> {
-        let compiled = compile::plugin(name, &stored.source);
-        Some(compiled.map(|spec| spec.version(stored.version.to_string())))
+    fn compile(&self, name: &str, source: &Source) -> Option<Result<PluginSpec, Rejection>> {
+        let compiled = compile::plugin(name, &String::from_utf8_lossy(&source.text));
+        Some(compiled.map(|spec| spec.version(source.version.to_string())))
     }
 }

@@ -1,5 +1,3 @@
-use evershard_protocol::proto::store::Script;
-
 use crate::{prelude::*, testing::TestWorld};
 
 impl TestWorld {
@@ -7,10 +5,7 @@ impl TestWorld {
     /// A handler that fails is no error here: see [`script_failure`](Self::script_failure).
     #[track_caller]
     pub fn load_script(&mut self, name: &str, source: &str) -> Result<(), String> {
-        let (version, source) = (self.store.rules.revision as u32 + 1, source.into());
-        let mut rule = self.rule(name, true);
-        rule.script = Some(Script { version, source });
-        self.change_plugin(rule, false)
+        self.load_source(name, source)
     }
 
     /// The latest failed call of a script's running version, starting with its file and line.

@@ -96,11 +96,14 @@ impl TestWorld {
         self.on_maps(only(Map::from_ascii(row(), drawing)), MAP)
     }
 
-    /// Uses a map of an assets folder.
+    /// Uses a map of an assets folder, and that folder's tables.
     #[must_use]
     #[track_caller]
-    pub fn on_assets(self, folder: impl AsRef<std::path::Path>, map: &str) -> Self {
-        match Maps::load(&Assets::folder(folder)) {
+    pub fn on_assets(mut self, folder: impl AsRef<std::path::Path>, map: &str) -> Self {
+        let assets = Assets::folder(folder);
+        let tables = TableFiles::read(&assets).unwrap_or_else(|error| panic!("{error}"));
+        self.game.catalog.add_extension(tables);
+        match Maps::load(&assets) {
             Ok(maps) => self.on_maps(maps, map),
             Err(error) => panic!("{error}"),
         }
@@ -184,7 +187,15 @@ fn start(game: &GameSpec, map: &str, store: &mut TestStore, seed: u64) -> Hosted
         Ok(hosted) => hosted,
         Err(why) => panic!("{why}"),
     };
-    if let Some(refused) = hosted.report().plugins.iter().find(|it| !it.running) {
+    let report = hosted.report();
+    let bad_data = report.data.iter().filter(|it| !it.problem.is_empty());
+    if let Some(refused) = (report
+        .plugins
+        .iter()
+        .filter(|it| !it.running)
+        .chain(bad_data))
+    .next()
+    {
         panic!("{}", refused.problem);
     }
     hosted

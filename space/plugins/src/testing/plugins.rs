@@ -1,6 +1,9 @@
 //! Changing a test world's plugins while it runs.
 
-use evershard_protocol::proto::{placement::CheckPluginChange, store::PluginRule};
+use evershard_protocol::proto::{
+    placement::CheckPluginChange,
+    store::{PluginRule, Source},
+};
 
 use super::TestWorld;
 use crate::prelude::*;
@@ -42,9 +45,18 @@ impl TestWorld {
         PluginRule {
             name: name.into(),
             enabled,
-            script: current.and_then(|rule| rule.script.clone()),
+            source: current.and_then(|rule| rule.source.clone()),
             problem: String::new(),
         }
+    }
+
+    /// Stores a new version of a source, and ticks until the world has it.
+    #[track_caller]
+    pub(crate) fn load_source(&mut self, name: &str, text: &str) -> Result<(), String> {
+        let (version, text) = (self.store.rules.revision as u32 + 1, text.to_owned().into());
+        let mut rule = self.rule(name, true);
+        rule.source = Some(Source { version, text });
+        self.change_plugin(rule, false)
     }
 
     pub(super) fn store_rule(&mut self, rule: PluginRule) {
@@ -77,7 +89,9 @@ impl TestWorld {
             force,
             tick: false,
         };
-        try_plugin_change(&self.game, check)?;
+        if !try_plugin_change(&self.game, check)? {
+            return Err(format!("no plugin that runs uses `{}`", rule.name).into());
+        }
         self.store_rule(rule);
         self.inbox.push(Input::Rules(self.store.rules.clone()));
         Ok(())

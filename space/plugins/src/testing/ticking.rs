@@ -222,7 +222,12 @@ impl TestWorld {
                 let changed =
                     self.request_plugin_change(self.rule(&change.name, change.enabled), false);
                 let refusal = changed.err().map(String::from);
-                return Some(Ok(PluginsChanged { refusal }.encode_to_vec().into()));
+                return Some(Ok(PluginsChanged {
+                    refusal,
+                    unused: false,
+                }
+                .encode_to_vec()
+                .into()));
             }
             Work::Call(FindWorld::METHOD) => FindWorld::decode(message)
                 .map(|it| (it.account, Some(it.map)))

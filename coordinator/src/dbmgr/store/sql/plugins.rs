@@ -1,3 +1,5 @@
+//! The SQL table `scripts` holds every source, a data table's too.
+
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
@@ -28,8 +30,7 @@ impl PluginTables for Box<dyn Session> {
     }
 
     async fn plugin_rules(&mut self, scope: &RuleScope) -> Result<Vec<PluginRule>> {
-        let sql = "SELECT rule.name, enabled, problem, version, source FROM plugin_rules AS rule
-                   LEFT JOIN scripts ON scripts.name = rule.name AND version = script_version
+        let sql = "SELECT name, enabled, problem, script_version FROM plugin_rules
                    WHERE map IN ('', ?) AND world IN (0, ?) ORDER BY map, world";
         let values = values![&scope.map, world_column(scope)];
         let found = self.run(sql, &values).await?;
@@ -37,8 +38,8 @@ impl PluginTables for Box<dyn Session> {
     }
 
     async fn all_plugin_rules(&mut self) -> Result<Vec<(RuleScope, PluginRule)>> {
-        let sql = "SELECT map, world, name, enabled, problem, script_version AS version,
-                   CAST('' AS TEXT) AS source FROM plugin_rules ORDER BY map, world, name";
+        let sql = "SELECT map, world, name, enabled, problem, script_version FROM plugin_rules
+                   ORDER BY map, world, name";
         let entry = |row: &Row| {
             let (map, world) = (row.text("map")?, WorldId::from_field(row.number("world")?));
             Ok((RuleScope { map, world }, plugin_rule(row)?))
@@ -69,39 +70,40 @@ impl PluginTables for Box<dyn Session> {
         let sql = "INSERT INTO plugin_rules (map, world, name, enabled, script_version, problem)
                    VALUES (?, ?, ?, ?, ?, ?)";
         let (map, world) = (&scope.map, world_column(scope));
-        let version = rule.script.as_ref().map(|script| script.version);
+        let version = rule.source.as_ref().map(|source| source.version);
         let values = values![map, world, &rule.name, rule.enabled, version, &rule.problem];
         self.execute(sql, &values).await?;
         let sql = "DELETE FROM unused_scripts WHERE name = ? AND version = ?";
         self.execute(sql, &values![&rule.name, version]).await
     }
 
-    async fn latest_script_versions(&mut self) -> Result<BTreeMap<String, u32>> {
+    async fn latest_source_versions(&mut self) -> Result<BTreeMap<String, u32>> {
         let sql = "SELECT name, max(version) AS version FROM scripts GROUP BY name";
         let entry = |row: &Row| Ok((row.text("name")?, row.number("version")? as u32));
         self.run(sql, &[]).await?.iter().map(entry).collect()
     }
 
-    async fn script_versions(&mut self, name: &str) -> Result<Vec<u32>> {
+    async fn source_versions(&mut self, name: &str) -> Result<Vec<u32>> {
         let sql = "SELECT version AS id FROM scripts WHERE name = ? ORDER BY version";
         let versions = self.ids(sql, &values![name]).await?.into_iter();
         Ok(versions.map(|version| version as u32).collect())
     }
 
-    async fn script(&mut self, name: &str, version: Option<u32>) -> Result<Option<Script>> {
+    async fn source(&mut self, name: &str, version: Option<u32>) -> Result<Option<Source>> {
         let sql = "SELECT version, source FROM scripts WHERE name = ?
                    AND version = coalesce(?, (SELECT max(version) FROM scripts WHERE name = ?))";
         let found = self.first(sql, &values![name, version, name]).await?;
-        found.as_ref().map(script).transpose()
+        found.as_ref().map(source).transpose()
     }
 
-    async fn insert_script(&mut self, name: &str, script: &Script) -> Result<()> {
+    async fn insert_source(&mut self, name: &str, source: &Source) -> Result<()> {
         let sql = "INSERT INTO scripts (name, version, source) VALUES (?, ?, ?)";
-        let values = values![name, script.version, &script.source];
+        let text = String::from_utf8_lossy(&source.text);
+        let values = values![name, source.version, &*text];
         self.execute(sql, &values).await
     }
 
-    async fn note_unused_scripts(&mut self, newest: u32, at: u64, limit: usize) -> Result<usize> {
+    async fn note_unused_sources(&mut self, newest: u32, at: u64, limit: usize) -> Result<usize> {
         let sql = format!(
             "INSERT INTO unused_scripts (name, version, noted_at)
              SELECT script.name, script.version, ? FROM scripts AS script
@@ -115,7 +117,7 @@ impl PluginTables for Box<dyn Session> {
         Ok(self.run(&sql, &values).await?.len())
     }
 
-    async fn delete_unused_scripts(&mut self, before: u64, limit: usize) -> Result<usize> {
+    async fn delete_unused_sources(&mut self, before: u64, limit: usize) -> Result<usize> {
         let sql = format!(
             "SELECT name, version FROM unused_scripts AS script
              WHERE noted_at < ? AND {IS_IN_NO_RULE} LIMIT ?"
@@ -134,19 +136,22 @@ fn world_column(scope: &RuleScope) -> u64 {
     scope.world.map_or(0, |id| id.0)
 }
 
-fn script(row: &Row) -> Result<Script> {
-    Ok(Script {
+fn source(row: &Row) -> Result<Source> {
+    Ok(Source {
         version: row.number("version")? as u32,
-        source: row.text("source")?,
+        text: row.text("source")?.into(),
     })
 }
 
 fn plugin_rule(row: &Row) -> Result<PluginRule> {
-    let version = row.number_or_null("version")?;
+    let version = row.number_or_null("script_version")?;
     Ok(PluginRule {
         name: row.text("name")?,
         enabled: row.flag("enabled")?,
-        script: version.map(|_| script(row)).transpose()?,
+        source: version.map(|version| Source {
+            version: version as u32,
+            ..Source::default()
+        }),
         problem: row.text("problem")?,
     })
 }
