@@ -1,4 +1,4 @@
-"""The sample game's bots over real QUIC, on a map so sized that each sees about 100 others."""
+"""Bots over real QUIC, on a map so sized that each sees about 100 others."""
 
 import json
 import math
@@ -7,6 +7,7 @@ import statistics
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from .programs import Failure, Json
 from .servers import Process, Sandbox, Server, summary, wait_for
@@ -19,16 +20,23 @@ REACH = 42
 OBSERVERS = 8
 SETTLING_SECONDS = 3
 
+# As for `evershard bots`. Unless it is "game", the map has none of the sample game's plugins.
+Behaviour = Literal["game", "walk", "stand"]
 
-def write_assets(folder: Path, bots: int) -> Path:
-    """One empty square map, and a script that scatters those who join it."""
 
+def map_side(bots: int) -> int:
     def seen(side: int) -> float:
         # The chance that two points of a square are within reach of each other.
         share = REACH / side
         return (bots + OBSERVERS) * (math.pi * share**2 - 8 / 3 * share**3 + share**4 / 2)
 
-    side = min(range(REACH, 2000), key=lambda side: abs(seen(side) - VISIBLE))
+    return min(range(REACH, 2000), key=lambda side: abs(seen(side) - VISIBLE))
+
+
+def write_assets(folder: Path, bots: int, behaviour: Behaviour) -> Path:
+    """One empty square map, and a script that scatters those who join it."""
+    side = map_side(bots)
+    plugins = "" if behaviour == "game" else "scatter"
     assets = folder / "assets"
     (assets / "scripts").mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("scatter.luau"), assets / "scripts")
@@ -38,8 +46,8 @@ def write_assets(folder: Path, bots: int) -> Path:
         '<objectgroup id="1" name="collision"/></map>\n'
     )
     (assets / "worlds.csv").write_text(
-        "name,kind,map,spawn_x,spawn_z,capacity\n"
-        f"plaza,public,plaza.tmx,{side / 2},{side / 2},{bots + OBSERVERS}\n"
+        "name,kind,map,spawn_x,spawn_z,capacity,plugins\n"
+        f"plaza,public,plaza.tmx,{side / 2},{side / 2},{bots + OBSERVERS},{plugins}\n"
     )
     return assets
 
@@ -61,7 +69,15 @@ class Load:
         return self.cores * 1e6 / self.clients / TICK_HZ
 
 
-def play(sandbox: Sandbox, url: str, game: Server, space: Server, bots: int, seconds: int) -> Load:
+def play(
+    sandbox: Sandbox,
+    url: str,
+    game: Server,
+    space: Server,
+    bots: int,
+    seconds: int,
+    behaviour: Behaviour,
+) -> Load:
     """`game` and `space` are the processes that hold those roles: with `dev`, the same one."""
 
     def have_entered(players: int) -> bool:
@@ -74,7 +90,8 @@ def play(sandbox: Sandbox, url: str, game: Server, space: Server, bots: int, sec
     wait_for("the observers to enter", lambda: have_entered(OBSERVERS))
     # They outlast the measurement, and the observers' counts after it.
     playing = SETTLING_SECONDS + seconds + 2
-    crowd = sandbox.command("bots", url, "--count", bots, "--seconds", playing, "--seed", 1)
+    flags = ("--count", bots, "--seconds", playing, "--behaviour", behaviour, "--seed", 1)
+    crowd = sandbox.command("bots", url, *flags)
     clients = bots + OBSERVERS
     wait_for("the bots to enter", lambda: have_entered(clients) or crowd.poll() is not None)
     time.sleep(SETTLING_SECONDS)

@@ -2,7 +2,7 @@
 
 import time
 
-from .crowd import play, write_assets
+from .crowd import Behaviour, Load, play, write_assets
 from .programs import Failure, evershard
 from .servers import Sandbox
 from .table import Row, note
@@ -12,14 +12,23 @@ HELD_HZ = 19.8
 IDLE_SECONDS = 3
 
 
-def rows(bots: int, seconds: int) -> list[Row]:
-    note(f"end to end: {bots} bots")
+def measure(bots: int, seconds: int, behaviour: Behaviour) -> Load:
+    note(f"dev: {bots} bots, --behaviour {behaviour}")
     with Sandbox() as sandbox:
-        dev = sandbox.server("dev", "--assets", write_assets(sandbox.folder, bots))
-        load = play(sandbox, dev.url, dev, dev, bots, seconds)
+        dev = sandbox.server("dev", "--assets", write_assets(sandbox.folder, bots, behaviour))
+        load = play(sandbox, dev.url, dev, dev, bots, seconds, behaviour)
     for message in load.bots["error_messages"]:
         note(f"a bot said: {message}")
-    what, latency = f"{bots} bots on dev", load.bots["input_to_update_ms"]
+    return load
+
+
+def rows(bots: int, seconds: int) -> list[Row]:
+    """With the sample game's plugins, and its bots."""
+    return describe(f"{bots} bots of the sample game", bots, measure(bots, seconds, "game"))
+
+
+def describe(what: str, bots: int, load: Load) -> list[Row]:
+    latency = load.bots["input_to_update_ms"]
     if not latency["samples"]:
         raise Failure("no bot saw itself move")
     dropped = bots - load.bots["entered"] + load.bots["disconnects"] + load.bots["resumes"]

@@ -10,8 +10,9 @@ def rows(bots: int, seconds: int) -> list[Row]:
     bare_quinn = peer("bare-quinn")
     note(f"gateway: {bots} bots")
     with Sandbox() as sandbox:
-        roles = sandbox.cluster("--assets", write_assets(sandbox.folder, bots))
-        load = play(sandbox, roles["appmgr"].url, roles["game"], roles["space"], bots, seconds)
+        roles = sandbox.cluster("--assets", write_assets(sandbox.folder, bots, "walk"))
+        url = roles["appmgr"].url
+        load = play(sandbox, url, roles["game"], roles["space"], bots, seconds, "walk")
     if load.bots["entered"] < bots or load.bots["disconnects"]:
         raise Failure(f"the gateway did not hold its bots: {load.bots['error_messages']}")
 
@@ -31,7 +32,7 @@ def rows(bots: int, seconds: int) -> list[Row]:
     what, cpu = f"game gateway, {load.clients} clients", "cpu_us_per_client_tick"
     ours = (f"{what}: CPU per client per tick", load.cpu_us_per_client_tick(), "µs")
     return [
-        Row(*ours, ("<=", 1.1), ("bare quinn", plain[cpu])),
+        Row(*ours, ("<=", 0.7), ("bare quinn", plain[cpu])),
         Row(*ours, against=("bare quinn, fewer acks", tuned[cpu])),
         Row(
             f"{what}: UDP bytes per client per tick",

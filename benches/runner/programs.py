@@ -62,10 +62,13 @@ def peer(name: str) -> Path:
 
 
 @cache
-def colyseus() -> Path:
+def colyseus(script: str) -> Path:
     folder = PEERS / "colyseus"
+    version = subprocess.run(["node", "--version"], capture_output=True, text=True, check=True).stdout
+    if int(version[1:].partition(".")[0]) < 22:
+        raise Failure(f"Colyseus needs Node.js 22 or later, and `node` is {version.strip()}")
     if not (folder / "node_modules").is_dir():
         install = ["npm", "ci", "--omit=dev", "--silent"]
         if subprocess.run(install, cwd=folder, stdout=subprocess.DEVNULL, check=False).returncode:
             raise Failure(f"`npm ci` failed in {folder}")
-    return folder / "main.js"
+    return folder / script

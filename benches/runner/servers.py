@@ -33,6 +33,21 @@ def wait_for(what: str, condition: Callable[[], bool]) -> None:
         time.sleep(0.2)
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port: int = probe.getsockname()[1]
+    return port
+
+
+def next_line(name: str, process: Process) -> Json:
+    assert process.stdout
+    line = process.stdout.readline()
+    if not line:
+        raise Failure(f"{name} exited with {process.wait()}")
+    parsed: Json = json.loads(line)
+    return parsed
+
+
 def summary(bots: Process) -> Json:
     """Waits for `evershard bots`, which prints its summary even if some of them failed."""
     printed = bots.communicate()[0]
@@ -48,8 +63,10 @@ class Server:
     url: str
 
     def cpu_seconds(self) -> float:
-        fields = self._proc("stat").rpartition(") ")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """Of all its threads, in the kernel too."""
+        self._proc("stat")
+        # Linux's id for a process's CPU clock, which is far finer than what /proc gives.
+        return time.clock_gettime(~self.process.pid << 3 | 2)
 
     def rss_mb(self) -> float:
         return int(self._proc("statm").split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
@@ -102,21 +119,16 @@ class Sandbox:
 
     def command(self, *arguments: object) -> Process:
         """Starts `evershard --json`."""
-        return self._spawn(evershard(), "--json", *arguments)
+        return self.spawn(evershard(), "--json", *arguments)
 
     def server(self, role: str, *flags: object) -> Server:
         process = self.command(role, *flags)
-        assert process.stdout
-        ready = process.stdout.readline()
-        if not ready:
-            raise Failure(f"{role} did not start")
-        return Server(process, json.loads(ready)["url"])
+        return Server(process, next_line(role, process)["url"])
 
     def cluster(self, *flags: object, database: str | None = None) -> dict[str, Server]:
         """A process for each role, on a new Redis, and unless a database is given, on SQLite."""
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        redis = self._spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
+        port = free_port()
+        redis = self.spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
         assert redis.stdout
         if not any("Ready to accept connections" in line for line in redis.stdout):
             raise Failure("redis-server did not start")
@@ -127,7 +139,7 @@ class Sandbox:
             wait_for(f"{role} to be ready", server.is_ready)
         return servers
 
-    def _spawn(self, *command: object) -> Process:
+    def spawn(self, *command: object) -> Process:
         process = subprocess.Popen(
             [str(word) for word in command],
             cwd=self.folder,

@@ -40,7 +40,7 @@ class Worlds:
         if who == BARE_LOOP:
             return [peer("bare-loop"), *ticks]
         if who == COLYSEUS:
-            return ["node", colyseus(), *few_ticks]
+            return ["node", colyseus("main.js"), *few_ticks]
         return [peer("replicon"), *few_ticks]
 
     def peers(self) -> list[Row]:
@@ -96,7 +96,7 @@ class Worlds:
         what = f"{worlds} dungeons of 5"
         return [
             Row(f"{what}: CPU", full[CPU] / TICK_BUDGET_MS, "cores", ("<=", 1)),
-            Row(f"{what}: memory", full[RSS], "MB", ("<=", 300)),
+            Row(f"{what}: memory", full[RSS], "MB", ("<=", 250)),
             Row("an empty world: CPU a tick", empty[CPU] * 1000 / worlds, "µs"),
         ]
 

@@ -7,7 +7,10 @@ use evershard_protocol::{
         relay::{Attach, Batch, SessionEvent, session_event::Kind},
         world::{Ack, FromWorld, ToWorld},
     },
-    wire::{MAIN_LANE, packet::Header},
+    wire::{
+        MAIN_LANE,
+        packet::{Header, UNNUMBERED},
+    },
 };
 use prost::Message;
 
@@ -63,12 +66,13 @@ impl Crowd {
         anyhow::ensure!(batch.dismissed.is_empty(), "a client was dropped");
         for (session, lane, bytes) in batch.deliveries() {
             let client = &mut self.clients[session as usize - 1];
-            client.owes_ack = true;
             if lane == Batch::DATAGRAM {
-                client.ack.packet = Header::decode(&mut &bytes[..])?.number;
-                client.ack.earlier = u64::MAX;
+                let number = Header::decode(&mut &bytes[..])?.number;
+                client.owes_ack |= number != UNNUMBERED;
+                (client.ack.packet, client.ack.earlier) = (number.max(client.ack.packet), u64::MAX);
             } else if lane == u32::from(MAIN_LANE) {
                 let frame = FromWorld::decode(bytes)?;
+                client.owes_ack = true;
                 client.ack.frames += 1;
                 client.visible += frame.spawns.len() as u64;
                 client.visible -= frame.despawns.len() as u64;

@@ -3,10 +3,10 @@
 use std::{str::FromStr, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use evershard_client::{
     Account, Connector, Impairment,
-    bots::{self, Progress},
+    bots::{self, Behaviour, Progress},
     terminal,
 };
 use indicatif::{ProgressBar, ProgressStyle};
@@ -58,11 +58,24 @@ pub(super) struct BotsOptions {
     /// The map to enter and stay on [default: roam from the start map]
     #[arg(long, value_name = "NAME")]
     map: Option<String>,
+    /// What they do
+    #[arg(long, value_enum, default_value = "game")]
+    behaviour: BotBehaviour,
     /// Makes the bots' choices repeat
     #[arg(long)]
     seed: Option<u64>,
     #[command(flatten)]
     network: ImpairmentOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BotBehaviour {
+    /// What the game's own bots do
+    Game,
+    /// Walk from one nearby spot to the next
+    Walk,
+    /// Stand still
+    Stand,
 }
 
 #[derive(Args)]
@@ -182,7 +195,14 @@ pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyho
         bar.set_length(all);
         bar.set_position(done);
     };
-    let summary = bots::run(&connector, plan, game.bots.clone(), show).await;
+    let own = game.bots.clone();
+    let creation = move |index| own.creation(index);
+    let behaviour = match options.behaviour {
+        BotBehaviour::Game => game.bots.clone(),
+        BotBehaviour::Walk => Behaviour::default().with_creation(creation),
+        BotBehaviour::Stand => Behaviour::new(|_| std::future::pending()).with_creation(creation),
+    };
+    let summary = bots::run(&connector, plan, behaviour, show).await;
     bar.finish_and_clear();
     output::either(json, &summary, &summary)?;
     let reason = summary.error_messages.first();

@@ -29,7 +29,7 @@ pub(crate) const TICK_INTERVAL: Duration = Duration::from_millis(100);
 const ACK_INTERVAL: Duration = Duration::from_millis(175);
 /// The same while packets are lost, since the world resends only once it hears of a loss.
 const LOSSY_ACK_INTERVAL: Duration = Duration::from_millis(75);
-/// A world sends a state packet at least twice a second, so this is four of them.
+/// A world sends a state packet every second, and a gateway answers a ping when one is missing.
 const GATEWAY_TIMEOUT: Duration = Duration::from_secs(2);
 /// While the gateway still answers, the world is more likely overloaded than lost, and many
 /// clients resuming would make that worse.

@@ -35,21 +35,25 @@ pub fn frame_limit(receiver: Side) -> usize {
     }
 }
 
-/// A QUIC endpoint on a socket of `sockets`, whose connection ids come from `random`.
+/// One of quinn's own endpoints, on a socket of `sockets`, whose connection ids come from `random`.
 pub fn endpoint(
     sockets: &dyn Sockets,
     address: SocketAddr,
     server: Option<ServerConfig>,
     random: &Random,
 ) -> io::Result<Endpoint> {
-    let socket = sockets.bind(address)?;
+    let (socket, config) = (sockets.bind(address)?, endpoint_config(random));
+    Endpoint::new_with_abstract_socket(config, server, socket, Arc::new(TokioRuntime))
+}
+
+pub fn endpoint_config(random: &Random) -> EndpointConfig {
     let random = random.fork();
     let reset_key = hmac::Key::new(hmac::HMAC_SHA256, &random.bytes::<32>());
     let mut config = EndpointConfig::new(Arc::new(reset_key));
     config
         .rng_seed(Some(random.bytes()))
         .cid_generator(move || Box::new(ConnectionIds(random.clone())));
-    Endpoint::new_with_abstract_socket(config, server, socket, Arc::new(TokioRuntime))
+    config
 }
 
 /// The ciphers of every TLS connection.
@@ -72,17 +76,17 @@ pub fn client_transport() -> Arc<TransportConfig> {
         .stream_receive_window((1_u32 << 20).into())
         .receive_window((4_u32 << 20).into())
         .datagram_receive_buffer_size(Some(256 << 10))
-        .keep_alive_interval(Some(Duration::from_secs(1)));
+        // Longer than between a world's heartbeats, so that an idle client only acknowledges.
+        .keep_alive_interval(Some(Duration::from_millis(1100)));
     Arc::new(config)
 }
 
 /// What both ends have in common.
 pub fn transport() -> TransportConfig {
-    // A gateway's cost is per packet, and an acknowledgement is one. quinn shortens this
-    // delay on links with a short round trip.
+    // `quic::ack_delay` says why acknowledgements wait. One that shows a gap does not.
     let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(3_u32.into())
-        .max_ack_delay(Some(Duration::from_millis(100)));
+    acks.ack_eliciting_threshold(7_u32.into())
+        .reordering_threshold(1_u32.into());
     let mut config = TransportConfig::default();
     config
         .max_concurrent_bidi_streams(0_u32.into())

@@ -65,7 +65,7 @@ impl fmt::Display for Source {
 #[async_trait]
 pub trait Sender: std::any::Any + Send + Sync {
     /// Queues a frame whose size and lane [`Connection::send_frame`] has checked.
-    fn queue_frame(self: Arc<Self>, lane: u8, frame: &[u8]) -> Result<(), Closed>;
+    fn queue_frame(&self, lane: u8, frame: &[u8]) -> Result<(), Closed>;
 
     /// Sends a datagram without waiting. Under congestion the oldest unsent ones are dropped.
     fn send_datagram(&self, datagram: Bytes) -> Result<(), SendError>;
@@ -122,7 +122,7 @@ impl Connection {
         if lane >= LANES {
             return Err(SendError::NoSuchLane(lane));
         }
-        Ok(self.sender.0.clone().queue_frame(lane, &frame)?)
+        Ok(self.queue_frame(lane, &frame)?)
     }
 }
 

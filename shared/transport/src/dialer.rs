@@ -1,5 +1,6 @@
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
@@ -8,10 +9,15 @@ use std::{
 use evershard_protocol::{Random, proto::login::Gateway};
 use futures_util::future::select_ok;
 use parking_lot::Mutex;
-use quinn::{ClientConfig, ConnectionId, Endpoint, crypto::rustls::QuicClientConfig};
+use quinn::{ClientConfig, ConnectionId, Side, crypto::rustls::QuicClientConfig};
 use rustls::client::Resumption;
 
-use crate::{Connection, Inbox, Sockets, config, inbox::split_quic, trust};
+use crate::{
+    Connection, Inbox, Sockets, config,
+    inbox::split_quic,
+    quic::{DelayedAcks, Endpoint},
+    trust,
+};
 
 /// How many of a host name's addresses are tried, all at once.
 const ADDRESSES_TRIED: usize = 4;
@@ -42,7 +48,7 @@ pub struct Dialer {
     sockets: Arc<dyn Sockets>,
     random: Random,
     /// By the address that each is bound to.
-    endpoints: Arc<Mutex<BTreeMap<IpAddr, Endpoint>>>,
+    endpoints: Arc<Mutex<BTreeMap<IpAddr, Arc<Endpoint>>>>,
 }
 
 impl Dialer {
@@ -67,29 +73,29 @@ impl Dialer {
         if attempts.is_empty() {
             return Err(unresolved(io::ErrorKind::NotFound.into()));
         }
-        let (quic, _) = select_ok(attempts).await?;
-        Ok(split_quic(quic, None))
+        Ok(select_ok(attempts).await?.0)
     }
 
     async fn handshake(
         &self,
         address: SocketAddr,
         gateway: &Gateway,
-    ) -> Result<quinn::Connection, ConnectError> {
+    ) -> Result<(Connection, Inbox), ConnectError> {
         let endpoint = self.endpoint(address.ip()).map_err(ConnectError::Socket)?;
         let name = if gateway.certificate_hashes.is_empty() {
             trust::server_name(&gateway.address)
         } else {
             config::SERVER_NAME
         };
-        endpoint
-            .connect_with(self.config(gateway), address, name)
-            .map_err(|error| ConnectError::Handshake(address, error.to_string()))?
-            .await
-            .map_err(|error| ConnectError::Handshake(address, error.to_string()))
+        let failed = |error: &dyn Display| ConnectError::Handshake(address, error.to_string());
+        let peer = endpoint.connect(self.config(gateway), address, name);
+        let peer = peer.map_err(|error| failed(&error))?;
+        let halves = split_quic(peer.clone(), Side::Client);
+        peer.connected().await.map_err(|error| failed(&error))?;
+        Ok(halves)
     }
 
-    fn endpoint(&self, target: IpAddr) -> io::Result<Endpoint> {
+    fn endpoint(&self, target: IpAddr) -> io::Result<Arc<Endpoint>> {
         let local: IpAddr = match (target, target.is_loopback()) {
             (IpAddr::V4(_), true) => Ipv4Addr::LOCALHOST.into(),
             (IpAddr::V4(_), false) => Ipv4Addr::UNSPECIFIED.into(),
@@ -100,7 +106,12 @@ impl Dialer {
         if let Some(endpoint) = endpoints.get(&local) {
             return Ok(endpoint.clone());
         }
-        let endpoint = config::endpoint(&*self.sockets, (local, 0).into(), None, &self.random)?;
+        let socket = self.sockets.bind((local, 0).into())?.into();
+        let endpoint = Arc::new(Endpoint::new(
+            socket,
+            config::endpoint_config(&self.random),
+            None,
+        ));
         endpoints.insert(local, endpoint.clone());
         Ok(endpoint)
     }
@@ -111,7 +122,7 @@ impl Dialer {
         tls.resumption = Resumption::disabled();
         let tls = QuicClientConfig::try_from(tls).expect("ring has QUIC's initial cipher suite");
         let random = self.random.clone();
-        let mut client = ClientConfig::new(Arc::new(tls));
+        let mut client = ClientConfig::new(Arc::new(DelayedAcks(Arc::new(tls))));
         client
             .transport_config(config::client_transport())
             .initial_dst_cid_provider(Arc::new(move || ConnectionId::new(&random.bytes::<16>())));

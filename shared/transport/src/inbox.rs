@@ -1,10 +1,8 @@
-use std::sync::Arc;
+use std::{future::poll_fn, sync::Arc};
 
-use crate::{
-    Closed, Connection, Inbound,
-    streams::{QuicReceiver, QuicSender, WebTransportSession},
-    websocket::WebSocketState,
-};
+use quinn::Side;
+
+use crate::{Closed, Connection, Inbound, quic::Peer, websocket::WebSocketState};
 
 /// The receiving half of a connection. A peer whose frames are not read has to wait.
 pub struct Inbox {
@@ -14,7 +12,7 @@ pub struct Inbox {
 
 /// An enum and not a trait, since a boxed future would allocate for each message.
 enum Receiver {
-    Quic(QuicReceiver),
+    Quic(Arc<Peer>),
     WebSocket(Arc<WebSocketState>),
 }
 
@@ -24,25 +22,20 @@ impl Inbox {
     pub async fn recv(&mut self) -> Result<Inbound, Closed> {
         // Neither kind yields while it has data, and one peer must not keep the thread.
         tokio::task::coop::consume_budget().await;
-        match &mut self.receiver {
-            Receiver::Quic(receiver) => receiver.recv().await,
+        match &self.receiver {
+            Receiver::Quic(peer) => poll_fn(|cx| peer.poll_recv(cx)).await,
             Receiver::WebSocket(receiver) => receiver.recv().await,
         }
     }
 }
 
-/// The two halves of a QUIC connection, raw or in a WebTransport session.
-pub fn split_quic(
-    quic: quinn::Connection,
-    session: Option<Arc<WebTransportSession>>,
-) -> (Connection, Inbox) {
-    let sender = Arc::new(QuicSender::new(quic, session));
-    let connection = Connection::new(sender.clone(), sender.quic.side());
-    halves(connection, Receiver::Quic(QuicReceiver::new(sender)))
+/// The two halves of a QUIC connection. Dropping both ends its handshake too.
+pub fn split_quic(peer: Arc<Peer>, side: Side) -> (Connection, Inbox) {
+    halves(Connection::new(peer.clone(), side), Receiver::Quic(peer))
 }
 
 /// The two halves of a WebSocket.
-pub fn split_websocket(state: Arc<WebSocketState>, side: quinn::Side) -> (Connection, Inbox) {
+pub fn split_websocket(state: Arc<WebSocketState>, side: Side) -> (Connection, Inbox) {
     let connection = Connection::new(state.clone(), side);
     halves(connection, Receiver::WebSocket(state))
 }

@@ -11,6 +11,8 @@
 //! What only a server needs is behind the feature `server`, which clients leave off.
 
 mod backoff;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod batching_socket;
 mod clock;
 mod closed;
 mod config;
@@ -20,10 +22,10 @@ pub mod http_client;
 pub mod impairment;
 mod inbox;
 mod memory;
+mod quic;
 #[cfg(feature = "server")]
 mod server;
 mod sockets;
-mod streams;
 #[cfg(all(test, feature = "server"))]
 mod tests;
 mod trust;
@@ -37,10 +39,10 @@ pub use connection::{Connection, Inbound, SendError, Sender, Source, Stats};
 pub use dialer::{ConnectError, Dialer};
 pub use inbox::Inbox;
 pub use memory::MemorySockets;
+pub use quic::take_frame;
 #[cfg(feature = "server")]
 pub use server::*;
-pub use sockets::{Sockets, SystemSockets};
-pub use streams::take_frame;
+pub use sockets::{Socket, Sockets, SystemSockets};
 pub use websocket::{BadWebSocketUrl, WebSocketUrl};
 
 /// How many lanes there are in each direction. Lower lanes are sent first.

@@ -15,7 +15,7 @@ const TICK_MS = 100;
 const ACK_PAUSE_MS = 175;
 /** The same while packets are lost, since the world repairs only what it hears of. */
 const HURRIED_ACK_PAUSE_MS = 75;
-/** A world sends a state packet at least twice a second, so this is four of them. */
+/** Every second a world sends a state packet, and a gateway answers a ping. */
 const GATEWAY_TIMEOUT_MS = 2000;
 /**
  * While the gateway still answers, the world is more likely overloaded than lost, and a crowd of

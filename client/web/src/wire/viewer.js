@@ -186,6 +186,8 @@ export class Viewer {
     view.hearOf(packet.tick);
     view.apply(packet.body, packet.tick);
     this.#settled = Math.max(this.#settled, packet.settled);
+    // One that only tells the tick has no number, and is not acknowledged.
+    if (packet.number === 0) return;
     if (packet.frames > this.#lanes.applied[MAIN_LANE]) return this.#keep(packet);
     if (this.#record(packet.number)) for (const rpc of packet.rpcs) this.#deliver(view, rpc, packet.tick);
   }

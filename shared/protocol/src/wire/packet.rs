@@ -3,7 +3,7 @@
 //! ```text
 //! header
 //!   view     u8: the low byte of the view
-//!   number   varint, from 1 in each view
+//!   number   varint, from 1 in each view; or 0 if it only tells the tick, and is not acknowledged
 //!   tick     varint
 //!   frames   varint: how many frames the world had sent on lane 0
 //!   settled  varint: the number of the last call on channel 0 that this state reflects
@@ -25,6 +25,9 @@ use crate::proto::world::Rpc;
 
 /// The largest state packet. It fits the smallest datagram that QUIC and WebTransport allow.
 pub const MAX_PACKET: usize = 1100;
+
+/// The number of a packet that only tells the tick.
+pub const UNNUMBERED: u64 = 0;
 
 /// How many slots share the two bytes that say which of them have a motion record.
 pub const GROUP_SLOTS: usize = 8;

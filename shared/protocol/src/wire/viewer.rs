@@ -7,7 +7,7 @@ use super::{
     BULK_LANE, CallId, CallRefused, Event, MAIN_LANE, View, WireError,
     calls::{Calls, Outgoing},
     lanes::FrameReorderer,
-    packet::Header,
+    packet::{Header, UNNUMBERED},
 };
 use crate::{
     ids::NetId,
@@ -103,6 +103,9 @@ impl Viewer {
             }
             None if views_ahead > 0 => {}
             None => return Ok(()),
+        }
+        if header.number == UNNUMBERED {
+            return Ok(());
         }
         if views_ahead > 0 || !complete {
             if self.early.len() == EARLY_PACKETS {

@@ -6,8 +6,8 @@ use std::{
 
 use evershard_protocol::{Random, proto::login::Gateway};
 use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use quinn::{
-    Connecting, Endpoint, Incoming, ServerConfig,
+use quinn_proto::{
+    Incoming, ServerConfig, Side,
     crypto::rustls::{HandshakeData, QuicServerConfig},
 };
 use tokio::{
@@ -24,8 +24,10 @@ use super::{
     tls, webtransport,
 };
 use crate::{
-    Closed, Connection, Inbox, Sockets, WebSocketUrl, config, http_client::is_loopback,
+    Closed, Connection, Inbox, Sockets, WebSocketUrl, config,
+    http_client::is_loopback,
     inbox::split_quic,
+    quic::{Endpoint, Peer},
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,9 +78,10 @@ impl Server {
     ) -> Result<Self, BindError> {
         let identity = Identity::new(Certificate::generate(None)?);
         let failed = |cause| BindError::Udp(address, cause);
-        let config = Some(server_config(identity.clone()));
-        let endpoint = config::endpoint(sockets, address, config, random).map_err(failed)?;
-        let address = endpoint.local_addr().map_err(failed)?;
+        let socket = sockets.bind_server(address).map_err(failed)?;
+        let address = socket.udp.local_addr().map_err(failed)?;
+        let server = Some(server_config(identity.clone()));
+        let endpoint = Endpoint::new(socket, config::endpoint_config(random), server);
         let host = match address.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Host::Ipv4(Ipv4Addr::LOCALHOST),
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Host::Ipv6(Ipv6Addr::LOCALHOST),
@@ -189,7 +192,7 @@ impl Server {
                     Ok(Err(error)) => debug!(?error, "a handshake failed"),
                     Err(_) => debug!("a handshake took too long"),
                 },
-                incoming = self.endpoint.accept() => {
+                incoming = self.endpoint.next_incoming() => {
                     let Some(incoming) = incoming else { break };
                     if let Some(handshake) = self.admit(incoming, handshakes.len()) {
                         handshakes.push(timeout(HANDSHAKE_TIMEOUT, handshake));
@@ -210,8 +213,7 @@ impl Server {
     /// Takes no more connections, and cuts those on its UDP port. Only a raw one hears why, so
     /// finish each first.
     pub fn close(&self, closed: Closed) {
-        let message = closed.message.as_bytes();
-        self.endpoint.close(closed.code(), message);
+        self.endpoint.close(&closed);
     }
 
     /// Waits until every connection on its UDP port has ended, and its peer has had time to hear of it.
@@ -228,42 +230,32 @@ impl Server {
             // Its address may be forged, and must not use up the slots of whoever has it.
             Some(Slot::default())
         } else {
-            // An address that is not validated can always be asked to retry.
-            let _ = incoming.retry();
+            self.endpoint.retry(incoming);
             return None;
         };
         let Some(slot) = slot.filter(|_| handshakes < MAX_HANDSHAKES) else {
-            incoming.refuse();
+            self.endpoint.refuse(incoming);
             return None;
         };
-        let handshake = shake_hands(incoming.accept().ok()?, self.origins.clone());
+        let (peer, origins) = (self.endpoint.accept(incoming)?, self.origins.clone());
+        let (mut connection, inbox) = split_quic(peer.clone(), Side::Server);
+        connection.source = source;
         Some(Box::pin(async move {
             let _slot = slot;
-            let (mut connection, inbox) = handshake.await?;
-            connection.source = source;
+            shake_hands(peer, origins).await?;
             Ok((connection, inbox))
         }))
     }
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.endpoint.set_server_config(None);
-    }
-}
-
-async fn shake_hands(
-    connecting: Connecting,
-    origins: Origins,
-) -> Result<(Connection, Inbox), HandshakeError> {
-    let quic = connecting.await?;
-    let agreed = quic.handshake_data();
+async fn shake_hands(peer: Arc<Peer>, origins: Origins) -> Result<(), HandshakeError> {
+    peer.connected().await?;
+    let agreed = peer.change(|state| state.quic.crypto_session().handshake_data());
     let protocol = agreed.and_then(|agreed| agreed.downcast::<HandshakeData>().ok()?.protocol);
-    let session = match protocol.as_deref() {
-        Some(webtransport::ALPN) => Some(Box::pin(webtransport::accept(&quic, &origins)).await?),
-        _ => None,
-    };
-    Ok(split_quic(quic, session))
+    match protocol.as_deref() {
+        Some(webtransport::ALPN) => Box::pin(webtransport::accept(&peer, &origins)).await,
+        _ => Ok(()),
+    }
 }
 
 fn server_config(identity: Arc<Identity>) -> ServerConfig {

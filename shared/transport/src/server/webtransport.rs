@@ -4,15 +4,18 @@
 use std::{sync::Arc, time::Duration};
 
 use evershard_protocol::proto::game::CloseReason;
-use quinn::{ConnectionError, RecvStream, SendStream};
-use tokio::time::timeout;
+use quinn_proto::{ConnectionError, Dir};
+use tokio::{io::AsyncWriteExt, time::timeout};
 use web_transport_proto::{
     Capsule, ConnectRequest, ConnectResponse, Frame, Http3CapsuleReader, Settings, VarInt,
     http::{StatusCode, header::ORIGIN},
 };
 
 use super::{Origins, error::HandshakeError};
-use crate::{Closed, LANES, streams::WebTransportSession};
+use crate::{
+    Closed, LANES, Sender,
+    quic::{Peer, Stream, WebTransportSession},
+};
 
 pub const ALPN: &[u8] = b"h3";
 
@@ -24,71 +27,60 @@ const MAX_REASON_BYTES: usize = 1024;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Answers the request that opens a session.
-pub async fn accept(
-    quic: &quinn::Connection,
-    origins: &Origins,
-) -> Result<Arc<WebTransportSession>, HandshakeError> {
-    quic.set_max_concurrent_uni_streams((LANES + HTTP3_STREAMS).into());
-    let mut control = quic.open_uni().await?;
+pub async fn accept(peer: &Arc<Peer>, origins: &Origins) -> Result<(), HandshakeError> {
+    let streams = (LANES + HTTP3_STREAMS).into();
+    peer.change(|state| state.quic.set_max_concurrent_streams(Dir::Uni, streams));
+    let mut control = Stream::wait_for(peer, |mut streams| streams.open(Dir::Uni)).await?;
     let mut settings = Settings::default();
     settings.enable_webtransport(1);
     settings.write(&mut control).await?;
 
-    let (mut response, mut request) = quic.accept_bi().await?;
+    let mut request = Stream::wait_for(peer, |mut streams| streams.accept(Dir::Bi)).await?;
     let headers = ConnectRequest::read(&mut request).await?.headers;
     if !origins.admits(headers.get(ORIGIN)) {
         let refusal = ConnectResponse::new(StatusCode::FORBIDDEN);
-        refusal.write(&mut response).await?;
-        response.finish()?;
-        let _ = timeout(CLOSE_TIMEOUT, response.stopped()).await;
-        quic.close(H3_NO_ERROR.into(), b"");
+        refusal.write(&mut request).await?;
+        request.shutdown().await?;
+        let _ = timeout(CLOSE_TIMEOUT, request.delivered()).await;
+        peer.change(|state| state.close_quic(H3_NO_ERROR.into(), b""));
         return Err("the page's origin is not allowed".into());
     }
-    ConnectResponse::OK.write(&mut response).await?;
-    Ok(begin(quic.clone(), control, request, response))
+    ConnectResponse::OK.write(&mut request).await?;
+    begin(request);
+    Ok(())
 }
 
-/// Starts a task that holds the session's own streams until either side ends it. `from_peer` and
-/// `to_peer` are the halves of the request's stream.
-pub fn begin(
-    quic: quinn::Connection,
-    control: SendStream,
-    from_peer: RecvStream,
-    mut to_peer: SendStream,
-) -> Arc<WebTransportSession> {
-    let session = Arc::new(WebTransportSession::new(to_peer.id()));
-    let (shared, mut capsules) = (session.clone(), Http3CapsuleReader::new(from_peer));
+/// Makes a session of the request's connection, with a task that waits until either side ends it.
+pub fn begin(mut request: Stream) {
+    let (peer, id) = (request.peer.clone(), request.id.into());
+    peer.change(|state| state.session = Some(WebTransportSession { id }));
+    let capsules = Http3CapsuleReader::new(request.clone());
     tokio::spawn(async move {
-        let _control = control;
         tokio::select! {
             biased;
-            closed = shared.ended.wait() => {
+            closed = peer.closed() => {
                 let told = async {
-                    let _ = to_peer.write_all(&close_capsule(closed)).await;
-                    let _ = to_peer.finish();
+                    let _ = request.write_all(&close_capsule(&closed)).await;
+                    let _ = request.shutdown().await;
                     // If this end hung up first, the browser could report that and not the reason.
-                    quic.closed().await;
+                    peer.disconnected().await;
                 };
                 let _ = timeout(CLOSE_TIMEOUT, told).await;
             }
-            closed = read_close(&quic, &mut capsules) => drop(shared.ended.set(closed)),
+            closed = read_close(&peer, capsules) => drop(peer.change(|state| state.end(closed))),
         }
-        quic.close(H3_NO_ERROR.into(), b"");
+        peer.change(|state| state.close_quic(H3_NO_ERROR.into(), b""));
     });
-    session
 }
 
-async fn read_close(
-    quic: &quinn::Connection,
-    capsules: &mut Http3CapsuleReader<RecvStream>,
-) -> Closed {
+async fn read_close(peer: &Peer, mut capsules: Http3CapsuleReader<Stream>) -> Closed {
     while let Ok(Some(capsule)) = capsules.read().await {
         if let Capsule::CloseWebTransportSession { code, reason } = capsule {
             return Closed::from_code(code.into(), reason);
         }
         tokio::task::coop::consume_budget().await;
     }
-    match quic.close_reason() {
+    match peer.change(|state| state.error.clone()) {
         // The code of such a close is HTTP/3's.
         None | Some(ConnectionError::ApplicationClosed(_)) => {
             Closed::new(CloseReason::Unspecified, "")

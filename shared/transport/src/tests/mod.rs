@@ -9,7 +9,10 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use evershard_protocol::{Random, proto::game::CloseReason};
 use futures_util::FutureExt;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    io::AsyncWriteExt,
+    time::{Instant, sleep, timeout},
+};
 
 use crate::*;
 
@@ -55,9 +58,16 @@ pub fn acceptor() -> TlsAcceptor {
     TlsAcceptor::new(Identity::new(Certificate::generate(None).unwrap()))
 }
 
-fn quic_of(connection: &Connection) -> &quinn::Connection {
+fn peer_of(connection: &Connection) -> &quic::Peer {
     let sender: &dyn std::any::Any = &**connection;
-    &sender.downcast_ref::<streams::QuicSender>().unwrap().quic
+    sender.downcast_ref().unwrap()
+}
+
+/// A stream that says whatever a test writes.
+async fn open_stream(connection: &Connection) -> quic::Stream {
+    let peer = peer_of(connection).me.upgrade().unwrap();
+    let opening = quic::Stream::wait_for(&peer, |mut streams| streams.open(quinn::Dir::Uni));
+    opening.await.unwrap()
 }
 
 async fn next(inbox: &mut Inbox) -> Result<Inbound, Closed> {

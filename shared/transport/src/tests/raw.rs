@@ -94,7 +94,7 @@ fn the_same_seed_sends_the_same_packets() {
 async fn a_length_over_the_limit_is_a_violation() {
     let ends = Ends::in_memory();
     let ((client, _), (_, mut inbox)) = ends.connect().await;
-    let mut stream = quic_of(&client).open_uni().await.unwrap();
+    let mut stream = open_stream(&client).await;
     stream.write_all(&u32::MAX.to_be_bytes()).await.unwrap();
     assert_eq!(end(&mut inbox).await, CloseReason::ProtocolViolation);
     assert!(client.closed().await.message.contains("over the limit"));
@@ -127,14 +127,14 @@ async fn a_damaged_lane_gives_its_whole_frames_and_then_a_reason() {
         bytes[at] = [0, 1, 0xFF][below(3)];
 
         let ((client, _open), (_server, mut inbox)) = ends.connect().await;
-        let mut lane = quic_of(&client).open_uni().await.unwrap();
+        let mut lane = open_stream(&client).await;
         let write = async {
             for piece in bytes.chunks(1 + below(9)) {
                 // The server may have closed already.
                 let _ = lane.write_all(piece).await;
                 sleep(Duration::from_millis(1)).await;
             }
-            let _ = lane.finish();
+            let _ = lane.shutdown().await;
         };
         let (frames, is_whole) = frames_in(&bytes);
         let read = async {
@@ -147,5 +147,79 @@ async fn a_damaged_lane_gives_its_whole_frames_and_then_a_reason() {
             }
         };
         tokio::join!(write, read);
+    }
+}
+
+/// As in play: a state packet each tick, and the client's own acknowledgement at every fourth.
+#[tokio::test(start_paused = true)]
+async fn acknowledgements_go_in_the_packets_that_are_sent_anyway() {
+    let ends = Ends::in_memory();
+    let ((client, mut from_server), (server, mut from_client)) = ends.connect().await;
+    sleep(Duration::from_secs(1)).await;
+    let sent = || [&server, &client].map(|it| it.stats().packets_sent);
+    let mut before = sent();
+    for tick in 0..220 {
+        if tick == 20 {
+            before = sent();
+        }
+        expect_datagram_crosses(&server, 100, &mut from_server).await;
+        if tick % 4 == 3 {
+            expect_datagram_crosses(&client, 20, &mut from_client).await;
+        }
+        sleep(Duration::from_millis(50)).await;
+    }
+    let [down, up] = [0, 1].map(|end| sent()[end] - before[end]);
+    // quinn skips a packet number now and then, which looks like a loss.
+    assert!(
+        (200..=205).contains(&down) && (50..=55).contains(&up),
+        "{down} {up}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_last_frame_comes_again_without_waiting_for_a_delayed_acknowledgement() {
+    let sockets = MemorySockets::default();
+    let ends = Ends::on(sockets.clone());
+    let ((client, mut from_server), (server, mut from_client)) = ends.connect().await;
+    for (from, inbox, within) in [
+        (&server, &mut from_server, 80),
+        (&client, &mut from_client, 45),
+    ] {
+        sleep(Duration::from_millis(1500)).await;
+        let start = Instant::now();
+        sockets.set_cut(ends.server.local_address(), true);
+        from.send_frame(0, filled(0, 10)).unwrap();
+        sleep(Duration::from_millis(1)).await;
+        sockets.set_cut(ends.server.local_address(), false);
+        assert_eq!(next(inbox).await, Ok(Inbound::Frame(filled(0, 10))));
+        let took = start.elapsed().as_millis();
+        assert!((20..within).contains(&took), "{took}");
+    }
+}
+
+/// On Linux these go out many to a system call.
+#[tokio::test]
+async fn a_crowd_is_served_over_both_versions_of_ip() {
+    let random = Random::from_seed(1);
+    for bound in ["127.0.0.1:0", "[::1]:0"] {
+        let server = Server::bind(&SystemSockets, bound.parse().unwrap(), &random).unwrap();
+        let (dialer, gateway) = (
+            Dialer::bind(Arc::new(SystemSockets), &random),
+            server.gateway(),
+        );
+        let mut pairs = Vec::new();
+        for _ in 0..40 {
+            let (client, accepted) = tokio::join!(dialer.connect(&gateway), server.accept());
+            pairs.push((client.unwrap(), accepted.unwrap()));
+        }
+        for (number, (_, (to_client, _))) in (0..).zip(&pairs) {
+            to_client.send_datagram(filled(number, 100)).unwrap();
+        }
+        for (number, ((_, inbox), _)) in (0..).zip(&mut pairs) {
+            assert_eq!(
+                next(inbox).await,
+                Ok(Inbound::Datagram(filled(number, 100)))
+            );
+        }
     }
 }

@@ -15,7 +15,9 @@ fn renewing() -> (Ends, Clock) {
 }
 
 fn presented(((client, _), _): &Pair) -> CertificateDer<'static> {
-    let chain = quic_of(client).peer_identity().unwrap();
+    let chain = peer_of(client)
+        .change(|state| state.quic.crypto_session().peer_identity())
+        .unwrap();
     chain.downcast::<Vec<CertificateDer>>().unwrap().remove(0)
 }
 

@@ -1,6 +1,6 @@
 //! What is particular to WebTransport. `tests/browser` has a real browser's side.
 
-use quinn::{ClientConfig, crypto::rustls::QuicClientConfig};
+use quinn::{ClientConfig, Dir, Side, crypto::rustls::QuicClientConfig};
 use url::Url;
 use web_transport_proto::{
     ConnectError, ConnectRequest, ConnectResponse, Settings,
@@ -8,7 +8,10 @@ use web_transport_proto::{
 };
 
 use super::*;
-use crate::server::webtransport::{ALPN, begin};
+use crate::{
+    quic::{Endpoint, Peer, Stream},
+    server::webtransport::{ALPN, begin},
+};
 
 const PAGE: &str = "https://play.example";
 
@@ -25,33 +28,41 @@ impl Site {
         Self { sockets, server }
     }
 
-    async fn dial(&self) -> quinn::Connection {
+    async fn dial(&self) -> Arc<Peer> {
         self.dial_from([127, 0, 0, 1]).await.unwrap()
     }
 
-    async fn dial_from(&self, host: [u8; 4]) -> Result<quinn::Connection, quinn::ConnectionError> {
+    async fn dial_from(&self, host: [u8; 4]) -> Result<Arc<Peer>, quinn::ConnectionError> {
         let mut tls = trust::client_config(&self.server.gateway().certificate_hashes);
         tls.alpn_protocols = vec![ALPN.to_vec()];
         let mut client = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
         client.transport_config(config::client_transport());
         let (local, random) = ((host, 0).into(), Random::from_system());
-        let endpoint = config::endpoint(&self.sockets, local, None, &random).unwrap();
-        let connecting = endpoint.connect_with(client, self.server.local_address(), "gateway");
-        connecting.unwrap().await
+        let socket = self.sockets.bind(local).unwrap().into();
+        let endpoint = Endpoint::new(socket, config::endpoint_config(&random), None);
+        let peer = endpoint
+            .connect(client, self.server.local_address(), "gateway")
+            .unwrap();
+        peer.connected().await.map(|()| peer.clone())
     }
 
     async fn open(&self, origin: &'static str) -> Result<(Connection, Inbox), ConnectError> {
-        let quic = self.dial().await;
-        quic.set_max_concurrent_uni_streams(100_u32.into());
-        let mut control = quic.open_uni().await.unwrap();
+        let peer = self.dial().await;
+        peer.change(|state| {
+            state
+                .quic
+                .set_max_concurrent_streams(Dir::Uni, 100_u32.into())
+        });
+        let open = |direction| Stream::wait_for(&peer, move |mut streams| streams.open(direction));
+        let mut control = open(Dir::Uni).await.unwrap();
         Settings::default().write(&mut control).await.unwrap();
-        let (mut request, mut response) = quic.open_bi().await.unwrap();
+        let mut request = open(Dir::Bi).await.unwrap();
         let mut asked = ConnectRequest::new(Url::parse("https://gateway/").unwrap());
         asked.headers.insert(ORIGIN, origin.parse().unwrap());
         asked.write(&mut request).await?;
-        ConnectResponse::read(&mut response).await?;
-        let session = begin(quic.clone(), control, response, request);
-        Ok(inbox::split_quic(quic, Some(session)))
+        ConnectResponse::read(&mut request).await?;
+        begin(request);
+        Ok(inbox::split_quic(peer, Side::Client))
     }
 
     async fn connect(&self) -> Pair {
@@ -93,15 +104,17 @@ async fn a_client_that_asks_for_no_session_is_dropped() {
 async fn streams_and_datagrams_of_no_session_are_ignored() {
     let ((client, _), (server, mut inbox)) = pair().await;
     assert_eq!(server.transport(), "webtransport");
-    let quic = quic_of(&client);
     // An unknown type, another session's lane, and half a type.
     let foreign = [0x40, 0x54, 4, 0, 0, 0, 0];
     for preface in [&[0x21, 0, 0, 0, 0][..], &foreign, &[0x40]] {
-        let mut stream = quic.open_uni().await.unwrap();
+        let mut stream = open_stream(&client).await;
         stream.write_all(preface).await.unwrap();
+        stream.shutdown().await.unwrap();
     }
     for datagram in [Bytes::new(), filled(1, 5)] {
-        quic.send_datagram(datagram).unwrap();
+        peer_of(&client)
+            .change(|state| state.quic.datagrams().send(datagram, true))
+            .unwrap();
     }
     assert!(stays_quiet(&mut inbox).await);
     expect_frame_crosses(&client, 0, 3, &mut inbox).await;

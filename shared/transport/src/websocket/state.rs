@@ -74,7 +74,7 @@ impl WebSocketState {
 
 #[async_trait]
 impl Sender for WebSocketState {
-    fn queue_frame(self: Arc<Self>, lane: u8, frame: &[u8]) -> Result<(), Closed> {
+    fn queue_frame(&self, lane: u8, frame: &[u8]) -> Result<(), Closed> {
         let message = tagged(lane, frame);
         let mut outgoing = self.outgoing.lock();
         self.check_open()?;

@@ -15,7 +15,7 @@ use crate::{Input, WorldInfo, commits::Commits, connections::Connections};
 /// Past this, clients' messages are shed. One whose call is lost is closed at its next.
 const MAX_HELD_BYTES: usize = 64 << 20;
 /// Clients take a longer silence for a lost world.
-const HEARTBEAT: Duration = Duration::from_millis(400);
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// What has come since the world paused.
 #[derive(Default)]

@@ -16,8 +16,9 @@ pub(super) struct TickContext<'a> {
     /// If not, a client need look only at those that were active in the last tick.
     pub any_woke: bool,
     pub info: &'a WorldInfo,
-    /// `HEARTBEAT` and `MAX_SILENCE`, in ticks.
-    pub heartbeat: u64,
+    /// Whether every client gets a packet in this tick.
+    pub is_heartbeat: bool,
+    /// `MAX_SILENCE`, in ticks.
     pub max_silence: u64,
     /// With its version.
     pub schema: (&'a Bytes, u64),

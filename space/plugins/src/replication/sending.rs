@@ -43,7 +43,7 @@ pub(super) fn send(
         settings_changed: std::mem::replace(&mut *last_range, range) != range,
         any_woke: records.hot.any_woke(),
         info,
-        heartbeat: info.ticks_in(HEARTBEAT),
+        is_heartbeat: tick.is_multiple_of(info.ticks_in(HEARTBEAT)),
         max_silence: info.ticks_in(MAX_SILENCE),
         calls: AddressedCalls::new(&mut outgoing, world, &mut registry, &mut views),
         schema: registry.schema(),

@@ -107,7 +107,11 @@ pub(super) struct ClientView {
     pub is_behind: bool,
     pub last_packet: u64,
     pub last_packet_tick: u64,
-    pub last_ack_tick: Option<u64>,
+    /// When the first packet since the client's last acknowledgement was sent.
+    pub unanswered_since: Option<u64>,
+    /// The last packet that held more than the tick, and the last that was acknowledged.
+    last_news: u64,
+    last_acknowledged: u64,
     /// The last call on channel 0 that has run, and the last that a packet told of.
     pub settled: u64,
     pub last_settled: u64,
@@ -136,7 +140,9 @@ impl ClientView {
             is_behind: false,
             last_packet: 0,
             last_packet_tick: 0,
-            last_ack_tick: None,
+            unanswered_since: None,
+            last_news: 0,
+            last_acknowledged: 0,
             settled: 0,
             last_settled: 0,
             outcomes: Vec::new(),
@@ -175,14 +181,32 @@ impl ClientView {
         self.bulk_acknowledged >= connection.frames_sent(BULK_LANE)
     }
 
-    pub fn sent(&mut self, mut packet: SentPacket, tick: u64) {
-        (packet.number, packet.tick, self.last_packet_tick) = (self.last_packet, tick, tick);
+    /// Whether anything but a tick may not have arrived. Until it has, every packet asks to be
+    /// acknowledged, which shows what was lost.
+    pub fn awaits_ack(&self, connection: &Connection) -> bool {
+        self.last_acknowledged < self.last_news
+            || self
+                .in_flight
+                .front()
+                .is_some_and(|it| it.number <= self.last_news)
+            || !self.despawning.is_empty()
+            || !self.bulk_is_idle(connection)
+    }
+
+    /// Notes the packet whose number and tick are the last.
+    pub fn sent(&mut self, mut packet: SentPacket, has_news: bool) {
+        (packet.number, packet.tick) = (self.last_packet, self.last_packet_tick);
+        self.unanswered_since.get_or_insert(packet.tick);
+        if has_news {
+            self.last_news = packet.number;
+        }
         self.in_flight.push_back(packet);
     }
 
     /// Whatever the client claims, it can only make its own view wrong.
     pub fn acknowledge(&mut self, ack: Ack, tick: u64) {
-        self.last_ack_tick = Some(tick);
+        self.unanswered_since = None;
+        self.last_acknowledged = self.last_acknowledged.max(ack.packet);
         self.bulk_acknowledged = self.bulk_acknowledged.max(ack.bulk_frames);
         while let Some((_, slot)) =
             (self.despawning).pop_front_if(|(frame, _)| *frame <= ack.frames)

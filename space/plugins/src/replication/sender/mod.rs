@@ -15,7 +15,7 @@ use evershard_protocol::{
     },
     wire::{
         MAIN_LANE,
-        packet::{Body, Header, MAX_PACKET},
+        packet::{Body, Header, MAX_PACKET, UNNUMBERED},
     },
 };
 
@@ -36,7 +36,7 @@ const PACKET_OVERHEAD: f32 = 60.0;
 /// A frame is ended at this size, so that a large first view arrives piece by piece.
 const FRAME_BYTES: usize = 16 << 10;
 /// A client hears at least this often, so that silence means trouble.
-pub(super) const HEARTBEAT: Duration = Duration::from_millis(400);
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A client that acknowledges nothing for this long is not reading.
 pub(super) const MAX_SILENCE: Duration = Duration::from_secs(15);
 
@@ -117,18 +117,21 @@ impl<'a> Sender<'a> {
     }
 
     fn owes_packet(&self) -> bool {
-        let quiet = self.tick - self.view.last_packet_tick;
+        // All clients get their heartbeat in the same tick, so that a gateway wakes once for them.
+        let wants_tick = self.worker.scan.under_way || self.context.is_heartbeat;
+        self.has_news() || (wants_tick && self.view.last_packet_tick < self.tick)
+    }
+
+    fn has_news(&self) -> bool {
         !self.worker.packet.is_empty()
             || !self.unreliable.is_empty()
-            || (quiet > 0 && self.worker.scan.under_way)
-            || quiet >= self.context.heartbeat
             || self.view.last_packet == 0
             || self.view.last_settled != self.view.settled
     }
 
     fn drop_if_not_reading(&mut self) {
-        let silence = self.tick - *self.view.last_ack_tick.get_or_insert(self.tick);
-        if silence > self.context.max_silence || self.view.has_too_many_despawning() {
+        let since = self.view.unanswered_since.unwrap_or(self.tick);
+        if self.tick - since > self.context.max_silence || self.view.has_too_many_despawning() {
             let why = "the client does not acknowledge what it is sent";
             let eviction = (self.view.character, close(CloseReason::TooSlow, why));
             self.worker.evictions.push(eviction);
@@ -143,11 +146,20 @@ impl<'a> Sender<'a> {
     }
 
     fn end_packet(&mut self) {
+        let has_news = self.has_news();
+        let is_numbered = has_news || self.view.awaits_ack(self.connection);
         let (view, worker) = (&mut *self.view, &mut *self.worker);
-        (view.last_packet, view.last_settled) = (view.last_packet + 1, view.settled);
+        // The last ticks to be numbered may never be acknowledged.
+        view.unanswered_since.take_if(|_| !is_numbered);
+        view.last_packet += u64::from(is_numbered);
+        (view.last_packet_tick, view.last_settled) = (self.tick, view.settled);
         let header = Header {
             view: view.address.view as u8,
-            number: view.last_packet,
+            number: if is_numbered {
+                view.last_packet
+            } else {
+                UNNUMBERED
+            },
             tick: self.tick,
             frames: self.connection.frames_sent(MAIN_LANE),
             settled: view.settled,
@@ -160,7 +172,9 @@ impl<'a> Sender<'a> {
             header.encode(out);
             worker.packet.drain_into(out);
         });
-        view.sent(std::mem::take(&mut self.sent), self.tick);
+        if is_numbered {
+            view.sent(std::mem::take(&mut self.sent), has_news);
+        }
     }
 
     #[inline]

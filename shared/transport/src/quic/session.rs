@@ -1,12 +1,7 @@
 //! What a WebTransport session adds to QUIC: a preface on each stream, and a prefix on each datagram.
 
 use bytes::{Buf, Bytes, BytesMut};
-use parking_lot::Mutex;
-use quinn::{RecvStream, VarInt};
-use quinn_proto::coding::Codec;
-use tokio::sync::SetOnce;
-
-use crate::Closed;
+use quinn_proto::{VarInt, coding::Codec};
 
 /// The stream type of a session's unidirectional streams.
 const WEBTRANSPORT: u64 = 0x54;
@@ -21,32 +16,19 @@ pub enum Purpose {
     Unknown,
 }
 
+#[derive(Clone, Copy)]
 pub struct WebTransportSession {
-    id: u64,
-    /// Streams that are held unread, since dropping one of HTTP/3's ends the connection. They
-    /// count against the peer's stream limit, which bounds them.
-    pub kept: Mutex<Vec<RecvStream>>,
-    /// Setting it ends the session. The connection follows within two seconds.
-    pub ended: SetOnce<Closed>,
+    /// That of the stream on which it was requested.
+    pub id: u64,
 }
 
 impl WebTransportSession {
-    /// For the session that was requested on this stream.
-    #[cfg(feature = "server")]
-    pub fn new(request: quinn::StreamId) -> Self {
-        Self {
-            id: request.into(),
-            kept: Mutex::default(),
-            ended: SetOnce::new(),
-        }
-    }
-
-    pub fn lane_preface(&self) -> BytesMut {
+    pub fn lane_preface(self) -> BytesMut {
         prefixed(&[WEBTRANSPORT, self.id], &[])
     }
 
     /// Takes the preface off the first bytes of a stream, if they hold all of it.
-    pub fn take_preface(&self, first: &mut BytesMut) -> Option<Purpose> {
+    pub fn take_preface(self, first: &mut BytesMut) -> Option<Purpose> {
         let mut rest = &first[..];
         let purpose = match take_varint(&mut rest)? {
             WEBTRANSPORT if take_varint(&mut rest)? == self.id => Purpose::Lane,
@@ -58,12 +40,12 @@ impl WebTransportSession {
     }
 
     /// An HTTP/3 datagram starts with a quarter of its session's id.
-    pub fn wrap(&self, datagram: &[u8]) -> Bytes {
+    pub fn wrap(self, datagram: &[u8]) -> Bytes {
         prefixed(&[self.id / 4], datagram).freeze()
     }
 
     /// `None` if the datagram is not this session's.
-    pub fn unwrap(&self, mut datagram: Bytes) -> Option<Bytes> {
+    pub fn unwrap(self, mut datagram: Bytes) -> Option<Bytes> {
         (take_varint(&mut datagram)? == self.id / 4).then_some(datagram)
     }
 }
