@@ -63,8 +63,8 @@ pub mod prelude {
         Destination, Disconnected, Enter, Facing, Game, Goal, InTeam, JobAppExt, JobDone, Jobs,
         JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner,
         Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority,
-        ReplicationAppExt, Resumed, Rewind, RpcRules, Rpcs, Section, Speed, StableId, StableIds,
-        Steer, Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded,
+        ReplicationAppExt, Resumed, Rewind, Roles, RpcRules, Rpcs, Section, Speed, StableId,
+        StableIds, Steer, Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded,
         TeleportError, TimerFired, Timers, To, Transient, WalkEnded, WorldControl, WorldInfo,
         WorldRandom, WorldTimers,
     };

@@ -4,13 +4,13 @@ use std::{fmt, time::Duration};
 
 use evershard_protocol::proto::{
     PROTOCOL_VERSION,
-    login::{self, request::Kind},
+    login::{self, request::Kind, upgrade_guest::To},
 };
 use evershard_transport::{Connection, Inbox};
 use tokio::time::timeout;
 
 use crate::{
-    AccountId, Character, CharacterId, CloseReason, Closed, GuestKey, LoginError, Pass,
+    AccountId, Character, CharacterId, Client, CloseReason, Closed, GuestKey, LoginError, Pass,
     session::{LoginReply, LoginSession},
 };
 
@@ -56,7 +56,13 @@ impl Login {
         self.session.account
     }
 
-    /// Creates an account and signs in to it.
+    /// That account's name.
+    pub fn account_name(&self) -> Option<&str> {
+        self.session.account_name.as_deref()
+    }
+
+    /// Creates an account and signs in to it. It is safe to repeat: given the name and password of
+    /// an account that exists, it signs in.
     pub async fn register(&mut self, account: &str, password: &str) -> Result<(), LoginError> {
         let request = Kind::Register(credentials(account, password));
         self.ask(request).await.map(drop)
@@ -82,6 +88,70 @@ impl Login {
         self.ask(request).await.map(drop)
     }
 
+    /// Signs in with a JWT from the studio's identity provider.
+    pub async fn sign_in_with_token(&mut self, jwt: &str) -> Result<(), LoginError> {
+        let request = Kind::Token(login::IdentityToken { jwt: jwt.into() });
+        self.ask(request).await.map(drop)
+    }
+
+    /// Gives the account of a reset code a new password, ends its logins, and signs in to it.
+    pub async fn reset_password(&mut self, code: &str, password: &str) -> Result<(), LoginError> {
+        let (code, password) = (code.into(), password.into());
+        let request = Kind::ResetPassword(login::ResetPassword { code, password });
+        self.ask(request).await.map(drop)
+    }
+
+    /// Changes the account's password, and ends its other logins. The client that is `playing`
+    /// stays in its world, unless the account has chosen a character again since it entered.
+    pub async fn change_password(
+        &mut self,
+        current: &str,
+        password: &str,
+        playing: Option<&Client>,
+    ) -> Result<(), LoginError> {
+        let request = Kind::ChangePassword(login::ChangePassword {
+            current: current.into(),
+            password: password.into(),
+            keep_login: playing.map_or(0, |client| client.origin.login),
+        });
+        self.ask(request).await.map(drop)
+    }
+
+    /// Gives the guest that is signed in a name and a password, in place of its key. It keeps its
+    /// characters, and one that is in a world plays on.
+    pub async fn upgrade(&mut self, account: &str, password: &str) -> Result<(), LoginError> {
+        self.upgrade_to(To::Credentials(credentials(account, password)))
+            .await
+    }
+
+    /// The same with a JWT from the studio's identity provider, whose subject has no account yet.
+    pub async fn upgrade_with_token(&mut self, jwt: &str) -> Result<(), LoginError> {
+        self.upgrade_to(To::Token(login::IdentityToken { jwt: jwt.into() }))
+            .await
+    }
+
+    async fn upgrade_to(&mut self, to: To) -> Result<(), LoginError> {
+        let request = Kind::Upgrade(login::UpgradeGuest { to: Some(to) });
+        self.ask(request).await.map(drop)
+    }
+
+    /// All that the server stores of the account, as JSON text.
+    pub async fn export_account(&mut self) -> Result<String, LoginError> {
+        match self.ask(Kind::Export(login::Export {})).await? {
+            LoginReply::Exported(json) => Ok(json),
+            _ => unreachable!("the session checks that a reply fits"),
+        }
+    }
+
+    /// Deletes the account and all that is its own, for good. `password` is ignored for an account
+    /// that has none, such as a guest's.
+    pub async fn erase_account(&mut self, password: &str) -> Result<(), LoginError> {
+        let request = Kind::Erase(login::Erase {
+            password: password.into(),
+        });
+        self.ask(request).await.map(drop)
+    }
+
     /// The account's characters.
     pub async fn characters(&mut self) -> Result<Vec<Character>, LoginError> {
         match self.ask(Kind::List(login::ListCharacters {})).await? {
@@ -91,7 +161,7 @@ impl Login {
     }
 
     /// Creates a character. `creation` holds the game's own choices, such as a class, which the
-    /// game checks at first entry.
+    /// game checks at first entry. Until that entry it is safe to repeat, and gives the same character.
     pub async fn create_character(
         &mut self,
         name: &str,

@@ -8,7 +8,7 @@ const SECOND_WORDS = "Comet Crane Falcon Finch Fox Hawk Heron Kite Lynx Manta Mo
 /**
  * Resolves once the ship is in a world.
  * @param {string} callSign
- * @returns {Promise<import("/client/index.js").Client>}
+ * @returns {Promise<import("./pilot.js").Pilot>}
  */
 export async function joinAsGuest(callSign) {
   const name = callSign.trim();
@@ -18,13 +18,23 @@ export async function joinAsGuest(callSign) {
   const keys = () => recall("localStorage", slot)?.split(" ") ?? [];
   const putFirst = (/** @type {string} */ key) => keep("localStorage", slot, [...new Set([key, ...keys()])].join(" "));
 
-  /** @param {string} [key] Without one, it is a new guest. */
+  /**
+   * @param {string} [key] Without one, it is a new guest.
+   * @returns {Promise<import("./pilot.js").Pilot>}
+   */
   async function play(key) {
-    const client = await new Connector(location.origin).play({ guest: true, key, onKey: putFirst }, name);
+    let issued = "";
+    const client = await new Connector(location.origin).play({ guest: true, key, onKey: (key) => putFirst((issued = key)) }, name);
     if (key) putFirst(key);
     keep("localStorage", "last", name);
     keep("sessionStorage", "flying", name);
-    return client;
+    const own = key ?? issued;
+    const forget = () => {
+      keep("localStorage", slot, keys().filter((other) => other !== own).join(" "));
+      keep("localStorage", "last", "");
+      stayLoggedOut();
+    };
+    return { client, account: { guest: true, key: own }, forget };
   }
 
   for (const key of keys()) {

@@ -5,6 +5,7 @@ import { listenToKeys } from "./controls/keyboard.js";
 import { listenToTouch } from "./controls/touch.js";
 import { element, onSubmit, show } from "./elements.js";
 import { joinAsGuest, lastCallSign, reloadedCallSign, stayLoggedOut } from "./guest.js";
+import { runAccount } from "./hud/account.js";
 import { runChat } from "./hud/chat.js";
 import { runFame } from "./hud/fame.js";
 import { runInstruments } from "./hud/instruments.js";
@@ -13,14 +14,17 @@ import { runNotices } from "./hud/notices.js";
 import { Radar } from "./hud/radar.js";
 import { runShop } from "./hud/shop.js";
 import { runWallet } from "./hud/wallet.js";
+import { joinAs } from "./pilot.js";
 import { Camera } from "./scene/camera.js";
 import { drawFlyPast } from "./scene/fly-past.js";
 import { Scene } from "./scene/scene.js";
+import { runSignIn, takeTokenFromAddress } from "./sign-in.js";
 import { farewell, joinFailure } from "./wording.js";
 
 const space = element("space", HTMLCanvasElement);
 const callSign = element("call-sign", HTMLInputElement);
 const playButton = element("play", HTMLButtonElement);
+const signInButton = element("open-sign-in", HTMLButtonElement);
 const camera = new Camera(space);
 
 /** @type {(seconds: number) => void} */
@@ -31,25 +35,29 @@ function drawTitle(seconds) {
   drawFlyPast(camera, seconds);
 }
 
-async function play() {
-  playButton.disabled = true;
+/** @param {() => Promise<import("./pilot.js").Pilot>} join */
+async function play(join) {
+  playButton.disabled = signInButton.disabled = true;
   show("join-message", "Connecting…");
   try {
-    show("join-message", farewell(await fly(await joinAsGuest(callSign.value))));
+    const pilot = await join();
+    const closed = await fly(pilot);
+    show("join-message", (await pilot.farewell) ?? farewell(closed));
   } catch (error) {
     console.warn(error);
     show("join-message", joinFailure(error));
   }
   stayLoggedOut();
-  playButton.disabled = false;
+  playButton.disabled = signInButton.disabled = false;
   playButton.focus();
 }
 
 /**
  * Resolves to why the connection ended.
- * @param {import("/client/index.js").Client} client
+ * @param {import("./pilot.js").Pilot} pilot
  */
-async function fly(client) {
+async function fly(pilot) {
+  const { client } = pilot;
   const flight = new AbortController();
   const { signal } = flight;
   const helm = new Helm(client);
@@ -67,6 +75,7 @@ async function fly(client) {
   listenToKeys(helm, signal);
   listenToTouch(helm, signal);
   for (const run of [runInstruments, runNotices, runChat, runMenu, runShop, runWallet, runFame]) run(client, signal);
+  runAccount(pilot, signal);
 
   showScreen("hud");
   draw = (seconds) => {
@@ -90,7 +99,10 @@ requestAnimationFrame(function frame(milliseconds) {
   draw(milliseconds / 1000);
 });
 
-onSubmit("join", play);
-const reloaded = reloadedCallSign();
+const playAsGuest = () => play(() => joinAsGuest(callSign.value));
+onSubmit("join", playAsGuest);
+runSignIn(play);
+const [token, reloaded] = [takeTokenFromAddress(), reloadedCallSign()];
 callSign.value = reloaded ?? lastCallSign();
-if (reloaded) play();
+if (token) play(() => joinAs({ token }));
+else if (reloaded) playAsGuest();

@@ -25,7 +25,7 @@ const LOGIN_REFUSALS = {
   no_guests: "This game takes no guests.",
 };
 /** The server's own words say what to do about these. */
-const EXPLAINED_REFUSALS = ["bad_character_name", "banned", "too_many_attempts", "too_many_accounts"];
+const EXPLAINED_REFUSALS = ["bad_character_name", "bad_identity_token", "banned", "too_many_attempts", "too_many_accounts"];
 
 /** @type {Record<string, string | undefined>} What a call belongs to, for when its plugin is out. */
 const SYSTEMS = {
@@ -48,6 +48,14 @@ export function joinFailure(error) {
   if (!(error instanceof LoginRefused)) return FAREWELLS[error?.reason] ?? TRY_AGAIN;
   if (EXPLAINED_REFUSALS.includes(error.reason)) return sentence(error.message);
   return LOGIN_REFUSALS[error.reason] ?? TRY_AGAIN;
+}
+
+/**
+ * The server's refusals about accounts are written for players.
+ * @param {any} error
+ */
+export function accountFailure(error) {
+  return error instanceof LoginRefused ? sentence(error.message) : joinFailure(error);
 }
 
 /**

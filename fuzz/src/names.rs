@@ -1,6 +1,6 @@
 //! The name of an account or a character, as a login gateway reads it.
 
-use evershard_gateway::login::Name;
+use evershard_protocol::typed_name::Name;
 
 use crate::{Target, damage};
 

@@ -1,4 +1,5 @@
 use evershard_cluster::link::LinkError;
+use evershard_transport::http_client::HttpClientError;
 
 use crate::login::ServiceError;
 
@@ -11,6 +12,12 @@ pub enum StartError {
     /// The studio's accounts service cannot be used.
     #[error("--accounts-url: {0}")]
     Accounts(#[from] ServiceError),
+    /// The identity provider's keys cannot be fetched from that URL.
+    #[error("--jwt-keys-url cannot be used: {0}")]
+    IdentityKeys(HttpClientError),
+    /// Only some of the identity provider's settings are given.
+    #[error("give all of --jwt-keys-url, --jwt-issuer and --jwt-audience, or none")]
+    IdentitySettings,
     /// Other nodes could not call it.
     #[error(transparent)]
     Link(#[from] LinkError),

@@ -2,8 +2,10 @@
 
 use std::{env, path::Path};
 
-const FILES: [&str; 10] = [
+const FILES: &[&str] = &[
     "login.proto",
+    "accounts.proto",
+    "operators.proto",
     "game.proto",
     "world.proto",
     "node.proto",
@@ -36,6 +38,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .skip_debug([
             ".evershard.login.Credentials",
             ".evershard.login.Guest",
+            ".evershard.login.IdentityToken",
+            ".evershard.login.ResetPassword",
+            ".evershard.login.ChangePassword",
+            ".evershard.login.Erase",
+            ".evershard.accounts.SetPassword",
             ".evershard.login.SignedIn",
             ".evershard.login.Selected",
             ".evershard.game.Hello",

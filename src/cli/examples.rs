@@ -31,6 +31,7 @@ discover
 discover --seconds 10 --json
 client URL --account ada --password secret --register
 client URL --account ada --password secret --latency 80 --loss 2
+client URL --guest
 bots URL --count 100 --seconds 60
 bots URL --map belt --seed 1 --latency 40/120
 ctl URL nodes
@@ -40,6 +41,21 @@ ctl URL worlds --json
 ctl URL entities 7  # a world's id, from `worlds`
 ctl URL entity 7 12
 ctl URL players
+ctl URL character ada
+ctl URL rename ada Eve
+ctl URL move ada --map belt
+ctl URL account show ada
+ctl URL account export ada
+ctl URL account erase ada --yes
+ctl URL account reset ada
+ctl URL account add-role ada gm
+ctl URL account remove-role ada gm
+ctl URL operator list
+ctl URL operator add grace
+ctl URL operator add dashboard --read-only
+ctl URL operator remove grace
+ctl URL audit --limit 20
+ctl URL letters
 ctl URL migrate 7 NODE  # a space's id, from `nodes`
 ctl URL drain NODE
 ctl URL kick ada --reason 'Please log in again'

@@ -18,20 +18,35 @@ use crate::Game;
 #[derive(Args)]
 #[command(
     after_help = "Commands, one a line: move X Z | path X Z X Z ... | steer DX DZ | stop | \
-    enter MAP [PARTY] | call NAME JSON | wait SECONDS | state | stats | quit"
+    enter MAP [PARTY] | call NAME JSON | password NEW | register NAME PASSWORD | export | \
+    erase --yes | wait SECONDS | state | stats | quit"
 )]
 pub(super) struct ClientOptions {
     /// Of `dev` or an appmgr; several may be joined by commas
     url: String,
     /// The account's name
-    #[arg(long)]
-    account: String,
+    #[arg(long, requires = "password", required_unless_present_any = ["guest", "jwt"])]
+    account: Option<String>,
     /// Its password
     #[arg(long, env = "EVERSHARD_PASSWORD", hide_env_values = true)]
-    password: String,
+    password: Option<String>,
     /// Create the account if it is missing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "guest")]
     register: bool,
+    /// First make --password the account's new password, by this code from an operator
+    #[arg(long, value_name = "CODE", requires = "account", conflicts_with_all = ["guest", "register"])]
+    reset_code: Option<String>,
+    /// Play as a new guest
+    #[arg(long, conflicts_with = "account")]
+    guest: bool,
+    /// Sign in with a token from the studio's identity provider
+    #[arg(
+        long,
+        env = "EVERSHARD_JWT",
+        hide_env_values = true,
+        value_name = "TOKEN"
+    )]
+    jwt: Option<String>,
     /// The character to play, created if it is missing [default: the account's name]
     #[arg(long, value_name = "NAME")]
     character: Option<String>,
@@ -159,7 +174,17 @@ pub(super) async fn client(game: &Game, options: ClientOptions, json: bool) -> a
         (_, Some(digits)) => hex::decode(digits).context("--creation-hex")?,
         (None, None) => game.bots.creation(0),
     };
-    let mut account = Account::named(&options.account, &options.password).with_creation(creation);
+    let password = options.password.unwrap_or_default();
+    if let Some(code) = &options.reset_code {
+        let mut login = connector.log_in().await?;
+        login.reset_password(code, &password).await?;
+    }
+    let account = match (options.account, options.jwt) {
+        (Some(name), _) => Account::named(name, password),
+        (None, Some(jwt)) if !options.guest => Account::token(jwt),
+        (None, _) => Account::guest(),
+    };
+    let mut account = account.with_creation(creation);
     if options.register {
         account = account.register_if_missing();
     }

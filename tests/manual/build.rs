@@ -31,6 +31,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     let mut source = read(Path::new("src/pages.rs"))?;
+    // A test of a page that an earlier release lacks has `#[cfg(page = "NAME")]`.
+    println!("cargo:rustc-check-cfg=cfg(page, values(any()))");
+    for page in blocks.keys().filter_map(|name| name.strip_suffix("-1")) {
+        println!("cargo:rustc-cfg=page={page:?}");
+    }
     for (name, code) in blocks {
         let code = code.replace(URL, "host.url()");
         // `tests/new-game` builds and runs the tutorial's whole files.

@@ -12,6 +12,7 @@ mod game;
 mod commands;
 mod scenario;
 
+mod accounts;
 mod authority;
 mod bad_connections;
 mod determinism;

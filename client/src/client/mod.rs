@@ -25,9 +25,10 @@ use self::{
 };
 use crate::{
     CallId, CallOutcome, CallRefused, CloseReason, Closed, CreateMatch, EnterError, Event,
-    JoinMatch, LoginError, NetId, Pass, Point, Pose, RequestError, Stats, View, WorldEvent,
+    GuestKey, JoinMatch, LoginError, NetId, Pass, Point, Pose, RequestError, Stats, View,
+    WorldEvent,
     dial::GatewayDialer,
-    session::{GameSession, Move, Teleport},
+    session::{GameSession, Move, PassOrigin, Teleport},
 };
 
 /// How long a fresh view may be without the own character: a world need not replicate at all.
@@ -55,6 +56,7 @@ const APPEARANCE_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Client {
     state: Arc<SharedState>,
     driver: JoinHandle<()>,
+    pub(crate) origin: PassOrigin,
 }
 
 impl Client {
@@ -79,7 +81,11 @@ impl Client {
             dialling: None,
         };
         let driver = tokio::spawn(driver.run().in_current_span());
-        let client = Self { state, driver };
+        let client = Self {
+            state,
+            driver,
+            origin: pass.origin,
+        };
         let has_view = || {
             client
                 .state
@@ -88,6 +94,11 @@ impl Client {
         client.state.wait_for(has_view).await?;
         client.await_own_character().await;
         Ok(client)
+    }
+
+    /// If it entered as a guest, the key with which that guest signs in again.
+    pub fn guest_key(&self) -> Option<&GuestKey> {
+        self.origin.guest_key.as_ref()
     }
 
     /// Reads what the character sees. Between two worlds, and after the connection has ended,

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use evershard_protocol::{
     names,
     proto::login::{
-        CreateCharacter, Credentials, Guest, ListCharacters, SelectCharacter, request::Kind,
+        CreateCharacter, Credentials, Guest, IdentityToken, ListCharacters, SelectCharacter,
+        request::Kind,
     },
 };
 
@@ -35,6 +36,12 @@ impl Account {
     /// The guest account that [`Login::guest`](crate::Login::guest) gave this key for.
     pub fn returning_guest(GuestKey(key): GuestKey) -> Self {
         Self::new(Kind::Guest(Guest { key }))
+    }
+
+    /// The account that a JWT from the studio's identity provider stands for. It is made at its
+    /// first sign-in.
+    pub fn token(jwt: impl Into<String>) -> Self {
+        Self::new(Kind::Token(IdentityToken { jwt: jwt.into() }))
     }
 
     /// Creates a named account if there is none of that name.
@@ -74,11 +81,14 @@ impl Account {
                 Kind::SignIn(credentials)
             }
             (_, Err(error)) => return Err(error),
-            (_, Ok(LoginReply::Done | LoginReply::SignedIn(_))) => Kind::List(ListCharacters {}),
+            (_, Ok(LoginReply::Done | LoginReply::SignedIn(_) | LoginReply::Exported(_))) => {
+                Kind::List(ListCharacters {})
+            }
             (_, Ok(LoginReply::Characters(characters))) => {
                 let name = match (wanted, &self.first_request) {
                     (Some(name), _) => name.to_owned(),
                     (None, Kind::SignIn(it) | Kind::Register(it)) => it.account.clone(),
+                    (None, Kind::Token(_)) => unique_name("player", signed_in),
                     (None, _) => unique_name("guest", signed_in),
                 };
                 let named = characters

@@ -38,6 +38,15 @@ pub struct Pass {
     #[doc(hidden)]
     pub game: Gateway,
     pub(crate) alternatives: Vec<Gateway>,
+    pub(crate) origin: PassOrigin,
+}
+
+/// The sign-in that a pass came from.
+#[derive(Clone, Default)]
+pub(crate) struct PassOrigin {
+    /// The login's number.
+    pub login: u64,
+    pub guest_key: Option<GuestKey>,
 }
 
 impl Pass {
@@ -47,6 +56,7 @@ impl Pass {
             token,
             game,
             alternatives: Vec::new(),
+            origin: PassOrigin::default(),
         }
     }
 }
@@ -66,12 +76,16 @@ pub(crate) enum LoginReply {
     Characters(Vec<Character>),
     Created(Character),
     Selected(Pass),
+    Exported(String),
 }
 
 #[derive(Default)]
 pub(crate) struct LoginSession {
     /// The account that is signed in.
     pub account: Option<AccountId>,
+    /// Its name.
+    pub account_name: Option<String>,
+    guest_key: Option<GuestKey>,
     /// The latest request, until it is answered.
     asked: Option<request::Kind>,
     /// More than one after a request was given up. Only the last reply counts.
@@ -114,11 +128,23 @@ impl LoginSession {
                 let (reason, message) = (refused.reason(), refused.message);
                 return Err(LoginError::Refused { reason, message });
             }
-            (Asked::Hello(_) | Asked::Delete(_), Some(_)) => LoginReply::Done,
-            (Asked::Register(_) | Asked::SignIn(_) | Asked::Guest(_), Some(Got::SignedIn(it))) => {
-                self.account = Some(AccountId(it.account));
-                LoginReply::SignedIn(GuestKey(it.guest_key))
+            (Asked::Hello(_) | Asked::Delete(_), Some(_))
+            | (Asked::ChangePassword(_) | Asked::Erase(_), Some(Got::Done(_))) => LoginReply::Done,
+            (
+                Asked::Register(_)
+                | Asked::SignIn(_)
+                | Asked::Guest(_)
+                | Asked::Token(_)
+                | Asked::ResetPassword(_)
+                | Asked::Upgrade(_),
+                Some(Got::SignedIn(it)),
+            ) => {
+                let key = GuestKey(it.guest_key);
+                (self.account, self.account_name) = (Some(AccountId(it.account)), Some(it.name));
+                self.guest_key = (!key.0.is_empty()).then(|| key.clone());
+                LoginReply::SignedIn(key)
             }
+            (Asked::Export(_), Some(Got::Exported(it))) => LoginReply::Exported(it.json),
             (Asked::List(_), Some(Got::Characters(list))) => {
                 LoginReply::Characters(list.characters.into_iter().map(character).collect())
             }
@@ -126,6 +152,7 @@ impl LoginSession {
             (Asked::Select(_), Some(Got::Selected(it))) if let Some(game) = it.game.clone() => {
                 let mut pass = Pass::from_parts(it.token, game);
                 pass.alternatives = it.alternatives;
+                (pass.origin.login, pass.origin.guest_key) = (it.login, self.guest_key.clone());
                 LoginReply::Selected(pass)
             }
             _ => {

@@ -21,7 +21,7 @@ pub(crate) use account::unique_name;
 pub use event::Event;
 pub(crate) use game::{GameSession, Output, SessionSettings, TICK_INTERVAL};
 pub use login::{Character, GuestKey, Pass};
-pub(crate) use login::{LoginReply, LoginSession};
+pub(crate) use login::{LoginReply, LoginSession, PassOrigin};
 pub(crate) use prediction::Move;
 pub(crate) use resume::{ConnectionAction, Dial};
 pub use stats::Stats;

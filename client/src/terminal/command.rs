@@ -5,18 +5,25 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::report::Report;
+use super::{
+    account::{AccountCommand, SignIn},
+    report::Report,
+};
 use crate::{Client, EnterError, Point};
 
 /// Tables arrive just after a view begins.
 const TABLE_TIMEOUT: Duration = Duration::from_secs(2);
-const USAGES: [&str; 11] = [
+const USAGES: &[&str] = &[
     "move X Z",
     "path X Z X Z ...",
     "steer DX DZ",
     "stop",
     "enter MAP [PARTY]",
     "call NAME JSON",
+    "password NEW",
+    "register NAME PASSWORD",
+    "export",
+    "erase --yes",
     "wait SECONDS",
     "state",
     "stats",
@@ -32,6 +39,7 @@ pub(super) enum Command {
     Stop,
     Enter { map: String, party: String },
     Call { name: String, value: Value },
+    Account(AccountCommand),
     Wait(Duration),
     State,
     Stats,
@@ -85,6 +93,13 @@ impl Command {
                         .map_err(|error| ParseError::Json(name.to_string(), error))?,
                 },
             },
+            ("password", [_, ..]) => Self::Account(AccountCommand::Password(rest.to_owned())),
+            ("register", [account, _, ..]) => Self::Account(AccountCommand::Register {
+                account: (*account).to_owned(),
+                password: first_word(rest).1.to_owned(),
+            }),
+            ("export", []) => Self::Account(AccountCommand::Export),
+            ("erase", ["--yes"]) => Self::Account(AccountCommand::Erase),
             ("wait", [seconds]) => Self::Wait(
                 (seconds.parse().ok())
                     .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
@@ -101,7 +116,7 @@ impl Command {
     }
 
     /// Returns what there is to print. Quitting is the caller's to do.
-    pub async fn execute(self, client: &Client) -> Option<Report> {
+    pub async fn execute(self, client: &Client, sign_in: &mut SignIn<'_>) -> Option<Report> {
         let called = match self {
             Self::Move(destination) => client.move_to(destination),
             Self::Path(waypoints) => client.walk(&waypoints),
@@ -114,6 +129,7 @@ impl Command {
                     Err(error) => Some(Report::error(format!("cannot enter {map}: {error}"))),
                 };
             }
+            Self::Account(command) => return Some(sign_in.execute(command, client).await),
             Self::Wait(duration) => {
                 let _ = timeout(duration, client.closed()).await;
                 return None;

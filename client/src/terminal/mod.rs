@@ -7,6 +7,8 @@
 //! | `steer DX DZ`, `stop` | Move in a direction; stand. |
 //! | `enter MAP [PARTY]` | Go to a map, and wait until there. |
 //! | `call NAME JSON` | Send any RPC of the schema. |
+//! | `password NEW`, `register NAME PASSWORD` | Change the account's password; make a guest's account a named one. |
+//! | `export`, `erase --yes` | Print all that is stored of the account; delete it. |
 //! | `wait SECONDS`, `state`, `stats`, `quit` | Pause; print the view; print the connection's statistics; log out. |
 //!
 //! ```no_run
@@ -19,6 +21,7 @@
 //! # }
 //! ```
 
+mod account;
 mod command;
 mod report;
 
@@ -26,7 +29,7 @@ use std::{io, pin::pin, sync::Arc};
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
 
-use self::{command::Command, report::Report};
+use self::{account::SignIn, command::Command, report::Report};
 use crate::{Account, Client, Closed, Connector, Event, LoginError, Schema, printable::printable};
 
 /// Who plays, and how the output looks.
@@ -87,7 +90,7 @@ pub async fn run(
         json: options.json,
         schemas: Default::default(),
     };
-    let playing = connector.play(options.account, options.character.as_deref());
+    let playing = connector.play(options.account.clone(), options.character.as_deref());
     let client = match playing.await {
         Ok(client) => client,
         Err(error) => {
@@ -98,7 +101,8 @@ pub async fn run(
             return Err(Error::Login(error));
         }
     };
-    let executed = execute_lines(&client, input, &mut printer).await;
+    let sign_in = SignIn::new(connector, options.account, &client);
+    let executed = execute_lines(&client, sign_in, input, &mut printer).await;
     let logged_out = printer.print_during(&client, client.log_out()).await?;
     printer.print_pending(&client).await?;
     printer.print(Report::closed(client.closed().await)).await?;
@@ -108,6 +112,7 @@ pub async fn run(
 /// Returns at `quit`, at the end of the input, or when the connection has ended.
 async fn execute_lines(
     client: &Client,
+    mut sign_in: SignIn<'_>,
     input: impl AsyncBufRead,
     printer: &mut Printer<impl AsyncWrite + Unpin>,
 ) -> Result<(), Error> {
@@ -129,7 +134,7 @@ async fn execute_lines(
             Ok(Some(Command::Quit)) => return Ok(()),
             Ok(Some(command)) => {
                 printer
-                    .print_during(client, command.execute(client))
+                    .print_during(client, command.execute(client, &mut sign_in))
                     .await?
             }
             Err(error) => Some(Report::error(error)),

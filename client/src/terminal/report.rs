@@ -42,6 +42,14 @@ pub(super) enum Report {
     Announcement {
         text: String,
     },
+    PasswordChanged,
+    Registered {
+        account: String,
+    },
+    Exported {
+        data: Value,
+    },
+    Erased,
     Resuming,
     Resumed,
     Error {
@@ -137,6 +145,10 @@ impl Report {
             }
             Self::Waiting { message } => format!("waiting: {message}"),
             Self::Announcement { text } => format!("announcement: {text}"),
+            Self::PasswordChanged => "the password is changed".into(),
+            Self::Registered { account } => format!("this is now the account {account}"),
+            Self::Exported { data } => data.to_string(),
+            Self::Erased => "the account is erased".into(),
             Self::Resuming => "the connection is down; resuming".into(),
             Self::Resumed => "resumed".into(),
             Self::Error { message } => format!("error: {message}"),

@@ -127,7 +127,11 @@ async fn serve_login(
                 records.accounts += 1;
                 account = records.accounts;
                 let guest_key = Default::default();
-                reply::Kind::SignedIn(login::SignedIn { account, guest_key })
+                reply::Kind::SignedIn(login::SignedIn {
+                    account,
+                    guest_key,
+                    ..Default::default()
+                })
             }
             request::Kind::List(_) => reply::Kind::Characters(login::Characters {
                 characters: vec![character("Zoë".into())],
@@ -143,8 +147,9 @@ async fn serve_login(
                 token: account.to_string().into(),
                 game: Some(game.clone()),
                 alternatives: Vec::new(),
+                login: 1,
             }),
-            request::Kind::Hello(_) | request::Kind::Delete(_) => reply::Kind::Done(login::Done {}),
+            _ => reply::Kind::Done(login::Done {}),
         });
         let _ = connection.send_frame(0, Reply { kind }.encode_to_vec().into());
     }

@@ -3,7 +3,7 @@
 import { LoginRefused } from "./errors.js";
 
 /** @import { Login } from "./login.js" */
-/** @import { GuestAccount, NamedAccount } from "./types.js" */
+/** @import { Account, GuestAccount } from "./types.js" */
 
 /** Refusals to register after which the account may well exist. */
 const MAY_EXIST = ["account_taken", "no_registration", "too_many_attempts"];
@@ -11,14 +11,18 @@ const MAY_EXIST = ["account_taken", "no_registration", "too_many_attempts"];
 /**
  * Resolves to the account in a form that signs in to the same one again.
  * @param {Login} login
- * @param {NamedAccount | GuestAccount} account
- * @returns {Promise<NamedAccount | GuestAccount>}
+ * @param {Account} account
+ * @returns {Promise<Account>}
  */
 export async function signIn(login, account) {
   if (isGuest(account)) {
     const key = await login.guest(account.key);
     if (!account.key) account.onKey?.(key);
     return { ...account, key };
+  }
+  if ("token" in account) {
+    await login.signInWithToken(account.token);
+    return account;
   }
   // Registering comes first, since a failed sign-in counts against the player.
   if (account.register) {
@@ -32,18 +36,19 @@ export async function signIn(login, account) {
 
 /**
  * @param {Login} login
- * @param {NamedAccount | GuestAccount} account
+ * @param {Account} account
  * @param {string | undefined} wanted
  */
 export async function findOrCreateCharacter(login, account, wanted) {
-  const name = wanted ?? (isGuest(account) ? `guest${BigInt(login.account ?? 0).toString(36)}` : account.account);
+  const id = BigInt(login.account ?? 0).toString(36);
+  const name = wanted ?? (isGuest(account) ? `guest${id}` : "token" in account ? `player${id}` : account.account);
   const characters = await login.characters();
   const named = characters.find((character) => folded(character.name) === folded(name));
   return named ?? (wanted === undefined ? characters[0] : undefined) ?? login.createCharacter(name, account.creation);
 }
 
 /**
- * @param {NamedAccount | GuestAccount} account
+ * @param {Account} account
  * @returns {account is GuestAccount}
  */
 function isGuest(account) {

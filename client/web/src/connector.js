@@ -9,7 +9,7 @@ import { Dialer } from "./transport/dialer.js";
 import { Handshakes } from "./transport/handshakes.js";
 
 /** @import { Environment } from "./session/session.js" */
-/** @import { GuestAccount, NamedAccount, Options } from "./types.js" */
+/** @import { Account, Options } from "./types.js" */
 /** @import { Gateway } from "./wire/protocol.js" */
 
 /** A browser counts failed handshakes by the page, however many connectors that makes. */
@@ -35,7 +35,7 @@ export class Connector {
   /**
    * Signs in, and resolves once the character is in a world. If a gateway dies or stops meanwhile,
    * it starts again once.
-   * @param {NamedAccount | GuestAccount} account
+   * @param {Account} account
    * @param {string} [character] Created if it is missing. By default the one that is named as the
    *   account, or else the account's first.
    * @returns {Promise<Client>}

@@ -15,6 +15,12 @@ const TIMEOUT_MS = 30_000;
 const MAX_REQUEST_BYTES = 64 << 10;
 
 /**
+ * The number of the login that each client plays under.
+ * @type {WeakMap<Client, number | bigint>}
+ */
+const loginNumbers = new WeakMap();
+
+/**
  * A connection to a login gateway, for a game with its own account and character screens.
  * Its methods reject with `LoginRefused`, after which it can still be used, or with `Closed`.
  */
@@ -24,6 +30,11 @@ export class Login {
    * @type {string | null}
    */
   account = null;
+  /**
+   * That account's name.
+   * @type {string | null}
+   */
+  accountName = null;
   #connection;
   #time;
   #enterGame;
@@ -62,7 +73,8 @@ export class Login {
   }
 
   /**
-   * Creates an account and signs in to it.
+   * Creates an account and signs in to it. It is safe to repeat: given the name and password of an
+   * account that exists, it signs in.
    * @param {string} account
    * @param {string} password
    */
@@ -88,12 +100,70 @@ export class Login {
     return key || toHex(issued);
   }
 
+  /** @param {string} jwt From the studio's identity provider. */
+  async signInWithToken(jwt) {
+    await this.#authenticate({ token: { jwt } });
+  }
+
+  /**
+   * Gives the account of a reset code a new password, ends its logins, and signs in to it.
+   * @param {string} code
+   * @param {string} password
+   */
+  async resetPassword(code, password) {
+    await this.#authenticate({ reset_password: { code, password } });
+  }
+
+  /**
+   * Changes the account's password, and ends its other logins.
+   * @param {string} current
+   * @param {string} password
+   * @param {Client} [playing] It stays in its world, unless the account has chosen a character again since.
+   */
+  async changePassword(current, password, playing) {
+    await this.#ask({ change_password: { current, password, keep_login: playing && loginNumbers.get(playing) } }, "done");
+  }
+
+  /**
+   * Gives the guest that is signed in a name and a password, in place of its key. It keeps its characters.
+   * @param {string} account
+   * @param {string} password
+   */
+  async upgrade(account, password) {
+    await this.#authenticate({ upgrade: { credentials: { account, password } } });
+  }
+
+  /**
+   * The same with a JWT from the studio's identity provider, whose subject has no account yet.
+   * @param {string} jwt
+   */
+  async upgradeWithToken(jwt) {
+    await this.#authenticate({ upgrade: { token: { jwt } } });
+  }
+
+  /**
+   * All that the server stores of the account, as JSON text.
+   * @returns {Promise<string>}
+   */
+  async exportAccount() {
+    return (await this.#ask({ export: {} }, "exported")).json;
+  }
+
+  /**
+   * Deletes the account and all that is its own, for good.
+   * @param {string} [password] Needed if the account has one.
+   */
+  async eraseAccount(password) {
+    await this.#ask({ erase: { password } }, "done");
+  }
+
   /** @returns {Promise<Character[]>} */
   async characters() {
     return (await this.#ask({ list: {} }, "characters")).characters.map(characterOf);
   }
 
   /**
+   * Until the character first enters, this is safe to repeat, and gives the same character.
    * @param {string} name
    * @param {Uint8Array} [creation] The game's own choices, such as a class, which it checks at first entry.
    */
@@ -114,9 +184,11 @@ export class Login {
    * @param {string} id
    */
   async enter(id) {
-    const { token, game, alternatives } = await this.#ask({ select: { character: id } }, "selected");
+    const { token, game, alternatives, login } = await this.#ask({ select: { character: id } }, "selected");
     this.close();
-    return this.#enterGame(token, [game, ...alternatives].filter(Boolean));
+    const client = await this.#enterGame(token, [game, ...alternatives].filter(Boolean));
+    loginNumbers.set(client, login);
+    return client;
   }
 
   close() {
@@ -128,8 +200,9 @@ export class Login {
    * @returns {Promise<Uint8Array>} A guest's key.
    */
   async #authenticate(request) {
-    const { account, guest_key: key } = await this.#ask(request, "signed_in");
+    const { account, name, guest_key: key } = await this.#ask(request, "signed_in");
     this.account = String(account);
+    this.accountName = name;
     return key;
   }
 

@@ -11,7 +11,8 @@
  *   | "account_taken" | "wrong_credentials" | "too_many_attempts" | "bad_character_name"
  *   | "character_name_taken" | "too_many_characters" | "creation_too_large" | "no_such_character"
  *   | "character_in_world" | "no_game_gateway" | "try_again" | "banned" | "accounts_unavailable"
- *   | "no_registration" | "no_guests" | "too_many_accounts"} Refusal
+ *   | "no_registration" | "no_guests" | "too_many_accounts" | "bad_identity_token" | "bad_reset_code"
+ *   | "no_password" | "not_a_guest" | "signed_out" | "export_too_large"} Refusal
  */
 
 /** @typedef {"refused" | "unknown" | "no_reply" | "elsewhere" | "superseded"} CallFailure */
@@ -40,6 +41,14 @@
  * @property {(key: string) => void} [onKey] Is given a new guest's key, which is a secret.
  * @property {Uint8Array} [creation] The game's own choices, for a character that has to be created.
  */
+
+/**
+ * @typedef {object} TokenAccount
+ * @property {string} token A JWT from the studio's identity provider.
+ * @property {Uint8Array} [creation] The game's own choices, for a character that has to be created.
+ */
+
+/** @typedef {NamedAccount | GuestAccount | TokenAccount} Account */
 
 /**
  * @typedef {object} Character

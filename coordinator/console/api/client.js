@@ -1,8 +1,9 @@
 // Every request that the console makes.
 
-/** @import { Ban, CatalogPlugin, Choice, ClusterNode, Components, Entity, Layout, Player, Plugin, Scope, Script, Trace, World } from "./rows.js" */
+/** @import { Account, AuditEntry, Ban, CatalogPlugin, Choice, ClusterNode, Components, Entity, Layout, LetterSchema, Operator, Player, Plugin, Scope, Script, StoredCharacter, Trace, World } from "./rows.js" */
 
 export const ENTITIES_A_PAGE = 2000;
+export const AUDIT_ENTRIES_A_PAGE = 100;
 const LOOK_TIMEOUT_MS = 15_000;
 /** Longer than the server waits for a drain, so that its own answer is what is shown. */
 const CHANGE_TIMEOUT_MS = 120_000;
@@ -45,7 +46,7 @@ export class Api {
     await this.maps();
   }
 
-  /** @type {() => Promise<{ name: string }[]>} */
+  /** @type {() => Promise<{ name: string, kind: "public" | "dungeon" }[]>} */
   maps = () => this.#ask("GET", ["maps"]);
 
   /** @type {() => Promise<ClusterNode[]>} */
@@ -85,6 +86,53 @@ export class Api {
 
   /** @type {(account: string) => Promise<unknown>} */
   unban = (account) => this.#ask("POST", ["unban"], { body: { name: account, kind: "id" } });
+
+  /** @type {(name: string) => Promise<StoredCharacter>} */
+  character = async (name) => (await this.#ask("GET", ["character"], { query: { name }, reviver: keepEveryDigit }))[0];
+
+  /** @type {(name: string, newName: string) => Promise<Trace>} */
+  rename = async (name, newName) => (await this.#ask("POST", ["character", "rename"], { body: { name, new_name: newName } }))[0];
+
+  /** @type {(name: string, map: string | null) => Promise<{ map: string }>} */
+  moveToSpawn = async (name, map) => (await this.#ask("POST", ["character", "move"], { body: { name, map } }))[0];
+
+  /** @type {() => Promise<LetterSchema[]>} */
+  letters = () => this.#ask("GET", ["letters"]);
+
+  /** @type {(grant: { key: string, name: string, letter: string, value: object }) => Promise<{ repeated: boolean }>} */
+  grant = async (grant) => (await this.#ask("POST", ["grant"], { body: grant }))[0];
+
+  /** @type {(account: string) => Promise<Account>} */
+  account = async (account) => (await this.#ask("GET", ["account"], { query: { name: account, kind: "id" } }))[0];
+
+  /** @type {(account: string) => Promise<object>} */
+  exportAccount = async (account) =>
+    (await this.#ask("GET", ["account", "export"], { query: { name: account, kind: "id" }, reviver: keepEveryDigit }))[0];
+
+  /** @type {(account: string) => Promise<unknown>} */
+  eraseAccount = (account) => this.#ask("POST", ["account", "erase"], { body: { name: account, kind: "id" } });
+
+  /** @type {(account: string) => Promise<{ code: string, expires_in_seconds: number }>} */
+  resetPassword = async (account) => (await this.#ask("POST", ["account", "reset"], { body: { name: account, kind: "id" } }))[0];
+
+  /** @type {(account: string, role: string, enabled: boolean) => Promise<unknown>} */
+  setRole = (account, role, enabled) => this.#ask("POST", ["account", "role"], { body: { name: account, kind: "id", role, enabled } });
+
+  /** @type {() => Promise<Operator>} */
+  ownOperator = async () => (await this.#ask("GET", ["operator"]))[0];
+
+  /** @type {() => Promise<Operator[]>} */
+  operators = () => this.#ask("GET", ["operators"]);
+
+  /** @type {(name: string, readOnly: boolean) => Promise<{ token: string }>} */
+  addOperator = async (name, readOnly) => (await this.#ask("POST", ["operators"], { body: { name, read_only: readOnly } }))[0];
+
+  /** @type {(name: string) => Promise<unknown>} */
+  removeOperator = (name) => this.#ask("DELETE", ["operators", name]);
+
+  /** @type {(before?: string) => Promise<AuditEntry[]>} */
+  audit = (before) =>
+    this.#ask("GET", ["audit"], { query: { limit: String(AUDIT_ENTRIES_A_PAGE), ...(before && { before }) }, reviver: keepEveryDigit });
 
   /** @type {() => Promise<Ban[]>} */
   bans = () => this.#ask("GET", ["bans"]);

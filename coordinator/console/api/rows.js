@@ -52,6 +52,28 @@
  * @property {string | null} last_failure
  */
 
+/**
+ * @typedef {object} StoredCharacter
+ * @property {string} name
+ * @property {string} id
+ * @property {string} account
+ * @property {string | null} world
+ * @property {string | null} map
+ * @property {Record<string, unknown>} components
+ * @property {{ name: string, problem: string }[]} undecoded
+ * @property {Letter[]} letters
+ * @property {(Decoded & { key: string, to: string, granted_at: number })[]} grants
+ * @property {Record<string, Decoded>} storage
+ * @property {{ board: string, score: number | bigint }[]} scores
+ */
+
+/** @typedef {{ kind: string, value: object | null }} Decoded */
+/** @typedef {Decoded & { id: string, correspondent: string | null, returned: string | null, granted: boolean, sent_at: number }} Letter */
+/** @typedef {{ name: string, type: string, repeated: boolean, values: string[] }} FieldSchema */
+/** @typedef {{ letter: string, fields: FieldSchema[] }} LetterSchema */
+/** @typedef {{ account: string, name: string, guest: boolean, external_id: string | null, roles: string[], ban: string | null, character_names: string[] }} Account */
+/** @typedef {{ name: string, read_only: boolean, added_at: number | null }} Operator */
+/** @typedef {{ id: string, asked_at: number, operator: string, action: string, details: object, status: number | null }} AuditEntry */
 /** @typedef {{ id: string, components: Record<string, unknown>, omitted: string[] }} Components */
 /** @typedef {{ name: string, account: string, world: string | null, game: string | null, online: boolean }} Player */
 /** @typedef {Player & { character: string | null, map: string | null, ban: string | null, playing: string | null }} Trace */

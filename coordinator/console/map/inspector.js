@@ -3,16 +3,14 @@
 import { isNotFound } from "../api/client.js";
 import { poll } from "../api/polling.js";
 import { el, render } from "../widgets/dom.js";
-import { count } from "../widgets/format.js";
 import { badge, identifier, playersText, problemLine } from "../widgets/parts.js";
+import { entry, fields } from "../widgets/values.js";
 import { PLAIN } from "./kinds.js";
 
 /** @import { Components } from "../api/rows.js" */
 /** @import { Context } from "../views/shell.js" */
-/** @import { Child } from "../widgets/dom.js" */
 
 const PAUSE_MS = 500;
-const MAX_ITEMS = 100;
 
 /**
  * @param {Context} context
@@ -53,32 +51,9 @@ export function inspector({ api, signal, isPaused }, world) {
 
 /** @param {Components} entity */
 function describe({ components, omitted }) {
-  /** @type {(name: string, ...content: Child[]) => HTMLElement} */
-  const entry = (name, ...content) => el("div", {}, el("dt", {}, name), el("dd", {}, ...content));
   const gamesOwnFirst = Object.keys(components).sort((one, other) => Number(PLAIN.has(one)) - Number(PLAIN.has(other)));
   return [
     ...gamesOwnFirst.map((name) => entry(name, ...fields(components[name]))),
     ...omitted.map((name) => entry(name, el("i", {}, "too large to show"))),
   ];
-}
-
-/**
- * @param {unknown} value a message or a list
- * @returns {Child[]}
- */
-function fields(value) {
-  const entries = Object.entries(value ?? {});
-  const shown = entries.slice(0, MAX_ITEMS).map(([key, item]) => {
-    const isNested = typeof item === "object" && item !== null;
-    const label = el("span", { class: "key" }, key);
-    return el("div", { class: isNested ? "nested" : "pair" }, label, " ", ...(isNested ? fields(item) : [scalar(item)]));
-  });
-  return [...shown, entries.length > MAX_ITEMS && el("i", {}, `and ${count(entries.length - MAX_ITEMS)} more`)];
-}
-
-/** @param {unknown} value */
-function scalar(value) {
-  if (typeof value === "string") return el("q", {}, playersText(value));
-  const isLong = typeof value === "number" && !Number.isInteger(value) && Math.abs(value) >= 0.1;
-  return el("span", { class: "value" }, String(isLong ? Number(value.toFixed(3)) : value));
 }

@@ -1,6 +1,7 @@
 // Finding a player, and sending one away.
 
 import { announce, ban, kick, unban } from "../actions/moderation.js";
+import { characterAddress } from "../actions/support.js";
 import { isNotFound } from "../api/client.js";
 import { poll } from "../api/polling.js";
 import { el, render } from "../widgets/dom.js";
@@ -36,7 +37,7 @@ export function playersView({ api, cluster, signal }) {
     findAgain();
   });
   const players = table("Players", keyOf, [
-    { title: "Name", cell: ({ name, accountName }) => [el("b", {}, playersText(name)), accountName && remark("of the account", accountName)] },
+    { title: "Name", cell: (player) => [nameLink(player), player.accountName && remark("of the account", player.accountName)] },
     { title: "State", cell: state },
     { title: "World", cell: worldLink },
     { title: "Account", cell: ({ account }) => identifier(account) },
@@ -124,6 +125,11 @@ export function playersView({ api, cluster, signal }) {
 /** @param {Row} player */
 function keyOf({ account, name }) {
   return `${account} ${name}`;
+}
+
+/** @param {Row} player whose account may have no character */
+function nameLink({ name, character }) {
+  return character === null ? el("b", {}, playersText(name)) : el("a", { href: characterAddress(name) }, playersText(name));
 }
 
 /** @type {(text: string, name: string) => HTMLElement} */

@@ -3,7 +3,9 @@
 import { Cluster } from "../api/cluster.js";
 import { el, render } from "../widgets/dom.js";
 import { badge, problemLine } from "../widgets/parts.js";
+import { characterView } from "./character.js";
 import { nodesView } from "./nodes.js";
+import { operatorsView } from "./operators.js";
 import { playersView } from "./players.js";
 import { pluginsView } from "./plugins.js";
 import { worldView } from "./world.js";
@@ -20,6 +22,7 @@ const SECTIONS = [
   { title: "Players", address: "#/players", view: playersView },
   { title: "Plugins", address: "#/plugins", view: pluginsView },
   { title: "Nodes", address: "#/nodes", view: nodesView },
+  { title: "Operators", address: "#/operators", view: operatorsView },
 ];
 const WORLD_ADDRESS = /^#\/worlds\/(\d+)(?:\/(\d+))?$/;
 
@@ -29,6 +32,7 @@ const WORLD_ADDRESS = /^#\/worlds\/(\d+)(?:\/(\d+))?$/;
  */
 export function shell(screen, { api, signal, signOut }) {
   const health = el("a", { href: "#/nodes", class: "health" });
+  const operator = el("span", { class: "qualifier" });
   const outage = problemLine();
   const content = el("div", { class: "view" });
   const cluster = new Cluster(api, signal, (problem) => {
@@ -42,9 +46,12 @@ export function shell(screen, { api, signal, signOut }) {
     el("span", { class: "brand" }, el("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "Evershard"),
     el("nav", { "aria-label": "Sections" }, ...links),
     health,
+    operator,
     el("button", { type: "button", class: "small", click: () => signOut() }, "Sign out"),
   );
   screen.replaceChildren(bar, el("main", {}, outage.element, content));
+  // A failure shows in the line about outages.
+  api.ownOperator().then(({ name, read_only }) => render(operator, name, read_only && " (read-only)"), () => {});
 
   let visit = new AbortController();
   function navigate() {
@@ -52,16 +59,27 @@ export function shell(screen, { api, signal, signOut }) {
     visit = new AbortController();
     const context = { api, cluster, signal: AbortSignal.any([signal, visit.signal]) };
     const [, world, entity] = WORLD_ADDRESS.exec(location.hash) ?? [];
-    const section = SECTIONS.find(({ address }) => address === location.hash) ?? SECTIONS[0];
+    const character = characterInAddress();
+    const section = SECTIONS.find(({ address }) => address === (character ? "#/players" : location.hash)) ?? SECTIONS[0];
     links.forEach((link) => (link.ariaCurrent = link.hash === section.address ? "page" : null));
-    document.title = `${world ? `World ${world}` : section.title} · Evershard console`;
+    document.title = `${world ? `World ${world}` : (character ?? section.title)} · Evershard console`;
     document.querySelector("dialog")?.close();
-    content.replaceChildren(...(world ? worldView(context, world, entity) : section.view(context)));
+    if (world) content.replaceChildren(...worldView(context, world, entity));
+    else content.replaceChildren(...(character ? characterView(context, character) : section.view(context)));
     content.querySelector("h1")?.focus();
     scrollTo(0, 0);
   }
   addEventListener("hashchange", navigate, { signal });
   navigate();
+}
+
+function characterInAddress() {
+  const [, encoded] = /^#\/players\/(.+)$/.exec(location.hash) ?? [];
+  try {
+    return encoded && decodeURIComponent(encoded);
+  } catch {
+    return encoded;
+  }
 }
 
 /** @param {Cluster} cluster */

@@ -65,3 +65,15 @@ export function askFirst({ title, consequence, fields = [], verb, destructive = 
     });
   });
 }
+
+/**
+ * Shows a secret that the server gives only once.
+ * @param {{ title: string, explanation: string, secret: string }} shown
+ */
+export function showSecret({ title, explanation, secret }) {
+  const text = [el("h2", {}, title), el("p", { class: "summary" }, explanation), el("code", { class: "secret" }, secret)];
+  const done = el("button", { type: "button", class: "primary", click: () => dialog.close() }, "Done");
+  /** @type {HTMLDialogElement} */
+  const dialog = el("dialog", { "aria-label": title, close: () => dialog.remove() }, el("form", {}, ...text, el("footer", {}, done)));
+  document.body.appendChild(dialog).showModal();
+}

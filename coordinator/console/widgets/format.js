@@ -19,3 +19,6 @@ export function micros(time) {
 }
 
 export const millis = (/** @type {number} */ time) => micros(time * 1e3);
+
+/** @param {number} time in milliseconds of Unix time, which is shown in the operator's time zone */
+export const moment = (time) => new Date(time).toLocaleString("sv");

@@ -4,9 +4,11 @@
 //! Every decision is a compare-and-set in the store. What it keeps in memory only saves work or
 //! spreads load, so any number can run, and any can be killed.
 
+mod account_calls;
 mod admin;
 mod balance;
 mod closing;
+mod eviction;
 mod failover;
 mod finding;
 mod history;
@@ -23,6 +25,7 @@ mod reconcile;
 mod requirements;
 mod settings;
 mod spaces;
+mod stored;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +33,7 @@ use std::sync::Arc;
 
 pub use admin::TOOL_HEADER;
 use evershard_assets::MapList;
-use evershard_cluster::{calls::Router, discovery::Gateways, link::LinkError, node::Node};
+use evershard_cluster::{discovery::Gateways, link::LinkError, node::Node};
 use evershard_protocol::proto::{
     login::Gateway,
     node::{Lease, Offer, Role},
@@ -75,7 +78,7 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     let plugins = Arc::new(Plugins::new(placement.clone()));
     let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
     let (migrator, seat_finder) = (placement.clone(), placement.clone());
-    let address = Router::default()
+    let address = account_calls::router(&placement)
         .on(move |request| migrator.clone().answer_migrate(request))
         .on(move |request| finder.clone().answer_find(request))
         .on(move |request| seat_finder.clone().answer_find_seat(request))

@@ -13,17 +13,15 @@ use evershard_protocol::{
     proto::{
         login::{self, Character, CreateCharacter, Refusal, Refused, Selected},
         node::Grant,
-        store::{self, CharacterChanged, IssueLogin, LoginIssued, character_changed},
+        store::{self, Account, CharacterChanged, IssueLogin, LoginIssued, character_changed},
     },
+    typed_name::{MAX_CHARACTER_NAME, Name},
 };
 
 use super::{
     Settings,
-    names::Name,
     refusal::{banned, refuse, refused, try_again},
 };
-
-const MAX_NAME_CHARACTERS: usize = 32;
 
 pub struct Characters {
     pub node: Node,
@@ -50,7 +48,7 @@ impl Characters {
         account: AccountId,
         wanted: CreateCharacter,
     ) -> Result<Character, Refused> {
-        let name = Name::parse(&wanted.name, MAX_NAME_CHARACTERS)
+        let name = Name::parse(&wanted.name, MAX_CHARACTER_NAME)
             .map_err(|error| refuse(Refusal::BadCharacterName, error))?;
         let limit = self.settings.max_creation_bytes;
         if wanted.creation.len() > limit {
@@ -80,12 +78,16 @@ impl Characters {
     }
 
     /// Issues a token for the character, and chooses a game gateway.
-    pub async fn select(&self, account: AccountId, character: u64) -> Result<Selected, Refused> {
-        let (account, character) = (account.0, check_id(character)?);
+    pub async fn select(&self, signed_in: &Account, character: u64) -> Result<Selected, Refused> {
+        let (account, character) = (signed_in.id, check_id(character)?);
         let request = IssueLogin { account, character };
         let login = match self.store.call(&request).await.map_err(try_again)? {
             LoginIssued { ban: Some(why), .. } => return Err(banned(&why)),
             LoginIssued { login: 0, .. } => return Err(refused(Refusal::NoSuchCharacter)),
+            // Read under the same lock, so that no new password can come between the two.
+            issued if issued.password_version != signed_in.password_version => {
+                return Err(refused(Refusal::SignedOut));
+            }
             LoginIssued { login, .. } => login,
         };
         let choice = self.games.choose().await.map_err(|error| match error {
@@ -104,6 +106,7 @@ impl Characters {
             token,
             game: Some(choice.best),
             alternatives: choice.alternatives,
+            login,
         })
     }
 

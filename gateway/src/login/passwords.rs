@@ -16,6 +16,7 @@ use crate::StartError;
 const MAX_PASSWORD_BYTES: usize = 1024;
 
 /// A password in NFKC, so that it is the same from every keyboard.
+#[derive(Clone)]
 pub struct Password(String);
 
 impl Password {

@@ -16,11 +16,15 @@ pub fn refused(reason: Refusal) -> Refused {
     let message = match reason {
         AccountTaken => "that account name is taken, or looks like one that is",
         AccountsUnavailable => "accounts cannot be checked just now; try again",
+        BadResetCode => "that code is unknown, spent or expired",
         CharacterInWorld => "that character is still in a world",
         CharacterNameTaken => "that character name is taken, or looks like one that is",
         NoGuests => "this server takes no guests",
+        NoPassword => "this account has no password that the game can change",
         NoRegistration => "accounts are not made in the game",
         NoSuchCharacter => "the account has no such character",
+        NotAGuest => "this account is not a guest's",
+        SignedOut => "the account has a new password, or was erased; sign in again",
         WrongCredentials => "the account name or the password is wrong",
         _ => "the server cannot do that just now; try again",
     };

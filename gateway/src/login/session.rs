@@ -1,14 +1,16 @@
 //! One client's requests, and which of them make sense when.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use evershard_cluster::{calls::Caller, discovery::Gateways, node::Node};
 use evershard_protocol::{
     ids::AccountId,
     proto::{
         game::CloseReason,
-        login::{Done, Refusal, Refused, Reply, Request, reply, request},
+        login::{Done, Refusal, Refused, Reply, Request, SignedIn, reply, request},
         node::Role,
+        store::Account,
     },
 };
 use evershard_transport::{Closed, Connection, Inbound, Inbox, Source};
@@ -17,7 +19,15 @@ use prost::Message;
 use tokio::time::{Instant, timeout_at};
 use tracing::{Span, debug};
 
-use super::{Settings, accounts::Accounts, characters::Characters, queue::Queue, refusal::refuse};
+use super::{
+    Settings,
+    accounts::{Accounts, unless_banned},
+    characters::Characters,
+    credentials::CredentialChanges,
+    personal_data::PersonalData,
+    queue::Queue,
+    refusal::refuse,
+};
 use crate::{
     StartError,
     metrics::{Labels, PortMetrics},
@@ -26,11 +36,15 @@ use crate::{
 
 /// Far more than a person at a character screen makes.
 const MAX_REQUESTS: usize = 256;
+/// Longer than appmgr tries to take an account out of its world.
+const APPMGR_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Serves the connections of one login gateway.
 pub struct LoginSessions {
     settings: Arc<Settings>,
-    accounts: Accounts,
+    accounts: Arc<Accounts>,
+    credentials: CredentialChanges,
+    personal_data: PersonalData,
     characters: Characters,
     /// Two queues, so that those who are signed in do not wait for others' password hashes.
     anonymous_queue: Queue,
@@ -38,11 +52,13 @@ pub struct LoginSessions {
     refusals: Family<Labels<1>, Counter>,
 }
 
-#[derive(Clone, Copy)]
 enum LoginState {
     AwaitingHello,
-    Anonymous { failures: u32 },
-    SignedIn(AccountId),
+    Anonymous {
+        failures: u32,
+    },
+    /// With the account as it was then.
+    SignedIn(Account),
 }
 
 impl LoginSessions {
@@ -53,8 +69,16 @@ impl LoginSessions {
     ) -> Result<Self, StartError> {
         let (store, settings) = (Caller::new(node), Arc::new(settings));
         let help = "Login requests that were refused";
+        let accounts = Arc::new(Accounts::new(node, store.clone(), &settings, metrics)?);
+        let appmgr = store.with_timeout(APPMGR_TIMEOUT);
         Ok(Self {
-            accounts: Accounts::new(node, store.clone(), &settings, metrics)?,
+            personal_data: PersonalData::new(appmgr.clone(), accounts.clone(), metrics.clone()),
+            credentials: CredentialChanges {
+                node: node.clone(),
+                appmgr,
+                accounts: accounts.clone(),
+            },
+            accounts,
             characters: Characters {
                 node: node.clone(),
                 store,
@@ -85,12 +109,17 @@ impl LoginSessions {
         let mut deadline = Instant::now() + self.settings.sign_in_timeout;
         for _ in 0..MAX_REQUESTS {
             let request = next_request(inbox, deadline).await?;
-            let (asked, before) = (Instant::now(), state);
-            let answer = self.answer(&mut state, connection.source, request);
-            let answer = match before {
-                LoginState::AwaitingHello => answer.await,
-                LoginState::Anonymous { .. } => self.anonymous_queue.run(connection, answer).await,
-                LoginState::SignedIn(_) => self.signed_in_queue.run(connection, answer).await,
+            let queue = match state {
+                LoginState::AwaitingHello => None,
+                LoginState::Anonymous { .. } => Some(&self.anonymous_queue),
+                LoginState::SignedIn(_) => Some(&self.signed_in_queue),
+            };
+            let asked = Instant::now();
+            // Boxed, so that an idle connection does not keep room for the largest request.
+            let answer = Box::pin(self.answer(&mut state, connection.source, request));
+            let answer = match queue {
+                Some(queue) => queue.run(connection, answer).await,
+                None => answer.await,
             };
             let fatal = answer.as_ref().err().and_then(as_close);
             let kind = Some(answer.unwrap_or_else(|refused| self.count(refused)));
@@ -116,7 +145,6 @@ impl LoginSessions {
         request: request::Kind,
     ) -> Result<reply::Kind, Refused> {
         use request::Kind::*;
-        let (accounts, characters) = (&self.accounts, &self.characters);
         let out_of_order = |message| Err(refuse(Refusal::OutOfOrder, message));
         match *state {
             LoginState::AwaitingHello => {
@@ -132,40 +160,83 @@ impl LoginSessions {
                 Err(refuse(Refusal::TooManyAttempts, "too many failed attempts"))
             }
             LoginState::Anonymous { failures } => {
+                let (accounts, mut guest_key) = (&self.accounts, Bytes::new());
                 let outcome = match request {
                     Register(credentials) => accounts.register(from, credentials).await,
                     SignIn(credentials) => accounts.sign_in(from, credentials).await,
-                    Guest(guest) => accounts.guest(from, guest).await,
+                    Guest(guest) => accounts.guest(from, guest).await.map(|(account, key)| {
+                        guest_key = key;
+                        account
+                    }),
+                    Token(token) => accounts.sign_in_with_token(from, token).await,
+                    ResetPassword(reset) => self.credentials.reset_password(from, reset).await,
                     _ => return out_of_order("sign in first"),
                 };
-                match outcome.as_ref().map_err(Refused::reason) {
-                    Ok(signed_in) => {
-                        Span::current().record("account", signed_in.account);
-                        debug!("signed in");
-                        *state = LoginState::SignedIn(AccountId(signed_in.account));
-                    }
+                let account = outcome.and_then(unless_banned).inspect_err(|refused| {
                     // These are the server's fault.
-                    Err(Refusal::TryAgain | Refusal::AccountsUnavailable) => {}
-                    Err(_) => {
+                    if !matches!(
+                        refused.reason(),
+                        Refusal::TryAgain | Refusal::AccountsUnavailable
+                    ) {
                         let failures = failures + 1;
                         *state = LoginState::Anonymous { failures };
                     }
-                }
-                outcome.map(reply::Kind::SignedIn)
+                })?;
+                Span::current().record("account", account.id);
+                debug!("signed in");
+                let reply = signed_in(&account, guest_key);
+                *state = LoginState::SignedIn(account);
+                Ok(reply)
             }
-            LoginState::SignedIn(account) => Ok(match request {
-                List(_) => reply::Kind::Characters(characters.list(account).await?),
-                Create(wanted) => reply::Kind::Created(characters.create(account, wanted).await?),
-                Select(it) => {
-                    reply::Kind::Selected(characters.select(account, it.character).await?)
-                }
-                Delete(it) => {
-                    characters.delete(account, it.character).await?;
-                    reply::Kind::Done(Done {})
-                }
-                _ => return out_of_order("already signed in"),
-            }),
+            LoginState::SignedIn(ref mut account) => {
+                self.answer_signed_in(account, from, request).await
+            }
         }
+    }
+
+    async fn answer_signed_in(
+        &self,
+        account: &mut Account,
+        from: Option<Source>,
+        request: request::Kind,
+    ) -> Result<reply::Kind, Refused> {
+        use request::Kind::*;
+        let (id, characters) = (AccountId(account.id), &self.characters);
+        // Whatever changes the account or shows its data first checks that the sign-in still counts.
+        let signed_in_as = account.clone();
+        let current = self.accounts.current(&signed_in_as);
+        Ok(match request {
+            List(_) => reply::Kind::Characters(characters.list(id).await?),
+            Select(it) => reply::Kind::Selected(characters.select(account, it.character).await?),
+            Create(wanted) => {
+                current.await?;
+                reply::Kind::Created(characters.create(id, wanted).await?)
+            }
+            Delete(it) => {
+                current.await?;
+                characters.delete(id, it.character).await?;
+                reply::Kind::Done(Done {})
+            }
+            ChangePassword(change) => {
+                let current = current.await?;
+                *account = (self.credentials.change_password(from, current, change)).await?;
+                reply::Kind::Done(Done {})
+            }
+            Upgrade(to) => {
+                let upgraded = self.credentials.upgrade(from, current.await?, to).await?;
+                signed_in(&upgraded, Bytes::new())
+            }
+            Export(_) => {
+                reply::Kind::Exported(self.personal_data.export(from, current.await?.id).await?)
+            }
+            Erase(erase) => {
+                (self.personal_data.erase(from, current.await?, erase)).await?;
+                reply::Kind::Done(Done {})
+            }
+            Hello(_) | Register(_) | SignIn(_) | Guest(_) | Token(_) | ResetPassword(_) => {
+                return Err(refuse(Refusal::OutOfOrder, "already signed in"));
+            }
+        })
     }
 
     fn count(&self, refused: Refused) -> reply::Kind {
@@ -174,6 +245,14 @@ impl LoginSessions {
         self.refusals.get_or_create(&[("reason", reason)]).inc();
         reply::Kind::Refused(refused)
     }
+}
+
+fn signed_in(account: &Account, guest_key: Bytes) -> reply::Kind {
+    reply::Kind::SignedIn(SignedIn {
+        account: account.id,
+        name: account.name.clone(),
+        guest_key,
+    })
 }
 
 async fn next_request(inbox: &mut Inbox, deadline: Instant) -> Result<request::Kind, Closed> {

@@ -21,6 +21,18 @@ pub struct Settings {
     /// How long that service has to answer
     #[arg(long, default_value = "5", value_parser = seconds, value_name = "SECONDS")]
     pub accounts_timeout: Duration,
+    /// Where the studio's identity provider publishes its keys, as a JSON Web Key Set
+    #[arg(long, value_name = "URL")]
+    pub jwt_keys_url: Option<String>,
+    /// What `iss` must be in that provider's tokens
+    #[arg(long, value_name = "TEXT")]
+    pub jwt_issuer: Option<String>,
+    /// What `aud` must include in them, such as the game's client id
+    #[arg(long, value_name = "TEXT")]
+    pub jwt_audience: Option<String>,
+    /// Whether players may create accounts with a password [default: true, unless --accounts-url is given]
+    #[arg(long, value_name = "BOOL")]
+    pub registration: Option<bool>,
     /// Whether anyone may play without an account [default: true, unless --accounts-url is given]
     #[arg(long, value_name = "BOOL")]
     pub guests: Option<bool>,

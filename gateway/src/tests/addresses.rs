@@ -91,8 +91,7 @@ async fn new_accounts_run_out_but_those_who_have_one_still_sign_in() {
     client.refused(guest(""), TooManyAccounts).await;
     client.refused(register("bob", "x"), TooManyAccounts).await;
     // What a client does that registers only if it has to.
-    client.refused(register("ada", "right"), AccountTaken).await;
-    client.signed_in(sign_in("ada", "right")).await;
+    client.signed_in(register("ada", "right")).await;
     site.signed_in(HOME, guest(key)).await;
     site.signed_in(ELSEWHERE, guest("")).await;
 

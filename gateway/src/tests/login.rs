@@ -38,6 +38,10 @@ async fn a_registered_account_signs_in_whatever_its_case_or_form() {
         first
     );
 
+    assert_eq!(
+        site.signed_in(LOOPBACK, register("Zoë", "crème")).await,
+        first
+    );
     site.signed_in(LOOPBACK, register("bob", "crème")).await;
     let hash = stored(&site, "zoë").await.password_hash;
     assert!(hash.starts_with("$argon2id$"));
@@ -62,6 +66,16 @@ async fn an_unknown_account_is_answered_as_a_wrong_password_and_guesses_run_out(
     assert_eq!(client.closed().await, CloseReason::Flooding);
     let metric = r#"evershard_login_refusals_total{reason="REFUSAL_WRONG_CREDENTIALS"} 5"#;
     site.cluster.expect_metric(metric);
+}
+
+#[tokio::test(start_paused = true)]
+async fn registering_again_is_no_way_round_the_limit_on_guesses() {
+    let (site, address) = (Site::start().await, [203, 0, 113, 1]);
+    site.signed_in(address, register("ada", "right")).await;
+    for guess in ["wrong"; 20].into_iter().chain(["right"]) {
+        let mut client = site.greeted(address).await;
+        client.refused(register("ada", guess), AccountTaken).await;
+    }
 }
 
 #[tokio::test(start_paused = true)]

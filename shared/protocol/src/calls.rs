@@ -3,9 +3,9 @@
 use prost::Message;
 
 use crate::proto::{
-    inspection as i,
+    accounts as a, inspection as i,
     node::{self as n, Role},
-    placement as p, recording as r, services, store as s,
+    operators as o, placement as p, recording as r, services, store as s,
 };
 
 /// What a caller needs to know of a [`Call`] whose message is already encoded.
@@ -48,8 +48,23 @@ calls! {
         s::CreateAccount -> s::AccountFound,
         s::FindAccount -> s::AccountFound [REPEATABLE],
         s::LinkAccount -> s::AccountFound [REPEATABLE],
+        a::ReadAccount -> s::AccountFound [REPEATABLE],
+        a::SetPassword -> a::PasswordSet,
+        a::PutResetCode -> s::AccountFound,
+        a::ConvertGuest -> s::AccountFound,
+        a::SetRole -> s::CharacterChanged,
+        a::RenameCharacter -> s::CharacterChanged,
+        a::MoveToSpawn -> s::CharacterChanged,
+        a::ReadStoredAccount -> a::StoredAccount [REPEATABLE],
+        a::DeleteAccount -> s::CharacterChanged [REPEATABLE],
+        a::FindErasure -> a::ErasureFound [REPEATABLE],
+        o::AddOperator -> o::Operators,
+        o::RemoveOperator -> o::Operators,
+        o::ListOperators -> o::Operators [REPEATABLE],
+        o::WriteAudit -> n::Done [REPEATABLE],
+        o::ReadAudit -> o::AuditEntries [REPEATABLE],
         s::ListCharacters -> s::CharacterList [REPEATABLE],
-        s::CreateCharacter -> s::CharacterChanged,
+        s::CreateCharacter -> s::CharacterChanged [REPEATABLE],
         s::DeleteCharacter -> s::CharacterChanged,
         s::IssueLogin -> s::LoginIssued [REPEATABLE],
         s::FindCharacter -> s::Whereabouts [REPEATABLE],
@@ -84,6 +99,9 @@ calls! {
         p::FindWorld -> p::Placed [REPEATABLE],
         p::FindSeat -> p::Placed [REPEATABLE],
         p::LocateWorld -> p::Placed [REPEATABLE],
+        a::Disconnect -> n::Done [REPEATABLE],
+        a::ExportAccount -> a::AccountExported [REPEATABLE],
+        a::EraseAccount -> n::Done [REPEATABLE],
         p::MigrateWorld -> p::Placed,
         p::ChangePlugin -> p::PluginsChanged,
     }
@@ -102,6 +120,8 @@ calls! {
         r::StopRecording -> r::Recordings,
         r::ReadRecording -> r::RecordingPage,
         i::DescribeCatalog -> i::Catalog,
+        a::DecodeStored -> a::StoredDecoded,
+        a::DescribeLetters -> a::LetterSchemas,
         i::DescribeMap -> i::Layout,
         i::ListTableFiles -> i::TableFiles,
         i::ListEntities -> i::Entities,

@@ -1,5 +1,6 @@
 //! What Evershard's roles and clients agree on. Nothing here does I/O.
 
+pub mod accounts;
 pub mod calls;
 pub mod ids;
 pub mod lockstep;
@@ -14,6 +15,7 @@ mod requests;
 pub mod services;
 pub mod sources;
 pub mod terrain;
+pub mod typed_name;
 pub mod wire;
 
 pub use random::Random;

@@ -6,6 +6,9 @@ use unicode_normalization::UnicodeNormalization;
 /// What the key of a guest's account starts with. No other account's does.
 pub const GUEST_PREFIX: &str = "guest:";
 
+/// What the key of an account that the studio's service or identity provider knows starts with.
+pub const EXTERNAL_PREFIX: &str = "external:";
+
 /// ZWNJ and ZWJ. They shape the letters around them, and are no letters themselves.
 pub const JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
 

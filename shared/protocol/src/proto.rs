@@ -17,8 +17,8 @@ macro_rules! packages {
     )*};
 }
 packages!(
-    login, game, world, node, store, placement, relay, recording, inspection, builtin, authority,
-    services
+    login, accounts, operators, game, world, node, store, placement, relay, recording, inspection,
+    builtin, authority, services
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
@@ -57,6 +57,12 @@ macro_rules! debug_without_fields {
 debug_without_fields!(
     login::Credentials,
     login::Guest,
+    login::IdentityToken,
+    login::ResetPassword,
+    login::ChangePassword,
+    login::Erase,
+    accounts::SetPassword,
+    accounts::set_password::Proof,
     login::SignedIn,
     login::Selected,
     game::Hello,

@@ -13,8 +13,8 @@ use prost::Message;
 use crate::{
     Store, StoreError, Tables,
     rules::{
-        accounts, commits, dbmgrs, leaderboards, mail, matches, pages, players, plugins,
-        plugins::RuleError, worlds,
+        accounts, commits, credentials, dbmgrs, leaderboards, mail, matches, operators, pages,
+        personal_data, players, plugins, plugins::RuleError, support, worlds,
     },
 };
 
@@ -25,6 +25,21 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         PlayerWrite.on(|tx, call, cx| accounts::create(tx, call, &cx.random, cx.now).boxed()),
         Read.on(|tx, call, _| accounts::find_account(tx, call).boxed()),
         PlayerWrite.on(|tx, call, _| accounts::link_account(tx, call).boxed()),
+        Read.on(|tx, call, _| accounts::read_account(tx, call).boxed()),
+        PlayerWrite.on(|tx, call, cx| credentials::set_password(tx, call, cx.now).boxed()),
+        PlayerWrite.on(|tx, call, cx| credentials::put_reset_code(tx, call, cx.now).boxed()),
+        PlayerWrite.on(|tx, call, _| credentials::convert_guest(tx, call).boxed()),
+        PlayerWrite.on(|tx, call, _| support::set_role(tx, call).boxed()),
+        PlayerWrite.on(|tx, call, _| support::rename(tx, call).boxed()),
+        PlayerWrite.on(|tx, call, _| support::move_to_spawn(tx, call).boxed()),
+        Search.on(|tx, call, _| personal_data::read(tx, call).boxed()),
+        PlayerWrite.on(|tx, call, cx| personal_data::erase(tx, call, cx.now).boxed()),
+        Read.on(|tx, call, _| personal_data::find_erasure(tx, call).boxed()),
+        Write.on(|tx, call, cx| operators::add(tx, call, cx.now).boxed()),
+        Write.on(|tx, call, _| operators::remove(tx, call).boxed()),
+        Read.on(|tx, call, _| operators::list(tx, call).boxed()),
+        Write.on(|tx, call, _| operators::write_audit(tx, call).boxed()),
+        Read.on(|tx, call, _| operators::read_audit(tx, call).boxed()),
         Read.on(|tx, call, _| accounts::list_characters(tx, call).boxed()),
         PlayerWrite.on(|tx, call, _| accounts::create_character(tx, call).boxed()),
         PlayerWrite.on(|tx, call, _| accounts::delete_character(tx, call).boxed()),

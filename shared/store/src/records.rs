@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use evershard_protocol::{
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
-    proto::store::{Commit, MatchTerms, Ranking, Section, SectionKey},
+    names::GUEST_PREFIX,
+    proto::store::{Account, Commit, MatchTerms, Ranking, Section, SectionKey},
 };
 
 pub type AccountIds = BTreeSet<AccountId>;
@@ -25,6 +26,12 @@ pub struct Logins {
 }
 
 impl Logins {
+    /// Raises `entered` past every login that was issued.
+    pub fn end(&mut self) {
+        self.entered = self.issued.max(self.entered).saturating_add(1);
+        self.ended = self.entered;
+    }
+
     /// Whether a kick or a logout set `entered`, so that no login has that number.
     pub fn are_ended(&self) -> bool {
         self.entered > self.issued || (self.entered == self.ended && self.ended != 0)
@@ -34,10 +41,42 @@ impl Logins {
 #[derive(Clone, Debug)]
 pub struct AccountRecord {
     pub id: AccountId,
+    pub key: String,
+    /// The key that it has at the studio's service, if it was made here and has moved there.
+    pub external_key: Option<String>,
     pub name: String,
     pub password_hash: String,
+    pub password_version: u64,
+    pub reset_code: Option<ResetCode>,
+    pub roles: BTreeSet<String>,
     pub ban: Option<String>,
     pub logins: Logins,
+}
+
+impl AccountRecord {
+    pub fn is_guest(&self) -> bool {
+        self.key.starts_with(GUEST_PREFIX)
+    }
+}
+
+impl From<AccountRecord> for Account {
+    fn from(account: AccountRecord) -> Self {
+        Self {
+            id: account.id.0,
+            guest: account.is_guest(),
+            name: account.name,
+            password_hash: account.password_hash,
+            password_version: account.password_version,
+            ban: account.ban,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ResetCode {
+    pub hash: String,
+    /// In milliseconds of Unix time.
+    pub expires_at: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +84,8 @@ pub enum AccountFilter<'a> {
     /// Its own key, or the one that it has at the studio's service.
     WithKey(&'a str),
     WithId(AccountId),
+    /// By the code's hash.
+    WithResetCode(&'a str),
     Banned,
 }
 

@@ -145,6 +145,11 @@ impl Space {
         self.sources.text(name, version).await
     }
 
+    /// Gives rules from the store their texts, without which a scratch world cannot follow them.
+    pub async fn fill_sources(&self, rules: &mut PluginRules) -> Result<(), CallError> {
+        self.sources.fill(&mut rules.rules).await.map(drop)
+    }
+
     /// Gives rules from the store their texts, and builds a scratch world on them, where a feature
     /// can take its time over a large one. Keep that world until the real one follows the rules.
     pub(crate) async fn prepare(

@@ -7,6 +7,7 @@ use evershard_coordinator::appmgr::TOOL_HEADER;
 use evershard_transport::http_client::{HttpClient, PlainHttp};
 use reqwest::{Method, Response};
 use serde_json::Value;
+use time::OffsetDateTime;
 
 use crate::cli::output;
 
@@ -80,7 +81,11 @@ impl Admin {
             return output::line(rows);
         }
         let columns: Vec<_> = columns.split(' ').collect();
-        let cells = |row: &Value| columns.iter().map(|&column| cell(&row[column])).collect();
+        let show = |row: &Value, column: &str| match row[column].as_i64() {
+            Some(millis) if column.ends_with("_at") => time_cell(millis),
+            _ => cell(&row[column]),
+        };
+        let cells = |row: &Value| columns.iter().map(|column| show(row, column)).collect();
         output::table(&columns, rows.as_array().into_iter().flatten().map(cells))
     }
 
@@ -131,6 +136,15 @@ async fn read_json(response: Response) -> anyhow::Result<Value> {
         response.status()
     );
     response.json().await.context(context)
+}
+
+/// Milliseconds of Unix time, as in RFC 3339.
+fn time_cell(millis: i64) -> String {
+    let Ok(time) = OffsetDateTime::from_unix_timestamp(millis / 1000) else {
+        return millis.to_string();
+    };
+    let (hour, minute, second) = time.to_hms();
+    format!("{}T{hour:02}:{minute:02}:{second:02}Z", time.date())
 }
 
 /// A value as a table shows it.

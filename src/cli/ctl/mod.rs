@@ -1,6 +1,9 @@
 //! `ctl`: the admin API from the command line.
 
+mod account;
 mod admin;
+mod character;
+mod operator;
 mod plugin;
 mod record;
 mod table;
@@ -11,7 +14,10 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::admin::{Admin, Request, cell, get, post};
+use self::{
+    account::Who,
+    admin::{Admin, Request, cell, get, post},
+};
 use super::output;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -38,15 +44,6 @@ pub(super) struct Options {
     admin_token: Option<String>,
     #[command(subcommand)]
     action: Action,
-}
-
-#[derive(Args, Serialize)]
-struct Who {
-    /// A character's name or an account's
-    name: String,
-    /// Which of the two it is, or that it is an account's id
-    #[arg(long, value_parser = ["character", "account", "id"])]
-    kind: Option<String>,
 }
 
 #[derive(Args, Serialize)]
@@ -77,6 +74,34 @@ enum Action {
     Entity { world: String, id: String },
     /// List the characters that are in a world
     Players,
+    /// Show a character's stored components and letters, whether or not it is online
+    Character { name: String },
+    /// Rename a character; one that is in a world is kicked first
+    Rename { name: String, new_name: String },
+    /// Have a stuck character enter next at a spawn; one that is in a world is kicked first
+    Move {
+        name: String,
+        /// A public map [default: the start map]
+        #[arg(long)]
+        map: Option<String>,
+    },
+    /// Show, export or erase an account, reset its password, or change its roles
+    #[command(subcommand)]
+    Account(account::Action),
+    /// List, add and remove operators, each with a token of their own
+    #[command(subcommand)]
+    Operator(operator::Action),
+    /// List what operators have changed, newest first
+    Audit {
+        /// The last id of the page before
+        #[arg(long, value_name = "ID")]
+        before: Option<String>,
+        /// The most rows [default: 200]
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+    },
+    /// List the letters that `grant` can send, with their fields
+    Letters,
     /// Move a world to another space, with its players
     Migrate { world: String, node: String },
     /// Empty a space or a game gateway; a process of that role alone then exits
@@ -135,6 +160,27 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         Action::Entities { world } => return entities(&admin, &world).await,
         Action::Entity { world, id } => return entity(&admin, &world, &id).await,
         Action::Players => (get(&["players"]), "name account world game online"),
+        Action::Character { name } => return character::show(&admin, name).await,
+        Action::Rename { name, new_name } => {
+            let body = json!({ "name": name, "new_name": new_name });
+            (
+                post(&["character", "rename"]).json(body),
+                "name account character",
+            )
+        }
+        Action::Move { name, map } => {
+            let body = json!({ "name": name, "map": map });
+            (post(&["character", "move"]).json(body), "name map")
+        }
+        Action::Account(action) => return account::run(&admin, action).await,
+        Action::Operator(action) => operator::request(action),
+        Action::Audit { before, limit } => (
+            get(&["audit"])
+                .query("before", before)
+                .query("limit", limit),
+            "id asked_at operator status action details",
+        ),
+        Action::Letters => return character::letters(&admin).await,
         Action::Migrate { world, node } => {
             let body = json!({ "space": node });
             (post(&["worlds", &world, "migrate"]).json(body), WORLDS)
@@ -191,8 +237,7 @@ async fn entity(admin: &Admin, world: &str, id: &str) -> anyhow::Result<()> {
 }
 
 async fn follow(admin: &Admin, who: Who, once: bool) -> anyhow::Result<()> {
-    let request = get(&["player"]).query("name", Some(who.name));
-    let (request, mut last) = (request.query("kind", who.kind), None);
+    let (request, mut last) = (who.query(get(&["player"])), None);
     loop {
         let seen = match admin.ask(&request).await {
             Err(error) if last.is_none() => return Err(error),

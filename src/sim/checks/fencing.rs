@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use evershard_protocol::{
+    accounts::POSITION_SECTION,
     ids::{Epoch, WorldId},
     proto::store::commit_answer,
 };
@@ -37,7 +38,10 @@ fn check_changes(before: &Saved, saved: &Saved) -> Result<()> {
         };
         let committed =
             |world: Option<WorldId>| world.is_some_and(|world| has_committed(world, before, saved));
-        if was.sections != now.sections && !committed(was.world()) {
+        // An operator may move a character that is in no world.
+        let but_position = (was.sections.iter()).filter(|it| it.name != POSITION_SECTION);
+        let was_moved = was.world().is_none() && but_position.eq(&now.sections);
+        if was.sections != now.sections && !committed(was.world()) && !was_moved {
             bail!("character {id} changed without a commit of its holder");
         }
         if let Some(world) = now.world()

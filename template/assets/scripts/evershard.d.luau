@@ -37,6 +37,7 @@ declare on: {
 declare world: {
 	exists: (entity: Id) -> boolean,
 	is_player: (entity: Id) -> boolean,
+	has_role: (player: Id, role: string) -> boolean,
 	get: (entity: Id, component: string) -> Fields?,
 	-- Fields that are left out keep their values.
 	set: (entity: Id, component: string, fields: Fields) -> (),

@@ -111,3 +111,14 @@ fn a_script_needs_none_of_the_built_in_plugins() {
     assert_eq!(world.script_failure("test"), None);
     assert_eq!(world.all::<Position>()[0].1.x, 3.0);
 }
+
+#[test]
+fn a_script_reads_roles() {
+    let (mut world, ada) = plane();
+    world.insert(ada, Roles::new(["gm"]));
+    start(
+        &mut world,
+        "say(world.has_role(ada, 'gm'), world.has_role(ada, 'g'), world.has_role(9, 'gm'))",
+    );
+    assert_eq!(said(&mut world, ada), ["true false false"]);
+}

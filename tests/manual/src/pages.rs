@@ -94,6 +94,47 @@ mod not_run {
     }
 }
 
+#[cfg(page = "accounts")]
+#[tokio::test]
+async fn accounts() -> Result {
+    let host = game().host(HostOptions::new()).await?;
+    let connector = Connector::new(host.url())?;
+    snippet!("accounts-1");
+    snippet!("accounts-2");
+    assert!(!client.is_closed());
+    let request = reqwest::Client::new().post(format!("{}/admin/account/reset", host.url()));
+    let request = request
+        .bearer_auth(host.admin_token())
+        .body(r#"{"name": "ada"}"#);
+    let made: serde_json::Value = request.send().await?.json().await?;
+    let code = made[0]["code"].as_str().unwrap();
+    snippet!("accounts-3");
+    snippet!("accounts-5");
+    assert!(json.contains("Wallet"));
+    assert!(
+        connector
+            .play(Account::named("ada", "a new one"), None)
+            .await
+            .is_err()
+    );
+    Ok(())
+}
+
+#[cfg(page = "accounts")]
+#[test]
+fn roles() {
+    let (mut world, ada) = world_with(|app| {
+        snippet!("accounts-4");
+    });
+    for roles in [Roles::default(), Roles::new(["gm"])] {
+        let is_gm = roles.has("gm");
+        world.insert(ada, roles);
+        world.call(ada, Heal {});
+        world.run_ticks(2);
+        assert_eq!(world.get::<Hull>(ada).is_some(), is_gm);
+    }
+}
+
 #[tokio::test]
 async fn authority() -> Result {
     snippet!("authority-1a");

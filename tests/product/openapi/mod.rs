@@ -172,6 +172,41 @@ fn every_operation_and_parameter_works_as_described() {
         }
         let banned = json!({ "name": tour.ask("GET /bans").await["account"], "kind": "id" });
         tour.send("POST /unban", banned, 200).await;
+
+        for listing in [
+            "letters",
+            "operator",
+            "character?name=ada",
+            "account?name=ada&kind=account",
+            "account/export?name=ada&kind=account",
+            "audit?before=99&limit=5",
+        ] {
+            tour.ask(&format!("GET /{listing}")).await;
+        }
+        for (line, body) in [
+            (
+                "POST /operators",
+                json!({ "name": "bob", "read_only": true }),
+            ),
+            (
+                "POST /character/move",
+                json!({ "name": "ada", "map": "town" }),
+            ),
+            (
+                "POST /character/rename",
+                json!({ "name": "ada", "new_name": "Ada" }),
+            ),
+            (
+                "POST /account/role",
+                json!({ "name": "ada", "role": "gm", "enabled": true }),
+            ),
+            ("POST /account/reset", json!({ "name": "ada" })),
+            ("POST /account/erase", json!({ "name": "ada" })),
+        ] {
+            tour.send(line, body, 200).await;
+        }
+        tour.ask("GET /operators").await;
+        tour.ask("DELETE /operators/bob").await;
         assert_eq!(tour.unused, BTreeSet::new());
     });
 }

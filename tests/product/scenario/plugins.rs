@@ -39,6 +39,7 @@ fn journal(app: &mut App) {
     app.replicate::<Journal>(Audience::Owner)
         .persist::<Journal>("journal")
         .accept::<Note>()
+        .accept_with(RpcRules::<Summon>::new().role("gm"))
         .add_systems(Update, (open, write).chain());
 }
 

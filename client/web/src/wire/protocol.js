@@ -61,6 +61,12 @@ export const REFUSALS = [
   "no_registration",
   "no_guests",
   "too_many_accounts",
+  "bad_identity_token",
+  "bad_reset_code",
+  "no_password",
+  "not_a_guest",
+  "signed_out",
+  "export_too_large",
 ];
 
 /** By number. */
@@ -68,6 +74,7 @@ export const PROBLEM_KINDS = /** @type {const} */ (["unspecified", "movement", "
 
 const Empty = message({});
 const Credentials = message({ account: [1, "string"], password: [2, "string"] });
+const IdentityToken = message({ jwt: [1, "string"] });
 const CharacterChoice = message({ character: [1, "uint64"] });
 const Character = message({ id: [1, "uint64"], name: [2, "string"], summary: [3, "bytes"] });
 
@@ -87,15 +94,24 @@ export const Request = message({
   create: [6, message({ name: [1, "string"], creation: [2, "bytes"] }), "oneof"],
   delete: [7, CharacterChoice, "oneof"],
   select: [8, CharacterChoice, "oneof"],
+  token: [9, IdentityToken, "oneof"],
+  reset_password: [10, message({ code: [1, "string"], password: [2, "string"] }), "oneof"],
+  change_password: [11, message({ current: [1, "string"], password: [2, "string"], keep_login: [3, "uint64"] }), "oneof"],
+  upgrade: [12, message({ credentials: [1, Credentials, "oneof"], token: [2, IdentityToken, "oneof"] }), "oneof"],
+  export: [13, Empty, "oneof"],
+  erase: [14, message({ password: [1, "string"] }), "oneof"],
 });
+
+const Selected = message({ token: [1, "bytes"], game: [2, Gateway], alternatives: [3, Gateway, "repeated"], login: [4, "uint64"] });
 
 export const Reply = message({
   refused: [1, message({ reason: [1, "int32"], message: [2, "string"] }), "oneof"],
   done: [2, Empty, "oneof"],
-  signed_in: [3, message({ account: [1, "uint64"], guest_key: [2, "bytes"] }), "oneof"],
+  signed_in: [3, message({ account: [1, "uint64"], guest_key: [2, "bytes"], name: [3, "string"] }), "oneof"],
   characters: [4, message({ characters: [1, Character, "repeated"] }), "oneof"],
   created: [5, Character, "oneof"],
-  selected: [6, message({ token: [1, "bytes"], game: [2, Gateway], alternatives: [3, Gateway, "repeated"] }), "oneof"],
+  selected: [6, Selected, "oneof"],
+  exported: [7, message({ json: [1, "string"] }), "oneof"],
 });
 
 const Hello = message({

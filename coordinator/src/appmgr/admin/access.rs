@@ -1,5 +1,5 @@
 //! Who may use the console and the admin API: no other site's page, and for the API only a request
-//! with the token.
+//! with an operator's token. A read-only operator may use no method that changes something.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -9,7 +9,11 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use evershard_cluster::node::Node;
+use evershard_cluster::{calls::Caller, node::Node};
+use evershard_protocol::{
+    accounts::secret_hash,
+    proto::operators::{ListOperators, Operator},
+};
 use ring::hmac;
 use tracing::{Instrument, Span};
 
@@ -19,6 +23,11 @@ use crate::appmgr::Settings;
 /// No page can set a header that starts with `Sec-`, so whoever sends this one is not a page,
 /// and may use any host name.
 pub const TOOL_HEADER: &str = "sec-evershard-tool";
+
+/// The operator that the configured token stands for. It needs no store.
+pub const ADMIN: &str = "admin";
+/// What a named token starts with, so that other text is refused without asking the store.
+pub const TOKEN_PREFIX: &str = "evop_";
 
 const ANSWER_HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
@@ -34,6 +43,7 @@ pub struct Access {
     token: Option<hmac::Tag>,
     hosts: Vec<String>,
     span: Span,
+    store: Caller,
 }
 
 impl Access {
@@ -44,29 +54,48 @@ impl Access {
             token: token.map(|token| hmac::sign(&key, token.as_bytes())),
             hosts: settings.admin_hosts.clone(),
             span: node.span().clone(),
+            store: Caller::new(node),
             key,
         }
     }
+
+    /// Whose token a request has. A named one is looked up each time, so that removing it counts at once.
+    async fn identify(&self, headers: &HeaderMap) -> Result<Operator, ApiError> {
+        let Some(own) = &self.token else {
+            let why = "the admin API is off, because no admin token is configured";
+            return Err(Forbidden(why));
+        };
+        let wrong = || WrongToken("the admin token is missing or wrong");
+        let header = headers.get(header::AUTHORIZATION);
+        let parts = header.and_then(|header| header.as_bytes().split_at_checked("Bearer ".len()));
+        let parts = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
+        let (_, token) = parts.ok_or_else(wrong)?;
+        if hmac::verify(&self.key, token, own.as_ref()).is_ok() {
+            return Ok(Operator {
+                name: ADMIN.into(),
+                ..Operator::default()
+            });
+        }
+        if !token.starts_with(TOKEN_PREFIX.as_bytes()) {
+            return Err(wrong());
+        }
+        let token_hash = Some(secret_hash(token));
+        let mut found = self.store.call(&ListOperators { token_hash }).await?;
+        found.operators.pop().ok_or_else(wrong)
+    }
 }
 
+/// Gives the request its [`Operator`], as an extension.
 pub async fn authorize(
     State(access): State<Arc<Access>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let Some(token) = &access.token else {
-        let why = "the admin API is off, because no admin token is configured";
-        return Err(Forbidden(why));
-    };
-    let header = request.headers().get(header::AUTHORIZATION);
-    let parts = header.and_then(|header| header.as_bytes().split_at_checked("Bearer ".len()));
-    let accepted = parts.is_some_and(|(scheme, presented)| {
-        scheme.eq_ignore_ascii_case(b"Bearer ")
-            && hmac::verify(&access.key, presented, token.as_ref()).is_ok()
-    });
-    if !accepted {
-        return Err(WrongToken("the admin token is missing or wrong"));
+    let operator = access.identify(request.headers()).await?;
+    if operator.read_only && !request.method().is_safe() {
+        return Err(Forbidden("this operator's token is read-only"));
     }
+    request.extensions_mut().insert(operator);
     Ok(next.run(request).instrument(access.span.clone()).await)
 }
 

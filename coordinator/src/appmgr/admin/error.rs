@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use self::ApiError::*;
-use crate::appmgr::{migration::MigrateError, plugins::PluginError};
+use crate::appmgr::{eviction::EvictError, migration::MigrateError, plugins::PluginError};
 
 /// Why a request failed. Each is answered with its status and an [`ErrorBody`].
 pub enum ApiError {
@@ -76,6 +76,16 @@ impl From<MigrateError> for ApiError {
             MigrateError::Mismatch(..) => Conflict(why),
             MigrateError::NotMoved(_) => BadGateway(why),
             MigrateError::Place(_) | MigrateError::Call(_) => Unavailable(why),
+        }
+    }
+}
+
+impl From<EvictError> for ApiError {
+    fn from(error: EvictError) -> Self {
+        let why = error.to_string();
+        match error {
+            EvictError::StillHeld | EvictError::UnknownAnswer => BadGateway(why),
+            EvictError::Call(_) => Unavailable(why),
         }
     }
 }

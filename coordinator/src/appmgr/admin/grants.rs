@@ -1,10 +1,11 @@
-//! The route that sends a letter from outside the game.
+//! The routes that send a letter from outside the game, and say which there are.
 
 use std::collections::BTreeMap;
 
 use evershard_protocol::{
     names,
     proto::{
+        accounts::DescribeLetters,
         placement::EncodeLetter,
         store::{GrantLetter, letter_granted::Result as Granted},
     },
@@ -17,7 +18,9 @@ use super::handler::*;
 const MAX_TEXT_BYTES: usize = 256;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(grant))
+    Routes::new()
+        .routes(routes!(list_letters))
+        .routes(routes!(grant))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -41,6 +44,42 @@ struct SentGrant {
     letter: String,
     /// An earlier request had sent it.
     repeated: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct LetterSchema {
+    /// The message's full name.
+    letter: String,
+    fields: Vec<FieldSchema>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FieldSchema {
+    name: String,
+    /// A scalar type as .proto files spell it, or `enum`, `message` or `map`.
+    r#type: String,
+    repeated: bool,
+    /// An enum's names.
+    values: Vec<String>,
+}
+
+/// Lists the letters that a grant can send, with their fields.
+#[utoipa::path(get, path = "/letters", responses((status = OK, body = [LetterSchema])))]
+async fn list_letters(admin: Admin) -> Rows<LetterSchema> {
+    let space = admin.any_space().await?;
+    let schemas = admin.caller.call_at(&space, &DescribeLetters {}).await?;
+    rows(schemas.letters.into_iter().map(|letter| {
+        let fields = letter.fields.into_iter().map(|field| FieldSchema {
+            name: field.name,
+            r#type: field.r#type,
+            repeated: field.repeated,
+            values: field.values,
+        });
+        LetterSchema {
+            letter: letter.kind,
+            fields: fields.collect(),
+        }
+    }))
 }
 
 /// Sends a character a letter, once for each key. Repeat it until it is answered.

@@ -20,7 +20,8 @@ pub use utoipa_axum::routes;
 pub use super::error::ApiError::{self, *};
 use crate::appmgr::{placement::Placement, plugins::Plugins};
 
-const MAX_BODY_BYTES: usize = 16 << 10;
+pub const MAX_BODY_BYTES: usize = 16 << 10;
+const MAX_IDENTIFIER_BYTES: usize = 64;
 
 pub type Routes = OpenApiRouter<Admin>;
 pub type Rows<Row> = Result<Json<Vec<Row>>, ApiError>;
@@ -132,6 +133,22 @@ pub fn check_text(what: &str, text: &str, max_bytes: usize) -> Result<(), ApiErr
     if text.len() > max_bytes || text.contains(char::is_control) {
         let why = format!("{what} is one line of at most {max_bytes} bytes");
         return Err(BadRequest(why));
+    }
+    Ok(())
+}
+
+/// For the name of a role or an operator. It has one spelling, and is safe in a path.
+pub fn check_identifier(what: &str, text: &str) -> Result<(), ApiError> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_allowed = |c: char| is_plain(c) || "_-.@".contains(c);
+    if text.len() > MAX_IDENTIFIER_BYTES
+        || !text.starts_with(is_plain)
+        || !text.chars().all(is_allowed)
+    {
+        return Err(BadRequest(format!(
+            "{what} is a lower-case letter or a digit, and then those or `_`, `-`, `.` and `@`, \
+             up to {MAX_IDENTIFIER_BYTES} in all"
+        )));
     }
     Ok(())
 }

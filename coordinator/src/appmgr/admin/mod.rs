@@ -1,9 +1,14 @@
 //! The admin API and the console. `docs/reference/admin.md` is their reference.
 //!
 //! A route is a function with a `#[utoipa::path]` and a line in its file's `routes`. Its entry in
-//! `/admin/openapi.json` follows from that attribute, its doc comment and its types.
+//! `/admin/openapi.json` follows from that attribute, its doc comment and its types. A route that
+//! changes something must not be a `GET`: the method decides what read-only operators may do, and
+//! what goes in the audit log.
 
 mod access;
+mod accounts;
+mod audit;
+mod characters;
 #[cfg(feature = "console")]
 mod console;
 mod error;
@@ -13,6 +18,7 @@ mod inspection;
 mod moderation;
 mod nodes;
 mod openapi;
+mod operators;
 mod players;
 mod plugins;
 mod recordings;
@@ -23,6 +29,7 @@ use std::sync::{Arc, LazyLock};
 
 use access::Access;
 pub use access::TOOL_HEADER;
+use audit::Audit;
 use axum::{Router, middleware::from_fn_with_state};
 use error::ApiError;
 use handler::Admin;
@@ -34,6 +41,10 @@ static API: LazyLock<Router<Admin>> = LazyLock::new(|| {
         .merge(worlds::routes())
         .merge(inspection::routes())
         .merge(players::routes())
+        .merge(characters::routes())
+        .merge(accounts::routes())
+        .merge(operators::routes())
+        .merge(audit::routes())
         .merge(moderation::routes())
         .merge(grants::routes())
         .merge(plugins::routes())
@@ -49,7 +60,9 @@ static API: LazyLock<Router<Admin>> = LazyLock::new(|| {
 pub fn routes(placement: Arc<Placement>, plugins: Arc<Plugins>, settings: &Settings) -> Router {
     let access = Arc::new(Access::new(&placement.node, settings));
     let guard = from_fn_with_state(access.clone(), access::guard);
+    let audit = Arc::new(Audit::new(&placement.node));
     let api = (API.clone())
+        .layer(from_fn_with_state(audit, audit::record))
         .layer(from_fn_with_state(access, access::authorize))
         .layer(guard.clone())
         .with_state(Admin { placement, plugins });

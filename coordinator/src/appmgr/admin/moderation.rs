@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use evershard_protocol::{
-    ids::{AccountId, WorldId},
+    ids::AccountId,
     proto::{
+        accounts::Disconnect,
         node::{Announce, Role},
-        placement::KickPlayer,
         store::{EndLogins, ListBans, SetBan},
     },
 };
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
-use tracing::{debug, info};
+use tracing::info;
 
 use super::{
     handler::*,
@@ -23,7 +23,6 @@ use super::{
 /// A reason travels in a close frame, which has to fit in one packet.
 const MAX_REASON_BYTES: usize = 256;
 const MAX_ANNOUNCEMENT_BYTES: usize = 1024;
-const KICK_TIMEOUT: Duration = Duration::from_secs(15);
 /// For the gateway to clear the online flag. A dead gateway's flag is left to expire.
 const OFFLINE_TIMEOUT: Duration = Duration::from_secs(1);
 const ANNOUNCE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -134,35 +133,12 @@ async fn announce(admin: Admin, Body(Announcement { text }): Body<Announcement>)
 /// Ends the account's logins, and returns once no world holds it under one of them.
 async fn disconnect(admin: &Admin, named: &Named, account: u64, reason: &str) -> Rows<Trace> {
     let login = admin.caller.call(&EndLogins { account }).await?.login;
-    let by_id = Named {
-        name: account.to_string(),
-        kind: Some(NameKind::Id),
+    let request = Disconnect {
+        account,
+        login,
+        reason: reason.to_owned(),
     };
-    let released = async {
-        // The kick is repeated, because the world may move, or still await the answer to its claim.
-        loop {
-            let player = players::find(admin, &by_id).await?;
-            if player.holder == 0 || player.login > login {
-                return Ok::<_, ApiError>(());
-            }
-            let kick = KickPlayer {
-                world: player.holder,
-                account,
-                login,
-                reason: reason.to_owned(),
-            };
-            if let Ok(route) = admin.located(WorldId(player.holder)).await
-                && let Err(error) = admin.caller.call_at(&route.address, &kick).await
-            {
-                debug!(%error, "a kick did not reach its world");
-            }
-            sleep(POLL).await;
-        }
-    };
-    timeout(KICK_TIMEOUT, released).await.map_err(|_| {
-        let why = "the account's logins are ended, but its world has not let the character go";
-        BadGateway(why.into())
-    })??;
+    admin.disconnect(&request).await?;
     let offline = async {
         while let Ok(Some(presence)) = admin.node.directory.presence(AccountId(account)).await
             && presence.login <= login

@@ -15,8 +15,9 @@ use super::{
 
 const ABOUT: &str = "Answers are arrays, even of one row, and ids are strings. Rows may gain \
     fields. A request that changes something returns once the change has taken effect.";
-const ERRORS: &str = "400 malformed, 401 wrong token, 403 no token configured or a foreign Host or \
-    Origin, 404 not found, 409 refused, 413 too large, 502 a node did not do its part, 503 no answer.";
+const ERRORS: &str = "400 malformed, 401 wrong token, 403 no token configured, a read-only token, or \
+    a foreign Host or Origin, 404 not found, 409 refused, 413 too large, 502 a node did not do its \
+    part, 503 no answer.";
 
 pub fn with_description(routes: Routes) -> Router<Admin> {
     let (router, declared) = routes.routes(routes!(describe)).split_for_parts();

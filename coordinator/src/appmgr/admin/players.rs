@@ -2,7 +2,7 @@
 
 use evershard_protocol::{
     ids::{AccountId, WorldId},
-    names,
+    names::{self, EXTERNAL_PREFIX},
     proto::store::{self, FindPlayer, ListPlayers},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -58,14 +58,26 @@ pub struct Named {
     pub kind: Option<NameKind>,
 }
 
-/// What the name is of, or that it is an account's id. A kick, ban or unban needs it if the name is
-/// one person's character and another's account.
+/// What the name is of, or that it is an account's id or its `external_id`. A change needs it if the
+/// name is one person's character and another's account.
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum NameKind {
     Character,
     Account,
     Id,
+    External,
+}
+
+impl Named {
+    /// What the store finds it by: a key, or an id in decimal.
+    pub fn key(&self) -> String {
+        match self.kind {
+            Some(NameKind::Id) => self.name.trim().to_owned(),
+            Some(NameKind::External) => format!("{EXTERNAL_PREFIX}{}", self.name),
+            _ => names::key(&self.name),
+        }
+    }
 }
 
 /// Lists the characters that are in a world.
@@ -124,7 +136,7 @@ pub async fn find_account(admin: &Admin, named: &Named) -> Result<u64, ApiError>
 /// One player, or two if the name is ambiguous.
 async fn candidates(admin: &Admin, named: &Named) -> Result<Vec<store::Player>, ApiError> {
     let Named { name, kind } = named;
-    let (key, mut find) = (names::key(name), FindPlayer::default());
+    let (key, mut find) = (named.key(), FindPlayer::default());
     let what = match kind {
         None => {
             (find.key, find.account_key) = (key.clone(), Some(key));
@@ -139,8 +151,12 @@ async fn candidates(admin: &Admin, named: &Named) -> Result<Vec<store::Player>, 
             "no account is named"
         }
         Some(NameKind::Id) => {
-            find.account = name.trim().parse().unwrap_or(0);
+            find.account = key.parse().unwrap_or(0);
             "no account has the id"
+        }
+        Some(NameKind::External) => {
+            find.account_key = Some(key);
+            "no account has the external id"
         }
     };
     let players = admin.caller.call(&find).await?.players;

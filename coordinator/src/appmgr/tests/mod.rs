@@ -4,6 +4,7 @@ mod admin;
 #[cfg(feature = "console")]
 mod browsers;
 mod fake_space;
+mod operators;
 mod placing;
 mod reconciling;
 

@@ -10,7 +10,7 @@ use sqlx::{
 use self::Kind::*;
 
 /// The migrations' names, numbered from 1. One that was released never changes.
-const NAMES: [&str; 2] = ["initial", "identity and upkeep"];
+const NAMES: [&str; 3] = ["initial", "identity and upkeep", "accounts and operators"];
 pub const VERSION: u64 = NAMES.len() as u64;
 
 /// One database's SQL for each migration.
@@ -19,11 +19,13 @@ pub type Migrations = [&'static str; NAMES.len()];
 pub const SQLITE: Migrations = [
     include_str!("../../../migrations/sqlite/0001_initial.sql"),
     include_str!("../../../migrations/sqlite/0002_identity_and_upkeep.sql"),
+    include_str!("../../../migrations/sqlite/0003_accounts_and_operators.sql"),
 ];
 #[cfg(feature = "postgres")]
 pub const POSTGRES: Migrations = [
     include_str!("../../../migrations/postgres/0001_initial.sql"),
     include_str!("../../../migrations/postgres/0002_identity_and_upkeep.sql"),
+    include_str!("../../../migrations/postgres/0003_accounts_and_operators.sql"),
 ];
 
 /// The migrator begins no transaction: run it inside one.
@@ -95,6 +97,10 @@ macro_rules! table {
     };
 }
 
+pub const ACCOUNTS: Table = table!(accounts: id Number, name_key Text, name Text,
+    password_hash Text, issued_login Number, entered_login Number, ended_login Number, ban Text,
+    external_key Text, password_version Number, reset_code Text, reset_expires_at Number,
+    roles Text);
 pub const WORLDS: Table = table!(worlds: id Number, map Text, instance Text, dungeon Flag,
     open Flag, space Number, epoch Number, seq Number, verdicts Bytes, terms Bytes,
     map_hash Number);
@@ -108,9 +114,7 @@ pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspo
 /// Every table that a copy takes, after those that it refers to. The target's triggers count its
 /// scores again, and a world stages its commit's parts again.
 pub const TABLES: &[Table] = &[
-    table!(accounts: id Number, name_key Text, name Text, password_hash Text,
-        issued_login Number, entered_login Number, ended_login Number, ban Text,
-        external_key Text),
+    ACCOUNTS,
     WORLDS,
     CHARACTERS,
     table!(character_sections: character_id Number, name Text, version Number, data Bytes),
@@ -120,10 +124,13 @@ pub const TABLES: &[Table] = &[
     table!(account_letters: account Number, letter Number, kind Text, payload Bytes,
         sent_at Number),
     table!(grants: grant_key Text, recipient Text, character_id Number, kind Text,
-        payload Bytes, granted_at Number),
+        payload Bytes, granted_at Number, account Number),
     table!(scores: character_id Number, board Text, ranking Number, score Number, sort_key Number,
         reached_at Number),
     table!(account_entries: account Number, entry_key Text, version Number, kind Text, data Bytes),
+    table!(operators: name Text, token_hash Text, read_only Flag, added_at Number),
+    table!(audit_log: id Number, request Number, asked_at Number, operator Text, action Text,
+        details Text, status Number),
     table!(reservations: character_id Number, world Number, expires Number),
     table!(scripts: name Text, version Number, source Text),
     table!(plugin_rules: map Text, world Number, name Text, enabled Flag, script_version Number,
@@ -132,6 +139,7 @@ pub const TABLES: &[Table] = &[
     table!(store_identity: store_id Number).internal(),
     table!(dbmgrs: node Number).internal(),
     table!(discarded_instances: map Text, instance Text).internal(),
+    table!(erasures: hash Number, account Number, erased_at Number).internal(),
     table!(new_guests: account Number, created_at Number).internal(),
     table!(unused_scripts: name Text, version Number, noted_at Number).internal(),
     table!(name_skeletons: hash Number, account Number, character_id Number).internal(),

@@ -29,6 +29,8 @@ async fn names_are_unique_by_key_and_characters_are_limited(db: Db) {
     assert_eq!(db.create(ada, "ONE").await.result(), NameTaken);
     assert_eq!(db.create(ada, "Two").await.result(), Done);
     assert_eq!(db.create(ada, "Three").await.result(), TooMany);
+    let repeated = db.create(ada, "One").await;
+    assert_eq!((repeated.result(), repeated.character), (Done, 1));
     assert_eq!(db.create(u64::MAX, "Three").await.result(), NotFound);
     let listed = db.call(ListCharacters { account: ada }).await.characters;
     let names: Vec<_> = listed.iter().map(|listed| &listed.name).collect();

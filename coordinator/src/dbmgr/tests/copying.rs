@@ -1,5 +1,7 @@
 use std::{cell::Cell, path::Path};
 
+use evershard_protocol::proto::operators::{AddOperator, AuditEntry, Operator, WriteAudit};
+
 use super::*;
 use crate::dbmgr::CopyError;
 
@@ -23,6 +25,18 @@ pub async fn fill(db: &Db) -> (Claim, World, u64) {
     matches::reserve(db, ada, reserve_seat::Target::World(duel.id)).await;
     let rule = plugins::rule("", 0, "tides", true);
     db.call(plugins::with_script(rule, 0, "return '?'")).await;
+    let operator = Some(Operator::default());
+    db.call(AddOperator {
+        operator,
+        token_hash: "hash".into(),
+    })
+    .await;
+    let at = db.dbmgr.node().clock.unix_time().as_millis() as u64;
+    let entry = Some(AuditEntry {
+        at,
+        ..AuditEntry::default()
+    });
+    db.call(WriteAudit { request: 1, entry }).await;
     let bob = db.player("bob").await;
     db.delete(bob).await;
     (ada, harbor, bob.character)
@@ -37,9 +51,9 @@ async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
             let summary = copy_store(&from, &to).await.unwrap();
             assert_eq!(
                 summary.to_string(),
-                "1 account_entries, 0 account_letters, 2 accounts, 1 character_sections, \
-                 1 characters, 1200 entity_sections, 1 grants, 1 letters, 1 plugin_rules, \
-                 1 reservations, 1 scores, 1 scripts, 2 worlds"
+                "1 account_entries, 0 account_letters, 2 accounts, 1 audit_log, \
+                 1 character_sections, 1 characters, 1200 entity_sections, 1 grants, 1 letters, \
+                 1 operators, 1 plugin_rules, 1 reservations, 1 scores, 1 scripts, 2 worlds"
             );
             let copy = Db::at(&to).await;
             assert_eq!(copy.load(harbor.id).await.1, source.load(harbor.id).await.1);

@@ -29,6 +29,7 @@ mod accounts;
 mod claims;
 mod commits;
 mod copying;
+mod credentials;
 mod fixture;
 mod identity;
 mod mail;
@@ -44,6 +45,7 @@ mod postgres_servers;
 mod searches;
 mod services;
 mod sqlite;
+mod support;
 mod worlds;
 
 use fixture::*;

@@ -28,7 +28,10 @@ mod tests {
             match request.account {
                 0 => std::future::pending().await,
                 13 => Err(Failure("unlucky".into())),
-                login => Ok(s::LoginIssued { login, ban: None }),
+                login => Ok(s::LoginIssued {
+                    login,
+                    ..Default::default()
+                }),
             }
         });
         let address = router.listen(&node).await.unwrap();

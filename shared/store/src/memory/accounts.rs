@@ -1,7 +1,10 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use evershard_protocol::{ids::AccountId, proto::store::CreateAccount};
+use evershard_protocol::{
+    ids::{AccountId, CharacterId},
+    proto::store::CreateAccount,
+};
 
 use super::rows::Rows;
 use crate::{Result, records::*, tables::AccountTables};
@@ -11,8 +14,13 @@ impl AccountTables for Rows {
     async fn insert_account(&mut self, id: AccountId, new: &CreateAccount) -> Result<bool> {
         let account = AccountRecord {
             id,
+            key: new.key.clone(),
+            external_key: None,
             name: new.name.clone(),
             password_hash: new.password_hash.clone(),
+            password_version: 0,
+            reset_code: None,
+            roles: BTreeSet::new(),
             ban: None,
             logins: Logins::default(),
         };
@@ -27,6 +35,10 @@ impl AccountTables for Rows {
                 self.account_keys.get(*key).or(self.external_keys.get(*key))
             }
             AccountFilter::WithId(id) => Some(id),
+            AccountFilter::WithResetCode(hash) => {
+                let has_it = |it: &&AccountRecord| it.reset_code.iter().any(|it| it.hash == *hash);
+                self.accounts.values().find(has_it).map(|it| &it.id)
+            }
             AccountFilter::Banned => {
                 let banned = self.accounts.values().filter(|it| it.ban.is_some());
                 return Ok(banned.cloned().collect());
@@ -35,6 +47,25 @@ impl AccountTables for Rows {
         Ok(Vec::from_iter(
             id.and_then(|id| self.accounts.get(id)).cloned(),
         ))
+    }
+
+    async fn roles(&mut self, ids: &AccountIds) -> Result<ByAccount<BTreeSet<String>>> {
+        let mut roles = self.accounts.select(ids, |account| account.roles.clone());
+        roles.retain(|_, roles| !roles.is_empty());
+        Ok(roles)
+    }
+
+    async fn update_account(&mut self, account: &AccountRecord) -> Result<()> {
+        let old_key = self.accounts[&account.id].key.clone();
+        self.account_keys.set(old_key, None);
+        self.account_keys.set(account.key.clone(), Some(account.id));
+        self.accounts.update(account.id, |old| {
+            *old = AccountRecord {
+                logins: old.logins,
+                ..account.clone()
+            }
+        });
+        Ok(())
     }
 
     async fn lock_accounts(&mut self, ids: &AccountIds) -> Result<ByAccount<Logins>> {
@@ -56,6 +87,7 @@ impl AccountTables for Rows {
     async fn set_external_key(&mut self, id: AccountId, key: &str) -> Result<()> {
         if !self.external_keys.values().any(|&owner| owner == id) {
             self.external_keys.set(key.into(), Some(id));
+            (self.accounts).update(id, |it| it.external_key = Some(key.into()));
         }
         Ok(())
     }
@@ -64,6 +96,7 @@ impl AccountTables for Rows {
         self.accounts.set(id, None);
         self.account_keys.delete_where(|_, owner| *owner == id);
         self.external_keys.delete_where(|_, owner| *owner == id);
+        (self.skeletons).delete_where(|_, owner| *owner == NameOwner::Account(id));
         Ok(())
     }
 
@@ -77,8 +110,14 @@ impl AccountTables for Rows {
         Ok(due.into_iter().map(|(id, _)| id).collect())
     }
 
-    async fn has_skeleton(&mut self, hashes: &BTreeSet<u64>) -> Result<bool> {
-        Ok(hashes.iter().any(|hash| self.skeletons.contains_key(hash)))
+    async fn skeleton_owners(&mut self, hashes: &BTreeSet<u64>) -> Result<Vec<NameOwner>> {
+        let owners = hashes.iter().filter_map(|hash| self.skeletons.get(hash));
+        Ok(owners.copied().collect())
+    }
+
+    async fn delete_skeletons(&mut self, of: CharacterId) -> Result<()> {
+        (self.skeletons).delete_where(|_, owner| *owner == NameOwner::Character(of));
+        Ok(())
     }
 
     async fn insert_skeletons(&mut self, skeletons: &[(u64, NameOwner)]) -> Result<usize> {

@@ -41,6 +41,13 @@ impl CharacterTables for Rows {
         Ok(())
     }
 
+    async fn rename_character(&mut self, id: CharacterId, key: &str, name: &str) -> Result<()> {
+        self.character_keys.delete_where(|_, it| *it == id);
+        self.character_keys.set(key.into(), Some(id));
+        self.characters.update(id, |it| it.name = name.into());
+        Ok(())
+    }
+
     async fn characters(
         &mut self,
         of: CharacterFilter<'_>,

@@ -1,5 +1,9 @@
 use async_trait::async_trait;
-use evershard_protocol::{ids::*, proto::store::*, services::MAILBOX_LETTERS};
+use evershard_protocol::{
+    ids::*,
+    proto::{accounts::PastGrant, store::*},
+    services::MAILBOX_LETTERS,
+};
 
 use super::rows::Rows;
 use crate::{
@@ -72,12 +76,19 @@ impl MailTables for Rows {
     }
 
     async fn grant(&mut self, key: &str) -> Result<Option<GrantLetter>> {
-        Ok(self.grants.get(key).cloned())
+        Ok(self
+            .grants
+            .get(key)
+            .and_then(|(_, past)| past.grant.clone()))
     }
 
-    /// The character and the time are for operators, who cannot read this store.
-    async fn insert_grant(&mut self, new: &GrantLetter, _: CharacterId, _: u64) -> Result<bool> {
-        Ok(self.grants.insert_new(new.key.clone(), new.clone()))
+    async fn insert_grant(&mut self, new: &GrantLetter, to: CharacterId, at: u64) -> Result<bool> {
+        let past = PastGrant {
+            grant: Some(new.clone()),
+            character: to.0,
+            granted_at: at,
+        };
+        Ok((self.grants).insert_new(new.key.clone(), (self.characters[&to].account, past)))
     }
 }
 

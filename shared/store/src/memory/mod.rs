@@ -6,6 +6,8 @@ mod identity;
 mod leaderboards;
 mod mail;
 mod matches;
+mod operators;
+mod personal_data;
 mod plugins;
 mod rows;
 mod storage;

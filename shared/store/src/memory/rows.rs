@@ -1,7 +1,14 @@
 //! The memory store's schema.
 
 use bytes::Bytes;
-use evershard_protocol::{ids::*, proto::store::*};
+use evershard_protocol::{
+    ids::*,
+    proto::{
+        accounts::PastGrant,
+        operators::{AuditEntry, Operator},
+        store::*,
+    },
+};
 
 use super::table::Table;
 use crate::records::*;
@@ -40,6 +47,12 @@ tables! {
     // With when each was made.
     new_guests: AccountId => u64,
     skeletons: u64 => NameOwner,
+    // With when each was made.
+    erasures: u64 => (AccountId, u64),
+    // By name, with the hash of each one's token.
+    operators: String => (Operator, String),
+    // By request.
+    audit_log: u64 => AuditEntry,
     character_keys: String => CharacterId,
     characters: CharacterId => CharacterRecord,
     character_sections: (CharacterId, String) => Section,
@@ -49,7 +62,7 @@ tables! {
     discarded: InstanceKey => (),
     letters: u64 => Letter,
     account_letters: (AccountId, u64) => Letter,
-    grants: String => GrantLetter,
+    grants: String => (AccountId, PastGrant),
     scores: ScoreKey => Reached,
     account_entries: (AccountId, String) => AccountEntry,
     // With when each expires.

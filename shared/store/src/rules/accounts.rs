@@ -7,7 +7,10 @@ use evershard_protocol::{
     ids::{AccountId, CharacterId},
     names,
     names::GUEST_PREFIX,
-    proto::store::{character_changed::Result as Changed, *},
+    proto::{
+        accounts::ReadAccount,
+        store::{character_changed::Result as Changed, *},
+    },
 };
 
 use super::{mail, names::Skeletons};
@@ -66,13 +69,15 @@ pub async fn link_account(tx: &mut dyn Tables, link: LinkAccount) -> Result<Acco
     found(tx, &key).await
 }
 
+pub async fn read_account(tx: &mut dyn Tables, request: ReadAccount) -> Result<AccountFound> {
+    let filter = AccountFilter::WithId(AccountId(request.account));
+    let account = tx.account(filter).await?.map(Account::from);
+    Ok(AccountFound { account })
+}
+
 async fn found(tx: &mut dyn Tables, key: &str) -> Result<AccountFound> {
     let account = tx.account(AccountFilter::WithKey(key)).await?;
-    let account = account.map(|account| Account {
-        id: account.id.0,
-        password_hash: account.password_hash,
-        ban: account.ban,
-    });
+    let account = account.map(Account::from);
     Ok(AccountFound { account })
 }
 
@@ -98,7 +103,13 @@ pub async fn create_character(
     if tx.lock_account(AccountId(new.account)).await?.is_none() {
         return Ok(changed(Changed::NotFound, 0));
     }
-    if characters_of(tx, new.account).await?.len() >= new.limit as usize {
+    let characters = characters_of(tx, new.account).await?;
+    let is_same =
+        |it: &&CharacterRecord| it.name == new.name && it.creation.as_ref() == Some(&new.creation);
+    if let Some(made_before) = characters.values().find(is_same) {
+        return Ok(changed(Changed::Done, made_before.id.0));
+    }
+    if characters.len() >= new.limit as usize {
         return Ok(changed(Changed::TooMany, 0));
     }
     let skeletons = Skeletons::of_character(&new.name);
@@ -135,15 +146,19 @@ pub async fn delete_character(
 
 pub async fn issue_login(tx: &mut dyn Tables, request: IssueLogin) -> Result<LoginIssued> {
     let id = AccountId(request.account);
-    let logins = tx.lock_account(id).await?;
+    let account = tx.locked_account(id).await?;
     let characters = characters_of(tx, request.account).await?;
     let owns_it = characters.contains_key(&CharacterId(request.character));
-    let Some(mut logins) = logins.filter(|_| owns_it) else {
+    let Some(account) = account.filter(|_| owns_it) else {
         return Ok(LoginIssued::default());
     };
-    let account = tx.account(AccountFilter::WithId(id)).await?;
-    if let ban @ Some(_) = account.and_then(|account| account.ban) {
-        return Ok(LoginIssued { login: 0, ban });
+    let (mut logins, password_version) = (account.logins, account.password_version);
+    if let ban @ Some(_) = account.ban {
+        return Ok(LoginIssued {
+            login: 0,
+            ban,
+            password_version,
+        });
     }
     // A release can raise `entered` past `issued`, and so can a ticket that is newer than a
     // restored backup. A new login must still get in.
@@ -152,6 +167,7 @@ pub async fn issue_login(tx: &mut dyn Tables, request: IssueLogin) -> Result<Log
     Ok(LoginIssued {
         login: logins.issued,
         ban: None,
+        password_version,
     })
 }
 
@@ -184,12 +200,15 @@ pub async fn find_character_named(
     Ok(CharacterNamed { id, name })
 }
 
-async fn characters_of(tx: &mut dyn Tables, account: u64) -> Result<ByCharacter<CharacterRecord>> {
+pub(super) async fn characters_of(
+    tx: &mut dyn Tables,
+    account: u64,
+) -> Result<ByCharacter<CharacterRecord>> {
     let filter = CharacterFilter::OfAccount(AccountId(account));
     tx.characters(filter).await
 }
 
-fn changed(result: Changed, character: u64) -> CharacterChanged {
+pub(super) fn changed(result: Changed, character: u64) -> CharacterChanged {
     CharacterChanged {
         result: result.into(),
         character,

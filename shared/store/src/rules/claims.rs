@@ -135,6 +135,8 @@ impl LockedAccounts {
         let mut sections = tx.character_sections(whole).await?;
         let entries = tx.account_entries(&accounts).await?;
         let returned = tx.returned_counts(ids).await?;
+        let accounts = characters.iter().map(|it| it.account).collect();
+        let roles = tx.roles(&accounts).await?;
         let described = characters.into_iter().map(|character| {
             let logins = &self.logins[&character.account];
             let held = HeldCharacter {
@@ -146,6 +148,7 @@ impl LockedAccounts {
                 sections: sections.remove(&character.id).unwrap_or_default(),
                 account_entries: entries.get(&character.account).cloned().unwrap_or_default(),
                 returned_letters: returned.get(&character.id).copied().unwrap_or(0),
+                roles: Vec::from_iter(roles.get(&character.account).into_iter().flatten().cloned()),
                 partial: !whole.contains(&character.id),
                 creation: character.creation.clone(),
                 arrival: character.place.arrival.clone(),

@@ -10,6 +10,9 @@ use crate::{Result, Tables, records::*};
 const GUEST_DAYS: u64 = 30;
 /// An old version of a source is deleted once no rule has named it for this long.
 const UNUSED_SOURCE_DAYS: u64 = 7;
+/// How long an erasure can be repeated, and the hashes of the account's names are kept.
+const ERASURE_DAYS: u64 = 7;
+const AUDIT_DAYS: u64 = 365;
 
 // Batches are small, since on SQLite every commit waits for the one under way.
 pub const SECTION_BATCH: usize = 10_000;
@@ -24,15 +27,19 @@ pub enum Task {
     CountScores,
     DeleteDiscardedSections,
     DeleteClosedWorlds,
+    DeleteOldAuditEntries,
+    DeleteOldErasures,
     DeleteUnusedGuests,
     DeleteUnusedSources,
 }
 
 impl Task {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::CountScores,
         Self::DeleteDiscardedSections,
         Self::DeleteClosedWorlds,
+        Self::DeleteOldAuditEntries,
+        Self::DeleteOldErasures,
         Self::DeleteUnusedGuests,
         Self::DeleteUnusedSources,
     ];
@@ -49,6 +56,14 @@ impl Task {
                 None => return Ok(Progress::Idle),
                 Some(key) => return clear_discarded(tx, &key).await.map(|_| Progress::More),
             },
+            Self::DeleteOldAuditEntries => {
+                let before = days_ago(AUDIT_DAYS);
+                (tx.delete_audit_entries(before, ROW_BATCH).await?, ROW_BATCH)
+            }
+            Self::DeleteOldErasures => {
+                let before = days_ago(ERASURE_DAYS);
+                (tx.delete_erasures(before, ROW_BATCH).await?, ROW_BATCH)
+            }
             Self::DeleteUnusedGuests => {
                 let before = days_ago(GUEST_DAYS);
                 let guests = tx.take_new_guests(before, GUEST_BATCH).await?;
@@ -98,12 +113,14 @@ pub async fn clear_discarded(tx: &mut dyn Tables, key: &InstanceKey) -> Result<b
     Ok(is_clear)
 }
 
-/// An account that never entered a world has no section, score or entry. It can have letters, and a ban.
+/// An account that never entered a world has no section, score or entry. It can have letters and a
+/// ban, and may have been upgraded.
 async fn delete_if_unused(tx: &mut dyn Tables, guests: &AccountIds) -> Result<()> {
     for (guest, logins) in tx.lock_accounts(guests).await? {
         if logins.entered != 0
             || tx.has_letters(guest).await?
-            || (tx.account(AccountFilter::WithId(guest)).await?).is_some_and(|it| it.ban.is_some())
+            || (tx.account(AccountFilter::WithId(guest)).await?)
+                .is_some_and(|it| it.ban.is_some() || !it.is_guest())
         {
             continue;
         }

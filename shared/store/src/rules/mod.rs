@@ -3,6 +3,7 @@
 pub mod accounts;
 mod claims;
 pub mod commits;
+pub mod credentials;
 pub mod dbmgrs;
 pub mod leaderboards;
 mod ledgers;
@@ -10,7 +11,10 @@ pub mod mail;
 pub mod maintenance;
 pub mod matches;
 pub mod names;
+pub mod operators;
 pub mod pages;
+pub mod personal_data;
 pub mod players;
 pub mod plugins;
+pub mod support;
 pub mod worlds;

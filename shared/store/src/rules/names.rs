@@ -36,7 +36,12 @@ impl Skeletons {
     }
 
     pub async fn are_taken(&self, tx: &mut dyn Tables) -> Result<bool> {
-        tx.has_skeleton(&self.0).await
+        Ok(!self.owners(tx).await?.is_empty())
+    }
+
+    /// Whose names look like this one.
+    pub async fn owners(&self, tx: &mut dyn Tables) -> Result<Vec<NameOwner>> {
+        tx.skeleton_owners(&self.0).await
     }
 
     /// Fails the transaction if another has taken one since [`Self::are_taken`].

@@ -83,12 +83,11 @@ pub async fn end_logins(tx: &mut dyn Tables, request: EndLogins) -> Result<Login
     let Some(mut logins) = tx.lock_account(account).await? else {
         return Ok(LoginIssued::default());
     };
-    logins.entered = logins.issued.max(logins.entered).saturating_add(1);
-    logins.ended = logins.entered;
+    logins.end();
     tx.update_logins(&[(account, logins)]).await?;
     Ok(LoginIssued {
         login: logins.entered,
-        ban: None,
+        ..LoginIssued::default()
     })
 }
 

@@ -12,6 +12,8 @@ pub trait CharacterTables: Send {
     async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>>;
     /// Deletes a character, with its sections, scores and reservation. Fails if it has a letter.
     async fn delete_character(&mut self, id: CharacterId) -> Result<()>;
+    /// Gives a character a name, and a key that no other has.
+    async fn rename_character(&mut self, id: CharacterId, key: &str, name: &str) -> Result<()>;
     /// The characters that match.
     async fn characters(&mut self, of: CharacterFilter<'_>)
     -> Result<ByCharacter<CharacterRecord>>;

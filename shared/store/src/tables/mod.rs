@@ -6,13 +6,15 @@ mod identity;
 mod leaderboards;
 mod mail;
 mod matches;
+mod operators;
+mod personal_data;
 mod plugins;
 mod storage;
 mod worlds;
 
 pub use self::{
-    accounts::*, characters::*, identity::*, leaderboards::*, mail::*, matches::*, plugins::*,
-    storage::*, worlds::*,
+    accounts::*, characters::*, identity::*, leaderboards::*, mail::*, matches::*, operators::*,
+    personal_data::*, plugins::*, storage::*, worlds::*,
 };
 
 /// Every table, within one transaction.
@@ -36,6 +38,8 @@ pub trait Tables:
     + LeaderboardTables
     + MailTables
     + MatchTables
+    + OperatorTables
+    + PersonalDataTables
     + PluginTables
     + StorageTables
     + WorldTables

@@ -29,6 +29,11 @@ pub(crate) fn of<T: Described>() -> MessageDescriptor {
         .unwrap_or_else(|| panic!("the descriptors of {name} do not describe it"))
 }
 
+/// A message of any file that some plugin of this process has declared a type of.
+pub(crate) fn named(full_name: &str) -> Option<MessageDescriptor> {
+    (POOLS.lock().values()).find_map(|pool| pool.get_message_by_name(full_name))
+}
+
 /// The files that describe these messages, as clients are sent them.
 pub(crate) fn encode_files<'a>(messages: impl IntoIterator<Item = &'a MessageDescriptor>) -> Bytes {
     let mut files = FileDescriptorSet::default();

@@ -4,8 +4,8 @@ use evershard_kernel::prelude::*;
 use evershard_protocol::proto::{store::HeldCharacter, world::Entered};
 
 use super::{
-    Name, Owner, Speed, built_in_types, character, control, jobs::RunningJobs, random, replicated,
-    rpc, spatial, timers, travel,
+    Name, Owner, Roles, Speed, built_in_types, character, control, jobs::RunningJobs, random,
+    replicated, rpc, spatial, timers, travel,
 };
 
 struct Base;
@@ -30,7 +30,11 @@ impl Hooks for Base {
 
     fn enter(&self, entity: &mut EntityWorldMut, held: &HeldCharacter, reloaded: bool) {
         let (name, id) = (held.name.clone(), held.id);
-        let identity = (Name { name }, Owner(StableId { id }));
+        let identity = (
+            Name { name },
+            Owner(StableId { id }),
+            Roles::new(&held.roles),
+        );
         travel::arrive(entity, identity, &held.arrival, reloaded);
     }
 

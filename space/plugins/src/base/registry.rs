@@ -126,18 +126,23 @@ impl<M: Described> Inspect for AsMessage<'_, M> {
         self.0.encode_raw(bytes);
     }
 
-    /// As the terminal client prints it.
     fn to_json(&self) -> Value {
-        let options = SerializeOptions::new()
-            .use_proto_field_name(true)
-            .skip_default_fields(false)
-            .stringify_64_bit_integers(false);
-        let (mut message, mut text) = (DynamicMessage::new(descriptors::of::<M>()), Vec::new());
-        let written = message.transcode_from(self.0).is_ok()
-            && (message
-                .serialize_with_options(&mut serde_json::Serializer::new(&mut text), &options))
-            .is_ok();
-        let value = written.then(|| serde_json::from_slice(&text).ok());
-        value.flatten().unwrap_or_default()
+        let mut message = DynamicMessage::new(descriptors::of::<M>());
+        (message.transcode_from(self.0)).map_or(Value::Null, |()| to_json(&message))
     }
+}
+
+/// As the terminal client prints it.
+pub(crate) fn to_json(message: &DynamicMessage) -> Value {
+    let options = SerializeOptions::new()
+        .use_proto_field_name(true)
+        .skip_default_fields(false)
+        .stringify_64_bit_integers(false);
+    let mut text = Vec::new();
+    let written =
+        message.serialize_with_options(&mut serde_json::Serializer::new(&mut text), &options);
+    let value = written
+        .ok()
+        .and_then(|()| serde_json::from_slice(&text).ok());
+    value.unwrap_or_default()
 }

@@ -1,6 +1,8 @@
 //! What operators see of a space. It takes `&World`, so it changes nothing. It
 //! sees what the registry has: replicated and saved components, and Evershard's own.
 
+mod stored;
+
 use std::{collections::BTreeMap, ops::Bound};
 
 use evershard_cluster::calls::Failure;
@@ -21,6 +23,7 @@ const MAX_JSON_BYTES: usize = 256 << 10;
 pub(crate) fn register(catalog: &mut Catalog) {
     catalog.add_extension(Routes(|router, space| {
         let router = router.on(space.bind(plugins)).on(space.bind(layout));
+        let router = router.on(space.bind(stored::decode));
         router.on(space.bind(entities)).on(space.bind(entity))
     }));
 }

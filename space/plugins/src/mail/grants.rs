@@ -8,13 +8,13 @@ use std::{
 use evershard_cluster::calls::Router;
 use evershard_protocol::{
     proto::{
+        accounts::{DescribeLetters, FieldSchema, LetterSchema, LetterSchemas},
         placement::{EncodeLetter, LetterEncoded},
-        store::{PluginRule, PluginRules},
     },
     services::MAX_LETTER_BYTES,
 };
 use evershard_space::Space;
-use prost_reflect::DynamicMessage;
+use prost_reflect::{DynamicMessage, FieldDescriptor, Kind};
 
 use super::{MailError, receiving::LetterType};
 use crate::prelude::*;
@@ -25,6 +25,11 @@ type LetterTypes = BTreeMap<String, LetterType>;
 pub(super) fn route(router: Router, space: &Space) -> Router {
     let (game, blocking) = (space.game.clone(), space.node.blocking);
     let types = Arc::new(LazyLock::new(move || letter_types(&game)));
+    let described = types.clone();
+    let router = router.on(move |_: DescribeLetters| {
+        let types = described.clone();
+        async move { Ok(blocking.run(move || describe(&types)).await) }
+    });
     router.on(move |call: EncodeLetter| {
         let types = types.clone();
         async move {
@@ -37,37 +42,41 @@ pub(super) fn route(router: Router, space: &Space) -> Router {
     })
 }
 
-/// Builds each plugin with those that it needs and no others, since two may exclude each other.
-/// Then it builds all at once, for one that relies on another without saying so.
 fn letter_types(game: &GameSpec) -> LetterTypes {
-    let everything: Vec<_> = game.catalog.iter().map(PluginSpec::name).collect();
-    let each = (everything.iter()).map(|name| with_needs(&game.catalog, name));
     let mut types = LetterTypes::new();
-    for running in each.chain([everything.clone()]) {
-        let rules = everything.iter().map(|name| PluginRule {
-            name: (*name).to_owned(),
-            enabled: running.contains(name),
-            ..PluginRule::default()
-        });
-        let rules = rules.fold(PluginRules::default(), with_rule);
-        if let Ok(scratch) = scratch_world(game, &game.maps.list().start().name, rules) {
-            for it in (scratch.world().resource::<Declarations>()).iter::<LetterType>() {
-                types.insert(it.descriptor.full_name().to_owned(), it.clone());
-            }
+    for scratch in scratch::every_plugin(game, &game.maps.list().start().name) {
+        for it in (scratch.world().resource::<Declarations>()).iter::<LetterType>() {
+            types.insert(it.descriptor.full_name().to_owned(), it.clone());
         }
     }
     types
 }
 
-fn with_needs<'a>(catalog: &'a Catalog, plugin: &'a str) -> Vec<&'a str> {
-    let (mut found, mut open) = (Vec::new(), vec![plugin]);
-    while let Some(name) = open.pop() {
-        if let Some(spec) = catalog.get(name).filter(|_| !found.contains(&name)) {
-            found.push(name);
-            open.extend(spec.needs.iter().map(String::as_str));
-        }
+fn describe(types: &LetterTypes) -> LetterSchemas {
+    let letters = types.iter().map(|(kind, it)| LetterSchema {
+        kind: kind.clone(),
+        fields: it.descriptor.fields().map(describe_field).collect(),
+    });
+    let letters = letters.collect();
+    LetterSchemas { letters }
+}
+
+fn describe_field(field: FieldDescriptor) -> FieldSchema {
+    let (kind, values) = match field.kind() {
+        _ if field.is_map() => ("map".into(), Vec::new()),
+        Kind::Message(_) => ("message".into(), Vec::new()),
+        Kind::Enum(names) => (
+            "enum".into(),
+            names.values().map(|it| it.name().to_owned()).collect(),
+        ),
+        scalar => (format!("{scalar:?}").to_lowercase(), Vec::new()),
+    };
+    FieldSchema {
+        name: field.name().to_owned(),
+        r#type: kind,
+        repeated: field.is_list(),
+        values,
     }
-    found
 }
 
 fn encode(

@@ -5,6 +5,7 @@ use evershard_protocol::{ids::*, proto::store::*};
 use evershard_store::{Result, records::*, tables::AccountTables};
 
 use super::rows::*;
+use crate::dbmgr::store::schema::ACCOUNTS;
 
 #[async_trait]
 impl AccountTables for Box<dyn Session> {
@@ -16,17 +17,37 @@ impl AccountTables for Box<dyn Session> {
     }
 
     async fn accounts(&mut self, filter: AccountFilter<'_>) -> Result<Vec<AccountRecord>> {
-        let select = "SELECT id, name, password_hash, ban, issued_login, entered_login, ended_login
-                      FROM accounts WHERE";
+        let select = format!("SELECT {} FROM accounts WHERE", ACCOUNTS.column_list());
         let (sql, values): (_, &[_]) = match filter {
             AccountFilter::WithKey(key) => (
                 format!("{select} name_key = ? UNION ALL {select} external_key = ?"),
                 &values![key, key],
             ),
             AccountFilter::WithId(id) => (format!("{select} id = ?"), &values![id]),
+            AccountFilter::WithResetCode(hash) => {
+                (format!("{select} reset_code = ?"), &values![hash])
+            }
             AccountFilter::Banned => (format!("{select} ban IS NOT NULL ORDER BY id"), &[]),
         };
         self.run(&sql, values).await?.iter().map(account).collect()
+    }
+
+    async fn roles(&mut self, ids: &AccountIds) -> Result<ByAccount<BTreeSet<String>>> {
+        let sql = "SELECT id, roles FROM accounts WHERE id IN ({rows}) AND roles <> ''";
+        by_id(&self.among(sql, ids).await?, AccountId, roles)
+    }
+
+    async fn update_account(&mut self, account: &AccountRecord) -> Result<()> {
+        let sql = "UPDATE accounts SET name_key = ?, name = ?, password_hash = ?,
+                       password_version = ?, reset_code = ?, reset_expires_at = ?, roles = ?
+                   WHERE id = ?";
+        let code = account.reset_code.as_ref();
+        let (code, expires_at) = (code.map(|it| &*it.hash), code.map_or(0, |it| it.expires_at));
+        let roles = &Vec::from_iter(account.roles.iter().map(String::as_str)).join(" ");
+        let (key, name, id) = (&account.key, &account.name, account.id);
+        let (hash, version) = (&account.password_hash, account.password_version);
+        let values = values![key, name, hash, version, code, expires_at, roles, id];
+        self.execute(sql, &values).await
     }
 
     async fn lock_accounts(&mut self, ids: &AccountIds) -> Result<ByAccount<Logins>> {
@@ -72,9 +93,20 @@ impl AccountTables for Box<dyn Session> {
         Ok(ids.into_iter().map(AccountId).collect())
     }
 
-    async fn has_skeleton(&mut self, hashes: &BTreeSet<u64>) -> Result<bool> {
-        let sql = "SELECT hash FROM name_skeletons WHERE hash IN ({rows})";
-        Ok(!self.among(sql, hashes).await?.is_empty())
+    async fn skeleton_owners(&mut self, hashes: &BTreeSet<u64>) -> Result<Vec<NameOwner>> {
+        let sql = "SELECT account, character_id FROM name_skeletons WHERE hash IN ({rows})";
+        let owner = |row: &Row| {
+            Ok(match row.number_or_null("account")? {
+                Some(id) => NameOwner::Account(AccountId(id)),
+                None => NameOwner::Character(CharacterId(row.number("character_id")?)),
+            })
+        };
+        self.among(sql, hashes).await?.iter().map(owner).collect()
+    }
+
+    async fn delete_skeletons(&mut self, of: CharacterId) -> Result<()> {
+        let sql = "DELETE FROM name_skeletons WHERE character_id = ?";
+        self.execute(sql, &values![of]).await
     }
 
     async fn insert_skeletons(&mut self, skeletons: &[(u64, NameOwner)]) -> Result<usize> {
@@ -108,13 +140,24 @@ impl AccountTables for Box<dyn Session> {
 }
 
 fn account(row: &Row) -> Result<AccountRecord> {
+    let expires_at = row.number("reset_expires_at")?;
+    let reset_code = row.text_or_null("reset_code")?.map(String::from);
     Ok(AccountRecord {
         id: AccountId(row.number("id")?),
+        key: row.text("name_key")?,
+        external_key: row.text_or_null("external_key")?.map(String::from),
         name: row.text("name")?,
         password_hash: row.text("password_hash")?,
+        password_version: row.number("password_version")?,
+        reset_code: reset_code.map(|hash| ResetCode { hash, expires_at }),
+        roles: roles(row)?,
         ban: row.text_or_null("ban")?.map(String::from),
         logins: logins(row)?,
     })
+}
+
+fn roles(row: &Row) -> Result<BTreeSet<String>> {
+    Ok((row.text("roles")?.split_whitespace().map(String::from)).collect())
 }
 
 fn logins(row: &Row) -> Result<Logins> {

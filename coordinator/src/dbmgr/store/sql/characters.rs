@@ -22,6 +22,11 @@ impl CharacterTables for Box<dyn Session> {
         self.execute(sql, &values![id]).await
     }
 
+    async fn rename_character(&mut self, id: CharacterId, key: &str, name: &str) -> Result<()> {
+        let sql = "UPDATE characters SET name_key = ?, name = ? WHERE id = ?";
+        self.execute(sql, &values![key, name, id]).await
+    }
+
     async fn characters(
         &mut self,
         of: CharacterFilter<'_>,

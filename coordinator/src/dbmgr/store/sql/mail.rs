@@ -1,6 +1,10 @@
 use async_trait::async_trait;
 use evershard_protocol::{ids::*, proto::store::*, services::MAILBOX_LETTERS};
-use evershard_store::{Result, records::*, tables::MailTables};
+use evershard_store::{
+    Result,
+    records::*,
+    tables::{MailTables, PersonalDataTables},
+};
 
 use super::{mailboxes, rows::*};
 use crate::dbmgr::store::schema::LETTERS;
@@ -73,20 +77,11 @@ impl MailTables for Box<dyn Session> {
     }
 
     async fn take_account_letters(&mut self, id: AccountId) -> Result<Vec<Letter>> {
-        let sql = "DELETE FROM account_letters WHERE account = ?
-                   RETURNING letter, kind, payload, sent_at";
-        let mut letters = Vec::new();
-        for row in self.run(sql, &values![id]).await? {
-            letters.push(Letter {
-                id: row.number("letter")?,
-                kind: row.text("kind")?,
-                payload: row.bytes("payload")?,
-                sent_at: row.number("sent_at")?,
-                granted: true,
-                ..Letter::default()
-            });
+        let letters = self.account_letters(id).await?;
+        if !letters.is_empty() {
+            let sql = "DELETE FROM account_letters WHERE account = ?";
+            self.execute(sql, &values![id]).await?;
         }
-        letters.sort_by_key(|letter| letter.id);
         Ok(letters)
     }
 
@@ -113,9 +108,18 @@ impl MailTables for Box<dyn Session> {
 
     async fn insert_grant(&mut self, new: &GrantLetter, to: CharacterId, at: u64) -> Result<bool> {
         let sql = "INSERT INTO grants (grant_key, recipient, character_id, kind, payload,
-                       granted_at)
-                   VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING grant_key";
-        let values = values![&new.key, &new.recipient, to, &new.kind, &new.payload, at];
+                       granted_at, account)
+                   VALUES (?, ?, ?, ?, ?, ?, (SELECT account FROM characters WHERE id = ?))
+                   ON CONFLICT DO NOTHING RETURNING grant_key";
+        let values = values![
+            &new.key,
+            &new.recipient,
+            to,
+            &new.kind,
+            &new.payload,
+            at,
+            to
+        ];
         self.any(sql, &values).await
     }
 }

@@ -12,6 +12,8 @@ mod leaderboards;
 mod mail;
 mod mailboxes;
 mod matches;
+mod operators;
+mod personal_data;
 mod plugins;
 mod ranks;
 mod rows;

@@ -7,12 +7,13 @@ use evershard_kernel::prelude::*;
 use evershard_protocol::wire::{CHANNELS, short_name};
 
 use super::{Call, Origin, Outgoing, RawCall, RpcType};
-use crate::base::{Owner, descriptors};
+use crate::base::{Owner, Roles, descriptors};
 
 /// How an RPC travels, and what a client's call has to satisfy.
 pub struct RpcRules<T> {
     erased: RpcType,
     subject: Option<fn(&T) -> Option<StableId>>,
+    role: Option<&'static str>,
 }
 
 impl<T: Described> Default for RpcRules<T> {
@@ -27,6 +28,7 @@ impl<T: Described> RpcRules<T> {
         Self {
             erased: RpcType::new(descriptors::of::<T>()),
             subject: None,
+            role: None,
         }
     }
 
@@ -77,6 +79,13 @@ impl<T: Described> RpcRules<T> {
         }
     }
 
+    /// Refuses a call unless the caller's [`Roles`] have this one.
+    #[must_use]
+    pub fn role(mut self, role: &'static str) -> Self {
+        self.role = Some(role);
+        self
+    }
+
     /// For a call that names places or entities of one world: one that a teleport overtakes is
     /// refused, instead of being applied in the next world.
     #[must_use]
@@ -93,9 +102,14 @@ impl<T: Described> RpcRules<T> {
 
     /// Lets clients call it, for as long as the plugin being built runs.
     pub(crate) fn accept(mut self, app: &mut App) {
-        let subject = self.subject;
+        let (subject, role) = (self.subject, self.role);
         self.erased.calls = Some(calls::<T>);
         self.erased.deliver = Some(Arc::new(move |world, caller, origin, payload| {
+            if let Some(role) = role
+                && !world.get::<Roles>(caller).is_some_and(|it| it.has(role))
+            {
+                return Err(format!("that needs the role {role}").into());
+            }
             deliver(world, caller, origin, payload, subject)
         }));
         // A game's clients use one or two of the ways to move.

@@ -1,12 +1,11 @@
 //! How positions are saved.
 
 use evershard_kernel::prelude::*;
+use evershard_protocol::accounts::POSITION_SECTION as SECTION;
 use prost::Message;
 
 use super::{Facing, Position};
 use crate::base::{Arrived, SectionType};
-
-const SECTION: &str = "evershard.position";
 
 /// A character keeps its place on its last public map while it is in a dungeon.
 #[derive(Clone, PartialEq, Message)]

@@ -19,6 +19,10 @@ pub(super) fn install(world: &Library) -> Result<()> {
         let entity = context.tx.find(id);
         Ok(entity.is_some_and(|entity| is_character(&context.tx.world, entity)))
     })?;
+    world.add("has_role", |context, (id, Key(role))| {
+        let roles = (context.tx.find(id)).and_then(|it| context.tx.world.get::<Roles>(it));
+        Ok(roles.is_some_and(|roles| roles.has(&role)))
+    })?;
     world.add("get", get)?;
     world.add("set", set)?;
     world.add("remove", remove)?;

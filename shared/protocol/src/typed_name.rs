@@ -1,6 +1,5 @@
 //! Which names are allowed, and which count as the same.
 
-use evershard_protocol::names::JOINERS;
 use icu_properties::{
     CodePointMapData, CodePointSetData,
     props::{DefaultIgnorableCodePoint, JoiningType},
@@ -10,6 +9,12 @@ use unicode_normalization::{
     char::{canonical_combining_class, is_combining_mark, is_public_assigned},
 };
 
+use crate::names::{self, JOINERS};
+
+/// The most characters in an account's name.
+pub const MAX_ACCOUNT_NAME: usize = 64;
+/// The most characters in a character's name.
+pub const MAX_CHARACTER_NAME: usize = 32;
 /// Folding can make a name many times longer, and the store indexes the result.
 const MAX_KEY_BYTES: usize = 512;
 /// The combining class of the mark that joins two consonants in the scripts of India.
@@ -49,7 +54,7 @@ impl Name {
                 return Err(NameError::Invisible(c));
             }
         }
-        let key = evershard_protocol::names::key(&shown);
+        let key = names::key(&shown);
         if shown.chars().count() > max_characters || key.len() > MAX_KEY_BYTES {
             return Err(NameError::TooLong(max_characters));
         }

@@ -1,0 +1,31 @@
+//! Scratch worlds, which show what a game's plugins declare, whether or not they run anywhere.
+
+use evershard_kernel::prelude::*;
+use evershard_protocol::proto::store::{PluginRule, PluginRules};
+
+/// Builds each plugin with those that it needs and no others, since two may exclude each other.
+/// Then it builds all at once, for one that relies on another without saying so.
+pub(crate) fn every_plugin(game: &GameSpec, map: &str) -> impl Iterator<Item = HostedWorld> {
+    let everything: Vec<_> = game.catalog.iter().map(PluginSpec::name).collect();
+    let each = (everything.iter()).map(|name| with_needs(&game.catalog, name));
+    let sets: Vec<_> = each.chain([everything.clone()]).collect();
+    sets.into_iter().filter_map(move |running| {
+        let rules = everything.iter().map(|name| PluginRule {
+            name: (*name).to_owned(),
+            enabled: running.contains(name),
+            ..PluginRule::default()
+        });
+        scratch_world(game, map, rules.fold(PluginRules::default(), with_rule)).ok()
+    })
+}
+
+fn with_needs<'a>(catalog: &'a Catalog, plugin: &'a str) -> Vec<&'a str> {
+    let (mut found, mut open) = (Vec::new(), vec![plugin]);
+    while let Some(name) = open.pop() {
+        if let Some(spec) = catalog.get(name).filter(|_| !found.contains(&name)) {
+            found.push(name);
+            open.extend(spec.needs.iter().map(String::as_str));
+        }
+    }
+    found
+}

@@ -1,0 +1,107 @@
+//! Decodes what the store has of a character, by restoring it in scratch worlds. So it is shown as
+//! the game would read it, upgrades included, and no running world is touched.
+
+use std::collections::BTreeSet;
+
+use evershard_cluster::calls::Failure;
+use evershard_protocol::proto::{
+    accounts::{DecodeStored, StoredDecoded, StoredMessage},
+    store,
+};
+use evershard_space::Space;
+use prost_reflect::DynamicMessage;
+
+use crate::prelude::*;
+
+pub(super) async fn decode(space: Space, mut call: DecodeStored) -> Result<StoredDecoded, Failure> {
+    space
+        .fill_sources(call.rules.get_or_insert_default())
+        .await?;
+    let game = space.game.clone();
+    Ok(space
+        .node
+        .blocking
+        .run(move || decode_all(&game, call))
+        .await)
+}
+
+fn decode_all(game: &GameSpec, call: DecodeStored) -> StoredDecoded {
+    let maps = game.maps.list();
+    let map = &maps.get(&call.map).unwrap_or(maps.start()).name;
+    // The map's own plugins and scripts come first, and as a rule know everything.
+    let own = scratch_world(game, map, call.rules.unwrap_or_default());
+    let (mut decoded, mut sections) = (StoredDecoded::default(), call.sections);
+    let kinds: BTreeSet<_> = call.messages.iter().map(|it| &it.kind).collect();
+    for mut scratch in own.into_iter().chain(scratch::every_plugin(game, map)) {
+        restore(scratch.world_mut(), &mut sections, &mut decoded);
+        if sections.is_empty() && kinds.iter().all(|it| descriptors::named(it).is_some()) {
+            break;
+        }
+    }
+    let unknown =
+        (sections.into_iter()).map(|it| (it.name, "no plugin of the game saves it".into()));
+    decoded.problems.extend(unknown);
+    let texts = call.messages.into_iter().map(message_json);
+    decoded.messages = texts.map(Option::unwrap_or_default).collect();
+    decoded
+}
+
+/// Takes the sections that this world knows out of `sections`.
+fn restore(world: &mut World, sections: &mut Vec<store::Section>, decoded: &mut StoredDecoded) {
+    let types = SectionType::active(world);
+    sections.retain(|section| {
+        let is_its = |it: &&SectionType| *it.name == section.name && !it.is_for_world();
+        let Some(section_type) = types.iter().find(is_its) else {
+            return true;
+        };
+        // A game's own code runs here.
+        let outcome = guarded(|| restore_one(world, section_type, section, decoded));
+        if let Err(why) = outcome.unwrap_or_else(|_| Err("its plugin panicked".into())) {
+            decoded.problems.insert(section.name.clone(), why.0);
+        }
+        false
+    });
+}
+
+fn restore_one(
+    world: &mut World,
+    section_type: &SectionType,
+    section: &store::Section,
+    decoded: &mut StoredDecoded,
+) -> Result<(), Rejection> {
+    let stored = Stored {
+        version: section.version,
+        data: section.data.clone(),
+        has_foreign_fields: false,
+    };
+    let entity = world.spawn(Sections::default()).id();
+    let has_foreign_fields = (section_type.restore)(world, Some(entity), &stored)?;
+    // A game's component may bring others that it requires, and those are not what is stored.
+    let own = section_type
+        .component_type()
+        .filter(|_| section_type.is_games);
+    let mut is_shown = false;
+    for state_type in registry::all(world) {
+        let its_type = state_type.editor.as_ref().map(|editor| editor.type_id);
+        if let Some(read) = state_type
+            .read
+            .as_ref()
+            .filter(|_| own.is_none() || own == its_type)
+        {
+            read(world.entity(entity), &mut |value| {
+                (decoded.components).insert(state_type.name.clone(), value.to_json().to_string());
+                is_shown = true;
+            });
+        }
+    }
+    match (is_shown, has_foreign_fields) {
+        (true, false) => Ok(()),
+        (true, true) => Err("it also has fields that this build does not know".into()),
+        (false, _) => Err("it holds no component that can be shown".into()),
+    }
+}
+
+fn message_json(StoredMessage { kind, payload }: StoredMessage) -> Option<String> {
+    let message = DynamicMessage::decode(descriptors::named(&kind)?, payload).ok()?;
+    Some(registry::to_json(&message).to_string())
+}
