@@ -72,6 +72,10 @@ ctl URL record list
 ctl URL record stop 7
 ctl URL record fetch 7 bug.rec
 ctl URL record discard 7-3
+ctl URL table list
+ctl URL table load goods.csv
+ctl URL table rollback goods
+ctl URL table rollback goods file
 ctl URL plugin list
 ctl URL plugin list --world 7
 ctl URL plugin choices

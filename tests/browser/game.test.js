@@ -52,6 +52,39 @@ for (const [transport, lacking] of [
   });
 }
 
+test("the shop sells at its table's prices, and a script's own types reach the page's client", async (t) => {
+  const dev = await startDev(t);
+  const load = async (kind, name, text) => {
+    await writeFile(join(dev.folder, name), text);
+    await dev.ctl(kind, "load", name);
+  };
+  const ada = await playInBrowser(t, dev, "ada");
+  await ada.page.getByRole("button", { name: "Shop" }).click();
+  await ada.page.getByLabel("How many").fill("3");
+  await ada.page.getByRole("button", { name: "Buy ore" }).click();
+  await ada.shows("#shop-message", "You bought 3 ore.");
+  await ada.shows("#shop-credits", "85 credits");
+  await load("table", "goods.csv", "name,price\n<b>gem</b>,40");
+  await ada.shows("#goods tr", "oreNot sold3");
+  await ada.page.getByRole("button", { name: "Buy <b>gem</b>" }).click();
+  await ada.shows("#shop-message", "<b>gem</b> costs 40 each, and you have 85.");
+
+  const script = (more) => `define.component("Karma", { points = "integer", ${more} }, { audience = "owner" })
+    define.rpc("Earn", { points = "integer" }, { accept = true })
+    on.call("Earn", function(player, earned) world.set(player, "Karma", earned) end)`;
+  await load("plugin", "karma.luau", script(""));
+  const bob = await ada.page.evaluateHandle(async () => {
+    const { Connector } = await import("/client/index.js");
+    const client = await new Connector(location.origin).play({ guest: true }, "bob");
+    await client.call("Earn", { points: -7 });
+    return client;
+  });
+  const karma = () => bob.evaluate(({ view }) => view.entity(view.me).components.Karma);
+  assert.deepEqual(await karma(), { points: -7 });
+  await load("plugin", "karma.luau", script(`tags = { ["*"] = "number" }`));
+  await until("the new field shows", async () => (await karma()).tags);
+});
+
 test("names, teams and chat lines of HTML show as text", async (t) => {
   const [name, team, line] = ["<img src=x onerror=alert(1)>", "<i>crew</i>", "<b>hi</b><script>alert(1)</script>"];
   const dev = await startDev(t);

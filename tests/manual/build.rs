@@ -48,6 +48,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
     }
+    if env::var_os("EVERSHARD_MANUAL").is_some() {
+        // The tests of snippets that were written since that release.
+        let items = source.split_inclusive("\n}\n");
+        source = items.filter(|item| !item.contains("snippet!(")).collect();
+    }
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let script = read(Path::new("../../examples/scripts/drone.luau"))?;
     fs::write(out.join("drone.luau"), script)?;

@@ -43,7 +43,7 @@ export function runShop(client, signal) {
     const button = row.insertCell().appendChild(withText("button", "Buy"));
     button.ariaLabel = `Buy ${good}`;
     // A quick answer can come between the two halves of a double click.
-    button.addEventListener("click", (event) => event.detail <= 1 && buy(good));
+    button.addEventListener("click", (event) => /** @type {MouseEvent} */ (event).detail <= 1 && buy(good));
     return row;
   }
 

@@ -1,5 +1,5 @@
 -- What Evershard gives a script, for luau-lsp: list this file in `luau-lsp.types.definitionFiles`.
--- Evershard's docs/scripting.md is the manual.
+-- Evershard's docs/guides/scripting.md is the manual.
 
 -- An entity's stable id. It stays the same across reloads, so it can be saved.
 export type Id = number
@@ -20,6 +20,32 @@ export type MapObject = {
 	width: number,
 	height: number,
 	properties: { [string]: boolean | number | string },
+}
+
+-- Each field's type, by name: "boolean", "integer", "number", "string", "unsigned" or "entity", with
+-- "?" after it if it may be absent; { TYPE } for a list, { ["*"] = TYPE } for a map; or more fields.
+export type FieldTypes = { [string]: any }
+export type Audience = "in_range" | "everyone" | "owner" | "team"
+
+-- A script's own types, defined at the top level.
+declare define: {
+	-- It is saved unless `saved` is false, and no client sees it unless it has an audience.
+	component: (name: string, fields: FieldTypes, options: { audience: Audience?, saved: boolean? }?) -> (),
+	-- Clients may call it only if `accept` is true.
+	rpc: (name: string, fields: FieldTypes, options: { accept: boolean?, per_second: number? }?) -> (),
+	-- The table in assets/tables/NAME.csv, with a column for each field.
+	table: (
+		name: string,
+		fields: FieldTypes,
+		options: { key: string?, refers: { [string]: string }?, sent_to_clients: boolean? }?
+	) -> (),
+}
+
+-- The data tables that this world's plugins use. Rows are copies.
+declare tables: {
+	get: (table: string, key: string | number) -> Fields?,
+	count: (table: string) -> number,
+	rows: (table: string, first: number?, last: number?) -> { Fields },
 }
 
 -- Handlers, registered at the top level, one for each event.
@@ -66,6 +92,8 @@ declare rpc: {
 	send_viewers: (entity: Id, rpc: string, fields: Fields) -> (),
 	send_near: (point: Point, rpc: string, fields: Fields) -> (),
 	send_all: (rpc: string, fields: Fields) -> (),
+	-- In `on.call`: tells the caller why nothing was done.
+	refuse: (reason: string) -> (),
 }
 
 -- Values that outlast versions and reloads. Each world has its own.

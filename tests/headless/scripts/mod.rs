@@ -1,5 +1,6 @@
 //! Luau scripts as plugins.
 
+mod definitions;
 mod entities;
 mod events;
 mod examples;

@@ -305,6 +305,31 @@ fn scripting() {
 }
 
 #[test]
+fn tables() {
+    snippet!("tables-1b");
+    let (mut world, ada) = world_with(|app| {
+        snippet!("tables-1a");
+    });
+    snippet!("tables-4");
+    world.insert(ada, (Wallet { credits: 100 }, Cargo::default()));
+    let good = "ore".into();
+    world.call(ada, Buy { good, count: 2 });
+    world.run_until(|world| world.rpcs::<Bought>(ada).len() == 1);
+    assert_eq!(world.get(ada), Some(&Wallet { credits: 20 }));
+}
+
+#[tokio::test]
+async fn tables_for_clients() -> Result {
+    let game = Game::new("my-game").plugin("shop", |app: &mut App| {
+        snippet!("tables-2");
+    });
+    let (_host, client, _bob) = play(game, HostOptions::new().assets("../../assets")).await?;
+    snippet!("tables-3");
+    assert_eq!(goods.unwrap()[0].name, "ice");
+    Ok(())
+}
+
+#[test]
 fn services() {
     snippet!("services-1a");
     snippet!("services-2a");

@@ -102,6 +102,11 @@ export class Entity {
     return bytes.length !== known.length || bytes.some((byte, index) => byte !== known[index]);
   }
 
+  /** @param {number} id */
+  bytesOf(id) {
+    return this.#versions.get(id)?.bytes;
+  }
+
   /**
    * Drops a component whatever its tick. Returns whether it had a value.
    * @param {number} id

@@ -65,8 +65,15 @@ export class View {
    */
   setSchema(listed, tick) {
     const unlisted = this.schema.componentsMissingFrom(listed);
+    const before = new Set(this.schema.components.map((component) => JSON.stringify(component)));
     this.schema = new Schema(listed);
+    // A script's new version may give a component other fields, and leave its bytes as they are.
+    const reshaped = listed.components.filter((_, index) => !before.has(JSON.stringify(this.schema.components[index])));
     for (const entity of this.#slots.values()) {
+      for (const { id, name } of reshaped) {
+        const bytes = entity.bytesOf(id);
+        if (bytes) this.#decode(entity, name, bytes, tick);
+      }
       for (const { id, name } of unlisted) if (entity.dropVersion(id, tick)) this.#remove(entity, name, tick);
     }
     this.#events.push(["schema", {}]);
@@ -140,10 +147,19 @@ export class View {
     const component = this.schema.component(id);
     if (!component) return;
     const bytes = packed && unpack(component.packed, packed);
-    if (!entity.setVersion(id, bytes, tick)) return;
-    const value = bytes && this.schema.decode(component.name, bytes, this.#events);
-    if (!value) return this.#remove(entity, component.name, tick);
-    const name = shortName(component.name);
+    if (entity.setVersion(id, bytes, tick)) this.#decode(entity, component.name, bytes, tick);
+  }
+
+  /**
+   * @param {Entity} entity
+   * @param {string} fullName
+   * @param {Uint8Array | null} bytes
+   * @param {number} tick
+   */
+  #decode(entity, fullName, bytes, tick) {
+    const value = bytes && this.schema.decode(fullName, bytes, this.#events);
+    if (!value) return this.#remove(entity, fullName, tick);
+    const name = shortName(fullName);
     entity.components[name] = value;
     this.#events.push(["changed", { entity: entity.id, name, value, tick }]);
   }

@@ -103,6 +103,7 @@ fn editor<C: Component, const N: usize>(
     Some(Arc::new(Editor {
         descriptor: message_of_doubles(name, &fields),
         type_id: TypeId::of::<C>(),
+        has: Box::new(|entity| entity.contains::<C>()),
         get: Box::new(move |entity, message| {
             for (field, number) in fields.into_iter().zip(get(entity.get()?)) {
                 message.set_field_by_name(field, prost_reflect::Value::F64(number));
@@ -112,7 +113,7 @@ fn editor<C: Component, const N: usize>(
         set: Box::new(move |entity, message| {
             entity.insert(set(fields.map(|it| number(message, it).unwrap_or_default())));
         }),
-        remove: |entity| _ = entity.remove::<C>(),
+        remove: Box::new(|entity| _ = entity.remove::<C>()),
         range: Some(range),
     }))
 }

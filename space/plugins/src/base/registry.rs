@@ -38,11 +38,13 @@ pub(crate) struct StateType {
 /// Reads and writes a component as a protobuf message.
 pub(crate) struct Editor {
     pub descriptor: MessageDescriptor,
+    /// Of the Bevy component that holds it. Those that scripts define share one.
     pub type_id: TypeId,
+    pub has: Box<dyn Fn(EntityRef) -> bool + Send + Sync>,
     /// Fills in an empty message, if the entity has the component.
     pub get: Box<dyn Fn(EntityRef, &mut DynamicMessage) -> Option<()> + Send + Sync>,
     pub set: Box<dyn Fn(&mut EntityWorldMut, &DynamicMessage) + Send + Sync>,
-    pub remove: fn(&mut EntityWorldMut),
+    pub remove: Box<dyn Fn(&mut EntityWorldMut) + Send + Sync>,
     /// The least and the most that each field may be, if all are numbers.
     pub range: Option<(f64, f64)>,
 }
@@ -93,11 +95,12 @@ pub(crate) fn add_component<C: Component + Described>(app: &mut App) {
     state_type.editor = Some(Arc::new(Editor {
         descriptor: descriptors::of::<C>(),
         type_id: TypeId::of::<C>(),
+        has: Box::new(|entity| entity.contains::<C>()),
         get: Box::new(|entity, message| message.transcode_from(entity.get::<C>()?).ok()),
         set: Box::new(|entity, message| {
             _ = message.transcode_to::<C>().map(|it| entity.insert(it))
         }),
-        remove: |entity| _ = entity.remove::<C>(),
+        remove: Box::new(|entity| _ = entity.remove::<C>()),
         range: None,
     }));
     state_type.declare(app, type_name::<C>());

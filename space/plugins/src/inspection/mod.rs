@@ -63,14 +63,23 @@ fn list(world: &World, after: u64, limit: usize) -> Entities {
     let ids = (Bound::Excluded(StableId { id: after }), Bound::Unbounded);
     let found = world.resource::<IdRegistry>().range(ids).take(limit);
     let (mut listing, mut shapes) = (Entities::default(), BTreeMap::new());
+    let types = Vec::from_iter(registry::all(world));
     for (id, entity) in found {
         let Ok(entity) = world.get_entity(entity) else {
             continue;
         };
-        let shape = *shapes.entry(entity.archetype().id()).or_insert_with(|| {
-            listing.shapes.push(component_names(world, entity));
-            listing.shapes.len() as u32 - 1
-        });
+        // Not by archetype, since one Bevy component holds all those that scripts define.
+        let has = |state_type: &&registry::StateType| {
+            let mut has = false;
+            (state_type.read.iter()).for_each(|read| read(entity, &mut |_| has = true));
+            has
+        };
+        let shape = *shapes
+            .entry(Vec::from_iter(types.iter().map(has)))
+            .or_insert_with(|| {
+                listing.shapes.push(component_names(world, entity));
+                listing.shapes.len() as u32 - 1
+            });
         let position = entity.get::<Position>();
         let shortened = |Name { name }: &Name| name.chars().take(MAX_NAME_CHARACTERS).collect();
         listing.entities.push(EntitySummary {

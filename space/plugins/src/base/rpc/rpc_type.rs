@@ -27,7 +27,7 @@ pub(crate) struct RpcType {
     /// Set if clients may call it.
     pub deliver: Option<Deliver>,
     /// Set then too: finds this tick's calls that no plugin has refused so far.
-    pub calls: Option<fn(&World) -> Vec<RawCall>>,
+    pub calls: Option<fn(&World, &MessageDescriptor) -> Vec<RawCall>>,
 }
 
 impl RpcType {

@@ -5,6 +5,7 @@ use std::{
 
 use evershard_kernel::prelude::*;
 use evershard_protocol::wire::{CHANNELS, short_name};
+use prost_reflect::MessageDescriptor;
 
 use super::{Call, Origin, Outgoing, RawCall, RpcType};
 use crate::base::{Owner, Roles, descriptors};
@@ -128,7 +129,15 @@ impl<T: Described> RpcRules<T> {
     }
 }
 
-fn calls<T: Described>(world: &World) -> Vec<RawCall> {
+fn calls<T: Described>(world: &World, _: &MessageDescriptor) -> Vec<RawCall> {
+    raw_calls(world, |message: &T| Some(message.encode_to_vec()))
+}
+
+/// This tick's calls that have not been refused, and that `encode` gives a payload for.
+pub(super) fn raw_calls<T: Send + Sync + 'static>(
+    world: &World,
+    encode: impl Fn(&T) -> Option<Vec<u8>>,
+) -> Vec<RawCall> {
     let outgoing = world.resource::<Outgoing>();
     let Some(queue) = world.get_resource::<Messages<Call<T>>>() else {
         return Vec::new();
@@ -138,10 +147,12 @@ fn calls<T: Described>(world: &World) -> Vec<RawCall> {
     (first_id..)
         .zip(current)
         .filter(|(_, call)| !outgoing.has_refused(&call.origin))
-        .map(|(id, call)| RawCall {
-            id: (TypeId::of::<Call<T>>(), id),
-            origin: call.origin,
-            payload: call.encode_to_vec(),
+        .filter_map(|(id, call)| {
+            Some(RawCall {
+                id: (TypeId::of::<Call<T>>(), id),
+                origin: call.origin,
+                payload: encode(call)?,
+            })
         })
         .collect()
 }

@@ -29,14 +29,22 @@ pub(crate) fn encode(message: &DynamicMessage) -> Vec<u8> {
     encode_in_order(message, Fields::All)
 }
 
+/// The same, without its foreign fields.
+pub(crate) fn encode_known(message: &DynamicMessage) -> Vec<u8> {
+    encode_in_order(message, Fields::Known)
+}
+
 /// `known`, with the foreign fields of `stored`.
 pub(crate) fn carry<T: Described>(stored: &[u8], known: Vec<u8>) -> Vec<u8> {
-    let decode = |bytes: &[u8]| {
-        DynamicMessage::decode(descriptors::of::<T>(), bytes)
-            .expect("both were decoded as this type before")
-    };
-    let mut merged = decode(&known);
-    copy(&decode(stored), &mut merged);
+    let stored = DynamicMessage::decode(descriptors::of::<T>(), stored);
+    carry_from(&stored.expect("it was decoded as this type before"), &known)
+}
+
+/// The same for a type that has only a descriptor.
+pub(crate) fn carry_from(stored: &DynamicMessage, known: &[u8]) -> Vec<u8> {
+    let merged = DynamicMessage::decode(stored.descriptor(), known);
+    let mut merged = merged.expect("it was encoded as this type");
+    copy(stored, &mut merged);
     encode(&merged)
 }
 

@@ -6,8 +6,10 @@ use std::{
 };
 
 use bevy_ecs::{component::Mutable, system::BoxedSystem};
+use bytes::Bytes;
 use evershard_kernel::prelude::*;
 use prost::Message;
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::{Section, Transient, section::check_version};
 
@@ -62,29 +64,40 @@ impl SectionType {
     /// A game's component.
     pub(super) fn component<C: Component + Described>(section: Section<C>) -> Self {
         Self::of_game(Place::Entities, section, insert, |own| {
-            let own = Arc::new(own);
-            boxed(
-                move |mut changed: Query<
-                    (Entity, &C, Option<&mut Sections>),
-                    (Changed<C>, Or<(Without<Transient>, With<Character>)>),
-                >,
-                      mut without: Query<&mut Sections, Without<C>>,
-                      mut blame: ResMut<Blame>,
-                      mut commands: Commands| {
-                    for (entity, value, sections) in &mut changed {
-                        let stored = sections.as_ref().and_then(|it| it.get(&own.name));
-                        let data = Section::encode(value, stored);
-                        match sections {
-                            Some(mut sections) => own.write(&mut sections, data, &mut blame),
-                            None => commands.queue(own.clone().begin_saving(entity, data)),
-                        }
-                    }
-                    for mut sections in &mut without {
-                        sections.remove(&own.name);
-                    }
-                },
-            )
+            own.component_saver(|value: &C, stored| Some(Section::encode(value, stored)))
         })
+    }
+
+    /// A game's component that has no Rust type, and is kept as protobuf bytes in a `C` with others.
+    pub fn part_of_component<C: Component>(
+        name: &str,
+        descriptor: MessageDescriptor,
+        get: impl Fn(&C) -> Option<Vec<u8>> + Clone + Send + Sync + 'static,
+        set: impl Fn(&mut EntityWorldMut, Bytes) + Send + Sync + 'static,
+    ) -> Self {
+        let check: Check = Arc::new(move |version, data| {
+            check_version(1, version)?;
+            (DynamicMessage::decode(descriptor.clone(), data).map(drop)).map_err(Rejection::new)
+        });
+        Self {
+            name: name.into(),
+            plugin: String::new(),
+            is_games: true,
+            check: check.clone(),
+            restore: Arc::new(move |world, entity, stored| {
+                check(stored.version, &stored.data)?;
+                entity.inspect(|&it| set(&mut world.entity_mut(it), stored.data.clone()));
+                Ok(false)
+            }),
+            version: 1,
+            rust_type: type_name::<C>(),
+            type_id: None,
+            place: Place::Entities,
+            make_saver: Arc::new(move |own| {
+                let get = get.clone();
+                own.component_saver(move |holder: &C, _| get(holder))
+            }),
+        }
     }
 
     /// A game's resource.
@@ -285,6 +298,38 @@ impl SectionType {
                     .map(|mut sections| self.write(&mut sections, data, &mut blame))
             });
         }
+    }
+
+    /// `encode` gives `None` for an entity that is to have no such section.
+    fn component_saver<C: Component>(
+        self,
+        encode: impl Fn(&C, Option<&Stored>) -> Option<Vec<u8>> + Send + Sync + 'static,
+    ) -> BoxedSystem {
+        let own = Arc::new(self);
+        boxed(
+            move |mut changed: Query<
+                (Entity, &C, Option<&mut Sections>),
+                (Changed<C>, Or<(Without<Transient>, With<Character>)>),
+            >,
+                  mut without: Query<&mut Sections, Without<C>>,
+                  mut blame: ResMut<Blame>,
+                  mut commands: Commands| {
+                for (entity, value, sections) in &mut changed {
+                    let stored = sections.as_ref().and_then(|it| it.get(&own.name));
+                    match (encode(value, stored), sections) {
+                        (Some(data), Some(mut all)) => own.write(&mut all, data, &mut blame),
+                        (Some(data), None) => {
+                            commands.queue(own.clone().begin_saving(entity, data))
+                        }
+                        (None, Some(mut all)) => all.remove(&own.name),
+                        (None, None) => {}
+                    }
+                }
+                for mut sections in &mut without {
+                    sections.remove(&own.name);
+                }
+            },
+        )
     }
 
     fn resource_saver<R: Resource>(

@@ -1,10 +1,12 @@
 //! Runs a script: one Luau VM for each world.
 //!
-//! The top level only registers handlers, so it can be tried without a world. Each tick the
-//! [`runner`] calls them. A call reads the world through the [`api`], and what it changes waits
+//! The top level only registers handlers and [`definitions`], so it can be tried without a world.
+//! Each tick the [`runner`] calls the handlers.
+//! A call reads the world through the [`api`], and what it changes waits
 //! in a [`transaction`] until it has succeeded.
 
 mod api;
+mod definitions;
 mod log;
 mod messages;
 mod meter;
@@ -58,6 +60,7 @@ impl Plugin for ScriptPlugin {
         let log = Log::new(&name, app.world().resource(), health);
         let vm = Vm::start(&self.0, Transaction::new(state, log))
             .unwrap_or_else(|error| panic!("{error}"));
+        vm.definitions.declare(app);
         let mut runner = Runner::new(vm);
         app.add_systems(Update, move |world: &mut World| runner.tick(world));
     }

@@ -55,6 +55,7 @@ impl Event {
             Self::Arrive(id, reached) => (id, reached).into_lua_multi(lua),
             Self::Leave(id) => id.into_lua_multi(lua),
             Self::Call(rpc, call) => {
+                *Transaction::of(lua).call() = Some(call.origin);
                 meter.charge_bytes(lua, call.payload.len())?;
                 let message =
                     DynamicMessage::decode(rpc, &*call.payload).map_err(Error::runtime)?;
@@ -204,7 +205,9 @@ impl Runner {
             let Some(rpc) = self.vm.tx().rpcs.get(name).cloned() else {
                 continue;
             };
-            let calls = rpc.calls.map(|calls| calls(&self.vm.tx().world));
+            let calls = rpc
+                .calls
+                .map(|calls| calls(&self.vm.tx().world, &rpc.descriptor));
             let hook = Hook::Call(name.to_owned());
             for call in calls.into_iter().flatten() {
                 let is_full = waiting_bytes >= MAX_WAITING_CALL_BYTES

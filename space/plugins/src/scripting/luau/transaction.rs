@@ -1,7 +1,6 @@
 //! The world as a call sees it: what is there, under what the call has changed so far.
 
 use std::{
-    any::TypeId,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -29,7 +28,10 @@ pub(super) struct Transaction {
 #[derive(Default)]
 struct Changes {
     effects: Vec<Box<dyn FnOnce(&mut World) + Send>>,
-    written: BTreeMap<(Entity, TypeId), Option<DynamicMessage>>,
+    /// By entity and [`key`].
+    written: BTreeMap<(Entity, usize), Option<DynamicMessage>>,
+    /// The client's call that is being handled.
+    call: Option<Origin>,
     /// They exist already, empty, so that they have ids.
     spawned: Vec<Entity>,
     despawned: BTreeSet<Entity>,
@@ -99,15 +101,15 @@ impl Transaction {
     }
 
     pub fn has(&self, entity: Entity, component: &Editor) -> bool {
-        match self.changes.written.get(&(entity, component.type_id)) {
+        match self.changes.written.get(&(entity, key(component))) {
             Some(written) => written.is_some(),
-            None => (self.world.entity(entity)).contains_type_id(component.type_id),
+            None => (component.has)(self.world.entity(entity)),
         }
     }
 
     pub fn holders(&self, component: &Editor) -> BTreeSet<Entity> {
         let mut all: Vec<_> = self.changes.written.keys().map(|it| it.0).collect();
-        let is_it = |it: &Arc<Editor>| it.type_id == component.type_id;
+        let is_it = |it: &Arc<Editor>| key(it) == key(component);
         for found in registry::all(&self.world).filter(|it| it.editor.as_ref().is_some_and(is_it)) {
             (found.visit)(&self.world, &mut |entity, _| all.extend(entity));
         }
@@ -117,7 +119,7 @@ impl Transaction {
     }
 
     pub fn read(&self, entity: Entity, component: &Editor) -> Option<DynamicMessage> {
-        match self.changes.written.get(&(entity, component.type_id)) {
+        match self.changes.written.get(&(entity, key(component))) {
             Some(written) => written.clone(),
             None => {
                 let mut message = DynamicMessage::new(component.descriptor.clone());
@@ -133,13 +135,17 @@ impl Transaction {
         component: &Arc<Editor>,
         value: Option<DynamicMessage>,
     ) {
-        let key = (entity, component.type_id);
-        self.changes.written.insert(key, value.clone());
+        (self.changes.written).insert((entity, key(component)), value.clone());
         let component = component.clone();
         self.later_on(entity, move |entity| match value {
             Some(value) => (component.set)(entity, &value),
             None => (component.remove)(entity),
         });
+    }
+
+    /// The client's call that the handler in hand was given, which the runner sets.
+    pub fn call(&mut self) -> &mut Option<Origin> {
+        &mut self.changes.call
     }
 
     pub fn spawn(&mut self) -> Entity {
@@ -192,6 +198,11 @@ impl Transaction {
             self.world.try_despawn(entity).ok();
         }
     }
+}
+
+/// Tells one component from another while a call lasts.
+fn key(component: &Editor) -> usize {
+    std::ptr::from_ref(component).addr()
 }
 
 fn named<T: Clone>(known: &BTreeMap<String, T>, kind: &str, name: &str) -> Result<T> {

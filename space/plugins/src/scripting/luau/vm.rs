@@ -10,6 +10,7 @@ use mlua::{
 
 use super::{
     api::{self, Handlers},
+    definitions::Definitions,
     log::one_line,
     meter::{MEMORY_BYTES, Meter, STEPS_PER_TICK, place},
     transaction::Transaction,
@@ -47,6 +48,7 @@ impl Program {
 pub(super) struct Vm {
     pub file: String,
     pub handlers: Arc<Handlers>,
+    pub definitions: Definitions,
     /// Calls a handler, and returns whether it succeeded, its error and its line.
     protected_call: Function,
     meter: Meter,
@@ -69,6 +71,7 @@ impl Vm {
             return Err(one_line(&failure).into());
         }
         vm.handlers = Arc::new(vm.lua.remove_app_data().unwrap_or_default());
+        vm.definitions = vm.lua.remove_app_data().unwrap_or_default();
         Ok(vm)
     }
 
@@ -78,6 +81,7 @@ impl Vm {
         let lua = Lua::new_with(libraries, LuaOptions::new())?;
         lua.set_app_data(tx);
         lua.set_app_data(Handlers::default());
+        lua.set_app_data(Definitions::default());
         let meter = Meter::install(&lua, &program.file)?;
         api::install(&lua, &meter)?;
 
@@ -100,6 +104,7 @@ impl Vm {
         let vm = Self {
             file: program.file.clone(),
             handlers: Arc::default(),
+            definitions: Definitions::default(),
             protected_call,
             meter,
             lua,

@@ -1,5 +1,6 @@
 //! The globals that scripts use. Keep `evershard.d.luau` and `docs/guides/scripting.md` in step.
 
+mod define;
 mod entities;
 mod handlers;
 mod library;
@@ -7,6 +8,7 @@ mod motion;
 mod queries;
 mod saving;
 mod sending;
+mod tables;
 
 pub(super) use handlers::{Handlers, Hook};
 use mlua::{Error, Lua, Result, Table};
@@ -27,11 +29,13 @@ pub(super) fn install(lua: &Lua, meter: &Meter) -> Result<()> {
         })
     };
     handlers::install(lua, &library("on")?.table)?;
+    define::install(&library("define")?)?;
     let world = library("world")?;
     entities::install(&world)?;
     motion::install(&world)?;
     queries::install(&world)?;
     queries::install_random(&library("math")?)?;
+    tables::install(&library("tables")?)?;
     sending::install(&library("rpc")?)?;
     saving::install_values(&library("saved")?)?;
     saving::install_timers(&library("timer")?)

@@ -9,6 +9,7 @@ use crate::prelude::*;
 /// So that a script cannot fill its clients' queues within a tick.
 const STEPS_PER_RPC: usize = 40;
 const STEPS_PER_BROADCAST: usize = 1000;
+const MAX_REASON_BYTES: usize = 1024;
 
 pub(super) fn install(rpc: &Library) -> Result<()> {
     rpc.add("send", |context, (id, name, fields)| {
@@ -25,6 +26,16 @@ pub(super) fn install(rpc: &Library) -> Result<()> {
     })?;
     rpc.add("send_near", |context, (Place(point), name, fields)| {
         send(context, To::InRange(point), name, fields, false)
+    })?;
+    rpc.add("refuse", |context, reason: String| {
+        if reason.len() > MAX_REASON_BYTES {
+            return refuse(format!("a reason has at most {MAX_REASON_BYTES} bytes"));
+        }
+        let Some(call) = *context.tx.call() else {
+            return refuse("rpc.refuse is for a handler of on.call");
+        };
+        (context.tx).later(move |world| world.resource_mut::<Outgoing>().refuse(call, reason));
+        Ok(())
     })?;
     rpc.add("send_all", |context, (name, fields)| {
         send(context, To::Everyone, name, fields, false)
