@@ -19,5 +19,6 @@ fn main() -> Result<(), Error> {
     Protos::in_folder("tests/proto")
         .named("test_protos")
         .resource("Weather")
+        .resource("Vault")
         .compile()
 }

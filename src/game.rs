@@ -9,6 +9,7 @@ use evershard_assets::{Assets, maps::Maps};
 use evershard_client::bots::Behaviour;
 use evershard_kernel::EnterPolicy;
 use evershard_plugins::{base::TableFiles, scripting::ScriptFile, tables};
+use evershard_protocol::actors::{check_kind, next_plugin_name};
 use evershard_space::GameSpec;
 use include_dir::Dir;
 
@@ -42,6 +43,7 @@ pub struct Game {
     pub(crate) checks: GameChecks,
     pub(crate) page: Option<Assets>,
     plugins: Vec<PluginSpec>,
+    actor_kinds: Vec<String>,
     assets: Assets,
     enter_policy: Option<EnterPolicy>,
     tick_hz: u32,
@@ -84,6 +86,7 @@ impl Game {
             checks: GameChecks::default(),
             page: None,
             plugins: Vec::new(),
+            actor_kinds: Vec::new(),
             assets: Assets::embedded([("worlds.csv".to_owned(), DEFAULT_MAPS)]),
             enter_policy: None,
             tick_hz: GameSpec::TICK_HZ,
@@ -100,6 +103,16 @@ impl Game {
     /// the one added first runs first.
     pub fn plugin(self, name: impl Into<String>, plugin: impl Plugin) -> Self {
         self.plugin_spec(PluginSpec::new(name, plugin))
+    }
+
+    /// Adds a kind of [actor](crate::actors): a small world for each key, which runs this plugin.
+    ///
+    /// The plugin is named `actor.KIND`. Call this again to give the kind more plugins, which are
+    /// named `actor.KIND.2` and so on. Any plugin or script with such a name runs in those actors only.
+    pub fn actor(mut self, kind: &str, plugin: impl Plugin) -> Self {
+        let name = next_plugin_name(kind, self.plugins.iter().map(PluginSpec::name));
+        self.actor_kinds.push(kind.to_owned());
+        self.plugin(name, plugin)
     }
 
     /// Adds a plugin that has a version, needs another, or runs only when asked for.
@@ -162,6 +175,13 @@ impl Game {
         self
     }
 
+    /// Adds a plugin that only [simulations](crate::sim) run, to exercise what bots do not reach.
+    #[cfg(feature = "testing")]
+    pub fn workload(mut self, name: impl Into<String>, plugin: impl Plugin) -> Self {
+        self.checks.workloads.push(PluginSpec::new(name, plugin));
+        self
+    }
+
     /// Has every [simulation](crate::sim) check that a client gets a `C` only while
     /// `may_see(world, its character, the entity with the C)` holds. It hides nothing by itself.
     #[cfg(feature = "testing")]
@@ -199,6 +219,9 @@ impl Game {
             self.tick_hz,
             GameSpec::MAX_TICK_HZ
         );
+        for kind in &self.actor_kinds {
+            check_kind(kind).with_context(|| format!("the kind {kind:?}"))?;
+        }
         let mut catalog = evershard_plugins::catalog();
         for spec in &self.plugins {
             catalog.insert(spec.clone()).context("the game's plugins")?;

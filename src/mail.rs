@@ -1,4 +1,4 @@
-//! Letters between characters, which arrive exactly once, on any shard, online or not.
+//! Letters between characters and [actors](crate::actors), which arrive exactly once, on any shard, online or not.
 //!
 //! ```
 //! use evershard::{mail::*, prelude::*};
@@ -30,6 +30,6 @@
 //! assert_eq!(world.get::<Wallet>(ada).unwrap().credits, 5);
 //! ```
 
-pub use evershard_plugins::mail::{
+pub use evershard_plugins::base::mail::{
     CharacterNamed, Letter, LetterOrigin, Mail, MailAppExt, MailError, Recipient, ReturnCause,
 };

@@ -10,6 +10,8 @@ mod mines;
 mod receipts;
 mod shop;
 mod teams;
+#[cfg(feature = "testing")]
+mod vaults;
 mod wallet;
 
 pub mod protos {
@@ -32,6 +34,6 @@ pub fn ships() -> Game {
         .allow_enter(|_, _| Ok(()))
         .bots(bots::behaviour());
     #[cfg(feature = "testing")]
-    let game = invariants::add_to(game);
+    let game = vaults::add_to(invariants::add_to(game));
     game
 }

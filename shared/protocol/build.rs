@@ -11,6 +11,7 @@ const FILES: &[&str] = &[
     "node.proto",
     "store.proto",
     "placement.proto",
+    "actors.proto",
     "relay.proto",
     "recording.proto",
     "inspection.proto",
@@ -34,6 +35,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     config()
         .bytes(["."])
         .btree_map(["."])
+        .type_attribute(".evershard.actors.DueActor", "#[derive(PartialOrd, Ord)]")
+        .type_attribute(".evershard.actors.Version", "#[derive(PartialOrd, Ord)]")
         // These hold secrets, so `proto.rs` gives them a `Debug` that prints no field.
         .skip_debug([
             ".evershard.login.Credentials",

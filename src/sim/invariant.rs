@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use bevy_ecs::{component::ComponentId, prelude::*};
 use evershard_client::Event;
+use evershard_kernel::PluginSpec;
 use evershard_protocol::ids::CharacterId;
 
 use super::Saved;
@@ -31,11 +32,12 @@ impl<F: FnMut(&Saved) -> Result<(), String> + Send + Sync + 'static> Invariant f
     }
 }
 
-/// The invariants and secrets that a game has declared.
+/// The invariants, secrets and workloads that a game has declared.
 #[derive(Clone, Default)]
 pub struct GameChecks {
     pub(super) invariants: Vec<(String, Arc<dyn Fn() -> Box<dyn Invariant> + Send + Sync>)>,
     pub(super) secrets: Vec<Secret>,
+    pub(crate) workloads: Vec<PluginSpec>,
 }
 
 /// A component that only some may see.

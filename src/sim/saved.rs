@@ -1,8 +1,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use evershard_protocol::{
+    actors::Actor,
     ids::{CharacterId, Epoch, WorldId},
-    proto::store::{Letter, Section},
+    proto::{
+        actors::DueActor,
+        store::{Letter, Section},
+    },
 };
 use evershard_store::records::{CharacterRecord, InstanceKey, WorldRecord};
 use prost::Message;
@@ -17,6 +21,10 @@ pub struct Saved {
     pub(super) characters: BTreeMap<CharacterId, Arc<SavedCharacter>>,
     pub(super) entities: BTreeMap<InstanceKey, Arc<Entities>>,
     pub(super) letters: Vec<Letter>,
+    pub(super) actor_letters: Vec<Letter>,
+    pub(super) dead_letters: Vec<Letter>,
+    /// When each actor next has a letter or an alarm due.
+    pub(super) due_actors: Vec<DueActor>,
 }
 
 /// A character, as last committed.
@@ -36,8 +44,8 @@ impl Saved {
         self.characters.get(&id).map(Arc::as_ref)
     }
 
-    /// This section of each entity and resource that has it, in every world. Characters are not
-    /// among them.
+    /// This section of each entity and resource that has it, in every world and actor. Characters
+    /// are not among them.
     ///
     /// # Panics
     ///
@@ -47,18 +55,44 @@ impl Saved {
         entities.filter_map(move |sections| read(sections, section))
     }
 
-    /// Each letter of this type that waits in a mailbox, with whose mailbox that is.
+    /// The same for the actors of one kind, open or closed, each with its address.
+    ///
+    /// # Panics
+    ///
+    /// If the section is not a `T`.
+    pub fn in_actors<T: Message + Default>(
+        &self,
+        kind: &str,
+        section: &str,
+    ) -> impl Iterator<Item = (Actor, T)> {
+        let actors = (self.entities.iter()).filter_map(|(key, it)| Some((key.actor()?, it)));
+        let actors = actors.filter(move |(actor, _)| actor.kind() == kind);
+        actors.flat_map(move |(actor, entities)| {
+            let found = entities.values().filter_map(move |it| read(it, section));
+            found.map(move |value| (actor.clone(), value))
+        })
+    }
+
+    /// Each letter of this type that waits in a character's mailbox, with whose mailbox that is.
     ///
     /// # Panics
     ///
     /// If one cannot be decoded.
     pub fn letters<T: prost::Name + Default>(&self) -> impl Iterator<Item = (CharacterId, T)> {
-        let kind = T::full_name();
-        let letters = self.letters.iter().filter(move |it| it.kind == kind);
-        letters.map(|letter| match T::decode(letter.payload.clone()) {
-            Ok(payload) => (CharacterId(letter.recipient), payload),
-            Err(error) => panic!("a letter is not the {} that it claims: {error}", T::NAME),
-        })
+        opened(&self.letters).map(|(letter, payload)| (CharacterId(letter.recipient), payload))
+    }
+
+    /// Each letter of this type that has been sent and not read: in a character's mailbox, in an
+    /// actor's, or set aside for the operator.
+    ///
+    /// # Panics
+    ///
+    /// If one cannot be decoded.
+    pub fn in_flight<T: prost::Name + Default>(&self) -> impl Iterator<Item = T> {
+        let all = [&self.letters, &self.actor_letters, &self.dead_letters];
+        all.into_iter()
+            .flat_map(|it| opened(it))
+            .map(|(_, payload)| payload)
     }
 
     /// Whether this load of the world is the one that may commit.
@@ -100,6 +134,15 @@ impl SavedCharacter {
     pub fn get<T: Message + Default>(&self, section: &str) -> Option<T> {
         read(&self.sections, section)
     }
+}
+
+fn opened<T: prost::Name + Default>(letters: &[Letter]) -> impl Iterator<Item = (&Letter, T)> {
+    let kind = T::full_name();
+    let letters = letters.iter().filter(move |it| it.kind == kind);
+    letters.map(|letter| match T::decode(letter.payload.clone()) {
+        Ok(payload) => (letter, payload),
+        Err(error) => panic!("a letter is not the {} that it claims: {error}", T::NAME),
+    })
 }
 
 fn read<T: Message + Default>(sections: &[Section], name: &str) -> Option<T> {

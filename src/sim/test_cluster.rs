@@ -60,6 +60,9 @@ impl TestCluster {
         let mut plugins = game_spec.catalog.default_set();
         plugins.retain(|name| built_in.get(name).is_none());
         plugins.push("movement".into());
+        for workload in &game.checks.workloads {
+            game_spec.catalog.insert(workload.clone())?;
+        }
         game_spec.catalog.insert(probe::panic_plugin())?;
         game_spec.grace = GRACE;
         Ok(Self {

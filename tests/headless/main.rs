@@ -7,6 +7,7 @@ mod protos {
     evershard::protos!("test_protos");
 }
 
+mod actors;
 mod authority;
 mod basics;
 mod channels;

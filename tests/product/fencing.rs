@@ -58,13 +58,19 @@ async fn supersede(cluster: &Cluster, client: &Client) -> Lease {
         map_hash: 0,
     };
     cluster.call(place).await;
-    let host = HostWorld { world, epoch };
+    let host = HostWorld {
+        world,
+        epoch,
+        linger_ms: None,
+    };
     cluster.call_at(&new.address, host).await;
     old
 }
 
 async fn worlds_on(cluster: &Cluster, space: &Lease) -> usize {
-    let report = cluster.call_at(&space.address, ReportWorlds {}).await;
+    let report = cluster
+        .call_at(&space.address, ReportWorlds::default())
+        .await;
     report.worlds.len()
 }
 

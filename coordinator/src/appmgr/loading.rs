@@ -13,8 +13,10 @@ use evershard_protocol::{
         placement::*,
         store::{PlaceWorld, WorldRow},
     },
+    rate::RateLimiter,
 };
 use evershard_transport::Backoff;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{Instrument, error_span, info};
 
@@ -99,7 +101,12 @@ impl Placement {
             let attempt = match self.spaces.health(&row).await {
                 Health::Alive(address) => {
                     if !runs && !passed_rate_limit {
-                        self.wait_for_load_rate().await?;
+                        match (row.actor(), row.epoch) {
+                            (None, _) => self.wait_for_load_rate(&self.load_rate).await?,
+                            // It has waited to be opened.
+                            (Some(_), 0) => {}
+                            (Some(_), _) => self.wait_for_load_rate(&self.actor_load_rate).await?,
+                        }
                         passed_rate_limit = true;
                     }
                     asked = asked
@@ -169,9 +176,9 @@ impl Placement {
         }
     }
 
-    async fn wait_for_load_rate(&self) -> Result<(), PlaceError> {
+    pub async fn wait_for_load_rate(&self, rate: &Mutex<RateLimiter>) -> Result<(), PlaceError> {
         let delay = {
-            let (mut rate, now) = (self.load_rate.lock(), self.started_at.elapsed());
+            let (mut rate, now) = (rate.lock(), self.started_at.elapsed());
             let delay = rate.delay(1, now);
             if delay > MAX_LOAD_DELAY {
                 return Err(unavailable("too many worlds are waiting to load"));
@@ -217,6 +224,7 @@ impl Placement {
         let host = HostWorld {
             world: row.id,
             epoch: row.epoch,
+            linger_ms: Some(self.linger.as_millis() as u64),
         };
         let answer = tokio::select! {
             biased;

@@ -5,6 +5,7 @@
 //! spreads load, so any number can run, and any can be killed.
 
 mod account_calls;
+mod actors;
 mod admin;
 mod balance;
 mod closing;
@@ -78,7 +79,9 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     let plugins = Arc::new(Plugins::new(placement.clone()));
     let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
     let (migrator, seat_finder) = (placement.clone(), placement.clone());
+    let actor_finder = placement.clone();
     let address = account_calls::router(&placement)
+        .on(move |request| actor_finder.clone().answer_find_actor(request))
         .on(move |request| migrator.clone().answer_migrate(request))
         .on(move |request| finder.clone().answer_find(request))
         .on(move |request| seat_finder.clone().answer_find_seat(request))
@@ -93,6 +96,7 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     })
     .await;
     reconcile::start(placement.clone(), &settings);
+    actors::start(placement.clone());
     failover::start(placement.clone());
     map_check::start(placement.clone());
     let logins = Gateways::new(&node, Role::Login);

@@ -9,6 +9,7 @@ use evershard_cluster::{
     single_flight::SingleFlight,
 };
 use evershard_protocol::{
+    actors::AddressError,
     ids::{Epoch, NodeId, WorldId},
     proto::{
         node::{MapVersion, Route},
@@ -33,8 +34,12 @@ use super::{
     spaces::Spaces,
 };
 
+const ACTOR_LOADS_PER_SECOND: u32 = 500;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PlaceError {
+    #[error(transparent)]
+    Address(#[from] AddressError),
     #[error("there is no map {0:?}")]
     NoSuchMap(String),
     #[error("the world is closed")]
@@ -84,6 +89,9 @@ pub struct Placement {
     pub homeless_timeout: Duration,
     /// Spaces out the loading of worlds, so that a cold start does not overload the store.
     pub load_rate: Mutex<RateLimiter>,
+    /// The same for actors, which must not keep a map from loading.
+    pub actor_load_rate: Mutex<RateLimiter>,
+    pub linger: Duration,
     pub started_at: Instant,
     /// By map, party and the worlds that are full.
     pub finding: SingleFlight<(String, String, BTreeSet<u64>), Outcome>,
@@ -99,6 +107,11 @@ impl Placement {
             caller,
             maps: MapIndex::new(maps, settings.homeless_timeout),
             load_rate: Mutex::new(RateLimiter::new(Rate::per_second(loads, loads))),
+            actor_load_rate: Mutex::new(RateLimiter::new(Rate::per_second(
+                ACTOR_LOADS_PER_SECOND,
+                ACTOR_LOADS_PER_SECOND,
+            ))),
+            linger: settings.empty_world_linger,
             started_at: Instant::now(),
             broken: BrokenWorlds::default(),
             new_matches: RecentWorlds::new(),
@@ -136,7 +149,9 @@ impl Placement {
             Err(error) => error,
         };
         let (result, reason) = match error {
-            PlaceError::NoSuchMap(_) => (placed::Result::NoSuchMap, "no_such_map"),
+            PlaceError::NoSuchMap(_) | PlaceError::Address(_) => {
+                (placed::Result::NoSuchMap, "no_such_map")
+            }
             PlaceError::Closed | PlaceError::Broken(_) | PlaceError::Homeless(_) => {
                 (placed::Result::Closed, "closed")
             }
@@ -201,7 +216,10 @@ impl Placement {
         self.histories.forget(WorldId(row.id));
         self.metrics.closures.count(reason.label());
         let (world, map, kept) = (row.id, &row.map, close.keep_state || !row.dungeon);
-        info!(world, map, why = reason.label(), kept, "closed a world");
+        match row.actor() {
+            Some(actor) => debug!(world, %actor, why = reason.label(), "closed an actor"),
+            None => info!(world, map, why = reason.label(), kept, "closed a world"),
+        }
         if let CloseReason::Broken(why) = reason {
             error!(
                 world,

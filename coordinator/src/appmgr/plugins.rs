@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use evershard_cluster::calls::{CallError, Caller, Failure};
 use evershard_protocol::{
+    actors::{kind_of_plugin, map_of_kind},
     ids::WorldId,
     proto::{placement::*, store::*},
     sources::{is_data, table_of},
@@ -52,6 +53,8 @@ pub enum PluginError {
     Unused(String),
     #[error("there is no map {0:?}")]
     NoSuchMap(String),
+    #[error("`{0}` runs in every actor of its kind, so it takes no map and no world")]
+    ActorScope(String),
     #[error("there is no open world {0}")]
     NoSuchWorld(u64),
     #[error("world {0} is not of the map {1:?}")]
@@ -137,7 +140,7 @@ impl Plugins {
         }
         let enabled = !matches!(change.action, Action::Remove);
         let turn = self.one_at_a_time.lock().await;
-        let mut setups = self.setups(&change.scope).await?;
+        let mut setups = self.setups(&change).await?;
         let wants_it = |(_, current, _): &Setup| {
             let mut rules = current.rules.iter().filter(|rule| rule.name == *name);
             rules.any(|rule| rule.enabled || !rule.problem.is_empty())
@@ -204,7 +207,7 @@ impl Plugins {
     }
 
     /// Each distinct map and rules in scope: those of its open worlds, and of worlds yet to open.
-    async fn setups(&self, scope: &Scope) -> Result<Vec<Setup>, PluginError> {
+    async fn setups(&self, Change { scope, name, .. }: &Change) -> Result<Vec<Setup>, PluginError> {
         let (placement, maps) = (&self.placement, &self.placement.maps);
         let mut places = Vec::new();
         maps.update(&placement.spaces.leases().await);
@@ -217,6 +220,15 @@ impl Plugins {
             if maps.get(&row.map).is_some() {
                 places.push((row.map, row.id, row.held > 0));
             }
+        }
+        if let Some(kind) = kind_of_plugin(name) {
+            if *scope != Scope::default() {
+                return Err(PluginError::ActorScope(name.clone()));
+            }
+            places = vec![(map_of_kind(kind), 0, false)];
+        } else if is_data(name) && *scope == Scope::default() {
+            let kinds = placement.actor_kinds().await?;
+            places.extend(kinds.iter().map(|kind| (map_of_kind(kind), 0, false)));
         }
         let mut read = stream::iter(places)
             .map(|(map, world, populated)| async move {
@@ -311,12 +323,17 @@ impl Plugins {
         let unlisted = |error| PluginError::NotApplied(vec![format!("any world yet: {error}")]);
         let Scope { world, map } = &change.scope;
         let rows = self.placement.rows(map, *world).await.map_err(unlisted)?;
+        self.placement.announce_rules().await.map_err(unlisted)?;
         let mut synced = stream::iter(rows)
             .map(|row| async move { (WorldId(row.id), self.sync_if_running(survey, row).await) })
             .buffered(CALLS_AT_ONCE);
         let (mut applied, mut failures) = (Vec::new(), Vec::new());
         while let Some((world, report)) = synced.next().await {
-            let Some(report) = report.transpose() else {
+            // Of an actor's plugin, a map's world learns only that there is such a kind.
+            let Some(report) = report
+                .transpose()
+                .filter(|_| kind_of_plugin(&change.name).is_none())
+            else {
                 continue;
             };
             match report.and_then(|report| effect(report, change)) {

@@ -1,15 +1,20 @@
 //! Whether a space can take a world.
 
 use evershard_cluster::calls::{CallError, Caller};
-use evershard_protocol::proto::{
-    node::{Lease, MapVersion},
-    store::{PluginRules, ReadPluginRules, Scope, WorldRow},
+use evershard_protocol::{
+    actors::{kind_of_map, kind_of_plugin},
+    proto::{
+        node::{Lease, MapVersion},
+        store::{PluginRules, ReadPluginRules, Scope, WorldRow},
+    },
 };
 
 /// What a world needs of its space.
 pub struct Requirements {
     map: String,
     dungeon: bool,
+    /// Whether one of its plugins is in the store. Any space can run an actor of such a kind.
+    is_stored: bool,
     /// Beyond those of the map's row. A stored source needs nothing: it comes with the world.
     plugins: Vec<String>,
 }
@@ -23,6 +28,8 @@ pub enum Mismatch {
     Failing,
     #[error("lacks the map {0:?}, or a plugin that the map lists")]
     NoMap(String),
+    #[error("has no kind of actor named `{0}`")]
+    NoKind(String),
     #[error("lacks the plugin `{0}`")]
     NoPlugin(String),
 }
@@ -41,11 +48,18 @@ impl Requirements {
     ) -> Result<Self, CallError> {
         let map = map.to_owned();
         let rules = read_rules(caller, &map, world).await?.rules;
+        let kind = kind_of_map(&map);
+        let rules = rules
+            .into_iter()
+            .filter(|it| kind_of_plugin(&it.name) == kind);
+        let rules: Vec<_> = rules.collect();
+        let is_stored = rules.iter().any(|it| it.source.is_some());
         let compiled = (rules.into_iter()).filter(|rule| rule.enabled && rule.source.is_none());
         let plugins = compiled.map(|rule| rule.name).collect();
         Ok(Self {
             map,
             dungeon,
+            is_stored,
             plugins,
         })
     }
@@ -67,7 +81,12 @@ impl Requirements {
         };
         let version = self.version_on(space);
         let is_other_kind = version.is_some_and(|map| map.dungeon != self.dungeon);
-        if !offer.maps.contains(&self.map) || is_other_kind {
+        if let Some(kind) = kind_of_map(&self.map) {
+            let mut kinds = offer.plugins.iter().filter_map(|it| kind_of_plugin(it));
+            if !self.is_stored && !kinds.any(|it| it == kind) {
+                return Err(Mismatch::NoKind(kind.to_owned()));
+            }
+        } else if !offer.maps.contains(&self.map) || is_other_kind {
             return Err(Mismatch::NoMap(self.map.clone()));
         }
         let mut needed = self.plugins.iter();

@@ -10,6 +10,7 @@ use evershard_cluster::{
     node::{LEASE_RENEWAL, Node},
 };
 use evershard_protocol::{
+    actors::kind_of_map,
     ids::{NodeId, WorldId},
     proto::{
         node::{Lease, Role},
@@ -297,6 +298,7 @@ impl Spaces {
         self.read_leases().await;
         let known = self.known.lock();
         let has_map = |space: &&Space| match (map, &space.lease.offer) {
+            (Some(map), _) if kind_of_map(map).is_some() => true,
             (Some(map), Some(offer)) => offer.maps.iter().any(|name| name == map),
             _ => true,
         };
@@ -356,7 +358,7 @@ impl Spaces {
         });
         let mut reports = tokio::select! {
             biased;
-            reports = caller.call_at(&space.lease.address, &ReportWorlds {}) => reports.ok(),
+            reports = caller.call_at(&space.lease.address, &ReportWorlds { actors: false }) => reports.ok(),
             () = self.until_dead(id) => return None,
         };
         let mut known = self.known.lock();

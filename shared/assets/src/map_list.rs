@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use evershard_protocol::proto::node::MapVersion;
+use evershard_protocol::{actors::MAP_PREFIX, proto::node::MapVersion};
 
 use super::{AssetError, Assets, MapKind, MapRow, worlds_csv};
 
@@ -81,6 +81,10 @@ impl MapList {
             }
             if row.name.len() > MAX_MAP_NAME_BYTES || row.name.contains(char::is_control) {
                 let reason = format!("a name is one line of at most {MAX_MAP_NAME_BYTES} bytes");
+                return refuse("name", &reason);
+            }
+            if row.name.starts_with(MAP_PREFIX) {
+                let reason = format!("names that begin with {MAP_PREFIX:?} are kept for actors");
                 return refuse("name", &reason);
             }
             if let Some(first) = by_name.insert(row.name.clone(), index) {

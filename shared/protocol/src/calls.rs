@@ -3,7 +3,7 @@
 use prost::Message;
 
 use crate::proto::{
-    accounts as a, inspection as i,
+accounts as a, actors, inspection as i,
     node::{self as n, Role},
     operators as o, placement as p, recording as r, services, store as s,
 };
@@ -84,6 +84,12 @@ calls! {
         s::Commit -> s::CommitAnswer,
         s::StageCommitPart -> n::Done [REPEATABLE],
         s::GrantLetter -> s::LetterGranted [REPEATABLE],
+        actors::ListActors -> s::WorldList [REPEATABLE],
+        actors::ListActorSpaces -> actors::ActorSpaces [REPEATABLE],
+        actors::ListDueActors -> actors::DueActors [REPEATABLE],
+        actors::BlameLetters -> n::Done,
+        actors::ListDeadLetters -> actors::DeadLetters [REPEATABLE],
+        actors::ResolveDeadLetter -> actors::DeadLetters,
         s::ReadStandings -> services::Standings [REPEATABLE],
         s::FindMatches -> services::MatchList [REPEATABLE],
         s::ReserveSeat -> s::SeatReserved [REPEATABLE],
@@ -98,6 +104,7 @@ calls! {
     Appmgr {
         p::FindWorld -> p::Placed [REPEATABLE],
         p::FindSeat -> p::Placed [REPEATABLE],
+        actors::FindActor -> p::Placed [REPEATABLE],
         p::LocateWorld -> p::Placed [REPEATABLE],
         a::Disconnect -> n::Done [REPEATABLE],
         a::ExportAccount -> a::AccountExported [REPEATABLE],
@@ -115,6 +122,10 @@ calls! {
         p::KickPlayer -> n::Done,
         p::EncodeLetter -> p::LetterEncoded,
         p::Broadcasts -> n::Done,
+        actors::Nudge -> actors::Nudged,
+        actors::AnnounceRules -> n::Done,
+        actors::Question -> actors::Answer,
+        actors::ReadPublications -> actors::Publications,
         r::StartRecording -> r::RecordingStarted,
         r::ListRecordings -> r::Recordings,
         r::StopRecording -> r::Recordings,

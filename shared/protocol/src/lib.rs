@@ -1,6 +1,7 @@
 //! What Evershard's roles and clients agree on. Nothing here does I/O.
 
 pub mod accounts;
+pub mod actors;
 pub mod calls;
 pub mod ids;
 pub mod lockstep;

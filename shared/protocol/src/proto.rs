@@ -17,8 +17,7 @@ macro_rules! packages {
     )*};
 }
 packages!(
-    login, accounts, operators, game, world, node, store, placement, relay, recording, inspection,
-    builtin, authority, services
+login, accounts, operators, game, world, node, store, placement, actors, relay, recording, inspection, builtin, authority, services
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.

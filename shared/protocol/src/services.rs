@@ -1,9 +1,11 @@
 //! What worlds and dbmgr agree on about mail, leaderboards and matches.
 
-use crate::proto::store::{Letter, Ranking, letter::Returned};
+use crate::proto::store::{Letter, Posting, Ranking, TakenLetter, letter::Returned, posting::To};
 
 /// A mailbox with this many letters returns those of other characters.
 pub const MAILBOX_LETTERS: u32 = 1000;
+/// The same for an actor's mailbox.
+pub const ACTOR_MAILBOX_LETTERS: u32 = 10_000;
 /// A character with this many of its own letters back and unread may send no more.
 pub const MAX_RETURNED_LETTERS: u32 = 1000;
 /// The largest letter.
@@ -29,6 +31,35 @@ impl Letter {
     /// Whether it has come back, even for a cause that this build does not know.
     pub fn is_returned(&self) -> bool {
         self.returned != i32::from(Returned::Not)
+    }
+
+    /// Who sent it, unless that was nobody or it has come back.
+    pub fn sender(&self) -> Option<To> {
+        match (self.correspondent, self.correspondent_actor.as_str()) {
+            _ if self.is_returned() => None,
+            (0, "") => None,
+            (id, "") => Some(To::Character(id)),
+            (_, actor) => Some(To::Actor(actor.to_owned())),
+        }
+    }
+
+    /// What takes it back to its [sender](Self::sender).
+    pub fn sent_back(&self, cause: Returned) -> Option<Posting> {
+        Some(Posting {
+            sender: self.recipient,
+            sender_actor: self.recipient_actor.clone(),
+            to: Some(self.sender()?),
+            kind: self.kind.clone(),
+            payload: self.payload.clone(),
+            returned: cause.into(),
+            is_reply: false,
+        })
+    }
+
+    /// What takes it out of its mailbox.
+    pub fn taken(&self) -> TakenLetter {
+        let (recipient, id) = (self.recipient, self.id);
+        TakenLetter { recipient, id }
     }
 }
 

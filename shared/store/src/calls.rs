@@ -13,8 +13,7 @@ use prost::Message;
 use crate::{
     Store, StoreError, Tables,
     rules::{
-        accounts, commits, credentials, dbmgrs, leaderboards, mail, matches, operators, pages,
-        personal_data, players, plugins, plugins::RuleError, support, worlds,
+accounts, actors, commits, credentials, dbmgrs, dead_letters, leaderboards, mail, matches, operators, pages, personal_data, players, plugins, plugins::RuleError, support, worlds,
     },
 };
 
@@ -61,6 +60,12 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         Write.on(|tx, call, _| pages::stage(tx, call).boxed()),
         Write.on(|tx, call, cx| commits::apply_one(tx, call, cx.now).boxed()),
         PlayerWrite.on(|tx, call, cx| mail::grant(tx, call, cx.now).boxed()),
+        Read.on(|tx, call, _| actors::list(tx, call).boxed()),
+        Read.on(|tx, call, _| actors::list_spaces(tx, call).boxed()),
+        Read.on(|tx, call, _| actors::list_due(tx, call).boxed()),
+        Write.on(|tx, call, _| dead_letters::blame(tx, call).boxed()),
+        Read.on(|tx, call, _| dead_letters::list(tx, call).boxed()),
+        PlayerWrite.on(|tx, call, cx| dead_letters::resolve(tx, call, cx.now).boxed()),
         Search.on(|tx, call, _| leaderboards::read(tx, call).boxed()),
         Search.on(|tx, call, cx| matches::find(tx, call, cx.now).boxed()),
         PlayerWrite.on(|tx, call, cx| matches::reserve(tx, call, cx.now).boxed()),

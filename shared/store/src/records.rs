@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use evershard_protocol::{
+    actors::{Actor, map_of_kind},
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
     names::GUEST_PREFIX,
     proto::store::{Account, Commit, MatchTerms, Ranking, Section, SectionKey},
@@ -137,6 +138,19 @@ pub struct InstanceKey {
     pub instance: String,
 }
 
+impl InstanceKey {
+    pub fn actor(&self) -> Option<Actor> {
+        Actor::of_instance(&self.map, &self.instance)
+    }
+}
+
+impl From<&Actor> for InstanceKey {
+    fn from(actor: &Actor) -> Self {
+        let (map, instance) = (map_of_kind(actor.kind()), actor.key().to_owned());
+        Self { map, instance }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorldRecord {
     pub id: WorldId,
@@ -162,6 +176,8 @@ impl WorldRecord {
 #[derive(Clone, Copy, Debug)]
 pub enum WorldFilter<'a> {
     All,
+    ExceptActors,
+    ActorsOn(NodeId),
     OfMap(&'a str),
     OfInstance(&'a str),
     WithKey(&'a InstanceKey),

@@ -2,6 +2,8 @@
 
 use std::{any::Any, sync::Arc};
 
+use evershard_protocol::actors::{AddressError, check_kind, kind_of_plugin};
+
 use crate::{
     hooks::Hooks,
     host::{BuiltIn, InvalidPluginName, PluginSpec},
@@ -17,6 +19,8 @@ pub enum CatalogError {
     InvalidName(#[from] InvalidPluginName),
     #[error("the catalog already has a plugin named `{0}`")]
     Duplicate(String),
+    #[error("the plugin `{0}` is named as an actor's, and {1}")]
+    BadKind(String, AddressError),
 }
 
 /// Its order breaks ties between plugins' systems, and between hooks.
@@ -30,6 +34,9 @@ pub struct Catalog {
 impl Catalog {
     pub fn insert(&mut self, spec: PluginSpec) -> Result<(), CatalogError> {
         spec.check_name()?;
+        if let Some(Err(error)) = kind_of_plugin(spec.name()).map(check_kind) {
+            return Err(CatalogError::BadKind(spec.name().to_owned(), error));
+        }
         if self.get(spec.name()).is_some() {
             return Err(CatalogError::Duplicate(spec.name().to_owned()));
         }

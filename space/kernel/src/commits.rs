@@ -8,6 +8,7 @@ use evershard_protocol::{
 
 use crate::{
     Character, WorldInfo,
+    actor::ActorState,
     batches::Address,
     connections::Durable,
     info::hooks,
@@ -67,7 +68,7 @@ pub(crate) struct Awaiting {
 /// since Bevy gives each resource of each world room for several values.
 #[derive(Default)]
 pub(crate) struct Commits {
-    seq: u64,
+    pub seq: u64,
     last_sent_tick: u64,
     next: Box<Commit>,
     next_awaiting: Box<Awaiting>,
@@ -129,6 +130,10 @@ impl Commits {
         self.ending == Ending::LastIsSent && self.in_flight.is_none()
     }
 
+    pub fn is_in_flight(&self) -> bool {
+        self.in_flight.is_some()
+    }
+
     /// The commit in flight was applied.
     pub fn acknowledge(&mut self) -> Option<Box<Awaiting>> {
         self.in_flight.take()
@@ -139,7 +144,8 @@ impl Commits {
         let (commits, info) = (world.resource::<Self>(), world.resource::<WorldInfo>());
         // Offset by the id, so that worlds which started together do not commit together.
         let second_is_up = (info.tick() + info.id().0).is_multiple_of(info.tick_hz().into());
-        let is_urgent = commits.is_urgent() || hooks(world).any(|it| it.wants_commit(world));
+        let is_urgent =
+            info.is_actor() || commits.is_urgent() || hooks(world).any(|it| it.wants_commit(world));
         let in_flight = commits.in_flight.is_some();
         let mut schedule = world.resource_mut::<SaveSchedule>();
         schedule.in_flight = in_flight;
@@ -166,6 +172,8 @@ impl Commits {
             ..cut
         };
         let overdue = info.tick() - self.last_sent_tick >= IDLE_SECONDS * u64::from(info.tick_hz());
+        // An actor's space finds out for it whether it is superseded.
+        let overdue = overdue && !info.is_actor();
         if commit == Commit::default() && !self.is_urgent() && !overdue {
             return None;
         }
@@ -215,8 +223,19 @@ pub(crate) fn cut(world: &mut World) {
             ..EntityWrite::default()
         });
     }
-    let resources = &mut world.resource_mut::<WorldSections>().0;
+    let info = world.resource::<WorldInfo>().clone();
+    let resources = &mut world.resource_mut::<WorldSections>().into_inner().0;
+    // An actor that has only read the clock has no reason to commit.
+    if !info.is_actor() || resources.is_dirty() || !cut.entity_writes.is_empty() {
+        info.clock.save(resources);
+    }
     cut.entity_writes.extend(resources.take_entity_write(0));
+    if let Some(mut actor) = world.get_resource_mut::<ActorState>() {
+        actor.add_to_commit(&info, &mut cut);
+        if actor.is_deleted {
+            world.resource_mut::<Commits>().ending = Ending::LastIsDue;
+        }
+    }
     let mut schedule = world.resource_mut::<SaveSchedule>();
     (schedule.wanted, schedule.cut) = (false, Some(Box::new(cut)));
 }

@@ -11,7 +11,10 @@ use crate::{
 /// It goes first in a catalog.
 pub fn core_plugin() -> PluginSpec {
     let mut spec = PluginSpec::new(CORE, build).version(env!("CARGO_PKG_VERSION"));
-    spec.built_in = Some(BuiltIn::default());
+    spec.built_in = Some(BuiltIn {
+        in_actors: true,
+        ..BuiltIn::default()
+    });
     spec
 }
 

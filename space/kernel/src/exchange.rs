@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 
 use evershard_protocol::proto::{
+    actors::Question,
     placement::{Broadcast, KickPlayer},
     relay::{Batch, SessionEvent},
-    store::{Commit, CommitAnswer, PluginRules},
+    store::{Commit, CommitAnswer, Letter, PluginRules, TakenLetter},
 };
 
-use crate::{GatewayId, PluginPanic, Reply, Request, table_resource};
+use crate::{GatewayId, PluginPanic, Reply, Request, actor::Output, table_resource};
 
 /// One item of a tick's inbox.
 #[derive(Clone, Debug)]
 pub enum Input {
+    /// The wall clock, in milliseconds of Unix time. It comes first.
+    Time(u64),
     /// From a client, or about one.
     Session(GatewayId, SessionEvent),
     /// Every session of this link has ended.
@@ -33,6 +36,10 @@ pub enum Input {
     Kick(KickPlayer),
     /// From any world, on a topic that this one subscribes to.
     Broadcast(Broadcast),
+    /// Commit soon, since the answer will bring something.
+    Nudge,
+    /// To an actor, with the id that its answer is to have.
+    Question(u64, Question),
 }
 
 /// A tick's part in the best-effort messages between worlds.
@@ -54,6 +61,10 @@ pub struct Outbox {
     pub commit: Option<Commit>,
     pub requests: Vec<Request>,
     pub broadcasts: Broadcasts,
+    /// An actor's.
+    pub output: Output,
+    /// When an actor wants its next tick, if it has no input before then.
+    pub next_tick: Option<u64>,
     /// The world has stopped as asked, with everything saved.
     pub stopped: bool,
 }
@@ -70,4 +81,13 @@ pub enum Halt {
     /// The store has lost a commit, or has one that this world never sent.
     #[error("the store expected another commit")]
     SeqGap,
+}
+
+/// The letters that an inbox brings.
+pub fn letters_in(inbox: &[Input]) -> Vec<TakenLetter> {
+    let letters = inbox.iter().flat_map(|input| match input {
+        Input::Committed(answer) => &answer.letters[..],
+        _ => &[],
+    });
+    letters.map(Letter::taken).collect()
 }

@@ -1,10 +1,14 @@
 use std::{sync::Arc, time::Duration};
 
 use bevy_ecs::prelude::*;
-use evershard_assets::{MapKind, maps::Map};
-use evershard_protocol::{ids::WorldId, proto::store::WorldRow};
+use evershard_assets::{MapKind, MapRow, maps::Map};
+use evershard_protocol::{
+    actors::{Actor, AddressError, kind_of_map, kind_of_plugin},
+    ids::WorldId,
+    proto::store::WorldRow,
+};
 
-use crate::{GameSpec, Hooks, table_resource};
+use crate::{GameSpec, Hooks, clock::Clock, table_resource};
 
 /// Which world this is, its map, and its tick.
 #[derive(Clone)]
@@ -25,6 +29,13 @@ pub struct WorldInfo {
     /// How many a tick may use. It never changes the result.
     #[doc(hidden)]
     pub threads: usize,
+    #[doc(hidden)]
+    pub clock: Clock,
+    /// The entity that stands for the world, if it is an actor.
+    #[doc(hidden)]
+    pub actor_entity: Option<Entity>,
+    /// The kinds of actor that stored plugins add to the catalog's.
+    pub(crate) stored_kinds: Vec<String>,
 }
 
 table_resource!(WorldInfo);
@@ -38,7 +49,10 @@ pub(crate) fn hooks(world: &World) -> impl Iterator<Item = &'static dyn Hooks> +
 impl WorldInfo {
     /// `None` if the game lacks the row's map.
     pub(crate) fn new(row: WorldRow, game: &GameSpec, seed: u64) -> Option<Self> {
-        let map = game.maps.get(&row.map)?.clone();
+        let map = match kind_of_map(&row.map) {
+            Some(_) => Arc::new(Map::open_plane(MapRow::new(&row.map, MapKind::Public))),
+            None => game.maps.get(&row.map)?.clone(),
+        };
         Some(Self {
             capacity: map.row.capacity,
             map,
@@ -47,6 +61,9 @@ impl WorldInfo {
             game: Arc::new(game.clone()),
             seed,
             threads: 1,
+            clock: Clock::default(),
+            actor_entity: None,
+            stored_kinds: Vec::new(),
         })
     }
 
@@ -69,6 +86,28 @@ impl WorldInfo {
     /// Whether the map is a dungeon.
     pub fn is_dungeon(&self) -> bool {
         self.map.row.kind == MapKind::Dungeon
+    }
+
+    /// Whether the world is an actor. Its map is then an open plane.
+    pub fn is_actor(&self) -> bool {
+        self.actor_kind().is_some()
+    }
+
+    pub(crate) fn actor_kind(&self) -> Option<&str> {
+        kind_of_map(&self.row.map)
+    }
+
+    /// Whether there can be an actor at this address.
+    pub fn check_address(&self, actor: &Actor) -> Result<(), AddressError> {
+        actor.check()?;
+        self.check_kind(actor.kind())
+    }
+
+    pub(crate) fn check_kind(&self, kind: &str) -> Result<(), AddressError> {
+        let compiled = (self.game.catalog.iter()).filter_map(|it| kind_of_plugin(it.name()));
+        let mut kinds = compiled.chain(self.stored_kinds.iter().map(String::as_str));
+        let unknown = || AddressError::UnknownKind(kind.to_owned());
+        kinds.any(|it| it == kind).then_some(()).ok_or_else(unknown)
     }
 
     /// The current tick. It starts from 1 each time the world is loaded, so never save one:

@@ -10,10 +10,12 @@
     reason = "an item that only features use says it by its name"
 )]
 
+pub mod actor;
 pub mod batches;
 mod blame;
 mod catalog;
 mod character;
+mod clock;
 mod commits;
 pub mod connections;
 mod core_plugin;
@@ -39,7 +41,7 @@ pub use catalog::{CORE, Catalog, CatalogError};
 pub use character::*;
 pub use commits::{SaveSchedule, SaveSections};
 pub use core_plugin::core_plugin;
-pub use exchange::{Broadcasts, Halt, Input, Outbox};
+pub use exchange::{Broadcasts, Halt, Input, Outbox, letters_in};
 pub use game_spec::{EnterPolicy, GameSpec};
 pub use hooks::Hooks;
 pub use host::{

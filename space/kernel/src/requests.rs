@@ -102,6 +102,10 @@ impl Requests {
         pending.values().filter(|it| it.0 == Some(role)).count()
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        self.0.lock().pending.is_empty()
+    }
+
     pub(crate) fn take_outgoing(&self) -> Vec<Request> {
         std::mem::take(&mut self.0.lock().outgoing)
     }

@@ -93,6 +93,10 @@ impl Sections {
         }
     }
 
+    pub(crate) fn is_dirty(&self) -> bool {
+        !self.dirty.is_empty()
+    }
+
     pub(crate) fn all(&self) -> Vec<Section> {
         self.names().filter_map(|name| self.section(name)).collect()
     }

@@ -29,6 +29,11 @@ impl StableId {
     #[doc(hidden)]
     pub const FULL_NAME: &str = "evershard.StableId";
 
+    /// Of the entity that stands for an actor.
+    pub(crate) const ACTOR: Self = Self {
+        id: FIRST_RANDOM_ID,
+    };
+
     #[doc(hidden)]
     pub fn is_character(self) -> bool {
         self.id < FIRST_RANDOM_ID

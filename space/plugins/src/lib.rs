@@ -15,7 +15,7 @@ pub mod channels;
 mod inspection;
 pub mod leaderboards;
 pub mod lockstep;
-pub mod mail;
+mod mail;
 pub mod matches;
 mod movement;
 mod persistence;

@@ -45,13 +45,27 @@ pub(crate) async fn kick_player(space: Space, call: KickPlayer) -> Result<Done, 
     Ok(Done {})
 }
 
-pub(crate) async fn report_worlds(space: Space, _: ReportWorlds) -> Result<WorldReports, Failure> {
-    let mut reports = WorldReports::default();
-    for (id, slot) in &space.worlds.lock().slots {
-        match slot.running() {
-            Some(world) => reports.worlds.push(world.report()),
-            None => reports.loading.push(id.0),
-        }
+pub(crate) async fn report_worlds(
+    space: Space,
+    call: ReportWorlds,
+) -> Result<WorldReports, Failure> {
+    let worlds = space.worlds.lock();
+    let mut reports = WorldReports {
+        loading: worlds.loading.iter().map(|id| id.0).collect(),
+        ..WorldReports::default()
+    };
+    let listed: Vec<_> = match call.actors {
+        true => worlds.slots.keys().collect(),
+        false => worlds.awake.iter().collect(),
+    };
+    let listed = listed
+        .into_iter()
+        .filter_map(|id| worlds.slots.get(id)?.running());
+    for world in listed.filter(|it| it.actor.is_some() == call.actors) {
+        reports.worlds.push(WorldReport {
+            asleep: !worlds.awake.contains(&world.id),
+            ..world.report()
+        });
     }
     Ok(reports)
 }
@@ -74,6 +88,9 @@ pub(crate) async fn check_plugin_change(
 
 pub(crate) async fn sync_plugins(space: Space, call: SyncPlugins) -> Result<WorldReport, Failure> {
     let SyncPlugins { world, rules } = call;
+    space
+        .actors
+        .note_revision(rules.as_ref().map_or(0, |it| it.revision));
     let gone = || {
         Failure(format!(
             "world {world} stopped or reloaded before it had run the change"
@@ -116,6 +133,7 @@ impl Space {
                 waiting.push_back(Box::new(|world| _ = answer.send(guarded(|| read(world)))))
             }
         }
+        self.world(id).inspect(|it| it.announce_input());
         let result = result.await.map_err(|_| stopped())?;
         result.map_err(|_| failure("has a component that cannot be read"))
     }

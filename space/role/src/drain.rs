@@ -51,6 +51,12 @@ impl Space {
         let (began, mut stopping) = (Instant::now(), BTreeSet::new());
         while !self.worlds.lock().slots.is_empty() {
             let mut pause = self.game.step();
+            // An actor has nobody to keep connected, and loads elsewhere when it is next needed.
+            let actors = self
+                .all_worlds()
+                .into_iter()
+                .filter(|it| it.actor.is_some());
+            actors.for_each(|actor| actor.command(Command::ShutDown));
             for (world, obstacle) in migrate_all(self, &stopping).await {
                 if obstacle == Obstacle::NowhereElse || began.elapsed() >= TIMEOUT {
                     warn!(%world, "a world cannot move; it stops once the store has answered");
@@ -78,7 +84,10 @@ pub(crate) async fn evacuate(space: Space) {
 
 /// Returns the worlds that did not move.
 async fn migrate_all(space: &Space, except: &BTreeSet<WorldId>) -> Vec<(WorldId, Obstacle)> {
-    let running = space.running().into_iter().map(|world| world.id);
+    let running = space.running().into_iter();
+    let running = running
+        .filter(|it| it.actor.is_none() || !space.is_draining())
+        .map(|it| it.id);
     let worlds: Vec<WorldId> = running.filter(|world| !except.contains(world)).collect();
     let outcomes: Vec<_> = stream::iter(worlds)
         .map(|world| async move { Some((world, migrate(space, world).await.err()?)) })

@@ -3,8 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use evershard_kernel::{CORE, GatewayId, Halt, HostedWorld, Input, Monitor, Outbox, PluginPanic};
-use evershard_protocol::proto::{node::Route, placement::WorldReport, store::PluginRules};
+use evershard_kernel::{
+    CORE, GatewayId, Halt, HostedWorld, Input, Monitor, Outbox, PluginPanic, letters_in,
+};
+use evershard_protocol::proto::{
+    actors::BlameLetters, node::Route, placement::WorldReport, store::PluginRules,
+};
 use prost::Message;
 use tokio::{
     sync::oneshot,
@@ -13,6 +17,10 @@ use tokio::{
 
 use crate::{
     Space,
+    actors::{
+        rest::{self, Over},
+        serving,
+    },
     handle::{Command, Handover, WorldHandle},
     metrics::SpaceMetrics,
     requests, stalls,
@@ -34,9 +42,11 @@ pub(crate) enum End {
     Monitored(Arc<dyn Monitor>),
     /// The same, to be loaded here again with a new plugin, and given these commands.
     Reloading(Vec<Command>),
+    /// With the letters that may have caused it.
+    Panicked(PluginPanic, Option<BlameLetters>),
     Halted(Halt),
-    /// Its tick does not end, or gets no thread.
-    Stalled,
+    /// Its tick does not end, or gets no thread. With an actor's letters of that tick.
+    Stalled(Option<BlameLetters>),
 }
 
 struct Driver<'a> {
@@ -70,10 +80,10 @@ pub(crate) async fn drive(
     let end = tokio::select! {
         biased;
         end = driver.run(world, first_timeout) => end,
-        never = publish_route(space, handle) => never,
+        never = Box::pin(publish_route(space, handle)), if handle.actor.is_none() => never,
     };
     space.metrics.players.dec_by(handle.players().into());
-    if matches!(end, End::Halted(_) | End::Stalled) && space.is_draining() {
+    if matches!(end, End::Panicked(..) | End::Halted(_) | End::Stalled(_)) && space.is_draining() {
         let lost = UnsavedWorld::of(handle);
         space.worlds.lock().lost.push(lost);
     }
@@ -86,41 +96,60 @@ impl Driver<'_> {
         let step = self.space.game.step();
         world.use_threads(self.space.pool.threads);
         let (mut due, mut reported) = (Instant::now(), Instant::now());
+        let (mut next_tick, mut rules_read) = (Some(0), None);
         loop {
-            tokio::select! {
-                biased;
-                // Its players stand still, so it does not wait for the next tick.
-                () = self.handle.committed.notified(), if world.is_frozen() => {}
-                () = sleep_until(due) => {}
+            if let Some(actor) = &self.handle.actor {
+                world = match rest::wait(self.space, self.handle, actor, world, next_tick).await {
+                    Ok(world) => world,
+                    Err(Over::Stopped) => return End::Asked(Vec::new()),
+                    Err(Over::Stalled) => return End::Stalled(None),
+                    Err(Over::Broken) => return End::Reloading(Vec::new()),
+                };
+                rest::follow_rules(self.space, self.handle, actor, &mut rules_read).await;
+            } else {
+                tokio::select! {
+                    biased;
+                    // Its players stand still, so it does not wait for the next tick.
+                    () = self.handle.committed.notified(), if world.is_frozen() => {}
+                    () = sleep_until(due) => {}
+                }
             }
-            let mut inbox = std::mem::take(&mut *self.handle.inbox.lock());
+            let turn = match self.handle.actor {
+                Some(_) => self.space.actors.ticks.acquire().await.ok(),
+                None => None,
+            };
+            let mut inbox = self.handle.take_inbox();
             if let Some(end) = self.obey(&mut inbox) {
                 return end;
             }
             let space = self.space.clone();
             let timeout = first_timeout.take().unwrap_or(space.pool.timeout);
             space.metrics.inbox_length.observe(inbox.len() as f64);
+            inbox.insert(0, Input::Time(space.wall_clock()));
+            let blame = self.blame_for_stall(&inbox);
             let ticked = stalls::run(self.space, self.handle.id, timeout, move |stopwatch| {
                 let result = world.tick(inbox, stopwatch);
                 let result = result.map(|outbox| encode_batches(outbox, &space.metrics));
                 (world, result, stopwatch())
             });
             let Ok(ticked) = ticked.await else {
-                return End::Stalled;
+                return End::Stalled(blame);
             };
+            drop(turn);
             let Some((ticked, result, took)) = ticked else {
                 let panic = PluginPanic {
                     plugin: CORE.into(),
                     message: "the tick's thread panicked".into(),
                 };
-                return End::Halted(panic.into());
+                return End::Panicked(panic, None);
             };
             world = ticked;
             self.space.metrics.tick_seconds.observe(took.as_secs_f64());
             let past = self.time_per_tick.unwrap_or(took);
             self.time_per_tick = Some((past * (AVERAGED_TICKS - 1) + took) / AVERAGED_TICKS);
-            let (outbox, batches) = match result {
+            let (mut outbox, batches) = match result {
                 Ok(output) => output,
+                Err(Halt::Panicked(panic)) => return End::Panicked(panic, world.take_blame()),
                 Err(halt) => return End::Halted(halt),
             };
             // Before the commit can be answered, so that whoever hears of it finds it listed.
@@ -133,6 +162,10 @@ impl Driver<'_> {
             }
             for (gateway, batch) in batches {
                 self.space.gateways.send(gateway, batch);
+            }
+            if let Some(actor) = &self.handle.actor {
+                serving::send(self.space, actor, std::mem::take(&mut outbox.output));
+                next_tick = outbox.next_tick;
             }
             if outbox.stopped {
                 return match (self.handover.take(), self.monitor.take()) {
@@ -154,19 +187,31 @@ impl Driver<'_> {
                     world
                 });
                 let Ok(Some(unchanged)) = done.await else {
-                    return End::Stalled;
+                    return End::Stalled(None);
                 };
                 world = unchanged;
             }
 
             due += step;
             // Lost time is not made up, or one slow tick would make the next ones late too.
-            if due < Instant::now() {
+            if due < Instant::now() && self.handle.actor.is_none() {
                 due = Instant::now();
                 self.overruns += 1;
                 self.space.metrics.overruns.inc();
             }
         }
+    }
+
+    /// A thread that hangs is lost for good, so an actor's letters get no second try.
+    fn blame_for_stall(&self, inbox: &[Input]) -> Option<BlameLetters> {
+        let letters = letters_in(self.handle.actor.as_ref().and(Some(inbox))?);
+        (!letters.is_empty()).then(|| BlameLetters {
+            world: self.handle.id.0,
+            epoch: self.handle.epoch.0,
+            letters,
+            certain: true,
+            problem: "the tick that read it did not end".into(),
+        })
     }
 
     fn obey(&mut self, inbox: &mut Vec<Input>) -> Option<End> {

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeSet, VecDeque},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -22,6 +25,8 @@ use tokio::{
     sync::{Notify, oneshot},
     time::Instant,
 };
+
+use crate::actors::ActorHandle;
 
 /// Clients' messages beyond this many in one inbox are shed. Gateways limit each client, so
 /// only a world that has stopped ticking gets here.
@@ -62,6 +67,12 @@ pub(crate) enum Command {
     ShutDown,
 }
 
+impl Command {
+    pub fn stops(&self) -> bool {
+        matches!(self, Self::Drop(_) | Self::ShutDown)
+    }
+}
+
 /// A running world, as the rest of the space reaches it.
 pub(crate) struct WorldHandle {
     pub id: WorldId,
@@ -74,6 +85,7 @@ pub(crate) struct WorldHandle {
     /// holds the lock until it has stopped or declined.
     pub last_wanted: tokio::sync::Mutex<Instant>,
     pub inbox: Mutex<Vec<Input>>,
+    is_nudged: AtomicBool,
     pub topics: Mutex<BTreeSet<String>>,
     pub commands: Mutex<Vec<Command>>,
     pub report: Mutex<WorldReport>,
@@ -81,6 +93,7 @@ pub(crate) struct WorldHandle {
     pub committing: Mutex<Option<Instant>>,
     last_commit_wait: Mutex<Duration>,
     pub committed: Notify,
+    pub actor: Option<Box<ActorHandle>>,
 }
 
 impl WorldHandle {
@@ -93,8 +106,10 @@ impl WorldHandle {
             reads: Mutex::default(),
             last_wanted: Instant::now().into(),
             inbox: Mutex::default(),
+            is_nudged: AtomicBool::new(false),
             topics: Mutex::default(),
             commands: Mutex::default(),
+            actor: (world.info().row.actor()).map(|it| Box::new(ActorHandle::new(it.to_string()))),
             report: Mutex::new(report),
             committing: Mutex::default(),
             last_commit_wait: Mutex::default(),
@@ -114,6 +129,37 @@ impl WorldHandle {
         if inbox.len() < MAX_INBOX || !can_shed {
             inbox.push(input);
         }
+        self.announce_input();
+    }
+
+    /// However many come between two ticks, the world gets one.
+    pub fn nudge(&self) {
+        if !self.is_nudged.swap(true, Ordering::Relaxed) {
+            self.post(Input::Nudge);
+        }
+    }
+
+    pub fn take_inbox(&self) -> Vec<Input> {
+        let mut inbox = self.inbox.lock();
+        self.is_nudged.store(false, Ordering::Relaxed);
+        std::mem::take(&mut inbox)
+    }
+
+    /// An actor's driver waits for this. A map's ticks anyway.
+    pub fn announce_input(&self) {
+        self.actor.as_ref().inspect(|it| it.has_input.notify_one());
+    }
+
+    pub fn has_input(&self) -> bool {
+        let has_posts = !self.inbox.lock().is_empty();
+        has_posts || !self.commands.lock().is_empty() || !self.reads.lock().is_empty()
+    }
+
+    /// Starts its time of idleness anew.
+    pub fn keep_open(&self) {
+        if let Ok(mut last_wanted) = self.last_wanted.try_lock() {
+            *last_wanted = Instant::now();
+        }
     }
 
     /// Posts those of the broadcasts that it subscribes to, and returns how many it had no room for.
@@ -122,11 +168,15 @@ impl WorldHandle {
         let mut heard = broadcasts.iter().filter(|it| topics.contains(&it.channel));
         let room = MAX_INBOX_FOR_BROADCASTS.saturating_sub(inbox.len());
         inbox.extend(heard.by_ref().take(room).cloned().map(Input::Broadcast));
+        if !inbox.is_empty() {
+            self.announce_input();
+        }
         heard.count()
     }
 
     pub fn command(&self, command: Command) {
         self.commands.lock().push(command);
+        self.announce_input();
     }
 
     pub fn report(&self) -> WorldReport {

@@ -55,7 +55,11 @@ impl Handover {
         }
         let (target, host) = (
             space.caller.with_timeout(TARGET_TIMEOUT),
-            HostWorld { world, epoch },
+            HostWorld {
+                world,
+                epoch,
+                linger_ms: Some(space.actors.linger.lock().as_millis() as u64),
+            },
         );
         let hosted = target.call_at(&self.call.address, &host).await;
         let (why, is_broken) = match hosted.map(|hosted| hosted.result) {

@@ -9,8 +9,9 @@ use evershard_kernel::{
 };
 use evershard_protocol::{
     ids::WorldId,
-    pages::{PAGE_BYTES, Weight},
+    pages::PAGE_BYTES,
     proto::{
+        actors::BlameLetters,
         node::Done,
         placement::{HostWorld, Hosted, hosted},
         store::{LoadWorld, ReadPluginRules, Scope, WritePluginRule},
@@ -18,25 +19,23 @@ use evershard_protocol::{
 };
 use evershard_transport::Backoff;
 use tokio::{sync::oneshot, time::Instant};
-use tracing::{Instrument, error, error_span, info, warn};
+use tracing::{Instrument, debug, error, error_span, info, warn};
 
 use crate::{
     Space,
+    actors::rest,
     driver::{self, End},
     handle::{Command, LoadAnswer, Slot, WorldHandle},
     space::Intake,
     stalls,
 };
 
-/// A load may take as long as this many ticks may.
-const LOAD_TIMEOUT: u32 = 4;
-/// A load and the first tick, which restores what was loaded, get their time again for each this
-/// much of saved state.
-const BYTES_PER_TIMEOUT: u64 = 32 << 20;
-
 /// Answers `HostWorld`.
 pub(crate) async fn host(space: Space, call: HostWorld) -> Result<Hosted, Failure> {
     let id = WorldId(call.world);
+    if let Some(linger) = call.linger_ms {
+        *space.actors.linger.lock() = Duration::from_millis(linger);
+    }
     let (answer, loaded) = oneshot::channel();
     {
         let mut worlds = space.worlds.lock();
@@ -62,7 +61,7 @@ pub(crate) async fn host(space: Space, call: HostWorld) -> Result<Hosted, Failur
                 return Ok(Hosted { result });
             }
             None => {
-                worlds.slots.insert(id, Slot::Loading(vec![answer]));
+                worlds.set_slot(id, Some(Slot::Loading(vec![answer])));
                 let span = error_span!(parent: space.node.span(), "world", world = %id);
                 space
                     .node
@@ -90,30 +89,47 @@ async fn run_epochs(space: Space, id: WorldId) {
     let (mut pause, mut next_monitor, mut commands) = (None, None, Vec::new());
     loop {
         let monitor = next_monitor.take();
-        let (world, first_timeout) = match load(&space, id, monitor.clone()).await {
+        let (world, first_timeout) = match Box::pin(load(&space, id, monitor.clone())).await {
             Ok(loaded) => loaded,
             Err(answer) => return set_slot(&space, id, None, answer),
         };
         let handle = Arc::new(WorldHandle::new(&world));
         commands.drain(..).for_each(|it| handle.command(it));
         let epoch = handle.epoch;
-        info!(%epoch, map = world.info().row.map, "a world is running");
+        match &handle.actor {
+            Some(actor) => {
+                debug!(%epoch, actor = actor.address, "an actor is running");
+                space.actors.local.lock().insert(actor.address.clone(), id);
+            }
+            None => info!(%epoch, map = world.info().row.map, "a world is running"),
+        }
         let set = |slot| set_slot(&space, id, slot, Ok(hosted::Result::Epoch(epoch.0)));
         set(Some(Slot::Running(handle.clone())));
-        space.metrics.worlds.inc();
+        let count = match handle.actor {
+            Some(_) => &space.metrics.actors,
+            None => &space.metrics.worlds,
+        };
+        count.inc();
         let end = driver::drive(&space, &handle, world, first_timeout).await;
-        space.metrics.worlds.dec();
+        count.dec();
+        if let Some(actor) = &handle.actor {
+            let mut local = space.actors.local.lock();
+            // A later world of the address may run here already.
+            if local.get(&actor.address) == Some(&id) {
+                local.remove(&actor.address);
+            }
+        }
         let mut reloads = match end {
-            End::Frozen(_) | End::Halted(Halt::Panicked(_) | Halt::SeqGap) => {
+            End::Frozen(_) | End::Panicked(..) | End::Halted(Halt::SeqGap) => {
                 space.worlds.lock().intake != Intake::ShuttingDown
             }
             // Even while shutting down, so that the characters that it holds are released.
             End::Monitored(_) | End::Reloading(_) => true,
-            End::Halted(_) | End::Stalled | End::Asked(_) => false,
+            End::Halted(_) | End::Stalled(_) | End::Asked(_) => false,
         };
         // Gateways that hear of this ask for the world again, and wait for the reload.
         set(reloads.then(|| Slot::Loading(Vec::new())));
-        if !matches!(end, End::Frozen(_)) {
+        if !matches!(end, End::Frozen(_)) && handle.actor.is_none() {
             space.gateways.announce_gone(id, epoch);
         }
         match end {
@@ -127,18 +143,24 @@ async fn run_epochs(space: Space, id: WorldId) {
             }
             End::Monitored(monitor) => next_monitor = Some(monitor),
             End::Reloading(waiting) => commands = waiting,
-            End::Stalled => {
+            End::Stalled(blame) => {
+                set_aside(&space, blame.filter(|_| space.stalls.is_culprit(id))).await;
                 warn!(%epoch, "a world was given up");
                 monitor.inspect(|it| it.end("the next tick did not end"));
             }
             End::Asked(waiting) => {
-                info!(%epoch, "a world has stopped");
                 waiting.into_iter().for_each(|answer| _ = answer.send(()));
+                match &handle.actor {
+                    Some(_) if space.is_draining() => {}
+                    Some(actor) => rest::close(&space, &handle, actor).await,
+                    None => info!(%epoch, "a world has stopped"),
+                }
             }
-            End::Halted(Halt::Panicked(panic)) => {
+            End::Panicked(panic, blame) => {
                 error!(%epoch, plugin = panic.plugin, panic.message, "a tick panicked; the world goes back to its last commit");
                 space.metrics.panics.inc();
-                if strikes.add(&panic, began.elapsed()) {
+                let is_explained = set_aside(&space, blame).await && handle.actor.is_some();
+                if !is_explained && strikes.add(&panic, began.elapsed()) {
                     let backoff = || Backoff::new(&space.node.random, ms(200), ms(5000));
                     match store_switch_off(&space, id, &panic).await {
                         Some(()) => strikes.forget(&panic.plugin),
@@ -154,13 +176,22 @@ async fn run_epochs(space: Space, id: WorldId) {
     }
 }
 
+/// Returns whether the store has heard of letters that a failed tick is blamed on.
+async fn set_aside(space: &Space, blame: Option<BlameLetters>) -> bool {
+    let Some(blame) = blame else {
+        return false;
+    };
+    let (letters, certain) = (blame.letters.len(), blame.certain);
+    warn!(
+        letters,
+        certain, "letters are blamed for the tick; see `ctl dead-letters list`"
+    );
+    space.caller.call(&blame).await.is_ok()
+}
+
 /// Replaces the world's slot, and answers those who waited in the old one.
 fn set_slot(space: &Space, id: WorldId, slot: Option<Slot>, answer: LoadAnswer) {
-    let slots = &mut space.worlds.lock().slots;
-    let old = match slot {
-        Some(slot) => slots.insert(id, slot),
-        None => slots.remove(&id),
-    };
+    let old = space.worlds.lock().set_slot(id, slot);
     if let Some(Slot::Loading(waiting)) = old {
         (waiting.into_iter()).for_each(|waiter| _ = waiter.send(answer.clone()));
     }
@@ -181,11 +212,19 @@ async fn load(
     let Some(row) = loaded.world.clone() else {
         return Err(Ok(hosted::Result::NotMine(Done {})));
     };
-    let rules = loaded.plugins.get_or_insert_default();
+    let (is_actor, rules) = (
+        row.actor().is_some(),
+        loaded.plugins.get_or_insert_default(),
+    );
     let _scratch = space.prepare(row, rules).await.map_err(Err)?;
+    let _turn = match is_actor {
+        true => space.actors.loads.acquire().await.ok(),
+        false => None,
+    };
+    loaded.now = space.wall_clock();
     let (game, seed) = (space.game.clone(), space.node.random.bytes());
-    let first_timeout = space.pool.timeout * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32;
-    let (timeout, seed) = (first_timeout * LOAD_TIMEOUT, u64::from_le_bytes(seed));
+    let first_timeout = space.pool.time_for_first_tick(&loaded);
+    let (timeout, seed) = (space.pool.time_to_load(&loaded), u64::from_le_bytes(seed));
     let loading = stalls::run(space, id, timeout, move |_| match monitor {
         Some(monitor) => HostedWorld::load_monitored(&game, loaded, seed, monitor),
         None => HostedWorld::load(&game, loaded, seed),

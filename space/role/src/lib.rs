@@ -3,6 +3,7 @@
 //!
 //! It knows no feature. One that answers calls from other nodes adds its [`Routes`] to the catalog.
 
+mod actors;
 mod broadcasts;
 mod calls;
 mod drain;

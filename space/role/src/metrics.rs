@@ -21,6 +21,7 @@ type Label<Value> = [(&'static str, Value); 1];
 
 pub(crate) struct SpaceMetrics {
     pub worlds: Gauge,
+    pub actors: Gauge,
     pub players: Gauge,
     pub tick_seconds: Histogram,
     pub tick_queue: Gauge,
@@ -50,6 +51,7 @@ impl SpaceMetrics {
         };
         Self {
             worlds: gauge("space_worlds", "Running worlds"),
+            actors: gauge("space_actors", "Loaded actors, awake or asleep"),
             players: gauge("space_players", "Characters in running worlds"),
             tick_seconds: seconds("space_tick_seconds", "How long one tick of one world took"),
             tick_queue: gauge("space_tick_queue", "Ticks and loads that wait for a thread"),

@@ -39,7 +39,7 @@ pub(crate) async fn serve(space: Space, mut link: Link) {
         () = relay => {}
     }
     space.gateways.remove(gateway);
-    for world in space.running() {
+    for world in space.running().iter().filter(|it| it.actor.is_none()) {
         world.post(Input::GatewayLost(gateway));
     }
 }

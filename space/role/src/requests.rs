@@ -7,13 +7,20 @@ use std::{
 
 use evershard_cluster::paging::PagedCommit;
 use evershard_kernel::{Input, Outbox, Rejection, Request, Work};
-use evershard_protocol::{pages::PAGE_BYTES, proto::store::Commit};
+use evershard_protocol::{
+    calls::Call,
+    pages::PAGE_BYTES,
+    proto::{
+        actors::{Question, ReadPublications},
+        store::Commit,
+    },
+};
 use evershard_transport::Backoff;
 use prost::Message;
 use tokio::time::Instant;
 use tracing::{Instrument, warn};
 
-use crate::{Space, broadcasts, handle::WorldHandle};
+use crate::{Space, actors::routing, broadcasts, handle::WorldHandle};
 
 pub(crate) fn serve(space: &Space, handle: &Arc<WorldHandle>, outbox: Outbox) {
     if let Some(commit) = outbox.commit {
@@ -64,6 +71,7 @@ async fn send_commit(
         match commit.send(&space.caller).await {
             Ok(answer) => {
                 (metrics.commit_seconds).observe(started.elapsed().as_secs_f64());
+                routing::nudge_readers(&space, &answer);
                 return Some(Input::Committed(answer));
             }
             Err(error) if attempt.is_multiple_of(30) => {
@@ -79,6 +87,16 @@ async fn send_commit(
 async fn carry_out(space: Space, request: Request) -> Option<Input> {
     let (message, timeout) = (request.message, request.timeout);
     let reply = match request.work {
+        Work::Call(Question::METHOD) => {
+            let asked = routing::ask(&space, Question::decode(message).ok()?);
+            let answer = tokio::time::timeout(timeout, asked).await;
+            let answer = answer.unwrap_or_else(|_| Err("it did not answer".into()));
+            answer.map(|it| it.encode_to_vec().into())
+        }
+        Work::Call(ReadPublications::METHOD) => {
+            let read = routing::read(&space, ReadPublications::decode(message).ok()?);
+            Ok(read.await.encode_to_vec().into())
+        }
         Work::Call(method) => {
             let caller = space.caller.with_timeout(timeout);
             (caller.call_encoded(method, message).await).map_err(Rejection::new)

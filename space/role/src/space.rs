@@ -1,7 +1,7 @@
 //! What all of a space's tasks share.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ops::Deref,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -26,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     TickPool, Unsaved,
+    actors::Actors,
     gateways::Gateways,
     handle::{Command, Slot, WorldHandle},
     metrics::SpaceMetrics,
@@ -50,6 +51,7 @@ pub struct State {
     pub(crate) gateways: Gateways,
     pub(crate) sources: Sources,
     pub(crate) stalls: Stalls,
+    pub(crate) actors: Actors,
     /// Its task starts with the first broadcast.
     pub(crate) broadcasts: OnceLock<mpsc::Sender<Broadcast>>,
     pub(crate) address: Mutex<String>,
@@ -60,9 +62,29 @@ pub struct State {
 #[derive(Default)]
 pub(crate) struct Worlds {
     pub slots: BTreeMap<WorldId, Slot>,
+    /// Those of the slots that are loading.
+    pub loading: BTreeSet<WorldId>,
+    /// The running ones, except for actors that sleep.
+    pub awake: BTreeSet<WorldId>,
     pub intake: Intake,
     /// Those that ended without a last commit, after the space began to stop.
     pub lost: Vec<UnsavedWorld>,
+}
+
+impl Worlds {
+    /// Returns the slot that the world had.
+    pub fn set_slot(&mut self, id: WorldId, slot: Option<Slot>) -> Option<Slot> {
+        self.loading.remove(&id);
+        self.awake.remove(&id);
+        let Some(slot) = slot else {
+            return self.slots.remove(&id);
+        };
+        match slot {
+            Slot::Loading(_) => self.loading.insert(id),
+            Slot::Running(_) => self.awake.insert(id),
+        };
+        self.slots.insert(id, slot)
+    }
 }
 
 /// Which worlds the space still loads.
@@ -89,6 +111,7 @@ impl Space {
         Self(Arc::new(State {
             sources: Sources::new(&node, caller.clone()),
             caller,
+            actors: Actors::new(&node, pool.threads),
             metrics: SpaceMetrics::register(&node.metrics),
             node,
             game,
@@ -106,7 +129,7 @@ impl Space {
     pub async fn shut_down(&self) {
         self.narrow_intake(Intake::ShuttingDown);
         while !self.worlds.lock().slots.is_empty() {
-            (self.running().iter()).for_each(|world| world.command(Command::ShutDown));
+            (self.all_worlds().iter()).for_each(|world| world.command(Command::ShutDown));
             tokio::time::sleep(self.game.step()).await;
         }
     }
@@ -184,7 +207,19 @@ impl Space {
         self.world(id).filter(|world| world.epoch.0 == epoch)
     }
 
+    /// In milliseconds of Unix time. All nodes agree on it, whatever their own clocks say.
+    pub(crate) fn wall_clock(&self) -> u64 {
+        self.node.cluster_time().as_millis() as u64
+    }
+
+    /// The worlds that are awake. There may be far more actors that sleep.
     pub(crate) fn running(&self) -> Vec<Arc<WorldHandle>> {
+        let Worlds { slots, awake, .. } = &*self.worlds.lock();
+        let awake = awake.iter().filter_map(|id| slots.get(id)?.running());
+        awake.cloned().collect()
+    }
+
+    pub(crate) fn all_worlds(&self) -> Vec<Arc<WorldHandle>> {
         let slots = &self.worlds.lock().slots;
         slots.values().filter_map(Slot::running).cloned().collect()
     }

@@ -6,7 +6,7 @@ use evershard_cluster::{calls::Router, link::LinkError, node::Node};
 use evershard_kernel::GameSpec;
 use evershard_protocol::proto::node::Lease;
 
-use crate::{Space, TickPool, broadcasts, calls, drain, handover, hosting, relay};
+use crate::{Space, TickPool, actors, broadcasts, calls, drain, handover, hosting, relay};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -20,6 +20,7 @@ impl Space {
         let address = started.router().listen(&node).await?;
         started.address.lock().clone_from(&address);
         node.spawn(started.clone().sample_metrics());
+        node.spawn(actors::audit::run(started.clone()));
         let (space, offer) = (started.clone(), started.game.offer());
         let lease = move || Lease {
             draining: space.is_draining(),
@@ -52,6 +53,10 @@ impl Space {
             .on(self.bind(calls::check_plugin_change))
             .on(self.bind(calls::sync_plugins))
             .on(self.bind(broadcasts::receive))
+            .on(self.bind(actors::serving::nudge))
+            .on(self.bind(actors::serving::ask))
+            .on(self.bind(actors::serving::read))
+            .on(self.bind(actors::audit::announce_rules))
             .on_relay(move |link| space.node.spawn(relay::serve(space.clone(), link)));
         (self.game.catalog.extensions()).fold(own, |router, Routes(add)| add(router, self))
     }

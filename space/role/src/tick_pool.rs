@@ -8,11 +8,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use evershard_protocol::ids::WorldId;
+use evershard_protocol::{ids::WorldId, pages::Weight, proto::store::WorldLoaded};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// A load may take as long as this many ticks may.
+const LOAD_TIMEOUT: u32 = 4;
+/// A load and the first tick, which restores what was loaded, get their time again for each this
+/// much of saved state.
+const BYTES_PER_TIMEOUT: u64 = 32 << 20;
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -61,6 +66,15 @@ impl TickPool {
     /// failing. 5 s by default. Shorter moves a hung world sooner, and may move a slow one.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// How long the first tick of a world may take, which restores what was loaded.
+    pub(crate) fn time_for_first_tick(&self, loaded: &WorldLoaded) -> Duration {
+        self.timeout * (1 + loaded.weight() / BYTES_PER_TIMEOUT) as u32
+    }
+
+    pub(crate) fn time_to_load(&self, loaded: &WorldLoaded) -> Duration {
+        self.time_for_first_tick(loaded) * LOAD_TIMEOUT
     }
 
     /// Runs `work`, which is given a stopwatch that starts with it. `None` if it panicked.

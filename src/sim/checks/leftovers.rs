@@ -1,14 +1,18 @@
-//! Once every player has left, no character, world, proxy, connection or online flag is left over.
+//! Once every player has left, no character, world, proxy, connection or online flag is left over,
+//! and no actor still has a letter or an alarm that is due.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use evershard_cluster::directory::Directory;
+use evershard_protocol::actors::Actor;
+use evershard_store::records::WorldRecord;
 use tokio::time::{Instant, sleep};
 
-use crate::sim::{Cluster, supervisor::Running};
+use crate::sim::{Cluster, Machine, supervisor::Running};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+const OVERDUE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(500);
 /// The copy of a public map that stays open while it is empty.
 const FIRST_COPY: &str = "0";
@@ -39,8 +43,28 @@ async fn find_leftover(cluster: &Cluster) -> Result<()> {
             bail!("account {account} has an online flag");
         }
     }
-    let mut open = saved.worlds.values();
-    if let Some(row) = open.find(|row| row.dungeon || row.key.instance != FIRST_COPY) {
+    let space = cluster
+        .supervisor
+        .node(Machine::Space(0))
+        .context("a space is down")?;
+    let overdue = space.cluster_time().saturating_sub(OVERDUE).as_millis() as u64;
+    if let Some(due) = saved.due_actors.iter().find(|it| it.due_at < overdue) {
+        bail!(
+            "the actor {} has a letter or an alarm that is overdue",
+            due.actor
+        );
+    }
+    // An actor that has a timer running stays open.
+    let is_waiting = |actor: Actor| {
+        saved
+            .due_actors
+            .iter()
+            .any(|it| it.actor == actor.to_string())
+    };
+    let may_stay = |row: &&WorldRecord| {
+        (row.key.actor()).map_or(!row.dungeon && row.key.instance == FIRST_COPY, is_waiting)
+    };
+    if let Some(row) = saved.worlds.values().find(|row| !may_stay(row)) {
         bail!("world {} of {} is open", row.id, row.key.map);
     }
     let mut ticking = cluster

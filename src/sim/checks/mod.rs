@@ -1,6 +1,8 @@
 //! The checkers. Most watch the whole run; `recovery` and `leftovers` run once faults have stopped.
 
 mod acknowledged;
+mod addresses;
+mod alarms;
 mod closing;
 mod fencing;
 mod identity;
@@ -19,7 +21,8 @@ pub use observation::Observation;
 use parking_lot::Mutex;
 
 use self::{
-    acknowledged::Acknowledged, login_order::LoginOrder, secrecy::Secrecy, single_home::SingleHome,
+    acknowledged::Acknowledged, alarms::FiredAlarms, login_order::LoginOrder, secrecy::Secrecy,
+    single_home::SingleHome,
 };
 use super::{GameChecks, Saved, timeline::Timeline};
 
@@ -61,6 +64,11 @@ impl Checks {
         add(
             "login order",
             with_state(LoginOrder::default(), LoginOrder::check),
+        );
+        add("addresses", Box::new(addresses::check));
+        add(
+            "alarms",
+            with_state(FiredAlarms::default(), FiredAlarms::check),
         );
         add("teleports", Box::new(teleports::check));
         add("closing", Box::new(closing::check));

@@ -3,8 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use evershard_protocol::proto::actors::DueActor;
 use evershard_store::{
     MemoryStore, MemoryTransaction, Store, StoreError, Tables, Transaction, records::*,
+    tables::LetterFilter,
 };
 use tokio::time::sleep;
 
@@ -104,6 +106,10 @@ impl Watched {
         }
         let everyone = saved.characters.keys().copied().collect();
         saved.letters = tx.letters_to(&everyone).await?;
+        saved.actor_letters = tx.actor_letters(LetterFilter::All).await?;
+        let dead = tx.dead_letters(0, usize::MAX).await?.into_iter();
+        saved.dead_letters = dead.filter_map(|it| it.letter).collect();
+        saved.due_actors = (tx.due_actors(u64::MAX, &DueActor::default(), usize::MAX)).await?;
         for key in instances {
             let entities = tx.entity_sections(&key).await?;
             saved.entities.insert(key, Arc::new(entities));

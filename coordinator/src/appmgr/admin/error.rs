@@ -55,7 +55,7 @@ impl From<PluginError> for ApiError {
     fn from(error: PluginError) -> Self {
         let why = error.to_string();
         match error {
-            PluginError::BadName => BadRequest(why),
+            PluginError::BadName | PluginError::ActorScope(_) => BadRequest(why),
             PluginError::TooLarge(..) => TooLarge(why),
             PluginError::NoSuchMap(_)
             | PluginError::NoSuchWorld(_)

@@ -10,7 +10,7 @@ use sqlx::{
 use self::Kind::*;
 
 /// The migrations' names, numbered from 1. One that was released never changes.
-const NAMES: [&str; 3] = ["initial", "identity and upkeep", "accounts and operators"];
+const NAMES: [&str; 4] = ["initial", "identity and upkeep", "accounts and operators", "actors"];
 pub const VERSION: u64 = NAMES.len() as u64;
 
 /// One database's SQL for each migration.
@@ -20,12 +20,14 @@ pub const SQLITE: Migrations = [
     include_str!("../../../migrations/sqlite/0001_initial.sql"),
     include_str!("../../../migrations/sqlite/0002_identity_and_upkeep.sql"),
     include_str!("../../../migrations/sqlite/0003_accounts_and_operators.sql"),
+    include_str!("../../../migrations/sqlite/0004_actors.sql"),
 ];
 #[cfg(feature = "postgres")]
 pub const POSTGRES: Migrations = [
     include_str!("../../../migrations/postgres/0001_initial.sql"),
     include_str!("../../../migrations/postgres/0002_identity_and_upkeep.sql"),
     include_str!("../../../migrations/postgres/0003_accounts_and_operators.sql"),
+    include_str!("../../../migrations/postgres/0004_actors.sql"),
 ];
 
 /// The migrator begins no transaction: run it inside one.
@@ -109,7 +111,10 @@ pub const CHARACTERS: Table = table!(characters: id Number, account Number, name
     arrival Bytes, summary Bytes, creation Bytes);
 pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspondent Number,
     correspondent_name Text, returned Number, kind Text, payload Bytes, sent_at Number,
-    granted Flag);
+    granted Flag, correspondent_actor Text);
+pub const ACTOR_LETTERS: Table = table!(actor_letters: id Number, actor Text, correspondent Number,
+    correspondent_name Text, correspondent_actor Text, returned Number, kind Text, payload Bytes,
+    sent_at Number, due_at Number, suspect Flag);
 
 /// Every table that a copy takes, after those that it refers to. The target's triggers count its
 /// scores again, and a world stages its commit's parts again.
@@ -121,6 +126,9 @@ pub const TABLES: &[Table] = &[
     table!(entity_sections: map Text, instance Text, entity Number, name Text, version Number,
         data Bytes),
     LETTERS,
+    ACTOR_LETTERS,
+    table!(wake_times: actor Text, due_at Number),
+    table!(dead_letters: id Number, letter Bytes, problem Text),
     table!(account_letters: account Number, letter Number, kind Text, payload Bytes,
         sent_at Number),
     table!(grants: grant_key Text, recipient Text, character_id Number, kind Text,

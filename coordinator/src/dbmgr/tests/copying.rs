@@ -37,6 +37,7 @@ pub async fn fill(db: &Db) -> (Claim, World, u64) {
         ..AuditEntry::default()
     });
     db.call(WriteAudit { request: 1, entry }).await;
+    actors::fill(db).await;
     let bob = db.player("bob").await;
     db.delete(bob).await;
     (ada, harbor, bob.character)
@@ -51,9 +52,10 @@ async fn a_copy_in_any_direction_has_everything_and_reuses_no_id() {
             let summary = copy_store(&from, &to).await.unwrap();
             assert_eq!(
                 summary.to_string(),
-                "1 account_entries, 0 account_letters, 2 accounts, 1 audit_log, \
-                 1 character_sections, 1 characters, 1200 entity_sections, 1 grants, 1 letters, \
-                 1 operators, 1 plugin_rules, 1 reservations, 1 scores, 1 scripts, 2 worlds"
+                "1 account_entries, 0 account_letters, 2 accounts, 1 actor_letters, 1 audit_log, \
+                 1 character_sections, 1 characters, 1 dead_letters, 1200 entity_sections, \
+                 1 grants, 1 letters, 1 operators, 1 plugin_rules, 1 reservations, 1 scores, \
+                 1 scripts, 1 wake_times, 2 worlds"
             );
             let copy = Db::at(&to).await;
             assert_eq!(copy.load(harbor.id).await.1, source.load(harbor.id).await.1);

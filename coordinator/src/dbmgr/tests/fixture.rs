@@ -395,6 +395,7 @@ pub fn posting(from: Claim, to: &str, payload: &str) -> Posting {
         to: Some(posting::To::Name(to.into())),
         kind: KIND.into(),
         payload: payload.to_owned().into(),
+        ..Posting::default()
     }
 }
 

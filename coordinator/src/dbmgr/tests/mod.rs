@@ -26,6 +26,7 @@ macro_rules! on_each_store {
 }
 
 mod accounts;
+mod actors;
 mod claims;
 mod commits;
 mod copying;

@@ -1,6 +1,7 @@
 //! The store in memory, for tests, the simulation and hosts that save nothing.
 
 mod accounts;
+mod actors;
 mod characters;
 mod identity;
 mod leaderboards;

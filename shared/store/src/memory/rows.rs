@@ -1,14 +1,7 @@
 //! The memory store's schema.
 
 use bytes::Bytes;
-use evershard_protocol::{
-    ids::*,
-    proto::{
-        accounts::PastGrant,
-        operators::{AuditEntry, Operator},
-        store::*,
-    },
-};
+use evershard_protocol:: { ids::*, proto:: { accounts::PastGrant, operators:: { AuditEntry, Operator } , actors::DeadLetter, store::* } , } ;
 
 use super::table::Table;
 use crate::records::*;
@@ -62,6 +55,9 @@ tables! {
     discarded: InstanceKey => (),
     letters: u64 => Letter,
     account_letters: (AccountId, u64) => Letter,
+    actor_letters: u64 => Letter,
+    wake_times: String => u64,
+    dead_letters: u64 => DeadLetter,
     grants: String => (AccountId, PastGrant),
     scores: ScoreKey => Reached,
     account_entries: (AccountId, String) => AccountEntry,

@@ -34,6 +34,8 @@ impl WorldTables for Rows {
         let open = self.worlds.values().filter(|world| world.open);
         let matching = open.filter(|world| match filter {
             WorldFilter::All => true,
+            WorldFilter::ExceptActors => world.key.actor().is_none(),
+            WorldFilter::ActorsOn(space) => world.space == space && world.key.actor().is_some(),
             WorldFilter::OfMap(map) => world.key.map == map,
             WorldFilter::OfInstance(instance) => world.key.instance == instance,
             WorldFilter::WithKey(key) => world.key == *key,
@@ -60,6 +62,13 @@ impl WorldTables for Rows {
 
     async fn update_world(&mut self, world: &WorldRecord) -> Result<()> {
         self.worlds.set(world.id, Some(world.clone()));
+        Ok(())
+    }
+
+    async fn delete_closed_world(&mut self, id: WorldId) -> Result<()> {
+        if (self.plugin_rules.keys()).all(|(scope, _)| scope.world != Some(id)) {
+            self.worlds.set(id, None);
+        }
         Ok(())
     }
 

@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, time::Duration};
 use evershard_protocol::{ids::*, proto::store::*};
 use prost::Message;
 
-use super::{accounts, claims::LockedAccounts, ledgers, mail, matches::Seats, pages};
+use super::{
+    accounts, actors, claims::LockedAccounts, ledgers, mail, matches::Seats, pages,
+    postings::Posted,
+};
 use crate::{Result, StoreError, Tables, records::*};
 
 /// A commit that is its world's next, and its place in the group.
@@ -21,8 +24,16 @@ pub async fn apply(
     commits: &[&Commit],
     now: Duration,
 ) -> Result<Vec<CommitAnswer>> {
-    let mut answers = write(tx, commits, now).await?;
+    let (mut answers, posted) = write(tx, commits, now).await?;
+    name_readers(commits, posted, &mut answers);
     mail::collect(tx, commits, &mut answers).await?;
+    for (commit, answer) in commits.iter().zip(&mut answers) {
+        if let Some(own) = commit.actor.as_ref().filter(|it| !it.deletes)
+            && answer.result() == commit_answer::Result::Applied
+        {
+            answer.letters = actors::collect(tx, &own.actor, own.now).await?;
+        }
+    }
     mail::count_returned(tx, commits, &mut answers).await?;
     Ok(answers)
 }
@@ -31,11 +42,25 @@ pub async fn apply_one(tx: &mut dyn Tables, commit: Commit, now: Duration) -> Re
     Ok(apply(tx, &[&commit], now).await?.remove(0))
 }
 
+/// Tells each world whom to nudge. Its own letters come with the answer.
+fn name_readers(commits: &[&Commit], posted: Vec<(usize, Posted)>, answers: &mut [CommitAnswer]) {
+    for (index, posted) in BTreeSet::from_iter(posted) {
+        match posted {
+            Posted::ToCharacter(Some(WorldId(world))) if world != commits[index].world => {
+                answers[index].worlds_to_nudge.push(world);
+            }
+            Posted::ToActor(actor) => answers[index].actors_to_nudge.push(actor),
+            Posted::ToCharacter(_) | Posted::Dropped => {}
+        }
+    }
+}
+
+/// Also returns where the letters went, each with the index of its commit.
 async fn write(
     tx: &mut dyn Tables,
     commits: &[&Commit],
     now: Duration,
-) -> Result<Vec<CommitAnswer>> {
+) -> Result<(Vec<CommitAnswer>, Vec<(usize, Posted)>)> {
     let (mut accepted, mut answers) = fence(tx, commits).await?;
     for accepted in accepted.iter().filter(|it| it.commit.parts > 0) {
         write_parts(tx, accepted).await?;
@@ -60,12 +85,11 @@ async fn write(
     let releases: Vec<_> = accepted.iter().flat_map(|it| &it.commit.releases).collect();
     let mut locked = LockedAccounts::lock(tx, &accounts, &releases).await?;
     // Letters may be added only once every lock is taken.
-    let ledgers = accepted.iter_mut();
-    let ledgers = ledgers.filter_map(|it| Some((&mut it.world, it.commit.ledger.as_ref()?)));
+    let ledgers = (accepted.iter_mut()).map(|it| (it.index, &mut it.world, it.commit));
     let ledgers = ledgers.collect();
-    ledgers::apply(tx, ledgers, &owners, now).await?;
+    let posted = ledgers::apply(tx, ledgers, &owners, now).await?;
     if accounts.is_empty() {
-        return Ok(answers);
+        return Ok((answers, posted));
     }
 
     let entered = accepted.iter().filter(|it| !it.commit.claims.is_empty());
@@ -84,7 +108,7 @@ async fn write(
         accounts::delete_character(tx, refused).await?;
     }
     describe_granted(tx, &locked, commits, &mut answers).await?;
-    Ok(answers)
+    Ok((answers, posted))
 }
 
 /// One part at a time, so that the transaction never stands idle for long.

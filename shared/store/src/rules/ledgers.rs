@@ -3,12 +3,12 @@
 
 use std::time::Duration;
 
-use evershard_protocol::{
-    ids::CharacterId,
-    proto::store::{Commit, Ledger},
-};
+use evershard_protocol::{ids::CharacterId, proto::store::Commit};
 
-use super::{leaderboards, mail};
+use super::{
+    actors, leaderboards,
+    postings::{self, Posted},
+};
 use crate::{Result, Tables, records::*, tables::EntryChanges};
 
 /// The characters that the commit's world must hold for all of its ledger to count.
@@ -17,23 +17,29 @@ pub fn named(commit: &Commit) -> impl Iterator<Item = CharacterId> {
         let readers = ledger.taken.iter().map(|letter| letter.recipient);
         let scorers = ledger.scores.iter().map(|score| score.character);
         let writers = ledger.entry_writes.iter().map(|write| write.character);
-        readers.chain(scorers).chain(writers).map(CharacterId)
+        (readers.chain(scorers).chain(writers)).filter_map(CharacterId::from_field)
     })
 }
 
-/// `owners` are as they were before the group began.
+/// `owners` are as they were before the group began. Each commit has an index, and this returns
+/// where the letters of each went.
 pub async fn apply(
     tx: &mut dyn Tables,
-    ledgers: Vec<(&mut WorldRecord, &Ledger)>,
+    commits: Vec<(usize, &mut WorldRecord, &Commit)>,
     owners: &ByCharacter<Ownership>,
     now: Duration,
-) -> Result<()> {
-    if ledgers.is_empty() {
-        return Ok(());
-    }
+) -> Result<Vec<(usize, Posted)>> {
+    let of_actors = commits
+        .iter()
+        .map(|(index, world, commit)| (*index, &**world, *commit));
+    let of_actors: Vec<_> = of_actors.collect();
+    let returned = actors::apply(tx, &of_actors).await?;
     let (mut taken, mut postings, mut scores) = (Vec::new(), Vec::new(), Vec::new());
     let mut entries = EntryChanges::new();
-    for (world, ledger) in ledgers {
+    for (index, world, commit) in commits {
+        let Some(ledger) = &commit.ledger else {
+            continue;
+        };
         let holder = Some(world.id);
         let held = |id| {
             owners
@@ -42,7 +48,7 @@ pub async fn apply(
         };
         taken.extend((ledger.taken.iter()).filter(|it| held(it.recipient).is_some()));
         scores.extend((ledger.scores.iter()).filter(|it| held(it.character).is_some()));
-        postings.extend(&ledger.postings);
+        postings.extend(ledger.postings.iter().map(|it| (index, it)));
         for write in &ledger.entry_writes {
             if let Some((owner, entry)) = held(write.character).zip(write.entry.as_ref()) {
                 let kept = (entry.version != 0).then(|| entry.clone());
@@ -56,6 +62,9 @@ pub async fn apply(
     }
     tx.delete_letters(&taken).await?;
     tx.change_entries(&entries).await?;
-    mail::post(tx, &postings, now).await?;
-    leaderboards::count(tx, &scores, now).await
+    postings.extend(returned.iter().map(|(index, it)| (*index, it)));
+    let (indices, postings): (Vec<_>, Vec<_>) = postings.into_iter().unzip();
+    let posted = postings::post(tx, &postings, now).await?;
+    leaderboards::count(tx, &scores, now).await?;
+    Ok(indices.into_iter().zip(posted).collect())
 }

@@ -1,4 +1,5 @@
-//! Letters: into a mailbox or back to their sender, and out to the world that holds their reader.
+//! Characters' mailboxes: letters out to the world that holds their reader, grants, and what
+//! becomes of a deleted character's letters.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,65 +8,10 @@ use std::{
 
 use evershard_protocol::{
     ids::{AccountId, CharacterId, WorldId},
-    names,
     proto::store::{letter::Returned, letter_granted::Result as Granted, posting::To, *},
-    services::MAILBOX_LETTERS,
 };
 
 use crate::{Result, Tables, records::*};
-
-/// Mailboxes are not locked, so worlds that race can take one a little past its limit.
-pub async fn post(tx: &mut dyn Tables, postings: &[&Posting], now: Duration) -> Result<()> {
-    if postings.is_empty() {
-        return Ok(());
-    }
-    let keys = postings.iter().filter_map(|posting| match &posting.to {
-        Some(To::Name(name)) => Some(names::key(name)),
-        _ => None,
-    });
-    let keys = Vec::from_iter(keys.collect::<BTreeSet<_>>());
-    let by_key = tx.character_ids(&keys).await?;
-    let addressee = |posting: &Posting| match posting.to.as_ref()? {
-        To::Character(id) => Some(CharacterId(*id)),
-        To::Name(name) => by_key.get(&names::key(name)).copied(),
-    };
-    let mut ids: BTreeSet<_> = postings.iter().filter_map(|it| addressee(it)).collect();
-    let mut mailboxes = tx.mailbox_sizes(&ids).await?;
-    ids.extend(postings.iter().map(|posting| CharacterId(posting.sender)));
-    let characters = tx.characters(CharacterFilter::Among(&ids)).await?;
-
-    let correspondent = |id: CharacterId| Some((id.0, characters.get(&id)?.name.as_str()));
-
-    let mut letters = Vec::new();
-    for posting in postings {
-        let (sender, to) = (CharacterId(posting.sender), addressee(posting));
-        let is_full = to.and_then(|id| mailboxes.get(&id).copied()) >= Some(MAILBOX_LETTERS);
-        let typed_name = match &posting.to {
-            Some(To::Name(name)) => Some((0, name.as_str())),
-            _ => None,
-        };
-        let (reader, other, returned) = match (correspondent(sender), to.and_then(correspondent)) {
-            (Some(sender), Some(to)) if is_full => (sender, Some(to), Returned::MailboxFull),
-            (sender, Some(to)) => (to, sender, Returned::Not),
-            (Some(sender), None) => (sender, typed_name, Returned::NoSuchCharacter),
-            // It can neither be delivered nor go back.
-            (None, None) => continue,
-        };
-        let ((recipient, _), (correspondent, name)) = (reader, other.unwrap_or_default());
-        *mailboxes.entry(CharacterId(recipient)).or_default() += 1;
-        letters.push(Letter {
-            recipient,
-            correspondent,
-            correspondent_name: name.to_owned(),
-            returned: returned.into(),
-            kind: posting.kind.clone(),
-            payload: posting.payload.clone(),
-            sent_at: now.as_millis() as u64,
-            ..Letter::default()
-        });
-    }
-    tx.insert_letters(&letters).await
-}
 
 /// Tells each world how many letters have come back to its senders. Returned letters ignore the
 /// mailbox's limit, so the world has to stop a sender who has too many.
@@ -118,11 +64,7 @@ pub async fn return_all(
     heir: Option<CharacterId>,
 ) -> Result<()> {
     let letters = tx.letters_to(&BTreeSet::from([deleted.id])).await?;
-    let taken = letters.iter().map(|letter| TakenLetter {
-        recipient: letter.recipient,
-        id: letter.id,
-    });
-    let taken: Vec<_> = taken.collect();
+    let taken: Vec<_> = letters.iter().map(Letter::taken).collect();
     tx.delete_letters(&taken).await?;
     let (grants, letters): (Vec<_>, Vec<_>) = letters.into_iter().partition(|it| it.granted);
     match heir {
@@ -132,18 +74,33 @@ pub async fn return_all(
     let senders = letters.iter().map(|it| CharacterId(it.correspondent));
     let senders = senders.filter(|&sender| sender != deleted.id).collect();
     let senders = tx.ownership(&senders).await?;
-    let returned = letters.into_iter().filter(|letter| {
-        !letter.is_returned() && senders.contains_key(&CharacterId(letter.correspondent))
-    });
-    let returned = returned.map(|letter| Letter {
-        recipient: letter.correspondent,
-        correspondent: 0,
-        correspondent_name: deleted.name.clone(),
-        returned: Returned::NoSuchCharacter.into(),
-        ..letter
-    });
-    let returned: Vec<_> = returned.collect();
-    tx.insert_letters(&returned).await
+    let (mut to_characters, mut to_actors) = (Vec::new(), Vec::new());
+    for letter in letters {
+        let sender = letter.sender();
+        let returned = Letter {
+            correspondent_name: deleted.name.clone(),
+            returned: Returned::NoSuchCharacter.into(),
+            kind: letter.kind,
+            payload: letter.payload,
+            sent_at: letter.sent_at,
+            ..Letter::default()
+        };
+        match sender {
+            Some(To::Character(recipient)) if senders.contains_key(&CharacterId(recipient)) => {
+                to_characters.push(Letter {
+                    recipient,
+                    ..returned
+                });
+            }
+            Some(To::Actor(recipient_actor)) => to_actors.push(Letter {
+                recipient_actor,
+                ..returned
+            }),
+            _ => {}
+        }
+    }
+    tx.insert_letters(&to_characters).await?;
+    tx.insert_actor_letters(&to_actors).await
 }
 
 /// Gives a new character the grants that its account's last one left.

@@ -1,10 +1,12 @@
 //! What each call means, whatever the store. Each function runs within one transaction.
 
 pub mod accounts;
+pub mod actors;
 mod claims;
 pub mod commits;
 pub mod credentials;
 pub mod dbmgrs;
+pub mod dead_letters;
 pub mod leaderboards;
 mod ledgers;
 pub mod mail;
@@ -17,4 +19,5 @@ pub mod personal_data;
 pub mod players;
 pub mod plugins;
 pub mod support;
+pub mod postings;
 pub mod worlds;

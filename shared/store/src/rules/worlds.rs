@@ -9,7 +9,7 @@ use crate::{Result, Tables, records::*};
 pub async fn list(tx: &mut dyn Tables, request: ListWorlds) -> Result<WorldList> {
     let one = WorldIds::from([WorldId(request.world)]);
     let filter = match (request.world, request.map.as_str()) {
-        (0, "") => WorldFilter::All,
+        (0, "") => WorldFilter::ExceptActors,
         (0, map) => WorldFilter::OfMap(map),
         _ => WorldFilter::Among(&one),
     };
@@ -80,6 +80,7 @@ pub async fn load(tx: &mut dyn Tables, request: LoadWorld) -> Result<Option<Worl
         characters: characters.into_values().collect(),
         plugins: Some(plugins::applying(tx, &RuleScope::of_world(&world)).await?),
         world: Some(row(world, held.len() as u32)),
+        now: 0,
     }))
 }
 
@@ -112,6 +113,9 @@ pub async fn close(tx: &mut dyn Tables, request: CloseWorld) -> Result<WorldFoun
     } else {
         tx.delete_problem_rules(&world).await?;
     }
+    if world.key.actor().is_some() {
+        tx.delete_closed_world(world.id).await?;
+    }
     Ok(WorldFound::default())
 }
 
@@ -143,7 +147,7 @@ async fn found(tx: &mut dyn Tables, world: WorldRecord) -> Result<WorldFound> {
     })
 }
 
-fn row(world: WorldRecord, held: u32) -> WorldRow {
+pub(super) fn row(world: WorldRecord, held: u32) -> WorldRow {
     WorldRow {
         id: world.id.0,
         map: world.key.map,

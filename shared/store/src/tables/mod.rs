@@ -1,6 +1,7 @@
 //! The reads and writes that the rules need, in one trait for each subject.
 
 mod accounts;
+mod actors;
 mod characters;
 mod identity;
 mod leaderboards;
@@ -13,8 +14,7 @@ mod storage;
 mod worlds;
 
 pub use self::{
-    accounts::*, characters::*, identity::*, leaderboards::*, mail::*, matches::*, operators::*,
-    personal_data::*, plugins::*, storage::*, worlds::*,
+accounts::*, actors::*, characters::*, identity::*, leaderboards::*, mail::*, matches::*, operators::*, personal_data::*, plugins::*, storage::*, worlds::*,
 };
 
 /// Every table, within one transaction.
@@ -33,6 +33,7 @@ pub use self::{
 /// names a row twice. Times are in milliseconds of Unix time, unless a method says otherwise.
 pub trait Tables:
     AccountTables
+    + ActorTables
     + CharacterTables
     + IdentityTables
     + LeaderboardTables

@@ -20,6 +20,8 @@ pub trait WorldTables: Send {
     async fn advance_world(&mut self, commit: &Commit) -> Result<Option<WorldRecord>>;
     /// Writes a locked world's `open`, `space`, `epoch`, `seq`, `verdicts`, `terms` and `map_hash`.
     async fn update_world(&mut self, world: &WorldRecord) -> Result<()>;
+    /// Deletes a locked world that is closed, unless it has a plugin rule.
+    async fn delete_closed_world(&mut self, id: WorldId) -> Result<()>;
     /// Deletes up to `limit` closed worlds that have no plugin rule, and says how many. Their ids
     /// are not given out again.
     async fn delete_closed_worlds(&mut self, limit: usize) -> Result<usize>;

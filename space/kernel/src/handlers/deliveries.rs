@@ -9,17 +9,26 @@ use std::{
 };
 
 use bevy_ecs::{change_detection::Tick, component::ComponentId, prelude::*};
+use evershard_protocol::proto::store::TakenLetter;
 
-use super::{Usage, reader::Progress};
-use crate::{on_demand::make_if_on_demand, table_resource};
+use super::{
+    Usage,
+    reader::{Progress, take_progress},
+};
+use crate::{Character, on_demand::make_if_on_demand, table_resource};
 
 /// A message that somebody outside the world is owed an outcome for.
 pub trait Delivery: Message + Sized {
     /// Whether it comes again once it is taken back.
     const IS_RETRIED: bool;
 
-    /// The character that it is from or for.
+    /// The entity that it is from or for.
     fn subject(&self) -> Entity;
+
+    /// The stored letter that it is, which is set aside if it makes a system panic.
+    fn letter(&self) -> Option<TakenLetter> {
+        None
+    }
 
     /// Takes back those of the queue with these ids, since no system handled them.
     fn withdraw(world: &mut World, queue: &Messages<Self>, ids: &[usize]);
@@ -49,6 +58,7 @@ struct Queue {
 
 struct Item {
     subject: Entity,
+    letter: Option<TakenLetter>,
     is_handled: bool,
     is_missed: bool,
 }
@@ -57,6 +67,14 @@ impl Deliveries {
     pub fn count_as_harmless<R: Resource>(world: &mut World) {
         let id = world.register_component::<R>();
         world.get_resource_or_init::<Self>().harmless.push(id);
+    }
+
+    /// The letter that a system had in hand, straight after it has panicked on this thread.
+    pub(crate) fn letter_in_hand(&self) -> Option<TakenLetter> {
+        take_progress().iter().rev().find_map(|progress| {
+            let queue = self.queues.values().find(|it| it.kind == progress.kind)?;
+            queue.items.get(&progress.in_hand()?)?.letter
+        })
     }
 
     /// For a handler that is no system.
@@ -73,6 +91,7 @@ impl Deliveries {
 pub fn deliver<M: Delivery>(world: &mut World, message: M) {
     let item = Item {
         subject: message.subject(),
+        letter: message.letter(),
         is_handled: false,
         is_missed: false,
     };
@@ -229,12 +248,13 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Whether the system writes components, and `subject` has none of them.
+    /// Whether the system writes components, and `subject` is a character with none of them.
     fn cannot_write(&self, world: &World, subject: Entity) -> bool {
         let is_component = |id: &ComponentId| world.resource_entities().get(*id).is_none();
         let mut components = self.writes(world).filter(is_component).peekable();
         let has = |id| (world.get_entity(subject)).is_ok_and(|it| it.contains_id(id));
-        components.peek().is_some() && !components.any(has)
+        let is_character = world.get::<Character>(subject).is_some();
+        is_character && components.peek().is_some() && !components.any(has)
     }
 
     pub fn finish(self, world: &mut World) {

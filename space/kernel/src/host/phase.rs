@@ -126,10 +126,8 @@ pub(super) fn insert_rare_clocks(
     }
 }
 
-/// Makes `tick` steps the elapsed time, and one step the delta.
-pub(super) fn set_clocks(world: &mut World, step: Duration, tick: u64) {
-    let nanos = step.as_nanos() * u128::from(tick.saturating_sub(1));
-    let before = Duration::from_nanos(u64::try_from(nanos).unwrap_or(u64::MAX));
+/// Makes `before + step` the elapsed time, and `step` the delta.
+pub(super) fn set_clocks(world: &mut World, before: Duration, step: Duration) {
     set_clock::<()>(world, before, step);
     set_clock::<Virtual>(world, before, step);
     set_clock::<Real>(world, before, step);

@@ -1,6 +1,6 @@
 //! Adding and removing plugins, and the tick.
 
-use std::{collections::BTreeSet, mem, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, mem, ops::Range, sync::Arc, time::Duration};
 
 use bevy_app::{First, MainScheduleOrder};
 use bevy_ecs::{
@@ -145,6 +145,18 @@ impl PluginHost {
         tick: u64,
         stopwatch: &dyn Fn() -> Duration,
     ) -> Result<(), PluginPanic> {
+        let nanos = self.step.as_nanos() * u128::from(tick.saturating_sub(1));
+        let before = Duration::from_nanos(u64::try_from(nanos).unwrap_or(u64::MAX));
+        self.tick_between(world, before..before + self.step, stopwatch)
+    }
+
+    /// The same for a tick of any length, between two values of `Time`'s elapsed time.
+    pub fn tick_between(
+        &mut self,
+        world: &mut World,
+        elapsed: Range<Duration>,
+        stopwatch: &dyn Fn() -> Duration,
+    ) -> Result<(), PluginPanic> {
         if let Some(panic) = self.deferred_panic.take() {
             return Err(panic);
         }
@@ -152,7 +164,7 @@ impl PluginHost {
         self.failures
             .drain(self.progress.finished_ticks(), None, None);
         self.progress.new_observers.lock().clear();
-        phase::set_clocks(world, self.step, tick);
+        phase::set_clocks(world, elapsed.start, elapsed.end - elapsed.start);
         self.run_schedules(world, stopwatch)
             .map_err(|fault| self.blame(world, fault))?;
         self.merged.retain(|each| !each.is_startup);

@@ -108,6 +108,8 @@ pub struct BuiltIn {
     pub essential: Option<&'static str>,
     /// Whether it fills clients' views, which start afresh when it comes or goes.
     pub fills_views: bool,
+    /// Whether actors run it too, whatever the rules say.
+    pub in_actors: bool,
 }
 
 /// A name that no plugin may have.

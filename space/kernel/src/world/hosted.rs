@@ -2,6 +2,7 @@
 
 use std::{
     mem::take,
+    ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::Duration,
@@ -9,8 +10,10 @@ use std::{
 
 use bevy_ecs::prelude::*;
 use evershard_protocol::{
+    actors::AddressError,
     ids::Epoch,
     proto::{
+        actors::BlameLetters,
         game::CloseReason,
         node::Done,
         placement::WorldReport,
@@ -28,11 +31,13 @@ use super::{
 use crate::{
     Blame, Broadcasts, CORE, Declarations, GameSpec, Halt, Input, LeaveCause, Outbox, Rejection,
     Requests, SaveSchedule, Ticked, WorldInfo,
+    actor::ActorState,
     commits::{Commits, Ending},
     connections::{Connections, close},
     guarded,
     handlers::Deliveries,
     host::PluginHost,
+    letters_in,
     sections::{Forgotten, Sections, Unrestored, WorldSections},
     stable_id::{IdRegistry, Identified, StableId},
 };
@@ -58,6 +63,8 @@ pub enum LoadError {
     Closed,
     #[error("this space has no map named {0:?}")]
     NoSuchMap(String),
+    #[error(transparent)]
+    NoSuchKind(#[from] AddressError),
     #[error("an observer panicked while the world was loading")]
     ObserverPanicked,
     /// The core plugin failed, or a running plugin cannot read one of the world's own sections.
@@ -88,12 +95,18 @@ pub struct HostedWorld {
     proven_revision: u64,
     last_occupied_tick: u64,
     wants_reload: bool,
-    monitor: Option<Arc<dyn Monitor>>,
+    pub(super) monitor: Option<Arc<dyn Monitor>>,
+    /// The wall clock at an actor's first tick, and at its latest.
+    pub(super) actor_time: Option<Range<u64>>,
+    pub(super) blame: Option<BlameLetters>,
 }
 
 fn blank_world(info: WorldInfo) -> World {
     let mut world = World::new();
     world.insert_resource(IdRegistry::new(info.seed));
+    if info.is_actor() {
+        world.init_resource::<ActorState>();
+    }
     world.insert_resource(info);
     world.init_resource::<Connections>();
     world.init_resource::<Commits>();
@@ -115,14 +128,24 @@ impl HostedWorld {
         let row = loaded.world.ok_or(LoadError::Closed)?;
         let rules = loaded.plugins.unwrap_or_default();
         let mut hosted = Self::with_plugins(game, row, &rules, seed)?;
+        if let Some(kind) = hosted.info().actor_kind() {
+            hosted.info().check_kind(kind)?;
+        }
         let removed = hosted.declarations_of_removed(&rules);
-        let world = &mut hosted.world;
+        let (world, has_sections) = (&mut hosted.world, !loaded.entities.is_empty());
+        world
+            .resource_mut::<WorldInfo>()
+            .clock
+            .advance_to(loaded.now);
         world.resource_mut::<Declarations>().retire(removed);
         let restored = guarded(|| {
             for saved in loaded.entities {
                 let sections = Sections::loaded(&saved.sections);
                 match saved.entity {
-                    0 => world.insert_resource(WorldSections(sections)),
+                    0 => {
+                        world.resource_mut::<WorldInfo>().clock.restore(&sections);
+                        world.insert_resource(WorldSections(sections));
+                    }
                     id => drop(world.spawn((Identified(StableId { id }), sections, Unrestored))),
                 }
             }
@@ -132,6 +155,9 @@ impl HostedWorld {
         });
         restored.map_err(|_| LoadError::ObserverPanicked)?;
         check_world(world)?;
+        if hosted.info().is_actor() {
+            hosted.start_actor(has_sections);
+        }
         Ok(hosted)
     }
 
@@ -176,6 +202,8 @@ impl HostedWorld {
             last_occupied_tick: 0,
             wants_reload: false,
             monitor: None,
+            actor_time: None,
+            blame: None,
         })
     }
 
@@ -186,10 +214,14 @@ impl HostedWorld {
         stopwatch: &dyn Fn() -> Duration,
     ) -> Result<Outbox, Halt> {
         let monitor = self.monitor.take().inspect(|it| it.before_tick(&inbox));
+        let suspects = self.info().is_actor().then(|| letters_in(&inbox));
         // Characters are spawned and despawned outside any system, and that runs observers.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.run_tick(inbox, stopwatch)));
         let blame = |panic| self.plugins.host.blame_panic(&self.world, panic, CORE);
         let outcome = outcome.unwrap_or_else(|panic| Err(blame(panic).into()));
+        if let Err(Halt::Panicked(panic)) = &outcome {
+            self.blame_letters(panic, suspects.unwrap_or_default());
+        }
         self.monitor = monitor.filter(|it| it.after_tick(self, &outcome));
         outcome
     }
@@ -223,6 +255,11 @@ impl HostedWorld {
             world: info.row.id,
             epoch: info.row.epoch,
             map: info.row.map.clone(),
+            actor: info
+                .row
+                .actor()
+                .map(|it| it.to_string())
+                .unwrap_or_default(),
             players: self.seats.present_count() as u32,
             empty_ms: (info.tick() - self.last_occupied_tick) * 1000 / u64::from(info.tick_hz()),
             tick: info.tick(),
@@ -244,6 +281,11 @@ impl HostedWorld {
         self.lifecycle != Lifecycle::Open
     }
 
+    /// Whether its plugins have changed since they last ran.
+    pub(super) fn has_new_plugins(&self) -> bool {
+        self.proven_revision != self.plugins.revision && !self.wants_reload
+    }
+
     fn run_tick(
         &mut self,
         inbox: Vec<Input>,
@@ -254,15 +296,17 @@ impl HostedWorld {
             let tick = self.info().tick() + 1;
             self.world.resource_mut::<WorldInfo>().tick = tick;
             self.world.resource_mut::<Connections>().batches.tick = tick;
+            let is_about_commits = Self::is_about_commits(&inbox);
             inbox.into_iter().try_for_each(|it| self.receive(it))?;
             if self.world.resource::<Commits>().is_finished() {
                 outbox.stopped = true;
                 self.announce_move();
-            } else if !self.is_frozen() {
+            } else if !(self.is_frozen() || is_about_commits && self.is_resting()) {
                 self.run_plugins(tick, stopwatch)?;
                 outbox = self.finish_tick();
                 self.freeze_if_ready(&outbox);
             }
+            self.finish_actor_tick(&mut outbox);
         }
         let WorldRow { id, epoch, .. } = self.info().row;
         outbox.batches = (self.world.resource_mut::<Connections>()).finish_tick(id, epoch);
@@ -272,7 +316,10 @@ impl HostedWorld {
     fn run_plugins(&mut self, tick: u64, stopwatch: &dyn Fn() -> Duration) -> Result<(), Halt> {
         self.seat_and_unseat();
         Commits::schedule(&mut self.world);
-        self.plugins.host.tick(&mut self.world, tick, stopwatch)?;
+        match self.begin_actor_tick() {
+            Some(elapsed) => (self.plugins.host).tick_between(&mut self.world, elapsed, stopwatch),
+            None => self.plugins.host.tick(&mut self.world, tick, stopwatch),
+        }?;
         Blame::check(&mut self.world, &self.plugins.host)?;
         if !self.wants_reload {
             self.proven_revision = self.plugins.revision;
@@ -282,6 +329,7 @@ impl HostedWorld {
                 id: self.info().id(),
                 epoch: Epoch(self.info().row.epoch),
                 tick,
+                next_commit: self.world.resource::<Commits>().seq + 1,
                 occupants: self.seats.present(),
                 world: &mut self.world,
             });

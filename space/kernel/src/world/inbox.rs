@@ -1,5 +1,6 @@
 //! What the kernel does with each item of an inbox.
 
+use bevy_ecs::world::World;
 use bytes::Bytes;
 use evershard_protocol::{
     ids::{AccountId, SessionId},
@@ -19,7 +20,8 @@ use super::{
     seats::full,
 };
 use crate::{
-    GatewayId, Halt, Input, LeaveCause, Requests, SaveSchedule,
+    GatewayId, Halt, Input, LeaveCause, Requests, SaveSchedule, WorldInfo,
+    actor::ActorState,
     batches::Address,
     commits::Commits,
     connections::{Connections, Durable, Received, close},
@@ -31,6 +33,7 @@ impl HostedWorld {
         let (is_open, is_frozen) = (self.lifecycle == Lifecycle::Open, self.is_frozen());
         let (seats, world) = (&mut self.seats, &mut self.world);
         match input {
+            Input::Time(time) => world.resource_mut::<WorldInfo>().clock.advance_to(time),
             Input::Committed(answer) => self.receive_answer(answer)?,
             // Whatever else reaches a frozen world is sent again to its next epoch.
             _ if is_frozen => {}
@@ -46,6 +49,12 @@ impl HostedWorld {
                 self.begin_departures();
             }
             Input::Broadcast(message) => hooks(world).for_each(|it| it.broadcast(world, &message)),
+            Input::Nudge => nudge(world),
+            Input::Question(id, question) => {
+                if let Some(mut actor) = world.get_resource_mut::<ActorState>() {
+                    actor.questions.push((id, question));
+                }
+            }
             Input::Rules(rules) => {
                 let next = self.next_rules.as_ref();
                 if rules.revision > next.map_or(self.plugins.revision, |next| next.revision) {
@@ -145,7 +154,16 @@ impl HostedWorld {
             commit_answer::Result::WrongEpoch => return Err(Halt::Superseded),
             _ => return Err(Halt::SeqGap),
         }
+        let has_new_plugins = self.has_new_plugins();
         let (verdicts, world) = (std::mem::take(&mut answer.verdicts), &mut self.world);
+        if let Some(mut actor) = world.get_resource_mut::<ActorState>() {
+            actor.confirm();
+            // A new system may wait out one tick, and an actor's next tick can be far off.
+            if has_new_plugins {
+                answer.letters.clear();
+                nudge(world);
+            }
+        }
         let awaiting = world.resource_mut::<Commits>().acknowledge();
         let awaiting = awaiting.filter(|awaiting| awaiting.claims.len() == verdicts.len());
         let (awaiting, full) = (awaiting.ok_or(Halt::SeqGap)?, full(world));
@@ -168,5 +186,12 @@ impl HostedWorld {
         }
         hooks(world).for_each(|feature| feature.committed(world, &answer));
         Ok(())
+    }
+}
+
+fn nudge(world: &mut World) {
+    world.resource_mut::<SaveSchedule>().wanted = true;
+    if let Some(mut actor) = world.get_resource_mut::<ActorState>() {
+        actor.is_nudged = true;
     }
 }

@@ -34,6 +34,8 @@ impl Pause {
                 Some(Kind::Frame(frame)) => Some(frame.len()),
                 _ => Some(0),
             },
+            // The inbox that ends the pause has a later one.
+            Input::Time(_) => return,
             Input::Broadcast(broadcast) => Some(prost::Message::encoded_len(broadcast)),
             _ => None,
         };

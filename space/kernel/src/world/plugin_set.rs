@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use bevy_app::App;
 use bevy_ecs::world::World;
 use evershard_protocol::{
+    actors::kind_of_plugin,
     proto::{
         placement::PluginReport,
         store::{PluginRule, PluginRules},
@@ -15,7 +16,9 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use crate::{
-    CORE, Declarations, PluginSpec, Rejection, WorldInfo, building_plugin, declare,
+    CORE, Declarations, PluginSpec, Rejection, WorldInfo,
+    actor::ActorState,
+    building_plugin, declare,
     host::{PluginError, PluginHost, sort_by_needs},
     info::hooks,
 };
@@ -55,6 +58,8 @@ pub(super) fn check_world(world: &World) -> Result<(), Rejection> {
 pub(super) struct PluginSet {
     pub host: PluginHost,
     pub revision: u64,
+    /// An actor's, which it needs to wake.
+    pub rules: Option<PluginRules>,
     /// A plugin that was last asked for can only be built before the world has been used.
     pub needs_fresh_world: bool,
     /// Why each plugin that was asked for is not as asked.
@@ -68,6 +73,7 @@ impl PluginSet {
         Self {
             host,
             revision: 0,
+            rules: None,
             needs_fresh_world: false,
             problems: BTreeMap::new(),
             data: Vec::new(),
@@ -78,6 +84,11 @@ impl PluginSet {
     pub fn follow(&mut self, world: &mut World, rules: &PluginRules) {
         (self.revision, self.needs_fresh_world) = (rules.revision, false);
         self.problems.clear();
+        let mut info = world.resource_mut::<WorldInfo>();
+        let kinds = rules.rules.iter().filter(|it| it.source.is_some());
+        let kinds = kinds.filter_map(|it| kind_of_plugin(&it.name));
+        info.stored_kinds = kinds.map(str::to_owned).collect();
+        self.rules = info.is_actor().then(|| rules.clone());
         let former = world.resource::<Declarations>().lasting();
         let (data, plugins): (Vec<_>, _) = rules.rules.iter().partition(|it| is_data(&it.name));
         let mut wanted = self.wanted(world, plugins);
@@ -101,6 +112,13 @@ impl PluginSet {
             }
         }
         world.resource_mut::<Declarations>().retire(former);
+        let info = world.resource::<WorldInfo>();
+        let lacks_plugin = (info.game.plugins_of(&info.map().row).iter())
+            .chain(rules.rules.iter().map(|it| &it.name))
+            .any(|it| kind_of_plugin(it) == info.actor_kind() && !self.host.is_running(it));
+        if let Some(mut actor) = world.get_resource_mut::<ActorState>() {
+            actor.lacks_plugin = lacks_plugin;
+        }
         hooks(world).for_each(|feature| feature.plugins_changed(world));
         self.data = (hooks(world).flat_map(|it| it.follow_data(world, &data))).collect();
         if !world.resource::<WorldInfo>().is_scratch() {
@@ -154,6 +172,8 @@ impl PluginSet {
             ..PluginRule::default()
         };
         let listed = info.game.plugins_of(&info.map().row);
+        let is_shared =
+            |name: &str| (info.game.catalog.built_in(name)).is_some_and(|it| it.in_actors);
         let mut all = vec![enabled(CORE.to_owned())];
         for rule in listed
             .into_iter()
@@ -161,11 +181,12 @@ impl PluginSet {
             .chain(rules.into_iter().cloned())
         {
             match all.iter_mut().find(|earlier| earlier.name == rule.name) {
-                Some(_) if rule.name == CORE => {}
+                Some(_) if rule.name == CORE || (info.is_actor() && is_shared(&rule.name)) => {}
                 Some(earlier) => *earlier = rule,
                 None => all.push(rule),
             }
         }
+        all.retain(|it| is_shared(&it.name) || kind_of_plugin(&it.name) == info.actor_kind());
         let mut wanted = Vec::new();
         for rule in all {
             let name = &rule.name;

@@ -92,7 +92,11 @@ pub fn scratch_world(
         map: map.to_owned(),
         ..WorldRow::default()
     };
-    HostedWorld::with_plugins(game, row, &rules, 0)
+    let mut scratch = HostedWorld::with_plugins(game, row, &rules, 0)?;
+    if scratch.info().is_actor() {
+        scratch.start_actor(false);
+    }
+    Ok(scratch)
 }
 
 /// The same, like the world of this row.

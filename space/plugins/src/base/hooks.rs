@@ -1,11 +1,14 @@
 //! Gives every world, and every character, what `base` has.
 
 use evershard_kernel::prelude::*;
-use evershard_protocol::proto::{store::HeldCharacter, world::Entered};
+use evershard_protocol::proto::{
+    placement::Broadcast,
+    store::{Commit, HeldCharacter},
+    world::Entered,
+};
 
 use super::{
-    Name, Owner, Roles, Speed, built_in_types, character, control, jobs::RunningJobs, random,
-    replicated, rpc, spatial, timers, travel,
+Name, Owner, Roles, Speed, actors, alarms, built_in_types, character, control, jobs::RunningJobs, random, replicated, rpc, spatial, timers, travel,
 };
 
 struct Base;
@@ -24,6 +27,8 @@ impl Hooks for Base {
         control::add(app);
         random::add(app);
         timers::add(app);
+        alarms::add(app);
+        actors::add(app);
         spatial::add(app);
         travel::add(app);
     }
@@ -44,6 +49,18 @@ impl Hooks for Base {
             entered.teleported = std::mem::take(&mut teleport.is_unreported);
             entered.teleport_failure = teleport.error.iter().map(ToString::to_string).collect();
         }
+    }
+
+    fn plugins_changed(&self, world: &mut World) {
+        actors::restart_watches(world);
+    }
+
+    fn add_to_commit(&self, world: &mut World, _: &mut Commit) {
+        actors::prepare_output(world);
+    }
+
+    fn broadcast(&self, world: &mut World, broadcast: &Broadcast) {
+        actors::hear_publication(world, broadcast);
     }
 
     fn delays_handover(&self, world: &World) -> bool {

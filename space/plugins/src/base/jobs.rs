@@ -18,7 +18,7 @@ pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Tells one job's result from another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct JobId(u64);
+pub struct JobId(pub(crate) u64);
 
 /// A job has ended. Jobs are not saved: after a reload, those that were running never end.
 #[derive(Message, Clone, Debug)]

@@ -1,12 +1,16 @@
 //! What every world has, whatever plugins it runs: the components, messages and system parameters
 //! that gameplay and features are written with. The features that act on them are elsewhere.
 
+pub mod actors;
+mod alarms;
 mod built_in_types;
 mod character;
+mod clock;
 mod control;
 pub(crate) mod descriptors;
 mod hooks;
 mod jobs;
+pub mod mail;
 mod random;
 pub(crate) mod registry;
 mod replicated;
@@ -19,7 +23,9 @@ mod tables;
 mod timers;
 mod travel;
 
+pub use alarms::{AlarmAppExt, AlarmFired, Alarms, WorldAlarms};
 pub use character::{Name, Owner, Summary};
+pub use clock::{WallClock, WallTime};
 pub use control::{PluginChanged, PluginScope, WorldControl};
 pub(crate) use hooks::register;
 pub use jobs::*;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bevy_time::{Time, check_delayed_command_queues};
-use evershard_kernel::prelude::*;
+use evershard_kernel::{actor::ActorState, prelude::*};
 
 use super::SectionType;
 
@@ -86,6 +86,16 @@ impl Timers {
         self.running.keys().map(String::as_str)
     }
 
+    /// Keeps an actor running until the first of them fires. It is loaded again by then, too, if its
+    /// space dies.
+    pub(crate) fn keep_awake(&self, actor: &mut ActorState, now: u64) {
+        if let Some(nanos) = self.running.values().map(|it| it.nanos_left).min() {
+            let due = now + nanos.div_ceil(1_000_000);
+            actor.stay_awake_for(due);
+            actor.wake_at(due);
+        }
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.running.len()
     }
@@ -151,7 +161,20 @@ fn count_down(
     }
 }
 
+fn keep_actor_awake(
+    (info, of_world): (Res<WorldInfo>, Res<WorldTimers>),
+    of_entities: Query<&Timers>,
+    mut actor: ResMut<ActorState>,
+) {
+    for timers in of_entities.iter().chain([&of_world.0]) {
+        timers.keep_awake(&mut actor, info.clock.peek());
+    }
+}
+
 pub(super) fn add(app: &mut App) {
+    if app.world().resource::<WorldInfo>().is_actor() {
+        app.add_systems(Phase::Save, keep_actor_awake);
+    }
     add_on_demand::<TimerFired>(app);
     app.init_resource::<WorldTimers>()
         .add_systems(PreUpdate, (count_down, check_delayed_command_queues));

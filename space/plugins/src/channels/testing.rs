@@ -4,7 +4,7 @@ use crate::{prelude::*, testing::TestWorld};
 impl TestWorld {
     /// Publishes on a channel, as another world would. It is heard in the next tick.
     pub fn publish<T: Described>(&mut self, on: &Channel, message: T) {
-        self.inbox.push(Input::Broadcast(on.carry(&message)));
+        self.broadcast(&on.carry(&message));
     }
 
     /// The messages of this type that the world has published on a channel.

@@ -96,16 +96,16 @@ fn list(world: &World, after: u64, limit: usize) -> Entities {
 }
 
 fn components(world: &World, id: u64) -> EntityComponents {
-    let entity = find_entity(world, id);
-    let Some(entity) = entity.and_then(|entity| world.get_entity(entity).ok()) else {
+    let entity = find_entity(world, id).and_then(|entity| world.get_entity(entity).ok());
+    if entity.is_none() && id != 0 {
         return EntityComponents::default();
-    };
+    }
     let mut answer = EntityComponents {
         found: true,
         ..EntityComponents::default()
     };
     let (mut encoded, mut room) = (Vec::new(), MAX_JSON_BYTES);
-    for_each_component(world, entity, |name, value| {
+    let show = |name: &str, value: &dyn registry::Inspect| {
         encoded.clear();
         value.encode(&mut encoded);
         let json = (encoded.len() <= MAX_COMPONENT_BYTES).then(|| value.to_json().to_string());
@@ -116,8 +116,21 @@ fn components(world: &World, id: u64) -> EntityComponents {
             }
             None => answer.omitted.push(name.to_owned()),
         }
-    });
+    };
+    match entity {
+        Some(entity) => for_each_component(world, entity, show),
+        None => for_each_resource(world, show),
+    }
     answer
+}
+
+/// The state of the random source is left out, since it would tell what is rolled next.
+fn for_each_resource(world: &World, mut visit: impl FnMut(&str, &dyn registry::Inspect)) {
+    for state_type in
+        registry::all(world).filter(|it| it.read.is_none() && it.name != "WorldRandom")
+    {
+        (state_type.visit)(world, &mut |_, value| visit(&state_type.name, value));
+    }
 }
 
 fn component_names(world: &World, entity: EntityRef) -> ComponentNames {

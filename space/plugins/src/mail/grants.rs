@@ -16,8 +16,10 @@ use evershard_protocol::{
 use evershard_space::Space;
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind};
 
-use super::{MailError, receiving::LetterType};
-use crate::prelude::*;
+use crate::{
+    base::mail::{LetterType, MailError},
+    prelude::*,
+};
 
 /// By full name.
 type LetterTypes = BTreeMap<String, LetterType>;

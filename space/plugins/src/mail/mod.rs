@@ -1,21 +1,20 @@
 //! Letters, which leave in their sender's commit and are taken in their reader's.
 
+mod actor;
+mod characters;
 mod grants;
-mod receiving;
-mod sending;
 #[cfg(feature = "testing")]
 mod testing;
 
+use std::mem::take;
+
 use evershard_protocol::proto::store::{Commit, CommitAnswer, HeldCharacter};
 use evershard_space::Routes;
-pub use receiving::{Letter, LetterOrigin, MailAppExt, ReturnCause};
-pub use sending::{CharacterNamed, Mail, MailError, Recipient};
 
-use self::{
-    receiving::Mailboxes,
-    sending::{Postings, ReturnedLetters},
+use crate::{
+    base::mail::{Mailboxes, Postings, ReturnedLetters},
+    prelude::*,
 };
-use crate::prelude::*;
 
 struct MailHooks;
 
@@ -37,15 +36,30 @@ impl Hooks for MailHooks {
     }
 
     fn wants_commit(&self, world: &World) -> bool {
+        let Mailboxes {
+            taken,
+            postponed,
+            dead,
+            ..
+        } = world.resource();
         !world.resource::<Postings>().all.is_empty()
-            || !world.resource::<Mailboxes>().taken.is_empty()
+            || taken.len() + postponed.len() + dead.len() > 0
     }
 
     fn add_to_commit(&self, world: &mut World, commit: &mut Commit) {
-        let ledger = commit.ledger.get_or_insert_default();
-        ledger.postings = std::mem::take(&mut *world.resource_mut::<Postings>()).all;
-        ledger.taken = std::mem::take(&mut world.resource_mut::<Mailboxes>().taken);
-        commit.collect = receiving::wanted(world);
+        let postings = take(&mut *world.resource_mut::<Postings>());
+        for (letter, delay) in postings.deferred {
+            Mailboxes::keep(world, &letter, Some(delay));
+        }
+        let (ledger, mut mailboxes) = (
+            commit.ledger.get_or_insert_default(),
+            world.resource_mut::<Mailboxes>(),
+        );
+        ledger.postings = postings.all;
+        ledger.taken = take(&mut mailboxes.taken);
+        ledger.postponed = take(&mut mailboxes.postponed);
+        ledger.dead = take(&mut mailboxes.dead);
+        commit.collect = characters::wanted(world);
     }
 
     fn committed(&self, world: &mut World, answer: &CommitAnswer) {
@@ -55,6 +69,9 @@ impl Hooks for MailHooks {
                 ReturnedLetters::update(world, character, |_| count);
             }
         }
-        receiving::deliver(world, &answer.letters);
+        match world.resource::<WorldInfo>().actor_entity {
+            Some(reader) => actor::deliver(world, reader, &answer.letters),
+            None => characters::deliver(world, &answer.letters),
+        }
     }
 }

@@ -18,6 +18,7 @@ const BUILT_IN: BuiltIn = BuiltIn {
          they next enter",
     ),
     fills_views: false,
+    in_actors: true,
 };
 
 pub(crate) fn register(catalog: &mut Catalog) {

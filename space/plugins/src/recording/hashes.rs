@@ -87,6 +87,12 @@ fn hash_outbox(outbox: &Outbox, hashes: &mut Hashes) {
     for (topic, &is_subscribed) in &outbox.broadcasts.subscriptions {
         add(hashes, "requests", is_subscribed.into(), topic.as_bytes());
     }
+    for (id, reply) in &outbox.output.answers {
+        add(hashes, "answers", *id, reply.as_deref().unwrap_or_default());
+    }
+    if let Some(publication) = &outbox.output.publication {
+        add(hashes, "answers", 0, &publication.encode_to_vec());
+    }
     for broadcast in &outbox.broadcasts.published {
         add(hashes, "requests", 0, &broadcast.encode_to_vec());
     }

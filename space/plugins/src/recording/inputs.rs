@@ -2,7 +2,7 @@
 
 use evershard_protocol::proto::{
     node::Done,
-    recording::{self, FromGateway, JobDone, input::Kind},
+    recording::{self, Asked, FromGateway, JobDone, input::Kind},
 };
 
 use crate::prelude::*;
@@ -12,6 +12,12 @@ pub(super) fn encode(input: &Input) -> recording::Input {
         Input::Session(GatewayId(gateway), event) => Kind::Session(FromGateway {
             gateway,
             event: Some(event),
+        }),
+        Input::Time(time) => Kind::Time(time),
+        Input::Nudge => Kind::Nudge(Done {}),
+        Input::Question(id, question) => Kind::Asked(Asked {
+            id,
+            question: Some(question),
         }),
         Input::GatewayLost(GatewayId(gateway)) => Kind::GatewayLost(gateway),
         Input::Committed(answer) => Kind::Committed(answer),
@@ -34,6 +40,9 @@ pub(super) fn encode(input: &Input) -> recording::Input {
 pub(super) fn decode(input: recording::Input) -> Option<Input> {
     Some(match input.kind? {
         Kind::Session(from) => Input::Session(GatewayId(from.gateway), from.event?),
+        Kind::Time(time) => Input::Time(time),
+        Kind::Nudge(_) => Input::Nudge,
+        Kind::Asked(asked) => Input::Question(asked.id, asked.question?),
         Kind::GatewayLost(gateway) => Input::GatewayLost(GatewayId(gateway)),
         Kind::Committed(answer) => Input::Committed(answer),
         Kind::JobDone(done) => Input::Reply(

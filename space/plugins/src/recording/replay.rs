@@ -92,7 +92,7 @@ impl<R: Read> Replay<R> {
         loaded.characters.extend(characters);
         let row = loaded.world.clone();
         let row = row.ok_or_else(|| frames.damaged("the start has no world"))?;
-        if game.maps.get(&row.map).is_none() {
+        if game.maps.get(&row.map).is_none() && row.actor().is_none() {
             return Err(ReplayError::NoSuchMap(row.map));
         }
         let here = provenance::describe(game, &row.map);

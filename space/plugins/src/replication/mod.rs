@@ -35,6 +35,7 @@ pub(crate) fn register(catalog: &mut Catalog) {
         without_it: Some("shows its players nothing"),
         essential: None,
         fills_views: true,
+        in_actors: false,
     };
     catalog.insert_built_in(PluginSpec::new("replication", build), built_in);
 }

@@ -6,12 +6,17 @@ use evershard_assets::{
     Assets, MapKind, MapRow,
     maps::{Map, Maps},
 };
-use evershard_protocol::proto::builtin::Enter;
+use evershard_protocol::{
+    actors::next_plugin_name,
+    proto::{builtin::Enter, store::WorldLoaded},
+};
 
 use super::{TestWorld, store::TestStore};
 use crate::prelude::*;
 
 const MAP: &str = "test";
+/// The wall clock as a test begins: noon on 1 January 2030, in UTC.
+const START: u64 = 1_893_499_200_000;
 
 impl Default for TestWorld {
     fn default() -> Self {
@@ -47,6 +52,10 @@ impl TestWorld {
             panics: Vec::new(),
             strikes: Default::default(),
             published: Vec::new(),
+            others: BTreeMap::new(),
+            actors: BTreeMap::new(),
+            follows_teleports: false,
+            clock: u128::from(START) * 1_000_000,
         }
     }
 
@@ -66,6 +75,15 @@ impl TestWorld {
             name = format!("{name}-{}", self.game.catalog.iter().count());
         }
         self.with_spec(PluginSpec::new(name, plugin))
+    }
+
+    /// Runs a plugin in the actors of a kind, as `Game::actor` does.
+    #[must_use]
+    #[track_caller]
+    pub fn with_actor(self, kind: &str, plugin: impl Plugin) -> Self {
+        let taken = self.game.catalog.iter().map(PluginSpec::name);
+        let spec = PluginSpec::new(next_plugin_name(kind, taken), plugin);
+        self.with_spec(spec)
     }
 
     /// Puts a plugin in the catalog. It runs unless it is [`optional`](PluginSpec::optional).
@@ -151,6 +169,14 @@ impl TestWorld {
         self.restarted()
     }
 
+    /// Opens the worlds that teleports lead to, and takes the players there. Without this, a player
+    /// who teleports is left with the status `Teleported`.
+    #[must_use]
+    pub fn follow_teleports(mut self) -> Self {
+        self.follows_teleports = true;
+        self
+    }
+
     /// Treats a plugin's panic as a server does, by going back to the last commit. Without this,
     /// it fails the test.
     #[must_use]
@@ -183,7 +209,12 @@ fn only(map: Map) -> Maps {
 
 #[track_caller]
 fn start(game: &GameSpec, map: &str, store: &mut TestStore, seed: u64) -> HostedWorld {
-    let hosted = match HostedWorld::load(game, store.load(map), seed) {
+    let world = store.open_first(map);
+    let loaded = WorldLoaded {
+        now: START,
+        ..store.load(world)
+    };
+    let hosted = match HostedWorld::load(game, loaded, seed) {
         Ok(hosted) => hosted,
         Err(why) => panic!("{why}"),
     };

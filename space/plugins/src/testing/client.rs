@@ -42,6 +42,8 @@ pub(crate) struct TestClient {
     /// What its status becomes once the frames on the way have arrived.
     pub dismissal: Option<PlayerStatus>,
     pub destination: Option<String>,
+    /// The id of the world that it is attached to, or was last.
+    pub world: u64,
     pub viewer: Viewer,
     pub awaits_view: bool,
     pub reads: bool,
@@ -75,6 +77,7 @@ impl TestClient {
             status: PlayerStatus::Disconnected,
             dismissal: None,
             destination: None,
+            world: 0,
             viewer: Viewer::default(),
             awaits_view: false,
             reads: true,

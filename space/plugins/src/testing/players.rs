@@ -7,7 +7,7 @@ use evershard_protocol::{
     proto::{
         node::Done,
         relay::session_event::Kind,
-        store::{IssueLogin, ListCharacters, Section},
+        store::{FindCharacter, IssueLogin, ListCharacters, Section},
     },
     wire::{CallId, CallOutcome, Event, View, Viewer},
 };
@@ -39,15 +39,30 @@ impl TestWorld {
     /// a refused player would read.
     #[track_caller]
     pub fn try_join(&mut self, name: &str, creation: &[u8]) -> Result<Player, String> {
-        let player = self.begin_login(name, creation);
+        let player = self.begin_login(self.current_id(), name, creation);
         self.await_entry(&[player]).map(|()| player)
+    }
+
+    /// As [`join`](Self::join), into a world of another map, which is opened beside the first.
+    #[track_caller]
+    pub fn join_on(&mut self, map: &str, name: &str) -> Player {
+        let world = self.open_map(map, "");
+        let player = self.begin_login(world, name, &[]);
+        assert_eq!(self.await_entry(&[player]), Ok(()));
+        player
+    }
+
+    /// The Bevy world that the player is in, or was in last.
+    pub fn world_of(&self, player: Player) -> &World {
+        let hosted = self.hosted_world(self.clients[player.0].world);
+        hosted.unwrap_or(&self.hosted).world()
     }
 
     /// Logs in `count` characters at once, named `player0` and so on.
     #[track_caller]
     pub fn join_many(&mut self, count: usize) -> Vec<Player> {
         let players: Vec<Player> = (0..count)
-            .map(|index| self.begin_login(&format!("player{index}"), &[]))
+            .map(|index| self.begin_login(self.current_id(), &format!("player{index}"), &[]))
             .collect();
         assert_eq!(self.await_entry(&players), Ok(()));
         players
@@ -56,8 +71,9 @@ impl TestWorld {
     /// Cuts the connection. The character stays for the grace period.
     pub fn disconnect(&mut self, player: Player) {
         let client = &mut self.clients[player.0];
-        self.inbox.push(client.event(Kind::Detach(Done {})));
+        let (world, detach) = (client.world, client.event(Kind::Detach(Done {})));
         client.hang_up();
+        self.post(world, detach);
     }
 
     /// Resumes on a new connection, and ticks until the client is in the world or refused.
@@ -65,7 +81,8 @@ impl TestWorld {
     pub fn resume(&mut self, player: Player) -> Result<(), String> {
         let client = &mut self.clients[player.0];
         client.attempt += 1;
-        self.inbox.push(client.connect());
+        let (world, attach) = (client.world, client.connect());
+        self.post(world, attach);
         self.await_entry(&[player])
     }
 
@@ -163,7 +180,7 @@ impl TestWorld {
 
     /// The player's character on the server, if it is in the world.
     pub fn find(&self, player: Player) -> Option<Entity> {
-        find_entity(self.world(), self.id(player).id)
+        find_entity(self.world_of(player), self.id(player).id)
     }
 
     /// The id of the player's character.
@@ -180,14 +197,16 @@ impl TestWorld {
 
     /// A component of the player's character, on the server.
     pub fn get<C: Component>(&self, player: Player) -> Option<&C> {
-        self.world().get(self.find(player)?)
+        self.world_of(player).get(self.find(player)?)
     }
 
     /// Inserts components on the player's character.
     #[track_caller]
     pub fn insert(&mut self, player: Player, bundle: impl Bundle) {
         let entity = self.entity(player);
-        self.world_mut().entity_mut(entity).insert(bundle);
+        self.in_turn(self.clients[player.0].world, |this| {
+            this.world_mut().entity_mut(entity).insert(bundle);
+        });
     }
 
     /// Makes the player's link a bad one, towards the world and from it.
@@ -278,13 +297,20 @@ impl TestWorld {
     }
 
     #[track_caller]
-    fn begin_login(&mut self, name: &str, creation: &[u8]) -> Player {
+    fn begin_login(&mut self, world: u64, name: &str, creation: &[u8]) -> Player {
         let player = self.player_named(name, creation);
         let client = &mut self.clients[player.0];
         let (account, character) = (client.grant.account, client.grant.character);
         client.grant.login = self.store.call(&IssueLogin { account, character }).login;
         (client.attempt, client.viewer, client.reads) = (0, Viewer::default(), true);
-        self.inbox.push(client.connect());
+        let attach = client.connect();
+        // As the lobby does, it goes to the world that holds the character.
+        let holder = self
+            .store
+            .call(&FindCharacter { account, character })
+            .holder;
+        client.world = if holder == 0 { world } else { holder };
+        self.post(self.clients[player.0].world, attach);
         player
     }
 

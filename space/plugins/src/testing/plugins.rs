@@ -1,8 +1,11 @@
 //! Changing a test world's plugins while it runs.
 
-use evershard_protocol::proto::{
-    placement::CheckPluginChange,
-    store::{PluginRule, Source},
+use evershard_protocol::{
+    actors::{kind_of_plugin, map_of_kind},
+    proto::{
+        placement::CheckPluginChange,
+        store::{PluginRule, Source},
+    },
 };
 
 use super::TestWorld;
@@ -82,7 +85,7 @@ impl TestWorld {
         force: bool,
     ) -> Result<(), Rejection> {
         let check = CheckPluginChange {
-            map: self.map.clone(),
+            map: kind_of_plugin(&rule.name).map_or_else(|| self.map.clone(), map_of_kind),
             current: Some(self.store.rules.clone()),
             change: Some(rule.clone()),
             populated: self.hosted.report().players > 0,
@@ -93,7 +96,9 @@ impl TestWorld {
             return Err(format!("no plugin that runs uses `{}`", rule.name).into());
         }
         self.store_rule(rule);
-        self.inbox.push(Input::Rules(self.store.rules.clone()));
+        for world in self.world_ids() {
+            self.post(world, Input::Rules(self.store.rules.clone()));
+        }
         Ok(())
     }
 }

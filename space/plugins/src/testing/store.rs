@@ -23,8 +23,8 @@ pub(crate) struct TestStore {
     pub rules: PluginRules,
     /// Set if the world is a match.
     pub terms: Option<MatchTerms>,
-    /// While the store is down: the commit that waits for it, if any.
-    pub outage: Option<Option<Commit>>,
+    /// While the store is down: the commits that wait for it.
+    pub outage: Option<Vec<Commit>>,
     pub commits: u64,
 }
 
@@ -74,16 +74,23 @@ impl TestStore {
         result
     }
 
-    /// Opens the world if need be, and begins its next epoch.
-    pub fn load(&mut self, map: &str) -> WorldLoaded {
-        self.outage = self.outage.as_ref().map(|_| None);
-        let open = OpenWorld {
+    /// The id of the test's first world, which is opened if need be.
+    pub fn open_first(&self, map: &str) -> u64 {
+        self.open(OpenWorld {
             map: map.to_owned(),
             instance: (self.terms.iter().map(|_| match_instance("TESTCASE"))).collect(),
             terms: self.terms.clone(),
             ..OpenWorld::default()
-        };
-        let world = self.call(&open).world.unwrap_or_default().id;
+        })
+    }
+
+    pub fn open(&self, open: OpenWorld) -> u64 {
+        self.call(&open).world.unwrap_or_default().id
+    }
+
+    /// Begins a world's next epoch.
+    pub fn load(&mut self, world: u64) -> WorldLoaded {
+        (self.outage.iter_mut()).for_each(|waiting| waiting.retain(|it| it.world != world));
         let loaded = self.call(&LoadWorld {
             world,
             ..LoadWorld::default()
@@ -92,10 +99,14 @@ impl TestStore {
         WorldLoaded { plugins, ..loaded }
     }
 
+    pub fn set_time(&mut self, now: Duration) {
+        self.context.now = now;
+    }
+
     /// `None` while the store is down.
     pub fn commit(&mut self, commit: Commit) -> Option<CommitAnswer> {
         if let Some(waiting) = &mut self.outage {
-            *waiting = Some(commit);
+            waiting.push(commit);
             return None;
         }
         self.commits += 1;

@@ -5,11 +5,12 @@ use std::{mem::take, time::Duration};
 use evershard_protocol::{
     calls::Call as _,
     proto::{
+        actors::{Question, ReadPublications},
         game::CloseReason,
-        node::Route,
+        node::{Grant, Route},
         placement::{ChangePlugin, FindSeat, FindWorld, Placed, PluginsChanged, placed},
         relay::{Batch, dismissed::Next},
-        store::Commit,
+        store::{Commit, FindCharacter},
     },
     wire::Transmit,
 };
@@ -21,6 +22,8 @@ use crate::prelude::*;
 
 /// A minute at the default rate.
 const TIMEOUT_TICKS: u64 = 1200;
+/// Far above the id of any world that a test opens.
+const NEVER_OPENED: u64 = 1 << 32;
 
 impl TestWorld {
     /// Runs this many ticks.
@@ -65,10 +68,14 @@ impl TestWorld {
         self.run_ticks(2);
     }
 
-    /// Throws the world away, loads it from its last commit, and ticks until its clients are back.
+    /// Throws every world and actor away, loads the worlds from their last commits, and ticks until
+    /// their clients are back.
     #[track_caller]
     pub fn crash(&mut self) {
-        self.reload();
+        self.crash_actors();
+        for world in self.world_ids() {
+            self.in_turn(world, Self::reload);
+        }
         self.await_clients();
     }
 
@@ -81,9 +88,8 @@ impl TestWorld {
     /// While the store is down, commits get no answer.
     pub fn set_store_down(&mut self, down: bool) {
         match (down, self.store.outage.take()) {
-            (true, outage) => self.store.outage = Some(outage.flatten()),
-            (false, Some(Some(commit))) => self.commit(commit),
-            (false, _) => {}
+            (true, waiting) => self.store.outage = Some(waiting.unwrap_or_default()),
+            (false, waiting) => waiting.into_iter().flatten().for_each(|it| self.commit(it)),
         }
     }
 
@@ -118,22 +124,44 @@ impl TestWorld {
     fn tick(&mut self) {
         self.ticks += 1;
         let now = self.game.step() * self.ticks as u32;
+        self.clock += self.game.step().as_nanos();
+        self.store.set_time(self.now().since(WallTime::default()));
+        for world in self.world_ids() {
+            if self.is_due(world) && self.in_turn(world, |this| this.tick_world(now)) == Some(false)
+            {
+                self.close_actor(world);
+            }
+        }
+        self.wake_due_actors();
+        self.clients.iter_mut().for_each(|it| it.receive(now));
+    }
+
+    /// Ticks the current world, and returns whether it goes on.
+    #[track_caller]
+    fn tick_world(&mut self, now: Duration) -> bool {
         self.jobs.retain_mut(|(id, job)| {
             let reply = job.now_or_never().map(|reply| Input::Reply(*id, reply));
             reply.map(|it| self.inbox.push(it)).is_none()
         });
-        for client in &mut self.clients {
+        let world = self.current_id();
+        for client in self.clients.iter_mut().filter(|it| it.world == world) {
             client.transmit(now, &mut self.inbox);
         }
+        self.inbox.insert(0, Input::Time(self.now().unix_millis()));
         match self.hosted.tick(take(&mut self.inbox), &|| Duration::ZERO) {
-            Ok(outbox) => self.serve(outbox, now),
+            Ok(outbox) => {
+                let goes_on = !outbox.stopped || self.hosted.wants_reload();
+                self.serve(outbox, now);
+                return goes_on;
+            }
             Err(Halt::Panicked(panic)) if self.recovers => self.recover(panic, now),
             Err(halt) => panic!("{halt}"),
         }
-        self.clients.iter_mut().for_each(|it| it.receive(now));
+        true
     }
 
-    fn serve(&mut self, outbox: Outbox, now: Duration) {
+    fn serve(&mut self, mut outbox: Outbox, now: Duration) {
+        self.serve_actor(&mut outbox);
         (outbox.batches.iter()).for_each(|(_, batch)| self.relay(batch, now));
         outbox.commit.into_iter().for_each(|it| self.commit(it));
         for request in outbox.requests {
@@ -142,7 +170,7 @@ impl TestWorld {
             self.inbox.extend(reply);
         }
         let published = outbox.broadcasts.published;
-        (self.inbox).extend(published.iter().cloned().map(Input::Broadcast));
+        published.iter().for_each(|it| self.broadcast(it));
         self.published.extend(published);
         if outbox.stopped && self.hosted.wants_reload() {
             self.reload();
@@ -150,12 +178,20 @@ impl TestWorld {
     }
 
     fn commit(&mut self, commit: Commit) {
-        (self.inbox).extend(self.store.commit(commit).map(Input::Committed));
+        let world = commit.world;
+        if let Some(answer) = self.store.commit(commit) {
+            self.nudge_readers(&answer);
+            self.post(world, Input::Committed(answer));
+        }
         self.clients.iter_mut().for_each(|it| _ = it.saved.take());
     }
 
     fn recover(&mut self, panic: PluginPanic, now: Duration) {
-        if self.strikes.add(&panic, now)
+        let blame = self.hosted.take_blame();
+        let is_explained =
+            blame.map(|it| self.store.call(&it)).is_some() && self.hosted.info().is_actor();
+        if !is_explained
+            && self.strikes.add(&panic, now)
             && let Some(rule) = strikes::switch_off(&self.game.catalog, &self.store.rules, &panic)
         {
             self.strikes.forget(&panic.plugin);
@@ -166,11 +202,11 @@ impl TestWorld {
     }
 
     fn reload(&mut self) {
-        let seed = self.seed ^ (self.hosted.info().row.epoch + 1).rotate_left(48);
-        let hosted = HostedWorld::load(&self.game, self.store.load(&self.map), seed);
-        self.hosted = hosted.unwrap_or_else(|why| panic!("{why}"));
+        let world = self.current_id();
+        self.hosted = self.load(world).unwrap_or_else(|why| panic!("{why}"));
         self.jobs.clear();
         let connected = (self.clients.iter_mut())
+            .filter(|it| it.world == world)
             .filter(|it| it.status == PlayerStatus::Connected && it.dismissal.is_none());
         self.inbox = connected.map(TestClient::attach).collect();
     }
@@ -190,6 +226,7 @@ impl TestWorld {
                 client.down.push(now, transmit);
             }
         }
+        let mut rerouted = Vec::new();
         for dismissed in &batch.dismissed {
             let client = client(&mut self.clients, dismissed.session);
             let Some(client) = client.filter(|client| client.view == dismissed.view) else {
@@ -201,11 +238,22 @@ impl TestWorld {
                 (Some(Next::Full(_)), _) => closed(CloseReason::TryAgain, "the world is full"),
                 (_, Some(map)) => PlayerStatus::Teleported(map),
                 (_, None) => {
-                    self.inbox.push(client.attach());
+                    let Grant {
+                        account, character, ..
+                    } = client.grant;
+                    let found = self.store.call(&FindCharacter { account, character });
+                    let found = [found.holder, found.destination]
+                        .into_iter()
+                        .find(|&it| it != 0);
+                    client.world = found.unwrap_or(client.world);
+                    rerouted.push((client.world, client.attach()));
                     continue;
                 }
             });
         }
+        rerouted
+            .into_iter()
+            .for_each(|(world, attach)| self.post(world, attach));
     }
 
     /// `None` for a job that is still to run.
@@ -229,6 +277,17 @@ impl TestWorld {
                 .encode_to_vec()
                 .into()));
             }
+            Work::Call(Question::METHOD) => {
+                return self.ask(request.id, Question::decode(message).ok()?);
+            }
+            Work::Call(ReadPublications::METHOD) => {
+                let read = self.read_publications(ReadPublications::decode(message).ok()?);
+                return Some(Ok(read.encode_to_vec().into()));
+            }
+            Work::Call(FindWorld::METHOD) if self.follows_teleports => {
+                let find = FindWorld::decode(message).ok()?;
+                return Some(running(self.open_map(&find.map, &find.party)));
+            }
             Work::Call(FindWorld::METHOD) => FindWorld::decode(message)
                 .map(|it| (it.account, Some(it.map)))
                 .ok()?,
@@ -240,15 +299,18 @@ impl TestWorld {
         };
         self.clients[account as usize - 1].destination = map;
         // It is not open, so the character can come back.
-        let world = self.hosted.info().row.id + 1;
-        let placed = Placed {
-            result: placed::Result::Running.into(),
-            route: Some(Route {
-                world,
-                ..Route::default()
-            }),
-            ..Placed::default()
-        };
-        Some(Ok(placed.encode_to_vec().into()))
+        Some(running(self.current_id() + NEVER_OPENED))
     }
+}
+
+fn running(world: u64) -> Reply {
+    let placed = Placed {
+        result: placed::Result::Running.into(),
+        route: Some(Route {
+            world,
+            ..Route::default()
+        }),
+        ..Placed::default()
+    };
+    Ok(placed.encode_to_vec().into())
 }

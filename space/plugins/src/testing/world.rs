@@ -1,6 +1,6 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use evershard_protocol::proto::placement::Broadcast;
+use evershard_protocol::proto::{actors::Publication, placement::Broadcast};
 
 use super::{client::TestClient, store::TestStore};
 use crate::prelude::*;
@@ -16,6 +16,7 @@ pub struct TestWorld {
     pub(crate) map: String,
     pub(crate) seed: u64,
     pub(crate) recovers: bool,
+    /// With `inbox` and `jobs`: the first world, or during a tick the one whose turn it is.
     pub(crate) hosted: HostedWorld,
     pub(crate) store: TestStore,
     pub(crate) inbox: Vec<Input>,
@@ -27,10 +28,35 @@ pub struct TestWorld {
     pub(crate) panics: Vec<PluginPanic>,
     pub(crate) strikes: strikes::Strikes,
     pub(crate) published: Vec<Broadcast>,
+    /// The other worlds and the actors, by id.
+    pub(super) others: BTreeMap<u64, Other>,
+    pub(super) actors: BTreeMap<u64, ActorHost>,
+    pub(super) follows_teleports: bool,
+    /// The wall clock, in nanoseconds of Unix time.
+    pub(super) clock: u128,
+}
+
+/// A world that waits for its turn.
+pub(super) struct Other {
+    pub hosted: HostedWorld,
+    pub inbox: Vec<Input>,
+    pub jobs: Vec<(u64, JobFuture)>,
+}
+
+/// What a space would keep of an actor.
+#[derive(Default)]
+pub(super) struct ActorHost {
+    pub next_tick: Option<u64>,
+    /// The test's tick at which it last ticked or was read.
+    pub last_used: u64,
+    pub topics: BTreeSet<String>,
+    pub publication: Option<Publication>,
+    /// For each question so far, the world and epoch that asked, and the id of its request.
+    pub askers: Vec<(u64, u64, u64)>,
 }
 
 impl TestWorld {
-    /// The Bevy world, to look into.
+    /// The first Bevy world, to look into.
     pub fn world(&self) -> &World {
         self.hosted.world()
     }

@@ -51,12 +51,12 @@ impl MailTables for Box<dyn Session> {
 
     async fn insert_letters(&mut self, letters: &[Letter]) -> Result<()> {
         let sql = "INSERT INTO letters (recipient, correspondent, correspondent_name, returned,
-                       kind, payload, sent_at, granted) {rows}";
+                       kind, payload, sent_at, granted, correspondent_actor) {rows}";
         let rows = letters.iter().map(|it| {
             let parties = values![it.recipient, it.correspondent, &it.correspondent_name];
             let (returned, sent_at) = (it.returned as u32, it.sent_at);
             let rest = values![returned, &it.kind, &it.payload, sent_at, it.granted];
-            parties.into_iter().chain(rest)
+            (parties.into_iter().chain(rest)).chain(values![&it.correspondent_actor])
         });
         self.batch(sql, rows).await.map(drop)
     }
@@ -131,14 +131,8 @@ fn select_letters(by: &str) -> String {
 
 fn letter(row: &Row) -> Result<Letter> {
     Ok(Letter {
-        id: row.number("id")?,
         recipient: row.number("recipient")?,
-        correspondent: row.number("correspondent")?,
-        correspondent_name: row.text("correspondent_name")?,
-        returned: row.number("returned")? as i32,
-        kind: row.text("kind")?,
-        payload: row.bytes("payload")?,
-        sent_at: row.number("sent_at")?,
         granted: row.flag("granted")?,
+        ..letter_without_recipient(row)?
     })
 }

@@ -6,6 +6,7 @@
 //! statistics, and it would plan for that.
 
 mod accounts;
+mod actors;
 mod characters;
 mod identity;
 mod leaderboards;

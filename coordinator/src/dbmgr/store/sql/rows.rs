@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use evershard_protocol::proto::store::Section;
+use evershard_protocol::proto::store::{Letter, Section};
 use evershard_store::Result;
 
 pub use crate::dbmgr::store::{session::Session, values::Row};
+
+/// Selects the worlds that are actors, in the words of the index that finds them.
+pub const IS_ACTOR: &str = "substr(map, 1, 6) = 'actor:'";
 
 /// Reads each row, under the id in its `id` column.
 pub fn by_id<K: Ord, V>(
@@ -40,6 +43,21 @@ pub fn section(row: &Row) -> Result<Section> {
         name: row.text("name")?,
         version: row.number("version")? as u32,
         data: row.bytes("data")?,
+    })
+}
+
+/// The columns that characters' and actors' letters share.
+pub fn letter_without_recipient(row: &Row) -> Result<Letter> {
+    Ok(Letter {
+        id: row.number("id")?,
+        correspondent: row.number("correspondent")?,
+        correspondent_name: row.text("correspondent_name")?,
+        correspondent_actor: row.text("correspondent_actor")?,
+        returned: row.number("returned")? as i32,
+        kind: row.text("kind")?,
+        payload: row.bytes("payload")?,
+        sent_at: row.number("sent_at")?,
+        ..Letter::default()
     })
 }
 

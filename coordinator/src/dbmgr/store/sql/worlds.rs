@@ -20,8 +20,11 @@ impl WorldTables for Box<dyn Session> {
 
     async fn open_worlds(&mut self, filter: WorldFilter<'_>) -> Result<ByWorld<WorldRecord>> {
         let open = format!("SELECT {} FROM worlds WHERE open", WORLDS.column_list());
+        let actors_on = format!(" AND {IS_ACTOR} AND space = ?");
         let (condition, values): (_, &[_]) = match filter {
             WorldFilter::All => ("", &[]),
+            WorldFilter::ExceptActors => (" AND substr(map, 1, 6) <> 'actor:'", &[]),
+            WorldFilter::ActorsOn(space) => (&actors_on, &values![space]),
             WorldFilter::OfMap(map) => (" AND map = ?", &values![map]),
             WorldFilter::OfInstance(instance) => (" AND instance = ?", &values![instance]),
             WorldFilter::WithKey(InstanceKey { map, instance }) => {
@@ -61,6 +64,11 @@ impl WorldTables for Box<dyn Session> {
         let (seq, verdicts, map_hash) = (world.seq, &world.verdicts, world.map_hash);
         let values = values![world.open, space, epoch, seq, verdicts, terms, map_hash, id];
         self.execute(sql, &values).await
+    }
+
+    async fn delete_closed_world(&mut self, id: WorldId) -> Result<()> {
+        let sql = "DELETE FROM worlds WHERE id = ? AND id NOT IN (SELECT world FROM plugin_rules)";
+        self.execute(sql, &values![id]).await
     }
 
     async fn delete_closed_worlds(&mut self, limit: usize) -> Result<usize> {

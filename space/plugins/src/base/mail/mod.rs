@@ -1,0 +1,11 @@
+//! Letters, as gameplay sees them. The `mail` feature carries them to the store and back.
+
+mod letter;
+mod mailboxes;
+mod sending;
+
+pub(crate) use letter::LetterType;
+pub use letter::{Letter, LetterOrigin, MailAppExt, ReturnCause};
+pub(crate) use mailboxes::{Mailboxes, ReturnedLetters};
+pub(crate) use sending::Postings;
+pub use sending::{CharacterNamed, Mail, MailError, Recipient};
