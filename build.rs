@@ -15,6 +15,7 @@ fn main() -> Result<(), Error> {
     Protos::in_folder("demo/proto").compile()?;
     Protos::in_folder("tests/product/proto")
         .named("product_protos")
+        .resource("Diary")
         .compile()?;
     Protos::in_folder("tests/proto")
         .named("test_protos")

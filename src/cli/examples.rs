@@ -38,6 +38,12 @@ ctl URL nodes
 ctl URL maps
 ctl URL worlds
 ctl URL worlds --json
+ctl URL actors
+ctl URL actor guild traders
+ctl URL dead-letters list
+ctl URL dead-letters retry 3
+ctl URL dead-letters return 3
+ctl URL dead-letters discard 3
 ctl URL entities 7  # a world's id, from `worlds`
 ctl URL entity 7 12
 ctl URL players

@@ -13,6 +13,7 @@ mod commands;
 mod scenario;
 
 mod accounts;
+mod actors;
 mod authority;
 mod bad_connections;
 mod determinism;

@@ -41,6 +41,10 @@ impl Process {
         }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     #[track_caller]
     pub fn write_line(&mut self, line: &str) {
         let stdin = self.child.stdin.as_mut().expect("the input is open");

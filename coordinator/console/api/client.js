@@ -1,6 +1,6 @@
 // Every request that the console makes.
 
-/** @import { Account, AuditEntry, Ban, CatalogPlugin, Choice, ClusterNode, Components, Entity, Layout, LetterSchema, Operator, Player, Plugin, Scope, Script, StoredCharacter, Trace, World } from "./rows.js" */
+/** @import { Account, Actor, ActorState, AuditEntry, Ban, CatalogPlugin, Choice, ClusterNode, Components, DeadLetter, Entity, Layout, LetterSchema, Operator, Player, Plugin, Scope, Script, StoredCharacter, Trace, World } from "./rows.js" */
 
 export const ENTITIES_A_PAGE = 2000;
 export const AUDIT_ENTRIES_A_PAGE = 100;
@@ -60,6 +60,18 @@ export class Api {
 
   /** @type {(world: string, space: string) => Promise<unknown>} */
   migrate = (world, space) => this.#ask("POST", ["worlds", world, "migrate"], { body: { space } });
+
+  /** @type {() => Promise<Actor[]>} */
+  actors = () => this.#ask("GET", ["actors"]);
+
+  /** @type {(kind: string, key: string) => Promise<ActorState>} */
+  actor = async (kind, key) => (await this.#ask("GET", ["actor"], { query: { kind, key }, reviver: keepEveryDigit }))[0];
+
+  /** @type {() => Promise<DeadLetter[]>} */
+  deadLetters = () => this.#ask("GET", ["dead-letters"]);
+
+  /** @type {(id: string, action: string) => Promise<unknown>} */
+  resolveDeadLetter = (id, action) => this.#ask("POST", ["dead-letters", id], { body: { action } });
 
   /** @type {(world: string) => Promise<Layout>} */
   layout = async (world) => (await this.#ask("GET", ["worlds", world, "map"]))[0];

@@ -24,6 +24,10 @@
  * @property {number} last_commit_ms
  */
 
+/** @typedef {{ kind: string, key: string, world: string, space: string, asleep: boolean }} Actor */
+/** @typedef {{ state: Record<string, unknown>, omitted: string[] }} ActorState */
+/** @typedef {{ id: string, letter: string, from: string | null, to: string, sent_at: number, problem: string }} DeadLetter */
+
 /**
  * @typedef {object} Layout
  * @property {{ width: number, height: number, blocked: string } | null} grid

@@ -4,6 +4,7 @@ import { Cluster } from "../api/cluster.js";
 import { el, render } from "../widgets/dom.js";
 import { badge, problemLine } from "../widgets/parts.js";
 import { characterView } from "./character.js";
+import { actorsView } from "./actors.js";
 import { nodesView } from "./nodes.js";
 import { operatorsView } from "./operators.js";
 import { playersView } from "./players.js";
@@ -19,6 +20,7 @@ import { worldsView } from "./worlds.js";
 
 const SECTIONS = [
   { title: "Worlds", address: "#/worlds", view: worldsView },
+  { title: "Actors", address: "#/actors", view: actorsView },
   { title: "Players", address: "#/players", view: playersView },
   { title: "Plugins", address: "#/plugins", view: pluginsView },
   { title: "Nodes", address: "#/nodes", view: nodesView },

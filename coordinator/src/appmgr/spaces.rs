@@ -40,7 +40,7 @@ const DEATH_POLL: Duration = Duration::from_millis(20);
 /// A directory that has only just answered may have come back empty. By the end of this, every
 /// live space has put its lease there again.
 const REFILL: Duration = LEASE_RENEWAL.saturating_mul(2);
-const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
+pub const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The characters that a new world is taken to bring, until its space's lease shows them.
 const NEW_WORLD_LOAD: u64 = 5;
 

@@ -1,6 +1,7 @@
 //! `ctl`: the admin API from the command line.
 
 mod account;
+mod actors;
 mod admin;
 mod character;
 mod operator;
@@ -68,6 +69,13 @@ enum Action {
     Maps,
     /// List the running worlds
     Worlds,
+    /// List the loaded actors
+    Actors,
+    /// Show an actor's state, and load it if need be
+    Actor { kind: String, key: String },
+    /// List, retry, return and discard the letters that were set aside
+    #[command(subcommand)]
+    DeadLetters(actors::DeadLetters),
     /// List a world's entities
     Entities { world: String },
     /// Show one entity's components
@@ -157,6 +165,9 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         Action::Nodes => (get(&["nodes"]), NODES),
         Action::Maps => (get(&["maps"]), "name kind capacity problem"),
         Action::Worlds => (get(&["worlds"]), WORLDS),
+        Action::Actors => (get(&["actors"]), "kind key world space asleep"),
+        Action::Actor { kind, key } => return actors::show(&admin, kind, key).await,
+        Action::DeadLetters(action) => (action.request(), actors::DEAD_LETTERS),
         Action::Entities { world } => return entities(&admin, &world).await,
         Action::Entity { world, id } => return entity(&admin, &world, &id).await,
         Action::Players => (get(&["players"]), "name account world game online"),

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use evershard_protocol::{
     ids::{CharacterId, Epoch, WorldId},
     proto::store::{
-        Commit, CommitAnswer, HeldCharacter, Section, Verdict, WorldLoaded, commit_answer,
+        Commit, CommitAnswer, EntityWrite, HeldCharacter, Section, Verdict, WorldLoaded,
+        commit_answer,
     },
 };
 
@@ -60,14 +61,17 @@ impl Acknowledged {
             }
         }
         let entities = saved.entities.get(&saved.worlds[&world].key);
-        for write in &commit.entity_writes {
-            let stored = entities.and_then(|entities| entities.get(&write.entity));
-            if let Some(name) = first_missing(&write.sections, stored.map_or(&[], Vec::as_slice)) {
-                bail!("`{name}` of entity {} is lost", write.entity);
-            }
+        for ((entity, name), section) in last_written(&commit.entity_writes) {
+            let stored = entities.and_then(|entities| entities.get(&entity));
+            let is_stored = stored.is_some_and(|it| it.contains(section));
+            ensure!(is_stored, "`{name}` of entity {entity} is lost");
         }
         let mut taken = commit.ledger.iter().flat_map(|ledger| &ledger.taken);
-        if let Some(kept) = taken.find(|taken| saved.letters.iter().any(|it| it.id == taken.id)) {
+        let letters = match commit.actor {
+            Some(_) => &saved.actor_letters,
+            None => &saved.letters,
+        };
+        if let Some(kept) = taken.find(|taken| letters.iter().any(|it| it.id == taken.id)) {
             bail!("letter {} is still in its mailbox", kept.id);
         }
         let verdicts = &answer.verdicts;
@@ -105,6 +109,22 @@ fn check_held(held: &HeldCharacter, world: WorldId, saved: &Saved) -> Result<()>
         Some(_) => bail!("character {} is not as last committed", held.id),
         None => bail!("the world does not hold character {}", held.id),
     }
+}
+
+/// By entity and name. An actor's first commit may write a section twice.
+fn last_written(writes: &[EntityWrite]) -> BTreeMap<(u64, &str), &Section> {
+    let mut last = BTreeMap::new();
+    for write in writes {
+        if write.despawned {
+            last.retain(|(entity, _), _| *entity != write.entity);
+        }
+        for name in &write.removed {
+            last.remove(&(write.entity, name.as_str()));
+        }
+        let sections = write.sections.iter();
+        last.extend(sections.map(|it| ((write.entity, it.name.as_str()), it)));
+    }
+    last
 }
 
 fn first_missing<'a>(written: &'a [Section], stored: &[Section]) -> Option<&'a str> {

@@ -2,6 +2,7 @@ use std::{process::ExitCode, time::Duration};
 
 use evershard::{
     Host, HostOptions,
+    actors::*,
     authority::*,
     bevy_ecs::system::RunSystemOnce,
     channels::*,
@@ -213,6 +214,84 @@ async fn lockstep() -> Result {
         Ok(has_seat)
     })
     .await
+}
+
+mod actors {
+    use super::*;
+
+    snippet!("actors-2");
+
+    #[test]
+    fn a_bank_is_paid_asked_and_watched() {
+        fn tellers(app: &mut App) {
+            snippet!("actors-4b");
+        }
+        let game = game();
+        let answers = |app: &mut App| {
+            snippet!("actors-4a");
+        };
+        let mut world = snippet!("actors-1").actor("bank", answers).test_world();
+        let ada = world.join("ada");
+        let (caller, character, credits) = (world.entity(ada), world.entity(ada), 5);
+        world.insert(ada, Wallet { credits });
+        run_system(
+            &mut world,
+            move |mut mail: Mail, mut wallet: Single<&mut Wallet>| -> Result {
+                snippet!("actors-3");
+                Ok(())
+            },
+        );
+
+        let read = move |mut questions: Questions, mut commands: Commands| -> Result {
+            snippet!("actors-4c");
+            snippet!("actors-4d");
+            Ok(())
+        };
+        world.world_mut().run_system_once::<_, (), _>(read).unwrap();
+        let (mut price, mut balance) = (None, None);
+        while price.is_none() || balance.is_none() {
+            world.run_ticks(1);
+            let answers = world.world().resource::<Messages<Answered<Price>>>();
+            price = price.or(answers.iter_current_update_messages().next().cloned());
+            let news = world.world().resource::<Messages<Watched<Bank>>>();
+            balance = balance.or(news.iter_current_update_messages().next().cloned());
+        }
+        assert_eq!(price.unwrap().result, Ok(Price { credits }));
+        assert_eq!(balance.unwrap().value, Some(Bank { credits }));
+    }
+
+    #[test]
+    fn a_reward_comes_once_a_day() {
+        snippet!("actors-5");
+        let (mut world, ada) = world_with(|app| _ = app.add_systems(Update, reward));
+        world.insert(ada, (Daily::default(), Wallet::default()));
+        for (hours, credits) in [(0, 100), (11, 100), (2, 200)] {
+            world.advance_clock(Duration::from_hours(hours));
+            world.run_ticks(2);
+            assert_eq!(world.get(ada), Some(&Wallet { credits }));
+        }
+    }
+
+    #[test]
+    fn a_craft_goes_on_while_its_crafter_is_away() {
+        let (mut world, mut ada) = world_with(|app| {
+            snippet!("actors-6");
+        });
+        world.call(ada, Craft {});
+        for (hours, is_done) in [(7, false), (1, true)] {
+            world.run_ticks(2);
+            world.log_out(ada);
+            world.advance_clock(Duration::from_hours(hours));
+            ada = world.join("ada");
+            world.run_ticks(2);
+            assert_eq!(world.get::<Cart>(ada).is_some(), is_done);
+        }
+    }
+
+    #[test]
+    fn testing() {
+        snippet!("actors-7");
+    }
 }
 
 #[test]

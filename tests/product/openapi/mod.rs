@@ -12,7 +12,10 @@ use serde_json::{Value, json};
 use tower::ServiceExt;
 
 use self::schema::{check, resolve};
-use crate::scenario::{ADMIN_TOKEN, ClientExt, Cluster, scenario};
+use crate::{
+    actors::{FATAL, confide, with_diaries},
+    scenario::{ADMIN_TOKEN, ClientExt, Cluster, protos::Confide},
+};
 
 struct Tour<'a> {
     cluster: &'a Cluster,
@@ -103,7 +106,7 @@ fn matches(template: &str, path: &str) -> bool {
 
 #[test]
 fn every_operation_and_parameter_works_as_described() {
-    scenario(async |cluster| {
+    with_diaries(async |cluster| {
         let ada = cluster.join("ada").await;
         let (world, mut tour) = (ada.world(), Tour::start(cluster).await);
         for listing in ["maps", "players", "player?name=ada&kind=account", "catalog"] {
@@ -116,6 +119,14 @@ fn every_operation_and_parameter_works_as_described() {
         let entity = (tour.ask(&format!("GET /worlds/{world}/entities?after=0&limit=50"))).await;
         let entity = entity["id"].as_str().unwrap();
         (tour.ask(&format!("GET /worlds/{world}/entities/{entity}"))).await;
+
+        ada.call(&Confide { entry: FATAL }).unwrap();
+        confide(&ada, 1).await;
+        tour.ask("GET /actors").await;
+        tour.ask("GET /actor?kind=diary&key=secrets").await;
+        let dead = tour.ask("GET /dead-letters?after=0").await["id"].take();
+        let resolve = format!("POST /dead-letters/{}", dead.as_str().unwrap());
+        (tour.send(&resolve, json!({ "action": "discard" }), 200)).await;
 
         let scope = format!("world={world}&map=town");
         tour.ask(&format!("GET /plugins?{scope}")).await;

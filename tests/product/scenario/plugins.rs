@@ -8,7 +8,16 @@ use evershard_space::GameSpec;
 use super::protos::*;
 
 pub fn game_spec() -> GameSpec {
+    spec_of(game())
+}
+
+/// A game on the maps in `assets/`.
+pub fn spec_of(game: Game) -> GameSpec {
     let assets = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/product/assets");
+    game.game_spec(Some(assets.as_ref())).unwrap()
+}
+
+pub fn game() -> Game {
     crate::game::ships()
         .plugin("journal", journal)
         .plugin("hoard", hoard)
@@ -19,8 +28,6 @@ pub fn game_spec() -> GameSpec {
         .plugin_spec(PluginSpec::new("beacon", beacon).version("2.1").optional())
         .plugin_spec(PluginSpec::new("marked", marked).optional())
         .plugin_spec(PluginSpec::new("broken", broken).optional())
-        .game_spec(Some(assets.as_ref()))
-        .unwrap()
 }
 
 /// Keeps every `Note` in order, so that a lost, repeated or late one shows.

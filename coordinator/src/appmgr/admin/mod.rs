@@ -9,8 +9,10 @@ mod access;
 mod accounts;
 mod audit;
 mod characters;
+mod actors;
 #[cfg(feature = "console")]
 mod console;
+mod dead_letters;
 mod error;
 mod grants;
 mod handler;
@@ -39,6 +41,8 @@ use super::{Settings, placement::Placement, plugins::Plugins};
 static API: LazyLock<Router<Admin>> = LazyLock::new(|| {
     let routes = nodes::routes()
         .merge(worlds::routes())
+        .merge(actors::routes())
+        .merge(dead_letters::routes())
         .merge(inspection::routes())
         .merge(players::routes())
         .merge(characters::routes())

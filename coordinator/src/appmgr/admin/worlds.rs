@@ -90,7 +90,11 @@ async fn migrate_world(admin: Admin, path: Path<WorldPath>, to: Body<Destination
     let (world, map) = (parse_id("a world", &path.0.id)?, String::new());
     let space = NodeId(parse_id("a node", &to.0.space)?);
     admin.migrate(WorldId(world), space).await?;
-    let running = running(&admin, &Scope { world, map }).await?;
+    let mut running = running(&admin, &Scope { world, map }).await?;
+    if running.is_empty() {
+        running = super::actors::loaded(&admin).await;
+        running.retain(|(_, report)| report.world == world);
+    }
     rows(running.into_iter().map(describe))
 }
 

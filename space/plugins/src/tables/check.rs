@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evershard_protocol::proto::store::{PluginRule, PluginRules};
+use evershard_protocol::{
+    actors::{kind_of_plugin, map_of_kind},
+    proto::store::{PluginRule, PluginRules},
+};
 
 use crate::prelude::*;
 
@@ -33,6 +36,9 @@ pub fn check(game: &GameSpec) -> Result<CheckedTables, Rejection> {
             all.fold(PluginRules::default(), with_rule),
         ));
     }
+    let kinds = (game.catalog.iter()).filter_map(|spec| kind_of_plugin(spec.name()));
+    let actors = BTreeSet::from_iter(kinds.map(map_of_kind));
+    setups.extend(actors.iter().map(|map| (map, PluginRules::default())));
     let mut checked = CheckedTables::default();
     for (map, rules) in setups {
         let scratch = scratch_world(game, map, rules).map_err(Rejection::new)?;

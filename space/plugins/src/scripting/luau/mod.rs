@@ -18,6 +18,7 @@ mod vm;
 
 use std::sync::Arc;
 
+use evershard_kernel::actor::ActorState;
 use parking_lot::Mutex;
 
 use self::{
@@ -55,6 +56,14 @@ impl Plugin for ScriptPlugin {
         let shown = state.clone();
         let visible = registry::StateType::new(&label, move |_, it| it(None, &*shown.lock()));
         visible.declare(app, &label);
+
+        if app.world().resource::<WorldInfo>().is_actor() {
+            let state = state.clone();
+            let keep_awake = move |info: Res<WorldInfo>, mut actor: ResMut<ActorState>| {
+                (state.lock().timers()).keep_awake(&mut actor, info.clock.peek());
+            };
+            app.add_systems(Phase::Save, keep_awake);
+        }
 
         let health = PluginHealth::declare(app);
         let log = Log::new(&name, app.world().resource(), health);
