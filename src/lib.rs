@@ -60,7 +60,7 @@ pub mod prelude {
     #[cfg(feature = "testing")]
     pub use crate::TestWorld;
     pub use crate::{
-AlarmAppExt, AlarmFired, Alarms, Audience, AudienceOf, Call, Character, CharacterAppExt, ComponentRules, Creation, Destination, Disconnected, Enter, Facing, Game, Goal, InTeam, JobAppExt, JobDone, Jobs, JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner, Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, ReplicationAppExt, Resumed, Rewind, Roles, RpcRules, Rpcs, Section, Speed, StableId, StableIds, Steer, Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded, TeleportError, TimerFired, Timers, To, Transient, WalkEnded, WallClock, WallTime, WorldAlarms, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+AlarmAppExt, AlarmFired, Alarms, Audience, AudienceOf, Blocks, Call, Character, CharacterAppExt, ComponentRules, Creation, Destination, Disconnected, Enter, Facing, Followers, Follows, Game, Goal, InTeam, JobAppExt, JobDone, Jobs, JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner, Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, ReplicationAppExt, Resumed, Rewind, Roles, RpcRules, Rpcs, Section, Speed, StableId, StableIds, Steer, Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded, TeleportError, TimerFired, Timers, To, Transient, VetoAppExt, WalkEnded, WallClock, WallTime, WorldAlarms, WorldControl, WorldInfo, WorldRandom, WorldTimers,
     };
 }
 

@@ -171,5 +171,6 @@ async fn sign_up(caller: &Caller, player: u32) -> anyhow::Result<Claim> {
         account,
         character: caller.call(&create).await?.character,
         login: 1,
+        ..Claim::default()
     })
 }

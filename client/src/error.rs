@@ -91,6 +91,17 @@ pub enum EnterError {
     Closed(#[from] Closed),
 }
 
+/// Why [`Client::log_out`](crate::Client::log_out) did not end in a logout.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LogOutError {
+    /// The game said no, for this reason. The character plays on.
+    #[error("cannot log out: {0}")]
+    Vetoed(String),
+    /// The connection has ended in another way.
+    #[error(transparent)]
+    Closed(#[from] Closed),
+}
+
 impl From<CallRefused> for RequestError {
     fn from(refused: CallRefused) -> Self {
         Self::Refused(refused.0)

@@ -46,12 +46,12 @@ pub use client::{Client, lockstep};
 pub use connector::Connector;
 #[doc(hidden)]
 pub use dial::Discovery;
-pub use error::{DiscoveryError, EnterError, LoginError, RequestError, UrlError};
+pub use error::{DiscoveryError, EnterError, LogOutError, LoginError, RequestError, UrlError};
 pub use evershard_protocol::{
     Random,
     ids::{AccountId, CharacterId, NetId, WorldId},
     proto::{
-        builtin::Name,
+        builtin::{Blocks, Name},
         game::CloseReason,
         login::Refusal,
         services::{

@@ -1,11 +1,19 @@
 //! Bots that mostly walk, and now and then trade, fight, talk or take a portal.
 
+use std::time::Duration;
+
 use evershard::{
     client::bots::{Behaviour, Bot, TurnError},
     prelude::*,
 };
+use tokio::time::sleep;
 
-use super::protos::{Buy, Give, Good, JoinTeam, LayMine, Say, SetFiring};
+use super::protos::{
+    Buy, CallDrone, Give, GiveDrone, Good, JoinTeam, LayMine, ParkDrone, Say, SetFiring,
+};
+
+/// Only this many fly drones, so that a load test has about one moving entity for each bot.
+const DRONE_PILOTS: usize = 16;
 
 pub fn behaviour() -> Behaviour {
     Behaviour::new(take_turn)
@@ -49,9 +57,27 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
                 client.call(&Buy { good, count })?;
             }
         }
+        40.. if bot.index() < DRONE_PILOTS => swap_drones(&bot).await?,
         _ => {}
     }
     Ok(bot.wander().await?)
+}
+
+async fn swap_drones(bot: &Bot) -> Result<(), TurnError> {
+    let client = bot.client();
+    client.call(&CallDrone {})?;
+    // Up to a little over the time between two commits.
+    let pause = || sleep(Duration::from_millis(bot.random().below(1500)));
+    pause().await;
+    match neighbour(bot).filter(|_| bot.random().below(2) == 0) {
+        Some(to) => _ = client.call(&GiveDrone { to })?,
+        None => {
+            client.call(&ParkDrone {})?;
+            pause().await;
+            client.call(&CallDrone {})?;
+        }
+    }
+    Ok(())
 }
 
 fn neighbour(bot: &Bot) -> Option<String> {

@@ -9,7 +9,7 @@ use super::{
     teams::are_allies,
 };
 
-const SHIP_HP: u32 = 100;
+pub const SHIP_HP: u32 = 100;
 const SHOT_DAMAGE: u32 = 10;
 const SHOT_SPEED: f32 = 20.0;
 const SHOT_RANGE: u8 = 16;
@@ -111,7 +111,7 @@ fn fire(
         let ahead = (1..=SHOT_RANGE)
             .map(f32::from)
             .map(|tiles| Point::new(from.x + direction.x * tiles, from.z + direction.z * tiles));
-        let clear = ahead.take_while(|&point| info.map().grid.is_clear(from, point));
+        let clear = ahead.take_while(|&point| info.terrain().is_clear(from, point));
         if let Some(end) = clear.last() {
             let seconds = from.distance(end) / SHOT_SPEED + 0.05;
             let flight = Timers::once("spent", Duration::from_secs_f32(seconds));

@@ -10,13 +10,17 @@ use evershard::{
 };
 
 use super::{
-    protos::{Bought, Cargo, Gave, Mine, MineTeam, Payment, Purchases, Spent, Uncashed, Wallet},
+    protos::{
+        Bought, Cargo, Drone, DroneIssued, Gave, Mine, MineTeam, Payment, Purchases, Spent,
+        Uncashed, Wallet,
+    },
     teams::are_allies,
     wallet::FIRST_CREDITS,
 };
 
 pub fn add_to(game: Game) -> Game {
     game.invariant("credits", credits_are_conserved)
+        .invariant("drones", drones_are_conserved)
         .invariant("payments", PaymentsAreKept::default())
         .invariant("goods", goods_are_conserved)
         .invariant("purchases", PurchasesAreKept::default())
@@ -37,6 +41,19 @@ fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
     if total + posted != issued {
         return Err(format!(
             "there are {total} credits and {posted} in the post, of {issued} issued"
+        ));
+    }
+    Ok(())
+}
+
+fn drones_are_conserved(saved: &Saved) -> Result<(), String> {
+    let issued = (saved.characters()).filter_map(|it| it.get::<DroneIssued>("drone-issued"));
+    let following = (saved.characters()).flat_map(|it| it.followers::<Drone>("drone"));
+    let (issued, following) = (issued.count(), following.count());
+    let parked = saved.in_worlds::<Drone>("drone").count();
+    if following + parked != issued {
+        return Err(format!(
+            "{following} drones follow a pilot and {parked} are parked, of {issued} issued"
         ));
     }
     Ok(())

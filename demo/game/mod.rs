@@ -3,6 +3,8 @@
 mod bots;
 mod chat;
 mod combat;
+mod doors;
+mod drones;
 pub mod fame;
 #[cfg(feature = "testing")]
 mod invariants;
@@ -28,6 +30,8 @@ pub fn ships() -> Game {
         .plugin("teams", teams::TeamsPlugin)
         .plugin("mines", mines::MinesPlugin)
         .plugin("combat", combat::CombatPlugin)
+        .plugin("drones", drones::DronesPlugin)
+        .plugin("doors", doors::DoorsPlugin)
         .plugin("chat", chat::ChatPlugin)
         .plugin("fame", fame::FamePlugin)
         .plugin("shop", shop::ShopPlugin)

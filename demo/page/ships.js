@@ -11,10 +11,12 @@ const TEAM_HUES = [350, 320, 275, 55, 10, 95];
 
 /**
  * @param {Entity} entity
- * @returns {"asteroid" | "mine" | "shot" | "ship"}
+ * @returns {"asteroid" | "door" | "drone" | "mine" | "shot" | "ship"}
  */
 export function kindOf({ components }) {
   if (components.Asteroid) return "asteroid";
+  if (components.Door) return "door";
+  if (components.Drone) return "drone";
   if (components.Mine) return "mine";
   return components.Shot ? "shot" : "ship";
 }
@@ -45,6 +47,15 @@ export function hueOf({ view }, ship) {
  */
 function teamKey(ship) {
   return ship?.components.Team?.name.replace(/\s+/g, " ").toUpperCase().toLowerCase();
+}
+
+/**
+ * The ship that a drone follows, if that is in view.
+ * @param {Client} client
+ * @param {Entity} drone
+ */
+export function pilotOf({ view }, drone) {
+  return view.entity(drone.components.Drone?.pilot ?? 0);
 }
 
 /**

@@ -30,9 +30,11 @@ const EXPLAINED_REFUSALS = ["bad_character_name", "bad_identity_token", "banned"
 /** @type {Record<string, string | undefined>} What a call belongs to, for when its plugin is out. */
 const SYSTEMS = {
   Buy: "The shop is",
+  CallDrone: "Drones are",
   Give: "Wallets are",
   JoinTeam: "Teams are",
   LayMine: "Mines are",
+  ParkDrone: "Drones are",
   Say: "Chat is",
   SetFiring: "Guns are",
 };

@@ -1,12 +1,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
+use evershard_plugins::persistence::saved_followers;
 use evershard_protocol::{
     actors::Actor,
     ids::{CharacterId, Epoch, WorldId},
-    proto::{
-        actors::DueActor,
-        store::{Letter, Section},
-    },
+proto:: { actors::DueActor, store:: { EntitySections, Letter, Section } , } ,
 };
 use evershard_store::records::{CharacterRecord, InstanceKey, WorldRecord};
 use prost::Message;
@@ -133,6 +131,19 @@ impl SavedCharacter {
     /// If the section is not a `T`.
     pub fn get<T: Message + Default>(&self, section: &str) -> Option<T> {
         read(&self.sections, section)
+    }
+
+    /// This section of each of its followers that has it.
+    ///
+    /// # Panics
+    ///
+    /// If the section is not a `T`.
+    pub fn followers<T: Message + Default>(&self, section: &str) -> impl Iterator<Item = T> {
+        (self.follower_sections()).filter_map(move |follower| read(&follower.sections, section))
+    }
+
+    pub(super) fn follower_sections(&self) -> impl Iterator<Item = EntitySections> {
+        saved_followers(&self.sections).map(|it| it.unwrap_or_else(|why| panic!("{why}")))
     }
 }
 

@@ -85,6 +85,24 @@ test("the shop sells at its table's prices, and a script's own types reach the p
   await until("the new field shows", async () => (await karma()).tags);
 });
 
+test("the repair bay's door opens for a ship that has called its drone", async (t) => {
+  const ada = await playInBrowser(t, await startDev(t), "ada");
+  const [outside, inside] = [8.5, 2.5].map((z) => ({ x: 31.5, z }));
+  const flyTo = (point) =>
+    until("the ship arrives", async () => {
+      await ada.clickOnRadar(point);
+      const { x, z } = await ada.position();
+      return Math.hypot(x - point.x, z - point.z) < 1;
+    });
+  await flyTo(outside);
+  await ada.draws("LOCKED: BRING A DRONE");
+  await ada.clickOnRadar(inside);
+  await ada.shows("#toast", "There is no way there.");
+
+  await ada.page.keyboard.press("f");
+  await flyTo(inside);
+});
+
 test("names, teams and chat lines of HTML show as text", async (t) => {
   const [name, team, line] = ["<img src=x onerror=alert(1)>", "<i>crew</i>", "<b>hi</b><script>alert(1)</script>"];
   const dev = await startDev(t);

@@ -91,3 +91,45 @@ fn speed_and_party_outlast_a_reload_but_not_the_stay() {
     assert_eq!(world.get(ada), Some(&Speed::default()));
     assert_eq!(world.get::<Party>(ada), None);
 }
+
+fn teleport_group(world: &mut TestWorld, players: &[Player], destination: Destination) {
+    let group = Vec::from_iter(players.iter().map(|&it| world.entity(it)));
+    (world.resource_mut::<WorldControl>()).teleport_group(group, destination);
+}
+
+#[test]
+fn a_group_leaves_in_one_commit() {
+    let (mut world, ada) = harbor();
+    let bob = world.join("bob");
+    teleport_group(&mut world, &[ada, bob, ada], Destination::map("wreck"));
+    let gone = PlayerStatus::Teleported("wreck".into());
+    world.run_until(|world| *world.status(ada) == gone);
+    assert_eq!(world.status(bob), &gone);
+}
+
+#[test]
+fn a_group_stays_if_it_is_too_large_or_one_of_it_cannot_go() {
+    let (mut world, _) = harbor();
+    let all = world.join_many(6);
+    teleport_group(&mut world, &all, Destination::map("wreck"));
+    teleport(&mut world, all[5], Destination::map("belt"));
+    teleport_group(&mut world, &all[3..], Destination::map("wreck"));
+    world.run_ticks(5);
+
+    teleport_group(&mut world, &all[2..5], Destination::map("wreck"));
+    let leaver = world.entity(all[2]);
+    world.resource_mut::<WorldControl>().kick(leaver, "out");
+    world.run_ticks(5);
+    let expected = [
+        "wreck takes at most 5, and the group has 6",
+        "player5 is on the way somewhere already",
+        "a member of the group is no longer here, or is logging in again",
+    ];
+    for &stayer in &all[3..5] {
+        assert_eq!(problems(&world, stayer), expected);
+        assert_eq!(world.status(stayer), &PlayerStatus::Connected);
+    }
+
+    teleport_group(&mut world, &all[3..5], Destination::map("wreck"));
+    world.run_until(|world| world.find(all[3]).is_none() && world.find(all[4]).is_none());
+}

@@ -217,6 +217,7 @@ impl Client {
                 .map(|id| (id.clone(), self.components(id.parse().unwrap())))
                 .collect(),
             "poses" => list(expected).map(|asked| self.pose(asked)).collect(),
+            "obstructed" => self.obstructed(),
             "ahead" => (self.calls.iter())
                 .filter(|&&call| self.viewer.is_ahead_of_view(call))
                 .map(|&call| self.number_of(call))
@@ -233,6 +234,14 @@ impl Client {
         let components: Option<Map<String, Value>> =
             (self.view().entity(id)).map(|entity| entity.components().map(of).collect());
         components.into()
+    }
+
+    fn obstructed(&self) -> Value {
+        let (walls, terrain) = (self.view().grid(), self.view().terrain());
+        let (width, height) = walls.size().unwrap();
+        let tiles = (0..height as i32).flat_map(|j| (0..width as i32).map(move |i| (i, j)));
+        let covered = tiles.filter(|&(i, j)| terrain.is_blocked(i, j) && !walls.is_blocked(i, j));
+        covered.map(|(i, j)| json!([i, j])).collect()
     }
 
     fn pose(&self, asked: &Value) -> Value {

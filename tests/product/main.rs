@@ -19,6 +19,7 @@ mod bad_connections;
 mod determinism;
 mod failover;
 mod fencing;
+mod gameplay;
 mod hosting;
 mod hot_plugins;
 mod inspection;

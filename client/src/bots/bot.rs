@@ -57,8 +57,13 @@ impl Bot {
     /// about to arrive.
     pub async fn wander(&self) -> Result<(), CallRefused> {
         let chosen = self.client.predicted_pose().and_then(|pose| {
-            let (grid, portals, speed) = (self.client)
-                .view(|view| (view.grid().clone(), view.portals().to_vec(), view.speed()));
+            let (grid, portals, speed) = (self.client).view(|view| {
+                (
+                    view.terrain().clone(),
+                    view.portals().to_vec(),
+                    view.speed(),
+                )
+            });
             let route = wander::choose(&grid, &portals, pose.point(), &self.random)?;
             let time = Duration::try_from_secs_f32(route.length / speed).ok()?;
             Some((*route.points.last()?, time))

@@ -124,7 +124,11 @@ impl Swarm {
 
 async fn log_out(client: &Client) -> Result<(), Closed> {
     let late = |_| Closed::new(CloseReason::TimedOut, "logging out took too long");
-    timeout(TIMEOUT, client.log_out()).await.map_err(late)?
+    match timeout(TIMEOUT, client.log_out()).await.map_err(late)? {
+        Err(crate::LogOutError::Closed(closed)) => Err(closed),
+        // A veto is no fault: the bot hangs up, as a player would.
+        Ok(()) | Err(crate::LogOutError::Vetoed(_)) => Ok(()),
+    }
 }
 
 fn is_refusal(event: &Event) -> bool {

@@ -25,8 +25,7 @@ use self::{
 };
 use crate::{
     CallId, CallOutcome, CallRefused, CloseReason, Closed, CreateMatch, EnterError, Event,
-    GuestKey, JoinMatch, LoginError, NetId, Pass, Point, Pose, RequestError, Stats, View,
-    WorldEvent,
+GuestKey, JoinMatch, LogOutError, LoginError, NetId, Pass, Point, Pose, RequestError, Stats, View, WorldEvent,
     dial::GatewayDialer,
     session::{GameSession, Move, PassOrigin, Teleport},
 };
@@ -232,12 +231,13 @@ impl Client {
 
     /// Logs out once every call has its outcome, and returns when the character is saved. Durable
     /// RPCs that were still owed can then be read as events.
-    pub async fn log_out(&self) -> Result<(), Closed> {
+    pub async fn log_out(&self) -> Result<(), LogOutError> {
         self.state.change(|state| state.session.viewer.log_out());
-        let closed = self.closed().await;
-        match closed.reason {
-            CloseReason::LoggedOut => Ok(()),
-            _ => Err(closed),
+        let veto = || (self.state).read(|it| it.session.viewer.logout_veto().map(str::to_owned));
+        match self.state.wait_for(veto).await {
+            Ok(reason) => Err(LogOutError::Vetoed(reason)),
+            Err(closed) if closed.reason == CloseReason::LoggedOut => Ok(()),
+            Err(closed) => Err(closed.into()),
         }
     }
 

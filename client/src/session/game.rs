@@ -386,9 +386,10 @@ impl GameSession {
         };
         let prediction = self.prediction.get_or_insert_with(|| {
             let speed = view.speed() / view.tick_hz().max(1) as f32;
-            Prediction::new(view.grid().clone(), speed, motion.clone())
+            Prediction::new(view.terrain().clone(), speed, motion.clone())
         });
         let tick = self.clock.acting_tick(now);
         prediction.handle_motion(now, tick, motion, |call| viewer.is_ahead_of_view(call));
+        prediction.handle_terrain(now, tick, view.terrain());
     }
 }

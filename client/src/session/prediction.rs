@@ -108,6 +108,15 @@ impl<Id: Copy + PartialEq> Prediction<Id> {
         }
     }
 
+    /// Takes the view's terrain, after anything has arrived.
+    pub fn handle_terrain(&mut self, now: Duration, tick: f64, terrain: &Grid) {
+        if !terrain.has_same_obstacles(&self.grid) {
+            let drawn = self.pose(now, tick).point();
+            self.grid = terrain.clone();
+            self.correct(now, tick, drawn);
+        }
+    }
+
     /// The pose to draw at `now`, when the acting tick is `tick`.
     pub fn pose(&self, now: Duration, tick: f64) -> Pose {
         let pose = self.predicted.pose_at(tick, &self.grid);
@@ -123,7 +132,11 @@ impl<Id: Copy + PartialEq> Prediction<Id> {
     }
 
     fn reconcile(&mut self, now: Duration, tick: f64) {
-        let drawn = self.pose(now, tick).point();
+        self.correct(now, tick, self.pose(now, tick).point());
+    }
+
+    /// Predicts anew, and blends over from where the character was `drawn`.
+    fn correct(&mut self, now: Duration, tick: f64, drawn: Point) {
         self.replay();
         let right = self.predicted.pose_at(tick, &self.grid).point();
         self.error = if drawn.distance(right) <= self.speed * LONGEST_BLEND_TICKS {
@@ -244,6 +257,21 @@ mod tests {
         prediction.handle_move(100.0, 4, Move::To(Point::new(15.5, 1.5)));
         assert!((100..200).all(|tick| prediction.grid.is_free(prediction.at(tick.into()))));
         assert_eq!(prediction.at(200.0), Point::new(15.5, 1.5));
+    }
+
+    #[test]
+    fn a_door_that_closes_changes_the_moves_that_are_not_answered_yet() {
+        let mut prediction = walking();
+        let (open, mut closed) = (prediction.grid.clone(), prediction.grid.clone());
+        let (centre, size) = (Point::new(5.5, 2.0), Point::new(1.0, 4.0));
+        closed.add_obstacle(evershard_protocol::terrain::Obstacle { centre, size });
+        let drawn = prediction.at(12.0);
+        prediction.handle_terrain(time(12.0), 12.0, &closed);
+        assert_eq!(prediction.at(12.0), drawn);
+        assert!((12..90).all(|tick| closed.is_free(prediction.at(tick.into()))));
+        assert_eq!(prediction.at(90.0), GOAL);
+        prediction.handle_terrain(time(13.0), 13.0, &open);
+        assert_eq!(prediction.at(26.0), Point::new(5.5, 1.5));
     }
 
     #[test]

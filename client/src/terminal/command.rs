@@ -115,7 +115,7 @@ impl Command {
         }))
     }
 
-    /// Returns what there is to print. Quitting is the caller's to do.
+    /// Returns what there is to print.
     pub async fn execute(self, client: &Client, sign_in: &mut SignIn<'_>) -> Option<Report> {
         let called = match self {
             Self::Move(destination) => client.move_to(destination),
@@ -141,7 +141,11 @@ impl Command {
             }
             Self::Stats => return Some(Report::stats(client.stats())),
             Self::Table(name) => return Some(table(client, name).await),
-            Self::Quit => return None,
+            Self::Quit => {
+                // A veto is printed as an event, and the end of the connection by the caller.
+                let _ = client.log_out().await;
+                return None;
+            }
         };
         called.err().map(Report::error)
     }

@@ -29,8 +29,7 @@ use std::{io, pin::pin, sync::Arc};
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
 
-use self::{account::SignIn, command::Command, report::Report};
-use crate::{Account, Client, Closed, Connector, Event, LoginError, Schema, printable::printable};
+use self:: { account::SignIn, command::Command, report::Report } ; use crate:: { Account, Client, Closed, Connector, Event, LogOutError, LoginError, Schema, printable::printable, } ;
 
 /// Who plays, and how the output looks.
 #[derive(Clone, Debug)]
@@ -70,6 +69,9 @@ pub enum Error {
     /// The connection ended.
     #[error("{}", printable(&.0.to_string()))]
     Closed(Closed),
+    /// The input has ended, and the game vetoed the logout. The client has hung up instead.
+    #[error("cannot log out: {}", printable(.0))]
+    Vetoed(String),
     /// The input could not be read.
     #[error("cannot read the input: {0}")]
     Input(io::Error),
@@ -105,11 +107,16 @@ pub async fn run(
     let executed = execute_lines(&client, sign_in, input, &mut printer).await;
     let logged_out = printer.print_during(&client, client.log_out()).await?;
     printer.print_pending(&client).await?;
+    let ending = match logged_out {
+        Ok(()) => Ok(()),
+        Err(LogOutError::Closed(closed)) => Err(Error::Closed(closed)),
+        Err(LogOutError::Vetoed(reason)) => return Err(Error::Vetoed(reason)),
+    };
     printer.print(Report::closed(client.closed().await)).await?;
-    executed.and(logged_out.map_err(Error::Closed))
+    executed.and(ending)
 }
 
-/// Returns at `quit`, at the end of the input, or when the connection has ended.
+/// Returns at the end of the input, or when the connection has ended, as it does at `quit`.
 async fn execute_lines(
     client: &Client,
     mut sign_in: SignIn<'_>,
@@ -131,7 +138,6 @@ async fn execute_lines(
         };
         let report = match Command::parse(&line) {
             Ok(None) => None,
-            Ok(Some(Command::Quit)) => return Ok(()),
             Ok(Some(command)) => {
                 printer
                     .print_during(client, command.execute(client, &mut sign_in))

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    CallOutcome, Closed, Event, NetId, Schema, Stats, WorldEvent, WorldId, printable::printable,
+    CallOutcome, Closed, Event, LogOutError, NetId, ProblemKind, Schema, Stats, WorldEvent,
+    WorldId, printable::printable,
 };
 
 #[derive(Serialize)]
@@ -75,7 +76,10 @@ impl Report {
             Event::World(WorldEvent::Outcome { name, outcome, .. }) => {
                 return Self::outcome(&name, outcome, schemas);
             }
-            Event::World(WorldEvent::Problem(problem)) => Self::error(problem.message),
+            Event::World(WorldEvent::Problem(problem)) => match problem.kind() {
+                ProblemKind::Logout => Self::error(LogOutError::Vetoed(problem.message)),
+                _ => Self::error(problem.message),
+            },
             Event::Waiting { message } => Self::Waiting { message },
             Event::Announcement { text } => Self::Announcement { text },
             Event::Resuming => Self::Resuming,

@@ -150,12 +150,11 @@ export class Client {
 
   /**
    * Logs out once every call has its outcome, and resolves when the character is saved. It rejects
-   * with `Closed` if the connection ends in any other way.
+   * with `CallFailed` if the game vetoes it, and with `Closed` if the connection ends in another way.
+   * @returns {Promise<void>}
    */
-  async logOut() {
-    this.#session.logOut();
-    const closed = await this.#session.whenClosed;
-    if (closed.reason !== "logged_out") throw closed;
+  logOut() {
+    return this.#session.logOut();
   }
 
   /** Hangs up. The character stays in its world for the grace period. */

@@ -80,6 +80,8 @@
  * @property {(point: Point) => boolean} isFree Whether an entity may stand there.
  */
 
+/** @typedef {{ x: number, z: number, width: number, height: number }} Area */
+
 /** @typedef {{ x: number, z: number, width: number, height: number, destMap: string }} Portal */
 
 /**
@@ -128,7 +130,8 @@
  * @property {number} tick The latest that the client has heard of.
  * @property {number} tickHz
  * @property {number} speed That of the own character when it entered, in tiles a second.
- * @property {Grid} grid
+ * @property {Grid} grid The map's walls.
+ * @property {Grid} terrain The walls, and over them the `Blocks` of every entity in view.
  * @property {readonly Portal[]} portals
  * @property {Schema} schema
  * @property {ReadonlyMap<string, readonly Value[]>} tables The rows of each data table that has arrived.
@@ -171,7 +174,7 @@
  * @property {{ entity: string, name: string, tick: number }} removed A component was removed or hidden.
  * @property {{ name: string, value: Value, entity: string | null, tick: number }} rpc The world calls.
  * @property {{ name: string, message: string }} refused A call or a move was refused.
- * @property {{ kind: "unspecified" | "movement" | "teleport" | "schema", message: string }} problem
+ * @property {{ kind: "unspecified" | "movement" | "teleport" | "logout" | "schema", message: string }} problem
  * @property {{ message: string }} waiting The world is not running just now.
  * @property {{}} resuming The link is down.
  * @property {{}} resumed The link is back, or has moved to another gateway.

@@ -138,6 +138,17 @@ test("a listener may throw, stop listening or close the client, and the others s
   assert.throws(() => client.on("change", () => {}), /there is no event "change"/);
 });
 
+test("a vetoed logout rejects with the game's reason, and another can follow", async () => {
+  const { client, peers } = await stage();
+  const vetoed = client.logOut();
+  peers[0].frame({ lane: 1, problems: [{ kind: 3, message: "in combat" }] });
+  await assert.rejects(vetoed, { name: "CallFailed", reason: "refused", message: "in combat" });
+  const allowed = client.logOut();
+  peers[0].close("logged_out");
+  await allowed;
+  assert.equal(peers[0].heard.filter((message) => message.log_out).length, 2);
+});
+
 test("the schema describes components and RPCs, and gives templates", async () => {
   const { schema } = (await stage()).client.view;
   const fields = [{ name: "topic", type: "uint32", repeated: false }];

@@ -5,6 +5,7 @@ import { Clock } from "../src/smoothing/clock.js";
 import { Prediction } from "../src/smoothing/prediction.js";
 import { Grid } from "../src/terrain/grid.js";
 import { findRoute } from "../src/terrain/route.js";
+import { steer } from "../src/terrain/step.js";
 import { Motion } from "../src/wire/motion.js";
 
 const near = (actual, expected, margin = 1e-4) =>
@@ -102,4 +103,22 @@ test("a route keeps off portals as the server's does", () => {
   assert.deepEqual(route(0, 2, west, middle), [middle]);
   assert.deepEqual(route(0, 2, middle, east), [east]);
   assert.deepEqual(route(-9, 99, west, east), [east]);
+});
+
+test("a route on a plane goes round an obstacle as the server's does", () => {
+  const grid = new Grid();
+  grid.obstacles.set("door", { x: -3.5, z: -1, width: 1, height: 4 });
+  const [from, to] = [0.5, -7.5].map((x) => ({ x, z: -0.5 }));
+  assert.deepEqual(findRoute(grid, from, to), [{ x: -2.5, z: 1.5 }, { x: -4.5, z: 1.5 }, to]);
+  assert.deepEqual(steer(grid, from, { x: -1, z: 0 }, 9), { x: -2.9375, z: -0.5 });
+});
+
+test("a door that closes stops the own character, though its course leads on", () => {
+  const { grid, prediction } = predict();
+  const course = new Motion(101, standing(101, 1.5).pose, { speed: 0.25, direction: { x: 1, z: 0 } });
+  prediction.handleMotion(0, 101, course, () => false);
+  near(prediction.pose(1000, 111).x, 4);
+  grid.obstacles.set("door", { x: 3.5, z: 2, width: 1, height: 4 });
+  prediction.handleMotion(1000, 102, course, () => false);
+  near(prediction.pose(2000, 111).x, 2.9375);
 });

@@ -13,6 +13,7 @@ const TOLERANCE = 1e-5;
 const DEEDS = { acknowledge: "acknowledge", log_out: "logOut", disconnect: "handleDisconnect", close: "handleClose" };
 
 const read = (path) => JSON.parse(readFileSync(new URL(path, FOLDER), "utf8"));
+const tilesOf = ({ width, height }) => Array.from({ length: width * height }, (_, at) => [at % width, Math.floor(at / width)]);
 const bytesOf = (hex) => fromHex(hex.replaceAll(" ", ""), "a vector");
 
 function act(viewer, calls, step) {
@@ -44,6 +45,7 @@ function observe(viewer, calls, step) {
     view: () => view.toJSON(),
     components: () => Object.fromEntries(Object.keys(step.components).map((id) => [id, componentsOf(id)])),
     poses: () => step.poses.map(({ entity, tick }) => ({ entity, tick, pose: view.entity(entity).poseAt(tick) })),
+    obstructed: () => tilesOf(view.grid).filter((at) => view.terrain.isBlocked(...at) && !view.grid.isBlocked(...at)),
     ahead: () => calls.flatMap((call, index) => (viewer.isAheadOfView(call) ? index + 1 : [])),
     losing: () => viewer.isLosingPackets,
   };

@@ -11,7 +11,7 @@ use evershard_protocol::{
     proto::{
         node::MapVersion,
         placement::{FindSeat, FindWorld, Placed, placed},
-        store::{MatchTerms, OpenWorld, WorldRow, reserve_seat::Target},
+        store::{MatchTerms, OpenWorld, ReserveGroupSeats, WorldRow, reserve_seat::Target},
     },
     services::match_instance,
 };
@@ -23,6 +23,8 @@ use super::{
 };
 
 const MAX_PARTY_BYTES: usize = 256;
+/// How many copies of a public map are tried for a group.
+const MAX_GROUP_TRIES: usize = 64;
 /// The prefix of the party name that a space makes up for a character with no party.
 const ALONE: &str = "alone:";
 
@@ -53,19 +55,52 @@ impl Placement {
                 return Ok(self.reply(Err(PlaceError::TooMany(what))));
             }
         }
-        let key = (map.name.clone(), party.clone(), full.clone());
-        let work = self.clone().find(map, party, full);
-        Ok(match self.finding.join(key, work).await? {
-            // The caller asked for a map, and may ask again.
-            Err(error @ (PlaceError::Closed | PlaceError::Homeless(_))) => {
-                self.reply(Err(unavailable(&error.to_string())))
-            }
-            outcome @ Err(PlaceError::Broken(_)) => Placed {
-                result: placed::Result::Broken.into(),
-                ..self.reply(outcome)
+        Ok(
+            match self.find_room(map, party, full, request.group).await? {
+                // The caller asked for a map, and may ask again.
+                Err(error @ (PlaceError::Closed | PlaceError::Homeless(_))) => {
+                    self.reply(Err(unavailable(&error.to_string())))
+                }
+                outcome @ Err(PlaceError::Broken(_)) => Placed {
+                    result: placed::Result::Broken.into(),
+                    ..self.reply(outcome)
+                },
+                outcome => self.reply(outcome),
             },
-            outcome => self.reply(outcome),
-        })
+        )
+    }
+
+    /// Finds a world, and if there is a group, reserves seats in it for all its members.
+    async fn find_room(
+        self: &Arc<Self>,
+        map: MapVersion,
+        party: String,
+        mut full: BTreeSet<u64>,
+        group: Vec<u64>,
+    ) -> Result<Outcome, Failure> {
+        for _ in 0..MAX_GROUP_TRIES {
+            let key = (map.name.clone(), party.clone(), full.clone());
+            let work = self.clone().find(map.clone(), party.clone(), full.clone());
+            let route = match self.finding.join(key, work).await? {
+                Ok(route) if !group.is_empty() => route,
+                outcome => return Ok(outcome),
+            };
+            let reserve = ReserveGroupSeats {
+                world: route.world,
+                characters: group.clone(),
+                capacity: map.capacity,
+            };
+            match self.caller.call(&reserve).await {
+                Err(error) => return Ok(Err(error.into())),
+                Ok(reserved) if reserved.world == 0 => return Ok(Err(PlaceError::Closed)),
+                Ok(reserved) if !reserved.full => return Ok(Ok(route)),
+                Ok(_) if map.dungeon || group.len() > map.capacity as usize => break,
+                Ok(_) => full.insert(route.world),
+            };
+        }
+        Ok(Err(PlaceError::NoSeat(
+            "it has no room for the whole group",
+        )))
     }
 
     async fn find(self: Arc<Self>, map: MapVersion, party: String, full: BTreeSet<u64>) -> Outcome {

@@ -1,4 +1,4 @@
-import { accepts } from "../ships.js";
+import { accepts, pilotOf } from "../ships.js";
 
 /** Turns what is held down, on any device, into orders, and sends only those that change something. */
 export class Helm {
@@ -61,6 +61,13 @@ export class Helm {
 
   layMine() {
     this.#client.call("LayMine");
+  }
+
+  /** Parks a drone if one follows the ship, and otherwise calls one. */
+  toggleDrone() {
+    const { entities, me } = this.#client.view;
+    const hasOne = [...entities.values()].some((entity) => pilotOf(this.#client, entity)?.id === me);
+    this.#client.call(hasOne ? "ParkDrone" : "CallDrone");
   }
 
   #sendHeading() {

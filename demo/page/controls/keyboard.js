@@ -34,6 +34,8 @@ export function listenToKeys(helm, signal) {
       if (!event.repeat) hold(event.code);
     } else if (event.key.toLowerCase() === "m") {
       if (!event.repeat) helm.layMine();
+    } else if (event.key.toLowerCase() === "f") {
+      if (!event.repeat) helm.toggleDrone();
     } else if (event.key === "Enter") {
       element("chat-line", HTMLInputElement).focus();
     } else {

@@ -29,6 +29,7 @@ export function listenToTouch(helm, signal) {
   helm.onArrival(whileHeld(stick, tilt, signal), signal);
   whileHeld(element("fire", HTMLElement), (finger) => helm.fire(finger !== null), signal);
   // Not `click`, which a second finger does not give.
+  element("drone", HTMLElement).addEventListener("pointerdown", () => helm.toggleDrone(), { signal });
   element("mine", HTMLElement).addEventListener("pointerdown", () => helm.layMine(), { signal });
 }
 

@@ -5,7 +5,7 @@ import { colourOf, hueOf, kindOf } from "../ships.js";
 
 /** Twice the server's view radius. */
 const TILES_ACROSS = 80;
-const COLOURS = { wall: "#33456f", portal: "#c79bff", asteroid: "#9a8f86", mine: "#7dffc8", me: "#fff" };
+const COLOURS = { wall: "#33456f", portal: "#c79bff", asteroid: "#9a8f86", mine: "#7dffc8", drone: "#dfe8f7", door: "#ff7b72", me: "#fff" };
 
 /** Everything that the ship can see, in a corner. */
 export class Radar {
@@ -46,7 +46,10 @@ export class Radar {
     };
     for (const entity of view.entities.values()) {
       const [kind, pose] = [kindOf(entity), entity.pose];
-      if (!pose || kind === "shot" || entity.id === view.me) continue;
+      const { Blocks } = entity.components;
+      pen.fillStyle = COLOURS.door;
+      if (Blocks) pen.fillRect(Blocks.x - Blocks.width / 2, Blocks.z - Blocks.height / 2, Blocks.width, Blocks.height);
+      if (!pose || kind === "shot" || kind === "door" || entity.id === view.me) continue;
       if (kind === "ship") blip(pose, 0.9, colourOf(hueOf(client, entity)));
       else blip(pose, 0.7, COLOURS[kind]);
     }

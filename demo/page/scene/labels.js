@@ -1,7 +1,7 @@
 // Writing on the scene. It is drawn in pixels, so that it is the same size on every screen.
 
 import { FULL_HULL, colourOf, hueOf, nameOf } from "../ships.js";
-import { PORTAL_HUE, fillPolygon } from "./sprites.js";
+import { LOCKED_HUE, PORTAL_HUE, fillPolygon } from "./sprites.js";
 
 /** @typedef {import("./camera.js").Camera} Camera */
 /** @typedef {import("./camera.js").Point} Point */
@@ -41,6 +41,17 @@ function drawHullBar(pen, x, y, share) {
   pen.fillRect(x - BAR_PIXELS / 2, y, BAR_PIXELS, 3);
   pen.fillStyle = share > 1 / 3 ? "#7dffc8" : "#ff7b72";
   pen.fillRect(x - BAR_PIXELS / 2, y, BAR_PIXELS * share, 3);
+}
+
+/**
+ * @param {Camera} camera
+ * @param {Point} centre
+ * @param {boolean} isOpen
+ */
+export function labelDoor(camera, centre, isOpen) {
+  const [pen, { x, y }] = [camera.inPixels(), camera.pixelOf(centre)];
+  write(pen, "REPAIR BAY", x, y - 2.5 * camera.pixelsPerTile, "#93a3c7", 12);
+  if (!isOpen) write(pen, "LOCKED: BRING A DRONE", x, y, colourOf(LOCKED_HUE), 10);
 }
 
 /**

@@ -1,8 +1,8 @@
-import { hueOf, kindOf, seedOf } from "../ships.js";
-import { labelPortal, labelShips } from "./labels.js";
+import { hueOf, kindOf, pilotOf, seedOf } from "../ships.js";
+import { labelDoor, labelPortal, labelShips } from "./labels.js";
 import { drawSky, paletteOf } from "./sky.js";
 import { Sparks } from "./sparks.js";
-import { SHOT_HUE, drawAsteroid, drawMine, drawPortal, drawShip, drawShot } from "./sprites.js";
+import { SHOT_HUE, drawAsteroid, drawDoor, drawDrone, drawMine, drawPortal, drawShip, drawShot } from "./sprites.js";
 import { Terrain } from "./terrain.js";
 
 /** @typedef {import("./camera.js").Point} Point */
@@ -67,7 +67,7 @@ export class Scene {
       const kind = kindOf(entity);
       // A shot's course is known. Drawn in the past as ships are, it would start behind the own one.
       const pose = kind === "shot" ? entity.poseAt(client.serverTick) : client.pose(entity.id);
-      return pose && camera.shows(pose, 2) ? [{ entity, pose, kind }] : [];
+      return pose && camera.shows(pose, 3) ? [{ entity, pose, kind }] : [];
     });
     const ships = things.filter(({ kind }) => kind === "ship");
     // The own ship is drawn last, on top of a crowd.
@@ -78,6 +78,11 @@ export class Scene {
     for (const { portal, centre } of portals) drawPortal(this.#penAt(centre), portal, seconds);
     this.#drawMark();
     for (const { entity, pose, kind } of things) {
+      if (kind === "door") drawDoor(this.#penAt(pose), entity.components.Blocks, seconds);
+      if (kind === "drone") {
+        const pilot = pilotOf(client, entity);
+        drawDrone(this.#penAt(pose), pilot && hueOf(client, pilot), seconds);
+      }
       if (kind === "mine") drawMine(this.#penAt(pose), seconds);
       if (kind === "shot") drawShot(this.#penAt(pose, pose.yaw));
       if (kind === "asteroid") {
@@ -87,6 +92,7 @@ export class Scene {
     this.#sparks.draw(camera.inTiles(), elapsed);
     this.#drawn = new Map(ships.map(({ entity, pose }) => [entity.id, this.#drawShip(entity, pose, elapsed)]));
     for (const { portal, centre } of portals) labelPortal(camera, centre, portal);
+    for (const { entity, pose, kind } of things) if (kind === "door") labelDoor(camera, pose, !entity.components.Blocks);
     labelShips(camera, client, ships.toReversed());
   }
 

@@ -8,6 +8,8 @@ const TURN = 2 * Math.PI;
 export const PORTAL_HUE = 270;
 export const SHOT_HUE = 40;
 export const MINE_HUE = 155;
+export const LOCKED_HUE = 5;
+const OPEN_HUE = 140;
 
 const WING = new Path2D("M.2 0 L-.02 .24 L-.42 .56 L-.56 .52 L-.4 .2 L-.44 0 Z");
 const BODY = new Path2D("M.72 0 L.1 .19 L-.46 .15 L-.38 0 Z");
@@ -36,6 +38,40 @@ export function drawShip(pen, hue, thrust, seconds) {
   }
   pen.fillStyle = "#0b1a33";
   pen.fill(CANOPY);
+}
+
+/**
+ * @param {Pen} pen
+ * @param {number | undefined} hue Its pilot's. A parked drone has none.
+ * @param {number} seconds
+ */
+export function drawDrone(pen, hue, seconds) {
+  if (hue !== undefined) {
+    // It circles its place, so that it shows also while that is under its ship.
+    pen.rotate(seconds * 1.5);
+    pen.translate(0.9, 0);
+    drawGlow(pen, hue, 0.8, 0.3);
+  }
+  const colour = hue === undefined ? "#8793ad" : `hsl(${hue} 85% 68%)`;
+  const rotors = ring(3, () => 0.26);
+  fillPolygon(pen, "#dfe8f7", rotors);
+  for (let at = 0; at < rotors.length; at += 2) fillDisc(pen, colour, rotors[at], rotors[at + 1], 0.11);
+  fillDisc(pen, "#0b1a33", 0, 0, 0.07);
+}
+
+/**
+ * @param {Pen} pen
+ * @param {import("/client/index.js").Value | undefined} blocks Absent while the door is open.
+ * @param {number} seconds
+ */
+export function drawDoor(pen, blocks, seconds) {
+  if (!blocks) return drawGlow(pen, OPEN_HUE, 2.4, 0.22);
+  const { width, height } = blocks;
+  pen.fillStyle = `hsl(${LOCKED_HUE} 90% 55% / ${0.26 + 0.06 * Math.sin(seconds * 3)})`;
+  pen.fillRect(-width / 2, -height / 2, width, height);
+  pen.strokeStyle = `hsl(${LOCKED_HUE} 100% 70%)`;
+  pen.lineWidth = 0.05;
+  pen.strokeRect(-width / 2, -height / 2, width, height);
 }
 
 /** @param {Pen} pen */

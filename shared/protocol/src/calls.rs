@@ -92,6 +92,7 @@ calls! {
         actors::ResolveDeadLetter -> actors::DeadLetters,
         s::ReadStandings -> services::Standings [REPEATABLE],
         s::FindMatches -> services::MatchList [REPEATABLE],
+        s::ReserveGroupSeats -> s::SeatReserved [REPEATABLE],
         s::ReserveSeat -> s::SeatReserved [REPEATABLE],
         s::ReadPluginRules -> s::PluginRules [REPEATABLE],
         s::WritePluginRule -> s::PluginRules,

@@ -38,7 +38,7 @@ macro_rules! describe {
         }
     )*};
 }
-describe!(builtin: MoveTo, WalkPath, Steer, Stop, Enter, Name);
+describe!(builtin: MoveTo, WalkPath, Steer, Stop, Enter, Name, Blocks);
 describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
 describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
 describe!(services: ShowStandings, Standings, Achievements);

@@ -68,6 +68,7 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         PlayerWrite.on(|tx, call, cx| dead_letters::resolve(tx, call, cx.now).boxed()),
         Search.on(|tx, call, _| leaderboards::read(tx, call).boxed()),
         Search.on(|tx, call, cx| matches::find(tx, call, cx.now).boxed()),
+        PlayerWrite.on(|tx, call, cx| matches::reserve_for_group(tx, call, cx.now).boxed()),
         PlayerWrite.on(|tx, call, cx| matches::reserve(tx, call, cx.now).boxed()),
         Read.on(|tx, call, _| plugins::read(tx, call).boxed()),
         Write.on(|tx, call, _| plugins::write(tx, call).boxed()),

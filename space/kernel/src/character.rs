@@ -4,7 +4,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use evershard_protocol::ids::{AccountId, CharacterId};
 
-use crate::{building_plugin, declare, stable_id::StableId};
+use crate::{building_plugin, declare_another, stable_id::StableId};
 
 /// A player's character. Evershard spawns and despawns it; a plugin that despawns one panics.
 #[derive(Component, Debug)]
@@ -127,12 +127,8 @@ impl CharacterAppExt for App {
         &mut self,
         check: impl Fn(&[u8]) -> Result<(), String> + Send + Sync + 'static,
     ) -> &mut Self {
-        let (plugin, name) = (building_plugin(self), std::any::type_name_of_val(&check));
-        let (key, check) = (
-            format!("the creation check {name} of `{plugin}`"),
-            Box::new(check),
-        );
-        declare(self, key, "", CreationCheck { plugin, check });
+        let (plugin, check) = (building_plugin(self), Box::new(check));
+        declare_another(self, "a creation check", CreationCheck { plugin, check });
         self
     }
 }

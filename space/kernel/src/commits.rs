@@ -207,6 +207,14 @@ pub(crate) fn cut(world: &mut World) {
     let mut cut = Commit::default();
     hooks(world).for_each(|feature| feature.add_to_commit(world, &mut cut));
     cut.ledger.take_if(|ledger| *ledger == Ledger::default());
+    // Before the writes, since an entity may have been forgotten and then saved anew.
+    for entity in std::mem::take(&mut world.resource_mut::<Forgotten>().0) {
+        cut.entity_writes.push(EntityWrite {
+            entity,
+            despawned: true,
+            ..EntityWrite::default()
+        });
+    }
     let mut saved: QueryState<(&Identified, &mut Sections, Has<Character>)> =
         including_disabled(world, World::query);
     for (&Identified(id), mut sections, is_character) in saved.iter_mut(world) {
@@ -215,13 +223,6 @@ pub(crate) fn cut(world: &mut World) {
         } else {
             cut.entity_writes.extend(sections.take_entity_write(id.id));
         }
-    }
-    for entity in std::mem::take(&mut world.resource_mut::<Forgotten>().0) {
-        cut.entity_writes.push(EntityWrite {
-            entity,
-            despawned: true,
-            ..EntityWrite::default()
-        });
     }
     let info = world.resource::<WorldInfo>().clone();
     let resources = &mut world.resource_mut::<WorldSections>().into_inner().0;

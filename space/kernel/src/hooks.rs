@@ -51,6 +51,12 @@ pub trait Hooks: Send + Sync {
     /// A client is attaching to its character, and is about to be told this.
     fn attach(&self, _entity: &mut EntityWorldMut, _entered: &mut Entered) {}
 
+    /// Whether a character may leave by its player's doing: a logout, a hang-up, or a login with
+    /// another character. A kick, a shutdown and a teleport do not ask.
+    fn check_logout(&self, _world: &mut World, _entity: Entity) -> Result<(), Rejection> {
+        Ok(())
+    }
+
     /// A character is about to be despawned.
     fn leave(&self, _world: &mut World, _entity: Entity) {}
 

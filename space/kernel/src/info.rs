@@ -1,12 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bevy_ecs::prelude::*;
-use evershard_assets::{MapKind, MapRow, maps::Map};
-use evershard_protocol::{
-    actors::{Actor, AddressError, kind_of_map, kind_of_plugin},
-    ids::WorldId,
-    proto::store::WorldRow,
-};
+use evershard_assets:: { MapKind, MapRow, maps::Map } ; use evershard_protocol:: { actors:: { Actor, AddressError, kind_of_map, kind_of_plugin } , ids::WorldId, proto::store::WorldRow, terrain::Grid } ;
 
 use crate::{GameSpec, Hooks, clock::Clock, table_resource};
 
@@ -14,6 +9,7 @@ use crate::{GameSpec, Hooks, clock::Clock, table_resource};
 #[derive(Clone)]
 pub struct WorldInfo {
     map: Arc<Map>,
+    terrain: Grid,
     pub(crate) tick: u64,
     /// As it was loaded.
     #[doc(hidden)]
@@ -55,6 +51,7 @@ impl WorldInfo {
         };
         Some(Self {
             capacity: map.row.capacity,
+            terrain: map.grid.clone(),
             map,
             tick: 0,
             row,
@@ -81,6 +78,16 @@ impl WorldInfo {
     /// The map: its row, walls, portals and objects.
     pub fn map(&self) -> &Arc<Map> {
         &self.map
+    }
+
+    /// The map's walls, and over them this world's obstacles, such as closed doors.
+    pub fn terrain(&self) -> &Grid {
+        &self.terrain
+    }
+
+    #[doc(hidden)]
+    pub fn terrain_mut(&mut self) -> &mut Grid {
+        &mut self.terrain
     }
 
     /// Whether the map is a dungeon.

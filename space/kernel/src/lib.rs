@@ -46,7 +46,7 @@ pub use game_spec::{EnterPolicy, GameSpec};
 pub use hooks::Hooks;
 pub use host::{
     BuiltIn, Declarations, Panicked, Phase, PluginPanic, PluginSpec, building_plugin, declare,
-    declare_lasting, guarded,
+    declare_another, declare_lasting, guarded,
 };
 pub use info::WorldInfo;
 pub use on_demand::{OnDemandReader, add_on_demand, write_on_demand};

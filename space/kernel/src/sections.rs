@@ -8,7 +8,11 @@ use bevy_ecs::{
 use bytes::Bytes;
 use evershard_protocol::proto::store::{CharacterWrite, EntityWrite, Section};
 
-use crate::{Character, stable_id::Identified, table_resource};
+use crate::{
+    Character,
+    stable_id::{Identified, StableId},
+    table_resource,
+};
 
 /// The sections of a character or a saved entity, known to a running plugin or not.
 #[derive(Component, Default)]
@@ -50,7 +54,7 @@ pub struct Stored {
 }
 
 impl Sections {
-    pub(crate) fn loaded(sections: &[Section]) -> Self {
+    pub fn loaded(sections: &[Section]) -> Self {
         let mut loaded = Self::default();
         for Section {
             name,
@@ -97,7 +101,17 @@ impl Sections {
         !self.dirty.is_empty()
     }
 
-    pub(crate) fn all(&self) -> Vec<Section> {
+    /// For sections that are saved in some other way. Returns whether any had changed.
+    pub fn mark_saved(&mut self) -> bool {
+        !std::mem::take(&mut self.dirty).is_empty()
+    }
+
+    /// Has the next commit write them all.
+    pub fn mark_unsaved(&mut self) {
+        self.dirty.extend(self.stored.keys().cloned());
+    }
+
+    pub fn all(&self) -> Vec<Section> {
         self.names().filter_map(|name| self.section(name)).collect()
     }
 
@@ -154,6 +168,11 @@ pub fn including_disabled<T>(world: &mut World, make: impl FnOnce(&mut World) ->
     let made = make(world);
     *world.resource_mut::<DefaultQueryFilters>() = filters;
     made
+}
+
+/// Has the next commit delete what the world has saved of an entity, before it writes anything.
+pub fn forget_saved(world: &mut World, id: StableId) {
+    world.resource_mut::<Forgotten>().0.insert(id.id);
 }
 
 fn forget(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {

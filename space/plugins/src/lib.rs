@@ -18,7 +18,7 @@ pub mod lockstep;
 mod mail;
 pub mod matches;
 mod movement;
-mod persistence;
+pub mod persistence;
 pub mod recording;
 pub mod replication;
 pub mod scripting;

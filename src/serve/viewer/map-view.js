@@ -10,6 +10,7 @@ const COLOURS = {
   ground: "#0c1017",
   lines: "#171e2a",
   wall: "#364259",
+  obstacle: "#8a5a3c",
   portal: "#a77bff",
   text: "#e3e9f3",
 };
@@ -64,7 +65,7 @@ export class MapView {
    * @param {number} height
    */
   #drawGround(width, height) {
-    const [pen, scale, { grid }] = [this.#pen, this.#scale, this.#client.view];
+    const [pen, scale, { grid, terrain }] = [this.#pen, this.#scale, this.#client.view];
     const first = { x: Math.floor(this.#corner.x), z: Math.floor(this.#corner.z) };
     const [left, top] = this.#pixelOf(first);
     pen.fillStyle = COLOURS.ground;
@@ -72,14 +73,18 @@ export class MapView {
     pen.fillStyle = COLOURS.lines;
     for (let x = left; x < width; x += scale) pen.fillRect(x, 0, 1, height);
     for (let y = top; y < height; y += scale) pen.fillRect(0, y, width, 1);
-    pen.fillStyle = COLOURS.wall;
-    pen.beginPath();
+    const [walls, obstacles] = [new Path2D(), new Path2D()];
     for (let j = 0; top + j * scale < height; j++) {
       for (let i = 0; left + i * scale < width; i++) {
-        if (grid.isBlocked(first.x + i, first.z + j)) pen.rect(left + i * scale, top + j * scale, scale, scale);
+        if (!terrain.isBlocked(first.x + i, first.z + j)) continue;
+        const shape = grid.isBlocked(first.x + i, first.z + j) ? walls : obstacles;
+        shape.rect(left + i * scale, top + j * scale, scale, scale);
       }
     }
-    pen.fill();
+    pen.fillStyle = COLOURS.wall;
+    pen.fill(walls);
+    pen.fillStyle = COLOURS.obstacle;
+    pen.fill(obstacles);
   }
 
   #markers() {

@@ -5,6 +5,7 @@ mod addresses;
 mod alarms;
 mod closing;
 mod fencing;
+mod followers;
 mod identity;
 pub mod leftovers;
 mod login_order;
@@ -71,6 +72,7 @@ impl Checks {
             with_state(FiredAlarms::default(), FiredAlarms::check),
         );
         add("teleports", Box::new(teleports::check));
+        add("followers", Box::new(followers::check));
         add("closing", Box::new(closing::check));
         add("identity", Box::new(identity::check));
         for secret in self.game_checks.secrets.iter().cloned() {

@@ -55,6 +55,10 @@ declare on: {
 	join: (handler: (player: Id, cause: JoinCause) -> ()) -> (),
 	leave: (handler: (player: Id) -> ()) -> (),
 	arrive: (handler: (entity: Id, reached: boolean) -> ()) -> (),
+	-- These three return the reason for a veto, or nothing to allow.
+	move: (handler: (entity: Id) -> ...string?) -> (),
+	portal: (handler: (player: Id, portal: { name: string, dest_map: string }) -> ...string?) -> (),
+	logout: (handler: (player: Id) -> ...string?) -> (),
 	timer: (name: string, handler: (name: string) -> ()) -> (),
 	other_timers: (handler: (name: string) -> ()) -> (),
 	call: (rpc: string, handler: (player: Id, fields: Fields) -> ()) -> (),
@@ -75,6 +79,12 @@ declare world: {
 	move: (entity: Id, goal: Point) -> (),
 	stop: (entity: Id) -> (),
 	teleport: (entity: Id, to: Destination) -> (),
+	-- All of them go, or none.
+	teleport_group: (players: { Id }, to: Destination) -> (),
+	-- Makes it a player's follower. `nil` sets it free.
+	follow: (entity: Id, player: Id?) -> (),
+	followers: (player: Id) -> { Id },
+	leader: (entity: Id) -> Id?,
 	players: () -> { Id },
 	all: (component: string) -> { Id },
 	-- Nearest first.

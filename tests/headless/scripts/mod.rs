@@ -5,6 +5,7 @@ mod entities;
 mod events;
 mod examples;
 mod failures;
+mod rules;
 mod sandbox;
 mod versions;
 

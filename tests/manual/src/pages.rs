@@ -187,6 +187,96 @@ async fn client() -> Result {
     .await
 }
 
+/// The Luau blocks of a page.
+fn scripts_of(page: &str) -> impl Iterator<Item = &str> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    blocks.filter_map(|block| block.strip_prefix("luau\n"))
+}
+
+#[test]
+fn obstacles() {
+    snippet!("obstacles-1");
+    let (in_rust, _) = world_with(|app| {
+        app.accept::<Open>()
+            .add_systems(Startup, place_door)
+            .add_systems(Update, open);
+    });
+    let (mut in_luau, _) = world_with(|app| _ = app.accept::<Open>());
+    let page = include_str!(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/guides/obstacles.md"
+    ));
+    scripts_of(page).for_each(|script| in_luau.load_script("door", script).unwrap());
+    for mut world in [in_rust, in_luau] {
+        let bob = world.join("bob");
+        world.run_until(|world| world.view(bob).terrain().is_blocked(4, 2));
+        world.call(bob, Open {});
+        world.run_until(|world| !world.view(bob).terrain().is_blocked(4, 2));
+    }
+}
+
+#[test]
+fn followers() {
+    let (mut in_rust, ada) = world_with(|app| {
+        snippet!("followers-1");
+    });
+    in_rust.call(ada, MoveTo { x: 9.0, z: 0.0 });
+    in_rust.run_until(|world| {
+        world
+            .all::<Position>()
+            .iter()
+            .filter(|(_, at)| at.x > 6.0)
+            .count()
+            == 2
+    });
+    let mut in_luau = TestWorld::new().with(|app: &mut App| _ = app.persist::<Drone>("drone"));
+    let page = include_str!(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/guides/followers.md"
+    ));
+    scripts_of(page).for_each(|script| in_luau.load_script("drones", script).unwrap());
+    for mut world in [in_rust, in_luau] {
+        let ada = world.join("ada");
+        world.log_out(ada);
+        assert_eq!(world.all::<Drone>().len(), 0);
+        world.join("ada");
+        assert_eq!(world.all::<Drone>().len(), 1);
+    }
+}
+
+#[test]
+fn vetoes() {
+    let (in_rust, _) = world_with(|app| {
+        snippet!("vetoes-1");
+    });
+    let (mut in_luau, _) =
+        world_with(|app| _ = app.persist::<InCombat>("combat").persist::<Stunned>("stun"));
+    let page = include_str!(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/guides/vetoes.md"
+    ));
+    in_luau
+        .load_script("rules", scripts_of(page).next().unwrap())
+        .unwrap();
+    for mut world in [in_rust, in_luau] {
+        let bob = world.join("bob");
+        world.insert(bob, (InCombat {}, Stunned {}));
+        world.call(bob, MoveTo { x: 9.0, z: 0.0 });
+        assert_eq!(world.try_log_out(bob), Err("you are in combat".into()));
+        assert_eq!(world.get(bob), Some(&Position::default()));
+    }
+
+    let mut world = game().test_world().on_assets("../../assets", "harbor");
+    let players = world.join_many(2);
+    run_system(
+        &mut world,
+        |party: Query<Entity, With<Character>>, mut control: ResMut<WorldControl>| {
+            snippet!("vetoes-2");
+        },
+    );
+    assert!(players.iter().all(|&it| world.find(it).is_none()));
+}
+
 snippet!("lockstep-1");
 
 impl Arena {

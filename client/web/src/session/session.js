@@ -122,9 +122,12 @@ export class Session {
     await this.#ownCharacter();
   }
 
-  logOut() {
+  async logOut() {
     this.#viewer.logOut();
     this.#follow();
+    await this.#until(() => this.#viewer.logoutVeto !== null);
+    if (!this.#closed) throw new CallFailed("refused", this.#viewer.logoutVeto ?? "");
+    if (this.#closed.reason !== "logged_out") throw this.#closed;
   }
 
   /**

@@ -29,6 +29,8 @@ const MAX_MOVES = 128;
  */
 export class Prediction {
   #grid;
+  /** That of the obstacles which the prediction has taken into account. */
+  #revision;
   #speed;
   #confirmed;
   #predicted;
@@ -44,9 +46,10 @@ export class Prediction {
    */
   constructor(grid, speed, confirmed) {
     this.#grid = grid;
+    this.#revision = grid.obstacles.revision;
     this.#speed = confirmed.course?.speed ?? Math.fround(speed);
     this.#confirmed = confirmed;
-    this.#predicted = confirmed;
+    this.#predicted = copyOf(confirmed);
   }
 
   /**
@@ -85,7 +88,7 @@ export class Prediction {
     this.#moves = this.#moves.filter(
       (made) => isAheadOfView(made.call) || (!changed && now < (made.appliedAt ??= now) + LINGER_MS),
     );
-    if (!changed && this.#moves.length === unconfirmed) return;
+    if (!changed && this.#moves.length === unconfirmed && this.#revision === this.#grid.obstacles.revision) return;
     this.#confirmed = motion;
     this.#reconcile(now, tick);
   }
@@ -109,7 +112,8 @@ export class Prediction {
   #reconcile(now, tick) {
     const drawn = this.pose(now, tick);
     this.#speed = this.#confirmed.course?.speed ?? this.#speed;
-    this.#predicted = this.#confirmed;
+    this.#predicted = copyOf(this.#confirmed);
+    this.#revision = this.#grid.obstacles.revision;
     for (const made of this.#moves) this.#turn(made.tick, made.move);
     const right = this.#predicted.poseAt(tick, this.#grid);
     const isJump = distance(drawn, right) > this.#speed * LONGEST_BLEND_TICKS;
@@ -128,4 +132,12 @@ export class Prediction {
     const steered = direction && isFinitePoint(direction) ? { speed, direction } : null;
     this.#predicted = new Motion(tick, pose, waypoints ? { speed, waypoints } : steered);
   }
+}
+
+/**
+ * A motion remembers where steering has led, and the view's own does so without the obstacles.
+ * @param {Motion} motion
+ */
+function copyOf({ tick, pose, course }) {
+  return new Motion(tick, pose, course);
 }

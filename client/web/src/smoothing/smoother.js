@@ -46,9 +46,9 @@ export class Smoother {
    * @param {(call: Call) => boolean} isAheadOfView
    */
   followView(isAheadOfView) {
-    const { grid, speed, tickHz, me } = this.#view;
+    const { terrain, speed, tickHz, me } = this.#view;
     const motion = this.#view.entity(me)?.motion;
-    this.#prediction = motion && (this.#prediction ?? new Prediction(grid, speed / Math.max(tickHz, 1), motion));
+    this.#prediction = motion && (this.#prediction ?? new Prediction(terrain, speed / Math.max(tickHz, 1), motion));
     if (motion) this.#prediction?.handleMotion(this.#time.now(), this.ticks.acting, motion, isAheadOfView);
   }
 

@@ -5,7 +5,7 @@ import { clamp, distance, toward, withoutRepeats } from "./point.js";
 import { passage } from "./segment.js";
 
 /** @import { Point } from "../types.js" */
-/** @import { Grid, Obstacles } from "./grid.js" */
+/** @import { Grid, Avoided } from "./grid.js" */
 
 /** The shortest step, in tiles, for which the drift bound holds. */
 const SHORTEST_STEP = 0.01;
@@ -14,13 +14,13 @@ const F32_EPSILON = 2 ** -23;
 
 /**
  * Whether a leg is safe and, beyond that, passes walls no closer than `clearance`.
- * @param {Obstacles} grid
+ * @param {Avoided} grid
  * @param {Point} from
  * @param {Point} to
  * @param {number} clearance
  */
 export function isSafe(grid, from, to, clearance) {
-  const magnitude = Math.max(from.x, from.z, to.x, to.z, 1);
+  const magnitude = Math.max(...[from.x, from.z, to.x, to.z, 1].map(Math.abs));
   const drift = ((magnitude * F32_EPSILON) / 2) * (distance(from, to) / SHORTEST_STEP + 2);
   if (drift > GREATEST_DRIFT) return false;
   const margin = Math.max(drift, clearance);
@@ -44,7 +44,7 @@ export function isSafe(grid, from, to, clearance) {
  * @param {Point} to
  */
 export function safeLegs(grid, from, to) {
-  if (grid.width === null || isSafe(grid, from, to, 0)) return [to];
+  if (grid.isOpenBetween(from, to) || isSafe(grid, from, to, 0)) return [to];
   const stops = (passage(grid, from, to) ?? []).map(({ i, j, middle }) => {
     const { x, z } = toward(from, to, middle);
     return { x: clamp(x, i, justBelow(i + 1)), z: clamp(z, j, justBelow(j + 1)) };
@@ -64,11 +64,11 @@ function safeHalves(grid, stops) {
 }
 
 /**
- * The greatest 32-bit float below a positive one.
+ * The greatest 32-bit float below a whole number.
  * @param {number} float
  */
 function justBelow(float) {
-  const floats = Float32Array.of(float);
-  new Uint32Array(floats.buffer)[0]--;
+  const floats = Float32Array.of(float || -0);
+  new Uint32Array(floats.buffer)[0] += float > 0 ? -1 : 1;
   return floats[0];
 }

@@ -1,4 +1,5 @@
 import { WireError } from "../errors.js";
+import { ObstacleIndex, contains, tilesOf } from "./obstacles.js";
 
 /** @import { Point, Portal } from "../types.js" */
 
@@ -7,13 +8,12 @@ export const PLANE_LIMIT = 100_000;
 export const MAX_SIDE = 4096;
 const MAX_TILES = 1 << 22;
 
-/** An area must reach this far into a tile to cover it. */
-const OVERLAP = 1 / 512;
-
-/** @typedef {Pick<Grid, "width" | "isBlocked">} Obstacles What a route goes round. */
+/** @typedef {Pick<Grid, "isBlocked">} Avoided What a route goes round. */
 
 /** Which tiles of a map block movement. Tile (i, j) holds `i <= x < i + 1` and `j <= z < j + 1`. */
 export class Grid {
+  /** Over the walls. */
+  obstacles = new ObstacleIndex();
   #bits;
   #portals;
 
@@ -32,27 +32,21 @@ export class Grid {
     this.width = tiles?.width ?? null;
     this.height = tiles?.height ?? null;
     this.#bits = tiles?.blocked.slice() ?? new Uint8Array();
-    this.#portals = portals.map(({ x, z, width, height }) => {
-      const [[left, right], [top, bottom]] = [span(x, width), span(z, height)];
-      /** @type {(i: number, j: number) => boolean} */
-      const covers = (i, j) => i >= left && i <= right && j >= top && j <= bottom;
-      return covers;
-    });
+    this.#portals = portals.map(tilesOf);
   }
 
   /**
    * The walls, and the portals that are at neither end of a route. This grid itself if there are none.
    * @param {Point} from
    * @param {Point} to
-   * @returns {Obstacles}
+   * @returns {Avoided}
    */
-  obstaclesBetween(from, to) {
-    const except = this.#portals.filter((covers) => [from, to].some(({ x, z }) => covers(Math.floor(x), Math.floor(z))));
+  avoidedBetween(from, to) {
+    const except = this.#portals.filter((it) => [from, to].some(({ x, z }) => contains(it, Math.floor(x), Math.floor(z))));
     if (except.length === this.#portals.length) return this;
     return {
-      width: this.width,
       isBlocked: (i, j) =>
-        this.isBlocked(i, j) || (this.#portals.some((covers) => covers(i, j)) && !except.some((covers) => covers(i, j))),
+        this.isBlocked(i, j) || (this.#portals.some((it) => contains(it, i, j)) && !except.some((it) => contains(it, i, j))),
     };
   }
 
@@ -62,6 +56,7 @@ export class Grid {
    */
   isBlocked(i, j) {
     const { width, height } = this;
+    if (this.obstacles.covers(i, j)) return true;
     if (width === null || height === null) return !(Math.abs(i) <= PLANE_LIMIT && Math.abs(j) <= PLANE_LIMIT);
     if (!(i >= 0 && i < width && j >= 0 && j < height)) return true;
     const index = j * width + i;
@@ -70,16 +65,18 @@ export class Grid {
 
   /** @param {Point} at */
   isFree({ x, z }) {
-    return this.width === null ? !this.isBlocked(x, z) : !this.isBlocked(Math.floor(x), Math.floor(z));
+    return Math.abs(x) <= PLANE_LIMIT && Math.abs(z) <= PLANE_LIMIT && !this.isBlocked(Math.floor(x), Math.floor(z));
   }
-}
 
-/**
- * The first and last row or column that an area overlaps, rounded as the server does.
- * @param {number} start
- * @param {number} extent
- */
-function span(start, extent) {
-  const first = Math.fround(start + OVERLAP);
-  return [first, Math.max(first, Math.fround(Math.fround(start + extent) - OVERLAP))].map(Math.floor);
+  /**
+   * Whether this is a plane with no obstacle near the box that two points span.
+   * @param {Point} one
+   * @param {Point} other
+   */
+  isOpenBetween(one, other) {
+    /** @type {(axis: "x" | "z") => number[]} */
+    const span = (axis) => [Math.min(one[axis], other[axis]) - 1, Math.max(one[axis], other[axis]) + 1].map(Math.floor);
+    const [[left, right], [top, bottom]] = [span("x"), span("z")];
+    return this.width === null && !this.obstacles.coversAny({ left, right, top, bottom });
+  }
 }

@@ -6,7 +6,7 @@ import { search } from "./search.js";
 import { isClear } from "./segment.js";
 
 /** @import { Point } from "../types.js" */
-/** @import { Grid, Obstacles } from "./grid.js" */
+/** @import { Grid, Avoided } from "./grid.js" */
 
 /** How far a shortcut stays from the corners that it passes, in tiles. */
 const CORNER_CLEARANCE = 0.25;
@@ -22,11 +22,11 @@ const MAX_PATH_LENGTH = 4096;
  */
 export function findRoute(grid, from, to) {
   if (!grid.isFree(from) || !grid.isFree(to)) return null;
-  for (const obstacles of new Set([grid.obstaclesBetween(from, to), grid])) {
-    if (grid.width === null || isSafe(obstacles, from, to, CORNER_CLEARANCE)) return [to];
-    const centres = search(obstacles, from, to);
+  for (const avoided of new Set([grid.avoidedBetween(from, to), grid])) {
+    if (grid.isOpenBetween(from, to) || isSafe(avoided, from, to, CORNER_CLEARANCE)) return [to];
+    const centres = search(avoided, from, to);
     if (!centres) break;
-    if (centres.length > 0) return shortcuts(obstacles, withoutRepeats([from, ...centres, to]));
+    if (centres.length > 0) return shortcuts(avoided, withoutRepeats([from, ...centres, to]));
   }
   return null;
 }
@@ -53,7 +53,7 @@ export function checkPath(grid, from, waypoints) {
 
 /**
  * From each turn, finds a far point in sight by doubling its reach and then bisecting.
- * @param {Obstacles} grid
+ * @param {Avoided} grid
  * @param {Point[]} points
  */
 function shortcuts(grid, points) {

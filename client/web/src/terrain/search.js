@@ -1,12 +1,14 @@
 // A* over tiles, in eight directions without cutting corners. It breaks ties as the server does.
 
 /** @import { Point } from "../types.js" */
-/** @import { Obstacles } from "./grid.js" */
+/** @import { Avoided } from "./grid.js" */
 
 const [STRAIGHT, DIAGONAL] = [408, 577];
 /** Four straight steps in turn; diagonal `4 + n` lies between straight `n` and the next. */
 const STEP_I = [1, 0, -1, 0, 1, -1, -1, 1];
 const STEP_J = [0, 1, 0, -1, 1, 1, -1, -1];
+/** More than any map or plane has tiles in a row. */
+const ROW = 2 ** 18;
 /** A longer search would stall the page. The character then waits for the server's route. */
 const MAX_EXPANSIONS = 50_000;
 
@@ -15,7 +17,7 @@ const MAX_EXPANSIONS = 50_000;
 /**
  * The centres of the tiles on the best way between two free points: none if there is no way, and
  * null if the search gave up.
- * @param {Obstacles} grid
+ * @param {Avoided} grid
  * @param {Point} from
  * @param {Point} to
  * @returns {Point[] | null}
@@ -26,7 +28,7 @@ export function search(grid, from, to) {
   const best = new Map();
   const frontier = new Frontier();
   /** @type {(i: number, j: number) => number} */
-  const indexOf = (i, j) => j * (grid.width ?? 0) + i;
+  const indexOf = (i, j) => j * ROW + i;
 
   /** @type {(i: number, j: number, cost: number, before?: Visit) => void} */
   const reach = (i, j, cost, before) => {

@@ -49,7 +49,7 @@ export function passage(grid, from, to) {
  * @param {Point} to
  */
 export function isClear(grid, from, to) {
-  return grid.isFree(from) && grid.isFree(to) && (grid.width === null || passage(grid, from, to) !== null);
+  return grid.isFree(from) && grid.isFree(to) && (grid.isOpenBetween(from, to) || passage(grid, from, to) !== null);
 }
 
 /**

@@ -45,7 +45,8 @@ export function steer(grid, position, direction, length) {
   const ahead = (from, by) => point(from.x + (direction.x / norm) * by, from.z + (direction.z / norm) * by);
   if (grid.width === null) {
     const { x, z } = ahead(position, Math.min(length, 4 * PLANE_LIMIT));
-    return { x: clamp(x, -PLANE_LIMIT, PLANE_LIMIT), z: clamp(z, -PLANE_LIMIT, PLANE_LIMIT) };
+    const end = { x: clamp(x, -PLANE_LIMIT, PLANE_LIMIT), z: clamp(z, -PLANE_LIMIT, PLANE_LIMIT) };
+    if (grid.isOpenBetween(position, end)) return end;
   }
   const whole = Math.min(length, 2 * MAX_SIDE);
   const slides = Math.ceil(whole / LONGEST_SLIDE);

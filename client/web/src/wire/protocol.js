@@ -70,7 +70,7 @@ export const REFUSALS = [
 ];
 
 /** By number. */
-export const PROBLEM_KINDS = /** @type {const} */ (["unspecified", "movement", "teleport"]);
+export const PROBLEM_KINDS = /** @type {const} */ (["unspecified", "movement", "teleport", "logout"]);
 
 const Empty = message({});
 const Credentials = message({ account: [1, "string"], password: [2, "string"] });

@@ -6,12 +6,13 @@ import { unpack } from "./packed.js";
 import { readBody } from "./packet.js";
 import { Schema, shortName } from "./schema.js";
 
-/** @import { Value } from "../types.js" */
+/** @import { Area, Value } from "../types.js" */
 /** @import { Entered, ListedSchema, SentTable } from "./protocol.js" */
 /** @import { WorldEvent } from "./viewer.js" */
 
 /** No view holds more entities, which bounds what a server can make a client allocate. */
 const MAX_SLOTS = 1 << 20;
+const BLOCKS = "evershard.builtin.Blocks";
 
 /** What one client sees of one world. */
 export class View {
@@ -39,6 +40,7 @@ export class View {
     this.followsTeleport = entered.teleported;
     this.teleportFailure = entered.teleport_failure || null;
     this.grid = new Grid(entered.grid, entered.portals);
+    this.terrain = new Grid(entered.grid, entered.portals);
     this.portals = entered.portals.map(({ dest_map: destMap, ...area }) => ({ ...area, destMap }));
     this.#events = events;
   }
@@ -112,6 +114,7 @@ export class View {
     if (!entity) return;
     this.#slots.delete(slot);
     this.entities.delete(entity.id);
+    this.terrain.obstacles.set(entity.id, null);
     this.#events.push(["despawned", { entity: entity.id, tick }]);
   }
 
@@ -158,6 +161,7 @@ export class View {
    */
   #decode(entity, fullName, bytes, tick) {
     const value = bytes && this.schema.decode(fullName, bytes, this.#events);
+    if (fullName === BLOCKS) this.terrain.obstacles.set(entity.id, /** @type {Area | null} */ (value ?? null));
     if (!value) return this.#remove(entity, fullName, tick);
     const name = shortName(fullName);
     entity.components[name] = value;

@@ -32,6 +32,11 @@ export class Viewer {
   isAttached = false;
   /** While set, calls and a logout wait, so that the connection can be replaced with nothing in flight. */
   isHolding = false;
+  /**
+   * The game's reason, if it has vetoed the latest logout.
+   * @type {string | null}
+   */
+  logoutVeto = null;
   /** @type {WorldEvent[]} */
   #events = [];
   #calls = new Calls(this.#events);
@@ -105,7 +110,7 @@ export class Viewer {
 
   /** Asks to log out, as soon as every call has its outcome. */
   logOut() {
-    if (this.#logOut === "no") this.#logOut = "wanted";
+    if (this.#logOut === "no") [this.#logOut, this.logoutVeto] = ["wanted", null];
   }
 
   /** Acknowledges what has arrived, if anything has. */
@@ -167,6 +172,7 @@ export class Viewer {
     for (const rpc of frame.rpcs) this.#deliver(view, rpc, tick);
     for (const verdict of frame.outcomes) this.#calls.settle(verdict);
     for (const { kind, message } of frame.problems) {
+      if (PROBLEM_KINDS[kind] === "logout") [this.#logOut, this.logoutVeto] = ["no", message];
       this.#events.push(["problem", { kind: PROBLEM_KINDS[kind] ?? "unspecified", message }]);
     }
     if (frame.left) {

@@ -159,6 +159,7 @@ impl Cluster {
                 account,
                 character: self.call(character).await.character,
                 login: 1,
+                ..Claim::default()
             });
         }
         assert_eq!(self.call(commit).await.verdicts.len(), characters as usize);

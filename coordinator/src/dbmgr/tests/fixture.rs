@@ -253,6 +253,7 @@ impl Db {
             account,
             character: self.create(account, name).await.character,
             login: 1,
+            ..Claim::default()
         }
     }
 

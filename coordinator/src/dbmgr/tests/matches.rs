@@ -6,6 +6,7 @@ use super::*;
 on_each_store! {
     of_many_who_race_through_two_dbmgrs_as_many_get_seats_as_there_are,
     a_reserved_seat_is_kept_until_it_expires_or_is_given_up,
+    a_group_gets_all_its_seats_or_none_in_any_world,
     a_private_match_is_reached_by_its_code_alone,
     a_search_goes_by_attributes_and_seats_as_last_committed,
 }
@@ -66,6 +67,28 @@ async fn of_many_who_race_through_two_dbmgrs_as_many_get_seats_as_there_are(db: 
         .iter()
         .map(|it| it.result() == verdict::Result::Granted);
     assert_eq!(granted.collect::<Vec<_>>(), seated);
+}
+
+async fn a_group_gets_all_its_seats_or_none_in_any_world(db: Db) {
+    let (mut harbor, capacity, mut players) = (db.world("harbor").await, 3, Vec::new());
+    for number in 0..5 {
+        let player = db.player(&format!("p{number}")).await;
+        players.push(Claim { capacity, ..player });
+    }
+    let reserving = |group: &[Claim]| ReserveGroupSeats {
+        world: harbor.id,
+        characters: group.iter().map(|it| it.character).collect(),
+        capacity,
+    };
+    let (first, second) = (reserving(&players[3..]), reserving(&players[..2]));
+    assert!(!db.call(first.clone()).await.full && !db.call(first).await.full);
+    assert!(db.call(second).await.full);
+
+    let verdicts = db.commit(&mut harbor, players).await;
+    let granted = verdicts
+        .iter()
+        .map(|it| it.result() == verdict::Result::Granted);
+    assert_eq!(Vec::from_iter(granted), [true, false, false, true, true]);
 }
 
 async fn a_reserved_seat_is_kept_until_it_expires_or_is_given_up(db: Db) {

@@ -64,20 +64,26 @@ pub(super) fn check_clearance(
     checked
 }
 
-fn is_safe(grid: &Grid, from: Point, to: Point) -> bool {
-    check_clearance(|i, j| grid.is_blocked(i, j), from, to, 0.0).is_safe
+impl Grid {
+    /// Whether rounding cannot carry a walker of this leg into a blocked tile.
+    #[doc(hidden)]
+    pub fn is_safe(&self, from: Point, to: Point) -> bool {
+        self.is_open_between(from, to)
+            || check_clearance(|i, j| self.is_blocked(i, j), from, to, 0.0).is_safe
+    }
 }
 
 /// Each step rounds a coordinate by at most half of its last place.
 fn greatest_drift(from: Point, to: Point) -> f64 {
-    let magnitude = from.x.max(from.z).max(to.x).max(to.z).max(1.0);
+    let coordinates = [from.x, from.z, to.x, to.z].map(f32::abs);
+    let magnitude = coordinates.into_iter().fold(1.0, f32::max);
     let steps = from.precise_distance(to) / SHORTEST_STEP + 2.0;
     f64::from(magnitude * f32::EPSILON) / 2.0 * steps
 }
 
 /// Appends the end of a clear leg, after the points along it that make it safe where it grazes a wall.
 pub(super) fn push_safe_legs(grid: &Grid, from: Point, to: Point, path: &mut Vec<Point>) {
-    if grid.size().is_none() || is_safe(grid, from, to) {
+    if grid.is_safe(from, to) {
         path.push(to);
         return;
     }
@@ -96,7 +102,7 @@ pub(super) fn push_safe_legs(grid: &Grid, from: Point, to: Point, path: &mut Vec
 
 fn push_halves(grid: &Grid, stops: &[Point], path: &mut Vec<Point>) {
     let (first, last) = (stops[0], stops[stops.len() - 1]);
-    if stops.len() <= 2 || is_safe(grid, first, last) {
+    if stops.len() <= 2 || grid.is_safe(first, last) {
         path.push(last);
     } else {
         let middle = stops.len() / 2;

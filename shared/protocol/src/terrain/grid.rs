@@ -3,7 +3,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Point, TileRect, portals::Portals};
+use super::{Obstacle, Point, TileRect, flood::Flood, obstacles::ObstacleIndex, portals::Portals};
 
 /// How far an open plane reaches from the origin along each axis.
 pub const PLANE_LIMIT: f32 = 100_000.0;
@@ -12,10 +12,14 @@ pub const MAX_SIDE: u32 = 4096;
 /// The most tiles in a grid: 2,048 x 2,048.
 pub const MAX_TILES: u32 = 1 << 22;
 
+/// How many tiles are looked at for the way out of an obstacle.
+const MAX_EXIT_TILES: usize = 4096;
+
 const BLOCKED: u32 = 0;
 const UNLABELLED: u32 = u32::MAX;
 
-/// Which tiles of a map block movement. Clones share their tiles.
+/// Which tiles block movement: a map's walls, and any obstacles that a world has laid over them.
+/// Clones share their walls.
 #[derive(Clone)]
 pub struct Grid {
     /// `None` is the open plane.
@@ -25,6 +29,8 @@ pub struct Grid {
     /// Row by row: `BLOCKED`, or a number shared by all the tiles that can reach each other.
     regions: Arc<OnceLock<Vec<u32>>>,
     portals: Arc<Portals>,
+    /// `None` while there are none.
+    obstacles: Option<Arc<ObstacleIndex>>,
 }
 
 /// Why a grid cannot be built.
@@ -57,6 +63,7 @@ impl Grid {
             bits: bits.into(),
             regions: Arc::default(),
             portals: Arc::default(),
+            obstacles: None,
         }
     }
 
@@ -117,7 +124,42 @@ impl Grid {
         }
     }
 
-    /// A bit a tile, set if it blocks: row by row without padding, lowest bit first. Empty for the
+    /// Blocks each tile that the obstacle overlaps. Other clones are not affected.
+    #[doc(hidden)]
+    pub fn add_obstacle(&mut self, obstacle: Obstacle) {
+        if let Some(area) = obstacle.tiles() {
+            Arc::make_mut(self.obstacles.get_or_insert_default()).add(area);
+        }
+    }
+
+    /// Undoes one [`Grid::add_obstacle`].
+    #[doc(hidden)]
+    pub fn remove_obstacle(&mut self, obstacle: Obstacle) {
+        if let Some((area, obstacles)) = obstacle.tiles().zip(self.obstacles.as_mut()) {
+            Arc::make_mut(obstacles).remove(area);
+            self.obstacles.take_if(|it| it.is_empty());
+        }
+    }
+
+    /// Whether there is any obstacle.
+    #[doc(hidden)]
+    pub fn has_obstacles(&self) -> bool {
+        self.obstacles.is_some()
+    }
+
+    /// Whether a clone's obstacles are still those of this grid.
+    #[doc(hidden)]
+    pub fn has_same_obstacles(&self, clone: &Self) -> bool {
+        self.obstacles.as_ref().map(Arc::as_ptr) == clone.obstacles.as_ref().map(Arc::as_ptr)
+    }
+
+    /// Whether an obstacle covers the point.
+    #[doc(hidden)]
+    pub fn is_in_obstacle(&self, point: Point) -> bool {
+        (self.obstacles.as_ref()).is_some_and(|it| it.covers(point.tile()))
+    }
+
+    /// A bit a tile, set if it is a wall: row by row without padding, lowest bit first. Empty for the
     /// open plane.
     #[doc(hidden)]
     pub fn to_bits(&self) -> Vec<u8> {
@@ -131,6 +173,10 @@ impl Grid {
 
     /// Whether tile (i, j) blocks. Every tile outside the map does.
     pub fn is_blocked(&self, i: i32, j: i32) -> bool {
+        self.is_wall(i, j) || (self.obstacles.as_ref()).is_some_and(|it| it.covers((i, j)))
+    }
+
+    fn is_wall(&self, i: i32, j: i32) -> bool {
         match self.size {
             Some((width, height)) if (i as u32) < width && (j as u32) < height => {
                 self.blocks_at(j as u32 * width + i as u32)
@@ -140,7 +186,7 @@ impl Grid {
         }
     }
 
-    /// How many of the map's tiles block.
+    /// How many of the map's tiles are walls.
     pub fn blocked_count(&self) -> usize {
         self.bits.iter().map(|it| it.count_ones() as usize).sum()
     }
@@ -161,25 +207,46 @@ impl Grid {
         self.contains(point) && !self.is_blocked(i, j)
     }
 
-    /// Whether some route joins the two points. Takes constant time.
+    /// Whether both points are free and no walls part them. It takes constant time, and so knows
+    /// nothing of the obstacles between them.
     pub fn is_reachable(&self, from: Point, to: Point) -> bool {
         self.is_free(from) && self.is_free(to) && self.region(from) == self.region(to)
     }
 
     /// The point itself if it is free, else the nearest centre of a free tile. `None` if the point
     /// is not finite or every tile blocks.
+    ///
+    /// The way out of an obstacle never leads through a wall, and is `None` if it is very long.
     pub fn nearest_free(&self, point: Point) -> Option<Point> {
+        let point = self.nearest_outside_walls(point)?;
+        if !self.is_in_obstacle(point) {
+            return Some(point);
+        }
+        let mut flood = Flood::new(point);
+        std::iter::from_fn(|| flood.spread(|i, j| self.is_wall(i, j)))
+            .take(MAX_EXIT_TILES)
+            .map(|(i, j)| Point::tile_centre(i, j))
+            .find(|&centre| self.is_free(centre))
+    }
+
+    /// Whether this is a plane with no obstacle near the box that two points span.
+    pub(super) fn is_open_between(&self, one: Point, other: Point) -> bool {
+        let is_near = |it: &ObstacleIndex| it.covers_any(TileRect::spanning(one, other).grown(1));
+        self.size.is_none() && !self.obstacles.as_deref().is_some_and(is_near)
+    }
+
+    pub(super) fn nearest_outside_walls(&self, point: Point) -> Option<Point> {
         if !point.is_finite() {
             return None;
         }
-        if self.is_free(point) {
+        let (i, j) = point.tile();
+        if self.contains(point) && !self.is_wall(i, j) {
             return Some(point);
         }
         let Some((width, height)) = self.size else {
             let clamp = |value: f32| value.clamp(-PLANE_LIMIT, PLANE_LIMIT);
             return Some(Point::new(clamp(point.x), clamp(point.z)));
         };
-        let (i, j) = point.tile();
         let (i, j) = (i.clamp(0, width as i32 - 1), j.clamp(0, height as i32 - 1));
         let mut best: Option<(f64, Point)> = None;
         for radius in 0..width.max(height) as i32 {
@@ -194,7 +261,7 @@ impl Grid {
                     (along, radius),
                 ]
             });
-            for (di, dj) in ring.filter(|(di, dj)| !self.is_blocked(i + di, j + dj)) {
+            for (di, dj) in ring.filter(|(di, dj)| !self.is_wall(i + di, j + dj)) {
                 let centre = Point::tile_centre(i + di, j + dj);
                 let distance = point.precise_distance(centre);
                 if best.is_none_or(|(least, _)| distance < least) {

@@ -1,4 +1,4 @@
-//! The collision grid, the movement step and route finding.
+//! The collision grid and the obstacles over it, the movement step and route finding.
 //!
 //! The server moves entities with this code and clients predict with it, so it uses only float
 //! operations that give the same bits on every machine: `+ - * /`, square root and rounding.
@@ -6,7 +6,9 @@
 //! One tile is one unit. Tile (i, j) holds the points with `i <= x < i + 1` and `j <= z < j + 1`.
 
 mod clearance;
+mod flood;
 mod grid;
+mod obstacles;
 mod path;
 mod point;
 mod portals;
@@ -18,6 +20,7 @@ mod step;
 mod tests;
 
 pub use grid::{Grid, GridError, MAX_SIDE, MAX_TILES, PLANE_LIMIT};
+pub use obstacles::Obstacle;
 pub use path::{MAX_PATH_LENGTH, MAX_WAYPOINTS, PathError, check_path};
 pub use point::Point;
 pub use portals::{OVERLAP, TileRect};

@@ -31,9 +31,12 @@ pub enum PathError {
     /// The legs add up to more than [`MAX_PATH_LENGTH`].
     #[error("a path may be at most {MAX_PATH_LENGTH} tiles long")]
     TooLong,
-    /// Walls part the destination from the start.
+    /// Walls or obstacles part the destination from the start.
     #[error("there is no route to that place")]
     Unreachable,
+    /// Gameplay has vetoed the move. The player is told its reason instead.
+    #[error("the game does not allow that move")]
+    Vetoed,
 }
 
 /// Checks a walk from `from` through `waypoints`, and returns the waypoints to give to

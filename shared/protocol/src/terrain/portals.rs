@@ -13,8 +13,8 @@ pub const OVERLAP: f32 = 1.0 / 512.0;
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TileRect {
-    first: (i32, i32),
-    last: (i32, i32),
+    pub(super) first: (i32, i32),
+    pub(super) last: (i32, i32),
 }
 
 impl TileRect {
@@ -30,6 +30,33 @@ impl TileRect {
     /// Whether it has this tile.
     pub fn contains(self, (i, j): (i32, i32)) -> bool {
         (self.first.0..=self.last.0).contains(&i) && (self.first.1..=self.last.1).contains(&j)
+    }
+
+    /// The smallest that holds both points.
+    pub(super) fn spanning(one: Point, other: Point) -> Self {
+        Self {
+            first: Point::new(one.x.min(other.x), one.z.min(other.z)).tile(),
+            last: Point::new(one.x.max(other.x), one.z.max(other.z)).tile(),
+        }
+    }
+
+    pub(super) fn grown(self, tiles: i32) -> Self {
+        let moved = |(i, j): (i32, i32), by| (i.saturating_add(by), j.saturating_add(by));
+        Self {
+            first: moved(self.first, -tiles),
+            last: moved(self.last, tiles),
+        }
+    }
+
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        let reaches =
+            |one: Self, other: Self| one.last.0 >= other.first.0 && one.last.1 >= other.first.1;
+        reaches(self, other) && reaches(other, self)
+    }
+
+    pub(super) fn size(self) -> (u32, u32) {
+        let Self { first, last } = self;
+        (first.0.abs_diff(last.0) + 1, first.1.abs_diff(last.1) + 1)
     }
 }
 

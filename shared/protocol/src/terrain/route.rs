@@ -3,14 +3,21 @@
 use std::mem;
 
 use super::{
-    Grid, PathError, Point, TileRect,
+    Grid, MAX_TILES, PathError, Point, TileRect,
     clearance::check_clearance,
+    flood::Flood,
     path::{check_destination, check_start},
     search::{Expansion, Search},
 };
 
 /// How far a shortcut stays from the corners that it passes, in tiles.
 const CORNER_CLEARANCE: f64 = 0.25;
+/// How far a route on an open plane may stray from the box that its ends span, in tiles.
+const PLANE_DETOUR: i32 = 128;
+/// The largest room that is found to be closed without a search of all that is outside it.
+const MAX_ROOM_TILES: usize = 16_384;
+/// For each tile of the destination's room that is looked at, the search takes this many steps.
+const STEPS_PER_ROOM_TILE: u32 = 4;
 
 /// A way between two points, in straight legs at any angle.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,14 +63,17 @@ pub fn find_route(grid: &Grid, from: Point, to: Point) -> Result<Route, PathErro
 pub struct RouteFinder {
     from: Point,
     to: Point,
-    obstacles: Obstacles,
+    avoided: Avoided,
     state: RouteState,
     search: Search,
+    /// Spreads from the destination, for as long as obstacles may turn out to enclose that.
+    room: Option<Flood>,
+    steps: u32,
 }
 
 /// What a route goes round.
 #[derive(Default)]
-enum Obstacles {
+enum Avoided {
     #[default]
     Walls,
     WallsAndPortals {
@@ -71,7 +81,7 @@ enum Obstacles {
     },
 }
 
-impl Obstacles {
+impl Avoided {
     fn between(grid: &Grid, from: Point, to: Point) -> Self {
         let is_at_an_end = |it: &TileRect| it.contains(from.tile()) || it.contains(to.tile());
         let except: Vec<_> = (grid.portals().iter().copied().filter(is_at_an_end)).collect();
@@ -111,7 +121,8 @@ impl RouteFinder {
     /// Begins a route without searching yet, dropping any unfinished one.
     pub fn start(&mut self, grid: &Grid, from: Point, to: Point) {
         (self.from, self.to) = (from, to);
-        self.obstacles = Obstacles::between(grid, from, to);
+        self.avoided = Avoided::between(grid, from, to);
+        (self.room, self.steps) = (grid.has_obstacles().then(|| Flood::new(to)), 0);
         self.state = match check_start(grid, from).and(check_destination(grid, to)) {
             Err(error) => RouteState::Done(Err(error)),
             Ok(()) if !grid.is_reachable(from, to) => RouteState::Done(Err(PathError::Unreachable)),
@@ -123,7 +134,7 @@ impl RouteFinder {
     /// expands or looks at. A line of sight is checked whole, so a call can overrun by one line.
     ///
     /// Returns the result once. `None` means that the budget is spent, or that no route is started.
-    /// A refusal needs no budget.
+    /// A refusal needs no budget. If obstacles were added meanwhile, the route may cross them.
     pub fn run(&mut self, grid: &Grid, budget: &mut u32) -> Option<Result<Route, PathError>> {
         loop {
             self.state = match mem::take(&mut self.state) {
@@ -136,31 +147,53 @@ impl RouteFinder {
                 RouteState::TryingStraight => self.try_straight(grid, budget),
                 RouteState::Searching => self.search(grid, budget),
                 RouteState::Tracing(tile, points) => self.trace(tile, points, budget),
-                RouteState::Smoothing(smoothing) => smoothing.probe(grid, &self.obstacles, budget),
+                RouteState::Smoothing(smoothing) => smoothing.probe(grid, &self.avoided, budget),
             };
         }
     }
 
     fn try_straight(&mut self, grid: &Grid, budget: &mut u32) -> RouteState {
-        match grid.size() {
-            Some(size) if !self.obstacles.is_in_sight(grid, self.from, self.to, budget) => {
-                self.search.begin(size, self.from.tile(), self.to.tile());
-                RouteState::Searching
-            }
-            _ => RouteState::Done(Ok(Route::through(vec![self.from, self.to]))),
+        let (from, to) = (self.from, self.to);
+        if grid.is_open_between(from, to) || self.avoided.is_in_sight(grid, from, to, budget) {
+            return RouteState::Done(Ok(Route::through(vec![from, to])));
         }
+        let area = match grid.size() {
+            Some((width, height)) => TileRect::covering(0.0, 0.0, width as f32, height as f32),
+            None => TileRect::spanning(from, to).grown(PLANE_DETOUR),
+        };
+        let (width, height) = area.size();
+        if width.saturating_mul(height) > MAX_TILES {
+            return RouteState::Done(Err(PathError::Unreachable));
+        }
+        self.search.begin(area, from.tile(), to.tile());
+        RouteState::Searching
+    }
+
+    /// Looks at one more tile around the destination. Returns whether the start cannot get there.
+    fn is_shut_out(&mut self, grid: &Grid) -> bool {
+        let Some(room) = &mut self.room else {
+            return false;
+        };
+        let next = room.spread(|i, j| grid.is_blocked(i, j));
+        if next == Some(self.from.tile()) || room.tiles_seen() > MAX_ROOM_TILES {
+            self.room = None;
+        }
+        next.is_none()
     }
 
     fn search(&mut self, grid: &Grid, budget: &mut u32) -> RouteState {
         while *budget > 0 {
-            *budget -= 1;
-            match self.search.expand(|i, j| self.obstacles.block(grid, i, j)) {
+            (*budget, self.steps) = (*budget - 1, self.steps + 1);
+            if self.steps.is_multiple_of(STEPS_PER_ROOM_TILE) && self.is_shut_out(grid) {
+                return RouteState::Done(Err(PathError::Unreachable));
+            }
+            match self.search.expand(|i, j| self.avoided.block(grid, i, j)) {
                 Expansion::Continues => {}
                 Expansion::FoundGoal => return RouteState::Tracing(self.to.tile(), vec![self.to]),
                 Expansion::Exhausted => {
-                    return match mem::take(&mut self.obstacles) {
-                        Obstacles::WallsAndPortals { .. } => RouteState::TryingStraight,
-                        Obstacles::Walls => RouteState::Done(Err(PathError::Unreachable)),
+                    return match mem::take(&mut self.avoided) {
+                        Avoided::WallsAndPortals { .. } => RouteState::TryingStraight,
+                        Avoided::Walls => RouteState::Done(Err(PathError::Unreachable)),
                     };
                 }
             }
@@ -199,7 +232,7 @@ struct Smoothing {
 }
 
 impl Smoothing {
-    fn probe(mut self, grid: &Grid, obstacles: &Obstacles, budget: &mut u32) -> RouteState {
+    fn probe(mut self, grid: &Grid, avoided: &Avoided, budget: &mut u32) -> RouteState {
         let last = self.points.len() - 1;
         if self.seen >= last {
             self.turns.push(self.points[last]);
@@ -212,8 +245,7 @@ impl Smoothing {
         if probe == self.seen {
             self.turns.push(self.points[probe]);
             (self.anchor, self.seen, self.hidden) = (probe, probe + 1, None);
-        } else if obstacles.is_in_sight(grid, self.points[self.anchor], self.points[probe], budget)
-        {
+        } else if avoided.is_in_sight(grid, self.points[self.anchor], self.points[probe], budget) {
             self.seen = probe;
         } else {
             self.hidden = Some(probe);

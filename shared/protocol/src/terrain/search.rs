@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
+use super::TileRect;
+
 type Tile = (i32, i32);
 
 // 577 / 408 is the square root of two to six digits, and the longest route's cost fits a u32.
@@ -40,7 +42,10 @@ pub(super) enum Expansion {
 #[derive(Default)]
 pub(super) struct Search {
     number: u16,
+    /// The tiles that are searched: the first, and how many there are along each axis.
+    origin: Tile,
     width: u32,
+    height: u32,
     start: Tile,
     goal: Tile,
     costs: Vec<TileCost>,
@@ -49,14 +54,16 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub fn begin(&mut self, (width, height): (u32, u32), start: Tile, goal: Tile) {
+    pub fn begin(&mut self, area: TileRect, start: Tile, goal: Tile) {
+        let (width, height) = area.size();
         let tiles = (width * height) as usize;
-        if self.costs.len() != tiles || self.number == u16::MAX {
+        if self.costs.len() < tiles || self.number == u16::MAX {
             self.costs = vec![TileCost::default(); tiles];
             self.number = 0;
         }
         self.number += 1;
-        (self.width, self.start, self.goal) = (width, start, goal);
+        (self.origin, self.width, self.height) = (area.first, width, height);
+        (self.start, self.goal) = (start, goal);
         self.frontier.clear();
         self.reach(start, 0, 0);
     }
@@ -71,6 +78,7 @@ impl Search {
         }
         let cost = known.cost;
         let (i, j) = ((index % self.width) as i32, (index / self.width) as i32);
+        let (i, j) = (i + self.origin.0, j + self.origin.1);
         if (i, j) == self.goal {
             return Expansion::FoundGoal;
         }
@@ -78,6 +86,7 @@ impl Search {
         for (step, &(di, dj)) in STEPS.iter().enumerate() {
             let is_straight = step < 4;
             is_open[step] = (is_straight || is_open[step - 4] && is_open[(step + 1) % 4])
+                && self.includes((i + di, j + dj))
                 && !is_blocked(i + di, j + dj);
             if is_open[step] {
                 let added = if is_straight { STRAIGHT } else { DIAGONAL };
@@ -113,7 +122,11 @@ impl Search {
         )));
     }
 
+    fn includes(&self, (i, j): Tile) -> bool {
+        ((i - self.origin.0) as u32) < self.width && ((j - self.origin.1) as u32) < self.height
+    }
+
     fn index(&self, (i, j): Tile) -> u32 {
-        j as u32 * self.width + i as u32
+        (j - self.origin.1) as u32 * self.width + (i - self.origin.0) as u32
     }
 }

@@ -75,7 +75,7 @@ impl Grid {
     pub fn is_clear(&self, from: Point, to: Point) -> bool {
         self.is_free(from)
             && self.is_free(to)
-            && (self.size().is_none()
+            && (self.is_open_between(from, to)
                 || crossings(from, to).all(|crossing| crossing.free_tile(self).is_some()))
     }
 

@@ -63,9 +63,11 @@ pub fn steer_through(
     };
     if grid.size().is_none() {
         let end = ahead(position, f64::from(distance.min(4.0 * PLANE_LIMIT)));
-        let end = grid.nearest_free(end).unwrap_or(position);
-        visit(end);
-        return end;
+        let end = grid.nearest_outside_walls(end).unwrap_or(position);
+        if grid.is_open_between(position, end) {
+            visit(end);
+            return end;
+        }
     }
     let distance = f64::from(distance).min(f64::from(2 * MAX_SIDE));
     let slides = (distance / LONGEST_SLIDE).ceil();

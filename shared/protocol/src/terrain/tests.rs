@@ -259,3 +259,88 @@ fn a_route_keeps_off_portals_that_are_not_at_its_ends_unless_there_is_no_other_w
     let beyond = route(&[door[0], portal(7.0, 0.0, 1.0)], west, east);
     assert_eq!(beyond, route(&door, west, east));
 }
+
+fn obstacle(x: f32, z: f32, width: f32, height: f32) -> Obstacle {
+    let (centre, size) = (p(x, z), p(width, height));
+    Obstacle { centre, size }
+}
+
+fn with(mut grid: Grid, obstacles: &[Obstacle]) -> Grid {
+    obstacles.iter().for_each(|&it| grid.add_obstacle(it));
+    grid
+}
+
+#[test]
+fn a_tile_is_free_once_the_last_obstacle_on_it_has_gone() {
+    let (door, hall) = (
+        obstacle(-0.5, 3.0, 1.0, 2.0),
+        obstacle(0.0, 0.0, 1e30, -900.0),
+    );
+    let walls = Grid::open_plane();
+    let mut grid = with(
+        walls.clone(),
+        &[door, door, hall, obstacle(f32::NAN, 0.0, 9.0, 9.0)],
+    );
+    assert!(grid.is_blocked(70_000, -450) && !grid.is_blocked(0, 450));
+    grid.remove_obstacle(hall);
+    grid.remove_obstacle(door);
+    let tiles = (-300..300).flat_map(|i| (0..300).map(move |j| (i, j)));
+    let blocked = Vec::from_iter(tiles.filter(|&(i, j)| grid.is_blocked(i, j)));
+    assert_eq!(blocked, [(-1, 2), (-1, 3)]);
+    assert!(!walls.is_blocked(-1, 2) && !grid.has_same_obstacles(&walls));
+    grid.remove_obstacle(door);
+    assert!(!grid.has_obstacles());
+}
+
+#[test]
+fn the_way_out_of_an_obstacle_does_not_cross_a_wall() {
+    let grid = with(drawn(&[".#....."]), &[obstacle(4.0, 0.5, 4.0, 1.0)]);
+    assert_eq!(grid.nearest_free(p(2.1, 0.5)), Some(p(6.5, 0.5)));
+    let buried = with(Grid::open_plane(), &[obstacle(0.0, 0.0, 1e4, 1e4)]);
+    assert_eq!(buried.nearest_free(p(0.0, 0.0)), None);
+}
+
+#[test]
+fn a_closed_room_is_refused_by_the_work_that_its_own_size_takes() {
+    let is_wall = |i: u32, j: u32| i.max(j) == 10 && (i, j) != (10, 5);
+    let grid = with(
+        Grid::from_fn(512, 512, is_wall),
+        &[obstacle(10.5, 5.5, 1.0, 1.0)],
+    );
+    let mut finder = RouteFinder::default();
+    finder.start(&grid, p(30.5, 5.5), p(2.5, 2.5));
+    assert_eq!(finder.run(&grid, &mut 1000), Some(Err(Unreachable)));
+}
+
+#[test]
+fn a_route_on_a_plane_goes_round_an_obstacle() {
+    // The web client's test has the same points.
+    let grid = with(Grid::open_plane(), &[obstacle(-3.5, -1.0, 1.0, 4.0)]);
+    let (from, to) = (p(0.5, -0.5), p(-7.5, -0.5));
+    let route = find_route(&grid, from, to).unwrap().points;
+    assert_eq!(route, [from, p(-2.5, 1.5), p(-4.5, 1.5), to]);
+    assert_eq!(steer(&grid, from, p(-1.0, 0.0), 9.0), p(-2.9375, -0.5));
+    assert_eq!(find_route(&grid, from, p(-9e4, -9e4)), Err(Unreachable));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn obstacles_act_as_walls_on_their_tiles_would(
+        grid in grids(),
+        areas in prop::collection::vec((points(), 0.0f32..4.0, 0.0f32..4.0), 1..5),
+        points in prop::collection::vec(points(), 6),
+    ) {
+        let obstacles = Vec::from_iter(areas.iter().map(|&(at, x, z)| obstacle(at.x, at.z, x, z)));
+        let layered = with(grid, &obstacles);
+        let walled = Grid::from_fn(SIDE, SIDE, |i, j| layered.is_blocked(i as i32, j as i32));
+        for ends in points.windows(2) {
+            let (from, to) = (ends[0], ends[1]);
+            prop_assert_eq!(find_route(&layered, from, to), find_route(&walled, from, to));
+            prop_assert_eq!(check_path(&layered, from, &[to]), check_path(&walled, from, &[to]));
+            let direction = p(to.x - from.x, to.z - from.z);
+            prop_assert_eq!(steer(&layered, from, direction, 2.0), steer(&walled, from, direction, 2.0));
+        }
+    }
+}

@@ -9,6 +9,7 @@ mod descriptors;
 mod event;
 mod lanes;
 pub mod motion;
+mod obstacles;
 pub mod packed;
 pub mod packet;
 mod schema;

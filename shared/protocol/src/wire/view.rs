@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Event, Schema, Tables, WireError,
     motion::{Course, Motion, Pose},
+    obstacles::{BLOCKS, ViewedObstacles},
     packed::unpack,
     packet::{Entry, read_body},
     short_name,
@@ -30,6 +31,7 @@ const KEPT_MOTIONS: usize = 8;
 pub struct View {
     entered: Entered,
     grid: Grid,
+    obstacles: ViewedObstacles,
     schema: Arc<Schema>,
     pub(super) tables: Tables,
     tick: u64,
@@ -62,6 +64,7 @@ impl View {
             .with_portals(portals.map(|it| TileRect::covering(it.x, it.z, it.width, it.height)));
         Ok(Self {
             entered,
+            obstacles: ViewedObstacles::over(grid.clone()),
             grid,
             schema: Arc::default(),
             tables: Tables::default(),
@@ -84,6 +87,11 @@ impl View {
     /// The map's walls.
     pub fn grid(&self) -> &Grid {
         &self.grid
+    }
+
+    /// The walls, and over them the `Blocks` of every entity in view.
+    pub fn terrain(&self) -> &Grid {
+        &self.obstacles.terrain
     }
 
     /// The map's portals that lead somewhere.
@@ -232,6 +240,7 @@ impl View {
     pub(super) fn despawn(&mut self, slot: u32) -> Option<NetId> {
         let id = self.slots.get_mut(slot as usize)?.take()?.id;
         self.slot_of.remove(&id);
+        self.obstacles.set(id, None);
         Some(id)
     }
 
@@ -263,6 +272,10 @@ impl View {
                         .map(|value| unpack(&component.packed, value))
                         .transpose()?;
                     if secondary.set_component(id, unpacked.map(Bytes::from), tick) {
+                        if component.name == BLOCKS {
+                            self.obstacles
+                                .set(entity, secondary.components[&id].1.as_deref());
+                        }
                         let component = component.name.clone();
                         events.push_back(match value {
                             Some(_) => Event::Changed {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     ids::NetId,
-    proto::world::{Ack, FromWorld, Problem, Rpc, ToWorld},
+    proto::world::{Ack, FromWorld, Problem, Rpc, ToWorld, problem},
 };
 
 /// How many packets may wait for the frames that they overtook. One that is pushed out goes
@@ -50,6 +50,7 @@ pub struct Viewer {
     ack_owed: bool,
     ack_now: bool,
     log_out: LogOut,
+    logout_veto: Option<String>,
     holding: bool,
     report_motion: bool,
     events: VecDeque<Event>,
@@ -164,8 +165,13 @@ impl Viewer {
     /// Asks to log out, as soon as every call has its outcome.
     pub fn log_out(&mut self) {
         if self.log_out == LogOut::No {
-            self.log_out = LogOut::Wanted;
+            (self.log_out, self.logout_veto) = (LogOut::Wanted, None);
         }
+    }
+
+    /// The game's reason, if it has vetoed the latest logout.
+    pub fn logout_veto(&self) -> Option<&str> {
+        self.logout_veto.as_deref()
     }
 
     /// Acknowledges what has arrived, if anything has.
@@ -232,7 +238,7 @@ impl Viewer {
             });
             if let Some(why) = view.teleport_failure().filter(|_| view.follows_teleport()) {
                 self.events.push_back(Event::Problem(Problem {
-                    kind: crate::proto::world::problem::Kind::Teleport.into(),
+                    kind: problem::Kind::Teleport.into(),
                     message: why.to_owned(),
                 }));
             }
@@ -265,8 +271,12 @@ impl Viewer {
         for outcome in frame.outcomes {
             self.events.extend(self.calls.settle(outcome));
         }
-        self.events
-            .extend(frame.problems.into_iter().map(Event::Problem));
+        for problem in frame.problems {
+            if problem.kind() == problem::Kind::Logout {
+                (self.log_out, self.logout_veto) = (LogOut::No, Some(problem.message.clone()));
+            }
+            self.events.push_back(Event::Problem(problem));
+        }
         if frame.left {
             self.calls.take_back(frame.moving, &mut self.events);
             self.end_view();

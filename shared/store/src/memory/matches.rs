@@ -19,6 +19,12 @@ impl MatchTables for Rows {
         Ok(seated)
     }
 
+    async fn with_reservations(&mut self, worlds: &WorldIds, now: u64) -> Result<WorldIds> {
+        let all = self.reservations.iter().map(|(_, it)| *it);
+        let wanted = all.filter(|(world, until)| worlds.contains(world) && *until > now);
+        Ok(wanted.map(|(world, _)| world).collect())
+    }
+
     async fn put_reservation(&mut self, id: CharacterId, world: WorldId, until: u64) -> Result<()> {
         self.reservations.set(id, Some((world, until)));
         Ok(())

@@ -11,7 +11,7 @@ use crate::{Result, Tables, records::*};
 
 /// Some locked accounts, and all their characters.
 pub struct LockedAccounts {
-    /// The seats of the matches that make claims.
+    /// The seats of the worlds that make claims.
     pub seats: Seats,
     /// New characters that the game has refused, to be deleted once their release is saved.
     pub refused: Vec<DeleteCharacter>,
@@ -106,7 +106,7 @@ impl LockedAccounts {
         if place.destination.is_some_and(elsewhere) {
             return verdict::Result::ExpectedElsewhere;
         }
-        if !self.seats.take(world, id) {
+        if !self.seats.take(world, id, claim.capacity) {
             self.turn_away(world.id, id);
             return verdict::Result::NoSeat;
         }

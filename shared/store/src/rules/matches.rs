@@ -1,5 +1,5 @@
-//! Matches and their seats. A seat is taken by a character that the match holds, or reserved for
-//! one that is on its way. Both are decided under the match's lock.
+//! Matches, and the seats of matches and of groups. A seat is taken by a character that the world
+//! holds, or reserved for one that is on its way. Both are decided under the world's lock.
 
 use std::time::Duration;
 
@@ -7,7 +7,10 @@ use evershard_protocol::{
     ids::{CharacterId, WorldId},
     proto::{
         services::{MatchInfo, MatchList},
-        store::{FindMatches, MatchTerms, ReserveSeat, SeatReserved, reserve_seat::Target},
+        store::{
+            FindMatches, MatchTerms, ReserveGroupSeats, ReserveSeat, SeatReserved,
+            reserve_seat::Target,
+        },
     },
     services::match_instance,
 };
@@ -18,7 +21,7 @@ use crate::{Result, Tables, records::*};
 pub const RESERVATION: Duration = Duration::from_secs(30);
 const MAX_LISTED: usize = 50;
 
-/// Who has a seat in some locked matches.
+/// Who has a seat in some locked worlds.
 #[derive(Default)]
 pub struct Seats {
     seated: ByWorld<CharacterIds>,
@@ -26,22 +29,29 @@ pub struct Seats {
 }
 
 impl Seats {
-    /// Reads the seats of those of the worlds that are matches.
+    /// Reads the seats of those of the worlds that are matches or have reservations. The others
+    /// count their characters themselves.
     pub async fn read(tx: &mut dyn Tables, worlds: &[&WorldRecord], now: Duration) -> Result<Self> {
-        let matches = worlds.iter().filter(|world| world.terms.is_some());
-        let matches = matches.map(|world| world.id).collect();
+        let ids = |are_matches: bool| -> WorldIds {
+            let worlds = worlds.iter().filter(|it| it.terms.is_some() == are_matches);
+            worlds.map(|world| world.id).collect()
+        };
+        let mut counted = tx.with_reservations(&ids(false), now.as_secs()).await?;
+        counted.extend(ids(true));
         Ok(Self {
-            seated: tx.seated(&matches, now.as_secs()).await?,
+            seated: tx.seated(&counted, now.as_secs()).await?,
             arrived: ByCharacter::new(),
         })
     }
 
-    /// Returns false if the world is a match with no seat for the character.
-    pub fn take(&mut self, world: &WorldRecord, character: CharacterId) -> bool {
-        if world.terms.is_none() {
-            return true;
-        }
-        let has_seat = self.has_seat_for(world, character);
+    /// Returns false if the world has no seat for the character.
+    pub fn take(&mut self, world: &WorldRecord, character: CharacterId, capacity: u32) -> bool {
+        let seats = match &world.terms {
+            Some(terms) => terms.seats,
+            None if self.seated.contains_key(&world.id) => capacity,
+            None => return true,
+        };
+        let has_seat = self.has_room(world.id, &[character], seats);
         if has_seat {
             self.seated.entry(world.id).or_default().insert(character);
             self.arrived.insert(character, world.id);
@@ -60,9 +70,11 @@ impl Seats {
         tx.delete_reservations(&self.arrived).await
     }
 
-    fn has_seat_for(&self, world: &WorldRecord, character: CharacterId) -> bool {
-        let seated = self.seated.get(&world.id);
-        self.open_seats(world) > 0 || seated.is_some_and(|seated| seated.contains(&character))
+    fn has_room(&self, world: WorldId, characters: &[CharacterId], seats: u32) -> bool {
+        let seated = self.seated.get(&world);
+        let is_new = |id: &&CharacterId| seated.is_none_or(|seated| !seated.contains(id));
+        let new = characters.iter().filter(is_new).count();
+        new == 0 || new + seated.map_or(0, CharacterIds::len) <= seats as usize
     }
 
     fn open_seats(&self, world: &WorldRecord) -> u32 {
@@ -132,14 +144,45 @@ pub async fn reserve(
     let Some(world) = world.filter(is_within_reach) else {
         return Ok(SeatReserved::default());
     };
-    let character = CharacterId(request.character);
-    let full = !(Seats::read(tx, &[&world], now).await?).has_seat_for(&world, character);
+    let seats = world.terms.map_or(0, |terms| terms.seats);
+    reserve_all(tx, world.id, &[CharacterId(request.character)], seats, now).await
+}
+
+pub async fn reserve_for_group(
+    tx: &mut dyn Tables,
+    request: ReserveGroupSeats,
+    now: Duration,
+) -> Result<SeatReserved> {
+    let world = tx.lock_world(WorldId(request.world)).await?;
+    let Some(world) = world.filter(|world| world.open) else {
+        return Ok(SeatReserved::default());
+    };
+    // In order, so that two groups with the same members cannot deadlock.
+    let group = request.characters.into_iter().map(CharacterId).collect();
+    let group = Vec::from_iter(tx.ownership(&group).await?.into_keys());
+    reserve_all(tx, world.id, &group, request.capacity, now).await
+}
+
+async fn reserve_all(
+    tx: &mut dyn Tables,
+    world: WorldId,
+    characters: &[CharacterId],
+    seats: u32,
+    now: Duration,
+) -> Result<SeatReserved> {
+    let taken = Seats {
+        seated: tx.seated(&[world].into(), now.as_secs()).await?,
+        ..Seats::default()
+    };
+    let full = !taken.has_room(world, characters, seats);
     if !full {
         let until = (now + RESERVATION).as_secs();
-        tx.put_reservation(character, world.id, until).await?;
+        for &character in characters {
+            tx.put_reservation(character, world, until).await?;
+        }
     }
     Ok(SeatReserved {
-        world: world.id.0,
+        world: world.0,
         full,
     })
 }

@@ -31,6 +31,15 @@ pub fn declare(app: &mut App, key: String, identity: &str, value: impl Any + Sen
     add(app, key, identity, false, Box::new(value));
 }
 
+/// As [`declare`], for a value of which any plugin may have any number. One plugin's keep their order.
+pub fn declare_another(app: &mut App, kind: &str, value: impl Any + Send + Sync) {
+    let building = (app.world().get_resource()).and_then(|it: &Declarations| it.building.as_ref());
+    if let Some((plugin, declared)) = building {
+        let key = format!("{kind} of `{plugin}`, {:06}", declared.len());
+        declare(app, key, "", value);
+    }
+}
+
 /// As [`declare`], for a value that is [retired](Declarations::retired) when its plugin goes.
 pub fn declare_lasting(app: &mut App, key: String, identity: &str, value: impl Any + Send + Sync) {
     add(app, key, identity, true, Box::new(value));

@@ -64,7 +64,7 @@ mod tests;
 mod timing;
 
 pub(crate) use declarations::Declaration;
-pub use declarations::{Declarations, building_plugin, declare, declare_lasting};
+pub use declarations::{Declarations, building_plugin, declare, declare_another, declare_lasting};
 pub use error::{PluginError, PluginPanic};
 pub use fault::{Panicked, guarded};
 pub use phase::Phase;

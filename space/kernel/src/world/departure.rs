@@ -1,5 +1,6 @@
 //! Sending a character out of a world.
 
+use bevy_ecs::world::World;
 use evershard_protocol::{
     ids::CharacterId,
     proto::{game::CloseReason, node::Done, relay::dismissed::Next, store::Release},
@@ -17,9 +18,37 @@ pub struct Departure {
 /// Those that features send away. Each leaves at the end of the next tick that runs, so that
 /// plugins hear of it first.
 #[derive(Default)]
-pub struct Departures(pub Vec<(CharacterId, Departure)>);
+pub struct Departures {
+    pub(super) singles: Vec<(CharacterId, Departure)>,
+    pub(super) groups: Vec<Group>,
+}
 
 table_resource!(Departures);
+
+pub(super) struct Group {
+    pub members: Vec<(CharacterId, Departure)>,
+    pub on_failure: Box<dyn FnOnce(&mut World) + Send + Sync>,
+}
+
+impl Departures {
+    /// It has no effect on a character that has left, or is leaving already.
+    pub fn push(&mut self, character: CharacterId, departure: Departure) {
+        self.singles.push((character, departure));
+    }
+
+    /// All are released in one commit. If one of them cannot be, all stay and `on_failure` runs.
+    pub fn push_group(
+        &mut self,
+        members: Vec<(CharacterId, Departure)>,
+        on_failure: impl FnOnce(&mut World) + Send + Sync + 'static,
+    ) {
+        let on_failure = Box::new(on_failure);
+        self.groups.push(Group {
+            members,
+            on_failure,
+        });
+    }
+}
 
 impl Departure {
     pub fn kick(reason: &str) -> Self {

@@ -366,8 +366,19 @@ impl HostedWorld {
     }
 
     pub(super) fn begin_departures(&mut self) {
-        for (character, departure) in take(&mut self.world.resource_mut::<Departures>().0) {
-            self.seats.depart(&mut self.world, character, departure);
+        let (seats, world) = (&mut self.seats, &mut self.world);
+        let Departures { singles, groups } = take(&mut *world.resource_mut());
+        for (character, departure) in singles {
+            seats.depart(world, character, departure);
+        }
+        for group in groups {
+            if !group.members.iter().all(|(it, _)| seats.is_steady(*it)) {
+                (group.on_failure)(world);
+                continue;
+            }
+            for (character, departure) in group.members {
+                seats.depart(world, character, departure);
+            }
         }
     }
 

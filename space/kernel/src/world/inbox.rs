@@ -20,8 +20,7 @@ use super::{
     seats::full,
 };
 use crate::{
-    GatewayId, Halt, Input, LeaveCause, Requests, SaveSchedule, WorldInfo,
-    actor::ActorState,
+GatewayId, Halt, Input, Requests, SaveSchedule, WorldInfo, actor::ActorState,
     batches::Address,
     commits::Commits,
     connections::{Connections, Durable, Received, close},
@@ -142,9 +141,7 @@ impl HostedWorld {
             });
         }
         if message.log_out {
-            let (cause, reason) = (LeaveCause::LoggedOut, CloseReason::LoggedOut);
-            let departure = Departure::closing(cause, reason, "logged out");
-            seats.depart(world, character, departure);
+            seats.log_out(world, character);
         }
     }
 

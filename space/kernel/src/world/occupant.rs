@@ -1,5 +1,7 @@
 //! One character's stay: the connection that asks for it, has it, or loses it.
 
+use std::time::Duration;
+
 use bevy_ecs::prelude::*;
 use evershard_protocol::{
     ids::CharacterId,
@@ -8,11 +10,15 @@ use evershard_protocol::{
 
 use super::{Departure, entry};
 use crate::{
-    Disconnected, Leaving, Online, Resumed, SaveSchedule, WorldInfo,
+    Disconnected, Leaving, Online, Rejection, Resumed, SaveSchedule, WorldInfo,
     batches::Address,
     connections::{Connections, close},
+    info::hooks,
     write_on_demand,
 };
+
+/// How long past its grace period a veto can keep a character that has no connection.
+const MAX_VETO_HOLD: Duration = Duration::from_secs(120);
 
 /// A connection that asks for a character.
 #[derive(Clone, Copy, Default)]
@@ -95,6 +101,18 @@ impl Occupant {
         write_on_demand(world, Leaving { entity, cause });
         world.resource_mut::<SaveSchedule>().forced = true;
         self.departure = Some(departure);
+    }
+
+    pub fn check_logout(&self, world: &mut World) -> Result<(), Rejection> {
+        hooks(world).try_for_each(|feature| feature.check_logout(world, self.entity))
+    }
+
+    /// Whether it has been without a connection for long enough to leave.
+    pub fn has_timed_out(&self, world: &mut World) -> bool {
+        let info = world.resource::<WorldInfo>();
+        let overdue = self.grace_ends.and_then(|end| info.tick().checked_sub(end));
+        let longest = info.ticks_in(MAX_VETO_HOLD);
+        overdue.is_some_and(|ticks| ticks >= longest || self.check_logout(world).is_ok())
     }
 
     /// Whether it is neither leaving nor waiting for the claim of a newer login.

@@ -10,7 +10,7 @@ use evershard_protocol::{
         node::{Done, Grant},
         relay::{Full, dismissed::Next},
         store::{Claim, HeldCharacter, Release, Verdict, verdict},
-        world::FromWorld,
+        world::{FromWorld, problem},
     },
     wire::MAIN_LANE,
 };
@@ -128,12 +128,16 @@ impl Seats {
             let Grant {
                 character, login, ..
             } = applicant.grant;
+            let capacity = world.resource::<WorldInfo>().capacity;
             let claim = Claim {
                 account: account.0,
                 character,
                 login,
+                capacity,
             };
-            let is_full = self.seats.len() >= world.resource::<WorldInfo>().capacity as usize;
+            let is_full = self.accounts.len() >= capacity as usize;
+            // Otherwise it waits, since a claim may be refused in favour of its own reservation.
+            let has_room = self.seats.len() < capacity as usize;
             match self.seats.get_mut(&account) {
                 None if applicant.to_holder => applicant.dismiss(world, Next::Reroute(Done {})),
                 None if is_full => {
@@ -143,7 +147,7 @@ impl Seats {
                             .turn_away(character, address);
                     }
                 }
-                None => {
+                None if has_room => {
                     world.resource_mut::<Commits>().claim(claim);
                     self.seats.insert(account, Seat::Claiming(applicant));
                 }
@@ -151,6 +155,11 @@ impl Seats {
                     if applicant.rank() < occupant.rank {
                         let next = occupant.login_ended.then(ended);
                         applicant.dismiss(world, next.unwrap_or_else(displaced));
+                    } else if occupant.character.0 != character
+                        && let Err(why) = occupant.check_logout(world)
+                    {
+                        let why = format!("the account's other character cannot log out: {why}");
+                        applicant.dismiss(world, Next::Close(close(CloseReason::TryAgain, &why)));
                     } else if occupant.character.0 != character {
                         let release = Release {
                             lowest_login: login,
@@ -170,7 +179,7 @@ impl Seats {
                         occupant.connect(world, applicant);
                     }
                 }
-                Some(_) => drop(self.waiting.insert(account, applicant)),
+                _ => drop(self.waiting.insert(account, applicant)),
             }
             room -= usize::from(!self.waiting.contains_key(&account));
         }
@@ -234,16 +243,35 @@ impl Seats {
         }
     }
 
+    /// The character's player asks to log out.
+    pub fn log_out(&mut self, world: &mut World, character: CharacterId) {
+        let staying = self.occupant(character).filter(|it| it.departure.is_none());
+        if let Some(Err(why)) = staying.map(|it| it.check_logout(world)) {
+            let mut connections = world.resource_mut::<Connections>();
+            return connections.report(character, problem::Kind::Logout, why.0);
+        }
+        let (cause, reason) = (LeaveCause::LoggedOut, CloseReason::LoggedOut);
+        self.depart(
+            world,
+            character,
+            Departure::closing(cause, reason, "logged out"),
+        );
+    }
+
+    /// Whether the character is here, and would be released in the tick in which it departs.
+    pub fn is_steady(&mut self, character: CharacterId) -> bool {
+        self.occupant(character).is_some_and(|it| it.is_steady())
+    }
+
     pub fn end_grace_periods(&mut self, world: &mut World) {
         // Everyone is connected.
         if world.resource_mut::<Connections>().count() == self.seats.len() {
             return;
         }
-        let tick = world.resource::<WorldInfo>().tick();
         for seat in self.seats.values_mut() {
             if let Seat::Present(occupant) = seat
                 && occupant.is_steady()
-                && occupant.grace_ends.is_some_and(|end| end <= tick)
+                && occupant.has_timed_out(world)
             {
                 let departure = Departure::closing(LeaveCause::TimedOut, CloseReason::TimedOut, "");
                 occupant.depart(world, departure);

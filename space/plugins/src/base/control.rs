@@ -48,12 +48,26 @@ impl WorldControl {
         self.queue_teleport(character, destination.into_teleport(), None);
     }
 
+    /// Sends up to 100 characters of this world to one and the same world, or else none of them.
+    /// Seats are reserved there first, and they leave in one commit. A dungeon is the one that the
+    /// first of them would get. A [`TeleportEnded`](super::TeleportEnded) follows for each.
+    pub fn teleport_group(
+        &mut self,
+        characters: impl IntoIterator<Item = Entity>,
+        destination: Destination,
+    ) {
+        let mut members = BTreeSet::new();
+        let group = Vec::from_iter(characters.into_iter().filter(|&it| members.insert(it)));
+        self.teleporting.extend(members);
+        (self.queued).push(Box::new(move |world| destination.begin(world, &group)));
+    }
+
     /// Saves a character and ends its login. Its player sees the reason.
     pub fn kick(&mut self, character: Entity, reason: impl Into<String>) {
         let departure = Departure::kick(&reason.into());
         self.queued.push(Box::new(move |world| {
             if let Some(id) = world.get(character).map(Character::id) {
-                world.resource_mut::<Departures>().0.push((id, departure));
+                world.resource_mut::<Departures>().push(id, departure);
             }
         }));
     }

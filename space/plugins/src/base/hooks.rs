@@ -8,7 +8,7 @@ use evershard_protocol::proto::{
 };
 
 use super::{
-Name, Owner, Roles, Speed, actors, alarms, built_in_types, character, control, jobs::RunningJobs, random, replicated, rpc, spatial, timers, travel,
+Attempt, Name, Owner, Roles, Speed, actors, alarms, Vetoes, built_in_types, character, control, is_saving, jobs::RunningJobs, random, replicated, rpc, spatial, timers, travel,
 };
 
 struct Base;
@@ -61,6 +61,17 @@ impl Hooks for Base {
 
     fn broadcast(&self, world: &mut World, broadcast: &Broadcast) {
         actors::hear_publication(world, broadcast);
+    }
+
+    fn check_logout(&self, world: &mut World, entity: Entity) -> Result<(), Rejection> {
+        let Some(vetoes) = Vetoes::of(world, Attempt::Logout) else {
+            return Ok(());
+        };
+        // The rules would not see its saved components yet.
+        if world.get::<Unrestored>(entity).is_some() && is_saving(world) {
+            return Err("the character is still being loaded".into());
+        }
+        (vetoes.ask(world, entity, None)).map_or(Ok(()), |why| Err(why.into()))
     }
 
     fn delays_handover(&self, world: &World) -> bool {

@@ -169,7 +169,7 @@ fn find_seat(
         create,
         account,
     };
-    Box::new(move |world, entity| search(world, entity, &find, "the match".into(), map, None))
+    Box::new(move |world, entity| search(world, &[entity], &find, "the match".into(), map, None))
 }
 
 fn describe(

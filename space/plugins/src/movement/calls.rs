@@ -40,6 +40,21 @@ pub(super) struct Requested(BTreeMap<Entity, (Intent, BTreeMap<u64, (Origin, Int
 
 table_resource!(Requested);
 
+impl Requested {
+    pub fn callers(&self) -> impl Iterator<Item = Entity> {
+        self.0.keys().copied()
+    }
+
+    /// Forgets a character's calls of this tick, if it made any. Returns those that would move it.
+    pub fn take_moves(&mut self, caller: Entity) -> Option<Vec<Origin>> {
+        let (_, asked) = self.0.remove(&caller)?;
+        let moves = asked
+            .into_values()
+            .filter(|(_, it)| *it != Intent::default());
+        Some(moves.map(|(origin, _)| origin).collect())
+    }
+}
+
 /// Of a character's moves in one tick, only the last counts.
 fn apply_calls(
     (mut moves, mut paths): (OnDemandReader<Call<MoveTo>>, OnDemandReader<Call<WalkPath>>),
@@ -123,7 +138,9 @@ pub(super) fn report_failures(
     mut connections: ResMut<Connections>,
 ) {
     for ended in ended.read() {
-        if let (Err(error), Ok(character)) = (ended.result, characters.get(ended.entity)) {
+        if let (Err(error), Ok(character)) = (ended.result, characters.get(ended.entity))
+            && error != PathError::Vetoed
+        {
             connections.report(character.id(), problem::Kind::Movement, error.to_string());
         }
     }

@@ -2,8 +2,10 @@
 //! inserts a [`Goal`], a [`Path`] or a [`Steering`]. Either way the server owns speed and walls.
 
 mod calls;
+mod obstacles;
 mod routing;
 mod saved;
+mod vetoes;
 mod walking;
 
 use crate::prelude::*;
@@ -16,11 +18,13 @@ fn build(app: &mut App) {
     calls::add(app);
     saved::add(app);
     let steps = (
+        obstacles::make_way,
         routing::find_routes,
         walking::walk,
         walking::steer,
         calls::report_failures,
     );
-    app.add_systems(Phase::Move, calls::undo_refused.before(Stepping))
+    let checks = (vetoes::stop_vetoed, calls::undo_refused);
+    app.add_systems(Phase::Move, checks.chain().before(Stepping))
         .add_systems(Phase::Move, steps.chain().in_set(Stepping));
 }

@@ -14,6 +14,8 @@ pub(super) struct Routing {
     finder: RouteFinder,
     /// The search that is under way: for whom, from where and to where.
     searching: Option<(Entity, Point, Point)>,
+    /// An obstacle has appeared since that search began.
+    is_outdated: bool,
     queue: VecDeque<Entity>,
     queued: BTreeSet<Entity>,
 }
@@ -22,6 +24,7 @@ pub(super) fn find_routes(
     mut routing: Local<Routing>,
     info: Res<WorldInfo>,
     new: Query<Entity, Changed<Goal>>,
+    new_obstacles: Query<(), Changed<Blocks>>,
     seekers: Query<(&Position, &Goal)>,
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
@@ -29,10 +32,12 @@ pub(super) fn find_routes(
     let Routing {
         finder,
         searching,
+        is_outdated,
         queue,
         queued,
     } = &mut *routing;
-    let grid = &info.map().grid;
+    let grid = info.terrain();
+    *is_outdated |= searching.is_some() && !new_obstacles.is_empty();
     for entity in &new {
         // It stands while it waits, so that the route starts where it is.
         commands.entity(entity).remove::<(Path, Steering)>();
@@ -59,6 +64,7 @@ pub(super) fn find_routes(
                 return;
             };
             queued.remove(&entity);
+            *is_outdated = false;
             *searching = wanted(entity).inspect(|&(_, from, to)| finder.start(grid, from, to));
             continue;
         };
@@ -66,10 +72,15 @@ pub(super) fn find_routes(
             return;
         };
         *searching = None;
+        let is_safe = |leg: &[Point]| grid.is_safe(leg[0], leg[1]);
+        if *is_outdated && (result.as_ref()).is_ok_and(|it| !it.points.windows(2).all(is_safe)) {
+            queue.extend(queued.insert(entity).then_some(entity));
+            continue;
+        }
         let mut seeker = commands.entity(entity);
         seeker.remove::<Goal>();
         match result.map(|route| route.points.into_iter().skip(1).collect()) {
-            Ok(waypoints) => drop(seeker.insert(Path::checked(from, waypoints))),
+            Ok(waypoints) => drop(seeker.insert(Path::checked(from, waypoints, true))),
             Err(error) => drop(ended.write(WalkEnded {
                 entity,
                 result: Err(error),

@@ -18,6 +18,8 @@ struct Walk {
     /// Not for characters, whose speed is saved with their stay.
     #[prost(float, optional, tag = "4")]
     speed: Option<f32>,
+    #[prost(bool, tag = "5")]
+    is_route: bool,
 }
 
 fn restore(entity: &mut EntityWorldMut, walk: Walk) {
@@ -36,7 +38,9 @@ fn restore(entity: &mut EntityWorldMut, walk: Walk) {
         entity.insert(Steering(point(direction)));
     }
     if !walk.waypoints.is_empty() {
-        entity.insert(Path::new(walk.waypoints.into_iter().map(point)));
+        let mut path = Path::new(walk.waypoints.into_iter().map(point));
+        path.is_route = walk.is_route;
+        entity.insert(path);
     }
 }
 
@@ -57,6 +61,7 @@ fn save(
             waypoints: Vec::from_iter(path.into_iter().flat_map(Path::remaining).map(message)),
             steering: steering.map(|steering| message(&steering.0)),
             speed: speed.filter(|_| !is_character).map(|speed| speed.0),
+            is_route: path.is_some_and(|path| path.is_route),
         };
         if walk == Walk::default() {
             sections.remove(SECTION);

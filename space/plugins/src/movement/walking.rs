@@ -28,8 +28,8 @@ pub(super) fn walk(
             ended.write(WalkEnded { entity, result });
         };
         if path.checked_from != Some(from) {
-            match check_path(&info.map().grid, from, path.remaining()) {
-                Ok(waypoints) => *path = Path::checked(from, waypoints),
+            match check_path(info.terrain(), from, path.remaining()) {
+                Ok(waypoints) => *path = Path::checked(from, waypoints, path.is_route),
                 Err(error) => {
                     end(Err(error));
                     continue;
@@ -83,7 +83,7 @@ pub(super) fn steer(
         }
         let follow = |point| footprint.iter_mut().for_each(|it| it.walk_to(map, point));
         let distance = distance(speed, &time);
-        let next = terrain::steer_through(&map.grid, from, steering.0, distance, follow);
+        let next = terrain::steer_through(info.terrain(), from, steering.0, distance, follow);
         place(&mut position, next);
     }
 }

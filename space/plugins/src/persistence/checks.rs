@@ -1,22 +1,28 @@
 //! Sections are tried before they are needed, so that nothing runs without one that it cannot read.
 
-use evershard_protocol::proto::store::HeldCharacter;
+use evershard_protocol::proto::store::{self, HeldCharacter};
 
-use super::savers::{Savers, unreadable};
+use super::{
+    followers::saved_followers,
+    savers::{Savers, unreadable},
+};
 use crate::prelude::*;
 
 pub(super) fn check_character(world: &World, held: &HeldCharacter) -> Result<(), Rejection> {
-    for section_type in (SectionType::active(world).iter()).filter(|it| !it.is_for_world()) {
-        let name = &*section_type.name;
-        if let Some(section) = held.sections.iter().find(|section| section.name == name) {
-            (section_type.check)(section.version, &section.data).map_err(|why| {
-                format!(
-                    "the character's saved `{name}` cannot be read, and was left as it is: {why}"
-                )
-            })?;
+    let types = SectionType::active(world);
+    let check = |owner: &str, sections: &[store::Section]| -> Result<(), Rejection> {
+        for section_type in types.iter().filter(|it| !it.is_for_world()) {
+            let name = &*section_type.name;
+            if let Some(section) = sections.iter().find(|section| section.name == name) {
+                (section_type.check)(section.version, &section.data).map_err(|why| {
+                    format!("{owner}'s saved `{name}` cannot be read, and was left as it is: {why}")
+                })?;
+            }
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    check("the character", &held.sections)?;
+    saved_followers(&held.sections).try_for_each(|it| check("a follower", &it?.sections))
 }
 
 /// Tries the world's own sections, of the types that have not been restored yet.

@@ -3,11 +3,13 @@
 
 mod checks;
 mod children;
+mod followers;
 mod partial;
 mod savers;
 
 use bevy_ecs::entity_disabling::Disabled;
 use evershard_protocol::proto::store::HeldCharacter;
+pub use followers::saved_followers;
 
 use crate::prelude::*;
 
@@ -64,6 +66,7 @@ impl Hooks for PersistenceHooks {
     }
 
     fn leave(&self, world: &mut World, entity: Entity) {
+        followers::leave_with(world, entity);
         children::detach_saved(world, entity);
     }
 }

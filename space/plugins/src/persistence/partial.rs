@@ -163,7 +163,8 @@ fn review(world: &mut World, types: &[SectionType]) -> (Vec<Entity>, Vec<(Entity
     for (entity, partial, sections) in loaded.iter(world).filter(|(_, it, _)| it.awaits_review) {
         let is_companion = |name: &&str| active(name).is_some_and(SectionType::is_companion);
         let leading = || sections.names().filter(|name| !is_companion(name));
-        let is_saved_by_the_way = leading().all(|name| shared.iter().any(|it| it == name));
+        let is_saved_by_the_way = leading().all(|name| shared.iter().any(|it| it == name))
+            && leader_of(world, entity).is_none();
         // It is judged when its plugin comes.
         if is_saved_by_the_way && leading().any(|name| active(name).is_none()) {
             continue;

@@ -2,7 +2,7 @@
 
 use bevy_ecs::system::BoxedSystem;
 
-use super::{children, partial};
+use super::{children, followers, partial};
 use crate::prelude::*;
 
 #[derive(Default)]
@@ -69,7 +69,7 @@ pub(super) fn restore(
 ) {
     let unrestored =
         unrestored.get_or_insert_with(|| including_disabled(world, World::query_filtered));
-    let new: Vec<Entity> = unrestored.iter(world).collect();
+    let mut new: Vec<Entity> = unrestored.iter(world).collect();
     let made_for = (
         world.resource::<Declarations>().generation(),
         SectionType::retired_in_use(world).count(),
@@ -78,6 +78,8 @@ pub(super) fn restore(
     if new.is_empty() && !types_changed {
         return;
     }
+    let unpacked = Vec::from_iter(new.iter().flat_map(|&it| followers::unpack(world, it)));
+    new.extend(&unpacked);
     let mut types = SectionType::active(world);
     types.sort_by_key(SectionType::is_companion);
     if types_changed {
@@ -104,6 +106,7 @@ pub(super) fn restore(
             children::reattach(world, entity);
         }
     }
+    (unpacked.into_iter()).for_each(|follower| followers::place(world, follower));
     *world.resource_mut::<Savers>() = Savers { made_for, by_type };
 }
 
@@ -132,13 +135,12 @@ pub(super) fn save(world: &mut World, mut finish: Local<Option<BoxedSystem>>) {
     let types: Vec<SectionType> = savers.iter().map(|(it, _)| it.clone()).collect();
     let first_companion = types.partition_point(|it| !it.is_companion());
     let (leading, companions) = savers.split_at_mut(first_companion);
+    followers::begin_saving(world);
     leading.iter_mut().for_each(|(_, it)| run(world, it));
     partial::update(world, &types);
     companions.iter_mut().for_each(|(_, it)| run(world, it));
-    // Only when the deletion goes out at once, so that it cannot meet a later write in one commit.
-    if !world.resource::<SaveSchedule>().in_flight {
-        stop_saving_the_rest(world, &types[first_companion..]);
-    }
+    stop_saving_the_rest(world, &types[first_companion..]);
+    followers::pack(world);
     world.resource_mut::<Savers>().by_type = savers;
     let finish = finish.get_or_insert_with(|| {
         initialized(world, Box::new(IntoSystem::into_system(finish_characters)))
@@ -153,7 +155,8 @@ fn stop_saving_the_rest(world: &mut World, companions: &[SectionType]) {
     let only_goes_along = |name: &str| companions.iter().any(|it| *it.name == *name);
     let unsaved = entities
         .iter(world)
-        .filter(|(_, sections, transient)| *transient || sections.names().all(only_goes_along));
+        .filter(|(_, sections, transient)| *transient || sections.names().all(only_goes_along))
+        .filter(|(entity, ..)| followers::carrier_of(world, *entity).is_none());
     for entity in unsaved.map(|(entity, ..)| entity).collect::<Vec<_>>() {
         world.entity_mut(entity).remove::<Sections>();
     }

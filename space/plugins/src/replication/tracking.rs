@@ -5,7 +5,7 @@ use std::f32::consts::{PI, TAU};
 
 use bevy_ecs::query::QueryData;
 use evershard_protocol::{
-    terrain::Grid,
+    terrain::{Grid, Obstacle, steer},
     wire::motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
 };
 
@@ -49,6 +49,8 @@ pub(super) struct Placed {
 struct Tracker<'a> {
     info: &'a WorldInfo,
     share_paths: bool,
+    /// Those that appeared in this tick.
+    new_obstacles: Vec<Obstacle>,
     records: &'a mut Records,
     bytes: &'a mut Vec<u8>,
 }
@@ -57,7 +59,7 @@ pub(super) fn track(
     info: Res<WorldInfo>,
     settings: Res<ReplicationSettings>,
     moved: Query<Placed, Or<(Changed<Position>, Changed<Facing>)>>,
-    placed: Query<Placed>,
+    (placed, new_obstacles): (Query<Placed>, Query<&Blocks, Changed<Blocks>>),
     mut unplaced: RemovedComponents<Position>,
     mut records: ResMut<Records>,
     mut bytes: Local<Vec<u8>>,
@@ -65,6 +67,7 @@ pub(super) fn track(
     let mut tracker = Tracker {
         info: &info,
         share_paths: settings.share_paths,
+        new_obstacles: new_obstacles.iter().map(Blocks::obstacle).collect(),
         records: &mut records,
         bytes: &mut bytes,
     };
@@ -117,9 +120,13 @@ impl Tracker<'_> {
     fn follow_course(&mut self, index: u32, placed: &PlacedItem, pose: Pose, under_way: bool) {
         let (tick, grid) = (self.info.tick(), &self.info.map().grid);
         let speed = placed.speed.map_or(0.0, |speed| speed.0) / self.info.tick_hz() as f32;
-        let under_way = under_way && speed.is_finite();
+        let steering = placed.steering.as_ref().filter(|_| placed.path.is_none());
+        let under_way = under_way
+            && speed.is_finite()
+            && !steering.is_some_and(|it| self.meets_obstacle(pose.point(), it.0, speed));
         let redirected = placed.path.as_ref().is_some_and(Ref::is_changed)
-            || placed.steering.as_ref().is_some_and(Ref::is_changed);
+            || placed.steering.as_ref().is_some_and(Ref::is_changed)
+            || (steering.is_some() && self.may_have_crossed_new_obstacle(pose.point(), speed));
         if under_way
             && !redirected
             && !self.records.hot.is(index, UNSETTLED)
@@ -143,6 +150,23 @@ impl Tracker<'_> {
             speed,
         };
         self.publish(index, Some(&motion));
+    }
+
+    /// Clients follow a course by the map's walls alone, since they cannot know when an obstacle was
+    /// where. So a steered entity has no course while its next step would meet one.
+    fn meets_obstacle(&self, from: Point, direction: Point, speed: f32) -> bool {
+        let next = |grid| steer(grid, from, direction, speed);
+        let terrain = self.info.terrain();
+        terrain.has_obstacles()
+            && next(terrain).distance(next(&self.info.map().grid)) > PRECISION / 4.0
+    }
+
+    /// A client predicts its own character from the start of its course, with the obstacles that are
+    /// there now. So the course has to start afresh when a door closes behind it.
+    fn may_have_crossed_new_obstacle(&self, Point { x, z }: Point, speed: f32) -> bool {
+        let reach = speed * COURSE_TICKS as f32;
+        let corners = [-reach, reach].map(|by| Point::new(x + by, z + by));
+        (self.new_obstacles.iter()).any(|it| it.is_near(corners[0], corners[1]))
     }
 
     #[inline]

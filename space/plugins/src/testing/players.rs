@@ -87,10 +87,29 @@ impl TestWorld {
     }
 
     /// Logs out, and ticks until the character is saved and gone.
+    ///
+    /// # Panics
+    ///
+    /// If the game vetoes it.
     #[track_caller]
     pub fn log_out(&mut self, player: Player) {
+        if let Err(why) = self.try_log_out(player) {
+            panic!("the logout was vetoed: {why}");
+        }
+    }
+
+    /// As [`log_out`](Self::log_out). The error is the reason of the game's veto.
+    #[track_caller]
+    pub fn try_log_out(&mut self, player: Player) -> Result<(), String> {
+        let veto = |world: &Self| {
+            world.clients[player.0]
+                .viewer
+                .logout_veto()
+                .map(str::to_owned)
+        };
         self.clients[player.0].viewer.log_out();
-        self.run_until(|world| *world.status(player) != PlayerStatus::Connected);
+        self.run_until(|it| *it.status(player) != PlayerStatus::Connected || veto(it).is_some());
+        veto(self).map_or(Ok(()), Err)
     }
 
     /// Whether the player is connected, and if not, why.

@@ -288,9 +288,15 @@ impl TestWorld {
                 let find = FindWorld::decode(message).ok()?;
                 return Some(running(self.open_map(&find.map, &find.party)));
             }
-            Work::Call(FindWorld::METHOD) => FindWorld::decode(message)
-                .map(|it| (it.account, Some(it.map)))
-                .ok()?,
+            Work::Call(FindWorld::METHOD) => {
+                let find = FindWorld::decode(message).ok()?;
+                for client in &mut self.clients {
+                    if find.group.contains(&client.grant.character) {
+                        client.destination = Some(find.map.clone());
+                    }
+                }
+                (find.account, Some(find.map))
+            }
             Work::Call(FindSeat::METHOD) => {
                 let find = FindSeat::decode(message).ok()?;
                 (find.account, find.seat?.maps.into_iter().next())

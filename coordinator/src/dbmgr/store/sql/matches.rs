@@ -22,6 +22,18 @@ impl MatchTables for Box<dyn Session> {
         Ok(seated)
     }
 
+    async fn with_reservations(&mut self, worlds: &WorldIds, now: u64) -> Result<WorldIds> {
+        let sql = "SELECT world, expires FROM reservations
+                   WHERE world IN (SELECT * FROM ({rows}) AS wanted)";
+        let mut found = WorldIds::new();
+        for row in self.among(sql, worlds).await? {
+            if row.number("expires")? > now {
+                found.insert(WorldId(row.number("world")?));
+            }
+        }
+        Ok(found)
+    }
+
     async fn put_reservation(&mut self, id: CharacterId, world: WorldId, until: u64) -> Result<()> {
         let sql = "INSERT INTO reservations (character_id, world, expires) VALUES (?, ?, ?)
                    ON CONFLICT (character_id)

@@ -7,6 +7,6 @@ mod section_type;
 
 pub use extension::PersistenceAppExt;
 pub(crate) use extension::{PERSISTENCE, Saving, is_saving};
-pub(crate) use section::check_key;
 pub use section::{Section, Transient};
+pub(crate) use section::{check_key, check_version};
 pub(crate) use section_type::{MAX_SECTION_BYTES, NewlySaved, SectionType};

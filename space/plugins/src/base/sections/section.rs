@@ -74,7 +74,7 @@ impl<T: Described> Section<T> {
     }
 }
 
-pub(super) fn check_version(known: u32, version: u32) -> Result<(), Rejection> {
+pub(crate) fn check_version(known: u32, version: u32) -> Result<(), Rejection> {
     let newer =
         || format!("a newer build saved it as version {version}, and this one knows {known}");
     Ok((version <= known).then_some(()).ok_or_else(newer)?)

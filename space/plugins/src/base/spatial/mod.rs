@@ -1,5 +1,6 @@
-//! Where entities are, where they are going, and which are near a point.
+//! Where entities are, where they are going, what is in their way, and which are near a point.
 
+mod blocks;
 mod cells;
 mod motion;
 mod nearby;
@@ -7,6 +8,7 @@ mod position;
 mod saved;
 
 use bevy_app::App;
+pub use blocks::Blocks;
 pub(crate) use cells::{Cells, squared_distance};
 pub use motion::*;
 pub use nearby::Nearby;
@@ -14,6 +16,7 @@ pub use position::*;
 
 pub(super) fn add(app: &mut App) {
     evershard_kernel::add_on_demand::<WalkEnded>(app);
+    blocks::add(app);
     saved::add(app);
     nearby::add(app);
 }

@@ -10,7 +10,8 @@ use super::{Facing, Position, Speed};
 #[require(Position, Facing, Speed)]
 pub struct Goal(pub Point);
 
-/// Waypoints to walk in straight lines. It is removed on arrival, or if it would cross a wall.
+/// Waypoints to walk in straight lines. It is removed on arrival, or if it would cross a wall or
+/// an obstacle. One that was found for a [`Goal`] is then planned again.
 #[derive(Component, Clone, Debug, PartialEq)]
 #[require(Position, Facing, Speed)]
 pub struct Path {
@@ -18,6 +19,8 @@ pub struct Path {
     pub(crate) next: usize,
     /// Where the entity was left. If it is anywhere else, the path has to be checked from there.
     pub(crate) checked_from: Option<Point>,
+    /// It was found for a [`Goal`], so any other way to its end will do.
+    pub(crate) is_route: bool,
 }
 
 impl Path {
@@ -27,6 +30,7 @@ impl Path {
             waypoints: waypoints.into_iter().collect(),
             next: 0,
             checked_from: None,
+            is_route: false,
         }
     }
 
@@ -35,11 +39,12 @@ impl Path {
         &self.waypoints[self.next..]
     }
 
-    pub(crate) fn checked(from: Point, waypoints: Vec<Point>) -> Self {
+    pub(crate) fn checked(from: Point, waypoints: Vec<Point>, is_route: bool) -> Self {
         Self {
             waypoints,
             next: 0,
             checked_from: Some(from),
+            is_route,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! How positions are saved.
 
 use evershard_kernel::prelude::*;
-use evershard_protocol::accounts::POSITION_SECTION as SECTION;
+use evershard_protocol::accounts::POSITION_SECTION;
 use prost::Message;
 
 use super::{Facing, Position};
@@ -76,7 +76,9 @@ fn save(
     >,
 ) {
     for (&Position { x, y, z }, facing, mut sections) in &mut moved {
-        let stored = sections.get(SECTION).map(|it| Places::decode(&*it.data));
+        let stored = sections
+            .get(POSITION_SECTION)
+            .map(|it| Places::decode(&*it.data));
         let mut places = stored.and_then(Result::ok).unwrap_or_default();
         let (map, yaw) = (info.row.map.clone(), facing.map_or(0.0, |it| it.yaw));
         *places.here(&info) = Some(Place {
@@ -87,10 +89,10 @@ fn save(
             z,
             yaw,
         });
-        sections.write(SECTION, 1, places.encode_to_vec());
+        sections.write(POSITION_SECTION, 1, places.encode_to_vec());
     }
 }
 
 pub(super) fn add(app: &mut App) {
-    SectionType::custom(SECTION, restore, || save).declare(app);
+    SectionType::custom(POSITION_SECTION, restore, || save).declare(app);
 }

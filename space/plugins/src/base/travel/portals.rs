@@ -2,8 +2,8 @@
 
 use evershard_kernel::prelude::*;
 
-use super::{Arrived, Destination, Footprint};
-use crate::base::{Position, WorldControl};
+use super::{Arrived, Destination, Footprint, arrival};
+use crate::base::{Attempt, Position, Vetoes, WorldControl};
 
 /// After saved positions are restored, so that standing on a portal is not walking into it.
 fn note_arrivals(
@@ -26,16 +26,27 @@ fn walk_into_portals(
     let map = info.map();
     for (entity, position, mut footprint) in &mut moved {
         footprint.move_to(map, position.point());
-        if let Some(portal) = footprint.entered.take().map(|index| &map.portals[index]) {
-            let own_spawn = (portal.dest_map == map.row.name).then_some(map.spawn);
-            let destination = Destination::map(&portal.dest_map);
-            let destination = match portal.dest.or(own_spawn) {
-                Some(point) => destination.at(point),
-                None => destination,
-            };
-            control.teleport(entity, destination);
+        if let Some(index) = footprint.entered.take() {
+            let teleport = move |world: &mut World, entity| take_portal(world, entity, index);
+            control.queue_teleport(entity, Box::new(teleport), None);
         }
     }
+}
+
+fn take_portal(world: &mut World, entity: Entity, index: usize) {
+    let map = world.resource::<WorldInfo>().map().clone();
+    let portal = &map.portals[index];
+    let vetoes = Vetoes::of(world, Attempt::Portal);
+    if let Some(why) = vetoes.and_then(|it| it.ask(world, entity, Some(portal))) {
+        return arrival::fail(world, entity, portal.dest_map.clone(), why);
+    }
+    let own_spawn = (portal.dest_map == map.row.name).then_some(map.spawn);
+    let destination = Destination::map(&portal.dest_map);
+    let destination = match portal.dest.or(own_spawn) {
+        Some(point) => destination.at(point),
+        None => destination,
+    };
+    destination.begin(world, &[entity]);
 }
 
 pub(super) fn add(app: &mut App) {

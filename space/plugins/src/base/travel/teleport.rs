@@ -14,7 +14,10 @@ use super::{
     Footprint, TeleportError, Travelling,
     arrival::{self, Arrival},
 };
-use crate::base::{CALL_TIMEOUT, Position, halt};
+use crate::base::{CALL_TIMEOUT, Name, Position, followers::bring_followers, halt};
+
+const MAX_GROUP: usize = 100;
+const MEMBER_LEFT: &str = "a member of the group is no longer here, or is logging in again";
 
 /// Begins a teleport of the character that it is given.
 pub(crate) type Teleport = Box<dyn FnOnce(&mut World, Entity) + Send + Sync>;
@@ -60,76 +63,140 @@ impl Destination {
     }
 
     pub(crate) fn into_teleport(self) -> Teleport {
-        Box::new(|world, entity| self.begin(world, entity))
+        Box::new(|world, entity| self.begin(world, &[entity]))
     }
 
-    fn begin(self, world: &mut World, entity: Entity) {
+    /// Teleports one character, or several together.
+    pub(crate) fn begin(self, world: &mut World, group: &[Entity]) {
         let Self { map, point, party } = self;
         let info = world.resource::<WorldInfo>();
-        if info.game.maps.get(&map).is_none() {
-            let why = format!("there is no map named {map:?}");
-            return arrival::fail(world, entity, map, why);
+        let here = point.filter(|_| map == info.row.map && party.is_none());
+        if let Err(Rejection(why)) = check(world, group, &map, here.is_some()) {
+            return refuse(world, group, &map, &why);
         }
-        if let Some(point) = point.filter(|_| map == info.row.map && party.is_none()) {
-            let point = (info.map().grid.nearest_free(point)).unwrap_or(info.map().spawn);
-            let mut character = world.entity_mut(entity);
-            halt(&mut character);
-            character.insert((Position::from(point), Footprint::new(point)));
-            return arrival::end(world, entity, map, Ok(()));
+        if let Some(point) = here {
+            let free = |point| info.terrain().nearest_free(point);
+            let point =
+                (free(point).or_else(|| free(info.map().spawn))).unwrap_or(info.map().spawn);
+            for &entity in group {
+                let mut character = world.entity_mut(entity);
+                halt(&mut character);
+                character.insert((Position::from(point), Footprint::new(point)));
+                bring_followers(world, entity);
+                arrival::end(world, entity, map.clone(), Ok(()));
+            }
+            return;
         }
-        let Some(character) = world.get::<Character>(entity) else {
+        let members = Vec::from_iter(group.iter().filter_map(|&it| world.get::<Character>(it)));
+        let Some(first) = members.first() else {
             return;
         };
+        let together = members.iter().filter(|_| members.len() > 1);
         let find = FindWorld {
             map: map.clone(),
-            party: match party.or_else(|| Some(world.get::<Party>(entity)?.0.clone())) {
+            party: match party.or_else(|| Some(world.get::<Party>(group[0])?.0.clone())) {
                 Some(party) => format!("party:{party}"),
-                None => format!("alone:{}", character.id()),
+                None => format!("alone:{}", first.id()),
             },
-            account: character.account().0,
+            account: first.account().0,
+            group: together.map(|member| member.id().0).collect(),
             ..FindWorld::default()
         };
-        search(world, entity, &find, map.clone(), map, point);
+        search(world, group, &find, map.clone(), map, point);
     }
 }
 
-/// Has appmgr find a world, and sends the character there. `place` names it in errors.
+fn check(world: &World, group: &[Entity], map: &str, stays_here: bool) -> Result<(), Rejection> {
+    let maps = &world.resource::<WorldInfo>().game.maps;
+    let found = (maps.get(map)).ok_or_else(|| format!("there is no map named {map:?}"))?;
+    let (count, capacity) = (group.len(), found.row.capacity as usize);
+    if count > MAX_GROUP {
+        return Err(format!("a group has at most {MAX_GROUP} members, not {count}").into());
+    }
+    if count > capacity && !stays_here {
+        return Err(format!("{map} takes at most {capacity}, and the group has {count}").into());
+    }
+    for &member in group {
+        world.get::<Character>(member).ok_or(MEMBER_LEFT)?;
+        if count > 1 && world.get::<Travelling>(member).is_some() {
+            let name = world.get::<Name>(member).map_or("a member", |it| &it.name);
+            return Err(format!("{name} is on the way somewhere already").into());
+        }
+    }
+    Ok(())
+}
+
+fn refuse(world: &mut World, group: &[Entity], map: &str, why: &str) {
+    for &entity in group {
+        match world.get::<Travelling>(entity) {
+            // Not for the player, who is still waiting to hear of the first.
+            Some(_) => arrival::end(
+                world,
+                entity,
+                map.into(),
+                Err(TeleportError::AlreadyTravelling),
+            ),
+            None => arrival::fail(world, entity, map.into(), why.into()),
+        }
+    }
+}
+
+/// Ends a teleport that was under way, for those who are still here.
+fn cancel(world: &mut World, group: &[Entity], map: &str, why: &str) {
+    for &entity in group {
+        if let Ok(mut traveller) = world.get_entity_mut(entity) {
+            traveller.remove::<Travelling>();
+        }
+    }
+    refuse(world, group, map, why);
+}
+
+/// Has appmgr find a world, and sends the characters there. `place` names it in errors.
 pub(crate) fn search(
     world: &mut World,
-    entity: Entity,
+    group: &[Entity],
     find: &impl calls::Call<Reply = Placed>,
     place: String,
     map: String,
     point: Option<Point>,
 ) {
-    let mut traveller = world.entity_mut(entity);
-    halt(&mut traveller);
-    if traveller.contains::<Travelling>() {
-        // Not for the player, who is still waiting to hear of the first.
-        return arrival::end(world, entity, map, Err(TeleportError::AlreadyTravelling));
+    let mut characters = Vec::new();
+    for &entity in group {
+        let mut traveller = world.entity_mut(entity);
+        halt(&mut traveller);
+        if traveller.contains::<Travelling>() {
+            return arrival::end(world, entity, map, Err(TeleportError::AlreadyTravelling));
+        }
+        traveller.insert(Travelling { map: map.clone() });
+        characters.extend(traveller.get().map(Character::id));
     }
-    traveller.insert(Travelling { map: map.clone() });
-    let point = point.map(|Point { x, z }| MoveTo { x, z });
+    let (group, point) = (group.to_vec(), point.map(|Point { x, z }| MoveTo { x, z }));
     let requests = world.resource::<Requests>();
     requests.call(find, CALL_TIMEOUT, move |world, _, reply| {
-        let Some(character) = world.get(entity).map(Character::id) else {
-            return;
-        };
         let why = match reply {
             Ok(placed) if placed.result() == placed::Result::Running => {
-                let found = placed.route.unwrap_or_default().world;
                 let arrival = Arrival {
                     map,
                     point,
-                    world: found,
+                    world: placed.route.unwrap_or_default().world,
                 };
-                let departure = Departure::teleport(found, arrival.encode_to_vec());
-                return (world.resource_mut::<Departures>().0).push((character, departure));
+                return depart(world, group, &characters, arrival);
             }
             Ok(placed) => format!("{place} cannot be entered: {}", placed.message),
             Err(error) => format!("{place} cannot be entered just now; try again ({error})"),
         };
-        world.entity_mut(entity).remove::<Travelling>();
-        arrival::fail(world, entity, map, why);
+        cancel(world, &group, &map, &why);
+    });
+}
+
+fn depart(world: &mut World, group: Vec<Entity>, characters: &[CharacterId], arrival: Arrival) {
+    let departure = || Departure::teleport(arrival.world, arrival.encode_to_vec());
+    let mut departures = world.resource_mut::<Departures>();
+    if let [alone] = characters {
+        return departures.push(*alone, departure());
+    }
+    let members = characters.iter().map(|&it| (it, departure())).collect();
+    departures.push_group(members, move |world| {
+        cancel(world, &group, &arrival.map, MEMBER_LEFT);
     });
 }

@@ -70,7 +70,8 @@ impl Plugin for ScriptPlugin {
         let vm = Vm::start(&self.0, Transaction::new(state, log))
             .unwrap_or_else(|error| panic!("{error}"));
         vm.definitions.declare(app);
-        let mut runner = Runner::new(vm);
-        app.add_systems(Update, move |world: &mut World| runner.tick(world));
+        let runner = Arc::new(Mutex::new(Runner::new(vm)));
+        Runner::add_vetoes(&runner, app);
+        app.add_systems(Update, move |world: &mut World| runner.lock().tick(world));
     }
 }

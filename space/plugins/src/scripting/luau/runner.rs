@@ -1,5 +1,7 @@
 //! A script's tick: finds what has happened, and calls its handlers.
 
+mod vetoes;
+
 use std::{collections::VecDeque, time::Duration};
 
 use bevy_ecs::message::MessageCursor;
@@ -71,6 +73,8 @@ pub(super) struct Runner {
     started: bool,
     /// In this tick.
     steps: u64,
+    /// Those of its vetoes, which a busy tick must not leave without any.
+    veto_steps: u64,
     waiting: VecDeque<Event>,
     walks: MessageCursor<WalkEnded>,
 }
@@ -99,6 +103,7 @@ impl Runner {
             vm,
             started: false,
             steps: 0,
+            veto_steps: 0,
             waiting: VecDeque::new(),
             walks: MessageCursor::default(),
         }
@@ -126,7 +131,7 @@ impl Runner {
     }
 
     fn begin_tick(&mut self) -> Duration {
-        self.steps = 0;
+        (self.steps, self.veto_steps) = (0, 0);
         let tx = &mut *self.vm.tx();
         tx.log.begin_tick(tx.world.resource());
         if tx.follow_plugins() {

@@ -60,6 +60,8 @@ pub(super) struct Ending {
     pub steps: u64,
     /// It starts with the file and line.
     pub failure: Option<String>,
+    /// What the handler returned.
+    pub returned: Value,
 }
 
 impl Vm {
@@ -126,8 +128,12 @@ impl Vm {
         let result = arguments(&self.lua, &self.meter)
             .and_then(|arguments| self.protected_call.call((handler, arguments)));
         let (mut steps, stopped) = self.meter.end_call();
+        let mut returned = Value::Nil;
         let failure: Option<(String, Option<usize>)> = match result {
-            Ok((true, _, _)) => None,
+            Ok((true, value, _)) => {
+                returned = value;
+                None
+            }
             Ok((false, failure, line)) => Some((describe_value(&failure), line)),
             Err(error) => Some((describe(&error), None)),
         };
@@ -147,6 +153,7 @@ impl Vm {
         Ending {
             steps,
             failure: stopped.or(failure),
+            returned,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use mlua::{Function, Lua, Result, Table};
 
 use super::{Key, refuse};
+use crate::base::Attempt;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Hook {
@@ -13,6 +14,7 @@ pub(crate) enum Hook {
     Join,
     Leave,
     Arrive,
+    Veto(Attempt),
     Timer(String),
     /// Every timer that has no handler of its own.
     OtherTimers,
@@ -48,6 +50,9 @@ pub(super) fn install(lua: &Lua, on: &Table) -> Result<()> {
         ("join", Hook::Join),
         ("leave", Hook::Leave),
         ("arrive", Hook::Arrive),
+        ("move", Hook::Veto(Attempt::Move)),
+        ("portal", Hook::Veto(Attempt::Portal)),
+        ("logout", Hook::Veto(Attempt::Logout)),
         ("other_timers", Hook::OtherTimers),
     ] {
         let register = move |lua: &Lua, handler| register(lua, hook.clone(), handler);

@@ -2,6 +2,7 @@
 
 mod define;
 mod entities;
+mod followers;
 mod handlers;
 mod library;
 mod motion;
@@ -32,6 +33,7 @@ pub(super) fn install(lua: &Lua, meter: &Meter) -> Result<()> {
     define::install(&library("define")?)?;
     let world = library("world")?;
     entities::install(&world)?;
+    followers::install(&world)?;
     motion::install(&world)?;
     queries::install(&world)?;
     queries::install_random(&library("math")?)?;

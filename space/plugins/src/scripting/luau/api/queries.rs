@@ -26,7 +26,7 @@ pub(super) fn install(world: &Library) -> Result<()> {
     world.add("map", map)?;
     world.add("objects", objects)?;
     world.add("is_free", |context, Place(point)| {
-        Ok(info(&context).map().grid.is_free(point))
+        Ok(info(&context).terrain().is_free(point))
     })?;
     world.add("tick", |context, (): ()| Ok(info(&context).tick() as f64))
 }

@@ -42,7 +42,7 @@ pub(super) fn install(rpc: &Library) -> Result<()> {
     })
 }
 
-fn player(context: &Context, id: f64) -> Result<Entity> {
+pub(super) fn player(context: &Context, id: f64) -> Result<Entity> {
     let entity = context.tx.entity(id)?;
     if !is_character(&context.tx.world, entity) {
         return refuse(format!("entity {id} is not a player"));

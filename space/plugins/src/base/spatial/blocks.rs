@@ -1,0 +1,77 @@
+//! Obstacles that entities lay over the map.
+
+use bevy_ecs::{lifecycle::HookContext, world::DeferredWorld};
+use evershard_assets::maps::Area;
+use evershard_kernel::prelude::*;
+use evershard_protocol::{proto::builtin, terrain::Obstacle};
+
+use crate::base::{Audience, ComponentRules, SectionType, descriptors::described_as};
+
+/// Blocks the way for as long as an entity has it, as walls on the tiles that it overlaps would.
+///
+/// It does not depend on the entity's `Position`; to move it, insert another. Every client is sent
+/// it, and it is saved with an entity that is saved.
+#[derive(Component, Clone, Copy, PartialEq, prost::Message)]
+#[component(immutable, on_insert = add_to_terrain, on_discard = remove_from_terrain)]
+pub struct Blocks {
+    /// Its centre, to the right.
+    #[prost(float, tag = "1")]
+    pub x: f32,
+    /// Its centre, down the map.
+    #[prost(float, tag = "2")]
+    pub z: f32,
+    /// Its extent along x.
+    #[prost(float, tag = "3")]
+    pub width: f32,
+    /// Its extent along z.
+    #[prost(float, tag = "4")]
+    pub height: f32,
+}
+
+described_as!(Blocks, builtin::Blocks);
+
+impl Blocks {
+    /// A rectangle with its centre `at` a point.
+    pub const fn rect(at: Point, size: Point) -> Self {
+        Self {
+            x: at.x,
+            z: at.z,
+            width: size.x,
+            height: size.z,
+        }
+    }
+
+    pub(crate) fn obstacle(&self) -> Obstacle {
+        Obstacle {
+            centre: Point::new(self.x, self.z),
+            size: Point::new(self.width, self.height),
+        }
+    }
+}
+
+impl From<Area> for Blocks {
+    fn from(area: Area) -> Self {
+        Self::rect(area.centre(), Point::new(area.width, area.height))
+    }
+}
+
+fn add_to_terrain(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    if let Some(obstacle) = world.get(entity).map(Blocks::obstacle)
+        && let Some(mut info) = world.get_resource_mut::<WorldInfo>()
+    {
+        info.terrain_mut().add_obstacle(obstacle);
+    }
+}
+
+fn remove_from_terrain(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    if let Some(obstacle) = world.get(entity).map(Blocks::obstacle)
+        && let Some(mut info) = world.get_resource_mut::<WorldInfo>()
+    {
+        info.terrain_mut().remove_obstacle(obstacle);
+    }
+}
+
+pub(super) fn add(app: &mut App) {
+    ComponentRules::<Blocks>::new(Audience::Everyone).declare(app);
+    SectionType::companion("evershard.blocks", Blocks::clone, |blocks| blocks).declare(app);
+}
