@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    ops::AddAssign,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -18,7 +19,8 @@ use tokio::{
 
 use crate::harness::soon;
 
-/// Longer than the appmgr counts a space's death against the worlds that it had.
+/// Longer than the appmgr counts a space's death against the worlds that it had, and than a gateway
+/// takes to name a new standby.
 const SETTLING: Duration = Duration::from_secs(7);
 const CONCURRENT_LOGINS: usize = 16;
 /// The crowd as a whole turns this often, so that every tick sends every player a packet.
@@ -40,15 +42,17 @@ struct Notes {
     pause: Duration,
 }
 
+#[derive(Default)]
 pub struct Report {
     moving: Spread,
     pub pause: Spread,
     pub watchers_pause: Spread,
-    resumes: u64,
-    disconnects: usize,
+    pub resumes: u64,
+    pub disconnects: usize,
 }
 
-/// One time for each player, sorted.
+/// One time for each player in each round.
+#[derive(Default)]
 pub struct Spread(Vec<Duration>);
 
 impl Crowd {
@@ -83,20 +87,30 @@ impl Crowd {
 
     /// Causes a fault, and waits until everyone has moved in a fresh view or is disconnected.
     pub async fn recover_from(&self, fault: impl FnOnce()) -> Report {
-        sleep(SETTLING).await;
+        self.play_during(async {
+            fault();
+            for player in &self.0 {
+                soon(async {
+                    while player.notes.lock().moved.is_none() && !player.client.is_closed() {
+                        sleep(Duration::from_millis(50)).await;
+                    }
+                })
+                .await;
+            }
+        })
+        .await
+    }
+
+    /// Lets the cluster settle, and then notes what the players see until `trouble` ends.
+    pub async fn play_during(&self, trouble: impl Future<Output = ()>) -> Report {
+        // A varying time, so that a fault meets each phase of the cluster's timers.
+        sleep(SETTLING + Duration::from_millis(fastrand::u64(..500))).await;
         for player in &self.0 {
             *player.notes.lock() = Notes::default();
         }
-        let (resumes_before, began) = (self.resumes(), Instant::now());
-        fault();
-        for player in &self.0 {
-            soon(async {
-                while player.notes.lock().moved.is_none() && !player.client.is_closed() {
-                    sleep(Duration::from_millis(50)).await;
-                }
-            })
-            .await;
-        }
+        let (resumes_before, closed_before) = (self.resumes(), self.closed());
+        let began = Instant::now();
+        trouble.await;
         let notes = || self.0.iter().map(|player| *player.notes.lock());
         Report {
             moving: Spread::of(notes().filter_map(|notes| Some(notes.moved? - began))),
@@ -107,8 +121,12 @@ impl Crowd {
                     .map(|(_, notes)| notes.pause),
             ),
             resumes: self.resumes() - resumes_before,
-            disconnects: self.0.iter().filter(|it| it.client.is_closed()).count(),
+            disconnects: self.closed() - closed_before,
         }
+    }
+
+    fn closed(&self) -> usize {
+        self.0.iter().filter(|it| it.client.is_closed()).count()
     }
 
     fn resumes(&self) -> u64 {
@@ -162,20 +180,29 @@ impl Player {
 
 impl Spread {
     fn of(times: impl Iterator<Item = Duration>) -> Self {
-        let mut times: Vec<_> = times.collect();
-        times.sort_unstable();
-        Self(times)
+        Self(times.collect())
     }
 }
 
 impl fmt::Display for Spread {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.0.get(self.0.len() / 2), self.0.last()) {
-            (Some(median), Some(slowest)) => {
-                write!(f, "{} and {} ms", median.as_millis(), slowest.as_millis())
-            }
-            _ => write!(f, "never"),
+        let mut times = self.0.clone();
+        times.sort_unstable();
+        if times.is_empty() {
+            return write!(f, "none");
         }
+        let at = |percent: usize| times[(times.len() * percent).div_ceil(100) - 1].as_millis();
+        write!(f, "{} ms (p99 {}, slowest {})", at(50), at(99), at(100))
+    }
+}
+
+impl AddAssign for Report {
+    fn add_assign(&mut self, round: Self) {
+        self.moving.0.extend(round.moving.0);
+        self.pause.0.extend(round.pause.0);
+        self.watchers_pause.0.extend(round.watchers_pause.0);
+        self.resumes += round.resumes;
+        self.disconnects += round.disconnects;
     }
 }
 

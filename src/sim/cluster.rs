@@ -152,6 +152,7 @@ impl Cluster {
 
     fn update_role(&self, fault: &Fault) {
         if let Fault::Crash(machine)
+        | Fault::Kill(machine)
         | Fault::Freeze(machine)
         | Fault::ClockSkew(machine, _)
         | Fault::OtherAssets(machine)

@@ -10,9 +10,12 @@ use super::Machine;
 /// once, and need no end.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
-    /// A role dies without closing its connections, and starts again at the end. The store keeps its data, and
+    /// A machine falls silent, and its role starts again at the end. The store keeps its data, and
     /// the directory comes back empty.
     Crash(Machine),
+    /// A role's process dies on a machine that stays up, and starts again at the end. Its ports
+    /// refuse packets, and its lease goes with its connection to the directory.
+    Kill(Machine),
     /// A role's tasks stand still, and go on at the end.
     Freeze(Machine),
     /// Nothing passes between two machines.
@@ -82,6 +85,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Crash(machine) => write!(f, "crash of {machine}"),
+            Self::Kill(machine) => write!(f, "kill of {machine}"),
             Self::Freeze(machine) => write!(f, "freeze of {machine}"),
             Self::Partition(one, other) => write!(f, "partition between {one} and {other}"),
             Self::OneWayPartition(from, to) => write!(f, "partition from {from} to {to}"),

@@ -91,9 +91,15 @@ impl Supervisor {
         let Some(slot) = processes.get_mut(&machine) else {
             return;
         };
-        let is_down = faults.has(&Fault::Crash(machine)) || self.restore.lock().is_in_progress;
+        let is_killed = faults.has(&Fault::Kill(machine));
+        let is_down =
+            is_killed || faults.has(&Fault::Crash(machine)) || self.restore.lock().is_in_progress;
         let misconfiguration = Misconfiguration::of(machine, faults);
         if let Some(old) = slot.take_if(|it| is_down || it.misconfiguration != misconfiguration) {
+            if is_killed {
+                faults.kill(&old.process.incarnation);
+                (self.infrastructure.directory).drop_lease(machine, old.process.node.id());
+            }
             faults.crash(&old.process.incarnation);
             old.process.node.kill();
         }

@@ -54,7 +54,7 @@ pub(super) async fn open_websocket(
     opened.await.map_err(|elapsed| failed(elapsed.into()))?
 }
 
-/// `quic`, unless it cannot be tried, or stays unanswered for so long that `websocket` is sooner.
+/// `quic`, unless it cannot be tried, its port is closed, or it stays unanswered for so long that `websocket` is sooner.
 /// A gateway that answers, but refuses or is not the one that was named, is not tried again.
 pub(super) async fn quic_or<T>(
     quic: impl Future<Output = Result<T, ConnectError>>,
@@ -62,9 +62,10 @@ pub(super) async fn quic_or<T>(
 ) -> Result<T, ConnectError> {
     let (mut quic, websocket) = (pin!(quic), pin!(websocket));
     let (error, websocket) = match timeout(HEAD_START, &mut quic).await {
-        Ok(Err(error @ (ConnectError::Socket(_) | ConnectError::Address(..)))) => {
-            (error, websocket.await)
-        }
+        Ok(Err(
+            error
+            @ (ConnectError::Socket(_) | ConnectError::Address(..) | ConnectError::Refused(_)),
+        )) => (error, websocket.await),
         Ok(answered) => return answered,
         Err(_) => match select(quic, websocket).await {
             Either::Left((Ok(connected), _)) | Either::Right((Ok(connected), _)) => {
@@ -114,6 +115,12 @@ mod tests {
         let forbidden = Err(ConnectError::Socket(io::ErrorKind::PermissionDenied.into()));
         let at_once = quic_or(after(0, forbidden), websocket()).await;
         assert_eq!(at_once.unwrap(), "websocket");
+
+        let rejected = Err(ConnectError::Refused(([127, 0, 0, 1], 1).into()));
+        assert_eq!(
+            quic_or(after(0, rejected), websocket()).await.unwrap(),
+            "websocket"
+        );
 
         let neither = quic_or(silent(), closed()).await.unwrap_err().to_string();
         assert!(neither.contains("timed out") && neither.contains("closed"));

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use evershard_transport::{Sockets, impairment::Pipe};
+use evershard_transport::{Refusals, Sockets, impairment::Pipe};
 use parking_lot::Mutex;
 use quinn::{
     AsyncUdpSocket, UdpPoller,
@@ -35,6 +35,20 @@ pub(super) struct ClientSockets {
 
 impl Sockets for ClientSockets {
     fn bind(&self, address: SocketAddr) -> io::Result<Arc<dyn AsyncUdpSocket>> {
+        Ok(self.wrap(self.inner.bind(address)?))
+    }
+
+    fn bind_dialling(
+        &self,
+        address: SocketAddr,
+    ) -> io::Result<(Arc<dyn AsyncUdpSocket>, Refusals)> {
+        let (socket, refusals) = self.inner.bind_dialling(address)?;
+        Ok((self.wrap(socket), refusals))
+    }
+}
+
+impl ClientSockets {
+    fn wrap(&self, inner: Arc<dyn AsyncUdpSocket>) -> Arc<dyn AsyncUdpSocket> {
         let path = self.impairment.as_ref().map(|(impairments, seeds)| {
             let [up, down] = impairments.map(|it| Pipe::new(it, seeds.below(u64::MAX)));
             Mutex::new(ImpairedPath {
@@ -45,8 +59,8 @@ impl Sockets for ClientSockets {
                 reader: None,
             })
         });
-        let (inner, cut) = (self.inner.bind(address)?, self.cut.clone());
-        Ok(Arc::new(ClientSocket { inner, cut, path }))
+        let cut = self.cut.clone();
+        Arc::new(ClientSocket { inner, cut, path })
     }
 }
 

@@ -13,10 +13,14 @@ use evershard_transport::Backoff;
 use super::frames::{Received, hello};
 use crate::{CloseReason, Random};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+/// The same after a gateway has turned the client away, or lost it again before its next view.
+const REPEAT_BACKOFF: Duration = Duration::from_millis(800);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// How long the gateways that a draining one names have before discovery is asked as well.
 const NAMED_HEAD_START: Duration = Duration::from_secs(1);
+/// The same for the standby. It spares discovery a question from every client of a dead gateway.
+const STANDBY_HEAD_START: Duration = Duration::from_millis(300);
 /// How long a relocation waits for the current connection: for the outcomes of its calls, and
 /// then for its last frames.
 const RELOCATION_TIMEOUT: Duration = Duration::from_secs(3);
@@ -163,11 +167,27 @@ impl Resumer {
         self.state = ResumeState::Welcomed(first, now + RELOCATION_TIMEOUT);
     }
 
-    /// Dials the last gateway, unless that is being left, and those that discovery names.
+    /// Dials the standby, the last gateway unless that is being left, and those that discovery names.
     pub fn redial(&mut self, is_repeat: bool) {
+        let standby = self.welcome.standby.clone();
+        // In a repeat, the standby may be the one that has just turned the client away.
+        let is_preferred = standby.is_some() && !is_repeat;
+        let head_start = if is_preferred {
+            STANDBY_HEAD_START
+        } else {
+            Duration::ZERO
+        };
         let last = (!self.is_relocating).then(|| self.gateway.clone());
-        let first_delay = FIRST_BACKOFF * if is_repeat { 4 } else { 1 };
-        self.dial(Vec::from_iter(last), Duration::ZERO, first_delay);
+        let first_delay = if is_repeat {
+            REPEAT_BACKOFF
+        } else {
+            FIRST_BACKOFF
+        };
+        self.dial(
+            standby.into_iter().chain(last).collect(),
+            head_start,
+            first_delay,
+        );
     }
 
     /// Ends a wait that is over. Returns the next connection's first message if it takes over.

@@ -55,7 +55,11 @@ impl World {
     /// It starts with the gateway's welcome, which has this ticket.
     pub fn new(ticket: Bytes) -> Self {
         let (mut world, grace_ms) = (Self::default(), GRACE.as_millis() as u32);
-        world.tell(from_game::Kind::Welcome(Welcome { ticket, grace_ms }));
+        world.tell(from_game::Kind::Welcome(Welcome {
+            ticket,
+            grace_ms,
+            standby: None,
+        }));
         world.enter("harbor");
         world
     }

@@ -53,6 +53,17 @@ test("a dead gateway is replaced by one that discovery names, and calls wait for
   assert.deepEqual(await outcome, { status: "applied" });
 });
 
+test("the standby is dialled first, and discovery is asked only if it fails", async () => {
+  for (const [up, expected] of [[["two", "three"], "two"], [["three"], "three"]]) {
+    const { peers, time, network } = await stage();
+    peers[0].say({ welcome: { ticket: Uint8Array.of(2), grace_ms: GRACE_MS, standby: gatewayAt("two") } });
+    Object.assign(network, { up, named: ["three"] });
+    peers[0].close("lost");
+    await time.pass(100);
+    assert.deepEqual(peers.map(({ address }) => address), ["one", expected]);
+  }
+});
+
 test("the gateway that was lost is dialled only when discovery names no other that answers", async () => {
   for (const [named, expected] of [[["one", "two"], "two"], [["gone"], "one"], [[], "one"]]) {
     const { peers, time, network } = await stage();

@@ -8,6 +8,7 @@ use evershard_protocol::{
     ids::{AccountId, StoreId},
     proto::{
         game::{CloseReason, Hello, ToGame, Welcome, from_game, hello::Proof, to_game},
+        login::Gateway,
         node::{Grant, Presence},
     },
 };
@@ -21,6 +22,7 @@ use super::{
     driver::{RelayDriver, send_frame},
     grace::Grace,
     relay::Admission,
+    standby::Standbys,
     ticket::{Ticket, Tickets},
 };
 use crate::{
@@ -44,6 +46,7 @@ pub struct Lobby {
     relay: Arc<RelayDriver>,
     tickets: Tickets,
     grace: Grace,
+    standbys: Standbys,
     hello_timeout: Duration,
 }
 
@@ -54,6 +57,7 @@ impl Lobby {
             relay,
             tickets: Tickets::new(&node.secret),
             grace: Grace::follow(node, settings.grace),
+            standbys: Standbys::follow(node),
             hello_timeout: settings.hello_timeout,
         }
     }
@@ -68,11 +72,12 @@ impl Lobby {
         };
         Span::current().record("account", admission.grant.account);
         self.set_online(admission, true).await;
-        self.send_ticket(admission, connection);
+        let standby = self.standbys.choose(None);
+        self.send_ticket(admission, connection, standby.clone());
         let closed = tokio::select! {
             biased;
             () = client.closing.cancelled() => shutting_down(),
-            never = self.renew(admission, connection) => match never {},
+            never = self.renew(admission, connection, standby) => match never {},
             // Last, so that a flood cannot starve the others.
             closed = self.relay.serve(client.id, admission, connection, inbox) => closed,
         };
@@ -94,15 +99,21 @@ impl Lobby {
         Ok(Admission { grant, attempt })
     }
 
-    /// Renews the online flag and the ticket, for as long as it is polled.
-    async fn renew(&self, admission: Admission, connection: &Connection) -> Infallible {
+    /// Renews the online flag, the ticket and the standby, for as long as it is polled.
+    async fn renew(
+        &self,
+        admission: Admission,
+        connection: &Connection,
+        mut standby: Option<Gateway>,
+    ) -> Infallible {
         let (mut ticket_sent, mut grace) = (Instant::now(), self.grace.get());
         loop {
             sleep(FLAG_RENEWAL).await;
             self.set_online(admission, true).await;
-            if ticket_sent.elapsed() >= TICKET_RENEWAL || grace != self.grace.get() {
-                self.send_ticket(admission, connection);
-                (ticket_sent, grace) = (Instant::now(), self.grace.get());
+            let now = (self.grace.get(), self.standbys.choose(standby.as_ref()));
+            if ticket_sent.elapsed() >= TICKET_RENEWAL || grace != now.0 || standby != now.1 {
+                (ticket_sent, (grace, standby)) = (Instant::now(), now);
+                self.send_ticket(admission, connection, standby.clone());
             }
         }
     }
@@ -169,7 +180,7 @@ impl Lobby {
         }
     }
 
-    fn send_ticket(&self, admission: Admission, connection: &Connection) {
+    fn send_ticket(&self, admission: Admission, connection: &Connection, standby: Option<Gateway>) {
         let grace = self.grace.get();
         let welcome = Welcome {
             ticket: self.tickets.sign(Ticket {
@@ -178,6 +189,7 @@ impl Lobby {
                 store: self.node.membership().store(),
             }),
             grace_ms: grace.as_millis().try_into().unwrap_or(u32::MAX),
+            standby,
         };
         send_frame(connection, 0, from_game::Kind::Welcome(welcome));
     }

@@ -12,6 +12,7 @@ mod lobby;
 mod relay;
 mod settings;
 mod space_link;
+mod standby;
 mod ticket;
 
 use std::{sync::Arc, time::Duration};

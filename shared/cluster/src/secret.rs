@@ -47,6 +47,13 @@ impl ClusterSecret {
             .expect("one hash of output is within HKDF's limit")
             .into()
     }
+
+    /// QUIC's key for stateless resets, with which a process that starts at `public_address` ends
+    /// the connections of the one before. No other address has it, or a packet sent there instead
+    /// would fetch a reset for a live connection.
+    pub fn reset_key(&self, public_address: &str) -> hmac::Key {
+        self.key(&format!("resets at {public_address}"))
+    }
 }
 
 #[cfg(test)]

@@ -45,6 +45,10 @@ impl Closed {
         Self::new(CloseReason::Lost, "the peer fell silent")
     }
 
+    pub(super) fn refused() -> Self {
+        Self::new(CloseReason::Lost, "the peer's port has closed")
+    }
+
     pub(super) fn stalled() -> Self {
         Self::new(CloseReason::TooSlow, "nothing was read for ten seconds")
     }

@@ -1,16 +1,15 @@
 //! The settings of both ends. quinn's own limits are far too generous for a public port.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use evershard_protocol::Random;
 use quinn::{
-    AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, Endpoint, EndpointConfig,
-    ServerConfig, Side, TokioRuntime, TransportConfig,
+    AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, EndpointConfig, Side, TransportConfig,
 };
 use ring::hmac;
 use rustls::crypto::{CryptoProvider, ring as tls};
 
-use super::{LANES, MAX_FRAME_TO_CLIENT, MAX_FRAME_TO_SERVER, Sockets};
+use super::{LANES, MAX_FRAME_TO_CLIENT, MAX_FRAME_TO_SERVER};
 
 pub const ALPN: &[u8] = b"evershard";
 /// For a certificate that is recognised by hash, this name only fills a required field.
@@ -35,24 +34,21 @@ pub fn frame_limit(receiver: Side) -> usize {
     }
 }
 
-/// One of quinn's own endpoints, on a socket of `sockets`, whose connection ids come from `random`.
-pub fn endpoint(
-    sockets: &dyn Sockets,
-    address: SocketAddr,
-    server: Option<ServerConfig>,
-    random: &Random,
-) -> io::Result<Endpoint> {
-    let (socket, config) = (sockets.bind(address)?, endpoint_config(random));
-    Endpoint::new_with_abstract_socket(config, server, socket, Arc::new(TokioRuntime))
-}
-
-pub fn endpoint_config(random: &Random) -> EndpointConfig {
+/// An endpoint's settings, whose connection ids come from `random`. With a `lasting_key`, it resets
+/// the connections of an earlier process that had the same key.
+pub fn endpoint_config(random: &Random, lasting_key: Option<hmac::Key>) -> EndpointConfig {
     let random = random.fork();
     let reset_key = hmac::Key::new(hmac::HMAC_SHA256, &random.bytes::<32>());
     let mut config = EndpointConfig::new(Arc::new(reset_key));
     config
         .rng_seed(Some(random.bytes()))
         .cid_generator(move || Box::new(ConnectionIds(random.clone())));
+    if let Some(key) = lasting_key {
+        // Each of the last process's peers needs a reset, and none is larger than its packet.
+        config
+            .reset_key(Arc::new(key))
+            .min_reset_interval(Duration::ZERO);
+    }
     config
 }
 

@@ -13,7 +13,7 @@ use quinn::{ClientConfig, ConnectionId, Side, crypto::rustls::QuicClientConfig};
 use rustls::client::Resumption;
 
 use crate::{
-    Connection, Inbox, Sockets, config,
+    Closed, Connection, Inbox, Sockets, config,
     inbox::split_quic,
     quic::{DelayedAcks, Endpoint},
     trust,
@@ -31,6 +31,9 @@ pub enum ConnectError {
     /// No socket could be opened.
     #[error("cannot open a UDP socket: {0}")]
     Socket(io::Error),
+    /// Nothing listens there, or a firewall says so.
+    #[error("cannot connect to {0}: its UDP port is closed")]
+    Refused(SocketAddr),
     /// Nothing answered, or what did is not the gateway that was named.
     #[error("cannot connect to {0}: {1}")]
     Handshake(SocketAddr, String),
@@ -91,8 +94,13 @@ impl Dialer {
         let peer = endpoint.connect(self.config(gateway), address, name);
         let peer = peer.map_err(|error| failed(&error))?;
         let halves = split_quic(peer.clone(), Side::Client);
-        peer.connected().await.map_err(|error| failed(&error))?;
-        Ok(halves)
+        match peer.connected().await {
+            Ok(()) => Ok(halves),
+            Err(_) if peer.change(|state| state.ended()) == Some(Closed::refused()) => {
+                Err(ConnectError::Refused(address))
+            }
+            Err(error) => Err(failed(&error)),
+        }
     }
 
     fn endpoint(&self, target: IpAddr) -> io::Result<Arc<Endpoint>> {
@@ -106,12 +114,9 @@ impl Dialer {
         if let Some(endpoint) = endpoints.get(&local) {
             return Ok(endpoint.clone());
         }
-        let socket = self.sockets.bind((local, 0).into())?.into();
-        let endpoint = Arc::new(Endpoint::new(
-            socket,
-            config::endpoint_config(&self.random),
-            None,
-        ));
+        let (socket, refusals) = self.sockets.bind_dialling((local, 0).into())?;
+        let config = config::endpoint_config(&self.random, None);
+        let endpoint = Arc::new(Endpoint::new(socket.into(), refusals, config, None));
         endpoints.insert(local, endpoint.clone());
         Ok(endpoint)
     }

@@ -13,11 +13,14 @@
 mod backoff;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod batching_socket;
+mod canonical;
 mod clock;
 mod closed;
 mod config;
 mod connection;
 mod dialer;
+#[cfg(target_os = "linux")]
+mod dialling_socket;
 pub mod http_client;
 pub mod impairment;
 mod inbox;
@@ -32,9 +35,10 @@ mod trust;
 mod websocket;
 
 pub use backoff::Backoff;
+pub use canonical::canonical;
 pub use clock::Clock;
 pub use closed::Closed;
-pub use config::{crypto_provider, endpoint};
+pub use config::{crypto_provider, endpoint_config};
 pub use connection::{Connection, Inbound, SendError, Sender, Source, Stats};
 pub use dialer::{ConnectError, Dialer};
 pub use inbox::Inbox;
@@ -42,7 +46,7 @@ pub use memory::MemorySockets;
 pub use quic::take_frame;
 #[cfg(feature = "server")]
 pub use server::*;
-pub use sockets::{Socket, Sockets, SystemSockets};
+pub use sockets::{Refusals, Socket, Sockets, SystemSockets};
 pub use websocket::{BadWebSocketUrl, WebSocketUrl};
 
 /// How many lanes there are in each direction. Lower lanes are sent first.

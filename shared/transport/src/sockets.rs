@@ -4,6 +4,7 @@ use std::{
     sync::Arc,
 };
 
+use futures_util::{StreamExt, stream};
 use quinn::{AsyncUdpSocket, Runtime, TokioRuntime, udp::Transmit};
 use socket2::{Domain, Protocol, Type};
 
@@ -13,10 +14,22 @@ use crate::batching_socket::BatchingSocket;
 /// With the usual default, a thousand clients lose a tenth of their packets.
 const BUFFER_BYTES: usize = 4 << 20;
 
+/// The addresses at which a socket's packets have found the port closed, each in its
+/// [`canonical`](crate::canonical) form. It must be read for as long as the socket is used.
+pub type Refusals = stream::BoxStream<'static, SocketAddr>;
+
 /// Where UDP sockets come from.
 pub trait Sockets: Send + Sync {
     /// A socket at `address`. Port 0 picks a free one.
     fn bind(&self, address: SocketAddr) -> io::Result<Arc<dyn AsyncUdpSocket>>;
+
+    /// The same, for a socket that dials others, and hears of their closed ports if it can.
+    fn bind_dialling(
+        &self,
+        address: SocketAddr,
+    ) -> io::Result<(Arc<dyn AsyncUdpSocket>, Refusals)> {
+        Ok((self.bind(address)?, stream::pending().boxed()))
+    }
 
     /// The same, for a port that serves many clients.
     fn bind_server(&self, address: SocketAddr) -> io::Result<Socket> {
@@ -56,6 +69,15 @@ pub struct SystemSockets;
 impl Sockets for SystemSockets {
     fn bind(&self, address: SocketAddr) -> io::Result<Arc<dyn AsyncUdpSocket>> {
         TokioRuntime.wrap_udp_socket(bind(address)?)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn bind_dialling(
+        &self,
+        address: SocketAddr,
+    ) -> io::Result<(Arc<dyn AsyncUdpSocket>, Refusals)> {
+        let socket = crate::dialling_socket::DiallingSocket::new(bind(address)?)?;
+        Ok((socket.clone(), socket.refusals()))
     }
 
     #[cfg(all(feature = "server", target_os = "linux"))]

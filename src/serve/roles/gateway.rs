@@ -55,13 +55,20 @@ impl GatewayFlags {
         if public.is_none() && listen.ip().is_unspecified() {
             warn!("without --advertise, clients are sent to this machine's loopback address");
         }
+        let public_address = match &public {
+            Some(public) => format!("{}:{}", public.host, public.port.unwrap_or(listen.port())),
+            None => listen.to_string(),
+        };
         flags.listen = self.node_listen.unwrap_or(SocketAddr::new(listen.ip(), 0));
         let public = public.filter(|_| flags.listen.ip().is_unspecified());
         flags.advertise = (self.node_advertise).or(public.map(|it| it.host.into()));
         let (process, http) = Process::bind(role, &self.node).await?;
 
         let (node, origins) = (&process.node, self.clients.origins.or_loopback());
-        let server = Server::bind(&SystemSockets, listen, &node.random).context("--listen")?;
+        // Gateways that take any free port would share a key, and no successor has their port.
+        let reset_key = (listen.port() != 0).then(|| node.secret.reset_key(&public_address));
+        let server = Server::bind_resetting(&SystemSockets, listen, &node.random, reset_key);
+        let server = server.context("--listen")?;
         let port = (self.websocket_listen).map_or(WebSocketPort::Beside(listen), WebSocketPort::At);
         let server = self.clients.apply(server, origins, port, None)?;
         match CertificateFiles::open(self.cert, self.key, "--cert and --key")? {

@@ -29,12 +29,18 @@ pub struct ActiveFaults {
 pub struct Incarnation {
     pub machine: Machine,
     crashed: AtomicBool,
+    /// It has crashed, and its machine has not.
+    killed: AtomicBool,
 }
 
 impl Incarnation {
     pub fn new(machine: Machine) -> Arc<Self> {
-        let crashed = AtomicBool::new(false);
-        Arc::new(Self { machine, crashed })
+        let (crashed, killed) = Default::default();
+        Arc::new(Self {
+            machine,
+            crashed,
+            killed,
+        })
     }
 
     pub fn has_crashed(&self) -> bool {
@@ -67,6 +73,20 @@ impl ActiveFaults {
     pub fn crash(&self, process: &Incarnation) {
         process.crashed.store(true, Ordering::Relaxed);
         self.changed.notify_waiters();
+    }
+
+    pub fn kill(&self, process: &Incarnation) {
+        process.killed.store(true, Ordering::Relaxed);
+        self.crash(process);
+    }
+
+    /// Whether a packet to the process is refused, and its sender hears of that.
+    pub fn is_refused(&self, from: &Incarnation, to: &Incarnation) -> bool {
+        to.killed.load(Ordering::Relaxed)
+            && !self.is_silent(from)
+            && !self.has(&Fault::Crash(to.machine))
+            && !self.is_cut(from.machine, to.machine)
+            && !self.is_cut(to.machine, from.machine)
     }
 
     pub fn has(&self, fault: &Fault) -> bool {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use evershard_cluster::directory::{Directory, DirectoryError, MemoryDirectory, Result};
 use evershard_protocol::{
-    ids::{AccountId, WorldId},
+    ids::{AccountId, NodeId, WorldId},
     proto::node::{Grant, Lease, Presence, Role, Route},
 };
 use parking_lot::Mutex;
@@ -42,6 +42,20 @@ impl FaultyDirectory {
 
     pub fn empty(&self) {
         *self.primary.lock() = Arc::default();
+    }
+
+    /// The node's connection has closed. That is lost on a directory that its machine cannot reach.
+    pub fn drop_lease(&self, machine: Machine, NodeId(node): NodeId) {
+        if !self.faults.is_cut(machine, Machine::Directory) {
+            let (contents, lease) = (
+                self.contents(),
+                Lease {
+                    node,
+                    ..Lease::default()
+                },
+            );
+            tokio::spawn(async move { contents.put_lease(lease, Duration::ZERO).await });
+        }
     }
 
     /// The standby gets no write from now on.

@@ -1,5 +1,6 @@
 //! Links between nodes, which behave as those over QUIC do: they are ordered and reliable until
-//! one end has been silent for too long. A crashed machine does not close its links.
+//! one end has been silent for too long, or its port refuses the dialler's packets. A crashed
+//! machine does not close its links.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -25,6 +26,8 @@ use super::{
 use crate::sim::{Fault, Machine};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
+/// The longest that a link goes without sending a packet.
+const KEEP_ALIVE: Duration = Duration::from_millis(250);
 const PENDING_LINKS: usize = 64;
 const LATENCY: Duration = Duration::from_millis(1);
 /// Enough for calls on different links to pass each other.
@@ -77,7 +80,9 @@ impl FaultyNetwork {
         loop {
             let changed = self.faults.changed();
             let listener = self.listeners.lock().get(address).cloned();
-            match listener.filter(|(to, _)| self.faults.are_connected(from, to)) {
+            let answers =
+                |to| self.faults.are_connected(from, to) || self.faults.is_refused(from, to);
+            match listener.as_ref().filter(|(to, _)| answers(to)).cloned() {
                 Some((to, listener)) => {
                     sleep(2 * (LATENCY + self.faults.lateness(from.machine, to.machine))).await;
                     return (to, listener);
@@ -109,6 +114,7 @@ impl FaultyNetwork {
             () = self.carry([from, to], dialler.receiver, listener.sender, service, asked) => {}
             () = self.carry([to, from], listener.receiver, dialler.sender, service, answered) => {}
             () = self.until_silent_too_long(from, to) => {}
+            () = async { self.until_refused(from, to).await; sleep(self.faults.up_to(KEEP_ALIVE)).await } => {}
         }
     }
 
@@ -142,7 +148,7 @@ impl FaultyNetwork {
                 () = self.until_passable(from, to, due) => {
                     if let Some((_, frame)) = on_the_way.pop_front()
                         && delivered.send(frame).await.is_err()
-                        && !to.has_crashed()
+                        && (!to.has_crashed() || self.faults.is_refused(from, to))
                     {
                         // The receiver has gone but its machine is up, so a reset comes back.
                         let reset = Instant::now() + LATENCY + CALL_JITTER;
@@ -163,6 +169,12 @@ impl FaultyNetwork {
         };
         sleep_until(due).await;
         while self.faults.is_cut(from.machine, to.machine) {
+            self.faults.changed().await;
+        }
+    }
+
+    async fn until_refused(&self, from: &Incarnation, to: &Incarnation) {
+        while !self.faults.is_refused(from, to) {
             self.faults.changed().await;
         }
     }
@@ -203,6 +215,9 @@ impl Network for Endpoint {
         let unanswered = || LinkError(format!("{address} did not answer"));
         let reached = timeout(DIAL_TIMEOUT, self.network.reach(&self.host, address)).await;
         let (host, listener) = reached.map_err(|_| unanswered())?;
+        if self.network.faults.is_refused(&self.host, &host) {
+            return Err(LinkError(format!("{address} refuses packets")));
+        }
         let ((ours, near), (theirs, far)) = (Link::pair(service), Link::pair(service));
         listener.try_send(theirs).map_err(|_| unanswered())?;
         tokio::spawn((self.network.clone()).join([self.host.clone(), host], [near, far]));

@@ -13,16 +13,17 @@ use std::{
 };
 
 use evershard_transport::{
-    MemorySockets, Sockets,
+    MemorySockets, Refusals, Sockets,
     impairment::{Impairment, Pipe},
 };
+use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use quinn::{
     AsyncUdpSocket, UdpPoller,
     udp::{RecvMeta, Transmit},
 };
 use tokio::{
-    sync::Notify,
+    sync::{Notify, mpsc},
     time::{Instant, sleep},
 };
 
@@ -81,7 +82,8 @@ impl FaultyUdp {
         })
     }
 
-    fn send(&self, from: &Interface, packet: Packet) {
+    fn send(&self, socket: &Socket, packet: Packet) {
+        let from = &socket.interface;
         let (now, traffic) = (self.timeline.now(), &mut *self.traffic.lock());
         // The size is traced instead of the bytes, since TLS keys do not follow from the seed.
         let size = packet.contents.len();
@@ -90,6 +92,13 @@ impl FaultyUdp {
             return;
         };
         let (faults, path) = (&self.faults, (from.host.machine, to.machine));
+        if faults.is_refused(&from.host, to) {
+            let (refusals, port) = (socket.refusals.clone(), packet.to);
+            tokio::spawn(async move {
+                sleep(2 * LATENCY).await;
+                refusals.send(port)
+            });
+        }
         if faults.is_silent(&from.host) || faults.is_silent(to) || faults.is_cut(path.0, path.1) {
             return;
         }
@@ -151,16 +160,30 @@ struct Interface {
 
 impl Sockets for Interface {
     fn bind(&self, address: SocketAddr) -> io::Result<Arc<dyn AsyncUdpSocket>> {
-        Ok(Arc::new(Socket {
+        Ok(self.bind_dialling(address)?.0)
+    }
+
+    fn bind_dialling(
+        &self,
+        address: SocketAddr,
+    ) -> io::Result<(Arc<dyn AsyncUdpSocket>, Refusals)> {
+        let (refusals, mut refused) = mpsc::unbounded_channel();
+        let socket = Arc::new(Socket {
             inner: (self.udp.sockets).bind((self.ip, address.port()).into())?,
             interface: self.clone(),
-        }))
+            refusals,
+        });
+        Ok((
+            socket,
+            stream::poll_fn(move |cx| refused.poll_recv(cx)).boxed(),
+        ))
     }
 }
 
 struct Socket {
     inner: Arc<dyn AsyncUdpSocket>,
     interface: Interface,
+    refusals: mpsc::UnboundedSender<SocketAddr>,
 }
 
 impl AsyncUdpSocket for Socket {
@@ -174,7 +197,7 @@ impl AsyncUdpSocket for Socket {
             to: transmit.destination,
             contents: transmit.contents.to_vec(),
         };
-        self.interface.udp.send(&self.interface, packet);
+        self.interface.udp.send(self, packet);
         Ok(())
     }
 

@@ -155,7 +155,8 @@ impl Nemesis<'_> {
 
     fn draw(&self, target: Machine, world: Option<WorldId>) -> Option<Fault> {
         Some(match self.pick(&self.kinds) {
-            0 | 1 => Fault::Crash(target),
+            0 => Fault::Crash(target),
+            1 => Fault::Kill(target),
             2 | 3 => Fault::Freeze(target),
             4 => Fault::Partition(target, self.peer()),
             5 => {

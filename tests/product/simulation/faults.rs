@@ -1,6 +1,11 @@
 //! Each scripted fault really happens, and a payment outlives it.
 
-use evershard::{channels::*, client::Event, prelude::*, sim::Moment};
+use evershard::{
+    channels::*,
+    client::{Event, WorldEvent},
+    prelude::*,
+    sim::Moment,
+};
 
 use super::*;
 
@@ -33,6 +38,49 @@ fn a_frozen_space_stands_still_and_then_goes_on() {
         cluster.end(&Fault::Freeze(space));
         ada.next_rpc::<Gave>().await.unwrap();
         assert_eq!(cluster.space_of(ada.world()), Some(space));
+    });
+}
+
+/// Whether Ada has a fresh view a second after the fault. Every timeout for silence is longer.
+async fn is_back_in_a_second(cluster: &Cluster, ada: &Client, fault: Fault) -> bool {
+    let entered = async || loop {
+        if let Event::World(WorldEvent::Entered { .. }) = ada.next_event().await.unwrap() {
+            return;
+        }
+    };
+    sleep(7 * SECOND).await;
+    ada.take_events().for_each(drop);
+    // So that her client sends something.
+    ada.call(&Stop {}).unwrap();
+    cluster.inject(fault.clone());
+    let is_back = tokio::time::timeout(SECOND, entered()).await.is_ok();
+    sleep(5 * SECOND).await;
+    cluster.end(&fault);
+    is_back
+}
+
+#[test]
+fn a_killed_space_is_replaced_on_evidence_and_a_silent_one_only_after_its_timeout() {
+    with_two_players(async |cluster, ada| {
+        let space = || cluster.space_of(ada.world()).unwrap();
+        assert!(is_back_in_a_second(cluster, ada, Fault::Kill(space())).await);
+        assert!(!is_back_in_a_second(cluster, ada, Fault::Crash(space())).await);
+        assert_eq!(ada.stats().resumes, 0);
+    });
+}
+
+#[test]
+fn a_killed_gateways_client_goes_to_its_standby_without_asking_discovery() {
+    with_two_players(async |cluster, ada| {
+        (0..2).for_each(|number| cluster.inject(Fault::Crash(Machine::Appmgr(number))));
+        let mut replaced = 0;
+        for game in [0, 1].map(Machine::Game) {
+            replaced += u64::from(is_back_in_a_second(cluster, ada, Fault::Kill(game)).await);
+        }
+        assert!(
+            replaced > 0 && replaced == ada.stats().resumes,
+            "{replaced}"
+        );
     });
 }
 

@@ -125,7 +125,7 @@ export class Driver {
     if (announcement) this.#owner.tell(["announcement", announcement]);
     if (welcome) {
       this.#isWelcome = true;
-      this.#resumer.handleWelcome(welcome.ticket, welcome.grace_ms);
+      this.#resumer.handleWelcome(welcome);
     }
     if (waiting) {
       this.isWaiting = true;

@@ -5,7 +5,9 @@ import { firstSuccess } from "../race.js";
 /** @import { Gateway } from "../wire/protocol.js" */
 /** @import { Environment } from "./session.js" */
 
-const FIRST_BACKOFF_MS = 200;
+const FIRST_BACKOFF_MS = 100;
+/** The same after a gateway has turned the client away, or lost it again before its next view. */
+const REPEAT_BACKOFF_MS = 800;
 const LONGEST_BACKOFF_MS = 2000;
 const ATTEMPT_TIMEOUT_MS = 3000;
 /** How long the likelier gateways have before the others are dialled as well. */
@@ -14,14 +16,17 @@ const HEAD_START_MS = 1000;
 /**
  * Dials until a gateway answers, and returns a function that stops it.
  *
- * Those that a draining gateway has `offered` come first, and then those that discovery names. The
- * one that was `lost` comes last, for when discovery fails: it may well be dead, and a browser
- * makes a page pay for each handshake that fails.
+ * Those that a draining gateway has `offered` come first, or the `standby` unless it may just have
+ * turned the client away. Then come those that discovery names. The one that was `lost` comes last,
+ * for when discovery fails: it may well be dead, and a browser makes a page pay for each handshake
+ * that fails.
  * @param {Environment} environment
- * @param {{ offered?: Gateway[], lost?: Gateway[], isRepeat: boolean }} plan
+ * @param {{ offered?: Gateway[], standby?: Gateway, lost?: Gateway[], isRepeat: boolean }} plan
  * @param {(dialled: Dialled) => void} onConnected
  */
-export function keepDialling({ time, random, dialer, discovery }, { offered = [], lost = [], isRepeat }, onConnected) {
+export function keepDialling({ time, random, dialer, discovery }, plan, onConnected) {
+  const { offered = [], standby, lost = [], isRepeat } = plan;
+  const standbys = standby ? [standby] : [];
   const stopped = new AbortController();
   const { signal } = stopped;
   /** @param {Dialled} late */
@@ -39,13 +44,13 @@ export function keepDialling({ time, random, dialer, discovery }, { offered = []
     };
     /** @type {((signal: AbortSignal) => Promise<Dialled>)[]} */
     const steps = [
-      (signal) => dial(offered, signal),
+      (signal) => dial(isRepeat ? offered : [...offered, ...standbys], signal),
       async (signal) => {
         const named = await discovery.gateways("game", signal);
         const others = newAmong(named, lost);
         return dial([...others, ...newAmong(named, others)], signal);
       },
-      (signal) => dial(lost, signal),
+      (signal) => dial([...standbys, ...lost], signal),
     ];
     return firstSuccess(steps, { time, headStart: HEAD_START_MS, timeout: ATTEMPT_TIMEOUT_MS, signal, discard });
   }
@@ -61,7 +66,7 @@ export function keepDialling({ time, random, dialer, discovery }, { offered = []
     });
   }
 
-  tryAfter(FIRST_BACKOFF_MS * (isRepeat ? 4 : 1));
+  tryAfter(isRepeat ? REPEAT_BACKOFF_MS : FIRST_BACKOFF_MS);
   return () => {
     cancelWait();
     stopped.abort();

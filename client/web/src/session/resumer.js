@@ -7,7 +7,7 @@ import { keepDialling } from "./redial.js";
 /** @import { Closed } from "../errors.js" */
 /** @import { Inbound } from "../transport/connection.js" */
 /** @import { Dialled } from "../transport/dialer.js" */
-/** @import { Gateway } from "../wire/protocol.js" */
+/** @import { Gateway, Welcome } from "../wire/protocol.js" */
 /** @import { Viewer } from "../wire/viewer.js" */
 /** @import { Environment } from "./session.js" */
 
@@ -42,6 +42,11 @@ export class Resumer {
   #gateway;
   /** @type {Uint8Array | undefined} */
   #ticket;
+  /**
+   * The gateway to dial first if the latest is lost.
+   * @type {Gateway | undefined}
+   */
+  #standby;
   #graceMs = 0;
   #attempt = 0;
   #attemptInUse = 0;
@@ -85,12 +90,9 @@ export class Resumer {
     return this.#now() >= (this.#deadline ?? Infinity);
   }
 
-  /**
-   * @param {Uint8Array} ticket
-   * @param {number} graceMs
-   */
-  handleWelcome(ticket, graceMs) {
-    [this.#ticket, this.#graceMs] = [ticket, graceMs];
+  /** @param {Welcome} welcome */
+  handleWelcome({ ticket, grace_ms, standby }) {
+    [this.#ticket, this.#graceMs, this.#standby] = [ticket, grace_ms, standby];
   }
 
   /** The character is known to be in a world, so its grace period has not begun. */
@@ -107,7 +109,7 @@ export class Resumer {
   start() {
     const isNews = !this.isTrying || (this.#state.name === "connecting" && this.#isRelocating);
     this.#isRelocating = false;
-    if (isNews) this.#connect({ lost: [this.#gateway], isRepeat: this.#deadline !== undefined });
+    if (isNews) this.#connect({ standby: this.#standby, lost: [this.#gateway], isRepeat: this.#deadline !== undefined });
     this.#deadline ??= this.#now() + this.#graceMs;
     return isNews;
   }
@@ -153,7 +155,7 @@ export class Resumer {
     if (first.closed) {
       if (!isWorthResuming(first.closed)) return { refusal: first.closed };
       this.#viewer.isHolding = false;
-      this.#connect({ lost: this.#isRelocating ? [] : [this.#gateway], isRepeat: true });
+      this.#connect({ standby: this.#standby, lost: this.#isRelocating ? [] : [this.#gateway], isRepeat: true });
     }
     if (first.closed || mayWait) return undefined;
     this.#state = { name: "idle" };

@@ -79,6 +79,7 @@ const CharacterChoice = message({ character: [1, "uint64"] });
 const Character = message({ id: [1, "uint64"], name: [2, "string"], summary: [3, "bytes"] });
 
 /** @typedef {{ address: string, certificate_hashes: Uint8Array[], websocket: string }} Gateway */
+/** @typedef {{ ticket: Uint8Array, grace_ms: number, standby?: Gateway }} Welcome */
 const Gateway = message({
   address: [1, "string"],
   certificate_hashes: [2, "bytes", "repeated"],
@@ -129,7 +130,7 @@ export const ToGame = message({
 
 /**
  * @typedef {object} GameFrame
- * @property {{ ticket: Uint8Array, grace_ms: number }} [welcome]
+ * @property {Welcome} [welcome]
  * @property {Uint8Array} [world]
  * @property {{ message: string }} [waiting]
  * @property {{ games: Gateway[] }} [relocate]
@@ -137,7 +138,7 @@ export const ToGame = message({
  * @property {number} [pong]
  */
 export const FromGame = message({
-  welcome: [1, message({ ticket: [1, "bytes"], grace_ms: [2, "uint32"] }), "oneof"],
+  welcome: [1, message({ ticket: [1, "bytes"], grace_ms: [2, "uint32"], standby: [3, Gateway] }), "oneof"],
   world: [2, "bytes", "oneof"],
   waiting: [3, message({ message: [1, "string"] }), "oneof"],
   relocate: [4, message({ games: [1, Gateway, "repeated"] }), "oneof"],

@@ -55,7 +55,7 @@ pub type Result<T> = std::result::Result<T, DirectoryError>;
 pub trait Directory: Send + Sync {
     /// Adds or renews a node's lease.
     async fn put_lease(&self, lease: Lease, lifetime: Duration) -> Result<()>;
-    /// The live nodes of a role, by id.
+    /// The live nodes of a role, by id. A lease may go before it expires, if its process has ended.
     async fn leases(&self, role: Role) -> Result<Vec<Lease>>;
     /// The leases that were written without the cluster secret. Anyone may have forged them.
     async fn unsigned_leases(&self, _role: Role) -> Result<Vec<Lease>> {

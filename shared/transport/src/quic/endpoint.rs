@@ -9,6 +9,7 @@ use std::{
     time::Instant,
 };
 
+use futures_util::StreamExt;
 use parking_lot::Mutex;
 use quinn::udp::{BATCH_SIZE, RecvMeta};
 use quinn_proto::{
@@ -24,7 +25,7 @@ use super::{
     peer::SendQueue,
     transmitter::{CONNECTIONS, Transmitter, for_socket},
 };
-use crate::{Closed, sockets::Socket};
+use crate::{Closed, Refusals, canonical, sockets::Socket};
 
 /// Its connections outlive it, and the socket closes after the last of them.
 pub struct Endpoint(Arc<Shared>);
@@ -53,7 +54,12 @@ struct Routing {
 
 impl Endpoint {
     /// It needs a running tokio runtime.
-    pub fn new(socket: Socket, config: EndpointConfig, server: Option<ServerConfig>) -> Self {
+    pub fn new(
+        socket: Socket,
+        refusals: Refusals,
+        config: EndpointConfig,
+        server: Option<ServerConfig>,
+    ) -> Self {
         let (max_packet, finds_mtu) = (
             config.get_max_udp_payload_size(),
             !socket.udp.may_fragment(),
@@ -75,7 +81,7 @@ impl Endpoint {
         });
         let reader = shared.clone();
         shared.spawn(async move {
-            let Err(error) = reader.read().await;
+            let Err(error) = reader.read(refusals).await;
             error!(%error, "a UDP socket cannot be read");
         });
         Self(shared)
@@ -208,14 +214,23 @@ impl Shared {
         peer
     }
 
-    async fn read(&self) -> io::Result<std::convert::Infallible> {
+    async fn read(&self, mut refusals: Refusals) -> io::Result<std::convert::Infallible> {
         let (socket, mut response) = (&self.socket.udp, Vec::new());
         let size = self.max_packet * socket.max_receive_segments();
         let mut space = vec![0; size * BATCH_SIZE];
         let mut buffers: Vec<_> = space.chunks_mut(size).map(IoSliceMut::new).collect();
         let mut metas = [RecvMeta::default(); BATCH_SIZE];
         loop {
-            let count = match poll_fn(|cx| socket.poll_recv(cx, &mut buffers, &mut metas)).await {
+            let received = tokio::select! {
+                // Packets first, since a peer's last one may say why it has gone.
+                biased;
+                received = poll_fn(|cx| socket.poll_recv(cx, &mut buffers, &mut metas)) => received,
+                Some(address) = refusals.next() => {
+                    self.handle_refusal(address);
+                    continue;
+                }
+            };
+            let count = match received {
                 // Windows reports so that an earlier packet was refused, which anyone can forge.
                 Err(error) if error.kind() == io::ErrorKind::ConnectionReset => 0,
                 count => count?,
@@ -229,6 +244,19 @@ impl Shared {
                 }
             }
             consume_budget().await;
+        }
+    }
+
+    /// Ends the connections to an address at which nothing listens.
+    fn handle_refusal(&self, address: SocketAddr) {
+        let peers = self.routing.lock().peers.clone();
+        for peer in peers.into_iter().flatten() {
+            peer.change(|state| {
+                if state.error.is_none() && canonical(state.quic.remote_address()) == address {
+                    state.end(Closed::refused());
+                    state.close_quic(0_u32.into(), b"");
+                }
+            });
         }
     }
 

@@ -76,12 +76,28 @@ impl Server {
         address: SocketAddr,
         random: &Random,
     ) -> Result<Self, BindError> {
+        Self::bind_resetting(sockets, address, random, None)
+    }
+
+    /// As [`Self::bind`]. It resets the connections of an earlier server that had the same key.
+    pub fn bind_resetting(
+        sockets: &dyn Sockets,
+        address: SocketAddr,
+        random: &Random,
+        reset_key: Option<ring::hmac::Key>,
+    ) -> Result<Self, BindError> {
         let identity = Identity::new(Certificate::generate(None)?);
         let failed = |cause| BindError::Udp(address, cause);
         let socket = sockets.bind_server(address).map_err(failed)?;
         let address = socket.udp.local_addr().map_err(failed)?;
         let server = Some(server_config(identity.clone()));
-        let endpoint = Endpoint::new(socket, config::endpoint_config(random), server);
+        let config = config::endpoint_config(random, reset_key);
+        let endpoint = Endpoint::new(
+            socket,
+            futures_util::stream::pending().boxed(),
+            config,
+            server,
+        );
         let host = match address.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Host::Ipv4(Ipv4Addr::LOCALHOST),
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Host::Ipv6(Ipv6Addr::LOCALHOST),

@@ -1,4 +1,5 @@
 mod contract;
+mod dead_servers;
 mod raw;
 mod renewal;
 mod websocket;

@@ -39,7 +39,12 @@ impl Site {
         client.transport_config(config::client_transport());
         let (local, random) = ((host, 0).into(), Random::from_system());
         let socket = self.sockets.bind(local).unwrap().into();
-        let endpoint = Endpoint::new(socket, config::endpoint_config(&random), None);
+        let endpoint = Endpoint::new(
+            socket,
+            Box::pin(futures_util::stream::pending()),
+            config::endpoint_config(&random, None),
+            None,
+        );
         let peer = endpoint
             .connect(client, self.server.local_address(), "gateway")
             .unwrap();

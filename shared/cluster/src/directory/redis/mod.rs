@@ -14,11 +14,12 @@
 
 mod connection;
 mod connector;
+mod subscription;
 #[cfg(test)]
 mod tests;
 mod url;
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use connection::Connection;
@@ -35,6 +36,7 @@ use ring::{
     digest::{SHA256, SHA256_OUTPUT_LEN, digest},
     hmac,
 };
+use subscription::{Counts, Subscription};
 use tracing::warn;
 pub use url::RedisUrlError;
 
@@ -61,6 +63,7 @@ const NODES_LIFETIME: Duration = Duration::from_secs(600);
 /// loopback, unless the URL has `password_in_clear=true`.
 pub struct RedisDirectory {
     connection: Connection,
+    subscription: Arc<Subscription>,
     prefix: String,
     signing_key: hmac::Key,
     stamp: String,
@@ -87,8 +90,13 @@ impl RedisDirectory {
     ) -> std::result::Result<Self, RedisUrlError> {
         let prefix = key_prefix.strip_suffix(':').unwrap_or(key_prefix);
         let stamp = hmac::sign(&secret.key("directory stamp"), &[]);
+        let (probe, subscription) = (
+            format!("{prefix}:probe"),
+            Arc::new(Subscription::new(prefix)),
+        );
         Ok(Self {
-            connection: Connection::start(Connector::new(url)?, &format!("{prefix}:probe")),
+            connection: Connection::start(Connector::new(url)?, &probe, subscription.clone()),
+            subscription,
             prefix: prefix.to_owned(),
             signing_key: secret.key("directory entry"),
             stamp: hex::encode(&stamp.as_ref()[..STAMP_BYTES]),
@@ -144,13 +152,30 @@ impl RedisDirectory {
             let lease = Lease::decode(body).ok().filter(|it| it.role() == role);
             match self.verify(key, &value) {
                 Some(_) => leases.signed.extend(lease),
-                None => leases.unsigned.extend(lease),
+                None => (leases.unsigned).extend(lease.map(|it| Lease {
+                    subscription: 0,
+                    ..it
+                })),
             }
         }
         if !expired.is_empty() {
             self.connection.run::<()>(pipe().srem(set, expired)).await?;
         }
         Ok(leases)
+    }
+
+    /// Leaves out the leases whose process has lost its subscription.
+    async fn drop_ended(&self, leases: &mut Vec<Lease>) {
+        if leases.iter().all(|lease| lease.subscription == 0) {
+            return;
+        }
+        let count = (self.subscription).count(leases.iter().map(|lease| lease.subscription));
+        let (counts,): Counts = (self.connection.run_quietly(&count).await).unwrap_or_default();
+        let mut counts = counts.into_iter().map(|(_, subscribers)| subscribers);
+        leases.retain_mut(|lease| {
+            let (id, subscribers) = (std::mem::take(&mut lease.subscription), counts.next());
+            id == 0 || subscribers != Some(0)
+        });
     }
 
     async fn highest(&self, key: &str) -> Result<Option<Vec<u8>>> {
@@ -191,7 +216,8 @@ impl RedisDirectory {
 
 #[async_trait]
 impl Directory for RedisDirectory {
-    async fn put_lease(&self, lease: Lease, lifetime: Duration) -> Result<()> {
+    async fn put_lease(&self, mut lease: Lease, lifetime: Duration) -> Result<()> {
+        lease.subscription = self.subscription.id();
         let nodes = self.key("nodes", lease.role().name());
         let mut put = self.set(&self.key("lease", lease.node), &lease, lifetime);
         put.sadd(&nodes, lease.node);
@@ -209,6 +235,7 @@ impl Directory for RedisDirectory {
             let role = role.name();
             warn!("ignoring a {role} that has a different cluster secret (EVERSHARD_SECRET)");
         }
+        self.drop_ended(&mut leases.signed).await;
         leases.signed.sort_by_key(|lease| lease.node);
         Ok(leases.signed)
     }

@@ -128,6 +128,63 @@ async fn it_follows_sentinel_from_a_live_master_and_from_a_dead_one() {
 }
 
 #[tokio::test]
+async fn a_sentinel_that_names_a_master_off_loopback_gets_no_password_sent_there() {
+    let set = Sentinels::start();
+    // This reaches the test's own server, but does not count as loopback.
+    let port = set.servers[0].port().to_string();
+    let monitor = ["SENTINEL", "MONITOR", "far", "0.0.0.0", &port, "2"];
+    assert_eq!(set.sentinels[1].command(&monitor), "OK");
+    let directory = directory(&set.url().replace("/evershard", "/far"));
+    let error = until_it_fails_at_once(&directory).await;
+    assert!(
+        error.contains("0.0.0.0") && error.contains("in clear"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn the_manuals_acls_are_enough_under_sentinel() {
+    let set = Sentinels::start();
+    let allow = |server: &Redis, rules: &str| {
+        let command = format!("ACL SETUSER node on >word {rules}");
+        assert_eq!(server.command(&Vec::from_iter(command.split(' '))), "OK");
+    };
+    let rules = "~test:* +get +mget +set +del +pexpire +sadd +srem +smembers +zadd +zrange +zrem \
+                 +zremrangebyrank +subscribe +pubsub|numsub &test:* +role";
+    allow(&set.servers[0], rules);
+    for sentinel in &set.sentinels {
+        allow(
+            sentinel,
+            "+role +sentinel|masters +sentinel|master +sentinel|slaves",
+        );
+    }
+    let url = set.url().replace(&format!(":{PASSWORD}"), "node:word");
+    for parameter in ["", "&password_in_clear=true"] {
+        let directory = directory(&format!(
+            "{url}?sentinel_user=node&sentinel_password=word{parameter}"
+        ));
+        until_it_writes(&directory, 1).await;
+        eventually(async || directory.subscription.id() != 0).await;
+    }
+}
+
+#[tokio::test]
+async fn a_lease_goes_with_its_process_and_comes_back_with_a_lost_subscription() {
+    let redis = Redis::start();
+    let (reader, owner) = (directory(&redis.url()), directory(&redis.url()));
+    let is_listed = async || reader.leases(Role::Login).await.unwrap() == [lease(1)];
+    eventually(async || owner.subscription.id() != 0).await;
+    owner.put_lease(lease(1), LONG).await.unwrap();
+    assert!(is_listed().await);
+
+    assert_ne!(redis.command(&["CLIENT", "KILL", "TYPE", "pubsub"]), "0");
+    eventually(is_listed).await;
+
+    drop(owner);
+    eventually(async || !is_listed().await).await;
+}
+
+#[tokio::test]
 async fn what_was_written_without_the_secret_or_moved_to_another_key_counts_for_nothing() {
     let redis = Redis::start();
     let ours = directory(&redis.url());

@@ -1,6 +1,6 @@
 //! Where Redis is. No error repeats any part of the URL, which may hold a password anywhere.
 
-use std::{fmt, path::PathBuf};
+use std::path::PathBuf;
 
 use evershard_transport::{
     host_port::{HostPort, ParseError},
@@ -49,30 +49,29 @@ pub struct Sentinels {
     pub master_name: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Address {
     pub host: String,
     pub port: u16,
 }
 
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.host, self.port)
-    }
-}
-
 impl RedisUrl {
-    /// Whether a server that the URL itself names would be sent a password in clear.
+    /// Whether a password would cross a network in clear. Over such a network, anyone can also
+    /// answer for a Sentinel, and so choose where the master's password goes.
     pub fn exposes_a_password(&self) -> bool {
+        let is_remote = |server: &Address| !is_loopback(&server.host);
         match &self.servers {
-            Servers::One(address) => self.exposes(&self.login, address),
-            Servers::Sentinels(all) => all.addresses.iter().any(|it| self.exposes(&all.login, it)),
+            Servers::One(address) => self.needs_loopback(&self.login) && is_remote(address),
+            Servers::Sentinels(all) => {
+                (self.needs_loopback(&self.login) || self.needs_loopback(&all.login))
+                    && all.addresses.iter().any(is_remote)
+            }
         }
     }
 
-    pub fn exposes(&self, login: &RedisConnectionInfo, server: &Address) -> bool {
-        let is_safe = self.tls || is_loopback(&server.host) || self.password_in_clear;
-        login.password().is_some() && !is_safe
+    /// Whether this login may be sent only to loopback.
+    pub fn needs_loopback(&self, login: &RedisConnectionInfo) -> bool {
+        login.password().is_some() && !self.tls && !self.password_in_clear
     }
 
     /// URL libraries refuse a list of hosts, so this takes it apart itself.
@@ -207,6 +206,7 @@ mod tests {
         for (url, exposed) in [
             ("redis://:word@redis.internal", true),
             ("redis+sentinel://one,two/main?sentinel_password=word", true),
+            ("redis+sentinel://:word@one,two/main", true),
             ("redis://redis.internal", false),
             ("rediss://:word@redis.internal", false),
             ("redis://:word@[::1]", false),

@@ -3,7 +3,7 @@
 use std::{io, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{SinkExt, StreamExt, future::BoxFuture};
 use quinn::{RecvStream, SendStream};
 use tokio::{io::AsyncWriteExt, sync::mpsc, time::sleep};
 use tokio_util::{
@@ -20,8 +20,12 @@ const BATCH_FRAMES: usize = 256;
 /// How long the frames that were sent before a link broke have to arrive.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Our end of the link that a stream stands for. The connection closes when the link breaks.
-pub fn link(service: Service, (send, receive): (SendStream, RecvStream)) -> Link {
+/// Completes once the peer's machine says that nothing listens at its port.
+pub type Refused = BoxFuture<'static, ()>;
+
+/// Our end of the link that a stream stands for. The connection closes when the link breaks,
+/// and the link breaks when `refused` completes.
+pub fn link(service: Service, (send, receive): (SendStream, RecvStream), refused: Refused) -> Link {
     let (ours, wire) = Link::pair(service);
     tokio::spawn(async move {
         let broken = CancellationToken::new();
@@ -31,6 +35,7 @@ pub fn link(service: Service, (send, receive): (SendStream, RecvStream)) -> Link
                 () = broken.cancelled() => {}
                 () = wire.sender.closed() => {}
                 Err(error) = read(receive, &wire.sender) => debug!(%error, "a link ended"),
+                () = refused => debug!("a link ended, since its peer's port is closed"),
             }
             drop(wire.sender);
             broken.cancel();

@@ -2,10 +2,12 @@
 //! the service in a byte. The listener sends the byte back: in TLS 1.3 the dialler finishes
 //! first, and would not otherwise know that it was let in.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{future::pending, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use evershard_transport::LogLimiter;
-use quinn::{ConnectError, Connecting, ConnectionError, Endpoint, Incoming};
+use quinn::{
+    ConnectError, Connecting, ConnectionError, Endpoint, Incoming, RecvStream, SendStream,
+};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     sync::{Semaphore, mpsc},
@@ -13,7 +15,10 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
-use super::{frames, identity::is_wrong_secret};
+use super::{
+    frames::{self, Refused},
+    identity::is_wrong_secret,
+};
 use crate::link::{Link, Service};
 
 const CONCURRENT_HANDSHAKES: usize = 256;
@@ -34,6 +39,8 @@ pub enum HandshakeError {
     UnknownService(u8),
     #[error("it cannot be reached from {0}")]
     NoAddress(SocketAddr),
+    #[error("nothing listens at its port")]
+    Refused,
     #[error("it did not answer")]
     Timeout(#[from] Elapsed),
 }
@@ -47,7 +54,23 @@ impl From<ConnectionError> for HandshakeError {
     }
 }
 
-pub async fn dial(connecting: Connecting, service: Service) -> Result<Link, HandshakeError> {
+pub async fn dial(
+    connecting: Connecting,
+    service: Service,
+    mut refused: Refused,
+) -> Result<Link, HandshakeError> {
+    let stream = tokio::select! {
+        biased;
+        stream = open(connecting, service) => stream?,
+        () = &mut refused => return Err(HandshakeError::Refused),
+    };
+    Ok(frames::link(service, stream, refused))
+}
+
+async fn open(
+    connecting: Connecting,
+    service: Service,
+) -> Result<(SendStream, RecvStream), HandshakeError> {
     let connection = connecting.await?;
     let (mut send, mut receive) = connection.open_bi().await?;
     let code = SERVICES.iter().position(|&known| known == service);
@@ -56,7 +79,7 @@ pub async fn dial(connecting: Connecting, service: Service) -> Result<Link, Hand
         receive.read_u8().await
     };
     match welcome.await {
-        Ok(_) => Ok(frames::link(service, (send, receive))),
+        Ok(_) => Ok((send, receive)),
         Err(error) => Err(connection.close_reason().map_or(error.into(), Into::into)),
     }
 }
@@ -95,7 +118,9 @@ async fn accept(incoming: Incoming, links: &mpsc::Sender<Link>) -> Result<(), Ha
     let service = *(SERVICES.get(usize::from(code))).ok_or(HandshakeError::UnknownService(code))?;
     if let Ok(place) = links.reserve().await {
         send.write_u8(code).await?;
-        place.send(frames::link(service, (send, receive)));
+        // A dead dialler is left to time out, so that a world sees a gateway's clients resume
+        // before it sees them leave.
+        place.send(frames::link(service, (send, receive), Box::pin(pending())));
     }
     Ok(())
 }

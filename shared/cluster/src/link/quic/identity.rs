@@ -37,6 +37,7 @@ const PKCS8_HEADER: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x
 pub struct Identity {
     pub shown: Arc<CertifiedKey>,
     pub trusted: Arc<ClusterKey>,
+    pub secret: ClusterSecret,
 }
 
 impl Identity {
@@ -46,6 +47,7 @@ impl Identity {
         let key = key.expect("any 32 bytes are an Ed25519 seed");
         let public = key.public_key().expect("ring knows its keys").to_vec();
         Self {
+            secret: secret.clone(),
             shown: Arc::new(CertifiedKey::new(vec![public.clone().into()], key)),
             trusted: Arc::new(ClusterKey {
                 public,

@@ -14,7 +14,7 @@ fn identity(secret: &str) -> Identity {
 
 fn network(sockets: &MemorySockets, identity: &Identity) -> Arc<QuicNetwork> {
     let (address, random) = (([127, 0, 0, 1], 0).into(), Random::from_system());
-    Arc::new(QuicNetwork::bind_as(sockets, address, None, identity, &random).unwrap())
+    Arc::new(QuicNetwork::bind_as(sockets, address, None, identity, &random, IDLE_TIMEOUT).unwrap())
 }
 
 async fn pair(sockets: &MemorySockets, dialling: &Identity, listening: &Identity) -> Pair {
@@ -31,12 +31,12 @@ async fn a_node_with_another_secret_gets_nowhere_in_either_direction() {
     // These two do not mind our key, so it is our own check that stops them.
     let trusting = Identity {
         shown: theirs.shown.clone(),
-        trusted: ours.trusted.clone(),
+        ..identity("ours")
     };
     let copied = CertifiedKey::new(ours.shown.cert.clone(), theirs.shown.key.clone());
     let with_our_public_key = Identity {
         shown: Arc::new(copied),
-        trusted: ours.trusted.clone(),
+        ..identity("ours")
     };
     for (outsider, problem) in [
         (&theirs, "different cluster secret"),
@@ -109,6 +109,74 @@ async fn broken_links_leave_no_connection_behind() {
     }
 }
 
+/// A node on a real socket, which waits a day for a silent peer.
+fn patient(address: SocketAddr) -> QuicNetwork {
+    let (sockets, day) = (
+        evershard_transport::SystemSockets,
+        Duration::from_secs(86_400),
+    );
+    let (identity, random) = (identity("ours"), Random::from_system());
+    QuicNetwork::bind_as(&sockets, address, None, &identity, &random, day).unwrap()
+}
+
+/// Links to a node that runs on a runtime of its own, and then ends that runtime without a word.
+async fn link_to_a_dead_node(near: &QuicNetwork) -> (Link, SocketAddr) {
+    let (listening, address) = tokio::sync::oneshot::channel();
+    let far = std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let kept = runtime.block_on(async {
+            let far = patient(([127, 0, 0, 1], 0).into());
+            let mut listener = far.listen(NodeId(1)).await.unwrap();
+            listening.send(far.local).unwrap();
+            let mut link = listener.links.recv().await.unwrap();
+            link.receiver.recv().await.unwrap();
+            (far, listener, link)
+        });
+        drop(runtime);
+        drop(kept);
+    });
+    let address = address.await.unwrap();
+    let link = near
+        .dial(&address.to_string(), Service::Calls)
+        .await
+        .unwrap();
+    link.sender.send("die".into()).await.unwrap();
+    tokio::task::spawn_blocking(|| far.join().unwrap())
+        .await
+        .unwrap();
+    (link, address)
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_closed_port_breaks_a_link_and_fails_a_dial() {
+    let near = patient(([127, 0, 0, 1], 0).into());
+    let (mut link, address) = link_to_a_dead_node(&near).await;
+    let broken = timeout(Duration::from_secs(60), link.receiver.recv());
+    assert_eq!(broken.await, Ok(None));
+    let error = near
+        .dial(&address.to_string(), Service::Calls)
+        .await
+        .err()
+        .unwrap();
+    assert!(error.0.contains("nothing listens"), "{error}");
+}
+
+#[tokio::test]
+async fn a_new_process_at_the_same_address_resets_the_old_ones_links() {
+    let near = patient(([127, 0, 0, 1], 0).into());
+    // So that only a reset can break the link.
+    near._reporter.abort();
+    let (mut link, address) = link_to_a_dead_node(&near).await;
+    let _successor = patient(address);
+    link.sender.send(vec![0; 100].into()).await.unwrap();
+    let broken = timeout(Duration::from_secs(60), link.receiver.recv());
+    assert_eq!(broken.await, Ok(None));
+}
+
 /// Time runs: quinn paces bulk data in steps too small for a paused clock to take.
 #[tokio::test]
 async fn a_frame_may_be_as_large_as_the_limit_and_no_larger() {
@@ -126,7 +194,15 @@ async fn a_node_listens_once_at_an_address_that_others_can_dial() {
     let bind = |advertise: Option<&str>| {
         let (sockets, random) = (MemorySockets::default(), Random::from_seed(1));
         let (address, advertise) = (([0; 4], 7).into(), advertise.map(|it| it.parse().unwrap()));
-        QuicNetwork::bind_as(&sockets, address, advertise, &identity("ours"), &random).unwrap()
+        QuicNetwork::bind_as(
+            &sockets,
+            address,
+            advertise,
+            &identity("ours"),
+            &random,
+            IDLE_TIMEOUT,
+        )
+        .unwrap()
     };
     for (advertise, dialled) in [
         ("space-1", "space-1:7"),
