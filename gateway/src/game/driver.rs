@@ -8,7 +8,7 @@ use evershard_protocol::{
     ids::{SessionId, WorldId},
     proto::game::{FromGame, from_game},
 };
-use evershard_transport::{Closed, Connection, Inbox, SendError};
+use evershard_transport::{Closed, Connection, Inbound, Inbox, SendError};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, gauge::Gauge};
@@ -27,7 +27,7 @@ use super::{
 };
 
 const ROUTE_POLL_INTERVAL: Duration = Duration::from_millis(500);
-const MEASURE_INTERVAL: Duration = Duration::from_secs(1);
+const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct RelayDriver {
     node: Node,
@@ -69,7 +69,7 @@ impl RelayDriver {
         });
         node.spawn(driver.clone().run_timer());
         node.spawn(driver.clone().follow_routes());
-        node.spawn(driver.clone().measure());
+        node.spawn(driver.clone().update_gauges());
         driver
     }
 
@@ -93,6 +93,13 @@ impl RelayDriver {
         self.drive(|relay, now| {
             relay.handle_admission(now, id, admission);
             relay.handle_bandwidth(id, connection.stats().bandwidth);
+        });
+        // Weak, since the connection holds the handler and this holds the connection.
+        let driver = Arc::downgrade(self);
+        inbox.divert_datagrams(move |datagram| {
+            if let Some(driver) = driver.upgrade() {
+                driver.handle_inbound(id, Inbound::Datagram(datagram));
+            }
         });
         tokio::select! {
             biased;
@@ -125,7 +132,8 @@ impl RelayDriver {
         result
     }
 
-    fn perform(self: &Arc<Self>, State { clients, links, .. }: &mut State, output: Output) {
+    fn perform(self: &Arc<Self>, state: &mut State, output: Output) {
+        let State { relay, clients, links } = state;
         match output {
             Output::Frame(id, lane, kind) => send_frame(&clients[&id].0, lane, kind),
             // Copied, or a slow client would keep whole batches alive. Like any datagram, it may
@@ -133,6 +141,7 @@ impl RelayDriver {
             Output::Datagram(id, it) => {
                 _ = clients[&id].0.send_datagram(Bytes::copy_from_slice(&it))
             }
+            Output::Measure(id) => relay.handle_bandwidth(id, clients[&id].0.stats().bandwidth),
             Output::Close(id, closed) => _ = clients.remove(&id).map(|it| it.1.send(closed)),
             Output::Find(id, grant, history) => {
                 let (driver, connection) = (self.clone(), clients[&id].0.clone());
@@ -163,17 +172,19 @@ impl RelayDriver {
         inbox: &mut Inbox,
     ) -> Result<(), Closed> {
         loop {
-            let inbound = inbox.recv().await?;
-            let throttled = self.drive(|relay, now| relay.handle_inbound(now, id, inbound));
-            let Some(throttled) = throttled else { continue };
-            self.throttled.inc();
+            let throttled = self.handle_inbound(id, inbox.recv().await?);
             // A client that floods and then leaves is not kept until its backlog has been read.
-            if let Throttled::Pause(pause) = throttled
+            if let Some(Throttled::Pause(pause)) = throttled
                 && let Ok(closed) = timeout(pause, connection.closed()).await
             {
                 return Err(closed);
             }
         }
+    }
+
+    fn handle_inbound(self: &Arc<Self>, id: SessionId, inbound: Inbound) -> Option<Throttled> {
+        let throttled = self.drive(|relay, now| relay.handle_inbound(now, id, inbound));
+        throttled.inspect(|_| _ = self.throttled.inc())
     }
 
     async fn run_link(self: Arc<Self>, space: SpaceAddress, link: Arc<SpaceLink>) {
@@ -209,8 +220,7 @@ impl RelayDriver {
         }
     }
 
-    /// Measures each connection's bandwidth, and updates the gauges.
-    async fn measure(self: Arc<Self>) {
+    async fn update_gauges(self: Arc<Self>) {
         let gauge =
             |name, help| -> Gauge { self.node.metrics.register(name, help, Gauge::default()) };
         let proxies = gauge("game_world_proxies", "Worlds that game gateways relay to");
@@ -218,11 +228,7 @@ impl RelayDriver {
         // Gateways in one process share the gauges, so each adds only its own change.
         let mut last = (0, 0);
         loop {
-            sleep(MEASURE_INTERVAL).await;
-            for (id, connection) in self.connections() {
-                let bandwidth = connection.stats().bandwidth;
-                self.drive(|relay, _| relay.handle_bandwidth(id, bandwidth));
-            }
+            sleep(GAUGE_INTERVAL).await;
             let now = self.drive(|it, _| (it.worlds().len() as i64, it.queued_bytes() as i64));
             proxies.inc_by(now.0 - last.0);
             queued.inc_by(now.1 - last.1);

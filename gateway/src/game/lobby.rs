@@ -14,7 +14,7 @@ use evershard_protocol::{
 };
 use evershard_transport::{Closed, Connection, Inbound, Inbox};
 use prost::Message;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{Span, debug, warn};
 
 use super::{
@@ -48,6 +48,7 @@ pub struct Lobby {
     grace: Grace,
     standbys: Standbys,
     hello_timeout: Duration,
+    start: Instant,
 }
 
 impl Lobby {
@@ -59,6 +60,7 @@ impl Lobby {
             grace: Grace::follow(node, settings.grace),
             standbys: Standbys::follow(node),
             hello_timeout: settings.hello_timeout,
+            start: Instant::now(),
         }
     }
 
@@ -108,7 +110,9 @@ impl Lobby {
     ) -> Infallible {
         let (mut ticket_sent, mut grace) = (Instant::now(), self.grace.get());
         loop {
-            sleep(FLAG_RENEWAL).await;
+            // On a whole second, so that many clients share one wake-up.
+            let second = Duration::from_secs(self.start.elapsed().as_secs());
+            sleep_until(self.start + second + FLAG_RENEWAL).await;
             self.set_online(admission, true).await;
             let now = (self.grace.get(), self.standbys.choose(standby.as_ref()));
             if ticket_sent.elapsed() >= TICKET_RENEWAL || grace != now.0 || standby != now.1 {

@@ -9,7 +9,7 @@ use prost::Message;
 use tokio::{
     sync::{Notify, mpsc},
     task::yield_now,
-    time::{sleep, timeout},
+    time::{Instant, sleep_until, timeout},
 };
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -71,14 +71,18 @@ impl SpaceLink {
         link: &mpsc::Sender<Bytes>,
         next_frame: impl Fn() -> Option<Bytes>,
     ) -> Result<(), mpsc::error::SendError<Bytes>> {
+        let mut earliest = Instant::now();
         loop {
             self.has_frames.notified().await;
-            // Lets the sessions that are ready add to this frame, with no timer's delay.
-            yield_now().await;
+            match earliest > Instant::now() {
+                true => sleep_until(earliest).await,
+                // Lets the sessions that are ready add to this frame, with no timer's delay.
+                false => yield_now().await,
+            }
             while let Some(frame) = next_frame() {
                 link.send(frame).await?;
             }
-            sleep(FRAME_INTERVAL).await;
+            earliest = Instant::now() + FRAME_INTERVAL;
         }
     }
 }

@@ -29,7 +29,7 @@ use tokio::{
 const BUSY_PACKETS: usize = 32;
 const BUSY_WINDOW: Duration = Duration::from_millis(100);
 /// The longest that a packet waits to be read from a busy socket.
-const READ_INTERVAL: Duration = Duration::from_millis(4);
+const READ_INTERVAL: Duration = Duration::from_millis(5);
 /// How long a sender waits when the system's buffer is full.
 const FULL_PAUSE: Duration = Duration::from_millis(1);
 

@@ -95,7 +95,8 @@ pub trait Sender: std::any::Any + Send + Sync {
 /// are dropped.
 #[derive(Clone)]
 pub struct Connection {
-    sender: Arc<CloseOnDrop>,
+    sender: Arc<dyn Sender>,
+    _closer: Arc<CloseOnDrop>,
     side: Side,
     /// At a server, the address that the client's limits count against, unless it is exempt.
     pub source: Option<Source>,
@@ -106,7 +107,8 @@ struct CloseOnDrop(Arc<dyn Sender>);
 impl Connection {
     pub(crate) fn new(sender: Arc<dyn Sender>, side: Side) -> Self {
         Self {
-            sender: Arc::new(CloseOnDrop(sender)),
+            _closer: Arc::new(CloseOnDrop(sender.clone())),
+            sender,
             side,
             source: None,
         }
@@ -130,7 +132,7 @@ impl Deref for Connection {
     type Target = dyn Sender;
 
     fn deref(&self) -> &Self::Target {
-        &*self.sender.0
+        &*self.sender
     }
 }
 

@@ -1,5 +1,6 @@
 use std::{future::poll_fn, sync::Arc};
 
+use bytes::Bytes;
 use quinn::Side;
 
 use crate::{Closed, Connection, Inbound, quic::Peer, websocket::WebSocketState};
@@ -17,6 +18,15 @@ enum Receiver {
 }
 
 impl Inbox {
+    /// Over QUIC, hands each datagram to `handler` as it arrives, which spares a task's wake-up. The
+    /// handler must be quick, since all the socket's connections wait for it. Others still come
+    /// from [`Self::recv`].
+    pub fn divert_datagrams(&mut self, handler: impl Fn(Bytes) + Send + Sync + 'static) {
+        if let Receiver::Quic(peer) = &self.receiver {
+            peer.divert_datagrams(Box::new(handler));
+        }
+    }
+
     /// The next frame or datagram; the two kinds take turns. The error comes after every frame
     /// that arrived before the connection ended. Cancel-safe.
     pub async fn recv(&mut self) -> Result<Inbound, Closed> {

@@ -38,6 +38,8 @@ pub enum Output {
     Frame(SessionId, u8, from_game::Kind),
     /// Send a client a datagram. The bytes are a slice of a whole batch.
     Datagram(SessionId, Bytes),
+    /// Call `handle_bandwidth` with what a client's connection can carry now.
+    Measure(SessionId),
     /// Close a client's connection after its frames. The relay has forgotten the session.
     Close(SessionId, Closed),
     /// Find a session's world, and call `handle_found`.

@@ -24,6 +24,8 @@ use crate::game::Settings;
 const WAITING_NOTICE_DELAY: Duration = Duration::from_secs(1);
 /// How long a world has to answer `Attach`, before the session searches again.
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection is measured only when its client speaks, so an idle one costs nothing.
+const MEASURE_INTERVAL: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const SLOWEST_RETRY: Duration = Duration::from_millis(500);
 
@@ -63,6 +65,7 @@ pub struct Session {
     /// What the connection can carry, and what the present world was last told.
     bandwidth: u32,
     reported_bandwidth: u32,
+    measured: Duration,
     /// The number of its latest `Attach`.
     view: u32,
     placement: Placement,
@@ -87,6 +90,7 @@ impl Session {
             bytes: limiter(settings.bytes_per_second, 4),
             bandwidth: 0,
             reported_bandwidth: 0,
+            measured: Duration::ZERO,
             view: 0,
             placement: Placement::Searching,
             placement_timeout: settings.placement_timeout,
@@ -139,6 +143,10 @@ impl Session {
                     return Err(Closed::violation(message));
                 }
             },
+        }
+        if now >= self.measured + MEASURE_INTERVAL {
+            self.measured = now;
+            routing.outputs.push_back(Output::Measure(self.id));
         }
         self.messages.spend(1, now);
         self.bytes.spend(size, now);

@@ -239,7 +239,7 @@ impl Shared {
             for (buffer, meta) in buffers.iter().zip(&metas[..count]) {
                 for packet in buffer[..meta.len].chunks(meta.stride.max(1)) {
                     if let Some((peer, event)) = self.route(now, meta, packet, &mut response) {
-                        peer.change(|state| state.handle_packet(event, packet.len()));
+                        peer.handle_packet(event, packet.len());
                     }
                 }
             }

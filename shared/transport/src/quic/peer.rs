@@ -2,7 +2,7 @@
 
 use std::{
     future::poll_fn,
-    sync::{Arc, Weak},
+    sync::{Arc, OnceLock, Weak},
     task::{Context, Poll, Waker},
     time::Duration,
 };
@@ -10,7 +10,7 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use quinn_proto::{ConnectionError, ConnectionHandle};
+use quinn_proto::{ConnectionError, ConnectionEvent, ConnectionHandle};
 use tokio::{sync::Notify, time::timeout};
 
 use super::{now, state::QuicState};
@@ -31,6 +31,7 @@ pub struct Peer {
     pub(super) handle: ConnectionHandle,
     pub(crate) me: Weak<Self>,
     queue: Arc<SendQueue>,
+    datagram_handler: OnceLock<Box<dyn Fn(Bytes) + Send + Sync>>,
     shared: Mutex<Shared>,
 }
 
@@ -52,6 +53,7 @@ impl Peer {
             handle,
             me: me.clone(),
             queue,
+            datagram_handler: OnceLock::new(),
             shared: Mutex::new(Shared {
                 state: QuicState::new(quic),
                 is_queued: false,
@@ -71,6 +73,44 @@ impl Peer {
         self.enqueue(shared);
         shared.wake();
         result
+    }
+
+    pub(super) fn handle_packet(&self, packet: ConnectionEvent, size: usize) {
+        self.prefetch();
+        let (handler, mut datagrams) = (self.datagram_handler.get(), Vec::new());
+        self.change(|state| {
+            state.handle_packet(packet, size);
+            if std::mem::take(&mut state.has_datagrams) {
+                match handler {
+                    Some(_) => datagrams.extend(std::iter::from_fn(|| state.next_datagram())),
+                    None => state.has_input = true,
+                }
+            }
+        });
+        // Without the lock, since it may send.
+        if let Some(handler) = handler {
+            datagrams.into_iter().for_each(handler);
+        }
+    }
+
+    /// Only the first handler counts.
+    pub fn divert_datagrams(&self, handler: Box<dyn Fn(Bytes) + Send + Sync>) {
+        let _ = self.datagram_handler.set(handler);
+    }
+
+    /// Starts to load all of it into the processor's cache. With hundreds of connections, each has
+    /// left the cache by its next packet, and would otherwise come back one slow read at a time.
+    pub(super) fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for offset in (0..size_of::<Self>()).step_by(64) {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            let line = std::ptr::from_ref(self).cast::<i8>().wrapping_add(offset);
+            // SAFETY: every x86-64 processor has this instruction, and it reads nothing.
+            #[allow(unsafe_code)]
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T1>(line);
+            }
+        }
     }
 
     /// For its transmitter, which sends what there is.

@@ -34,8 +34,9 @@ pub struct QuicState {
     pub close_reason: Option<Closed>,
     /// A session ends before its connection does.
     pub has_ended: bool,
-    /// Whether the inbox may have more, and whether anything else has happened that someone may
-    /// wait for.
+    /// Whether a datagram has come, whether the inbox may have more, and whether anything else has
+    /// happened that someone may wait for.
+    pub has_datagrams: bool,
     pub has_input: bool,
     pub has_changed: bool,
     datagram_first: bool,
@@ -57,6 +58,7 @@ impl QuicState {
             error: None,
             close_reason: None,
             has_ended: false,
+            has_datagrams: false,
             has_input: false,
             has_changed: false,
             datagram_first: false,
@@ -177,6 +179,16 @@ impl QuicState {
         }
     }
 
+    pub fn next_datagram(&mut self) -> Option<Bytes> {
+        let mut datagrams = self.quic.datagrams();
+        match self.session {
+            Some(session) => {
+                std::iter::from_fn(|| datagrams.recv()).find_map(|it| session.unwrap(it))
+            }
+            None => datagrams.recv(),
+        }
+    }
+
     /// Why it has ended for its owner, if it has.
     pub fn ended(&self) -> Option<Closed> {
         self.has_ended.then(|| self.close_reason.clone())?
@@ -239,20 +251,10 @@ impl QuicState {
         self.has_changed = true;
     }
 
-    fn next_datagram(&mut self) -> Option<Bytes> {
-        let mut datagrams = self.quic.datagrams();
-        match self.session {
-            Some(session) => {
-                std::iter::from_fn(|| datagrams.recv()).find_map(|it| session.unwrap(it))
-            }
-            None => datagrams.recv(),
-        }
-    }
-
     fn handle_events(&mut self) {
         while let Some(event) = self.quic.poll() {
             match event {
-                Event::DatagramReceived => self.has_input = true,
+                Event::DatagramReceived => self.has_datagrams = true,
                 Event::Stream(StreamEvent::Opened { .. } | StreamEvent::Readable { .. }) => {
                     (self.readers.are_readable, self.has_input) = (true, true);
                     self.has_changed = true;

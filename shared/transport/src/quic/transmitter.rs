@@ -87,8 +87,9 @@ impl<R: Report> Transmitter<R> {
     }
 
     async fn serve(&mut self, ready: &mut Vec<Arc<Peer>>) {
-        let mut time = now();
-        for peer in ready.drain(..) {
+        let (mut time, mut ready) = (now(), ready.drain(..).peekable());
+        while let Some(peer) = ready.next() {
+            ready.peek().inspect(|next| next.prefetch());
             self.take_turn(time, peer);
             if self.transmits.len() >= BATCH {
                 self.flush().await;

@@ -51,8 +51,10 @@ impl LaneWriters {
         writer.waiting.put_u32(frame.len() as u32);
         writer.waiting.put_slice(frame);
         writer.grown |= writer.waiting.len() > KEPT_BUFFER;
-        self.backlog += HEADER_BYTES + frame.len();
-        self.write(quic)
+        let written = writer.write(quic)?;
+        self.backlog = self.backlog + HEADER_BYTES + frame.len() - written;
+        self.has_written |= written > 0;
+        Ok(())
     }
 
     /// Writes what it can, lower lanes first.

@@ -223,3 +223,14 @@ async fn a_crowd_is_served_over_both_versions_of_ip() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn diverted_datagrams_go_to_their_handler_and_frames_to_the_inbox() {
+    let ((client, _), (_, mut inbox)) = Ends::in_memory().connect().await;
+    let (handler, mut handled) = tokio::sync::mpsc::unbounded_channel();
+    inbox.divert_datagrams(move |datagram| handler.send(datagram).unwrap());
+    client.send_datagram(filled(1, 10)).unwrap();
+    expect_frame_crosses(&client, 0, 10, &mut inbox).await;
+    assert!(stays_quiet(&mut inbox).await);
+    assert_eq!(handled.try_recv(), Ok(filled(1, 10)));
+}

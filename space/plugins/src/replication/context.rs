@@ -15,6 +15,8 @@ pub(super) struct TickContext<'a> {
     pub settings_changed: bool,
     /// If not, a client need look only at those that were active in the last tick.
     pub any_woke: bool,
+    /// Whether nothing has happened that a client with nothing outstanding would be told of.
+    pub is_uneventful: bool,
     pub info: &'a WorldInfo,
     /// Whether every client gets a packet in this tick.
     pub is_heartbeat: bool,

@@ -145,6 +145,12 @@ impl HotData {
         self.loose.rebuild(cell_size, loose.map(placed));
     }
 
+    /// Whether none is active, or was in the last tick.
+    pub fn is_still(&self) -> bool {
+        let is_active = |(flags, was_active): (&u8, &bool)| (flags & ACTIVE != 0) | was_active;
+        !(self.flags.iter().zip(&self.was_active)).any(is_active)
+    }
+
     /// Whether any is active that was not in the last tick.
     pub fn any_woke(&self) -> bool {
         let woke = |(flags, was_active): (&u8, &bool)| (flags & ACTIVE != 0) & !was_active;

@@ -61,6 +61,10 @@ impl AddressedCalls {
         all
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
     fn add(&mut self, call: QueuedCall, world: &World, registry: &mut Registry) -> Option<()> {
         let (records, payload) = (world.resource::<Records>(), call.payload);
         let mut named = names_in(&call.descriptor, &payload, records);

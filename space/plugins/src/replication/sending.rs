@@ -17,9 +17,8 @@ use crate::prelude::*;
 /// With fewer clients than this, a thread costs about as much to start as it saves.
 const CLIENTS_PER_THREAD: usize = 1000;
 
-/// Thousands of views do not fit the cache, and memory answers many reads as soon as one.
+/// Views have left the processor's cache by the next tick, and memory answers many reads as soon as one.
 const FETCHED_TOGETHER: usize = 16;
-const VIEWS_IN_CACHE: usize = 1500;
 
 pub(super) fn send(
     world: &mut World,
@@ -36,16 +35,19 @@ pub(super) fn send(
     let (records, info) = (world.resource::<Records>(), world.resource::<WorldInfo>());
     let settings = world.resource::<ReplicationSettings>();
     let (range, tick) = ((settings.view_radius, settings.view_margin), info.tick());
+    let settings_changed = std::mem::replace(&mut *last_range, range) != range;
+    let calls = AddressedCalls::new(&mut outgoing, world, &mut registry, &mut views);
     let context = TickContext {
+        is_uneventful: !settings_changed && calls.is_empty() && records.hot.is_still(),
         world,
         records,
         settings,
-        settings_changed: std::mem::replace(&mut *last_range, range) != range,
+        settings_changed,
         any_woke: records.hot.any_woke(),
         info,
         is_heartbeat: tick.is_multiple_of(info.ticks_in(HEARTBEAT)),
         max_silence: info.ticks_in(MAX_SILENCE),
-        calls: AddressedCalls::new(&mut outgoing, world, &mut registry, &mut views),
+        calls,
         schema: registry.schema(),
         has_own_budgets: own_budgets.iter(world).next().is_some(),
     };
@@ -129,16 +131,22 @@ impl TickContext<'_> {
         connections: &mut [Option<Connection>],
         views: &mut [Option<ClientView>],
     ) {
-        if views.len() <= VIEWS_IN_CACHE {
-            return self.serve_fetched(worker, connections, views);
-        }
         for (connections, views) in
             (connections.chunks_mut(FETCHED_TOGETHER)).zip(views.chunks_mut(FETCHED_TOGETHER))
         {
-            let fetched = views.iter().flatten().map(ClientView::fetch);
+            let needed = views.iter().flatten().filter(|view| !self.can_skip(view));
+            let fetched = needed.map(ClientView::fetch);
             std::hint::black_box(fetched.fold(0, |all, each| all ^ each));
             self.serve_fetched(worker, connections, views);
         }
+    }
+
+    fn can_skip(&self, view: &ClientView) -> bool {
+        self.is_uneventful
+            && !self.is_heartbeat
+            && view.is_idle
+            && view.outcomes.is_empty()
+            && view.schema_version == self.schema.1
     }
 
     fn serve_fetched(
@@ -148,7 +156,8 @@ impl TickContext<'_> {
         views: &mut [Option<ClientView>],
     ) {
         for (connection, view) in connections.iter_mut().zip(views) {
-            let (Some(connection), Some(view)) = (connection, view) else {
+            let view = view.as_mut().filter(|view| !self.can_skip(view));
+            let Some((view, connection)) = view.and_then(|view| Some((view, connection.as_mut()?))) else {
                 continue;
             };
             if view.own.is_none() {

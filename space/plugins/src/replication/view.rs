@@ -105,6 +105,8 @@ pub(super) struct ClientView {
     pub credit_per_tick: f32,
     /// Whether any pair has an urgency.
     pub is_behind: bool,
+    /// Whether its last turn left nothing to send, and nothing to be acknowledged.
+    pub is_idle: bool,
     pub last_packet: u64,
     pub last_packet_tick: u64,
     /// When the first packet since the client's last acknowledgement was sent.
@@ -138,6 +140,7 @@ impl ClientView {
             credit: 0.0,
             credit_per_tick: 0.0,
             is_behind: false,
+            is_idle: false,
             last_packet: 0,
             last_packet_tick: 0,
             unanswered_since: None,

@@ -1,6 +1,6 @@
 //! What a client may be sent, and what goes first when that is not everything.
 
-use super::{PACKET_OVERHEAD, Sender};
+use super::{MAX_CREDIT_TICKS, PACKET_OVERHEAD, Sender};
 use crate::replication::{
     interest::Viewpoint,
     records::{MOTION, Parts, value_positions},
@@ -20,7 +20,7 @@ impl Sender<'_> {
         let per_second = budget.min(bandwidth).max(MIN_BYTES_PER_SECOND);
         let per_tick = per_second as f32 / self.context.info.tick_hz() as f32;
         self.view.credit_per_tick = per_tick;
-        self.view.credit = (self.view.credit + per_tick).min(per_tick * 2.0);
+        self.view.credit = (self.view.credit + per_tick).min(per_tick * MAX_CREDIT_TICKS);
     }
 
     /// If so, nothing is urgent any more.

@@ -33,6 +33,8 @@ use crate::base::MAX_VALUE_BYTES;
 const HEADER_BYTES: usize = 48;
 /// A typical header, and what QUIC, UDP and IP add.
 const PACKET_OVERHEAD: f32 = 60.0;
+/// How many ticks of its budget a client can save up.
+const MAX_CREDIT_TICKS: f32 = 2.0;
 /// A frame is ended at this size, so that a large first view arrives piece by piece.
 const FRAME_BYTES: usize = 16 << 10;
 /// A client hears at least this often, so that silence means trouble.
@@ -105,6 +107,7 @@ impl<'a> Sender<'a> {
             self.end_packet();
         }
         self.drop_if_not_reading();
+        self.view.is_idle = self.context.is_uneventful && self.is_idle();
     }
 
     /// Calls `act` for each slot that `pick` chooses beforehand.
@@ -114,6 +117,13 @@ impl<'a> Sender<'a> {
             let bits = pick(&self.view.slots.blocks[index]);
             super::slots::slots_in(index, bits).for_each(|slot| act(self, slot));
         }
+    }
+
+    fn is_idle(&self) -> bool {
+        let view = &*self.view;
+        !(view.slots.any(Mark::Stale) || view.slots.any(Mark::Pending))
+            && !view.awaits_ack(self.connection)
+            && view.credit >= view.credit_per_tick * MAX_CREDIT_TICKS
     }
 
     fn owes_packet(&self) -> bool {
