@@ -69,7 +69,9 @@ impl<'a> SignIn<'a> {
             },
             AccountCommand::Erase => {
                 // Or it would be kicked, and that would count as a failure.
-                client.log_out().await?;
+                if let Err(error) = client.log_out().await {
+                    return Ok(Report::error(error.to_string()));
+                }
                 login.erase_account(&current).await?;
                 Report::Erased
             }

@@ -4,7 +4,10 @@
 //! In the world, a follower has `Sections` as any saved entity does, which keeps those that no
 //! running plugin knows. Each save copies them into its character's before the commit is cut.
 
-use evershard_protocol::proto::store::{self, EntitySections};
+use evershard_protocol::{
+    accounts::POSITION_SECTION,
+    proto::store::{self, EntitySections},
+};
 use prost::Message;
 
 use super::children;
