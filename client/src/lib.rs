@@ -38,6 +38,7 @@ pub mod lan;
 mod login;
 mod printable;
 mod session;
+pub mod social;
 pub mod terminal;
 #[cfg(test)]
 mod tests;

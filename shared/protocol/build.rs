@@ -16,6 +16,8 @@ const FILES: &[&str] = &[
     "recording.proto",
     "inspection.proto",
     "services.proto",
+    "social.proto",
+    "social_state.proto",
 ];
 
 /// Enums that clients match on, and that gain values.
@@ -37,6 +39,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .btree_map(["."])
         .type_attribute(".evershard.actors.DueActor", "#[derive(PartialOrd, Ord)]")
         .type_attribute(".evershard.actors.Version", "#[derive(PartialOrd, Ord)]")
+        .type_attribute(
+            ".evershard.social_state.TicketId",
+            "#[derive(PartialOrd, Ord)]",
+        )
         // These hold secrets, so `proto.rs` gives them a `Debug` that prints no field.
         .skip_debug([
             ".evershard.login.Credentials",
@@ -56,7 +62,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .compile_fds(protox::compile(FILES, ["proto"])?)?;
 
     // A replay checks frames by the last. Worlds send the others to clients, as they do a game's own.
-    for name in ["authority", "builtin", "lockstep", "services", "recording"] {
+    for name in [
+        "authority",
+        "builtin",
+        "lockstep",
+        "services",
+        "social",
+        "social_state",
+        "recording",
+    ] {
         let descriptors = protox::Compiler::new(["proto"])?
             .include_imports(true)
             .open_file(format!("{name}.proto"))?

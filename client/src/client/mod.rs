@@ -8,7 +8,10 @@ mod state;
 
 use std::{
     fmt,
-    sync::{Arc, atomic::Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
     time::Duration,
 };
 
@@ -25,7 +28,8 @@ use self::{
 };
 use crate::{
     CallId, CallOutcome, CallRefused, CloseReason, Closed, CreateMatch, EnterError, Event,
-GuestKey, JoinMatch, LogOutError, LoginError, NetId, Pass, Point, Pose, RequestError, Stats, View, WorldEvent,
+    GuestKey, JoinMatch, LogOutError, LoginError, NetId, Pass, Point, Pose, RequestError, Stats,
+    View, WorldEvent,
     dial::GatewayDialer,
     session::{GameSession, Move, PassOrigin, Teleport},
 };
@@ -56,6 +60,8 @@ pub struct Client {
     state: Arc<SharedState>,
     driver: JoinHandle<()>,
     pub(crate) origin: PassOrigin,
+    /// The id of the next social request. It starts at random, since an earlier login may still be owed answers.
+    pub(crate) next_request: AtomicU32,
 }
 
 impl Client {
@@ -69,6 +75,7 @@ impl Client {
         let others = dialer.discovery.game_gateways();
         let first = dialer.connect_or(&named, others).await?;
         let random = dialer.random.clone();
+        let next_request = AtomicU32::new(random.below(1 << 31) as u32);
         let session = GameSession::new(settings.session, first.gateway, pass.token, random);
         let state = SharedState::new(State::new(session, settings));
         state.change(|state| state.set_connection(Some((first.connection, first.cut))));
@@ -84,6 +91,7 @@ impl Client {
             state,
             driver,
             origin: pass.origin,
+            next_request,
         };
         let has_view = || {
             client
@@ -303,7 +311,10 @@ impl Client {
         let _ = timeout(APPEARANCE_TIMEOUT, appeared).await;
     }
 
-    async fn take_event<T>(&self, pick: impl Fn(&Event) -> Option<T>) -> Result<T, Closed> {
+    pub(crate) async fn take_event<T>(
+        &self,
+        pick: impl Fn(&Event) -> Option<T>,
+    ) -> Result<T, Closed> {
         let take = || self.state.change_quietly(|state| state.events.take(&pick));
         self.state.wait_for(take).await
     }

@@ -1,5 +1,6 @@
 import { Authority } from "./authority.js";
 import { CallFailed, Closed } from "./errors.js";
+import { Friends, Guild, Matchmaker, Party } from "./social.js";
 import { point } from "./terrain/point.js";
 
 /** @import { Session } from "./session/session.js" */
@@ -19,6 +20,14 @@ export class Client {
      * @readonly
      */
     this.authority = new Authority(session);
+    /** @readonly */
+    this.party = new Party(session);
+    /** @readonly */
+    this.guild = new Guild(session);
+    /** @readonly */
+    this.friends = new Friends(session);
+    /** @readonly */
+    this.matchmaker = new Matchmaker(session);
   }
 
   /**

@@ -196,3 +196,35 @@
  */
 
 export {};
+
+/**
+ * Another character. Only friends and fellow members are told `online` and `map`.
+ * @typedef {{ id: number, name: string, online: boolean, map: string }} Contact
+ */
+
+/**
+ * The value of the RPC `ChatLine`.
+ * @typedef {{ scope: "WHISPER" | "PARTY" | "GUILD", from: number, name: string, text: string }} ChatLine
+ */
+
+/** @typedef {{ members: Contact[], leader: number, invited_by: Contact[] }} PartyStatus */
+
+/**
+ * @typedef {object} GuildStatus
+ * @property {string} name Empty outside a guild.
+ * @property {string} rank
+ * @property {boolean} officer Whether that rank may invite, and kick and rank those below it.
+ * @property {{ guild: string, from: Contact }[]} invitations
+ */
+
+/** @typedef {{ members: { contact: Contact, rank: string }[], ranks: string[], open: boolean }} GuildRoster */
+
+/** @typedef {{ friends: Contact[], incoming: Contact[], outgoing: Contact[], blocked: Contact[] }} FriendsStatus */
+
+/**
+ * @typedef {object} QueueStatus
+ * @property {"IDLE" | "GATHERING" | "WAITING" | "FOUND" | "TRAVELLING" | "PLAYING"} stage
+ * @property {string} queue
+ * @property {number} team From 0, in the last three stages.
+ * @property {string} problem Why the last ticket ended without a match, or why this one is back in the queue.
+ */

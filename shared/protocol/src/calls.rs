@@ -3,9 +3,9 @@
 use prost::Message;
 
 use crate::proto::{
-accounts as a, actors, inspection as i,
+    accounts as a, actors, inspection as i,
     node::{self as n, Role},
-    operators as o, placement as p, recording as r, services, store as s,
+    operators as o, placement as p, recording as r, services, social_state, store as s,
 };
 
 /// What a caller needs to know of a [`Call`] whose message is already encoded.
@@ -69,6 +69,7 @@ calls! {
         s::IssueLogin -> s::LoginIssued [REPEATABLE],
         s::FindCharacter -> s::Whereabouts [REPEATABLE],
         s::FindCharacterNamed -> s::CharacterNamed [REPEATABLE],
+        social_state::ReadProfiles -> social_state::Profiles [REPEATABLE],
         s::FindPlayer -> s::Players [REPEATABLE],
         s::ListPlayers -> s::Players [REPEATABLE],
         s::ListBans -> s::Bans [REPEATABLE],

@@ -17,7 +17,23 @@ macro_rules! packages {
     )*};
 }
 packages!(
-login, accounts, operators, game, world, node, store, placement, actors, relay, recording, inspection, builtin, authority, services
+    login,
+    accounts,
+    operators,
+    game,
+    world,
+    node,
+    store,
+    placement,
+    actors,
+    relay,
+    recording,
+    inspection,
+    builtin,
+    authority,
+    services,
+    social,
+    social_state
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
@@ -43,6 +59,10 @@ describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
 describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
 describe!(services: ShowStandings, Standings, Achievements);
 describe!(services: SearchMatches, MatchList, MatchInfo, CreateMatch, JoinMatch);
+describe!(social: PartyRequest, GuildRequest, FriendRequest, QueueRequest, SocialAnswer, ChatLine);
+describe!(social: PartyStatus, GuildStatus, FriendsStatus, QueueStatus);
+describe!(social_state: Relations, Roster, ReadRoster, GroupRequest, GroupNotice, FriendNotice);
+describe!(social_state: Ticket, Lineup, TicketRequest, TicketState);
 
 macro_rules! debug_without_fields {
     ($($message:ty),*) => {$(

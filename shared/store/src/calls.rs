@@ -13,7 +13,9 @@ use prost::Message;
 use crate::{
     Store, StoreError, Tables,
     rules::{
-accounts, actors, commits, credentials, dbmgrs, dead_letters, leaderboards, mail, matches, operators, pages, personal_data, players, plugins, plugins::RuleError, support, worlds,
+        accounts, actors, commits, credentials, dbmgrs, dead_letters, leaderboards, mail, matches,
+        operators, pages, personal_data, players, plugins, plugins::RuleError, profiles, support,
+        worlds,
     },
 };
 
@@ -45,6 +47,7 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         PlayerWrite.on(|tx, call, _| accounts::issue_login(tx, call).boxed()),
         Read.on(|tx, call, _| accounts::find_character(tx, call).boxed()),
         Search.on(|tx, call, _| accounts::find_character_named(tx, call).boxed()),
+        Search.on(|tx, call, _| profiles::read(tx, call).boxed()),
         Read.on(|tx, call, _| players::list(tx, call).boxed()),
         Read.on(|tx, call, _| players::find(tx, call).boxed()),
         Read.on(|tx, call, _| players::list_bans(tx, call).boxed()),

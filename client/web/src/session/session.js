@@ -71,6 +71,11 @@ export class Session {
     this.listeners.release();
   }
 
+  /** @returns {Pick<Environment, "time" | "random">} */
+  get environment() {
+    return this.#environment;
+  }
+
   get view() {
     return /** @type {View} */ (this.#viewer.view);
   }

@@ -18,6 +18,7 @@ pub mod pages;
 pub mod personal_data;
 pub mod players;
 pub mod plugins;
-pub mod support;
 pub mod postings;
+pub mod profiles;
+pub mod support;
 pub mod worlds;
