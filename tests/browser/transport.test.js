@@ -8,9 +8,9 @@ import { test } from "node:test";
 import { openPage, startDev } from "./harness.js";
 
 const TRANSPORTS = ["webtransport", "websocket"];
-/** A `login.Request` that says hello in version 99. It is refused, and the connection is closed. */
-const HELLO = [0x0a, 2, 0x08, 99];
-const REFUSAL = "the client speaks protocol version 99, and the server 1";
+/** A `login.Request` that says hello in version 1. It is refused, and the connection is closed. */
+const HELLO = [0x0a, 2, 0x08, 1];
+const REFUSAL = "the client speaks protocol version 1, and the server 2";
 const CLOSE_REASON_PROTOCOL_VERSION = 4;
 
 /** Runs in the page: sends one frame, and gives all that comes back, as text, with the close. */

@@ -145,7 +145,7 @@ async fn a_browser_passes_over_rubbish_and_answers_nothing() {
     let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
     sender.connect(browser.address().unwrap()).unwrap();
     let said = |name: &str| {
-        json!({ "evershard": 1, "name": name, "game": "g", "version": "1", "port": 9, "players": 0 })
+        json!({ "evershard": 2, "name": name, "game": "g", "version": "1", "port": 9, "players": 0 })
             .to_string()
     };
     let padded = said("long") + &" ".repeat(5000);

@@ -10,7 +10,7 @@ test("two seconds of silence start a resume with the latest ticket", async () =>
   assert.equal(client.status, "playing");
   await time.pass(400);
   assert.equal(client.status, "resuming");
-  assert.deepEqual(peers[1].hello, { protocol_version: 1, ticket: Uint8Array.of(2), attempt: 1 });
+  assert.deepEqual(peers[1].hello, { protocol_version: 2, ticket: Uint8Array.of(2), attempt: 1 });
 
   peers[0].close("displaced");
   peers[1].admit();

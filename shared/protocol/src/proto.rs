@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::ids::StoreId;
 
 /// The version of everything that clients speak. A gateway refuses any other.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;
 
 macro_rules! packages {
     ($($package:ident),*) => {$(
@@ -17,23 +17,7 @@ macro_rules! packages {
     )*};
 }
 packages!(
-    login,
-    accounts,
-    operators,
-    game,
-    world,
-    node,
-    store,
-    placement,
-    actors,
-    relay,
-    recording,
-    inspection,
-    builtin,
-    authority,
-    services,
-    social,
-    social_state
+login, accounts, operators, game, world, node, store, placement, actors, relay, recording, inspection, builtin, authority, services, social, social_state
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.

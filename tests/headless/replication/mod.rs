@@ -1,4 +1,5 @@
 mod budgets;
+mod large;
 mod state;
 
 use std::time::Duration;

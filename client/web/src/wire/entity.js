@@ -7,6 +7,11 @@ import { TAU, wrapTurn } from "./motion.js";
 /** @import { Pose, Value } from "../types.js" */
 /** @import { Motion } from "./motion.js" */
 
+/**
+ * The latest that a client has heard of a component: its protobuf, and the bytes that a patch applies to.
+ * @typedef {{ tick: number, bytes: Uint8Array | null, sent: Uint8Array | null }} Version
+ */
+
 /** How many motions are kept, for drawing an entity slightly in the past. */
 const KEPT_MOTIONS = 8;
 
@@ -24,7 +29,7 @@ export class Entity {
   #motions = [];
   /**
    * By component id. A removal is remembered, so that no late value undoes it.
-   * @type {Map<number, { tick: number, bytes: Uint8Array | null }>}
+   * @type {Map<number, Version>}
    */
   #versions = new Map();
 
@@ -91,13 +96,13 @@ export class Entity {
   /**
    * Notes a component's bytes, or its removal. Returns whether it was news.
    * @param {number} id
-   * @param {Uint8Array | null} bytes
-   * @param {number} tick
+   * @param {Version} version
    */
-  setVersion(id, bytes, tick) {
+  setVersion(id, version) {
+    const { tick, bytes } = version;
     const { tick: knownTick, bytes: known } = this.#versions.get(id) ?? { tick: 0, bytes: null };
     if (tick < knownTick) return false;
-    this.#versions.set(id, { tick, bytes });
+    this.#versions.set(id, version);
     if (!bytes || !known) return bytes !== known;
     return bytes.length !== known.length || bytes.some((byte, index) => byte !== known[index]);
   }
@@ -108,13 +113,23 @@ export class Entity {
   }
 
   /**
+   * A component's bytes as the world sent them, if they are of this tick.
+   * @param {number} id
+   * @param {number} tick
+   */
+  asSent(id, tick) {
+    const known = this.#versions.get(id);
+    return known?.tick === tick ? known.sent : null;
+  }
+
+  /**
    * Drops a component whatever its tick. Returns whether it had a value.
    * @param {number} id
    * @param {number} tick
    */
   dropVersion(id, tick) {
     const known = this.#versions.get(id);
-    if (known) this.#versions.set(id, { tick, bytes: null });
+    if (known) this.#versions.set(id, { tick, bytes: null, sent: null });
     return Boolean(known?.bytes);
   }
 

@@ -4,7 +4,7 @@ import { message } from "../protobuf/message.js";
 
 /** @import { CloseReason, Refusal } from "../types.js" */
 
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 export const LANES = 8;
 /** The lane of logins, and of everything that gives a view its structure. */
 export const MAIN_LANE = 0;
@@ -234,6 +234,14 @@ const Outcome = message({
   reply: [4, "bytes", "optional"],
 });
 
+/** @typedef {{ slot: number, component: number, age: number | bigint, deltas: Uint8Array[] }} Patch */
+const Patch = message({
+  slot: [1, "uint32"],
+  component: [2, "uint32"],
+  age: [3, "uint64"],
+  deltas: [4, "bytes", "repeated"],
+});
+
 /**
  * @typedef {object} WorldFrame
  * @property {number} view
@@ -250,6 +258,7 @@ const Outcome = message({
  * @property {{ kind: number, message: string }[]} problems
  * @property {boolean} left
  * @property {boolean} moving
+ * @property {Patch[]} patches
  * @property {SentTable[]} tables
  */
 export const FromWorld = message({
@@ -267,5 +276,6 @@ export const FromWorld = message({
   problems: [12, message({ kind: [1, "int32"], message: [2, "string"] }), "repeated"],
   left: [13, "bool"],
   moving: [14, "bool"],
+  patches: [15, Patch, "repeated"],
   tables: [20, Table, "repeated"],
 });

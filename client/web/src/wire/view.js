@@ -1,13 +1,14 @@
 import { WireError } from "../errors.js";
 import { readDescriptors } from "../protobuf/descriptors.js";
 import { Grid } from "../terrain/grid.js";
+import { applyDeltas } from "./delta.js";
 import { Entity } from "./entity.js";
 import { unpack } from "./packed.js";
 import { readBody } from "./packet.js";
 import { Schema, shortName } from "./schema.js";
 
 /** @import { Area, Value } from "../types.js" */
-/** @import { Entered, ListedSchema, SentTable } from "./protocol.js" */
+/** @import { Entered, ListedSchema, Patch, SentTable } from "./protocol.js" */
 /** @import { WorldEvent } from "./viewer.js" */
 
 /** No view holds more entities, which bounds what a server can make a client allocate. */
@@ -141,6 +142,18 @@ export class View {
   }
 
   /**
+   * Skips a patch whose base the view lacks: something newer has overtaken that.
+   * @param {Patch} patch
+   * @param {number} tick
+   */
+  patch({ slot, component, age, deltas }, tick) {
+    if (age < 1 || age > tick) throw new WireError("a patch has no base");
+    const entity = this.#slots.get(slot);
+    const base = entity?.asSent(component, tick - Number(age));
+    if (entity && base) this.#setComponent(entity, component, applyDeltas(base, deltas), tick);
+  }
+
+  /**
    * @param {Entity} entity
    * @param {number} id
    * @param {Uint8Array | null} packed
@@ -150,7 +163,8 @@ export class View {
     const component = this.schema.component(id);
     if (!component) return;
     const bytes = packed && unpack(component.packed, packed);
-    if (entity.setVersion(id, bytes, tick)) this.#decode(entity, component.name, bytes, tick);
+    const sent = packed && component.packed.length > 0 ? packed.slice() : bytes;
+    if (entity.setVersion(id, { tick, bytes, sent })) this.#decode(entity, component.name, bytes, tick);
   }
 
   /**

@@ -169,6 +169,7 @@ export class Viewer {
     for (const slot of frame.despawns) view.despawn(slot, tick);
     for (const { slot, id } of frame.spawns) view.spawn(slot, String(id), tick);
     if (frame.state.length > 0) view.apply(frame.state, tick);
+    for (const patch of frame.patches) view.patch(patch, tick);
     for (const rpc of frame.rpcs) this.#deliver(view, rpc, tick);
     for (const verdict of frame.outcomes) this.#calls.settle(verdict);
     for (const { kind, message } of frame.problems) {

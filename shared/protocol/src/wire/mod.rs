@@ -5,6 +5,7 @@
 //! I/O, so the real client and the test world share it.
 
 mod calls;
+pub mod delta;
 mod descriptors;
 mod event;
 mod lanes;
@@ -30,6 +31,8 @@ pub const LANES: usize = 8;
 pub const MAIN_LANE: u8 = 0;
 /// The lane of values too large for a state packet.
 pub const BULK_LANE: u8 = 7;
+/// The largest replicated value, and the largest call to a client.
+pub const MAX_VALUE_BYTES: usize = 2 << 20;
 /// How many ordered channels there are for calls. A world sends channel n on lane n + 1.
 pub const CHANNELS: u8 = 6;
 

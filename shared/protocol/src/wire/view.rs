@@ -8,7 +8,7 @@ use prost::Name;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Event, Schema, Tables, WireError,
+    Event, Schema, Tables, WireError, delta,
     motion::{Course, Motion, Pose},
     obstacles::{BLOCKS, ViewedObstacles},
     packed::unpack,
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     ids::{NetId, WorldId},
-    proto::world::{self, Entered, Portal, Spawn},
+    proto::world::{self, Entered, Patch, Portal, Spawn},
     terrain::{Grid, TileRect},
 };
 
@@ -48,8 +48,17 @@ struct Secondary {
     motion_tick: u64,
     /// Oldest first; empty if it has no position.
     motions: VecDeque<Motion>,
-    /// By id, with the tick of the value. A removal is remembered, so no late value undoes it.
-    components: BTreeMap<u32, (u64, Option<Bytes>)>,
+    /// By id. A removal is remembered, so no late value undoes it.
+    components: BTreeMap<u32, Version>,
+}
+
+/// The latest that a client has heard of a component.
+#[derive(Debug, Default)]
+struct Version {
+    tick: u64,
+    value: Option<Bytes>,
+    /// The bytes that a patch applies to, if they are not the value's.
+    packed: Option<Box<[u8]>>,
 }
 
 impl View {
@@ -199,8 +208,12 @@ impl View {
         let before = std::mem::replace(&mut self.schema, Arc::new(Schema::new(listed)));
         for secondary in self.slots.iter_mut().flatten() {
             for (&id, known) in &mut secondary.components {
+                let removed = Version {
+                    tick,
+                    ..Version::default()
+                };
                 if self.schema.component(id).is_none()
-                    && let (_, Some(_)) = std::mem::replace(known, (tick, None))
+                    && std::mem::replace(known, removed).value.is_some()
                     && let Some(component) = before.component(id)
                 {
                     let (entity, component) = (secondary.id, component.name.clone());
@@ -257,43 +270,85 @@ impl View {
             let Some(secondary) = secondary.filter(|secondary| secondary.spawned <= tick) else {
                 return Ok(());
             };
-            let entity = secondary.id;
             match entry {
                 Entry::Motion(motion) => {
                     if secondary.set_motion(motion, tick) && report_motion {
+                        let entity = secondary.id;
                         events.push_back(Event::Moved { entity, tick });
                     }
+                    Ok(())
                 }
-                Entry::Component(id, value) => {
-                    let Some(component) = self.schema.component(id) else {
-                        return Ok(());
-                    };
-                    let unpacked = value
-                        .map(|value| unpack(&component.packed, value))
-                        .transpose()?;
-                    if secondary.set_component(id, unpacked.map(Bytes::from), tick) {
-                        if component.name == BLOCKS {
-                            self.obstacles
-                                .set(entity, secondary.components[&id].1.as_deref());
-                        }
-                        let component = component.name.clone();
-                        events.push_back(match value {
-                            Some(_) => Event::Changed {
-                                entity,
-                                component,
-                                tick,
-                            },
-                            None => Event::Removed {
-                                entity,
-                                component,
-                                tick,
-                            },
-                        });
-                    }
-                }
+                Entry::Component(id, value) => self.set_component(slot, id, value, tick, events),
             }
-            Ok(())
         })
+    }
+
+    /// Skips a patch whose base the view lacks: something newer has overtaken that.
+    pub(super) fn patch(
+        &mut self,
+        patch: &Patch,
+        tick: u64,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), WireError> {
+        let base_tick = tick.checked_sub(patch.age).filter(|&base| base < tick);
+        let base_tick = base_tick.ok_or_else(|| WireError("a patch has no base".into()))?;
+        let secondary = self.at_slot(patch.slot).map(|entity| entity.secondary);
+        let Some(base) = secondary.and_then(|it| it.as_sent(patch.component, base_tick)) else {
+            return Ok(());
+        };
+        if patch.deltas.len() > delta::MAX_DELTAS {
+            return Err(WireError("a patch has too many deltas".into()));
+        }
+        let value =
+            (patch.deltas.iter()).try_fold(base.to_vec(), |old, it| delta::apply(&old, it))?;
+        self.set_component(patch.slot, patch.component, Some(&value), tick, events)
+    }
+
+    fn set_component(
+        &mut self,
+        slot: u32,
+        id: u32,
+        value: Option<&[u8]>,
+        tick: u64,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), WireError> {
+        let secondary = self.slots.get_mut(slot as usize).and_then(Option::as_mut);
+        let Some((secondary, component)) = secondary.zip(self.schema.component(id)) else {
+            return Ok(());
+        };
+        let unpacked = value.map(|it| unpack(&component.packed, it)).transpose()?;
+        let known = secondary.components.entry(id).or_default();
+        if tick < known.tick {
+            return Ok(());
+        }
+        let new = Version {
+            tick,
+            value: unpacked.map(Bytes::from),
+            packed: value
+                .filter(|_| !component.packed.is_empty())
+                .map(Box::from),
+        };
+        if std::mem::replace(known, new).value == known.value {
+            return Ok(());
+        }
+        let entity = secondary.id;
+        if component.name == BLOCKS {
+            self.obstacles.set(entity, known.value.as_deref());
+        }
+        let component = component.name.clone();
+        events.push_back(match value {
+            Some(_) => Event::Changed {
+                entity,
+                component,
+                tick,
+            },
+            None => Event::Removed {
+                entity,
+                component,
+                tick,
+            },
+        });
+        Ok(())
     }
 }
 
@@ -317,16 +372,10 @@ impl Secondary {
         true
     }
 
-    /// Returns whether anything changed.
-    fn set_component(&mut self, id: u32, value: Option<Bytes>, tick: u64) -> bool {
-        let (known_tick, known) = self.components.entry(id).or_default();
-        if tick < *known_tick {
-            return false;
-        }
-        *known_tick = tick;
-        let changed = *known != value;
-        *known = value;
-        changed
+    /// A component's bytes as the world sent them, if they are of this tick.
+    fn as_sent(&self, id: u32, tick: u64) -> Option<&[u8]> {
+        let known = self.components.get(&id).filter(|it| it.tick == tick)?;
+        known.packed.as_deref().or(known.value.as_deref())
     }
 }
 
@@ -359,8 +408,8 @@ impl<'a> EntityView<'a> {
         self.secondary
             .components
             .iter()
-            .filter_map(move |(&id, (_, value))| {
-                Some((schema.component(id)?.name.as_str(), value.as_ref()?))
+            .filter_map(move |(&id, known)| {
+                Some((schema.component(id)?.name.as_str(), known.value.as_ref()?))
             })
     }
 

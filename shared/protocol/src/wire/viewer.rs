@@ -267,6 +267,9 @@ impl Viewer {
         if !frame.state.is_empty() {
             view.apply(&frame.state, tick, self.report_motion, &mut self.events)?;
         }
+        for patch in &frame.patches {
+            view.patch(patch, tick, &mut self.events)?;
+        }
         self.deliver(frame.rpcs, tick);
         for outcome in frame.outcomes {
             self.events.extend(self.calls.settle(outcome));

@@ -1,6 +1,7 @@
 //! Copies what changed in the world into the records.
 
 use bevy_ecs::system::SystemState;
+use evershard_protocol::wire::MAX_VALUE_BYTES;
 
 use super::{
     records::{Records, Relations},
@@ -28,6 +29,7 @@ pub(super) fn components(
         records.find_or_add(entity);
     }
 
+    let tick = world.resource::<WorldInfo>().tick();
     let mut collectors = std::mem::take(&mut world.resource_mut::<Registry>().collectors);
     for collector in &mut collectors {
         // It runs the game's own throttle.
@@ -40,7 +42,8 @@ pub(super) fn components(
                     world.resource_mut::<Records>(),
                     collector.component.descriptor.name(),
                 );
-                (changes.into_iter()).try_for_each(|it| apply(&mut records, collector.id, name, it))
+                (changes.into_iter())
+                    .try_for_each(|it| apply(&mut records, collector.id, name, it, tick))
             });
         if let Err(Rejection(message)) = applied {
             (world.resource_mut::<Blame>()).on(&collector.component.plugin, message);
@@ -48,7 +51,6 @@ pub(super) fn components(
     }
     world.resource_mut::<Registry>().collectors = collectors;
 
-    let tick = world.resource::<WorldInfo>().tick();
     for index in world.resource::<Records>().new.clone() {
         let entity = world.resource::<Records>().records[index as usize].entity;
         let id = identify(world, entity);
@@ -62,6 +64,7 @@ fn apply(
     id: u32,
     name: &str,
     (entity, change): (Entity, ComponentChange),
+    tick: u64,
 ) -> Result<(), Rejection> {
     match change {
         ComponentChange::Set(_, bytes) if bytes.len() > MAX_VALUE_BYTES => {
@@ -70,10 +73,9 @@ fn apply(
                 format!("a {name} has {bytes} bytes; the limit is {MAX_VALUE_BYTES}").into(),
             );
         }
-        ComponentChange::Set(audience, bytes) => {
-            (records.set_value(entity, id, audience, bytes))
-                .map_err(|error| format!("a {name} is one too many: {error}"))?
-        }
+        ComponentChange::Set(audience, bytes) => (records
+            .set_value(entity, id, audience, bytes, tick))
+        .map_err(|error| format!("a {name} is one too many: {error}"))?,
         ComponentChange::Audience(new) => records.edit_value(entity, id, |it| it.audience = new),
         ComponentChange::Removed => records.edit_value(entity, id, |it| it.bytes = None),
     }

@@ -2,11 +2,12 @@
 //!
 //! Each tick, `collect` and `tracking` encode whatever changed, once, into `records`. Then each
 //! client's `slots` are brought up to date (`scan`, by the rules of `interest`), and its frames and
-//! packets are put together by copying those bytes (`sender`). `incoming` and `outgoing` carry
-//! the calls.
+//! packets are put together by copying those bytes (`sender`). A large value is sent as its
+//! `deltas`. `incoming` and `outgoing` carry the calls.
 
 mod collect;
 mod context;
+mod deltas;
 mod hot;
 mod incoming;
 mod intended;

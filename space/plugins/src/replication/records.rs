@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evershard_protocol::wire::motion::Motion;
 
-use super::hot::{CHANGED, FAR, GONE, HotData, MOVED, RULED, ShortMotion, UNDER_WAY, UNSETTLED};
+use super::{
+    deltas::History,
+    hot::{CHANGED, FAR, GONE, HotData, MOVED, RULED, ShortMotion, UNDER_WAY, UNSETTLED},
+};
 use crate::prelude::*;
 
 /// One bit for each part of a record: bit 0 for its motion, bit i + 1 for `values[i]`.
@@ -27,6 +30,8 @@ pub(super) struct Value {
     pub audience: Audience,
     /// `None` once it is removed. It keeps its bit, for the removal to be sent.
     pub bytes: Option<Vec<u8>>,
+    /// While it is large.
+    pub history: Option<Box<History>>,
 }
 
 /// The parts that each audience sees.
@@ -194,6 +199,7 @@ impl Records {
         component: u32,
         audience: Audience,
         bytes: Vec<u8>,
+        tick: u64,
     ) -> Result<(), TooManyComponents> {
         let index = self.find_or_add(entity);
         let record = &mut self.records[index as usize];
@@ -206,6 +212,7 @@ impl Records {
                 component,
                 audience,
                 bytes: None,
+                history: None,
             });
         }
         let position = position.unwrap_or(record.values.len() - 1);
@@ -213,7 +220,12 @@ impl Records {
         if value.bytes.as_ref() == Some(&bytes) {
             return Ok(());
         }
-        record.large = record.large & !part | (part * Parts::from(bytes.len() > LARGE_BYTES));
+        let is_large = bytes.len() > LARGE_BYTES;
+        record.large = record.large & !part | (part * Parts::from(is_large));
+        match (&mut value.history, &value.bytes) {
+            (Some(history), Some(old)) if is_large => history.push(old, &bytes, tick),
+            (history, _) => *history = is_large.then(|| Box::new(History::starting_at(tick))),
+        }
         let earlier = Parts::from(self.hot.is(index, CHANGED)) * record.changed;
         record.changed = earlier | part;
         self.hot.set(index, CHANGED, true);

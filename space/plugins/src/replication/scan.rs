@@ -131,6 +131,7 @@ impl Scan {
         };
         slots.set(slot, Mark::InRange, in_range);
         slots.mark_dirty(slot, (shown ^ before) | changed & shown);
+        view.bases.forget(slot, before & !shown);
     }
 
     /// Everything that this looks at was stamped above, if it is in view.

@@ -17,6 +17,7 @@ use evershard_protocol::{
 use smallvec::SmallVec;
 
 use super::{
+    deltas::Bases,
     records::Parts,
     slots::{BLOCK_SLOTS, Block, Mark, Slots, bit},
 };
@@ -99,6 +100,7 @@ pub(super) struct ClientView {
     /// Its character's record, once there is one.
     pub own: Option<u32>,
     pub slots: Slots,
+    pub bases: Bases,
     pub schema_version: u64,
     /// Bytes that may be sent now. Negative after something that could not wait.
     pub credit: f32,
@@ -136,6 +138,7 @@ impl ClientView {
             address: connection.address,
             own: None,
             slots: Slots::default(),
+            bases: Bases::default(),
             schema_version: 0,
             credit: 0.0,
             credit_per_tick: 0.0,
@@ -172,6 +175,7 @@ impl ClientView {
     /// Empties a slot. Returns whether the client must be told, which `frame` then has to do.
     pub fn remove(&mut self, slot: u32, frame: u64) -> bool {
         let spawned = self.slots.remove(slot);
+        self.bases.forget(slot, Parts::MAX);
         self.despawning.extend(spawned.then_some((frame, slot)));
         spawned
     }

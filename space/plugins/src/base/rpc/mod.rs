@@ -10,7 +10,7 @@ pub use call::Call;
 pub(crate) use call::{Origin, RawCall};
 pub(crate) use dynamic::accept_dynamic;
 pub(super) use outgoing::add;
-pub(crate) use outgoing::{Answer, MAX_VALUE_BYTES, Outgoing, QueuedCall, SendCalls};
+pub(crate) use outgoing::{Answer, Outgoing, QueuedCall, SendCalls};
 pub use outgoing::{Rpcs, To};
 pub(crate) use rpc_type::RpcType;
 pub use rules::RpcRules;

@@ -8,13 +8,11 @@ use evershard_kernel::{
     handlers::{Deliveries, Delivery},
     prelude::*,
 };
+use evershard_protocol::wire::MAX_VALUE_BYTES;
 use prost_reflect::MessageDescriptor;
 
 use super::{Call, Origin};
 use crate::base::{InTeam, descriptors};
-
-/// The largest replicated value or RPC. A plugin that exceeds it is treated as if it had panicked.
-pub(crate) const MAX_VALUE_BYTES: usize = 2 << 20;
 
 /// Who gets a call. A client never gets one that names an entity hidden from it.
 #[derive(Clone, Debug, PartialEq)]

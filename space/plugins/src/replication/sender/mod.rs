@@ -2,6 +2,7 @@
 
 mod budget;
 mod calls;
+mod large;
 mod state;
 
 use std::time::Duration;
@@ -14,7 +15,7 @@ use evershard_protocol::{
         world::{FromWorld, Rpc, Spawn},
     },
     wire::{
-        MAIN_LANE,
+        MAIN_LANE, MAX_VALUE_BYTES,
         packet::{Body, Header, MAX_PACKET, UNNUMBERED},
     },
 };
@@ -27,7 +28,6 @@ use super::{
     slots::{Block, Mark},
     view::{ClientView, SentPacket},
 };
-use crate::base::MAX_VALUE_BYTES;
 
 /// The longest header without calls, and the body's count.
 const HEADER_BYTES: usize = 48;

@@ -1,11 +1,8 @@
 //! Copies encoded state into a client's frames and packets.
 
-use evershard_protocol::{
-    proto::world::{FromWorld, Spawn},
-    wire::{BULK_LANE, packet::GROUP_SLOTS},
-};
+use evershard_protocol::{proto::world::Spawn, wire::packet::GROUP_SLOTS};
 
-use super::{FRAME_BYTES, Sender, drain};
+use super::{FRAME_BYTES, Sender};
 use crate::replication::{
     hot::ShortMotion,
     records::{MOTION, Parts, ones, value_positions},
@@ -110,36 +107,6 @@ impl Sender<'_> {
         self.sent.add_motions(block, bits);
     }
 
-    /// Large values have a lane of their own, outside the budget: the connection paces them.
-    pub(super) fn send_large(&mut self, mut allowance: usize) {
-        self.for_each(
-            |block| block[Mark::Pending] & block[Mark::Spawned],
-            |it, slot| {
-                let (index, shown) = it.occupant(slot);
-                let (record, worker) = (&it.records.records[index as usize], &mut *it.worker);
-                for position in value_positions(it.view.slots.dirty(slot) & shown & record.large) {
-                    if allowance == 0 {
-                        return;
-                    }
-                    let component = record.values[position].component;
-                    (worker.frame).put_component(
-                        slot,
-                        component,
-                        record.value_for(shown, position),
-                    );
-                    it.view.slots.clean(slot, 2 << position);
-                    allowance = allowance.saturating_sub(worker.frame.len());
-                    let frame = FromWorld {
-                        state: drain(&mut worker.frame),
-                        ..FromWorld::default()
-                    };
-                    it.connection
-                        .send_frame(&mut worker.batches, BULK_LANE, frame);
-                }
-            },
-        );
-    }
-
     fn write_motion(&mut self, slot: u32) {
         let motion = self.records.motion(self.view.slots.record(slot));
         self.make_room(motion.len());
@@ -149,7 +116,7 @@ impl Sender<'_> {
     }
 
     /// The slot's record, and the parts of it that the client may see.
-    fn occupant(&self, slot: u32) -> (u32, Parts) {
+    pub(super) fn occupant(&self, slot: u32) -> (u32, Parts) {
         let slots = &self.view.slots;
         (slots.record(slot), slots.pairs[slot as usize].shown)
     }
