@@ -4,10 +4,14 @@
 //! ```sh
 //! cargo run --example lockstep
 //! ```
+//!
+//! With `-- dev` it is a server for other clients, and starts the match once three are there.
 
 mod arena;
 mod bot;
 mod rules;
+
+use std::process::ExitCode;
 
 use evershard::{
     Game, HostOptions,
@@ -22,11 +26,18 @@ use self::{
     rules::{PLAYERS, RulesPlugin},
 };
 
-#[tokio::main]
-async fn main() -> anyhow::Result<()> {
+fn main() -> anyhow::Result<ExitCode> {
     let game = Game::new("pucks")
         .plugin("lockstep", LockstepPlugin::new().referee::<Arena>())
         .plugin("rules", RulesPlugin);
+    if std::env::args().len() > 1 {
+        return Ok(game.run());
+    }
+    tokio::runtime::Runtime::new()?.block_on(play_with_bots(game))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn play_with_bots(game: Game) -> anyhow::Result<()> {
     let host = game.host(HostOptions::new()).await?;
     let connector = Connector::new(host.url())?;
     let logins = PLAYERS.iter().zip(1..);

@@ -1,10 +1,11 @@
 import { Authority } from "./authority.js";
 import { CallFailed, Closed } from "./errors.js";
+import { Follower } from "./lockstep/follower.js";
 import { Friends, Guild, Matchmaker, Party } from "./social.js";
 import { point } from "./terrain/point.js";
 
 /** @import { Session } from "./session/session.js" */
-/** @import { Events, Outcome, Point, Pose, Stats, Value, View } from "./types.js" */
+/** @import { Events, Outcome, Point, Pose, Simulation, Stats, Value, View } from "./types.js" */
 
 const BUILTIN = "evershard.builtin";
 
@@ -155,6 +156,16 @@ export class Client {
    */
   enter(map, party = "") {
     return this.#session.teleport(`${BUILTIN}.Enter`, { map, party });
+  }
+
+  /**
+   * Follows the lockstep match of whichever world the character is in, until the result is closed.
+   * @template {Simulation} S
+   * @param {(state: Uint8Array) => S} load Reads what `save` wrote, or the bytes that the match was started with.
+   * @returns {Follower<S>}
+   */
+  lockstep(load) {
+    return new Follower(this.#session, load);
   }
 
   /**

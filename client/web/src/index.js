@@ -4,3 +4,7 @@ export * from "./types.js";
 
 /** @typedef {import("./client.js").Client} Client */
 /** @typedef {import("./login.js").Login} Login */
+/**
+ * @template {import("./types.js").Simulation} S
+ * @typedef {import("./lockstep/follower.js").Follower<S>} Follower
+ */

@@ -162,6 +162,29 @@
  */
 
 /**
+ * The state of a lockstep match. It must come out the same on every machine.
+ * @typedef {object} Simulation
+ * @property {(frame: number, operations: readonly Operation[]) => void} step Runs a frame. Inputs are any bytes that players sent.
+ * @property {() => Uint8Array} save All of the state, in at most 1 MiB. Equal states must give equal bytes.
+ * @property {() => bigint | number} [hash] A cheaper one than that of `save`, of up to 64 bits.
+ */
+
+/**
+ * One thing that happens in a frame. Joins and leaves come first, and then inputs by seat.
+ * @typedef {{ kind: "join", seat: number, character: string, data: Uint8Array }
+ *   | { kind: "leave", seat: number }
+ *   | { kind: "input", seat: number, data: Uint8Array }} Operation
+ */
+
+/**
+ * What the follower of a lockstep match has just done or learned. Its state already reflects it.
+ * @typedef {{ kind: "ran", frame: number, hash: bigint }
+ *   | { kind: "resynced" | "ended", frame: number, cause: string }
+ *   | { kind: "desync", frame: number, odd: string[], outvoted: boolean }
+ *   | { kind: "no_match" | "failed", reason: string }} Step
+ */
+
+/**
  * @typedef {object} Events
  * @property {{ world: string, map: string }} entered A fresh view. The old one's entities are gone.
  * @property {{}} left The character is saved and out of the world.

@@ -14,6 +14,10 @@ const outcome: Outcome = await client.call("Give", { to: "bob", credits: 5n });
 const why: string | undefined = outcome.status === "refused" ? outcome.message : undefined;
 const closed: Events["closed"] = await client.closed;
 
+const match = client.lockstep((state) => ({ turns: state.length, step() {}, save: () => state }));
+const step = await match.nextStep();
+const turns: number | undefined = step.kind === "ran" ? match.state?.turns : undefined;
+
 const login: Login = await connector.logIn();
 const characters: Character[] = await login.characters();
 await login.enter(characters[0].id).catch((error: unknown) => {

@@ -1,4 +1,5 @@
 import { CallFailed, messageOf } from "../errors.js";
+import { Inbox } from "../lockstep/inbox.js";
 import { Smoother } from "../smoothing/smoother.js";
 import { shortName } from "../wire/schema.js";
 import { Viewer } from "../wire/viewer.js";
@@ -30,6 +31,7 @@ const APPEARANCE_TIMEOUT_MS = 2000;
 /** All that a client knows. It passes what the viewer hears on to the application, and its calls back. */
 export class Session {
   listeners;
+  lockstep = new Inbox();
   #environment;
   #viewer = new Viewer();
   #answers = new Answers();
@@ -56,7 +58,7 @@ export class Session {
       follow: (wasPacket) => this.#follow(wasPacket),
       close: (closed) => this.close(closed),
     });
-    this.whenClosed = this.#until(() => false).then(() => /** @type {Closed} */ (this.#closed));
+    this.whenClosed = this.until(() => false).then(() => /** @type {Closed} */ (this.#closed));
   }
 
   /**
@@ -65,7 +67,7 @@ export class Session {
    */
   async start(token) {
     this.#driver.start(token);
-    await this.#until(() => Boolean(this.#viewer.view));
+    await this.until(() => Boolean(this.#viewer.view));
     if (!this.#viewer.view) throw this.#closed;
     await this.#ownCharacter();
     this.listeners.release();
@@ -130,7 +132,7 @@ export class Session {
   async logOut() {
     this.#viewer.logOut();
     this.#follow();
-    await this.#until(() => this.#viewer.logoutVeto !== null);
+    await this.until(() => this.#viewer.logoutVeto !== null);
     if (!this.#closed) throw new CallFailed("refused", this.#viewer.logoutVeto ?? "");
     if (this.#closed.reason !== "logged_out") throw this.#closed;
   }
@@ -184,6 +186,7 @@ export class Session {
         this.#driver.handleEntered();
       }
       this.#answers.handle(event, this.view);
+      if (this.lockstep.offer(event)) continue;
       if (event[0] !== "outcome") {
         this.listeners.queue(event);
       } else if (event[1].outcome.status === "refused") {
@@ -197,7 +200,7 @@ export class Session {
   #ownCharacter() {
     const { time } = this.#environment;
     const deadline = time.now() + APPEARANCE_TIMEOUT_MS;
-    return this.#until(() => Boolean(this.view.entity(this.view.me)?.motion) || time.now() >= deadline);
+    return this.until(() => Boolean(this.view.entity(this.view.me)?.motion) || time.now() >= deadline);
   }
 
   /**
@@ -205,7 +208,7 @@ export class Session {
    * @param {() => boolean} condition
    * @returns {Promise<void>}
    */
-  #until(condition) {
+  until(condition) {
     return new Promise((resolve) => {
       const holds = () => {
         const isOver = Boolean(this.#closed) || condition();
