@@ -1,9 +1,13 @@
 //! What players do to their accounts, and what the support desk does for them.
 
-use evershard::client::{Account, CallOutcome, CloseReason, Login, LoginError, Point, Refusal};
+use evershard::client::{
+    Account, CallOutcome, CloseReason, Login, LoginError, NetId, Point, Refusal,
+};
 use serde_json::{Value, json};
 
-use crate::scenario::{ClientExt, Cluster, SECOND, protos::Summon, scenario, sleep};
+use crate::scenario::{
+    BareClient, ClientExt, Cluster, GRACE, SECOND, protos::Summon, scenario, sleep,
+};
 
 #[track_caller]
 fn assert_refused<T>(outcome: Result<T, LoginError>, reason: Refusal) {
@@ -253,6 +257,92 @@ fn the_desk_sees_renames_and_moves_a_character_online_or_not() {
             ("field", Some(Point::new(1.5, 1.5)))
         );
         assert_eq!((eve.names(), eve.credits()), (vec!["Eve".into()], Some(95)));
+    });
+}
+
+async fn load_script(cluster: &Cluster, source: &str) {
+    let body = json!({ "source": source });
+    cluster.admin(&format!("PUT /plugins/test {body}")).await;
+}
+
+#[test]
+fn a_new_password_is_no_way_out_of_a_fight_but_the_desk_is_not_vetoed() {
+    scenario(async |cluster| {
+        load_script(
+            cluster,
+            "on.logout(function() return 'you are in combat' end)",
+        )
+        .await;
+        let (thief, bob) = (
+            BareClient::join(cluster, "ada").await,
+            cluster.join("bob").await,
+        );
+        let made = cluster
+            .admin(r#"POST /account/reset {"name": "ada"}"#)
+            .await;
+        let mut login = cluster.connector().log_in().await.unwrap();
+        let code = made[0]["code"].as_str().unwrap();
+        login.reset_password(code, "new").await.unwrap();
+
+        assert_eq!(thief.closed().await.reason, CloseReason::Kicked);
+        let resumed = BareClient::resume(cluster, &thief.ticket, u32::MAX).await;
+        assert_eq!(resumed.err().unwrap().reason, CloseReason::LoginEnded);
+        sleep(GRACE * 2).await;
+        assert_eq!(bob.names().len(), 2);
+
+        let client = cluster.connector().play(ada("new"), None).await.unwrap();
+        sleep(10 * SECOND).await;
+        login.change_password("new", "newer", None).await.unwrap();
+        assert_eq!(client.closed().await.reason, CloseReason::Kicked);
+        assert_eq!(cluster.held().await, 2);
+        cluster
+            .admin(r#"POST /character/move {"name": "bob"}"#)
+            .await;
+        login.erase_account("newer").await.unwrap();
+        assert_eq!(cluster.held().await, 0);
+    });
+}
+
+#[test]
+fn followers_and_a_scripts_components_are_shown_exported_and_moved() {
+    scenario(async |cluster| {
+        let script = "
+            define.component('Karma', { points = 'integer' })
+            define.component('Pet', { tricks = { 'string' } }, { audience = 'in_range' })
+            on.join(function(player, cause)
+                if cause ~= 'first' then return end
+                world.set(player, 'Karma', { points = 3 })
+                local pet = { Pet = { tricks = { 'sit' } }, Position = { x = 3.5, z = 2.5 } }
+                world.follow(world.spawn(`pet of {player}`, pet), player)
+            end)";
+        load_script(cluster, script).await;
+        let client = cluster.join("ada").await;
+        sleep(2 * SECOND).await;
+        let shown = cluster.admin("GET /character?name=ada").await.remove(0);
+        let pet = &shown["followers"][0];
+        assert_eq!(shown["components"]["Karma"], json!({ "points": 3 }));
+        assert_eq!(pet["components"]["Pet"], json!({ "tricks": ["sit"] }));
+        assert_eq!(pet["components"]["Position"]["x"], 3.5);
+        assert_eq!([&shown["undecoded"], &pet["undecoded"]], [&json!([]); 2]);
+        let export = cluster.admin("GET /account/export?name=ada").await;
+        assert_eq!(export[0]["characters"][0]["followers"], shown["followers"]);
+
+        cluster
+            .admin(r#"POST /character/move {"name": "ada", "map": "field"}"#)
+            .await;
+        client.closed().await;
+        let client = cluster.join("ada").await;
+        sleep(SECOND).await;
+        let id = NetId(pet["id"].as_str().unwrap().parse().unwrap());
+        let place = client.view(|view| Some(view.entity(id)?.pose()?.point()));
+        assert_eq!(place, Some(Point::new(1.5, 1.5)));
+
+        cluster.admin("DELETE /plugins/test").await;
+        let shown = cluster.admin("GET /character?name=ada").await.remove(0);
+        assert_eq!(
+            shown["followers"][0]["undecoded"][0]["name"],
+            "evershard.luau.Pet"
+        );
     });
 }
 

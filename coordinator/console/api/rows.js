@@ -65,12 +65,14 @@
  * @property {string | null} map
  * @property {Record<string, unknown>} components
  * @property {{ name: string, problem: string }[]} undecoded
+ * @property {Follower[]} followers
  * @property {Letter[]} letters
  * @property {(Decoded & { key: string, to: string, granted_at: number })[]} grants
  * @property {Record<string, Decoded>} storage
  * @property {{ board: string, score: number | bigint }[]} scores
  */
 
+/** @typedef {{ id: string, components: Record<string, unknown>, undecoded: { name: string, problem: string }[] }} Follower */
 /** @typedef {{ kind: string, value: object | null }} Decoded */
 /** @typedef {Decoded & { id: string, correspondent: string | null, returned: string | null, granted: boolean, sent_at: number }} Letter */
 /** @typedef {{ name: string, type: string, repeated: boolean, values: string[] }} FieldSchema */

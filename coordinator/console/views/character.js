@@ -11,7 +11,7 @@ import { badge, identifier, pageHeader, panel, playersText, problemLine, rowButt
 import { table } from "../widgets/table.js";
 import { entry, fields, message } from "../widgets/values.js";
 
-/** @import { Account, Decoded, Letter, StoredCharacter } from "../api/rows.js" */
+/** @import { Account, Decoded, Follower, Letter, StoredCharacter } from "../api/rows.js" */
 /** @import { Context } from "./shell.js" */
 
 /** Each look has a space build a scratch world. */
@@ -24,6 +24,7 @@ const PAUSE_MS = 5000;
 export function characterView({ api, signal }, name) {
   const [title, summary, problem] = [el("span", {}, playersText(name)), el("span"), problemLine()];
   const [components, details, accountTools] = [el("dl"), el("dl"), el("div", { class: "tools" })];
+  const followers = el("div", { class: "halves", hidden: true });
   const letters = table("Unread letters", (/** @type {Letter} */ letter) => letter.id, [
     { title: "Sent", cell: (letter) => moment(letter.sent_at) },
     { title: "From", cell: origin },
@@ -45,6 +46,8 @@ export function characterView({ api, signal }, name) {
     render(summary, ...whereabouts(character));
     render(components, ...describeCharacter(character));
     render(details, ...describeAccount(account, character));
+    render(followers, ...character.followers.map(followerPanel));
+    followers.hidden = character.followers.length === 0;
     const hasPassword = !account.guest && account.external_id === null;
     render(
       accountTools,
@@ -91,6 +94,7 @@ export function characterView({ api, signal }, name) {
       panel("Stored components", [], el("div", { class: "components stored" }, components)),
       panel("Account", [accountTools], el("div", { class: "components stored" }, details)),
     ),
+    followers,
     panel("Unread letters", [], letters.element),
     panel("Grants to the account", [], grants.element),
   ];
@@ -103,12 +107,25 @@ function whereabouts({ id, world, map }) {
 }
 
 /** @param {StoredCharacter} character */
-function describeCharacter({ components, undecoded, scores }) {
+function describeCharacter(character) {
+  const { scores } = character;
+  return [
+    ...describeEntity(character),
+    scores.length > 0 && entry("Scores", ...fields(Object.fromEntries(scores.map(({ board, score }) => [board, score])))),
+  ];
+}
+
+/** @param {StoredCharacter | Follower} entity */
+function describeEntity({ components, undecoded }) {
   return [
     ...Object.entries(components).map(([name, component]) => entry(name, ...fields(component))),
     ...undecoded.map(({ name, problem }) => entry(name, el("i", {}, problem))),
-    scores.length > 0 && entry("Scores", ...fields(Object.fromEntries(scores.map(({ board, score }) => [board, score])))),
   ];
+}
+
+/** @param {Follower} follower */
+function followerPanel(follower) {
+  return panel(`Follower ${follower.id}`, [], el("div", { class: "components stored" }, el("dl", {}, ...describeEntity(follower))));
 }
 
 /** @param {Letter} letter */

@@ -12,13 +12,14 @@ use evershard_protocol::{
         store::{CharacterChanged, EndLogins, FindPlayer, character_changed::Result as Changed},
     },
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, info};
 
 use super::placement::Placement;
 
 const KICK_TIMEOUT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(50);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum EvictError {
@@ -81,6 +82,7 @@ impl Placement {
                 account,
                 login: self.caller.call(&EndLogins { account }).await?.login,
                 reason: reason.to_owned(),
+                by_player: false,
             };
             if self.kick(&request).await? {
                 return Ok(());
@@ -95,6 +97,7 @@ impl Placement {
             ..FindPlayer::default()
         };
         // The kick is repeated, because the world may move, or still await the answer to its claim.
+        let started = Instant::now();
         loop {
             let player = self
                 .caller
@@ -111,13 +114,15 @@ impl Placement {
                 account: request.account,
                 login: request.login,
                 reason: request.reason.clone(),
+                by_player: request.by_player,
             };
             if let Ok(route) = self.located(WorldId(player.holder)).await
                 && let Err(error) = self.caller.call_at(&route.address, &kick).await
             {
                 debug!(%error, "a kick did not reach its world");
             }
-            sleep(POLL).await;
+            // A veto can keep the character for minutes.
+            sleep((started.elapsed() / 4).clamp(POLL, SLOWEST_POLL)).await;
         }
     }
 }

@@ -174,6 +174,7 @@ async fn disconnect(appmgr: &Caller, account: u64, login: u64) {
         account,
         login,
         reason: "the account has a new password".into(),
+        by_player: true,
     };
     if login == 0 {
         return;

@@ -6,6 +6,8 @@ use crate::Random;
 
 /// The section in which a character's position is saved. Without it, a character enters at the spawn.
 pub const POSITION_SECTION: &str = "evershard.position";
+/// A follower is saved as one section of its character, named by this and its id.
+pub const FOLLOWER_PREFIX: &str = "evershard.follower.";
 
 /// Crockford's base 32, which has no two characters that look alike.
 const CODE_ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";

@@ -7,7 +7,7 @@ use evershard_protocol::ids::{AccountId, CharacterId, Epoch, NetId, WorldId};
 
 use crate::stable_id::IdRegistry;
 
-/// Is shown every tick of every world.
+/// Is shown every tick of every world but a scratch one.
 pub type Probe = Arc<dyn Fn(Ticked<'_>) + Send + Sync>;
 
 /// A world whose plugins have just run. Those who leave in this tick are still in it.

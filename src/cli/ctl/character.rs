@@ -6,8 +6,9 @@ use super::admin::{Admin, cell, get};
 use crate::cli::output;
 
 /// Each list of a character, and its columns.
-const LISTS: [(&str, &str); 5] = [
+const LISTS: [(&str, &str); 6] = [
     ("undecoded", "name version problem"),
+    ("followers", "id components undecoded"),
     (
         "letters",
         "sent_at kind value correspondent returned granted",

@@ -31,8 +31,8 @@ export type Audience = "in_range" | "everyone" | "owner" | "team"
 declare define: {
 	-- It is saved unless `saved` is false, and no client sees it unless it has an audience.
 	component: (name: string, fields: FieldTypes, options: { audience: Audience?, saved: boolean? }?) -> (),
-	-- Clients may call it only if `accept` is true.
-	rpc: (name: string, fields: FieldTypes, options: { accept: boolean?, per_second: number? }?) -> (),
+	-- Clients may call it only if `accept` is true, and their account has the `role`, if one is given.
+	rpc: (name: string, fields: FieldTypes, options: { accept: boolean?, per_second: number?, role: string? }?) -> (),
 	-- The table in assets/tables/NAME.csv, with a column for each field.
 	table: (
 		name: string,

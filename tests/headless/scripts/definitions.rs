@@ -191,6 +191,36 @@ fn a_script_reads_the_games_tables_and_its_own() {
 }
 
 #[test]
+fn a_scripts_rpc_can_need_a_role() {
+    let (mut world, ada) = loaded(
+        "define.rpc('Smite', {}, { accept = true, role = 'gm' })
+         on.call('Smite', function() say('smitten') end)",
+    );
+    let refused = call(&mut world, ada, "Smite", json!({}));
+    assert_eq!(refusal(&world, ada, refused), "that needs the role gm");
+    world.insert(ada, Roles::new(["gm"]));
+    call(&mut world, ada, "Smite", json!({}));
+    assert_eq!(said(&mut world, ada), ["smitten"]);
+}
+
+#[test]
+fn one_entry_of_a_scripts_large_map_is_sent_alone() {
+    let (mut world, ada) = plane();
+    let fill = "local counts = {} for at = 1, 150 do counts[`item {at}`] = at end
+        world.set(ada, 'Pack', { counts = counts })";
+    with_pack(&mut world, "counts = { ['*'] = 'unsigned' }", fill);
+    let change = "local counts = world.get(ada, 'Pack').counts counts['item 70'] = 999
+        timer.after('soon', 2) saved.set('counts', counts) end)
+        on.timer('soon', function()
+        world.set(world.players()[1], 'Pack', { counts = saved.get('counts') })";
+    with_pack(&mut world, "counts = { ['*'] = 'unsigned' }", change);
+    world.run_for(SECOND);
+    world.clear_history();
+    world.run_until(|world| seen(world, ada, ada, "Pack")["counts"]["item 70"] == 999);
+    assert!(world.bytes_sent_to(ada).len() < 60);
+}
+
+#[test]
 fn a_mistaken_definition_is_refused_with_its_cause() {
     let (mut world, _) = plane();
     for (source, expected) in [

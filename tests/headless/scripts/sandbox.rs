@@ -18,7 +18,10 @@ fn the_globals_are_the_harmless_standard_ones_and_those_of_the_type_definitions(
     for line in TYPES.lines() {
         match (line.split_once(':'), library) {
             (Some((head, _)), None) => library = head.strip_prefix("declare "),
-            (Some((head, _)), Some(library)) if !head.contains("--") => {
+            // A line that is indented further has a function's parameter.
+            (Some((head, _)), Some(library))
+                if !head.contains("--") && !head.starts_with("\t\t") =>
+            {
                 expected.insert(format!("{library}.{}", head.trim()));
             }
             _ if line == "}" => library = None,

@@ -29,12 +29,12 @@ fn the_examples_and_the_manuals_scripts_pass() {
     for entry in fs::read_dir(Path::new(ROOT).join("examples/scripts")).unwrap() {
         scripts.push(read(entry.unwrap().path()));
     }
-    for page in ["scripting", "tables"] {
-        let page = read(format!("docs/guides/{page}.md"));
+    for entry in fs::read_dir(Path::new(ROOT).join("docs/guides")).unwrap() {
+        let page = read(entry.unwrap().path());
         let blocks = page.split("```").filter_map(|it| it.strip_prefix("luau\n"));
         scripts.extend(blocks.map(String::from));
     }
-    assert!(scripts.len() >= 5);
+    assert!(scripts.len() >= 10);
     let failures = scripts.iter().map(|it| (it.lines().next(), errors(it)));
     let failures: Vec<_> = failures.filter(|(_, errors)| !errors.is_empty()).collect();
     assert!(failures.is_empty(), "{failures:#?}");

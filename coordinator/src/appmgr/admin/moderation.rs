@@ -137,6 +137,7 @@ async fn disconnect(admin: &Admin, named: &Named, account: u64, reason: &str) ->
         account,
         login,
         reason: reason.to_owned(),
+        by_player: false,
     };
     admin.disconnect(&request).await?;
     let offline = async {

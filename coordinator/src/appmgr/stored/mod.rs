@@ -5,12 +5,16 @@ pub mod rows;
 use base64::prelude::*;
 use bytes::Bytes;
 use evershard_cluster::calls::CallError;
-use evershard_protocol::proto::{
-    accounts::{read_stored_account::Contents, *},
-    node::Role,
-    store::{Letter, ReadPluginRules, Scope, Section},
+use evershard_protocol::{
+    accounts::FOLLOWER_PREFIX,
+    proto::{
+        accounts::{read_stored_account::Contents, *},
+        node::Role,
+        store::{EntitySections, Letter, ReadPluginRules, Scope, Section},
+    },
 };
-use serde_json::json;
+use prost::Message;
+use serde_json::{Value, json};
 
 use self::rows::*;
 use super::placement::Placement;
@@ -55,18 +59,18 @@ impl Placement {
         } = character;
         let map = &character.last_public_map;
         let messages = letters.iter().map(|it| message(&it.kind, &it.payload));
-        let (mut found, messages) = self.decode(map, sections, messages.collect()).await?;
-        let components = (found.components.into_iter())
-            .map(|(name, json)| (name, serde_json::from_str(&json).unwrap_or_default()))
-            .chain([("Name".to_owned(), json!({ "name": name }))]);
-        let undecoded = sections.iter().filter_map(|section| {
-            Some(SectionRow {
-                problem: found.problems.remove(&section.name)?,
-                name: section.name.clone(),
-                version: section.version,
-                base64: base64(&section.data),
+        let (found, messages) = self.decode(map, sections, messages.collect()).await?;
+        let followers = sections.iter().filter_map(|section| {
+            let id = section.name.strip_prefix(FOLLOWER_PREFIX)?;
+            let found = found.followers.get(&id.parse().ok()?)?;
+            let own = EntitySections::decode(section.data.clone()).ok()?.sections;
+            Some(FollowerRow {
+                id: id.to_owned(),
+                components: components(found).collect(),
+                undecoded: undecoded(found, &own),
             })
         });
+        let named = [("Name".to_owned(), json!({ "name": name }))];
         let scores = character.scores.iter().map(|score| ScoreRow {
             board: score.board.clone(),
             score: score.value,
@@ -77,8 +81,9 @@ impl Placement {
             account: account.to_string(),
             world: (character.holder != 0).then(|| character.holder.to_string()),
             map: (!map.is_empty()).then(|| map.clone()),
-            components: components.collect(),
-            undecoded: undecoded.collect(),
+            components: components(&found).chain(named).collect(),
+            undecoded: undecoded(&found, sections),
+            followers: followers.collect(),
             letters: letters.iter().zip(messages).map(letter_row).collect(),
             scores: scores.collect(),
             summary: base64(&character.summary),
@@ -170,6 +175,22 @@ pub fn account_row(stored: &StoredAccount) -> AccountRow {
         ban: account.ban,
         character_names: stored.characters.iter().map(|it| it.name.clone()).collect(),
     }
+}
+
+fn components(found: &StoredDecoded) -> impl Iterator<Item = (String, Value)> {
+    (found.components.iter()).map(|(name, json)| (name.clone(), json.parse().unwrap_or_default()))
+}
+
+fn undecoded(found: &StoredDecoded, sections: &[Section]) -> Vec<SectionRow> {
+    let row = |section: &Section| {
+        Some(SectionRow {
+            problem: found.problems.get(&section.name)?.clone(),
+            name: section.name.clone(),
+            version: section.version,
+            base64: base64(&section.data),
+        })
+    };
+    sections.iter().filter_map(row).collect()
 }
 
 fn letter_row((letter, message): (&Letter, Decoded)) -> LetterRow {

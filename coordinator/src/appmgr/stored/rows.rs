@@ -56,6 +56,7 @@ pub struct CharacterRow {
     pub components: BTreeMap<String, Value>,
     /// The sections that gave no component.
     pub undecoded: Vec<SectionRow>,
+    pub followers: Vec<FollowerRow>,
     /// Those that it has not read, oldest first.
     pub letters: Vec<LetterRow>,
     pub scores: Vec<ScoreRow>,
@@ -63,6 +64,14 @@ pub struct CharacterRow {
     pub summary: String,
     /// In base64: its player's choices, until it first enters.
     pub creation: Option<String>,
+}
+
+/// An entity that is saved with a character.
+#[derive(Serialize, ToSchema)]
+pub struct FollowerRow {
+    pub id: String,
+    pub components: BTreeMap<String, Value>,
+    pub undecoded: Vec<SectionRow>,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -324,7 +324,9 @@ impl HostedWorld {
         if !self.wants_reload {
             self.proven_revision = self.plugins.revision;
         }
-        if let Some(probe) = self.info().game.probe.clone() {
+        if let Some(probe) = self.info().game.probe.clone()
+            && !self.info().is_scratch()
+        {
             probe(Ticked {
                 id: self.info().id(),
                 epoch: Epoch(self.info().row.epoch),

@@ -3,7 +3,7 @@
 use bevy_ecs::world::World;
 use bytes::Bytes;
 use evershard_protocol::{
-    ids::{AccountId, SessionId},
+    ids::SessionId,
     proto::{
         game::CloseReason,
         relay::{SessionEvent, dismissed::Next, session_event::Kind},
@@ -14,13 +14,13 @@ use evershard_protocol::{
 use prost::Message;
 
 use super::{
-    Departure,
     hosted::{HostedWorld, Lifecycle},
     occupant::Applicant,
     seats::full,
 };
 use crate::{
-GatewayId, Halt, Input, Requests, SaveSchedule, WorldInfo, actor::ActorState,
+    GatewayId, Halt, Input, Requests, SaveSchedule, WorldInfo,
+    actor::ActorState,
     batches::Address,
     commits::Commits,
     connections::{Connections, Durable, Received, close},
@@ -65,11 +65,7 @@ impl HostedWorld {
             Input::ShutDown if is_open => self.lifecycle = Lifecycle::ShuttingDown,
             Input::HandOver if is_open => self.begin_handover(),
             Input::StopIfEmpty | Input::ShutDown | Input::HandOver => {}
-            Input::Kick(kick) => {
-                if let Some(character) = seats.character_of(AccountId(kick.account), kick.login) {
-                    seats.depart(world, character, Departure::kick(&kick.reason));
-                }
-            }
+            Input::Kick(kick) => seats.kick(world, &kick),
         }
         Ok(())
     }

@@ -60,7 +60,7 @@ pub(super) struct Occupant {
     pub entity: Entity,
     /// The login number and resume attempt of its latest connection.
     pub rank: (u64, u32),
-    /// Its rank came from the store, and stands for the end of the last login, not for a newer one.
+    /// Its rank stands for the end of the last login, not for a newer one.
     pub login_ended: bool,
     /// The tick at which it leaves, while it has no connection.
     pub grace_ends: Option<u64>,

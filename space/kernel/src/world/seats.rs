@@ -8,6 +8,7 @@ use evershard_protocol::{
     proto::{
         game::CloseReason,
         node::{Done, Grant},
+        placement::KickPlayer,
         relay::{Full, dismissed::Next},
         store::{Claim, HeldCharacter, Release, Verdict, verdict},
         world::{FromWorld, problem},
@@ -70,14 +71,6 @@ impl Seats {
 
     pub fn present_count(&self) -> usize {
         self.accounts.len()
-    }
-
-    /// The account's character, if it is here under `login` or an earlier one.
-    pub fn character_of(&self, account: AccountId, login: u64) -> Option<CharacterId> {
-        match self.seats.get(&account)? {
-            Seat::Present(occupant) if occupant.rank.0 <= login => Some(occupant.character),
-            _ => None,
-        }
     }
 
     /// Whether anyone is to leave whose release is in no commit yet.
@@ -243,6 +236,21 @@ impl Seats {
         }
     }
 
+    /// Sends away the account's character, if it is here under the kick's login or an earlier one.
+    pub fn kick(&mut self, world: &mut World, kick: &KickPlayer) {
+        let occupant = match self.seats.get_mut(&AccountId(kick.account)) {
+            Some(Seat::Present(it)) if it.rank.0 <= kick.login && it.departure.is_none() => it,
+            _ => return,
+        };
+        let (character, departure) = (occupant.character, Departure::kick(&kick.reason));
+        if !kick.by_player || occupant.check_logout(world).is_ok() {
+            return self.depart(world, character, departure);
+        }
+        // It stays as after a hang-up, and as after a reload, no ended login gets it back.
+        (occupant.rank, occupant.login_ended) = ((kick.login, 0), true);
+        self.drop_connection(world, character, Some(departure.next));
+    }
+
     /// The character's player asks to log out.
     pub fn log_out(&mut self, world: &mut World, character: CharacterId) {
         let staying = self.occupant(character).filter(|it| it.departure.is_none());
@@ -359,6 +367,10 @@ impl Seats {
                         // Whoever waits came later, and so wins a tie: it is the same connection.
                         let later = self.waiting.insert(account, challenger);
                         later.into_iter().for_each(|it| self.apply(world, it));
+                    }
+                    // Its login was ended while the claim was on its way.
+                    Ok(_) if challenger.rank() < occupant.rank => {
+                        challenger.dismiss(world, ended())
                     }
                     Ok(_) => occupant.connect(world, challenger),
                     Err(next) => {

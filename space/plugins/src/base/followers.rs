@@ -2,8 +2,16 @@
 
 use bevy_ecs::{lifecycle::HookContext, world::DeferredWorld};
 use evershard_kernel::prelude::*;
+use evershard_protocol::{
+    accounts::FOLLOWER_PREFIX,
+    proto::store::{self, EntitySections},
+};
+use prost::Message;
 
-use super::{Owner, Position, halt};
+use super::{Owner, Position, check_version, halt};
+
+/// Of the section that a follower is saved as.
+pub(crate) const FOLLOWER_VERSION: u32 = 1;
 
 /// Makes an entity a follower of a character, such as its pet or its mount.
 ///
@@ -26,6 +34,14 @@ impl std::ops::Deref for Followers {
     fn deref(&self) -> &[Entity] {
         &self.0
     }
+}
+
+/// The id and the sections of a follower, if this section of a character is one.
+pub(crate) fn read_follower(section: &store::Section) -> Option<Result<EntitySections, Rejection>> {
+    section.name.starts_with(FOLLOWER_PREFIX).then(|| {
+        check_version(FOLLOWER_VERSION, section.version)?;
+        EntitySections::decode(section.data.clone()).map_err(Rejection::new)
+    })
 }
 
 /// The character that an entity is a follower of.

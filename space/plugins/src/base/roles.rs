@@ -19,6 +19,19 @@ impl Roles {
         self.0.iter().any(|own| own == role)
     }
 
+    /// Refuses a caller who lacks the role that a call needs.
+    pub(crate) fn require(
+        world: &World,
+        caller: Entity,
+        role: Option<&str>,
+    ) -> Result<(), Rejection> {
+        let lacks = |role: &&str| !world.get::<Self>(caller).is_some_and(|it| it.has(role));
+        match role.filter(lacks) {
+            Some(role) => Err(format!("that needs the role {role}").into()),
+            None => Ok(()),
+        }
+    }
+
     /// Every role that it has.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)

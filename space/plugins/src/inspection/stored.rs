@@ -1,17 +1,35 @@
 //! Decodes what the store has of a character, by restoring it in scratch worlds. So it is shown as
 //! the game would read it, upgrades included, and no running world is touched.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evershard_cluster::calls::Failure;
 use evershard_protocol::proto::{
     accounts::{DecodeStored, StoredDecoded, StoredMessage},
-    store,
+    store::{self, EntitySections},
 };
 use evershard_space::Space;
 use prost_reflect::DynamicMessage;
 
 use crate::prelude::*;
+
+/// A character or one of its followers.
+#[derive(Default)]
+struct Decoding {
+    /// The sections that no world so far has known.
+    left: Vec<store::Section>,
+    decoded: StoredDecoded,
+}
+
+impl Decoding {
+    fn finish(mut self) -> StoredDecoded {
+        let unknown = |it: store::Section| (it.name, "no plugin of the game saves it".into());
+        self.decoded
+            .problems
+            .extend(self.left.into_iter().map(unknown));
+        self.decoded
+    }
+}
 
 pub(super) async fn decode(space: Space, mut call: DecodeStored) -> Result<StoredDecoded, Failure> {
     space
@@ -30,17 +48,32 @@ fn decode_all(game: &GameSpec, call: DecodeStored) -> StoredDecoded {
     let map = &maps.get(&call.map).unwrap_or(maps.start()).name;
     // The map's own plugins and scripts come first, and as a rule know everything.
     let own = scratch_world(game, map, call.rules.unwrap_or_default());
-    let (mut decoded, mut sections) = (StoredDecoded::default(), call.sections);
+    let (mut character, mut followers) = (Decoding::default(), BTreeMap::new());
+    for section in call.sections {
+        match read_follower(&section) {
+            None => character.left.push(section),
+            Some(Ok(EntitySections { entity, sections })) => {
+                followers
+                    .entry(entity)
+                    .or_insert_with(Decoding::default)
+                    .left = sections;
+            }
+            Some(Err(why)) => _ = character.decoded.problems.insert(section.name, why.0),
+        }
+    }
     let kinds: BTreeSet<_> = call.messages.iter().map(|it| &it.kind).collect();
     for mut scratch in own.into_iter().chain(scratch::every_plugin(game, map)) {
-        restore(scratch.world_mut(), &mut sections, &mut decoded);
-        if sections.is_empty() && kinds.iter().all(|it| descriptors::named(it).is_some()) {
+        let mut is_done = kinds.iter().all(|it| descriptors::named(it).is_some());
+        for Decoding { left, decoded } in followers.values_mut().chain([&mut character]) {
+            restore(scratch.world_mut(), left, decoded);
+            is_done &= left.is_empty();
+        }
+        if is_done {
             break;
         }
     }
-    let unknown =
-        (sections.into_iter()).map(|it| (it.name, "no plugin of the game saves it".into()));
-    decoded.problems.extend(unknown);
+    let mut decoded = character.finish();
+    decoded.followers = (followers.into_iter().map(|(id, it)| (id, it.finish()))).collect();
     let texts = call.messages.into_iter().map(message_json);
     decoded.messages = texts.map(Option::unwrap_or_default).collect();
     decoded
@@ -97,6 +130,8 @@ fn restore_one(
     match (is_shown, has_foreign_fields) {
         (true, false) => Ok(()),
         (true, true) => Err("it also has fields that this build does not know".into()),
+        // It only marks its entity, as one that a script has spawned.
+        (false, _) if section.data.is_empty() => Ok(()),
         (false, _) => Err("it holds no component that can be shown".into()),
     }
 }

@@ -5,17 +5,13 @@
 //! running plugin knows. Each save copies them into its character's before the commit is cut.
 
 use evershard_protocol::{
-    accounts::POSITION_SECTION,
+    accounts::{FOLLOWER_PREFIX, POSITION_SECTION},
     proto::store::{self, EntitySections},
 };
 use prost::Message;
 
 use super::children;
 use crate::prelude::*;
-
-/// A follower's section is named by this and its id.
-const PREFIX: &str = "evershard.follower.";
-const VERSION: u32 = 1;
 
 /// The character whose sections had this follower at the last save.
 #[derive(Component, Clone, Copy, PartialEq)]
@@ -25,23 +21,13 @@ struct SavedWith(Entity);
 pub fn saved_followers(
     sections: &[store::Section],
 ) -> impl Iterator<Item = Result<EntitySections, Rejection>> {
-    let followers = sections.iter().filter(|it| it.name.starts_with(PREFIX));
-    followers.map(
-        |store::Section {
-             name,
-             version,
-             data,
-         }| {
-            let read = check_version(VERSION, *version)
-                .and_then(|()| EntitySections::decode(data.clone()).map_err(Rejection::new));
-            read.map_err(|why| {
-                format!(
-                    "the character's saved `{name}` cannot be read, and was left as it is: {why}"
-                )
+    sections.iter().filter_map(|section| {
+        let name = &section.name;
+        Some(read_follower(section)?.map_err(|why| {
+            format!("the character's saved `{name}` cannot be read, and was left as it is: {why}")
                 .into()
-            })
-        },
-    )
+        }))
+    })
 }
 
 /// Spawns the followers of a character that has just come, with their sections still to restore.
@@ -135,13 +121,13 @@ pub(super) fn pack(world: &mut World) {
 }
 
 fn write(world: &mut World, follower: Entity, id: StableId, character: Entity) -> Option<()> {
-    let name = format!("{PREFIX}{}", id.id);
+    let name = format!("{FOLLOWER_PREFIX}{}", id.id);
     let is_new = world.get::<Sections>(character)?.get(&name).is_none();
     let mut own = world.get_mut::<Sections>(follower)?;
     if own.mark_saved() || is_new {
         let (entity, sections) = (id.id, own.all());
         let data = EntitySections { entity, sections }.encode_to_vec();
-        (world.get_mut::<Sections>(character)?).write(&name, VERSION, data);
+        (world.get_mut::<Sections>(character)?).write(&name, FOLLOWER_VERSION, data);
     }
     Some(())
 }
@@ -166,7 +152,7 @@ fn remove_former(world: &mut World) {
 fn listed(world: &World, character: Entity) -> impl Iterator<Item = (&str, Option<Entity>)> {
     let names = (world.get::<Sections>(character).into_iter()).flat_map(Sections::names);
     names.filter_map(move |name| {
-        let id = name.strip_prefix(PREFIX)?.parse().ok();
+        let id = name.strip_prefix(FOLLOWER_PREFIX)?.parse().ok();
         let is_own = |it: &Entity| world.get(*it) == Some(&SavedWith(character));
         Some((
             name,

@@ -106,11 +106,7 @@ impl<T: Described> RpcRules<T> {
         let (subject, role) = (self.subject, self.role);
         self.erased.calls = Some(calls::<T>);
         self.erased.deliver = Some(Arc::new(move |world, caller, origin, payload| {
-            if let Some(role) = role
-                && !world.get::<Roles>(caller).is_some_and(|it| it.has(role))
-            {
-                return Err(format!("that needs the role {role}").into());
-            }
+            Roles::require(world, caller, role)?;
             deliver(world, caller, origin, payload, subject)
         }));
         // A game's clients use one or two of the ways to move.

@@ -85,6 +85,7 @@ fn rpc(name: &str, fields: &Table, options: &mut Options) -> Result<Definition> 
         shape,
         rpc,
         is_accepted,
+        role: options.take("role", "a role's name")?,
     })
 }
 

@@ -16,6 +16,7 @@ pub(super) enum Definition {
         shape: Shape,
         rpc: RpcType,
         is_accepted: bool,
+        role: Option<String>,
     },
     Table(Layout),
 }
@@ -34,11 +35,13 @@ impl Definitions {
                     shape,
                     rpc,
                     is_accepted,
+                    role,
                 } => {
                     let (mut rpc, mut identity) = (rpc.clone(), shape.identity.clone());
                     if *is_accepted {
-                        accept_dynamic(app, &mut rpc);
+                        accept_dynamic(app, &mut rpc, role.clone());
                         identity += &format!(", accepted {} times a second", rpc.per_second);
+                        identity.extend(role.iter().map(|it| format!(", from the role {it}")));
                     }
                     declare(app, format!("the RPC `{name}`"), &identity, rpc);
                 }
