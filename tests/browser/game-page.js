@@ -49,6 +49,21 @@ export class GamePage {
     await radar.click({ position: { x, y } });
   }
 
+  /** A click on the radar counts from the ship, so it would miss if the ship moved meanwhile. */
+  async flyTo(point) {
+    const standsStill = () =>
+      this.page.locator("#position").evaluate(async (shown) => {
+        const before = shown.textContent;
+        for (let frame = 0; frame < 15; frame++) await new Promise(requestAnimationFrame);
+        return shown.textContent === before;
+      });
+    await until("the ship arrives", async () => {
+      if (!(await standsStill())) return false;
+      const { x, z } = await this.position();
+      return Math.hypot(x - point.x, z - point.z) < 1 || this.clickOnRadar(point);
+    });
+  }
+
   async say(text) {
     await this.page.keyboard.press("Enter");
     await this.page.keyboard.insertText(text);

@@ -88,19 +88,13 @@ test("the shop sells at its table's prices, and a script's own types reach the p
 test("the repair bay's door opens for a ship that has called its drone", async (t) => {
   const ada = await playInBrowser(t, await startDev(t), "ada");
   const [outside, inside] = [8.5, 2.5].map((z) => ({ x: 31.5, z }));
-  const flyTo = (point) =>
-    until("the ship arrives", async () => {
-      await ada.clickOnRadar(point);
-      const { x, z } = await ada.position();
-      return Math.hypot(x - point.x, z - point.z) < 1;
-    });
-  await flyTo(outside);
+  await ada.flyTo(outside);
   await ada.draws("LOCKED: BRING A DRONE");
   await ada.clickOnRadar(inside);
   await ada.shows("#toast", "There is no way there.");
 
   await ada.page.keyboard.press("f");
-  await flyTo(inside);
+  await ada.flyTo(inside);
 });
 
 test("names, teams and chat lines of HTML show as text", async (t) => {
