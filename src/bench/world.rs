@@ -6,11 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::Context;
 use cpu_time::ProcessTime;
 use evershard_assets::maps::{Map, Maps};
 use evershard_kernel::{HostedWorld, Input, Outbox};
-use evershard_protocol::proto::store::{
-    Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
+use evershard_protocol::proto::{
+    relay::Batch,
+    store::{
+        Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
+    },
 };
 use evershard_space::GameSpec;
 use prost::Message;
@@ -85,12 +89,15 @@ impl BenchWorld {
     /// Times all that a space does for a tick, up to the bytes for its links.
     pub fn tick(&mut self) -> anyhow::Result<Cost> {
         let (cpu, wall) = (ProcessTime::now(), Instant::now());
-        let outbox = self.step()?;
-        for (_, batch) in &outbox.batches {
-            black_box(batch.encode_to_vec());
-        }
+        let mut outbox = self.step()?;
+        let frames = (outbox.batches.drain(..)).map(|(to, batch)| (to, batch.into_frame()));
+        let frames: Vec<_> = frames.collect();
         black_box(outbox.commit.as_ref().map(Message::encode_to_vec));
         let (wall, cpu) = (wall.elapsed(), cpu.elapsed());
+        for (to, frame) in frames {
+            let batch = Batch::from_frame(&frame).context("a batch is malformed")?;
+            outbox.batches.push((to, batch));
+        }
         let sent = outbox.batches.iter().map(|(_, batch)| batch.payloads.len());
         let bytes = sent.sum::<usize>() as u64;
         self.answer(outbox)?;

@@ -5,7 +5,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use evershard_cluster::link::{LinkError, Network, Service};
 use evershard_protocol::proto::relay::Batch;
-use prost::Message;
 use tokio::{
     sync::{Notify, mpsc},
     task::yield_now,
@@ -89,9 +88,9 @@ impl SpaceLink {
 
 async fn read(link: &mut mpsc::Receiver<Bytes>, deliver: impl Fn(Batch)) -> LinkEnd {
     while let Some(frame) = link.recv().await {
-        match Batch::decode(frame) {
-            Ok(batch) => deliver(batch),
-            Err(_) => return LinkEnd::Malformed,
+        match Batch::from_frame(&frame) {
+            Some(batch) => deliver(batch),
+            None => return LinkEnd::Malformed,
         }
     }
     LinkEnd::HungUp

@@ -143,6 +143,6 @@ impl Space {
         };
         fill(&mut batch);
         let sender = &self.link.as_ref().unwrap().sender;
-        sender.try_send(batch.encode_to_vec().into()).unwrap();
+        sender.try_send(batch.into_frame()).unwrap();
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod actors;
+mod batch;
 pub mod calls;
 pub mod ids;
 pub mod lockstep;

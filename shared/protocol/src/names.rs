@@ -19,6 +19,10 @@ pub fn key(name: &str) -> String {
 
 /// Whether two names have the same [`key`]. It stops at the first difference.
 pub fn are_same(one: &str, other: &str) -> bool {
+    // A game may compare one name with everyone's, and folding is slow.
+    if one.is_ascii() && other.is_ascii() {
+        return one.trim().eq_ignore_ascii_case(other.trim());
+    }
     folded(one).eq(folded(other))
 }
 

@@ -17,23 +17,7 @@ macro_rules! packages {
     )*};
 }
 packages!(
-    login,
-    accounts,
-    operators,
-    game,
-    world,
-    node,
-    store,
-    placement,
-    actors,
-    relay,
-    recording,
-    inspection,
-    builtin,
-    authority,
-    services,
-    social,
-    social_state
+login, accounts, operators, game, world, node, store, placement, actors, relay, recording, inspection, builtin, authority, services, social, social_state
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
@@ -127,35 +111,5 @@ impl node::Cluster {
     /// Its time, counted from the Unix epoch.
     pub fn time(&self) -> Duration {
         Duration::from_millis(self.founded_ms.saturating_add(self.age_ms))
-    }
-}
-
-impl relay::Batch {
-    /// The value in `lanes` that marks a datagram.
-    pub const DATAGRAM: u32 = 255;
-
-    /// Each delivery's session, lane and bytes, with its splices made. It ends early if a length
-    /// or a splice is out of range.
-    pub fn deliveries(&self) -> impl Iterator<Item = (u64, u32, bytes::Bytes)> + '_ {
-        let (mut start, mut splices) = (0, self.splices.iter().peekable());
-        let addressed = self.sessions.iter().zip(&self.lanes).zip(&self.lengths);
-        (0..)
-            .zip(addressed)
-            .map_while(move |(index, ((&session, &lane), &length))| {
-                let range = start..start + length as usize;
-                start = range.end;
-                let own = self.payloads.get(range.clone())?;
-                let (mut pieces, mut done) = (Vec::new(), 0);
-                while let Some(splice) = splices.next_if(|splice| splice.delivery == index) {
-                    let offset = splice.offset as usize;
-                    pieces.push(own.get(std::mem::replace(&mut done, offset)..offset)?);
-                    pieces.push(self.shared.get(splice.shared as usize)?);
-                }
-                if pieces.is_empty() {
-                    return Some((session, lane, self.payloads.slice(range)));
-                }
-                pieces.push(&own[done..]);
-                Some((session, lane, pieces.concat().into()))
-            })
     }
 }

@@ -149,7 +149,8 @@ fn push_splice(batch: &mut Batch, delivery: u32, offset: u32, bytes: &Bytes) {
 impl PendingBatch {
     fn reserve(&mut self) {
         let (count, bytes) = self.expected;
-        self.payloads.reserve(bytes + bytes / 8);
+        // With room for the other fields, which its frame appends.
+        self.payloads.reserve(bytes + bytes / 8 + count * 16);
         self.batch.sessions.reserve(count + count / 8);
         self.batch.lanes.reserve(count + count / 8);
         self.batch.lengths.reserve(count + count / 8);

@@ -9,7 +9,6 @@ use evershard_kernel::{
 use evershard_protocol::proto::{
     actors::BlameLetters, node::Route, placement::WorldReport, store::PluginRules,
 };
-use prost::Message;
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep_until},
@@ -268,7 +267,7 @@ fn encode_batches(mut outbox: Outbox, metrics: &SpaceMetrics) -> (Outbox, Vec<(G
     let mut batches = Vec::new();
     for (gateway, batch) in outbox.batches.drain(..) {
         (batch.dismissed.iter()).for_each(|dismissed| metrics.count_dismissal(dismissed));
-        let bytes = Bytes::from(batch.encode_to_vec());
+        let bytes = batch.into_frame();
         metrics.sent_bytes.inc_by(bytes.len() as u64);
         batches.push((gateway, bytes));
     }

@@ -9,7 +9,6 @@ use evershard_protocol::{
     proto::relay::Batch,
 };
 use parking_lot::Mutex;
-use prost::Message;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -68,6 +67,5 @@ pub(crate) fn gone(world: WorldId, epoch: Epoch) -> Bytes {
         gone: true,
         ..Batch::default()
     }
-    .encode_to_vec()
-    .into()
+    .into_frame()
 }

@@ -20,7 +20,7 @@ impl MatchTables for Rows {
     }
 
     async fn with_reservations(&mut self, worlds: &WorldIds, now: u64) -> Result<WorldIds> {
-        let all = self.reservations.iter().map(|(_, it)| *it);
+        let all = self.reservations.values().copied();
         let wanted = all.filter(|(world, until)| worlds.contains(world) && *until > now);
         Ok(wanted.map(|(world, _)| world).collect())
     }

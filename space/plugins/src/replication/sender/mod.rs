@@ -121,7 +121,8 @@ impl<'a> Sender<'a> {
 
     fn is_idle(&self) -> bool {
         let view = &*self.view;
-        !(view.slots.any(Mark::Stale) || view.slots.any(Mark::Pending))
+        !view.slots.any(Mark::Stale)
+            && !view.slots.any(Mark::Pending)
             && !view.awaits_ack(self.connection)
             && view.credit >= view.credit_per_tick * MAX_CREDIT_TICKS
     }
