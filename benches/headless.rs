@@ -1,13 +1,19 @@
-//! What plugin changes and headless tests cost: `cargo bench --bench headless`.
+//! What plugin changes and headless tests cost: `cargo bench --bench headless`. With `-- terrain`,
+//! what walking a navigation mesh costs.
 
 #[path = "../demo/game/mod.rs"]
 mod game;
+#[path = "headless/terrain.rs"]
+mod terrain;
 
 use std::time::{Duration, Instant};
 
 use evershard::{prelude::*, testing::PlayerStatus};
 
 fn main() {
+    if std::env::args().any(|it| it == "terrain") {
+        return terrain::run();
+    }
     // First, or a leak could hide in the memory that the crowd has freed.
     cycle();
     add_to_a_crowd();

@@ -21,7 +21,7 @@ pub use bevy_ecs;
 pub use bevy_time;
 pub use evershard_assets::{
     MapKind, MapRow,
-    maps::{Area, Map, MapObject, Portal, Property},
+    maps::{Area, Map, MapObject, Maps, Portal, Property},
 };
 pub use evershard_client as client;
 pub use evershard_kernel::{
@@ -37,9 +37,11 @@ pub use evershard_protocol::{
     ids::{AccountId, CharacterId, WorldId},
     proto::{
         Described,
-        builtin::{Enter, MoveTo, Steer, Stop, WalkPath},
+        builtin::{Enter, MoveTo, MoveTo3d, Steer, Stop, WalkPath},
     },
-    terrain::{Grid, PathError, Point},
+    terrain::{
+        Grid, Link, MeshData, MeshError, MeshPolygon, NavMesh, PathError, Point, Route, Terrain,
+    },
 };
 pub use game::{EmbeddedAssets, Game};
 pub use prost;
@@ -60,7 +62,15 @@ pub mod prelude {
     #[cfg(feature = "testing")]
     pub use crate::TestWorld;
     pub use crate::{
-AlarmAppExt, AlarmFired, Alarms, Audience, AudienceOf, Blocks, Call, Character, CharacterAppExt, ComponentRules, Creation, Destination, Disconnected, Enter, Facing, Followers, Follows, Game, Goal, InTeam, JobAppExt, JobDone, Jobs, JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner, Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, ReplicationAppExt, Resumed, Rewind, Roles, RpcRules, Rpcs, Section, Speed, StableId, StableIds, Steer, Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded, TeleportError, TimerFired, Timers, To, Transient, VetoAppExt, WalkEnded, WallClock, WallTime, WorldAlarms, WorldControl, WorldInfo, WorldRandom, WorldTimers,
+        AlarmAppExt, AlarmFired, Alarms, Audience, AudienceOf, Blocks, Call, Character,
+        CharacterAppExt, ComponentRules, Creation, Destination, Disconnected, Enter, Facing,
+        Followers, Follows, Game, Goal, InTeam, JobAppExt, JobDone, Jobs, JoinCause, Joined,
+        LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner, Party, Path,
+        PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, ReplicationAppExt,
+        Resumed, Rewind, Roles, RpcRules, Rpcs, Section, Speed, StableId, StableIds, Steer,
+        Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded, TeleportError,
+        TimerFired, Timers, To, Transient, VetoAppExt, WalkEnded, WallClock, WallTime, WorldAlarms,
+        WorldControl, WorldInfo, WorldRandom, WorldTimers,
     };
 }
 

@@ -61,7 +61,7 @@ pub use evershard_protocol::{
         },
         world::{Portal, Problem, problem::Kind as ProblemKind},
     },
-    terrain::{Grid, Point},
+    terrain::{Grid, NavMesh, Point, Terrain},
     wire::{
         CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, Tables, View,
         WireError,

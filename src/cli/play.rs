@@ -17,7 +17,7 @@ use crate::Game;
 
 #[derive(Args)]
 #[command(
-    after_help = "Commands, one a line: move X Z | path X Z X Z ... | steer DX DZ | stop | \
+    after_help = "Commands, one a line: move X [Y] Z | path X Z X Z ... | steer DX DZ | stop | \
     enter MAP [PARTY] | call NAME JSON | password NEW | register NAME PASSWORD | export | \
     erase --yes | wait SECONDS | state | stats | quit"
 )]

@@ -37,3 +37,4 @@ mod teleports;
 mod unreadable;
 mod vectors;
 mod vetoes;
+mod walking_3d;

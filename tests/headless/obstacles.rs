@@ -24,7 +24,7 @@ fn rooms() -> (TestWorld, Player) {
 }
 
 fn terrain(world: &TestWorld) -> &evershard::Grid {
-    world.resource::<WorldInfo>().terrain()
+    world.resource::<WorldInfo>().terrain().grid().unwrap()
 }
 
 /// Returns how far down the map the walk led.
@@ -46,14 +46,17 @@ fn a_route_goes_round_a_door_until_it_opens() {
     let door = world.spawn(TOP);
     world.call(ada, EAST);
     assert!(arrive(&mut world, ada, EAST) > 4.0);
-    assert!(world.view(ada).terrain().is_blocked(4, 1) && !world.view(ada).grid().is_blocked(4, 1));
+    assert!(
+        world.view(ada).terrain().grid().unwrap().is_blocked(4, 1)
+            && !world.view(ada).grid().is_blocked(4, 1)
+    );
     assert!(!world.resource::<WorldInfo>().map().grid.is_blocked(4, 1));
 
     world.entity_mut(door).remove::<Blocks>();
     let west = MoveTo { x: 1.5, z: 1.5 };
     world.call(ada, west);
     assert_eq!(arrive(&mut world, ada, west), 1.5);
-    assert!(!world.view(ada).terrain().is_blocked(4, 1));
+    assert!(!world.view(ada).terrain().grid().unwrap().is_blocked(4, 1));
 }
 
 #[test]
@@ -137,14 +140,20 @@ fn a_saved_door_still_blocks_after_a_reload_and_a_saved_route_goes_round_it() {
     world.save();
     world.entity_mut(door).despawn();
     world.crash();
-    assert!(terrain(&world).is_blocked(4, 1) && world.view(ada).terrain().is_blocked(4, 1));
+    assert!(
+        terrain(&world).is_blocked(4, 1)
+            && world.view(ada).terrain().grid().unwrap().is_blocked(4, 1)
+    );
     world.spawn(Blocks::rect(Point::new(6.5, 3.0), Point::new(1.0, 2.0)));
     arrive(&mut world, ada, EAST);
 
     let (door, _) = world.all::<Crate>()[0];
     world.entity_mut(door).despawn();
     world.run_ticks(1);
-    assert!(!terrain(&world).is_blocked(4, 1) && !world.view(ada).terrain().is_blocked(4, 1));
+    assert!(
+        !terrain(&world).is_blocked(4, 1)
+            && !world.view(ada).terrain().grid().unwrap().is_blocked(4, 1)
+    );
 }
 
 #[test]
@@ -153,7 +162,7 @@ fn clients_have_walkers_in_the_right_place_while_doors_close_and_open() {
     let (mut random, door) = (fastrand::Rng::with_seed(3), world.spawn(()));
     let (walker, mut shut) = (world.entity(ada), 0);
     for tick in 0..600 {
-        let Point { x, z } = position(&world, ada);
+        let Point { x, z, .. } = position(&world, ada);
         let mut near = |centre: f32| centre + random.f32() * 8.0 - 4.0;
         if tick % 7 == 0 {
             let at = Point::new(near(x), near(z));
@@ -222,5 +231,5 @@ fn the_samples_door_opens_for_a_drone_and_from_inside() {
     world.call(ada, outside);
     world.run_for(SECOND * 2);
     assert_eq!(position(&world, ada), Point::new(outside.x, outside.z));
-    assert!(world.view(ada).terrain().is_blocked(31, 5));
+    assert!(world.view(ada).terrain().grid().unwrap().is_blocked(31, 5));
 }

@@ -237,7 +237,7 @@ impl Client {
     }
 
     fn obstructed(&self) -> Value {
-        let (walls, terrain) = (self.view().grid(), self.view().terrain());
+        let (walls, terrain) = (self.view().grid(), self.view().terrain().grid().unwrap());
         let (width, height) = walls.size().unwrap();
         let tiles = (0..height as i32).flat_map(|j| (0..width as i32).map(move |i| (i, j)));
         let covered = tiles.filter(|&(i, j)| terrain.is_blocked(i, j) && !walls.is_blocked(i, j));

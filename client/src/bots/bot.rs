@@ -57,14 +57,14 @@ impl Bot {
     /// about to arrive.
     pub async fn wander(&self) -> Result<(), CallRefused> {
         let chosen = self.client.predicted_pose().and_then(|pose| {
-            let (grid, portals, speed) = (self.client).view(|view| {
+            let (terrain, portals, speed) = (self.client).view(|view| {
                 (
                     view.terrain().clone(),
                     view.portals().to_vec(),
                     view.speed(),
                 )
             });
-            let route = wander::choose(&grid, &portals, pose.point(), &self.random)?;
+            let route = wander::choose(&terrain, &portals, pose.point(), &self.random)?;
             let time = Duration::try_from_secs_f32(route.length / speed).ok()?;
             Some((*route.points.last()?, time))
         });
@@ -85,7 +85,7 @@ impl Bot {
         if let Some(portal) = portal.filter(|_| self.roams) {
             let x = portal.x + portal.width / 2.0;
             let z = portal.z + portal.height / 2.0;
-            self.client.move_to(Point::new(x, z))?;
+            self.client.move_to(Point::xyz(x, portal.y, z))?;
             let has_left = self.client.wait_until(|view| view.world() != world);
             let _ = timeout(PORTAL_TIMEOUT, has_left).await;
         }

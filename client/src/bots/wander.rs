@@ -1,8 +1,8 @@
 //! Choosing somewhere to walk.
 
-use evershard_protocol::terrain::{Route, advance, find_route};
+use evershard_protocol::terrain::{Route, advance};
 
-use crate::{Grid, Point, Portal, Random};
+use crate::{Point, Portal, Random, Terrain};
 
 /// How many tiles away a destination may be, along each axis.
 const REACH: i32 = 10;
@@ -15,17 +15,22 @@ const STRIDE: f32 = 0.25;
 
 /// A short route from `from` that walks into no portal.
 pub(super) fn choose(
-    grid: &Grid,
+    terrain: &Terrain,
     portals: &[Portal],
     from: Point,
     random: &Random,
 ) -> Option<Route> {
     let (i, j) = from.tile();
     let near = |index: i32| index.saturating_add(random.below(2 * REACH as u64 + 1) as i32 - REACH);
+    // On a 3D map, some walks lead to the storey above or below.
+    let height = || match terrain {
+        Terrain::Grid(_) => 0.0,
+        Terrain::Mesh(_) => from.y + random.below(REACH as u64 + 1) as f32 - REACH as f32 / 2.0,
+    };
     (0..TRIES)
         .map(|_| Point::tile_centre(near(i), near(j)))
         .filter(|to| to.tile() != (i, j))
-        .filter_map(|to| find_route(grid, from, to).ok())
+        .filter_map(|to| terrain.find_route(from, to.with_height(height())).ok())
         .filter(|route| route.length <= LONGEST_ROUTE)
         .find(|route| portals.iter().all(|portal| keeps_off(route, portal)))
 }
@@ -55,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_bot_that_arrives_on_a_portal_leaves_it_and_never_steps_back_on() {
-        let grid = Grid::from_fn(16, 16, |i, j| i == 4 && j < 12);
+        let grid = crate::Grid::from_fn(16, 16, |i, j| i == 4 && j < 12).into();
         let portals = [Portal {
             x: 8.0,
             z: 6.0,

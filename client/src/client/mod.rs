@@ -184,9 +184,14 @@ impl Client {
         }
     }
 
-    /// Walks to `destination`, by a route that the server finds.
+    /// Walks to `destination`, by a route that the server finds. On a 3D map, its height tells the
+    /// storeys apart.
     pub fn move_to(&self, destination: Point) -> Result<CallId, CallRefused> {
-        self.make_move(&waypoint(destination), Move::To(destination))
+        let command = Move::To(destination);
+        match self.view(|view| view.terrain().mesh().is_some()) {
+            true => self.make_move(&builtin::MoveTo3d::from(destination), command),
+            false => self.make_move(&waypoint(destination), command),
+        }
     }
 
     /// Walks straight from one waypoint to the next. The server checks them.
@@ -194,12 +199,15 @@ impl Client {
         let path = builtin::WalkPath {
             waypoints: waypoints.iter().copied().map(waypoint).collect(),
         };
-        self.make_move(&path, Move::Walk(waypoints.to_vec()))
+        self.make_move(
+            &path,
+            Move::Walk(waypoints.iter().map(|it| it.with_height(0.0)).collect()),
+        )
     }
 
     /// Moves in `direction`, sliding along walls, until told otherwise.
     pub fn steer(&self, direction: Point) -> Result<CallId, CallRefused> {
-        let Point { x: dx, z: dz } = direction;
+        let (dx, dz) = (direction.x, direction.z);
         self.make_move(&builtin::Steer { dx, dz }, Move::Steer(direction))
     }
 
@@ -356,7 +364,7 @@ impl fmt::Debug for Client {
     }
 }
 
-fn waypoint(Point { x, z }: Point) -> builtin::MoveTo {
+fn waypoint(Point { x, z, .. }: Point) -> builtin::MoveTo {
     builtin::MoveTo { x, z }
 }
 

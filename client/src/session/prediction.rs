@@ -2,9 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use evershard_protocol::terrain::{check_path, find_route};
-
-use crate::{CallId, Course, Grid, Motion, Point, Pose};
+use crate::{CallId, Course, Motion, Point, Pose, Terrain};
 
 /// How long a correction takes to disappear.
 const BLEND: Duration = Duration::from_millis(250);
@@ -28,7 +26,7 @@ pub(crate) enum Move {
 /// Where the own character is at the acting tick: the server's latest motion, and on top of it
 /// the moves that it does not reflect yet.
 pub(crate) struct Prediction<Id = CallId> {
-    grid: Grid,
+    terrain: Terrain,
     /// Units a tick.
     speed: f32,
     confirmed: Motion,
@@ -53,9 +51,9 @@ struct Leg {
 
 impl<Id: Copy + PartialEq> Prediction<Id> {
     /// `speed` is in units a tick, and serves until a motion tells another.
-    pub fn new(grid: Grid, speed: f32, confirmed: Motion) -> Self {
+    pub fn new(terrain: Terrain, speed: f32, confirmed: Motion) -> Self {
         let mut prediction = Self {
-            grid,
+            terrain,
             speed,
             predicted: Leg::of(&confirmed),
             confirmed,
@@ -68,7 +66,8 @@ impl<Id: Copy + PartialEq> Prediction<Id> {
 
     /// Takes a move that the player makes at the acting `tick`.
     pub fn handle_move(&mut self, tick: f64, call: Id, command: Move) {
-        self.predicted.turn(tick, &command, self.speed, &self.grid);
+        self.predicted
+            .turn(tick, &command, self.speed, &self.terrain);
         if self.moves.len() == MAX_MOVES {
             self.moves.pop_front();
         }
@@ -109,22 +108,26 @@ impl<Id: Copy + PartialEq> Prediction<Id> {
     }
 
     /// Takes the view's terrain, after anything has arrived.
-    pub fn handle_terrain(&mut self, now: Duration, tick: f64, terrain: &Grid) {
-        if !terrain.has_same_obstacles(&self.grid) {
+    pub fn handle_terrain(&mut self, now: Duration, tick: f64, terrain: &Terrain) {
+        if !terrain.has_same_obstacles(&self.terrain) {
             let drawn = self.pose(now, tick).point();
-            self.grid = terrain.clone();
+            self.terrain = terrain.clone();
             self.correct(now, tick, drawn);
         }
     }
 
     /// The pose to draw at `now`, when the acting tick is `tick`.
     pub fn pose(&self, now: Duration, tick: f64) -> Pose {
-        let pose = self.predicted.pose_at(tick, &self.grid);
+        let pose = self.predicted.pose_at(tick, &self.terrain);
         let (error, since) = self.error;
         let left = BLEND.saturating_sub(now.saturating_sub(since));
         let share = left.div_duration_f32(BLEND);
-        let blended = Point::new(pose.x + error.x * share, pose.z + error.z * share);
-        if self.grid.is_free(blended) {
+        let blended = Point::xyz(
+            pose.x + error.x * share,
+            pose.y + error.y * share,
+            pose.z + error.z * share,
+        );
+        if self.terrain.is_free(blended) {
             pose.moved(blended, Point::default())
         } else {
             pose
@@ -138,9 +141,11 @@ impl<Id: Copy + PartialEq> Prediction<Id> {
     /// Predicts anew, and blends over from where the character was `drawn`.
     fn correct(&mut self, now: Duration, tick: f64, drawn: Point) {
         self.replay();
-        let right = self.predicted.pose_at(tick, &self.grid).point();
-        self.error = if drawn.distance(right) <= self.speed * LONGEST_BLEND_TICKS {
-            (Point::new(drawn.x - right.x, drawn.z - right.z), now)
+        let right = self.predicted.pose_at(tick, &self.terrain).point();
+        let error = Point::xyz(drawn.x - right.x, drawn.y - right.y, drawn.z - right.z);
+        let error = self.terrain.footing(error);
+        self.error = if Point::default().distance_3d(error) <= self.speed * LONGEST_BLEND_TICKS {
+            (error, now)
         } else {
             Default::default()
         };
@@ -152,7 +157,7 @@ impl<Id: Copy + PartialEq> Prediction<Id> {
         }
         self.predicted = Leg::of(&self.confirmed);
         for made in &self.moves {
-            (self.predicted).turn(made.tick, &made.command, self.speed, &self.grid);
+            (self.predicted).turn(made.tick, &made.command, self.speed, &self.terrain);
         }
     }
 }
@@ -165,19 +170,21 @@ impl Leg {
         }
     }
 
-    fn pose_at(&self, tick: f64, grid: &Grid) -> Pose {
+    fn pose_at(&self, tick: f64, terrain: &Terrain) -> Pose {
         let ticks = (tick - self.start).max(0.0);
-        self.motion.pose_after(ticks as f32, grid)
+        self.motion.pose_after(ticks as f32, terrain)
     }
 
     /// Follows `command` from `tick`. One that cannot be followed makes it stand, as in the world.
-    fn turn(&mut self, tick: f64, command: &Move, speed: f32, grid: &Grid) {
-        let pose = self.pose_at(tick, grid);
+    fn turn(&mut self, tick: f64, command: &Move, speed: f32, terrain: &Terrain) {
+        let pose = self.pose_at(tick, terrain);
         let course = match command {
-            Move::To(to) => find_route(grid, pose.point(), *to)
+            Move::To(to) => terrain
+                .find_route(pose.point(), *to)
                 .map(|mut route| Course::Path(route.points.split_off(1)))
                 .ok(),
-            Move::Walk(waypoints) => check_path(grid, pose.point(), waypoints)
+            Move::Walk(waypoints) => terrain
+                .check_path(pose.point(), waypoints)
                 .map(Course::Path)
                 .ok(),
             Move::Steer(direction) => direction.is_finite().then_some(Course::Steer(*direction)),
@@ -216,8 +223,8 @@ mod tests {
 
     /// Stands at `START`, on a map with a wall in column 12 from the top down to row 5.
     fn standing() -> Prediction<u8> {
-        let grid = Grid::from_fn(40, 10, |i, j| i == 12 && j <= 5);
-        Prediction::new(grid, SPEED, motion(0, START, Course::Unknown))
+        let grid = crate::Grid::from_fn(40, 10, |i, j| i == 12 && j <= 5);
+        Prediction::new(grid.into(), SPEED, motion(0, START, Course::Unknown))
     }
 
     /// Told to go to `GOAL` at tick 10, by call 1.
@@ -255,14 +262,14 @@ mod tests {
         prediction.handle_move(10.0, 3, Move::Steer(Point::new(1.0, 0.0)));
         assert!((11.9..12.0).contains(&prediction.at(100.0).x));
         prediction.handle_move(100.0, 4, Move::To(Point::new(15.5, 1.5)));
-        assert!((100..200).all(|tick| prediction.grid.is_free(prediction.at(tick.into()))));
+        assert!((100..200).all(|tick| prediction.terrain.is_free(prediction.at(tick.into()))));
         assert_eq!(prediction.at(200.0), Point::new(15.5, 1.5));
     }
 
     #[test]
     fn a_door_that_closes_changes_the_moves_that_are_not_answered_yet() {
         let mut prediction = walking();
-        let (open, mut closed) = (prediction.grid.clone(), prediction.grid.clone());
+        let (open, mut closed) = (prediction.terrain.clone(), prediction.terrain.clone());
         let (centre, size) = (Point::new(5.5, 2.0), Point::new(1.0, 4.0));
         closed.add_obstacle(evershard_protocol::terrain::Obstacle { centre, size });
         let drawn = prediction.at(12.0);

@@ -14,7 +14,7 @@ use crate::{Client, EnterError, Point};
 /// Tables arrive just after a view begins.
 const TABLE_TIMEOUT: Duration = Duration::from_secs(2);
 const USAGES: &[&str] = &[
-    "move X Z",
+    "move X Z, or on a 3D map: move X Y Z",
     "path X Z X Z ...",
     "steer DX DZ",
     "stop",
@@ -33,12 +33,19 @@ const USAGES: &[&str] = &[
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Command {
-    Move(Point),
+    /// With a height, or at the character's own.
+    Move(Point, Option<f32>),
     Path(Vec<Point>),
     Steer(Point),
     Stop,
-    Enter { map: String, party: String },
-    Call { name: String, value: Value },
+    Enter {
+        map: String,
+        party: String,
+    },
+    Call {
+        name: String,
+        value: Value,
+    },
     Account(AccountCommand),
     Wait(Duration),
     State,
@@ -74,7 +81,8 @@ impl Command {
         let usage = usage.ok_or_else(|| ParseError::Unknown(verb.to_owned()))?;
         let words: Vec<&str> = rest.split_whitespace().collect();
         Ok(Some(match (verb, &words[..]) {
-            ("move", [x, z]) => Self::Move(point(x, z)?),
+            ("move", [x, z]) => Self::Move(point(x, z)?, None),
+            ("move", [x, y, z]) => Self::Move(point(x, z)?, Some(number(y)?)),
             ("path", [_, ..]) if words.len().is_multiple_of(2) => {
                 let waypoints = words.chunks(2).map(|pair| point(pair[0], pair[1]));
                 Self::Path(waypoints.collect::<Result<_, _>>()?)
@@ -118,7 +126,13 @@ impl Command {
     /// Returns what there is to print.
     pub async fn execute(self, client: &Client, sign_in: &mut SignIn<'_>) -> Option<Report> {
         let called = match self {
-            Self::Move(destination) => client.move_to(destination),
+            Self::Move(destination, height) => {
+                if height.is_none() && client.view(|view| view.terrain().mesh().is_some()) {
+                    client.await_own_character().await;
+                }
+                let own = || client.predicted_pose().map_or(0.0, |pose| pose.y);
+                client.move_to(destination.with_height(height.unwrap_or_else(own)))
+            }
             Self::Path(waypoints) => client.walk(&waypoints),
             Self::Steer(direction) => client.steer(direction),
             Self::Stop => client.stop(),
@@ -171,11 +185,12 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 fn point(x: &str, z: &str) -> Result<Point, ParseError> {
-    let number = |word: &str| {
-        let number = word.parse().ok().filter(|number: &f32| number.is_finite());
-        number.ok_or_else(|| ParseError::Number(word.to_owned(), "a finite number"))
-    };
     Ok(Point::new(number(x)?, number(z)?))
+}
+
+fn number(word: &str) -> Result<f32, ParseError> {
+    let number = word.parse().ok().filter(|number: &f32| number.is_finite());
+    number.ok_or_else(|| ParseError::Number(word.to_owned(), "a finite number"))
 }
 
 #[cfg(test)]

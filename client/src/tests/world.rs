@@ -151,7 +151,7 @@ impl World {
                 let walked = (self.header.tick - self.motion.tick) as f32;
                 self.motion = Motion {
                     tick: self.header.tick,
-                    pose: (self.motion).pose_after(walked, &crate::Grid::open_plane()),
+                    pose: (self.motion).pose_after(walked, &crate::Grid::open_plane().into()),
                     course: Course::Path(vec![Point::new(x, z)]),
                     speed: SPEED,
                 };

@@ -114,12 +114,17 @@ export class Client {
   }
 
   /**
-   * Walks there, by a route that the server finds.
-   * @param {number} x
-   * @param {number} z
+   * Walks there, by a route that the server finds: `moveTo(x, z)`, or `moveTo({ x, y, z })`. On a 3D map the
+   * height tells the storeys apart, and is the character's own unless it is given.
+   * @param {number | Point} destination
+   * @param {number} [second]
    * @returns {Promise<Outcome>}
    */
-  moveTo(x, z) {
+  moveTo(destination, second = NaN) {
+    const { x, y, z } = typeof destination === "object" ? destination : { x: destination, y: undefined, z: second };
+    if (y !== undefined && this.view.mesh) {
+      return this.#session.call(`${BUILTIN}.MoveTo3d`, { x, y, z }, { to: { ...point(x, z), y: Math.fround(y) } });
+    }
     return this.#session.call(`${BUILTIN}.MoveTo`, { x, z }, { to: point(x, z) });
   }
 

@@ -58,9 +58,11 @@
  */
 
 /**
- * A place on the ground, or a direction along it. One tile is one unit.
- * @typedef {{ x: number, z: number }} Point
+ * A place, or a direction along the ground. One tile is one unit, and so is a metre. Only a 3D map heeds `y`.
+ * @typedef {{ x: number, y?: number, z: number }} Point
  */
+
+/** @typedef {{ x: number, y: number, z: number }} Point3 */
 
 /**
  * A place, with `y` as height, and a heading in radians from the x axis towards the z axis.
@@ -80,9 +82,28 @@
  * @property {(point: Point) => boolean} isFree Whether an entity may stand there.
  */
 
-/** @typedef {{ x: number, z: number, width: number, height: number }} Area */
+/**
+ * A convex piece of floor, and the triangles that give its height.
+ * @typedef {{ corners: Point3[], surface: Point3[][] }} MeshPolygon
+ */
 
-/** @typedef {{ x: number, z: number, width: number, height: number, destMap: string }} Portal */
+/** @typedef {{ from: Point3, to: Point3, bothWays: boolean }} Link A jump or a ladder. */
+
+/**
+ * Where a walker may be on a 3D map.
+ * @typedef {object} Mesh
+ * @property {readonly MeshPolygon[]} polygons
+ * @property {readonly Link[]} links
+ * @property {(point: Point) => boolean} isFree Whether an entity may stand there.
+ * @property {(point: Point) => Point3 | null} snap Where a walk to that point would end.
+ */
+
+/**
+ * On a 3D map it is a box, with `rise` as its extent along y.
+ * @typedef {{ x: number, z: number, width: number, height: number, y?: number, rise?: number }} Area
+ */
+
+/** @typedef {Area & { destMap: string }} Portal */
 
 /**
  * @typedef {object} FieldInfo
@@ -130,8 +151,9 @@
  * @property {number} tick The latest that the client has heard of.
  * @property {number} tickHz
  * @property {number} speed That of the own character when it entered, in tiles a second.
- * @property {Grid} grid The map's walls.
- * @property {Grid} terrain The walls, and over them the `Blocks` of every entity in view.
+ * @property {Grid} grid The map's walls. On a 3D map, this is the open plane.
+ * @property {Mesh | null} mesh The floors of a 3D map.
+ * @property {Grid | Mesh} terrain The grid or the mesh, and over it the `Blocks` of every entity in view.
  * @property {readonly Portal[]} portals
  * @property {Schema} schema
  * @property {ReadonlyMap<string, readonly Value[]>} tables The rows of each data table that has arrived.

@@ -38,7 +38,7 @@ macro_rules! describe {
         }
     )*};
 }
-describe!(builtin: MoveTo, WalkPath, Steer, Stop, Enter, Name, Blocks);
+describe!(builtin: MoveTo, MoveTo3d, WalkPath, Steer, Stop, Enter, Name, Blocks);
 describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
 describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
 describe!(services: ShowStandings, Standings, Achievements);

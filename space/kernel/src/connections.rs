@@ -1,6 +1,6 @@
 //! The clients that are attached to a world.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bevy_ecs::prelude::*;
 use bytes::Bytes;
@@ -22,6 +22,9 @@ use crate::{
 
 #[expect(clippy::disallowed_types, reason = "it is never iterated")]
 type BySession = std::collections::HashMap<(GatewayId, SessionId), usize>;
+
+/// So that a crowd that arrives at once does not swamp the links to the gateways.
+const MESH_BYTES_PER_TICK: usize = 8 << 20;
 
 /// The calls of one message from a client.
 pub struct Received {
@@ -71,6 +74,7 @@ pub struct Connection {
     /// Goes out with the first frame.
     greeting: Option<Box<Greeting>>,
     frames_sent: [u64; LANES],
+    has_asked_for_mesh: bool,
 }
 
 impl Connection {
@@ -183,6 +187,9 @@ pub struct Connections {
     by_session: BySession,
     free: BTreeSet<usize>,
     attached_this_tick: Vec<usize>,
+    /// The connections that wait for the map's mesh, and the field that holds it.
+    lack_mesh: VecDeque<(usize, Address)>,
+    encoded_mesh: Bytes,
     generation: u64,
 }
 
@@ -217,6 +224,7 @@ impl Connections {
             bandwidth: None,
             greeting: Some(Box::new(greeting)),
             frames_sent: [0; LANES],
+            has_asked_for_mesh: false,
         });
         self.by_character.insert(character, index);
         (self.by_session).insert((address.gateway, address.session), index);
@@ -285,7 +293,46 @@ impl Connections {
         }
     }
 
+    /// Sends a connection the map's mesh soon, unless it has asked before.
+    pub(crate) fn ask_for_mesh(&mut self, index: usize, mesh: Bytes) {
+        if let Some(connection) = &mut self.all[index]
+            && !std::mem::replace(&mut connection.has_asked_for_mesh, true)
+        {
+            self.lack_mesh.push_back((index, connection.address));
+        }
+        if self.encoded_mesh.is_empty() {
+            let frame = FromWorld {
+                mesh,
+                ..FromWorld::default()
+            };
+            self.encoded_mesh = frame.encode_to_vec().into();
+        }
+    }
+
+    fn send_meshes(&mut self) {
+        let mut sent = 0;
+        while sent < MESH_BYTES_PER_TICK
+            && let Some((index, address)) = self.lack_mesh.pop_front()
+        {
+            if self.all[index]
+                .as_ref()
+                .is_some_and(|it| it.address == address)
+            {
+                let head = FromWorld {
+                    view: address.view,
+                    ..FromWorld::default()
+                };
+                let write = |out: &mut Vec<u8>| head.encode_raw(out);
+                let offset = self.batches.deliver(address, BULK_LANE.into(), write);
+                self.batches
+                    .splice(address.gateway, offset, &self.encoded_mesh);
+                sent += self.encoded_mesh.len();
+            }
+        }
+    }
+
     pub(crate) fn finish_tick(&mut self, world: u64, epoch: u64) -> Vec<(GatewayId, Batch)> {
+        self.send_meshes();
         self.received.clear();
         for index in self.attached_this_tick.drain(..) {
             if let Some(connection) = &mut self.all[index] {

@@ -1,7 +1,13 @@
 use std::{sync::Arc, time::Duration};
 
 use bevy_ecs::prelude::*;
-use evershard_assets:: { MapKind, MapRow, maps::Map } ; use evershard_protocol:: { actors:: { Actor, AddressError, kind_of_map, kind_of_plugin } , ids::WorldId, proto::store::WorldRow, terrain::Grid } ;
+use evershard_assets::{MapKind, MapRow, maps::Map};
+use evershard_protocol::{
+    actors::{Actor, AddressError, kind_of_map, kind_of_plugin},
+    ids::WorldId,
+    proto::store::WorldRow,
+    terrain::Terrain,
+};
 
 use crate::{GameSpec, Hooks, clock::Clock, table_resource};
 
@@ -9,7 +15,7 @@ use crate::{GameSpec, Hooks, clock::Clock, table_resource};
 #[derive(Clone)]
 pub struct WorldInfo {
     map: Arc<Map>,
-    terrain: Grid,
+    terrain: Terrain,
     pub(crate) tick: u64,
     /// As it was loaded.
     #[doc(hidden)]
@@ -51,7 +57,7 @@ impl WorldInfo {
         };
         Some(Self {
             capacity: map.row.capacity,
-            terrain: map.grid.clone(),
+            terrain: map.terrain(),
             map,
             tick: 0,
             row,
@@ -80,13 +86,13 @@ impl WorldInfo {
         &self.map
     }
 
-    /// The map's walls, and over them this world's obstacles, such as closed doors.
-    pub fn terrain(&self) -> &Grid {
+    /// The map's grid or mesh, and over it this world's obstacles, such as closed doors.
+    pub fn terrain(&self) -> &Terrain {
         &self.terrain
     }
 
     #[doc(hidden)]
-    pub fn terrain_mut(&mut self) -> &mut Grid {
+    pub fn terrain_mut(&mut self) -> &mut Terrain {
         &mut self.terrain
     }
 

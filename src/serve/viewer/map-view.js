@@ -76,7 +76,7 @@ export class MapView {
     const [walls, obstacles] = [new Path2D(), new Path2D()];
     for (let j = 0; top + j * scale < height; j++) {
       for (let i = 0; left + i * scale < width; i++) {
-        if (!terrain.isBlocked(first.x + i, first.z + j)) continue;
+        if (terrain.isFree({ x: first.x + i + 0.5, z: first.z + j + 0.5 })) continue;
         const shape = grid.isBlocked(first.x + i, first.z + j) ? walls : obstacles;
         shape.rect(left + i * scale, top + j * scale, scale, scale);
       }

@@ -72,7 +72,7 @@ fn compare(view: &View, expected: &BTreeMap<NetId, Seen>) -> Result<()> {
         }
         match (entity.pose().map(|pose| pose.point()), seen.point) {
             (None, None) => Ok(()),
-            (Some(shown), Some(real)) if shown.distance(real) <= POSITION_TOLERANCE => Ok(()),
+            (Some(shown), Some(real)) if shown.distance_3d(real) <= POSITION_TOLERANCE => Ok(()),
             (shown, real) => bail!("sees entity {id} at {shown:?}, not at {real:?}"),
         }
     })

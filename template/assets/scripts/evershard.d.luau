@@ -3,12 +3,13 @@
 
 -- An entity's stable id. It stays the same across reloads, so it can be saved.
 export type Id = number
-export type Point = { x: number, z: number }
+-- `y` tells the storeys of a 3D map apart.
+export type Point = { x: number, y: number?, z: number }
 -- A component or an RPC, by the field names of its .proto file.
 export type Fields = { [string]: any }
 -- "present": the player was here before this version of the script, or before a reload.
 export type JoinCause = "first" | "entered" | "present"
-export type Destination = { map: string?, party: string?, x: number?, z: number? }
+export type Destination = { map: string?, party: string?, x: number?, y: number?, z: number? }
 export type MapInfo = { name: string, kind: "public" | "dungeon", spawn: Point, width: number?, height: number? }
 export type MapObject = {
 	name: string,

@@ -11,7 +11,7 @@ fn a_script_closes_a_door_and_opens_it() {
         "on.start(function() world.spawn('door', { Blocks = { x = 3.5, z = 0, width = 1, height = 4 } }) end)
         on.call('Ping', function() say(world.is_free({ x = 3.5, z = 1 })) world.remove(world.spawned().door, 'Blocks') end)",
     );
-    assert!(world.view(ada).terrain().is_blocked(3, 1));
+    assert!(world.view(ada).terrain().grid().unwrap().is_blocked(3, 1));
     for _ in 0..2 {
         world.call(ada, Ping::default());
         world.run_ticks(1);

@@ -209,10 +209,51 @@ fn obstacles() {
     scripts_of(page).for_each(|script| in_luau.load_script("door", script).unwrap());
     for mut world in [in_rust, in_luau] {
         let bob = world.join("bob");
-        world.run_until(|world| world.view(bob).terrain().is_blocked(4, 2));
+        world.run_until(|world| !world.view(bob).terrain().is_free(Point::new(4.5, 2.5)));
         world.call(bob, Open {});
-        world.run_until(|world| !world.view(bob).terrain().is_blocked(4, 2));
+        world.run_until(|world| world.view(bob).terrain().is_free(Point::new(4.5, 2.5)));
     }
+}
+
+#[test]
+fn walking_in_3d() {
+    use evershard::{Map, MapKind, MapRow, MeshData, NavMesh};
+    snippet!("walking-in-3d-1");
+    snippet!("walking-in-3d-2");
+    let floors = [
+        [0.0, 0.0, 2.0, 0.0],
+        [2.0, 0.0, 8.0, 3.0],
+        [8.0, 3.0, 12.0, 3.0],
+    ];
+    let quads = floors.map(|[x0, y0, x1, y1]| {
+        [(x0, y0, 0.0), (x1, y1, 0.0), (x1, y1, 2.0), (x0, y0, 2.0)]
+            .map(|(x, y, z)| Point::xyz(x, y, z))
+    });
+    let mesh = NavMesh::new(MeshData::from_quads(quads)).unwrap();
+    let maps = evershard::Maps::new(vec![Map::with_mesh(
+        MapRow::new("hall", MapKind::Public),
+        mesh,
+    )]);
+    let world = TestWorld::new().with(|app: &mut App| _ = app.add_systems(Startup, send_guard));
+    let mut world = world.on_maps(maps.unwrap(), "hall");
+    let balcony = Point::xyz(9.0, 3.0, 1.0);
+    world.run_until(|world| {
+        world
+            .all::<Position>()
+            .iter()
+            .any(|(_, at)| at.point() == balcony)
+    });
+    world
+        .world_mut()
+        .run_system_cached(bar_the_balcony)
+        .unwrap();
+    assert!(
+        !world
+            .world()
+            .resource::<WorldInfo>()
+            .terrain()
+            .is_free(balcony)
+    );
 }
 
 #[test]

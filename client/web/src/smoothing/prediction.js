@@ -1,8 +1,8 @@
-import { ORIGIN, distance, isFinitePoint, point } from "../terrain/point.js";
-import { checkPath, findRoute } from "../terrain/route.js";
+import { distance3d, f32, isFinitePoint } from "../terrain/point.js";
+import { checkPath, findRoute } from "../terrain/seam.js";
 import { Motion } from "../wire/motion.js";
 
-/** @import { Grid } from "../terrain/grid.js" */
+/** @import { Terrain } from "../terrain/seam.js" */
 /** @import { Point } from "../types.js" */
 /** @import { Call } from "../wire/calls.js" */
 
@@ -17,6 +17,7 @@ const LONGEST_BLEND_TICKS = 20;
 const LINGER_MS = 300;
 /** Past this many unanswered moves, the oldest are no longer replayed. */
 const MAX_MOVES = 128;
+const AXES = /** @type {const} */ (["x", "y", "z"]);
 
 /**
  * What a player tells the character. With none of these, to stand.
@@ -28,7 +29,7 @@ const MAX_MOVES = 128;
  * moves that it does not reflect yet.
  */
 export class Prediction {
-  #grid;
+  #terrain;
   /** That of the obstacles which the prediction has taken into account. */
   #revision;
   #speed;
@@ -37,16 +38,16 @@ export class Prediction {
   /** @type {{ call: Call, move: Move, tick: number, appliedAt?: number }[]} */
   #moves = [];
   /** What was drawn less what should have been, and when. */
-  #error = { x: 0, z: 0, since: 0 };
+  #error = { x: 0, y: 0, z: 0, since: 0 };
 
   /**
-   * @param {Grid} grid
+   * @param {Terrain} terrain
    * @param {number} speed In tiles a tick. It serves until a motion tells another.
    * @param {Motion} confirmed
    */
-  constructor(grid, speed, confirmed) {
-    this.#grid = grid;
-    this.#revision = grid.obstacles.revision;
+  constructor(terrain, speed, confirmed) {
+    this.#terrain = terrain;
+    this.#revision = terrain.obstacles.revision;
     this.#speed = confirmed.course?.speed ?? Math.fround(speed);
     this.#confirmed = confirmed;
     this.#predicted = copyOf(confirmed);
@@ -88,7 +89,7 @@ export class Prediction {
     this.#moves = this.#moves.filter(
       (made) => isAheadOfView(made.call) || (!changed && now < (made.appliedAt ??= now) + LINGER_MS),
     );
-    if (!changed && this.#moves.length === unconfirmed && this.#revision === this.#grid.obstacles.revision) return;
+    if (!changed && this.#moves.length === unconfirmed && this.#revision === this.#terrain.obstacles.revision) return;
     this.#confirmed = motion;
     this.#reconcile(now, tick);
   }
@@ -99,10 +100,11 @@ export class Prediction {
    * @param {number} tick
    */
   pose(now, tick) {
-    const pose = this.#predicted.poseAt(tick, this.#grid);
+    const pose = this.#predicted.poseAt(tick, this.#terrain);
     const share = Math.max(1 - (now - this.#error.since) / BLEND_MS, 0);
-    const blended = point(pose.x + this.#error.x * share, pose.z + this.#error.z * share);
-    return this.#grid.isFree(blended) ? { ...pose, ...blended } : pose;
+    const [x, y, z] = AXES.map((axis) => f32(pose[axis] + this.#error[axis] * share));
+    const blended = { ...pose, x, y, z };
+    return this.#terrain.isFree(blended) ? blended : pose;
   }
 
   /**
@@ -113,11 +115,12 @@ export class Prediction {
     const drawn = this.pose(now, tick);
     this.#speed = this.#confirmed.course?.speed ?? this.#speed;
     this.#predicted = copyOf(this.#confirmed);
-    this.#revision = this.#grid.obstacles.revision;
+    this.#revision = this.#terrain.obstacles.revision;
     for (const made of this.#moves) this.#turn(made.tick, made.move);
-    const right = this.#predicted.poseAt(tick, this.#grid);
-    const isJump = distance(drawn, right) > this.#speed * LONGEST_BLEND_TICKS;
-    this.#error = { ...(isJump ? ORIGIN : point(drawn.x - right.x, drawn.z - right.z)), since: now };
+    const right = this.#predicted.poseAt(tick, this.#terrain);
+    const isJump = distance3d(drawn, right) > this.#speed * LONGEST_BLEND_TICKS;
+    const [x, y, z] = AXES.map((axis) => (isJump ? 0 : f32(drawn[axis] - right[axis])));
+    this.#error = { x, y, z, since: now };
   }
 
   /**
@@ -126,9 +129,9 @@ export class Prediction {
    * @param {Move} move
    */
   #turn(tick, { to, waypoints: asked, direction }) {
-    const [grid, speed] = [this.#grid, this.#speed];
-    const pose = this.#predicted.poseAt(tick, grid);
-    const waypoints = to ? findRoute(grid, pose, to) : asked && checkPath(grid, pose, asked);
+    const [terrain, speed] = [this.#terrain, this.#speed];
+    const pose = this.#predicted.poseAt(tick, terrain);
+    const waypoints = to ? findRoute(terrain, pose, { y: pose.y, ...to }) : asked && checkPath(terrain, pose, asked);
     const steered = direction && isFinitePoint(direction) ? { speed, direction } : null;
     this.#predicted = new Motion(tick, pose, waypoints ? { speed, waypoints } : steered);
   }

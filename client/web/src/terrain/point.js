@@ -21,11 +21,12 @@ export function isFinitePoint({ x, z }) {
 }
 
 /**
+ * Heights count only if both have one.
  * @param {Point} one
  * @param {Point} other
  */
 export function isSamePoint(one, other) {
-  return one.x === other.x && one.z === other.z;
+  return one.x === other.x && one.z === other.z && (one.y ?? other.y) === (other.y ?? one.y);
 }
 
 /**
@@ -43,6 +44,16 @@ export function withoutRepeats(points) {
 export function distance(from, to) {
   const [dx, dz] = [to.x - from.x, to.z - from.z];
   return Math.sqrt(dx * dx + dz * dz);
+}
+
+/**
+ * With heights, if both have one.
+ * @param {Point} from
+ * @param {Point} to
+ */
+export function distance3d(from, to) {
+  const [dx, dy, dz] = [to.x - from.x, from.y === undefined || to.y === undefined ? 0 : to.y - from.y, to.z - from.z];
+  return Math.sqrt(dx * dx + dz * dz + dy * dy);
 }
 
 /**
@@ -65,5 +76,6 @@ export function toward(from, to, fraction) {
   /** @type {(start: number, end: number) => number} */
   const between = (start, end) =>
     clamp(f32(start + (end - start) * fraction), Math.min(start, end), Math.max(start, end));
-  return { x: between(from.x, to.x), z: between(from.z, to.z) };
+  const [x, z] = [between(from.x, to.x), between(from.z, to.z)];
+  return from.y === undefined || to.y === undefined ? { x, z } : { x, y: between(from.y, to.y), z };
 }

@@ -10,8 +10,8 @@ import { isClear } from "./segment.js";
 
 /** How far a shortcut stays from the corners that it passes, in tiles. */
 const CORNER_CLEARANCE = 0.25;
-const MAX_WAYPOINTS = 256;
-const MAX_PATH_LENGTH = 4096;
+export const MAX_WAYPOINTS = 256;
+export const MAX_PATH_LENGTH = 4096;
 
 /**
  * Each turn and the destination, or null if there is no route. It keeps off portals, other than

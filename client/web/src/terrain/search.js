@@ -1,5 +1,7 @@
 // A* over tiles, in eight directions without cutting corners. It breaks ties as the server does.
 
+import { Heap } from "./heap.js";
+
 /** @import { Point } from "../types.js" */
 /** @import { Avoided } from "./grid.js" */
 
@@ -26,7 +28,7 @@ export function search(grid, from, to) {
   const [goalI, goalJ] = [Math.floor(to.x), Math.floor(to.z)];
   /** @type {Map<number, Visit>} */
   const best = new Map();
-  const frontier = new Frontier();
+  const frontier = new Heap(precedes);
   /** @type {(i: number, j: number) => number} */
   const indexOf = (i, j) => j * ROW + i;
 
@@ -72,34 +74,4 @@ function centresUpTo(visit) {
 function precedes(one, other) {
   const dearer = one.cost + one.left - other.cost - other.left;
   return (dearer || one.left - other.left || one.j - other.j || one.i - other.i) < 0;
-}
-
-/** A binary heap. */
-class Frontier {
-  /** @type {Visit[]} */
-  #heap = [];
-
-  /** @param {Visit} visit */
-  push(visit) {
-    let at = this.#heap.length;
-    for (; at > 0 && precedes(visit, this.#heap[(at - 1) >> 1]); at = (at - 1) >> 1) {
-      this.#heap[at] = this.#heap[(at - 1) >> 1];
-    }
-    this.#heap[at] = visit;
-  }
-
-  /** @returns {Visit | undefined} */
-  pop() {
-    const heap = this.#heap;
-    const [first, last] = [heap[0], heap.pop()];
-    if (!last || heap.length === 0) return last;
-    let at = 0;
-    for (let child; (child = 2 * at + 1) < heap.length; at = child) {
-      if (child + 1 < heap.length && precedes(heap[child + 1], heap[child])) child++;
-      if (!precedes(heap[child], last)) break;
-      heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return first;
-  }
 }

@@ -1,7 +1,7 @@
 // One tick's movement: along waypoints, or in a direction.
 
 import { MAX_SIDE, PLANE_LIMIT } from "./grid.js";
-import { ORIGIN, clamp, distance, f32, isFinitePoint, isSamePoint, point, toward } from "./point.js";
+import { ORIGIN, clamp, distance, distance3d, f32, isFinitePoint, isSamePoint, point, toward } from "./point.js";
 import { isClear } from "./segment.js";
 
 /** @import { Point } from "../types.js" */
@@ -21,7 +21,7 @@ const WALL_GAP = 1 / 16;
 export function advance(position, waypoints, length) {
   let [left, reached] = [length > 0 ? length : 0, 0];
   for (const waypoint of waypoints) {
-    const leg = distance(position, waypoint);
+    const leg = distance3d(position, waypoint);
     if (leg > left) return { position: toward(position, waypoint, left / leg), reached };
     left -= leg;
     position = waypoint;

@@ -3,7 +3,7 @@ import { tidy } from "../protobuf/scalars.js";
 import { clamp, f32 } from "../terrain/point.js";
 import { TAU, wrapTurn } from "./motion.js";
 
-/** @import { Grid } from "../terrain/grid.js" */
+/** @import { Terrain } from "../terrain/seam.js" */
 /** @import { Pose, Value } from "../types.js" */
 /** @import { Motion } from "./motion.js" */
 
@@ -36,7 +36,7 @@ export class Entity {
   /**
    * @param {string} id
    * @param {number} spawned
-   * @param {{ tick: number, grid: Grid }} view
+   * @param {{ tick: number, walls: Terrain }} view
    */
   constructor(id, spawned, view) {
     this.id = id;
@@ -64,7 +64,7 @@ export class Entity {
     const current = this.#motions.findLastIndex((motion) => motion.tick <= tick);
     if (current < 0) return this.#motions[0] ? { ...this.#motions[0].pose } : null;
     const [motion, next] = [this.#motions[current], this.#motions[current + 1]];
-    if (motion.course || !next) return motion.poseAt(tick, this.#view.grid);
+    if (motion.course || !next) return motion.poseAt(tick, this.#view.walls);
     // A long gap means that it stood still, and moved only at the end.
     const gap = Math.max(next.tick - motion.tick, 1);
     const moving = gap > KEPT_MOTIONS ? 1 : gap;

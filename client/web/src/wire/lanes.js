@@ -1,10 +1,12 @@
 import { WireError } from "../errors.js";
-import { FromWorld, LANES } from "./protocol.js";
+import { LANES } from "./protocol.js";
 
 /** @import { WorldFrame } from "./protocol.js" */
 
+/** @typedef {{ frame: WorldFrame, size: number }} SizedFrame */
+
 /** More than an honest world can have outstanding. */
-const MAX_HELD_BYTES = 64 << 20;
+export const MAX_HELD_BYTES = 64 << 20;
 
 /** Frames overtake each other across lanes. This holds each until what it follows has come. */
 export class Lanes {
@@ -15,19 +17,17 @@ export class Lanes {
    * @type {number[]}
    */
   applied = Array(LANES).fill(0);
-  /** @type {{ frame: WorldFrame, size: number }[][]} */
+  /** @type {SizedFrame[][]} */
   #held = Array.from({ length: LANES }, () => []);
   #heldBytes = 0;
 
-  /** @param {Uint8Array} bytes */
-  push(bytes) {
-    /** @type {WorldFrame} */
-    const frame = FromWorld.decode(bytes);
+  /** @param {SizedFrame} sized */
+  push({ frame, size }) {
     frame.tick = Number(frame.tick);
-    this.#heldBytes += bytes.length;
+    this.#heldBytes += size;
     if (this.#heldBytes > MAX_HELD_BYTES) throw new WireError("too many frames wait for others");
     if (frame.lane >= LANES) throw new WireError(`there is no lane ${frame.lane}`);
-    this.#held[frame.lane].push({ frame, size: bytes.length });
+    this.#held[frame.lane].push({ frame, size });
   }
 
   nextReady() {

@@ -2,10 +2,11 @@
 
 import { WireError } from "../errors.js";
 import { f32, isSamePoint, point } from "../terrain/point.js";
-import { advance, steer } from "../terrain/step.js";
+import { steer } from "../terrain/seam.js";
+import { advance } from "../terrain/step.js";
 
 /** @import { Reader } from "../protobuf/reader.js" */
-/** @import { Grid } from "../terrain/grid.js" */
+/** @import { Terrain } from "../terrain/seam.js" */
 /** @import { Point, Pose } from "../types.js" */
 
 export const TAU = f32(2 * Math.PI);
@@ -15,6 +16,8 @@ const STEPS_A_TILE = 64;
 /** A first byte from here on holds flags. */
 const YAW_STEPS = 240;
 const [WIDE, HEIGHT, WALKS, STEERS, NOWHERE] = [1, 2, 4, 8, 255];
+/** Added to the count of waypoints if they have heights. */
+const CLIMBS = 128;
 
 /**
  * Waypoints to walk, or a direction to steer in.
@@ -51,7 +54,7 @@ export class Motion {
     const [flags, yaw] = first >= YAW_STEPS ? [first - YAW_STEPS, reader.byte()] : [0, first];
     const axis = () => (flags & WIDE ? reader.signedVarint() : reader.u16());
     let [x, z] = [axis(), axis()];
-    const y = flags & HEIGHT ? reader.signedVarint() : 0;
+    let y = flags & HEIGHT ? reader.signedVarint() : 0;
     const pose = { x: restore(x), y: restore(y), z: restore(z), yaw: f32(f32(yaw / YAW_STEPS) * TAU) };
     if (!(flags & (WALKS | STEERS))) return new Motion(tick, pose);
 
@@ -59,10 +62,13 @@ export class Motion {
     if (!(flags & WALKS)) {
       return new Motion(since, pose, { speed, direction: point(readFinite(reader), readFinite(reader)) });
     }
-    const waypoints = Array.from({ length: reader.byte() }, () => {
+    const count = reader.byte();
+    const waypoints = Array.from({ length: count & ~CLIMBS }, () => {
       x = (x + reader.signedVarint()) | 0;
       z = (z + reader.signedVarint()) | 0;
-      return point(restore(x), restore(z));
+      if (!(count & CLIMBS)) return point(restore(x), restore(z));
+      y = (y + reader.signedVarint()) | 0;
+      return { x: restore(x), y: restore(y), z: restore(z) };
     });
     return new Motion(since, pose, { speed, waypoints });
   }
@@ -70,10 +76,10 @@ export class Motion {
   /**
    * Where the course leads by `tick`.
    * @param {number} tick
-   * @param {Grid} grid
+   * @param {Terrain} terrain
    * @returns {Pose}
    */
-  poseAt(tick, grid) {
+  poseAt(tick, terrain) {
     const { pose, course } = this;
     const ticks = f32(Math.max(tick - this.tick, 0));
     if (course?.waypoints) {
@@ -88,8 +94,8 @@ export class Motion {
       const { direction, speed } = course;
       const followed = Math.min(ticks, LONGEST_STEER_TICKS);
       const [whole, trail] = [Math.floor(followed), (this.#trail ??= [pose])];
-      while (trail.length <= whole) trail.push(steer(grid, trail[trail.length - 1], direction, speed));
-      return moved(pose, steer(grid, trail[whole], direction, f32(speed * (followed - whole))), direction);
+      while (trail.length <= whole) trail.push(steer(terrain, trail[trail.length - 1], direction, speed));
+      return moved(pose, steer(terrain, trail[whole], direction, f32(speed * (followed - whole))), direction);
     }
     return { ...pose };
   }
@@ -120,13 +126,13 @@ export function wrapTurn(radians) {
 }
 
 /**
- * The same height, at `position`, and turned towards `direction` unless that is zero.
+ * At `position`, at the same height unless that has one, and turned towards `direction` unless that is zero.
  * @param {Pose} pose
  * @param {Point} position
  * @param {Point} direction
  */
 function moved({ y, yaw }, position, { x, z }) {
-  return { x: position.x, y, z: position.z, yaw: x === 0 && z === 0 ? yaw : wrapTurn(Math.atan2(z, x)) };
+  return { x: position.x, y: position.y ?? y, z: position.z, yaw: x === 0 && z === 0 ? yaw : wrapTurn(Math.atan2(z, x)) };
 }
 
 /** @param {number} steps */

@@ -154,6 +154,7 @@ export const ToWorld = message({
   ack: [2, Ack],
   calls: [3, Call, "repeated"],
   log_out: [4, "bool"],
+  wants_mesh: [21, "bool"],
 });
 
 const Portal = message({
@@ -162,6 +163,20 @@ const Portal = message({
   width: [3, "float"],
   height: [4, "float"],
   dest_map: [5, "string"],
+  y: [6, "float"],
+  rise: [7, "float"],
+});
+
+export const NavMesh = message({
+  vertices: [1, "sint32", "repeated"],
+  corner_counts: [2, "uint32", "repeated"],
+  corners: [3, "uint32", "repeated"],
+  triangle_counts: [4, "uint32", "repeated"],
+  triangles: [5, "sint32", "repeated"],
+  links: [6, "sint32", "repeated"],
+  both_ways: [7, "bool", "repeated"],
+  agent_radius: [8, "float"],
+  agent_height: [9, "float"],
 });
 
 /**
@@ -171,10 +186,11 @@ const Portal = message({
  * @property {number | bigint} me
  * @property {number} tick_hz
  * @property {{ width: number, height: number, blocked: Uint8Array }} [grid]
- * @property {{ x: number, z: number, width: number, height: number, dest_map: string }[]} portals
+ * @property {{ x: number, z: number, width: number, height: number, y: number, rise: number, dest_map: string }[]} portals
  * @property {number} speed
  * @property {boolean} teleported
  * @property {string} teleport_failure
+ * @property {Uint8Array} mesh_hash
  */
 const Entered = message({
   world: [1, "uint64"],
@@ -186,6 +202,7 @@ const Entered = message({
   speed: [7, "float"],
   teleported: [8, "bool"],
   teleport_failure: [9, "string"],
+  mesh_hash: [10, "bytes"],
 });
 
 /** @typedef {{ number: number, bits: number, min: number, max: number }} PackedField */
@@ -260,6 +277,7 @@ const Patch = message({
  * @property {boolean} moving
  * @property {Patch[]} patches
  * @property {SentTable[]} tables
+ * @property {Uint8Array} mesh
  */
 export const FromWorld = message({
   view: [1, "uint32"],
@@ -278,4 +296,5 @@ export const FromWorld = message({
   moving: [14, "bool"],
   patches: [15, Patch, "repeated"],
   tables: [20, Table, "repeated"],
+  mesh: [21, "bytes"],
 });

@@ -1,4 +1,5 @@
 import { WireError } from "../errors.js";
+import { NavMesh } from "../mesh/mesh.js";
 import { readDescriptors } from "../protobuf/descriptors.js";
 import { Grid } from "../terrain/grid.js";
 import { applyDeltas } from "./delta.js";
@@ -7,6 +8,7 @@ import { unpack } from "./packed.js";
 import { readBody } from "./packet.js";
 import { Schema, shortName } from "./schema.js";
 
+/** @import { Shape } from "../mesh/shape.js" */
 /** @import { Area, Value } from "../types.js" */
 /** @import { Entered, ListedSchema, Patch, SentTable } from "./protocol.js" */
 /** @import { WorldEvent } from "./viewer.js" */
@@ -28,10 +30,11 @@ export class View {
 
   /**
    * @param {Entered} entered
+   * @param {Shape | undefined} shape That of its mesh, on a 3D map.
    * @param {number} tick
    * @param {WorldEvent[]} events Where it reports its changes.
    */
-  constructor(entered, tick, events) {
+  constructor(entered, shape, tick, events) {
     this.world = String(entered.world);
     this.map = entered.map;
     this.me = String(entered.me);
@@ -41,8 +44,10 @@ export class View {
     this.followsTeleport = entered.teleported;
     this.teleportFailure = entered.teleport_failure || null;
     this.grid = new Grid(entered.grid, entered.portals);
-    this.terrain = new Grid(entered.grid, entered.portals);
-    this.portals = entered.portals.map(({ dest_map: destMap, ...area }) => ({ ...area, destMap }));
+    this.mesh = shape ? new NavMesh(shape) : null;
+    this.walls = this.mesh ?? this.grid;
+    this.terrain = shape ? new NavMesh(shape, entered.portals) : new Grid(entered.grid, entered.portals);
+    this.portals = entered.portals.map(({ dest_map: destMap, y, rise, ...area }) => ({ ...area, ...(shape && { y, rise }), destMap }));
     this.#events = events;
   }
 

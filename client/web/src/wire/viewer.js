@@ -1,8 +1,9 @@
 import { WireError } from "../errors.js";
 import { Calls } from "./calls.js";
 import { Lanes } from "./lanes.js";
+import { Meshes } from "./meshes.js";
 import { readPacket } from "./packet.js";
-import { BULK_LANE, MAIN_LANE, PROBLEM_KINDS, ToWorld } from "./protocol.js";
+import { BULK_LANE, FromWorld, MAIN_LANE, PROBLEM_KINDS, ToWorld } from "./protocol.js";
 import { Schema, shortName } from "./schema.js";
 import { View } from "./view.js";
 
@@ -40,6 +41,7 @@ export class Viewer {
   /** @type {WorldEvent[]} */
   #events = [];
   #calls = new Calls(this.#events);
+  #meshes = new Meshes();
   #lanes = new Lanes();
   /** @type {Packet[]} */
   #early = [];
@@ -63,7 +65,7 @@ export class Viewer {
 
   /** @param {Uint8Array} bytes The `world` bytes of a frame. */
   handleFrame(bytes) {
-    this.#lanes.push(bytes);
+    for (const sized of this.#meshes.admit({ frame: FromWorld.decode(bytes), size: bytes.length })) this.#lanes.push(sized);
     for (let frame; (frame = this.#lanes.nextReady()); ) {
       this.#applyFrame(frame);
       // Before the next frame, which may be a call that counts on this state.
@@ -79,6 +81,7 @@ export class Viewer {
   /** Calls that were not sent yet wait for the next connection. */
   handleDisconnect() {
     this.#endView();
+    this.#meshes.handleDisconnect();
     this.#lanes = new Lanes();
     this.#early = [];
   }
@@ -124,6 +127,8 @@ export class Viewer {
    * @returns {{ lane: number | null, bytes: Uint8Array } | undefined}
    */
   pollTransmit() {
+    const lacksMesh = this.#meshes.takeRequest();
+    if (lacksMesh !== undefined) return { lane: MAIN_LANE, bytes: ToWorld.encode({ view: lacksMesh, wants_mesh: true }) };
     if (!this.view || !this.isAttached) return undefined;
     /** @type {Value} */
     const message = { view: this.#lanes.view };
@@ -154,7 +159,7 @@ export class Viewer {
     const { tick } = frame;
     if (frame.entered) {
       this.#endView();
-      this.view = new View(frame.entered, tick, this.#events);
+      this.view = new View(frame.entered, this.#meshes.get(frame.entered.mesh_hash), tick, this.#events);
       this.isAttached = true;
       this.#events.push(["entered", { world: this.view.world, map: this.view.map }]);
       const { followsTeleport, teleportFailure: message } = this.view;

@@ -23,6 +23,9 @@ pub(super) fn of(map: &Map) -> u64 {
         hasher.number(height.into());
         hasher.0.update(&map.grid.to_bits());
     });
+    if let Some(mesh) = &map.mesh {
+        hasher.0.update(&mesh.hash());
+    }
     hasher.point(map.spawn);
     hasher.list(&map.portals, Hasher::portal);
     hasher.list(&map.objects, Hasher::object);
@@ -58,14 +61,18 @@ impl Hasher {
     }
 
     fn area(&mut self, area: Area) {
-        self.point(Point::new(area.x, area.z));
-        self.point(Point::new(area.width, area.height));
+        self.point(Point::xyz(area.x, area.y, area.z));
+        self.point(Point::xyz(area.width, area.rise, area.height));
     }
 
     fn point(&mut self, point: Point) {
         for coordinate in [point.x, point.z] {
             // Adding zero makes -0 and 0 the same.
             self.number((coordinate + 0.0).to_bits().into());
+        }
+        // Flat maps had their hashes before points had a height.
+        if point.y != 0.0 {
+            self.number(u64::from(point.y.to_bits()) | 1 << 32);
         }
     }
 

@@ -3,7 +3,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use evershard_protocol::{
     proto::world,
-    terrain::{Grid, Point},
+    terrain::{Grid, NavMesh, Point, Terrain},
 };
 
 use super::{MapError, MapObject, Portal};
@@ -14,8 +14,10 @@ use crate::MapRow;
 pub struct Map {
     /// Its name, kind and settings.
     pub row: MapRow,
-    /// Its walls.
+    /// Its walls. On a 3D map, this is the open plane.
     pub grid: Grid,
+    /// Its floors, if it is a 3D map.
+    pub mesh: Option<NavMesh>,
     /// The row's spawn, else the free tile nearest the centre.
     pub spawn: Point,
     /// The objects of class `portal` or `warp`, inert ones included, in the file's order.
@@ -63,10 +65,57 @@ impl Map {
         Self {
             row,
             grid,
+            mesh: None,
             spawn,
             portals: Vec::new(),
             objects: Vec::new(),
             encoded_terrain: OnceLock::new(),
+        }
+    }
+
+    /// A 3D map with these floors and nothing else. Its spawn is put on the floor.
+    pub fn with_mesh(row: MapRow, mesh: NavMesh) -> Self {
+        let snapped = |spawn| Terrain::Mesh(mesh.clone()).snap(spawn).unwrap_or(spawn);
+        Self {
+            spawn: row.spawn.map_or_else(|| mesh.centre(), snapped),
+            mesh: Some(mesh),
+            ..Self::open_plane(row)
+        }
+    }
+
+    /// Its mesh if it has one, else its grid.
+    pub fn terrain(&self) -> Terrain {
+        (self.mesh.clone()).map_or_else(|| self.grid.clone().into(), Terrain::Mesh)
+    }
+
+    /// The index in `portals` of the first portal that a straight leg walks into.
+    #[doc(hidden)]
+    pub fn portal_entered(&self, from: Point, to: Point) -> Option<usize> {
+        if self.mesh.is_some() {
+            let working = self.portals.iter().enumerate().filter(|(_, it)| !it.inert);
+            let entered = working.filter_map(|(index, it)| Some((it.area.entry(from, to)?, index)));
+            return Some(entered.min_by(|one, other| one.0.total_cmp(&other.0))?.1);
+        }
+        let (i, j) = Some(from.tile()).filter(|&tile| tile != to.tile())?;
+        let (mut standing_on, mut entered) = (self.portal_at(i, j), None);
+        self.grid.visit_tiles(from, to, |i, j| {
+            let portal = self.portal_at(i, j);
+            if std::mem::replace(&mut standing_on, portal) != portal {
+                entered = entered.or(portal);
+            }
+        });
+        entered
+    }
+
+    /// Has routes keep off the portals that lead somewhere.
+    pub(super) fn mark_portals(&mut self) {
+        if self.mesh.is_some() {
+            self.portals.iter_mut().for_each(|it| it.area.widen());
+        }
+        let areas = self.portals.iter().filter(|it| !it.inert).map(|it| it.area);
+        match self.mesh.take() {
+            Some(mesh) => self.mesh = Some(mesh.with_portals(areas.map(|it| it.solid()))),
+            None => self.grid = self.grid.clone().with_portals(areas.map(|it| it.tiles())),
         }
     }
 
@@ -95,16 +144,19 @@ impl Map {
             width: portal.area.width,
             height: portal.area.height,
             dest_map: portal.dest_map.clone(),
+            y: portal.area.y,
+            rise: portal.area.rise,
         });
         messages.collect()
     }
 
-    /// The grid and the portals, as those fields of `Entered`.
+    /// The grid or the mesh's hash, and the portals, as those fields of `Entered`.
     pub fn encoded_terrain(&self) -> &Bytes {
         self.encoded_terrain.get_or_init(|| {
             let terrain = world::Entered {
                 grid: self.grid_message(),
                 portals: self.portal_messages(),
+                mesh_hash: (self.mesh.iter().flat_map(NavMesh::hash)).collect(),
                 ..world::Entered::default()
             };
             prost::Message::encode_to_vec(&terrain).into()
@@ -112,12 +164,17 @@ impl Map {
     }
 
     pub(super) fn check_spawn(&self) -> Result<(), MapError> {
-        if self.grid.is_free(self.spawn) {
+        let terrain = self.terrain();
+        if terrain.is_free(self.spawn) {
             return Ok(());
         }
-        let Point { x, z } = self.spawn;
+        let Point { x, y, z } = self.spawn;
         let file = self.row.file.as_deref().unwrap_or("the map");
-        let reason = match self.grid.nearest_free(self.spawn) {
+        let reason = match terrain.nearest_free(self.spawn) {
+            Some(free) if self.mesh.is_some() => format!(
+                "the spawn ({x}, {y}, {z}) is not on a floor of {file}; the nearest is at ({:.2}, {:.2}, {:.2})",
+                free.x, free.y, free.z
+            ),
             None if self.spawn.is_finite() => format!("{file} has no free tile"),
             Some(free) if self.grid.contains(self.spawn) => format!(
                 "the spawn ({x}, {z}) is on a blocked tile of {file}; the nearest free one is at ({}, {})",

@@ -92,16 +92,16 @@ impl Maps {
     fn connect(maps: Vec<Map>, mut warnings: Vec<String>) -> Result<Self, MapError> {
         let list = MapList::new(maps.iter().map(|map| map.row.clone()).collect())?;
         maps.iter().try_for_each(Map::check_spawn)?;
-        let grids: BTreeMap<_, _> = maps
+        let terrains: BTreeMap<_, _> = maps
             .iter()
-            .map(|map| (map.row.name.clone(), map.grid.clone()))
+            .map(|map| (map.row.name.clone(), map.terrain()))
             .collect();
         let mut by_name = BTreeMap::new();
         for mut map in maps {
             map.row.start = map.row.name == list.start().name;
             let file = map.row.file.as_ref().unwrap_or(&map.row.name);
             for portal in &mut map.portals {
-                if let Some(warning) = portal.connect(grids.get(&portal.dest_map)) {
+                if let Some(warning) = portal.connect(terrains.get(&portal.dest_map)) {
                     let Area { x, z, .. } = portal.area;
                     warnings.push(format!(
                         "{file}: portal {:?} at ({x}, {z}) {warning}",
@@ -109,8 +109,7 @@ impl Maps {
                     ));
                 }
             }
-            let working = map.portals.iter().filter(|portal| !portal.inert);
-            map.grid = (map.grid).with_portals(working.map(|portal| portal.area.tiles()));
+            map.mark_portals();
             by_name.insert(map.row.name.clone(), Arc::new(map));
         }
         let hashes = by_name

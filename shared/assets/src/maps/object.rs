@@ -1,8 +1,8 @@
 //! What a designer places on a map.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
-use evershard_protocol::terrain::{Grid, Point, TileRect};
+use evershard_protocol::terrain::{Obstacle, Point, Terrain, TileRect};
 use serde_json::Value;
 
 pub(super) type Properties = BTreeMap<String, Property>;
@@ -41,8 +41,8 @@ pub(super) fn insert_json(properties: &mut Properties, name: String, value: &Val
     properties.insert(name, value);
 }
 
-/// An upright rectangle, in tiles. A point has no width or height.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// An upright rectangle, in tiles. A point has no width or height. On a 3D map it is a box.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Area {
     /// The left edge.
     pub x: f32,
@@ -52,6 +52,24 @@ pub struct Area {
     pub width: f32,
     /// Its extent along z.
     pub height: f32,
+    /// Its bottom, on a 3D map.
+    pub y: f32,
+    /// Its extent upwards, on a 3D map.
+    pub rise: f32,
+}
+
+impl fmt::Debug for Area {
+    /// A flat one's is without `y` and `rise`, since recordings keep a hash of this text.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut area = f.debug_struct("Area");
+        area.field("x", &self.x).field("z", &self.z);
+        area.field("width", &self.width)
+            .field("height", &self.height);
+        if (self.y, self.rise) != (0.0, 0.0) {
+            area.field("y", &self.y).field("rise", &self.rise);
+        }
+        area.finish()
+    }
 }
 
 impl Area {
@@ -62,12 +80,74 @@ impl Area {
             z,
             width,
             height,
+            y: 0.0,
+            rise: 0.0,
         }
     }
 
-    /// Its middle.
+    /// The box with this centre and size.
+    pub fn around(centre: Point, size: Point) -> Self {
+        Self {
+            y: centre.y - size.y / 2.0,
+            rise: size.y,
+            ..Self::new(
+                centre.x - size.x / 2.0,
+                centre.z - size.z / 2.0,
+                size.x,
+                size.z,
+            )
+        }
+    }
+
+    /// The middle of its bottom.
     pub fn centre(&self) -> Point {
-        Point::new(self.x + self.width / 2.0, self.z + self.height / 2.0)
+        Point::xyz(
+            self.x + self.width / 2.0,
+            self.y,
+            self.z + self.height / 2.0,
+        )
+    }
+
+    /// The same box, by its centre.
+    #[doc(hidden)]
+    pub fn solid(&self) -> Obstacle {
+        Obstacle {
+            centre: self.centre().with_height(self.y + self.rise / 2.0),
+            size: Point::xyz(self.width, self.rise, self.height),
+        }
+    }
+
+    /// On a 3D map, at least a metre each way along the ground, as a point on a grid has its tile.
+    pub(super) fn widen(&mut self) {
+        for (start, extent) in [
+            (&mut self.x, &mut self.width),
+            (&mut self.z, &mut self.height),
+        ] {
+            if *extent < 1.0 {
+                (*start, *extent) = (*start + (*extent - 1.0) / 2.0, 1.0);
+            }
+        }
+    }
+
+    /// The fraction of the way at which a walker on a 3D map comes in from outside.
+    pub(super) fn entry(&self, from: Point, to: Point) -> Option<f32> {
+        let [low, high] = self.solid().reach(Obstacle::PORTAL_HEADROOM);
+        let (mut enters, mut leaves, mut starts_inside) = (0.0_f32, 1.0_f32, true);
+        for [from, to, low, high] in [
+            [from.x, to.x, low.x, high.x],
+            [from.y, to.y, low.y, high.y],
+            [from.z, to.z, low.z, high.z],
+        ] {
+            let is_between = (low..=high).contains(&from);
+            starts_inside &= is_between;
+            if from == to {
+                is_between.then_some(())?;
+            } else {
+                let [one, other] = [low, high].map(|side| (side - from) / (to - from));
+                (enters, leaves) = (enters.max(one.min(other)), leaves.min(one.max(other)));
+            }
+        }
+        (!starts_inside && enters <= leaves).then_some(enters)
     }
 
     /// Whether it overlaps tile (i, j). A point covers the tile that holds it.
@@ -89,7 +169,7 @@ pub struct Portal {
     pub area: Area,
     /// The map that it leads to, which may be its own. Empty if its properties name no place.
     pub dest_map: String,
-    /// The centre of a free tile there; `None` for that map's spawn.
+    /// A free point there; `None` for that map's spawn.
     pub dest: Option<Point>,
     /// Whether it never fires, because `dest_map` is empty or not listed.
     pub inert: bool,
@@ -112,16 +192,27 @@ impl Portal {
         }
     }
 
-    /// Fits the portal to the grid of its destination, and returns a warning if it did not fit.
-    pub(super) fn connect(&mut self, destination: Option<&Grid>) -> Option<String> {
+    /// Fits the portal to the terrain of its destination, and returns a warning if it did not fit.
+    pub(super) fn connect(&mut self, destination: Option<&Terrain>) -> Option<String> {
         self.inert = destination.is_none();
-        let Some(grid) = destination else {
+        let Some(terrain) = destination else {
             // The reader of the file has already warned of a portal with no destination.
             return (!self.dest_map.is_empty())
                 .then(|| format!("is inert: worlds.csv does not list {:?}", self.dest_map));
         };
-        let (i, j) = self.dest.filter(|&dest| !grid.is_free(dest))?.tile();
-        self.dest = self.dest.and_then(|dest| grid.nearest_free(dest));
+        let asked = self.dest?;
+        if let Ok(dest) = terrain.snap(asked) {
+            self.dest = Some(dest);
+            return None;
+        }
+        self.dest = terrain.nearest_free(asked);
+        if terrain.mesh().is_some() {
+            return Some(format!(
+                "leads to ({}, {}, {}) of {:?}, where there is no floor; the nearest floor is used",
+                asked.x, asked.y, asked.z, self.dest_map
+            ));
+        }
+        let (i, j) = asked.tile();
         Some(format!(
             "leads to tile ({i}, {j}) of {:?}, which is blocked or outside; the nearest free tile is used",
             self.dest_map

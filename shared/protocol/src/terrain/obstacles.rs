@@ -7,7 +7,8 @@ const CELL_SHIFT: u32 = 3;
 /// Cells that are this many apart share a list, so the index has one size on any map.
 const CELLS_ACROSS: usize = 32;
 
-/// An upright rectangle that blocks the way. One with a number that is not finite blocks nothing.
+/// An upright box that blocks the way. One with a number that is not finite blocks nothing.
+/// A grid ignores its height.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Obstacle {
     /// Its middle.
@@ -17,6 +18,24 @@ pub struct Obstacle {
 }
 
 impl Obstacle {
+    /// A portal takes a walker whose feet are at most this far beneath it.
+    #[doc(hidden)]
+    pub const PORTAL_HEADROOM: f32 = 1.0;
+
+    /// The lowest and highest corner of where feet are when a body of height `headroom` is in it.
+    ///
+    /// A box that reaches the ceiling spares the floor above, and a flat one takes its own floor.
+    #[doc(hidden)]
+    pub fn reach(self, headroom: f32) -> [Point; 2] {
+        let (Point { x, y, z }, size) = (self.centre, self.size);
+        let [dx, dy, dz] = [size.x, size.y, size.z].map(|it| it.abs() / 2.0);
+        let top = (y + dy - 0.25).max(y - dy + 0.5);
+        [
+            Point::xyz(x - dx, y - dy - headroom, z - dz),
+            Point::xyz(x + dx, top, z + dz),
+        ]
+    }
+
     /// Whether it can affect a walker that keeps within the box that two points span.
     pub fn is_near(self, one: Point, other: Point) -> bool {
         let surroundings = TileRect::spanning(one, other).grown(1);
@@ -24,7 +43,8 @@ impl Obstacle {
     }
 
     pub(super) fn tiles(self) -> Option<TileRect> {
-        let (Point { x, z }, width, height) = (self.centre, self.size.x.abs(), self.size.z.abs());
+        let (Point { x, z, .. }, width, height) =
+            (self.centre, self.size.x.abs(), self.size.z.abs());
         (self.centre.is_finite() && self.size.is_finite())
             .then(|| TileRect::covering(x - width / 2.0, z - height / 2.0, width, height))
     }

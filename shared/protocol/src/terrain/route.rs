@@ -24,15 +24,15 @@ const STEPS_PER_ROOM_TILE: u32 = 4;
 pub struct Route {
     /// The sum of the legs.
     pub length: f32,
-    /// The start, each turn, and the destination: always two points or more.
+    /// The start, each turn or change of slope, and the destination: always two points or more.
     pub points: Vec<Point>,
 }
 
 impl Route {
-    fn through(points: Vec<Point>) -> Self {
+    pub(super) fn through(points: Vec<Point>) -> Self {
         let length: f64 = points
             .windows(2)
-            .map(|leg| leg[0].precise_distance(leg[1]))
+            .map(|leg| leg[0].precise_distance_3d(leg[1]))
             .sum();
         Self {
             length: length as f32,
@@ -46,7 +46,7 @@ impl Route {
 ///
 /// It keeps off the map's portals, other than those at its two ends, unless there is no other way.
 pub fn find_route(grid: &Grid, from: Point, to: Point) -> Result<Route, PathError> {
-    let mut finder = RouteFinder::default();
+    let mut finder = GridRouteFinder::default();
     finder.start(grid, from, to);
     loop {
         let mut budget = u32::MAX;
@@ -60,7 +60,7 @@ pub fn find_route(grid: &Grid, from: Point, to: Point) -> Result<Route, PathErro
 ///
 /// It allocates 8 bytes a tile when a route first has to go round a wall, and reuses them.
 #[derive(Default)]
-pub struct RouteFinder {
+pub(super) struct GridRouteFinder {
     from: Point,
     to: Point,
     avoided: Avoided,
@@ -117,7 +117,7 @@ enum RouteState {
     Done(Result<Route, PathError>),
 }
 
-impl RouteFinder {
+impl GridRouteFinder {
     /// Begins a route without searching yet, dropping any unfinished one.
     pub fn start(&mut self, grid: &Grid, from: Point, to: Point) {
         (self.from, self.to) = (from, to);

@@ -24,7 +24,7 @@ pub fn advance(mut position: Point, waypoints: &[Point], distance: f32) -> Advan
     let mut left = f64::from(distance).max(0.0);
     let mut reached = 0;
     for &waypoint in waypoints.iter().take_while(|waypoint| waypoint.is_finite()) {
-        let leg = position.precise_distance(waypoint);
+        let leg = position.precise_distance_3d(waypoint);
         if leg > left {
             position = position.toward(waypoint, left / leg);
             break;

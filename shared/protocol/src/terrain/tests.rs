@@ -135,7 +135,7 @@ fn steering_slides_along_walls_and_stops_in_corners() {
 #[test]
 fn an_unreachable_target_is_refused_without_any_budget() {
     let grid = drawn(&[".#", "#."]);
-    let mut finder = RouteFinder::default();
+    let mut finder = route::GridRouteFinder::default();
     finder.start(&grid, p(0.5, 0.5), p(1.5, 1.5));
     assert_eq!(finder.run(&grid, &mut 0), Some(Err(Unreachable)));
 }
@@ -223,7 +223,7 @@ proptest! {
         points in prop::collection::vec(points(), 6),
         budget in 1u32..40,
     ) {
-        let mut finder = RouteFinder::default();
+        let mut finder = route::GridRouteFinder::default();
         for ends in points.windows(2) {
             let (from, to) = (ends[0], ends[1]);
             finder.start(&grid, from, to);
@@ -307,7 +307,7 @@ fn a_closed_room_is_refused_by_the_work_that_its_own_size_takes() {
         Grid::from_fn(512, 512, is_wall),
         &[obstacle(10.5, 5.5, 1.0, 1.0)],
     );
-    let mut finder = RouteFinder::default();
+    let mut finder = route::GridRouteFinder::default();
     finder.start(&grid, p(30.5, 5.5), p(2.5, 2.5));
     assert_eq!(finder.run(&grid, &mut 1000), Some(Err(Unreachable)));
 }

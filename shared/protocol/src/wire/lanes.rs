@@ -6,7 +6,7 @@ use super::{LANES, WireError};
 use crate::proto::world::FromWorld;
 
 /// More than an honest world can have outstanding.
-const MAX_HELD_BYTES: usize = 64 << 20;
+pub(super) const MAX_HELD_BYTES: usize = 64 << 20;
 
 /// Frames overtake each other across lanes. This holds each until what it follows has come.
 #[derive(Default)]

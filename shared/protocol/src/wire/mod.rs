@@ -9,6 +9,7 @@ pub mod delta;
 mod descriptors;
 mod event;
 mod lanes;
+mod meshes;
 pub mod motion;
 mod obstacles;
 pub mod packed;

@@ -9,14 +9,15 @@
 //! if it walks or steers:
 //!   since  varint: the tick of x and z
 //!   speed  f32 LE, in units a tick
-//! if it walks:  count u8, then each waypoint as two zigzag varints, from the point before
+//! if it walks:  count u8, then each waypoint as two zigzag varints, from the point before.
+//!               With 128 added to the count, each has a third, for y.
 //! if it steers: the direction as two f32 LE
 //! ```
 
 use std::f32::consts::TAU;
 
 use super::{WireError, varint};
-use crate::terrain::{Grid, Point, advance, steer};
+use crate::terrain::{Point, Terrain, advance};
 
 /// Positions travel as whole multiples of this, which is 1.6 cm if a unit is a metre.
 pub const PRECISION: f32 = 1.0 / 64.0;
@@ -31,6 +32,8 @@ const WIDE: u8 = 1;
 const HEIGHT: u8 = 2;
 const WALKS: u8 = 4;
 const STEERS: u8 = 8;
+/// Added to the count of waypoints, unless all are at the height of the pose.
+const CLIMBS: u8 = 128;
 const NOWHERE: u8 = 255;
 
 /// A place and a heading.
@@ -47,10 +50,10 @@ pub struct Pose {
 }
 
 impl Pose {
-    /// Its place on the ground.
+    /// Its place.
     #[inline]
     pub fn point(&self) -> Point {
-        Point::new(self.x, self.z)
+        Point::xyz(self.x, self.y, self.z)
     }
 
     /// The whole record of a motion without a course, if this pose needs no flags.
@@ -67,21 +70,22 @@ impl Pose {
         nearest(self.yaw * (f32::from(YAW_STEPS) / TAU)).rem_euclid(YAW_STEPS.into()) as u8
     }
 
-    /// The same height, moved to `point` and turned towards `direction` unless that is zero.
+    /// Moved to `point` and turned towards `direction` unless that is zero.
     #[doc(hidden)]
     pub fn moved(self, point: Point, direction: Point) -> Self {
         Self {
             x: point.x,
+            y: point.y,
             z: point.z,
             yaw: yaw_of(direction).unwrap_or(self.yaw),
-            ..self
         }
     }
 }
 
 /// The yaw of a direction, unless it is zero.
 pub fn yaw_of(direction: Point) -> Option<f32> {
-    (direction != Point::default()).then(|| direction.z.atan2(direction.x).rem_euclid(TAU))
+    (direction.with_height(0.0) != Point::default())
+        .then(|| direction.z.atan2(direction.x).rem_euclid(TAU))
 }
 
 /// How an entity goes on from its pose.
@@ -111,7 +115,7 @@ pub struct Motion {
 
 impl Motion {
     /// Where the course leads by `ticks` after this motion's own tick.
-    pub fn pose_after(&self, ticks: f32, grid: &Grid) -> Pose {
+    pub fn pose_after(&self, ticks: f32, terrain: &Terrain) -> Pose {
         let start = self.pose.point();
         match &self.course {
             Course::Unknown => self.pose,
@@ -127,7 +131,7 @@ impl Motion {
                 // Tick by tick, as the world does it: sliding depends on the size of the step.
                 let (mut point, mut left) = (start, ticks.min(2.0 * COURSE_TICKS as f32));
                 while left > 0.0 {
-                    point = steer(grid, point, *direction, self.speed * left.min(1.0));
+                    point = terrain.steer(point, *direction, self.speed * left.min(1.0));
                     left -= 1.0;
                 }
                 self.pose.moved(point, *direction)
@@ -171,12 +175,20 @@ impl Motion {
             Course::Unknown => {}
             Course::Path(waypoints) => {
                 let waypoints = &waypoints[..waypoints.len().min(SHARED_WAYPOINTS)];
-                out.push(waypoints.len() as u8);
-                let mut before = (x, z);
+                let climbs = waypoints.iter().any(|it| quantise(it.y) != y);
+                out.push(waypoints.len() as u8 | (CLIMBS * u8::from(climbs)));
+                let mut before = (x, z, y);
                 for waypoint in waypoints {
-                    let next = (quantise(waypoint.x), quantise(waypoint.z));
+                    let next = (
+                        quantise(waypoint.x),
+                        quantise(waypoint.z),
+                        quantise(waypoint.y),
+                    );
                     varint::put_signed(out, next.0.wrapping_sub(before.0));
                     varint::put_signed(out, next.1.wrapping_sub(before.1));
+                    if climbs {
+                        varint::put_signed(out, next.2.wrapping_sub(before.2));
+                    }
                     before = next;
                 }
             }
@@ -221,11 +233,14 @@ impl Motion {
         }
         if flags & WALKS != 0 {
             let [count] = varint::take_array(input)?;
-            let mut at = (x, z);
-            let waypoints = (0..count).map(|_| {
+            let mut at = (x, z, y);
+            let waypoints = (0..count & !CLIMBS).map(|_| {
                 at.0 = at.0.wrapping_add(varint::take_signed(input)?);
                 at.1 = at.1.wrapping_add(varint::take_signed(input)?);
-                Ok(Point::new(restore(at.0), restore(at.1)))
+                if count & CLIMBS != 0 {
+                    at.2 = at.2.wrapping_add(varint::take_signed(input)?);
+                }
+                Ok(Point::xyz(restore(at.0), restore(at.2), restore(at.1)))
             });
             motion.course = Course::Path(waypoints.collect::<Result<_, WireError>>()?);
         } else if flags & STEERS != 0 {
@@ -313,7 +328,7 @@ mod tests {
             speed: 0.5,
             ..at(0.0, 0.0, 0.0)
         });
-        let grid = Grid::open_plane();
+        let grid = crate::terrain::Grid::open_plane().into();
         let after = |ticks| {
             let Pose { x, y, z, yaw } = motion.pose_after(ticks, &grid);
             [x, y, z, yaw]

@@ -7,19 +7,19 @@ use prost::Message;
 use crate::{
     ids::NetId,
     proto::builtin::Blocks,
-    terrain::{Grid, Obstacle, Point},
+    terrain::{Obstacle, Point, Terrain},
 };
 
 pub(super) const BLOCKS: &str = "evershard.builtin.Blocks";
 
 #[derive(Debug)]
 pub(super) struct ViewedObstacles {
-    pub terrain: Grid,
+    pub terrain: Terrain,
     by_entity: BTreeMap<NetId, Obstacle>,
 }
 
 impl ViewedObstacles {
-    pub fn over(walls: Grid) -> Self {
+    pub fn over(walls: Terrain) -> Self {
         Self {
             terrain: walls,
             by_entity: BTreeMap::new(),
@@ -33,8 +33,8 @@ impl ViewedObstacles {
         }
         if let Some(Ok(blocks)) = blocks.map(Blocks::decode) {
             let obstacle = Obstacle {
-                centre: Point::new(blocks.x, blocks.z),
-                size: Point::new(blocks.width, blocks.height),
+                centre: Point::xyz(blocks.x, blocks.y, blocks.z),
+                size: Point::xyz(blocks.width, blocks.rise, blocks.height),
             };
             self.terrain.add_obstacle(obstacle);
             self.by_entity.insert(entity, obstacle);

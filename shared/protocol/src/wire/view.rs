@@ -18,7 +18,7 @@ use super::{
 use crate::{
     ids::{NetId, WorldId},
     proto::world::{self, Entered, Patch, Portal, Spawn},
-    terrain::{Grid, TileRect},
+    terrain::{Grid, NavMesh, Obstacle, Point, Terrain, TileRect},
 };
 
 /// No view holds more entities, which bounds what a server can make a client allocate.
@@ -31,6 +31,8 @@ const KEPT_MOTIONS: usize = 8;
 pub struct View {
     entered: Entered,
     grid: Grid,
+    /// Without obstacles.
+    walls: Terrain,
     obstacles: ViewedObstacles,
     schema: Arc<Schema>,
     pub(super) tables: Tables,
@@ -62,7 +64,11 @@ struct Version {
 }
 
 impl View {
-    pub(super) fn new(entered: Entered, tick: u64) -> Result<Self, WireError> {
+    pub(super) fn new(
+        entered: Entered,
+        mesh: Option<NavMesh>,
+        tick: u64,
+    ) -> Result<Self, WireError> {
         let grid = match &entered.grid {
             Some(grid) => Grid::from_bits(grid.width, grid.height, &grid.blocked)
                 .map_err(|error| WireError(error.to_string()))?,
@@ -71,9 +77,16 @@ impl View {
         let portals = entered.portals.iter();
         let grid = grid
             .with_portals(portals.map(|it| TileRect::covering(it.x, it.z, it.width, it.height)));
+        let walls = match mesh {
+            Some(mesh) => {
+                Terrain::Mesh(mesh.with_portals(entered.portals.iter().map(Portal::solid)))
+            }
+            None => Terrain::Grid(grid.clone()),
+        };
         Ok(Self {
             entered,
-            obstacles: ViewedObstacles::over(grid.clone()),
+            obstacles: ViewedObstacles::over(walls.clone()),
+            walls,
             grid,
             schema: Arc::default(),
             tables: Tables::default(),
@@ -93,13 +106,13 @@ impl View {
         &self.entered.map
     }
 
-    /// The map's walls.
+    /// The map's walls. On a 3D map, this is the open plane.
     pub fn grid(&self) -> &Grid {
         &self.grid
     }
 
-    /// The walls, and over them the `Blocks` of every entity in view.
-    pub fn terrain(&self) -> &Grid {
+    /// The grid or the mesh, and over it the `Blocks` of every entity in view.
+    pub fn terrain(&self) -> &Terrain {
         &self.obstacles.terrain
     }
 
@@ -352,6 +365,20 @@ impl View {
     }
 }
 
+impl Portal {
+    /// Its box on a 3D map.
+    #[doc(hidden)]
+    pub fn solid(&self) -> Obstacle {
+        let size = Point::xyz(self.width, self.rise, self.height);
+        let centre = Point::xyz(
+            self.x + size.x / 2.0,
+            self.y + size.y / 2.0,
+            self.z + size.z / 2.0,
+        );
+        Obstacle { centre, size }
+    }
+}
+
 impl Secondary {
     /// Returns whether anything changed.
     fn set_motion(&mut self, motion: Option<Motion>, tick: u64) -> bool {
@@ -445,7 +472,7 @@ impl<'a> EntityView<'a> {
                     ((elapsed - gap) / moving + 1.0).clamp(0.0, 1.0),
                 )
             }
-            _ => motion.pose_after(elapsed, &self.view.grid),
+            _ => motion.pose_after(elapsed, &self.view.walls),
         })
     }
 

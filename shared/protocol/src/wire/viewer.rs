@@ -7,6 +7,7 @@ use super::{
     BULK_LANE, CallId, CallRefused, Event, MAIN_LANE, View, WireError,
     calls::{Calls, Outgoing},
     lanes::FrameReorderer,
+    meshes::Meshes,
     packet::{Header, UNNUMBERED},
 };
 use crate::{
@@ -42,6 +43,7 @@ pub struct Viewer {
     view: Option<View>,
     /// Whether `view` is still fed. A stale one stays, so that there is something to draw.
     attached: bool,
+    meshes: Meshes,
     lanes: FrameReorderer,
     early: VecDeque<Bytes>,
     calls: Calls,
@@ -74,7 +76,9 @@ impl Viewer {
 
     /// Takes the `world` bytes of a frame.
     pub fn handle_frame(&mut self, bytes: Bytes) -> Result<(), WireError> {
-        self.lanes.push(FromWorld::decode(bytes)?)?;
+        for frame in self.meshes.admit(FromWorld::decode(bytes)?)? {
+            self.lanes.push(frame)?;
+        }
         while let Some(frame) = self.lanes.next_ready() {
             self.apply_frame(frame)?;
             // Before the next frame, which may be a call that counts on this state.
@@ -122,6 +126,7 @@ impl Viewer {
     /// The connection is gone. Calls that were not sent yet wait for the next one.
     pub fn handle_disconnect(&mut self) {
         self.end_view();
+        self.meshes.handle_disconnect();
         self.lanes = FrameReorderer::default();
         self.early.clear();
     }
@@ -191,6 +196,14 @@ impl Viewer {
 
     /// The next thing to send. Poll it before events, since it can refuse calls.
     pub fn poll_transmit(&mut self) -> Option<Transmit> {
+        if let Some(view) = self.meshes.take_request() {
+            let request = ToWorld {
+                view,
+                wants_mesh: true,
+                ..ToWorld::default()
+            };
+            return Some(Transmit::Frame(MAIN_LANE, request.encode_to_vec().into()));
+        }
         let schema = self.view.as_ref().filter(|_| self.attached)?.schema();
         let mut message = ToWorld {
             view: self.lanes.view(),
@@ -230,7 +243,8 @@ impl Viewer {
         let tick = frame.tick;
         if let Some(entered) = frame.entered {
             self.end_view();
-            let view = self.view.insert(View::new(entered, tick)?);
+            let mesh = self.meshes.get(&entered.mesh_hash).cloned();
+            let view = self.view.insert(View::new(entered, mesh, tick)?);
             self.attached = true;
             self.events.push_back(Event::Entered {
                 world: view.world(),

@@ -136,6 +136,14 @@ impl HostedWorld {
                 reliable,
             });
         }
+        if message.wants_mesh
+            && let Some(mesh) = &world.resource::<WorldInfo>().map().mesh
+        {
+            let mesh = mesh.to_bytes();
+            world
+                .resource_mut::<Connections>()
+                .ask_for_mesh(index, mesh);
+        }
         if message.log_out {
             seats.log_out(world, character);
         }

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use evershard_protocol::proto::builtin::{MoveTo, Steer, WalkPath};
+use evershard_protocol::proto::builtin::{MoveTo, MoveTo3d, Steer, WalkPath};
 
 use super::{Delegation, delegation::Intent};
 use crate::prelude::*;
@@ -38,11 +38,17 @@ fn refuse<T: Described>(
 
 pub(super) fn add(app: &mut App) {
     app.add_message::<Call<MoveTo>>()
+        .add_message::<Call<MoveTo3d>>()
         .add_message::<Call<WalkPath>>()
         .add_message::<Call<Steer>>()
         .add_systems(
             PreUpdate,
-            (refuse::<MoveTo>, refuse::<WalkPath>, refuse::<Steer>),
+            (
+                refuse::<MoveTo>,
+                refuse::<MoveTo3d>,
+                refuse::<WalkPath>,
+                refuse::<Steer>,
+            ),
         )
         .add_systems(Phase::Move, halt.before(Stepping));
 }

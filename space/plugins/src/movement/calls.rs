@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use evershard_kernel::connections::Connections;
 use evershard_protocol::{
     proto::{
-        builtin::{MoveTo, Steer, Stop, WalkPath},
+        builtin::{MoveTo, MoveTo3d, Steer, Stop, WalkPath},
         world::problem,
     },
     terrain::{MAX_WAYPOINTS, PathError},
@@ -58,8 +58,10 @@ impl Requested {
 /// Of a character's moves in one tick, only the last counts.
 fn apply_calls(
     (mut moves, mut paths): (OnDemandReader<Call<MoveTo>>, OnDemandReader<Call<WalkPath>>),
+    (mut climbs, positions): (OnDemandReader<Call<MoveTo3d>>, Query<&Position>),
     (mut steers, mut stops): (OnDemandReader<Call<Steer>>, OnDemandReader<Call<Stop>>),
     (mut requested, current): (ResMut<Requested>, Intents),
+    info: Res<WorldInfo>,
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
 ) {
@@ -69,7 +71,12 @@ fn apply_calls(
         asked.insert(origin.number, (origin, intent));
     };
     for call in moves.read() {
-        let goal = Goal(Point::new(call.x, call.z));
+        let own = positions.get(call.caller).map_or(0.0, |it| it.y);
+        let goal = Goal(info.terrain().footing(Point::xyz(call.x, own, call.z)));
+        note(call.caller, call.origin, Intent(Some(goal), None, None));
+    }
+    for call in climbs.read() {
+        let goal = Goal(Point::xyz(call.x, call.y, call.z));
         note(call.caller, call.origin, Intent(Some(goal), None, None));
     }
     for call in paths.read() {
@@ -156,4 +163,9 @@ pub(super) fn add(app: &mut App) {
         .accept_with(rules::<Steer>())
         .accept_with(rules::<Stop>())
         .add_systems(PreUpdate, (apply_calls, stop_the_absent).chain());
+    // Elsewhere it would get past gameplay that refuses only the other moves.
+    match super::grounding::is_3d(app) {
+        true => _ = app.accept_with(rules::<MoveTo3d>()),
+        false => evershard_kernel::add_on_demand::<Call<MoveTo3d>>(app),
+    }
 }

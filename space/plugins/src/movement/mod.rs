@@ -2,6 +2,7 @@
 //! inserts a [`Goal`], a [`Path`] or a [`Steering`]. Either way the server owns speed and walls.
 
 mod calls;
+mod grounding;
 mod obstacles;
 mod routing;
 mod saved;
@@ -27,4 +28,9 @@ fn build(app: &mut App) {
     let checks = (vetoes::stop_vetoed, calls::undo_refused);
     app.add_systems(Phase::Move, checks.chain().before(Stepping))
         .add_systems(Phase::Move, steps.chain().in_set(Stepping));
+    if grounding::is_3d(app) {
+        let grounding = (grounding::put_on_floor, grounding::land).chain();
+        let grounding = grounding.in_set(Stepping).before(obstacles::make_way);
+        app.add_systems(Phase::Move, grounding);
+    }
 }

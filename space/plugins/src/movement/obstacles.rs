@@ -1,6 +1,6 @@
 //! What becomes of walkers and their paths when an obstacle appears.
 
-use evershard_protocol::terrain::{Grid, Obstacle};
+use evershard_protocol::terrain::{Obstacle, Terrain};
 
 use crate::prelude::*;
 
@@ -27,8 +27,8 @@ pub(super) fn make_way(
             (terrain.nearest_free(position.point()))
                 .or_else(|| terrain.nearest_free(info.map().spawn))
         };
-        if let Some(Point { x, z }) = is_inside.then(way_out).flatten() {
-            (position.x, position.z) = (x, z);
+        if let Some(free) = is_inside.then(way_out).flatten() {
+            *position = terrain.with_footing(position.point(), free).into();
         }
         let Some(mut path) = path else {
             continue;
@@ -44,10 +44,12 @@ pub(super) fn make_way(
 }
 
 /// Looks only at the legs that come near a new obstacle.
-fn is_cut(terrain: &Grid, new: &[Obstacle], from: Point, waypoints: &[Point]) -> bool {
+fn is_cut(terrain: &Terrain, new: &[Obstacle], from: Point, waypoints: &[Point]) -> bool {
     let mut legs = [from]
         .into_iter()
         .chain(waypoints.iter().copied())
         .zip(waypoints);
-    legs.any(|(from, &to)| new.iter().any(|it| it.is_near(from, to)) && !terrain.is_safe(from, to))
+    legs.any(|(from, &to)| {
+        new.iter().any(|&it| terrain.is_near(it, from, to)) && !terrain.is_safe(from, to)
+    })
 }

@@ -6,7 +6,7 @@ use evershard_protocol::terrain::{Point, RouteFinder};
 
 use crate::prelude::*;
 
-/// Tiles looked at in one tick, for all searches together: a few milliseconds.
+/// Tiles looked at in one tick, or as much work on a mesh, for all searches together: a few milliseconds.
 const BUDGET: u32 = 40_000;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub(super) fn find_routes(
         queue,
         queued,
     } = &mut *routing;
-    let grid = info.terrain();
+    let terrain = info.terrain();
     *is_outdated |= searching.is_some() && !new_obstacles.is_empty();
     for entity in &new {
         // It stands while it waits, so that the route starts where it is.
@@ -47,7 +47,7 @@ pub(super) fn find_routes(
     }
     let wanted = |entity: Entity| {
         let (position, goal) = seekers.get(entity).ok()?;
-        Some((entity, position.point(), goal.0))
+        Some((entity, terrain.footing(position.point()), goal.0))
     };
     if let Some(search @ (entity, ..)) = *searching
         && wanted(entity) != Some(search)
@@ -65,14 +65,14 @@ pub(super) fn find_routes(
             };
             queued.remove(&entity);
             *is_outdated = false;
-            *searching = wanted(entity).inspect(|&(_, from, to)| finder.start(grid, from, to));
+            *searching = wanted(entity).inspect(|&(_, from, to)| finder.start(terrain, from, to));
             continue;
         };
-        let Some(result) = finder.run(grid, &mut budget) else {
+        let Some(result) = finder.run(terrain, &mut budget) else {
             return;
         };
         *searching = None;
-        let is_safe = |leg: &[Point]| grid.is_safe(leg[0], leg[1]);
+        let is_safe = |leg: &[Point]| terrain.is_safe(leg[0], leg[1]);
         if *is_outdated && (result.as_ref()).is_ok_and(|it| !it.points.windows(2).all(is_safe)) {
             queue.extend(queued.insert(entity).then_some(entity));
             continue;

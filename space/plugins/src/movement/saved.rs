@@ -1,6 +1,6 @@
 //! A walk goes on after a reload.
 
-use evershard_protocol::proto::builtin::MoveTo;
+use evershard_protocol::proto::builtin::MoveTo3d;
 use prost::Message;
 
 use crate::prelude::*;
@@ -10,11 +10,11 @@ const SECTION: &str = "evershard.walk";
 #[derive(Clone, PartialEq, Message)]
 struct Walk {
     #[prost(message, optional, tag = "1")]
-    goal: Option<MoveTo>,
+    goal: Option<MoveTo3d>,
     #[prost(message, repeated, tag = "2")]
-    waypoints: Vec<MoveTo>,
+    waypoints: Vec<MoveTo3d>,
     #[prost(message, optional, tag = "3")]
-    steering: Option<MoveTo>,
+    steering: Option<MoveTo3d>,
     /// Not for characters, whose speed is saved with their stay.
     #[prost(float, optional, tag = "4")]
     speed: Option<f32>,
@@ -27,18 +27,17 @@ fn restore(entity: &mut EntityWorldMut, walk: Walk) {
     if entity.contains::<Arrived>() {
         return;
     }
-    let point = |MoveTo { x, z }| Point::new(x, z);
     if let Some(speed) = walk.speed {
         entity.insert(Speed(speed));
     }
     if let Some(goal) = walk.goal {
-        entity.insert(Goal(point(goal)));
+        entity.insert(Goal(goal.into()));
     }
     if let Some(direction) = walk.steering {
-        entity.insert(Steering(point(direction)));
+        entity.insert(Steering(direction.into()));
     }
     if !walk.waypoints.is_empty() {
-        let mut path = Path::new(walk.waypoints.into_iter().map(point));
+        let mut path = Path::new(walk.waypoints.into_iter().map(Point::from));
         path.is_route = walk.is_route;
         entity.insert(path);
     }
@@ -54,7 +53,7 @@ fn save(
         Has<Character>,
     )>,
 ) {
-    let message = |&Point { x, z }: &Point| MoveTo { x, z };
+    let message = |&point: &Point| MoveTo3d::from(point);
     for (mut sections, goal, path, steering, speed, is_character) in &mut saved {
         let walk = Walk {
             goal: goal.map(|goal| message(&goal.0)),

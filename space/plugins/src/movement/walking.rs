@@ -1,7 +1,7 @@
 //! One tick's step of everything that moves. Entities that stand are not even looked at.
 
 use bevy_time::Time;
-use evershard_protocol::{terrain, terrain::check_path, wire::motion::yaw_of};
+use evershard_protocol::{terrain, terrain::PathError, wire::motion::yaw_of};
 
 use crate::prelude::*;
 
@@ -19,8 +19,9 @@ pub(super) fn walk(
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
 ) {
+    let ground = info.terrain();
     for (entity, mut path, mut position, mut facing, speed, footprint) in &mut walkers {
-        let (is_new, from) = (path.is_changed(), position.point());
+        let (is_new, from) = (path.is_changed(), ground.footing(position.point()));
         // Only a new path counts as a change, not progress along it.
         let path = path.bypass_change_detection();
         let mut end = |result| {
@@ -28,8 +29,16 @@ pub(super) fn walk(
             ended.write(WalkEnded { entity, result });
         };
         if path.checked_from != Some(from) {
-            match check_path(info.terrain(), from, path.remaining()) {
+            match ground.check_path(from, path.remaining()) {
                 Ok(waypoints) => *path = Path::checked(from, waypoints, path.is_route),
+                // A route over rough ground may have more waypoints than a path that is given.
+                Err(PathError::TooManyWaypoints | PathError::TooLong)
+                    if path.is_route && ground.mesh().is_some() =>
+                {
+                    let goal = Goal(path.remaining()[path.remaining().len() - 1]);
+                    commands.entity(entity).insert(goal);
+                    continue;
+                }
                 Err(error) => {
                     end(Err(error));
                     continue;
@@ -50,7 +59,8 @@ pub(super) fn walk(
                 footprint.walk_to(info.map(), point);
             }
         }
-        place(&mut position, step.position);
+        let next = ground.with_footing(position.point(), step.position);
+        position.set_if_neq(next.into());
         path.next += step.reached;
         path.checked_from = Some(step.position);
         if path.remaining().is_empty() {
@@ -83,24 +93,17 @@ pub(super) fn steer(
         }
         let follow = |point| footprint.iter_mut().for_each(|it| it.walk_to(map, point));
         let distance = distance(speed, &time);
-        let next = terrain::steer_through(info.terrain(), from, steering.0, distance, follow);
-        place(&mut position, next);
+        let next = (info.terrain()).steer_through(from, steering.0, distance, follow);
+        position.set_if_neq(next.into());
     }
 }
 
-fn distance(speed: &Speed, time: &Time) -> f32 {
+pub(super) fn distance(speed: &Speed, time: &Time) -> f32 {
     if speed.0.is_finite() {
         speed.0.max(0.0) * time.delta_secs()
     } else {
         0.0
     }
-}
-
-fn place(position: &mut Mut<Position>, point: Point) {
-    position.set_if_neq(Position {
-        y: position.y,
-        ..point.into()
-    });
 }
 
 fn turn(facing: &mut Mut<Facing>, direction: Point) {

@@ -43,6 +43,9 @@ fn hash_map(map: &Map) -> u64 {
     let (size, portals, objects) = (map.grid.size(), &map.portals, objects.join(", "));
     hasher.update(format!("({size:?}, {portals:?}, [{objects}])").as_bytes());
     hasher.update(&map.grid.to_bits());
+    if let Some(mesh) = &map.mesh {
+        hasher.update(&mesh.hash());
+    }
     hasher.digest()
 }
 

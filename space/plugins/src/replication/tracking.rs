@@ -5,7 +5,7 @@ use std::f32::consts::{PI, TAU};
 
 use bevy_ecs::query::QueryData;
 use evershard_protocol::{
-    terrain::{Grid, Obstacle, steer},
+    terrain::{Obstacle, Terrain},
     wire::motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
 };
 
@@ -23,8 +23,8 @@ const JUMP: f32 = 4.0;
 
 impl Extrapolated {
     /// Whether it is still where the entity is. Call it every tick.
-    fn keeps_up(&mut self, pose: Pose, tick: u64, grid: &Grid) -> bool {
-        let expected = (self.motion).pose_after((tick - self.motion.tick) as f32, grid);
+    fn keeps_up(&mut self, pose: Pose, tick: u64, walls: &Terrain) -> bool {
+        let expected = (self.motion).pose_after((tick - self.motion.tick) as f32, walls);
         if let Course::Steer(_) = self.motion.course {
             // The same steps as from the start, without taking them all again.
             (self.motion.pose, self.motion.tick) = (expected, tick);
@@ -48,6 +48,8 @@ pub(super) struct Placed {
 
 struct Tracker<'a> {
     info: &'a WorldInfo,
+    /// The terrain without obstacles.
+    walls: &'a Terrain,
     share_paths: bool,
     /// Those that appeared in this tick.
     new_obstacles: Vec<Obstacle>,
@@ -62,10 +64,11 @@ pub(super) fn track(
     (placed, new_obstacles): (Query<Placed>, Query<&Blocks, Changed<Blocks>>),
     mut unplaced: RemovedComponents<Position>,
     mut records: ResMut<Records>,
-    mut bytes: Local<Vec<u8>>,
+    (mut bytes, mut walls): (Local<Vec<u8>>, Local<Option<Terrain>>),
 ) {
     let mut tracker = Tracker {
         info: &info,
+        walls: walls.get_or_insert_with(|| info.map().terrain()),
         share_paths: settings.share_paths,
         new_obstacles: new_obstacles.iter().map(Blocks::obstacle).collect(),
         records: &mut records,
@@ -118,7 +121,7 @@ impl Tracker<'_> {
     }
 
     fn follow_course(&mut self, index: u32, placed: &PlacedItem, pose: Pose, under_way: bool) {
-        let (tick, grid) = (self.info.tick(), &self.info.map().grid);
+        let (tick, walls) = (self.info.tick(), self.walls);
         let speed = placed.speed.map_or(0.0, |speed| speed.0) / self.info.tick_hz() as f32;
         let steering = placed.steering.as_ref().filter(|_| placed.path.is_none());
         let under_way = under_way
@@ -131,14 +134,18 @@ impl Tracker<'_> {
             && !redirected
             && !self.records.hot.is(index, UNSETTLED)
             && let Some(extrapolated) = &mut self.records.records[index as usize].extrapolated
-            && extrapolated.keeps_up(pose, tick, grid)
+            && extrapolated.keeps_up(pose, tick, walls)
         {
             return;
         }
         let course = match (&placed.path, &placed.steering) {
             (Some(path), _) if under_way => {
                 let shared = path.remaining().iter().take(SHARED_WAYPOINTS);
-                Course::Path(shared.copied().collect())
+                Course::Path(
+                    shared
+                        .map(|&it| walls.with_footing(pose.point(), it))
+                        .collect(),
+                )
             }
             (_, Some(steering)) if under_way && steering.0.is_finite() => Course::Steer(steering.0),
             _ => Course::Unknown,
@@ -155,18 +162,17 @@ impl Tracker<'_> {
     /// Clients follow a course by the map's walls alone, since they cannot know when an obstacle was
     /// where. So a steered entity has no course while its next step would meet one.
     fn meets_obstacle(&self, from: Point, direction: Point, speed: f32) -> bool {
-        let next = |grid| steer(grid, from, direction, speed);
+        let next = |terrain: &Terrain| terrain.steer(from, direction, speed);
         let terrain = self.info.terrain();
-        terrain.has_obstacles()
-            && next(terrain).distance(next(&self.info.map().grid)) > PRECISION / 4.0
+        terrain.has_obstacles() && next(terrain).distance(next(self.walls)) > PRECISION / 4.0
     }
 
     /// A client predicts its own character from the start of its course, with the obstacles that are
     /// there now. So the course has to start afresh when a door closes behind it.
-    fn may_have_crossed_new_obstacle(&self, Point { x, z }: Point, speed: f32) -> bool {
+    fn may_have_crossed_new_obstacle(&self, Point { x, z, .. }: Point, speed: f32) -> bool {
         let reach = speed * COURSE_TICKS as f32;
         let corners = [-reach, reach].map(|by| Point::new(x + by, z + by));
-        (self.new_obstacles.iter()).any(|it| it.is_near(corners[0], corners[1]))
+        (self.new_obstacles.iter()).any(|&it| self.walls.is_near(it, corners[0], corners[1]))
     }
 
     #[inline]

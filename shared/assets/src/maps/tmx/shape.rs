@@ -110,7 +110,7 @@ impl Projection {
         if degrees == 0.0 {
             return offset;
         }
-        let Point { x, z } = offset;
+        let Point { x, z, .. } = offset;
         let (across, down) = if self.is_isometric {
             ((x - z) / 2.0, (x + z) / 2.0)
         } else {

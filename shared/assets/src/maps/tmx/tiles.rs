@@ -108,7 +108,7 @@ impl TileWalls {
     }
 
     pub fn picture_on(&self, i: i32, j: i32, flips: Flips) -> Picture {
-        let Point { x, z } = self.size;
+        let Point { x, z, .. } = self.size;
         let (width, height) = if flips.diagonal { (z, x) } else { (x, z) };
         let bottom = j as f32 + 1.0 + self.offset.z;
         Picture {
@@ -188,7 +188,7 @@ impl Flips {
         }
     }
 
-    fn apply(self, Point { x, z }: Point) -> Point {
+    fn apply(self, Point { x, z, .. }: Point) -> Point {
         let (x, z) = if self.diagonal { (z, x) } else { (x, z) };
         let mirror = |is_flipped, value: f32| if is_flipped { 1.0 - value } else { value };
         Point::new(mirror(self.horizontal, x), mirror(self.vertical, z))

@@ -8,6 +8,7 @@ use evershard_protocol::{proto::builtin, terrain::Obstacle};
 use crate::base::{Audience, ComponentRules, SectionType, descriptors::described_as};
 
 /// Blocks the way for as long as an entity has it, as walls on the tiles that it overlaps would.
+/// On a 3D map it is a box, which blocks only the storey that it is on.
 ///
 /// It does not depend on the entity's `Position`; to move it, insert another. Every client is sent
 /// it, and it is saved with an entity that is saved.
@@ -26,6 +27,12 @@ pub struct Blocks {
     /// Its extent along z.
     #[prost(float, tag = "4")]
     pub height: f32,
+    /// The height of its centre, on a 3D map.
+    #[prost(float, tag = "5")]
+    pub y: f32,
+    /// Its extent upwards, on a 3D map. With 0, it blocks the floor that it lies on.
+    #[prost(float, tag = "6")]
+    pub rise: f32,
 }
 
 described_as!(Blocks, builtin::Blocks);
@@ -38,20 +45,23 @@ impl Blocks {
             z: at.z,
             width: size.x,
             height: size.z,
+            y: at.y,
+            rise: size.y,
         }
     }
 
     pub(crate) fn obstacle(&self) -> Obstacle {
         Obstacle {
-            centre: Point::new(self.x, self.z),
-            size: Point::new(self.width, self.height),
+            centre: Point::xyz(self.x, self.y, self.z),
+            size: Point::xyz(self.width, self.rise, self.height),
         }
     }
 }
 
 impl From<Area> for Blocks {
     fn from(area: Area) -> Self {
-        Self::rect(area.centre(), Point::new(area.width, area.height))
+        let Obstacle { centre, size } = area.solid();
+        Self::rect(centre, size)
     }
 }
 

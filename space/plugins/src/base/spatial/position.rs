@@ -9,7 +9,7 @@ pub(crate) const MAX_MAGNITUDE: f64 = 1e6;
 pub struct Position {
     /// To the right.
     pub x: f32,
-    /// Height. Movement leaves it alone.
+    /// Height. Movement sets it on a 3D map, and leaves it alone on others.
     pub y: f32,
     /// Down the map.
     pub z: f32,
@@ -21,9 +21,9 @@ impl Position {
         Self { x, y: 0.0, z }
     }
 
-    /// Without the height.
+    /// As a point.
     pub const fn point(self) -> Point {
-        Point::new(self.x, self.z)
+        Point::xyz(self.x, self.y, self.z)
     }
 
     /// The distance along the ground.
@@ -33,8 +33,8 @@ impl Position {
 }
 
 impl From<Point> for Position {
-    fn from(point: Point) -> Self {
-        Self::new(point.x, point.z)
+    fn from(Point { x, y, z }: Point) -> Self {
+        Self { x, y, z }
     }
 }
 

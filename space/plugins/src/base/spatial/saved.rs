@@ -59,13 +59,12 @@ fn restore(entity: &mut EntityWorldMut, mut places: Places) {
     else {
         return;
     };
-    let mut point = Point::new(place.x, place.z);
-    // The map may have been edited since. Only a character has to stand on a free tile.
-    if entity.contains::<Character>() && !map.grid.is_free(point) {
-        point = map.grid.nearest_free(point).unwrap_or(map.spawn);
+    let (terrain, mut point) = (map.terrain(), Point::xyz(place.x, place.y, place.z));
+    // The map may have been edited since. Only a character has to stand on the terrain.
+    if entity.contains::<Character>() && !terrain.is_free(point) {
+        point = terrain.with_footing(point, terrain.nearest_free(point).unwrap_or(map.spawn));
     }
-    let (Point { x, z }, Place { y, yaw, .. }) = (point, place);
-    entity.insert((Position { x, y, z }, Facing { yaw }));
+    entity.insert((Position::from(point), Facing { yaw: place.yaw }));
 }
 
 fn save(

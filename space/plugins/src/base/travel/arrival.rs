@@ -1,7 +1,7 @@
 //! How a teleport ends, in the world that it started from or in the one that the character reaches.
 
 use evershard_kernel::{connections::Connections, prelude::*};
-use evershard_protocol::proto::{builtin::MoveTo, world::problem};
+use evershard_protocol::proto::{builtin::MoveTo3d, world::problem};
 
 /// A teleport is over. Each has one of these, in the world where the character then is.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub(crate) struct Arrival {
     #[prost(string, tag = "1")]
     pub map: String,
     #[prost(message, optional, tag = "2")]
-    pub point: Option<MoveTo>,
+    pub point: Option<MoveTo3d>,
     /// 0 until one is found.
     #[prost(uint64, tag = "3")]
     pub world: u64,

@@ -22,7 +22,11 @@ impl Footprint {
 
     /// Catches up with a position that was set directly, by gameplay or by a client's authority.
     pub fn move_to(&mut self, map: &Map, to: Point) {
-        if self.at.distance(to) <= LONGEST_STEP {
+        let distance = match map.mesh {
+            Some(_) => self.at.distance_3d(to),
+            None => self.at.distance(to),
+        };
+        if distance <= LONGEST_STEP {
             self.walk_to(map, to);
         } else {
             *self = Self::new(to);
@@ -32,16 +36,8 @@ impl Footprint {
     /// Follows a straight leg of any length.
     pub fn walk_to(&mut self, map: &Map, to: Point) {
         let from = std::mem::replace(&mut self.at, to);
-        if from.tile() == to.tile() || map.portals.is_empty() || self.entered.is_some() {
-            return;
+        if !map.portals.is_empty() && self.entered.is_none() {
+            self.entered = map.portal_entered(from, to);
         }
-        let (i, j) = from.tile();
-        let mut standing_on = map.portal_at(i, j);
-        map.grid.visit_tiles(from, to, |i, j| {
-            let portal = map.portal_at(i, j);
-            if std::mem::replace(&mut standing_on, portal) != portal {
-                self.entered = self.entered.or(portal);
-            }
-        });
     }
 }

@@ -50,7 +50,7 @@ pub(crate) fn arrive(
         .ok()
         .filter(|_| !arrival.is_empty());
     let asked = arrival.as_ref().filter(|it| it.map == map.row.name);
-    let point = asked.and_then(|it| map.grid.nearest_free(Point::new(it.point?.x, it.point?.z)));
+    let point = asked.and_then(|it| map.terrain().nearest_free(it.point?.into()));
     let (position, at_given_point) = (Position::from(point.unwrap_or(map.spawn)), point.is_some());
     let placed = (with, position, Facing::default(), Speed::default());
     match !reloaded || at_given_point {

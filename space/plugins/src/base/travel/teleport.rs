@@ -4,7 +4,7 @@ use evershard_kernel::prelude::*;
 use evershard_protocol::{
     calls,
     proto::{
-        builtin::MoveTo,
+        builtin::MoveTo3d,
         placement::{FindWorld, Placed, placed},
     },
 };
@@ -44,7 +44,7 @@ impl Destination {
         }
     }
 
-    /// At this point, or on the nearest free tile.
+    /// At this point, or at the nearest that is free.
     #[must_use]
     pub fn at(self, point: Point) -> Self {
         Self {
@@ -170,7 +170,7 @@ pub(crate) fn search(
         traveller.insert(Travelling { map: map.clone() });
         characters.extend(traveller.get().map(Character::id));
     }
-    let (group, point) = (group.to_vec(), point.map(|Point { x, z }| MoveTo { x, z }));
+    let (group, point) = (group.to_vec(), point.map(MoveTo3d::from));
     let requests = world.resource::<Requests>();
     requests.call(find, CALL_TIMEOUT, move |world, _, reply| {
         let why = match reply {

@@ -79,7 +79,7 @@ impl FromLua for Key {
     }
 }
 
-/// Any table with an `x` and a `z`.
+/// Any table with an `x` and a `z`. Its `y` is 0 unless it has one.
 pub(super) struct Place(pub Point);
 
 impl FromLua for Place {
@@ -89,7 +89,7 @@ impl FromLua for Place {
             (number.abs() <= MAX_MAGNITUDE).then_some(number as f32)
         };
         match (coordinate("x"), coordinate("z")) {
-            (Some(x), Some(z)) => Ok(Self(Point::new(x, z))),
+            (Some(x), Some(z)) => Ok(Self(Point::xyz(x, coordinate("y").unwrap_or(0.0), z))),
             _ => refuse(format!(
                 "a point is a table with numbers x and z, within {MAX_MAGNITUDE} of zero"
             )),
@@ -99,6 +99,7 @@ impl FromLua for Place {
 
 impl IntoLua for Place {
     fn into_lua(self, lua: &Lua) -> Result<Value> {
-        (lua.create_table_from([("x", self.0.x), ("z", self.0.z)])).map(Value::Table)
+        (lua.create_table_from([("x", self.0.x), ("y", self.0.y), ("z", self.0.z)]))
+            .map(Value::Table)
     }
 }

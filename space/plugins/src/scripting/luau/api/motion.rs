@@ -68,11 +68,15 @@ fn teleport(context: Context, (id, to): (f64, Table)) -> Result<()> {
     let Some(point) = point_here else {
         return refuse("only a character can leave its world");
     };
+    let is_3d = tx.world.resource::<WorldInfo>().map().mesh.is_some();
     let component = tx.component("Position")?;
     let mut position = (tx.read(entity, &component))
         .unwrap_or_else(|| DynamicMessage::new(component.descriptor.clone()));
     position.set_field_by_name("x", Field::F64(point.x.into()));
     position.set_field_by_name("z", Field::F64(point.z.into()));
+    if is_3d {
+        position.set_field_by_name("y", Field::F64(point.y.into()));
+    }
     tx.later_on(entity, halt);
     tx.write(entity, &component, Some(position));
     Ok(())
