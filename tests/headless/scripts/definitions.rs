@@ -16,7 +16,8 @@ fn call(world: &mut TestWorld, player: Player, name: &str, value: Value) -> Call
 fn seen(world: &TestWorld, by: Player, of: Player, component: &str) -> Value {
     let mut view = world.view(by).to_json().unwrap();
     let mut entities = view["entities"].as_array_mut().unwrap().iter_mut();
-    let entity = entities.find(|it| it["id"] == world.id(of).id.to_string());
+    let id = world.id(of).id.to_string();
+    let entity = entities.find(|it| it["id"] == id);
     entity.unwrap()["components"][component].take()
 }
 

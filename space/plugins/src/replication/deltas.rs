@@ -4,12 +4,10 @@
 //! loss needs no care here. Each change is encoded once, into the value's [`History`]. A client is
 //! sent those since its base, or the whole value if the history no longer reaches that far.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use bytes::Bytes;
 use evershard_protocol::wire::delta::{self, MAX_DELTAS};
-
-use super::records::Parts;
 
 /// The latest changes of one large value.
 pub(super) struct History {
@@ -45,31 +43,5 @@ impl History {
     pub fn deltas_after(&self, base: u64) -> Option<Vec<Bytes>> {
         let later = self.deltas.iter().filter(|(tick, _)| *tick > base);
         (base >= self.since).then(|| later.map(|(_, delta)| delta.clone()).collect())
-    }
-}
-
-/// The tick at which one client was last sent each large value, by slot and position in the record.
-#[derive(Default)]
-pub(super) struct Bases(BTreeMap<(u32, usize), u64>);
-
-impl Bases {
-    pub fn get(&self, slot: u32, position: usize) -> Option<u64> {
-        self.0.get(&(slot, position)).copied()
-    }
-
-    pub fn set(&mut self, slot: u32, position: usize, tick: u64) {
-        self.0.insert((slot, position), tick);
-    }
-
-    /// The client is going to drop these parts.
-    #[inline]
-    pub fn forget(&mut self, slot: u32, parts: Parts) {
-        if parts != 0 && !self.0.is_empty() {
-            let is_dropped = |&(_, position): &_, _: &mut _| parts & (2 as Parts) << position != 0;
-            (self
-                .0
-                .extract_if((slot, 0)..=(slot, usize::MAX), is_dropped))
-            .for_each(drop);
-        }
     }
 }

@@ -5,6 +5,7 @@
 //! packets are put together by copying those bytes (`sender`). A large value is sent as its
 //! `deltas`. `incoming` and `outgoing` carry the calls.
 
+mod bases;
 mod collect;
 mod context;
 mod deltas;

@@ -17,7 +17,7 @@ use evershard_protocol::{
 use smallvec::SmallVec;
 
 use super::{
-    deltas::Bases,
+    bases::Bases,
     records::Parts,
     slots::{BLOCK_SLOTS, Block, Mark, Slots, bit},
 };
