@@ -32,4 +32,5 @@ mod openapi;
 mod recordings;
 mod services;
 mod simulation;
+mod storeys;
 mod travel;

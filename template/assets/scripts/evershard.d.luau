@@ -17,6 +17,7 @@ export type MapObject = {
 	layer: string,
 	id: string,
 	x: number,
+	y: number,
 	z: number,
 	width: number,
 	height: number,

@@ -102,6 +102,7 @@ fn objects(context: Context, class: Option<Key>) -> Result<Vec<Table>> {
         }
         let table = lua.create_table_from([
             ("x", area.centre().x),
+            ("y", area.y),
             ("z", area.centre().z),
             ("width", area.width),
             ("height", area.height),
