@@ -28,7 +28,7 @@
 //! - A resource that a refused build replaced is put back (`backups`). What the build changed
 //!   inside existing resources and entities stays changed.
 //! - Message queues stay for good, as do resources that a system creates after `Startup`.
-//! - `Time<Virtual>`, `Time<Fixed>` and the queues of `on_demand` are made after the build of a
+//! - The clocks other than `Time`, and the queues of `on_demand`, are made after the build of a
 //!   plugin that needs them, so the build itself may not find them.
 //! - Bevy cannot unregister component hooks or required components, and panics when they are
 //!   registered twice or late. That is `PluginError::ComponentInUse`, which a fresh world cures.

@@ -107,17 +107,15 @@ pub(super) fn is_startup(label: InternedScheduleLabel) -> bool {
     [PreStartup.intern(), Startup.intern(), PostStartup.intern()].contains(&label)
 }
 
-pub(super) fn insert_clocks(world: &mut World) {
-    world.insert_resource(Time::<()>::default());
-    world.insert_resource(Time::<Real>::default());
-}
-
 /// A clock takes a world 12 KB, and few games use these.
 pub(super) fn insert_rare_clocks(
     world: &mut World,
     step: Duration,
     is_needed: impl Fn(&World, TypeId) -> bool,
 ) {
+    if is_needed(world, TypeId::of::<Time<Real>>()) {
+        world.init_resource::<Time<Real>>();
+    }
     if is_needed(world, TypeId::of::<Time<Virtual>>()) {
         world.init_resource::<Time<Virtual>>();
     }

@@ -12,6 +12,7 @@ use bevy_ecs::{
     schedule::{InternedScheduleLabel, ScheduleLabel},
     system::{RegisteredSystemDespawner, despawn_unused_registered_systems},
 };
+use bevy_time::Time;
 
 use super::{
     Declarations, Panicked, PluginError, PluginPanic, PluginSpec,
@@ -68,7 +69,7 @@ impl PluginHost {
             world.init_resource::<MainScheduleOrder>();
             world.insert_resource(FallbackErrorHandler(fault::handle_error));
             world.init_resource::<MessageRegistry>();
-            phase::insert_clocks(&mut world);
+            world.init_resource::<Time>();
             world
         });
         let mut world = blank();

@@ -64,6 +64,9 @@ fn what_cannot_run_is_refused_by_name() {
 #[test]
 fn real_time_follows_the_tick() {
     let mut rig = Rig::new();
+    rig.add(&plugin("a", |app| {
+        app.add_systems(Update, |_: Res<Time<Real>>| {})
+    }));
     rig.tick();
     rig.tick();
     let time = rig.world.resource::<Time<Real>>();
