@@ -25,6 +25,6 @@
 //! ```
 
 pub use evershard_plugins::authority::{
-    AuthorityChanged, AuthorityPlugin, Cause, Change, Delegable, Delegation, Handover, Primary,
-    Proposal,
+    AuthorityChanged, AuthorityPlugin, Cause, Change, Controller, Delegable, Delegation, Handover,
+    Primary, Proposal,
 };

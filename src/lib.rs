@@ -20,8 +20,8 @@ pub use bevy_app;
 pub use bevy_ecs;
 pub use bevy_time;
 pub use evershard_assets::{
-    MapKind, MapRow,
-    maps::{Area, Map, MapObject, Maps, Portal, Property},
+    Agent, MapKind, MapRow,
+    maps::{Area, Map, MapObject, Maps, Portal, Property, Solids, SurfaceHit},
 };
 pub use evershard_client as client;
 pub use evershard_kernel::{

@@ -120,6 +120,11 @@ impl Update {
         self.set(&wire::Facing { yaw })
     }
 
+    /// With the `Orientation`, a quaternion.
+    pub fn orientation(self, [x, y, z, w]: [f32; 4]) -> Self {
+        self.set(&wire::Orientation { x, y, z, w })
+    }
+
     /// The unreliable call that writes it alone. [`Client::write`] puts many in one.
     pub fn into_write(self) -> impl Name {
         let updates = vec![self.0];

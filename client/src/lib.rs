@@ -66,6 +66,7 @@ pub use evershard_protocol::{
         CallId, CallOutcome, CallRefused, EntityView, Event as WorldEvent, Schema, Tables, View,
         WireError,
         motion::{Course, Motion, Pose},
+        orientation::PackedOrientation,
     },
 };
 pub use evershard_transport::{Closed, ConnectError, impairment::Impairment};

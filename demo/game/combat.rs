@@ -108,9 +108,13 @@ fn fire(
     for (ship, mut gun, &position, &facing) in ships.iter_mut().filter(|it| is_due(&it.1)) {
         gun.ready_at = info.tick() + info.ticks_in(RELOAD);
         let (from, direction) = (position.point(), facing.direction());
-        let ahead = (1..=SHOT_RANGE)
-            .map(f32::from)
-            .map(|tiles| Point::new(from.x + direction.x * tiles, from.z + direction.z * tiles));
+        let ahead = (1..=SHOT_RANGE).map(f32::from).map(|tiles| {
+            Point::xyz(
+                from.x + direction.x * tiles,
+                from.y,
+                from.z + direction.z * tiles,
+            )
+        });
         let clear = ahead.take_while(|&point| info.terrain().is_clear(from, point));
         if let Some(end) = clear.last() {
             let seconds = from.distance(end) / SHOT_SPEED + 0.05;
@@ -146,7 +150,7 @@ fn hit(
                 .map_or(now, Position::point);
             let is_enemy =
                 target != ship && !are_allies(teams.get(ship).ok(), teams.get(target).ok());
-            if is_enemy && hull.hp > 0 && seen.distance(position.point()) <= HIT_RADIUS {
+            if is_enemy && hull.hp > 0 && seen.distance_3d(position.point()) <= HIT_RADIUS {
                 hull.hp = hull.hp.saturating_sub(SHOT_DAMAGE);
                 if is_asteroid && hull.hp == 0 {
                     kills.write(AsteroidKilled { by: ship });

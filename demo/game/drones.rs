@@ -97,9 +97,10 @@ fn keep_up(
         let Some((_, &there)) = pilot else {
             continue;
         };
-        if here.distance(there) > GAP && info.tick().is_multiple_of(TICKS_BETWEEN_ROUTES) {
+        let gap = here.point().distance_3d(there.point());
+        if gap > GAP && info.tick().is_multiple_of(TICKS_BETWEEN_ROUTES) {
             commands.entity(entity).insert(Goal(there.point()));
-        } else if here.distance(there) <= GAP && is_flying {
+        } else if gap <= GAP && is_flying {
             commands.entity(entity).remove::<Path>();
         }
     }

@@ -94,7 +94,8 @@ fn detonate(
             };
             let friendly =
                 owner == Some(ship) || are_allies(teams.get(mine).ok(), teams.get(ship).ok());
-            if !friendly && before.distance(at) > TRIGGER_RADIUS {
+            let is_within = |ship: Point| ship.distance_3d(at) <= TRIGGER_RADIUS;
+            if !friendly && is_within(position.point()) && !is_within(before) {
                 hull.hp = hull.hp.saturating_sub(DAMAGE);
                 commands.entity(mine).try_despawn();
             }

@@ -25,6 +25,7 @@ const space = element("space", HTMLCanvasElement);
 const callSign = element("call-sign", HTMLInputElement);
 const playButton = element("play", HTMLButtonElement);
 const signInButton = element("open-sign-in", HTMLButtonElement);
+const deckHelp = element("deck-help", HTMLLIElement);
 const camera = new Camera(space);
 
 /** @type {(seconds: number) => void} */
@@ -67,7 +68,7 @@ async function fly(pilot) {
     const flyThere = (/** @type {PointerEvent} */ event) => {
       if (event.button !== 0) return;
       const point = surface.pointAt(event);
-      helm.flyTo(point);
+      helm.flyTo(point, event.shiftKey);
       scene.mark(point);
     };
     surface.canvas.addEventListener("pointerdown", flyThere, { signal });
@@ -81,6 +82,7 @@ async function fly(pilot) {
   draw = (seconds) => {
     scene.draw(seconds);
     radar.draw();
+    deckHelp.hidden = !client.view.mesh;
   };
   const closed = await client.closed;
   flight.abort();

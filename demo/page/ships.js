@@ -1,10 +1,13 @@
 // What the game's components mean to the page. demo/proto/ships.proto declares them.
 
+import { FloorPlan } from "/client/index.js";
+
 /** @typedef {import("/client/index.js").Client} Client */
 /** @typedef {import("/client/index.js").Entity} Entity */
 
 export const FULL_HULL = 100;
 
+const OTHER_DECK_OPACITY = 0.4;
 const OWN_HUE = 190;
 const LONER_HUE = 32;
 const TEAM_HUES = [350, 320, 275, 55, 10, 95];
@@ -74,6 +77,16 @@ export function accepts({ view }, name) {
 export function achievementsOf({ view }) {
   const all = view.entity(view.me)?.components.Achievements?.all ?? {};
   return Object.entries(all).map(([name, progress]) => ({ name, ...progress }));
+}
+
+/**
+ * What is on another deck of the station is faint.
+ * @param {Client} client
+ * @param {number} [y]
+ */
+export function opacityAt(client, y) {
+  const here = client.view.mesh && client.pose(client.view.me);
+  return here && y !== undefined && FloorPlan.isOnAnotherStorey({ y }, here.y) ? OTHER_DECK_OPACITY : 1;
 }
 
 /** @param {number} hue */

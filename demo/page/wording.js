@@ -68,7 +68,7 @@ export function accountFailure(error) {
  */
 export function refusal(client, name, message) {
   const system = SYSTEMS[name];
-  if (!system) return name === "MoveTo" && accepts(client, name) ? problem({ kind: "movement" }) : "";
+  if (!system) return name.startsWith("MoveTo") && accepts(client, name) ? problem({ kind: "movement" }) : "";
   if (!accepts(client, name)) return `${system} offline in this sector.`;
   // The rate limit is Evershard's. The game's own refusals are written for players.
   return message.startsWith(`too many ${name} calls`) ? "Not so fast. Try again in a moment." : sentence(message);

@@ -95,6 +95,7 @@ ctl URL plugin rollback bonus
 ctl URL plugin rollback bonus 2
 check assets
 path assets harbor 10.5 10.5 60.5 90.5
+path assets station -8 0 6 0 4 -2  # a 3D map
 replay bug.rec
 replay bug.rec --state-at 1200
 sim --seed 1 --runs 200

@@ -36,6 +36,16 @@ test("the viewer shows a game's components, moves, and calls its RPCs", async (t
   await shows("#components", 'name: "<b>bob</b>"');
   assert.doesNotMatch(await page.locator("#components").textContent(), /Wallet/);
   assert.equal(await page.locator("b").count(), 0);
+
+  // A tile is 26 pixels. From the station's spawn, (0, 2) has the bridge over it.
+  await call("Enter", { map: "station" });
+  await shows("#place", "station");
+  await page.getByLabel("Entities").selectOption({ index: 0 });
+  const { width, height } = await page.locator("#map").boundingBox();
+  await page.locator("#map").click({ position: { x: width / 2 + 8 * 26, y: height / 2 - 4 * 26 } });
+  await shows("#components", /x: -?0(\.0\d*)?\s+y: 0\s+z: (2|1\.9)/);
+  await page.locator("#map").click({ position: { x: width / 2, y: height / 2 + 2 * 26 }, modifiers: ["Shift"] });
+  await shows("#components", /x: -?0(\.0\d*)?\s+y: 4\s+z: (4|3\.9)/);
 });
 
 test("the viewer follows plugins as they go and come", async (t) => {

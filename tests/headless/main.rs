@@ -16,6 +16,7 @@ mod convergence;
 mod floods;
 mod followers;
 mod handlers;
+mod levels;
 mod limits;
 mod lockstep;
 mod mail;

@@ -248,7 +248,25 @@ impl Client {
         let id = asked["entity"].as_str().unwrap().parse().unwrap();
         let tick = asked["tick"].as_f64().unwrap();
         let pose = self.view().entity(id).unwrap().pose_at(tick);
-        let pose = pose.map(|Pose { x, y, z, yaw }| json!({ "x": x, "y": y, "z": z, "yaw": yaw }));
+        let pose = pose.map(
+            |Pose {
+                 x,
+                 y,
+                 z,
+                 yaw,
+                 orientation,
+                 flying,
+             }| {
+                let mut pose = json!({ "x": x, "y": y, "z": z, "yaw": yaw });
+                if let Some([x, y, z, w]) = orientation.map(|it| it.to_array()) {
+                    pose["orientation"] = json!({ "x": x, "y": y, "z": z, "w": w });
+                }
+                if flying {
+                    pose["flying"] = true.into();
+                }
+                pose
+            },
+        );
         json!({ "entity": id, "tick": tick, "pose": pose })
     }
 

@@ -178,6 +178,10 @@ impl Leg {
     /// Follows `command` from `tick`. One that cannot be followed makes it stand, as in the world.
     fn turn(&mut self, tick: f64, command: &Move, speed: f32, terrain: &Terrain) {
         let pose = self.pose_at(tick, terrain);
+        // Only the server has what a flyer can hit.
+        if pose.flying {
+            return;
+        }
         let course = match command {
             Move::To(to) => terrain
                 .find_route(pose.point(), *to)

@@ -1,5 +1,6 @@
 export { Connector } from "./connector.js";
 export { CallFailed, Closed, LoginRefused, Unreachable } from "./errors.js";
+export { FloorPlan } from "./floor-plan.js";
 export * from "./types.js";
 
 /** @typedef {import("./client.js").Client} Client */

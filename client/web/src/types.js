@@ -66,8 +66,11 @@
 
 /**
  * A place, with `y` as height, and a heading in radians from the x axis towards the z axis.
- * @typedef {{ x: number, y: number, z: number, yaw: number }} Pose
+ * `orientation` and `flying` are there only if the entity has them.
+ * @typedef {{ x: number, y: number, z: number, yaw: number, orientation?: Quaternion, flying?: boolean }} Pose
  */
+
+/** @typedef {{ x: number, y: number, z: number, w: number }} Quaternion */
 
 /**
  * A protobuf message, with fields as in its .proto file.

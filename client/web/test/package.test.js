@@ -28,7 +28,7 @@ test("the packed library installs, loads, and has types that a strict applicatio
   assert.deepEqual(shipped.sort(), ["LICENSE-APACHE", "LICENSE-MIT", "README.md", "package.json", "src", "types"]);
   const listExports = 'import("evershard-client").then((library) => console.log(Object.keys(library).join(" ")))';
   const exported = await run(app, process.execPath, "--eval", listExports);
-  assert.equal(exported.trim(), "CallFailed Closed Connector LoginRefused Unreachable");
+  assert.equal(exported.trim(), "CallFailed Closed Connector FloorPlan LoginRefused Unreachable");
 
   await copyFile(join(PACKAGE, "test/consumer.ts"), join(app, "consumer.ts"));
   const strictly = ["--strict", "--noEmit", "--skipDefaultLibCheck", "--module", "nodenext", "--target", "es2022"];

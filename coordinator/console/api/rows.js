@@ -31,6 +31,7 @@
 /**
  * @typedef {object} Layout
  * @property {{ width: number, height: number, blocked: string } | null} grid
+ * @property {[number, number, number][][]} floors
  * @property {{ x: number, z: number, width: number, height: number, dest_map: string }[]} portals
  */
 
@@ -40,6 +41,7 @@
  * @property {string | null} name
  * @property {boolean} character
  * @property {number | null} x
+ * @property {number | null} y
  * @property {number | null} z
  * @property {number | null} yaw
  * @property {string[]} components

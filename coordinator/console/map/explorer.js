@@ -41,8 +41,8 @@ export function explorer(context, world, first) {
     hasLayout = true;
     entities = (await readEntities(api, world)).map((entity) => ({ ...entity, kind: kindOf(entity) }));
     map.setMarks(
-      entities.flatMap(({ id, name, character, kind, x, z, yaw }) =>
-        x === null || z === null ? [] : { id, name, character, colour: colourOf(kind), x, z, yaw: yaw ?? 0 },
+      entities.flatMap(({ id, name, character, kind, x, y, z, yaw }) =>
+        x === null || z === null ? [] : { id, name, character, colour: colourOf(kind), x, y: y ?? 0, z, yaw: yaw ?? 0 },
       ),
     );
     showLegend();

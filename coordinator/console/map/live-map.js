@@ -24,7 +24,7 @@ export class LiveMap {
   });
   #camera = new Camera();
   /** @type {Ground} */
-  #ground = { layout: { grid: null, portals: [] }, walls: null };
+  #ground = { layout: { grid: null, floors: [], portals: [] }, walls: null };
   /** @type {Mark[]} */
   #marks = [];
   /** @type {Map<string, Mark>} */
@@ -183,14 +183,14 @@ export class LiveMap {
     [camera.width, camera.height] = [canvas.clientWidth, canvas.clientHeight];
     const [width, height] = [camera.width, camera.height].map((size) => Math.round(size * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const { walls } = this.#ground;
-    const bounds = walls ? { left: 0, top: 0, right: walls.width, bottom: walls.height } : this.#reach;
+    const { walls, floors } = this.#ground;
+    const bounds = walls ? { left: 0, top: 0, right: walls.width, bottom: walls.height } : (floors?.bounds ?? this.#reach);
     if (camera.fits && Number.isFinite(bounds.left)) camera.fit(bounds);
 
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "center", lineJoin: "round" });
     paintGround(pen, camera, this.#ground);
-    paintMarks(pen, camera, this.#marksAt(now), this.#selected);
+    paintMarks(pen, camera, this.#marksAt(now), this.#selected, floors);
     if (now < this.#slide.start + this.#slide.duration && !this.#isFrameAwaited) {
       this.#isFrameAwaited = true;
       setTimeout(() => {

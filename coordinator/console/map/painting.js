@@ -1,6 +1,7 @@
 // Draws a world from above.
 
 import { VIOLET } from "../widgets/palette.js";
+import { Floors } from "./floors.js";
 
 /** @import { Layout } from "../api/rows.js" */
 /** @import { Camera } from "./camera.js" */
@@ -12,11 +13,12 @@ import { VIOLET } from "../widgets/palette.js";
  * @property {boolean} character
  * @property {string} colour
  * @property {number} x
+ * @property {number} y
  * @property {number} z
  * @property {number} yaw
  */
 
-/** @typedef {{ layout: Layout, walls: HTMLCanvasElement | null }} Ground */
+/** @typedef {{ layout: Layout, walls: HTMLCanvasElement | null, floors?: Floors }} Ground */
 
 const [VOID, FLOOR, RULE, TEXT] = ["#090d15", "#0f1725", "#8fb0ff14", "#dfe8f8"];
 const WALL = [0x34, 0x44, 0x63, 0xff];
@@ -28,6 +30,7 @@ const LABEL_HEIGHT = 14;
  * @returns {Ground} with the walls as an image of a pixel a tile
  */
 export function prepareGround(layout) {
+  if (layout.floors.length) return { layout, walls: null, floors: new Floors(layout.floors) };
   if (!layout.grid) return { layout, walls: null };
   const { width, height, blocked } = layout.grid;
   const [bits, image] = [atob(blocked), new ImageData(width, height)];
@@ -44,7 +47,7 @@ export function prepareGround(layout) {
  * @param {Camera} camera
  * @param {Ground} ground
  */
-export function paintGround(pen, camera, { layout, walls }) {
+export function paintGround(pen, camera, { layout, walls, floors }) {
   const { scale, width, height } = camera;
   const [left, top] = camera.toScreen({ x: 0, z: 0 });
   pen.fillStyle = VOID;
@@ -61,6 +64,7 @@ export function paintGround(pen, camera, { layout, walls }) {
 
   pen.imageSmoothingEnabled = scale < 1;
   if (walls) pen.drawImage(walls, ...floor);
+  floors?.paint(pen, camera);
   for (const portal of layout.portals) {
     const [x, y] = camera.toScreen(portal);
     const [across, down] = [portal.width, portal.height].map((tiles) => Math.max(4, tiles * scale));
@@ -78,8 +82,9 @@ export function paintGround(pen, camera, { layout, walls }) {
  * @param {Camera} camera
  * @param {Mark[]} marks characters first
  * @param {string | null} selected
+ * @param {Floors} [floors] On a 3D map, each mark has a rim in the colour of its storey.
  */
-export function paintMarks(pen, camera, marks, selected) {
+export function paintMarks(pen, camera, marks, selected, floors) {
   const shown = marks.filter((mark) => camera.shows(mark));
   const radius = Math.min(12, Math.max(shown.length > 2000 ? 1.5 : 3, camera.scale * 0.4));
   for (const mark of shown.toReversed()) {
@@ -88,6 +93,8 @@ export function paintMarks(pen, camera, marks, selected) {
     pen.beginPath();
     if (mark.character) traceArrow(pen, x, y, radius * 1.9, mark.yaw);
     else pen.arc(x, y, radius, 0, 2 * Math.PI);
+    pen.closePath();
+    if (floors) Object.assign(pen, { strokeStyle: floors.colourAt(mark.y), lineWidth: 4 }).stroke();
     pen.fill();
   }
 

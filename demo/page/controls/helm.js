@@ -1,3 +1,5 @@
+import { FloorPlan } from "/client/index.js";
+
 import { accepts, pilotOf } from "../ships.js";
 
 /** Turns what is held down, on any device, into orders, and sends only those that change something. */
@@ -35,10 +37,15 @@ export class Helm {
     this.#arrivals.addEventListener("arrival", letGo, { signal });
   }
 
-  /** @param {{ x: number, z: number }} point */
-  flyTo({ x, z }) {
+  /**
+   * @param {{ x: number, z: number }} point
+   * @param {boolean} isOnTop Whether the station's top deck is meant, and not the one that is in sight.
+   */
+  flyTo(point, isOnTop) {
+    const client = this.#client;
+    const { mesh, me } = client.view;
     this.#heading = null;
-    this.#client.moveTo(x, z);
+    client.moveTo(mesh ? FloorPlan.of(mesh).pick(point, isOnTop ? Infinity : (client.pose(me)?.y ?? 0)) : point);
   }
 
   /**

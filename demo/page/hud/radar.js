@@ -1,3 +1,5 @@
+import { FloorPlan } from "/client/index.js";
+
 import { element } from "../elements.js";
 import { Camera } from "../scene/camera.js";
 import { Terrain } from "../scene/terrain.js";
@@ -33,7 +35,8 @@ export class Radar {
     const pen = camera.inTiles();
     pen.clearRect(here.x - TILES_ACROSS, here.z - TILES_ACROSS, 2 * TILES_ACROSS, 2 * TILES_ACROSS);
     pen.fillStyle = COLOURS.wall;
-    pen.fill(this.#terrain.shapes(view.grid, camera).solid);
+    if (view.mesh) FloorPlan.of(view.mesh).draw(pen, here.y);
+    else pen.fill(this.#terrain.shapes(view.grid, camera).solid);
     pen.fillStyle = COLOURS.portal;
     for (const { x, z, width, height } of view.portals) pen.fillRect(x, z, width, height);
 

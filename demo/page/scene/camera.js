@@ -1,7 +1,7 @@
 /** Sharper than this costs a phone more than it shows. */
 const MAX_PIXEL_RATIO = 2;
 
-/** @typedef {{ x: number, z: number }} Point */
+/** @typedef {{ x: number, y?: number, z: number }} Point */
 
 /** Which part of the world a canvas shows. */
 export class Camera {
@@ -47,6 +47,7 @@ export class Camera {
 
   /** The pen, set to draw in CSS pixels. */
   inPixels() {
+    this.#pen.globalAlpha = 1;
     this.#pen.setTransform(this.#ratio, 0, 0, this.#ratio, 0, 0);
     return this.#pen;
   }

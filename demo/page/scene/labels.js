@@ -1,6 +1,6 @@
 // Writing on the scene. It is drawn in pixels, so that it is the same size on every screen.
 
-import { FULL_HULL, colourOf, hueOf, nameOf } from "../ships.js";
+import { FULL_HULL, colourOf, hueOf, nameOf, opacityAt } from "../ships.js";
 import { LOCKED_HUE, PORTAL_HUE, fillPolygon } from "./sprites.js";
 
 /** @typedef {import("./camera.js").Camera} Camera */
@@ -25,6 +25,7 @@ export function labelShips(camera, client, ships) {
   const taken = [];
   for (const { entity, pose } of ships) {
     const { x, y } = camera.pixelOf(pose);
+    pen.globalAlpha = opacityAt(client, pose.y);
     const { Team, Hull } = entity.components;
     if (Hull && Hull.hp < FULL_HULL) drawHullBar(pen, x, y + clear, Hull.hp / FULL_HULL);
     const half = (nameOf(entity).length * LETTER_PIXELS) / 2;

@@ -1,4 +1,6 @@
-import { hueOf, kindOf, pilotOf, seedOf } from "../ships.js";
+import { FloorPlan } from "/client/index.js";
+
+import { hueOf, kindOf, opacityAt, pilotOf, seedOf } from "../ships.js";
 import { labelDoor, labelPortal, labelShips } from "./labels.js";
 import { drawSky, paletteOf } from "./sky.js";
 import { Sparks } from "./sparks.js";
@@ -46,7 +48,7 @@ export class Scene {
    * @param {Point} point
    */
   mark(point) {
-    this.#mark = { ...point, since: this.#seconds };
+    this.#mark = { x: point.x, z: point.z, since: this.#seconds };
   }
 
   /** @param {number} seconds */
@@ -61,7 +63,7 @@ export class Scene {
 
     const portals = view.portals.map((portal) => ({
       portal,
-      centre: { x: portal.x + portal.width / 2, z: portal.z + portal.height / 2 },
+      centre: { x: portal.x + portal.width / 2, y: portal.y, z: portal.z + portal.height / 2 },
     }));
     const things = [...view.entities.values()].flatMap((entity) => {
       const kind = kindOf(entity);
@@ -74,7 +76,8 @@ export class Scene {
     ships.sort((one, other) => Number(one.entity.id === view.me) - Number(other.entity.id === view.me));
 
     drawSky(camera, palette);
-    this.#terrain.draw(view.grid, camera, palette.walls);
+    if (view.mesh) FloorPlan.of(view.mesh).draw(camera.inTiles(), client.pose(view.me)?.y ?? 0);
+    else this.#terrain.draw(view.grid, camera, palette.walls);
     for (const { portal, centre } of portals) drawPortal(this.#penAt(centre), portal, seconds);
     this.#drawMark();
     for (const { entity, pose, kind } of things) {
@@ -101,7 +104,7 @@ export class Scene {
    * @param {Point & { yaw: number }} pose
    * @param {number} elapsed
    */
-  #drawShip(ship, { x, z, yaw: course }, elapsed) {
+  #drawShip(ship, { x, y, z, yaw: course }, elapsed) {
     const last = this.#drawn.get(ship.id) ?? { x, z, yaw: course, thrust: 0 };
     const ease = 1 - Math.exp(-EASING * elapsed);
     const turn = Math.atan2(Math.sin(course - last.yaw), Math.cos(course - last.yaw));
@@ -111,7 +114,7 @@ export class Scene {
     if (isMoving && Math.random() < EXHAUST_PER_SECOND * elapsed) {
       this.#sparks.burst({ x: x - Math.cos(yaw) * 0.7, z: z - Math.sin(yaw) * 0.7 }, hue, 1, 0.5);
     }
-    drawShip(this.#penAt({ x, z }, yaw), hue, thrust, this.#seconds);
+    drawShip(this.#penAt({ x, y, z }, yaw), hue, thrust, this.#seconds);
     return { x, z, yaw, thrust };
   }
 
@@ -138,8 +141,9 @@ export class Scene {
   }
 
   /** @param {Point} point */
-  #penAt({ x, z }, yaw = 0) {
+  #penAt({ x, y, z }, yaw = 0) {
     const pen = this.#camera.inTiles();
+    pen.globalAlpha = opacityAt(this.#client, y);
     pen.translate(x, z);
     pen.rotate(yaw);
     return pen;

@@ -1,5 +1,6 @@
 //! A game's files, the list of its maps in `worlds.csv`, the maps, and the reader of spreadsheets.
 
+mod agent;
 pub mod cell;
 mod error;
 mod files;
@@ -12,6 +13,7 @@ mod tests;
 mod text;
 mod worlds_csv;
 
+pub use agent::Agent;
 pub use error::AssetError;
 pub use files::Assets;
 pub use map_list::{MAX_MAP_NAME_BYTES, MapList};

@@ -2,6 +2,8 @@ use std::fmt;
 
 use evershard_protocol::terrain::Point;
 
+use crate::Agent;
+
 /// Who shares a world of a map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum MapKind {
@@ -33,12 +35,16 @@ pub struct MapRow {
     pub start: bool,
     /// Where characters arrive, unless a portal or a saved position says otherwise.
     pub spawn: Option<Point>,
+    /// The height of `spawn`, on a 3D map; `None` to find a floor there.
+    pub spawn_y: Option<f32>,
     /// The most characters in one world: by default 2,000 if public, 5 in a dungeon.
     pub capacity: u32,
     /// The plugins that its worlds run; `None` for the game's default set.
     pub plugins: Option<Vec<String>>,
     /// The layers that block, which may be none; `None` to find the walls in the file.
     pub walls: Option<Vec<String>>,
+    /// Who walks it, if it is a 3D map.
+    pub agent: Agent,
 }
 
 impl MapRow {
@@ -54,9 +60,20 @@ impl MapRow {
             file: None,
             start: false,
             spawn: None,
+            spawn_y: None,
             capacity,
             plugins: None,
             walls: None,
+            agent: Agent::default(),
         }
     }
+}
+
+/// Whether a map's file is a 3D one. An editor's own format counts, to be told how to export it.
+pub(crate) fn is_level(path: &str) -> bool {
+    ["glb", "gltf", "obj", "blend", "fbx", "tscn"].contains(&extension(path).as_str())
+}
+
+pub(crate) fn extension(path: &str) -> String {
+    path.rsplit('.').next().unwrap_or_default().to_lowercase()
 }

@@ -5,15 +5,29 @@ use std::collections::BTreeMap;
 use evershard_protocol::terrain::Point;
 
 use super::{
-    AssetError, MapKind, MapRow, cell,
+    Agent, AssetError, MapKind, MapRow, cell,
     files::normalise,
+    map_row::is_level,
     sheet::{Row, Sheet, keyword},
 };
 
 pub(super) const FILE: &str = "worlds.csv";
 
-const COLUMNS: [&str; 9] = [
-    "name", "kind", "map", "start", "spawn_x", "spawn_z", "capacity", "plugins", "walls",
+const COLUMNS: [&str; 14] = [
+    "name",
+    "kind",
+    "map",
+    "start",
+    "spawn_x",
+    "spawn_z",
+    "capacity",
+    "plugins",
+    "walls",
+    "spawn_y",
+    "agent_radius",
+    "agent_height",
+    "step_height",
+    "max_slope",
 ];
 
 pub(super) struct Parsed {
@@ -94,7 +108,27 @@ impl Cells<'_> {
                 .collect()
         });
         row.walls = self.parse("walls", parse_walls)?;
+        if row.file.as_deref().is_some_and(is_level) {
+            self.read_3d(&mut row)?;
+        }
         Ok(row)
+    }
+
+    fn read_3d(&self, row: &mut MapRow) -> Result<(), AssetError> {
+        let refuse = |column, reason: &str| Err(cell_error(self.row.number, column, reason));
+        row.spawn_y = self.parse("spawn_y", cell::float)?;
+        if row.spawn_y.is_some() && row.spawn.is_none() {
+            return refuse("spawn_x", "it is empty, but spawn_y is given");
+        }
+        let (number, usual) = (|column| self.parse(column, cell::float), row.agent);
+        let height = number("agent_height")?.unwrap_or(usual.height);
+        row.agent = Agent {
+            radius: number("agent_radius")?.unwrap_or(usual.radius),
+            height,
+            step_height: number("step_height")?.unwrap_or(usual.step_height.min(height / 2.0)),
+            max_slope: number("max_slope")?.unwrap_or(usual.max_slope),
+        };
+        (row.agent.fault()).map_or(Ok(()), |(column, reason)| refuse(column, &reason))
     }
 
     /// `None` if the cell is empty or absent.

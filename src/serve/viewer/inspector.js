@@ -52,8 +52,10 @@ export class Inspector {
     const entity = this.#client.view.entity(this.chosen);
     const rows = Object.entries(entity?.components ?? {}).sort(([one], [other]) => one.localeCompare(other));
     if (entity?.pose) {
-      const { x, y, z, yaw } = entity.pose;
+      const { x, y, z, yaw, orientation, flying } = entity.pose;
       rows.push(["Position", { x, y, z }], ["Facing", { yaw }]);
+      if (orientation) rows.push(["Orientation", orientation]);
+      if (flying) rows.push(["Flying", {}]);
     }
     const names = rows.map(([name]) => name);
     if (names.join() !== this.#shownNames) {

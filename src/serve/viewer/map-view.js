@@ -1,11 +1,14 @@
+import { FloorPlan } from "/client/index.js";
+
 import { describeEntity } from "./describe.js";
 import { find } from "./dom.js";
 
-/** @typedef {{ entity: import("/client/index.js").Entity, yaw: number, pixel: number[] }} Marker */
+/** @typedef {{ entity: import("/client/index.js").Entity, yaw: number, pixel: number[], opacity: number }} Marker */
 
 const PIXELS_PER_TILE = { first: 26, least: 6, most: 80 };
 const MARKER_PIXELS = 7;
 const LINE_PIXELS = 13;
+const OTHER_STOREY_OPACITY = 0.4;
 const COLOURS = {
   ground: "#0c1017",
   lines: "#171e2a",
@@ -24,6 +27,8 @@ export class MapView {
   #scale = PIXELS_PER_TILE.first;
   /** The tile at the canvas's top left. */
   #corner = { x: 0, z: 0 };
+  /** Of the own character. */
+  #height = 0;
 
   /**
    * @param {import("/client/index.js").Client} client
@@ -42,14 +47,16 @@ export class MapView {
     const { clientWidth: width, clientHeight: height } = canvas;
     const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
     if (canvas.width !== across || canvas.height !== down) [canvas.width, canvas.height] = [across, down];
-    const centre = client.pose(client.view.me) ?? { x: 0, z: 0 };
+    const centre = client.pose(client.view.me) ?? { x: 0, y: 0, z: 0 };
+    this.#height = centre.y;
     this.#corner = { x: centre.x - width / 2 / this.#scale, z: centre.z - height / 2 / this.#scale };
 
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.font = "12px system-ui, sans-serif";
     pen.textAlign = "center";
     this.#drawGround(width, height);
-    for (const { x, z, width, height, destMap } of client.view.portals) {
+    for (const { x, y = 0, z, width, height, destMap } of client.view.portals) {
+      pen.globalAlpha = this.#opacityAt(y);
       const [left, top] = this.#pixelOf({ x, z });
       pen.fillStyle = COLOURS.portal;
       pen.fillRect(left, top, width * this.#scale, height * this.#scale);
@@ -58,6 +65,29 @@ export class MapView {
     const markers = this.#markers().filter(({ pixel: [x, y] }) => x > 0 && y > 0 && x < width && y < height);
     for (const marker of markers) this.#drawMarker(marker);
     this.#drawLabels(markers);
+    pen.globalAlpha = 1;
+  }
+
+  /** @param {number} y */
+  #opacityAt(y) {
+    return this.#client.view.mesh && FloorPlan.isOnAnotherStorey({ y }, this.#height) ? OTHER_STOREY_OPACITY : 1;
+  }
+
+  /** @param {FloorPlan} plan */
+  #drawFloors(plan) {
+    const pen = this.#pen;
+    pen.save();
+    pen.scale(this.#scale, this.#scale);
+    pen.translate(-this.#corner.x, -this.#corner.z);
+    plan.draw(pen, this.#height);
+    pen.fillStyle = COLOURS.obstacle;
+    for (const { components } of this.#client.view.entities.values()) {
+      if (!components.Blocks) continue;
+      const { x, y, z, width, height } = components.Blocks;
+      pen.globalAlpha = this.#opacityAt(y);
+      pen.fillRect(x - width / 2, z - height / 2, width, height);
+    }
+    pen.restore();
   }
 
   /**
@@ -73,6 +103,8 @@ export class MapView {
     pen.fillStyle = COLOURS.lines;
     for (let x = left; x < width; x += scale) pen.fillRect(x, 0, 1, height);
     for (let y = top; y < height; y += scale) pen.fillRect(0, y, width, 1);
+    const { mesh } = this.#client.view;
+    if (mesh) return this.#drawFloors(FloorPlan.of(mesh));
     const [walls, obstacles] = [new Path2D(), new Path2D()];
     for (let j = 0; top + j * scale < height; j++) {
       for (let i = 0; left + i * scale < width; i++) {
@@ -90,13 +122,14 @@ export class MapView {
   #markers() {
     return [...this.#client.view.entities.values()].flatMap((entity) => {
       const pose = this.#client.pose(entity.id);
-      return pose ? [{ entity, yaw: pose.yaw, pixel: this.#pixelOf(pose) }] : [];
+      return pose ? [{ entity, yaw: pose.yaw, pixel: this.#pixelOf(pose), opacity: this.#opacityAt(pose.y) }] : [];
     });
   }
 
   /** @param {Marker} marker */
-  #drawMarker({ entity, yaw, pixel: [x, y] }) {
+  #drawMarker({ entity, yaw, pixel: [x, y], opacity }) {
     const pen = this.#pen;
+    pen.globalAlpha = opacity;
     const makeUp = Object.keys(entity.components).sort().join();
     const hue = [...makeUp].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 359, 0);
     // A drop, whose point shows the facing.
@@ -123,11 +156,12 @@ export class MapView {
     /** @type {{ x: number, y: number, half: number }[]} */
     const taken = [];
     pen.fillStyle = COLOURS.text;
-    for (const { entity, pixel } of markers.toSorted((one, other) => rank(one) - rank(other))) {
+    for (const { entity, pixel, opacity } of markers.toSorted((one, other) => rank(one) - rank(other))) {
       const [text, [x, y]] = [describeEntity(entity), pixel];
       const half = pen.measureText(text).width / 2;
       if (taken.some((it) => Math.abs(it.x - x) < it.half + half && Math.abs(it.y - y) < LINE_PIXELS)) continue;
       taken.push({ x, y, half });
+      pen.globalAlpha = opacity;
       pen.fillText(text, x, y - 2 * MARKER_PIXELS - 5);
     }
   }
@@ -138,10 +172,11 @@ export class MapView {
   }
 
   /** @param {MouseEvent} event */
-  #click({ offsetX, offsetY }) {
+  #click({ offsetX, offsetY, shiftKey }) {
     const hit = this.#markers().findLast(({ pixel: [x, y] }) => Math.hypot(x - offsetX, y - offsetY) < 2 * MARKER_PIXELS);
-    if (hit) this.#inspector.choose(hit.entity.id);
-    else this.#client.moveTo(this.#corner.x + offsetX / this.#scale, this.#corner.z + offsetY / this.#scale);
+    if (hit) return this.#inspector.choose(hit.entity.id);
+    const [{ mesh }, point] = [this.#client.view, { x: this.#corner.x + offsetX / this.#scale, z: this.#corner.z + offsetY / this.#scale }];
+    this.#client.moveTo(mesh ? FloorPlan.of(mesh).pick(point, shiftKey ? Infinity : this.#height) : point);
   }
 
   /** @param {WheelEvent} event */

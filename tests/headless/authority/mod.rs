@@ -1,5 +1,6 @@
 //! Delegated authority.
 
+mod controller;
 mod handovers;
 mod property;
 mod saving;

@@ -215,6 +215,47 @@ fn obstacles() {
     }
 }
 
+fn on_the_station(world: TestWorld) -> TestWorld {
+    world.on_assets(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../assets"),
+        "station",
+    )
+}
+
+#[test]
+fn sight_and_flight() {
+    snippet!("sight-and-flight-1");
+    snippet!("sight-and-flight-2");
+    snippet!("sight-and-flight-3");
+    #[derive(Component)]
+    struct Guard;
+    let mut world = on_the_station(TestWorld::new().with(|app: &mut App| {
+        app.accept::<Fire>()
+            .add_systems(Startup, launch)
+            .add_systems(Update, (chase, arm, shoot));
+    }));
+    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    world.insert(bob, (Position::new(-8.0, 2.0), Hull { hp: 30 }));
+    let guard = world.spawn((Guard, Position::new(-3.0, 3.0)));
+    world.run_ticks(15);
+    let (yaw, pitch) = (-90_f32.to_radians(), -0.1);
+    world.call(ada, Fire { yaw, pitch });
+    world.run_until(|world| world.get::<Hull>(bob).unwrap().hp == 20);
+    world.run_until(|world| world.world().get::<Position>(guard).unwrap().x < -7.0);
+    world.run_until(|world| world.all::<Position>().iter().any(|(_, at)| at.y == 9.0));
+}
+
+#[test]
+fn a_client_is_offered_its_own_controller() {
+    use evershard::authority::{AuthorityPlugin, Controller, Delegation};
+    snippet!("authority-3");
+    let world = TestWorld::new().with(AuthorityPlugin);
+    let mut world =
+        on_the_station(world.with(|app: &mut App| _ = app.add_systems(Update, hand_over)));
+    let ada = world.join("ada");
+    world.run_until(|world| !evershard::client::authority::offers(world.view(ada)).is_empty());
+}
+
 #[test]
 fn walking_in_3d() {
     use evershard::{Map, MapKind, MapRow, MeshData, NavMesh};

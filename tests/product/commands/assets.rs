@@ -10,12 +10,23 @@ const ASSETS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets");
 fn check_lists_each_map_with_its_counts() {
     let mut checked = run(&mut evershard(&["check", ASSETS, "--json"])).json();
 
+    let station = checked["maps"].as_array_mut().unwrap().pop().unwrap();
+    assert_eq!(
+        (&station["islands"], &station["links"]),
+        (&json!(1), &json!(1))
+    );
+    assert_eq!(station["spawn"], json!([-8.0, 0.0, 6.0]));
+    assert_eq!(station["reachable_area"], station["walkable_area"]);
+    assert!(
+        (750..950).contains(&station["walkable_area"].as_u64().unwrap()),
+        "{station}"
+    );
     for map in checked["maps"].as_array_mut().unwrap() {
         let blocked = map.as_object_mut().unwrap().remove("blocked").unwrap();
         assert!(blocked.as_u64() > Some(0));
     }
     let expected = json!([
-        { "name": "harbor", "kind": "public", "width": 128, "height": 128, "portals": 2 },
+        { "name": "harbor", "kind": "public", "width": 128, "height": 128, "portals": 3 },
         { "name": "belt", "kind": "public", "width": 160, "height": 160, "portals": 2 },
         { "name": "wreck", "kind": "dungeon", "width": 40, "height": 40, "portals": 2 },
     ]);
@@ -43,6 +54,25 @@ fn path_prints_the_length_and_the_points_or_says_why_not() {
     assert_eq!(path("harbor", "13.5").json(), route);
     path("moon", "13.5").assert_failed_with("moon");
     path("harbor", "-4").assert_failed_with("(-4, 14.5)");
+}
+
+#[test]
+fn path_on_a_3d_map_takes_heights_and_goes_from_deck_to_deck() {
+    let path = |numbers: &str| {
+        run(evershard(&["--json", "path", ASSETS, "station"]).args(numbers.split(' ')))
+    };
+
+    let under_the_bridge =
+        json!({ "length": 6.0, "points": [[-3.0, 0.0, -2.0], [3.0, 0.0, -2.0]] });
+    assert_eq!(path("-3 0 -2 3 0 -2").json(), under_the_bridge);
+    let onto_it = path("-3 0 -2 0 4 -2").json();
+    assert_eq!(
+        onto_it["points"].as_array().unwrap().last(),
+        Some(&json!([0.0, 4.0, -2.0]))
+    );
+    assert!(onto_it["length"].as_f64() > Some(25.0), "{onto_it}");
+    path("-3 0 -2 90 0 -2").assert_failed_with("(90, 0, -2)");
+    path("-3 -2 3 -2").assert_failed_with("six numbers");
 }
 
 #[test]

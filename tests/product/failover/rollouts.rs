@@ -65,7 +65,10 @@ fn a_space_with_a_stray_map_is_shown_and_given_none_of_the_others_worlds() {
         let mut nodes = cluster.admin("GET /nodes").await;
         nodes.retain(|node| node["other_maps"] != json!([]));
         assert_eq!((nodes.len(), &nodes[0]["id"]), (1, &json!(stray.node.id())));
-        assert_eq!(nodes[0]["other_maps"], json!(["belt", "harbor", "wreck"]));
+        assert_eq!(
+            nodes[0]["other_maps"],
+            json!(["belt", "harbor", "station", "wreck"])
+        );
         assert_eq!(cluster.metric("appmgr_nodes_with_other_maps"), Some(1.0));
 
         first.node.kill();

@@ -131,6 +131,8 @@ export class Prediction {
   #turn(tick, { to, waypoints: asked, direction }) {
     const [terrain, speed] = [this.#terrain, this.#speed];
     const pose = this.#predicted.poseAt(tick, terrain);
+    // Only the server has what a flyer can hit.
+    if (pose.flying) return;
     const waypoints = to ? findRoute(terrain, pose, { y: pose.y, ...to }) : asked && checkPath(terrain, pose, asked);
     const steered = direction && isFinitePoint(direction) ? { speed, direction } : null;
     this.#predicted = new Motion(tick, pose, waypoints ? { speed, waypoints } : steered);

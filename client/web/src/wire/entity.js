@@ -2,6 +2,7 @@ import { jsonOf } from "../protobuf/json.js";
 import { tidy } from "../protobuf/scalars.js";
 import { clamp, f32 } from "../terrain/point.js";
 import { TAU, wrapTurn } from "./motion.js";
+import { blendOrientation } from "./orientation.js";
 
 /** @import { Terrain } from "../terrain/seam.js" */
 /** @import { Pose, Value } from "../types.js" */
@@ -138,6 +139,8 @@ export class Entity {
     const placed = pose && {
       Position: { x: tidy(pose.x), y: tidy(pose.y), z: tidy(pose.z) },
       Facing: { yaw: tidy(pose.yaw) },
+      ...(pose.orientation && { Orientation: Object.fromEntries(Object.entries(pose.orientation).map(([part, it]) => [part, tidy(it)])) }),
+      ...(pose.flying && { Flying: {} }),
     };
     return { id, components: { ...placed, ...jsonOf(components) } };
   }
@@ -152,5 +155,7 @@ function blend(from, to, share) {
   /** @type {(axis: "x" | "y" | "z") => number} */
   const between = (axis) => f32(from[axis] + (to[axis] - from[axis]) * share);
   const turn = wrapTurn(to.yaw - from.yaw + TAU / 2) - TAU / 2;
-  return { x: between("x"), y: between("y"), z: between("z"), yaw: wrapTurn(from.yaw + turn * share) };
+  const pose = { ...to, x: between("x"), y: between("y"), z: between("z"), yaw: wrapTurn(from.yaw + turn * share) };
+  if (from.orientation && to.orientation) pose.orientation = blendOrientation(from.orientation, to.orientation, share);
+  return pose;
 }

@@ -4,6 +4,7 @@ import { WireError } from "../errors.js";
 import { f32, isSamePoint, point } from "../terrain/point.js";
 import { steer } from "../terrain/seam.js";
 import { advance } from "../terrain/step.js";
+import { unpackOrientation } from "./orientation.js";
 
 /** @import { Reader } from "../protobuf/reader.js" */
 /** @import { Terrain } from "../terrain/seam.js" */
@@ -15,6 +16,8 @@ const LONGEST_STEER_TICKS = 200;
 const STEPS_A_TILE = 64;
 /** A first byte from here on holds flags. */
 const YAW_STEPS = 240;
+/** These come before the flags. */
+const [FLIES, ORIENTED] = [253, 254];
 const [WIDE, HEIGHT, WALKS, STEERS, NOWHERE] = [1, 2, 4, 8, 255];
 /** Added to the count of waypoints if they have heights. */
 const CLIMBS = 128;
@@ -49,13 +52,17 @@ export class Motion {
    * @param {number} tick
    */
   static read(reader, tick) {
-    const first = reader.byte();
+    let first = reader.byte();
+    /** @type {Pick<Pose, "flying" | "orientation">} */
+    const extras = {};
+    if (first === FLIES) [extras.flying, first] = [true, reader.byte()];
+    if (first === ORIENTED) [extras.orientation, first] = [unpackOrientation(reader.u16() | (reader.u16() << 16)), reader.byte()];
     if (first === NOWHERE) return null;
     const [flags, yaw] = first >= YAW_STEPS ? [first - YAW_STEPS, reader.byte()] : [0, first];
     const axis = () => (flags & WIDE ? reader.signedVarint() : reader.u16());
     let [x, z] = [axis(), axis()];
     let y = flags & HEIGHT ? reader.signedVarint() : 0;
-    const pose = { x: restore(x), y: restore(y), z: restore(z), yaw: f32(f32(yaw / YAW_STEPS) * TAU) };
+    const pose = { x: restore(x), y: restore(y), z: restore(z), yaw: f32(f32(yaw / YAW_STEPS) * TAU), ...extras };
     if (!(flags & (WALKS | STEERS))) return new Motion(tick, pose);
 
     const [since, speed] = [reader.varint(), readFinite(reader)];
@@ -109,6 +116,8 @@ export class Motion {
     return (
       this.pose.y === other.pose.y &&
       this.pose.yaw === other.pose.yaw &&
+      this.pose.flying === other.pose.flying &&
+      JSON.stringify(this.pose.orientation) === JSON.stringify(other.pose.orientation) &&
       !this.course?.direction === !other.course?.direction &&
       mine.length === theirs.length &&
       mine.every((at, index) => isSamePoint(at, theirs[index]))
@@ -131,8 +140,8 @@ export function wrapTurn(radians) {
  * @param {Point} position
  * @param {Point} direction
  */
-function moved({ y, yaw }, position, { x, z }) {
-  return { x: position.x, y: position.y ?? y, z: position.z, yaw: x === 0 && z === 0 ? yaw : wrapTurn(Math.atan2(z, x)) };
+function moved({ y, yaw, ...rest }, position, { x, z }) {
+  return { ...rest, x: position.x, y: position.y ?? y, z: position.z, yaw: x === 0 && z === 0 ? yaw : wrapTurn(Math.atan2(z, x)) };
 }
 
 /** @param {number} steps */

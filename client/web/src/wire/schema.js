@@ -103,8 +103,8 @@ export class Schema {
    * @param {Value} value
    */
   encodeDelegated(name, value) {
-    if (name === "Position" || name === "Facing") return this.#encode(`evershard.authority.${name}`, value);
     const component = this.#listed.components.find(isNamed(name));
+    if (!component && ["Position", "Facing", "Orientation"].includes(name)) return this.#encode(`evershard.authority.${name}`, value);
     if (!component) throw new RangeError(`this world has no component named ${JSON.stringify(name)}`);
     return this.#encode(component.name, value);
   }

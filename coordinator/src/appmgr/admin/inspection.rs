@@ -9,6 +9,7 @@ use evershard_protocol::{
         inspection::{DescribeMap, InspectEntity, ListEntities},
         store::WorldRow,
     },
+    terrain::{MeshData, NavMesh, Point},
 };
 use serde_json::Value;
 
@@ -27,8 +28,10 @@ pub fn routes() -> Routes {
 #[derive(Serialize, ToSchema)]
 struct Layout {
     map: String,
-    /// Null for an open plane.
+    /// Null for an open plane, and for a 3D map.
     grid: Option<Grid>,
+    /// The polygons that are walked on a 3D map, each as its corners' x, y and z.
+    floors: Vec<Vec<[f32; 3]>>,
     portals: Vec<Portal>,
 }
 
@@ -67,6 +70,7 @@ struct Entity {
     name: Option<String>,
     character: bool,
     x: Option<f32>,
+    y: Option<f32>,
     z: Option<f32>,
     /// Radians from the x axis towards the z axis.
     yaw: Option<f32>,
@@ -103,8 +107,22 @@ async fn get_layout(admin: Admin, Path(world): Path<WorldPath>) -> Rows<Layout> 
             height: grid.height,
             blocked: BASE64_STANDARD.encode(grid.blocked),
         }),
+        floors: NavMesh::from_bytes(layout.mesh)
+            .map_or_else(|_| Vec::new(), |it| floors(it.data())),
         portals: portals.collect(),
     }])
+}
+
+fn floors(mesh: &MeshData) -> Vec<Vec<[f32; 3]>> {
+    let corner = |&index: &u32| {
+        let Point { x, y, z } = mesh.vertices[index as usize];
+        [x, y, z]
+    };
+    let outlines = mesh
+        .polygons
+        .iter()
+        .map(|it| it.corners.iter().map(corner).collect());
+    outlines.collect()
 }
 
 /// Lists a page of a world's entities, by rising id.
@@ -129,6 +147,7 @@ async fn list_entities(admin: Admin, world: Path<WorldPath>, page: Query<Page>) 
             name: entity.name,
             character: entity.character,
             x: entity.x,
+            y: entity.y,
             z: entity.z,
             yaw: entity.yaw,
             components: (listing.shapes.get(entity.shape as usize))

@@ -1,10 +1,10 @@
 //! What a map's file holds, and the part of reading it that is the same for every editor.
 
 use anyhow::{Context, Result, bail};
-use evershard_protocol::terrain::{Grid, Point};
+use evershard_protocol::terrain::{Grid, NavMesh, Point};
 
 use super::{
-    MapObject, Portal, Property,
+    Map, MapObject, Portal, Property, Solids,
     object::{Properties, find},
     wall_rule::{WallRule, is_solid, is_walkable},
     walls::{Shape, Walls},
@@ -13,10 +13,63 @@ use super::{
 /// What a file holds, in the game's coordinates.
 pub(super) struct Drawing {
     pub grid: Grid,
+    /// With this, the grid is the open plane.
+    pub level: Option<Level>,
     pub shift: Shift,
+    pub contents: Contents,
+}
+
+/// What a 3D map has that a flat one has not.
+pub(super) struct Level {
+    pub mesh: NavMesh,
+    pub solids: Solids,
+    pub spawn: Option<Point>,
+}
+
+/// What a designer has placed.
+#[derive(Default)]
+pub(super) struct Contents {
     pub portals: Vec<Portal>,
+    /// One for each portal.
+    pub arrivals: Vec<Arrival>,
     pub objects: Vec<MapObject>,
     pub warnings: Vec<String>,
+}
+
+impl Contents {
+    /// `place` names it in a warning.
+    pub fn add_portal(&mut self, object: MapObject, place: &str) {
+        let (dest_map, dest) = destination(&object.properties).unwrap_or_else(|reason| {
+            self.warnings.push(format!("{place} is inert: {reason}"));
+            Default::default()
+        });
+        self.arrivals.push(Arrival(object.properties));
+        (self.portals).push(Portal::new(object.name, object.area, dest_map, dest));
+    }
+}
+
+/// A portal's properties, of which some mean nothing until its destination has been read.
+pub(super) struct Arrival(Properties);
+
+impl Arrival {
+    /// The place on `there`, given the `tile` that `dest_x` and `dest_y` name.
+    pub fn find(&self, there: &Map, tile: Option<Point>) -> Result<Option<Point>, String> {
+        let map = &there.row.name;
+        if let Some(Property::Text(name)) = find(&self.0, "dest_object") {
+            let object = there.objects.iter().find(|it| it.name == name.trim());
+            let missing = || format!("leads to the spawn, since {map:?} has no object {name:?}");
+            return Ok(Some(object.ok_or_else(missing)?.area.centre()));
+        }
+        let number = |name| find(&self.0, name).and_then(Property::as_float);
+        match ["dest_x", "dest_y", "dest_z"].map(number) {
+            _ if there.mesh.is_none() => Ok(tile),
+            [Some(x), Some(y), Some(z)] => Ok(Some(Point::xyz(x as f32, y as f32, z as f32))),
+            [None, None, None] => Ok(None),
+            _ => Err(format!(
+                "leads to the spawn, since a place on the 3D map {map:?} needs dest_x, dest_y and dest_z"
+            )),
+        }
+    }
 }
 
 /// The tiles added to the editor's coordinates so that none of an infinite map's is negative.
@@ -32,9 +85,7 @@ impl Shift {
 pub(super) struct DrawingBuilder<'row> {
     pub rule: WallRule<'row>,
     pub walls: Walls,
-    portals: Vec<Portal>,
-    objects: Vec<MapObject>,
-    warnings: Vec<String>,
+    contents: Contents,
 }
 
 impl<'row> DrawingBuilder<'row> {
@@ -42,16 +93,16 @@ impl<'row> DrawingBuilder<'row> {
         Ok(Self {
             rule,
             walls: Walls::new(width, height)?,
-            portals: Vec::new(),
-            objects: Vec::new(),
-            warnings: Vec::new(),
+            contents: Contents::default(),
         })
     }
 
     /// Adds a portal or another object. That blocks `shape`, if it or its layer is solid.
     pub fn add(&mut self, object: MapObject, shape: Option<&Shape>, layer_blocks: bool) {
         if is_portal(&object) {
-            return self.add_portal(object);
+            let place = object_place(&object.id, &object.name);
+            let place = format!("layer {:?}, {place}", object.layer);
+            return self.contents.add_portal(object, &place);
         }
         let is_solid = self
             .rule
@@ -59,24 +110,14 @@ impl<'row> DrawingBuilder<'row> {
         if let Some(shape) = shape.filter(|_| can_block(&object) && (layer_blocks || is_solid)) {
             self.walls.block_shape(shape);
         }
-        self.objects.push(object);
-    }
-
-    fn add_portal(&mut self, object: MapObject) {
-        let (dest_map, dest) = destination(&object.properties).unwrap_or_else(|reason| {
-            let place = object_place(&object.id, &object.name);
-            let warning = format!("layer {:?}, {place} is inert: {reason}", object.layer);
-            self.warnings.push(warning);
-            Default::default()
-        });
-        (self.portals).push(Portal::new(object.name, object.area, dest_map, dest));
+        self.contents.objects.push(object);
     }
 
     pub fn finish(mut self, shift: Shift) -> Result<Drawing> {
-        self.warnings.extend(self.rule.finish()?);
+        self.contents.warnings.extend(self.rule.finish()?);
         if shift != Shift::default() {
             let Shift(x, z) = shift;
-            self.warnings.push(format!(
+            self.contents.warnings.push(format!(
                 "it has tiles at negative coordinates, so positions in the game are Tiled's plus \
                  ({x}, {z})"
             ));
@@ -84,9 +125,8 @@ impl<'row> DrawingBuilder<'row> {
         Ok(Drawing {
             grid: self.walls.into_grid(),
             shift,
-            portals: self.portals,
-            objects: self.objects,
-            warnings: self.warnings,
+            level: None,
+            contents: self.contents,
         })
     }
 }

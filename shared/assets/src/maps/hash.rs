@@ -26,6 +26,9 @@ pub(super) fn of(map: &Map) -> u64 {
     if let Some(mesh) = &map.mesh {
         hasher.0.update(&mesh.hash());
     }
+    if let Some(solids) = &map.solids {
+        hasher.0.update(&solids.hash().to_le_bytes());
+    }
     hasher.point(map.spawn);
     hasher.list(&map.portals, Hasher::portal);
     hasher.list(&map.objects, Hasher::object);

@@ -6,7 +6,7 @@ use evershard_protocol::{
     terrain::{Grid, NavMesh, Point, Terrain},
 };
 
-use super::{MapError, MapObject, Portal};
+use super::{MapError, MapObject, Portal, Solids};
 use crate::MapRow;
 
 /// A row of `worlds.csv` and what its file holds. Every world of the map shares one.
@@ -18,6 +18,8 @@ pub struct Map {
     pub grid: Grid,
     /// Its floors, if it is a 3D map.
     pub mesh: Option<NavMesh>,
+    /// What stops rays, if it is a 3D map from a file.
+    pub solids: Option<Solids>,
     /// The row's spawn, else the free tile nearest the centre.
     pub spawn: Point,
     /// The objects of class `portal` or `warp`, inert ones included, in the file's order.
@@ -66,6 +68,7 @@ impl Map {
             row,
             grid,
             mesh: None,
+            solids: None,
             spawn,
             portals: Vec::new(),
             objects: Vec::new(),

@@ -4,8 +4,10 @@ mod drawing;
 mod error;
 mod hash;
 mod ldtk;
+mod level;
 mod map;
 mod object;
+mod reach;
 mod tmx;
 mod wall_rule;
 mod walls;
@@ -14,11 +16,15 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::anyhow;
 pub use error::MapError;
+pub use level::{Solids, SurfaceHit};
 pub use map::Map;
 pub use object::{Area, MapObject, Portal, Property};
 
-use self::{drawing::Drawing, wall_rule::WallRule};
-use crate::{AssetError, Assets, MapList, MapRow};
+use self::{
+    drawing::{Drawing, Level},
+    wall_rule::WallRule,
+};
+use crate::{AssetError, Assets, MapList, MapRow, map_row::is_level};
 
 /// Every map of a game, with its portals checked against the others. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -37,28 +43,60 @@ impl Maps {
         let list = MapList::load(assets)?;
         let mut warnings = list.warnings().to_vec();
         let mut maps = Vec::new();
-        let mut shifts = BTreeMap::new();
+        let (mut shifts, mut arrivals) = (BTreeMap::new(), Vec::new());
         let projects = tmx::Projects::new(assets);
         for row in list.iter() {
             let Some(file) = &row.file else {
                 maps.push(Map::open_plane(row.clone()));
                 continue;
             };
-            let drawing = read(assets, &projects, row, file)?;
-            warnings.extend(drawing.warnings.iter().map(|it| format!("{file}: {it}")));
+            let Drawing {
+                grid,
+                level,
+                shift,
+                contents,
+            } = read(assets, &projects, row, file)?;
+            warnings.extend(contents.warnings.iter().map(|it| format!("{file}: {it}")));
             let mut row = row.clone();
-            row.spawn = row.spawn.map(|spawn| drawing.shift.apply(spawn));
-            shifts.insert(row.name.clone(), drawing.shift);
+            row.spawn = row.spawn.map(|spawn| shift.apply(spawn));
+            shifts.insert(row.name.clone(), shift);
+            let portals = contents.arrivals.into_iter().enumerate();
+            arrivals.extend(portals.map(|(portal, it)| (maps.len(), portal, it)));
+            let ground = match level {
+                Some(Level {
+                    mesh,
+                    solids,
+                    spawn,
+                }) => Map {
+                    solids: Some(solids),
+                    ..Map::with_mesh(MapRow { spawn, ..row }, mesh)
+                },
+                None => Map::with_grid(row, grid),
+            };
             maps.push(Map {
-                portals: drawing.portals,
-                objects: drawing.objects,
-                ..Map::with_grid(row, drawing.grid)
+                portals: contents.portals,
+                objects: contents.objects,
+                ..ground
             });
         }
-        for portal in maps.iter_mut().flat_map(|map| &mut map.portals) {
-            if let Some(shift) = shifts.get(&portal.dest_map) {
-                portal.dest = portal.dest.map(|dest| shift.apply(dest));
-            }
+        let indexes = BTreeMap::from_iter(list.iter().zip(0..).map(|(row, at)| (&row.name, at)));
+        for (map, portal, arrival) in arrivals {
+            let Portal {
+                name,
+                dest_map,
+                dest,
+                ..
+            } = &maps[map].portals[portal];
+            let Some(there) = indexes.get(dest_map).map(|&at: &usize| &maps[at]) else {
+                continue;
+            };
+            let shift = shifts.get(dest_map).copied().unwrap_or_default();
+            let found = arrival.find(there, dest.map(|it| shift.apply(it)));
+            let file = maps[map].row.file.as_deref().unwrap_or_default();
+            maps[map].portals[portal].dest = found.unwrap_or_else(|reason| {
+                warnings.push(format!("{file}: portal {name:?} {reason}"));
+                None
+            });
         }
         Self::connect(maps, warnings)
     }
@@ -112,6 +150,18 @@ impl Maps {
             map.mark_portals();
             by_name.insert(map.row.name.clone(), Arc::new(map));
         }
+        let mut arrivals = BTreeMap::<&str, Vec<_>>::new();
+        for portal in by_name.values().flat_map(|map| &map.portals) {
+            arrivals
+                .entry(&portal.dest_map)
+                .or_default()
+                .extend(portal.dest);
+        }
+        for (name, map) in &by_name {
+            let file = map.row.file.as_ref().unwrap_or(name);
+            let unreached = reach::warnings(map, arrivals.entry(name).or_default());
+            warnings.extend(unreached.iter().map(|it| format!("{file}: {it}")));
+        }
         let hashes = by_name
             .iter()
             .map(|(name, map)| (name.clone(), hash::of(map)));
@@ -146,6 +196,8 @@ fn read(
         ldtk::read(assets, path, &bytes, level, rule)
     } else if level.is_some() {
         Err(anyhow!("only an LDtk project has levels to name after a #"))
+    } else if is_level(path) {
+        level::read(assets, path, &bytes, row)
     } else {
         tmx::read(assets, projects, path, rule)
     };

@@ -111,7 +111,7 @@ pub(super) fn is_walkable(properties: &Properties) -> bool {
     find(properties, "walkable").is_some_and(|value| as_flag(value) != Some(false))
 }
 
-fn as_flag(value: &Property) -> Option<bool> {
+pub(super) fn as_flag(value: &Property) -> Option<bool> {
     match value {
         Property::Bool(value) => Some(*value),
         Property::Text(text) if value.as_float().is_none() => {
@@ -125,8 +125,8 @@ fn as_flag(value: &Property) -> Option<bool> {
     }
 }
 
-/// Words end at anything but a letter, and may also end before a capital, as in `WallColliders`.
-pub(super) fn has_collision_word(name: &str) -> bool {
+/// In lower case. Words end at anything but a letter, and before a capital, as in `WallColliders`.
+pub(super) fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for letter in name.chars() {
         if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
@@ -134,10 +134,17 @@ pub(super) fn has_collision_word(name: &str) -> bool {
         }
         spaced.push(letter);
     }
-    [name, &spaced].into_iter().any(|name| {
-        let name = name.to_lowercase();
-        let words = (name.split(|it: char| !it.is_alphabetic())).filter(|it| !it.is_empty());
-        let mut pairs = [""].into_iter().chain(words.clone()).zip(words);
-        pairs.any(|(before, word)| WORDS.contains(&word) && !NEGATIONS.contains(&before))
-    })
+    let words = (spaced.split(|it: char| !it.is_alphabetic())).filter(|it| !it.is_empty());
+    words.map(str::to_lowercase).collect()
+}
+
+pub(super) fn has_collision_word(name: &str) -> bool {
+    // A capital within a word may also be a slip.
+    [words(name), words(&name.to_lowercase())]
+        .iter()
+        .any(|words| {
+            let words = words.iter().map(String::as_str);
+            let mut pairs = [""].into_iter().chain(words.clone()).zip(words);
+            pairs.any(|(before, word)| WORDS.contains(&word) && !NEGATIONS.contains(&before))
+        })
 }

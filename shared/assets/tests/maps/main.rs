@@ -3,7 +3,9 @@
 mod damage;
 mod formats;
 mod ldtk;
+mod levels;
 mod public_data;
+mod public_levels;
 mod sample_game;
 mod tiled_files;
 mod tiled_walls;

@@ -6,7 +6,7 @@ use evershard_assets::{
 };
 use evershard_protocol::terrain::{Grid, Point, find_route};
 
-fn folder(name: &str) -> PathBuf {
+pub fn folder(name: &str) -> PathBuf {
     PathBuf::from(env::var_os("EVERSHARD_PUBLIC_DATA").expect("EVERSHARD_PUBLIC_DATA is not set"))
         .join(name)
 }

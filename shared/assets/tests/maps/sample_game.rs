@@ -8,7 +8,7 @@ fn sample_maps() -> Maps {
 
 #[test]
 fn every_free_tile_and_object_can_be_reached_from_the_spawn() {
-    for map in sample_maps().iter() {
+    for map in sample_maps().iter().filter(|map| map.mesh.is_none()) {
         let (width, height) = map.grid.size().unwrap();
         let tiles = (0..width as i32)
             .flat_map(|i| (0..height as i32).map(move |j| Point::tile_centre(i, j)));
@@ -23,14 +23,15 @@ fn every_free_tile_and_object_can_be_reached_from_the_spawn() {
 }
 
 #[test]
-fn portals_join_the_three_maps() {
+fn portals_join_the_maps() {
     let maps = sample_maps();
     assert!(maps.warnings().is_empty(), "{:?}", maps.warnings());
     let leads_to = |name| -> Vec<&str> {
         let portals = &maps.get(name).unwrap().portals;
         portals.iter().map(|portal| &*portal.dest_map).collect()
     };
-    assert_eq!(leads_to("harbor"), ["belt", "wreck"]);
+    assert_eq!(leads_to("harbor"), ["belt", "wreck", "station"]);
+    assert_eq!(leads_to("station"), ["harbor"]);
     assert_eq!(leads_to("belt"), ["harbor", "wreck"]);
     assert_eq!(leads_to("wreck"), ["harbor", "harbor"]);
 }

@@ -12,6 +12,7 @@ mod lanes;
 mod meshes;
 pub mod motion;
 mod obstacles;
+pub mod orientation;
 pub mod packed;
 pub mod packet;
 mod schema;

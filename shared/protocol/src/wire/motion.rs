@@ -1,6 +1,8 @@
 //! Where an entity is and where it is going: the most frequent thing on the wire.
 //!
 //! ```text
+//! 253    u8, if it flies
+//! 254    u8 and then u32 LE, if it has an orientation: see `orientation`
 //! flags  u8, unless none is set: 240, + 1 wide, + 2 has height, + 4 walks a path, + 8 steers.
 //!        255 means that it has no position, and ends the record.
 //! yaw    u8 below 240, in 1/240 turns
@@ -16,7 +18,7 @@
 
 use std::f32::consts::TAU;
 
-use super::{WireError, varint};
+use super::{WireError, orientation::PackedOrientation, varint};
 use crate::terrain::{Point, Terrain, advance};
 
 /// Positions travel as whole multiples of this, which is 1.6 cm if a unit is a metre.
@@ -34,6 +36,9 @@ const WALKS: u8 = 4;
 const STEERS: u8 = 8;
 /// Added to the count of waypoints, unless all are at the height of the pose.
 const CLIMBS: u8 = 128;
+/// These come before the flags. As flags, they would both walk and steer.
+const FLIES: u8 = 253;
+const ORIENTED: u8 = 254;
 const NOWHERE: u8 = 255;
 
 /// A place and a heading.
@@ -47,6 +52,10 @@ pub struct Pose {
     pub z: f32,
     /// Radians from the x axis towards the z axis, from 0 to a full turn.
     pub yaw: f32,
+    /// How it is turned in space, if the game says.
+    pub orientation: Option<PackedOrientation>,
+    /// Whether it goes through the air, and not along the ground.
+    pub flying: bool,
 }
 
 impl Pose {
@@ -62,7 +71,8 @@ impl Pose {
     pub fn plain_record(&self) -> Option<[u8; 5]> {
         let [x0, x1] = u16::try_from(quantise(self.x)).ok()?.to_le_bytes();
         let [z0, z1] = u16::try_from(quantise(self.z)).ok()?.to_le_bytes();
-        (quantise(self.y) == 0).then(|| [self.yaw_byte(), x0, x1, z0, z1])
+        (quantise(self.y) == 0 && !self.flying && self.orientation.is_none())
+            .then(|| [self.yaw_byte(), x0, x1, z0, z1])
     }
 
     #[inline]
@@ -78,6 +88,7 @@ impl Pose {
             y: point.y,
             z: point.z,
             yaw: yaw_of(direction).unwrap_or(self.yaw),
+            ..self
         }
     }
 }
@@ -146,6 +157,13 @@ impl Motion {
             return out.push(NOWHERE);
         };
         let pose = motion.pose;
+        if pose.flying {
+            out.push(FLIES);
+        }
+        if let Some(PackedOrientation(bits)) = pose.orientation {
+            out.push(ORIENTED);
+            out.extend(bits.to_le_bytes());
+        }
         let (x, y, z) = (quantise(pose.x), quantise(pose.y), quantise(pose.z));
         let narrow = u16::try_from(x).ok().zip(u16::try_from(z).ok());
         let course = match motion.course {
@@ -202,7 +220,19 @@ impl Motion {
     /// Reads one record, from a packet of `tick`.
     #[doc(hidden)]
     pub fn decode(input: &mut &[u8], tick: u64) -> Result<Option<Self>, WireError> {
-        let (flags, [yaw]) = match varint::take_array(input)? {
+        let mut first = varint::take_array(input)?;
+        let flying = first == [FLIES];
+        if flying {
+            first = varint::take_array(input)?;
+        }
+        let mut orientation = None;
+        if first == [ORIENTED] {
+            orientation = Some(PackedOrientation(u32::from_le_bytes(varint::take_array(
+                input,
+            )?)));
+            first = varint::take_array(input)?;
+        }
+        let (flags, [yaw]) = match first {
             [NOWHERE] => return Ok(None),
             [first] if first >= YAW_STEPS => (first - YAW_STEPS, varint::take_array(input)?),
             yaw => (0, yaw),
@@ -224,6 +254,8 @@ impl Motion {
                 y: restore(y),
                 z: restore(z),
                 yaw: f32::from(yaw) / f32::from(YAW_STEPS) * TAU,
+                orientation,
+                flying,
             },
             ..Self::default()
         };
@@ -290,7 +322,13 @@ mod tests {
         let yaw = TAU / 4.0;
         Motion {
             tick: 9,
-            pose: Pose { x, y, z, yaw },
+            pose: Pose {
+                x,
+                y,
+                z,
+                yaw,
+                ..Pose::default()
+            },
             ..Motion::default()
         }
     }
@@ -330,7 +368,7 @@ mod tests {
         });
         let grid = crate::terrain::Grid::open_plane().into();
         let after = |ticks| {
-            let Pose { x, y, z, yaw } = motion.pose_after(ticks, &grid);
+            let Pose { x, y, z, yaw, .. } = motion.pose_after(ticks, &grid);
             [x, y, z, yaw]
         };
         assert_eq!(after(2.0), [1.0, 0.0, 0.0, 0.0]);

@@ -478,10 +478,19 @@ impl<'a> EntityView<'a> {
 
     fn to_json(self) -> Result<Value, WireError> {
         let mut components = Map::new();
-        if let Some(Pose { x, y, z, yaw }) = self.pose() {
+        if let Some(pose @ Pose { x, y, z, yaw, .. }) = self.pose() {
             let [x, y, z, yaw] = [x, y, z, yaw].map(tidy);
             components.insert("Position".into(), json!({ "x": x, "y": y, "z": z }));
             components.insert("Facing".into(), json!({ "yaw": yaw }));
+            if let Some([x, y, z, w]) = pose.orientation.map(|it| it.to_array().map(tidy)) {
+                components.insert(
+                    "Orientation".into(),
+                    json!({ "x": x, "y": y, "z": z, "w": w }),
+                );
+            }
+            if pose.flying {
+                components.insert("Flying".into(), json!({}));
+            }
         }
         for (name, bytes) in self.components() {
             components.insert(
@@ -502,6 +511,9 @@ fn blend(from: Pose, to: Pose, share: f32) -> Pose {
         y: between(from.y, to.y),
         z: between(from.z, to.z),
         yaw: (from.yaw + turn * share).rem_euclid(TAU),
+        orientation: (to.orientation)
+            .map(|to| from.orientation.map_or(to, |it| it.toward(to, share))),
+        flying: to.flying,
     }
 }
 

@@ -3,7 +3,9 @@
 use std::{any::TypeId, marker::PhantomData, time::Duration};
 
 use bevy_ecs::component::Mutable;
-use evershard_protocol::{proto::authority as wire, terrain::PLANE_LIMIT};
+use evershard_protocol::{
+    proto::authority as wire, terrain::PLANE_LIMIT, wire::orientation::normalised,
+};
 use prost::Message;
 use prost_reflect::{DynamicMessage, Value};
 
@@ -12,7 +14,7 @@ use crate::prelude::*;
 /// What fits a datagram. A client could send more on a stream.
 const MAX_WRITE_BYTES: usize = 900;
 
-/// A component that can be delegated: [`Position`], [`Facing`], or any message of the game.
+/// A component that can be delegated: [`Position`], [`Facing`], [`Orientation`], or any message of the game.
 pub trait Delegable: Component<Mutability = Mutable> + Codec {}
 
 impl<C: Component<Mutability = Mutable> + Codec> Delegable for C {}
@@ -83,6 +85,21 @@ impl Codec for Facing {
         let yaw = facing.ok_or("that is not a valid Facing")?.yaw;
         let yaw = yaw.rem_euclid(std::f32::consts::TAU);
         Ok(Self { yaw })
+    }
+}
+
+impl Codec for Orientation {
+    const WIRE_NAME: &'static str = "Orientation";
+
+    fn to_wire(&self) -> Vec<u8> {
+        let Self { x, y, z, w } = *self;
+        wire::Orientation { x, y, z, w }.encode_to_vec()
+    }
+
+    fn from_wire(bytes: &[u8]) -> Result<Self, Rejection> {
+        let sent = wire::Orientation::decode(bytes).ok();
+        let unit = sent.and_then(|it| normalised([it.x, it.y, it.z, it.w]));
+        Ok(unit.ok_or("that is not a valid Orientation")?.into())
     }
 }
 

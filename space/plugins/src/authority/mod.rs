@@ -5,6 +5,7 @@
 //! `writes` those of a write. Clients speak `authority.proto`, through the usual calls.
 
 mod change;
+mod controller;
 mod delegable;
 mod delegation;
 mod holding;
@@ -14,6 +15,7 @@ mod transfer;
 mod writes;
 
 pub use change::{AuthorityChanged, Cause, Change};
+pub use controller::Controller;
 pub use delegable::{Delegable, Proposal};
 pub use delegation::{Delegation, Handover, Primary};
 use evershard_protocol::proto::authority::{

@@ -286,6 +286,7 @@ impl Delegated<'_> {
         let goes_along = [
             TypeId::of::<Position>(),
             TypeId::of::<Facing>(),
+            TypeId::of::<Orientation>(),
             TypeId::of::<Name>(),
         ];
         for (field, may_be_saved) in &self.rules.fields {

@@ -44,6 +44,11 @@ async fn layout(space: Space, call: DescribeMap) -> Result<Layout, Failure> {
     let describe = move || Layout {
         grid: map.grid_message(),
         portals: map.portal_messages(),
+        mesh: map
+            .mesh
+            .as_ref()
+            .map(|it| it.to_bytes())
+            .unwrap_or_default(),
     };
     Ok(space.node.blocking.run(describe).await)
 }
@@ -87,6 +92,7 @@ fn list(world: &World, after: u64, limit: usize) -> Entities {
             name: entity.get::<Name>().map(shortened),
             character: entity.contains::<Character>(),
             x: position.map(|position| position.x),
+            y: position.map(|position| position.y),
             z: position.map(|position| position.z),
             yaw: entity.get::<Facing>().map(|facing| facing.yaw),
             shape,

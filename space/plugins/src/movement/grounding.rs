@@ -11,8 +11,16 @@ use crate::prelude::*;
 #[component(storage = "SparseSet")]
 pub(super) struct Landing;
 
-type Starting = Or<(Changed<Goal>, Changed<Path>, Changed<Steering>)>;
-type Standing = (Without<Goal>, Without<Path>, Without<Steering>);
+type Starting = (
+    Or<(Changed<Goal>, Changed<Path>, Changed<Steering>)>,
+    Without<Flying>,
+);
+type Standing = (
+    Without<Goal>,
+    Without<Path>,
+    Without<Steering>,
+    Without<Flying>,
+);
 
 pub(super) fn is_3d(app: &App) -> bool {
     let info = app.world().get_resource::<WorldInfo>();

@@ -2,6 +2,7 @@
 //! inserts a [`Goal`], a [`Path`] or a [`Steering`]. Either way the server owns speed and walls.
 
 mod calls;
+mod flying;
 mod grounding;
 mod obstacles;
 mod routing;
@@ -20,9 +21,12 @@ fn build(app: &mut App) {
     saved::add(app);
     let steps = (
         obstacles::make_way,
+        flying::come_down,
+        flying::aim,
         routing::find_routes,
         walking::walk,
         walking::steer,
+        flying::fly,
         calls::report_failures,
     );
     let checks = (vetoes::stop_vetoed, calls::undo_refused);

@@ -5,7 +5,7 @@ use evershard_protocol::terrain::{Obstacle, Terrain};
 use crate::prelude::*;
 
 /// Only what can walk is moved out of an obstacle.
-type Walker = (With<Speed>, Without<Blocks>);
+type Walker = (With<Speed>, Without<Blocks>, Without<Flying>);
 
 pub(super) fn make_way(
     info: Res<WorldInfo>,

@@ -8,14 +8,17 @@ use crate::prelude::*;
 pub(super) fn walk(
     info: Res<WorldInfo>,
     time: Res<Time>,
-    mut walkers: Query<(
-        Entity,
-        &mut Path,
-        &mut Position,
-        &mut Facing,
-        &Speed,
-        Option<&mut Footprint>,
-    )>,
+    mut walkers: Query<
+        (
+            Entity,
+            &mut Path,
+            &mut Position,
+            &mut Facing,
+            &Speed,
+            Option<&mut Footprint>,
+        ),
+        Without<Flying>,
+    >,
     mut ended: MessageWriter<WalkEnded>,
     mut commands: Commands,
 ) {
@@ -80,7 +83,7 @@ pub(super) fn steer(
             &Speed,
             Option<&mut Footprint>,
         ),
-        Without<Path>,
+        (Without<Path>, Without<Flying>),
     >,
 ) {
     for (steering, mut position, mut facing, speed, mut footprint) in &mut steered {
@@ -106,7 +109,7 @@ pub(super) fn distance(speed: &Speed, time: &Time) -> f32 {
     }
 }
 
-fn turn(facing: &mut Mut<Facing>, direction: Point) {
+pub(super) fn turn(facing: &mut Mut<Facing>, direction: Point) {
     if let Some(yaw) = yaw_of(direction) {
         facing.set_if_neq(Facing { yaw });
     }

@@ -26,6 +26,8 @@ pub(super) struct Viewpoint<'a> {
     pub radius: f32,
     /// The square of the distance at which an entity comes into range, and at which it leaves.
     pub reach: [f32; 2],
+    /// The same for the difference in height, not squared.
+    pub vertical_reach: [f32; 2],
     pub broken_rule: OnceCell<BrokenRule>,
 }
 
@@ -42,7 +44,12 @@ impl<'a> Viewpoint<'a> {
     #[inline]
     pub fn reaches(&self, point: Point, was_in_range: bool) -> bool {
         let reach = self.reach[usize::from(was_in_range)];
-        (self.point).is_some_and(|own| squared_distance(own, point) <= reach)
+        let vertical_reach = self.vertical_reach[usize::from(was_in_range)];
+        (self.point).is_some_and(|own| {
+            // A height that is not a number hides nothing.
+            let is_too_high = (own.y - point.y).abs() > vertical_reach;
+            (squared_distance(own, point) <= reach) & !is_too_high
+        })
     }
 
     pub fn is_in_range(&self, record: u32, was_in_range: bool) -> bool {

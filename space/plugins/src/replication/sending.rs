@@ -121,6 +121,7 @@ impl TickContext<'_> {
             point: view.own.and_then(|own| self.records.hot.point(own)),
             radius,
             reach: [radius, radius + margin.max(0.0)].map(|reach| reach * reach),
+            vertical_reach: [1.0, 1.25].map(|share| share * self.settings.view_height),
             broken_rule: Default::default(),
         }
     }
@@ -157,7 +158,8 @@ impl TickContext<'_> {
     ) {
         for (connection, view) in connections.iter_mut().zip(views) {
             let view = view.as_mut().filter(|view| !self.can_skip(view));
-            let Some((view, connection)) = view.and_then(|view| Some((view, connection.as_mut()?))) else {
+            let Some((view, connection)) = view.and_then(|view| Some((view, connection.as_mut()?)))
+            else {
                 continue;
             };
             if view.own.is_none() {

@@ -6,7 +6,10 @@ use std::f32::consts::{PI, TAU};
 use bevy_ecs::query::QueryData;
 use evershard_protocol::{
     terrain::{Obstacle, Terrain},
-    wire::motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
+    wire::{
+        motion::{COURSE_TICKS, Course, Motion, PRECISION, Pose, SHARED_WAYPOINTS},
+        orientation::PackedOrientation,
+    },
 };
 
 use super::{
@@ -31,6 +34,7 @@ impl Extrapolated {
         }
         tick - self.sent_tick < COURSE_TICKS
             && squared_distance(expected.point(), pose.point()) <= DRIFT * DRIFT
+            && (expected.orientation, expected.flying) == (pose.orientation, pose.flying)
             && (expected.y - pose.y).abs() <= DRIFT
             && ((expected.yaw - pose.yaw + PI).rem_euclid(TAU) - PI).abs() <= YAW_DRIFT
     }
@@ -41,6 +45,8 @@ pub(super) struct Placed {
     entity: Entity,
     position: Ref<'static, Position>,
     facing: Option<Ref<'static, Facing>>,
+    orientation: Option<Ref<'static, Orientation>>,
+    flying: Has<Flying>,
     path: Option<Ref<'static, Path>>,
     steering: Option<Ref<'static, Steering>>,
     speed: Option<&'static Speed>,
@@ -60,7 +66,7 @@ struct Tracker<'a> {
 pub(super) fn track(
     info: Res<WorldInfo>,
     settings: Res<ReplicationSettings>,
-    moved: Query<Placed, Or<(Changed<Position>, Changed<Facing>)>>,
+    moved: Query<Placed, Or<(Changed<Position>, Changed<Facing>, Changed<Orientation>)>>,
     (placed, new_obstacles): (Query<Placed>, Query<&Blocks, Changed<Blocks>>),
     mut unplaced: RemovedComponents<Position>,
     mut records: ResMut<Records>,
@@ -90,6 +96,7 @@ pub(super) fn track(
             && let Ok(entity) = placed.get(records[index as usize].entity)
             && !entity.position.is_changed()
             && !entity.facing.as_ref().is_some_and(Ref::is_changed)
+            && !entity.orientation.as_ref().is_some_and(Ref::is_changed)
         {
             tracker.follow(&entity);
         }
@@ -106,12 +113,21 @@ impl Tracker<'_> {
         };
         let Position { x, y, z } = *placed.position;
         let yaw = placed.facing.as_ref().map_or(0.0, |facing| facing.yaw);
-        let pose = Pose { x, y, z, yaw };
+        let orientation =
+            (placed.orientation.as_deref()).map(|&it| PackedOrientation::new(it.into()));
+        let pose = Pose {
+            x,
+            y,
+            z,
+            yaw,
+            orientation,
+            flying: placed.flying,
+        };
         self.place(index, Some(pose.point()));
-        // A path that nothing advances is no course.
+        // A path that nothing advances is no course. Nor is steering in the air, which clients cannot follow.
         let under_way = self.share_paths
             && placed.position.is_changed()
-            && (placed.path.is_some() || placed.steering.is_some());
+            && (placed.path.is_some() || (placed.steering.is_some() && !pose.flying));
         match pose.plain_record() {
             Some(record) if !under_way && !self.records.hot.is(index, UNDER_WAY) => {
                 self.records.set_motion(index, &record);

@@ -3,6 +3,7 @@
 mod audience;
 mod changes;
 mod extension;
+mod hitscan;
 mod rewind;
 mod rules;
 mod settings;
@@ -12,6 +13,7 @@ use bevy_app::App;
 pub(crate) use changes::{ComponentChange, ComponentType};
 use evershard_kernel::Phase;
 pub use extension::ReplicationAppExt;
+pub use hitscan::Hitscan;
 pub use rewind::Rewind;
 pub use rules::ComponentRules;
 pub use settings::*;

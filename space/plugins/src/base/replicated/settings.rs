@@ -7,6 +7,9 @@ pub struct ReplicationSettings {
     pub view_radius: f32,
     /// It leaves only this much further out, so that the edge does not flicker. The default is 4.
     pub view_margin: f32,
+    /// It must also be within this much above or below the viewer, so that one storey does not see
+    /// another. It leaves a quarter further out. The default is any height.
+    pub view_height: f32,
     /// The most state that one client is sent, in bytes a second, unless its character has a
     /// [`ByteBudget`]. A congested connection gets less. The default is 64 KiB.
     pub bytes_per_second: u32,
@@ -23,6 +26,7 @@ impl Default for ReplicationSettings {
         Self {
             view_radius: 40.0,
             view_margin: 4.0,
+            view_height: f32::INFINITY,
             bytes_per_second: 64 << 10,
             share_paths: true,
         }

@@ -6,6 +6,7 @@ mod motion;
 mod nearby;
 mod position;
 mod saved;
+mod sight;
 
 use bevy_app::App;
 pub use blocks::Blocks;
@@ -13,6 +14,8 @@ pub(crate) use cells::{Cells, squared_distance};
 pub use motion::*;
 pub use nearby::Nearby;
 pub use position::*;
+pub use sight::{Hit, Hitbox, Sight};
+pub(crate) use sight::{Segment, cast, nearest, point, vector};
 
 pub(super) fn add(app: &mut App) {
     evershard_kernel::add_on_demand::<WalkEnded>(app);

@@ -4,7 +4,7 @@ use evershard_kernel::prelude::*;
 use evershard_protocol::accounts::POSITION_SECTION;
 use prost::Message;
 
-use super::{Facing, Position};
+use super::{Facing, Flying, Orientation, Position};
 use crate::base::{Arrived, SectionType};
 
 /// A character keeps its place on its last public map while it is in a dungeon.
@@ -31,6 +31,11 @@ struct Place {
     z: f32,
     #[prost(float, tag = "6")]
     yaw: f32,
+    /// A quaternion, or empty.
+    #[prost(float, repeated, tag = "7")]
+    orientation: Vec<f32>,
+    #[prost(bool, tag = "8")]
+    flying: bool,
 }
 
 impl Places {
@@ -61,20 +66,37 @@ fn restore(entity: &mut EntityWorldMut, mut places: Places) {
     };
     let (terrain, mut point) = (map.terrain(), Point::xyz(place.x, place.y, place.z));
     // The map may have been edited since. Only a character has to stand on the terrain.
-    if entity.contains::<Character>() && !terrain.is_free(point) {
+    if entity.contains::<Character>() && !place.flying && !terrain.is_free(point) {
         point = terrain.with_footing(point, terrain.nearest_free(point).unwrap_or(map.spawn));
     }
     entity.insert((Position::from(point), Facing { yaw: place.yaw }));
+    if let Ok(quaternion) = <[f32; 4]>::try_from(place.orientation) {
+        entity.insert(Orientation::from(quaternion));
+    }
+    if place.flying {
+        entity.insert(Flying);
+    }
 }
 
 fn save(
     info: Res<WorldInfo>,
     mut moved: Query<
-        (&Position, Option<&Facing>, &mut Sections),
-        Or<(Changed<Position>, Changed<Facing>, Added<Sections>)>,
+        (
+            &Position,
+            Option<&Facing>,
+            Option<&Orientation>,
+            Has<Flying>,
+            &mut Sections,
+        ),
+        Or<(
+            Changed<Position>,
+            Changed<Facing>,
+            Changed<Orientation>,
+            Added<Sections>,
+        )>,
     >,
 ) {
-    for (&Position { x, y, z }, facing, mut sections) in &mut moved {
+    for (&Position { x, y, z }, facing, orientation, flying, mut sections) in &mut moved {
         let stored = sections
             .get(POSITION_SECTION)
             .map(|it| Places::decode(&*it.data));
@@ -87,6 +109,11 @@ fn save(
             y,
             z,
             yaw,
+            orientation: orientation
+                .into_iter()
+                .flat_map(|&it| <[f32; 4]>::from(it))
+                .collect(),
+            flying,
         });
         sections.write(POSITION_SECTION, 1, places.encode_to_vec());
     }
