@@ -38,7 +38,7 @@ async fn the_terminal_prints_a_json_line_for_each_event() {
         json!({"event": "entered", "world": "7", "map": "harbor"}),
         json!({"event": "state", "world": "7", "map": "harbor", "tick": 1001, "me": "3",
             "entities": [{"id": "3", "components": components}]}),
-        json!({"event": "error", "message": "usage: move X Z"}),
+        json!({"event": "error", "message": "usage: move X Z, or on a 3D map: move X Y Z"}),
         json!({"event": "rpc", "name": "Name", "value": {"name": "a"}}),
         json!({"event": "error", "message": "cannot enter vault: it is locked"}),
         json!({"event": "entered", "world": "7", "map": "belt"}),
