@@ -491,6 +491,10 @@ fn a_bad_file_gets_a_message_that_says_why() {
 fn a_level_in_centimetres_or_past_the_limit_is_refused_before_it_is_baked() {
     let scaled = json!([{ "scale": [100, 100, 100], "children": [1, 2] }, floor(), wall("Wall")]);
     assert_refused(load(scaled, &[]), "it seems to be in centimetres");
+    let ramp = "v 0 0 0\nv 0 0 6\nv 200 90 6\nv 200 90 0\nf 1 2 3 4\n";
+    assert!(load_file("m.obj", ramp, &[]).unwrap().warnings()[0].contains("centimetres"));
+    let far = json!([floor(), { "name": "Portal", "scale": [1e30, 1, 1] }]);
+    assert_refused(load(far, &[]), "\"Portal\" reaches further from the origin");
     let hillside = "v 0 0 0\nv 0 0 3000\nv 3000 9 3000\nv 3000 9 0\nf 1 2 3 4\n";
     assert_refused(
         load_file("m.obj", hillside, &[]),

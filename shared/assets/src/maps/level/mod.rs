@@ -33,6 +33,7 @@ pub(super) fn read(assets: &Assets, path: &str, bytes: &[u8], row: &MapRow) -> R
     let bounds = Bounds::of(triangles.as_flattened().iter().copied());
     let bounds = bounds.context("it has no floor, since it has no solid mesh")?;
     scale::check(bounds)?;
+    scale::check_markers(&scene.markers)?;
     let links = markers::links(&scene.markers)?;
     let solids = Solids::new(triangles, scene.colliders)?;
 
@@ -64,7 +65,9 @@ pub(super) fn read(assets: &Assets, path: &str, bytes: &[u8], row: &MapRow) -> R
         shift: Shift::default(),
         contents: markers::contents(&scene.markers),
     };
-    let doubt = scale::doubt(triangles, bounds, agent);
+    let doubt = [scale::WALLS, scale::SLOPES]
+        .into_iter()
+        .find_map(|faces| scale::doubt(triangles, bounds, agent, faces));
     let ignored = row
         .walls
         .as_ref()

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use evershard_protocol::terrain::MESH_LIMIT;
 use glam::Vec3;
 
-use super::scene::{Bounds, Triangle};
+use super::scene::{Bounds, Marker, Triangle};
 use crate::Agent;
 
 /// In metres.
@@ -29,20 +29,50 @@ pub(super) fn check(bounds: Bounds) -> Result<()> {
     Ok(())
 }
 
-/// Why it seems to be in centimetres, if it does.
-pub(super) fn doubt(triangles: &[Triangle], bounds: Bounds, agent: &Agent) -> Option<String> {
+pub(super) fn check_markers(markers: &[Marker]) -> Result<()> {
+    for Marker {
+        name,
+        transform,
+        bounds,
+        ..
+    } in markers
+    {
+        let corners = bounds
+            .iter()
+            .flat_map(|it| [it.min.to_array(), it.max.to_array()]);
+        let mut numbers = corners.flatten().chain(transform.to_cols_array());
+        ensure!(
+            numbers.all(|it| it.abs() <= MESH_LIMIT),
+            "node {name:?} reaches further from the origin than the limit of {MESH_LIMIT} m"
+        );
+    }
+    Ok(())
+}
+
+/// The largest upward part of a normal: of a wall, and of anything that is not level.
+pub(super) const WALLS: f32 = 0.1;
+pub(super) const SLOPES: f32 = 0.99;
+
+/// Why it seems to be in centimetres, if it does, by the height of its [`WALLS`] or its [`SLOPES`].
+/// Slopes prove less, since real hills may be cut into large triangles.
+pub(super) fn doubt(
+    triangles: &[Triangle],
+    bounds: Bounds,
+    agent: &Agent,
+    faces: f32,
+) -> Option<String> {
     let Vec3 { x, z, .. } = bounds.size();
     if x.max(z) < DOUBTFUL_SIDE * agent.height {
         return None;
     }
     let height = |&[a, b, c]: &Triangle| a.y.max(b.y).max(c.y) - a.y.min(b.y).min(c.y);
-    let is_wall = |&&[a, b, c]: &&Triangle| (b - a).cross(c - a).normalize().y.abs() < 0.1;
+    let is_wall = |&&[a, b, c]: &&Triangle| (b - a).cross(c - a).normalize().y.abs() < faces;
     let mut walls = Vec::from_iter(triangles.iter().filter(is_wall).map(height));
     let middle = walls.len().checked_sub(1)? / 2;
     let wall = *walls.select_nth_unstable_by(middle, f32::total_cmp).1;
     (wall >= DOUBTFUL_WALL * agent.height).then(|| {
         format!(
-            "it seems to be in centimetres: it is {x:.0} by {z:.0} across, and a typical wall is \
+            "it seems to be in centimetres: it is {x:.0} by {z:.0} across, and a typical face is \
              {wall:.0} high. Export it in metres, with a scale of 0.01"
         )
     })

@@ -61,7 +61,7 @@ impl<'a> Plan<'a> {
             tiles: Vec::new(),
             triangles,
             cells,
-            doubt: scale::doubt(triangles, bounds, agent),
+            doubt: scale::doubt(triangles, bounds, agent, scale::WALLS),
             covered_cells: 0,
         };
         // Tiles start at multiples of their side, so an edit leaves the mesh far from it alone.
