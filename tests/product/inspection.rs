@@ -37,7 +37,7 @@ fn a_worlds_map_has_its_walls_and_portals_and_an_open_plane_has_neither() {
         assert!(portals.iter().any(|portal| portal["dest_map"] == "field"));
 
         ada.enter("cave", "").await.unwrap();
-        let cave = json!({ "map": "cave", "grid": null, "portals": [] });
+        let cave = json!({ "map": "cave", "grid": null, "floors": [], "portals": [] });
         assert_eq!(cluster.admin(&route()).await, [cave]);
     });
 }
