@@ -22,5 +22,5 @@
 //! ```
 
 pub use evershard_plugins::base::actors::{
-    Actor, ActorAppExt, AddressError, Answered, AskError, Questions, ThisActor, Watched, Watching,
+    Actor, ActorAppExt, AddressError, Answered, AskError, CharacterDeleted, KnownTo, Questions, ThisActor, Watched, Watching,
 };

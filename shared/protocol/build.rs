@@ -12,6 +12,7 @@ const FILES: &[&str] = &[
     "store.proto",
     "placement.proto",
     "actors.proto",
+    "deletion.proto",
     "relay.proto",
     "recording.proto",
     "inspection.proto",
@@ -64,7 +65,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // A replay checks frames by the last. Worlds send the others to clients, as they do a game's own.
     for name in [
         "authority",
-        "builtin",
+        "builtin", "deletion",
         "lockstep",
         "services",
         "social",

@@ -69,6 +69,8 @@
  * @property {{ name: string, problem: string }[]} undecoded
  * @property {Follower[]} followers
  * @property {Letter[]} letters
+ * @property {Letter[]} sent_letters
+ * @property {(Letter & { outgoing: boolean })[]} dead_letters
  * @property {(Decoded & { key: string, to: string, granted_at: number })[]} grants
  * @property {Record<string, Decoded>} storage
  * @property {{ board: string, score: number | bigint }[]} scores
@@ -76,7 +78,7 @@
 
 /** @typedef {{ id: string, components: Record<string, unknown>, undecoded: { name: string, problem: string }[] }} Follower */
 /** @typedef {{ kind: string, value: object | null }} Decoded */
-/** @typedef {Decoded & { id: string, correspondent: string | null, returned: string | null, granted: boolean, sent_at: number }} Letter */
+/** @typedef {Decoded & { id: string, correspondent: string | null, actor: string | null, returned: string | null, granted: boolean, sent_at: number }} Letter */
 /** @typedef {{ name: string, type: string, repeated: boolean, values: string[] }} FieldSchema */
 /** @typedef {{ letter: string, fields: FieldSchema[] }} LetterSchema */
 /** @typedef {{ account: string, name: string, guest: boolean, external_id: string | null, roles: string[], ban: string | null, character_names: string[] }} Account */

@@ -13,6 +13,7 @@ import { entry, fields, message } from "../widgets/values.js";
 
 /** @import { Account, Decoded, Follower, Letter, StoredCharacter } from "../api/rows.js" */
 /** @import { Context } from "./shell.js" */
+/** @typedef {Letter & { outgoing: boolean, isDead: boolean }} UnderWay */
 
 /** Each look has a space build a scratch world. */
 const PAUSE_MS = 5000;
@@ -30,6 +31,13 @@ export function characterView({ api, signal }, name) {
     { title: "From", cell: origin },
     { title: "Letter", cell: shortKind },
     { title: "Value", cell: value },
+  ]);
+  const underWay = table("Letters under way", (/** @type {UnderWay} */ it) => `${it.isDead} ${it.id}`, [
+    { title: "Sent", cell: (letter) => moment(letter.sent_at) },
+    { title: "Party", cell: (it) => (it.outgoing ? ["To ", playersText(it.actor ?? "a character")] : ["From ", origin(it)].flat()) },
+    { title: "Letter", cell: shortKind },
+    { title: "Value", cell: value },
+    { title: "State", cell: (it) => (it.isDead ? el("a", { href: "#/actors" }, `Set aside as ${it.id}`) : "Unread") },
   ]);
   const grants = table("Grants", (/** @type {StoredCharacter["grants"][0]} */ it) => it.key, [
     { title: "Sent", cell: (it) => moment(it.granted_at) },
@@ -57,6 +65,8 @@ export function characterView({ api, signal }, name) {
       rowButton("Erase", `account ${account.account}`, act(() => erase(api, account)), "cautious"),
     );
     letters.show(character.letters, "No letter waits.");
+    const sent = character.sent_letters.map((it) => ({ ...it, outgoing: true, isDead: false }));
+    underWay.show([...character.dead_letters.map((it) => ({ ...it, isDead: true })), ...sent], "None waits for an actor, or was set aside.");
     grants.show(character.grants.toReversed(), "The account has had no grant.");
   });
 
@@ -96,6 +106,7 @@ export function characterView({ api, signal }, name) {
     ),
     followers,
     panel("Unread letters", [], letters.element),
+    panel("Letters under way", [], underWay.element),
     panel("Grants to the account", [], grants.element),
   ];
 }
@@ -129,7 +140,8 @@ function followerPanel(follower) {
 }
 
 /** @param {Letter} letter */
-function origin({ correspondent, returned, granted }) {
+function origin({ correspondent: name, actor, returned, granted }) {
+  const correspondent = actor ?? name;
   if (returned) return [badge("warning", "Returned"), " ", playersText(correspondent ?? "")];
   return correspondent ? playersText(correspondent) : badge("quiet", granted ? "A grant" : "The game");
 }

@@ -24,6 +24,7 @@ CREATE TABLE actor_letters (
 -- With a bare id, PostgreSQL may look for a mailbox's next letter along the primary key.
 CREATE INDEX actor_letters_in_order ON actor_letters (actor, (id + 0));
 CREATE INDEX actor_letters_by_time ON actor_letters (due_at, actor);
+CREATE INDEX actor_letters_by_correspondent ON actor_letters (correspondent) WHERE correspondent <> 0;
 
 -- When an actor's next alarm or timer is due. The alarms themselves are among its sections.
 CREATE TABLE wake_times (
@@ -35,8 +36,15 @@ CREATE INDEX wake_times_in_order ON wake_times (due_at, actor);
 
 -- Letters that were set aside for the operator.
 CREATE TABLE dead_letters (
-    id      INTEGER PRIMARY KEY AUTOINCREMENT,
-    -- As protobuf.
-    letter  BLOB    NOT NULL,
-    problem TEXT    NOT NULL
+    id                 INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- As protobuf, without the name, which a rename or an erasure changes.
+    letter             BLOB    NOT NULL,
+    problem            TEXT    NOT NULL,
+    -- Characters, or 0.
+    recipient          INTEGER NOT NULL,
+    correspondent      INTEGER NOT NULL,
+    correspondent_name TEXT    NOT NULL
 ) STRICT;
+
+CREATE INDEX dead_letters_by_recipient ON dead_letters (recipient);
+CREATE INDEX dead_letters_by_correspondent ON dead_letters (correspondent);

@@ -8,6 +8,8 @@ use crate::{names, proto::store::WorldRow};
 pub const MAP_PREFIX: &str = "actor:";
 /// A plugin named `actor.KIND` or `actor.KIND.ANYTHING` runs in the actors of that kind, and nowhere else.
 pub const PLUGIN_PREFIX: &str = "actor.";
+/// The section of a character that lists the actors to tell of its deletion.
+pub const KNOWN_TO_SECTION: &str = "evershard.known-to";
 
 const MAX_KIND_BYTES: usize = 32;
 const MAX_KEY_BYTES: usize = 128;

@@ -17,7 +17,7 @@ macro_rules! packages {
     )*};
 }
 packages!(
-login, accounts, operators, game, world, node, store, placement, actors, relay, recording, inspection, builtin, authority, services, social, social_state
+login, accounts, operators, game, world, node, store, placement, actors, deletion, relay, recording, inspection, builtin, authority, services, social, social_state
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.
@@ -38,7 +38,7 @@ macro_rules! describe {
         }
     )*};
 }
-describe!(builtin: MoveTo, MoveTo3d, WalkPath, Steer, Stop, Enter, Name, Blocks);
+describe ! ( builtin: MoveTo, MoveTo3d, WalkPath, Steer, Stop, Enter, Name, Blocks ) ; describe ! ( deletion: CharacterDeleted ) ;
 describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
 describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
 describe!(services: ShowStandings, Standings, Achievements);

@@ -43,7 +43,7 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         Read.on(|tx, call, _| operators::read_audit(tx, call).boxed()),
         Read.on(|tx, call, _| accounts::list_characters(tx, call).boxed()),
         PlayerWrite.on(|tx, call, _| accounts::create_character(tx, call).boxed()),
-        PlayerWrite.on(|tx, call, _| accounts::delete_character(tx, call).boxed()),
+        PlayerWrite.on(|tx, call, cx| accounts::delete_character(tx, call, cx.now).boxed()),
         PlayerWrite.on(|tx, call, _| accounts::issue_login(tx, call).boxed()),
         Read.on(|tx, call, _| accounts::find_character(tx, call).boxed()),
         Search.on(|tx, call, _| accounts::find_character_named(tx, call).boxed()),

@@ -58,8 +58,17 @@ impl Placement {
             ..
         } = character;
         let map = &character.last_public_map;
-        let messages = letters.iter().map(|it| message(&it.kind, &it.payload));
+        let dead = (character.dead_letters.iter()).filter_map(|it| Some((it.id, it.letter.as_ref()?)));
+        let all = letters.iter().chain(&character.sent_letters);
+        let all = Vec::from_iter(all.chain(dead.clone().map(|(_, letter)| letter)));
+        let messages = all.iter().map(|it| message(&it.kind, &it.payload));
         let (found, messages) = self.decode(map, sections, messages.collect()).await?;
+        let mut rows = all.into_iter().zip(messages).map(|(letter, message)| {
+            let mut row = letter_row((letter, message));
+            // That would be the character itself.
+            row.correspondent.take_if(|_| letter.recipient != character.id);
+            row
+        });
         let followers = sections.iter().filter_map(|section| {
             let id = section.name.strip_prefix(FOLLOWER_PREFIX)?;
             let found = found.followers.get(&id.parse().ok()?)?;
@@ -81,10 +90,7 @@ impl Placement {
             account: account.to_string(),
             world: (character.holder != 0).then(|| character.holder.to_string()),
             map: (!map.is_empty()).then(|| map.clone()),
-            components: components(&found).chain(named).collect(),
-            undecoded: undecoded(&found, sections),
-            followers: followers.collect(),
-            letters: letters.iter().zip(messages).map(letter_row).collect(),
+components: components ( & found ) . chain ( named ) . collect ( ) , undecoded: undecoded ( & found, sections ) , followers: followers . collect ( ) , letters: rows . by_ref ( ) . take ( letters . len ( ) ) . collect ( ) , sent_letters: rows . by_ref ( ) . take ( character . sent_letters . len ( ) ) . collect ( ) , dead_letters: Vec::from_iter ( dead . zip ( rows ) . map ( | ( ( id, letter ) , row ) | DeadLetterRow { outgoing: letter . recipient != character . id, letter: LetterRow { id: id . to_string ( ) , ..row } , } ) ) ,
             scores: scores.collect(),
             summary: base64(&character.summary),
             creation: character.creation.as_ref().map(base64),
@@ -199,6 +205,10 @@ fn letter_row((letter, message): (&Letter, Decoded)) -> LetterRow {
         id: letter.id.to_string(),
         message,
         correspondent: Some(letter.correspondent_name.clone()).filter(|name| !name.is_empty()),
+        actor: [&letter.recipient_actor, &letter.correspondent_actor]
+            .into_iter()
+            .find(|it| !it.is_empty())
+            .cloned(),
         returned: (letter.is_returned())
             .then(|| cause.trim_start_matches("RETURNED_").to_lowercase()),
         granted: letter.granted,

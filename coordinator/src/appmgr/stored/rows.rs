@@ -59,6 +59,10 @@ pub struct CharacterRow {
     pub followers: Vec<FollowerRow>,
     /// Those that it has not read, oldest first.
     pub letters: Vec<LetterRow>,
+    /// Those that it has sent to actors, and that they have not read.
+    pub sent_letters: Vec<LetterRow>,
+    /// Those to or from it that were set aside. Each has its id among the dead letters.
+    pub dead_letters: Vec<DeadLetterRow>,
     pub scores: Vec<ScoreRow>,
     /// In base64: what the list of characters shows.
     pub summary: String,
@@ -98,12 +102,22 @@ pub struct LetterRow {
     pub id: String,
     #[serde(flatten)]
     pub message: Decoded,
-    /// Who sent it or, if it has come back, whom it was sent to.
+    /// The other party's name: who sent it or, if it is the character's own, whom it was sent to.
     pub correspondent: Option<String>,
+    /// The other party's address, if that is an actor.
+    pub actor: Option<String>,
     /// Why it has come back.
     pub returned: Option<String>,
     pub granted: bool,
     pub sent_at: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct DeadLetterRow {
+    #[serde(flatten)]
+    pub letter: LetterRow,
+    /// Whether it was in another's mailbox, and not in the character's.
+    pub outgoing: bool,
 }
 
 #[derive(Serialize, ToSchema)]

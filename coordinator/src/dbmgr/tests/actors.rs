@@ -1,5 +1,10 @@
 use evershard_protocol::{
-    proto::actors::{list_actors::Filter, resolve_dead_letter::Action, *},
+    actors::KNOWN_TO_SECTION,
+    proto::{
+        accounts::{DeleteAccount, ReadStoredAccount, read_stored_account::Contents},
+        actors::{list_actors::Filter, resolve_dead_letter::Action, *},
+        deletion::{CharacterDeleted, KnownTo},
+    },
     services::{ACTOR_MAILBOX_LETTERS, MAILBOX_LETTERS},
 };
 use letter::Returned::{self, *};
@@ -12,6 +17,7 @@ on_each_store! {
     due_actors_are_listed_in_pages,
     a_deleted_actor_returns_its_letters_and_leaves_no_row,
     a_blamed_letter_is_found_out_and_the_operator_resolves_it,
+    an_erasure_reaches_actors_letters_and_dead_letters_and_tells_actors,
 }
 
 const GUILD: &str = "guild/a'b";
@@ -237,4 +243,54 @@ async fn a_blamed_letter_is_found_out_and_the_operator_resolves_it(db: Db) {
         );
     }
     assert_eq!(mailbox(&db, ada).await, [(SentBack, GUILD.into())]);
+}
+
+async fn an_erasure_reaches_actors_letters_and_dead_letters_and_tells_actors(db: Db) {
+    use prost::Message;
+    let ((ada, mut harbor), mut guild) = (db.player_in("Ada", "harbor").await, guild(&db).await);
+    let actors = vec![GUILD.into()];
+    let known_to = String::from_utf8(KnownTo { actors }.encode_to_vec()).unwrap();
+    let sent = vec![to_guild(ada, "poison"), to_guild(ada, "dues")];
+    (db.commit(&mut harbor, (write(ada, KNOWN_TO_SECTION, &known_to), sent))).await;
+    let gifts = vec![from_guild(ada, "bomb"), from_guild(ada, "prize")];
+    let hers = act(&db, &mut guild, |commit, _| gifts.add_to(commit)).await;
+    let (account, contents) = (ada.account, Some(Contents::All(true)));
+    let stored = async || (db.call(ReadStoredAccount { account, contents }).await.characters).remove(0);
+    let guilds = stored().await.letters;
+    for (reader, letter) in [(guild, &hers.letters[0]), (harbor, &guilds[0])] {
+        db.call(BlameLetters {
+            world: reader.id,
+            epoch: reader.epoch,
+            letters: vec![letter.taken()],
+            certain: true,
+            problem: String::new(),
+        })
+        .await;
+    }
+    let before = stored().await;
+    let dead = before.dead_letters.into_iter().filter_map(|it| it.letter);
+    let dead = Vec::from_iter(dead.map(|it| (it.payload, it.correspondent_name)));
+    assert_eq!(dead, [("poison".into(), "Ada".into()), ("bomb".into(), "".into())]);
+    assert_eq!(Vec::from_iter(before.sent_letters.iter().map(|it| &it.payload)), ["dues"]);
+
+    db.release(&mut harbor, ada, 0).await;
+    db.call(DeleteAccount { account }).await;
+    let late = act(&db, &mut guild, |commit, _| from_guild(ada, "late").add_to(commit));
+    let letters = late.await.letters;
+    assert!((letters.iter()).all(|it| (it.correspondent, &*it.correspondent_name) == (ada.character, "")));
+    let notice = CharacterDeleted { id: ada.character }.encode_to_vec();
+    assert_eq!(
+        Vec::from_iter(letters.iter().map(|it| (&it.payload[..], it.returned()))),
+        [
+            (&b"dues"[..], Not),
+            (b"prize", NoSuchCharacter),
+            (b"bomb", NoSuchCharacter),
+            (&notice, Not),
+            (b"late", NoSuchCharacter),
+        ]
+    );
+    let dead = db.call(ListDeadLetters { after: 0, limit: 9 }).await.letters;
+    let dead = dead.into_iter().filter_map(|it| it.letter);
+    let dead = Vec::from_iter(dead.map(|it| (it.payload, it.correspondent_name)));
+    assert_eq!(dead, [("poison".into(), String::new())]);
 }

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use evershard_protocol::{
-    ids::NodeId,
+    ids::{CharacterId, NodeId},
     proto::{
         actors::{DeadLetter, DueActor},
         store::Letter,
@@ -38,6 +38,7 @@ impl ActorTables for Rows {
             LetterFilter::All => true,
             LetterFilter::Among(ids) => ids.contains(&it.id),
             LetterFilter::To(actor) => it.recipient_actor == actor,
+            LetterFilter::With(id) => it.correspondent == id.0,
             LetterFilter::Due(actor, now) => it.recipient_actor == actor && it.due_at <= now,
         });
         let limit = match filter {
@@ -106,6 +107,12 @@ impl ActorTables for Rows {
     async fn dead_letters(&mut self, after: u64, limit: usize) -> Result<Vec<DeadLetter>> {
         let following = self.dead_letters.values().filter(|it| it.id > after);
         Ok(following.take(limit).cloned().collect())
+    }
+
+    async fn dead_letters_of(&mut self, id: CharacterId) -> Result<Vec<DeadLetter>> {
+        let names_it = |it: &Letter| [it.recipient, it.correspondent].contains(&id.0);
+        let own = (self.dead_letters.values()).filter(|it| it.letter.iter().any(names_it));
+        Ok(own.cloned().collect())
     }
 
     async fn delete_dead_letter(&mut self, id: u64) -> Result<bool> {

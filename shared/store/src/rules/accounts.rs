@@ -127,6 +127,7 @@ pub async fn create_character(
 pub async fn delete_character(
     tx: &mut dyn Tables,
     request: DeleteCharacter,
+    now: Duration,
 ) -> Result<CharacterChanged> {
     let id = CharacterId(request.character);
     tx.lock_account(AccountId(request.account)).await?;
@@ -139,7 +140,7 @@ pub async fn delete_character(
     if character.place.holder.is_some() || !expecting.is_empty() {
         return Ok(changed(Changed::Held, id.0));
     }
-    mail::return_all(tx, &character, others.into_keys().next()).await?;
+    mail::return_all(tx, &character, others.into_keys().next(), now).await?;
     tx.delete_character(id).await?;
     Ok(changed(Changed::Done, id.0))
 }

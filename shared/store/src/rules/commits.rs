@@ -105,7 +105,7 @@ async fn write(
     }
     locked.save(tx).await?;
     for refused in std::mem::take(&mut locked.refused) {
-        accounts::delete_character(tx, refused).await?;
+        accounts::delete_character(tx, refused, now).await?;
     }
     describe_granted(tx, &locked, commits, &mut answers).await?;
     Ok((answers, posted))

@@ -60,6 +60,20 @@ pub(super) async fn set_aside(tx: &mut dyn Tables, problems: &BTreeMap<u64, Stri
     tx.insert_dead_letters(&Vec::from_iter(dead)).await
 }
 
+/// Deletes and returns those that were for a character.
+pub(super) async fn take_all(tx: &mut dyn Tables, reader: CharacterId) -> Result<Vec<Letter>> {
+    let mut taken = Vec::new();
+    for DeadLetter { id, letter, .. } in tx.dead_letters_of(reader).await? {
+        // An operator may be resolving it.
+        if let Some(letter) = letter.filter(|it| it.recipient == reader.0)
+            && tx.delete_dead_letter(id).await?
+        {
+            taken.push(letter);
+        }
+    }
+    Ok(taken)
+}
+
 fn dead(letter: Letter, problem: &str) -> DeadLetter {
     DeadLetter {
         id: 0,

@@ -7,10 +7,16 @@ use std::{
 };
 
 use evershard_protocol::{
+    actors::KNOWN_TO_SECTION,
     ids::{AccountId, CharacterId, WorldId},
-    proto::store::{letter::Returned, letter_granted::Result as Granted, posting::To, *},
+    proto::{
+        deletion::{CharacterDeleted, KnownTo},
+        store::{letter::Returned, letter_granted::Result as Granted, posting::To, *},
+    },
 };
+use prost::{Message, Name};
 
+use super::dead_letters;
 use crate::{Result, Tables, records::*};
 
 /// Tells each world how many letters have come back to its senders. Returned letters ignore the
@@ -56,16 +62,19 @@ pub async fn collect(
     Ok(())
 }
 
-/// Empties the mailbox of a character that is to be deleted. What others sent goes back to them.
-/// Grants were paid for, so they go to `heir`, or wait for the account's next character.
+/// Empties the mailbox of a character that is to be deleted, and tells the actors that know it.
+/// What others sent goes back to them, also if it was set aside. Grants were paid for, so they go to
+/// `heir`, or wait for the account's next character.
 pub async fn return_all(
     tx: &mut dyn Tables,
     deleted: &CharacterRecord,
     heir: Option<CharacterId>,
+    now: Duration,
 ) -> Result<()> {
-    let letters = tx.letters_to(&BTreeSet::from([deleted.id])).await?;
+    let mut letters = tx.letters_to(&BTreeSet::from([deleted.id])).await?;
     let taken: Vec<_> = letters.iter().map(Letter::taken).collect();
     tx.delete_letters(&taken).await?;
+    letters.extend(dead_letters::take_all(tx, deleted.id).await?);
     let (grants, letters): (Vec<_>, Vec<_>) = letters.into_iter().partition(|it| it.granted);
     match heir {
         Some(heir) => readdress(tx, grants, heir).await?,
@@ -78,6 +87,7 @@ pub async fn return_all(
     for letter in letters {
         let sender = letter.sender();
         let returned = Letter {
+            correspondent: deleted.id.0,
             correspondent_name: deleted.name.clone(),
             returned: Returned::NoSuchCharacter.into(),
             kind: letter.kind,
@@ -100,7 +110,25 @@ pub async fn return_all(
         }
     }
     tx.insert_letters(&to_characters).await?;
+    to_actors.extend(deletion_notices(tx, deleted.id, now).await?);
     tx.insert_actor_letters(&to_actors).await
+}
+
+/// They are from the character, so that each actor reads its earlier letters first.
+async fn deletion_notices(tx: &mut dyn Tables, id: CharacterId, now: Duration) -> Result<Vec<Letter>> {
+    let sections = tx.character_sections(&[id].into()).await?.into_values();
+    let section = sections.flatten().find(|it| it.name == KNOWN_TO_SECTION);
+    // A damaged section must not keep an account from being erased.
+    let known_to = section.and_then(|it| KnownTo::decode(it.data).ok());
+    let notice = |recipient_actor| Letter {
+        recipient_actor,
+        correspondent: id.0,
+        kind: CharacterDeleted::full_name(),
+        payload: CharacterDeleted { id: id.0 }.encode_to_vec().into(),
+        sent_at: now.as_millis() as u64,
+        ..Letter::default()
+    };
+    Ok(known_to.into_iter().flat_map(|it| it.actors).map(notice).collect())
 }
 
 /// Gives a new character the grants that its account's last one left.

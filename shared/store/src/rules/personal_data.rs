@@ -16,7 +16,7 @@ use super::{
     accounts::{changed, characters_of},
     mail,
 };
-use crate::{Result, Tables, records::*};
+use crate::{Result, Tables, records::*, tables::LetterFilter};
 
 pub async fn read(tx: &mut dyn Tables, request: ReadStoredAccount) -> Result<StoredAccount> {
     let id = AccountId(request.account);
@@ -66,6 +66,9 @@ async fn read_character(
         let mut sections = tx.character_sections(&[id].into()).await?;
         stored.sections = sections.remove(&id).unwrap_or_default();
         stored.letters = tx.letters_to(&[id].into()).await?;
+        stored.sent_letters = tx.actor_letters(LetterFilter::With(id)).await?;
+        stored.sent_letters.retain(|it| !it.is_returned());
+        stored.dead_letters = tx.dead_letters_of(id).await?;
         stored.scores = tx.scores_of(id).await?;
     }
     Ok(stored)
@@ -90,7 +93,7 @@ pub async fn erase(
         let name = std::mem::take(&mut character.name);
         keys.push(evershard_protocol::names::key(&name));
         tx.rename_correspondent(character.id, "").await?;
-        mail::return_all(tx, &character, None).await?;
+        mail::return_all(tx, &character, None, now).await?;
         tx.delete_character(character.id).await?;
     }
     tx.take_account_letters(id).await?;

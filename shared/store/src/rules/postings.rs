@@ -137,6 +137,7 @@ impl Parties {
             (None, Some(To::Name(typed))) if to.is_none() => {
                 letter.correspondent_name = typed.clone();
             }
+            (None, Some(To::Character(id))) if to.is_none() => letter.correspondent = *id,
             (None, _) => {}
         }
         Some((reader, letter))

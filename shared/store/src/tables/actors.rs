@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use evershard_protocol::{
-    ids::NodeId,
+    ids::{CharacterId, NodeId},
     proto::{
         actors::{DeadLetter, DueActor},
         store::Letter,
@@ -47,6 +47,8 @@ pub trait ActorTables: Send {
     async fn insert_dead_letters(&mut self, letters: &[DeadLetter]) -> Result<()>;
     /// The first `limit` of them with an id above `after`.
     async fn dead_letters(&mut self, after: u64, limit: usize) -> Result<Vec<DeadLetter>>;
+    /// Those that are to or from a character, by rising id.
+    async fn dead_letters_of(&mut self, id: CharacterId) -> Result<Vec<DeadLetter>>;
     /// Deletes one, and returns whether it was there.
     async fn delete_dead_letter(&mut self, id: u64) -> Result<bool>;
 }
@@ -60,6 +62,8 @@ pub enum LetterFilter<'a> {
     Among(&'a [u64]),
     /// One actor's.
     To(&'a str),
+    /// Those whose correspondent is this character.
+    With(CharacterId),
     /// The first [`LETTERS_AT_ONCE`](evershard_protocol::services::LETTERS_AT_ONCE) of one actor's
     /// that are due by a time.
     Due(&'a str, u64),

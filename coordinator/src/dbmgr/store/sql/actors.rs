@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use bytes::Bytes;
 use evershard_protocol::{
-    ids::NodeId,
+    ids::{CharacterId, NodeId},
     proto::{
         actors::{DeadLetter, DueActor},
         store::Letter,
@@ -18,6 +18,8 @@ use prost::Message;
 
 use super::rows::*;
 use crate::dbmgr::store::schema::ACTOR_LETTERS;
+
+const SELECT_DEAD: &str = "SELECT id, letter, problem, correspondent_name FROM dead_letters";
 
 #[async_trait]
 impl ActorTables for Box<dyn Session> {
@@ -51,6 +53,11 @@ impl ActorTables for Box<dyn Session> {
             LetterFilter::To(actor) => {
                 self.run(&select("WHERE actor = ?"), &values![actor])
                     .await?
+            }
+            LetterFilter::With(id) => {
+                // The second condition lets it use the partial index.
+                let sql = select("WHERE correspondent = ? AND correspondent <> 0");
+                self.run(&sql, &values![id]).await?
             }
             LetterFilter::Due(actor, now) => {
                 let sql = select("WHERE actor = ? AND due_at + 0 <= ?") + " LIMIT ?";
@@ -121,17 +128,28 @@ impl ActorTables for Box<dyn Session> {
     }
 
     async fn insert_dead_letters(&mut self, letters: &[DeadLetter]) -> Result<()> {
-        let sql = "INSERT INTO dead_letters (letter, problem) VALUES (?, ?)";
+        let sql = "INSERT INTO dead_letters (letter, problem, recipient, correspondent,
+                       correspondent_name) VALUES (?, ?, ?, ?, ?)";
         for dead in letters {
-            let letter = Bytes::from(dead.letter.clone().unwrap_or_default().encode_to_vec());
-            self.execute(sql, &values![&letter, &dead.problem]).await?;
+            let mut letter = dead.letter.clone().unwrap_or_default();
+            let name = std::mem::take(&mut letter.correspondent_name);
+            let bytes = Bytes::from(letter.encode_to_vec());
+            let (to, from) = (letter.recipient, letter.correspondent);
+            let values = values![&bytes, &dead.problem, to, from, &name];
+            self.execute(sql, &values).await?;
         }
         Ok(())
     }
 
     async fn dead_letters(&mut self, after: u64, limit: usize) -> Result<Vec<DeadLetter>> {
-        let sql = "SELECT id, letter, problem FROM dead_letters WHERE id > ? ORDER BY id LIMIT ?";
-        let found = self.run(sql, &values![after, limit]).await?;
+        let sql = format!("{SELECT_DEAD} WHERE id > ? ORDER BY id LIMIT ?");
+        let found = self.run(&sql, &values![after, limit]).await?;
+        found.iter().map(dead_letter).collect()
+    }
+
+    async fn dead_letters_of(&mut self, id: CharacterId) -> Result<Vec<DeadLetter>> {
+        let sql = format!("{SELECT_DEAD} WHERE recipient = ? OR correspondent = ? ORDER BY id + 0");
+        let found = self.run(&sql, &values![id, id]).await?;
         found.iter().map(dead_letter).collect()
     }
 
@@ -155,7 +173,10 @@ fn dead_letter(row: &Row) -> Result<DeadLetter> {
     let damaged = |error| StoreError(format!("dead letter {id} is damaged: {error}"));
     Ok(DeadLetter {
         id,
-        letter: Some(Letter::decode(row.bytes("letter")?).map_err(damaged)?),
+        letter: Some(Letter {
+            correspondent_name: row.text("correspondent_name")?,
+            ..Letter::decode(row.bytes("letter")?).map_err(damaged)?
+        }),
         problem: row.text("problem")?,
     })
 }

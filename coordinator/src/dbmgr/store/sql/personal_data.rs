@@ -75,10 +75,15 @@ impl PersonalDataTables for Box<dyn Session> {
     }
 
     async fn rename_correspondent(&mut self, id: CharacterId, name: &str) -> Result<()> {
-        // The second condition lets it use the partial index.
-        let sql = "UPDATE letters SET correspondent_name = ?
-                   WHERE correspondent = ? AND correspondent <> 0";
-        self.execute(sql, &values![name, id]).await
+        for table in ["letters", "actor_letters", "dead_letters"] {
+            // The second condition lets it use the partial index.
+            let sql = format!(
+                "UPDATE {table} SET correspondent_name = ?
+                 WHERE correspondent = ? AND correspondent <> 0"
+            );
+            self.execute(&sql, &values![name, id]).await?;
+        }
+        Ok(())
     }
 
     async fn put_erasure(&mut self, hashes: &[u64], id: AccountId, at: u64) -> Result<()> {

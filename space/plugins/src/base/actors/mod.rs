@@ -3,6 +3,7 @@
 mod addressing;
 mod answering;
 mod asking;
+mod known_to;
 mod publishing;
 mod this_actor;
 mod watching;
@@ -13,6 +14,7 @@ pub use asking::{Answered, AskError, Questions};
 use bevy_ecs::system::ReadOnlySystem;
 use evershard_kernel::{actor::ActorState, prelude::*};
 pub use evershard_protocol::actors::{Actor, AddressError};
+pub use known_to::{CharacterDeleted, KnownTo};
 pub use this_actor::ThisActor;
 pub use watching::{Watched, Watching};
 pub(super) use watching::{hear_publication, restart_watches};
@@ -74,6 +76,7 @@ fn assert_is_actor(app: &App, method: &str) {
 
 pub(super) fn add(app: &mut App) {
     app.register_required_components::<Character, RecentActors>();
+    known_to::add(app);
 }
 
 /// At the moment at which a commit is cut.

@@ -8,7 +8,7 @@ use evershard_protocol::{
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::mailboxes::Mailboxes;
-use crate::base::{JobDone, descriptors, foreign};
+use crate::base::{JobDone, WallTime, descriptors, foreign};
 
 /// Adds mail to an [`App`].
 pub trait MailAppExt {
@@ -50,6 +50,18 @@ pub struct Letter<T: Send + Sync + 'static> {
     pub origin: LetterOrigin,
     pub(crate) stored: Arc<store::Letter>,
     payload: T,
+}
+
+impl<T: Send + Sync> Letter<T> {
+    /// When it was put in its mailbox.
+    pub fn sent_at(&self) -> WallTime {
+        WallTime::from_unix_millis(self.stored.sent_at)
+    }
+
+    /// For a letter that has come back: the character that it was for, which may be gone.
+    pub fn addressee(&self) -> Option<CharacterId> {
+        CharacterId::from_field(self.stored.correspondent).filter(|_| self.stored.is_returned())
+    }
 }
 
 impl<T: Send + Sync> handlers::Delivery for Letter<T> {
