@@ -65,7 +65,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // A replay checks frames by the last. Worlds send the others to clients, as they do a game's own.
     for name in [
         "authority",
-        "builtin", "deletion",
+        "builtin",
+        "deletion",
         "lockstep",
         "services",
         "social",

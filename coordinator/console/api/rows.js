@@ -26,7 +26,7 @@
 
 /** @typedef {{ kind: string, key: string, world: string, space: string, asleep: boolean }} Actor */
 /** @typedef {{ state: Record<string, unknown>, omitted: string[] }} ActorState */
-/** @typedef {{ id: string, letter: string, from: string | null, to: string, sent_at: number, problem: string }} DeadLetter */
+/** @typedef {{ id: string, letter: string, from: string | null, to: string, sent_at: number, problem: string, value: object | null }} DeadLetter */
 
 /**
  * @typedef {object} Layout

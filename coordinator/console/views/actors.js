@@ -6,7 +6,7 @@ import { el, render } from "../widgets/dom.js";
 import { count, counted, moment } from "../widgets/format.js";
 import { badge, identifier, pageHeader, panel, playersText, problemLine, rowButton, searchBox } from "../widgets/parts.js";
 import { table } from "../widgets/table.js";
-import { entry, fields } from "../widgets/values.js";
+import { entry, fields, message } from "../widgets/values.js";
 
 /** @import { Actor, DeadLetter } from "../api/rows.js" */
 /** @import { Context } from "./shell.js" */
@@ -46,6 +46,7 @@ export function actorsView({ api, signal }) {
   const letters = table("Letters set aside", (/** @type {DeadLetter} */ it) => it.id, [
     { title: "Sent", cell: (it) => moment(it.sent_at) },
     { title: "Letter", cell: (it) => el("code", {}, it.letter) },
+    { title: "Value", cell: (it) => (it.value ? message(it.value) : el("i", {}, "the game cannot read it")) },
     { title: "From", cell: (it) => playersText(it.from ?? "the server") },
     { title: "To", cell: (it) => playersText(it.to) },
     { title: "Problem", cell: (it) => playersText(it.problem) },

@@ -17,7 +17,24 @@ macro_rules! packages {
     )*};
 }
 packages!(
-login, accounts, operators, game, world, node, store, placement, actors, deletion, relay, recording, inspection, builtin, authority, services, social, social_state
+    login,
+    accounts,
+    operators,
+    game,
+    world,
+    node,
+    store,
+    placement,
+    actors,
+    deletion,
+    relay,
+    recording,
+    inspection,
+    builtin,
+    authority,
+    services,
+    social,
+    social_state
 );
 
 /// An encoded `FileDescriptorSet` with `recording.proto` and all that it imports.

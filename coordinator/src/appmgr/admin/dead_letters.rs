@@ -1,5 +1,7 @@
 //! The routes for letters that were set aside, because their reader could not get past them.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::*;
 use evershard_protocol::proto::actors::{
     self, ListDeadLetters, ResolveDeadLetter, resolve_dead_letter,
@@ -29,6 +31,8 @@ struct DeadLetter {
     sent_at: u64,
     /// Why it was set aside.
     problem: String,
+    /// Its fields. Null if no space can read it.
+    value: Option<BTreeMap<String, serde_json::Value>>,
     /// The encoded message, in base64.
     payload: String,
 }
@@ -58,7 +62,7 @@ async fn list_dead_letters(admin: Admin, Query(page): Query<Page>) -> Rows<DeadL
         limit: LETTERS_A_PAGE,
     };
     let letters = admin.caller.call(&call).await?.letters;
-    rows(letters.into_iter().map(describe))
+    describe_all(&admin, letters).await
 }
 
 /// Has a letter that was set aside tried again, sent back or discarded.
@@ -79,12 +83,33 @@ async fn resolve_dead_letter(
         _ => return Err(BadRequest("action is retry, return or discard".into())),
     };
     let (id, action) = (parse_id("a letter", &id)?, action.into());
-    let mut resolved = admin.caller.call(&ResolveDeadLetter { id, action }).await?;
-    let missing = || NotFound(format!("letter {id} is not set aside{or_else}"));
-    rows([describe(resolved.letters.pop().ok_or_else(missing)?)])
+    let resolved = admin.caller.call(&ResolveDeadLetter { id, action }).await?;
+    if resolved.letters.is_empty() {
+        return Err(NotFound(format!("letter {id} is not set aside{or_else}")));
+    }
+    describe_all(&admin, resolved.letters).await
 }
 
-fn describe(dead: actors::DeadLetter) -> DeadLetter {
+/// They are listed also while no space runs to decode them.
+async fn describe_all(admin: &Admin, letters: Vec<actors::DeadLetter>) -> Rows<DeadLetter> {
+    let stored = Vec::from_iter(
+        letters
+            .iter()
+            .map(|it| it.letter.clone().unwrap_or_default()),
+    );
+    let decoded = admin.decode_letters(&stored).await;
+    let mut values = decoded.into_iter().flatten().map(|it| it.value);
+    rows(
+        letters
+            .into_iter()
+            .map(|it| describe(it, values.next().flatten())),
+    )
+}
+
+fn describe(
+    dead: actors::DeadLetter,
+    value: Option<BTreeMap<String, serde_json::Value>>,
+) -> DeadLetter {
     let letter = dead.letter.unwrap_or_default();
     let party = |actor, character| {
         optional_text(actor).or_else(|| optional_id(character).map(|id| format!("character {id}")))
@@ -96,6 +121,7 @@ fn describe(dead: actors::DeadLetter) -> DeadLetter {
         from: party(letter.correspondent_actor, letter.correspondent),
         sent_at: letter.sent_at,
         problem: dead.problem,
+        value,
         payload: BASE64_STANDARD.encode(letter.payload),
     }
 }

@@ -58,7 +58,8 @@ impl Placement {
             ..
         } = character;
         let map = &character.last_public_map;
-        let dead = (character.dead_letters.iter()).filter_map(|it| Some((it.id, it.letter.as_ref()?)));
+        let dead =
+            (character.dead_letters.iter()).filter_map(|it| Some((it.id, it.letter.as_ref()?)));
         let all = letters.iter().chain(&character.sent_letters);
         let all = Vec::from_iter(all.chain(dead.clone().map(|(_, letter)| letter)));
         let messages = all.iter().map(|it| message(&it.kind, &it.payload));
@@ -66,7 +67,8 @@ impl Placement {
         let mut rows = all.into_iter().zip(messages).map(|(letter, message)| {
             let mut row = letter_row((letter, message));
             // That would be the character itself.
-            row.correspondent.take_if(|_| letter.recipient != character.id);
+            row.correspondent
+                .take_if(|_| letter.recipient != character.id);
             row
         });
         let followers = sections.iter().filter_map(|section| {
@@ -132,6 +134,11 @@ components: components ( & found ) . chain ( named ) . collect ( ) , undecoded: 
                 .map(letter_row)
                 .collect(),
         })
+    }
+
+    pub async fn decode_letters(&self, letters: &[Letter]) -> Result<Vec<Decoded>, CallError> {
+        let messages = letters.iter().map(|it| message(&it.kind, &it.payload));
+        Ok(self.decode("", &[], messages.collect()).await?.1)
     }
 
     /// Returns what became of the sections, and each of the messages.

@@ -10,7 +10,12 @@ use sqlx::{
 use self::Kind::*;
 
 /// The migrations' names, numbered from 1. One that was released never changes.
-const NAMES: [&str; 4] = ["initial", "identity and upkeep", "accounts and operators", "actors"];
+const NAMES: [&str; 4] = [
+    "initial",
+    "identity and upkeep",
+    "accounts and operators",
+    "actors",
+];
 pub const VERSION: u64 = NAMES.len() as u64;
 
 /// One database's SQL for each migration.

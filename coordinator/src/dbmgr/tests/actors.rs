@@ -255,7 +255,12 @@ async fn an_erasure_reaches_actors_letters_and_dead_letters_and_tells_actors(db:
     let gifts = vec![from_guild(ada, "bomb"), from_guild(ada, "prize")];
     let hers = act(&db, &mut guild, |commit, _| gifts.add_to(commit)).await;
     let (account, contents) = (ada.account, Some(Contents::All(true)));
-    let stored = async || (db.call(ReadStoredAccount { account, contents }).await.characters).remove(0);
+    let stored = async || {
+        (db.call(ReadStoredAccount { account, contents })
+            .await
+            .characters)
+            .remove(0)
+    };
     let guilds = stored().await.letters;
     for (reader, letter) in [(guild, &hers.letters[0]), (harbor, &guilds[0])] {
         db.call(BlameLetters {
@@ -270,14 +275,25 @@ async fn an_erasure_reaches_actors_letters_and_dead_letters_and_tells_actors(db:
     let before = stored().await;
     let dead = before.dead_letters.into_iter().filter_map(|it| it.letter);
     let dead = Vec::from_iter(dead.map(|it| (it.payload, it.correspondent_name)));
-    assert_eq!(dead, [("poison".into(), "Ada".into()), ("bomb".into(), "".into())]);
-    assert_eq!(Vec::from_iter(before.sent_letters.iter().map(|it| &it.payload)), ["dues"]);
+    assert_eq!(
+        dead,
+        [("poison".into(), "Ada".into()), ("bomb".into(), "".into())]
+    );
+    assert_eq!(
+        Vec::from_iter(before.sent_letters.iter().map(|it| &it.payload)),
+        ["dues"]
+    );
 
     db.release(&mut harbor, ada, 0).await;
     db.call(DeleteAccount { account }).await;
-    let late = act(&db, &mut guild, |commit, _| from_guild(ada, "late").add_to(commit));
+    let late = act(&db, &mut guild, |commit, _| {
+        from_guild(ada, "late").add_to(commit)
+    });
     let letters = late.await.letters;
-    assert!((letters.iter()).all(|it| (it.correspondent, &*it.correspondent_name) == (ada.character, "")));
+    assert!(
+        (letters.iter())
+            .all(|it| (it.correspondent, &*it.correspondent_name) == (ada.character, ""))
+    );
     let notice = CharacterDeleted { id: ada.character }.encode_to_vec();
     assert_eq!(
         Vec::from_iter(letters.iter().map(|it| (&it.payload[..], it.returned()))),
@@ -289,7 +305,10 @@ async fn an_erasure_reaches_actors_letters_and_dead_letters_and_tells_actors(db:
             (b"late", NoSuchCharacter),
         ]
     );
-    let dead = db.call(ListDeadLetters { after: 0, limit: 9 }).await.letters;
+    let dead = db
+        .call(ListDeadLetters { after: 0, limit: 9 })
+        .await
+        .letters;
     let dead = dead.into_iter().filter_map(|it| it.letter);
     let dead = Vec::from_iter(dead.map(|it| (it.payload, it.correspondent_name)));
     assert_eq!(dead, [("poison".into(), String::new())]);

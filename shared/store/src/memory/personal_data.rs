@@ -47,12 +47,15 @@ impl PersonalDataTables for Rows {
             letter.correspondent_name = name.into();
             self.letters.set(key, Some(letter));
         }
-        for (key, mut letter) in (self.actor_letters).delete_where(|_, it| it.correspondent == id.0) {
+        for (key, mut letter) in (self.actor_letters).delete_where(|_, it| it.correspondent == id.0)
+        {
             letter.correspondent_name = name.into();
             self.actor_letters.set(key, Some(letter));
         }
         let is_its = |it: &Letter| it.correspondent == id.0;
-        for (key, mut dead) in (self.dead_letters).delete_where(|_, it| it.letter.iter().any(is_its)) {
+        for (key, mut dead) in
+            (self.dead_letters).delete_where(|_, it| it.letter.iter().any(is_its))
+        {
             dead.letter.get_or_insert_default().correspondent_name = name.into();
             self.dead_letters.set(key, Some(dead));
         }

@@ -115,7 +115,11 @@ pub async fn return_all(
 }
 
 /// They are from the character, so that each actor reads its earlier letters first.
-async fn deletion_notices(tx: &mut dyn Tables, id: CharacterId, now: Duration) -> Result<Vec<Letter>> {
+async fn deletion_notices(
+    tx: &mut dyn Tables,
+    id: CharacterId,
+    now: Duration,
+) -> Result<Vec<Letter>> {
     let sections = tx.character_sections(&[id].into()).await?.into_values();
     let section = sections.flatten().find(|it| it.name == KNOWN_TO_SECTION);
     // A damaged section must not keep an account from being erased.
@@ -128,7 +132,11 @@ async fn deletion_notices(tx: &mut dyn Tables, id: CharacterId, now: Duration) -
         sent_at: now.as_millis() as u64,
         ..Letter::default()
     };
-    Ok(known_to.into_iter().flat_map(|it| it.actors).map(notice).collect())
+    Ok(known_to
+        .into_iter()
+        .flat_map(|it| it.actors)
+        .map(notice)
+        .collect())
 }
 
 /// Gives a new character the grants that its account's last one left.
