@@ -22,5 +22,6 @@
 //! ```
 
 pub use evershard_plugins::base::actors::{
-    Actor, ActorAppExt, AddressError, Answered, AskError, CharacterDeleted, KnownTo, Questions, ThisActor, Watched, Watching,
+    Actor, ActorAppExt, AddressError, Answered, AskError, CharacterDeleted, KnownTo, Questions,
+    ThisActor, Watched, Watching,
 };

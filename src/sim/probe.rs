@@ -69,6 +69,14 @@ impl Probe {
     }
 
     pub fn visit(&self, space: Machine, ticked: Ticked<'_>) {
+        // A new script is tried in one.
+        if ticked
+            .world
+            .resource::<evershard_kernel::WorldInfo>()
+            .is_scratch()
+        {
+            return;
+        }
         self.checks.observe(Observation::Ticked(space, &ticked));
         let (state, now) = (&mut *self.state.lock(), Instant::now());
         state.last_ticks.insert((ticked.id, ticked.epoch), now);

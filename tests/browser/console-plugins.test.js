@@ -87,3 +87,25 @@ test("the page of a world that has closed says so, and offers no change", async 
   await page.getByText("This world has closed").waitFor();
   assert.ok(await page.getByText("Live map").isHidden());
 });
+
+test("a scripted actor's state shows, and so do the letters that wait for it or were set aside", async (t) => {
+  const dev = await startDev(t);
+  await startTerminal(t, dev, "ada");
+  const { page, button, row, ...ops } = await openConsole(t, dev);
+  const messages = `define.message("ships.Payment") define.message("ships.Say")`;
+  await ops.visit("Plugins");
+  await ops.loadScript("actor.till", `${messages} on.letter("Say", function(_, it) saved.set("last", it.text) mail.defer(600) end)`);
+  await ops.loadScript("payer", `${messages} on.join(function(player)
+    mail.send(player, actor.at("till", "<b>a</b>"), "Say", { text = "hello" })
+    mail.send_from_server(actor.at("till", "<b>a</b>"), "Payment", { credits = 77 })
+  end)`);
+  await ops.visit("Actors");
+  await button("Show till/<b>a</b>").click();
+  await page.getByText("hello").waitFor();
+  await row("Letters set aside", "77").waitFor();
+  await button("Discard letter 1").click();
+  await ops.agree("Discard");
+  await page.getByText("No letter has been set aside.").waitFor();
+  await page.evaluate(() => (location.hash = "#/players/ada"));
+  await row("Letters under way", "till/<b>a</b>").filter({ hasText: "hello" }).waitFor();
+});

@@ -149,6 +149,13 @@ fn a_letter_that_makes_an_actor_panic_waits_for_the_operator() {
             [&dead["letter"], &dead["to"]],
             ["product.Note", "diary/secrets"]
         );
+        assert_eq!(dead["value"], json!({ "entry": FATAL }));
+        let desk = cluster.admin("GET /character?name=ada").await.remove(0);
+        let shown = ["id", "actor", "value", "outgoing"].map(|key| &desk["dead_letters"][0][key]);
+        assert_eq!(
+            shown,
+            [&dead["id"], &dead["to"], &dead["value"], &json!(true)]
+        );
         assert!(dead["problem"].as_str().unwrap().contains("unlucky"));
 
         let id = dead["id"].as_str().unwrap();
@@ -160,5 +167,40 @@ fn a_letter_that_makes_an_actor_panic_waits_for_the_operator() {
         (cluster.assert_refused(&resolve("retry"), 404, "not set aside")).await;
         (cluster.assert_refused("GET /actor?kind=dairy&key=a", 404, "diary")).await;
         (cluster.assert_refused("GET /actor?kind=diary&key=", 400, "key")).await;
+    });
+}
+
+#[cfg(feature = "scripting")]
+#[test]
+fn a_stored_script_makes_a_kind_of_actor_and_is_changed_while_that_sleeps() {
+    const WRITER: &str = "define.message('product.Note')
+        on.call('Confide', function(player, call) mail.send(player, actor.at('echo', 1), 'Note', call) end)";
+    let echo = |added: u32| {
+        format!(
+            "define.message('product.Note') define.message('product.Journal')
+            on.letter('Note', function(_, note)
+                saved.set('sum', (saved.get('sum') or 0) + note.entry)
+                mail.reply('Journal', {{ entries = {{ saved.get('sum'), {added} }} }})
+            end)"
+        )
+    };
+    with_diaries(async |cluster| {
+        let ada = cluster.join("ada").await;
+        let load = async |name, source: &str| {
+            let request = format!("PUT /plugins/{name} {}", json!({ "source": source }));
+            cluster.admin(&request).await;
+        };
+        load("actor.echo", &echo(10)).await;
+        load("writer", WRITER).await;
+        cluster.admin("DELETE /plugins/actor.diary").await;
+        assert_eq!(confide(&ada, 1).await, [1, 10]);
+        let is_awake = |it: &Value| it["asleep"] == false;
+        eventually(
+            async || cluster.admin("GET /actors").await.iter().any(is_awake),
+            false,
+        )
+        .await;
+        load("actor.echo", &echo(20)).await;
+        assert_eq!(confide(&ada, 2).await, [3, 20]);
     });
 }

@@ -29,12 +29,30 @@ export type MapObject = {
 export type FieldTypes = { [string]: any }
 export type Audience = "in_range" | "everyone" | "owner" | "team"
 
+export type Address = { kind: string, key: string }
+-- A character's id, a character's name, or an actor.
+export type Addressee = Id | string | Address
+-- Where a letter comes from. With none of `character`, `actor` and `returned`, the server sent it.
+export type Envelope = {
+	sent_at: number,
+	character: Id?,
+	name: string?,
+	actor: Address?,
+	-- Why it has come back, and the name or address, and the character, that it was for.
+	returned: ("no_such_character" | "mailbox_full" | "actor_deleted" | "not_accepted" | "sent_back")?,
+	to: string?,
+	addressee: Id?,
+}
+
 -- A script's own types, defined at the top level.
 declare define: {
 	-- It is saved unless `saved` is false, and no client sees it unless it has an audience.
 	component: (name: string, fields: FieldTypes, options: { audience: Audience?, saved: boolean? }?) -> (),
 	-- Clients may call it only if `accept` is true, and their account has the `role`, if one is given.
 	rpc: (name: string, fields: FieldTypes, options: { accept: boolean?, per_second: number?, role: string? }?) -> (),
+	-- A letter, a question, an answer or a publication. Without fields, `name` is a compiled message's
+	-- full name, such as "ships.Payment", which then goes by its short one.
+	message: (name: string, fields: FieldTypes?) -> (),
 	-- The table in assets/tables/NAME.csv, with a column for each field.
 	table: (
 		name: string,
@@ -64,6 +82,14 @@ declare on: {
 	timer: (name: string, handler: (name: string) -> ()) -> (),
 	other_timers: (handler: (name: string) -> ()) -> (),
 	call: (rpc: string, handler: (player: Id, fields: Fields) -> ()) -> (),
+	-- Also for NAME:ANYTHING. The world's own alarms have no owner.
+	alarm: (name: string, handler: (name: string, owner: Id?) -> ()) -> (),
+	letter: (message: string, handler: (reader: Id, fields: Fields, envelope: Envelope) -> ()) -> (),
+	answer: (question: string, answer: string, handler: (asker: Id, fields: Fields?, from: Address, problem: string?) -> ()) -> (),
+	watched: (message: string, handler: (watchers: { Id }, fields: Fields?, from: Address) -> ()) -> (),
+	-- These two are for an actor's script. What they change is undone.
+	question: (question: string, answer: string, handler: (fields: Fields) -> Fields) -> (),
+	publish: (message: string, handler: () -> Fields?) -> (),
 }
 
 declare world: {
@@ -123,4 +149,42 @@ declare timer: {
 	every: (name: string, seconds: number) -> (),
 	cancel: (name: string) -> (),
 	left: (name: string) -> number?,
+}
+
+-- Letters, which arrive exactly once. One that cannot be sent fails the handler.
+declare mail: {
+	-- `from` is a player, or `actor.entity()`.
+	send: (from: Id, to: Addressee, message: string, fields: Fields) -> (),
+	send_from_server: (to: Addressee, message: string, fields: Fields) -> (),
+	-- These three are for the letter that `on.letter` was given.
+	reply: (message: string, fields: Fields) -> (),
+	send_back: () -> (),
+	defer: (seconds: number) -> (),
+}
+
+declare actor: {
+	at: (kind: string, key: string | number) -> Address,
+	-- For a name that a player typed, in any letter case.
+	named: (kind: string, name: string) -> Address,
+	ask: (asker: Id, whom: Address, question: string, fields: Fields) -> (),
+	-- Replaces the actors whose `message` the entity follows.
+	watch: (watcher: Id, message: string, actors: { Address }) -> (),
+	-- These three are for an actor's script.
+	address: () -> Address,
+	entity: () -> Id,
+	delete: () -> (),
+}
+
+-- The time of day, in UTC.
+declare clock: {
+	-- The seconds since the start of 1970, and the whole days.
+	now: () -> number,
+	day: () -> number,
+}
+
+-- Saved times on the clock. Without an owner, they are the world's.
+declare alarm: {
+	set: (name: string, time: number, owner: Id?) -> (),
+	cancel: (name: string, owner: Id?) -> (),
+	get: (name: string, owner: Id?) -> number?,
 }

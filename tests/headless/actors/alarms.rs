@@ -112,3 +112,34 @@ fn the_wall_clock_never_runs_backwards_across_a_crash_or_an_actors_closing() {
     world.run_ticks(1);
     assert_eq!(world.resource::<Vault>().points, world.now().unix_millis());
 }
+
+#[test]
+fn an_alarm_whose_system_fails_fires_again_though_another_plugin_reads_alarms() {
+    fn count(
+        mut fired: MessageReader<AlarmFired>,
+        mut vault: ResMut<Vault>,
+        clock: WallClock,
+    ) -> Result {
+        for alarm in fired.read().filter(|it| it.name == "count") {
+            (clock.now().since(alarm.at) < HOUR)
+                .then_some(())
+                .ok_or("not now")?;
+            vault.points += 1;
+        }
+        Ok(())
+    }
+    let counting = plugin("counting", |app| {
+        _ = (app.init_resource::<Vault>().accept_alarms("count")).add_systems(Update, count)
+    });
+    let other = plugin("other", |app| {
+        let read = |mut fired: MessageReader<AlarmFired>, _: Commands| fired.read().for_each(drop);
+        app.accept_alarms("other").add_systems(Update, read);
+    });
+    let mut world = TestWorld::new().with_spec(counting).with_spec(other);
+    let long_ago = world.now() - HOUR * 2;
+    (world.world_mut().resource_mut::<WorldAlarms>()).set("count", long_ago);
+    for (wait, points) in [(SECOND, 0), (SECOND * 11, 1)] {
+        world.run_for(wait);
+        assert_eq!(world.world().resource::<Vault>().points, points);
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn call(world: &mut TestWorld, player: Player, name: &str, value: Value) -> CallId {
+pub fn call(world: &mut TestWorld, player: Player, name: &str, value: Value) -> CallId {
     let payload = world.view(player).schema().rpc_from_json(name, &value);
     let call = world.call_by_name(player, name, payload.unwrap());
     world.run_ticks(3);
@@ -13,7 +13,7 @@ fn call(world: &mut TestWorld, player: Player, name: &str, value: Value) -> Call
 }
 
 /// A component of `of`, as `by`'s client decodes it through the schema.
-fn seen(world: &TestWorld, by: Player, of: Player, component: &str) -> Value {
+pub fn seen(world: &TestWorld, by: Player, of: Player, component: &str) -> Value {
     let mut view = world.view(by).to_json().unwrap();
     let mut entities = view["entities"].as_array_mut().unwrap().iter_mut();
     let id = world.id(of).id.to_string();

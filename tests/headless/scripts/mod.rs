@@ -1,5 +1,6 @@
 //! Luau scripts as plugins.
 
+mod actors;
 mod definitions;
 mod entities;
 mod events;

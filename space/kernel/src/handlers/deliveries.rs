@@ -30,6 +30,12 @@ pub trait Delivery: Message + Sized {
         None
     }
 
+    /// The plugins that it is meant for, if it shares its type with those of others. Only their
+    /// systems can handle or miss it.
+    fn plugins(&self, _world: &World) -> Option<Vec<String>> {
+        None
+    }
+
     /// Takes back those of the queue with these ids, since no system handled them.
     fn withdraw(world: &mut World, queue: &Messages<Self>, ids: &[usize]);
 }
@@ -59,6 +65,7 @@ struct Queue {
 struct Item {
     subject: Entity,
     letter: Option<TakenLetter>,
+    plugins: Option<Vec<String>>,
     is_handled: bool,
     is_missed: bool,
 }
@@ -92,6 +99,7 @@ pub fn deliver<M: Delivery>(world: &mut World, message: M) {
     let item = Item {
         subject: message.subject(),
         letter: message.letter(),
+        plugins: message.plugins(world),
         is_handled: false,
         is_missed: false,
     };
@@ -267,7 +275,10 @@ impl<'a> Watch<'a> {
         let mut deliveries = world.resource_mut::<Deliveries>();
         for ((resource, id), is_handled) in self.verdicts {
             let queue = deliveries.queues.get_mut(&resource);
-            if let Some(item) = queue.and_then(|queue| queue.items.get_mut(&id)) {
+            if let Some(item) = queue.and_then(|queue| queue.items.get_mut(&id))
+                && (item.plugins.as_ref())
+                    .is_none_or(|all| all.iter().any(|it| *it == *self.usage.plugin))
+            {
                 item.is_handled |= is_handled && can_handle;
                 item.is_missed |= !is_handled;
             }

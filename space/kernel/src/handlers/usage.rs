@@ -1,10 +1,12 @@
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use bevy_ecs::{component::ComponentId, system::SystemAccess};
 
 /// The resources and components that a system touches.
 #[derive(Default)]
 pub(crate) struct Usage {
+    /// The plugin that added it.
+    pub plugin: Arc<str>,
     pub reads: BTreeSet<ComponentId>,
     pub writes: BTreeSet<ComponentId>,
     /// It can reach more than its parameters name, as an exclusive system or an observer can.

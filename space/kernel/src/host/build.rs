@@ -122,13 +122,14 @@ impl Build {
             world.try_despawn(watcher).ok();
         }
         built.flatten().and(phase::tidy_main_order(world))?;
-        let layouts = guarded(|| self.lift(world, schedules, running))??;
+        let layouts = guarded(|| self.lift(world, &spec.name().into(), schedules, running))??;
         Ok(RunningPlugin::new(spec.clone(), layouts, declared))
     }
 
     fn lift(
         &self,
         world: &mut World,
+        plugin: &Arc<str>,
         mut schedules: Schedules,
         running: &[RunningPlugin],
     ) -> Result<Vec<Layout>, BuildError> {
@@ -136,7 +137,7 @@ impl Build {
         let mut schedules: Vec<_> = schedules.iter_mut().map(|(_, schedule)| schedule).collect();
         schedules.sort_by_cached_key(|schedule| format!("{:?}", schedule.label()));
         let running: Vec<_> = running.iter().flat_map(|plugin| &plugin.layouts).collect();
-        let lift = |schedule| Layout::lift(world, schedule, &self.nesting, &running);
+        let lift = |schedule| Layout::lift(world, plugin, schedule, &self.nesting, &running);
         schedules.into_iter().map(lift).collect()
     }
 

@@ -38,6 +38,7 @@ impl Layout {
     /// Takes the systems out of `schedule`. Panics if a system's parameters conflict.
     pub fn lift(
         world: &mut World,
+        plugin: &Arc<str>,
         schedule: &mut Schedule,
         nesting: &Nesting,
         running: &[&Self],
@@ -60,7 +61,7 @@ impl Layout {
             members: Vec::new(),
             orderings: Vec::new(),
         };
-        let mut nodes = layout.lift_systems(world, graph, nesting, &others);
+        let mut nodes = layout.lift_systems(world, plugin, graph, nesting, &others);
         name_sets(graph, &mut nodes);
         layout.lift_gates(world, graph, nesting, &others, &nodes);
         let pair = |(from, to): (NodeId, NodeId)| (nodes[&from].clone(), nodes[&to].clone());
@@ -87,6 +88,7 @@ impl Layout {
     fn lift_systems(
         &mut self,
         world: &mut World,
+        plugin: &Arc<str>,
         graph: &mut ScheduleGraph,
         nesting: &Nesting,
         others: &[&Layout],
@@ -108,7 +110,9 @@ impl Layout {
             let shared = Share::find(theirs, self.systems.iter(), &identity, nested);
             let part = shared.unwrap_or_else(|| {
                 let conditions = conditions.unwrap_or_default();
-                Arc::new(Part::initialize(world, name, Some(system), conditions))
+                let mut part = Part::initialize(world, name, Some(system), conditions);
+                part.usage.plugin = plugin.clone();
+                Arc::new(part)
             });
             nodes.insert(NodeId::System(key), Node::System(part.clone()));
             self.systems.push(Share {

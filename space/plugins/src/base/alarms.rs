@@ -1,6 +1,7 @@
 //! Named times on the wall clock. They are saved, and come due whether or not their owner is in play.
 
 use std::{
+    any::TypeId,
     collections::BTreeMap,
     ops::{Deref, DerefMut},
     time::Duration,
@@ -38,8 +39,9 @@ pub struct WorldAlarms(Alarms);
 table_resource!(WorldAlarms);
 
 /// An alarm has come due, and is no longer set. Act on it in this tick: what you then change is saved
-/// together with its firing, so it fires exactly once. If the one system that reads it is skipped, or
-/// returns an error before changing anything, it is set again for 5 s later.
+/// together with its firing, so it fires exactly once. If the system that reads it in the plugin that
+/// accepts it is skipped, or returns an error before changing anything, it is set again for 5 s later.
+/// Every reader sees all of a world's alarms, so go by the name.
 #[derive(Message, Clone, Debug, PartialEq, Eq)]
 pub struct AlarmFired {
     /// Its name.
@@ -64,6 +66,8 @@ impl AlarmAppExt for App {
             "accept {name:?} by the part before its colon"
         );
         declare(self, key(name), "", ());
+        let acceptor = Acceptor(key(name), building_plugin(self));
+        declare_another(self, "an alarm", acceptor);
         // Only here, so that the hashes in a recording of any other world do not depend on them.
         StateType::component::<Alarms>("Alarms", |it, reader| reader(it)).declare(self, "Alarms");
         let of_world =
@@ -74,11 +78,14 @@ impl AlarmAppExt for App {
     }
 }
 
+/// An alarm's [`key`], and a plugin that accepts it.
+struct Acceptor(String, String);
+
 fn key(name: &str) -> String {
     format!("the alarm `{}`", name.split(':').next().unwrap_or(name))
 }
 
-fn is_accepted(declarations: &Declarations, name: &str) -> bool {
+pub(crate) fn accepts_alarm(declarations: &Declarations, name: &str) -> bool {
     declarations.get::<()>(&key(name)).is_some()
 }
 
@@ -106,6 +113,10 @@ impl Alarms {
             .get(name)
             .copied()
             .map(WallTime::from_unix_millis)
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.times.len()
     }
 
     /// Every alarm that is set, by name.
@@ -150,11 +161,34 @@ pub(crate) fn alarms_of(world: &mut World, owner: Option<Entity>) -> Option<&mut
     }
 }
 
+/// This tick's, for a handler that is no system.
+pub(crate) fn fired_alarms(world: &World) -> Vec<(handlers::DeliveryId, AlarmFired)> {
+    let Some(queue) = world.get_resource::<Messages<AlarmFired>>() else {
+        return Vec::new();
+    };
+    let current = queue.iter_current_update_messages();
+    let first_id = queue.oldest_message_count() + queue.len() - current.len();
+    let ids = (first_id..).map(|id| (TypeId::of::<AlarmFired>(), id));
+    ids.zip(current.cloned()).collect()
+}
+
 impl handlers::Delivery for AlarmFired {
     const IS_RETRIED: bool = true;
 
     fn subject(&self) -> Entity {
         self.entity.unwrap_or(Entity::PLACEHOLDER)
+    }
+
+    fn plugins(&self, world: &World) -> Option<Vec<String>> {
+        let (key, all) = (
+            key(&self.name),
+            world.resource::<Declarations>().iter::<Acceptor>(),
+        );
+        Some(
+            all.filter(|it| it.0 == key)
+                .map(|it| it.1.clone())
+                .collect(),
+        )
     }
 
     fn withdraw(world: &mut World, queue: &Messages<Self>, ids: &[usize]) {
@@ -188,7 +222,9 @@ fn fire(
 ) {
     let now = WallTime::from_unix_millis(info.clock.peek());
     let due = all(&of_world, &of_entities).filter(|(at, ..)| *at <= now);
-    let mut due: Vec<_> = due.filter(|it| is_accepted(&declarations, it.1)).collect();
+    let mut due: Vec<_> = due
+        .filter(|it| accepts_alarm(&declarations, it.1))
+        .collect();
     due.sort_by_key(|(at, ..)| *at);
     for (at, name, entity) in due.into_iter().take(MAX_FIRED_PER_TICK) {
         let name = name.to_owned();
@@ -210,7 +246,7 @@ fn ask_to_be_woken(
     let now = info.clock.peek();
     for (at, name, _) in all(&of_world, &of_entities) {
         actor.wake_at(match at.unix_millis() {
-            at if at > now || is_accepted(&declarations, name) => at,
+            at if at > now || accepts_alarm(&declarations, name) => at,
             _ => (now + 1).next_multiple_of(UNACCEPTED_INTERVAL_MILLIS),
         });
     }

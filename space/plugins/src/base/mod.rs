@@ -26,6 +26,7 @@ mod travel;
 mod vetoes;
 
 pub use alarms::{AlarmAppExt, AlarmFired, Alarms, WorldAlarms};
+pub(crate) use alarms::{accepts_alarm, alarms_of, fired_alarms};
 pub use character::{Name, Owner, Summary};
 pub use clock::{WallClock, WallTime};
 pub use control::{PluginChanged, PluginScope, WorldControl};

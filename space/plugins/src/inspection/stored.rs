@@ -9,9 +9,12 @@ use evershard_protocol::proto::{
     store::{self, EntitySections},
 };
 use evershard_space::Space;
-use prost_reflect::DynamicMessage;
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 
-use crate::prelude::*;
+use crate::{base::mail::LetterType, prelude::*};
+
+/// By full name.
+type Descriptors = BTreeMap<String, MessageDescriptor>;
 
 /// A character or one of its followers.
 #[derive(Default)]
@@ -62,8 +65,12 @@ fn decode_all(game: &GameSpec, call: DecodeStored) -> StoredDecoded {
         }
     }
     let kinds: BTreeSet<_> = call.messages.iter().map(|it| &it.kind).collect();
+    let mut of_scripts = BTreeMap::new();
     for mut scratch in own.into_iter().chain(scratch::every_plugin(game, map)) {
-        let mut is_done = kinds.iter().all(|it| descriptors::named(it).is_some());
+        for LetterType { descriptor, .. } in scratch.world().resource::<Declarations>().iter() {
+            (of_scripts.entry(descriptor.full_name().to_owned())).or_insert(descriptor.clone());
+        }
+        let mut is_done = kinds.iter().all(|it| descriptor(&of_scripts, it).is_some());
         for Decoding { left, decoded } in followers.values_mut().chain([&mut character]) {
             restore(scratch.world_mut(), left, decoded);
             is_done &= left.is_empty();
@@ -74,7 +81,7 @@ fn decode_all(game: &GameSpec, call: DecodeStored) -> StoredDecoded {
     }
     let mut decoded = character.finish();
     decoded.followers = (followers.into_iter().map(|(id, it)| (id, it.finish()))).collect();
-    let texts = call.messages.into_iter().map(message_json);
+    let texts = (call.messages.into_iter()).map(|it| message_json(&of_scripts, it));
     decoded.messages = texts.map(Option::unwrap_or_default).collect();
     decoded
 }
@@ -136,7 +143,14 @@ fn restore_one(
     }
 }
 
-fn message_json(StoredMessage { kind, payload }: StoredMessage) -> Option<String> {
-    let message = DynamicMessage::decode(descriptors::named(&kind)?, payload).ok()?;
+fn descriptor(letters: &Descriptors, kind: &str) -> Option<MessageDescriptor> {
+    descriptors::named(kind).or_else(|| letters.get(kind).cloned())
+}
+
+fn message_json(
+    letters: &Descriptors,
+    StoredMessage { kind, payload }: StoredMessage,
+) -> Option<String> {
+    let message = DynamicMessage::decode(descriptor(letters, &kind)?, payload).ok()?;
     Some(registry::to_json(&message).to_string())
 }

@@ -6,7 +6,7 @@ mod grants;
 #[cfg(feature = "testing")]
 mod testing;
 
-use std::mem::take;
+use std::{mem::take, time::Duration};
 
 use evershard_protocol::proto::store::{Commit, CommitAnswer, HeldCharacter};
 use evershard_space::Routes;
@@ -50,6 +50,9 @@ impl Hooks for MailHooks {
         let postings = take(&mut *world.resource_mut::<Postings>());
         for (letter, delay) in postings.deferred {
             Mailboxes::keep(world, &letter, Some(delay));
+        }
+        for letter in take(&mut world.resource_mut::<Mailboxes>().unread) {
+            Mailboxes::keep(world, &letter.stored, Some(Duration::ZERO));
         }
         let (ledger, mut mailboxes) = (
             commit.ledger.get_or_insert_default(),

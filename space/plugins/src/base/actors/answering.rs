@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
-pub(super) struct Answerer(Arc<Mutex<dyn FnMut(&mut World, &[u8]) -> Reply + Send>>);
+pub(crate) struct Answerer(Arc<Mutex<dyn FnMut(&mut World, &[u8]) -> Reply + Send>>);
 
 fn key(kind: &str) -> String {
     format!("the answer to `{kind}`")
@@ -29,12 +29,17 @@ impl Answerer {
             let answer = answer.map_err(|_| "it panicked on the question")?;
             Ok(answer.map_err(Rejection::new)?.encode_to_vec().into())
         };
-        declare(
-            app,
-            key(&Q::full_name()),
-            &identity,
-            Self(Arc::new(Mutex::new(answer))),
-        );
+        Self::declare_with(app, &Q::full_name(), &identity, answer);
+    }
+
+    /// `kind` is the question's full protobuf name.
+    pub fn declare_with(
+        app: &mut App,
+        kind: &str,
+        identity: &str,
+        answer: impl FnMut(&mut World, &[u8]) -> Reply + Send + 'static,
+    ) {
+        declare(app, key(kind), identity, Self(Arc::new(Mutex::new(answer))));
     }
 }
 

@@ -84,13 +84,12 @@ impl Questions<'_, '_> {
             kind: Q::full_name(),
             payload: question.encode_to_vec().into(),
         };
-        self.info.check_address(&actor)?;
-        if question.payload.len() > MAX_LETTER_BYTES {
-            return Err(AskError::TooLarge);
-        }
-        if (self.characters.get(asker)).is_ok_and(|it| !it.admit(&actor, &self.info)) {
-            return Err(AskError::TooManyActors);
-        }
+        check_question(
+            &self.info,
+            self.characters.get(asker).ok(),
+            &actor,
+            &question,
+        )?;
         send_question(&self.requests, &question, move |world, id, reply| {
             if world.get_entity(asker).is_ok() {
                 let result = reply.map_err(String::from);
@@ -106,6 +105,21 @@ impl Questions<'_, '_> {
             }
         })
     }
+}
+
+/// `recent` is the asker's, if that is a character.
+pub(crate) fn check_question(
+    info: &WorldInfo,
+    recent: Option<&RecentActors>,
+    actor: &Actor,
+    question: &Question,
+) -> Result<(), AskError> {
+    info.check_address(actor)?;
+    if question.payload.len() > MAX_LETTER_BYTES {
+        return Err(AskError::TooLarge);
+    }
+    let is_admitted = recent.is_none_or(|it| it.admit(actor, info));
+    is_admitted.then_some(()).ok_or(AskError::TooManyActors)
 }
 
 pub(crate) fn send_question(

@@ -9,13 +9,16 @@ mod this_actor;
 mod watching;
 
 pub(crate) use addressing::{RecentActors, TOO_MANY_ACTORS};
-use answering::Answerer;
+pub(crate) use answering::Answerer;
 pub use asking::{Answered, AskError, Questions};
+pub(crate) use asking::{check_question, send_question};
 use bevy_ecs::system::ReadOnlySystem;
 use evershard_kernel::{actor::ActorState, prelude::*};
 pub use evershard_protocol::actors::{Actor, AddressError};
 pub use known_to::{CharacterDeleted, KnownTo};
+pub(crate) use publishing::publish_with;
 pub use this_actor::ThisActor;
+pub(crate) use watching::{MAX_WATCHED_ACTORS, Watches, add_watches};
 pub use watching::{Watched, Watching};
 pub(super) use watching::{hear_publication, restart_watches};
 
@@ -66,11 +69,11 @@ impl ActorAppExt for App {
     }
 }
 
-fn assert_is_actor(app: &App, method: &str) {
+pub(crate) fn assert_is_actor(app: &App, method: &str) {
     let is_actor = app.world().contains_resource::<ActorState>();
     assert!(
         is_actor,
-        "`{method}` is for an actor's plugin: add it with `Game::actor`"
+        "`{method}` is for an actor's plugin: add it with `Game::actor`, or name a script `actor.KIND`"
     );
 }
 

@@ -1,6 +1,6 @@
 //! What an actor shows its watchers.
 
-use std::any::type_name;
+use std::{any::type_name, sync::Arc};
 
 use evershard_kernel::{actor::ActorState, prelude::*};
 
@@ -13,18 +13,33 @@ pub(crate) const MAX_PUBLISHED_BYTES: usize = 64 << 10;
 struct PublishedType {
     kind: String,
     plugin: String,
-    encode: fn(&World) -> Option<Vec<u8>>,
+    encode: Arc<dyn Fn(&mut World) -> Option<Vec<u8>> + Send + Sync>,
 }
 
 pub(super) fn add<R: Resource + Described>(app: &mut App) {
-    let published = PublishedType {
-        kind: R::full_name(),
-        plugin: building_plugin(app),
-        encode: |world| world.get_resource().map(R::encode_to_vec),
-    };
-    let key = format!("the publication `{}`", published.kind);
-    declare(app, key, type_name::<R>(), published);
+    let encode = |world: &mut World| world.get_resource().map(R::encode_to_vec);
+    publish_with(app, &R::full_name(), type_name::<R>(), encode);
     registry::add_resource::<R>(app);
+}
+
+/// `kind` is the value's full protobuf name.
+pub(crate) fn publish_with(
+    app: &mut App,
+    kind: &str,
+    identity: &str,
+    encode: impl Fn(&mut World) -> Option<Vec<u8>> + Send + Sync + 'static,
+) {
+    let published = PublishedType {
+        kind: kind.to_owned(),
+        plugin: building_plugin(app),
+        encode: Arc::new(encode),
+    };
+    declare(
+        app,
+        format!("the publication `{kind}`"),
+        identity,
+        published,
+    );
 }
 
 pub(super) fn publish_all(world: &mut World) {

@@ -2,6 +2,7 @@
 //! also asks every few seconds for whatever is newer than what it has.
 
 use std::{
+    any::type_name,
     collections::{BTreeMap, BTreeSet},
     marker::PhantomData,
     time::Duration,
@@ -22,7 +23,7 @@ use tracing::warn;
 
 use crate::base::CALL_TIMEOUT;
 
-const MAX_WATCHED_ACTORS: usize = 256;
+pub(crate) const MAX_WATCHED_ACTORS: usize = 256;
 const READ_INTERVAL: Duration = Duration::from_secs(3);
 const ACTORS_PER_READ: usize = 4096;
 
@@ -163,11 +164,13 @@ impl Watches {
 pub(super) fn add<T: Described>(app: &mut App) {
     app.add_message::<Watched<T>>()
         .add_systems(PreUpdate, show::<T>);
-    add_watches(app);
+    add_watches(app, &T::full_name(), type_name::<T>());
 }
 
-/// Adds what every plugin that watches needs. It does no harm to have it twice.
-pub(crate) fn add_watches(app: &mut App) {
+/// Adds what every plugin that watches needs. Plugins that watch one `kind` share its news, so
+/// they need the same `identity`.
+pub(crate) fn add_watches(app: &mut App, kind: &str, identity: &str) {
+    declare(app, format!("the watching of `{kind}`"), identity, ());
     app.init_resource::<Watches>().add_systems(Last, read);
 }
 

@@ -7,7 +7,7 @@ use evershard_protocol::{
 };
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
-use super::mailboxes::Mailboxes;
+use super::{MailError, mailboxes::Mailboxes};
 use crate::base::{JobDone, WallTime, descriptors, foreign};
 
 /// Adds mail to an [`App`].
@@ -37,6 +37,17 @@ impl MailAppExt for App {
     }
 }
 
+/// Accepts letters that have only a descriptor. They wait among the [`Mailboxes::unread`].
+pub(crate) fn accept_dynamic(app: &mut App, descriptor: &MessageDescriptor, identity: &str) {
+    let letter_type = LetterType {
+        descriptor: descriptor.clone(),
+        encode: foreign::encode,
+        deliver: deliver_dynamic,
+    };
+    let key = format!("the letter `{}`", descriptor.name());
+    declare(app, key, identity, letter_type);
+}
+
 /// A letter, which dereferences to its payload. It has left its mailbox, so act on it in this
 /// tick: what you then change is saved together with its taking. It stays in the mailbox if the
 /// system that reads it is skipped, returns an error before changing anything, or passes it over
@@ -61,6 +72,10 @@ impl<T: Send + Sync> Letter<T> {
     /// For a letter that has come back: the character that it was for, which may be gone.
     pub fn addressee(&self) -> Option<CharacterId> {
         CharacterId::from_field(self.stored.correspondent).filter(|_| self.stored.is_returned())
+    }
+
+    pub(crate) fn sent_back(&self) -> Result<store::Posting, MailError> {
+        (self.stored.sent_back(Returned::SentBack)).ok_or(MailError::NoReturnAddress)
     }
 }
 
@@ -152,32 +167,40 @@ fn deliver_one<T: Described>(
 ) -> Result<(), Rejection> {
     let (payload, has_foreign_fields) =
         foreign::decode::<T>(&letter.payload).map_err(Rejection::new)?;
+    handlers::deliver(world, open(reader, letter, payload, has_foreign_fields)?);
+    Ok(())
+}
+
+fn deliver_dynamic(
+    world: &mut World,
+    reader: Entity,
+    letter: &store::Letter,
+) -> Result<(), Rejection> {
+    let accepted = LetterType::named(world, &letter.kind).ok_or("it is not accepted")?;
+    let payload = DynamicMessage::decode(accepted.descriptor.clone(), &*letter.payload);
+    let payload = payload.map_err(Rejection::new)?;
+    let has_foreign_fields = foreign::encode_known(&payload) != foreign::encode(&payload);
+    let letter = open(reader, letter, payload, has_foreign_fields)?;
+    world.resource_mut::<Mailboxes>().unread.push(letter);
+    Ok(())
+}
+
+fn open<T: Send + Sync>(
+    reader: Entity,
+    letter: &store::Letter,
+    payload: T,
+    has_foreign_fields: bool,
+) -> Result<Letter<T>, Rejection> {
     // Reading it would lose whatever a newer build put in it.
     if has_foreign_fields {
         return Err("it has a field that this build does not know".into());
     }
-    deliver_letter(world, reader, letter, payload)
-}
-
-/// Writes the message for a stored letter.
-pub(crate) fn deliver_letter<T: Send + Sync + 'static>(
-    world: &mut World,
-    reader: Entity,
-    letter: &store::Letter,
-    payload: T,
-) -> Result<(), Rejection> {
-    let origin = origin(letter)?;
-    let stored = Arc::new(letter.clone());
-    handlers::deliver(
-        world,
-        Letter {
-            reader,
-            origin,
-            stored,
-            payload,
-        },
-    );
-    Ok(())
+    Ok(Letter {
+        reader,
+        origin: origin(letter)?,
+        stored: Arc::new(letter.clone()),
+        payload,
+    })
 }
 
 fn origin(letter: &store::Letter) -> Result<LetterOrigin, Rejection> {

@@ -4,8 +4,8 @@ mod letter;
 mod mailboxes;
 mod sending;
 
-pub(crate) use letter::LetterType;
 pub use letter::{Letter, LetterOrigin, MailAppExt, ReturnCause};
+pub(crate) use letter::{LetterType, accept_dynamic};
 pub(crate) use mailboxes::{Mailboxes, ReturnedLetters};
 pub(crate) use sending::Postings;
 pub use sending::{CharacterNamed, Mail, MailError, Recipient};

@@ -5,7 +5,7 @@ use evershard_kernel::prelude::*;
 pub use evershard_protocol::proto::store::CharacterNamed;
 use evershard_protocol::{
     actors::{Actor, AddressError},
-    proto::store::{self, FindCharacterNamed, Posting, letter::Returned, posting::To},
+    proto::store::{self, FindCharacterNamed, Posting, posting::To},
     services::{MAX_LETTER_BYTES, MAX_RETURNED_LETTERS},
 };
 
@@ -127,8 +127,7 @@ impl Mail<'_, '_> {
 
     /// Returns a letter to its sender, for whom its origin is `Returned`. It fits a full mailbox.
     pub fn send_back<L: Send + Sync>(&mut self, letter: &Letter<L>) -> Result<(), MailError> {
-        let posting = letter.stored.sent_back(Returned::SentBack);
-        self.post(posting.ok_or(MailError::NoReturnAddress)?)
+        self.post(letter.sent_back()?)
     }
 
     /// Leaves a letter in its mailbox, to come again after this long. Change nothing for it.
@@ -252,3 +251,9 @@ pub(crate) struct Postings {
 }
 
 table_resource!(Postings);
+
+impl Postings {
+    pub fn take_back_last(&mut self) {
+        self.bytes -= self.all.pop().map_or(0, |it| it.payload.len());
+    }
+}

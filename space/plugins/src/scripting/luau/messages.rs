@@ -1,5 +1,6 @@
 //! Protobuf messages as Luau tables, by field name.
 
+use bytes::Bytes;
 use mlua::{Error, IntoLua, Lua, Result, Table, Value};
 use prost::Message;
 use prost_reflect::{
@@ -31,6 +32,17 @@ impl Converter<'_> {
             }
         }
         Ok(table)
+    }
+
+    pub fn decode(self, descriptor: &MessageDescriptor, bytes: &[u8]) -> Result<Table> {
+        self.meter.charge_bytes(self.lua, bytes.len())?;
+        self.table(&DynamicMessage::decode(descriptor.clone(), bytes).map_err(Error::runtime)?)
+    }
+
+    pub fn encode(self, descriptor: MessageDescriptor, fields: &Table) -> Result<Bytes> {
+        let mut message = DynamicMessage::new(descriptor);
+        self.patch(&mut message, fields)?;
+        Ok(foreign::encode(&message).into())
     }
 
     /// Replaces the fields that `table` names.

@@ -57,21 +57,24 @@ impl Plugin for ScriptPlugin {
         let visible = registry::StateType::new(&label, move |_, it| it(None, &*shown.lock()));
         visible.declare(app, &label);
 
-        if app.world().resource::<WorldInfo>().is_actor() {
-            let state = state.clone();
-            let keep_awake = move |info: Res<WorldInfo>, mut actor: ResMut<ActorState>| {
-                (state.lock().timers()).keep_awake(&mut actor, info.clock.peek());
-            };
-            app.add_systems(Phase::Save, keep_awake);
-        }
-
         let health = PluginHealth::declare(app);
         let log = Log::new(&name, app.world().resource(), health);
-        let vm = Vm::start(&self.0, Transaction::new(state, log))
+        let vm = Vm::start(&self.0, Transaction::new(state.clone(), log))
             .unwrap_or_else(|error| panic!("{error}"));
         vm.definitions.declare(app);
         let runner = Arc::new(Mutex::new(Runner::new(vm)));
         Runner::add_vetoes(&runner, app);
+        Runner::add_actor_handlers(&runner, app);
+        if app.world().resource::<WorldInfo>().is_actor() {
+            let runner = runner.clone();
+            let keep_awake = move |info: Res<WorldInfo>, mut actor: ResMut<ActorState>| {
+                (state.lock().timers()).keep_awake(&mut actor, info.clock.peek());
+                if runner.lock().is_behind() {
+                    actor.stay_awake_for(info.clock.peek());
+                }
+            };
+            app.add_systems(Phase::Save, keep_awake);
+        }
         app.add_systems(Update, move |world: &mut World| runner.lock().tick(world));
     }
 }

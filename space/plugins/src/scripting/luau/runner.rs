@@ -1,13 +1,14 @@
 //! A script's tick: finds what has happened, and calls its handlers.
 
+mod actors;
 mod vetoes;
 
 use std::{collections::VecDeque, time::Duration};
 
 use bevy_ecs::message::MessageCursor;
 use bevy_time::Time;
-use mlua::{Error, Function, IntoLuaMulti, Lua, MultiValue, Result};
-use prost_reflect::{DynamicMessage, MessageDescriptor};
+use mlua::{Function, IntoLuaMulti, Lua, MultiValue, Result};
+use prost_reflect::MessageDescriptor;
 
 use super::{
     api::Hook,
@@ -30,6 +31,11 @@ enum Event {
     Arrive(f64, bool),
     Leave(f64),
     Call(MessageDescriptor, RawCall),
+    /// With what makes its arguments.
+    Other(
+        Hook,
+        Box<dyn FnOnce(&Lua, &Meter) -> Result<MultiValue> + Send>,
+    ),
 }
 
 impl Event {
@@ -40,6 +46,7 @@ impl Event {
             Self::Arrive(..) => Hook::Arrive,
             Self::Leave(_) => Hook::Leave,
             Self::Call(rpc, _) => Hook::Call(rpc.name().to_owned()),
+            Self::Other(hook, _) => hook.clone(),
         }
     }
 
@@ -56,12 +63,10 @@ impl Event {
             Self::Join(id, cause) => (id, cause).into_lua_multi(lua),
             Self::Arrive(id, reached) => (id, reached).into_lua_multi(lua),
             Self::Leave(id) => id.into_lua_multi(lua),
+            Self::Other(_, arguments) => arguments(lua, meter),
             Self::Call(rpc, call) => {
                 *Transaction::of(lua).call() = Some(call.origin);
-                meter.charge_bytes(lua, call.payload.len())?;
-                let message =
-                    DynamicMessage::decode(rpc, &*call.payload).map_err(Error::runtime)?;
-                let fields = Converter { lua, meter }.table(&message)?;
+                let fields = Converter { lua, meter }.decode(&rpc, &call.payload)?;
                 (call.origin.character.0 as f64, fields).into_lua_multi(lua)
             }
         }
@@ -73,7 +78,7 @@ pub(super) struct Runner {
     started: bool,
     /// In this tick.
     steps: u64,
-    /// Those of its vetoes, which a busy tick must not leave without any.
+    /// Those of its vetoes and its answers to questions, which a busy tick must not leave without any.
     veto_steps: u64,
     waiting: VecDeque<Event>,
     walks: MessageCursor<WalkEnded>,
@@ -109,14 +114,23 @@ impl Runner {
         }
     }
 
-    /// The API's functions outlive any borrow, so the world moves into the VM for the while.
     pub fn tick(&mut self, world: &mut World) {
+        self.with_world(world, Self::run_handlers);
+    }
+
+    /// Whether it needs another tick for events that had no steps left.
+    pub fn is_behind(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// The API's functions outlive any borrow, so the world moves into the VM for the while.
+    fn with_world<T>(&mut self, world: &mut World, work: impl FnOnce(&mut Self) -> T) -> T {
         let mut loan = Loan {
             runner: self,
             home: world,
         };
         loan.swap();
-        loan.runner.run_handlers();
+        work(loan.runner)
     }
 
     fn run_handlers(&mut self) {
@@ -124,6 +138,10 @@ impl Runner {
         let arrivals = self.arrivals();
         self.dispatch(arrivals);
         self.fire_timers(step);
+        self.handle_alarms();
+        self.handle_letters();
+        let news = self.answers_and_news();
+        self.dispatch(news);
         self.handle_calls();
         self.call_in_time(&Hook::Tick, |lua, _| step.as_secs_f64().into_lua_multi(lua));
         let departures = departures(&self.vm.tx().world);

@@ -7,10 +7,10 @@ use std::{
 
 use mlua::{AppDataRefMut, Error, Lua, Result};
 use parking_lot::Mutex;
-use prost_reflect::DynamicMessage;
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 
-use super::{log::Log, messages::whole, state::State};
-use crate::prelude::{registry::Editor, *};
+use super::{api::Reading, log::Log, messages::whole, state::State};
+use crate::prelude::{mail::Letter, registry::Editor, *};
 
 pub(super) struct Transaction {
     /// The real one while the script's system runs, and an empty one otherwise.
@@ -20,6 +20,8 @@ pub(super) struct Transaction {
     /// By short name.
     pub rpcs: BTreeMap<String, RpcType>,
     components: BTreeMap<String, Arc<Editor>>,
+    pub messages: BTreeMap<String, MessageDescriptor>,
+    pub reading: Reading,
     /// Of the declarations that those come from. `None` until the first tick.
     generation: Option<u64>,
     changes: Changes,
@@ -28,10 +30,13 @@ pub(super) struct Transaction {
 #[derive(Default)]
 struct Changes {
     effects: Vec<Box<dyn FnOnce(&mut World) + Send>>,
+    /// Undo what could not wait.
+    undoing: Vec<Box<dyn FnOnce(&mut World) + Send>>,
     /// By entity and [`key`].
     written: BTreeMap<(Entity, usize), Option<DynamicMessage>>,
     /// The client's call that is being handled.
     call: Option<Origin>,
+    letter: Option<Letter<DynamicMessage>>,
     /// They exist already, empty, so that they have ids.
     spawned: Vec<Entity>,
     despawned: BTreeSet<Entity>,
@@ -46,6 +51,8 @@ impl Transaction {
             log,
             rpcs: BTreeMap::new(),
             components: BTreeMap::new(),
+            messages: BTreeMap::new(),
+            reading: Reading::default(),
             generation: None,
             changes: Changes::default(),
         }
@@ -79,6 +86,11 @@ impl Transaction {
 
     pub fn rpc(&self, name: &str) -> Result<RpcType> {
         named(&self.rpcs, "RPC", name)
+    }
+
+    pub fn message(&self, name: &str) -> Result<MessageDescriptor> {
+        let missing = || Error::runtime(format!("call define.message for `{name}` first"));
+        self.messages.get(name).cloned().ok_or_else(missing)
     }
 
     pub fn find(&self, id: f64) -> Option<Entity> {
@@ -148,6 +160,11 @@ impl Transaction {
         &mut self.changes.call
     }
 
+    /// Likewise for a letter.
+    pub fn letter(&mut self) -> &mut Option<Letter<DynamicMessage>> {
+        &mut self.changes.letter
+    }
+
     pub fn spawn(&mut self) -> Entity {
         let entity = self.world.spawn_empty().id();
         self.changes.spawned.push(entity);
@@ -181,6 +198,11 @@ impl Transaction {
         });
     }
 
+    /// Does something if the call fails, the latest first.
+    pub fn on_failure(&mut self, undo: impl FnOnce(&mut World) + Send + 'static) {
+        self.changes.undoing.push(Box::new(undo));
+    }
+
     pub fn apply(&mut self) {
         let changes = std::mem::take(&mut self.changes);
         self.state.lock().keep_changes();
@@ -194,7 +216,11 @@ impl Transaction {
 
     pub fn discard(&mut self) {
         self.state.lock().undo_changes();
-        for entity in std::mem::take(&mut self.changes).spawned {
+        let changes = std::mem::take(&mut self.changes);
+        for undo in changes.undoing.into_iter().rev() {
+            undo(&mut self.world);
+        }
+        for entity in changes.spawned {
             self.world.try_despawn(entity).ok();
         }
     }

@@ -124,9 +124,23 @@ impl Vm {
         handler: &Function,
         arguments: impl FnOnce(&Lua, &Meter) -> Result<MultiValue>,
     ) -> Ending {
+        self.call_and_read(handler, arguments, |_, _, _| Ok(()))
+    }
+
+    /// So does reading what it has returned, and an error in that is the call's.
+    pub fn call_and_read(
+        &self,
+        handler: &Function,
+        arguments: impl FnOnce(&Lua, &Meter) -> Result<MultiValue>,
+        read: impl FnOnce(&Lua, &Meter, &Value) -> Result<()>,
+    ) -> Ending {
         self.meter.begin_call(&self.lua);
         let result = arguments(&self.lua, &self.meter)
-            .and_then(|arguments| self.protected_call.call((handler, arguments)));
+            .and_then(|arguments| self.protected_call.call((handler, arguments)))
+            .and_then(|ended: (bool, Value, _)| match ended.0 {
+                true => read(&self.lua, &self.meter, &ended.1).map(|()| ended),
+                false => Ok(ended),
+            });
         let (mut steps, stopped) = self.meter.end_call();
         let mut returned = Value::Nil;
         let failure: Option<(String, Option<usize>)> = match result {

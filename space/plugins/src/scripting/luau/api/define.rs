@@ -1,4 +1,4 @@
-//! `define`: how a script's top level adds components, RPCs and tables of its own.
+//! `define`: how a script's top level adds components, RPCs, messages and tables of its own.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +31,20 @@ pub(super) fn install(define: &Library) -> Result<()> {
         };
         (define.table).raw_set(kind, define.lua.create_function(add)?)?;
     }
-    Ok(())
+    let meter = define.meter.clone();
+    let message = move |lua: &Lua, (Key(name), fields): (Key, Option<Table>)| {
+        meter.charge(lua, STEPS_PER_DEFINITION)?;
+        let (short, definition) = match (name.rsplit_once('.'), fields) {
+            (Some((_, short)), None) => (short, Definition::CompiledMessage(name.clone())),
+            (_, Some(fields)) => {
+                let shape = Shape::new(MessageKind::Message, &name, &fields)?;
+                (&*name, Definition::Message(shape))
+            }
+            (None, None) => return refuse("give its fields, or a compiled message's full name"),
+        };
+        register(lua, "message", short.to_owned(), definition)
+    };
+    (define.table).raw_set("message", define.lua.create_function(message)?)
 }
 
 fn register(lua: &Lua, kind: &'static str, name: String, definition: Definition) -> Result<()> {

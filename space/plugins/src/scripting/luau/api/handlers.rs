@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mlua::{Function, Lua, Result, Table};
+use mlua::{FromLua, Function, Lua, Result, Table, Value};
 
 use super::{Key, refuse};
-use crate::base::Attempt;
+use crate::{base::Attempt, scripting::luau::definitions::Definitions};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Hook {
@@ -19,6 +19,14 @@ pub(crate) enum Hook {
     /// Every timer that has no handler of its own.
     OtherTimers,
     Call(String),
+    Alarm(String),
+    /// These name messages that the script has defined.
+    Letter(String),
+    Watched(String),
+    Publish(String),
+    /// A question, and its answer.
+    Question(String, String),
+    Answer(String, String),
 }
 
 #[derive(Default)]
@@ -30,6 +38,10 @@ impl Handlers {
             (None, Hook::Timer(_)) => self.0.get(&Hook::OtherTimers),
             (handler, _) => handler,
         }
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &Hook> {
+        self.0.keys()
     }
 
     /// By the RPC's short name.
@@ -62,7 +74,47 @@ pub(super) fn install(lua: &Lua, on: &Table) -> Result<()> {
         let register = move |lua: &Lua, (Key(key), handler)| register(lua, hook(key), handler);
         on.raw_set(name, lua.create_function(register)?)?;
     }
+    install_for_actors(lua, on)
+}
+
+fn install_for_actors(lua: &Lua, on: &Table) -> Result<()> {
+    let alarm = |lua: &Lua, (Key(name), handler): (Key, _)| match name.contains(':') {
+        true => refuse("name an alarm's handler by the part before its colon"),
+        false => register(lua, Hook::Alarm(name), handler),
+    };
+    on.raw_set("alarm", lua.create_function(alarm)?)?;
+    for (name, hook) in [
+        ("letter", Hook::Letter as fn(_) -> _),
+        ("watched", Hook::Watched),
+        ("publish", Hook::Publish),
+    ] {
+        let register = move |lua: &Lua, (Defined(it), handler)| register(lua, hook(it), handler);
+        on.raw_set(name, lua.create_function(register)?)?;
+    }
+    for (name, hook) in [
+        ("question", Hook::Question as fn(_, _) -> _),
+        ("answer", Hook::Answer),
+    ] {
+        let register = move |lua: &Lua, (Defined(question), Defined(answer), handler)| {
+            register(lua, hook(question, answer), handler)
+        };
+        on.raw_set(name, lua.create_function(register)?)?;
+    }
     Ok(())
+}
+
+/// The name of a message that the script has defined.
+struct Defined(String);
+
+impl FromLua for Defined {
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+        let Key(name) = Key::from_lua(value, lua)?;
+        let all = lua.app_data_ref::<Definitions>();
+        if all.is_some_and(|all| !all.0.contains_key(&("message", name.clone()))) {
+            return refuse(format!("call define.message for `{name}` first"));
+        }
+        Ok(Self(name))
+    }
 }
 
 fn register(lua: &Lua, hook: Hook, handler: Function) -> Result<()> {

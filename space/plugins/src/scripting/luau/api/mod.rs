@@ -1,16 +1,21 @@
 //! The globals that scripts use. Keep `evershard.d.luau` and `docs/guides/scripting.md` in step.
 
+mod actors;
+mod alarms;
 mod define;
 mod entities;
 mod followers;
 mod handlers;
 mod library;
+mod mail;
 mod motion;
 mod queries;
 mod saving;
 mod sending;
 mod tables;
 
+pub(super) use actors::{Address, Answer, Reading};
+pub(super) use alarms::seconds;
 pub(super) use handlers::{Handlers, Hook};
 use mlua::{Error, Lua, Result, Table};
 
@@ -39,6 +44,10 @@ pub(super) fn install(lua: &Lua, meter: &Meter) -> Result<()> {
     queries::install_random(&library("math")?)?;
     tables::install(&library("tables")?)?;
     sending::install(&library("rpc")?)?;
+    mail::install(&library("mail")?)?;
+    actors::install(&library("actor")?)?;
+    alarms::install(&library("alarm")?)?;
+    alarms::install_clock(&library("clock")?)?;
     saving::install_values(&library("saved")?)?;
     saving::install_timers(&library("timer")?)
 }

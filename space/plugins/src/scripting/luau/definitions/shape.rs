@@ -40,6 +40,8 @@ const STABLE_ID_FILE: &str = "evershard/stable_id.proto";
 pub(crate) enum MessageKind {
     Component,
     Rpc,
+    /// A letter, a question, an answer or a publication.
+    Message,
     /// Of a table. It is never stored, and there may be many, so its fields have small numbers.
     Row,
 }
@@ -62,6 +64,7 @@ impl Shape {
         let (package, message) = match kind {
             MessageKind::Component => ("luau.component", name),
             MessageKind::Rpc => ("luau.rpc", name),
+            MessageKind::Message => ("luau.message", name),
             MessageKind::Row => ("luau.table", "Row"),
         };
         check_name(message)?;

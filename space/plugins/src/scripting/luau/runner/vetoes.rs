@@ -6,7 +6,7 @@ use evershard_assets::maps::Portal;
 use mlua::{IntoLuaMulti, Value};
 use parking_lot::Mutex;
 
-use super::{Loan, Runner};
+use super::Runner;
 use crate::{
     prelude::*,
     scripting::luau::{
@@ -23,12 +23,8 @@ impl Runner {
             if handlers.get(&Hook::Veto(attempt)).is_some() {
                 let runner = runner.clone();
                 add_veto(app, attempt, move |world, entity, portal| {
-                    let mut loan = Loan {
-                        runner: &mut runner.lock(),
-                        home: world,
-                    };
-                    loan.swap();
-                    loan.runner.ask(&Hook::Veto(attempt), entity, portal)
+                    (runner.lock())
+                        .with_world(world, |it| it.ask(&Hook::Veto(attempt), entity, portal))
                 });
             }
         }
