@@ -12,7 +12,9 @@ fn main() -> Result<(), Error> {
     if std::path::Path::new("Cargo.toml.orig").exists() {
         println!("cargo:rustc-cfg=packaged");
     }
-    Protos::in_folder("demo/proto").compile()?;
+    Protos::in_folder("demo/proto")
+        .resource("Market")
+        .compile()?;
     Protos::in_folder("tests/product/proto")
         .named("product_protos")
         .resource("Diary")

@@ -9,11 +9,14 @@ use evershard::{
 use tokio::time::sleep;
 
 use super::protos::{
-    Buy, CallDrone, Give, GiveDrone, Good, JoinTeam, LayMine, ParkDrone, Say, SetFiring,
+    Bid, BrowseMarket, Buy, CallDrone, Cargo, Give, GiveDrone, Good, JoinTeam, LayMine,
+    MarketBoard, ParkDrone, Say, SellLot, SetFiring,
 };
 
 /// Only this many fly drones, so that a load test has about one moving entity for each bot.
 const DRONE_PILOTS: usize = 16;
+/// Only this many use the market, so that a load test is not one of a single actor.
+const TRADERS: usize = 16;
 
 pub fn behaviour() -> Behaviour {
     Behaviour::new(take_turn)
@@ -57,6 +60,7 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
                 client.call(&Buy { good, count })?;
             }
         }
+        30..40 if bot.index() < TRADERS => trade(&bot).await?,
         40.. if bot.index() < DRONE_PILOTS => swap_drones(&bot).await?,
         _ => {}
     }
@@ -77,6 +81,41 @@ async fn swap_drones(bot: &Bot) -> Result<(), TurnError> {
             client.call(&CallDrone {})?;
         }
     }
+    Ok(())
+}
+
+/// Bids for a lot, or offers one. It browses only for a moment, so that the market also closes.
+async fn trade(bot: &Bot) -> Result<(), TurnError> {
+    let (client, random) = (bot.client(), |bound| bot.random().below(bound));
+    client.call(&BrowseMarket { browsing: true })?;
+    sleep(Duration::from_millis(500)).await;
+    let board = client.view(|view| view.me()?.get::<MarketBoard>());
+    let cargo = client.view(|view| view.me()?.get::<Cargo>());
+    client.call(&BrowseMarket { browsing: false })?;
+    let lots = board.unwrap_or_default().lots;
+    if let Some((&lot, terms)) = lots.iter().nth(random(lots.len() as u64 + 1) as usize) {
+        let credits = terms.bid.max(terms.least_bid).saturating_add(random(3));
+        client.call(&Bid { lot, credits })?;
+        return Ok(());
+    }
+    let (good, count) = cargo
+        .unwrap_or_default()
+        .goods
+        .pop_first()
+        .unwrap_or(("ice".into(), 0));
+    if count == 0 {
+        client.call(&Buy {
+            good: good.clone(),
+            count: 1,
+        })?;
+    }
+    let (least_bid, seconds) = (1 + random(3), 5 + random(25) as u32);
+    client.call(&SellLot {
+        good,
+        count: 1,
+        least_bid,
+        seconds,
+    })?;
     Ok(())
 }
 

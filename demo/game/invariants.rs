@@ -10,6 +10,7 @@ use evershard::{
 };
 
 use super::{
+    market::invariants::{self as market, AuctionsEndOnce},
     protos::{
         Bought, Cargo, Drone, DroneIssued, Gave, Mine, MineTeam, Payment, Purchases, Spent,
         Uncashed, Wallet,
@@ -24,6 +25,7 @@ pub fn add_to(game: Game) -> Game {
         .invariant("payments", PaymentsAreKept::default())
         .invariant("goods", goods_are_conserved)
         .invariant("purchases", PurchasesAreKept::default())
+        .invariant("auctions", AuctionsEndOnce::default())
         .secret::<Wallet>(is_own)
         .secret::<Cargo>(is_own)
         .secret::<Mine>(may_see_mine)
@@ -37,6 +39,7 @@ fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
     let uncashed = (saved.characters()).filter_map(|it| it.get::<Uncashed>("uncashed"));
     let total = total + uncashed.flat_map(|it| it.credits).sum::<u64>();
     let total = total + purchases(saved).map(|it| it.credits).sum::<u64>();
+    let total = total + market::credits(saved);
     let posted: u64 = saved.letters::<Payment>().map(|(_, it)| it.credits).sum();
     if total + posted != issued {
         return Err(format!(
@@ -63,10 +66,14 @@ fn purchases(saved: &Saved) -> impl Iterator<Item = Purchases> {
     (saved.characters()).filter_map(|character| character.get("purchases"))
 }
 
-/// All that the shop has sold is in some hold, and nothing else is.
+/// All that the shop has sold is in some hold or in the market, and nothing else is.
 fn goods_are_conserved(saved: &Saved) -> Result<(), String> {
     let holds = (saved.characters()).filter_map(|character| character.get::<Cargo>("cargo"));
-    let carried = add_up(holds.flat_map(|cargo| cargo.goods));
+    let carried = add_up(
+        holds
+            .flat_map(|cargo| cargo.goods)
+            .chain(market::goods(saved)),
+    );
     let sold = add_up(purchases(saved).flat_map(|it| it.goods));
     if carried != sold {
         return Err(format!("there are {carried:?}, of {sold:?} sold"));

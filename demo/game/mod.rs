@@ -8,6 +8,7 @@ mod drones;
 pub mod fame;
 #[cfg(feature = "testing")]
 mod invariants;
+pub mod market;
 mod mines;
 mod receipts;
 mod shop;
@@ -37,6 +38,7 @@ pub fn ships() -> Game {
         .plugin("shop", shop::ShopPlugin)
         .allow_enter(|_, _| Ok(()))
         .bots(bots::behaviour());
+    let game = market::add_to(game);
     #[cfg(feature = "testing")]
     let game = vaults::add_to(invariants::add_to(game));
     game

@@ -9,6 +9,7 @@ import { runAccount } from "./hud/account.js";
 import { runChat } from "./hud/chat.js";
 import { runFame } from "./hud/fame.js";
 import { runInstruments } from "./hud/instruments.js";
+import { runMarket } from "./hud/market.js";
 import { runMenu } from "./hud/menu.js";
 import { runNotices } from "./hud/notices.js";
 import { Radar } from "./hud/radar.js";
@@ -76,6 +77,7 @@ async function fly(pilot) {
   listenToKeys(helm, signal);
   listenToTouch(helm, signal);
   for (const run of [runInstruments, runNotices, runChat, runMenu, runShop, runWallet, runFame]) run(client, signal);
+  runMarket(client, signal);
   runAccount(pilot, signal);
 
   showScreen("hud");

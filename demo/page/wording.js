@@ -29,6 +29,7 @@ const EXPLAINED_REFUSALS = ["bad_character_name", "bad_identity_token", "banned"
 
 /** @type {Record<string, string | undefined>} What a call belongs to, for when its plugin is out. */
 const SYSTEMS = {
+  Bid: "The market is",
   Buy: "The shop is",
   CallDrone: "Drones are",
   Give: "Wallets are",
@@ -36,6 +37,7 @@ const SYSTEMS = {
   LayMine: "Mines are",
   ParkDrone: "Drones are",
   Say: "Chat is",
+  SellLot: "The market is",
   SetFiring: "Guns are",
 };
 

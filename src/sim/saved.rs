@@ -4,7 +4,10 @@ use evershard_plugins::persistence::saved_followers;
 use evershard_protocol::{
     actors::Actor,
     ids::{CharacterId, Epoch, WorldId},
-proto:: { actors::DueActor, store:: { EntitySections, Letter, Section } , } ,
+    proto::{
+        actors::DueActor,
+        store::{EntitySections, Letter, Section},
+    },
 };
 use evershard_store::records::{CharacterRecord, InstanceKey, WorldRecord};
 use prost::Message;
@@ -69,6 +72,15 @@ impl Saved {
             let found = entities.values().filter_map(move |it| read(it, section));
             found.map(move |value| (actor.clone(), value))
         })
+    }
+
+    /// The world that is open for an actor, if it is not closed.
+    pub fn world_of(&self, actor: &Actor) -> Option<WorldId> {
+        let key = InstanceKey::from(actor);
+        self.worlds
+            .values()
+            .find(|it| it.key == key)
+            .map(|it| it.id)
     }
 
     /// Each letter of this type that waits in a character's mailbox, with whose mailbox that is.

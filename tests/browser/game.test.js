@@ -52,7 +52,23 @@ for (const [transport, lacking] of [
   });
 }
 
-test("the shop sells at its table's prices, and a script's own types reach the page's client", async (t) => {
+/** Ada has 3 ore. */
+async function sellByAuction(ada, cleo) {
+  for (const { page } of [ada, cleo]) await page.getByRole("button", { name: "Market" }).click();
+  await cleo.shows("#no-lots", "Nothing is on offer.");
+  await ada.page.getByLabel("Count", { exact: true }).fill("4");
+  await ada.page.getByRole("button", { name: "Sell" }).click();
+  await ada.shows("#market-message", "You can sell 1 or more, and have 3.");
+  await ada.page.getByLabel("Count", { exact: true }).fill("1");
+  await ada.page.getByRole("button", { name: "Sell" }).click();
+  await cleo.page.getByRole("button", { name: "Bid for lot 1" }).click();
+  await cleo.shows("#market-message", "You lead for 1 ore with 5 credits.");
+  await cleo.shows("#lots td", "5 (yours)");
+  await ada.shows("#lots td", "Your lot");
+  await ada.page.keyboard.press("Escape");
+}
+
+test("the shop and the market sell, and a script's own types reach the page's client", async (t) => {
   const dev = await startDev(t);
   const load = async (kind, name, text) => {
     await writeFile(join(dev.folder, name), text);
@@ -64,8 +80,11 @@ test("the shop sells at its table's prices, and a script's own types reach the p
   await ada.page.getByRole("button", { name: "Buy ore" }).click();
   await ada.shows("#shop-message", "You bought 3 ore.");
   await ada.shows("#shop-credits", "85 credits");
+  await ada.page.keyboard.press("Escape");
+  await sellByAuction(ada, await playInBrowser(t, dev, "cleo"));
+  await ada.page.getByRole("button", { name: "Shop" }).click();
   await load("table", "goods.csv", "name,price\n<b>gem</b>,40");
-  await ada.shows("#goods tr", "oreNot sold3");
+  await ada.shows("#goods tr", "oreNot sold2");
   await ada.page.getByRole("button", { name: "Buy <b>gem</b>" }).click();
   await ada.shows("#shop-message", "<b>gem</b> costs 40 each, and you have 85.");
 

@@ -20,6 +20,7 @@ mod levels;
 mod limits;
 mod lockstep;
 mod mail;
+mod market;
 mod matches;
 mod movement;
 mod obstacles;

@@ -19,6 +19,7 @@ const URL: &str = "\"http://127.0.0.1:7450\"";
 fn main() -> Result<(), Box<dyn Error>> {
     Protos::in_folder("../../demo/proto").compile()?;
     (Protos::in_folder("proto").named("manual"))
+        .resource("Auction")
         .resource("Bank")
         .resource("Weather")
         .compile()?;

@@ -3,6 +3,7 @@
 import { show } from "../elements.js";
 import { accepts, achievementsOf } from "../ships.js";
 import { problem, refusal, sentence } from "../wording.js";
+import { marketNews } from "./market.js";
 import { startToasts } from "./toasts.js";
 import { describeMail } from "./wallet.js";
 
@@ -31,6 +32,7 @@ export function runNotices(client, signal) {
   client.on("announcement", ({ text }) => toast(text, { milliseconds: ANNOUNCEMENT_MS }));
   client.on("rpc", ({ name, value }) => {
     if (name === "Received") toast(describeMail(value));
+    if (name === "MarketNews") toast(marketNews(value));
     if (name === "Wrecked") toast("Your ship was wrecked. Here is a new one.", { once: true });
   });
   onUnlock(client, (name) => toast(`Achievement unlocked: ${sentence(name)}`));

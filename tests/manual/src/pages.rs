@@ -421,13 +421,17 @@ mod actors {
         };
         world.world_mut().run_system_once::<_, (), _>(read).unwrap();
         let (mut price, mut balance) = (None, None);
-        while price.is_none() || balance.is_none() {
-            world.run_ticks(1);
+        world.run_until(|world| {
             let answers = world.world().resource::<Messages<Answered<Price>>>();
-            price = price.or(answers.iter_current_update_messages().next().cloned());
+            price = price
+                .take()
+                .or(answers.get_cursor().read(answers).next().cloned());
             let news = world.world().resource::<Messages<Watched<Bank>>>();
-            balance = balance.or(news.iter_current_update_messages().next().cloned());
-        }
+            balance = balance
+                .take()
+                .or(news.get_cursor().read(news).next().cloned());
+            price.is_some() && balance.is_some()
+        });
         assert_eq!(price.unwrap().result, Ok(Price { credits }));
         assert_eq!(balance.unwrap().value, Some(Bank { credits }));
     }
@@ -464,6 +468,33 @@ mod actors {
     fn testing() {
         snippet!("actors-7");
     }
+}
+
+#[test]
+fn auctions() {
+    use evershard::CharacterId;
+    snippet!("auctions-1");
+    let mut world = game().actor("auction", auction).test_world();
+    let (ada, bob) = (world.join("ada"), world.join("bob"));
+    let (seller, bidder) = (world.entity(ada), world.entity(bob));
+    let ore = || Offer { good: "ore".into() };
+    world.run_ticks(2);
+    let before = [ada, bob].map(|it| world.get::<Wallet>(it).unwrap().credits);
+    run_system(&mut world, move |mut mail: Mail| -> Result {
+        Ok(mail.send(seller, Actor::at("auction", 1), ore())?)
+    });
+    world.run_ticks(10);
+    run_system(&mut world, move |mut mail: Mail| -> Result {
+        let bid = |credits| mail.send(bidder, Actor::at("auction", 1), Payment { credits });
+        Ok([3, 2, 9].into_iter().try_for_each(bid)?)
+    });
+    world.run_ticks(10);
+    world.crash_actors();
+    world.advance_clock(Duration::from_hours(24));
+    world.run_ticks(10);
+    let after = [ada, bob].map(|it| world.get::<Wallet>(it).unwrap().credits);
+    assert_eq!(after, [before[0] + 9, before[1] + 5]);
+    assert_eq!(world.mailbox::<Offer>(bob), [ore()]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod checkers;
 mod faults;
+mod market;
 mod misconfiguration;
 mod regressions;
 mod seeds;

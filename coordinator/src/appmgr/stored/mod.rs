@@ -92,7 +92,18 @@ impl Placement {
             account: account.to_string(),
             world: (character.holder != 0).then(|| character.holder.to_string()),
             map: (!map.is_empty()).then(|| map.clone()),
-components: components ( & found ) . chain ( named ) . collect ( ) , undecoded: undecoded ( & found, sections ) , followers: followers . collect ( ) , letters: rows . by_ref ( ) . take ( letters . len ( ) ) . collect ( ) , sent_letters: rows . by_ref ( ) . take ( character . sent_letters . len ( ) ) . collect ( ) , dead_letters: Vec::from_iter ( dead . zip ( rows ) . map ( | ( ( id, letter ) , row ) | DeadLetterRow { outgoing: letter . recipient != character . id, letter: LetterRow { id: id . to_string ( ) , ..row } , } ) ) ,
+            components: components(&found).chain(named).collect(),
+            undecoded: undecoded(&found, sections),
+            followers: followers.collect(),
+            letters: rows.by_ref().take(letters.len()).collect(),
+            sent_letters: rows.by_ref().take(character.sent_letters.len()).collect(),
+            dead_letters: Vec::from_iter(dead.zip(rows).map(|((id, letter), row)| DeadLetterRow {
+                outgoing: letter.recipient != character.id,
+                letter: LetterRow {
+                    id: id.to_string(),
+                    ..row
+                },
+            })),
             scores: scores.collect(),
             summary: base64(&character.summary),
             creation: character.creation.as_ref().map(base64),
