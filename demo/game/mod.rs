@@ -8,7 +8,7 @@ mod drones;
 pub mod fame;
 #[cfg(feature = "testing")]
 mod invariants;
-pub mod market;
+mod market;
 mod mines;
 mod receipts;
 mod shop;

@@ -6,13 +6,9 @@ mod auctions;
 pub mod invariants;
 mod traders;
 
-use evershard::{actors::Actor, prelude::*};
+use evershard::prelude::*;
 
 pub fn add_to(game: Game) -> Game {
     game.plugin("market", traders::TradersPlugin)
         .actor("market", auctions::AuctionsPlugin)
-}
-
-pub fn address() -> Actor {
-    Actor::at("market", "main")
 }

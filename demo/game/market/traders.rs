@@ -13,7 +13,6 @@ use evershard::{
 use super::super::protos::{
     Bid, BrowseMarket, Cargo, Market, MarketBoard, MarketNews, SellLot, Wallet, market_news::Kind,
 };
-use super::address;
 
 const SECONDS: RangeInclusive<u32> = 5..=86_400;
 /// So that a full market fits what an actor may publish.
@@ -47,6 +46,10 @@ impl Plugin for TradersPlugin {
                     .chain(),
             );
     }
+}
+
+fn address() -> Actor {
+    Actor::at("market", "main")
 }
 
 /// Only those who look watch, so the market can close while nobody does.

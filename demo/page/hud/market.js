@@ -9,7 +9,7 @@ const UNCERTAIN = "The connection dropped. Your wallet and your hold show whethe
 /** @typedef {number | bigint} Whole */
 /** @typedef {{ good: string, count: Whole, least_bid: Whole, seller: Whole, bidder: Whole, bid: Whole, ends_at: number }} Lot */
 
-/** @param {{ kind: string, good: string, count: Whole, price: Whole, credits: Whole }} news */
+/** @param {Record<string, any>} news */
 export function marketNews({ kind, good, count, price, credits: carried }) {
   const lot = `${count.toLocaleString()} ${good}`;
   /** @type {Record<string, string | undefined>} */

@@ -55,7 +55,8 @@ macro_rules! describe {
         }
     )*};
 }
-describe ! ( builtin: MoveTo, MoveTo3d, WalkPath, Steer, Stop, Enter, Name, Blocks ) ; describe ! ( deletion: CharacterDeleted ) ;
+describe!(builtin: MoveTo, MoveTo3d, WalkPath, Steer, Stop, Enter, Name, Blocks);
+describe!(deletion: CharacterDeleted);
 describe!(authority: Authorities, AuthorityTerm, WriteDelegated);
 describe!(authority: AcceptAuthority, RequestAuthority, ReleaseAuthority);
 describe!(services: ShowStandings, Standings, Achievements);

@@ -3,7 +3,7 @@
 use evershard::{actors::Actor, prelude::*};
 
 use super::*;
-use crate::game::{market::address, protos::market_news::Kind};
+use crate::game::protos::market_news::Kind;
 
 async fn hear(client: &Client, kind: Kind) {
     while client.next_rpc::<MarketNews>().await.unwrap().kind() != kind {}
@@ -42,15 +42,15 @@ async fn assert_ends(ada: &Client, bob: &Client) {
     );
 }
 
-fn space_of(cluster: &Cluster, actor: &Actor) -> Option<Machine> {
-    cluster.space_of(cluster.saved().world_of(actor)?)
+fn space_of_market(cluster: &Cluster) -> Option<Machine> {
+    cluster.space_of(cluster.saved().world_of(&Actor::at("market", "main"))?)
 }
 
 #[test]
 fn an_auction_ends_while_its_actor_is_closed() {
     script(async |cluster| {
         let (ada, bob) = auction(cluster, 40).await;
-        eventually(async || space_of(cluster, &address()), None).await;
+        eventually(async || space_of_market(cluster), None).await;
         assert_eq!(ada.credits(), Some(95));
         assert_ends(&ada, &bob).await;
     });
@@ -63,9 +63,9 @@ fn an_auction_ends_while_its_actor_moves_to_another_space() {
         let (ada, bob) = auction(cluster, 5).await;
         bob.call(&BrowseMarket { browsing: true }).unwrap();
         sleep(4 * SECOND).await;
-        let first = space_of(cluster, &address()).unwrap();
+        let first = space_of_market(cluster).unwrap();
         cluster.inject(Fault::Isolate(first));
-        let has_moved = || space_of(cluster, &address()).is_some_and(|it| it != first);
+        let has_moved = || space_of_market(cluster).is_some_and(|it| it != first);
         eventually(async || has_moved(), true).await;
         cluster.heal();
         assert_ends(&ada, &bob).await;

@@ -12,7 +12,7 @@ use evershard_protocol::proto::store::{Commit, CommitAnswer, HeldCharacter};
 use evershard_space::Routes;
 
 use crate::{
-    base::mail::{Mailboxes, Postings, ReturnedLetters},
+    base::mail::{Mailboxes, Postings, ReturnedLetters, UnreadLetters},
     prelude::*,
 };
 
@@ -26,6 +26,7 @@ pub(crate) fn register(catalog: &mut Catalog) {
 impl Hooks for MailHooks {
     fn build(&self, app: &mut App) {
         app.init_resource::<Postings>().init_resource::<Mailboxes>();
+        app.init_resource::<UnreadLetters>();
         app.register_required_components::<Character, ReturnedLetters>();
     }
 
@@ -51,7 +52,7 @@ impl Hooks for MailHooks {
         for (letter, delay) in postings.deferred {
             Mailboxes::keep(world, &letter, Some(delay));
         }
-        for letter in take(&mut world.resource_mut::<Mailboxes>().unread) {
+        for letter in take(&mut world.resource_mut::<UnreadLetters>().0) {
             Mailboxes::keep(world, &letter.stored, Some(Duration::ZERO));
         }
         let (ledger, mut mailboxes) = (

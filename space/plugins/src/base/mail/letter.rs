@@ -7,7 +7,7 @@ use evershard_protocol::{
 };
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
-use super::{MailError, mailboxes::Mailboxes};
+use super::mailboxes::Mailboxes;
 use crate::base::{JobDone, WallTime, descriptors, foreign};
 
 /// Adds mail to an [`App`].
@@ -37,7 +37,13 @@ impl MailAppExt for App {
     }
 }
 
-/// Accepts letters that have only a descriptor. They wait among the [`Mailboxes::unread`].
+/// Those that wait for a script. What is still here at the commit stays in its mailbox.
+#[derive(Default)]
+pub(crate) struct UnreadLetters(pub Vec<Letter<DynamicMessage>>);
+
+table_resource!(UnreadLetters);
+
+/// Accepts letters that have only a descriptor. They wait among the [`UnreadLetters`].
 pub(crate) fn accept_dynamic(app: &mut App, descriptor: &MessageDescriptor, identity: &str) {
     let letter_type = LetterType {
         descriptor: descriptor.clone(),
@@ -72,10 +78,6 @@ impl<T: Send + Sync> Letter<T> {
     /// For a letter that has come back: the character that it was for, which may be gone.
     pub fn addressee(&self) -> Option<CharacterId> {
         CharacterId::from_field(self.stored.correspondent).filter(|_| self.stored.is_returned())
-    }
-
-    pub(crate) fn sent_back(&self) -> Result<store::Posting, MailError> {
-        (self.stored.sent_back(Returned::SentBack)).ok_or(MailError::NoReturnAddress)
     }
 }
 
@@ -181,7 +183,7 @@ fn deliver_dynamic(
     let payload = payload.map_err(Rejection::new)?;
     let has_foreign_fields = foreign::encode_known(&payload) != foreign::encode(&payload);
     let letter = open(reader, letter, payload, has_foreign_fields)?;
-    world.resource_mut::<Mailboxes>().unread.push(letter);
+    world.resource_mut::<UnreadLetters>().0.push(letter);
     Ok(())
 }
 

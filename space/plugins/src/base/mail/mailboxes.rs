@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, time::Duration};
 
 use evershard_kernel::prelude::*;
 use evershard_protocol::proto::store::{Letter, TakenLetter};
-use prost_reflect::DynamicMessage;
 
 use crate::base::WallTime;
 
@@ -16,8 +15,6 @@ const MAX_RETRY_DELAY: Duration = Duration::from_secs(10 * 60);
 #[derive(Default)]
 pub(crate) struct Mailboxes {
     pub taken: Vec<TakenLetter>,
-    /// Those of them that wait for a script. What is still here at the commit stays in its mailbox.
-    pub unread: Vec<super::Letter<DynamicMessage>>,
     /// By kind and character: the tick from which to try again a letter that was not read or not
     /// handled. Later ones wait behind it, and the store is asked for none.
     pub delayed: BTreeMap<(String, u64), u64>,

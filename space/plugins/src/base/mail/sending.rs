@@ -5,7 +5,7 @@ use evershard_kernel::prelude::*;
 pub use evershard_protocol::proto::store::CharacterNamed;
 use evershard_protocol::{
     actors::{Actor, AddressError},
-    proto::store::{self, FindCharacterNamed, Posting, posting::To},
+    proto::store::{self, FindCharacterNamed, Posting, letter::Returned, posting::To},
     services::{MAX_LETTER_BYTES, MAX_RETURNED_LETTERS},
 };
 
@@ -225,6 +225,12 @@ impl Mail<'_, '_> {
         postings.bytes += bytes;
         postings.all.push(posting);
         Ok(())
+    }
+}
+
+impl<T: Send + Sync> Letter<T> {
+    pub(crate) fn sent_back(&self) -> Result<Posting, MailError> {
+        (self.stored.sent_back(Returned::SentBack)).ok_or(MailError::NoReturnAddress)
     }
 }
 

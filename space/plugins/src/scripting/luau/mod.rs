@@ -10,6 +10,7 @@ mod definitions;
 mod log;
 mod messages;
 mod meter;
+mod reading;
 mod runner;
 mod saved_value;
 mod state;

@@ -9,7 +9,7 @@ use mlua::{AppDataRefMut, Error, Lua, Result};
 use parking_lot::Mutex;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
-use super::{api::Reading, log::Log, messages::whole, state::State};
+use super::{log::Log, messages::whole, reading::Reading, state::State};
 use crate::prelude::{mail::Letter, registry::Editor, *};
 
 pub(super) struct Transaction {

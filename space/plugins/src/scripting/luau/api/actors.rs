@@ -1,19 +1,16 @@
 //! `actor`: addresses, questions and watching, and the actor that a script runs in.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::BTreeSet;
 
 use evershard_kernel::actor::ActorState;
 use evershard_protocol::proto::actors::Question;
 use mlua::{Error, FromLua, IntoLua, Lua, Result, Table, Value};
-use parking_lot::Mutex;
 
 use super::{Context, Key, Library, refuse};
 use crate::{
     base::actors::{self, Actor, AskError, MAX_WATCHED_ACTORS, Watches},
     prelude::*,
+    scripting::luau::reading::Answer,
 };
 
 const STEPS_PER_QUESTION: usize = 100;
@@ -37,27 +34,6 @@ impl IntoLua for Address {
         let parts = [("kind", self.0.kind()), ("key", self.0.key())];
         lua.create_table_from(parts).map(Value::Table)
     }
-}
-
-/// What a script is reading of actors. It is not saved.
-#[derive(Default)]
-pub(crate) struct Reading {
-    /// The types that it has handlers for, by short name.
-    pub question_types: BTreeSet<String>,
-    pub watched_types: BTreeSet<String>,
-    /// Those that have ended, and that no handler has had yet.
-    pub answers: Arc<Mutex<Vec<Answer>>>,
-    /// By full protobuf name and watcher.
-    pub watching: Arc<Mutex<BTreeMap<(String, Entity), BTreeSet<Actor>>>>,
-    /// Of the declarations, when the world last had all of those.
-    pub generation: u64,
-}
-
-pub(crate) struct Answer {
-    pub question: String,
-    pub asker: Entity,
-    pub actor: Actor,
-    pub reply: Reply,
 }
 
 pub(super) fn install(actor: &Library) -> Result<()> {

@@ -14,7 +14,7 @@ mod saving;
 mod sending;
 mod tables;
 
-pub(super) use actors::{Address, Answer, Reading};
+pub(super) use actors::Address;
 pub(super) use alarms::seconds;
 pub(super) use handlers::{Handlers, Hook};
 use mlua::{Error, Lua, Result, Table};

@@ -12,13 +12,14 @@ use super::{Event, Runner};
 use crate::{
     base::{
         actors::{self, Answerer, Watches},
-        mail::{self, Letter, LetterOrigin, Mailboxes},
+        mail::{self, Letter, LetterOrigin, Mailboxes, UnreadLetters},
     },
     prelude::*,
     scripting::luau::{
-        api::{Address, Answer, Hook, seconds},
+        api::{Address, Hook, seconds},
         messages::Converter,
         meter::{Meter, STEPS_PER_TICK},
+        reading::Answer,
         transaction::Transaction,
     },
 };
@@ -83,7 +84,7 @@ impl Runner {
         if !handlers.hooks().any(|it| matches!(it, Hook::Letter(_))) {
             return;
         }
-        let unread = std::mem::take(&mut self.vm.tx().world.resource_mut::<Mailboxes>().unread);
+        let unread = std::mem::take(&mut self.vm.tx().world.resource_mut::<UnreadLetters>().0);
         let mut left = Vec::new();
         for letter in unread {
             let hook = Hook::Letter(letter.descriptor().name().to_owned());
@@ -101,7 +102,7 @@ impl Runner {
                 Mailboxes::keep(&mut self.vm.tx().world, &letter.stored, None);
             }
         }
-        self.vm.tx().world.resource_mut::<Mailboxes>().unread = left;
+        self.vm.tx().world.resource_mut::<UnreadLetters>().0 = left;
     }
 
     pub(super) fn handle_alarms(&mut self) {
