@@ -13,6 +13,7 @@ fn main() -> Result<(), Error> {
         println!("cargo:rustc-cfg=packaged");
     }
     Protos::in_folder("demo/proto")
+        .resource("GuildFunds")
         .resource("Market")
         .compile()?;
     Protos::in_folder("tests/product/proto")

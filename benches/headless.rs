@@ -1,8 +1,10 @@
 //! What plugin changes and headless tests cost: `cargo bench --bench headless`. With `-- terrain`,
-//! what walking a navigation mesh costs.
+//! what walking a navigation mesh costs; with `-- matchmaker [TICKETS]`, what a full queue does.
 
 #[path = "../demo/game/mod.rs"]
 mod game;
+#[path = "headless/matchmaker.rs"]
+mod matchmaker;
 #[path = "headless/terrain.rs"]
 mod terrain;
 
@@ -13,6 +15,10 @@ use evershard::{prelude::*, testing::PlayerStatus};
 fn main() {
     if std::env::args().any(|it| it == "terrain") {
         return terrain::run();
+    }
+    if std::env::args().any(|argument| argument == "matchmaker") {
+        let tickets = std::env::args().find_map(|argument| argument.parse().ok());
+        return matchmaker::run(tickets.unwrap_or(matchmaker::TICKETS));
     }
     // First, or a leak could hide in the memory that the crowd has freed.
     cycle();

@@ -13,7 +13,7 @@ use evershard_protocol::actors::{check_kind, next_plugin_name};
 use evershard_space::GameSpec;
 use include_dir::Dir;
 
-use crate::{Enter, PluginSpec};
+use crate::{Enter, Feature, PluginSpec};
 #[cfg(feature = "testing")]
 use crate::{
     TestWorld,
@@ -113,6 +113,11 @@ impl Game {
         let name = next_plugin_name(kind, self.plugins.iter().map(PluginSpec::name));
         self.actor_kinds.push(kind.to_owned());
         self.plugin(name, plugin)
+    }
+
+    /// Adds the plugins of a feature, such as those of [`social`](crate::social).
+    pub fn feature(self, feature: impl Feature) -> Self {
+        feature.plugins().into_iter().fold(self, Self::plugin_spec)
     }
 
     /// Adds a plugin that has a version, needs another, or runs only when asked for.

@@ -15,6 +15,7 @@ mod serve;
 pub mod services;
 #[cfg(feature = "testing")]
 pub mod sim;
+pub mod social;
 
 pub use bevy_app;
 pub use bevy_ecs;

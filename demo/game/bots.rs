@@ -1,5 +1,7 @@
 //! Bots that mostly walk, and now and then trade, fight, talk or take a portal.
 
+mod social;
+
 use std::time::Duration;
 
 use evershard::{
@@ -17,6 +19,8 @@ use super::protos::{
 const DRONE_PILOTS: usize = 16;
 /// Only this many use the market, so that a load test is not one of a single actor.
 const TRADERS: usize = 16;
+/// Only this many join guilds, parties and queues, so that a load test stays on its maps.
+const SOCIABLE_PILOTS: usize = 16;
 
 pub fn behaviour() -> Behaviour {
     Behaviour::new(take_turn)
@@ -61,6 +65,7 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
             }
         }
         30..40 if bot.index() < TRADERS => trade(&bot).await?,
+        16..30 if bot.index() < SOCIABLE_PILOTS => social::mingle(&bot, neighbour(&bot)).await?,
         40.. if bot.index() < DRONE_PILOTS => swap_drones(&bot).await?,
         _ => {}
     }

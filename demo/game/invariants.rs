@@ -12,8 +12,8 @@ use evershard::{
 use super::{
     market::invariants::{self as market, AuctionsEndOnce},
     protos::{
-        Bought, Cargo, Drone, DroneIssued, Gave, Mine, MineTeam, Payment, Purchases, Spent,
-        Uncashed, Wallet,
+        Bought, Cargo, Deposit, Drone, DroneIssued, Gave, GuildBank, GuildFunds, Mine, MineTeam,
+        Payment, Purchases, Spent, Uncashed, Wallet, Withdrew,
     },
     teams::are_allies,
     wallet::FIRST_CREDITS,
@@ -28,6 +28,7 @@ pub fn add_to(game: Game) -> Game {
         .invariant("auctions", AuctionsEndOnce::default())
         .secret::<Wallet>(is_own)
         .secret::<Cargo>(is_own)
+        .secret::<GuildBank>(is_own)
         .secret::<Mine>(may_see_mine)
 }
 
@@ -40,6 +41,7 @@ fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
     let total = total + uncashed.flat_map(|it| it.credits).sum::<u64>();
     let total = total + purchases(saved).map(|it| it.credits).sum::<u64>();
     let total = total + market::credits(saved);
+    let total = total + credits_of_guilds(saved);
     let posted: u64 = saved.letters::<Payment>().map(|(_, it)| it.credits).sum();
     if total + posted != issued {
         return Err(format!(
@@ -47,6 +49,15 @@ fn credits_are_conserved(saved: &Saved) -> Result<(), String> {
         ));
     }
     Ok(())
+}
+
+/// In their banks, and on the way there and back.
+fn credits_of_guilds(saved: &Saved) -> u64 {
+    let banks = saved.in_actors::<GuildFunds>("guild", "funds");
+    (banks.map(|(_, it)| it.credits))
+        .chain(saved.in_flight::<Deposit>().map(|it| it.credits))
+        .chain(saved.in_flight::<Withdrew>().map(|it| it.credits))
+        .sum()
 }
 
 fn drones_are_conserved(saved: &Saved) -> Result<(), String> {

@@ -6,6 +6,7 @@ mod combat;
 mod doors;
 mod drones;
 pub mod fame;
+mod guilds;
 #[cfg(feature = "testing")]
 mod invariants;
 mod market;
@@ -21,9 +22,15 @@ pub mod protos {
     evershard::protos!();
 }
 
-use evershard::prelude::*;
+use evershard::{
+    prelude::*,
+    social::{Friends, Guilds, Matchmaker, Parties, Queue},
+};
 
 pub fn ships() -> Game {
+    let matchmaker = Matchmaker::default()
+        .queue("duel", Queue::new("wreck", 2, 1))
+        .queue("pairs", Queue::new("wreck", 2, 2));
     let game = Game::new("evershard")
         .assets(evershard::embed_assets!("$CARGO_MANIFEST_DIR/assets"))
         .page(evershard::embed_assets!("$CARGO_MANIFEST_DIR/demo/page"))
@@ -36,6 +43,12 @@ pub fn ships() -> Game {
         .plugin("chat", chat::ChatPlugin)
         .plugin("fame", fame::FamePlugin)
         .plugin("shop", shop::ShopPlugin)
+        .feature(Parties::default())
+        .feature(Friends::default())
+        .feature(Guilds::default())
+        .plugin("guilds", guilds::GuildsPlugin)
+        .actor("guild", guilds::BankPlugin)
+        .feature(matchmaker)
         .allow_enter(|_, _| Ok(()))
         .bots(bots::behaviour());
     let game = market::add_to(game);

@@ -138,19 +138,12 @@ fn confirm(
 
 fn cash_letters(
     mut letters: MessageReader<Letter<Payment>>,
-    mut wallets: Query<&mut Wallet>,
     mut rpcs: Rpcs,
     mut commands: Commands,
 ) {
     for letter in letters.read() {
         let (mut reader, credits) = (commands.entity(letter.reader), letter.credits);
-        let wallet = wallets.get_mut(letter.reader);
-        let rest = wallet.map_or(credits, |mut wallet| fill(&mut wallet, credits));
-        // A letter cannot be refused, so what does not fit is kept for later.
-        if rest > 0 {
-            (reader.entry::<Uncashed>().or_default())
-                .and_modify(move |mut uncashed| set_aside(&mut uncashed, rest));
-        }
+        pay_in(&mut reader, credits);
         let (kind, from) = match &letter.origin {
             LetterOrigin::Character { name, .. } => (Kind::Received, name.clone()),
             LetterOrigin::Returned { to, .. } => (Kind::Returned, to.clone()),
@@ -164,6 +157,20 @@ fn cash_letters(
         };
         rpcs.send_durable(letter.reader, received);
     }
+}
+
+/// For credits that cannot be refused. What does not fit the wallet is kept for later.
+pub fn pay_in(character: &mut EntityCommands, credits: u64) {
+    character.queue(move |mut character: EntityWorldMut| {
+        let wallet = character.get_mut::<Wallet>();
+        let rest = wallet.map_or(credits, |mut wallet| fill(&mut wallet, credits));
+        if rest > 0 {
+            set_aside(
+                &mut character.entry::<Uncashed>().or_default().get_mut(),
+                rest,
+            );
+        }
+    });
 }
 
 fn refill_wallets(mut owed: Query<(Entity, &mut Wallet, &mut Uncashed)>, mut commands: Commands) {

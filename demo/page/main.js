@@ -14,6 +14,7 @@ import { runMenu } from "./hud/menu.js";
 import { runNotices } from "./hud/notices.js";
 import { Radar } from "./hud/radar.js";
 import { runShop } from "./hud/shop.js";
+import { runSocial } from "./hud/social.js";
 import { runWallet } from "./hud/wallet.js";
 import { joinAs } from "./pilot.js";
 import { Camera } from "./scene/camera.js";
@@ -79,6 +80,7 @@ async function fly(pilot) {
   for (const run of [runInstruments, runNotices, runChat, runMenu, runShop, runWallet, runFame]) run(client, signal);
   runMarket(client, signal);
   runAccount(pilot, signal);
+  runSocial(client, signal);
 
   showScreen("hud");
   draw = (seconds) => {

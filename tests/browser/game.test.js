@@ -52,6 +52,38 @@ for (const [transport, lacking] of [
   });
 }
 
+test("two pilots make friends, a party and a guild, bank, talk and find a duel", async (t) => {
+  const dev = await startDev(t);
+  const [ada, bob] = await Promise.all(["ada", "<i>b"].map((name) => playInBrowser(t, dev, name)));
+  const click = ({ page }, name) => page.getByRole("button", { name, exact: true }).click();
+  await click(ada, "Friends");
+  await ada.page.getByLabel("Who", { exact: true }).fill("nobody");
+  await click(ada, "Befriend");
+  await ada.shows("#social-message", "Nobody has that name.");
+  await ada.page.getByLabel("Who", { exact: true }).fill("<i>b");
+  await ada.page.locator("#guild-name").fill("Miners");
+  await click(ada, "Found");
+  for (const name of ["Deposit", "Befriend", "To party", "To guild"]) await click(ada, name);
+
+  await click(bob, "Friends (3 new)");
+  for (const list of ["friend", "party", "guild"]) await bob.page.locator(`#${list}-list`).getByText("Accept").click();
+  await ada.shows("#friend-list li", "<i>bharbor");
+  await bob.shows("#party-list li", "adaleader · harbor");
+  await bob.shows("#guild-list li", "<i>bmember");
+  await click(bob, "Withdraw");
+  await bob.shows("#social-message", "You withdrew 10 credits.");
+  await ada.shows("#bank-credits", "0 credits in the bank");
+
+  await click(bob, "Close");
+  await bob.say("/g <b>hello</b>");
+  await ada.shows("#chat-log li", "<i>b (guild)<b>hello</b>");
+  await ada.page.locator("#party-list").getByText("Kick").click();
+  await click(bob, "Friends");
+  await bob.page.locator("#party-list:empty").waitFor();
+  for (const pilot of [ada, bob]) await click(pilot, "Find a duel");
+  for (const pilot of [ada, bob]) await pilot.shows("#map-name", "wreck");
+});
+
 /** Ada has 3 ore. */
 async function sellByAuction(ada, cleo) {
   for (const { page } of [ada, cleo]) await page.getByRole("button", { name: "Market" }).click();

@@ -6,6 +6,7 @@ mod faults;
 mod fleet;
 mod forwarder;
 mod gateways;
+mod guilds;
 mod harness;
 mod identity;
 mod interruptions;

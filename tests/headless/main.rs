@@ -34,6 +34,7 @@ mod scripts;
 mod services;
 mod setup;
 mod shop;
+mod social;
 mod tables;
 mod teleports;
 mod unreadable;

@@ -32,5 +32,6 @@ mod openapi;
 mod recordings;
 mod services;
 mod simulation;
+mod social;
 mod storeys;
 mod travel;

@@ -38,10 +38,16 @@ impl Placement {
             Ok(map) => map,
             Err(error) => return Ok(self.reply(Err(error))),
         };
-        let (party, full) = match map.dungeon {
+        let (party, mut full) = match map.dungeon {
             true => (request.party, BTreeSet::new()),
             false => (String::new(), request.full.into_iter().collect()),
         };
+        if !map.dungeon && !request.companions.is_empty() {
+            match self.copies_to_avoid(&map, request.companions, &full).await {
+                Ok(copies) => full.extend(copies),
+                Err(error) => return Ok(self.reply(Err(error.into()))),
+            }
+        }
         if party.len() > MAX_PARTY_BYTES {
             let why = format!("a party's name is at most {MAX_PARTY_BYTES} bytes");
             return Err(Failure(why));

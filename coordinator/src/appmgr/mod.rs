@@ -9,6 +9,7 @@ mod actors;
 mod admin;
 mod balance;
 mod closing;
+mod companions;
 mod eviction;
 mod failover;
 mod finding;

@@ -1,8 +1,13 @@
 import { element, onSubmit, withText } from "../elements.js";
 import { colourOf, hueOf, nameOf } from "../ships.js";
+import { sentence } from "../wording.js";
 
 const LINES_KEPT = 8;
 const MAX_UNSENT = 3;
+/** `/p TEXT`, `/g TEXT`, or `/w NAME: TEXT`. */
+const COMMAND = /^\/(?:(?<group>[pg]) +|w +(?<pilot>.+?): *)(?<line>.+)$/i;
+/** @type {Record<string, string>} */
+const SCOPE_LABELS = { PARTY: "party", GUILD: "guild", WHISPER: "whispers" };
 
 /**
  * @param {import("/client/index.js").Client} client
@@ -35,7 +40,7 @@ export function runChat(client, signal) {
     input.blur();
     if (!text) return;
     const line = unsent.appendChild(withText("li", text));
-    sending = sending.then(() => send(text)).then(() => line.remove());
+    sending = sending.then(() => (text.startsWith("/") ? command(text) : send(text))).then(() => line.remove());
   }
 
   /**
@@ -50,10 +55,25 @@ export function runChat(client, signal) {
     if (outcome.status === "refused") input.value = `${input.value} ${text}`.trim();
   }
 
+  /** @param {string} text */
+  async function command(text) {
+    const { group, pilot, line } = text.match(COMMAND)?.groups ?? {};
+    try {
+      if (!line) throw new Error("type /p TEXT, /g TEXT or /w NAME: TEXT");
+      if (group) return await (group.toLowerCase() === "p" ? client.party : client.guild).say(line);
+      await client.friends.whisper(pilot, line);
+      addLine(`To ${pilot}`, "var(--gold)", line);
+    } catch (error) {
+      addLine("Not sent", "var(--danger)", sentence(/** @type {Error} */ (error).message));
+      input.value ||= text;
+    }
+  }
+
   log.replaceChildren();
   client.on("rpc", ({ name, value, entity }) => {
     const ship = name === "Say" && entity && client.view.entity(entity);
     if (ship) addLine(nameOf(ship), colourOf(hueOf(client, ship)), value.text);
+    if (name === "ChatLine") addLine(`${value.name} (${SCOPE_LABELS[value.scope]})`, "var(--gold)", value.text);
   });
   onSubmit("chat", say, signal);
   input.addEventListener("keydown", ({ key }) => key === "Escape" && input.blur(), { signal });

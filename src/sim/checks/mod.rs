@@ -9,11 +9,13 @@ mod followers;
 mod identity;
 pub mod leftovers;
 mod login_order;
+mod memberships;
 mod observation;
 pub mod recovery;
 mod secrecy;
 mod single_home;
 mod teleports;
+mod tickets;
 
 use std::sync::Arc;
 
@@ -23,7 +25,7 @@ use parking_lot::Mutex;
 
 use self::{
     acknowledged::Acknowledged, alarms::FiredAlarms, login_order::LoginOrder, secrecy::Secrecy,
-    single_home::SingleHome,
+    single_home::SingleHome, tickets::Tickets,
 };
 use super::{GameChecks, Saved, timeline::Timeline};
 
@@ -73,6 +75,8 @@ impl Checks {
         );
         add("teleports", Box::new(teleports::check));
         add("followers", Box::new(followers::check));
+        add("memberships", Box::new(memberships::check));
+        add("tickets", with_state(Tickets::default(), Tickets::check));
         add("closing", Box::new(closing::check));
         add("identity", Box::new(identity::check));
         for secret in self.game_checks.secrets.iter().cloned() {

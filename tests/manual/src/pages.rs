@@ -548,6 +548,45 @@ async fn matches() -> Result {
     Ok(())
 }
 
+#[tokio::test]
+async fn social() -> Result {
+    use evershard::social::*;
+    snippet!("social-3");
+    fn treasury(app: &mut App) {
+        (app.insert_resource(Bank { credits: 9 }))
+            .accept_letters::<Withdraw>()
+            .add_systems(Update, pay_officers);
+    }
+    let game = || snippet!("social-1");
+    let (_host, cat, bob) = play(game(), HostOptions::new().assets("assets")).await?;
+    snippet!("social-2");
+
+    let ask = |mut joined: MessageReader<JoinedGroup>, mut mail: Mail| {
+        for member in joined.read() {
+            (mail.send(member.entity, member.group.clone(), Withdraw { credits: 5 })).unwrap();
+        }
+    };
+    let game = game().plugin("asking", move |app: &mut App| {
+        _ = app.add_systems(Update, ask)
+    });
+    let mut world = game.actor("guild", treasury).test_world();
+    let (name, open) = ("Miners".to_owned(), true);
+    let join = guild_request::Action::Join(name.clone());
+    for (player, action, paid) in [
+        (
+            "ada",
+            guild_request::Action::Create(FoundGuild { name, open }),
+            5,
+        ),
+        ("bob", join, 0),
+    ] {
+        let (player, action) = (world.join(player), Some(action));
+        world.call(player, GuildRequest { id: 0, action });
+        world.run_until(|world| world.mailbox::<Payment>(player) == [Payment { credits: paid }]);
+    }
+    Ok(())
+}
+
 #[test]
 fn persistence() {
     let (mut world, ada) = world_with(|app| {

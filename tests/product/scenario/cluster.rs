@@ -165,7 +165,11 @@ impl Cluster {
     }
 
     pub async fn kill_space_of(&self, client: &Client) {
-        let (space, processes) = (self.space_of(client).await, self.processes.borrow());
+        self.kill_space(self.space_of(client).await);
+    }
+
+    pub fn kill_space(&self, space: u64) {
+        let processes = self.processes.borrow();
         let process = processes.iter().find(|it| it.node.id().0 == space);
         process.unwrap().node.kill();
     }

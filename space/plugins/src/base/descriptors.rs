@@ -66,3 +66,47 @@ macro_rules! described_as {
     };
 }
 pub(crate) use described_as;
+
+/// Declares a type of our own that is one generated message, so that it can be a component or a resource.
+macro_rules! wrap_message {
+    ($(#[$attribute:meta])* $visibility:vis struct $own:ident($generated:ty);) => {
+        $(#[$attribute])*
+        #[derive(Clone, Debug, Default, PartialEq)]
+        $visibility struct $own(pub(crate) $generated);
+
+        impl std::ops::Deref for $own {
+            type Target = $generated;
+
+            fn deref(&self) -> &$generated {
+                &self.0
+            }
+        }
+
+        impl prost::Message for $own {
+            fn encode_raw(&self, buffer: &mut impl bytes::BufMut) {
+                self.0.encode_raw(buffer);
+            }
+
+            fn merge_field(
+                &mut self,
+                tag: u32,
+                wire_type: prost::encoding::WireType,
+                buffer: &mut impl bytes::Buf,
+                context: prost::encoding::DecodeContext,
+            ) -> Result<(), prost::DecodeError> {
+                self.0.merge_field(tag, wire_type, buffer, context)
+            }
+
+            fn encoded_len(&self) -> usize {
+                self.0.encoded_len()
+            }
+
+            fn clear(&mut self) {
+                self.0.clear();
+            }
+        }
+
+        $crate::base::descriptors::described_as!($own, $generated);
+    };
+}
+pub(crate) use wrap_message;

@@ -8,7 +8,8 @@ use evershard_protocol::proto::{
 };
 
 use super::{
-Attempt, Name, Owner, Roles, Speed, actors, alarms, Vetoes, built_in_types, character, control, is_saving, jobs::RunningJobs, random, replicated, rpc, spatial, timers, travel,
+    Attempt, Name, Owner, Roles, Speed, Vetoes, actors, alarms, built_in_types, character, control,
+    is_saving, jobs::RunningJobs, random, replicated, rpc, spatial, timers, travel,
 };
 
 struct Base;
@@ -16,6 +17,7 @@ struct Base;
 pub(crate) fn register(catalog: &mut Catalog) {
     (catalog.insert(core_plugin())).expect("it is the first");
     catalog.add_hooks(&Base);
+    catalog.add_hooks(&super::social::SocialHooks);
 }
 
 impl Hooks for Base {

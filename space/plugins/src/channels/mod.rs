@@ -116,7 +116,7 @@ impl Channels<'_> {
         if on.0.len() + message.encoded_len() > MAX_BYTES {
             return Err(ChannelError::TooLarge);
         }
-        if self.broadcasts.published.len() == MAX_PER_TICK {
+        if self.broadcasts.published.len() >= MAX_PER_TICK {
             return Err(ChannelError::Busy);
         }
         self.broadcasts.published.push(on.carry(&message));

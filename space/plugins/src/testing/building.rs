@@ -86,6 +86,13 @@ impl TestWorld {
         self.with_spec(spec)
     }
 
+    /// Runs a feature's plugins, as `Game::feature` does.
+    #[must_use]
+    #[track_caller]
+    pub fn with_feature(self, feature: impl Feature) -> Self {
+        feature.plugins().into_iter().fold(self, Self::with_spec)
+    }
+
     /// Puts a plugin in the catalog. It runs unless it is [`optional`](PluginSpec::optional).
     #[must_use]
     #[track_caller]

@@ -299,6 +299,11 @@ impl TestWorld {
             }
             Work::Call(FindSeat::METHOD) => {
                 let find = FindSeat::decode(message).ok()?;
+                if self.follows_teleports
+                    && let Some(world) = self.open_match(&find)
+                {
+                    return Some(running(world));
+                }
                 (find.account, find.seat?.maps.into_iter().next())
             }
             Work::Call(method) => return Some(self.store.answer(method, message)),

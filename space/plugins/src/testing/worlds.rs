@@ -4,7 +4,13 @@
 use std::mem::swap;
 
 use evershard_assets::MapKind;
-use evershard_protocol::proto::store::{OpenWorld, WorldLoaded};
+use evershard_protocol::{
+    proto::{
+        placement::FindSeat,
+        store::{OpenWorld, WorldLoaded, reserve_seat::Target},
+    },
+    services::match_instance,
+};
 
 use super::{
     TestWorld,
@@ -81,6 +87,22 @@ impl TestWorld {
             ..OpenWorld::default()
         };
         self.run_world(open).unwrap_or_else(|why| panic!("{why}"))
+    }
+
+    /// The world of the match that a request would open, if it is such a request.
+    pub(super) fn open_match(&mut self, find: &FindSeat) -> Option<u64> {
+        let (seat, terms) = find.seat.as_ref().zip(find.create.clone())?;
+        let Some(Target::Code(code)) = &seat.target else {
+            return None;
+        };
+        let open = OpenWorld {
+            map: seat.maps.first()?.clone(),
+            dungeon: true,
+            instance: match_instance(code),
+            terms: Some(terms),
+            ..OpenWorld::default()
+        };
+        Some(self.run_world(open).unwrap_or_else(|why| panic!("{why}")))
     }
 
     pub(super) fn run_world(&mut self, open: OpenWorld) -> Result<u64, LoadError> {

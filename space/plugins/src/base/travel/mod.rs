@@ -13,8 +13,8 @@ use bevy_app::App;
 pub(crate) use calls::{TeleportCall, accept_teleports};
 pub(crate) use footprint::Footprint;
 pub(crate) use stay::arrive;
+pub(crate) use teleport::{Companions, Teleport, search};
 pub use teleport::{Destination, Party};
-pub(crate) use teleport::{Teleport, search};
 
 pub(super) fn add(app: &mut App) {
     evershard_kernel::add_on_demand::<TeleportEnded>(app);

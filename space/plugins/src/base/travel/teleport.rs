@@ -26,6 +26,16 @@ pub(crate) type Teleport = Box<dyn FnOnce(&mut World, Entity) + Send + Sync>;
 #[derive(Component, Clone, Debug, PartialEq, Eq)]
 pub struct Party(pub String);
 
+/// On a member of one of the built-in parties, which counts instead of any [`Party`].
+#[derive(Component, Clone, Debug, Default)]
+pub(crate) struct Companions {
+    /// That of the party's actor.
+    pub address: String,
+    /// These two are empty until the actor has been heard from.
+    pub leader: u64,
+    pub members: Vec<u64>,
+}
+
 /// Where a teleport leads.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Destination {
@@ -92,12 +102,19 @@ impl Destination {
             return;
         };
         let together = members.iter().filter(|_| members.len() > 1);
+        let companions = world.get::<Companions>(group[0]);
         let find = FindWorld {
             map: map.clone(),
-            party: match party.or_else(|| Some(world.get::<Party>(group[0])?.0.clone())) {
-                Some(party) => format!("party:{party}"),
-                None => format!("alone:{}", first.id()),
+            party: match (party, companions, world.get::<Party>(group[0])) {
+                (Some(party), ..) => format!("party:{party}"),
+                // No client can name it.
+                (_, Some(companions), _) => format!("actor:{}", companions.address),
+                (.., Some(Party(party))) => format!("party:{party}"),
+                _ => format!("alone:{}", first.id()),
             },
+            companions: (companions.iter().flat_map(|it| it.members.iter().copied()))
+                .filter(|&id| id != first.id().0)
+                .collect(),
             account: first.account().0,
             group: together.map(|member| member.id().0).collect(),
             ..FindWorld::default()
