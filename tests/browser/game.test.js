@@ -92,6 +92,7 @@ async function sellByAuction(ada, cleo) {
   await ada.page.getByRole("button", { name: "Sell" }).click();
   await ada.shows("#market-message", "You can sell 1 or more, and have 3.");
   await ada.page.getByLabel("Count", { exact: true }).fill("1");
+  await ada.page.locator("#sell-seconds").selectOption("3600");
   await ada.page.getByRole("button", { name: "Sell" }).click();
   await cleo.page.getByRole("button", { name: "Bid for lot 1" }).click();
   await cleo.shows("#market-message", "You lead for 1 ore with 5 credits.");
