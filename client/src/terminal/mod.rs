@@ -29,7 +29,11 @@ use std::{io, pin::pin, sync::Arc};
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
 
-use self:: { account::SignIn, command::Command, report::Report } ; use crate:: { Account, Client, Closed, Connector, Event, LogOutError, LoginError, Schema, printable::printable, } ;
+use self::{account::SignIn, command::Command, report::Report};
+use crate::{
+    Account, Client, Closed, Connector, Event, LogOutError, LoginError, Schema,
+    printable::printable,
+};
 
 /// Who plays, and how the output looks.
 #[derive(Clone, Debug)]

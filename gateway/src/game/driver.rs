@@ -133,7 +133,11 @@ impl RelayDriver {
     }
 
     fn perform(self: &Arc<Self>, state: &mut State, output: Output) {
-        let State { relay, clients, links } = state;
+        let State {
+            relay,
+            clients,
+            links,
+        } = state;
         match output {
             Output::Frame(id, lane, kind) => send_frame(&clients[&id].0, lane, kind),
             // Copied, or a slow client would keep whole batches alive. Like any datagram, it may

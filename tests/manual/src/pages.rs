@@ -557,9 +557,7 @@ async fn social() -> Result {
             .accept_letters::<Withdraw>()
             .add_systems(Update, pay_officers);
     }
-    let game = || {
-        snippet!("social-1")
-    };
+    let game = || snippet!("social-1");
     let (_host, cat, bob) = play(game(), HostOptions::new().assets("assets")).await?;
     snippet!("social-2");
 

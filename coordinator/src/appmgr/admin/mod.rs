@@ -7,9 +7,9 @@
 
 mod access;
 mod accounts;
+mod actors;
 mod audit;
 mod characters;
-mod actors;
 #[cfg(feature = "console")]
 mod console;
 mod dead_letters;

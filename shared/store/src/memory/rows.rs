@@ -1,7 +1,15 @@
 //! The memory store's schema.
 
 use bytes::Bytes;
-use evershard_protocol:: { ids::*, proto:: { accounts::PastGrant, operators:: { AuditEntry, Operator } , actors::DeadLetter, store::* } , } ;
+use evershard_protocol::{
+    ids::*,
+    proto::{
+        accounts::PastGrant,
+        actors::DeadLetter,
+        operators::{AuditEntry, Operator},
+        store::*,
+    },
+};
 
 use super::table::Table;
 use crate::records::*;

@@ -14,7 +14,8 @@ mod storage;
 mod worlds;
 
 pub use self::{
-accounts::*, actors::*, characters::*, identity::*, leaderboards::*, mail::*, matches::*, operators::*, personal_data::*, plugins::*, storage::*, worlds::*,
+    accounts::*, actors::*, characters::*, identity::*, leaderboards::*, mail::*, matches::*,
+    operators::*, personal_data::*, plugins::*, storage::*, worlds::*,
 };
 
 /// Every table, within one transaction.
