@@ -557,7 +557,9 @@ async fn social() -> Result {
             .accept_letters::<Withdraw>()
             .add_systems(Update, pay_officers);
     }
-    let game = || snippet!("social-1");
+    fn game() -> Game {
+        snippet!("social-1")
+    }
     let (_host, cat, bob) = play(game(), HostOptions::new().assets("assets")).await?;
     snippet!("social-2");
 

@@ -127,9 +127,11 @@ fn without_json_a_listing_is_a_table() {
     let (_data, dev) = start_dev();
     let mut maps = evershard(&["ctl", &dev.url, "maps", "--admin-token", ADMIN_TOKEN]);
     let table = run(&mut maps).stdout;
-    assert_eq!(table[0], "NAME    KIND     CAPACITY  PROBLEM");
+    assert_eq!(table[0], "NAME     KIND     CAPACITY  PROBLEM");
     assert!(
-        table.iter().any(|row| row.starts_with("belt    public   ")),
+        table
+            .iter()
+            .any(|row| row.starts_with("belt     public   ")),
         "{table:#?}"
     );
 }

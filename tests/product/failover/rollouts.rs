@@ -33,7 +33,7 @@ fn an_appmgr_that_lacks_a_map_opens_its_worlds_and_saves_them_from_a_dead_space(
         assert_eq!((row.id, row.space), (world, second.id()));
         eventually(async || ada.mines(), 1).await;
         cluster.admin("DELETE /plugins/chat?map=wreck").await;
-        assert_eq!(cluster.admin("GET /maps").await[2]["name"], "wreck");
+        assert_eq!(cluster.admin("GET /maps").await[3]["name"], "wreck");
     });
 }
 
