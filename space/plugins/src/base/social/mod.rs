@@ -1,6 +1,6 @@
 //! What parties, guilds, friends and the matchmaker have in common.
 //!
-//! A character's side of them all is one section, [`Relations`], which names others by id alone.
+//! A character's side of them all is one section, `Relations`, which names others by id alone.
 //! Their names and presence are read from the store, so renames and erasures need no message.
 
 mod chat;
