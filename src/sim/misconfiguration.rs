@@ -3,6 +3,7 @@
 use evershard_assets::maps::{Area, MapObject, Maps};
 
 use super::{Fault, Machine, infrastructure::active_faults::ActiveFaults};
+use crate::MapKind;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Misconfiguration {
@@ -26,7 +27,11 @@ impl Misconfiguration {
 /// Leaves out the last map that is not the start, and edits the others.
 pub fn other_maps(maps: &Maps) -> Maps {
     let mut maps: Vec<_> = maps.iter().map(|map| (**map).clone()).collect();
-    if let Some(last) = maps.iter().rposition(|map| !map.row.start) {
+    // A dungeon if there is one, since its state is the easiest to lose.
+    let dungeon = maps
+        .iter()
+        .rposition(|map| map.row.kind == MapKind::Dungeon);
+    if let Some(last) = dungeon.or_else(|| maps.iter().rposition(|map| !map.row.start)) {
         maps.remove(last);
     }
     for map in &mut maps {
