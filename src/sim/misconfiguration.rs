@@ -24,7 +24,7 @@ impl Misconfiguration {
     }
 }
 
-/// Leaves out the last map that is not the start, and edits the others.
+/// Leaves out one map that is not the start, and edits the others.
 pub fn other_maps(maps: &Maps) -> Maps {
     let mut maps: Vec<_> = maps.iter().map(|map| (**map).clone()).collect();
     // A dungeon if there is one, since its state is the easiest to lose.

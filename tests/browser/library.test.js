@@ -215,7 +215,7 @@ const BEHAVIOURS = {
       const [ivy, jo] = [await play("ivy"), await play("jo", { predict: false })];
       const drawn = (client) => client.pose(client.view.me);
       const { findRoute } = await import("/client/terrain/route.js");
-      const [start, behindWall] = [drawn(ivy), { x: 31.5, z: 2.5 }];
+      const [start, behindWall] = [drawn(ivy), { x: 36.5, z: 2.5 }];
       for (const client of [ivy, jo]) client.moveTo(behindWall.x, behindWall.z);
       busy(100);
       const early = { predicted: drawn(ivy), confirmed: ivy.me.pose, unpredicted: drawn(jo) };
@@ -225,8 +225,8 @@ const BEHAVIOURS = {
       await restsAt(behindWall);
 
       await ivy.steer(-1, -1);
-      await restsAt({ x: 29.0625, z: 1.0625 });
-      await ivy.walk([{ x: 30.5, z: 1.5 }, behindWall]);
+      await restsAt({ x: 35.0625, z: 1.0625 });
+      await ivy.walk([{ x: 35.5, z: 1.5 }, behindWall]);
       await restsAt(behindWall);
       await ivy.walk([{ x: 20.5, z: 2.5 }]);
       const throughWall = await eventually(() => ivy.heard("problem")[0]);

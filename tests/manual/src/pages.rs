@@ -328,11 +328,13 @@ fn followers() {
 
 #[test]
 fn vetoes() {
-    let (in_rust, _) = world_with(|app| {
+    let (mut in_rust, _) = world_with(|app| {
         snippet!("vetoes-1");
     });
-    let (mut in_luau, _) =
-        world_with(|app| _ = app.persist::<InCombat>("combat").persist::<Stunned>("stun"));
+    let in_rust_bob = in_rust.join("bob");
+    in_rust.insert(in_rust_bob, (InCombat {}, Stunned {}));
+
+    let (mut in_luau, _) = world_with(|_| {});
     let page = include_str!(concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/../../docs/guides/vetoes.md"
@@ -340,9 +342,13 @@ fn vetoes() {
     in_luau
         .load_script("rules", scripts_of(page).next().unwrap())
         .unwrap();
-    for mut world in [in_rust, in_luau] {
-        let bob = world.join("bob");
-        world.insert(bob, (InCombat {}, Stunned {}));
+    let hit =
+        r#"on.join(function(it) world.set(it, "InCombat", {}); world.set(it, "Stunned", {}) end)"#;
+    in_luau.load_script("hit", hit).unwrap();
+    let in_luau_bob = in_luau.join("bob");
+    in_luau.run_ticks(1);
+
+    for (mut world, bob) in [(in_rust, in_rust_bob), (in_luau, in_luau_bob)] {
         world.call(bob, MoveTo { x: 9.0, z: 0.0 });
         assert_eq!(world.try_log_out(bob), Err("you are in combat".into()));
         assert_eq!(world.get(bob), Some(&Position::default()));

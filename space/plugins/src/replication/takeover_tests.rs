@@ -89,7 +89,12 @@ fn reattach_all(grid: Grid) -> (usize, usize) {
                 let entered = frame.entered.unwrap();
                 assert_eq!((entered.me, entered.speed), (session, 6.0));
                 assert!(entered.grid.as_ref().map(|it| &it.blocked[..]) == bits.as_deref());
-                assert_eq!(frame.schema.unwrap().components.len(), 1);
+                let components = frame.schema.unwrap().components;
+                let names = Vec::from_iter(components.iter().map(|it| &it.name));
+                assert_eq!(
+                    names,
+                    ["evershard.builtin.Blocks", "evershard.builtin.Name"]
+                );
             }
         }
     }
