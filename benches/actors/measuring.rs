@@ -56,6 +56,10 @@ pub async fn run() -> Result<()> {
 
     store_copies(data.path(), stored).await?;
     let server = start(data.path())?;
+    // The killed server's actors still have rows, which this one closes.
+    while count_open_actors(data.path()).await? > 0 {
+        sleep(Duration::from_secs(1)).await;
+    }
     let full = usage(&server).await?;
     let balance = put(
         &join(&server, "last").await?,
@@ -182,10 +186,20 @@ async fn usage(server: &Server) -> Result<Usage> {
     })
 }
 
+async fn open_store(data: &Path) -> Result<SqliteConnection> {
+    let url = format!("sqlite:{}", data.join("evershard.db").display());
+    Ok(SqliteConnection::connect(&url).await?)
+}
+
+async fn count_open_actors(data: &Path) -> Result<i64> {
+    let count =
+        sqlx::query_scalar("SELECT count(*) FROM worlds WHERE open AND map = 'actor:vault'");
+    Ok(count.fetch_one(&mut open_store(data).await?).await?)
+}
+
 /// Stores copies of one vault under new keys, each with an alarm that is years away.
 async fn store_copies(data: &Path, count: u32) -> Result<()> {
-    let url = format!("sqlite:{}", data.join("evershard.db").display());
-    let mut store = SqliteConnection::connect(&url).await?;
+    let mut store = open_store(data).await?;
     let sql = "
         CREATE TEMP TABLE keys AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
             SELECT 'stored-' || i AS key FROM n;

@@ -79,15 +79,16 @@ pub(crate) fn run(command: Command, json: bool) -> anyhow::Result<()> {
             );
             let plaza = Plaza::new(entities, clients, options.moving, options.share_paths);
             (
-                vec![BenchWorld::open(1, plaza, options.threads.get())?],
+                BenchWorld::open(1, plaza, options.threads.get())?,
                 options.ticks,
             )
         }
         Command::Dungeons(options) => {
             let plaza = Plaza::new(options.players, options.players, 100, true);
-            let open = |id: u32| BenchWorld::open(id.into(), plaza.clone(), 1);
-            let worlds = (1..=options.worlds.get()).map(open);
-            (worlds.collect::<anyhow::Result<_>>()?, options.ticks)
+            (
+                BenchWorld::open(options.worlds.get(), plaza, 1)?,
+                options.ticks,
+            )
         }
     };
     measure(&mut worlds, WARM_UP_TICKS)?;
@@ -134,8 +135,11 @@ mod tests {
     #[test]
     fn a_tick_on_two_threads_sends_the_same_bytes_as_on_one() {
         let plaza = Plaza::new(2000, 2000, 100, false).seeing(5);
-        let [mut serial, mut parallel] =
-            [1, 2].map(|threads| BenchWorld::open(1, plaza.clone(), threads).unwrap());
+        let [mut serial, mut parallel] = [1, 2].map(|threads| {
+            BenchWorld::open(1, plaza.clone(), threads)
+                .unwrap()
+                .remove(0)
+        });
         let mut bytes = 0;
         for _ in 0..12 {
             let (one, other) = (serial.step().unwrap(), parallel.step().unwrap());
@@ -155,7 +159,7 @@ mod tests {
     fn a_real_client_sees_the_plaza_as_it_is() {
         for (moving, share_paths) in [(100, false), (100, true), (10, false)] {
             let mut worlds =
-                [BenchWorld::open(1, Plaza::new(300, 10, moving, share_paths), 1).unwrap()];
+                BenchWorld::open(1, Plaza::new(300, 10, moving, share_paths), 1).unwrap();
             let last = measure(&mut worlds, 100).unwrap().pop().unwrap();
             assert_eq!(last.clients, 10);
             assert!((50..200).contains(&(last.visible / 10)), "{}", last.visible);

@@ -57,16 +57,21 @@ pub(super) struct BenchWorld {
 }
 
 impl BenchWorld {
-    /// Its clients attach in the first tick.
-    pub fn open(id: u64, plaza: Plaza, threads: usize) -> anyhow::Result<Self> {
-        let (crowd, share_paths) = (Crowd::new(id, plaza.clients), plaza.share_paths);
+    /// Worlds of one game, as a space has them. Their clients attach in the first tick.
+    pub fn open(count: u32, plaza: Plaza, threads: usize) -> anyhow::Result<Vec<Self>> {
         let mut catalog = evershard_plugins::catalog();
-        catalog.insert(PluginSpec::new(MAP, plaza))?;
+        catalog.insert(PluginSpec::new(MAP, plaza.clone()))?;
         let row = MapRow {
             capacity: u32::MAX,
             ..MapRow::new(MAP, MapKind::Public)
         };
-        let game_spec = GameSpec::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
+        let game = GameSpec::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
+        let load = |id| Self::load(&game, id, &plaza, threads);
+        (1..=count.into()).map(load).collect()
+    }
+
+    fn load(game: &GameSpec, id: u64, plaza: &Plaza, threads: usize) -> anyhow::Result<Self> {
+        let (crowd, share_paths) = (Crowd::new(id, plaza.clients), plaza.share_paths);
         let loaded = WorldLoaded {
             world: Some(WorldRow {
                 id,
@@ -76,7 +81,7 @@ impl BenchWorld {
             }),
             ..WorldLoaded::default()
         };
-        let mut world = HostedWorld::load(&game_spec, loaded, id)?;
+        let mut world = HostedWorld::load(game, loaded, id)?;
         world.use_threads(threads);
         Ok(Self {
             checker: (id == 1).then(|| ViewChecker::new(share_paths)),

@@ -18,6 +18,9 @@ pub struct ActorState {
     pub is_deleted: bool,
     /// One of its kind's plugins is not running: it was removed, switched off or refused.
     pub lacks_plugin: bool,
+    /// A new system may wait out one tick, and an actor's next tick can be far off. So stored input
+    /// is to be left for the next answer, which has been asked for.
+    pub has_new_plugins: bool,
     /// Those that no feature has answered yet, by id.
     pub questions: Vec<(u64, Question)>,
     /// They are sent once the state that they tell of is committed.
@@ -26,7 +29,7 @@ pub struct ActorState {
     pub published: BTreeMap<String, Bytes>,
     pub(crate) awake_for: Option<u64>,
     pub(crate) wake_at: Option<u64>,
-    /// The next commit goes out even if nothing has changed, since its answer brings letters.
+    /// The next commit goes out even if nothing has changed, since its answer brings input.
     pub(crate) is_nudged: bool,
     /// The wake time in the last commit.
     pub(crate) stored_wake_at: Option<u64>,

@@ -37,6 +37,7 @@ impl Character {
 
 /// On a character while its client is connected.
 #[derive(Component, Debug)]
+#[component(storage = "SparseSet")]
 pub struct Online;
 
 /// What the client sent when it created the character. It is there during the first stay only,

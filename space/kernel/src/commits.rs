@@ -12,7 +12,7 @@ use crate::{
     batches::Address,
     connections::Durable,
     info::hooks,
-    sections::{Forgotten, Sections, WorldSections, including_disabled},
+    sections::{Sections, WorldSections, including_disabled},
     stable_id::Identified,
     table_resource,
 };
@@ -208,7 +208,7 @@ pub(crate) fn cut(world: &mut World) {
     hooks(world).for_each(|feature| feature.add_to_commit(world, &mut cut));
     cut.ledger.take_if(|ledger| *ledger == Ledger::default());
     // Before the writes, since an entity may have been forgotten and then saved anew.
-    for entity in std::mem::take(&mut world.resource_mut::<Forgotten>().0) {
+    for entity in std::mem::take(&mut world.resource_mut::<WorldSections>().forgotten) {
         cut.entity_writes.push(EntityWrite {
             entity,
             despawned: true,
@@ -225,7 +225,7 @@ pub(crate) fn cut(world: &mut World) {
         }
     }
     let info = world.resource::<WorldInfo>().clone();
-    let resources = &mut world.resource_mut::<WorldSections>().into_inner().0;
+    let resources = &mut world.resource_mut::<WorldSections>().into_inner().own;
     // An actor that has only read the clock has no reason to commit.
     if !info.is_actor() || resources.is_dirty() || !cut.entity_writes.is_empty() {
         info.clock.save(resources);

@@ -6,7 +6,7 @@ use evershard_protocol::proto::{
     actors::Question,
     placement::{Broadcast, KickPlayer},
     relay::{Batch, SessionEvent},
-    store::{Commit, CommitAnswer, Letter, PluginRules, TakenLetter},
+    store::{Commit, CommitAnswer, PluginRules},
 };
 
 use crate::{GatewayId, PluginPanic, Reply, Request, actor::Output, table_resource};
@@ -81,13 +81,4 @@ pub enum Halt {
     /// The store has lost a commit, or has one that this world never sent.
     #[error("the store expected another commit")]
     SeqGap,
-}
-
-/// The letters that an inbox brings.
-pub fn letters_in(inbox: &[Input]) -> Vec<TakenLetter> {
-    let letters = inbox.iter().flat_map(|input| match input {
-        Input::Committed(answer) => &answer.letters[..],
-        _ => &[],
-    });
-    letters.map(Letter::taken).collect()
 }

@@ -2,13 +2,17 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use evershard_protocol::proto::{
-    placement::{Broadcast, PluginReport},
-    store::{Commit, CommitAnswer, HeldCharacter, PluginRule, Source},
-    world::Entered,
+use bytes::Bytes;
+use evershard_protocol::{
+    calls::Method,
+    proto::{
+        placement::{Broadcast, PluginReport},
+        store::{Commit, CommitAnswer, HeldCharacter, PluginRule, Source},
+        world::Entered,
+    },
 };
 
-use crate::{host::PluginSpec, rejection::Rejection};
+use crate::{StoredInput, Suspects, host::PluginSpec, rejection::Rejection};
 
 /// What a feature does in every world, whatever plugins that runs. Hooks are called in catalog
 /// order. To ask something outside the world, use [`Requests`](crate::Requests).
@@ -75,6 +79,16 @@ pub trait Hooks: Send + Sync {
 
     /// The store has applied a commit.
     fn committed(&self, _world: &mut World, _answer: &CommitAnswer) {}
+
+    /// What an answer brings that the store will bring again, until it is handled.
+    fn stored_inputs(&self, _answer: &CommitAnswer) -> Vec<StoredInput> {
+        Vec::new()
+    }
+
+    /// A tick has failed. Returns the encoded call that keeps these from failing the next load too.
+    fn set_aside(&self, _suspects: &Suspects) -> Option<(Method, Bytes)> {
+        None
+    }
 
     /// Something was published on a topic that the world subscribes to.
     fn broadcast(&self, _world: &mut World, _broadcast: &Broadcast) {}

@@ -32,6 +32,7 @@ mod requests;
 pub mod sections;
 pub mod stable_id;
 pub mod strikes;
+mod suspects;
 mod table_resource;
 mod world;
 
@@ -41,7 +42,7 @@ pub use catalog::{CORE, Catalog, CatalogError};
 pub use character::*;
 pub use commits::{SaveSchedule, SaveSections};
 pub use core_plugin::core_plugin;
-pub use exchange::{Broadcasts, Halt, Input, Outbox, letters_in};
+pub use exchange::{Broadcasts, Halt, Input, Outbox};
 pub use game_spec::{EnterPolicy, GameSpec};
 pub use hooks::Hooks;
 pub use host::{
@@ -53,6 +54,7 @@ pub use on_demand::{OnDemandReader, add_on_demand, write_on_demand};
 pub use probe::{Occupancy, Probe, Ticked};
 pub use rejection::Rejection;
 pub use requests::{JobFuture, Reply, Request, Requests, Work};
+pub use suspects::{StoredInput, Suspects};
 pub use world::*;
 
 /// What a feature is written with, Bevy's own preludes included.

@@ -31,19 +31,18 @@ pub struct Sections {
 
 /// The sections of the world's resources.
 #[derive(Default)]
-pub struct WorldSections(pub Sections);
+pub struct WorldSections {
+    pub own: Sections,
+    /// Saved entities that have gone since the last commit.
+    pub(crate) forgotten: BTreeSet<u64>,
+}
 
 table_resource!(WorldSections);
 
 /// Marks an entity whose sections have not been turned into components yet.
 #[derive(Component)]
+#[component(storage = "SparseSet")]
 pub struct Unrestored;
-
-/// Saved entities that have gone since the last commit.
-#[derive(Default)]
-pub(crate) struct Forgotten(pub BTreeSet<u64>);
-
-table_resource!(Forgotten);
 
 #[derive(Clone, Debug, Default)]
 pub struct Stored {
@@ -172,7 +171,10 @@ pub fn including_disabled<T>(world: &mut World, make: impl FnOnce(&mut World) ->
 
 /// Has the next commit delete what the world has saved of an entity, before it writes anything.
 pub fn forget_saved(world: &mut World, id: StableId) {
-    world.resource_mut::<Forgotten>().0.insert(id.id);
+    world
+        .resource_mut::<WorldSections>()
+        .forgotten
+        .insert(id.id);
 }
 
 fn forget(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
@@ -184,6 +186,9 @@ fn forget(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
     if let Some(&Identified(id)) = world.get(entity)
         && !id.is_character()
     {
-        world.resource_mut::<Forgotten>().0.insert(id.id);
+        world
+            .resource_mut::<WorldSections>()
+            .forgotten
+            .insert(id.id);
     }
 }

@@ -4,11 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use evershard_kernel::{
-    CORE, GatewayId, Halt, HostedWorld, Input, Monitor, Outbox, PluginPanic, letters_in,
+    CORE, GatewayId, Halt, HostedWorld, Input, Monitor, Outbox, PluginPanic, Suspects,
 };
-use evershard_protocol::proto::{
-    actors::BlameLetters, node::Route, placement::WorldReport, store::PluginRules,
-};
+use evershard_protocol::proto::{node::Route, placement::WorldReport, store::PluginRules};
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep_until},
@@ -41,11 +39,11 @@ pub(crate) enum End {
     Monitored(Arc<dyn Monitor>),
     /// The same, to be loaded here again with a new plugin, and given these commands.
     Reloading(Vec<Command>),
-    /// With the letters that may have caused it.
-    Panicked(PluginPanic, Option<BlameLetters>),
+    /// With the input that may have caused it.
+    Panicked(PluginPanic, Option<Suspects>),
     Halted(Halt),
-    /// Its tick does not end, or gets no thread. With an actor's letters of that tick.
-    Stalled(Option<BlameLetters>),
+    /// Its tick does not end, or gets no thread. With the input that may have caused that.
+    Stalled(Option<Suspects>),
 }
 
 struct Driver<'a> {
@@ -125,14 +123,21 @@ impl Driver<'_> {
             let timeout = first_timeout.take().unwrap_or(space.pool.timeout);
             space.metrics.inbox_length.observe(inbox.len() as f64);
             inbox.insert(0, Input::Time(space.wall_clock()));
-            let blame = self.blame_for_stall(&inbox);
+            let inputs = world.suspects_in(&inbox);
             let ticked = stalls::run(self.space, self.handle.id, timeout, move |stopwatch| {
                 let result = world.tick(inbox, stopwatch);
                 let result = result.map(|outbox| encode_batches(outbox, &space.metrics));
                 (world, result, stopwatch())
             });
             let Ok(ticked) = ticked.await else {
-                return End::Stalled(blame);
+                // A thread that hangs is lost for good, so these get no second try.
+                return End::Stalled(Some(Suspects {
+                    world: self.handle.id.0,
+                    epoch: self.handle.epoch.0,
+                    inputs,
+                    is_certain: true,
+                    problem: "the tick that read it did not end".into(),
+                }));
             };
             drop(turn);
             let Some((ticked, result, took)) = ticked else {
@@ -148,7 +153,7 @@ impl Driver<'_> {
             self.time_per_tick = Some((past * (AVERAGED_TICKS - 1) + took) / AVERAGED_TICKS);
             let (mut outbox, batches) = match result {
                 Ok(output) => output,
-                Err(Halt::Panicked(panic)) => return End::Panicked(panic, world.take_blame()),
+                Err(Halt::Panicked(panic)) => return End::Panicked(panic, world.take_suspects()),
                 Err(halt) => return End::Halted(halt),
             };
             // Before the commit can be answered, so that whoever hears of it finds it listed.
@@ -199,18 +204,6 @@ impl Driver<'_> {
                 self.space.metrics.overruns.inc();
             }
         }
-    }
-
-    /// A thread that hangs is lost for good, so an actor's letters get no second try.
-    fn blame_for_stall(&self, inbox: &[Input]) -> Option<BlameLetters> {
-        let letters = letters_in(self.handle.actor.as_ref().and(Some(inbox))?);
-        (!letters.is_empty()).then(|| BlameLetters {
-            world: self.handle.id.0,
-            epoch: self.handle.epoch.0,
-            letters,
-            certain: true,
-            problem: "the tick that read it did not end".into(),
-        })
     }
 
     fn obey(&mut self, inbox: &mut Vec<Input>) -> Option<End> {

@@ -4,14 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use evershard_cluster::{calls::Failure, paging};
 use evershard_kernel::{
-    Halt, HostedWorld, Monitor, PluginPanic,
+    Halt, HostedWorld, Monitor, PluginPanic, Suspects,
     strikes::{Strikes, switch_off},
 };
 use evershard_protocol::{
     ids::WorldId,
     pages::PAGE_BYTES,
     proto::{
-        actors::BlameLetters,
         node::Done,
         placement::{HostWorld, Hosted, hosted},
         store::{LoadWorld, ReadPluginRules, Scope, WritePluginRule},
@@ -143,8 +142,8 @@ async fn run_epochs(space: Space, id: WorldId) {
             }
             End::Monitored(monitor) => next_monitor = Some(monitor),
             End::Reloading(waiting) => commands = waiting,
-            End::Stalled(blame) => {
-                set_aside(&space, blame.filter(|_| space.stalls.is_culprit(id))).await;
+            End::Stalled(suspects) => {
+                set_aside(&space, suspects.filter(|_| space.stalls.is_culprit(id))).await;
                 warn!(%epoch, "a world was given up");
                 monitor.inspect(|it| it.end("the next tick did not end"));
             }
@@ -156,10 +155,10 @@ async fn run_epochs(space: Space, id: WorldId) {
                     None => info!(%epoch, "a world has stopped"),
                 }
             }
-            End::Panicked(panic, blame) => {
+            End::Panicked(panic, suspects) => {
                 error!(%epoch, plugin = panic.plugin, panic.message, "a tick panicked; the world goes back to its last commit");
                 space.metrics.panics.inc();
-                let is_explained = set_aside(&space, blame).await && handle.actor.is_some();
+                let is_explained = set_aside(&space, suspects).await && handle.actor.is_some();
                 if !is_explained && strikes.add(&panic, began.elapsed()) {
                     let backoff = || Backoff::new(&space.node.random, ms(200), ms(5000));
                     match store_switch_off(&space, id, &panic).await {
@@ -176,17 +175,12 @@ async fn run_epochs(space: Space, id: WorldId) {
     }
 }
 
-/// Returns whether the store has heard of letters that a failed tick is blamed on.
-async fn set_aside(space: &Space, blame: Option<BlameLetters>) -> bool {
-    let Some(blame) = blame else {
-        return false;
-    };
-    let (letters, certain) = (blame.letters.len(), blame.certain);
-    warn!(
-        letters,
-        certain, "letters are blamed for the tick; see `ctl dead-letters list`"
-    );
-    space.caller.call(&blame).await.is_ok()
+/// Returns whether the store has heard of input that a failed tick is blamed on.
+async fn set_aside(space: &Space, suspects: Option<Suspects>) -> bool {
+    match suspects.and_then(|it| it.set_aside(&space.game.catalog)) {
+        Some((method, call)) => space.caller.call_encoded(method, call).await.is_ok(),
+        None => false,
+    }
 }
 
 /// Replaces the world's slot, and answers those who waited in the old one.

@@ -193,3 +193,17 @@ fn a_crash_at_any_moment_still_ends_in_one_match() {
         expect_match(&mut world, [ada, bob]);
     }
 }
+
+#[test]
+fn time_without_the_store_counts_against_no_ticket() {
+    for stage in [Stage::Found, Stage::Travelling] {
+        let (mut world, ada, bob) = arena().with_ada_and_bob();
+        world.grant_request(ada, enter("duel", &[]));
+        enter("duel", &[]).call(&mut world, bob, 0);
+        world.run_until(|world| stages(world, [ada]) == [stage]);
+        world.set_store_down(true);
+        world.run_for(std::time::Duration::from_secs(50));
+        world.set_store_down(false);
+        expect_match(&mut world, [ada, bob]);
+    }
+}

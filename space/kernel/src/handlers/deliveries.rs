@@ -9,13 +9,12 @@ use std::{
 };
 
 use bevy_ecs::{change_detection::Tick, component::ComponentId, prelude::*};
-use evershard_protocol::proto::store::TakenLetter;
 
 use super::{
     Usage,
     reader::{Progress, take_progress},
 };
-use crate::{Character, on_demand::make_if_on_demand, table_resource};
+use crate::{Character, StoredInput, on_demand::make_if_on_demand, table_resource};
 
 /// A message that somebody outside the world is owed an outcome for.
 pub trait Delivery: Message + Sized {
@@ -25,8 +24,8 @@ pub trait Delivery: Message + Sized {
     /// The entity that it is from or for.
     fn subject(&self) -> Entity;
 
-    /// The stored letter that it is, which is set aside if it makes a system panic.
-    fn letter(&self) -> Option<TakenLetter> {
+    /// Which stored input it is, to be set aside if it makes a system panic.
+    fn stored(&self) -> Option<StoredInput> {
         None
     }
 
@@ -64,7 +63,7 @@ struct Queue {
 
 struct Item {
     subject: Entity,
-    letter: Option<TakenLetter>,
+    stored: Option<StoredInput>,
     plugins: Option<Vec<String>>,
     is_handled: bool,
     is_missed: bool,
@@ -76,11 +75,11 @@ impl Deliveries {
         world.get_resource_or_init::<Self>().harmless.push(id);
     }
 
-    /// The letter that a system had in hand, straight after it has panicked on this thread.
-    pub(crate) fn letter_in_hand(&self) -> Option<TakenLetter> {
+    /// The stored input that a system had in hand, straight after it has panicked on this thread.
+    pub(crate) fn in_hand(&self) -> Option<StoredInput> {
         take_progress().iter().rev().find_map(|progress| {
             let queue = self.queues.values().find(|it| it.kind == progress.kind)?;
-            queue.items.get(&progress.in_hand()?)?.letter
+            queue.items.get(&progress.in_hand()?)?.stored
         })
     }
 
@@ -98,7 +97,7 @@ impl Deliveries {
 pub fn deliver<M: Delivery>(world: &mut World, message: M) {
     let item = Item {
         subject: message.subject(),
-        letter: message.letter(),
+        stored: message.stored(),
         plugins: message.plugins(world),
         is_handled: false,
         is_missed: false,

@@ -1,4 +1,4 @@
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use bevy_ecs::{component::ComponentId, system::SystemAccess};
 
@@ -7,8 +7,8 @@ use bevy_ecs::{component::ComponentId, system::SystemAccess};
 pub(crate) struct Usage {
     /// The plugin that added it.
     pub plugin: Arc<str>,
-    pub reads: BTreeSet<ComponentId>,
-    pub writes: BTreeSet<ComponentId>,
+    pub reads: Vec<ComponentId>,
+    pub writes: Vec<ComponentId>,
     /// It can reach more than its parameters name, as an exclusive system or an observer can.
     pub unbounded: bool,
     /// It queues commands, which can reach anything.
@@ -27,6 +27,12 @@ impl Usage {
             if let Some(writes) = access.writes().as_finite_set() {
                 self.writes.extend(writes.iter());
             }
+        }
+        // Each of a space's hundreds of worlds has these for each system.
+        for ids in [&mut self.reads, &mut self.writes] {
+            ids.sort_unstable();
+            ids.dedup();
+            ids.shrink_to_fit();
         }
     }
 }

@@ -273,7 +273,8 @@ impl PluginHost {
             .filter(|each| !phase::is_startup(each.label))
         {
             for part in layout.shares().map(|share| &share.part) {
-                let mut only_read = part.usage.reads.difference(&part.usage.writes);
+                let mut only_read =
+                    (part.usage.reads.iter()).filter(|id| !part.usage.writes.contains(id));
                 let is_early = layout.label == First.intern() && part.state.lock().system.is_some();
                 let must_wait = is_early || only_read.any(|id| stale_queues.contains(id));
                 if must_wait && !self.plugins.iter().any(|other| other.holds(part)) {

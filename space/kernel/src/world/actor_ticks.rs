@@ -1,43 +1,17 @@
-//! How an actor's tick differs from a map's, and which letters a tick that panics is blamed on.
+//! How an actor's tick differs from a map's.
 
 use std::{ops::Range, time::Duration};
 
-use evershard_protocol::proto::{actors::BlameLetters, store::TakenLetter};
-
 use super::hosted::{HostedWorld, Lifecycle};
 use crate::{
-    Input, Outbox, PluginPanic, SaveSchedule, WorldInfo,
+    Input, Outbox, SaveSchedule, WorldInfo,
     actor::{ActorState, StoredState},
     commits::Commits,
-    handlers::Deliveries,
     info::hooks,
     stable_id::{Identified, StableId, find_entity},
 };
 
-const MAX_PROBLEM_CHARACTERS: usize = 1000;
-
 impl HostedWorld {
-    /// The call that sets aside the letters which may have caused the last tick's panic.
-    pub fn take_blame(&mut self) -> Option<BlameLetters> {
-        self.blame.take()
-    }
-
-    pub(super) fn blame_letters(&mut self, panic: &PluginPanic, suspects: Vec<TakenLetter>) {
-        // A tick that panicked may have left any resource out of the world.
-        let in_hand = (self.world.get_resource()).and_then(Deliveries::letter_in_hand);
-        let letters = in_hand.map_or(suspects, |letter| vec![letter]);
-        let info = self.world.get_resource::<WorldInfo>();
-        self.blame = info
-            .filter(|_| !letters.is_empty())
-            .map(|info| BlameLetters {
-                world: info.row.id,
-                epoch: info.row.epoch,
-                letters,
-                certain: in_hand.is_some(),
-                problem: (panic.to_string().chars().take(MAX_PROBLEM_CHARACTERS)).collect(),
-            });
-    }
-
     /// Ends an actor's load.
     pub(super) fn start_actor(&mut self, has_sections: bool) {
         let found = find_entity(&self.world, StableId::ACTOR.id);

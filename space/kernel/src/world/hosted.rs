@@ -13,7 +13,6 @@ use evershard_protocol::{
     actors::AddressError,
     ids::Epoch,
     proto::{
-        actors::BlameLetters,
         game::CloseReason,
         node::Done,
         placement::WorldReport,
@@ -30,15 +29,14 @@ use super::{
 };
 use crate::{
     Blame, Broadcasts, CORE, Declarations, GameSpec, Halt, Input, LeaveCause, Outbox, Rejection,
-    Requests, SaveSchedule, Ticked, WorldInfo,
+    Requests, SaveSchedule, Suspects, Ticked, WorldInfo,
     actor::ActorState,
     commits::{Commits, Ending},
     connections::{Connections, close},
     guarded,
     handlers::Deliveries,
     host::PluginHost,
-    letters_in,
-    sections::{Forgotten, Sections, Unrestored, WorldSections},
+    sections::{Sections, Unrestored, WorldSections},
     stable_id::{IdRegistry, Identified, StableId},
 };
 
@@ -98,7 +96,7 @@ pub struct HostedWorld {
     pub(super) monitor: Option<Arc<dyn Monitor>>,
     /// The wall clock at an actor's first tick, and at its latest.
     pub(super) actor_time: Option<Range<u64>>,
-    pub(super) blame: Option<BlameLetters>,
+    pub(super) suspects: Option<Suspects>,
 }
 
 fn blank_world(info: WorldInfo) -> World {
@@ -111,7 +109,6 @@ fn blank_world(info: WorldInfo) -> World {
     world.init_resource::<Connections>();
     world.init_resource::<Commits>();
     world.init_resource::<WorldSections>();
-    world.init_resource::<Forgotten>();
     world.init_resource::<Requests>();
     world.init_resource::<Departures>();
     world.init_resource::<Blame>();
@@ -144,7 +141,7 @@ impl HostedWorld {
                 match saved.entity {
                     0 => {
                         world.resource_mut::<WorldInfo>().clock.restore(&sections);
-                        world.insert_resource(WorldSections(sections));
+                        world.resource_mut::<WorldSections>().own = sections;
                     }
                     id => drop(world.spawn((Identified(StableId { id }), sections, Unrestored))),
                 }
@@ -203,7 +200,7 @@ impl HostedWorld {
             wants_reload: false,
             monitor: None,
             actor_time: None,
-            blame: None,
+            suspects: None,
         })
     }
 
@@ -214,13 +211,13 @@ impl HostedWorld {
         stopwatch: &dyn Fn() -> Duration,
     ) -> Result<Outbox, Halt> {
         let monitor = self.monitor.take().inspect(|it| it.before_tick(&inbox));
-        let suspects = self.info().is_actor().then(|| letters_in(&inbox));
+        let suspects = self.suspects_in(&inbox);
         // Characters are spawned and despawned outside any system, and that runs observers.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.run_tick(inbox, stopwatch)));
         let blame = |panic| self.plugins.host.blame_panic(&self.world, panic, CORE);
         let outcome = outcome.unwrap_or_else(|panic| Err(blame(panic).into()));
         if let Err(Halt::Panicked(panic)) = &outcome {
-            self.blame_letters(panic, suspects.unwrap_or_default());
+            self.note_suspects(panic, suspects);
         }
         self.monitor = monitor.filter(|it| it.after_tick(self, &outcome));
         outcome

@@ -159,9 +159,8 @@ impl HostedWorld {
         let (verdicts, world) = (std::mem::take(&mut answer.verdicts), &mut self.world);
         if let Some(mut actor) = world.get_resource_mut::<ActorState>() {
             actor.confirm();
-            // A new system may wait out one tick, and an actor's next tick can be far off.
+            actor.has_new_plugins = has_new_plugins;
             if has_new_plugins {
-                answer.letters.clear();
                 nudge(world);
             }
         }

@@ -38,7 +38,7 @@ impl HostedWorld {
         let actor = world.resource::<ActorState>();
         let entities = world.resource::<IdRegistry>().range(..);
         let entities = entities.filter_map(|(id, it)| Some((id.id, world.get::<Sections>(it)?)));
-        let saved = [(0, &world.resource::<WorldSections>().0)]
+        let saved = [(0, &world.resource::<WorldSections>().own)]
             .into_iter()
             .chain(entities);
         let saved = saved.filter(|_| matches!(actor.stored, StoredState::Written));

@@ -13,7 +13,8 @@ use crate::{
 
 /// Whatever is not dealt with now stays in the store, and comes with a later answer.
 pub(super) fn deliver(world: &mut World, reader: Entity, letters: &[Letter]) {
-    if world.resource::<ActorState>().is_deleted {
+    let actor = world.resource::<ActorState>();
+    if actor.is_deleted || actor.has_new_plugins {
         return;
     }
     // Systems read one type after another. So that a sender's letters are read in order, a tick gets

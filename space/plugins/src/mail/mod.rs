@@ -8,8 +8,17 @@ mod testing;
 
 use std::{mem::take, time::Duration};
 
-use evershard_protocol::proto::store::{Commit, CommitAnswer, HeldCharacter};
+use bytes::Bytes;
+use evershard_protocol::{
+    calls::{self, Method},
+    proto::{
+        actors::BlameLetters,
+        store::{self, Commit, CommitAnswer, HeldCharacter, TakenLetter},
+    },
+};
 use evershard_space::Routes;
+use prost::Message as _;
+use tracing::warn;
 
 use crate::{
     base::mail::{Mailboxes, Postings, ReturnedLetters, UnreadLetters},
@@ -26,7 +35,6 @@ pub(crate) fn register(catalog: &mut Catalog) {
 impl Hooks for MailHooks {
     fn build(&self, app: &mut App) {
         app.init_resource::<Postings>().init_resource::<Mailboxes>();
-        app.init_resource::<UnreadLetters>();
         app.register_required_components::<Character, ReturnedLetters>();
     }
 
@@ -52,7 +60,7 @@ impl Hooks for MailHooks {
         for (letter, delay) in postings.deferred {
             Mailboxes::keep(world, &letter, Some(delay));
         }
-        for letter in take(&mut world.resource_mut::<UnreadLetters>().0) {
+        for letter in UnreadLetters::take(world) {
             Mailboxes::keep(world, &letter.stored, Some(Duration::ZERO));
         }
         let (ledger, mut mailboxes) = (
@@ -77,5 +85,34 @@ impl Hooks for MailHooks {
             Some(reader) => actor::deliver(world, reader, &answer.letters),
             None => characters::deliver(world, &answer.letters),
         }
+    }
+
+    fn stored_inputs(&self, answer: &CommitAnswer) -> Vec<StoredInput> {
+        let letters = answer.letters.iter().map(store::Letter::taken);
+        Vec::from_iter(letters.map(|it| StoredInput {
+            owner: it.recipient,
+            id: it.id,
+        }))
+    }
+
+    fn set_aside(&self, suspects: &Suspects) -> Option<(Method, Bytes)> {
+        let (letters, certain) = (suspects.inputs.len(), suspects.is_certain);
+        warn!(
+            letters,
+            certain, "letters are blamed for the tick; see `ctl dead-letters list`"
+        );
+        let letter = |it: &StoredInput| TakenLetter {
+            recipient: it.owner,
+            id: it.id,
+        };
+        let blame = BlameLetters {
+            world: suspects.world,
+            epoch: suspects.epoch,
+            letters: suspects.inputs.iter().map(letter).collect(),
+            certain,
+            problem: suspects.problem.clone(),
+        };
+        let method = <BlameLetters as calls::Call>::METHOD;
+        Some((method, blame.encode_to_vec().into()))
     }
 }

@@ -29,6 +29,8 @@ const TRAVEL_TIMEOUT: Duration = Duration::from_secs(45);
 const MAX_WAIT_MINUTES: u64 = 30;
 /// A queue whose space has died is loaded again within this, even if nobody writes to it.
 const WAKE_INTERVAL_MILLIS: u64 = 3000;
+/// A commit that takes this long means that the store is away, and players' answers with it.
+const STORE_SILENCE: Duration = Duration::from_secs(2);
 
 descriptors::wrap_message! {
     #[derive(Component)]
@@ -164,11 +166,19 @@ fn hear_players(
 }
 
 /// Ends the tickets that are overdue, and lets the parties that have gathered wait.
-fn advance_tickets(info: Res<WorldInfo>, mut tickets: Query<(&mut Ticket, &mut StepBegan)>) {
+fn advance_tickets(
+    (info, saving): (Res<WorldInfo>, Res<SaveSchedule>),
+    mut last_saved_at: Local<u64>,
+    mut tickets: Query<(&mut Ticket, &mut StepBegan)>,
+) {
     let now = info.clock.peek();
     let since = |time| Duration::from_millis(now.saturating_sub(time));
+    let is_store_away = saving.in_flight && since(*last_saved_at) > STORE_SILENCE;
+    if !saving.in_flight {
+        *last_saved_at = now;
+    }
     for (mut ticket, mut began) in &mut tickets {
-        if began.step != ticket.step() {
+        if began.step != ticket.step() || is_store_away {
             *began = StepBegan {
                 step: ticket.step(),
                 at: now,

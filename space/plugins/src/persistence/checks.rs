@@ -40,7 +40,7 @@ pub(super) fn check_world(world: &World) -> Result<(), Rejection> {
         }
         Ok(())
     };
-    check(&of_world, &world.resource::<WorldSections>().0, None)?;
+    check(&of_world, &world.resource::<WorldSections>().own, None)?;
     let entities = world.resource::<IdRegistry>().range(..);
     entities
         .take_while(|_| !of_entities.is_empty())

@@ -34,7 +34,7 @@ fn build(app: &mut App) {
     partial::add(app);
     SectionType::companion("evershard.disabled", |_: &Disabled| (), |()| Disabled).declare(app);
     let saving = (
-        partial::discard_incomplete,
+        savers::review_new_types,
         savers::save.run_if(SaveSchedule::is_due),
     );
     app.init_resource::<savers::Savers>()

@@ -46,15 +46,8 @@ struct CharacterSections {
 
 table_resource!(CharacterSections);
 
-/// The types that are restored, if some were new in this tick.
-#[derive(Default)]
-pub(super) struct DueReview(pub Option<Vec<SectionType>>);
-
-table_resource!(DueReview);
-
 pub(super) fn add(app: &mut App) {
-    app.init_resource::<DueReview>()
-        .init_resource::<NewlySaved>();
+    app.init_resource::<NewlySaved>();
     let save = |it: &Partial| SavedPartial {
         components: it.components.clone(),
     };
@@ -124,11 +117,9 @@ fn note_character_sections(world: &mut World, types: &[SectionType]) {
     }
 }
 
-pub(super) fn discard_incomplete(world: &mut World) {
-    let Some(types) = world.resource_mut::<DueReview>().0.take() else {
-        return;
-    };
-    let (complete, incomplete) = review(world, &types);
+/// `types` are all that are restored, of which some are new.
+pub(super) fn discard_incomplete(world: &mut World, types: &[SectionType]) {
+    let (complete, incomplete) = review(world, types);
     for entity in complete {
         if let Some(mut partial) = world.get_mut::<Partial>(entity) {
             partial.awaits_review = false;

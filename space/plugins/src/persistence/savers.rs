@@ -11,6 +11,8 @@ pub(super) struct Savers {
     made_for: (u64, usize),
     /// Those that make an entity a saved one come before those that only go along.
     by_type: Vec<(SectionType, BoxedSystem)>,
+    /// Some types were new in this tick.
+    is_review_due: bool,
 }
 
 table_resource!(Savers);
@@ -47,7 +49,7 @@ fn restore_one(world: &mut World, section: &SectionType, entity: Option<Entity>)
     fn sections(world: &mut World, entity: Option<Entity>) -> Option<&mut Sections> {
         match entity {
             Some(entity) => world.get_mut(entity).map(Mut::into_inner),
-            None => Some(&mut world.resource_mut::<WorldSections>().into_inner().0),
+            None => Some(&mut world.resource_mut::<WorldSections>().into_inner().own),
         }
     }
     let stored = sections(world, entity)?.get(&section.name).cloned();
@@ -82,9 +84,6 @@ pub(super) fn restore(
     new.extend(&unpacked);
     let mut types = SectionType::active(world);
     types.sort_by_key(SectionType::is_companion);
-    if types_changed {
-        world.resource_mut::<partial::DueReview>().0 = Some(types.clone());
-    }
     let mut savers = std::mem::take(&mut world.resource_mut::<Savers>().by_type);
     let mut by_type = Vec::new();
     for section_type in types {
@@ -107,7 +106,17 @@ pub(super) fn restore(
         }
     }
     (unpacked.into_iter()).for_each(|follower| followers::place(world, follower));
-    *world.resource_mut::<Savers>() = Savers { made_for, by_type };
+    let mut savers = world.resource_mut::<Savers>();
+    (savers.made_for, savers.by_type) = (made_for, by_type);
+    savers.is_review_due |= types_changed;
+}
+
+pub(super) fn review_new_types(world: &mut World) {
+    let mut savers = world.resource_mut::<Savers>();
+    if std::mem::take(&mut savers.is_review_due) {
+        let types = Vec::from_iter(savers.by_type.iter().map(|(it, _)| it.clone()));
+        partial::discard_incomplete(world, &types);
+    }
 }
 
 /// Restores a new type for all that is in the world already, and returns its saver.

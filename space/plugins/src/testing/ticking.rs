@@ -187,9 +187,9 @@ impl TestWorld {
     }
 
     fn recover(&mut self, panic: PluginPanic, now: Duration) {
-        let blame = self.hosted.take_blame();
-        let is_explained =
-            blame.map(|it| self.store.call(&it)).is_some() && self.hosted.info().is_actor();
+        let call = (self.hosted.take_suspects()).and_then(|it| it.set_aside(&self.game.catalog));
+        let is_set_aside = call.is_some_and(|(method, it)| self.store.answer(method, it).is_ok());
+        let is_explained = is_set_aside && self.hosted.info().is_actor();
         if !is_explained
             && self.strikes.add(&panic, now)
             && let Some(rule) = strikes::switch_off(&self.game.catalog, &self.store.rules, &panic)

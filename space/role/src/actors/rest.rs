@@ -58,7 +58,10 @@ pub(crate) async fn wait(
         () = &mut has_work => return Ok(world),
         () = until_sleepy(space), if can_sleep => {}
     }
+    // Not behind the loads, or a burst of them would have every world in memory at once.
+    let turn = space.actors.ticks.acquire().await;
     let sleeping = on_thread(space, handle, space.pool.timeout, move || world.sleep()).await?;
+    drop(turn);
     space.worlds.lock().awake.remove(&handle.id);
     let is_wanted = tokio::select! {
         biased;
@@ -114,6 +117,7 @@ async fn wake(
 ) -> Result<HostedWorld, Over> {
     let (owner, seed) = (space.clone(), u64::from_le_bytes(space.node.random.bytes()));
     let timeout = space.pool.time_to_load(sleeping.loaded());
+    let _turn = space.actors.loads.acquire().await;
     let woken = on_thread(space, handle, timeout, move || {
         sleeping.wake(&owner.game, seed)
     });
@@ -130,7 +134,6 @@ async fn on_thread<T: Send + 'static>(
     timeout: Duration,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Over> {
-    let _turn = space.actors.loads.acquire().await;
     let done = stalls::run(space, handle.id, timeout, |_| work()).await;
     done.map_err(|_| Over::Stalled)?.ok_or(Over::Broken)
 }

@@ -27,7 +27,7 @@ const MAX_FINDING: usize = 1024;
 /// With this many routes, a space forgets them all.
 const MAX_ROUTES: usize = 200_000;
 
-/// Nudges those for whom a commit has left letters. A nudge is a hint, and may be lost.
+/// Nudges those for whom a commit has left input in the store. A nudge is a hint, and may be lost.
 pub(crate) fn nudge_readers(space: &Space, answer: &CommitAnswer) {
     for &world in &answer.worlds_to_nudge {
         match space.world(world) {
@@ -64,7 +64,7 @@ fn spawn_nudge(space: &Space, nudge: impl Future<Output = Result<(), Rejection>>
     if let Ok(permit) = space.actors.nudges.clone().try_acquire_owned() {
         space.node.spawn(async move {
             if let Err(Rejection(why)) = nudge.await {
-                debug!(why, "a letter's reader was not nudged");
+                debug!(why, "a world was not nudged");
             }
             drop(permit);
         });

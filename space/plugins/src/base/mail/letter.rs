@@ -43,6 +43,13 @@ pub(crate) struct UnreadLetters(pub Vec<Letter<DynamicMessage>>);
 
 table_resource!(UnreadLetters);
 
+impl UnreadLetters {
+    pub fn take(world: &mut World) -> Vec<Letter<DynamicMessage>> {
+        let unread = world.get_resource_mut::<Self>();
+        unread.map_or(Vec::new(), |mut it| std::mem::take(&mut it.0))
+    }
+}
+
 /// Accepts letters that have only a descriptor. They wait among the [`UnreadLetters`].
 pub(crate) fn accept_dynamic(app: &mut App, descriptor: &MessageDescriptor, identity: &str) {
     let letter_type = LetterType {
@@ -88,8 +95,10 @@ impl<T: Send + Sync> handlers::Delivery for Letter<T> {
         self.reader
     }
 
-    fn letter(&self) -> Option<TakenLetter> {
-        Some(self.stored.taken())
+    fn stored(&self) -> Option<StoredInput> {
+        let TakenLetter { recipient, id } = self.stored.taken();
+        let owner = recipient;
+        Some(StoredInput { owner, id })
     }
 
     fn withdraw(world: &mut World, queue: &Messages<Self>, ids: &[usize]) {
@@ -183,7 +192,7 @@ fn deliver_dynamic(
     let payload = payload.map_err(Rejection::new)?;
     let has_foreign_fields = foreign::encode_known(&payload) != foreign::encode(&payload);
     let letter = open(reader, letter, payload, has_foreign_fields)?;
-    world.resource_mut::<UnreadLetters>().0.push(letter);
+    world.get_resource_or_init::<UnreadLetters>().0.push(letter);
     Ok(())
 }
 

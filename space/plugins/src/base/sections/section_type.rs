@@ -194,7 +194,7 @@ impl SectionType {
             let save = save.clone();
             boxed(
                 move |mut all: ResMut<WorldSections>, mut blame: ResMut<Blame>| {
-                    own.write(&mut all.0, save().encode_to_vec(), &mut blame);
+                    own.write(&mut all.own, save().encode_to_vec(), &mut blame);
                 },
             )
         });
@@ -341,11 +341,11 @@ impl SectionType {
                   mut all: ResMut<WorldSections>,
                   mut blame: ResMut<Blame>| match value {
                 Some(value) if value.is_changed() => {
-                    let data = encode(&value, all.0.get(&self.name));
-                    self.write(&mut all.0, data, &mut blame);
+                    let data = encode(&value, all.own.get(&self.name));
+                    self.write(&mut all.own, data, &mut blame);
                 }
                 Some(_) => {}
-                None => all.0.remove(&self.name),
+                None => all.own.remove(&self.name),
             },
         )
     }

@@ -84,7 +84,7 @@ impl Runner {
         if !handlers.hooks().any(|it| matches!(it, Hook::Letter(_))) {
             return;
         }
-        let unread = std::mem::take(&mut self.vm.tx().world.resource_mut::<UnreadLetters>().0);
+        let unread = UnreadLetters::take(&mut self.vm.tx().world);
         let mut left = Vec::new();
         for letter in unread {
             let hook = Hook::Letter(letter.descriptor().name().to_owned());
@@ -102,7 +102,7 @@ impl Runner {
                 Mailboxes::keep(&mut self.vm.tx().world, &letter.stored, None);
             }
         }
-        self.vm.tx().world.resource_mut::<UnreadLetters>().0 = left;
+        self.vm.tx().world.insert_resource(UnreadLetters(left));
     }
 
     pub(super) fn handle_alarms(&mut self) {
