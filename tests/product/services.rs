@@ -164,7 +164,7 @@ async fn a_shop_may_repeat_a_grant_and_hears_of_its_mistakes() {
     for (key, name, letter, value, expected, why) in [
         ("1", "ada", "Payment", credits(51), 409, "another letter"),
         ("2", "eve", "Payment", credits(1), 404, "eve"),
-        ("2", "ada", "Wallet", credits(1), 400, ", ships.Payment,"),
+        ("2", "ada", "Wallet", credits(1), 400, "the game has ships."),
         ("2", "ada", "Payment", gold, 400, "gold"),
         ("2", "ada", "Payment", Value::Null, 400, "needs a value"),
         ("", "ada", "Payment", credits(1), 400, "empty"),

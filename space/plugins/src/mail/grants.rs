@@ -48,7 +48,11 @@ fn letter_types(game: &GameSpec) -> LetterTypes {
     let mut types = LetterTypes::new();
     for scratch in scratch::every_plugin(game, &game.maps.list().start().name) {
         for it in (scratch.world().resource::<Declarations>()).iter::<LetterType>() {
-            types.insert(it.descriptor.full_name().to_owned(), it.clone());
+            let name = it.descriptor.full_name();
+            // Evershard's own carry state between its plugins, which a forged one would put out of step.
+            if !name.starts_with("evershard.") {
+                types.insert(name.to_owned(), it.clone());
+            }
         }
     }
     types
