@@ -16,6 +16,9 @@ fn main() -> Result<(), Error> {
         .resource("GuildFunds")
         .resource("Market")
         .compile()?;
+    Protos::in_folder("tests/engines/proto")
+        .named("engine_protos")
+        .compile()?;
     Protos::in_folder("tests/product/proto")
         .named("product_protos")
         .resource("Diary")

@@ -46,6 +46,7 @@ pub use evershard_protocol::{
 };
 pub use game::{EmbeddedAssets, Game};
 pub use prost;
+pub use prost_types;
 pub use serve::host::{Host, HostError, HostOptions};
 
 /// Tests of gameplay, with no socket, thread or clock. For a whole cluster, see [`sim`].
@@ -105,5 +106,4 @@ pub mod __generated {
     pub use evershard_protocol::proto::Described;
     pub use include_dir;
     pub use prost;
-    pub use prost_types;
 }

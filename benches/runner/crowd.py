@@ -33,9 +33,9 @@ def map_side(bots: int) -> int:
     return min(range(REACH, 2000), key=lambda side: abs(seen(side) - VISIBLE))
 
 
-def write_assets(folder: Path, bots: int, behaviour: Behaviour) -> Path:
+def write_assets(folder: Path, bots: int, behaviour: Behaviour, side: int | None = None) -> Path:
     """One empty square map, and a script that scatters those who join it."""
-    side = map_side(bots)
+    side = side or map_side(bots)
     plugins = "" if behaviour == "game" else "scatter"
     assets = folder / "assets"
     (assets / "scripts").mkdir(parents=True)

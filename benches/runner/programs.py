@@ -51,6 +51,15 @@ def evershard() -> Path:
 
 
 @cache
+def native_library() -> Path:
+    if named := _named("BENCH_LIBRARY"):
+        return named
+    flags = ("--locked", "--release", "--message-format=json-render-diagnostics")
+    messages = output("cargo", "build", "--package", "evershard-c", *flags)
+    return Path([it for it in messages if "filenames" in it][-1]["filenames"][0])
+
+
+@cache
 def store_bench() -> Path:
     _named("BENCH_BINARY")
     return _named("BENCH_STORE") or _build("bench", "--no-run", "--bench", "store", name="store")

@@ -95,7 +95,8 @@ impl Protos {
         let mut config = prost_build::Config::new();
         config
             .prost_path(format!("{RUNTIME}::prost"))
-            .prost_types_path(format!("{RUNTIME}::prost_types"))
+            // prost puts this path in snake case, which would take the underscores off `RUNTIME`.
+            .prost_types_path("::evershard::prost_types")
             .extern_path(".evershard.StableId", "::evershard::StableId")
             .btree_map(["."])
             .enable_type_names()

@@ -104,6 +104,9 @@ bench plaza --entities 10000 --clients 1000
 bench dungeons --worlds 500 --players 5
 new ../my-game
 new . --name my-game --git file:///srv/evershard.git
+sdk c ../engine/evershard
+sdk csharp ../unity/Packages/evershard
+sdk csharp ../godot/addons/evershard --assets assets
 completions bash  # in ~/.bashrc: source <(BINARY completions bash)
 completions zsh  # save it as _BINARY, in a folder of $fpath
 completions fish  # save it as ~/.config/fish/completions/BINARY.fish"#;

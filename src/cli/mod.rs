@@ -14,9 +14,11 @@ mod links_tests;
 pub(crate) mod log_queue;
 mod logging;
 mod new;
+mod origin;
 pub(crate) mod output;
 mod play;
 mod replay;
+mod sdk;
 mod settings;
 #[cfg(feature = "testing")]
 mod sim;
@@ -83,6 +85,9 @@ enum Command {
     Bench(crate::bench::Command),
     /// Write the crate of a new game
     New(new::Options),
+    /// Write a client for C, C++, Unity or Godot, with the game's messages
+    #[command(subcommand)]
+    Sdk(sdk::Command),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Options),
 }
@@ -158,6 +163,7 @@ fn execute(game: &Game, cli: Cli, stderr: &logging::Stderr) -> anyhow::Result<()
         #[cfg(feature = "testing")]
         Command::Bench(command) => crate::bench::run(command, json),
         Command::New(options) => new::run(&options, json),
+        Command::Sdk(command) => sdk::run(game, &command, json),
         Command::Completions(options) => {
             completions::run(command_line(game), &binary_name(game), &options, json)
         }

@@ -1,7 +1,5 @@
 //! `new`: writes a game's crate from `template/`.
 
-mod origin;
-
 use std::{
     fs,
     io::ErrorKind,
@@ -12,8 +10,10 @@ use anyhow::{Context, bail, ensure};
 use clap::{Args, builder::NonEmptyStringValueParser};
 use serde_json::json;
 
-use self::origin::Origin;
-use super::output;
+use super::{
+    origin::{LOCK, Origin},
+    output,
+};
 
 macro_rules! template {
     ($path:literal) => {
@@ -27,8 +27,7 @@ macro_rules! template {
 const FILES: &[(&str, &str)] = &[
     // Under its own name, it would keep the folder out of this crate's package.
     template!("Cargo.toml", "Cargo.toml.in"),
-    // Cargo keeps what the game needs of it, so a game starts on versions that are known to work.
-    ("Cargo.lock", include_str!("../../Cargo.lock")),
+    ("Cargo.lock", LOCK),
     template!(".gitignore", "gitignore.in"),
     template!("README.md"),
     template!("build.rs"),
@@ -42,9 +41,9 @@ const FILES: &[(&str, &str)] = &[
 
 /// Cargo's own folders beside a binary, Rust's own crates, and ours.
 const TAKEN_NAMES: &str = "build deps examples incremental alloc core std test proc_macro \
-    evershard evershard_assets evershard_build evershard_client evershard_cluster \
+    evershard evershard_assets evershard_build evershard_c evershard_client evershard_cluster \
     evershard_coordinator evershard_gateway evershard_kernel evershard_plugins \
-    evershard_protocol evershard_space evershard_store evershard_transport";
+    evershard_protocol evershard_sdk evershard_space evershard_store evershard_transport";
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -70,11 +69,8 @@ pub(super) fn run(options: &Options, json: bool) -> anyhow::Result<()> {
 /// Returns the crate's name. Whatever can be refused is refused before anything is written.
 fn write_crate(options: &Options) -> anyhow::Result<String> {
     let name = crate_name(options)?;
-    let origin = match &options.git {
-        Some(url) => Origin::git(url)?,
-        None => Origin::of_this_binary()?,
-    };
-    let [evershard, evershard_build] = origin.dependencies();
+    let origin = Origin::choose(options.git.as_deref())?;
+    let [evershard, evershard_build] = ["", "protogen"].map(|folder| origin.dependency(folder));
     check_empty(&options.dir)?;
     let blanks = [
         ("{{name}}", name.as_str()),

@@ -15,6 +15,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use evershard_protocol::proto::builtin;
 use prost::{Message, Name};
 use serde_json::Value;
@@ -161,7 +162,12 @@ impl Client {
     pub fn call_json(&self, name: &str, value: &Value) -> Result<CallId, CallRefused> {
         let schema = self.view(|view| view.schema().clone());
         let payload = schema.rpc_from_json(name, value)?;
-        self.state.change(|state| state.call(name, payload.into()))
+        self.call_bytes(name, payload.into())
+    }
+
+    /// The same with the message's protobuf bytes.
+    pub fn call_bytes(&self, name: &str, payload: Bytes) -> Result<CallId, CallRefused> {
+        self.state.change(|state| state.call(name, payload))
     }
 
     /// Calls an RPC that has a typed reply, and waits for that.
@@ -301,6 +307,18 @@ impl Client {
         if let Some((_, cut)) = self.state.read(|state| state.connection.clone()) {
             cut.store(true, Ordering::Relaxed);
         }
+    }
+
+    /// Holds packets back while `read` runs, so that it finds the events and the view in step.
+    #[doc(hidden)]
+    pub fn without_packets<T>(&self, read: impl FnOnce() -> T) -> T {
+        self.state.hold(read)
+    }
+
+    /// The calls that are not sent or not answered yet, oldest first.
+    #[doc(hidden)]
+    pub fn open_calls(&self) -> Vec<CallId> {
+        (self.state).read(|state| state.session.viewer.open_calls().collect())
     }
 
     /// Reads the view, unless the client is between two worlds or connections.

@@ -60,6 +60,12 @@ impl SharedState {
         read(&self.state.lock().borrow())
     }
 
+    /// Keeps other threads out, while this one may still read and change the state.
+    pub fn hold<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _lock = self.state.lock();
+        work()
+    }
+
     /// Changes the state, sends what follows from that, and wakes those who wait.
     pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let result = self.change_quietly(|state| {

@@ -59,6 +59,11 @@ impl Calls {
         self.sent.is_empty() && self.unsent.is_empty()
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = CallId> {
+        let sent = self.sent.iter().map(|sent| &sent.request);
+        sent.chain(&self.unsent).map(|request| request.id)
+    }
+
     pub fn any_sent(&self) -> bool {
         !self.sent.is_empty()
     }

@@ -32,6 +32,11 @@ impl Tables {
         Some(table.rows.iter().map(to_json).collect())
     }
 
+    /// The full name of a table's row type, and each row's protobuf bytes.
+    pub fn encoded(&self, name: &str) -> Option<(&str, &[bytes::Bytes])> {
+        self.0.get(name).map(|it| (&*it.row_type, &*it.rows))
+    }
+
     pub(super) fn insert(&mut self, table: Table) {
         self.0.insert(table.name.clone(), table);
     }

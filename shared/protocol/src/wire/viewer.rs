@@ -151,6 +151,11 @@ impl Viewer {
         self.calls.queue(name, payload, seen_tick)
     }
 
+    /// The calls that are not sent or not answered yet, oldest first.
+    pub fn open_calls(&self) -> impl Iterator<Item = CallId> {
+        self.calls.ids()
+    }
+
     /// Whether the view does not reflect this call yet.
     pub fn is_ahead_of_view(&self, call: CallId) -> bool {
         self.calls.is_ahead_of(call, self.settled)

@@ -34,6 +34,11 @@ pub(crate) fn named(full_name: &str) -> Option<MessageDescriptor> {
     (POOLS.lock().values()).find_map(|pool| pool.get_message_by_name(full_name))
 }
 
+/// The descriptors of every type that a plugin of this process has declared.
+pub(crate) fn all_pools() -> Vec<DescriptorPool> {
+    POOLS.lock().values().cloned().collect()
+}
+
 /// The files that describe these messages, as clients are sent them.
 pub(crate) fn encode_files<'a>(messages: impl IntoIterator<Item = &'a MessageDescriptor>) -> Bytes {
     let mut files = FileDescriptorSet::default();

@@ -13,6 +13,7 @@ mod followers;
 mod hooks;
 mod jobs;
 pub mod mail;
+mod message_types;
 mod random;
 pub(crate) mod registry;
 mod replicated;
@@ -37,6 +38,8 @@ pub(crate) use followers::{FOLLOWER_VERSION, leader_of, put_with_leader, read_fo
 pub use followers::{Followers, Follows};
 pub(crate) use hooks::register;
 pub use jobs::*;
+#[doc(hidden)]
+pub use message_types::message_types;
 pub use random::WorldRandom;
 pub use replicated::*;
 pub use roles::Roles;

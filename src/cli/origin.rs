@@ -1,4 +1,4 @@
-//! Where a new game gets Evershard from.
+//! Where a new game, or a client's native library, gets Evershard from.
 
 use std::{
     env, fs,
@@ -9,6 +9,9 @@ use anyhow::ensure;
 use reqwest::Url;
 use tracing::warn;
 
+/// Cargo keeps what a crate needs of it, so that crate starts on versions that are known to work.
+pub(super) const LOCK: &str = include_str!("../../Cargo.lock");
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Origin {
     Registry,
@@ -17,7 +20,12 @@ pub(super) enum Origin {
 }
 
 impl Origin {
-    pub fn git(url: &str) -> anyhow::Result<Self> {
+    /// The repository that the user has named, or else where this binary came from.
+    pub fn choose(git: Option<&str>) -> anyhow::Result<Self> {
+        git.map_or_else(Self::of_this_binary, Self::git)
+    }
+
+    fn git(url: &str) -> anyhow::Result<Self> {
         ensure!(
             Url::parse(url).is_ok_and(|url| !url.cannot_be_a_base()),
             "--git takes a URL, which starts with https://, ssh:// or file://"
@@ -26,7 +34,7 @@ impl Origin {
         Ok(Self::Git { url, commit: None })
     }
 
-    pub fn of_this_binary() -> anyhow::Result<Self> {
+    fn of_this_binary() -> anyhow::Result<Self> {
         if cfg!(packaged) {
             return Ok(Self::Registry);
         }
@@ -68,10 +76,10 @@ impl Origin {
         })
     }
 
-    /// What the manifest says of `evershard` and `evershard-build`.
-    pub fn dependencies(&self) -> [String; 2] {
+    /// What a manifest says of the crate in this folder of Evershard's source.
+    pub fn dependency(&self, folder: &str) -> String {
         let entry = |key: &str, value: &str| format!("{key} = {}", toml::Value::from(value));
-        ["", "protogen"].map(|folder| match self {
+        match self {
             Self::Registry => entry("version", env!("CARGO_PKG_VERSION")),
             Self::Git { url, commit: None } => entry("git", url),
             Self::Git {
@@ -82,7 +90,7 @@ impl Origin {
                 let path = root.join(folder);
                 entry("path", &path.components().as_path().to_string_lossy())
             }
-        })
+        }
     }
 }
 
@@ -109,8 +117,8 @@ mod tests {
         for source in ["git+file:///ours#abc", "git+file:///ours?branch=next#abc"] {
             let expected = r#"git = "file:///ours", rev = "abc""#;
             assert_eq!(
-                installed_from(source, "bin/evershard").dependencies(),
-                [expected; 2]
+                installed_from(source, "bin/evershard").dependency("protogen"),
+                expected
             );
             let of_a_game = installed_from(source, "bin/starfall");
             assert_eq!(of_a_game, Origin::Checkout(CHECKOUT.into()));
