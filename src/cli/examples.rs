@@ -107,6 +107,7 @@ new . --name my-game --git file:///srv/evershard.git
 sdk c ../engine/evershard
 sdk csharp ../unity/Packages/evershard
 sdk csharp ../godot/addons/evershard --assets assets
+sdk typescript ../web/src/game
 completions bash  # in ~/.bashrc: source <(BINARY completions bash)
 completions zsh  # save it as _BINARY, in a folder of $fpath
 completions fish  # save it as ~/.config/fish/completions/BINARY.fish"#;

@@ -1,5 +1,5 @@
 //! Writes the C and C# clients: the sources in this crate's `c/` and `csharp/`, and typed code for
-//! a game's messages. Games use it through their `sdk` command.
+//! a game's messages, in TypeScript too. Games use it through their `sdk` command.
 
 mod c;
 mod code;
@@ -8,12 +8,14 @@ mod error;
 mod folder;
 mod names;
 mod types;
+mod typescript;
 
 use std::path::Path;
 
 pub use error::Error;
 pub use folder::Files;
 use include_dir::{Dir, include_dir};
+pub use prost_reflect::DescriptorPool;
 pub use types::Types;
 
 static C: Dir = include_dir!("$CARGO_MANIFEST_DIR/c");
@@ -76,6 +78,14 @@ impl Language {
             }
         }
     }
+}
+
+/// Writes `messages.d.ts`, for the web client.
+pub fn write_typescript(dir: &Path, types: &Types) -> Result<(), Error> {
+    folder::write(
+        dir,
+        &[("messages.d.ts".into(), typescript::generate(types))].into(),
+    )
 }
 
 /// A name that ends in `.in` loses that. Under their own names such files would confuse Cargo or git.

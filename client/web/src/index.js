@@ -9,3 +9,7 @@ export * from "./types.js";
  * @template {import("./types.js").Simulation} S
  * @typedef {import("./lockstep/follower.js").Follower<S>} Follower
  */
+/**
+ * @template M
+ * @typedef {import("./typed.js").TypedClient<M>} TypedClient
+ */
