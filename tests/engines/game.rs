@@ -1,9 +1,10 @@
-//! A game with what the sample lacks: replies, unreliable calls, matches and lockstep.
+//! A game with what the sample lacks: replies, unreliable calls, delegation, matches and lockstep.
 
 use std::process::Command;
 
 use evershard::{
-    HostOptions,
+    HostOptions, Orientation,
+    authority::{AuthorityPlugin, Controller, Delegation},
     lockstep::{Lockstep, LockstepPlugin, Operation, Simulation},
     matches::MatchesPlugin,
     prelude::*,
@@ -76,7 +77,11 @@ fn answer(
         rpcs.reply(echo, echo.everything.clone().unwrap_or_default());
     }
     for wave in waves.read() {
-        commands.entity(wave.caller).remove::<Pulse>();
+        let delegation = Delegation::new().controller(Controller::jumping(1.0));
+        let offer = delegation.on_request().offered_to(wave.caller);
+        let mut caller = commands.entity(wave.caller);
+        caller.remove::<Pulse>();
+        caller.insert_if_new((Orientation::default(), offer));
     }
 }
 
@@ -86,6 +91,7 @@ pub fn play(mut command: Command) {
         .assets(evershard::embed_assets!(
             "$CARGO_MANIFEST_DIR/tests/engines/assets"
         ))
+        .plugin("authority", AuthorityPlugin)
         .plugin("lockstep", LockstepPlugin::new().referee::<Sum>())
         .plugin("matches", MatchesPlugin::on_maps(["arena"]))
         .plugin("rules", |app: &mut App| {

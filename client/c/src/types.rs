@@ -84,8 +84,13 @@ pub struct Pose {
     pub position: Point,
     /// Radians from the x axis towards the z axis.
     pub yaw: f32,
-    /// The quaternion (x, y, z, w) that turns a model which looks along x, with y up.
+    /// The quaternion (x, y, z, w) that turns a model which looks along x, with y up: by the entity's
+    /// Orientation if it has one, and otherwise by its yaw.
     pub rotation: [f32; 4],
+    /// Whether the entity has an Orientation, and so may pitch and roll.
+    pub has_orientation: bool,
+    /// Whether it goes through the air, and not along the ground.
+    pub is_flying: bool,
 }
 
 /// A client's settings. All zero is the default.
@@ -367,7 +372,9 @@ impl From<evershard_client::Pose> for Pose {
         Self {
             position: Point { x, y, z },
             yaw,
-            rotation: [0.0, sin, 0.0, cos],
+            rotation: (pose.orientation).map_or([0.0, sin, 0.0, cos], |it| it.to_array()),
+            has_orientation: pose.orientation.is_some(),
+            is_flying: pose.flying,
         }
     }
 }

@@ -202,8 +202,13 @@ typedef struct {
     EvershardPoint position;
     // Radians from the x axis towards the z axis.
     float yaw;
-    // The quaternion (x, y, z, w) that turns a model which looks along x, with y up.
+    // The quaternion (x, y, z, w) that turns a model which looks along x, with y up: by the entity's
+    // Orientation if it has one, and otherwise by its yaw.
     float rotation[4];
+    // Whether the entity has an Orientation, and so may pitch and roll.
+    bool has_orientation;
+    // Whether it goes through the air, and not along the ground.
+    bool is_flying;
 } EvershardPose;
 
 // An entity in view.

@@ -5,11 +5,15 @@ using Godot;
 
 namespace Evershard
 {
-    /// <summary>Converts places and directions, by <see cref="Axes.Godot"/>.</summary>
+    /// <summary>Converts places, directions and rotations, by <see cref="Axes.Godot"/>.</summary>
     public static class GodotVectors
     {
         /// <summary>For moves and messages.</summary>
-        public static System.Numerics.Vector3 ToServer(this Vector3 vector) => Axes.Godot.ToServer(new(vector.X, vector.Y, vector.Z));
+        public static System.Numerics.Vector3 ToServer(this Vector3 vector) => Axes.Godot.ToServer(new System.Numerics.Vector3(vector.X, vector.Y, vector.Z));
+
+        /// <summary>For a delegated pose.</summary>
+        public static System.Numerics.Quaternion ToServer(this Quaternion rotation) =>
+            Axes.Godot.ToServer(new System.Numerics.Quaternion(rotation.X, rotation.Y, rotation.Z, rotation.W));
 
         /// <summary>For what the server says.</summary>
         public static Vector3 ToGodot(this System.Numerics.Vector3 vector)

@@ -32,11 +32,16 @@ namespace Evershard
         public Vector3 ToEngine(Vector3 vector) => vector * _signs;
 
         /// <summary>A pose's rotation, as that of a model which looks the engine's way.</summary>
-        public Quaternion ToEngine(Quaternion rotation)
+        public Quaternion ToEngine(Quaternion rotation) => Mirror(rotation) * _forward;
+
+        /// <summary>The rotation of a model which looks the engine's way, as a pose's.</summary>
+        public Quaternion ToServer(Quaternion rotation) => Mirror(rotation * Quaternion.Conjugate(_forward));
+
+        private Quaternion Mirror(Quaternion rotation)
         {
             // A mirror also reverses the sense of a turn.
             var axis = new Vector3(rotation.X, rotation.Y, rotation.Z) * _signs * (_signs.X * _signs.Y * _signs.Z);
-            return new Quaternion(axis, rotation.W) * _forward;
+            return new Quaternion(axis, rotation.W);
         }
     }
 }

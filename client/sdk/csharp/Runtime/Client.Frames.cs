@@ -12,6 +12,9 @@ namespace Evershard
     {
         private readonly HashSet<MessageType> _unreadable = new();
 
+        /// <summary>False between two worlds or connections, while the entities are those seen last.</summary>
+        private bool _isInWorld;
+
         private void Apply(in Native.Frame frame)
         {
             _frame = frame;
@@ -62,8 +65,11 @@ namespace Evershard
                 case Native.EventKind.Dropped:
                     BeginView();
                     break;
+                case Native.EventKind.Left or Native.EventKind.Resuming:
+                    _isInWorld = false;
+                    break;
                 case Native.EventKind.Closed:
-                    IsPlaying = false;
+                    (IsPlaying, _isInWorld) = (false, false);
                     break;
                 default:
                     break;
@@ -94,7 +100,7 @@ namespace Evershard
                 var portal = _frame.Portals[index];
                 portals[index] = (portal.Corner, portal.Size, portal.Map.ToString());
             }
-            (IsPlaying, Map, Portals) = (true, _frame.Map.ToString(), portals);
+            (IsPlaying, _isInWorld, Map, Portals) = (true, true, _frame.Map.ToString(), portals);
         }
 
         /// <summary>Null for a message that this client does not know, or knows in another form.</summary>

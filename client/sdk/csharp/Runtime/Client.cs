@@ -70,6 +70,7 @@ namespace Evershard
                 _pending.BeginPoll(Handle);
                 Native.Check(Native.evershard_poll(Handle, out var frame));
                 Apply(frame);
+                SendWrites();
                 RaiseNotices();
                 _pending.EndPoll();
             }

@@ -15,6 +15,8 @@ namespace Evershard
             Position = pose.Position;
             Yaw = pose.Yaw;
             Rotation = new Quaternion(pose.RotationX, pose.RotationY, pose.RotationZ, pose.RotationW);
+            HasOrientation = pose.HasOrientation != 0;
+            IsFlying = pose.IsFlying != 0;
         }
 
         /// <summary>Right-handed, with y up. On a tile map x runs right and z down.</summary>
@@ -23,8 +25,14 @@ namespace Evershard
         /// <summary>Radians from the x axis towards the z axis.</summary>
         public float Yaw { get; }
 
-        /// <summary>Turns a model that looks along x.</summary>
+        /// <summary>Turns a model that looks along x: by the entity's <c>Orientation</c> if it has one, and otherwise by its yaw.</summary>
         public Quaternion Rotation { get; }
+
+        /// <summary>Whether the entity has an <c>Orientation</c>, and so may pitch and roll.</summary>
+        public bool HasOrientation { get; }
+
+        /// <summary>Whether it goes through the air, and not along the ground.</summary>
+        public bool IsFlying { get; }
     }
 
     /// <summary>

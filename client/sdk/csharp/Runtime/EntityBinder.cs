@@ -21,11 +21,15 @@ namespace Evershard
         void Remove(T instance);
     }
 
-    /// <summary>Keeps an object of an engine for each entity, where that entity is.</summary>
+    /// <summary>
+    /// Keeps an object of an engine for each entity, where that entity is. One whose position is delegated to this
+    /// client is placed only as a term begins, which is also how a correction shows.
+    /// </summary>
     public sealed class EntityBinder<T> : IDisposable
         where T : class
     {
         private readonly Dictionary<Entity, T> _instances = new();
+        private readonly Dictionary<Entity, uint> _terms = new();
         private readonly Client _client;
         private readonly Axes _axes;
         private readonly IScene<T> _scene;
@@ -70,6 +74,7 @@ namespace Evershard
 
         private void Unbind(Entity entity)
         {
+            _terms.Remove(entity);
             if (_instances.Remove(entity, out var instance))
             {
                 _scene.Remove(instance);
@@ -86,7 +91,14 @@ namespace Evershard
 
         private void Move(Entity entity, T instance)
         {
-            if (entity.Pose is { } pose)
+            var shown = entity.Pose;
+            if (_client.GrantOf(entity) is { } grant && grant.Components.Contains("Position"))
+            {
+                var isNewTerm = !_terms.TryGetValue(entity, out var term) || term != grant.Term;
+                shown = isNewTerm ? _client.PoseAt(entity.Id, _client.LatestTick) : null;
+                _terms[entity] = grant.Term;
+            }
+            if (shown is { } pose)
             {
                 _scene.Move(instance, _axes.ToEngine(pose.Position), _axes.ToEngine(pose.Rotation));
             }

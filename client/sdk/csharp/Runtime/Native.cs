@@ -197,6 +197,7 @@ namespace Evershard
             public Point Position;
             public float Yaw;
             public float RotationX, RotationY, RotationZ, RotationW;
+            public byte HasOrientation, IsFlying;
         }
 
         /// <summary>Not a <see cref="Vector3"/>, which runtimes align and pass in ways of their own.</summary>

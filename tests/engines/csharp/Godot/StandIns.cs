@@ -6,7 +6,7 @@ namespace Godot
 {
     public struct Vector2 { public Vector2(float x, float y) { } }
     public struct Vector3 { public float X, Y, Z; public Vector3(float x, float y, float z) => throw null; }
-    public struct Quaternion { public Quaternion(float x, float y, float z, float w) { } }
+    public struct Quaternion { public float X, Y, Z, W; public Quaternion(float x, float y, float z, float w) => throw null; }
     public struct Variant { public string AsString() => throw null; public static implicit operator Variant(string from) => throw null; }
     public enum Error { Ok }
     public class GodotObject : System.IDisposable

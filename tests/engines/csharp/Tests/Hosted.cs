@@ -5,6 +5,7 @@ using System.Threading;
 using System.Threading.Tasks;
 using Awkward.Class;
 using Evershard;
+using Evershard.Authority;
 using Evershard.Protobuf;
 using Evershard.Services;
 using static Tests.Program;
@@ -26,6 +27,7 @@ namespace Tests
             CatchUpAfterAPause(url, ada);
             SurviveADomainReload(url);
             Run(Call(ada));
+            Run(ControlTheOwnCharacter(ada, bob));
             Run(PlayAMatch(ada, bob));
         }
 
@@ -147,6 +149,46 @@ namespace Tests
             {
                 await client.CallAsync(new Wave());
             }
+        }
+
+        /// <summary>The game offers it to whoever waves.</summary>
+        private static async Task ControlTheOwnCharacter(Client ada, Client bob)
+        {
+            await ada.WaitUntilAsync(() => ada.Offers.Count == 1);
+            var (me, offer) = (ada.Me!, ada.Offers[0]);
+            Check(ada.GrantOf(me) == null && ada.Grants.Count == 0);
+            await ada.AcceptAsync(offer);
+            await ada.WaitUntilAsync(() => ada.GrantOf(me) != null);
+            await ada.ReleaseAsync(ada.GrantOf(me)!, new Facing { Yaw = 3 });
+            await ada.WaitUntilAsync(() => ada.GrantOf(me) == null && me.Pose?.Yaw is > 2.9f and < 3.1f);
+            await ada.RequestAuthorityAsync(me);
+            await ada.WaitUntilAsync(() => ada.Grants.Count == 1);
+
+            var (place, tilt) = (me.Pose!.Value.Position + (Vector3.UnitX / 4), Quaternion.CreateFromYawPitchRoll(-MathF.PI / 2, 0, 0.5f));
+            var garbage = 0L;
+            await ada.WaitUntilAsync(() =>
+            {
+                garbage = -GC.GetAllocatedBytesForCurrentThread();
+                ada.Write(ada.GrantOf(me)!, place, tilt);
+                garbage += GC.GetAllocatedBytesForCurrentThread();
+                return bob.Find(me.Id)?.Pose is { } seen && Vector3.Distance(seen.Position, place) < 0.02
+                    && Math.Abs(Quaternion.Dot(seen.Rotation, tilt)) > 0.9999 && Math.Abs(seen.Yaw - (MathF.PI / 2)) < 0.03;
+            });
+            Check(garbage == 0, garbage);
+            Throws<ArgumentException>(() => ada.Write(ada.GrantOf(me)!, new Pulse { Label = new string('n', 1000) }));
+
+            var scene = new Scene();
+            using var binder = new EntityBinder<Model>(ada, Axes.Godot, scene);
+            var model = binder.InstanceOf(me)!;
+            model.Position += Vector3.UnitX * 500;
+            string? correction = null;
+            using var listening = ada.On<AuthorityTerm>(term => correction = term.Correction);
+            await ada.WaitUntilAsync(() =>
+            {
+                ada.Write(ada.GrantOf(me)!, model.Position, tilt);
+                return correction != null && Vector3.Distance(model.Position, place) < 0.02;
+            });
+            Check(correction!.Contains("too fast", StringComparison.Ordinal), correction);
         }
 
         private static async Task PlayAMatch(Client ada, Client bob)

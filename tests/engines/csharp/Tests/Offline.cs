@@ -65,6 +65,7 @@ namespace Tests
                     var turned = axes.ToServer(Vector3.Transform(inEngine, axes.ToEngine(rotation)));
                     Check(Vector3.Distance(turned, Vector3.Transform(onServer, rotation)) < 1e-5, turned);
                 }
+                Check(Quaternion.Dot(axes.ToServer(axes.ToEngine(rotation)), rotation) > 0.99999);
             }
             Check(Axes.Unity.ToEngine(new Vector3(1, 2, 3)) == new Vector3(-1, 2, 3));
         }

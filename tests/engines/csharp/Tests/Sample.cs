@@ -39,6 +39,8 @@ namespace Tests
             ada.Send(new Game.Fire());
             await ada.WaitUntilAsync(() => failed?.Message.Contains("accepts no RPC named", StringComparison.Ordinal) == true);
 
+            await Socialise(ada, bob);
+
             var (events, before) = (new List<string>(), ada.Me!);
             ada.Resuming += () => events.Add("resuming");
             ada.Resumed += () => events.Add("resumed");
@@ -50,13 +52,31 @@ namespace Tests
             Check(scene.Models.Count(model => model.Name == "ada") == 1);
 
             await Fails(ada.EnterAsync("nowhere"), Status.Refused, "nowhere");
-            await ada.EnterAsync("belt");
-            Check(ada.Map == "belt" && ada.Me != null);
+            await ada.EnterAsync("station");
+            Check(ada.Map == "station" && ada.Me != null && ada.GridSize == (0, 0));
+            await WalkUpTheRamp(ada);
             await bob.WaitUntilAsync(() => scene.Models.All(model => model.Name != "ada"));
             var reason = CloseReason.Unspecified;
             ada.Closed += (why, _) => reason = why;
             await ada.LogOutAsync();
             Check(reason == CloseReason.LoggedOut && !ada.IsPlaying && Environment.CurrentManagedThreadId == thread);
+        }
+
+        /// <summary>Without prediction, it would be drawn where others see it. A slow poll can miss a whole walk.</summary>
+        private static async Task WalkUpTheRamp(Client ada)
+        {
+            var (me, lead) = (ada.Me!, 0f);
+            for (var z = 1.75f; lead < 0.05; z = z == 1.75f ? -0.5f : 1.75f)
+            {
+                var goal = new Vector3(-13, (4 - z) * 4 / 9, z);
+                ada.MoveTo(goal);
+                await ada.WaitUntilAsync(() =>
+                {
+                    var (drawn, seen) = (me.Pose!.Value.Position, ada.PoseAt(me.Id, ada.ShownTick)!.Value.Position);
+                    lead = Math.Max(lead, drawn.Y - seen.Y);
+                    return Vector3.Distance(seen, goal) < 0.2 && Vector3.Distance(drawn, seen) < 0.02;
+                });
+            }
         }
 
         private static async Task Trade(Client ada, Client bob, ulong credits, ulong total)

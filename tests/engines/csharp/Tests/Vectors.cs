@@ -167,10 +167,23 @@ namespace Tests
             _ => Ask(key),
         };
 
-        private Dictionary<string, object?>? PoseOf(object? asked) =>
-            _client.PoseAt(asked.At("entity").As<ulong>(), asked.At("tick").As<double>()) is { } pose
-                ? Of(("x", pose.Position.X), ("y", pose.Position.Y), ("z", pose.Position.Z), ("yaw", pose.Yaw))
-                : null;
+        private Dictionary<string, object?>? PoseOf(object? asked)
+        {
+            if (_client.PoseAt(asked.At("entity").As<ulong>(), asked.At("tick").As<double>()) is not { } pose)
+            {
+                return null;
+            }
+            var shown = Of(("x", pose.Position.X), ("y", pose.Position.Y), ("z", pose.Position.Z), ("yaw", pose.Yaw));
+            if (pose.HasOrientation)
+            {
+                shown["orientation"] = Of(("x", pose.Rotation.X), ("y", pose.Rotation.Y), ("z", pose.Rotation.Z), ("w", pose.Rotation.W));
+            }
+            if (pose.IsFlying)
+            {
+                shown["flying"] = true;
+            }
+            return shown;
+        }
 
         private Dictionary<string, object?> Describe(Entity entity)
         {

@@ -5,7 +5,7 @@
 namespace UnityEngine
 {
     public struct Vector3 { public float x, y, z; public Vector3(float x, float y, float z) => throw null; }
-    public struct Quaternion { public Quaternion(float x, float y, float z, float w) { } }
+    public struct Quaternion { public float x, y, z, w; public Quaternion(float x, float y, float z, float w) => throw null; }
     public struct Pose { }
     public class Object
     {
@@ -23,6 +23,7 @@ namespace UnityEngine
         public Transform transform => throw null;
         public GameObject gameObject => throw null;
         public T GetComponent<T>() => throw null;
+        public T GetComponentInParent<T>() => throw null;
     }
     public class Transform : Component { public Vector3 localPosition { get; set; } public Quaternion localRotation { get; set; } }
     public class MonoBehaviour : Component { }

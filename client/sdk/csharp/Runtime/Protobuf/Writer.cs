@@ -13,6 +13,8 @@ namespace Evershard.Protobuf
         private int _size;
         private int _depth;
 
+        internal ReadOnlySpan<byte> Written => _buffer.AsSpan(0, _size);
+
         /// <summary>Writes a field's number and wire type. Its value comes next.</summary>
         public Writer WriteTag(uint tag)
         {
@@ -109,10 +111,12 @@ namespace Evershard.Protobuf
         /// <summary>The result is valid until the next message.</summary>
         internal ReadOnlySpan<byte> Encode(IMessage message)
         {
-            (_size, _depth) = (0, 0);
+            Clear();
             (message ?? throw new ArgumentNullException(nameof(message))).Write(this);
-            return _buffer.AsSpan(0, _size);
+            return Written;
         }
+
+        internal void Clear() => (_size, _depth) = (0, 0);
 
         private Span<byte> Extend(int count)
         {
