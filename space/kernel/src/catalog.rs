@@ -2,9 +2,14 @@
 
 use std::{any::Any, sync::Arc};
 
-use evershard_protocol::actors::{AddressError, check_kind, kind_of_plugin};
+use bytes::Bytes;
+use evershard_protocol::{
+    actors::{AddressError, check_kind, kind_of_plugin},
+    calls::Method,
+};
 
 use crate::{
+    Suspects,
     hooks::Hooks,
     host::{BuiltIn, InvalidPluginName, PluginSpec},
 };
@@ -52,6 +57,12 @@ impl Catalog {
 
     pub fn add_hooks(&mut self, hooks: &'static dyn Hooks) {
         Arc::make_mut(&mut self.hooks).push(hooks);
+    }
+
+    /// The call that sets a failed tick's suspects aside, if there are any.
+    pub fn set_aside(&self, suspects: &Suspects) -> Option<(Method, Bytes)> {
+        let mut hooks = self.hooks.iter().filter(|_| !suspects.inputs.is_empty());
+        hooks.find_map(|it| it.set_aside(suspects))
     }
 
     /// Adds something for the process around the worlds, which finds it by its type.

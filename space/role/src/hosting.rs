@@ -177,7 +177,7 @@ async fn run_epochs(space: Space, id: WorldId) {
 
 /// Returns whether the store has heard of input that a failed tick is blamed on.
 async fn set_aside(space: &Space, suspects: Option<Suspects>) -> bool {
-    match suspects.and_then(|it| it.set_aside(&space.game.catalog)) {
+    match suspects.and_then(|it| space.game.catalog.set_aside(&it)) {
         Some((method, call)) => space.caller.call_encoded(method, call).await.is_ok(),
         None => false,
     }

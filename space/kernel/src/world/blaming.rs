@@ -1,7 +1,9 @@
 //! Which stored input a tick that panics is blamed on.
 
 use super::hosted::HostedWorld;
-use crate::{Input, PluginPanic, StoredInput, Suspects, WorldInfo, handlers::Deliveries};
+use crate::{
+    Input, PluginPanic, StoredInput, Suspects, WorldInfo, handlers::Deliveries, info::hooks,
+};
 
 const MAX_PROBLEM_CHARACTERS: usize = 1000;
 
@@ -9,10 +11,13 @@ impl HostedWorld {
     /// What is suspected if the tick of this inbox fails. A map has too many other causes, so there
     /// only the input that a system has in hand is.
     pub fn suspects_in(&self, inbox: &[Input]) -> Vec<StoredInput> {
-        match self.info().is_actor() {
-            true => StoredInput::all_in(&self.info().game.catalog, inbox),
-            false => Vec::new(),
+        let mut suspects = Vec::new();
+        for input in inbox.iter().filter(|_| self.info().is_actor()) {
+            if let Input::Committed(answer) = input {
+                suspects.extend(hooks(&self.world).flat_map(|it| it.stored_inputs(answer)));
+            }
         }
+        suspects
     }
 
     /// What may have caused the last tick's panic.

@@ -187,7 +187,7 @@ impl TestWorld {
     }
 
     fn recover(&mut self, panic: PluginPanic, now: Duration) {
-        let call = (self.hosted.take_suspects()).and_then(|it| it.set_aside(&self.game.catalog));
+        let call = (self.hosted.take_suspects()).and_then(|it| self.game.catalog.set_aside(&it));
         let is_set_aside = call.is_some_and(|(method, it)| self.store.answer(method, it).is_ok());
         let is_explained = is_set_aside && self.hosted.info().is_actor();
         if !is_explained
