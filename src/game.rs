@@ -246,6 +246,7 @@ impl Game {
             ..GameSpec::new(catalog, Maps::load(&assets)?)
         };
         game_spec.check()?;
+        evershard_plugins::regions::check(&game_spec)?;
         if has_tables {
             tables::check(&game_spec)?;
         }

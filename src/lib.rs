@@ -40,6 +40,7 @@ pub use evershard_protocol::{
         Described,
         builtin::{Enter, MoveTo, MoveTo3d, Steer, Stop, WalkPath},
     },
+    regions::{Region, RegionGrid},
     terrain::{
         Grid, Link, MeshData, MeshError, MeshPolygon, NavMesh, PathError, Point, Route, Terrain,
     },
@@ -65,14 +66,14 @@ pub mod prelude {
     pub use crate::TestWorld;
     pub use crate::{
         AlarmAppExt, AlarmFired, Alarms, Audience, AudienceOf, Blocks, Call, Character,
-        CharacterAppExt, ComponentRules, Creation, Destination, Disconnected, Enter, Facing,
-        Followers, Follows, Game, Goal, InTeam, JobAppExt, JobDone, Jobs, JoinCause, Joined,
-        LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner, Party, Path,
-        PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, ReplicationAppExt,
-        Resumed, Rewind, Roles, RpcRules, Rpcs, Section, Speed, StableId, StableIds, Steer,
-        Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded, TeleportError,
-        TimerFired, Timers, To, Transient, VetoAppExt, WalkEnded, WallClock, WallTime, WorldAlarms,
-        WorldControl, WorldInfo, WorldRandom, WorldTimers,
+        CharacterAppExt, ComponentRules, Creation, Destination, Disconnected, Enter, EntityMessage,
+        Facing, Followers, Follows, Game, Ghosts, Goal, InTeam, JobAppExt, JobDone, Jobs,
+        JoinCause, Joined, LeaveCause, Leaving, MessageReader, MoveTo, Name, Nearby, Online, Owner,
+        Party, Path, PersistenceAppExt, Phase, PluginSpec, Point, Position, Priority, RegionAppExt,
+        ReplicationAppExt, Resumed, Rewind, Roles, RpcRules, Rpcs, Section, Speed, StableId,
+        StableIds, Steer, Steering, Stop, Summary, Table, TableAppExt, TableRules, TeleportEnded,
+        TeleportError, TimerFired, Timers, To, Transient, VetoAppExt, WalkEnded, WallClock,
+        WallTime, WorldAlarms, WorldControl, WorldInfo, WorldRandom, WorldTimers,
     };
 }
 

@@ -160,6 +160,7 @@ impl Harness {
             attempt: client.attempt,
             view: 1,
             to_holder: false,
+            crossing: false,
         };
         self.send(index, Kind::Attach(attach));
     }

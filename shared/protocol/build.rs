@@ -40,6 +40,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .btree_map(["."])
         .type_attribute(".evershard.actors.DueActor", "#[derive(PartialOrd, Ord)]")
         .type_attribute(".evershard.actors.Version", "#[derive(PartialOrd, Ord)]")
+        .type_attribute(".evershard.node.Region", "#[derive(PartialOrd, Ord)]")
         .type_attribute(
             ".evershard.social_state.TicketId",
             "#[derive(PartialOrd, Ord)]",

@@ -26,6 +26,7 @@ mod movement;
 mod obstacles;
 mod persistence;
 mod plugins;
+mod regions;
 mod replication;
 mod rpcs;
 mod sample_game;

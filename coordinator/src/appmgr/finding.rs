@@ -38,6 +38,19 @@ impl Placement {
             Ok(map) => map,
             Err(error) => return Ok(self.reply(Err(error))),
         };
+        if map.regions.is_some() && request.region.is_none() && request.character == 0 {
+            return Ok(Placed {
+                result: placed::Result::WhichRegion.into(),
+                ..Placed::default()
+            });
+        }
+        if map.regions.is_some() || request.region.is_some() {
+            let outcome = self.find_region(map, &request).await;
+            return Ok(match request.if_open {
+                true => self.reply_to_neighbour(outcome),
+                false => self.reply_to_traveller(outcome),
+            });
+        }
         let (party, mut full) = match map.dungeon {
             true => (request.party, BTreeSet::new()),
             false => (String::new(), request.full.into_iter().collect()),
@@ -61,19 +74,32 @@ impl Placement {
                 return Ok(self.reply(Err(PlaceError::TooMany(what))));
             }
         }
-        Ok(
-            match self.find_room(map, party, full, request.group).await? {
-                // The caller asked for a map, and may ask again.
-                Err(error @ (PlaceError::Closed | PlaceError::Homeless(_))) => {
-                    self.reply(Err(unavailable(&error.to_string())))
-                }
-                outcome @ Err(PlaceError::Broken(_)) => Placed {
-                    result: placed::Result::Broken.into(),
-                    ..self.reply(outcome)
-                },
-                outcome => self.reply(outcome),
+        Ok(self.reply_to_traveller(self.find_room(map, party, full, request.group).await?))
+    }
+
+    fn reply_to_traveller(&self, outcome: Outcome) -> Placed {
+        match outcome {
+            // The caller asked for a map, and may ask again.
+            Err(error @ (PlaceError::Closed | PlaceError::Homeless(_))) => {
+                self.reply(Err(unavailable(&error.to_string())))
+            }
+            outcome @ Err(PlaceError::Broken(_)) => Placed {
+                result: placed::Result::Broken.into(),
+                ..self.reply(outcome)
             },
-        )
+            outcome => self.reply(outcome),
+        }
+    }
+
+    /// That a region is closed is an answer, and counts as no refusal.
+    fn reply_to_neighbour(&self, outcome: Outcome) -> Placed {
+        match outcome {
+            Err(PlaceError::Closed) => Placed {
+                result: placed::Result::Closed.into(),
+                ..Placed::default()
+            },
+            outcome => self.reply(outcome),
+        }
     }
 
     /// Finds a world, and if there is a group, reserves seats in it for all its members.

@@ -24,6 +24,7 @@ mod placement;
 mod plugins;
 mod recent_worlds;
 mod reconcile;
+mod regions;
 mod requirements;
 mod settings;
 mod spaces;

@@ -129,7 +129,12 @@ impl Placement {
     /// The rows of the open worlds. A map that is not empty, or a world that is not 0, narrows them.
     pub async fn rows(&self, map: &str, world: u64) -> Result<Vec<WorldRow>, CallError> {
         let map = map.to_owned();
-        Ok(self.caller.call(&ListWorlds { map, world }).await?.worlds)
+        let list = ListWorlds {
+            map,
+            world,
+            ..ListWorlds::default()
+        };
+        Ok(self.caller.call(&list).await?.worlds)
     }
 
     /// The row of an open world.

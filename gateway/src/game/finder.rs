@@ -65,13 +65,15 @@ impl Finder {
         {
             return found(route, true);
         }
-        found(self.find_entry(&whereabouts, history).await?, false)
+        let entry = self.find_entry(grant.character, &whereabouts, history);
+        found(entry.await?, false)
     }
 
     /// The character's destination, else its last dungeon, else a world of its last public map,
     /// else one of the start map.
     async fn find_entry(
         &self,
+        character: u64,
         whereabouts: &Whereabouts,
         history: &SearchHistory,
     ) -> Result<Route, FindError> {
@@ -91,7 +93,16 @@ impl Finder {
                 full: history.full.iter().map(|world| world.0).collect(),
                 ..FindWorld::default()
             };
-            let placed = self.look_up(request).await?;
+            // Without the character at first, so that all who ask for a map share one call.
+            let mut placed = self.look_up(request.clone()).await?;
+            if placed.result() == placed::Result::WhichRegion {
+                placed = self
+                    .look_up(FindWorld {
+                        character,
+                        ..request
+                    })
+                    .await?;
+            }
             match placed.result() {
                 placed::Result::NoSuchMap => obstacle = "there is no start map".into(),
                 placed::Result::Broken => obstacle = placed.message,

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use evershard_protocol::{actors::MAP_PREFIX, proto::node::MapVersion};
+use evershard_protocol::{actors::MAP_PREFIX, proto::node::MapVersion, regions::RegionGrid};
 
 use super::{AssetError, Assets, MapKind, MapRow, worlds_csv};
 
@@ -14,8 +14,8 @@ pub struct MapList {
     by_name: BTreeMap<String, usize>,
     start: usize,
     warnings: Vec<String>,
-    /// By name. Empty until the maps' files have been read.
-    hashes: BTreeMap<String, u64>,
+    /// Each map's hash and regions, by name. Empty until the maps' files have been read.
+    contents: BTreeMap<String, (u64, Option<RegionGrid>)>,
 }
 
 impl MapList {
@@ -53,9 +53,12 @@ impl MapList {
         &self.warnings
     }
 
-    /// The same list, with the hash of each map's content.
-    pub(crate) fn with_hashes(self, hashes: BTreeMap<String, u64>) -> Self {
-        Self { hashes, ..self }
+    /// The same list, with what only each map's file can tell.
+    pub(crate) fn with_contents(
+        self,
+        contents: BTreeMap<String, (u64, Option<RegionGrid>)>,
+    ) -> Self {
+        Self { contents, ..self }
     }
 
     /// Every map, as a node tells others of it.
@@ -65,7 +68,8 @@ impl MapList {
             dungeon: row.kind == MapKind::Dungeon,
             start: row.start,
             capacity: row.capacity,
-            hash: self.hashes.get(&row.name).copied().unwrap_or(0),
+            hash: self.contents.get(&row.name).map_or(0, |it| it.0),
+            regions: self.contents.get(&row.name).and_then(|it| it.1),
         })
     }
 
@@ -97,6 +101,18 @@ impl MapList {
             if row.capacity == 0 {
                 return refuse("capacity", "the capacity must be at least 1");
             }
+            if row.region_size.is_some() && row.kind == MapKind::Dungeon {
+                return refuse(
+                    "region_size",
+                    "a dungeon is one world, so it cannot have regions",
+                );
+            }
+            if row.region_size == Some(0) {
+                return refuse(
+                    "region_size",
+                    "a region cannot have a side of 0; for no regions, leave it empty",
+                );
+            }
             if row.start && row.kind == MapKind::Dungeon {
                 return refuse("start", "the start must be a public map, not a dungeon");
             }
@@ -117,7 +133,7 @@ impl MapList {
             by_name,
             start,
             warnings: Vec::new(),
-            hashes: BTreeMap::new(),
+            contents: BTreeMap::new(),
         })
     }
 }

@@ -45,6 +45,8 @@ pub struct MapRow {
     pub walls: Option<Vec<String>>,
     /// Who walks it, if it is a 3D map.
     pub agent: Agent,
+    /// The side of the squares that a public map is cut into, each a world; `None` for one world.
+    pub region_size: Option<u32>,
 }
 
 impl MapRow {
@@ -65,6 +67,7 @@ impl MapRow {
             plugins: None,
             walls: None,
             agent: Agent::default(),
+            region_size: None,
         }
     }
 }

@@ -13,7 +13,7 @@ use super::{
 
 pub(super) const FILE: &str = "worlds.csv";
 
-const COLUMNS: [&str; 14] = [
+const COLUMNS: [&str; 15] = [
     "name",
     "kind",
     "map",
@@ -28,6 +28,7 @@ const COLUMNS: [&str; 14] = [
     "agent_height",
     "step_height",
     "max_slope",
+    "region_size",
 ];
 
 pub(super) struct Parsed {
@@ -108,6 +109,7 @@ impl Cells<'_> {
                 .collect()
         });
         row.walls = self.parse("walls", parse_walls)?;
+        row.region_size = self.parse("region_size", cell::whole)?;
         if row.file.as_deref().is_some_and(is_level) {
             self.read_3d(&mut row)?;
         }

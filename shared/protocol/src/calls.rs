@@ -68,6 +68,7 @@ calls! {
         s::DeleteCharacter -> s::CharacterChanged,
         s::IssueLogin -> s::LoginIssued [REPEATABLE],
         s::FindCharacter -> s::Whereabouts [REPEATABLE],
+        s::FindPlace -> s::PlaceFound [REPEATABLE],
         s::FindCharacterNamed -> s::CharacterNamed [REPEATABLE],
         social_state::ReadProfiles -> social_state::Profiles [REPEATABLE],
         s::FindPlayer -> s::Players [REPEATABLE],

@@ -11,6 +11,7 @@ pub mod pages;
 pub mod proto;
 mod random;
 pub mod rate;
+pub mod regions;
 #[cfg(test)]
 mod released;
 mod requests;

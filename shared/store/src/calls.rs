@@ -15,7 +15,7 @@ use crate::{
     rules::{
         accounts, actors, commits, credentials, dbmgrs, dead_letters, leaderboards, mail, matches,
         operators, pages, personal_data, players, plugins, plugins::RuleError, profiles, support,
-        worlds,
+        transfers, worlds,
     },
 };
 
@@ -46,6 +46,7 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         PlayerWrite.on(|tx, call, cx| accounts::delete_character(tx, call, cx.now).boxed()),
         PlayerWrite.on(|tx, call, _| accounts::issue_login(tx, call).boxed()),
         Read.on(|tx, call, _| accounts::find_character(tx, call).boxed()),
+        Read.on(|tx, call, _| transfers::find_place(tx, call).boxed()),
         Search.on(|tx, call, _| accounts::find_character_named(tx, call).boxed()),
         Search.on(|tx, call, _| profiles::read(tx, call).boxed()),
         Read.on(|tx, call, _| players::list(tx, call).boxed()),

@@ -64,6 +64,8 @@ pub enum JoinCause {
     Entered,
     /// It was here before the world was loaded again. [`Resumed`] follows when its client is back.
     Reloaded,
+    /// It has come over the border from another region of this map.
+    Crossed,
 }
 
 /// A character leaves at the end of this tick. What is done to it until then is saved.
@@ -91,6 +93,8 @@ pub enum LeaveCause {
     Kicked,
     /// The server is stopping.
     ShutDown,
+    /// It goes over the border into another region of this map.
+    Crossed,
 }
 
 /// A character's connection has ended. It stays for the grace period.

@@ -2,7 +2,7 @@
 
 use bevy_ecs::prelude::*;
 use evershard_protocol::{
-    ids::AccountId,
+    ids::{AccountId, CharacterId},
     proto::store::{CharacterWrite, Claim, Commit, EntityWrite, Ledger, Release},
 };
 
@@ -34,6 +34,9 @@ pub struct SaveSchedule {
     pub(crate) forced: bool,
     /// A commit is wanted as soon as none is in flight.
     pub wanted: bool,
+    /// A commit is wanted for its answer alone. Unless one is cut anyway, it is *bare*: it saves
+    /// nothing, so its cost does not grow with the world.
+    pub wants_answer: bool,
     pub in_flight: bool,
     /// Set by [`cut`], if a commit can go out in this tick.
     cut: Option<Box<Commit>>,
@@ -45,6 +48,13 @@ impl SaveSchedule {
     /// A run condition.
     pub fn is_due(schedule: Res<Self>) -> bool {
         schedule.forced || (schedule.wanted && !schedule.in_flight)
+    }
+
+    /// How many ticks it is until the save that comes every second. 0 in the tick of one.
+    pub fn ticks_until_regular(info: &WorldInfo) -> u64 {
+        // Offset by the id, so that worlds which started together do not commit together.
+        let tick = info.tick() + info.id().0;
+        tick.next_multiple_of(info.tick_hz().into()) - tick
     }
 
     /// Whether something asked for a commit after this tick's was cut.
@@ -62,6 +72,8 @@ pub(crate) struct Awaiting {
     pub turned_away: Vec<Address>,
     /// In the order of the verdicts.
     pub claims: Vec<AccountId>,
+    /// How many of those a bare commit will do for.
+    claims_without_saving: usize,
 }
 
 /// The commit that is being gathered, and the one in flight. Large fields of resources are boxed,
@@ -95,6 +107,11 @@ impl Commits {
         self.next.claims.push(claim);
     }
 
+    pub fn claim_without_saving(&mut self, claim: Claim) {
+        self.claim(claim);
+        self.next_awaiting.claims_without_saving += 1;
+    }
+
     pub fn release(
         &mut self,
         account: AccountId,
@@ -115,6 +132,12 @@ impl Commits {
         let next = &mut self.next_awaiting;
         next.durable_bytes += (durable.iter().map(|call| call.rpc.payload.len())).sum::<usize>();
         next.durable.extend(durable);
+    }
+
+    /// Whether a durable call to this character waits for any commit.
+    pub fn holds_call_for(&self, character: CharacterId) -> bool {
+        let mut awaiting = self.in_flight.iter().chain([&self.next_awaiting]);
+        awaiting.any(|it| it.durable.iter().any(|call| call.to == character))
     }
 
     /// Whether the commit in flight must be answered before more durable calls are made.
@@ -142,8 +165,7 @@ impl Commits {
     /// Before the plugins run.
     pub fn schedule(world: &mut World) {
         let (commits, info) = (world.resource::<Self>(), world.resource::<WorldInfo>());
-        // Offset by the id, so that worlds which started together do not commit together.
-        let second_is_up = (info.tick() + info.id().0).is_multiple_of(info.tick_hz().into());
+        let second_is_up = SaveSchedule::ticks_until_regular(info) == 0;
         let is_urgent =
             info.is_actor() || commits.is_urgent() || hooks(world).any(|it| it.wants_commit(world));
         let in_flight = commits.in_flight.is_some();
@@ -156,12 +178,33 @@ impl Commits {
     pub fn poll(world: &mut World) -> Option<Commit> {
         let mut schedule = world.resource_mut::<SaveSchedule>();
         schedule.forced = false;
-        let cut = *schedule.cut.take()?;
-        world
-            .resource_scope(|world, mut commits: Mut<Self>| commits.complete(cut, world.resource()))
+        let (cut, wants_answer) = (schedule.cut.take(), schedule.wants_answer);
+        let cut = cut
+            .map(|it| *it)
+            .or_else(|| Self::bare(world, wants_answer))?;
+        world.resource_mut::<SaveSchedule>().wants_answer = false;
+        world.resource_scope(|world, mut commits: Mut<Self>| {
+            commits.complete(cut, wants_answer, world.resource())
+        })
     }
 
-    fn complete(&mut self, cut: Commit, info: &WorldInfo) -> Option<Commit> {
+    /// Never while anything waits that may only be committed together with the world's state.
+    fn bare(world: &mut World, wants_answer: bool) -> Option<Commit> {
+        let commits = world.resource::<Self>();
+        let is_wanted = wants_answer || !commits.next.claims.is_empty();
+        if !is_wanted
+            || commits.is_in_flight()
+            || commits.is_urgent()
+            || commits.ending != Ending::NotYet
+        {
+            return None;
+        }
+        let mut commit = Commit::default();
+        hooks(world).for_each(|feature| feature.add_to_bare_commit(world, &mut commit));
+        Some(commit)
+    }
+
+    fn complete(&mut self, cut: Commit, wants_answer: bool, info: &WorldInfo) -> Option<Commit> {
         let mut gathered = std::mem::take(&mut *self.next);
         gathered.character_writes.extend(cut.character_writes);
         let commit = Commit {
@@ -174,7 +217,7 @@ impl Commits {
         let overdue = info.tick() - self.last_sent_tick >= IDLE_SECONDS * u64::from(info.tick_hz());
         // An actor's space finds out for it whether it is superseded.
         let overdue = overdue && !info.is_actor();
-        if commit == Commit::default() && !self.is_urgent() && !overdue {
+        if commit == Commit::default() && !self.is_urgent() && !overdue && !wants_answer {
             return None;
         }
         (self.seq, self.last_sent_tick) = (self.seq + 1, info.tick());
@@ -194,7 +237,7 @@ impl Commits {
         let next = &self.next_awaiting;
         matches!(self.ending, Ending::Soon | Ending::LastIsDue)
             || next.durable.len() + next.released.len() + next.turned_away.len() + next.claims.len()
-                > 0
+                > next.claims_without_saving
     }
 }
 

@@ -48,6 +48,7 @@ impl Greeting {
         const ENTERED: u32 = 5;
         let mut before = self.entered;
         let after = Entered {
+            former_tick: before.former_tick.take(),
             speed: std::mem::take(&mut before.speed),
             ..Entered::default()
         };
@@ -75,6 +76,8 @@ pub struct Connection {
     greeting: Option<Box<Greeting>>,
     frames_sent: [u64; LANES],
     has_asked_for_mesh: bool,
+    /// Whether its view goes on from the one that it had in another region.
+    pub has_crossed: bool,
 }
 
 impl Connection {
@@ -222,6 +225,7 @@ impl Connections {
             entity: Some(entity),
             ack: None,
             bandwidth: None,
+            has_crossed: greeting.entered.former_tick.is_some(),
             greeting: Some(Box::new(greeting)),
             frames_sent: [0; LANES],
             has_asked_for_mesh: false,

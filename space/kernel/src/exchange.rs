@@ -48,6 +48,8 @@ pub struct Broadcasts {
     /// The topics that the world begins to subscribe to, or stops.
     pub subscriptions: BTreeMap<String, bool>,
     pub published: Vec<Broadcast>,
+    /// Those that are for one world, each with the address of that world's space.
+    pub addressed: Vec<(String, Broadcast)>,
 }
 
 table_resource!(Broadcasts);

@@ -77,6 +77,14 @@ pub trait Hooks: Send + Sync {
     /// Adds to the commit that is being cut.
     fn add_to_commit(&self, _world: &mut World, _commit: &mut Commit) {}
 
+    /// Adds to a commit that saves nothing. See [`SaveSchedule::wants_answer`](crate::SaveSchedule).
+    fn add_to_bare_commit(&self, _world: &mut World, _commit: &mut Commit) {}
+
+    /// Whether the world is in use even if nobody is in it.
+    fn keeps_open(&self, _world: &World) -> bool {
+        false
+    }
+
     /// The store has applied a commit.
     fn committed(&self, _world: &mut World, _answer: &CommitAnswer) {}
 

@@ -6,6 +6,7 @@ use evershard_protocol::{
     actors::{Actor, AddressError, kind_of_map, kind_of_plugin},
     ids::WorldId,
     proto::store::WorldRow,
+    regions::Region,
     terrain::Terrain,
 };
 
@@ -55,6 +56,10 @@ impl WorldInfo {
             Some(_) => Arc::new(Map::open_plane(MapRow::new(&row.map, MapKind::Public))),
             None => game.maps.get(&row.map)?.clone(),
         };
+        let map = match row.region() {
+            Some(region) => Arc::new(map.in_region(region)),
+            None => map,
+        };
         Some(Self {
             capacity: map.row.capacity,
             terrain: map.terrain(),
@@ -81,7 +86,12 @@ impl WorldInfo {
         self.row.id == 0
     }
 
-    /// The map: its row, walls, portals and objects.
+    /// The part of its map that the world runs, if the map has a `region_size`.
+    pub fn region(&self) -> Option<Region> {
+        self.row.region()
+    }
+
+    /// The map: its row, walls, portals and objects. A region has only the objects of its own square.
     pub fn map(&self) -> &Arc<Map> {
         &self.map
     }

@@ -24,6 +24,7 @@ mod movement;
 pub mod parties;
 pub mod persistence;
 pub mod recording;
+pub mod regions;
 pub mod replication;
 pub mod scripting;
 pub mod storage;
@@ -37,6 +38,8 @@ use evershard_kernel::Catalog;
 pub fn catalog() -> Catalog {
     let mut catalog = Catalog::default();
     base::register(&mut catalog);
+    // Before `persistence`, which despawns a character's followers as that leaves.
+    regions::register(&mut catalog);
     // In this order: sections are restored before calls are looked at.
     persistence::register(&mut catalog);
     replication::register(&mut catalog);

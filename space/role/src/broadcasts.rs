@@ -1,4 +1,5 @@
 //! Carries what worlds publish to every space, each of which keeps what its own worlds subscribe to.
+//! What is addressed to one world goes straight there.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -10,7 +11,7 @@ use evershard_protocol::proto::{
 use tokio::{sync::mpsc, time::Instant};
 use tracing::debug;
 
-use crate::Space;
+use crate::{Space, handle::WorldHandle};
 
 /// For all spaces, and again for each. What does not fit is dropped.
 const QUEUED: usize = 4096;
@@ -28,6 +29,26 @@ pub(crate) fn publish(space: &Space, broadcast: Broadcast) {
     enqueue(space, queue, broadcast);
 }
 
+/// Sends it to the one world that it names, which was last known to run on the space at `address`.
+pub(crate) fn send_to(space: &Space, address: String, broadcast: Broadcast) {
+    if *space.address.lock() == address {
+        return offer(space, &[broadcast]);
+    }
+    let mut queues = space.queues_to_spaces.lock();
+    let queue = queues
+        .entry(address)
+        .or_insert_with_key(|address| queue_to(space, address));
+    enqueue(space, queue, broadcast);
+}
+
+fn queue_to(space: &Space, address: &str) -> mpsc::Sender<Broadcast> {
+    let (queue, queued) = mpsc::channel(QUEUED);
+    space
+        .node
+        .spawn(send(space.clone(), address.to_owned(), queued));
+    queue
+}
+
 fn enqueue(space: &Space, queue: &mpsc::Sender<Broadcast>, broadcast: Broadcast) {
     if queue.try_send(broadcast).is_err() {
         space.metrics.dropped_broadcasts.inc();
@@ -40,9 +61,17 @@ pub(crate) async fn receive(space: Space, call: Broadcasts) -> Result<Done, Fail
 }
 
 fn offer(space: &Space, broadcasts: &[Broadcast]) {
-    for world in space.running() {
-        let dropped = world.offer(broadcasts);
-        space.metrics.dropped_broadcasts.inc_by(dropped as u64);
+    let offer = |world: &WorldHandle, some: &[Broadcast]| {
+        space
+            .metrics
+            .dropped_broadcasts
+            .inc_by(world.offer(some) as u64);
+    };
+    for run in broadcasts.chunk_by(|one, next| one.world == next.world) {
+        match run[0].world {
+            0 => space.running().iter().for_each(|it| offer(it, run)),
+            world => space.world(world).iter().for_each(|it| offer(it, run)),
+        }
     }
 }
 
@@ -87,13 +116,7 @@ async fn list_spaces(space: &Space, spaces: &mut BTreeMap<String, mpsc::Sender<B
     let own = space.address.lock().clone();
     spaces.retain(|address, _| leases.iter().any(|lease| lease.address == *address));
     for lease in leases.into_iter().filter(|lease| lease.address != own) {
-        spaces.entry(lease.address).or_insert_with_key(|address| {
-            let (queue, queued) = mpsc::channel(QUEUED);
-            space
-                .node
-                .spawn(send(space.clone(), address.clone(), queued));
-            queue
-        });
+        (spaces.entry(lease.address)).or_insert_with_key(|address| queue_to(space, address));
     }
 }
 
@@ -105,6 +128,8 @@ async fn send(space: Space, address: String, mut queued: mpsc::Receiver<Broadcas
         if let Err(error) = caller.call_at(&address, &call).await {
             debug!(%error, address, "broadcasts may not have reached a space");
             (space.metrics.dropped_broadcasts).inc_by(call.all.len() as u64);
+            // It may be gone for good. The next message for it makes another queue.
+            space.queues_to_spaces.lock().remove(&address);
         }
         call.all.clear();
     }

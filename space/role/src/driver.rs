@@ -6,7 +6,7 @@ use bytes::Bytes;
 use evershard_kernel::{
     CORE, GatewayId, Halt, HostedWorld, Input, Monitor, Outbox, PluginPanic, Suspects,
 };
-use evershard_protocol::proto::{node::Route, placement::WorldReport, store::PluginRules};
+use evershard_protocol::proto::{placement::WorldReport, store::PluginRules};
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep_until},
@@ -268,12 +268,7 @@ fn encode_batches(mut outbox: Outbox, metrics: &SpaceMetrics) -> (Outbox, Vec<(G
 }
 
 async fn publish_route(space: &Space, handle: &WorldHandle) -> End {
-    let route = Route {
-        world: handle.id.0,
-        epoch: handle.epoch.0,
-        space: space.node.id().0,
-        address: space.address.lock().clone(),
-    };
+    let route = space.route_to(handle);
     loop {
         // Without it, gateways ask appmgr.
         let directory = &space.node.directory;

@@ -165,7 +165,8 @@ impl WorldHandle {
     /// Posts those of the broadcasts that it subscribes to, and returns how many it had no room for.
     pub fn offer(&self, broadcasts: &[Broadcast]) -> usize {
         let (topics, mut inbox) = (self.topics.lock(), self.inbox.lock());
-        let mut heard = broadcasts.iter().filter(|it| topics.contains(&it.channel));
+        let is_for_it = |it: &&Broadcast| it.world == self.id.0 || topics.contains(&it.channel);
+        let mut heard = broadcasts.iter().filter(is_for_it);
         let room = MAX_INBOX_FOR_BROADCASTS.saturating_sub(inbox.len());
         inbox.extend(heard.by_ref().take(room).cloned().map(Input::Broadcast));
         if !inbox.is_empty() {

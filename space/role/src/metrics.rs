@@ -120,7 +120,7 @@ impl SpaceMetrics {
                 CloseReason::ShuttingDown => "shutting_down",
                 _ => "other",
             },
-            Some(Next::Reroute(_)) | None => return,
+            Some(Next::Reroute(_) | Next::Cross(_)) | None => return,
         });
     }
 

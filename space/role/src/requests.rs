@@ -40,6 +40,10 @@ pub(crate) fn serve(space: &Space, handle: &Arc<WorldHandle>, outbox: Outbox) {
     for broadcast in outbox.broadcasts.published {
         broadcasts::publish(space, broadcast);
     }
+    for (address, mut broadcast) in outbox.broadcasts.addressed {
+        broadcast.sender = Some(space.route_to(handle));
+        broadcasts::send_to(space, address, broadcast);
+    }
 }
 
 fn answer_with(

@@ -16,6 +16,7 @@ use evershard_kernel::{GameSpec, HostedWorld, guarded, scratch_copy};
 use evershard_protocol::{
     ids::WorldId,
     proto::{
+        node::Route,
         placement::Broadcast,
         store::{PluginRules, WorldRow},
     },
@@ -54,6 +55,8 @@ pub struct State {
     pub(crate) actors: Actors,
     /// Its task starts with the first broadcast.
     pub(crate) broadcasts: OnceLock<mpsc::Sender<Broadcast>>,
+    /// By address, for broadcasts that are for one world.
+    pub(crate) queues_to_spaces: Mutex<BTreeMap<String, mpsc::Sender<Broadcast>>>,
     pub(crate) address: Mutex<String>,
     pub(crate) worlds: Mutex<Worlds>,
     pub(crate) drained: CancellationToken,
@@ -119,6 +122,7 @@ impl Space {
             gateways: Gateways::default(),
             stalls: Stalls::default(),
             broadcasts: OnceLock::new(),
+            queues_to_spaces: Mutex::default(),
             address: Mutex::default(),
             worlds: Mutex::default(),
             drained: CancellationToken::new(),
@@ -201,6 +205,15 @@ impl Space {
             .get(&WorldId(id))?
             .running()
             .cloned()
+    }
+
+    pub(crate) fn route_to(&self, world: &WorldHandle) -> Route {
+        Route {
+            world: world.id.0,
+            epoch: world.epoch.0,
+            space: self.node.id().0,
+            address: self.address.lock().clone(),
+        }
     }
 
     pub(crate) fn world_at(&self, id: u64, epoch: u64) -> Option<Arc<WorldHandle>> {

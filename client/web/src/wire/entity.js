@@ -10,7 +10,7 @@ import { blendOrientation } from "./orientation.js";
 
 /**
  * The latest that a client has heard of a component: its protobuf, and the bytes that a patch applies to.
- * @typedef {{ tick: number, bytes: Uint8Array | null, sent: Uint8Array | null }} Version
+ * @typedef {{ tick: number, bytes: Uint8Array | null, sent: Uint8Array | null, isKept?: boolean }} Version
  */
 
 /** How many motions are kept, for drawing an entity slightly in the past. */
@@ -78,6 +78,33 @@ export class Entity {
    */
   existedAt(tick) {
     return this.#spawned <= tick;
+  }
+
+  /**
+   * After a crossing, gives its components the new region's ids. Returns the old ids of those that have none.
+   * @param {(id: number) => number | undefined} newId
+   */
+  renumber(newId) {
+    const known = [...this.#versions].filter(([, { bytes }]) => bytes);
+    this.#versions.clear();
+    for (const [id, version] of known) {
+      const renumbered = newId(id);
+      if (renumbered !== undefined) this.#versions.set(renumbered, { ...version, isKept: true });
+    }
+    return known.map(([id]) => id).filter((id) => newId(id) === undefined);
+  }
+
+  /** The ids of the components that it has from before a crossing. */
+  get keptComponents() {
+    return [...this.#versions].filter(([, { isKept }]) => isKept).map(([id]) => id);
+  }
+
+  /**
+   * The region that the client has crossed into gives it a slot.
+   * @param {number} tick
+   */
+  spawnAgain(tick) {
+    [this.#spawned, this.#motionTick] = [tick, 0];
   }
 
   /**

@@ -191,6 +191,7 @@ export const NavMesh = message({
  * @property {boolean} teleported
  * @property {string} teleport_failure
  * @property {Uint8Array} mesh_hash
+ * @property {number | undefined} former_tick
  */
 const Entered = message({
   world: [1, "uint64"],
@@ -203,6 +204,7 @@ const Entered = message({
   teleported: [8, "bool"],
   teleport_failure: [9, "string"],
   mesh_hash: [10, "bytes"],
+  former_tick: [11, "uint64", "optional"],
 });
 
 /** @typedef {{ number: number, bits: number, min: number, max: number }} PackedField */
@@ -275,6 +277,8 @@ const Patch = message({
  * @property {{ kind: number, message: string }[]} problems
  * @property {boolean} left
  * @property {boolean} moving
+ * @property {boolean} crossing
+ * @property {boolean} caught_up
  * @property {Patch[]} patches
  * @property {SentTable[]} tables
  * @property {Uint8Array} mesh
@@ -295,6 +299,8 @@ export const FromWorld = message({
   left: [13, "bool"],
   moving: [14, "bool"],
   patches: [15, Patch, "repeated"],
+  crossing: [16, "bool"],
+  caught_up: [17, "bool"],
   tables: [20, Table, "repeated"],
   mesh: [21, "bytes"],
 });

@@ -44,6 +44,16 @@ export class Schema {
     return this.#listed.components.find((component) => component.id === id);
   }
 
+  /** @param {string} fullName */
+  componentId(fullName) {
+    return this.#listed.components.find(({ name }) => name === fullName)?.id;
+  }
+
+  /** @param {Schema} other */
+  isSameAs(other) {
+    return JSON.stringify([this.components, this.rpcs]) === JSON.stringify([other.components, other.rpcs]);
+  }
+
   /** @param {ListedSchema} next */
   componentsMissingFrom(next) {
     return this.#listed.components.filter(({ id }) => !next.components.some((kept) => kept.id === id));

@@ -1,6 +1,7 @@
 import { WireError } from "../errors.js";
 import { NavMesh } from "../mesh/mesh.js";
 import { readDescriptors } from "../protobuf/descriptors.js";
+import { jsonOf } from "../protobuf/json.js";
 import { Grid } from "../terrain/grid.js";
 import { applyDeltas } from "./delta.js";
 import { Entity } from "./entity.js";
@@ -26,6 +27,13 @@ export class View {
   tables = new Map();
   /** @type {Map<number, Entity>} */
   #slots = new Map();
+  /**
+   * Those from before a crossing, until the new region has sent them again.
+   * @type {Set<Entity>}
+   */
+  #kept = new Set();
+  /** Added to the region's ticks, so that the view's go on across a crossing. */
+  tickOffset = 0;
   #events;
 
   /**
@@ -68,6 +76,35 @@ export class View {
   }
 
   /**
+   * Goes on in another region, whose tick `worldTick` is the last one's `former_tick`.
+   * @param {Entered} entered
+   * @param {number} worldTick
+   * @param {ListedSchema | undefined} listed
+   */
+  cross({ world, former_tick: formerTick }, worldTick, listed) {
+    const [tick, before] = [Math.max(Number(formerTick) + this.tickOffset, this.tick + 1), this.schema];
+    [this.world, this.tickOffset, this.schema] = [String(world), tick - worldTick, new Schema(listed)];
+    this.#slots.clear();
+    this.#kept = new Set(this.entities.values());
+    /** @type {(id: number) => string} */
+    const nameOf = (id) => before.component(id)?.name ?? "";
+    for (const entity of this.#kept) {
+      for (const id of entity.renumber((id) => this.schema.componentId(nameOf(id)))) this.#remove(entity, nameOf(id), tick);
+    }
+    if (!this.schema.isSameAs(before)) this.#events.push(["schema", {}]);
+  }
+
+  /**
+   * The region has sent all that the client is to see there.
+   * @param {number} tick
+   */
+  dropKept(tick) {
+    for (const entity of this.#kept) this.#drop(entity, tick);
+    this.#kept.clear();
+    for (const entity of this.#slots.values()) for (const id of entity.keptComponents) this.#setComponent(entity, id, null, tick);
+  }
+
+  /**
    * @param {ListedSchema} listed
    * @param {number} tick
    */
@@ -92,6 +129,7 @@ export class View {
     const type = readDescriptors(descriptors).get(rowType);
     if (!type) throw new WireError(`the table ${name} does not describe its rows`);
     const rows = encoded.map((row) => type.decode(row));
+    if (JSON.stringify(jsonOf(rows)) === JSON.stringify(jsonOf(this.tables.get(name) ?? ""))) return;
     this.tables.set(name, rows);
     this.#events.push(["table", { name, rows }]);
   }
@@ -102,8 +140,13 @@ export class View {
    * @param {number} tick
    */
   spawn(slot, id, tick) {
-    if (slot >= MAX_SLOTS || this.#slots.has(slot) || this.entities.has(id)) {
+    const known = this.entities.get(id);
+    if (slot >= MAX_SLOTS || this.#slots.has(slot) || (known && !this.#kept.delete(known))) {
       throw new WireError(`entity ${id} cannot take slot ${slot}`);
+    }
+    if (known) {
+      this.#slots.set(slot, known);
+      return known.spawnAgain(tick);
     }
     const entity = new Entity(id, tick, this);
     this.#slots.set(slot, entity);
@@ -119,6 +162,14 @@ export class View {
     const entity = this.#slots.get(slot);
     if (!entity) return;
     this.#slots.delete(slot);
+    this.#drop(entity, tick);
+  }
+
+  /**
+   * @param {Entity} entity
+   * @param {number} tick
+   */
+  #drop(entity, tick) {
     this.entities.delete(entity.id);
     this.terrain.obstacles.set(entity.id, null);
     this.#events.push(["despawned", { entity: entity.id, tick }]);
@@ -132,8 +183,9 @@ export class View {
   apply(body, tick) {
     readBody(
       body,
-      tick,
+      tick - this.tickOffset,
       (slot, motion) => {
+        if (motion) motion.tick += this.tickOffset;
         const entity = this.#slots.get(slot);
         if (entity?.existedAt(tick) && entity.setMotion(motion, tick)) {
           this.#events.push(["moved", { entity: entity.id, tick }]);

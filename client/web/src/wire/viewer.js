@@ -29,7 +29,7 @@ export class Viewer {
    * @type {View | undefined}
    */
   view;
-  /** Whether `view` is still fed. */
+  /** Whether `view` is still fed, or will be by the region that the character is crossing into. */
   isAttached = false;
   /** While set, calls and a logout wait, so that the connection can be replaced with nothing in flight. */
   isHolding = false;
@@ -47,6 +47,7 @@ export class Viewer {
   #early = [];
   #received = { packet: 0, earlier: 0n };
   #settled = 0;
+  #isCrossing = false;
   /** @type {"none" | "owed" | "due"} */
   #ack = "none";
   /** @type {"no" | "wanted" | "sent"} */
@@ -101,7 +102,8 @@ export class Viewer {
    */
   call(name, value, seenTick) {
     if (this.#logOut !== "no") throw new Error("the client is logging out");
-    const call = { name, payload: (this.view?.schema ?? new Schema()).encodeCall(name, value), seenTick };
+    const worldTick = this.isAttached && !this.#isCrossing ? Math.max(seenTick - (this.view?.tickOffset ?? 0), 0) : 0;
+    const call = { name, payload: (this.view?.schema ?? new Schema()).encodeCall(name, value), seenTick: worldTick };
     this.#calls.queue(call);
     return call;
   }
@@ -129,7 +131,7 @@ export class Viewer {
   pollTransmit() {
     const lacksMesh = this.#meshes.takeRequest();
     if (lacksMesh !== undefined) return { lane: MAIN_LANE, bytes: ToWorld.encode({ view: lacksMesh, wants_mesh: true }) };
-    if (!this.view || !this.isAttached) return undefined;
+    if (!this.view || !this.isAttached || this.#isCrossing) return undefined;
     /** @type {Value} */
     const message = { view: this.#lanes.view };
     const outgoing = !this.isHolding && this.#calls.nextOutgoing(this.view.schema);
@@ -156,10 +158,14 @@ export class Viewer {
 
   /** @param {WorldFrame} frame */
   #applyFrame(frame) {
-    const { tick } = frame;
-    if (frame.entered) {
+    const goesOn = frame.entered?.former_tick !== undefined;
+    if (frame.entered && goesOn) {
+      if (!this.view || !this.#isCrossing) throw new WireError("a view goes on from none");
+      this.view.cross(frame.entered, frame.tick, frame.schema);
+      this.#isCrossing = false;
+    } else if (frame.entered) {
       this.#endView();
-      this.view = new View(frame.entered, this.#meshes.get(frame.entered.mesh_hash), tick, this.#events);
+      this.view = new View(frame.entered, this.#meshes.get(frame.entered.mesh_hash), frame.tick, this.#events);
       this.isAttached = true;
       this.#events.push(["entered", { world: this.view.world, map: this.view.map }]);
       const { followsTeleport, teleportFailure: message } = this.view;
@@ -167,14 +173,16 @@ export class Viewer {
     }
     const { view } = this;
     if (!view) throw new WireError("a frame came before any view");
+    const tick = frame.tick + view.tickOffset;
     this.#oweAck();
     view.hearOf(tick);
-    if (frame.schema) view.setSchema(frame.schema, tick);
+    if (frame.schema && !goesOn) view.setSchema(frame.schema, tick);
     for (const table of frame.tables) view.setTable(table);
     for (const slot of frame.despawns) view.despawn(slot, tick);
     for (const { slot, id } of frame.spawns) view.spawn(slot, String(id), tick);
     if (frame.state.length > 0) view.apply(frame.state, tick);
     for (const patch of frame.patches) view.patch(patch, tick);
+    if (frame.caught_up) view.dropKept(tick);
     for (const rpc of frame.rpcs) this.#deliver(view, rpc, tick);
     for (const verdict of frame.outcomes) this.#calls.settle(verdict);
     for (const { kind, message } of frame.problems) {
@@ -184,7 +192,8 @@ export class Viewer {
     if (frame.left) {
       this.#calls.takeBack(frame.moving);
       this.#endView();
-      this.#events.push(["left", {}]);
+      [this.isAttached, this.#isCrossing] = [frame.crossing, frame.crossing];
+      if (!frame.crossing) this.#events.push(["left", {}]);
     }
   }
 
@@ -193,15 +202,16 @@ export class Viewer {
     const viewsAhead = ((packet.view - this.#lanes.view) << 24) >> 24;
     if (viewsAhead > 0) return this.#keep(packet);
     const { view } = this;
-    if (viewsAhead < 0 || !view || !this.isAttached) return;
+    if (viewsAhead < 0 || !view || !this.isAttached || this.#isCrossing) return;
+    const tick = packet.tick + view.tickOffset;
     // What it says of entities already in view need not wait for a lost spawn.
-    view.hearOf(packet.tick);
-    view.apply(packet.body, packet.tick);
+    view.hearOf(tick);
+    view.apply(packet.body, tick);
     this.#settled = Math.max(this.#settled, packet.settled);
     // One that only tells the tick has no number, and is not acknowledged.
     if (packet.number === 0) return;
     if (packet.frames > this.#lanes.applied[MAIN_LANE]) return this.#keep(packet);
-    if (this.#record(packet.number)) for (const rpc of packet.rpcs) this.#deliver(view, rpc, packet.tick);
+    if (this.#record(packet.number)) for (const rpc of packet.rpcs) this.#deliver(view, rpc, tick);
   }
 
   /** @param {Packet} packet */
@@ -223,7 +233,7 @@ export class Viewer {
 
   #endView() {
     this.#calls.endView();
-    this.isAttached = false;
+    [this.isAttached, this.#isCrossing] = [false, false];
     this.#received = { packet: 0, earlier: 0n };
     this.#settled = 0;
     if (this.#logOut === "sent") this.#logOut = "wanted";

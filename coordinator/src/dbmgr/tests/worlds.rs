@@ -17,7 +17,14 @@ async fn a_key_has_one_open_world_and_ids_are_not_reused(db: Db) {
 
     let list = async |map: &str, world| {
         let map = map.into();
-        let rows = db.call(ListWorlds { map, world }).await.worlds;
+        let rows = db
+            .call(ListWorlds {
+                map,
+                world,
+                ..ListWorlds::default()
+            })
+            .await
+            .worlds;
         rows.iter().map(|row| row.id).collect::<Vec<_>>()
     };
     assert_eq!(list("", 0).await, [other.id, second.id, belt.id]);

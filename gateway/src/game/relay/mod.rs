@@ -19,7 +19,10 @@ use bytes::Bytes;
 use evershard_protocol::{
     Random,
     ids::{Epoch, SessionId, WorldId},
-    proto::{node::Route, relay::Batch},
+    proto::{
+        node::Route,
+        relay::{Batch, dismissed::Next},
+    },
 };
 use evershard_transport::{Closed, Inbound};
 use routing::Routing;
@@ -180,6 +183,9 @@ impl Relay {
             }
         }
         for dismissed in batch.dismissed {
+            if let Some(Next::Cross(route)) = &dismissed.next {
+                self.handle_route(now, route);
+            }
             self.update(SessionId(dismissed.session), |session, routing| {
                 session.handle_dismissal(now, world, dismissed, routing)
             });

@@ -68,6 +68,8 @@ pub struct Session {
     measured: Duration,
     /// The number of its latest `Attach`.
     view: u32,
+    /// Whether it has left one region for another, and no world has taken it since.
+    is_crossing: bool,
     placement: Placement,
     placement_timeout: Duration,
     /// When it last had a world, or was admitted.
@@ -92,6 +94,7 @@ impl Session {
             reported_bandwidth: 0,
             measured: Duration::ZERO,
             view: 0,
+            is_crossing: false,
             placement: Placement::Searching,
             placement_timeout: settings.placement_timeout,
             waiting_since: Duration::ZERO,
@@ -180,6 +183,7 @@ impl Session {
                     attempt: self.admission.attempt,
                     view: self.view,
                     to_holder: is_holder,
+                    crossing: self.is_crossing,
                 };
                 self.send(Kind::Attach(attach), routing);
             }
@@ -196,7 +200,7 @@ impl Session {
         if self.is_current(world, view) && !self.is_attached_to(world) {
             debug!(session = %self.id, %world, view, "attached");
             self.placement = Placement::Attached(world);
-            (self.history, self.reported_bandwidth) = Default::default();
+            (self.history, self.reported_bandwidth, self.is_crossing) = Default::default();
             self.handle_bandwidth(self.bandwidth.into(), routing);
         }
     }
@@ -218,6 +222,12 @@ impl Session {
                 // So that the world is sent no detach.
                 self.placement = Placement::Searching;
                 return Err(Closed::new(close.reason(), close.message));
+            }
+            Some(Next::Cross(route)) => {
+                (self.waiting_since, self.obstacle, self.is_crossing) = (now, None, true);
+                self.backoff.reset();
+                let is_holder = false;
+                return self.handle_found(now, Ok(Found { route, is_holder }), routing);
             }
             Some(Next::Full(full)) => self.history.record_full(world, full),
             Some(Next::Reroute(_)) | None => self.history.record_reroute(),

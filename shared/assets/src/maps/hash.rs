@@ -29,6 +29,9 @@ pub(super) fn of(map: &Map) -> u64 {
     if let Some(solids) = &map.solids {
         hasher.0.update(&solids.hash().to_le_bytes());
     }
+    if let Some(size) = map.row.region_size {
+        hasher.number(size.into());
+    }
     hasher.point(map.spawn);
     hasher.list(&map.portals, Hasher::portal);
     hasher.list(&map.objects, Hasher::object);

@@ -3,7 +3,8 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use evershard_protocol::{
     proto::world,
-    terrain::{Grid, NavMesh, Point, Terrain},
+    regions::{Region, RegionGrid},
+    terrain::{Grid, NavMesh, PLANE_LIMIT, Point, Terrain},
 };
 
 use super::{MapError, MapObject, Portal, Solids};
@@ -91,6 +92,43 @@ impl Map {
         (self.mesh.clone()).map_or_else(|| self.grid.clone().into(), Terrain::Mesh)
     }
 
+    /// Its regions, if its row has a `region_size`.
+    pub fn regions(&self) -> Option<RegionGrid> {
+        Some(self.regions_of_size(self.row.region_size?))
+    }
+
+    /// The regions that it would have with this `region_size`.
+    #[doc(hidden)]
+    pub fn regions_of_size(&self, size: u32) -> RegionGrid {
+        let corners = match (&self.mesh, self.grid.size()) {
+            (Some(mesh), _) => mesh.bounds(),
+            (_, Some((width, height))) => {
+                (Point::default(), Point::new(width as f32, height as f32))
+            }
+            _ => [-PLANE_LIMIT, PLANE_LIMIT]
+                .map(|it| Point::new(it, it))
+                .into(),
+        };
+        RegionGrid::covering(size, corners, self.spawn)
+    }
+
+    /// The same map with only the objects whose centres are in a region. It shares the terrain.
+    #[doc(hidden)]
+    pub fn in_region(&self, region: Region) -> Self {
+        let grid = self.regions_of_size(region.size);
+        let objects = (self.objects.iter()).filter(|it| grid.region_at(it.area.centre()) == region);
+        Self {
+            row: self.row.clone(),
+            grid: self.grid.clone(),
+            mesh: self.mesh.clone(),
+            solids: self.solids.clone(),
+            spawn: self.spawn,
+            portals: self.portals.clone(),
+            objects: objects.cloned().collect(),
+            encoded_terrain: self.encoded_terrain().clone().into(),
+        }
+    }
+
     /// The index in `portals` of the first portal that a straight leg walks into.
     #[doc(hidden)]
     pub fn portal_entered(&self, from: Point, to: Point) -> Option<usize> {
@@ -164,6 +202,16 @@ impl Map {
             };
             prost::Message::encode_to_vec(&terrain).into()
         })
+    }
+
+    /// The last of those alone, for a client that has the rest.
+    #[doc(hidden)]
+    pub fn encoded_mesh_hash(&self) -> Bytes {
+        let terrain = world::Entered {
+            mesh_hash: (self.mesh.iter().flat_map(NavMesh::hash)).collect(),
+            ..world::Entered::default()
+        };
+        prost::Message::encode_to_vec(&terrain).into()
     }
 
     pub(super) fn check_spawn(&self) -> Result<(), MapError> {

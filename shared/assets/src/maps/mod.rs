@@ -162,11 +162,11 @@ impl Maps {
             let unreached = reach::warnings(map, arrivals.entry(name).or_default());
             warnings.extend(unreached.iter().map(|it| format!("{file}: {it}")));
         }
-        let hashes = by_name
+        let contents = by_name
             .iter()
-            .map(|(name, map)| (name.clone(), hash::of(map)));
+            .map(|(name, map)| (name.clone(), (hash::of(map), map.regions())));
         Ok(Self(Arc::new(Loaded {
-            list: list.with_hashes(hashes.collect()),
+            list: list.with_contents(contents.collect()),
             by_name,
             warnings,
         })))

@@ -150,6 +150,22 @@ impl Motion {
         }
     }
 
+    /// Makes it the same motion for someone who counts this many more ticks. If it would then begin
+    /// before their first, it begins there, that much further on.
+    #[doc(hidden)]
+    #[inline]
+    pub fn shift(&mut self, ticks: i64, terrain: &Terrain) {
+        let tick = (self.tick as i64).saturating_add(ticks);
+        self.tick = tick.max(0) as u64;
+        if tick < 0 {
+            let (start, early) = (self.pose.point(), tick.unsigned_abs() as f32);
+            self.pose = self.pose_after(early, terrain);
+            if let Course::Path(waypoints) = &mut self.course {
+                waypoints.drain(..advance(start, waypoints, self.speed * early).reached);
+            }
+        }
+    }
+
     /// Appends the record of `motion`, or of having no position.
     #[doc(hidden)]
     pub fn encode(motion: Option<&Self>, out: &mut Vec<u8>) {

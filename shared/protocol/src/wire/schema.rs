@@ -94,6 +94,15 @@ impl Schema {
             .find(|component| component.id == id)
     }
 
+    pub(super) fn component_id(&self, name: &str) -> Option<u32> {
+        let mut components = self.listed.components.iter();
+        Some(components.find(|it| it.name == name)?.id)
+    }
+
+    pub(super) fn lists(&self, listed: &world::Schema) -> bool {
+        self.listed == *listed
+    }
+
     pub(super) fn rpc(&self, id: u32) -> Option<&RpcType> {
         self.listed.rpcs.iter().find(|rpc| rpc.id == id)
     }

@@ -37,7 +37,9 @@ impl Tables {
         self.0.get(name).map(|it| (&*it.row_type, &*it.rows))
     }
 
-    pub(super) fn insert(&mut self, table: Table) {
-        self.0.insert(table.name.clone(), table);
+    /// Returns whether it differs from the one that it replaces.
+    pub(super) fn insert(&mut self, table: Table) -> bool {
+        let name = table.name.clone();
+        self.0.insert(name.clone(), table).as_ref() != self.0.get(&name)
     }
 }

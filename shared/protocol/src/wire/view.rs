@@ -26,7 +26,10 @@ const MAX_SLOTS: u32 = 1 << 20;
 /// How many motions are kept of each entity, for drawing it slightly in the past.
 const KEPT_MOTIONS: usize = 8;
 
-/// What one client sees of one world.
+/// In place of the slot of an entity that is among [`View::kept`].
+const NO_SLOT: u32 = u32::MAX;
+
+/// What one client sees of one world, or of a map in regions.
 #[derive(Debug)]
 pub struct View {
     entered: Entered,
@@ -39,6 +42,10 @@ pub struct View {
     tick: u64,
     slots: Vec<Option<Secondary>>,
     slot_of: BTreeMap<NetId, u32>,
+    /// Those from before a crossing, until the new region has sent them again.
+    kept: BTreeMap<NetId, Secondary>,
+    /// Added to the region's ticks, so that the view's go on across a crossing.
+    tick_offset: u64,
 }
 
 /// A client's copy of an entity.
@@ -61,6 +68,8 @@ struct Version {
     value: Option<Bytes>,
     /// The bytes that a patch applies to, if they are not the value's.
     packed: Option<Box<[u8]>>,
+    /// It is from before a crossing.
+    is_kept: bool,
 }
 
 impl View {
@@ -93,10 +102,12 @@ impl View {
             tick,
             slots: Vec::new(),
             slot_of: BTreeMap::new(),
+            kept: BTreeMap::new(),
+            tick_offset: 0,
         })
     }
 
-    /// The world's id.
+    /// The world's id. On a map in regions, it changes at each crossing.
     pub fn world(&self) -> WorldId {
         WorldId(self.entered.world)
     }
@@ -169,12 +180,12 @@ impl View {
 
     /// An entity, if it is in view.
     pub fn entity(&self, id: NetId) -> Option<EntityView<'_>> {
-        self.at_slot(*self.slot_of.get(&id)?)
+        self.find(id, *self.slot_of.get(&id)?)
     }
 
     /// Every entity in view, by id.
     pub fn entities(&self) -> impl Iterator<Item = EntityView<'_>> {
-        self.slot_of.values().filter_map(|&slot| self.at_slot(slot))
+        (self.slot_of.iter()).filter_map(|(&id, &slot)| self.find(id, slot))
     }
 
     /// Every `C` in view, with its entity.
@@ -198,6 +209,96 @@ impl View {
             "me": self.my_id(),
             "entities": entities.collect::<Result<Vec<Value>, WireError>>()?,
         }))
+    }
+
+    fn find(&self, id: NetId, slot: u32) -> Option<EntityView<'_>> {
+        let secondary = (slot == NO_SLOT).then(|| self.kept.get(&id)).flatten();
+        (secondary.map(|secondary| EntityView {
+            view: self,
+            secondary,
+        }))
+        .or_else(|| self.at_slot(slot))
+    }
+
+    /// A tick of the world, as the view counts.
+    pub(super) fn own_tick(&self, world_tick: u64) -> u64 {
+        world_tick.wrapping_add(self.tick_offset)
+    }
+
+    /// The reverse, or 0 for one from before the world was loaded.
+    pub(super) fn world_tick(&self, own_tick: u64) -> u64 {
+        (own_tick.wrapping_sub(self.tick_offset) as i64).max(0) as u64
+    }
+
+    /// Goes on in another region, whose tick `world_tick` is the last one's `former_tick`.
+    pub(super) fn cross(
+        &mut self,
+        world: u64,
+        (former_tick, world_tick): (u64, u64),
+        listed: world::Schema,
+        events: &mut VecDeque<Event>,
+    ) {
+        let tick = self.own_tick(former_tick).max(self.tick.saturating_add(1));
+        (self.entered.world, self.tick_offset) = (world, tick.wrapping_sub(world_tick));
+        self.kept
+            .extend(self.slots.drain(..).flatten().map(|it| (it.id, it)));
+        self.slot_of.values_mut().for_each(|slot| *slot = NO_SLOT);
+        let before = self.schema.clone();
+        if !before.lists(&listed) {
+            self.schema = Arc::new(Schema::new(listed));
+            events.push_back(Event::SchemaChanged);
+        }
+        for secondary in self.kept.values_mut() {
+            for (id, known) in std::mem::take(&mut secondary.components) {
+                let Some(name) = before
+                    .component(id)
+                    .map(|it| &it.name)
+                    .filter(|_| known.value.is_some())
+                else {
+                    continue;
+                };
+                match self.schema.component_id(name) {
+                    Some(id) => {
+                        _ = secondary.components.insert(
+                            id,
+                            Version {
+                                is_kept: true,
+                                ..known
+                            },
+                        )
+                    }
+                    None => events.push_back(Event::Removed {
+                        entity: secondary.id,
+                        component: name.clone(),
+                        tick,
+                    }),
+                }
+            }
+        }
+    }
+
+    /// The region has sent all that the client is to see there.
+    pub(super) fn drop_kept(
+        &mut self,
+        tick: u64,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), WireError> {
+        for entity in std::mem::take(&mut self.kept).into_keys() {
+            self.slot_of.remove(&entity);
+            self.obstacles.set(entity, None);
+            events.push_back(Event::Despawned { entity, tick });
+        }
+        let mut unconfirmed = Vec::new();
+        for (slot, secondary) in (0..).zip(&self.slots) {
+            let components = secondary.iter().flat_map(|it| &it.components);
+            unconfirmed.extend(
+                components
+                    .filter(|(_, it)| it.is_kept)
+                    .map(|(&id, _)| (slot, id)),
+            );
+        }
+        (unconfirmed.into_iter())
+            .try_for_each(|(slot, id)| self.set_component(slot, id, None, tick, events))
     }
 
     fn at_slot(&self, slot: u32) -> Option<EntityView<'_>> {
@@ -241,26 +342,32 @@ impl View {
         events.push_back(Event::SchemaChanged);
     }
 
-    pub(super) fn spawn(&mut self, spawn: Spawn, tick: u64) -> Result<NetId, WireError> {
+    /// Returns its id, unless the view had it before a crossing.
+    pub(super) fn spawn(&mut self, spawn: Spawn, tick: u64) -> Result<Option<NetId>, WireError> {
         let (id, index) = (NetId(spawn.id), spawn.slot as usize);
         if spawn.slot >= MAX_SLOTS
             || self.at_slot(spawn.slot).is_some()
-            || self.slot_of.contains_key(&id)
+            || self.slot_of.get(&id).is_some_and(|&slot| slot != NO_SLOT)
         {
             return Err(WireError(format!("entity {id} cannot take slot {index}")));
         }
         if self.slots.len() <= index {
             self.slots.resize_with(index + 1, || None);
         }
+        let kept = self.kept.remove(&id);
+        let is_new = kept.is_none();
+        let (motions, components) = kept
+            .map(|it| (it.motions, it.components))
+            .unwrap_or_default();
         self.slots[index] = Some(Secondary {
             id,
             spawned: tick,
             motion_tick: 0,
-            motions: VecDeque::new(),
-            components: BTreeMap::new(),
+            motions,
+            components,
         });
         self.slot_of.insert(id, spawn.slot);
-        Ok(id)
+        Ok(is_new.then_some(id))
     }
 
     pub(super) fn despawn(&mut self, slot: u32) -> Option<NetId> {
@@ -278,13 +385,16 @@ impl View {
         report_motion: bool,
         events: &mut VecDeque<Event>,
     ) -> Result<(), WireError> {
-        read_body(body, tick, |slot, entry| {
+        read_body(body, tick.wrapping_sub(self.tick_offset), |slot, entry| {
             let secondary = self.slots.get_mut(slot as usize).and_then(Option::as_mut);
             let Some(secondary) = secondary.filter(|secondary| secondary.spawned <= tick) else {
                 return Ok(());
             };
             match entry {
-                Entry::Motion(motion) => {
+                Entry::Motion(mut motion) => {
+                    if let Some(motion) = &mut motion {
+                        motion.shift(self.tick_offset as i64, &self.walls);
+                    }
                     if secondary.set_motion(motion, tick) && report_motion {
                         let entity = secondary.id;
                         events.push_back(Event::Moved { entity, tick });
@@ -340,6 +450,7 @@ impl View {
             packed: value
                 .filter(|_| !component.packed.is_empty())
                 .map(Box::from),
+            is_kept: false,
         };
         if std::mem::replace(known, new).value == known.value {
             return Ok(());

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ids::NetId,
-    proto::world::{Ack, FromWorld, Problem, Rpc, ToWorld, problem},
+    proto::world::{Ack, Entered, FromWorld, Problem, Rpc, ToWorld, problem},
 };
 
 /// How many packets may wait for the frames that they overtook. One that is pushed out goes
@@ -43,6 +43,8 @@ pub struct Viewer {
     view: Option<View>,
     /// Whether `view` is still fed. A stale one stays, so that there is something to draw.
     attached: bool,
+    /// Whether it waits for the next region to go on with `view`.
+    crossing: bool,
     meshes: Meshes,
     lanes: FrameReorderer,
     early: VecDeque<Bytes>,
@@ -71,7 +73,7 @@ impl Viewer {
 
     /// Whether the client is in a world just now.
     pub fn is_attached(&self) -> bool {
-        self.attached
+        self.attached || self.crossing
     }
 
     /// Takes the `world` bytes of a frame.
@@ -92,7 +94,7 @@ impl Viewer {
     /// Takes a state packet.
     pub fn handle_datagram(&mut self, packet: Bytes) -> Result<(), WireError> {
         let mut body = &packet[..];
-        let header = Header::decode(&mut body)?;
+        let mut header = Header::decode(&mut body)?;
         let views_ahead = header.view.wrapping_sub(self.lanes.view() as u8) as i8;
         let current = self
             .view
@@ -102,6 +104,7 @@ impl Viewer {
         match current {
             Some(view) => {
                 // What it says of entities already in view need not wait for a lost spawn.
+                header.tick = view.own_tick(header.tick);
                 view.advance_to(header.tick);
                 view.apply(body, header.tick, self.report_motion, &mut self.events)?;
                 self.settled = self.settled.max(header.settled);
@@ -148,7 +151,8 @@ impl Viewer {
         if self.log_out != LogOut::No {
             return Err(CallRefused("the client is logging out".into()));
         }
-        self.calls.queue(name, payload, seen_tick)
+        let view = self.view.as_ref().filter(|_| !self.crossing);
+        (self.calls).queue(name, payload, view.map_or(0, |it| it.world_tick(seen_tick)))
     }
 
     /// The calls that are not sent or not answered yet, oldest first.
@@ -244,12 +248,22 @@ impl Viewer {
         })
     }
 
-    fn apply_frame(&mut self, frame: FromWorld) -> Result<(), WireError> {
-        let tick = frame.tick;
-        if let Some(entered) = frame.entered {
+    fn apply_frame(&mut self, mut frame: FromWorld) -> Result<(), WireError> {
+        if let Some(Entered {
+            world,
+            former_tick: Some(former_tick),
+            ..
+        }) = frame.entered
+        {
+            let view = self.view.as_mut().filter(|_| self.crossing);
+            let view = view.ok_or_else(|| WireError("a view goes on from none".into()))?;
+            let schema = frame.schema.take().unwrap_or_default();
+            view.cross(world, (former_tick, frame.tick), schema, &mut self.events);
+            (self.attached, self.crossing) = (true, false);
+        } else if let Some(entered) = frame.entered {
             self.end_view();
             let mesh = self.meshes.get(&entered.mesh_hash).cloned();
-            let view = self.view.insert(View::new(entered, mesh, tick)?);
+            let view = self.view.insert(View::new(entered, mesh, frame.tick)?);
             self.attached = true;
             self.events.push_back(Event::Entered {
                 world: view.world(),
@@ -265,6 +279,7 @@ impl Viewer {
         let Some(view) = &mut self.view else {
             return Err(WireError("a frame came before any view".into()));
         };
+        let tick = view.own_tick(frame.tick);
         self.ack_owed = true;
         view.advance_to(tick);
         if let Some(schema) = frame.schema {
@@ -272,22 +287,26 @@ impl Viewer {
         }
         for table in frame.tables {
             let name = table.name.clone();
-            view.tables.insert(table);
-            self.events.push_back(Event::TableChanged { name });
+            if view.tables.insert(table) {
+                self.events.push_back(Event::TableChanged { name });
+            }
         }
         for slot in frame.despawns {
             let despawned = |entity| Event::Despawned { entity, tick };
             self.events.extend(view.despawn(slot).map(despawned));
         }
         for spawn in frame.spawns {
-            let entity = view.spawn(spawn, tick)?;
-            self.events.push_back(Event::Spawned { entity, tick });
+            let spawned = |entity| Event::Spawned { entity, tick };
+            self.events.extend(view.spawn(spawn, tick)?.map(spawned));
         }
         if !frame.state.is_empty() {
             view.apply(&frame.state, tick, self.report_motion, &mut self.events)?;
         }
         for patch in &frame.patches {
             view.patch(patch, tick, &mut self.events)?;
+        }
+        if frame.caught_up {
+            view.drop_kept(tick, &mut self.events)?;
         }
         self.deliver(frame.rpcs, tick);
         for outcome in frame.outcomes {
@@ -302,7 +321,8 @@ impl Viewer {
         if frame.left {
             self.calls.take_back(frame.moving, &mut self.events);
             self.end_view();
-            self.events.push_back(Event::Left);
+            self.crossing = frame.crossing;
+            self.events.extend((!frame.crossing).then_some(Event::Left));
         }
         Ok(())
     }
@@ -321,7 +341,7 @@ impl Viewer {
 
     fn end_view(&mut self) {
         self.calls.end_view(&mut self.events);
-        (self.attached, self.received, self.settled) = Default::default();
+        (self.attached, self.crossing, self.received, self.settled) = Default::default();
         if self.log_out == LogOut::Sent {
             self.log_out = LogOut::Wanted;
         }

@@ -7,7 +7,7 @@ use prost::Message;
 
 use super::{
     accounts, actors, claims::LockedAccounts, ledgers, mail, matches::Seats, pages,
-    postings::Posted,
+    postings::Posted, transfers,
 };
 use crate::{Result, StoreError, Tables, records::*};
 
@@ -32,6 +32,9 @@ pub async fn apply(
             && answer.result() == commit_answer::Result::Applied
         {
             answer.letters = actors::collect(tx, &own.actor, own.now).await?;
+        }
+        if commit.collect_transfers && answer.result() == commit_answer::Result::Applied {
+            answer.transfers = transfers::collect(tx, commit.world).await?;
         }
     }
     mail::count_returned(tx, commits, &mut answers).await?;
@@ -216,6 +219,9 @@ fn character_changes(
 fn entity_changes(accepted: &[Accepted<'_>]) -> EntityChanges {
     let mut changes = EntityChanges::default();
     for Accepted { commit, world, .. } in accepted {
+        if let Some(ledger) = &commit.ledger {
+            transfers::note(&mut changes, &world.key, ledger);
+        }
         for write in &commit.entity_writes {
             let key = (world.key.clone(), write.entity);
             if write.despawned {

@@ -21,4 +21,5 @@ pub mod plugins;
 pub mod postings;
 pub mod profiles;
 pub mod support;
+pub mod transfers;
 pub mod worlds;

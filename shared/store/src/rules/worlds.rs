@@ -8,8 +8,13 @@ use crate::{Result, Tables, records::*};
 
 pub async fn list(tx: &mut dyn Tables, request: ListWorlds) -> Result<WorldList> {
     let one = WorldIds::from([WorldId(request.world)]);
+    let key = InstanceKey {
+        map: request.map.clone(),
+        instance: request.instance,
+    };
     let filter = match (request.world, request.map.as_str()) {
         (0, "") => WorldFilter::ExceptActors,
+        (0, _) if !key.instance.is_empty() => WorldFilter::WithKey(&key),
         (0, map) => WorldFilter::OfMap(map),
         _ => WorldFilter::Among(&one),
     };

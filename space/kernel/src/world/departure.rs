@@ -3,7 +3,12 @@
 use bevy_ecs::world::World;
 use evershard_protocol::{
     ids::CharacterId,
-    proto::{game::CloseReason, node::Done, relay::dismissed::Next, store::Release},
+    proto::{
+        game::CloseReason,
+        node::{Done, Route},
+        relay::dismissed::Next,
+        store::Release,
+    },
 };
 
 use crate::{LeaveCause, connections::close, table_resource};
@@ -21,6 +26,7 @@ pub struct Departure {
 pub struct Departures {
     pub(super) singles: Vec<(CharacterId, Departure)>,
     pub(super) groups: Vec<Group>,
+    pub(super) recalled: Vec<CharacterId>,
 }
 
 table_resource!(Departures);
@@ -34,6 +40,17 @@ impl Departures {
     /// It has no effect on a character that has left, or is leaving already.
     pub fn push(&mut self, character: CharacterId, departure: Departure) {
         self.singles.push((character, departure));
+    }
+
+    /// Whether this tick has sent the character away, and not just over a border.
+    pub fn has_other_than_crossing(&self, character: CharacterId) -> bool {
+        let mut own = self.singles.iter().filter(|(it, _)| *it == character);
+        own.any(|(_, it)| it.cause != LeaveCause::Crossed)
+    }
+
+    /// Keeps a character that is about to cross a border here after all.
+    pub fn recall(&mut self, character: CharacterId) {
+        self.recalled.push(character);
     }
 
     /// All are released in one commit. If one of them cannot be, all stay and `on_failure` runs.
@@ -65,6 +82,18 @@ impl Departure {
                 arrival: arrival.into(),
                 ..Release::default()
             },
+        }
+    }
+
+    /// Into the region at `route`, where its client's view goes on.
+    pub fn crossing(route: Route) -> Self {
+        Self {
+            cause: LeaveCause::Crossed,
+            release: Release {
+                destination: route.world,
+                ..Release::default()
+            },
+            next: Next::Cross(route),
         }
     }
 

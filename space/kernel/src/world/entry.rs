@@ -49,10 +49,16 @@ fn check_sections(world: &World, held: &HeldCharacter) -> Result<(), Rejection> 
         .map_err(|_| "a plugin panicked while reading the character")?
 }
 
-pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> Entity {
+pub(super) fn spawn(
+    world: &mut World,
+    held: HeldCharacter,
+    reloaded: bool,
+    is_crossing: bool,
+) -> Entity {
     let cause = match (&held.creation, reloaded) {
         (Some(_), _) => JoinCause::FirstEntry,
         (None, true) => JoinCause::Reloaded,
+        (None, false) if is_crossing => JoinCause::Crossed,
         (None, false) => JoinCause::Entered,
     };
     let mut sections = Sections::loaded(&held.sections);
@@ -71,9 +77,16 @@ pub(super) fn spawn(world: &mut World, held: HeldCharacter, reloaded: bool) -> E
     entity
 }
 
-pub(super) fn attach(world: &mut World, character: CharacterId, entity: Entity, address: Address) {
+/// Only the client of a connection that `is_crossing` has a view to go on from.
+pub(super) fn attach(
+    world: &mut World,
+    character: CharacterId,
+    entity: Entity,
+    address: Address,
+    is_crossing: bool,
+) {
     let info = world.resource::<WorldInfo>();
-    let terrain = info.map().encoded_terrain().clone();
+    let map = info.map().clone();
     let mut entered = Entered {
         world: info.id().0,
         map: info.row.map.clone(),
@@ -82,6 +95,11 @@ pub(super) fn attach(world: &mut World, character: CharacterId, entity: Entity, 
         ..Entered::default()
     };
     hooks(world).for_each(|feature| feature.attach(&mut world.entity_mut(entity), &mut entered));
+    entered.former_tick.take_if(|_| !is_crossing);
+    let terrain = match entered.former_tick {
+        Some(_) => map.encoded_mesh_hash(),
+        None => map.encoded_terrain().clone(),
+    };
     world.entity_mut(entity).insert(Online);
     let mut connections = world.resource_mut::<Connections>();
     connections.attach(character, entity, address, Greeting { entered, terrain });

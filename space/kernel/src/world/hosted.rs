@@ -36,6 +36,7 @@ use crate::{
     guarded,
     handlers::Deliveries,
     host::PluginHost,
+    info::hooks,
     sections::{Sections, Unrestored, WorldSections},
     stable_id::{IdRegistry, Identified, StableId},
 };
@@ -97,6 +98,10 @@ pub struct HostedWorld {
     /// The wall clock at an actor's first tick, and at its latest.
     pub(super) actor_time: Option<Range<u64>>,
     pub(super) suspects: Option<Suspects>,
+}
+
+pub(super) fn is_in_use(seats: &Seats, world: &World) -> bool {
+    !seats.is_empty() || hooks(world).any(|it| it.keeps_open(world))
 }
 
 fn blank_world(info: WorldInfo) -> World {
@@ -353,7 +358,7 @@ impl HostedWorld {
         for (character, close) in take(&mut self.world.resource_mut::<Connections>().evictions) {
             (self.seats).drop_connection(&mut self.world, character, Some(Next::Close(close)));
         }
-        if !self.seats.is_empty() {
+        if is_in_use(&self.seats, &self.world) {
             self.last_occupied_tick = self.info().tick();
         }
         Outbox {
@@ -366,7 +371,9 @@ impl HostedWorld {
 
     pub(super) fn begin_departures(&mut self) {
         let (seats, world) = (&mut self.seats, &mut self.world);
-        let Departures { singles, groups } = take(&mut *world.resource_mut());
+        let Departures {
+            singles, groups, ..
+        } = take(&mut *world.resource_mut());
         for (character, departure) in singles {
             seats.depart(world, character, departure);
         }

@@ -14,7 +14,7 @@ use evershard_protocol::{
 use prost::Message;
 
 use super::{
-    hosted::{HostedWorld, Lifecycle},
+    hosted::{HostedWorld, Lifecycle, is_in_use},
     occupant::Applicant,
     seats::full,
 };
@@ -61,7 +61,7 @@ impl HostedWorld {
                     world.resource_mut::<SaveSchedule>().forced = true;
                 }
             }
-            Input::StopIfEmpty if is_open && seats.is_empty() => self.begin_stopping(),
+            Input::StopIfEmpty if is_open && !is_in_use(seats, world) => self.begin_stopping(),
             Input::ShutDown if is_open => self.lifecycle = Lifecycle::ShuttingDown,
             Input::HandOver if is_open => self.begin_handover(),
             Input::StopIfEmpty | Input::ShutDown | Input::HandOver => {}
@@ -84,6 +84,7 @@ impl HostedWorld {
                     grant: attach.grant.unwrap_or_default(),
                     attempt: attach.attempt,
                     to_holder: attach.to_holder,
+                    crossing: attach.crossing.then_some(0),
                 };
                 self.seats.apply(world, applicant);
             }

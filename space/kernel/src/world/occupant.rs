@@ -29,6 +29,8 @@ pub(super) struct Applicant {
     pub attempt: u32,
     /// It came only because a character of its account was here.
     pub to_holder: bool,
+    /// If it comes across a border: how many of its claims have overtaken its release.
+    pub crossing: Option<u8>,
 }
 
 impl Applicant {
@@ -83,7 +85,7 @@ impl Occupant {
         };
         self.grace_ends = None;
         let entity = self.entity;
-        entry::attach(world, self.character, entity, address);
+        entry::attach(world, self.character, entity, address, false);
         write_on_demand(world, Resumed { entity });
     }
 

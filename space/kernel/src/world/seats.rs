@@ -18,7 +18,7 @@ use evershard_protocol::{
 use tracing::{debug, info};
 
 use super::{
-    Departure, entry,
+    Departure, Departures, entry,
     occupant::{Applicant, Occupant, displaced, end_of_grace},
 };
 use crate::{
@@ -30,6 +30,9 @@ use crate::{
 
 /// How much of the map a tick's newcomers may get between them. A gateway copies it for each.
 const TERRAIN_BYTES_PER_TICK: usize = 32 << 20;
+
+/// How often a character that crosses a border is claimed while its release is on the way.
+const MAX_CROSSING_CLAIMS: u8 = 20;
 
 /// An account's place in the world.
 enum Seat {
@@ -121,7 +124,11 @@ impl Seats {
             let Grant {
                 character, login, ..
             } = applicant.grant;
-            let capacity = world.resource::<WorldInfo>().capacity;
+            // The region that it comes from has seen room here, and cannot take it back.
+            let capacity = match applicant.crossing {
+                Some(_) => u32::MAX,
+                None => world.resource::<WorldInfo>().capacity,
+            };
             let claim = Claim {
                 account: account.0,
                 character,
@@ -141,7 +148,11 @@ impl Seats {
                     }
                 }
                 None if has_room => {
-                    world.resource_mut::<Commits>().claim(claim);
+                    let mut commits = world.resource_mut::<Commits>();
+                    match applicant.crossing {
+                        Some(_) => commits.claim_without_saving(claim),
+                        None => commits.claim(claim),
+                    }
                     self.seats.insert(account, Seat::Claiming(applicant));
                 }
                 Some(Seat::Present(occupant)) if occupant.is_steady() => {
@@ -174,7 +185,8 @@ impl Seats {
                 }
                 _ => drop(self.waiting.insert(account, applicant)),
             }
-            room -= usize::from(!self.waiting.contains_key(&account));
+            room -=
+                usize::from(applicant.crossing.is_none() && !self.waiting.contains_key(&account));
         }
     }
 
@@ -300,6 +312,11 @@ impl Seats {
         if !world.resource::<SaveSchedule>().forced {
             return;
         }
+        for character in std::mem::take(&mut world.resource_mut::<Departures>().recalled) {
+            if let Some(occupant) = self.occupant(character) {
+                (occupant.departure).take_if(|it| it.cause == LeaveCause::Crossed);
+            }
+        }
         for (&account, seat) in &mut self.seats {
             // A claim in flight is answered first, or its verdict would find nobody.
             if let Seat::Present(occupant) = seat
@@ -307,12 +324,25 @@ impl Seats {
                 && let Some(mut departure) = occupant.departure.take()
             {
                 let character = occupant.character;
-                info!(%account, %character, cause = ?departure.cause, "a character leaves");
+                if departure.cause != LeaveCause::Crossed {
+                    info!(%account, %character, cause = ?departure.cause, "a character leaves");
+                }
                 let last_write = entry::despawn(world, occupant.entity, character);
                 departure.release.character = character.0;
                 (world.resource_mut::<Commits>()).release(account, last_write, departure.release);
                 world.resource_mut::<Connections>().orphan(character);
                 self.accounts.remove(&character);
+                // Its claim need not wait for the answer, unless a call to its client does.
+                if matches!(departure.next, Next::Cross(_))
+                    && !world.resource::<Commits>().holds_call_for(character)
+                    && !world
+                        .resource::<Connections>()
+                        .durable
+                        .iter()
+                        .any(|it| it.to == character)
+                {
+                    end_view(world, character, departure.next.clone());
+                }
                 *seat = Seat::Releasing(character, departure.next);
             }
         }
@@ -323,20 +353,13 @@ impl Seats {
         if let Some(Seat::Refusing(applicant, next)) = seat {
             applicant.dismiss(world, next);
         } else if let Some(Seat::Releasing(character, next)) = seat {
-            let mut connections = world.resource_mut::<Connections>();
-            let left = FromWorld {
-                left: true,
-                ..FromWorld::default()
-            };
-            connections.send_frame(character, MAIN_LANE, left);
-            if let Some(connection) = connections.detach(character) {
-                connections.batches.dismiss(connection.address, next);
-            }
+            end_view(world, character, next);
         }
     }
 
     pub fn judge(&mut self, world: &mut World, account: AccountId, verdict: Verdict) {
         debug!(%account, verdict = ?verdict.result(), "a claim was answered");
+        let is_held_elsewhere = verdict.result() == verdict::Result::HeldElsewhere;
         let outcome = match (verdict.result(), verdict.character) {
             (verdict::Result::Granted, Some(held)) => Ok(held),
             (verdict::Result::StaleLogin, _) => Err(displaced()),
@@ -353,6 +376,22 @@ impl Seats {
                 self.seats.remove(&account);
                 match outcome {
                     Ok(held) => self.seat(world, held, applicant, false),
+                    Err(_)
+                        if is_held_elsewhere
+                            && applicant.address.is_some()
+                            && applicant
+                                .crossing
+                                .is_some_and(|claims| claims < MAX_CROSSING_CLAIMS) =>
+                    {
+                        let crossing = applicant.crossing.map(|claims| claims + 1);
+                        self.wait_again(
+                            world,
+                            Applicant {
+                                crossing,
+                                ..applicant
+                            },
+                        );
+                    }
                     Err(next) => applicant.dismiss(world, next),
                 }
             }
@@ -364,9 +403,7 @@ impl Seats {
                     // It was already on its way out, so the newer login follows it.
                     Ok(_) if occupant.departure.is_some() => {
                         world.resource_mut::<SaveSchedule>().forced = true;
-                        // Whoever waits came later, and so wins a tie: it is the same connection.
-                        let later = self.waiting.insert(account, challenger);
-                        later.into_iter().for_each(|it| self.apply(world, it));
+                        self.wait_again(world, challenger);
                     }
                     // Its login was ended while the claim was on its way.
                     Ok(_) if challenger.rank() < occupant.rank => {
@@ -381,6 +418,12 @@ impl Seats {
             }
             _ => {}
         }
+    }
+
+    /// Whoever waits already came later, and so wins a tie: it is the same connection.
+    fn wait_again(&mut self, world: &mut World, applicant: Applicant) {
+        let later = (self.waiting).insert(AccountId(applicant.grant.account), applicant);
+        later.into_iter().for_each(|it| self.apply(world, it));
     }
 
     fn seat(
@@ -405,9 +448,13 @@ impl Seats {
             self.seats.insert(account, Seat::Refusing(applicant, next));
             return;
         }
-        info!(%account, %character, reloaded, "a character enters");
+        match applicant.crossing {
+            Some(_) => debug!(%account, %character, "a character has crossed"),
+            None => info!(%account, %character, reloaded, "a character enters"),
+        }
         let login_ended = reloaded && held.login_ended;
-        let entity = entry::spawn(world, held, reloaded);
+        let is_crossing = applicant.crossing.is_some();
+        let entity = entry::spawn(world, held, reloaded, is_crossing);
         let occupant = Occupant {
             character,
             entity,
@@ -418,9 +465,9 @@ impl Seats {
             departure: None,
         };
         if let Some(address) = applicant.address {
-            entry::attach(world, character, entity, address);
+            entry::attach(world, character, entity, address, is_crossing);
         }
-        world.resource_mut::<SaveSchedule>().wanted = true;
+        world.resource_mut::<SaveSchedule>().wanted |= !is_crossing;
         self.accounts.insert(character, account);
         self.seats.insert(account, Seat::Present(occupant));
     }
@@ -430,6 +477,24 @@ impl Seats {
             Seat::Present(occupant) => Some(occupant),
             _ => None,
         }
+    }
+}
+
+/// Tells a character's client that it has left, and the client's gateway what comes next.
+fn end_view(world: &mut World, character: CharacterId, next: Next) {
+    let (mut connections, crossing) = (
+        world.resource_mut::<Connections>(),
+        matches!(next, Next::Cross(_)),
+    );
+    let left = FromWorld {
+        left: true,
+        moving: crossing,
+        crossing,
+        ..FromWorld::default()
+    };
+    connections.send_frame(character, MAIN_LANE, left);
+    if let Some(connection) = connections.detach(character) {
+        connections.batches.dismiss(connection.address, next);
     }
 }
 

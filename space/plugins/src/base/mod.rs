@@ -15,6 +15,7 @@ mod jobs;
 pub mod mail;
 mod message_types;
 mod random;
+mod regions;
 pub(crate) mod registry;
 mod replicated;
 mod roles;
@@ -41,6 +42,7 @@ pub use jobs::*;
 #[doc(hidden)]
 pub use message_types::message_types;
 pub use random::WorldRandom;
+pub use regions::*;
 pub use replicated::*;
 pub use roles::Roles;
 pub use rpc::*;

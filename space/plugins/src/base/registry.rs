@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use bevy_ecs::component::ComponentInfo;
 use evershard_kernel::prelude::*;
 use prost_reflect::{DynamicMessage, MessageDescriptor, SerializeOptions};
 use serde_json::Value;
@@ -109,6 +110,17 @@ pub(crate) fn add_component<C: Component + Described>(app: &mut App) {
 pub(crate) fn add_resource<R: Resource + Described>(app: &mut App) {
     StateType::resource::<R>(R::NAME, |it, reader| reader(&AsMessage(it)))
         .declare(app, type_name::<R>());
+}
+
+/// Whether a component is neither Bevy's nor Evershard's.
+pub(crate) fn is_games(component: &ComponentInfo) -> bool {
+    let frameworks = [
+        "bevy_",
+        "evershard_kernel::",
+        "evershard_plugins::",
+        "evershard_protocol::",
+    ];
+    !frameworks.iter().any(|it| component.name().starts_with(it))
 }
 
 pub(crate) fn all(world: &World) -> impl Iterator<Item = &StateType> {

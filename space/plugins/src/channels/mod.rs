@@ -38,6 +38,7 @@ impl Channel {
             channel: self.0.clone(),
             kind: T::full_name(),
             payload: message.encode_to_vec().into(),
+            ..Broadcast::default()
         }
     }
 }

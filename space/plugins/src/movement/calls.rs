@@ -132,9 +132,11 @@ fn stop_the_absent(
 ) {
     for gone in gone.read() {
         requested.0.remove(&gone.entity);
-        commands.entity(gone.entity).try_remove::<Steering>();
+        commands
+            .entity(gone.entity)
+            .try_remove::<(Steering, Interrupted)>();
     }
-    for leaving in leaving.read() {
+    for leaving in leaving.read().filter(|it| it.cause != LeaveCause::Crossed) {
         commands.entity(leaving.entity).try_remove::<Moving>();
     }
 }

@@ -109,7 +109,8 @@ pub(super) fn rejoin(
     (mut control, mut commands): (ResMut<WorldControl>, Commands),
 ) {
     for Joined { entity, cause } in joined.read() {
-        if *cause == JoinCause::Entered && logged_in.contains(*entity) && !info.is_dungeon() {
+        let has_copies = !info.is_dungeon() && info.region().is_none();
+        if *cause == JoinCause::Entered && logged_in.contains(*entity) && has_copies {
             commands.entity(*entity).insert(Rejoining);
         }
     }

@@ -14,14 +14,6 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::children;
 use crate::prelude::*;
 
-/// The components of these crates are not the game's.
-const FRAMEWORK: [&str; 4] = [
-    "bevy_",
-    "evershard_kernel::",
-    "evershard_plugins::",
-    "evershard_protocol::",
-];
-
 /// On a saved entity that has never been seen without some unsaved components.
 #[derive(Component)]
 struct Partial {
@@ -56,6 +48,12 @@ pub(super) fn add(app: &mut App) {
         awaits_review: true,
     };
     SectionType::companion("evershard.partial", save, restore).declare(app);
+    declare(
+        app,
+        "what is saved for itself".into(),
+        "",
+        IsSavedForItself(is_saved_for_itself),
+    );
     let name = "evershard.character-sections";
     SectionType::built_in_resource(name, CharacterSections::clone, |saved| saved).declare(app);
 }
@@ -171,10 +169,20 @@ fn review(world: &mut World, types: &[SectionType]) -> (Vec<Entity>, Vec<(Entity
     (complete, incomplete)
 }
 
+/// Whether a reload would keep it even without its unsaved components.
+fn is_saved_for_itself(world: &World, entity: Entity) -> bool {
+    let shared = (world.get_resource::<CharacterSections>()).map_or(&[][..], |it| &it.names);
+    let is_own = |name: &str| {
+        let mut types = world.resource::<Declarations>().iter::<SectionType>();
+        !shared.iter().any(|it| it == name)
+            && !types.any(|it| *it.name == *name && it.is_companion())
+    };
+    (world.get::<Sections>(entity)).is_some_and(|it| it.names().any(is_own))
+}
+
 fn is_unsaved(info: &ComponentInfo, types: &[SectionType]) -> bool {
     let is_saved = |id| types.iter().any(|it| it.component_type() == Some(id));
-    !FRAMEWORK.iter().any(|name| info.name().starts_with(name))
-        && !info.type_id().is_some_and(is_saved)
+    registry::is_games(info) && !info.type_id().is_some_and(is_saved)
 }
 
 fn hash(info: &ComponentInfo) -> u64 {

@@ -93,7 +93,8 @@ fn hash_outbox(outbox: &Outbox, hashes: &mut Hashes) {
     if let Some(publication) = &outbox.output.publication {
         add(hashes, "answers", 0, &publication.encode_to_vec());
     }
-    for broadcast in &outbox.broadcasts.published {
+    let addressed = outbox.broadcasts.addressed.iter().map(|(_, it)| it);
+    for broadcast in outbox.broadcasts.published.iter().chain(addressed) {
         add(hashes, "requests", 0, &broadcast.encode_to_vec());
     }
 }

@@ -4,7 +4,8 @@ use bevy_ecs::system::SystemState;
 use evershard_protocol::wire::MAX_VALUE_BYTES;
 
 use super::{
-    records::{Records, Relations},
+    hot::GONE,
+    records::{NOBODY, Records, Relations},
     registry::Registry,
 };
 use crate::prelude::*;
@@ -66,6 +67,10 @@ fn apply(
     (entity, change): (Entity, ComponentChange),
     tick: u64,
 ) -> Result<(), Rejection> {
+    let index = match change {
+        ComponentChange::Set(..) => records.find_or_add(entity),
+        _ => records.find(entity).unwrap_or(NOBODY),
+    };
     match change {
         ComponentChange::Set(_, bytes) if bytes.len() > MAX_VALUE_BYTES => {
             let bytes = bytes.len();
@@ -74,10 +79,10 @@ fn apply(
             );
         }
         ComponentChange::Set(audience, bytes) => (records
-            .set_value(entity, id, audience, bytes, tick))
+            .set_value(index, id, audience, bytes, tick))
         .map_err(|error| format!("a {name} is one too many: {error}"))?,
-        ComponentChange::Audience(new) => records.edit_value(entity, id, |it| it.audience = new),
-        ComponentChange::Removed => records.edit_value(entity, id, |it| it.bytes = None),
+        ComponentChange::Audience(new) => records.edit_value(index, id, |it| it.audience = new),
+        ComponentChange::Removed => records.edit_value(index, id, |it| it.bytes = None),
     }
     Ok(())
 }
@@ -112,24 +117,34 @@ pub(super) fn relations(
     let touched = (changed.iter().chain(removed)).chain(teamless.iter().copied());
     let touched = touched.filter_map(|entity| records.find(entity));
     let mut stale: Vec<u32> = touched.chain(records.new.iter().copied()).collect();
-    let team_of = |owner: Option<&Owner>, team: Option<&InTeam>| {
-        team.or_else(|| all.get(ids.entity(owner?.0)?).ok()?.1)
-            .cloned()
+    let team_of = |records: &Records, owner: Option<&Owner>, team: Option<&InTeam>| {
+        let of_owner = |&Owner(id): &Owner| match ids.entity(id) {
+            Some(entity) => all.get(entity).ok()?.1.cloned(),
+            None => {
+                let ghost = records
+                    .find_id(id)
+                    .filter(|&it| records.hot.is_ghost[it as usize] && !records.hot.is(it, GONE));
+                records.records[ghost? as usize].relations.team.clone()
+            }
+        };
+        team.cloned().or_else(|| of_owner(owner?))
     };
     // What a character owns follows it from team to team.
-    if !teamless.is_empty() || !joined_team.is_empty() {
+    if std::mem::take(&mut records.teams_changed) || !teamless.is_empty() || !joined_team.is_empty()
+    {
         stale.extend((0..).zip(&records.records).filter_map(|(index, record)| {
             let (owner, team, _) =
                 (record.relations.owner).and_then(|_| all.get(record.entity).ok())?;
-            (team_of(owner, team) != record.relations.team).then_some(index)
+            (team_of(&records, owner, team) != record.relations.team).then_some(index)
         }));
     }
     for index in stale {
-        let record = &mut records.records[index as usize];
-        if let Ok((owner, team, gate)) = all.get(record.entity) {
+        if let Ok((owner, team, gate)) = all.get(records.records[index as usize].entity) {
+            let team = team_of(&records, owner, team);
+            let record = &mut records.records[index as usize];
             record.relations = Relations {
                 owner: owner.map(|owner| owner.0),
-                team: team_of(owner, team),
+                team,
                 gate: gate.copied(),
             };
             // Above zero, so that nothing starves.

@@ -59,6 +59,8 @@ pub(super) struct HotData {
     /// No motion record is longer.
     pub longest_motion: u8,
     pub points: Vec<Point>,
+    /// Whether each stands for an entity of another region.
+    pub is_ghost: Vec<bool>,
     /// For how many more ticks each is relocated.
     relocated_for: Vec<u8>,
     /// Those that have moved since the last sorting, so that the others are not indexed each tick.
@@ -82,9 +84,10 @@ impl HotData {
             self.points.push(NOWHERE);
             self.relocated_for.push(0);
             self.is_loose.push(false);
+            self.is_ghost.push(false);
             self.was_active.push(false);
         }
-        (self.flags[index], self.points[index]) = (0, NOWHERE);
+        (self.flags[index], self.points[index], self.is_ghost[index]) = (0, NOWHERE, false);
     }
 
     #[inline]

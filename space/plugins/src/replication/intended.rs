@@ -46,7 +46,10 @@ pub fn intended_view(world: &World, character: CharacterId) -> Option<BTreeMap<N
             Some((component.descriptor.full_name().to_owned(), bytes))
         });
         let seen = Seen {
-            point: world.get::<Position>(record.entity).map(|at| at.point()),
+            point: match records.hot.is_ghost[slots.record(slot) as usize] {
+                true => records.hot.point(slots.record(slot)),
+                false => world.get::<Position>(record.entity).map(|at| at.point()),
+            },
             components: components.collect(),
         };
         (NetId(record.id.id), seen)

@@ -3,12 +3,13 @@
 //! Each tick, `collect` and `tracking` encode whatever changed, once, into `records`. Then each
 //! client's `slots` are brought up to date (`scan`, by the rules of `interest`), and its frames and
 //! packets are put together by copying those bytes (`sender`). A large value is sent as its
-//! `deltas`. `incoming` and `outgoing` carry the calls.
+//! `deltas`. `incoming` and `outgoing` carry the calls. In a region, some records are `ghosts`.
 
 mod bases;
 mod collect;
 mod context;
 mod deltas;
+mod ghosts;
 mod hot;
 mod incoming;
 mod intended;
@@ -65,4 +66,11 @@ fn build(app: &mut App) {
         .insert_resource(ClientViews::default())
         .add_systems(Phase::Receive, receiving.chain())
         .add_systems(Phase::Replicate, sending.chain().in_set(SendCalls));
+    if app
+        .world()
+        .get_resource::<WorldInfo>()
+        .is_some_and(|it| it.region().is_some())
+    {
+        ghosts::add(app);
+    }
 }

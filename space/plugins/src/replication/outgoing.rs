@@ -32,6 +32,8 @@ pub(super) struct Addressed {
     pub rpc: Rpc,
     /// The records of the entities that it is about or names.
     pub named: Vec<u32>,
+    /// Those who were sent it in the region that they come from.
+    pub except: Vec<CharacterId>,
 }
 
 /// This tick's calls, in order.
@@ -44,21 +46,20 @@ pub(super) struct AddressedCalls {
 }
 
 impl AddressedCalls {
-    /// Also puts the answers into the callers' outcomes.
-    pub fn new(
+    /// Adds this tick's calls, and puts its answers into the callers' outcomes.
+    pub fn add_all(
+        &mut self,
         outgoing: &mut Outgoing,
         world: &World,
         registry: &mut Registry,
         views: &mut ClientViews,
-    ) -> Self {
+    ) {
         for (origin, answer) in outgoing.answers.drain(..) {
             settle(registry, views, origin, answer);
         }
-        let mut all = Self::default();
         for call in outgoing.calls.drain(..) {
-            all.add(call, world, registry);
+            self.add(call, world, registry);
         }
-        all
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,40 +72,49 @@ impl AddressedCalls {
         named.extend(call.subject.and_then(|subject| records.find(subject)));
         let rpc = registry.rpc_id(call.descriptor.full_name());
         let rpc = rpc.unwrap_or_else(|| registry.put_rpc(RpcType::new(call.descriptor)));
-        let (rules, mut entity) = (registry.rpc(rpc)?, 0);
+        let mut entity = 0;
         if let To::Viewers(subject) = call.to {
             named.insert(0, records.find(subject)?);
             entity = records.records[named[0] as usize].id.id;
         }
-        let list = match call.to {
-            To::Player(player) => self
-                .for_one
-                .entry(world.get::<Character>(player)?.id())
-                .or_default(),
-            _ => &mut self.for_many,
+        let only = match call.to {
+            To::Player(player) => Some(world.get::<Character>(player)?.id()),
+            _ => None,
         };
+        let rpc = Rpc {
+            rpc,
+            payload,
+            entity,
+        };
+        self.push(registry, (call.to, only), rpc, named, call.durable)
+            .map(drop)
+    }
+
+    /// Adds a call for those that `to` names, or for `only` one of them.
+    pub fn push(
+        &mut self,
+        registry: &Registry,
+        (to, only): (To, Option<CharacterId>),
+        rpc: Rpc,
+        named: Vec<u32>,
+        durable: bool,
+    ) -> Option<&mut Addressed> {
+        let rules = registry.rpc(rpc.rpc)?;
+        let list = only.map_or(&mut self.for_many, |it| self.for_one.entry(it).or_default());
         list.push(self.calls.len());
-        let (channel, fits) = (rules.channel, payload.len() <= MAX_UNRELIABLE_BYTES);
-        let reliability = match (call.durable, rules.unreliable && fits) {
+        let (channel, fits) = (rules.channel, rpc.payload.len() <= MAX_UNRELIABLE_BYTES);
+        let reliability = match (durable, rules.unreliable && fits) {
             (true, _) => Reliability::Durable { channel },
             (false, true) => Reliability::Unreliable,
             (false, false) => Reliability::Reliable { channel },
         };
-        let (to, rpc) = (
-            call.to,
-            Rpc {
-                rpc,
-                payload,
-                entity,
-            },
-        );
-        self.calls.push(Addressed {
+        Some(self.calls.push_mut(Addressed {
             to,
             reliability,
             rpc,
             named,
-        });
-        Some(())
+            except: Vec::new(),
+        }))
     }
 
     /// Call it before the scan, which forgets the entities that were despawned this tick.
@@ -139,7 +149,7 @@ impl AddressedCalls {
         };
         let is_for_client = |&index: &usize| {
             let call = &self.calls[index];
-            is_addressed(call) && is_allowed(call)
+            is_addressed(call) && is_allowed(call) && !call.except.contains(&view.character)
         };
         let candidates = self.for_many.iter().chain(own).copied();
         let mut indices: Vec<usize> = candidates.filter(is_for_client).collect();
@@ -177,7 +187,11 @@ fn settle(registry: &Registry, views: &mut ClientViews, origin: Origin, answer: 
 }
 
 /// The records of the entities that a message names.
-fn names_in(descriptor: &MessageDescriptor, payload: &[u8], records: &Records) -> Vec<u32> {
+pub(super) fn names_in(
+    descriptor: &MessageDescriptor,
+    payload: &[u8],
+    records: &Records,
+) -> Vec<u32> {
     fn search(value: &Value, found: &mut Vec<StableId>) {
         match value {
             Value::Message(message) if message.descriptor().full_name() == StableId::FULL_NAME => {

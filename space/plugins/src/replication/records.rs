@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evershard_protocol::wire::motion::Motion;
+use evershard_protocol::{
+    terrain::Terrain,
+    wire::motion::{Course, Motion, Pose},
+};
 
 use super::{
     deltas::History,
@@ -18,6 +21,9 @@ const _: () = assert!(MAX_COMPONENTS < Parts::BITS as usize);
 pub(super) const MOTION: Parts = 1;
 /// A value over this size does not go in a state packet.
 const LARGE_BYTES: usize = 512;
+/// An entity that moves further than this in a tick is looked for by everyone at once.
+const JUMP: f32 = 4.0;
+
 /// A record that stands for no entity and never changes, so that free slots need no test.
 pub(super) const NOBODY: u32 = 0;
 
@@ -59,7 +65,20 @@ pub(super) struct Extrapolated {
     pub sent_tick: u64,
 }
 
+impl Extrapolated {
+    /// Where clients have it. Call it with ticks that never fall.
+    pub fn pose_at(&mut self, tick: u64, walls: &Terrain) -> Pose {
+        let pose = (self.motion).pose_after(tick.saturating_sub(self.motion.tick) as f32, walls);
+        if let Course::Steer(_) = self.motion.course {
+            // The same steps as from the start, without taking them all again.
+            (self.motion.pose, self.motion.tick) = (pose, tick.max(self.motion.tick));
+        }
+        pose
+    }
+}
+
 pub(super) struct Record {
+    /// A ghost's is the placeholder.
     pub entity: Entity,
     pub id: StableId,
     pub born: u64,
@@ -92,12 +111,16 @@ pub(super) struct Records {
     pub unsettled: Vec<u32>,
     /// Records whose entities have no id yet.
     pub new: Vec<u32>,
+    /// A ghost that may own something here has come, gone or changed its team.
+    pub teams_changed: bool,
     far: BTreeSet<(Far, u32)>,
     ruled_count: usize,
     /// By entity index.
     of_entity: Vec<(Entity, u32)>,
     of_id: BTreeMap<StableId, u32>,
     free: Vec<u32>,
+    /// Where a motion is encoded.
+    scratch: Vec<u8>,
 }
 
 table_resource!(Records);
@@ -118,6 +141,8 @@ impl Default for Records {
             of_entity: Vec::new(),
             of_id: BTreeMap::new(),
             free: Vec::new(),
+            scratch: Vec::new(),
+            teams_changed: false,
         }
     }
 }
@@ -142,16 +167,51 @@ impl Records {
         if let Some(index) = self.find(entity) {
             return index;
         }
-        let index = self.free.pop().unwrap_or(self.records.len() as u32);
+        let index = self.add();
+        self.set_entity(index, Some(entity));
+        index
+    }
+
+    pub fn add_ghost(&mut self, id: StableId, tick: u64) -> u32 {
+        let index = self.add();
+        self.set_entity(index, None);
+        self.name(index, id, tick);
+        index
+    }
+
+    /// Whether the entity with this id is here, and has a record.
+    pub fn has_entity(&self, id: StableId) -> bool {
+        (self.find_id(id))
+            .is_some_and(|it| !self.hot.is_ghost[it as usize] && !self.hot.is(it, GONE))
+    }
+
+    fn add(&mut self) -> u32 {
+        let (index, record) = (
+            self.free.pop().unwrap_or(self.records.len() as u32),
+            Record::new(Entity::PLACEHOLDER),
+        );
         if index as usize == self.records.len() {
-            self.records.push(Record::new(entity));
+            self.records.push(record);
         } else {
-            self.records[index as usize] = Record::new(entity);
+            self.records[index as usize] = record;
         }
         self.hot.reset(index as usize);
         let mut nowhere = Vec::new();
         Motion::encode(None, &mut nowhere);
         self.set_motion(index, &nowhere);
+        index
+    }
+
+    /// Makes a record a ghost's, or an entity's. The collectors then fill it as a new one.
+    pub fn set_entity(&mut self, index: u32, entity: Option<Entity>) {
+        self.unlist(index);
+        self.hot.is_ghost[index as usize] = entity.is_none();
+        let record = &mut self.records[index as usize];
+        record.entity = entity.unwrap_or(Entity::PLACEHOLDER);
+        let Some(entity) = entity else {
+            return;
+        };
+        record.values.iter_mut().for_each(|it| it.bytes = None);
         let place = entity.index_u32() as usize;
         if self.of_entity.len() <= place {
             self.of_entity.resize(place + 1, VACANT);
@@ -163,7 +223,44 @@ impl Records {
         }
         self.new.push(index);
         self.unsettle(index);
-        index
+    }
+
+    fn unlist(&mut self, index: u32) {
+        let place = self.records[index as usize].entity.index_u32() as usize;
+        if let Some(place) = self.of_entity.get_mut(place).filter(|it| it.1 == index) {
+            *place = VACANT;
+        }
+    }
+
+    #[inline]
+    pub fn place(&mut self, index: u32, point: Option<Point>) {
+        let before = self.hot.place(index, point);
+        let is_jump = |(from, to)| squared_distance(from, to) > JUMP * JUMP;
+        if before.zip(point).is_none_or(is_jump) {
+            self.unsettle(index);
+        }
+    }
+
+    /// Sets its motion, and notes the course that clients will follow.
+    pub fn publish(&mut self, index: u32, motion: Option<&Motion>) {
+        let mut bytes = std::mem::take(&mut self.scratch);
+        bytes.clear();
+        Motion::encode(motion, &mut bytes);
+        let under_way = motion.filter(|motion| motion.course != Course::Unknown);
+        let extrapolated = under_way.and_then(
+            |&Motion {
+                 tick: sent_tick, ..
+             }| {
+                let motion = Motion::decode(&mut bytes.as_slice(), sent_tick).ok()??;
+                Some(Extrapolated { motion, sent_tick })
+            },
+        );
+        if extrapolated.is_some() || self.hot.is(index, UNDER_WAY) {
+            self.hot.set(index, UNDER_WAY, extrapolated.is_some());
+            self.records[index as usize].extrapolated = extrapolated;
+        }
+        self.set_motion(index, &bytes);
+        self.scratch = bytes;
     }
 
     pub fn motion(&self, index: u32) -> &[u8] {
@@ -195,13 +292,12 @@ impl Records {
 
     pub fn set_value(
         &mut self,
-        entity: Entity,
+        index: u32,
         component: u32,
         audience: Audience,
         bytes: Vec<u8>,
         tick: u64,
     ) -> Result<(), TooManyComponents> {
-        let index = self.find_or_add(entity);
         let record = &mut self.records[index as usize];
         let position = (record.values.iter()).position(|it| it.component == component);
         if position.is_none() {
@@ -238,8 +334,8 @@ impl Records {
 
     /// The component's plugin has gone.
     pub fn remove_everywhere(&mut self, component: u32) {
-        for index in 0..self.records.len() {
-            self.edit_value(self.records[index].entity, component, |it| it.bytes = None);
+        for index in 0..self.records.len() as u32 {
+            self.edit_value(index, component, |it| it.bytes = None);
         }
     }
 
@@ -287,15 +383,13 @@ impl Records {
 
     /// Every client has seen this tick's changes.
     pub fn finish_tick(&mut self, tick: u64) {
-        for index in self.unsettled.drain(..) {
+        let mut unsettled = std::mem::take(&mut self.unsettled);
+        for index in unsettled.drain(..) {
             if !self.hot.is(index, GONE) {
                 continue;
             }
+            self.unlist(index);
             let record = &mut self.records[index as usize];
-            let place = &mut self.of_entity[record.entity.index_u32() as usize];
-            if place.1 == index {
-                *place = VACANT;
-            }
             if self.of_id.get(&record.id) == Some(&index) {
                 self.of_id.remove(&record.id);
             }
@@ -304,14 +398,14 @@ impl Records {
             self.hot.set(index, UNDER_WAY, false);
             self.free.push(index);
         }
+        self.unsettled = unsettled;
         self.hot.finish_tick(tick);
     }
 
-    pub fn edit_value(&mut self, entity: Entity, component: u32, edit: impl FnOnce(&mut Value)) {
-        let found = self.find(entity);
-        let Some(index) = found.filter(|&index| !self.hot.is(index, GONE)) else {
+    pub fn edit_value(&mut self, index: u32, component: u32, edit: impl FnOnce(&mut Value)) {
+        if self.hot.is(index, GONE) {
             return;
-        };
+        }
         let mut values = self.records[index as usize].values.iter_mut();
         if let Some(value) = values.find(|value| value.component == component) {
             edit(value);
@@ -344,6 +438,14 @@ impl Record {
             .bytes
             .as_deref()
             .filter(|_| shown & 2 << position != 0)
+    }
+
+    /// Whether anyone in range may see it.
+    pub fn is_public(&self) -> bool {
+        match self.relations.gate {
+            Some(gate) => matches!(gate, Audience::InRange | Audience::Everyone),
+            None => self.reach.in_range | self.reach.everyone != 0,
+        }
     }
 
     fn work_out_reach(&self) -> Reach {

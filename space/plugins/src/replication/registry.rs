@@ -23,7 +23,8 @@ pub(super) struct Collector {
 /// Ids are given by name and never taken back, so a message in flight never changes its meaning.
 #[derive(Default)]
 pub(super) struct Registry {
-    generation: u64,
+    /// That of the declarations.
+    pub generation: u64,
     component_ids: BTreeMap<String, u32>,
     pub collectors: Vec<Collector>,
     /// By id. Those of removed plugins stay, unaccepted, for durable calls that still wait.
@@ -77,12 +78,15 @@ impl Registry {
         (self.schema, self.version) = (None, self.version + 1);
     }
 
-    fn describe(&self) -> Schema {
-        let components = self.collectors.iter().map(|it| world::ComponentType {
+    pub fn component_types(&self) -> impl Iterator<Item = world::ComponentType> {
+        self.collectors.iter().map(|it| world::ComponentType {
             id: it.id,
             name: it.component.descriptor.full_name().to_owned(),
             packed: it.component.packed.clone(),
-        });
+        })
+    }
+
+    fn describe(&self) -> Schema {
         let rpcs = self.rpcs.iter().zip(0..).map(|(rpc, id)| world::RpcType {
             id,
             name: rpc.descriptor.full_name().to_owned(),
@@ -96,7 +100,7 @@ impl Registry {
         let of_rpcs = (self.rpcs.iter()).flat_map(|rpc| rpc.reply.iter().chain([&rpc.descriptor]));
         Schema {
             descriptors: descriptors::encode_files(of_components.chain(of_rpcs)),
-            components: components.collect(),
+            components: self.component_types().collect(),
             rpcs: rpcs.collect(),
         }
     }

@@ -5,6 +5,7 @@ use evershard_kernel::connections::{Connection, Connections};
 
 use super::{
     context::{TickContext, Worker},
+    ghosts::RecentCalls,
     interest::{BrokenRule, Viewpoint},
     outgoing::AddressedCalls,
     records::Records,
@@ -36,7 +37,11 @@ pub(super) fn send(
     let settings = world.resource::<ReplicationSettings>();
     let (range, tick) = ((settings.view_radius, settings.view_margin), info.tick());
     let settings_changed = std::mem::replace(&mut *last_range, range) != range;
-    let calls = AddressedCalls::new(&mut outgoing, world, &mut registry, &mut views);
+    let mut calls = AddressedCalls::default();
+    if let Some(recent) = world.get_resource::<RecentCalls>() {
+        recent.address(world, &registry, &mut calls);
+    }
+    calls.add_all(&mut outgoing, world, &mut registry, &mut views);
     let context = TickContext {
         is_uneventful: !settings_changed && calls.is_empty() && records.hot.is_still(),
         world,
@@ -106,7 +111,11 @@ impl TickContext<'_> {
     }
 
     fn viewpoint(&self, view: &ClientView) -> Viewpoint<'_> {
-        let (radius, margin) = (self.settings.view_radius, self.settings.view_margin);
+        let (mut radius, mut margin) = (self.settings.view_radius, self.settings.view_margin);
+        // Its client may still have what is in the margin, from the region that it comes from.
+        if view.catches_up_by.is_some() && view.slots.blocks.is_empty() {
+            radius += std::mem::take(&mut margin).max(0.0);
+        }
         Viewpoint {
             world: self.world,
             records: self.records,

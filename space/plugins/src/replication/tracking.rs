@@ -21,18 +21,12 @@ use crate::prelude::*;
 /// How far a client's copy may drift, in units and in radians.
 const DRIFT: f32 = 2.0 * PRECISION;
 const YAW_DRIFT: f32 = 0.05;
-/// An entity that moves further than this in a tick is looked for by everyone at once.
-const JUMP: f32 = 4.0;
 
 impl Extrapolated {
     /// Whether it is still where the entity is. Call it every tick.
     fn keeps_up(&mut self, pose: Pose, tick: u64, walls: &Terrain) -> bool {
-        let expected = (self.motion).pose_after((tick - self.motion.tick) as f32, walls);
-        if let Course::Steer(_) = self.motion.course {
-            // The same steps as from the start, without taking them all again.
-            (self.motion.pose, self.motion.tick) = (expected, tick);
-        }
-        tick - self.sent_tick < COURSE_TICKS
+        let expected = self.pose_at(tick, walls);
+        tick.saturating_sub(self.sent_tick) < COURSE_TICKS
             && squared_distance(expected.point(), pose.point()) <= DRIFT * DRIFT
             && (expected.orientation, expected.flying) == (pose.orientation, pose.flying)
             && (expected.y - pose.y).abs() <= DRIFT
@@ -60,7 +54,6 @@ struct Tracker<'a> {
     /// Those that appeared in this tick.
     new_obstacles: Vec<Obstacle>,
     records: &'a mut Records,
-    bytes: &'a mut Vec<u8>,
 }
 
 pub(super) fn track(
@@ -70,7 +63,7 @@ pub(super) fn track(
     (placed, new_obstacles): (Query<Placed>, Query<&Blocks, Changed<Blocks>>),
     mut unplaced: RemovedComponents<Position>,
     mut records: ResMut<Records>,
-    (mut bytes, mut walls): (Local<Vec<u8>>, Local<Option<Terrain>>),
+    mut walls: Local<Option<Terrain>>,
 ) {
     let mut tracker = Tracker {
         info: &info,
@@ -78,13 +71,12 @@ pub(super) fn track(
         share_paths: settings.share_paths,
         new_obstacles: new_obstacles.iter().map(Blocks::obstacle).collect(),
         records: &mut records,
-        bytes: &mut bytes,
     };
     for entity in unplaced.read().filter(|&entity| !placed.contains(entity)) {
         let index = tracker.records.find(entity);
         if let Some(index) = index.filter(|&index| !tracker.records.hot.is(index, GONE)) {
-            tracker.place(index, None);
-            tracker.publish(index, None);
+            tracker.records.place(index, None);
+            tracker.records.publish(index, None);
         }
     }
     moved.iter().for_each(|entity| tracker.follow(&entity));
@@ -92,6 +84,7 @@ pub(super) fn track(
     for index in 0..tracker.records.records.len() as u32 {
         let Records { hot, records, .. } = &*tracker.records;
         if hot.is(index, UNSETTLED | UNDER_WAY)
+            && !hot.is_ghost[index as usize]
             && !hot.was_placed_this_tick(index)
             && let Ok(entity) = placed.get(records[index as usize].entity)
             && !entity.position.is_changed()
@@ -123,7 +116,7 @@ impl Tracker<'_> {
             orientation,
             flying: placed.flying,
         };
-        self.place(index, Some(pose.point()));
+        self.records.place(index, Some(pose.point()));
         // A path that nothing advances is no course. Nor is steering in the air, which clients cannot follow.
         let under_way = self.share_paths
             && placed.position.is_changed()
@@ -172,7 +165,7 @@ impl Tracker<'_> {
             course,
             speed,
         };
-        self.publish(index, Some(&motion));
+        self.records.publish(index, Some(&motion));
     }
 
     /// Clients follow a course by the map's walls alone, since they cannot know when an obstacle was
@@ -189,34 +182,5 @@ impl Tracker<'_> {
         let reach = speed * COURSE_TICKS as f32;
         let corners = [-reach, reach].map(|by| Point::new(x + by, z + by));
         (self.new_obstacles.iter()).any(|&it| self.walls.is_near(it, corners[0], corners[1]))
-    }
-
-    #[inline]
-    fn place(&mut self, index: u32, point: Option<Point>) {
-        let before = self.records.hot.place(index, point);
-        let is_jump = |(from, to)| squared_distance(from, to) > JUMP * JUMP;
-        if before.zip(point).is_none_or(is_jump) {
-            self.records.unsettle(index);
-        }
-    }
-
-    fn publish(&mut self, index: u32, motion: Option<&Motion>) {
-        self.bytes.clear();
-        Motion::encode(motion, self.bytes);
-        let under_way = motion.filter(|motion| motion.course != Course::Unknown);
-        let extrapolated = under_way.and_then(
-            |&Motion {
-                 tick: sent_tick, ..
-             }| {
-                let motion = Motion::decode(&mut self.bytes.as_slice(), sent_tick).ok()??;
-                Some(Extrapolated { motion, sent_tick })
-            },
-        );
-        let records = &mut *self.records;
-        if extrapolated.is_some() || records.hot.is(index, UNDER_WAY) {
-            records.hot.set(index, UNDER_WAY, extrapolated.is_some());
-            records.records[index as usize].extrapolated = extrapolated;
-        }
-        records.set_motion(index, self.bytes);
     }
 }

@@ -28,6 +28,9 @@ const REORDERING: u64 = 3;
 /// More slots than this wait only if the client never acknowledges their despawns.
 const MAX_DESPAWNING: usize = 1 << 16;
 
+/// In a crowd, a client that is short of bandwidth may never be sent everything.
+const CATCH_UP_TURNS: u8 = 60;
+
 /// Each connection's view, at the connection's own index.
 #[derive(Default)]
 pub(super) struct ClientViews {
@@ -101,6 +104,8 @@ pub(super) struct ClientView {
     pub own: Option<u32>,
     pub slots: Slots,
     pub bases: Bases,
+    /// After a crossing: how many more turns may pass before the client is told that it has all.
+    pub catches_up_by: Option<u8>,
     pub schema_version: u64,
     /// Bytes that may be sent now. Negative after something that could not wait.
     pub credit: f32,
@@ -139,6 +144,7 @@ impl ClientView {
             own: None,
             slots: Slots::default(),
             bases: Bases::default(),
+            catches_up_by: connection.has_crossed.then_some(CATCH_UP_TURNS),
             schema_version: 0,
             credit: 0.0,
             credit_per_tick: 0.0,

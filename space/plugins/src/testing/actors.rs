@@ -199,6 +199,7 @@ impl TestWorld {
                 channel,
                 kind,
                 payload,
+                ..Broadcast::default()
             });
         }
         for (asker, reply) in answers {

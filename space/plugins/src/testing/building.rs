@@ -11,7 +11,10 @@ use evershard_protocol::{
     proto::{builtin::Enter, store::WorldLoaded},
 };
 
-use super::{TestWorld, store::TestStore};
+use super::{
+    TestWorld,
+    store::{TestStore, region_request},
+};
 use crate::prelude::*;
 
 const MAP: &str = "test";
@@ -55,6 +58,7 @@ impl TestWorld {
             others: BTreeMap::new(),
             actors: BTreeMap::new(),
             follows_teleports: false,
+            stalled: Default::default(),
             clock: u128::from(START) * 1_000_000,
         }
     }
@@ -216,7 +220,11 @@ fn only(map: Map) -> Maps {
 
 #[track_caller]
 fn start(game: &GameSpec, map: &str, store: &mut TestStore, seed: u64) -> HostedWorld {
-    let world = store.open_first(map);
+    let spawn = game.maps.get(map).and_then(|it| it.regions()?.spawn);
+    let world = match spawn {
+        Some(region) => store.open(region_request(map, region)),
+        None => store.open_first(map),
+    };
     let loaded = WorldLoaded {
         now: START,
         ..store.load(world)

@@ -46,6 +46,8 @@ pub(crate) struct TestClient {
     pub world: u64,
     pub viewer: Viewer,
     pub awaits_view: bool,
+    /// Whether no world has taken it since it left a region for another.
+    pub is_crossing: bool,
     pub reads: bool,
     pub up: Direction,
     pub down: Direction,
@@ -80,6 +82,7 @@ impl TestClient {
             world: 0,
             viewer: Viewer::default(),
             awaits_view: false,
+            is_crossing: false,
             reads: true,
             up: direction(0),
             down: direction(1),
@@ -103,12 +106,13 @@ impl TestClient {
     }
 
     pub fn attach(&mut self) -> Input {
-        (self.view, self.awaits_view) = (self.view + 1, true);
+        (self.view, self.awaits_view) = (self.view + 1, !self.is_crossing || self.awaits_view);
         self.event(Kind::Attach(Attach {
             grant: Some(self.grant),
             attempt: self.attempt,
             view: self.view,
             to_holder: false,
+            crossing: self.is_crossing,
         }))
     }
 
@@ -118,6 +122,7 @@ impl TestClient {
 
     pub fn hang_up(&mut self) {
         self.viewer.handle_disconnect();
+        self.is_crossing = false;
         self.up.clear();
         self.down.clear();
         (self.status, self.dismissal) = (PlayerStatus::Disconnected, None);

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use evershard_protocol::{
     proto::{
         node::Done,
+        placement::FindWorld,
         relay::session_event::Kind,
         store::{FindCharacter, IssueLogin, ListCharacters, Section},
     },
@@ -328,7 +329,16 @@ impl TestWorld {
             .store
             .call(&FindCharacter { account, character })
             .holder;
-        client.world = if holder == 0 { world } else { holder };
+        let map = self.hosted_world(world).map(|it| it.info().row.map.clone());
+        let find = FindWorld {
+            map: map.unwrap_or_default(),
+            character,
+            ..FindWorld::default()
+        };
+        self.clients[player.0].world = match holder {
+            0 => self.find_region(&find).flatten().unwrap_or(world),
+            holder => holder,
+        };
         self.post(self.clients[player.0].world, attach);
         player
     }

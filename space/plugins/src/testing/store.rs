@@ -10,6 +10,7 @@ use evershard_protocol::{
         Commit, CommitAnswer, CreateAccount, CreateCharacter, FindCharacterNamed, LoadWorld,
         MatchTerms, OpenWorld, PluginRules, WorldLoaded,
     },
+    regions::Region,
     services::match_instance,
 };
 use evershard_store::{CallContext, MemoryStore, Store, Tables};
@@ -31,6 +32,14 @@ pub(crate) struct TestStore {
 /// A store in memory never waits.
 fn now<T, E: std::fmt::Debug>(work: impl Future<Output = Result<T, E>>) -> T {
     (work.now_or_never().expect("it is ready")).expect("a store in memory does not fail")
+}
+
+pub(super) fn region_request(map: &str, region: Region) -> OpenWorld {
+    OpenWorld {
+        map: map.to_owned(),
+        instance: region.instance(),
+        ..OpenWorld::default()
+    }
 }
 
 impl TestStore {

@@ -127,7 +127,9 @@ impl TestWorld {
         self.clock += self.game.step().as_nanos();
         self.store.set_time(self.now().since(WallTime::default()));
         for world in self.world_ids() {
-            if self.is_due(world) && self.in_turn(world, |this| this.tick_world(now)) == Some(false)
+            if !self.stalled.contains(&world)
+                && self.is_due(world)
+                && self.in_turn(world, |this| this.tick_world(now)) == Some(false)
             {
                 self.close_actor(world);
             }
@@ -172,6 +174,10 @@ impl TestWorld {
         let published = outbox.broadcasts.published;
         published.iter().for_each(|it| self.broadcast(it));
         self.published.extend(published);
+        for (_, mut broadcast) in outbox.broadcasts.addressed {
+            broadcast.sender = Some(self.route_to(self.current_id()));
+            self.post(broadcast.world, Input::Broadcast(broadcast));
+        }
         if outbox.stopped && self.hosted.wants_reload() {
             self.reload();
         }
@@ -201,7 +207,7 @@ impl TestWorld {
         self.reload();
     }
 
-    fn reload(&mut self) {
+    pub(crate) fn reload(&mut self) {
         let world = self.current_id();
         self.hosted = self.load(world).unwrap_or_else(|why| panic!("{why}"));
         self.jobs.clear();
@@ -215,6 +221,11 @@ impl TestWorld {
         fn client(clients: &mut [TestClient], session: u64) -> Option<&mut TestClient> {
             let client = clients.get_mut(session as u32 as usize);
             client.filter(|it| it.session == session && it.status == PlayerStatus::Connected)
+        }
+        for attached in &batch.attached {
+            client(&mut self.clients, attached.session)
+                .into_iter()
+                .for_each(|it| it.is_crossing = false);
         }
         for (session, lane, bytes) in batch.deliveries() {
             if let Some(client) = client(&mut self.clients, session).filter(|client| client.reads) {
@@ -236,6 +247,11 @@ impl TestWorld {
             client.dismissal = Some(match (&dismissed.next, client.destination.take()) {
                 (Some(Next::Close(close)), _) => closed(close.reason(), &close.message),
                 (Some(Next::Full(_)), _) => closed(CloseReason::TryAgain, "the world is full"),
+                (Some(Next::Cross(route)), _) => {
+                    (client.world, client.is_crossing) = (route.world, true);
+                    rerouted.push((client.world, client.attach()));
+                    continue;
+                }
                 (_, Some(map)) => PlayerStatus::Teleported(map),
                 (_, None) => {
                     let Grant {
@@ -284,12 +300,17 @@ impl TestWorld {
                 let read = self.read_publications(ReadPublications::decode(message).ok()?);
                 return Some(Ok(read.encode_to_vec().into()));
             }
-            Work::Call(FindWorld::METHOD) if self.follows_teleports => {
-                let find = FindWorld::decode(message).ok()?;
-                return Some(running(self.open_map(&find.map, &find.party)));
-            }
             Work::Call(FindWorld::METHOD) => {
                 let find = FindWorld::decode(message).ok()?;
+                let is_of_traveller = find.character != 0;
+                if (self.follows_teleports || !is_of_traveller)
+                    && let Some(region) = self.find_region(&find)
+                {
+                    return Some(placed(region.map(|it| self.route_to(it))));
+                }
+                if self.follows_teleports {
+                    return Some(running(self.open_map(&find.map, &find.party)));
+                }
                 for client in &mut self.clients {
                     if find.group.contains(&client.grant.character) {
                         client.destination = Some(find.map.clone());
@@ -315,12 +336,19 @@ impl TestWorld {
 }
 
 fn running(world: u64) -> Reply {
+    placed(Some(Route {
+        world,
+        ..Route::default()
+    }))
+}
+
+fn placed(route: Option<Route>) -> Reply {
+    let result = route
+        .as_ref()
+        .map_or(placed::Result::Closed, |_| placed::Result::Running);
     let placed = Placed {
-        result: placed::Result::Running.into(),
-        route: Some(Route {
-            world,
-            ..Route::default()
-        }),
+        result: result.into(),
+        route,
         ..Placed::default()
     };
     Ok(placed.encode_to_vec().into())

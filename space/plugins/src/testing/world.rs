@@ -32,6 +32,8 @@ pub struct TestWorld {
     pub(super) others: BTreeMap<u64, Other>,
     pub(super) actors: BTreeMap<u64, ActorHost>,
     pub(super) follows_teleports: bool,
+    /// The worlds that do not tick just now, by id.
+    pub(crate) stalled: BTreeSet<u64>,
     /// The wall clock, in nanoseconds of Unix time.
     pub(super) clock: u128,
 }

@@ -6,14 +6,17 @@ use std::mem::swap;
 use evershard_assets::MapKind;
 use evershard_protocol::{
     proto::{
-        placement::FindSeat,
-        store::{OpenWorld, WorldLoaded, reserve_seat::Target},
+        node::Route,
+        placement::{FindSeat, FindWorld},
+        store::{FindPlace, OpenWorld, WorldLoaded, reserve_seat::Target},
     },
+    regions::Region,
     services::match_instance,
 };
 
 use super::{
     TestWorld,
+    store::region_request,
     world::{ActorHost, Other},
 };
 use crate::prelude::*;
@@ -23,14 +26,18 @@ impl TestWorld {
         self.hosted.info().row.id
     }
 
-    pub(super) fn hosted_world(&self, id: u64) -> Option<&HostedWorld> {
+    pub(crate) fn hosted_world_mut(&mut self, id: u64) -> &mut HostedWorld {
+        (self.others.get_mut(&id)).map_or(&mut self.hosted, |it| &mut it.hosted)
+    }
+
+    pub(crate) fn hosted_world(&self, id: u64) -> Option<&HostedWorld> {
         match id == self.current_id() {
             true => Some(&self.hosted),
             false => Some(&self.others.get(&id)?.hosted),
         }
     }
 
-    pub(super) fn world_ids(&self) -> Vec<u64> {
+    pub(crate) fn world_ids(&self) -> Vec<u64> {
         [self.current_id()]
             .into_iter()
             .chain(self.others.keys().copied())
@@ -47,7 +54,7 @@ impl TestWorld {
 
     /// Makes `world` the current one for the while, if it runs.
     #[track_caller]
-    pub(super) fn in_turn<T>(
+    pub(crate) fn in_turn<T>(
         &mut self,
         world: u64,
         work: impl FnOnce(&mut Self) -> T,
@@ -76,6 +83,9 @@ impl TestWorld {
         let Some(found) = self.game.maps.get(map) else {
             panic!("there is no map named {map:?}");
         };
+        if let Some(spawn) = found.regions().and_then(|it| it.spawn) {
+            return self.open_region(map, spawn);
+        }
         let dungeon = found.row.kind == MapKind::Dungeon;
         if map == self.map && (!dungeon || party.is_empty()) {
             return self.store.open_first(map);
@@ -87,6 +97,38 @@ impl TestWorld {
             ..OpenWorld::default()
         };
         self.run_world(open).unwrap_or_else(|why| panic!("{why}"))
+    }
+
+    #[track_caller]
+    pub(crate) fn open_region(&mut self, map: &str, region: Region) -> u64 {
+        let opened = self.run_world(region_request(map, region));
+        opened.unwrap_or_else(|why| panic!("{why}"))
+    }
+
+    /// What appmgr gives for a request that names a map in regions.
+    pub(super) fn find_region(&mut self, find: &FindWorld) -> Option<Option<u64>> {
+        let grid = self.game.maps.get(&find.map)?.regions()?;
+        let (character, map) = (find.character, find.map.clone());
+        let saved = || self.store.call(&FindPlace { character, map }).place;
+        let region =
+            (find.region).or_else(|| saved().map(|it| grid.region_at(Point::new(it.x, it.z))));
+        let region = region.or(grid.spawn)?;
+        let mut rows = self
+            .world_ids()
+            .into_iter()
+            .filter_map(|id| Some(&self.hosted_world(id)?.info().row));
+        let is_open = rows.any(|it| it.map == find.map && it.region() == Some(region));
+        drop(rows);
+        Some((is_open || !find.if_open).then(|| self.open_region(&find.map, region)))
+    }
+
+    pub(super) fn route_to(&self, world: u64) -> Route {
+        let epoch = self.hosted_world(world).map_or(0, |it| it.info().row.epoch);
+        Route {
+            world,
+            epoch,
+            ..Route::default()
+        }
     }
 
     /// The world of the match that a request would open, if it is such a request.

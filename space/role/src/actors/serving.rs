@@ -103,6 +103,7 @@ pub(crate) fn send(space: &Space, actor: &ActorHandle, output: Output) {
             channel: address.topic(),
             kind: Publication::full_name(),
             payload: publication.encode_to_vec().into(),
+            ..Broadcast::default()
         };
         broadcasts::publish(space, broadcast);
     }

@@ -22,6 +22,25 @@ pub enum Audience {
     Rule(fn(EntityRef<'_>, EntityRef<'_>) -> bool),
 }
 
+impl Audience {
+    /// How it is told to another region. A rule cannot be.
+    pub(crate) fn number(self) -> Option<u32> {
+        match self {
+            Self::InRange => Some(1),
+            Self::Everyone => Some(2),
+            Self::Owner => Some(3),
+            Self::Team => Some(4),
+            Self::Rule(_) => None,
+        }
+    }
+
+    /// In any doubt, it is the owner's alone.
+    pub(crate) fn from_number(number: u32) -> Self {
+        let mut shared = [Self::InRange, Self::Everyone, Self::Team].into_iter();
+        (shared.find(|it| it.number() == Some(number))).unwrap_or(Self::Owner)
+    }
+}
+
 /// Gives one entity's `C` another audience than `C` usually has.
 #[derive(Component)]
 pub struct AudienceOf<C: Component> {
@@ -37,6 +56,14 @@ impl<C: Component> AudienceOf<C> {
             component: PhantomData,
         }
     }
+}
+
+/// Reads and writes one component's [`AudienceOf`], with its Rust type erased.
+pub(crate) struct AudienceEditor {
+    /// The component's full name.
+    pub name: String,
+    pub get: fn(EntityRef) -> Option<Audience>,
+    pub set: fn(&mut EntityWorldMut, Audience),
 }
 
 /// The team that [`Audience::Team`] and [`To::Team`](crate::base::To::Team) go by. It is not saved.

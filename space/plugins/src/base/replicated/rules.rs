@@ -8,7 +8,7 @@ use evershard_protocol::{
 use prost_reflect::Kind;
 
 use super::{
-    Audience, ComponentType,
+    Audience, AudienceEditor, AudienceOf, ComponentType,
     changes::{Throttle, collector},
 };
 use crate::base::{descriptors, registry};
@@ -110,6 +110,23 @@ impl<C: Component + Described> ComponentRules<C> {
             !["Position", "Facing"].contains(&name.as_str()),
             "clients know Evershard's own component as `{name}`"
         );
+        if app
+            .world()
+            .get_resource::<WorldInfo>()
+            .is_some_and(|it| it.region().is_some())
+        {
+            let editor = AudienceEditor {
+                name: C::full_name(),
+                get: |entity| entity.get::<AudienceOf<C>>().map(|it| it.audience),
+                set: |entity, audience| _ = entity.insert(AudienceOf::<C>::new(audience)),
+            };
+            declare(
+                app,
+                format!("the audience of `{name}`"),
+                type_name::<C>(),
+                editor,
+            );
+        }
         let component = ComponentType {
             descriptor,
             packed: self.packed.clone(),

@@ -41,6 +41,9 @@ impl PersistenceAppExt for App {
     }
 }
 
+/// Declared by the plugin that saves sections: whether an entity has one that characters do not carry.
+pub(crate) struct IsSavedForItself(pub fn(&World, Entity) -> bool);
+
 /// Whether sections are saved. Without that, a service must not change the store either.
 pub(crate) fn is_saving(world: &World) -> bool {
     (world.resource::<Declarations>().get::<()>(PERSISTENCE)).is_some()

@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use bevy_ecs::{component::Mutable, system::BoxedSystem};
+use bevy_ecs::{
+    component::{ComponentInfo, Mutable},
+    system::BoxedSystem,
+};
 use bytes::Bytes;
 use evershard_kernel::prelude::*;
 use prost::Message;
@@ -269,6 +272,15 @@ impl SectionType {
     /// The component, if it is one that makes its entity a saved one.
     pub fn component_type(&self) -> Option<TypeId> {
         self.type_id.filter(|_| self.place == Place::Entities)
+    }
+
+    /// Whether an entity that has this component may be saved for it.
+    pub fn may_save(&self, component: &ComponentInfo) -> bool {
+        self.place == Place::Entities
+            && match self.type_id {
+                Some(own) => component.type_id() == Some(own),
+                None => *component.name() == *self.rust_type,
+            }
     }
 
     pub fn saver(&self) -> BoxedSystem {

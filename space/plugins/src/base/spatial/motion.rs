@@ -67,7 +67,17 @@ pub struct WalkEnded {
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Stepping;
 
-pub(crate) type Moving = (Goal, Path, Steering);
+/// What an entity was doing when it had to stand, to go on with unless it is told otherwise.
+#[derive(Component)]
+#[component(storage = "SparseSet")]
+pub(crate) struct Interrupted {
+    pub path: Option<Path>,
+    pub steering: Option<Steering>,
+    /// Where its next step would have led.
+    pub towards: Point,
+}
+
+pub(crate) type Moving = (Goal, Path, Steering, Interrupted);
 
 /// Makes an entity stand.
 pub(crate) fn halt(entity: &mut EntityWorldMut) {

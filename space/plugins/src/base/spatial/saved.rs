@@ -1,50 +1,19 @@
 //! How positions are saved.
 
 use evershard_kernel::prelude::*;
-use evershard_protocol::accounts::POSITION_SECTION;
+use evershard_protocol::{
+    accounts::POSITION_SECTION,
+    proto::store::{SavedPlace, SavedPlaces},
+};
 use prost::Message;
 
 use super::{Facing, Flying, Orientation, Position};
 use crate::base::{Arrived, SectionType};
 
-/// A character keeps its place on its last public map while it is in a dungeon.
-#[derive(Clone, PartialEq, Message)]
-struct Places {
-    #[prost(message, optional, tag = "1")]
-    public: Option<Place>,
-    #[prost(message, optional, tag = "2")]
-    dungeon: Option<Place>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Place {
-    #[prost(string, tag = "1")]
-    map: String,
-    /// For a dungeon, since another world of the same map is another place.
-    #[prost(uint64, tag = "2")]
-    world: u64,
-    #[prost(float, tag = "3")]
-    x: f32,
-    #[prost(float, tag = "4")]
-    y: f32,
-    #[prost(float, tag = "5")]
-    z: f32,
-    #[prost(float, tag = "6")]
-    yaw: f32,
-    /// A quaternion, or empty.
-    #[prost(float, repeated, tag = "7")]
-    orientation: Vec<f32>,
-    #[prost(bool, tag = "8")]
-    flying: bool,
-}
-
-impl Places {
-    fn here(&mut self, info: &WorldInfo) -> &mut Option<Place> {
-        if info.is_dungeon() {
-            &mut self.dungeon
-        } else {
-            &mut self.public
-        }
+fn here<'a>(places: &'a mut SavedPlaces, info: &WorldInfo) -> &'a mut Option<SavedPlace> {
+    match info.is_dungeon() {
+        true => &mut places.dungeon,
+        false => &mut places.public,
     }
 }
 
@@ -52,13 +21,13 @@ fn dungeon_id(info: &WorldInfo) -> u64 {
     if info.is_dungeon() { info.id().0 } else { 0 }
 }
 
-fn restore(entity: &mut EntityWorldMut, mut places: Places) {
+fn restore(entity: &mut EntityWorldMut, mut places: SavedPlaces) {
     if (entity.get::<Arrived>()).is_some_and(|it| it.at_given_point) {
         return;
     }
     let info = entity.resource::<WorldInfo>();
     let map = info.map();
-    let place = places.here(info).take();
+    let place = here(&mut places, info).take();
     let Some(place) =
         place.filter(|place| place.map == map.row.name && place.world == dungeon_id(info))
     else {
@@ -99,10 +68,10 @@ fn save(
     for (&Position { x, y, z }, facing, orientation, flying, mut sections) in &mut moved {
         let stored = sections
             .get(POSITION_SECTION)
-            .map(|it| Places::decode(&*it.data));
+            .map(|it| SavedPlaces::decode(&*it.data));
         let mut places = stored.and_then(Result::ok).unwrap_or_default();
         let (map, yaw) = (info.row.map.clone(), facing.map_or(0.0, |it| it.yaw));
-        *places.here(&info) = Some(Place {
+        *here(&mut places, &info) = Some(SavedPlace {
             map,
             world: dungeon_id(&info),
             x,

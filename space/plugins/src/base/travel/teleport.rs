@@ -116,6 +116,14 @@ impl Destination {
                 .filter(|&id| id != first.id().0)
                 .collect(),
             account: first.account().0,
+            character: first.id().0,
+            region: (info
+                .game
+                .maps
+                .get(&map)
+                .and_then(|it| it.regions())
+                .zip(point))
+            .map(|(regions, point)| regions.region_at(point)),
             group: together.map(|member| member.id().0).collect(),
             ..FindWorld::default()
         };

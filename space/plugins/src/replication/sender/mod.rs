@@ -15,7 +15,7 @@ use evershard_protocol::{
         world::{FromWorld, Rpc, Spawn},
     },
     wire::{
-        MAIN_LANE, MAX_VALUE_BYTES,
+        BULK_LANE, MAIN_LANE, MAX_VALUE_BYTES,
         packet::{Body, Header, MAX_PACKET, UNNUMBERED},
     },
 };
@@ -102,6 +102,7 @@ impl<'a> Sender<'a> {
         if self.view.slots.any(Mark::Pending) && self.view.bulk_is_idle(self.connection) {
             self.send_large(MAX_VALUE_BYTES);
         }
+        self.end_catch_up();
         self.send_calls(calls);
         if self.owes_packet() {
             self.end_packet();
@@ -116,6 +117,24 @@ impl<'a> Sender<'a> {
         for index in 0..self.view.slots.blocks.len() {
             let bits = pick(&self.view.slots.blocks[index]);
             super::slots::slots_in(index, bits).for_each(|slot| act(self, slot));
+        }
+    }
+
+    /// On the lane of large values, so that it follows them.
+    fn end_catch_up(&mut self) {
+        let Some(turns) = &mut self.view.catches_up_by else {
+            return;
+        };
+        *turns -= 1;
+        if *turns == 0 || !self.view.slots.any(Mark::Pending) {
+            self.view.catches_up_by = None;
+            self.send_frame(
+                BULK_LANE,
+                FromWorld {
+                    caught_up: true,
+                    ..FromWorld::default()
+                },
+            );
         }
     }
 

@@ -14,6 +14,7 @@ const ENTRY_BYTES: usize = 8;
 
 /// Makes an entity that a script spawned a saved one.
 #[derive(Component, Default)]
+#[require(Anchored)]
 pub(super) struct Scripted;
 
 #[derive(Clone, PartialEq, prost::Message)]

@@ -1,0 +1,12 @@
+//! What gameplay sees of a map in regions, and what the features that serve one have in common.
+//! Only a region has these resources.
+
+mod borders;
+mod ghosts;
+mod messages;
+
+pub(crate) use borders::{Anchored, Borders, Envelope, HeardUpTo, Neighbour, Newcomer};
+pub use ghosts::{Ghost, Ghosts};
+pub(crate) use ghosts::{GhostComponent, GhostTable};
+pub(crate) use messages::deliver_envelope;
+pub use messages::{EntityMessage, RegionAppExt};

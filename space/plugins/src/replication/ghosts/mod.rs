@@ -1,0 +1,28 @@
+//! A region's ghosts. Each tick, `export` sends every neighbour what has changed of the records near
+//! it, and `import` keeps the neighbours' as records that have no entity. Clients are served from
+//! those as from any other, by the same audiences.
+//!
+//! An entity keeps its record when it crosses, in both regions and in any that looks on. So no
+//! client sees it go and come. `calls` carries the calls that are addressed by place or by team.
+
+mod calls;
+mod export;
+mod import;
+mod ownership;
+mod update;
+
+pub(super) use calls::RecentCalls;
+
+use super::{collect, incoming, sending, tracking};
+use crate::prelude::*;
+
+pub(super) fn add(app: &mut App) {
+    let of_arrivals = (ownership::follow_crossings.before(collect::components)).in_set(SendCalls);
+    let export = (export::export.after(tracking::track).before(sending::send)).in_set(SendCalls);
+    let import = (ownership::follow_crossings, import::import).chain();
+    app.insert_resource(GhostTable::default())
+        .insert_resource(ownership::Sources::default())
+        .insert_resource(RecentCalls::default())
+        .add_systems(Phase::Receive, import.after(incoming::receive))
+        .add_systems(Phase::Replicate, (of_arrivals, export));
+}

@@ -1,0 +1,96 @@
+//! What one region's replication sends a neighbour's in a tick.
+//!
+//! Updates form a stream, in which each builds on the last. A slot is the index of the sender's
+//! record. A receiver that misses one says so, and the sender starts another stream from nothing.
+
+use bytes::Bytes;
+use evershard_protocol::proto::{builtin::MoveTo3d, world::ComponentType};
+use prost::Message;
+
+/// Its fields take effect in the order of their numbers.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Update {
+    /// Random, and never 0.
+    #[prost(uint32, tag = "1")]
+    pub stream: u32,
+    /// From 0 in each stream.
+    #[prost(uint64, tag = "2")]
+    pub number: u64,
+    /// The receiver's stream, if the sender cannot follow it.
+    #[prost(uint32, tag = "3")]
+    pub lost_stream: u32,
+    /// In a stream's first.
+    #[prost(message, repeated, tag = "4")]
+    pub types: Vec<ComponentType>,
+    #[prost(message, repeated, tag = "5")]
+    pub states: Vec<State>,
+    /// Each a slot as a varint, and a motion record.
+    #[prost(bytes = "vec", tag = "6")]
+    pub motions: Vec<u8>,
+    /// The slots of entities that have gone, or are too far.
+    #[prost(uint32, repeated, tag = "7")]
+    pub removed: Vec<u32>,
+    /// The slots of those that another region is about to have.
+    #[prost(uint32, repeated, tag = "8")]
+    pub crossed: Vec<u32>,
+    /// A `FileDescriptorSet` for each type of call, the first time in a stream, by the type's name.
+    #[prost(btree_map = "string, bytes", tag = "9")]
+    pub descriptors: std::collections::BTreeMap<String, Vec<u8>>,
+    #[prost(message, repeated, tag = "10")]
+    pub calls: Vec<RelayedCall>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct State {
+    #[prost(uint32, tag = "1")]
+    pub slot: u32,
+    /// If it is absent, `values` has only those that have changed.
+    #[prost(message, optional, tag = "2")]
+    pub identity: Option<Identity>,
+    #[prost(message, repeated, tag = "3")]
+    pub values: Vec<SentValue>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Identity {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, optional, tag = "2")]
+    pub owner: Option<u64>,
+    #[prost(string, optional, tag = "3")]
+    pub team: Option<String>,
+    /// The whole entity's audience, as `Audience::number` gives it.
+    #[prost(uint32, optional, tag = "4")]
+    pub gate: Option<u32>,
+    #[prost(float, tag = "5")]
+    pub weight: f32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct SentValue {
+    #[prost(uint32, tag = "1")]
+    pub component: u32,
+    #[prost(uint32, tag = "2")]
+    pub audience: u32,
+    #[prost(bytes = "vec", tag = "3")]
+    pub bytes: Vec<u8>,
+}
+
+/// It is for a team, for those in range of a point, or else for the viewers of `named[0]`.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct RelayedCall {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub payload: Bytes,
+    #[prost(string, optional, tag = "3")]
+    pub team: Option<String>,
+    #[prost(message, optional, tag = "4")]
+    pub point: Option<MoveTo3d>,
+    /// The entities that it is about or names.
+    #[prost(uint64, repeated, tag = "5")]
+    pub named: Vec<u64>,
+    /// Those of them that are hidden from somebody. A region with no ghost of one cannot tell from whom.
+    #[prost(uint64, repeated, tag = "6")]
+    pub guarded: Vec<u64>,
+}
