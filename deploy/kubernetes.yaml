@@ -381,6 +381,9 @@ spec:
           - path: /admin
             pathType: Prefix
             backend: { service: { name: evershard-nowhere, port: { name: http } } }
+          - path: /autoscale
+            pathType: Prefix
+            backend: { service: { name: evershard-nowhere, port: { name: http } } }
           - path: /console
             pathType: Prefix
             backend: { service: { name: evershard-nowhere, port: { name: http } } }

@@ -187,6 +187,14 @@ impl Game {
         self
     }
 
+    /// Adds a behaviour that only a simulation's bots have, beside their own: the clients' side of
+    /// a [workload](Self::workload).
+    #[cfg(feature = "testing")]
+    pub fn workload_bots(mut self, behaviour: Behaviour) -> Self {
+        self.checks.bot_workloads.push(behaviour);
+        self
+    }
+
     /// Has every [simulation](crate::sim) check that a client gets a `C` only while
     /// `may_see(world, its character, the entity with the C)` holds. It hides nothing by itself.
     #[cfg(feature = "testing")]

@@ -1,6 +1,8 @@
 //! The sample game: small ships in asteroid fields.
 
 mod bots;
+#[cfg(feature = "testing")]
+mod chains;
 mod chat;
 mod combat;
 mod doors;
@@ -53,6 +55,6 @@ pub fn ships() -> Game {
         .bots(bots::behaviour());
     let game = market::add_to(game);
     #[cfg(feature = "testing")]
-    let game = vaults::add_to(invariants::add_to(game));
+    let game = chains::add_to(vaults::add_to(invariants::add_to(game)));
     game
 }

@@ -11,6 +11,7 @@ const FILES: &[&str] = &[
     "node.proto",
     "store.proto",
     "placement.proto",
+    "fleet.proto",
     "actors.proto",
     "deletion.proto",
     "relay.proto",

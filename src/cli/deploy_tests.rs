@@ -9,6 +9,7 @@ const IMAGE: &str = include_str!("../../deploy/Dockerfile");
 const COMPOSE: &str = include_str!("../../deploy/compose.yaml");
 const PUBLIC_COMPOSE: &str = include_str!("../../deploy/compose.public.yaml");
 const KUBERNETES: &str = include_str!("../../deploy/kubernetes.yaml");
+const AGONES: &str = include_str!("../../deploy/agones.yaml");
 
 fn command() -> Command {
     settings::apply(Cli::command(), SERVERS, &settings::File::default()).unwrap()
@@ -16,7 +17,12 @@ fn command() -> Command {
 
 #[test]
 fn every_role_is_deployed_with_a_command_line_that_is_accepted() {
-    for (file, key) in [(COMPOSE, "command: "), (KUBERNETES, "args: ")] {
+    let all = &["dbmgr", "appmgr", "space", "login", "game"][..];
+    for (file, key, expected) in [
+        (COMPOSE, "command: ", all),
+        (KUBERNETES, "args: ", all),
+        (AGONES, "args: ", &["space", "game"]),
+    ] {
         let lines = file
             .lines()
             .filter_map(|line| line.trim().strip_prefix(key));
@@ -34,7 +40,7 @@ fn every_role_is_deployed_with_a_command_line_that_is_accepted() {
             parsed.unwrap_or_else(|error| panic!("{line}: {error}"));
         }
         roles.dedup();
-        assert_eq!(roles, ["dbmgr", "appmgr", "space", "login", "game"]);
+        assert_eq!(roles, expected);
     }
 }
 
@@ -44,7 +50,7 @@ fn every_variable_is_a_setting() {
     let flags = command.get_subcommands().flat_map(Command::get_arguments);
     let flags = flags.chain(command.get_arguments());
     let known: Vec<_> = flags.filter_map(|flag| flag.get_env()?.to_str()).collect();
-    for file in [IMAGE, COMPOSE, PUBLIC_COMPOSE, KUBERNETES] {
+    for file in [IMAGE, COMPOSE, PUBLIC_COMPOSE, KUBERNETES, AGONES] {
         let words = file.split(|c: char| !c.is_ascii_uppercase() && c != '_');
         let used: Vec<_> = words
             .filter(|word| word.starts_with("EVERSHARD_"))
@@ -92,6 +98,13 @@ fn the_ingress_serves_discovery_and_the_page_and_nothing_private() {
     });
     let (private, public): (Vec<_>, Vec<_>) = routes.partition(|route| route.ends_with("nowhere"));
     assert_eq!(public, ["/login discovery", "/game discovery", "/ pages"]);
-    let paths = ["admin", "console", "healthz", "metrics", "readyz"];
+    let paths = [
+        "admin",
+        "autoscale",
+        "console",
+        "healthz",
+        "metrics",
+        "readyz",
+    ];
     assert_eq!(private, paths.map(|path| format!("/{path} nowhere")));
 }

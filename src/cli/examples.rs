@@ -38,6 +38,7 @@ ctl URL nodes
 ctl URL maps
 ctl URL worlds
 ctl URL worlds --json
+ctl URL moves
 ctl URL actors
 ctl URL actor guild traders
 ctl URL dead-letters list

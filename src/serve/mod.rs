@@ -1,5 +1,6 @@
 //! Wires roles to the outside: sockets, signals, HTTP and the data folder.
 
+mod agones;
 mod certificate_files;
 mod clients;
 pub(crate) mod data_folder;

@@ -10,6 +10,10 @@ use evershard_client::{
     bots::{self, Behaviour},
 };
 use evershard_plugins::base::Destination;
+use futures_util::{
+    FutureExt,
+    future::{join_all, pending},
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::mpsc,
@@ -243,6 +247,22 @@ impl BotTask {
     fn play(&self, client: Arc<Client>) -> impl Future<Output = Closed> + use<> {
         let bot = bots::Bot::from_parts(self.number, client.clone(), self.random.clone());
         let behaviour = self.behaviour.clone();
+        let workloads = self
+            .infrastructure()
+            .checks
+            .game_checks
+            .bot_workloads
+            .iter();
+        let workloads = workloads.cloned().map(|workload| {
+            let bot = bot.clone();
+            async move {
+                loop {
+                    let _ = workload.take_turn(&bot).await;
+                    sleep(SHORTEST_TURN).await;
+                }
+            }
+        });
+        let workloads = join_all(workloads).then(|_: Vec<()>| pending());
         let turns = async move {
             loop {
                 let earliest_end = Instant::now() + SHORTEST_TURN;
@@ -257,6 +277,7 @@ impl BotTask {
                 biased;
                 closed = client.closed() => closed,
                 never = turns => never,
+                never = workloads => never,
             }
         }
     }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use bevy_ecs::{component::ComponentId, prelude::*};
-use evershard_client::Event;
+use evershard_client::{Event, bots::Behaviour};
 use evershard_kernel::PluginSpec;
 use evershard_protocol::ids::CharacterId;
 
@@ -38,6 +38,7 @@ pub struct GameChecks {
     pub(super) invariants: Vec<(String, Arc<dyn Fn() -> Box<dyn Invariant> + Send + Sync>)>,
     pub(super) secrets: Vec<Secret>,
     pub(crate) workloads: Vec<PluginSpec>,
+    pub(crate) bot_workloads: Vec<Behaviour>,
 }
 
 /// A component that only some may see.

@@ -32,6 +32,8 @@ const STALE_TICKET_WINDOW: Duration = Duration::from_secs(60);
 pub struct Supervisor {
     pub infrastructure: Arc<Infrastructure>,
     pub game_spec: GameSpec,
+    /// What each tick counts as having taken.
+    tick_cost: Duration,
     /// `None` while the machine's role is down.
     processes: Mutex<BTreeMap<Machine, Option<Supervised>>>,
     restore: Mutex<Restore>,
@@ -67,10 +69,12 @@ impl Supervisor {
         infrastructure: Arc<Infrastructure>,
         game_spec: GameSpec,
         replicas: usize,
+        tick_cost: Duration,
     ) -> Arc<Self> {
         let supervisor = Arc::new(Self {
             infrastructure,
             game_spec,
+            tick_cost,
             processes: Mutex::new(Machine::servers(replicas).map(|it| (it, None)).collect()),
             restore: Mutex::default(),
         });
@@ -235,7 +239,8 @@ impl Supervisor {
             Machine::Login(_) => Running::Login(process.start_login().await?),
             Machine::Game(_) => Running::Game(process.start_game(game_spec.grace).await?),
             Machine::Space(_) => {
-                Running::Space(process.start_space(game_spec, TickPool::inline()).await?)
+                let pool = TickPool::simulated(self.tick_cost);
+                Running::Space(process.start_space(game_spec, pool).await?)
             }
             Machine::Appmgr(_) => {
                 let gateways =

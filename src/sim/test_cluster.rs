@@ -20,6 +20,8 @@ use crate::Game;
 const GRACE: Duration = Duration::from_secs(10);
 /// The last part of a run, in which bots play and nothing fails.
 const FAULT_FREE_END: Duration = Duration::from_secs(15);
+/// The share of a space that a world counts as needing, so that a few are worth rebalancing.
+const WORLD_LOAD: f64 = 0.15;
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Runs a game on a simulated cluster, and checks Evershard's promises and the game's own.
@@ -111,7 +113,8 @@ impl TestCluster {
 
     /// One run, with faults drawn from the seed.
     pub fn run(&self, seed: u64) -> Report {
-        self.simulate(seed, self.duration, async |cluster| {
+        let tick_cost = self.game_spec.step().mul_f64(WORLD_LOAD);
+        self.simulate(seed, self.duration, tick_cost, async |cluster| {
             let span = self.duration.saturating_sub(FAULT_FREE_END);
             let faults = nemesis::run(cluster, self.replicas, &self.plugins, span);
             let _ = timeout(span, faults).await;
@@ -134,7 +137,7 @@ impl TestCluster {
     /// report.assert_passed();
     /// ```
     pub fn script(&self, seed: u64, script: impl AsyncFnOnce(&Cluster)) -> Report {
-        self.simulate(seed, Duration::ZERO, async |cluster| {
+        self.simulate(seed, Duration::ZERO, Duration::ZERO, async |cluster| {
             // The panic is a violation already, and the report says what led up to it.
             let script = AssertUnwindSafe(script(cluster)).catch_unwind();
             if timeout(SCRIPT_TIMEOUT, script).await.is_err() {
@@ -148,6 +151,7 @@ impl TestCluster {
         &self,
         seed: u64,
         at_least: Duration,
+        tick_cost: Duration,
         faults: impl AsyncFnOnce(&Cluster),
     ) -> Report {
         let run = Run {
@@ -159,8 +163,13 @@ impl TestCluster {
         };
         run.execute(async |infrastructure| {
             let timeline = infrastructure.timeline.clone();
-            let supervisor =
-                Supervisor::start(infrastructure, self.game_spec.clone(), self.replicas).await;
+            let supervisor = Supervisor::start(
+                infrastructure,
+                self.game_spec.clone(),
+                self.replicas,
+                tick_cost,
+            )
+            .await;
             let earliest_end = Instant::now() + at_least;
             let cluster = Cluster::new(supervisor, self.bots, &self.behaviour);
             let whole = async {

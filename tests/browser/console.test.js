@@ -117,6 +117,8 @@ test("each action asks first and then takes effect, through described routes onl
     await ops.agree("Drain");
     assert.equal((await dev.ctl("worlds"))[0].space, world.space);
     await row("Nodes", "Drained").getByText(space, { exact: true }).waitFor();
+    await row("Moves", "an operator asked for it").getByText("harbor").waitFor();
+    await row("Moves", "its space was being emptied").getByText("harbor").waitFor();
     await page.getByText("5 nodes healthy").waitFor();
     await button(`Drain space ${world.space}`).click();
     await dialog.getByText("There is no other healthy space").waitFor();

@@ -1,6 +1,7 @@
 //! A cluster of real processes, on real Redis and PostgreSQL.
 #![cfg(target_os = "linux")]
 
+mod agones;
 mod commands;
 mod faults;
 mod fleet;
@@ -10,6 +11,7 @@ mod guilds;
 mod harness;
 mod identity;
 mod interruptions;
+mod load;
 mod misconfiguration;
 mod nginx;
 mod operating;

@@ -61,7 +61,7 @@ fn writers(app: &mut App) {
         .add_systems(Update, (send, show));
 }
 
-fn config() -> Config {
+pub fn config() -> Config {
     let game = plugins::game().plugin("writers", writers);
     Config {
         game_spec: plugins::spec_of(game.actor("diary", diary)),

@@ -59,6 +59,7 @@ async fn supersede(cluster: &Cluster, client: &Client) -> Lease {
     };
     cluster.call(place).await;
     let host = HostWorld {
+        arrival: None,
         world,
         epoch,
         linger_ms: None,

@@ -16,6 +16,7 @@ mod accounts;
 mod actors;
 mod authority;
 mod bad_connections;
+mod balancing;
 mod determinism;
 mod failover;
 mod fencing;

@@ -1,6 +1,6 @@
 // Every request that the console makes.
 
-/** @import { Account, Actor, ActorState, AuditEntry, Ban, CatalogPlugin, Choice, ClusterNode, Components, DeadLetter, Entity, Layout, LetterSchema, Operator, Player, Plugin, Scope, Script, StoredCharacter, Trace, World } from "./rows.js" */
+/** @import { Account, Actor, ActorState, AuditEntry, Ban, CatalogPlugin, Choice, ClusterNode, Components, DeadLetter, Entity, Layout, LetterSchema, Move, Operator, Player, Plugin, Scope, Script, StoredCharacter, Trace, World } from "./rows.js" */
 
 export const ENTITIES_A_PAGE = 2000;
 export const AUDIT_ENTRIES_A_PAGE = 100;
@@ -60,6 +60,9 @@ export class Api {
 
   /** @type {(world: string, space: string) => Promise<unknown>} */
   migrate = (world, space) => this.#ask("POST", ["worlds", world, "migrate"], { body: { space } });
+
+  /** @type {() => Promise<Move[]>} */
+  moves = () => this.#ask("GET", ["moves"]);
 
   /** @type {() => Promise<Actor[]>} */
   actors = () => this.#ask("GET", ["actors"]);

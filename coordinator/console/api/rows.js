@@ -5,6 +5,7 @@
  * @property {string} id
  * @property {"login" | "game" | "space" | "appmgr" | "dbmgr"} role
  * @property {number} load
+ * @property {number | null} utilisation
  * @property {boolean} draining
  * @property {boolean} failing
  * @property {string | null} url
@@ -77,6 +78,7 @@
  */
 
 /** @typedef {{ id: string, components: Record<string, unknown>, undecoded: { name: string, problem: string }[] }} Follower */
+/** @typedef {{ moved_at: number, world: string, name: string, players: number, from: string, to: string, cause: string, why: string }} Move */
 /** @typedef {{ kind: string, value: object | null }} Decoded */
 /** @typedef {Decoded & { id: string, correspondent: string | null, actor: string | null, returned: string | null, granted: boolean, sent_at: number }} Letter */
 /** @typedef {{ name: string, type: string, repeated: boolean, values: string[] }} FieldSchema */

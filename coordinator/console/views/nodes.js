@@ -1,8 +1,9 @@
 import { drain } from "../actions/deploys.js";
 import { el, render } from "../widgets/dom.js";
-import { count, counted } from "../widgets/format.js";
-import { badge, identifier, pageHeader, panel, rowButton } from "../widgets/parts.js";
+import { count, counted, percent } from "../widgets/format.js";
+import { badge, identifier, meter, pageHeader, panel, rowButton } from "../widgets/parts.js";
 import { table } from "../widgets/table.js";
+import { movesPanel } from "./moves.js";
 
 /** @import { ClusterNode } from "../api/rows.js" */
 /** @import { Context } from "./shell.js" */
@@ -22,6 +23,11 @@ export function nodesView(context) {
     { title: "Node", cell: ({ id }) => identifier(id) },
     { title: "Health", cell: (node) => health(node, cluster.isDrained(node)) },
     { title: "Load", cell: load },
+    {
+      title: "Tick threads",
+      kind: "number",
+      cell: ({ utilisation, goneAt }) => (utilisation === null || goneAt ? "" : [percent(utilisation), meter(utilisation)]),
+    },
     { title: "Worlds", kind: "number", cell: ({ id, role }) => role === "space" && count(worldsOn(id)) },
     { title: "Address", cell: ({ url }) => identifier(url) },
     {
@@ -46,6 +52,7 @@ export function nodesView(context) {
     pageHeader("Nodes", "Every running instance of a role. One that stops stays listed here for five minutes."),
     tiles,
     panel("All nodes", [], nodes.element),
+    movesPanel(context),
   ];
 }
 

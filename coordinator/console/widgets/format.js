@@ -5,6 +5,8 @@ const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }
 
 export const count = (/** @type {number} */ number) => WHOLE.format(number);
 
+export const percent = (/** @type {number} */ share) => `${count(share * 100)}%`;
+
 /**
  * @param {number} number
  * @param {string} noun in the singular

@@ -18,12 +18,13 @@ use evershard_protocol::{
 use evershard_transport::Backoff;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
-use tracing::{Instrument, error_span, info};
+use tracing::{Instrument, error_span};
 
 use super::{
     closing::CloseReason,
     history::COMMIT_TIMEOUT,
     map_versions::PlacementCause,
+    moves::MoveCause,
     placement::{Outcome, PlaceError, Placement, unavailable},
     requirements::{Mismatch, NoSpace, Requirements},
     spaces::Health,
@@ -225,6 +226,7 @@ impl Placement {
             world: row.id,
             epoch: row.epoch,
             linger_ms: Some(self.linger.as_millis() as u64),
+            arrival: None,
         };
         let answer = tokio::select! {
             biased;
@@ -271,7 +273,7 @@ impl Placement {
         self.histories.found_space(world);
         if self.place(row, space).await? {
             self.metrics.takeovers.count(cause);
-            info!(from = row.space, to = space.0, cause, "moved a world");
+            self.moves.note(row, space.0, MoveCause::Takeover(cause));
         }
         Ok(())
     }

@@ -21,6 +21,7 @@ impl LabelledCounter {
 pub struct AppmgrMetrics {
     pub open_worlds: Gauge,
     pub locating: Gauge,
+    pub wanted_spaces: Gauge,
     pub foreign_worlds: Gauge,
     pub nodes_with_other_maps: Gauge,
     pub map_changes: Counter,
@@ -41,6 +42,7 @@ impl AppmgrMetrics {
         Self {
             open_worlds: gauge("appmgr_open_worlds", "Open worlds, loaded or not"),
             locating: gauge("appmgr_locating", "Worlds that are being found or loaded"),
+            wanted_spaces: gauge("appmgr_wanted_spaces", "Spaces that the load needs"),
             foreign_worlds: gauge(
                 "appmgr_foreign_worlds",
                 "Worlds that commit from a space that this appmgr cannot see",

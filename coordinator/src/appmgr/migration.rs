@@ -13,10 +13,10 @@ use evershard_protocol::{
     },
 };
 use tokio::time::Instant;
-use tracing::info;
 
 use super::{
     map_versions::PlacementCause,
+    moves::MoveCause,
     placement::{PlaceError, Placement},
     requirements::{Mismatch, Requirements},
 };
@@ -45,8 +45,12 @@ impl Placement {
             return Ok(self.reply(self.locate(world).await?));
         }
         let version = self.version_choice(&row.map, row.map_hash, PlacementCause::Drain);
+        let cause = match request.retiring {
+            true => MoveCause::Shrink,
+            false => MoveCause::Drain,
+        };
         match self.spaces.choose_other(&needs, &version, from).await {
-            Ok(target) => Ok(self.reply(Ok(self.hand_over(row, target).await?))),
+            Ok(target) => Ok(self.reply(Ok(self.hand_over(row, target, cause).await?))),
             Err(why) => Ok(Placed {
                 result: placed::Result::NowhereElse.into(),
                 message: why.to_string(),
@@ -66,10 +70,10 @@ impl Placement {
         let target = target.ok_or(MigrateError::NoSuchSpace(space))?;
         let fit = needs.check(&target);
         fit.map_err(|mismatch| MigrateError::Mismatch(space, mismatch))?;
-        self.hand_over(row, target).await
+        self.hand_over(row, target, MoveCause::Operator).await
     }
 
-    async fn row_and_needs(
+    pub async fn row_and_needs(
         &self,
         world: WorldId,
     ) -> Result<(WorldRow, Requirements), MigrateError> {
@@ -83,12 +87,24 @@ impl Placement {
         self: &Arc<Self>,
         row: WorldRow,
         target: Lease,
+        cause: MoveCause,
     ) -> Result<Route, MigrateError> {
-        let world = WorldId(row.id);
-        let source = self.located(world).await?;
+        let source = self.located(WorldId(row.id)).await?;
         if source.space == target.node {
             return Ok(source);
         }
+        self.hand_over_from(source, row, target, cause).await
+    }
+
+    /// Fails unless the world still runs at `source`, in that epoch.
+    pub async fn hand_over_from(
+        self: &Arc<Self>,
+        source: Route,
+        mut row: WorldRow,
+        target: Lease,
+        cause: MoveCause,
+    ) -> Result<Route, MigrateError> {
+        let world = WorldId(row.id);
         let call = HandOver {
             world: world.0,
             epoch: source.epoch,
@@ -121,7 +137,8 @@ impl Placement {
         };
         self.metrics.migrations.count("moved");
         (self.metrics.migration_seconds).observe(began.elapsed().as_secs_f64());
-        info!(%world, from = source.space, to = route.space, "migrated a world");
+        row.space = source.space;
+        self.moves.note(&row, route.space, cause);
         self.started(row, &route).await;
         Ok(route)
     }

@@ -7,6 +7,7 @@
 mod account_calls;
 mod actors;
 mod admin;
+mod autoscaling;
 mod balance;
 mod closing;
 mod companions;
@@ -20,8 +21,10 @@ mod map_index;
 mod map_versions;
 mod metrics;
 mod migration;
+mod moves;
 mod placement;
 mod plugins;
+mod rebalancing;
 mod recent_worlds;
 mod reconcile;
 mod regions;
@@ -32,12 +35,14 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{future::ready, sync::Arc};
 
 pub use admin::TOOL_HEADER;
+use autoscaling::Autoscaler;
 use evershard_assets::MapList;
 use evershard_cluster::{discovery::Gateways, link::LinkError, node::Node};
 use evershard_protocol::proto::{
+    fleet::ListMoves,
     login::Gateway,
     node::{Lease, Offer, Role},
 };
@@ -60,7 +65,7 @@ impl Appmgr {
     }
 
     /// `GET /login` and `GET /game`, which say which gateway to dial, the admin API under `/admin`,
-    /// and the console under `/console`.
+    /// the console under `/console`, and with a fleet, `POST /autoscale`.
     pub fn http(&self) -> axum::Router {
         self.http.clone()
     }
@@ -81,7 +86,8 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     let plugins = Arc::new(Plugins::new(placement.clone()));
     let (finder, locator, changer) = (placement.clone(), placement.clone(), plugins.clone());
     let (migrator, seat_finder) = (placement.clone(), placement.clone());
-    let actor_finder = placement.clone();
+    let (actor_finder, move_lister) = (placement.clone(), placement.clone());
+    let autoscaler = Autoscaler::start(placement.clone(), &settings);
     let address = account_calls::router(&placement)
         .on(move |request| actor_finder.clone().answer_find_actor(request))
         .on(move |request| migrator.clone().answer_migrate(request))
@@ -89,6 +95,8 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
         .on(move |request| seat_finder.clone().answer_find_seat(request))
         .on(move |request| locator.clone().answer_locate(request))
         .on(move |request| changer.clone().answer_change(request))
+        .on(move |_: ListMoves| ready(Ok(move_lister.moves.own())))
+        .on(move |request| autoscaler.clone().answer_size(request))
         .listen(&node)
         .await?;
     node.keep_lease(move || Lease {
@@ -101,8 +109,15 @@ pub async fn start(node: Node, maps: MapList, settings: Settings) -> Result<Appm
     actors::start(placement.clone());
     failover::start(placement.clone());
     map_check::start(placement.clone());
+    if settings.rebalance {
+        let floor = f64::from(settings.rebalance_above) / 100.0;
+        rebalancing::start(placement.clone(), floor);
+    }
+    let webhook = |fleet| autoscaling::webhook::route(placement.clone(), fleet);
+    let webhook = settings.fleet.clone().map(webhook).unwrap_or_default();
     let logins = Gateways::new(&node, Role::Login);
     let http = admin::routes(placement, plugins, &settings)
+        .merge(webhook)
         .route("/login", logins.route())
         .route("/game", Gateways::new(&node, Role::Game).route());
     Ok(Appmgr { node, logins, http })

@@ -12,7 +12,7 @@ use evershard_protocol::{
     actors::AddressError,
     ids::{Epoch, NodeId, WorldId},
     proto::{
-        node::{MapVersion, Route},
+        node::{Lease, MapVersion, Role, Route},
         placement::{Placed, placed},
         store::*,
     },
@@ -29,6 +29,7 @@ use super::{
     map_index::MapIndex,
     map_versions::{PlacementCause, VersionChoice},
     metrics::AppmgrMetrics,
+    moves::MoveLog,
     recent_worlds::{MAX_DUNGEONS, MAX_NEW_MATCHES, RecentWorlds},
     requirements::NoSpace,
     spaces::Spaces,
@@ -80,6 +81,7 @@ pub struct Placement {
     pub histories: Histories,
     pub metrics: AppmgrMetrics,
     pub broken: BrokenWorlds,
+    pub moves: MoveLog,
     /// By code.
     pub new_matches: RecentWorlds<String, MAX_NEW_MATCHES>,
     pub joined_matches: RecentWorlds<WorldId, MAX_DUNGEONS>,
@@ -104,6 +106,7 @@ impl Placement {
         Self {
             node: node.clone(),
             spaces: Spaces::new(node, &caller),
+            moves: MoveLog::new(node, &caller),
             caller,
             maps: MapIndex::new(maps, settings.homeless_timeout),
             load_rate: Mutex::new(RateLimiter::new(Rate::per_second(loads, loads))),
@@ -124,6 +127,12 @@ impl Placement {
             metrics: AppmgrMetrics::register(&node.metrics),
             homeless_timeout: settings.homeless_timeout,
         }
+    }
+
+    /// The appmgr that does what only one need do. For a moment, two may each take it to be them.
+    pub async fn leader(&self) -> Option<Lease> {
+        let appmgrs = self.node.directory.leases(Role::Appmgr).await.ok()?;
+        appmgrs.into_iter().min_by_key(|lease| lease.node)
     }
 
     /// The rows of the open worlds. A map that is not empty, or a world that is not 0, narrows them.

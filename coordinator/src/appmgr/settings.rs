@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use clap::Args;
-use evershard_cluster::settings::{defaults, seconds};
+use clap::{ArgAction, Args, value_parser};
+use evershard_cluster::settings::{count, defaults, seconds};
 
 /// How an appmgr behaves. It has no `Debug`, because it holds a secret.
 /// [`evershard_cluster::settings`] says how to add a setting.
@@ -20,6 +20,27 @@ pub struct Settings {
     // Also how long any world may stay unloaded before it is closed.
     #[arg(long = "linger", default_value = "60", value_parser = seconds, value_name = "SECONDS")]
     pub empty_world_linger: Duration,
+    /// Whether worlds are moved from busy spaces to idle ones
+    #[arg(long, default_value = "true", action = ArgAction::Set, value_name = "BOOL")]
+    pub rebalance: bool,
+    /// How busy a space's tick threads must be before worlds are moved off it
+    #[arg(long, default_value = "20", value_parser = value_parser!(u8).range(0..=100), value_name = "PERCENT")]
+    pub rebalance_above: u8,
+    /// The Agones fleet of spaces that POST /autoscale sizes [default: none, and it is not served]
+    #[arg(long, value_name = "NAME")]
+    pub fleet: Option<String>,
+    /// The part of the spaces' tick threads that autoscaling keeps free
+    #[arg(long, default_value = "40", value_parser = value_parser!(u8).range(0..100), value_name = "PERCENT")]
+    pub headroom: u8,
+    /// The fewest spaces that autoscaling asks for
+    #[arg(long, default_value = "2", value_parser = count::<u32>(), value_name = "N")]
+    pub min_spaces: u32,
+    /// The most spaces that autoscaling asks for, unless --min-spaces is higher
+    #[arg(long, default_value = "20", value_parser = count::<u32>(), value_name = "N")]
+    pub max_spaces: u32,
+    /// How long the load must stay lower before autoscaling asks for fewer spaces
+    #[arg(long, default_value = "300", value_parser = seconds, value_name = "SECONDS")]
+    pub shrink_after: Duration,
 
     /// How long the players of a world that no space can take wait, before it is closed and they
     /// go to their last public map. Also how long a map that no space has is still waited for.

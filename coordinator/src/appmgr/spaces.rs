@@ -29,6 +29,7 @@ use tracing::warn;
 use super::{
     balance::RecentChoices,
     map_versions::{Candidate, VersionChoice},
+    rebalancing::utilisation,
     requirements::{NoSpace, Requirements, version_on},
 };
 
@@ -43,6 +44,8 @@ const REFILL: Duration = LEASE_RENEWAL.saturating_mul(2);
 pub const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The characters that a new world is taken to bring, until its space's lease shows them.
 const NEW_WORLD_LOAD: u64 = 5;
+/// A space that is busier than this gets a world only if all are.
+const BUSY: f64 = 0.8;
 
 pub struct Spaces {
     node: Node,
@@ -267,6 +270,10 @@ impl Spaces {
         let candidates: Vec<_> = left.iter().map(|space| candidate(space)).collect();
         let preferred = version.prefer(&candidates);
         left.retain(|space| Some(candidate(space).hash) == preferred);
+        let has_room = |space: &&Space| utilisation(&space.lease) <= BUSY;
+        if left.iter().any(has_room) {
+            left.retain(has_room);
+        }
         let loads = left.iter().map(|space| (id(space), space.lease.load));
         let chosen = self.choices.lock().choose(loads, NEW_WORLD_LOAD);
         let chosen = left.iter().find(|space| Some(id(space)) == chosen);
@@ -284,6 +291,14 @@ impl Spaces {
         self.read_leases().await;
         let known = self.known.lock();
         known.values().map(|space| space.lease.clone()).collect()
+    }
+
+    /// The leases of the spaces that have one and answer, or `None` if some may be missing.
+    pub async fn answering(&self) -> Option<Vec<Lease>> {
+        let is_whole = self.read_leases().await && self.has_refilled();
+        let known = self.known.lock();
+        let answering = known.values().filter(|it| !it.lease_gone && !it.silent);
+        is_whole.then(|| answering.map(|it| it.lease.clone()).collect())
     }
 
     /// The hash of a space's version of a map, or 0 if that is not known.

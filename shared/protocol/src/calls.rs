@@ -3,7 +3,7 @@
 use prost::Message;
 
 use crate::proto::{
-    accounts as a, actors, inspection as i,
+    accounts as a, actors, fleet, inspection as i,
     node::{self as n, Role},
     operators as o, placement as p, recording as r, services, social_state, store as s,
 };
@@ -113,6 +113,8 @@ calls! {
         a::ExportAccount -> a::AccountExported [REPEATABLE],
         a::EraseAccount -> n::Done [REPEATABLE],
         p::MigrateWorld -> p::Placed,
+        fleet::SizeFleet -> fleet::FleetSize,
+        fleet::ListMoves -> fleet::Moves,
         p::ChangePlugin -> p::PluginsChanged,
     }
     Space {
@@ -122,6 +124,8 @@ calls! {
         p::CheckPluginChange -> p::PluginsChanged,
         p::SyncPlugins -> p::WorldReport,
         p::HandOver -> p::HandedOver,
+        fleet::ReportCosts -> fleet::Costs,
+        fleet::Retire -> n::Done,
         p::KickPlayer -> n::Done,
         p::EncodeLetter -> p::LetterEncoded,
         p::Broadcasts -> n::Done,

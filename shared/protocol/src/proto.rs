@@ -20,6 +20,7 @@ packages!(
     login,
     accounts,
     operators,
+    fleet,
     game,
     world,
     node,

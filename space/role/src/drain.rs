@@ -6,6 +6,7 @@ use evershard_cluster::calls::Failure;
 use evershard_protocol::{
     ids::WorldId,
     proto::{
+        fleet::Retire,
         node::{Done, Drain, Role},
         placement::{MigrateWorld, placed},
     },
@@ -40,6 +41,44 @@ pub(crate) async fn answer(space: Space, _: Drain) -> Result<Done, Failure> {
         drained.cancel();
     });
     Ok(Done {})
+}
+
+/// Answers `Retire`. Nobody asked for this space to stop, so no player may be released for it.
+pub(crate) async fn retire(space: Space, _: Retire) -> Result<Done, Failure> {
+    if space.is_draining() {
+        return Err(Failure("it is draining already".into()));
+    }
+    space.narrow_intake(Intake::Retiring);
+    if move_everyone(&space).await {
+        return answer(space, Drain {}).await;
+    }
+    let mut worlds = space.worlds.lock();
+    if worlds.intake == Intake::Retiring {
+        worlds.intake = Intake::Open;
+        worlds.lost.clear();
+    }
+    Err(Failure("its worlds have nowhere else to go".into()))
+}
+
+/// Returns whether only actors are left, and another space is there for them.
+async fn move_everyone(space: &Space) -> bool {
+    let mut last_progress = Instant::now();
+    loop {
+        let before = space.world_count();
+        let stuck = migrate_all(space, &BTreeSet::new()).await;
+        if space.world_count() < before {
+            last_progress = Instant::now();
+        }
+        if stuck.iter().any(|(_, why)| *why == Obstacle::NowhereElse)
+            || last_progress.elapsed() >= TIMEOUT
+        {
+            return false;
+        }
+        if space.worlds.lock().loading.is_empty() && space.world_count() == 0 {
+            return !is_last_space(space).await;
+        }
+        sleep(RETRY).await;
+    }
 }
 
 impl Space {
@@ -101,6 +140,7 @@ async fn migrate(space: &Space, world: WorldId) -> Result<(), Obstacle> {
     let migrate = MigrateWorld {
         world: world.0,
         from: space.node.id().0,
+        retiring: space.worlds.lock().intake == Intake::Retiring,
     };
     let why = match space.caller.call(&migrate).await {
         Ok(placed) => match placed.result() {

@@ -149,6 +149,12 @@ impl Driver<'_> {
             };
             world = ticked;
             self.space.metrics.tick_seconds.observe(took.as_secs_f64());
+            match self.handle.actor {
+                // The first tick restores what was loaded.
+                _ if self.time_per_tick.is_none() => {}
+                Some(_) => self.handle.load.lock().add_irregular(took),
+                None => self.handle.load.lock().add_regular(took, step),
+            }
             let past = self.time_per_tick.unwrap_or(took);
             self.time_per_tick = Some((past * (AVERAGED_TICKS - 1) + took) / AVERAGED_TICKS);
             let (mut outbox, batches) = match result {

@@ -15,7 +15,7 @@ use evershard_kernel::{HostedWorld, Input, Monitor};
 use evershard_protocol::{
     ids::{Epoch, WorldId},
     proto::{
-        placement::{Broadcast, HandOver, HandedOver, WorldReport, hosted},
+        placement::{Arrival, Broadcast, HandOver, HandedOver, WorldReport, hosted},
         relay::session_event::Kind,
         store::{PluginRules, WorldRow},
     },
@@ -26,7 +26,7 @@ use tokio::{
     time::Instant,
 };
 
-use crate::actors::ActorHandle;
+use crate::{actors::ActorHandle, load_meter::LoadMeter};
 
 /// Clients' messages beyond this many in one inbox are shed. Gateways limit each client, so
 /// only a world that has stopped ticking gets here.
@@ -89,6 +89,7 @@ pub(crate) struct WorldHandle {
     pub topics: Mutex<BTreeSet<String>>,
     pub commands: Mutex<Vec<Command>>,
     pub report: Mutex<WorldReport>,
+    pub load: Mutex<LoadMeter>,
     /// When the commit in flight was made.
     pub committing: Mutex<Option<Instant>>,
     last_commit_wait: Mutex<Duration>,
@@ -97,7 +98,7 @@ pub(crate) struct WorldHandle {
 }
 
 impl WorldHandle {
-    pub fn new(world: &HostedWorld) -> Self {
+    pub fn new(world: &HostedWorld, arrival: Arrival) -> Self {
         let report = world.report();
         Self {
             id: WorldId(report.world),
@@ -111,6 +112,7 @@ impl WorldHandle {
             commands: Mutex::default(),
             actor: (world.info().row.actor()).map(|it| Box::new(ActorHandle::new(it.to_string()))),
             report: Mutex::new(report),
+            load: Mutex::new(LoadMeter::new(arrival)),
             committing: Mutex::default(),
             last_commit_wait: Mutex::default(),
             committed: Notify::new(),
@@ -191,6 +193,10 @@ impl WorldHandle {
 
     pub fn commit_age(&self) -> Duration {
         (self.committing.lock()).map_or(Duration::ZERO, |made| made.elapsed())
+    }
+
+    pub fn tick_load(&self) -> f64 {
+        self.load.lock().read(self.actor.is_some())
     }
 
     pub fn players(&self) -> u32 {

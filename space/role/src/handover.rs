@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use evershard_cluster::calls::{CallError, Failure};
 use evershard_protocol::proto::{
-    placement::{HandOver, HandedOver, HostWorld, hosted},
+    placement::{Arrival, HandOver, HandedOver, HostWorld, hosted},
     store::{PlaceWorld, WorldRow},
 };
 use tokio::sync::oneshot;
@@ -35,8 +35,8 @@ pub(crate) async fn begin(space: Space, call: HandOver) -> Result<HandedOver, Fa
 impl Handover {
     /// Returns whether the other space runs the world. If not, the row names this space again,
     /// unless another has loaded the world meanwhile.
-    pub async fn finish(self, space: &Space) -> bool {
-        let outcome = self.transfer(space).await;
+    pub async fn finish(self, space: &Space, tick_load: f64) -> bool {
+        let outcome = self.transfer(space, tick_load).await;
         match &outcome {
             Ok(_) => info!(to = self.call.space, "a world was handed over"),
             Err(Failure(why)) => warn!(to = self.call.space, why, "a world was not handed over"),
@@ -46,7 +46,7 @@ impl Handover {
         moved
     }
 
-    async fn transfer(&self, space: &Space) -> Result<HandedOver, Failure> {
+    async fn transfer(&self, space: &Space, tick_load: f64) -> Result<HandedOver, Failure> {
         let (world, epoch, there) = (self.call.world, self.call.epoch, self.call.space);
         let here = space.node.id().0;
         let row = self.place(space, here, epoch, there).await?;
@@ -59,6 +59,10 @@ impl Handover {
                 world,
                 epoch,
                 linger_ms: Some(space.actors.linger.lock().as_millis() as u64),
+                arrival: Some(Arrival {
+                    from: here,
+                    tick_load,
+                }),
             },
         );
         let hosted = target.call_at(&self.call.address, &host).await;

@@ -12,7 +12,7 @@ use evershard_protocol::{
     pages::PAGE_BYTES,
     proto::{
         node::Done,
-        placement::{HostWorld, Hosted, hosted},
+        placement::{Arrival, HostWorld, Hosted, hosted},
         store::{LoadWorld, ReadPluginRules, Scope, WritePluginRule},
     },
 };
@@ -62,9 +62,8 @@ pub(crate) async fn host(space: Space, call: HostWorld) -> Result<Hosted, Failur
             None => {
                 worlds.set_slot(id, Some(Slot::Loading(vec![answer])));
                 let span = error_span!(parent: space.node.span(), "world", world = %id);
-                space
-                    .node
-                    .spawn(run_epochs(space.clone(), id).instrument(span));
+                let epochs = run_epochs(space.clone(), id, call.arrival.unwrap_or_default());
+                space.node.spawn(epochs.instrument(span));
             }
         }
     }
@@ -83,7 +82,7 @@ fn decline(space: &Space, id: WorldId) -> hosted::Result {
 }
 
 /// Loads and drives the world, epoch after epoch, until it stops or goes elsewhere.
-async fn run_epochs(space: Space, id: WorldId) {
+async fn run_epochs(space: Space, id: WorldId, mut arrival: Arrival) {
     let (mut strikes, began, ms) = (Strikes::default(), Instant::now(), Duration::from_millis);
     let (mut pause, mut next_monitor, mut commands) = (None, None, Vec::new());
     loop {
@@ -92,7 +91,7 @@ async fn run_epochs(space: Space, id: WorldId) {
             Ok(loaded) => loaded,
             Err(answer) => return set_slot(&space, id, None, answer),
         };
-        let handle = Arc::new(WorldHandle::new(&world));
+        let handle = Arc::new(WorldHandle::new(&world, arrival));
         commands.drain(..).for_each(|it| handle.command(it));
         let epoch = handle.epoch;
         match &handle.actor {
@@ -111,6 +110,7 @@ async fn run_epochs(space: Space, id: WorldId) {
         count.inc();
         let end = driver::drive(&space, &handle, world, first_timeout).await;
         count.dec();
+        arrival.tick_load = handle.tick_load();
         if let Some(actor) = &handle.actor {
             let mut local = space.actors.local.lock();
             // A later world of the address may run here already.
@@ -133,7 +133,7 @@ async fn run_epochs(space: Space, id: WorldId) {
         }
         match end {
             End::Frozen(handover) => {
-                if handover.finish(&space).await {
+                if handover.finish(&space, arrival.tick_load).await {
                     set_slot(&space, id, None, Ok(hosted::Result::NotMine(Done {})));
                     reloads = false;
                 }

@@ -12,6 +12,8 @@ mod gateways;
 mod handle;
 mod handover;
 mod hosting;
+mod load;
+mod load_meter;
 mod metrics;
 mod relay;
 mod requests;

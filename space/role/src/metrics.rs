@@ -38,6 +38,7 @@ pub(crate) struct SpaceMetrics {
     plugin_seconds: Family<Label<String>, Counter<f64, AtomicU64>>,
     plugin_labels: Mutex<BTreeSet<String>>,
     pub commit_age: Family<Label<u64>, Gauge<f64, AtomicU64>>,
+    pub utilisation: Family<Label<u64>, Gauge<f64, AtomicU64>>,
     pub relay_queue: Family<Label<u64>, Gauge>,
 }
 
@@ -91,6 +92,11 @@ impl SpaceMetrics {
             commit_age: metrics.register(
                 "space_commit_age_seconds",
                 "How long the oldest unanswered commit has waited",
+                Family::default(),
+            ),
+            utilisation: metrics.register(
+                "space_utilisation",
+                "The share of the tick threads that the worlds need",
                 Family::default(),
             ),
             relay_queue: metrics.register(

@@ -3,7 +3,10 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Deref,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -60,6 +63,7 @@ pub struct State {
     pub(crate) address: Mutex<String>,
     pub(crate) worlds: Mutex<Worlds>,
     pub(crate) drained: CancellationToken,
+    pub(crate) is_in_fleet: AtomicBool,
 }
 
 #[derive(Default)]
@@ -95,6 +99,8 @@ impl Worlds {
 pub(crate) enum Intake {
     #[default]
     Open,
+    /// As when draining, but it may open again.
+    Retiring,
     /// Only its own, after a panic or a hand-over that failed.
     Draining,
     ShuttingDown,
@@ -126,6 +132,7 @@ impl Space {
             address: Mutex::default(),
             worlds: Mutex::default(),
             drained: CancellationToken::new(),
+            is_in_fleet: AtomicBool::new(false),
         }))
     }
 
@@ -165,6 +172,27 @@ impl Space {
     /// False while a tick that it has given up on goes on, or still waits for a thread.
     pub fn is_healthy(&self) -> bool {
         !self.stalls.is_failing()
+    }
+
+    /// Completes once a tick thread has taken up a piece of work.
+    pub async fn probe_tick_threads(&self) {
+        self.pool.run(|_| ()).await;
+    }
+
+    /// Says that a fleet manager runs it, so that appmgr may retire it when it is spare.
+    pub fn join_fleet(&self) {
+        self.is_in_fleet.store(true, Ordering::Relaxed);
+    }
+
+    /// How many characters its worlds hold.
+    pub fn player_count(&self) -> u32 {
+        self.running().iter().map(|world| world.players()).sum()
+    }
+
+    /// How many worlds it runs, without actors.
+    pub fn world_count(&self) -> usize {
+        let running = self.running();
+        running.iter().filter(|it| it.actor.is_none()).count()
     }
 
     /// The text of a stored version.

@@ -1,12 +1,12 @@
 //! Starts a space, and lists the calls that it answers.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use evershard_cluster::{calls::Router, link::LinkError, node::Node};
 use evershard_kernel::GameSpec;
 use evershard_protocol::proto::node::Lease;
 
-use crate::{Space, TickPool, actors, broadcasts, calls, drain, handover, hosting, relay};
+use crate::{Space, TickPool, actors, broadcasts, calls, drain, handover, hosting, load, relay};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -28,7 +28,10 @@ impl Space {
             offer: Some(offer.clone()),
             grace_ms: Some(space.game.grace.as_millis() as u64),
             address: address.clone(),
-            load: space.running().iter().map(|world| world.players()).sum(),
+            load: space.player_count(),
+            tick_load: space.tick_load(),
+            tick_threads: space.pool.threads as u32,
+            in_fleet: space.is_in_fleet.load(Ordering::Relaxed),
             ..Lease::default()
         };
         node.keep_lease(lease).await;
@@ -47,6 +50,8 @@ impl Space {
             .on(self.bind(hosting::host))
             .on(self.bind(handover::begin))
             .on(self.bind(drain::answer))
+            .on(self.bind(drain::retire))
+            .on(self.bind(load::report))
             .on(self.bind(calls::kick_player))
             .on(self.bind(calls::stop_world))
             .on(self.bind(calls::report_worlds))
@@ -67,6 +72,8 @@ impl Space {
         loop {
             (metrics.commit_age.get_or_create(&label)).set(self.commit_age().as_secs_f64());
             (metrics.relay_queue.get_or_create(&label)).set(self.gateways.longest_queue() as i64);
+            let utilisation = self.tick_load() / self.pool.threads.max(1) as f64;
+            metrics.utilisation.get_or_create(&label).set(utilisation);
             tokio::time::sleep(SAMPLE_INTERVAL).await;
         }
     }

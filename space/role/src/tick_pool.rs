@@ -28,6 +28,8 @@ pub struct TickPool {
     queue: Option<mpsc::Sender<Work>>,
     pub(crate) threads: usize,
     pub(crate) timeout: Duration,
+    /// What the stopwatch shows without threads.
+    simulated_cost: Duration,
 }
 
 impl TickPool {
@@ -50,6 +52,7 @@ impl TickPool {
             queue: Some(queue),
             threads: count,
             timeout: TIMEOUT,
+            simulated_cost: Duration::ZERO,
         })
     }
 
@@ -59,6 +62,15 @@ impl TickPool {
             queue: None,
             threads: 1,
             timeout: TIMEOUT,
+            simulated_cost: Duration::ZERO,
+        }
+    }
+
+    /// The same, but it measures `cost` for every tick, so that a simulation has load to balance.
+    pub fn simulated(cost: Duration) -> Self {
+        Self {
+            simulated_cost: cost,
+            ..Self::inline()
         }
     }
 
@@ -83,7 +95,7 @@ impl TickPool {
         work: impl FnOnce(&dyn Fn() -> Duration) -> T + Send + 'static,
     ) -> Option<T> {
         let Some(queue) = &self.queue else {
-            return Some(work(&|| Duration::ZERO));
+            return Some(work(&|| self.simulated_cost));
         };
         let (answer, result) = oneshot::channel();
         let span = tracing::Span::current();

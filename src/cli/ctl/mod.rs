@@ -24,7 +24,7 @@ use super::output;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 // The columns of the tables that several commands print.
-const NODES: &str = "id role load draining failing other_maps url";
+const NODES: &str = "id role load utilisation draining failing other_maps url";
 const WORLDS: &str = "id map space epoch players micros_per_tick overruns commit_age_ms plugins";
 const PLAYER: &str =
     "name account character login online game world map space epoch destination ban playing";
@@ -69,6 +69,8 @@ enum Action {
     Maps,
     /// List the running worlds
     Worlds,
+    /// List the worlds that moved to another space lately, and why
+    Moves,
     /// List the loaded actors
     Actors,
     /// Show an actor's state, and load it if need be
@@ -165,6 +167,10 @@ pub(super) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
         Action::Nodes => (get(&["nodes"]), NODES),
         Action::Maps => (get(&["maps"]), "name kind capacity problem"),
         Action::Worlds => (get(&["worlds"]), WORLDS),
+        Action::Moves => (
+            get(&["moves"]),
+            "moved_at world name players from to cause why",
+        ),
         Action::Actors => (get(&["actors"]), "kind key world space asleep"),
         Action::Actor { kind, key } => return actors::show(&admin, kind, key).await,
         Action::DeadLetters(action) => (action.request(), actors::DEAD_LETTERS),

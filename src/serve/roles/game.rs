@@ -7,6 +7,7 @@ use evershard_protocol::proto::node::Role;
 use futures_util::FutureExt;
 
 use super::gateway::GatewayFlags;
+use crate::serve::{agones::Sidecar, signals::Signals};
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -17,10 +18,24 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(options: Options, json: bool) -> anyhow::Result<()> {
-    let (gateway, mut settings) = (options.gateway, options.settings);
+    let (mut gateway, mut settings) = (options.gateway, options.settings);
+    let sidecar = Sidecar::from_environment()?;
+    if let Some(sidecar) = sidecar.as_ref().filter(|_| gateway.public().is_none()) {
+        let mut signals = Signals::listen()?;
+        gateway.assigned = tokio::select! {
+            biased;
+            () = signals.first() => return Ok(()),
+            address = sidecar.public_address() => Some(address),
+        };
+    }
     gateway.fill_in(&mut settings.advertise, &mut settings.max_connections);
     let (process, http, server) = gateway.bind(Role::Game).await?;
     let game = game::start(process.node.clone(), server, settings).await?;
     process.serve(http, Router::new(), game.clone(), json)?;
-    process.run(game.drained(), game.drain().map(Ok)).await
+    (sidecar.iter()).for_each(|sidecar| sidecar.report(&process.node, &game));
+    let stopped = process.run(game.drained(), game.drain().map(Ok)).await;
+    if let Some(sidecar) = sidecar {
+        sidecar.shut_down().await;
+    }
+    stopped
 }

@@ -39,19 +39,27 @@ pub(super) struct GatewayFlags {
     /// The TCP address for the WebSocket [default: that of --listen]
     #[arg(long, value_parser = address, value_name = "ADDR")]
     websocket_listen: Option<SocketAddr>,
+    /// The address for clients that a fleet manager has given it. Other nodes cannot use it.
+    #[arg(skip)]
+    pub assigned: Option<HostPort>,
 }
 
 impl GatewayFlags {
+    /// What clients dial, if not `--listen`.
+    pub fn public(&self) -> Option<HostPort> {
+        (self.node.server.advertise.clone()).or(self.assigned.clone())
+    }
+
     /// Sets the two settings whose flags both gateways share.
     pub fn fill_in(&self, advertise: &mut Option<HostPort>, max_connections: &mut usize) {
-        *advertise = self.node.server.advertise.clone();
+        *advertise = self.public();
         *max_connections = self.clients.max_connections.unwrap_or(*max_connections);
     }
 
     /// Binds the ports for nodes, for HTTP and for clients.
     pub async fn bind(mut self, role: Role) -> anyhow::Result<(Process, Http, Server)> {
-        let flags = &mut self.node.server;
-        let (listen, public) = (flags.listen, flags.advertise.take());
+        let (public, flags) = (self.public(), &mut self.node.server);
+        let listen = flags.listen;
         if public.is_none() && listen.ip().is_unspecified() {
             warn!("without --advertise, clients are sent to this machine's loopback address");
         }
@@ -60,8 +68,8 @@ impl GatewayFlags {
             None => listen.to_string(),
         };
         flags.listen = self.node_listen.unwrap_or(SocketAddr::new(listen.ip(), 0));
-        let public = public.filter(|_| flags.listen.ip().is_unspecified());
-        flags.advertise = (self.node_advertise).or(public.map(|it| it.host.into()));
+        let own = (flags.advertise.take()).filter(|_| flags.listen.ip().is_unspecified());
+        flags.advertise = (self.node_advertise).or(own.map(|it| it.host.into()));
         let (process, http) = Process::bind(role, &self.node).await?;
 
         let (node, origins) = (&process.node, self.clients.origins.or_loopback());

@@ -13,7 +13,10 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::process::{NodeFlags, Process};
-use crate::{Game, serve::stopping::and_unsaved};
+use crate::{
+    Game,
+    serve::{agones::Sidecar, stopping::and_unsaved},
+};
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -31,6 +34,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Result<()> {
+    let sidecar = Sidecar::from_environment()?;
     let (process, http) = Process::bind(Role::Space, &options.node).await?;
     let game_spec = GameSpec {
         grace: options.grace,
@@ -43,11 +47,18 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
     let threads = options.tick_threads.map_or(cores, |n| n.get().into());
     let pool = TickPool::threads(threads).context("cannot start the tick threads")?;
     let space = Space::start(process.node.clone(), game_spec, pool).await?;
+    if let Some(sidecar) = &sidecar {
+        space.join_fleet();
+        sidecar.report(&process.node, &space);
+    }
     process.serve(http, Router::new(), space.clone(), json)?;
     let stop = async {
         let drained = timeout(options.drain_timeout, space.drain()).await;
         drained.ok().context("the drain ran out of time")
     };
     let stopped = process.run(space.drained(), stop).await;
+    if let Some(sidecar) = sidecar {
+        sidecar.shut_down().await;
+    }
     and_unsaved(stopped, space.check_saved())
 }

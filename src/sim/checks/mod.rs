@@ -8,6 +8,7 @@ mod fencing;
 mod followers;
 mod identity;
 pub mod leftovers;
+mod lockstep;
 mod login_order;
 mod memberships;
 mod observation;
@@ -34,7 +35,7 @@ type Checker = Box<dyn FnMut(Observation<'_>, &Arc<Saved>) -> anyhow::Result<()>
 
 pub struct Checks {
     pub timeline: Timeline,
-    game_checks: GameChecks,
+    pub game_checks: GameChecks,
     saved: Mutex<Arc<Saved>>,
     checkers: Mutex<Vec<(String, Checker)>>,
 }
@@ -77,6 +78,7 @@ impl Checks {
         add("followers", Box::new(followers::check));
         add("memberships", Box::new(memberships::check));
         add("tickets", with_state(Tickets::default(), Tickets::check));
+        add("lockstep", Box::new(lockstep::check));
         add("closing", Box::new(closing::check));
         add("identity", Box::new(identity::check));
         for secret in self.game_checks.secrets.iter().cloned() {

@@ -168,6 +168,7 @@ fn every_operation_and_parameter_works_as_described() {
         let new = &nodes.as_array().unwrap().iter().find(is_other).unwrap()["id"];
         let migrate = format!("POST /worlds/{world}/migrate");
         tour.send(&migrate, json!({ "space": new }), 200).await;
+        assert_eq!(tour.ask("GET /moves").await["cause"], "operator");
         (tour.ask(&format!("POST /nodes/{}/drain", old.as_str().unwrap()))).await;
 
         for (line, body) in [

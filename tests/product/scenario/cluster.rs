@@ -137,7 +137,7 @@ impl Cluster {
         kind(self.machines.get())
     }
 
-    fn add_process(&self, kind: fn(usize) -> Machine) -> Process {
+    pub fn add_process(&self, kind: fn(usize) -> Machine) -> Process {
         let process = Process::new(&self.infrastructure, self.new_machine(kind));
         self.processes.borrow_mut().push_mut(process).clone()
     }

@@ -132,3 +132,32 @@ fn bots_and_scripted_players_send_the_games_creation_data() {
     });
     report.assert_passed();
 }
+
+#[test]
+fn a_lockstep_client_with_another_state_is_caught() {
+    use evershard::lockstep::{Lockstep, Operation, Simulation};
+
+    /// Not the simulation that the sample's referee runs.
+    struct Wrong;
+    impl Simulation for Wrong {
+        fn load(_: &[u8]) -> Result<Self, String> {
+            Ok(Self)
+        }
+        fn save(&self) -> Vec<u8> {
+            vec![1]
+        }
+        fn step(&mut self, _: u64, _: &[Operation]) {}
+    }
+    fn start(characters: Query<&Character>, mut lockstep: ResMut<Lockstep>) {
+        if let Some(character) = characters.iter().next().filter(|_| lockstep.frame() == 0) {
+            lockstep.start(&[]).unwrap();
+            lockstep.add_player(character.id(), &[]).unwrap();
+        }
+    }
+    let report = run(start, async |cluster| {
+        let ada = join(cluster, "ada").await;
+        let mut game = ada.lockstep::<Wrong>();
+        while game.next_step().await.is_ok() {}
+    });
+    assert_caught(&report, "lockstep", "have another state after frame");
+}

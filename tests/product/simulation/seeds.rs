@@ -16,7 +16,10 @@ fn short_run(seed: u64) -> Report {
 
 #[test]
 fn a_handful_of_seeds_pass_and_differ() {
-    let [first, second, third] = [1, 2, 3].map(|seed| short_run(seed).trace_hash);
+    let reports = [1, 2, 3].map(short_run);
+    let has_rebalanced = |report: &Report| report.timeline().contains("rebalance");
+    assert!(reports.iter().any(has_rebalanced));
+    let [first, second, third] = reports.map(|report| report.trace_hash);
     assert!(first != second && second != third);
 }
 

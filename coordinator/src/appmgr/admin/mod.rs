@@ -18,6 +18,7 @@ mod grants;
 mod handler;
 mod inspection;
 mod moderation;
+mod moves;
 mod nodes;
 mod openapi;
 mod operators;
@@ -41,6 +42,7 @@ use super::{Settings, placement::Placement, plugins::Plugins};
 static API: LazyLock<Router<Admin>> = LazyLock::new(|| {
     let routes = nodes::routes()
         .merge(worlds::routes())
+        .merge(moves::routes())
         .merge(actors::routes())
         .merge(dead_letters::routes())
         .merge(inspection::routes())

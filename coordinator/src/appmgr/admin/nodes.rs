@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use tracing::info;
 
 use super::handler::*;
-use crate::appmgr::map_check;
+use crate::appmgr::{map_check, rebalancing::utilisation};
 
 /// Shorter than `ctl`'s own timeout, so that it gets the reason.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(110);
@@ -30,6 +30,8 @@ pub struct Node {
     role: &'static str,
     /// Connections of a gateway, characters of a space.
     load: u32,
+    /// The share of a space's tick threads that its worlds need. Above 1, it cannot keep up.
+    utilisation: Option<f64>,
     draining: bool,
     /// A tick that has lasted 5 s goes on.
     failing: bool,
@@ -45,6 +47,8 @@ impl From<Lease> for Node {
             id: lease.node.to_string(),
             role: lease.role().name(),
             load: lease.load,
+            utilisation: (lease.role() == Role::Space)
+                .then(|| (utilisation(&lease) * 1e3).round() / 1e3),
             draining: lease.draining,
             failing: lease.failing,
             url: lease.http,
@@ -95,7 +99,7 @@ async fn drain_node(admin: Admin, Path(id): Path<String>) -> Rows<Node> {
         }
     };
     let _ = timeout(2 * LEASE_LIFETIME, shown).await;
-    (lease.draining, lease.load) = (true, 0);
+    (lease.draining, lease.load, lease.tick_load) = (true, 0, 0.0);
     rows([lease.into()])
 }
 

@@ -42,7 +42,7 @@ async fn listings_show_what_spaces_report() {
 
     let (_, nodes) = cluster.http("GET /admin/nodes", "").await;
     let node = json!({
-        "id": space.id().to_string(), "role": "space", "load": 0,
+        "id": space.id().to_string(), "role": "space", "load": 0, "utilisation": 0.0,
         "draining": false, "failing": false, "url": null, "other_maps": [],
     });
     assert_eq!((&nodes[0], nodes.as_array().unwrap().len()), (&node, 3));
