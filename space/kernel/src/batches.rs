@@ -23,7 +23,8 @@ pub struct Address {
 #[derive(Default)]
 pub struct Batches {
     pub tick: u64,
-    by_gateway: BTreeMap<GatewayId, PendingBatch>,
+    /// Boxed, since a tree has room for eleven and most worlds have one or two.
+    by_gateway: BTreeMap<GatewayId, Box<PendingBatch>>,
 }
 
 #[derive(Default)]
@@ -111,10 +112,10 @@ impl Batches {
 
     pub(crate) fn finish(&mut self, world: u64, epoch: u64) -> Vec<(GatewayId, Batch)> {
         (self.by_gateway).retain(|_, pending| pending.batch != Batch::default());
-        let finish = |(&gateway, pending): (&GatewayId, &mut PendingBatch)| {
+        let finish = |(&gateway, pending): (&GatewayId, &mut Box<PendingBatch>)| {
             let PendingBatch {
                 batch, payloads, ..
-            } = std::mem::take(pending);
+            } = std::mem::take(&mut **pending);
             pending.expected = (batch.sessions.len(), payloads.len());
             let batch = Batch {
                 world,

@@ -259,7 +259,7 @@ impl Build {
                 ..Usage::default()
             };
             Arc::new(Part {
-                name,
+                name: name.into(),
                 usage,
                 ..Part::default()
             })

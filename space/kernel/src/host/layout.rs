@@ -1,6 +1,6 @@
 //! What one plugin put in one schedule, lifted out of Bevy's graph.
 
-use std::{collections::BTreeMap, fmt, mem, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt, mem, sync::Arc};
 
 use bevy_app::{FixedMain, Main, RunFixedMainLoop};
 use bevy_ecs::{
@@ -100,7 +100,7 @@ impl Layout {
             let filler_type = filler.system_type();
             let system = mem::replace(&mut graph.systems[key], filler);
             let conditions = graph.systems.get_conditions_mut(key).map(mem::take);
-            let name = system.name().to_string();
+            let name = Cow::from(system.name());
             // Sharing an `ApplyDeferred` would tie unrelated chains together.
             let nested = nesting.has_system(self.label, index)
                 && !nesting.is_own_closure(&name)
@@ -138,7 +138,7 @@ impl Layout {
         {
             let conditions = graph.system_sets.get_conditions_mut(key).map(mem::take);
             for (index, condition) in conditions.into_iter().flatten().enumerate() {
-                let name = condition.name().to_string();
+                let name = Cow::from(condition.name());
                 let nested =
                     nesting.has_condition(self.label, key, index) && !nesting.is_own_closure(&name);
                 let identity = Identity::System(condition.system_type());

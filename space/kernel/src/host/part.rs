@@ -2,6 +2,7 @@
 
 use std::{
     any::TypeId,
+    borrow::Cow,
     sync::{Arc, Weak},
 };
 
@@ -22,7 +23,7 @@ use crate::handlers::{self, Usage};
 /// It lives as long as a plugin holds it.
 #[derive(Default)]
 pub(super) struct Part {
-    pub name: String,
+    pub name: Cow<'static, str>,
     pub usage: Usage,
     pub state: Mutex<PartState>,
 }
@@ -61,7 +62,7 @@ impl Part {
     /// Panics if a system's parameters conflict.
     pub fn initialize(
         world: &mut World,
-        name: String,
+        name: Cow<'static, str>,
         mut system: Option<SystemWithAccess>,
         mut conditions: Vec<ConditionWithAccess>,
     ) -> Self {

@@ -15,6 +15,8 @@ pub struct RpcRules<T> {
     erased: RpcType,
     subject: Option<fn(&T) -> Option<StableId>>,
     role: Option<&'static str>,
+    /// Most worlds never get it, so its queue is made on demand.
+    pub(crate) is_rare: bool,
 }
 
 impl<T: Described> Default for RpcRules<T> {
@@ -30,6 +32,7 @@ impl<T: Described> RpcRules<T> {
             erased: RpcType::new(descriptors::of::<T>()),
             subject: None,
             role: None,
+            is_rare: false,
         }
     }
 
@@ -98,6 +101,8 @@ impl<T: Described> RpcRules<T> {
     /// On channel 0, where one system sorts the types out by [`Origin::number`].
     pub(crate) fn movement(mut self) -> Self {
         (self.erased.channel, self.erased.keeps_order) = (0, false);
+        // A game's clients use one or two of the ways to move.
+        self.is_rare = true;
         self
     }
 
@@ -109,10 +114,9 @@ impl<T: Described> RpcRules<T> {
             Roles::require(world, caller, role)?;
             deliver(world, caller, origin, payload, subject)
         }));
-        // A game's clients use one or two of the ways to move.
-        match self.erased.keeps_order {
-            true => _ = app.add_message::<Call<T>>(),
-            false => add_on_demand::<Call<T>>(app),
+        match self.is_rare {
+            true => add_on_demand::<Call<T>>(app),
+            false => _ = app.add_message::<Call<T>>(),
         }
         self.declare(app);
     }

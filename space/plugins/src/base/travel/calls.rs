@@ -37,14 +37,16 @@ impl TeleportCall for Enter {
     }
 }
 
-pub(crate) fn accept_teleports<T: TeleportCall>(app: &mut App, rules: RpcRules<T>) {
+pub(crate) fn accept_teleports<T: TeleportCall>(app: &mut App, mut rules: RpcRules<T>) {
+    rules.is_rare = true;
     rules.accept(app);
-    app.add_systems(PreUpdate, answer::<T>.run_if(on_message::<Call<T>>));
+    let is_called = |mut calls: OnDemandReader<Call<T>>| calls.read().count() > 0;
+    app.add_systems(PreUpdate, answer::<T>.run_if(is_called));
 }
 
 fn answer<T: TeleportCall>(
     mut params: ParamSet<(
-        (&World, MessageReader<Call<T>>),
+        (&World, OnDemandReader<Call<T>>),
         (Rpcs, ResMut<WorldControl>, Query<(), With<Travelling>>),
     )>,
 ) {
