@@ -16,6 +16,8 @@ use crate::scenario::{protos::*, *};
 pub const FATAL: u32 = 13;
 /// An entry that a diary writes again, as 1,001, after a minute.
 const REMINDER: u32 = 1000;
+/// Each entry from this one on goes to a diary of its own.
+const APART: u32 = 2000;
 
 /// Keeps each `Note`, and replies with all of them.
 fn diary(app: &mut App) {
@@ -49,7 +51,11 @@ fn writers(app: &mut App) {
     fn send(mut calls: MessageReader<Call<Confide>>, mut mail: Mail) -> Result {
         for call in calls.read() {
             let note = Note { entry: call.entry };
-            mail.send(call.caller, Actor::at("diary", "secrets"), note)?;
+            let diary = match call.entry {
+                APART.. => Actor::at("diary", call.entry),
+                _ => Actor::at("diary", "secrets"),
+            };
+            mail.send(call.caller, diary, note)?;
         }
         Ok(())
     }
@@ -106,6 +112,35 @@ fn an_actor_sleeps_and_closes_with_its_state_and_is_loaded_for_its_alarm() {
         eventually(async || listed(cluster).await.is_object(), true).await;
         let expected = json!([1, REMINDER, REMINDER + 1]);
         eventually(async || entries(cluster).await, expected).await;
+    });
+}
+
+#[test]
+fn a_slow_store_is_asked_to_load_few_actors_at_once() {
+    with_diaries(async |cluster| {
+        let (ada, entries) = (cluster.join("ada").await, APART..APART + 40);
+        let slow = Fault::SlowStore(SECOND / 2);
+        cluster.inject(slow.clone());
+        for entry in entries.clone() {
+            ada.call(&Confide { entry }).unwrap();
+        }
+        let (mut calls, mut opened) = (cluster.calls(), 0);
+        loop {
+            let method = calls.recv().await.unwrap().method;
+            opened += usize::from(method.ends_with("OpenWorld"));
+            if method.ends_with("LoadWorld") {
+                break;
+            }
+        }
+        assert_eq!(opened, 16);
+
+        cluster.end(&slow);
+        let mut written = Vec::new();
+        for _ in entries.clone() {
+            written.extend(ada.next_rpc::<Journal>().await.unwrap().entries);
+        }
+        written.sort_unstable();
+        assert_eq!(written, Vec::from_iter(entries));
     });
 }
 

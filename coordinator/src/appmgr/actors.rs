@@ -141,16 +141,14 @@ impl Placement {
         };
         // It can close before it is reached. The next round then opens it anew.
         for _ in 0..3 {
-            let world = match self
-                .actor_rows(Filter::Actor(actor.to_string()))
-                .await?
-                .pop()
-            {
-                Some(row) => WorldId(row.id),
+            let mut rows = self.actor_rows(Filter::Actor(actor.to_string())).await?;
+            let (world, _turn) = match rows.pop() {
+                Some(row) => (WorldId(row.id), None),
                 None => {
                     // Before the row is made, so that a flood of addresses leaves none.
-                    self.wait_for_load_rate(&self.actor_load_rate).await?;
-                    self.open(&map, actor.key().to_owned(), None).await?
+                    let turn = self.wait_to_load_actor().await?;
+                    let world = self.open(&map, actor.key().to_owned(), None).await?;
+                    (world, Some(turn))
                 }
             };
             match self.located(world).await {

@@ -17,7 +17,10 @@ use evershard_protocol::{
 };
 use evershard_transport::Backoff;
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::SemaphorePermit,
+    time::{Instant, sleep, timeout},
+};
 use tracing::{Instrument, error_span};
 
 use super::{
@@ -87,7 +90,7 @@ impl Placement {
     /// Each round starts from the row, since other appmgrs may be loading the same world.
     async fn bring_up(&self, world: WorldId, obstacle: &mut String) -> Outcome {
         let mut backoff = Backoff::new(&self.node.random, FIRST_RETRY, WATCH_INTERVAL);
-        let mut passed_rate_limit = false;
+        let (mut passed_rate_limit, mut _turn) = (false, None);
         // The space that was last asked to load it, and the epoch before that.
         let mut asked = None;
         // The space that has refused every dial since then.
@@ -106,7 +109,7 @@ impl Placement {
                             (None, _) => self.wait_for_load_rate(&self.load_rate).await?,
                             // It has waited to be opened.
                             (Some(_), 0) => {}
-                            (Some(_), _) => self.wait_for_load_rate(&self.actor_load_rate).await?,
+                            (Some(_), _) => _turn = Some(self.wait_to_load_actor().await?),
                         }
                         passed_rate_limit = true;
                     }
@@ -177,7 +180,16 @@ impl Placement {
         }
     }
 
-    pub async fn wait_for_load_rate(&self, rate: &Mutex<RateLimiter>) -> Result<(), PlaceError> {
+    /// The turn is to be held until the actor runs.
+    pub async fn wait_to_load_actor(&self) -> Result<SemaphorePermit<'_>, PlaceError> {
+        let turn = timeout(MAX_LOAD_DELAY, self.actor_loads.acquire()).await;
+        let turn = turn.ok().and_then(Result::ok);
+        let turn = turn.ok_or_else(|| unavailable("too many actors are waiting to load"))?;
+        self.wait_for_load_rate(&self.actor_load_rate).await?;
+        Ok(turn)
+    }
+
+    async fn wait_for_load_rate(&self, rate: &Mutex<RateLimiter>) -> Result<(), PlaceError> {
         let delay = {
             let (mut rate, now) = (rate.lock(), self.started_at.elapsed());
             let delay = rate.delay(1, now);

@@ -19,7 +19,7 @@ use evershard_protocol::{
     rate::{Rate, RateLimiter},
 };
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::Semaphore, time::Instant};
 use tracing::{debug, error, info, warn};
 
 use super::{
@@ -36,6 +36,8 @@ use super::{
 };
 
 const ACTOR_LOADS_PER_SECOND: u32 = 500;
+/// On a store that cannot keep that rate up, every world's commits wait behind the loads.
+const ACTOR_LOADS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PlaceError {
@@ -93,6 +95,7 @@ pub struct Placement {
     pub load_rate: Mutex<RateLimiter>,
     /// The same for actors, which must not keep a map from loading.
     pub actor_load_rate: Mutex<RateLimiter>,
+    pub actor_loads: Semaphore,
     pub linger: Duration,
     pub started_at: Instant,
     /// By map, party and the worlds that are full.
@@ -114,6 +117,7 @@ impl Placement {
                 ACTOR_LOADS_PER_SECOND,
                 ACTOR_LOADS_PER_SECOND,
             ))),
+            actor_loads: Semaphore::new(ACTOR_LOADS_AT_ONCE),
             linger: settings.empty_world_linger,
             started_at: Instant::now(),
             broken: BrokenWorlds::default(),
