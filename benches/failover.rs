@@ -3,6 +3,8 @@
 //! needs Linux, `redis-server` and PostgreSQL.
 //!
 //! `cargo bench --bench failover [-- PLAYERS [KILLS [BUSY_SECONDS]]]`
+//!
+//! With `hosts` as its first argument, it measures host migration instead, and needs only Linux.
 
 #[cfg(target_os = "linux")]
 #[path = "failover/crowd.rs"]
@@ -11,6 +13,9 @@ mod crowd;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/cluster/harness.rs"]
 mod harness;
+#[cfg(target_os = "linux")]
+#[path = "failover/hosts.rs"]
+mod hosts;
 #[cfg(target_os = "linux")]
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -33,6 +38,10 @@ async fn main() {
     const MIGRATIONS: usize = 3;
 
     let mut numbers = std::env::args().filter_map(|argument| argument.parse().ok());
+    if std::env::args().any(|argument| argument == "hosts") {
+        let [players, rounds, seconds] = [16, 5, 30].map(|it| numbers.next().unwrap_or(it));
+        return hosts::measure(players, rounds, seconds).await;
+    }
     let [players, kills, busy_seconds] = [200, 20, 60].map(|it| numbers.next().unwrap_or(it));
     let mut cluster = Cluster::start();
     let (mut game, _login) = (cluster.add("game", &[]), cluster.add("login", &[]));

@@ -16,6 +16,7 @@ pub mod services;
 #[cfg(feature = "testing")]
 pub mod sim;
 pub mod social;
+mod succession;
 
 pub use bevy_app;
 pub use bevy_ecs;
@@ -48,7 +49,10 @@ pub use evershard_protocol::{
 pub use game::{EmbeddedAssets, Game};
 pub use prost;
 pub use prost_types;
-pub use serve::host::{Host, HostError, HostOptions};
+pub use serve::{
+    host::{Host, HostError, HostOptions},
+    successor::{Successor, SuccessorState},
+};
 
 /// Tests of gameplay, with no socket, thread or clock. For a whole cluster, see [`sim`].
 #[cfg(feature = "testing")]

@@ -51,6 +51,12 @@ impl Connector {
         }
     }
 
+    /// What it asks for gateways.
+    #[doc(hidden)]
+    pub fn discovery(&self) -> Arc<dyn Discovery> {
+        self.dialer.discovery.clone()
+    }
+
     /// Whether a client resumes when its connection drops. On by default.
     pub fn with_resume(mut self, resume: bool) -> Self {
         self.settings.session.resume = resume;

@@ -57,6 +57,9 @@ pub struct FoundHost {
     pub compatible: bool,
     /// For a [`Connector`](crate::Connector). It names the address that the announcement came from.
     pub url: String,
+    /// If the game can move to another player's host: what tells it from others, at any address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
 }
 
 /// Listens for hosts, and sends nothing. It needs a tokio runtime.
@@ -152,7 +155,7 @@ impl Hosts {
 /// One packet, as JSON. It has no address, so it cannot send a client to another machine or a name.
 /// For hosts; not part of the API.
 #[doc(hidden)]
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Announcement {
     /// The protocol's version.
     pub evershard: u32,
@@ -162,6 +165,8 @@ pub struct Announcement {
     /// Of HTTP.
     pub port: u16,
     pub players: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
 }
 
 #[doc(hidden)]
@@ -177,7 +182,8 @@ impl Announcement {
             ("game's name", &self.game),
             ("game's version", &self.version),
         ];
-        for (what, text) in texts {
+        let id = self.id.as_ref().map(|id| ("game's id", id));
+        for (what, text) in texts.into_iter().chain(id) {
             if !(1..=MAX_TEXT_BYTES).contains(&text.len()) || printable(text) != *text {
                 return Err(BadAnnouncement(what));
             }
@@ -203,6 +209,7 @@ fn read(packet: &[u8], sender: SocketAddr) -> Option<(SocketAddr, FoundHost)> {
         players: said.players,
         compatible: said.evershard == PROTOCOL_VERSION,
         url: format!("http://{address}"),
+        id: said.id,
     };
     Some((address, host))
 }
@@ -242,6 +249,7 @@ mod tests {
             ("name", json!("n".repeat(65))),
             ("game", json!("\u{1b}[2J")),
             ("version", json!("\u{202e}1")),
+            ("id", json!("\n")),
             ("port", json!(0)),
             ("port", json!(65536)),
             ("players", json!(-1)),

@@ -15,6 +15,7 @@ help dev";
 const EXAMPLES: &str = r#"dev
 dev --assets assets  # reloads a script when it is saved
 dev --lan --announce 'Friday night'
+dev --lan --successors  # other players can take over
 login --redis redis://127.0.0.1  # every role needs the same EVERSHARD_SECRET
 login --redis redis://127.0.0.1 --listen 0.0.0.0:7451 --advertise 192.0.2.1 --guests false
 game --redis redis://127.0.0.1  # every role needs the same EVERSHARD_SECRET
@@ -32,6 +33,7 @@ discover --seconds 10 --json
 client URL --account ada --password secret --register
 client URL --account ada --password secret --latency 80 --loss 2
 client URL --guest
+client URL --guest --successor --data saves
 bots URL --count 100 --seconds 60
 bots URL --map belt --seed 1 --latency 40/120
 ctl URL nodes

@@ -1,6 +1,6 @@
 //! `client` and `bots`.
 
-use std::{str::FromStr, time::Duration};
+use std::{net::IpAddr, path::PathBuf, str::FromStr, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use clap::{Args, ValueEnum};
@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::io::{BufReader, stdin, stdout};
 
 use super::output;
-use crate::Game;
+use crate::{Game, HostOptions};
 
 #[derive(Args)]
 #[command(
@@ -57,7 +57,48 @@ pub(super) struct ClientOptions {
     #[arg(long, value_name = "HEX", conflicts_with = "creation")]
     creation_hex: Option<String>,
     #[command(flatten)]
+    hosting: HostingOptions,
+    #[command(flatten)]
     network: ImpairmentOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Taking over from a player's host")]
+struct HostingOptions {
+    /// Keep a copy of the game, and host it when its turn comes. The host needs `dev --successors`
+    #[arg(long, conflicts_with = "account")]
+    successor: bool,
+    /// Where to keep the game once it is hosted here [default: in memory, so that it ends with its last host]
+    #[arg(long, value_name = "DIR", requires = "successor")]
+    data: Option<PathBuf>,
+    /// The folder that holds worlds.csv, which must match the host's [default: the built-in assets]
+    #[arg(long, value_name = "DIR", requires = "successor")]
+    assets: Option<PathBuf>,
+    /// The address to host at [default: the one that reaches the host]
+    #[arg(long, value_name = "IP", requires = "successor")]
+    address: Option<IpAddr>,
+    /// The first of four ports to host at [default: free ones]
+    #[arg(long, value_name = "PORT", requires = "successor")]
+    port: Option<u16>,
+    /// The admin API's token once it hosts [default: one that is made, and kept in --data]
+    #[arg(
+        long,
+        env = "EVERSHARD_ADMIN_TOKEN",
+        hide_env_values = true,
+        value_name = "TOKEN"
+    )]
+    admin_token: Option<String>,
+}
+
+impl HostingOptions {
+    fn for_successor(self) -> Option<HostOptions> {
+        let mut options =
+            (HostOptions::new().admin_token(self.admin_token)).port(self.port.unwrap_or(0));
+        options = self.data.into_iter().fold(options, HostOptions::data);
+        options = self.assets.into_iter().fold(options, HostOptions::assets);
+        options = self.address.into_iter().fold(options, HostOptions::address);
+        self.successor.then_some(options)
+    }
 }
 
 #[derive(Args)]
@@ -188,10 +229,22 @@ pub(super) async fn client(game: &Game, options: ClientOptions, json: bool) -> a
     if options.register {
         account = account.register_if_missing();
     }
+    let hosting = options.hosting.for_successor();
     let options = terminal::Options::new(account)
         .character(options.character)
         .json(json);
-    Ok(terminal::run(&connector, options, BufReader::new(stdin()), stdout()).await?)
+    let play =
+        async { Ok(terminal::run(&connector, options, BufReader::new(stdin()), stdout()).await?) };
+    match hosting {
+        Some(hosting) => {
+            (game
+                .successor(&connector, hosting)
+                .await?
+                .accompany(play, json))
+            .await
+        }
+        None => play.await,
+    }
 }
 
 pub(super) async fn bots(game: &Game, options: BotsOptions, json: bool) -> anyhow::Result<()> {

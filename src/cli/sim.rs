@@ -42,6 +42,9 @@ pub(super) struct Options {
     /// A folder of maps and scripts [default: the game's own]
     #[arg(long, value_name = "DIR")]
     assets: Option<PathBuf>,
+    /// Have the bots host the game themselves, and take over from each other
+    #[arg(long)]
+    successors: bool,
     /// How many runs go on at once [default: one a core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
@@ -56,6 +59,10 @@ pub(super) struct Options {
 pub(super) fn run(game: &Game, options: &Options, json: bool) -> anyhow::Result<()> {
     let runs = options.runs.get();
     (options.seed.checked_add(runs - 1)).context("--seed and --runs go past the last seed")?;
+    ensure!(
+        !options.successors || options.bots >= 2,
+        "--successors needs two --bots at least"
+    );
     let mut cluster = TestCluster::with_assets(game, options.assets.as_deref())?
         .bots(options.bots.into())
         .duration(Duration::from_secs(options.seconds.into()));
@@ -93,6 +100,10 @@ fn run_in_order(
         .threads
         .or(std::thread::available_parallelism().ok());
     let threads = (threads.map_or(1, NonZero::get) as u64).min(options.runs.get());
+    let simulate = match options.successors {
+        true => TestCluster::run_with_successors,
+        false => TestCluster::run,
+    };
     let started = &AtomicU64::new(0);
     std::thread::scope(|scope| {
         let (finished, reports) = mpsc::channel();
@@ -102,7 +113,7 @@ fn run_in_order(
                 while let run = started.fetch_add(1, Ordering::Relaxed)
                     && run < options.runs.get()
                     && finished
-                        .send((run, cluster.run(options.seed + run)))
+                        .send((run, simulate(cluster, options.seed + run)))
                         .is_ok()
                 {}
             };
@@ -165,6 +176,9 @@ fn repeat_command(program: &str, seed: u64, options: &Options) -> String {
     }
     if options.seconds != SECONDS {
         command += &format!(" --seconds {}", options.seconds);
+    }
+    if options.successors {
+        command += " --successors";
     }
     if let Some(assets) = &options.assets {
         command += &format!(" --assets {assets:?}");

@@ -11,6 +11,7 @@ pub(super) const ADMIN_TOKEN_FILE: &str = "admin-token";
 pub(super) const CLUSTER_SECRET_FILE: &str = "cluster-secret";
 pub(super) const CERTIFICATE_FILE: &str = "https.pem";
 pub(super) const SCRIPTS_FILE: &str = "script-files.json";
+pub(super) const SUCCESSORS_FILE: &str = "successors";
 const LOCK_FILE: &str = "lock";
 
 /// Where `dev` keeps its database and its secrets, for their owner only. It serves one process at
@@ -99,7 +100,8 @@ fn create_private(path: &Path) -> io::Result<File> {
 fn restrict(folder: &Path) -> io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
 
-    const FILES: [&str; 5] = [
+    const FILES: [&str; 6] = [
+        SUCCESSORS_FILE,
         LOCK_FILE,
         ADMIN_TOKEN_FILE,
         CLUSTER_SECRET_FILE,

@@ -5,9 +5,10 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::{
+    migration::Moved,
     signals::Signals,
     standalone::{Access, Plan, Settings, Standalone},
-    stopping::{and_unsaved, until_stopped},
+    stopping::until_stopped,
 };
 use crate::{Game, cli::output};
 
@@ -43,17 +44,18 @@ pub(crate) async fn run(game: &Game, options: Options, json: bool) -> anyhow::Re
         "https_url": access.https_url,
         "console_url": access.console_url,
     });
-    output::either(json, ready, welcome(&game.name, access))?;
-    let stopped = until_stopped(&mut signals, cluster.failed(), cluster.shut_down()).await;
-    and_unsaved(stopped, cluster.check_saved())
+    output::either(
+        json,
+        ready,
+        welcome(&game.name, access, cluster.leader.is_some()),
+    )?;
+    let stopped = until_stopped(&mut signals, cluster.failed(), cluster.shut_down());
+    Moved::unless_none(server.run(stopped).await?)
 }
 
 /// The text holds the admin token, so it goes to stdout and never to the log.
-fn welcome(name: &str, server: &Access) -> String {
-    let url = match server.is_on_network {
-        true => &server.https_url,
-        false => &server.url,
-    };
+fn welcome(name: &str, server: &Access, has_successors: bool) -> String {
+    let url = server.public_url();
     let (page, fingerprint) = url.split_once("#sha256=").unzip();
     let page = page.unwrap_or(url);
     // In the fragment, which a browser does not send.
@@ -65,10 +67,14 @@ fn welcome(name: &str, server: &Access) -> String {
         Some(console) => format!("  play:     {page}/\n  console:  {console}#token={token}"),
         None => "  pages:    none, since this was built without the cargo feature `web`".into(),
     };
+    let player = match has_successors {
+        true => "--guest --successor",
+        false => "--account ada --password secret --register",
+    };
     let mut lines = vec![
         format!("Ready at {}", server.url),
         pages,
-        format!("  terminal: {name} client {url} --account ada --password secret --register"),
+        format!("  terminal: {name} client {url} {player}"),
         format!("  load:     {name} bots {url} --count 100 --seconds 10"),
     ];
     if server.is_on_network {

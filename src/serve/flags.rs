@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
+use anyhow::Context;
 use clap::Args;
 use evershard_transport::host_port::HostPort;
 
@@ -25,4 +26,15 @@ pub(super) struct ServerFlags {
 pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let expected = "expected an IP address and a port, such as 127.0.0.1:8000, or 0.0.0.0:8000 for every interface";
     text.parse().map_err(|_| expected)
+}
+
+/// The address `offset` ports after `--listen`, or with a free port if that has one.
+pub(super) fn nth_port(listen: SocketAddr, offset: u16) -> anyhow::Result<SocketAddr> {
+    let port = match listen.port() {
+        0 => 0,
+        first => {
+            (first.checked_add(offset)).context("--listen needs the port after its own too")?
+        }
+    };
+    Ok((listen.ip(), port).into())
 }

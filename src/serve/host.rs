@@ -13,8 +13,8 @@ use evershard_cluster::settings::defaults;
 use tokio::{runtime::Runtime, sync::oneshot};
 
 use super::{
+    migration::Moved,
     standalone::{Access, Plan, Settings, Standalone},
-    stopping::{after_failure, and_unsaved},
 };
 use crate::{Game, cli::output};
 
@@ -22,7 +22,7 @@ use crate::{Game, cli::output};
 /// store in memory that is lost when the host stops.
 #[derive(Clone)]
 #[must_use]
-pub struct HostOptions(Settings);
+pub struct HostOptions(pub(super) Settings);
 
 impl Default for HostOptions {
     fn default() -> Self {
@@ -73,8 +73,8 @@ impl HostOptions {
         self
     }
 
-    /// Serves HTTP at this port and the gateways at the next two, so that a firewall can name them.
-    /// The default, 0, picks free ones.
+    /// Serves HTTP at this port, the gateways at the next two, and any successors at the one after,
+    /// so that a firewall can name them. The default, 0, picks free ones.
     pub fn port(mut self, port: u16) -> Self {
         self.0.server.http.set_port(port);
         self.0.server.listen.set_port(match port {
@@ -96,6 +96,25 @@ impl HostOptions {
         self.0.announce_to = Some(address);
         self
     }
+
+    /// Lets players become [successors](Game::successor), who keep a copy of the game and take over
+    /// when this host is gone. It then takes guests only.
+    pub fn successors(mut self) -> Self {
+        self.0.successors = true;
+        self
+    }
+
+    /// Starts from the data folder even though [its game has moved](HostError::has_moved). The two
+    /// games are never merged.
+    pub fn fork(mut self) -> Self {
+        self.0.fork = true;
+        self
+    }
+
+    pub(crate) fn admin_token(mut self, token: Option<String>) -> Self {
+        self.0.appmgr.admin_token = token;
+        self
+    }
 }
 
 impl fmt::Debug for HostOptions {
@@ -107,7 +126,22 @@ impl fmt::Debug for HostOptions {
 /// A host did not start, failed, or did not save everything as it stopped. The text names the cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", output::describe(.0))]
-pub struct HostError(anyhow::Error);
+pub struct HostError(pub(super) anyhow::Error);
+
+impl HostError {
+    /// Whether the cause is that the game has gone on under another host, or may have.
+    pub fn has_moved(&self) -> bool {
+        self.0.is::<Moved>()
+    }
+
+    /// Where to join the game that has moved, if its host was found.
+    pub fn moved_to(&self) -> Option<&str> {
+        match self.0.downcast_ref()? {
+            Moved::WhileHosting(url) | Moved::To(url) => Some(url),
+            Moved::Unknown => None,
+        }
+    }
+}
 
 /// A server inside this process, from [`Game::host`].
 ///
@@ -116,6 +150,11 @@ pub struct HostError(anyhow::Error);
 #[must_use = "dropping a host stops it"]
 pub struct Host {
     access: Access,
+    thread: HostThread,
+}
+
+/// A thread with a runtime of its own, so that no task or socket outlives it.
+pub(super) struct HostThread {
     /// Dropping this tells the thread to stop, so it must come before `_thread`.
     running: oneshot::Sender<()>,
     ended: oneshot::Receiver<anyhow::Result<()>>,
@@ -151,51 +190,51 @@ impl Game {
     /// ```
     pub async fn host(&self, options: HostOptions) -> Result<Host, HostError> {
         let plan = Plan::new(self, options.0).map_err(HostError)?;
-        let (report_start, started) = oneshot::channel();
-        let (running, stop) = oneshot::channel();
-        let (report_end, ended) = oneshot::channel();
-        let thread = std::thread::Builder::new()
-            .name("evershard-host".into())
-            .spawn(move || drop(report_end.send(serve(plan, report_start, stop))))
-            .context("cannot start the host's thread")
-            .map_err(HostError)?;
-        match started.await {
-            Ok(access) => Ok(Host {
-                access,
-                running,
-                ended,
-                _thread: JoinOnDrop(Some(thread)),
-            }),
-            Err(_) => Err(outcome(ended)
-                .await
-                .expect_err("it ended before it started")),
-        }
+        let (access, thread) = HostThread::start(async |started, stop| {
+            let server = Standalone::start(plan).await?;
+            let _ = started.send(server.access.clone());
+            Moved::unless_none(server.run_until(stop).await?)
+        })
+        .await?;
+        Ok(Host { access, thread })
     }
 }
 
-/// Runs the host on a runtime of its own, so that no task or socket outlives this function.
-fn serve(
-    plan: Plan,
-    started: oneshot::Sender<Access>,
-    stop: oneshot::Receiver<()>,
-) -> anyhow::Result<()> {
-    let runtime = Runtime::new().context("cannot start the host's threads")?;
-    runtime.block_on(async {
-        let server = Standalone::start(plan).await?;
-        let _ = started.send(server.access.clone());
-        let cluster = &server.cluster;
-        let stopped = tokio::select! {
-            biased;
-            failure = cluster.failed() => Err(after_failure(failure, cluster.shut_down()).await),
-            _ = stop => cluster.shut_down().await,
+impl HostThread {
+    /// Returns once `serve` has sent something. It is to end when its receiver does.
+    pub async fn start<T: Send + 'static>(
+        serve: impl AsyncFnOnce(oneshot::Sender<T>, oneshot::Receiver<()>) -> anyhow::Result<()>
+        + Send
+        + 'static,
+    ) -> Result<(T, Self), HostError> {
+        let (report_start, started) = oneshot::channel();
+        let (running, stop) = oneshot::channel();
+        let (report_end, ended) = oneshot::channel();
+        let run = move || {
+            let runtime = Runtime::new().context("cannot start the host's threads")?;
+            runtime.block_on(serve(report_start, stop))
         };
-        and_unsaved(stopped, cluster.check_saved())
-    })
-}
+        let thread = std::thread::Builder::new()
+            .name("evershard-host".into())
+            .spawn(move || drop(report_end.send(run())))
+            .context("cannot start the host's thread")
+            .map_err(HostError)?;
+        let thread = Self {
+            running,
+            ended,
+            _thread: JoinOnDrop(Some(thread)),
+        };
+        match started.await {
+            Ok(started) => Ok((started, thread)),
+            Err(_) => Err((thread.stop().await).expect_err("it ended before it started")),
+        }
+    }
 
-async fn outcome(ended: oneshot::Receiver<anyhow::Result<()>>) -> Result<(), HostError> {
-    let panicked = |_| Err(anyhow!("the host's thread panicked"));
-    ended.await.unwrap_or_else(panicked).map_err(HostError)
+    pub async fn stop(self) -> Result<(), HostError> {
+        drop(self.running);
+        let panicked = |_| Err(anyhow!("the host's thread panicked"));
+        self.ended.await.unwrap_or_else(panicked).map_err(HostError)
+    }
 }
 
 impl Host {
@@ -215,11 +254,16 @@ impl Host {
         &self.access.admin_token
     }
 
-    /// Saves everything and tells the clients. When it returns, the ports and the data folder are
-    /// free.
+    /// Completes if the host ends by itself: it has failed, or the game has gone on under another
+    /// host. [`stop`](Self::stop) then gives the cause. Cancel-safe.
+    pub async fn ended(&mut self) {
+        self.thread.running.closed().await;
+    }
+
+    /// Saves everything, hands the game to any successors, and tells the clients. When it returns,
+    /// the ports and the data folder are free.
     pub async fn stop(self) -> Result<(), HostError> {
-        drop(self.running);
-        outcome(self.ended).await
+        self.thread.stop().await
     }
 }
 

@@ -1,7 +1,7 @@
 //! Hosting on a local network: choosing an address, and announcing the host.
 
 use std::{
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     time::Duration,
 };
 
@@ -88,9 +88,18 @@ fn choose(addresses: impl Iterator<Item = IpAddr>, routed: Option<IpAddr>) -> Op
 fn default_route() -> Option<IpAddr> {
     /// An address that is reserved for documentation, so only the default route leads to it.
     const FAR_AWAY: (Ipv4Addr, u16) = (Ipv4Addr::new(203, 0, 113, 1), 9);
-    let socket = std::net::UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
+    address_towards(FAR_AWAY.into())
+}
+
+/// The address of this machine that its packets to `peer` come from.
+pub(super) fn address_towards(peer: SocketAddr) -> Option<IpAddr> {
+    let any: IpAddr = match peer {
+        SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+        SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+    };
+    let socket = std::net::UdpSocket::bind((any, 0)).ok()?;
     // This only looks the route up. Nothing is sent.
-    socket.connect(FAR_AWAY).ok()?;
+    socket.connect(peer).ok()?;
     Some(socket.local_addr().ok()?.ip())
 }
 

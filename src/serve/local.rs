@@ -10,8 +10,11 @@ use evershard_protocol::proto::node::Role;
 use evershard_space::{GameSpec, Space, TickPool, Unsaved};
 use evershard_store::Store;
 use evershard_transport::{Server, Sockets};
-use futures_util::future::{join, join_all, select_all};
+use futures_util::future::{OptionFuture, join, join_all, select_all};
 use tokio::time::timeout;
+
+use super::flags::nth_port;
+use crate::succession::{Leader, Roster};
 
 /// How long a stopping process waits for the store.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -29,6 +32,10 @@ pub struct LocalParts {
     pub login: login::Settings,
     pub game: game::Settings,
     pub appmgr: appmgr::Settings,
+    /// On a host that can migrate. `store` must write through it.
+    pub leader: Option<Arc<Leader>>,
+    /// The game gateway's server, if a successor has bound and configured it beforehand.
+    pub game_server: Option<Server>,
 }
 
 /// The running roles.
@@ -40,27 +47,26 @@ pub struct LocalCluster {
     pub login: login::Login,
     /// In the order of the fields above.
     pub nodes: Vec<Node>,
+    pub leader: Option<Arc<Leader>>,
 }
 
 impl LocalCluster {
     /// Returns once a client can log in. Each gateway's server is passed through `configure` first.
-    pub(super) async fn start(
-        parts: LocalParts,
+    pub async fn start(
+        mut parts: LocalParts,
         configure: impl Fn(&Node, Role, Server) -> anyhow::Result<Server>,
     ) -> anyhow::Result<Self> {
+        if let Some(leader) = &parts.leader {
+            parts.login.guests_only = true;
+            parts.game.succession = Some(leader.players.clone());
+            // Players wait for the last host's worlds, and its spaces cannot be in this directory.
+            parts.appmgr.directory_refill = Duration::ZERO;
+        }
         let mut nodes = Vec::new();
         let mut node = |role| nodes.push_mut(Node::new(role, &parts.environment)).clone();
         let bind = |node: &Node, role, offset: u16| {
-            let port = match parts.listen.port() {
-                0 => 0,
-                first => (first.checked_add(offset))
-                    .context("--listen needs the port after its own too")?,
-            };
-            let server = Server::bind(
-                &*parts.sockets,
-                (parts.listen.ip(), port).into(),
-                &node.random,
-            );
+            let address = nth_port(parts.listen, offset)?;
+            let server = Server::bind(&*parts.sockets, address, &node.random);
             configure(
                 node,
                 role,
@@ -77,10 +83,15 @@ impl LocalCluster {
         let appmgr = appmgr::start(node(Role::Appmgr), maps, parts.appmgr).await?;
         let (game_node, login_node) = (node(Role::Game), node(Role::Login));
         let login_server = bind(&login_node, Role::Login, 0)?;
-        let game_server = bind(&game_node, Role::Game, 1)?;
+        let game_server =
+            (parts.game_server).map_or_else(|| bind(&game_node, Role::Game, 1), Ok)?;
         let mut game_settings = parts.game;
         game_settings.grace = parts.game_spec.grace;
         let game = game::start(game_node, game_server, game_settings).await?;
+        if let Some(leader) = &parts.leader {
+            let game = game.clone();
+            leader.start(dbmgr.node(), move || game.gateway());
+        }
         let login = login::start(login_node, login_server, parts.login).await?;
         Ok(Self {
             dbmgr,
@@ -89,6 +100,7 @@ impl LocalCluster {
             game,
             login,
             nodes,
+            leader: parts.leader,
         })
     }
 
@@ -98,18 +110,45 @@ impl LocalCluster {
         select_all(failures).await.0
     }
 
-    /// Saves everything, tells the clients, and stops. See [`Self::check_saved`] afterwards.
+    /// Completes if the game has gone on under another host, with that one's roster.
+    pub async fn superseded(&self) -> Roster {
+        match &self.leader {
+            Some(leader) => leader.superseded().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Saves everything, hands the game to any successors, tells the clients, and stops. See
+    /// [`Self::check_saved`] afterwards.
     pub async fn shut_down(&self) -> anyhow::Result<()> {
         // The appmgr goes first, or it would load the stopping worlds again.
         self.appmgr.node().kill();
-        let spaces = join_all(self.spaces.iter().map(Space::shut_down));
-        let spaces = timeout(SAVE_TIMEOUT, spaces);
-        let ((), stopped) = join(self.login.shut_down(), spaces).await;
-        self.game.shut_down().await;
+        let leader = self.leader.as_deref();
+        let play = async {
+            let saved = tokio::select! {
+                biased;
+                _ = self.superseded() => Ok(()),
+                saved = timeout(SAVE_TIMEOUT, self.save()) => saved,
+            };
+            let flushed = OptionFuture::from(leader.map(Leader::flush));
+            join(self.game.shut_down(), flushed).await;
+            saved
+        };
+        let ((), saved) = join(self.login.shut_down(), play).await;
         self.kill();
         self.dbmgr.stop().await;
         let silence = || format!("the store did not answer for {} s", SAVE_TIMEOUT.as_secs());
-        stopped.ok().map(drop).with_context(silence)
+        saved.ok().with_context(silence)
+    }
+
+    async fn save(&self) {
+        match (self.leader.as_ref()).is_some_and(|it| !it.roster().ranks.is_empty()) {
+            true => join_all(self.spaces.iter().map(Space::suspend)).await,
+            false => join_all(self.spaces.iter().map(Space::shut_down)).await,
+        };
+        if let Some(leader) = &self.leader {
+            leader.leave().await;
+        }
     }
 
     /// Whether the process could end now and lose no play.

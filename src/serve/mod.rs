@@ -13,6 +13,7 @@ mod http;
 mod http_connections;
 mod lan;
 pub(crate) mod local;
+mod migration;
 #[cfg(any(test, not(feature = "web")))]
 mod no_pages;
 #[cfg(feature = "web")]
@@ -23,6 +24,7 @@ mod site;
 mod source_watch;
 mod standalone;
 mod stopping;
+pub(crate) mod successor;
 
 #[cfg(not(feature = "web"))]
 use self::no_pages as pages;

@@ -6,6 +6,7 @@ use evershard_assets::Assets;
 const ANSWER: &str = "not found: this server was built without the cargo feature `web`, \
     so it has no console, viewer, game page or web client\n";
 
+#[derive(Clone)]
 pub(super) struct Pages;
 
 impl Pages {

@@ -30,8 +30,10 @@ const POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; 
     object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 /// Every file, by the path of its URL. A request never reaches the disk.
+#[derive(Clone)]
 pub(super) struct Pages(BTreeMap<String, File>);
 
+#[derive(Clone)]
 struct File {
     bytes: Bytes,
     content_type: String,

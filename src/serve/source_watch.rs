@@ -46,7 +46,14 @@ pub(super) struct SourceWatch {
 
 impl SourceWatch {
     /// Returns once the worlds are to run the files as they are now, and goes on watching.
-    pub async fn start(node: &Node, assets: Assets, maps: MapList, memory_file: Option<PathBuf>) {
+    /// A store that `is_inherited` from another host has taken the same files into account already.
+    pub async fn start(
+        node: &Node,
+        assets: Assets,
+        maps: MapList,
+        memory_file: Option<PathBuf>,
+        is_inherited: bool,
+    ) {
         let remembered = memory_file.as_ref().and_then(|file| fs::read(file).ok());
         let followed = remembered.and_then(|json| serde_json::from_slice(&json).ok());
         let files = ScriptFile::list(&assets).into_iter();
@@ -59,6 +66,11 @@ impl SourceWatch {
             followed: followed.unwrap_or_default(),
             refused: Texts::new(),
         };
+        if is_inherited {
+            for (name, text) in watch.changed_files() {
+                watch.settle(name, text, Ok(()));
+            }
+        }
         watch.follow_changes(true).await;
         if watch.assets.root().is_some() {
             node.spawn(watch.run());
@@ -235,6 +247,14 @@ impl SourceWatch {
         }
         true
     }
+}
+
+/// The path and the text of each script and table that can be read.
+pub(super) fn texts(assets: &Assets) -> impl Iterator<Item = (String, String)> {
+    files(assets).into_iter().filter_map(|(name, path)| {
+        let text = decode(&name, &assets.read(&path).ok()?).ok()?;
+        Some((path, text))
+    })
 }
 
 /// The path of each script and table, by its name in the store.

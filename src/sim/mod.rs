@@ -28,6 +28,7 @@ mod bot;
 mod checks;
 mod cluster;
 mod fault;
+mod hosts;
 mod infrastructure;
 mod invariant;
 mod logs;

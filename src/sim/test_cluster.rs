@@ -10,6 +10,7 @@ use super::{
     Cluster, GameChecks, Report,
     bot::Bot,
     checks::{leftovers, recovery},
+    hosts::{self, Lan},
     nemesis, probe,
     run::Run,
     supervisor::Supervisor,
@@ -147,6 +148,47 @@ impl TestCluster {
         })
     }
 
+    /// One run in which the bots host the game themselves, and most of them are
+    /// [successors](crate::Game::successor). Hosts and successors quit, are killed, are split from each
+    /// other and have slow links, as the seed decides.
+    ///
+    /// After each fault there has to be one host again, with every player. The game's invariants are
+    /// checked across hosts whenever the first successor has lived.
+    ///
+    /// # Panics
+    ///
+    /// With fewer than two bots.
+    #[track_caller]
+    pub fn run_with_successors(&self, seed: u64) -> Report {
+        assert!(self.bots >= 2, "a host and a successor need two bots");
+        self.plan(seed).execute(async |infrastructure| {
+            let timeline = infrastructure.timeline.clone();
+            let game_spec = GameSpec {
+                grace: GameSpec::GRACE,
+                ..self.game_spec.clone()
+            };
+            let (checks, behaviour) = (self.game_checks.clone(), self.behaviour.clone());
+            let lan = Lan::new(infrastructure, game_spec, checks, behaviour);
+            tokio::select! {
+                biased;
+                () = timeline.until_violated() => {}
+                result = hosts::run(&lan, self.bots, self.duration) => if let Err((checker, why)) = result {
+                    timeline.violation(checker, format!("{why:#}"));
+                },
+            }
+        })
+    }
+
+    fn plan(&self, seed: u64) -> Run {
+        Run {
+            seed,
+            log_level: self.log_level,
+            real_time: false,
+            link_timeout: None,
+            game_checks: self.game_checks.clone(),
+        }
+    }
+
     fn simulate(
         &self,
         seed: u64,
@@ -154,14 +196,7 @@ impl TestCluster {
         tick_cost: Duration,
         faults: impl AsyncFnOnce(&Cluster),
     ) -> Report {
-        let run = Run {
-            seed,
-            log_level: self.log_level,
-            real_time: false,
-            link_timeout: None,
-            game_checks: self.game_checks.clone(),
-        };
-        run.execute(async |infrastructure| {
+        self.plan(seed).execute(async |infrastructure| {
             let timeline = infrastructure.timeline.clone();
             let supervisor = Supervisor::start(
                 infrastructure,

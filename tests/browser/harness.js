@@ -119,6 +119,13 @@ export async function startTerminal(t, dev, name) {
   };
 }
 
+/** Starts a terminal client that is willing to take over from `dev`. `hosting()` gives its URL once it has. */
+export async function startSuccessor(t, dev) {
+  const client = run(t, dev.folder, ["client", dev.url, "--guest", "--successor", "--json"]);
+  await client.next("the successor has entered", ({ event }) => event === "entered");
+  return { hosting: async () => (await client.next("the successor hosts", ({ event }) => event === "hosting")).url };
+}
+
 /**
  * Opens `url` in a profile of its own. An uncaught error, or anything that the content security
  * policy blocks, fails the test. `prepare(page)` runs before the page loads. With `proceeds`, it

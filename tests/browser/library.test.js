@@ -5,7 +5,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { openPage, startDev, until } from "./harness.js";
+import { openPage, startDev, startSuccessor, until } from "./harness.js";
 import { Relay } from "./relay.js";
 
 /** Runs in the page, and gives it the words that the tests use there. */
@@ -359,6 +359,30 @@ test("a client falls back to the WebSocket when UDP is dropped, from the start o
     return (await eventually(() => globalThis.bob.heard("rpc")[0])).value;
   });
   assert.deepEqual(said, { text: "still here" });
+});
+
+test("a page follows its game to another player's host", async (t) => {
+  const dev = await startDev(t, ["--successors"]);
+  const [successor, page] = await Promise.all([startSuccessor(t, dev), openPage(t, `${dev.url}/healthz`)]);
+  await page.evaluate(furnish, "webtransport");
+  await page.evaluate(async () => {
+    const [ada] = (globalThis.players = [await play("ada"), await play("bob", { transport: "websocket" })]);
+    for (const player of globalThis.players) player.on("host_changed", ({ url }) => (player.hostUrl = url));
+    await ada.call("Give", { to: "bob", credits: 3 });
+    await eventually(() => ada.heard("rpc").some(({ name }) => name === "Gave"));
+  });
+
+  await dev.stop("SIGKILL");
+
+  const seen = await page.evaluate(async () => {
+    const { players } = globalThis;
+    await eventually(() => players.every((it) => it.hostUrl));
+    await players[0].call("Give", { to: "bob", credits: 1 });
+    await eventually(() => players[1].me?.components.Wallet?.credits === 104);
+    return players.map((it) => [it.hostUrl, it.stats.transport]);
+  });
+  const url = await successor.hosting();
+  assert.deepEqual(seen, [[url, "webtransport"], [url, "websocket"]]);
 });
 
 test("a client that has no way in says which step failed", async (t) => {

@@ -7,8 +7,8 @@ use evershard_sdk::Language;
 use crate::{
     game, messages,
     programs::{
-        ROOT, assert_passes, build, library_folder, play_the_sample_game, run_example,
-        write_sources,
+        ROOT, assert_passes, build, follow_a_migration, library_folder, play_the_sample_game,
+        run_example, write_sources,
     },
     support::Process,
 };
@@ -54,6 +54,11 @@ fn cpp_gets_replies_and_plays_a_lockstep_match() {
 #[test]
 fn cpp_messages_round_trip_against_prost() {
     messages::assert_round_trips(program("cpp"));
+}
+
+#[test]
+fn follows_a_game_to_its_next_host() {
+    follow_a_migration(program("play"));
 }
 
 #[test]

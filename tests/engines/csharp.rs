@@ -8,8 +8,8 @@ use evershard_sdk::Language;
 use crate::{
     game, messages,
     programs::{
-        ROOT, assert_passes, build, library_folder, play_the_sample_game, run_example,
-        write_sources,
+        ROOT, assert_passes, build, follow_a_migration, library_folder, play_the_sample_game,
+        run_example, write_sources,
     },
     support::Process,
 };
@@ -68,6 +68,11 @@ macro_rules! tests_on {
 
 tests_on!(dotnet, &format!("{ROOT}/tests/dotnet"));
 tests_on!(mono, "mono");
+
+#[test]
+fn follows_a_game_to_its_next_host() {
+    follow_a_migration(program("mono"));
+}
 
 #[test]
 fn the_manuals_example_buys_ore() {

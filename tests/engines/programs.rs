@@ -13,7 +13,7 @@ use prost_reflect::DescriptorPool;
 use crate::{
     harness::Cluster,
     protos::Everything,
-    support::{Process, Server, dev, evershard, run},
+    support::{Process, Server, Terminal, dev, evershard, json_command, run},
 };
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -102,5 +102,17 @@ pub fn play_the_sample_game(mut command: Command) {
     program.event("kill_my_gateway");
     let _second = cluster.add("game", &[]);
     first.process.kill();
+    assert_passes(program);
+}
+
+/// Gives a program the URL of a player's host that has a successor, and kills it when it asks.
+pub fn follow_a_migration(mut command: Command) {
+    let data = tempfile::tempdir().unwrap();
+    let mut host = Server::start(dev(data.path()).arg("--successors"));
+    let successor = format!("client {} --guest --successor", host.url);
+    let _successor = Terminal::start(&mut json_command(&successor));
+    let mut program = Process::spawn(command.args(["follow", &host.url]));
+    program.event("kill_my_host");
+    host.process.kill();
     assert_passes(program);
 }

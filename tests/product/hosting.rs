@@ -6,7 +6,7 @@ use std::{
 };
 
 use evershard::{
-    Game, Host, HostOptions,
+    Game, Host, HostOptions, SuccessorState,
     client::{
         Account, Client, CloseReason, Connector, Point,
         lan::{Browser, FoundHost},
@@ -196,6 +196,75 @@ async fn bad_options_are_named() {
         let error = Game::new("ships").host(options).await.unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_host_that_quits_hands_over_everything_and_comes_back_as_a_player() {
+    let (game, data) = (
+        Game::new("ships").version("1.2"),
+        tempfile::tempdir().unwrap(),
+    );
+    let options = HostOptions::new().successors().data(data.path());
+    let first = host(options.clone()).await;
+    let connector = Connector::new(first.url()).unwrap();
+    let refused = (Game::new("ships").version("1.3"))
+        .successor(&connector, HostOptions::new())
+        .await;
+    let refused = refused.unwrap_err().to_string();
+    assert!(
+        refused.contains("the game is ships 1.3 here, and ships 1.2 at the host"),
+        "{refused}"
+    );
+    let leaver = game
+        .successor(&connector, HostOptions::new())
+        .await
+        .unwrap();
+    let mut heir = game
+        .successor(&connector, HostOptions::new())
+        .await
+        .unwrap();
+    assert_eq!(heir.state(), SuccessorState::Following { rank: Some(2) });
+    leaver.stop().await.unwrap();
+    assert_eq!(
+        heir.changed().await,
+        SuccessorState::Following { rank: Some(1) }
+    );
+    let owner = connector.play(Account::guest(), None).await.unwrap();
+    let friend = connector.play(Account::guest(), None).await.unwrap();
+    owner.walk_to(2.5, 0.5).await;
+    // Its arrival is in no commit yet, as a rule.
+    friend.walk_to(1.5, 0.5).await;
+    let (key, world) = (owner.guest_key().unwrap().clone(), friend.world());
+    friend.take_views();
+
+    drop(owner);
+    first.stop().await.unwrap();
+
+    friend.fresh_view().await;
+    let arrived = || friend.position() == Some(Point::new(1.5, 0.5));
+    timeout(TIMEOUT, friend.wait_until(|_| arrived()))
+        .await
+        .unwrap()
+        .unwrap();
+    assert_eq!(friend.world(), world);
+    let SuccessorState::Hosting { url, .. } = heir.state() else {
+        panic!("{heir:?}");
+    };
+    let moved = game.host(options.clone()).await.unwrap_err();
+    assert_eq!((moved.has_moved(), moved.moved_to()), (true, Some(&*url)));
+    // The friend's connector has followed.
+    let returned = game.successor(&connector, options.clone()).await.unwrap();
+    let owner = connector
+        .play(Account::returning_guest(key), None)
+        .await
+        .unwrap();
+    assert_eq!(owner.position(), Some(Point::new(2.5, 0.5)));
+
+    heir.stop().await.unwrap();
+    owner.log_out().await.unwrap();
+    returned.stop().await.unwrap();
+    // It was the last host, so its folder has the game again.
+    host(options).await.stop().await.unwrap();
 }
 
 #[test]

@@ -80,6 +80,7 @@ fn report_event(event: Event, view: &View, requests: &mut Requests, out: &mut Bu
         Event::Announcement { text } => _ = out.tell(EventKind::Announcement, &text),
         Event::Resuming => _ = out.tell(EventKind::Resuming, ""),
         Event::Resumed => _ = out.tell(EventKind::Resumed, ""),
+        Event::HostChanged { url } => _ = out.tell(EventKind::HostChanged, &url),
         Event::Dropped { .. } => _ = out.tell(EventKind::Dropped, ""),
         Event::Closed(closed) => {
             out.tell(EventKind::Closed, &closed.to_string()).reason = closed.reason.into();

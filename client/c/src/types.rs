@@ -174,6 +174,8 @@ pub enum EventKind {
     Dropped,
     /// The connection has ended for good: `text`, and an evershard_CloseReason in `reason`.
     Closed,
+    /// The game has moved to another player's host, whose URL is in `text`.
+    HostChanged,
 }
 
 /// Something that has happened. Messages are named in full, as in "ships.Wallet".

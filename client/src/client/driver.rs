@@ -64,6 +64,7 @@ impl Driver {
                         self.next = None;
                         self.dialling = Some(self.dialer.clone().redial(dial).boxed());
                     }
+                    ConnectionAction::FollowHost(url) => self.dialer.discovery.follow(&url),
                     ConnectionAction::StopDialling => self.dialling = None,
                     ConnectionAction::Greet(hello) => {
                         let next = self.next.as_ref().expect("it was dialled");

@@ -91,8 +91,12 @@ impl GatewayDialer {
             named.retain(|gateway| !dial.gateways.contains(gateway));
             self.connect(&named).await
         };
-        let attempts = vec![self.connect(&dial.gateways).boxed(), elsewhere.boxed()];
-        match timeout(REDIAL_TIMEOUT, first_success(attempts, dial.head_start)).await {
+        let attempts = match dial.head_start {
+            Some(_) => vec![self.connect(&dial.gateways).boxed(), elsewhere.boxed()],
+            None => Vec::from_iter(dial.gateways.chunks(1).map(|it| self.connect(it).boxed())),
+        };
+        let head_start = dial.head_start.unwrap_or_default();
+        match timeout(REDIAL_TIMEOUT, first_success(attempts, head_start)).await {
             Ok(Ok(dialled)) => return Some(dialled),
             Ok(Err(errors)) => debug!(?errors, "an attempt to resume failed"),
             Err(_) => debug!("an attempt to resume got no answer"),

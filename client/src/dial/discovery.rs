@@ -1,10 +1,11 @@
 //! Finding gateways.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use evershard_protocol::proto::login::Gateway;
 use evershard_transport::http_client::{HttpClient, PlainHttp, read_body, root_cause};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::race::first_success;
@@ -22,6 +23,12 @@ pub trait Discovery: Send + Sync {
     async fn login_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError>;
     /// The game gateways to use now, the best first.
     async fn game_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError>;
+    /// Where a player's host takes successors.
+    async fn succession_ports(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        Ok(Vec::new())
+    }
+    /// The game has moved to the player's host at `url`, which is to be asked from now on.
+    fn follow(&self, _url: &str) {}
 }
 
 /// A simulation's fixed login gateway.
@@ -37,7 +44,7 @@ impl Discovery for Gateway {
 }
 
 /// Asks `GET /login` or `GET /game` of each server in turn.
-pub(crate) struct HttpDiscovery(Vec<HttpClient>);
+pub(crate) struct HttpDiscovery(Mutex<Arc<[HttpClient]>>);
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -84,16 +91,17 @@ impl HttpDiscovery {
                 cause: cause.to_string(),
             })
         });
-        sources.collect::<Result<_, _>>().map(Self)
+        Ok(Self(Mutex::new(sources.collect::<Result<_, _>>()?)))
     }
 
     /// Whether any of its servers is asked over HTTPS.
     pub fn is_encrypted(&self) -> bool {
-        self.0.iter().any(|source| source.url.scheme() == "https")
+        (self.0.lock().iter()).any(|source| source.url.scheme() == "https")
     }
 
     async fn ask(&self, path: &str) -> Result<Vec<Gateway>, DiscoveryError> {
-        let attempts = self.0.iter().map(|source| async move {
+        let sources = self.0.lock().clone();
+        let attempts = sources.iter().map(|source| async move {
             get(source, path).await.map_err(|error| {
                 let origin = source.url.origin().ascii_serialization();
                 let cause = root_cause(&*error);
@@ -113,6 +121,16 @@ impl Discovery for HttpDiscovery {
 
     async fn game_gateways(&self) -> Result<Vec<Gateway>, DiscoveryError> {
         self.ask("game").await
+    }
+
+    async fn succession_ports(&self) -> Result<Vec<Gateway>, DiscoveryError> {
+        self.ask("game/successors").await
+    }
+
+    fn follow(&self, url: &str) {
+        if let Ok(Self(sources)) = Self::new(url) {
+            *self.0.lock() = sources.into_inner();
+        }
     }
 }
 

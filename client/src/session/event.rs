@@ -23,6 +23,11 @@ pub enum Event {
     /// The connection is back, or has moved off a gateway that is draining. Unless the old
     /// one recovered, a fresh view follows.
     Resumed,
+    /// The game has moved to another player's host. It follows [`Event::Resumed`].
+    HostChanged {
+        /// Where players sign in now. This client's [`Connector`](crate::Connector) goes there too.
+        url: String,
+    },
     /// Events were not read in time, and are lost. Changes to the view go first, since the view
     /// still tells of them; RPCs and outcomes go last.
     Dropped {

@@ -262,7 +262,11 @@ impl GameSession {
                 self.collect_events(now);
                 self.update_prediction(now);
             }
-            Welcome(welcome) => self.resumer.handle_welcome(welcome),
+            Welcome(welcome) => {
+                if let Some(url) = self.resumer.handle_welcome(welcome) {
+                    self.emit(now, Event::HostChanged { url });
+                }
+            }
             Waiting(waiting) => {
                 self.is_waiting = true;
                 let message = waiting.message;

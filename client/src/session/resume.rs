@@ -36,14 +36,17 @@ pub(crate) enum ConnectionAction {
     Switch,
     /// Drop the current connection, which has ended.
     Disconnect,
+    /// Have discovery ask this URL from now on.
+    FollowHost(String),
 }
 
 /// After `delay`, dial `gateways`. After `head_start` more, dial those that discovery names too.
+/// Without one they are a player's host and its successors, to dial at once and alone.
 #[derive(Clone)]
 pub(crate) struct Dial {
     pub delay: Duration,
     pub gateways: Vec<Gateway>,
-    pub head_start: Duration,
+    pub head_start: Option<Duration>,
 }
 
 enum ResumeState {
@@ -110,8 +113,13 @@ impl Resumer {
         self.highest_attempt > self.attempt
     }
 
-    pub fn handle_welcome(&mut self, welcome: Welcome) {
-        self.welcome = welcome;
+    /// Returns the host's URL, if the game has another host than at the last welcome.
+    pub fn handle_welcome(&mut self, welcome: Welcome) -> Option<String> {
+        let former = mem::replace(&mut self.welcome, welcome).host_url;
+        let url = &self.welcome.host_url;
+        let moved = (!former.is_empty() && former != *url).then(|| url.clone());
+        (self.actions).extend(moved.clone().map(ConnectionAction::FollowHost));
+        moved
     }
 
     /// The current connection is lost or silent. Returns whether that is news to the player.
@@ -136,7 +144,7 @@ impl Resumer {
     pub fn relocate(&mut self, gateways: Vec<Gateway>) {
         if self.has_ticket() && !self.is_trying() {
             self.is_relocating = true;
-            self.dial(gateways, NAMED_HEAD_START, FIRST_BACKOFF);
+            self.dial(gateways, Some(NAMED_HEAD_START), FIRST_BACKOFF);
         }
     }
 
@@ -169,6 +177,14 @@ impl Resumer {
 
     /// Dials the standby, the last gateway unless that is being left, and those that discovery names.
     pub fn redial(&mut self, is_repeat: bool) {
+        let first_delay = if is_repeat {
+            REPEAT_BACKOFF
+        } else {
+            FIRST_BACKOFF
+        };
+        if !self.welcome.hosts.is_empty() {
+            return self.dial(self.welcome.hosts.clone(), None, first_delay);
+        }
         let standby = self.welcome.standby.clone();
         // In a repeat, the standby may be the one that has just turned the client away.
         let is_preferred = standby.is_some() && !is_repeat;
@@ -178,16 +194,8 @@ impl Resumer {
             Duration::ZERO
         };
         let last = (!self.is_relocating).then(|| self.gateway.clone());
-        let first_delay = if is_repeat {
-            REPEAT_BACKOFF
-        } else {
-            FIRST_BACKOFF
-        };
-        self.dial(
-            standby.into_iter().chain(last).collect(),
-            head_start,
-            first_delay,
-        );
+        let gateways = standby.into_iter().chain(last).collect();
+        self.dial(gateways, Some(head_start), first_delay);
     }
 
     /// Ends a wait that is over. Returns the next connection's first message if it takes over.
@@ -212,7 +220,12 @@ impl Resumer {
         None
     }
 
-    fn dial(&mut self, gateways: Vec<Gateway>, head_start: Duration, first_delay: Duration) {
+    fn dial(
+        &mut self,
+        gateways: Vec<Gateway>,
+        head_start: Option<Duration>,
+        first_delay: Duration,
+    ) {
         let mut backoff = Backoff::new(&self.random, first_delay, LONGEST_BACKOFF);
         let dial = Dial {
             delay: backoff.next_delay(),

@@ -53,6 +53,9 @@ pub(super) enum Report {
     Erased,
     Resuming,
     Resumed,
+    HostChanged {
+        url: String,
+    },
     Error {
         message: String,
     },
@@ -84,6 +87,7 @@ impl Report {
             Event::Announcement { text } => Self::Announcement { text },
             Event::Resuming => Self::Resuming,
             Event::Resumed => Self::Resumed,
+            Event::HostChanged { url } => Self::HostChanged { url },
             Event::Dropped { count } => {
                 Self::error(format!("{count} events came too fast to be printed"))
             }
@@ -155,6 +159,7 @@ impl Report {
             Self::Erased => "the account is erased".into(),
             Self::Resuming => "the connection is down; resuming".into(),
             Self::Resumed => "resumed".into(),
+            Self::HostChanged { url } => format!("the host is now at {url}"),
             Self::Error { message } => format!("error: {message}"),
             Self::Closed { reason, message } => match message.as_str() {
                 "" => format!("closed ({reason})"),

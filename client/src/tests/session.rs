@@ -82,7 +82,9 @@ impl Pair {
                 ConnectionAction::Dial(dial) => self.dial_ends = Some(self.now + dial.delay),
                 ConnectionAction::StopDialling => self.dial_ends = None,
                 ConnectionAction::Greet(frame) => self.answer_ticket(hello(frame).attempt),
-                ConnectionAction::Switch | ConnectionAction::Disconnect => {}
+                ConnectionAction::Switch
+                | ConnectionAction::Disconnect
+                | ConnectionAction::FollowHost(_) => {}
             }
         }
         while let Some(output) = self.session.poll_output(self.now) {

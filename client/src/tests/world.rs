@@ -58,7 +58,7 @@ impl World {
         world.tell(from_game::Kind::Welcome(Welcome {
             ticket,
             grace_ms,
-            standby: None,
+            ..Welcome::default()
         }));
         world.enter("harbor");
         world

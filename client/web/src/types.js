@@ -227,6 +227,7 @@
  * @property {{}} resuming The link is down.
  * @property {{}} resumed The link is back, or has moved to another gateway.
  * @property {{ text: string }} announcement An operator speaks to every player.
+ * @property {{ url: string }} host_changed The game has moved to another player's host, where players now sign in.
  * @property {{ reason: CloseReason, message: string }} closed Always the last event.
  */
 

@@ -64,6 +64,21 @@ test("the standby is dialled first, and discovery is asked only if it fails", as
   }
 });
 
+test("a player's host is followed by its successors, and discovery is not asked", async () => {
+  const { client, peers, time, network } = await stage();
+  const [welcome, moves] = [{ ticket: Uint8Array.of(2), grace_ms: GRACE_MS }, []];
+  client.on("host_changed", ({ url }) => moves.push(url));
+  peers[0].say({ welcome: { ...welcome, hosts: ["one", "two", "three"].map(gatewayAt), host_url: "http://one" } });
+  Object.assign(network, { up: ["stale"], named: ["stale"] });
+  peers[0].close("lost");
+  await time.pass(1000);
+  network.up.push("three");
+  await time.pass(3000);
+  peers[1].say({ welcome: { ...welcome, host_url: "http://three" } });
+  await time.pass(0);
+  assert.deepEqual([peers.map(({ address }) => address), moves], [["one", "three"], ["http://three"]]);
+});
+
 test("the gateway that was lost is dialled only when discovery names no other that answers", async () => {
   for (const [named, expected] of [[["one", "two"], "two"], [["gone"], "one"], [[], "one"]]) {
     const { peers, time, network } = await stage();

@@ -108,7 +108,7 @@ impl Placement {
         let (caller, loads) = (Caller::new(node), settings.loads_per_second.max(1));
         Self {
             node: node.clone(),
-            spaces: Spaces::new(node, &caller),
+            spaces: Spaces::new(node, &caller, settings.directory_refill),
             moves: MoveLog::new(node, &caller),
             caller,
             maps: MapIndex::new(maps, settings.homeless_timeout),

@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use clap::{ArgAction, Args, value_parser};
-use evershard_cluster::settings::{count, defaults, seconds};
+use evershard_cluster::{
+    node::LEASE_RENEWAL,
+    settings::{count, defaults, seconds},
+};
 
 /// How an appmgr behaves. It has no `Debug`, because it holds a secret.
 /// [`evershard_cluster::settings`] says how to add a setting.
@@ -47,6 +50,10 @@ pub struct Settings {
     /// Keep it below the games' placement timeout.
     #[arg(skip = Duration::from_secs(30))]
     pub homeless_timeout: Duration,
+    /// A directory that has only just answered may have come back empty. By the end of this, every
+    /// live space has put its lease there again.
+    #[arg(skip = 2 * LEASE_RENEWAL)]
+    pub directory_refill: Duration,
     /// The pause between two comparisons of the store's worlds with what spaces run. Each costs a
     /// call to every space and one to dbmgr.
     #[arg(skip = Duration::from_secs(1))]

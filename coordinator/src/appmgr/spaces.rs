@@ -5,10 +5,7 @@ use std::{
     time::Duration,
 };
 
-use evershard_cluster::{
-    calls::Caller,
-    node::{LEASE_RENEWAL, Node},
-};
+use evershard_cluster::{calls::Caller, node::Node};
 use evershard_protocol::{
     actors::kind_of_map,
     ids::{NodeId, WorldId},
@@ -38,9 +35,6 @@ const UNLEASED_TIMEOUT: Duration = Duration::from_millis(400);
 /// How long a space that was found dead counts as dead without being asked again.
 const DEAD_LIFETIME: Duration = Duration::from_secs(5);
 const DEATH_POLL: Duration = Duration::from_millis(20);
-/// A directory that has only just answered may have come back empty. By the end of this, every
-/// live space has put its lease there again.
-const REFILL: Duration = LEASE_RENEWAL.saturating_mul(2);
 pub const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The characters that a new world is taken to bring, until its space's lease shows them.
 const NEW_WORLD_LOAD: u64 = 5;
@@ -57,6 +51,7 @@ pub struct Spaces {
     deaths: Notify,
     /// Since when the directory has answered every time.
     answering_since: Mutex<Option<Instant>>,
+    refill: Duration,
     choices: Mutex<RecentChoices>,
 }
 
@@ -135,7 +130,7 @@ fn identity(report: &WorldReport) -> (u64, u64) {
 }
 
 impl Spaces {
-    pub fn new(node: &Node, caller: &Caller) -> Self {
+    pub fn new(node: &Node, caller: &Caller, refill: Duration) -> Self {
         Self {
             node: node.clone(),
             caller: caller.clone(),
@@ -143,6 +138,7 @@ impl Spaces {
             dead: Mutex::default(),
             deaths: Notify::new(),
             answering_since: Mutex::default(),
+            refill,
             choices: Mutex::new(RecentChoices::new()),
         }
     }
@@ -358,7 +354,7 @@ impl Spaces {
 
     /// Whether every live space must be known by now.
     pub fn has_refilled(&self) -> bool {
-        (self.answering_since.lock()).is_some_and(|since| since.elapsed() >= REFILL)
+        (self.answering_since.lock()).is_some_and(|since| since.elapsed() >= self.refill)
     }
 
     fn knows(&self, address: &str) -> bool {

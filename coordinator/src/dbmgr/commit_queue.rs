@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use evershard_cluster::{calls::Failure, node::Node};
 use evershard_protocol::proto::store::{Commit, CommitAnswer};
-use evershard_store::{Store, StoreError, rules::commits};
+use evershard_store::{Redo, Store, StoreError, rules::commits};
 use prometheus_client::metrics::gauge::Gauge;
 use prost::Message;
 use tokio::{
@@ -135,6 +135,9 @@ async fn answer(store: &dyn Store, group: Vec<Waiting>, now: Duration) {
         let commits: Vec<_> = group.iter().map(|waiting| &waiting.commit).collect();
         let durable = async move {
             let answers = commits::apply(transaction.tables(), &commits, now).await?;
+            if let Some(log) = transaction.redo_log() {
+                log.push(Redo::commits(&commits, now, &answers));
+            }
             transaction.commit().await.map(|()| answers)
         };
         match durable.await {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 
 use evershard_cluster::node::Node;
 use evershard_store::{
-    Store, StoreError,
+    Redo, Store, StoreError,
     rules::maintenance::{Progress, Task},
 };
 use tokio::{
@@ -68,6 +68,9 @@ async fn run_batch(store: &dyn Store, task: Task, now: Duration) -> Result<Progr
     let mut transaction = store.begin().await?;
     let progress = task.run(transaction.tables(), now).await?;
     if progress != Progress::Idle {
+        if let Some(log) = transaction.redo_log() {
+            log.extend(Redo::maintenance(task, now));
+        }
         transaction.commit().await?;
     }
     Ok(progress)

@@ -14,7 +14,7 @@ use evershard_protocol::{
 };
 use evershard_transport::{Closed, Connection, Inbound, Inbox};
 use prost::Message;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use tracing::{Span, debug, warn};
 
 use super::{
@@ -23,6 +23,7 @@ use super::{
     grace::Grace,
     relay::Admission,
     standby::Standbys,
+    succession::{HostsWatch, Succession},
     ticket::{Ticket, Tickets},
 };
 use crate::{
@@ -47,6 +48,7 @@ pub struct Lobby {
     tickets: Tickets,
     grace: Grace,
     standbys: Standbys,
+    succession: Option<Arc<Succession>>,
     hello_timeout: Duration,
     start: Instant,
 }
@@ -59,6 +61,7 @@ impl Lobby {
             tickets: Tickets::new(&node.secret),
             grace: Grace::follow(node, settings.grace),
             standbys: Standbys::follow(node),
+            succession: settings.succession.clone(),
             hello_timeout: settings.hello_timeout,
             start: Instant::now(),
         }
@@ -75,14 +78,21 @@ impl Lobby {
         Span::current().record("account", admission.grant.account);
         self.set_online(admission, true).await;
         let standby = self.standbys.choose(None);
-        self.send_ticket(admission, connection, standby.clone());
+        let succession = self.succession.as_deref();
+        let _counted = succession.map(|it| it.count(admission.grant.account));
+        let mut hosts = HostsWatch::new(succession);
+        self.send_ticket(admission, connection, standby.clone(), &mut hosts);
         let closed = tokio::select! {
             biased;
             () = client.closing.cancelled() => shutting_down(),
-            never = self.renew(admission, connection, standby) => match never {},
+            never = self.renew(admission, connection, standby, &mut hosts) => match never {},
             // Last, so that a flood cannot starve the others.
             closed = self.relay.serve(client.id, admission, connection, inbox) => closed,
         };
+        // A host that leaves has just said who follows it.
+        if hosts.has_changed() {
+            self.send_ticket(admission, connection, None, &mut hosts);
+        }
         self.set_online(admission, false).await;
         closed
     }
@@ -101,23 +111,26 @@ impl Lobby {
         Ok(Admission { grant, attempt })
     }
 
-    /// Renews the online flag, the ticket and the standby, for as long as it is polled.
+    /// Renews the online flag, the ticket, the standby and the hosts, for as long as it is polled.
     async fn renew(
         &self,
         admission: Admission,
         connection: &Connection,
         mut standby: Option<Gateway>,
+        hosts: &mut HostsWatch<'_>,
     ) -> Infallible {
         let (mut ticket_sent, mut grace) = (Instant::now(), self.grace.get());
         loop {
             // On a whole second, so that many clients share one wake-up.
             let second = Duration::from_secs(self.start.elapsed().as_secs());
-            sleep_until(self.start + second + FLAG_RENEWAL).await;
+            while (timeout_at(self.start + second + FLAG_RENEWAL, hosts.changed()).await).is_ok() {
+                self.send_ticket(admission, connection, standby.clone(), hosts);
+            }
             self.set_online(admission, true).await;
             let now = (self.grace.get(), self.standbys.choose(standby.as_ref()));
             if ticket_sent.elapsed() >= TICKET_RENEWAL || grace != now.0 || standby != now.1 {
                 (ticket_sent, (grace, standby)) = (Instant::now(), now);
-                self.send_ticket(admission, connection, standby.clone());
+                self.send_ticket(admission, connection, standby.clone(), hosts);
             }
         }
     }
@@ -184,8 +197,14 @@ impl Lobby {
         }
     }
 
-    fn send_ticket(&self, admission: Admission, connection: &Connection, standby: Option<Gateway>) {
-        let grace = self.grace.get();
+    fn send_ticket(
+        &self,
+        admission: Admission,
+        connection: &Connection,
+        standby: Option<Gateway>,
+        hosts: &mut HostsWatch,
+    ) {
+        let (grace, hosts) = (self.grace.get(), hosts.take());
         let welcome = Welcome {
             ticket: self.tickets.sign(Ticket {
                 grant: admission.grant,
@@ -194,6 +213,8 @@ impl Lobby {
             }),
             grace_ms: grace.as_millis().try_into().unwrap_or(u32::MAX),
             standby,
+            hosts: hosts.gateways,
+            host_url: hosts.url,
         };
         send_frame(connection, 0, from_game::Kind::Welcome(welcome));
     }

@@ -13,6 +13,7 @@ mod relay;
 mod settings;
 mod space_link;
 mod standby;
+mod succession;
 mod ticket;
 
 use std::{sync::Arc, time::Duration};
@@ -25,6 +26,7 @@ use evershard_protocol::proto::{
 };
 use evershard_transport::Server;
 pub use settings::Settings;
+pub use succession::Succession;
 pub use ticket::{Ticket, Tickets};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;

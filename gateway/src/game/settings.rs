@@ -1,8 +1,10 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use clap::Args;
 use evershard_cluster::settings::{count, defaults, seconds};
 use evershard_transport::host_port::HostPort;
+
+use super::succession::Succession;
 
 /// How a game gateway behaves. [`evershard_cluster::settings`] says how to add a setting.
 #[derive(Args, Clone, Debug)]
@@ -35,6 +37,9 @@ pub struct Settings {
     /// How long a player waits for a world before being told to try again.
     #[arg(skip = Duration::from_secs(60))]
     pub placement_timeout: Duration,
+    /// On a player's host that can migrate.
+    #[arg(skip)]
+    pub succession: Option<Arc<Succession>>,
 }
 
 impl Default for Settings {

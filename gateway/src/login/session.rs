@@ -146,6 +146,14 @@ impl LoginSessions {
     ) -> Result<reply::Kind, Refused> {
         use request::Kind::*;
         let out_of_order = |message| Err(refuse(Refusal::OutOfOrder, message));
+        let has_credentials = matches!(
+            request,
+            Register(_) | SignIn(_) | Token(_) | ResetPassword(_) | ChangePassword(_) | Upgrade(_)
+        );
+        if has_credentials && self.settings.guests_only {
+            let message = "this host takes guests only, since other players may take it over";
+            return Err(refuse(Refusal::NoRegistration, message));
+        }
         match *state {
             LoginState::AwaitingHello => {
                 let Hello(hello) = request else {

@@ -65,6 +65,9 @@ pub struct Settings {
     /// Checks passwords when there is no `accounts_url`, for tests.
     #[arg(skip)]
     pub account_service: Option<Arc<dyn AccountService>>,
+    /// Refuses every request that has a password or a token, since other players get the store.
+    #[arg(skip)]
+    pub guests_only: bool,
     /// How long a client has to reach the game gateway.
     #[arg(skip = Duration::from_secs(30))]
     pub token_lifetime: Duration,

@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod directory;
 pub mod discovery;
+pub mod latest;
 pub mod link;
 mod membership;
 pub mod node;

@@ -11,7 +11,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use prost::Message;
 
 use crate::{
-    Store, StoreError, Tables,
+    Redo, Store, StoreError, Tables,
     rules::{
         accounts, actors, commits, credentials, dbmgrs, dead_letters, leaderboards, mail, matches,
         operators, pages, personal_data, players, plugins, plugins::RuleError, profiles, support,
@@ -154,8 +154,15 @@ pub async fn answer_encoded(
             true => store.begin().await?,
             false => store.snapshot().await?,
         };
+        // A copy has to draw the same numbers.
+        let seed = (transaction.redo_log()).map(|_| context.random.below(u64::MAX));
+        let random = seed.map_or_else(|| context.random.clone(), Random::from_seed);
+        let context = &CallContext { random, ..*context };
         let reply = rule(transaction.tables(), request.clone(), context).await?;
         if writes {
+            if let Some((log, seed)) = transaction.redo_log().zip(seed) {
+                log.push(Redo::call(method, &request, context.now, seed, &reply));
+            }
             transaction.commit().await?;
         }
         if let Some(reply) = reply {
@@ -164,6 +171,13 @@ pub async fn answer_encoded(
     }
 }
 
+pub(crate) fn rule_named(name: &str) -> Option<&'static EncodedRule> {
+    let handler = HANDLERS.iter().find(|it| it.method.name == name)?;
+    Some(&*handler.rule)
+}
+
+type EncodedRule = Rule<Bytes, Result<Option<Bytes>, AnswerError>>;
+
 type Rule<Request, Outcome> = dyn for<'a> Fn(&'a mut dyn Tables, Request, &'a CallContext) -> BoxFuture<'a, Outcome>
     + Send
     + Sync;
@@ -171,7 +185,7 @@ type Rule<Request, Outcome> = dyn for<'a> Fn(&'a mut dyn Tables, Request, &'a Ca
 struct Handler {
     method: Method,
     kind: CallKind,
-    rule: Box<Rule<Bytes, Result<Option<Bytes>, AnswerError>>>,
+    rule: Box<EncodedRule>,
 }
 
 impl CallKind {

@@ -9,6 +9,8 @@ mod error;
 mod memory;
 #[allow(missing_docs, reason = "the names say it")]
 pub mod records;
+mod redo;
+mod replay;
 #[allow(missing_docs, reason = "`store.proto` documents each call")]
 pub mod rules;
 pub mod tables;
@@ -17,5 +19,7 @@ mod transaction;
 pub use calls::{AnswerError, CallContext, CallKind, answer, answer_encoded, methods};
 pub use error::{Result, StoreError};
 pub use memory::{MemoryStore, MemoryTransaction};
+pub use redo::Redo;
+pub use replay::{ReplayError, replay};
 pub use tables::Tables;
 pub use transaction::{Store, Transaction};

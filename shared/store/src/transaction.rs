@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use crate::{Result, Tables};
+use crate::{Redo, Result, Tables};
 
 /// Where accounts, characters and worlds are kept. Several dbmgrs may share one.
 #[async_trait]
@@ -29,6 +29,11 @@ pub trait Store: Send + Sync {
 pub trait Transaction: Send {
     /// Its reads and writes.
     fn tables(&mut self) -> &mut dyn Tables;
+    /// If copies follow this store: where a writer puts its [`Redo`] before it
+    /// commits.
+    fn redo_log(&mut self) -> Option<&mut Vec<Redo>> {
+        None
+    }
     /// Makes every write durable.
     async fn commit(self: Box<Self>) -> Result<()>;
 }

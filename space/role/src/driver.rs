@@ -231,6 +231,7 @@ impl Driver<'_> {
                     self.monitor = Some(monitor);
                     inbox.push(Input::HandOver);
                 }
+                Command::Suspend => inbox.push(Input::HandOver),
                 Command::ShutDown => inbox.push(Input::ShutDown),
                 Command::Drop(answer) => return Some(End::Asked(vec![answer])),
             }

@@ -64,6 +64,8 @@ pub(crate) enum Command {
     Drop(oneshot::Sender<()>),
     HandOver(Handover),
     Monitor(Arc<dyn Monitor>),
+    /// As `HandOver`, for whoever loads the world next.
+    Suspend,
     ShutDown,
 }
 

@@ -138,9 +138,22 @@ impl Space {
 
     /// Saves and releases every character, and stops every world. It waits for the store.
     pub async fn shut_down(&self) {
+        self.stop_all(|_| Command::ShutDown).await;
+    }
+
+    /// Saves and stops every world with its characters still in it, as a migration does.
+    pub async fn suspend(&self) {
+        self.stop_all(|world| match world.actor {
+            Some(_) => Command::ShutDown,
+            None => Command::Suspend,
+        })
+        .await;
+    }
+
+    async fn stop_all(&self, command: impl Fn(&WorldHandle) -> Command) {
         self.narrow_intake(Intake::ShuttingDown);
         while !self.worlds.lock().slots.is_empty() {
-            (self.all_worlds().iter()).for_each(|world| world.command(Command::ShutDown));
+            (self.all_worlds().iter()).for_each(|world| world.command(command(world)));
             tokio::time::sleep(self.game.step()).await;
         }
     }

@@ -82,40 +82,40 @@ impl Watched {
         }
         Box::new(self.inner).commit().await
     }
+}
 
-    /// Reads only what has changed, so that a commit does not cost a copy of the whole store.
-    async fn read_changes(&mut self) -> Result<Saved> {
-        let characters = self.inner.changed_characters();
-        let (instances, tx) = (self.inner.changed_instances(), self.inner.tables());
-        let mut saved = Saved::clone(&self.store.checks.saved());
-        saved.worlds = tx.open_worlds(WorldFilter::All).await?;
-        let owners = tx.ownership(&characters).await?;
-        let accounts = owners.values().map(|owner| owner.account).collect();
-        let mut records = tx
-            .characters(CharacterFilter::OfAccounts(&accounts))
-            .await?;
-        let mut sections = tx.character_sections(&characters).await?;
-        for id in characters {
-            let sections = sections.remove(&id).unwrap_or_default();
-            match records.remove(&id) {
-                Some(record) => {
-                    (saved.characters).insert(id, Arc::new(SavedCharacter { record, sections }))
-                }
-                None => saved.characters.remove(&id),
-            };
-        }
-        let everyone = saved.characters.keys().copied().collect();
-        saved.letters = tx.letters_to(&everyone).await?;
-        saved.actor_letters = tx.actor_letters(LetterFilter::All).await?;
-        let dead = tx.dead_letters(0, usize::MAX).await?.into_iter();
-        saved.dead_letters = dead.filter_map(|it| it.letter).collect();
-        saved.due_actors = (tx.due_actors(u64::MAX, &DueActor::default(), usize::MAX)).await?;
-        for key in instances {
-            let entities = tx.entity_sections(&key).await?;
-            saved.entities.insert(key, Arc::new(entities));
-        }
-        Ok(saved)
+/// Reads only what has changed, so that a commit does not cost a copy of the whole store.
+pub async fn read_changes(transaction: &mut MemoryTransaction, before: &Saved) -> Result<Saved> {
+    let characters = transaction.changed_characters();
+    let (instances, tx) = (transaction.changed_instances(), transaction.tables());
+    let mut saved = before.clone();
+    saved.worlds = tx.open_worlds(WorldFilter::All).await?;
+    let owners = tx.ownership(&characters).await?;
+    let accounts = owners.values().map(|owner| owner.account).collect();
+    let mut records = tx
+        .characters(CharacterFilter::OfAccounts(&accounts))
+        .await?;
+    let mut sections = tx.character_sections(&characters).await?;
+    for id in characters {
+        let sections = sections.remove(&id).unwrap_or_default();
+        match records.remove(&id) {
+            Some(record) => {
+                (saved.characters).insert(id, Arc::new(SavedCharacter { record, sections }))
+            }
+            None => saved.characters.remove(&id),
+        };
     }
+    let everyone = saved.characters.keys().copied().collect();
+    saved.letters = tx.letters_to(&everyone).await?;
+    saved.actor_letters = tx.actor_letters(LetterFilter::All).await?;
+    let dead = tx.dead_letters(0, usize::MAX).await?.into_iter();
+    saved.dead_letters = dead.filter_map(|it| it.letter).collect();
+    saved.due_actors = (tx.due_actors(u64::MAX, &DueActor::default(), usize::MAX)).await?;
+    for key in instances {
+        let entities = tx.entity_sections(&key).await?;
+        saved.entities.insert(key, Arc::new(entities));
+    }
+    Ok(saved)
 }
 
 #[async_trait]
@@ -128,7 +128,7 @@ impl Transaction for Watched {
         if self.store.is_foreign {
             return self.commit_foreign().await;
         }
-        let saved = self.read_changes().await?;
+        let saved = read_changes(&mut self.inner, &self.store.checks.saved()).await?;
         let Self { inner, store, .. } = *self;
         Box::new(inner).commit().await?;
         store.checks.stored(saved);

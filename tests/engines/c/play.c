@@ -41,6 +41,32 @@ static void give_to_bob(EvershardClient ada, uint64_t credits) {
     ships_Gave_free(&gave);
 }
 
+static EvershardClient join_as_guest(const char *url, const char *character) {
+    EvershardClient client;
+    EvershardAccount guest = {EVERSHARD_ACCOUNT_KIND_GUEST, NULL, NULL};
+    uint64_t request;
+    OK(evershard_create(EVERSHARD_VERSION, url, NULL, &client));
+    OK(evershard_play(client, &guest, character, NOTHING, &request));
+    OK(await_done(client, request).status);
+    return client;
+}
+
+static void follow(const char *url) {
+    EvershardClient ada = join_as_guest(url, "ada"), bob = join_as_guest(url, "bob");
+    give_to_bob(ada, 30);
+    puts("{\"event\": \"kill_my_host\"}");
+    fflush(stdout);
+    for (bool has_moved = false; !has_moved;) {
+        EvershardFrame frame = next_frame(ada);
+        for (const EvershardEvent *it = frame.events; it < frame.events + frame.event_count; it++)
+            has_moved |= it->kind == EVERSHARD_EVENT_KIND_HOST_CHANGED && strcmp(it->text.data, url) != 0;
+    }
+    give_to_bob(ada, 5);
+    await_credits(bob, 135);
+    OK(evershard_free(ada));
+    OK(evershard_free(bob));
+}
+
 static void read_goods(EvershardClient client) {
     EvershardTable table;
     while (evershard_table(client, "goods", &table) == EVERSHARD_STATUS_NOT_FOUND) next_frame(client);
@@ -132,7 +158,8 @@ static void misuse(void) {
 }
 
 int main(int count, char **arguments) {
-    if (count == 3) play(arguments[2]);
+    if (count == 3 && strcmp(arguments[1], "follow") == 0) follow(arguments[2]);
+    else if (count == 3) play(arguments[2]);
     else misuse();
     puts("passed");
 }

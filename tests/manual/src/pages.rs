@@ -95,6 +95,24 @@ mod not_run {
     }
 }
 
+#[cfg(page = "host-migration")]
+#[tokio::test]
+async fn host_migration() -> Result {
+    // Only compiled: `tests/product/hosting.rs` runs its like.
+    async fn come_back(
+        game: Game,
+        options: HostOptions,
+        key: evershard::client::GuestKey,
+    ) -> Result {
+        let play_as_host = async |_| Ok(());
+        snippet!("host-migration-2");
+        Ok(())
+    }
+    let game = game();
+    snippet!("host-migration-1");
+    Ok(())
+}
+
 #[cfg(page = "accounts")]
 #[tokio::test]
 async fn accounts() -> Result {

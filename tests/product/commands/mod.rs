@@ -17,6 +17,8 @@ mod replay;
 mod restarts;
 #[cfg(feature = "scripting")]
 mod scripts;
+#[cfg(target_os = "linux")]
+mod successors;
 mod tables;
 
 use serde_json::Value;

@@ -2,6 +2,7 @@
 
 mod checkers;
 mod faults;
+mod hosts;
 mod market;
 mod misconfiguration;
 mod regressions;

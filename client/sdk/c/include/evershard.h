@@ -91,6 +91,8 @@ typedef enum {
     EVERSHARD_EVENT_KIND_DROPPED,
     // The connection has ended for good: `text`, and an evershard_CloseReason in `reason`.
     EVERSHARD_EVENT_KIND_CLOSED,
+    // The game has moved to another player's host, whose URL is in `text`.
+    EVERSHARD_EVENT_KIND_HOST_CHANGED,
 } EvershardEventKind;
 
 // What a lockstep operation is.

@@ -56,6 +56,9 @@ namespace Evershard
         /// <summary>The connection is back.</summary>
         public event Action? Resumed;
 
+        /// <summary>The game has moved to the host of another player, at this URL.</summary>
+        public event Action<string>? HostChanged;
+
         /// <summary>Polls were so far apart that events are lost. All entities leave and appear again.</summary>
         public event Action? EventsDropped;
 
@@ -147,6 +150,7 @@ namespace Evershard
                 case Native.EventKind.Announcement: Announcement?.Invoke(notice.Text); break;
                 case Native.EventKind.Resuming: Resuming?.Invoke(); break;
                 case Native.EventKind.Resumed: Resumed?.Invoke(); break;
+                case Native.EventKind.HostChanged: HostChanged?.Invoke(notice.Text); break;
                 case Native.EventKind.Dropped: EventsDropped?.Invoke(); break;
                 case Native.EventKind.Closed: Closed?.Invoke((CloseReason)notice.Reason, notice.Text); break;
                 default: break;

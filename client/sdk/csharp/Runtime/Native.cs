@@ -52,6 +52,7 @@ namespace Evershard
             Resumed,
             Dropped,
             Closed,
+            HostChanged,
         }
 
         /// <summary>As C takes a string.</summary>

@@ -125,7 +125,7 @@ export class Driver {
     if (announcement) this.#owner.tell(["announcement", announcement]);
     if (welcome) {
       this.#isWelcome = true;
-      this.#resumer.handleWelcome(welcome);
+      if (this.#resumer.handleWelcome(welcome)) this.#owner.tell(["host_changed", { url: welcome.host_url }]);
     }
     if (waiting) {
       this.isWaiting = true;

@@ -20,6 +20,7 @@ const NAMES = [
   "resuming",
   "resumed",
   "announcement",
+  "host_changed",
   "closed",
 ];
 

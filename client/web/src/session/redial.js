@@ -12,6 +12,8 @@ const LONGEST_BACKOFF_MS = 2000;
 const ATTEMPT_TIMEOUT_MS = 3000;
 /** How long the likelier gateways have before the others are dialled as well. */
 const HEAD_START_MS = 1000;
+/** The same for a player's host and each of its successors, so that an attempt gets to the last. */
+const HOST_HEAD_START_MS = 300;
 
 /**
  * Dials until a gateway answers, and returns a function that stops it.
@@ -20,12 +22,14 @@ const HEAD_START_MS = 1000;
  * turned the client away. Then come those that discovery names. The one that was `lost` comes last,
  * for when discovery fails: it may well be dead, and a browser makes a page pay for each handshake
  * that fails.
+ *
+ * If there are `hosts`, a player's host and its successors, only they are dialled.
  * @param {Environment} environment
- * @param {{ offered?: Gateway[], standby?: Gateway, lost?: Gateway[], isRepeat: boolean }} plan
+ * @param {{ offered?: Gateway[], standby?: Gateway, lost?: Gateway[], hosts?: Gateway[], isRepeat: boolean }} plan
  * @param {(dialled: Dialled) => void} onConnected
  */
 export function keepDialling({ time, random, dialer, discovery }, plan, onConnected) {
-  const { offered = [], standby, lost = [], isRepeat } = plan;
+  const { offered = [], standby, lost = [], hosts = [], isRepeat } = plan;
   const standbys = standby ? [standby] : [];
   const stopped = new AbortController();
   const { signal } = stopped;
@@ -52,7 +56,10 @@ export function keepDialling({ time, random, dialer, discovery }, plan, onConnec
       },
       (signal) => dial([...standbys, ...lost], signal),
     ];
-    return firstSuccess(steps, { time, headStart: HEAD_START_MS, timeout: ATTEMPT_TIMEOUT_MS, signal, discard });
+    const rules = { time, headStart: HEAD_START_MS, timeout: ATTEMPT_TIMEOUT_MS, signal, discard };
+    if (hosts.length === 0) return firstSuccess(steps, rules);
+    const eachHost = hosts.map((host) => (/** @type {AbortSignal} */ signal) => dialer.dial([host], signal));
+    return firstSuccess(eachHost, { ...rules, headStart: HOST_HEAD_START_MS });
   }
 
   /** @param {number} backoff */

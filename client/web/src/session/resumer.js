@@ -47,6 +47,12 @@ export class Resumer {
    * @type {Gateway | undefined}
    */
   #standby;
+  /**
+   * A player's host and its successors.
+   * @type {Gateway[]}
+   */
+  #hosts = [];
+  #hostUrl = "";
   #graceMs = 0;
   #attempt = 0;
   #attemptInUse = 0;
@@ -90,9 +96,15 @@ export class Resumer {
     return this.#now() >= (this.#deadline ?? Infinity);
   }
 
-  /** @param {Welcome} welcome */
-  handleWelcome({ ticket, grace_ms, standby }) {
+  /**
+   * Returns whether the game has another host than at the last welcome.
+   * @param {Welcome} welcome
+   */
+  handleWelcome({ ticket, grace_ms, standby, hosts, host_url }) {
+    const hasMoved = this.#hostUrl !== "" && this.#hostUrl !== host_url;
     [this.#ticket, this.#graceMs, this.#standby] = [ticket, grace_ms, standby];
+    [this.#hosts, this.#hostUrl] = [hosts, host_url];
+    return hasMoved;
   }
 
   /** The character is known to be in a world, so its grace period has not begun. */
@@ -167,7 +179,7 @@ export class Resumer {
   /** @param {Parameters<typeof keepDialling>[1]} plan */
   #connect(plan) {
     this.stop();
-    const stop = keepDialling(this.#environment, plan, (dialled) => {
+    const stop = keepDialling(this.#environment, { ...plan, hosts: this.#hosts }, (dialled) => {
       this.#viewer.isHolding = this.#isRelocating;
       this.#state = { name: "settling", dialled, until: this.#now() + RELOCATION_TIMEOUT_MS };
       this.#wake();

@@ -79,7 +79,7 @@ const CharacterChoice = message({ character: [1, "uint64"] });
 const Character = message({ id: [1, "uint64"], name: [2, "string"], summary: [3, "bytes"] });
 
 /** @typedef {{ address: string, certificate_hashes: Uint8Array[], websocket: string }} Gateway */
-/** @typedef {{ ticket: Uint8Array, grace_ms: number, standby?: Gateway }} Welcome */
+/** @typedef {{ ticket: Uint8Array, grace_ms: number, standby?: Gateway, hosts: Gateway[], host_url: string }} Welcome */
 const Gateway = message({
   address: [1, "string"],
   certificate_hashes: [2, "bytes", "repeated"],
@@ -128,6 +128,14 @@ export const ToGame = message({
   ping: [3, "uint32", "oneof"],
 });
 
+const Welcome = message({
+  ticket: [1, "bytes"],
+  grace_ms: [2, "uint32"],
+  standby: [3, Gateway],
+  hosts: [4, Gateway, "repeated"],
+  host_url: [5, "string"],
+});
+
 /**
  * @typedef {object} GameFrame
  * @property {Welcome} [welcome]
@@ -138,7 +146,7 @@ export const ToGame = message({
  * @property {number} [pong]
  */
 export const FromGame = message({
-  welcome: [1, message({ ticket: [1, "bytes"], grace_ms: [2, "uint32"], standby: [3, Gateway] }), "oneof"],
+  welcome: [1, Welcome, "oneof"],
   world: [2, "bytes", "oneof"],
   waiting: [3, message({ message: [1, "string"] }), "oneof"],
   relocate: [4, message({ games: [1, Gateway, "repeated"] }), "oneof"],

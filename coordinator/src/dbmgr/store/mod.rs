@@ -8,6 +8,7 @@ macro_rules! values {
 mod copy;
 #[cfg(test)]
 mod costs;
+mod dump;
 mod errors;
 mod open;
 #[cfg(feature = "postgres")]

@@ -120,6 +120,7 @@ pub const LETTERS: Table = table!(letters: id Number, recipient Number, correspo
 pub const ACTOR_LETTERS: Table = table!(actor_letters: id Number, actor Text, correspondent Number,
     correspondent_name Text, correspondent_actor Text, returned Number, kind Text, payload Bytes,
     sent_at Number, due_at Number, suspect Flag);
+pub const COMMIT_PARTS: Table = table!(commit_parts: world Number, part Number, data Bytes);
 
 /// Every table that a copy takes, after those that it refers to. The target's triggers count its
 /// scores again, and a world stages its commit's parts again.

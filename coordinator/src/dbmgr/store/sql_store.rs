@@ -54,7 +54,8 @@ impl<D: Database> Store for SqlStore<D> {
     }
 
     fn readers(&self) -> usize {
-        self.reader.connections() as usize
+        // Those of a store in memory take turns on one connection.
+        self.reader.connections().max(2) as usize
     }
 
     async fn close(&self) {

@@ -20,7 +20,7 @@ const ROW_BATCH: usize = 1000;
 const GUEST_BATCH: usize = 50;
 const SOURCE_BATCH: usize = 50;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Task {
     /// Only as a dbmgr starts.
     AddSkeletons,

@@ -1,6 +1,6 @@
 //! Which web pages may connect. A browser names a page's origin; other clients name none.
 
-use std::{str::FromStr, sync::Arc, time::Duration};
+use std::{fmt, str::FromStr, sync::Arc, time::Duration};
 
 use http::HeaderValue;
 use tracing::warn;
@@ -45,6 +45,17 @@ impl FromStr for Origin {
     }
 }
 
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.site {
+            None => f.write_str("*"),
+            Some((host, _)) if self.any_port => write!(f, "{host}:*"),
+            Some((host, Some(port))) => write!(f, "{host}:{port}"),
+            Some((host, None)) => f.write_str(host),
+        }
+    }
+}
+
 impl Origin {
     fn matches(&self, page: Option<&Site>) -> bool {
         self.site.as_ref().is_none_or(|(host, port)| {
@@ -76,6 +87,11 @@ impl Origins {
         }
     }
 
+    /// Those that it was made of.
+    pub fn list(&self) -> &[Origin] {
+        &self.allowed
+    }
+
     /// Whether a request with this `Origin` header is served. A browser hides the reason for a
     /// refusal from its page, so one a minute is logged.
     pub fn admits(&self, origin: Option<&HeaderValue>) -> bool {
@@ -96,7 +112,9 @@ mod tests {
     use super::*;
 
     fn admits(allowed: &str, origin: &'static str) -> bool {
-        Origins::new([allowed.parse().unwrap()]).admits(Some(&HeaderValue::from_static(origin)))
+        let allowed: Origin = allowed.parse().unwrap();
+        assert_eq!(allowed.to_string().parse::<Origin>().unwrap(), allowed);
+        Origins::new([allowed]).admits(Some(&HeaderValue::from_static(origin)))
     }
 
     #[test]

@@ -77,6 +77,7 @@ namespace Tests
                 case "manual": Trader.Run(arguments[1]); break;
                 case "abandon": Hosted.Abandon(arguments[1]); return;
                 case "sample": Run(Sample.Play(arguments[1])); break;
+                case "follow": Run(Sample.Follow(arguments[1])); break;
                 case "hosted": Hosted.Play(arguments[1]); break;
                 default:
                     Vectors.Pass();

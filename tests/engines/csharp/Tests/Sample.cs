@@ -62,6 +62,19 @@ namespace Tests
             Check(reason == CloseReason.LoggedOut && !ada.IsPlaying && Environment.CurrentManagedThreadId == thread);
         }
 
+        /// <summary>Plays on a player's host, and then on its successor.</summary>
+        public static async Task Follow(string url)
+        {
+            var (ada, bob, host) = (Connect(url), Connect(url), url);
+            await ada.PlayAsync(Account.Guest(), "ada");
+            await bob.PlayAsync(Account.Guest(), "bob");
+            await Trade(ada, bob, 30, 130);
+            ada.HostChanged += moved => host = moved;
+            Console.WriteLine("{\"event\": \"kill_my_host\"}");
+            await ada.WaitUntilAsync(() => host != url);
+            await Trade(ada, bob, 5, 135);
+        }
+
         /// <summary>Without prediction, it would be drawn where others see it. A slow poll can miss a whole walk.</summary>
         private static async Task WalkUpTheRamp(Client ada)
         {

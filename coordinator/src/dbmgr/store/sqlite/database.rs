@@ -6,8 +6,9 @@ use std::{
 };
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use sqlx::{
-    ConnectOptions, SqlitePool,
+    ConnectOptions, SqliteConnection, SqlitePool,
     sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous},
 };
 
@@ -31,6 +32,8 @@ pub struct SqliteDatabase {
     write_failure: WriteFailure,
     /// The name that `path` gets when it is whole, if it is a draft.
     final_path: Option<PathBuf>,
+    /// A database in memory ends with its last connection, and the pool may replace its own.
+    _keeper: Option<Mutex<SqliteConnection>>,
 }
 
 impl SqliteDatabase {
@@ -46,7 +49,22 @@ impl SqliteDatabase {
             begin,
             write_failure: WriteFailure::default(),
             final_path: None,
+            _keeper: None,
         }
+    }
+
+    /// A new database in memory, for writing and for reading. The two share one connection.
+    pub async fn in_memory() -> Result<(Self, Self), DatabaseError> {
+        let failed = |error| DatabaseError::permanent("in memory", error);
+        let options: SqliteConnectOptions = "sqlite::memory:".parse().map_err(failed)?;
+        let keeper = options.connect().await.map_err(failed)?;
+        let writer = Self::new(options.clone(), 1, BEGIN_WRITING);
+        let reader = Self {
+            pool: writer.pool.clone(),
+            _keeper: Some(Mutex::new(keeper)),
+            ..Self::new(options, 1, BEGIN_READING)
+        };
+        Ok((writer, reader))
     }
 
     /// The source of a copy.

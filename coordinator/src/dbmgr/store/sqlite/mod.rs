@@ -59,6 +59,14 @@ impl SqliteStore {
         Ok(store)
     }
 
+    /// A new store that ends with this value.
+    pub async fn in_memory() -> Result<Self, OpenError> {
+        let (writer, reader) = SqliteDatabase::in_memory().await?;
+        let store = Self { writer, reader };
+        store.migrate(Path::new("in memory")).await?;
+        Ok(store)
+    }
+
     async fn migrate(&self, path: &Path) -> Result<(), OpenError> {
         let failed = |error: StoreError| unusable(path, error.0);
         let mut session = self.writer.begin().await?;
