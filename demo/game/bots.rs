@@ -1,5 +1,6 @@
 //! Bots that mostly walk, and now and then trade, fight, talk or take a portal.
 
+mod patrol;
 mod social;
 
 use std::time::Duration;
@@ -21,6 +22,9 @@ const DRONE_PILOTS: usize = 16;
 const TRADERS: usize = 16;
 /// Only this many join guilds, parties and queues, so that a load test stays on its maps.
 const SOCIABLE_PILOTS: usize = 16;
+
+/// Only this many keep to the expanse's corner, so that the others spread over its regions.
+const PATROLS: usize = 16;
 
 pub fn behaviour() -> Behaviour {
     Behaviour::new(take_turn)
@@ -68,6 +72,12 @@ async fn take_turn(bot: Bot) -> Result<(), TurnError> {
         16..30 if bot.index() < SOCIABLE_PILOTS => social::mingle(&bot, neighbour(&bot)).await?,
         40.. if bot.index() < DRONE_PILOTS => swap_drones(&bot).await?,
         _ => {}
+    }
+    if bot.index() < PATROLS
+        && client.view(|view| view.map() == patrol::MAP)
+        && bot.random().below(4) == 0
+    {
+        return patrol::patrol(&bot).await;
     }
     Ok(bot.wander().await?)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use evershard::prelude::*;
 
 use super::{
-    protos::{Asteroid, Hull, SetFiring, Shot, Wrecked},
+    protos::{Asteroid, Damage, FiredBy, Gun, Hull, Kill, SetFiring, Shot, Wrecked},
     teams::are_allies,
 };
 
@@ -27,7 +27,11 @@ impl Plugin for CombatPlugin {
             .replicate::<Asteroid>(Audience::InRange)
             .replicate::<Shot>(Audience::InRange)
             .persist::<Hull>("hull")
+            .carry::<Gun>()
+            .carry::<FiredBy>()
             .accept::<SetFiring>()
+            .accept_entity_messages::<Damage>()
+            .accept_entity_messages::<Kill>()
             .add_message::<AsteroidKilled>()
             .add_systems(
                 Startup,
@@ -35,7 +39,17 @@ impl Plugin for CombatPlugin {
             )
             .add_systems(
                 Update,
-                (arm_ships, pull_triggers, hit, fire, wreck, run_timers).chain(),
+                (
+                    arm_ships,
+                    pull_triggers,
+                    hit,
+                    take_damage,
+                    credit_kills,
+                    fire,
+                    wreck,
+                    run_timers,
+                )
+                    .chain(),
             );
     }
 }
@@ -43,20 +57,6 @@ impl Plugin for CombatPlugin {
 #[derive(Message)]
 pub struct AsteroidKilled {
     pub by: Entity,
-}
-
-#[derive(Component, Default)]
-struct Gun {
-    firing: bool,
-    ready_at: u64,
-    /// How many ticks behind the world its player's screen is.
-    lag: u64,
-}
-
-#[derive(Component)]
-struct FiredBy {
-    ship: Entity,
-    lag: u64,
 }
 
 #[derive(Component)]
@@ -100,13 +100,16 @@ fn pull_triggers(
 }
 
 fn fire(
-    mut ships: Query<(Entity, &mut Gun, &Position, &Facing), With<Online>>,
+    mut ships: Query<(&Character, &mut Gun, &Position, &Facing), With<Online>>,
     info: Res<WorldInfo>,
     mut commands: Commands,
 ) {
-    let is_due = |gun: &Gun| gun.firing && gun.ready_at <= info.tick();
-    for (ship, mut gun, &position, &facing) in ships.iter_mut().filter(|it| is_due(&it.1)) {
-        gun.ready_at = info.tick() + info.ticks_in(RELOAD);
+    for (ship, mut gun, &position, &facing) in &mut ships {
+        gun.ticks_to_reload = gun.ticks_to_reload.saturating_sub(1);
+        if !gun.firing || gun.ticks_to_reload > 0 {
+            continue;
+        }
+        gun.ticks_to_reload = info.ticks_in(RELOAD);
         let (from, direction) = (position.point(), facing.direction());
         let ahead = (1..=SHOT_RANGE).map(f32::from).map(|tiles| {
             Point::xyz(
@@ -121,7 +124,10 @@ fn fire(
             let flight = Timers::once("spent", Duration::from_secs_f32(seconds));
             commands.spawn((
                 Shot {},
-                FiredBy { ship, lag: gun.lag },
+                FiredBy {
+                    ship: ship.id().0,
+                    lag: gun.lag,
+                },
                 position,
                 facing,
                 Path::new([end]),
@@ -134,32 +140,71 @@ fn fire(
 
 fn hit(
     shots: Query<(Entity, &Position, &FiredBy)>,
-    mut targets: Query<(&mut Hull, Option<&Rewind>, Has<Asteroid>)>,
-    teams: Query<&InTeam>,
-    (nearby, info): (Res<Nearby>, Res<WorldInfo>),
-    mut kills: MessageWriter<AsteroidKilled>,
-    mut commands: Commands,
+    targets: Query<(&Hull, Option<&Rewind>, Option<&InTeam>)>,
+    (nearby, info, mut ids): (Res<Nearby>, Res<WorldInfo>, StableIds),
+    (mut ghosts, mut commands): (Ghosts, Commands),
 ) {
-    for (shot, position, &FiredBy { ship, lag }) in &shots {
-        for (target, now) in nearby.within(position.point(), HIT_RADIUS + REWIND_REACH) {
-            let Ok((mut hull, past, is_asteroid)) = targets.get_mut(target) else {
-                continue;
-            };
-            let seen = past
-                .and_then(|past| past.at(info.tick().saturating_sub(lag)))
-                .map_or(now, Position::point);
-            let is_enemy =
-                target != ship && !are_allies(teams.get(ship).ok(), teams.get(target).ok());
-            if is_enemy && hull.hp > 0 && seen.distance_3d(position.point()) <= HIT_RADIUS {
-                hull.hp = hull.hp.saturating_sub(SHOT_DAMAGE);
-                if is_asteroid && hull.hp == 0 {
-                    kills.write(AsteroidKilled { by: ship });
-                }
-                commands.entity(shot).despawn();
-                break;
+    for (shot, at, &FiredBy { ship: by, lag }) in &shots {
+        let (ship, at) = (StableId { id: by }, at.point());
+        let own_team = match ids.entity(ship) {
+            Some(ship) => targets.get(ship).ok().and_then(|it| it.2),
+            None => ghosts.get(ship).and_then(|it| it.team.as_ref()),
+        };
+        let is_hit = |id: StableId, hull: &Hull, team: Option<&InTeam>, seen: Point| {
+            id != ship
+                && !are_allies(own_team, team)
+                && hull.hp > 0
+                && seen.distance_3d(at) <= HIT_RADIUS
+        };
+        let here = nearby
+            .within(at, HIT_RADIUS + REWIND_REACH)
+            .find_map(|(target, now)| {
+                let (hull, past, team) = targets.get(target).ok()?;
+                let seen = past.and_then(|past| past.at(info.tick().saturating_sub(lag)));
+                let id = ids.of(target);
+                is_hit(id, hull, team, seen.map_or(now, Position::point)).then_some(id)
+            });
+        // A ghost has no past, and is already a tick behind.
+        let across = || {
+            ghosts.within(at, HIT_RADIUS).find_map(|it| {
+                is_hit(it.id, &it.get()?, it.team.as_ref(), it.position?.point()).then_some(it.id)
+            })
+        };
+        if let Some(target) = here.or_else(across) {
+            ghosts.send(
+                target,
+                Damage {
+                    hp: SHOT_DAMAGE,
+                    by,
+                },
+            );
+            commands.entity(shot).despawn();
+        }
+    }
+}
+
+fn take_damage(
+    mut damage: MessageReader<EntityMessage<Damage>>,
+    mut hulls: Query<(&mut Hull, Has<Asteroid>)>,
+    mut ghosts: Ghosts,
+) {
+    for damage in damage.read() {
+        if let Ok((mut hull, is_asteroid)) = hulls.get_mut(damage.entity)
+            && hull.hp > 0
+        {
+            hull.hp = hull.hp.saturating_sub(damage.hp);
+            if is_asteroid && hull.hp == 0 {
+                ghosts.send(StableId { id: damage.by }, Kill {});
             }
         }
     }
+}
+
+fn credit_kills(
+    mut news: MessageReader<EntityMessage<Kill>>,
+    mut kills: MessageWriter<AsteroidKilled>,
+) {
+    kills.write_batch(news.read().map(|it| AsteroidKilled { by: it.entity }));
 }
 
 /// A wrecked ship starts again at the spawn point. An asteroid is rubble until it has regrown.

@@ -3,7 +3,7 @@
 use evershard::prelude::*;
 
 use super::{
-    protos::{Hull, LayMine, Mine, MineTeam},
+    protos::{Damage, Hull, LayMine, Mine, MineTeam, Tripped},
     teams::are_allies,
 };
 
@@ -19,9 +19,16 @@ impl Plugin for MinesPlugin {
             .persist::<Mine>("mine")
             .persist::<MineTeam>("mine-team")
             .accept::<LayMine>()
+            .accept_entity_messages::<Tripped>()
             .add_systems(
                 Update,
-                (lay_mines, take_sides.run_if(sides_may_differ), detonate).chain(),
+                (
+                    lay_mines,
+                    take_sides.run_if(sides_may_differ),
+                    detonate,
+                    go_off,
+                )
+                    .chain(),
             );
     }
 }
@@ -82,23 +89,55 @@ fn detonate(
     mut ships: Query<(Entity, &Position, &Rewind, &mut Hull), (With<Character>, Changed<Position>)>,
     mines: Query<&Owner, With<Mine>>,
     teams: Query<&InTeam>,
-    (nearby, ids, info): (Res<Nearby>, StableIds, Res<WorldInfo>),
-    mut commands: Commands,
+    (nearby, mut ids, info): (Res<Nearby>, StableIds, Res<WorldInfo>),
+    (mut ghosts, mut commands): (Ghosts, Commands),
 ) {
     for (ship, position, past, mut hull) in &mut ships {
         let before = past.at(info.tick().saturating_sub(2));
         let before = before.unwrap_or(*position).point();
+        let is_entered = |mine: Point| {
+            let is_within = |ship: Point| ship.distance_3d(mine) <= TRIGGER_RADIUS;
+            is_within(position.point()) && !is_within(before)
+        };
         for (mine, at) in nearby.within(position.point(), TRIGGER_RADIUS) {
             let Ok(owner) = mines.get(mine).map(|owner| ids.entity(owner.0)) else {
                 continue;
             };
             let friendly =
                 owner == Some(ship) || are_allies(teams.get(mine).ok(), teams.get(ship).ok());
-            let is_within = |ship: Point| ship.distance_3d(at) <= TRIGGER_RADIUS;
-            if !friendly && is_within(position.point()) && !is_within(before) {
+            if !friendly && is_entered(at) {
                 hull.hp = hull.hp.saturating_sub(DAMAGE);
                 commands.entity(mine).try_despawn();
             }
+        }
+        let id = ids.of(ship);
+        let tripped = ghosts
+            .within(position.point(), TRIGGER_RADIUS)
+            .filter(|it| {
+                let friendly = it.owner == Some(Owner(id))
+                    || are_allies(it.team.as_ref(), teams.get(ship).ok());
+                it.has::<Mine>()
+                    && !friendly
+                    && it.position.is_some_and(|at| is_entered(at.point()))
+            });
+        for mine in Vec::from_iter(tripped.map(|it| it.id)) {
+            ghosts.send(mine, Tripped { ship: id.id });
+        }
+    }
+}
+
+/// A mine across a border is set off by its own region, so it goes off only once.
+fn go_off(
+    mut tripped: MessageReader<EntityMessage<Tripped>>,
+    mines: Query<(), With<Mine>>,
+    (mut ghosts, mut commands): (Ghosts, Commands),
+) {
+    let mut spent = Vec::new();
+    for trip in tripped.read() {
+        if mines.contains(trip.entity) && !spent.contains(&trip.entity) {
+            spent.push(trip.entity);
+            commands.entity(trip.entity).despawn();
+            ghosts.send(StableId { id: trip.ship }, Damage { hp: DAMAGE, by: 0 });
         }
     }
 }

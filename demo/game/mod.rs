@@ -1,6 +1,6 @@
 //! The sample game: small ships in asteroid fields.
 
-mod bots;
+pub mod bots;
 #[cfg(feature = "testing")]
 mod chains;
 mod chat;
@@ -15,6 +15,8 @@ mod market;
 mod mines;
 mod receipts;
 mod shop;
+#[cfg(feature = "testing")]
+mod strays;
 mod teams;
 #[cfg(feature = "testing")]
 mod vaults;
@@ -55,6 +57,6 @@ pub fn ships() -> Game {
         .bots(bots::behaviour());
     let game = market::add_to(game);
     #[cfg(feature = "testing")]
-    let game = chains::add_to(vaults::add_to(invariants::add_to(game)));
+    let game = strays::add_to(chains::add_to(vaults::add_to(invariants::add_to(game))));
     game
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use evershard::{
-    JobId,
+    CharacterId, JobId,
     mail::{CharacterNamed, Letter, LetterOrigin, Mail, MailAppExt},
     prelude::*,
 };
@@ -56,7 +56,7 @@ fn open_wallets(
 fn give(
     mut calls: MessageReader<Call<Give>>,
     names: Query<(Entity, &Name), With<Character>>,
-    mut wallets: Query<&mut Wallet>,
+    (mut wallets, ghosts): (Query<&mut Wallet>, Ghosts),
     (mut mail, mut rpcs, mut unconfirmed): (Mail, Rpcs, ResMut<Unconfirmed>),
     mut commands: Commands,
 ) {
@@ -67,6 +67,9 @@ fn give(
             continue;
         }
         let here = names.iter().find(|(_, name)| name.matches(to));
+        let mut ships = ghosts.iter().take_while(|it| it.is_character());
+        let across =
+            ships.find_map(|it| Some((it.id, it.get::<Name>().filter(|it| it.matches(to))?)));
         let funds = wallets.get(call.caller).map_or(0, |wallet| wallet.credits);
         let paid = match here {
             Some((receiver, _)) if receiver == call.caller => Err("you cannot pay yourself".into()),
@@ -83,19 +86,25 @@ fn give(
                         from,
                         credits,
                     );
-                    Ok((name.clone(), None))
+                    Ok((name.clone(), Kind::Gave, None))
                 }
                 _ => Err(format!("{name} has no room for that many credits")),
             },
+            // Another region saves that wallet, so the credits go by letter.
+            None if let Some((id, Name { name })) = across => {
+                (mail.send(call.caller, CharacterId(id.id), Payment { credits }))
+                    .map(|()| (name, Kind::Posted, None))
+                    .map_err(|error| error.to_string())
+            }
             None => (mail.look_up(to))
                 .and_then(|lookup| {
                     mail.send(call.caller, to, Payment { credits })?;
-                    Ok((to.to_owned(), Some(lookup)))
+                    Ok((to.to_owned(), Kind::Posted, Some(lookup)))
                 })
                 .map_err(|error| error.to_string()),
         };
         match paid {
-            Ok((to, lookup)) => {
+            Ok((to, kind, lookup)) => {
                 if let Ok(mut wallet) = wallets.get_mut(call.caller) {
                     wallet.credits -= credits;
                 }
@@ -103,7 +112,7 @@ fn give(
                 (giver.entry::<Spent>().or_default()).and_modify(move |mut spent| {
                     spent.credits = spent.credits.saturating_add(credits)
                 });
-                let kind = lookup.map_or(Kind::Gave, |_| Kind::Posted);
+
                 add_receipt(&mut giver, kind, &to, credits);
                 let gave = Gave { to, credits };
                 match lookup {

@@ -8,12 +8,15 @@ use std::{
 
 use bevy_app::{App, PostUpdate};
 use bevy_ecs::prelude::*;
-use evershard_kernel::{PluginSpec, Ticked};
+use evershard_kernel::{PluginSpec, Ticked, WorldInfo};
 use evershard_plugins::{
-    base::{Destination, WorldControl},
+    base::{Destination, Position, WorldControl},
     replication::Seen,
 };
-use evershard_protocol::ids::{CharacterId, Epoch, NetId, WorldId};
+use evershard_protocol::{
+    ids::{CharacterId, Epoch, NetId, WorldId},
+    terrain::Point,
+};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -37,6 +40,8 @@ struct State {
     last_ticks: BTreeMap<(WorldId, Epoch), Instant>,
     /// Oldest first. `None` unless they are being recorded.
     views: Option<VecDeque<ExpectedView>>,
+    /// While views are recorded: each current region's map, and where its own entities are.
+    primaries: BTreeMap<WorldId, (String, BTreeMap<NetId, Point>)>,
 }
 
 struct ExpectedView {
@@ -70,11 +75,7 @@ impl Probe {
 
     pub fn visit(&self, space: Machine, ticked: Ticked<'_>) {
         // A new script is tried in one.
-        if ticked
-            .world
-            .resource::<evershard_kernel::WorldInfo>()
-            .is_scratch()
-        {
+        if ticked.world.resource::<WorldInfo>().is_scratch() {
             return;
         }
         self.checks.observe(Observation::Ticked(space, &ticked));
@@ -83,6 +84,15 @@ impl Probe {
         if let Some(views) = &mut state.views
             && self.checks.saved().is_current(ticked.id, ticked.epoch)
         {
+            let info = ticked.world.resource::<WorldInfo>();
+            if info.region().is_some() {
+                let entities = ticked.world.iter_entities();
+                let places = entities
+                    .filter_map(|it| Some((ticked.id_of(it.id())?, it.get::<Position>()?.point())));
+                state
+                    .primaries
+                    .insert(ticked.id, (info.row.map.clone(), places.collect()));
+            }
             views.retain(|view| view.taken + VIEW_LIFETIME >= now);
             views.extend(ticked.occupants.iter().filter_map(|occupant| {
                 Some(ExpectedView {
@@ -136,6 +146,14 @@ impl Probe {
         let mut views = state.views.iter().flatten();
         let view = views.rfind(|view| view.of == (character, world, tick))?;
         (view.taken.elapsed() <= VIEW_LIFETIME).then(|| view.entities.clone())
+    }
+
+    /// Where the open regions of a map have their entities.
+    pub fn primaries_on(&self, map: &str) -> BTreeMap<NetId, Point> {
+        let (saved, state) = (self.checks.saved(), self.state.lock());
+        let regions = (state.primaries.iter())
+            .filter(|(world, it)| it.0 == map && saved.worlds.contains_key(world));
+        regions.flat_map(|(_, it)| it.1.clone()).collect()
     }
 
     pub fn ticking_within(&self, span: Duration) -> Vec<(WorldId, Epoch)> {

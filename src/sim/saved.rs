@@ -8,6 +8,7 @@ use evershard_protocol::{
         actors::DueActor,
         store::{EntitySections, Letter, Section},
     },
+    regions::Region,
 };
 use evershard_store::records::{CharacterRecord, InstanceKey, WorldRecord};
 use prost::Message;
@@ -45,8 +46,8 @@ impl Saved {
         self.characters.get(&id).map(Arc::as_ref)
     }
 
-    /// This section of each entity and resource that has it, in every world and actor. Characters
-    /// are not among them.
+    /// This section of each entity and resource that has it, in every world and actor, and on the way
+    /// between two regions. Characters are not among them.
     ///
     /// # Panics
     ///
@@ -72,6 +73,16 @@ impl Saved {
             let found = entities.values().filter_map(move |it| read(it, section));
             found.map(move |value| (actor.clone(), value))
         })
+    }
+
+    /// The regions of a map that are open.
+    pub fn regions_of(&self, map: &str) -> impl Iterator<Item = Region> {
+        let keys = self
+            .worlds
+            .values()
+            .map(|it| &it.key)
+            .filter(move |it| it.map == map);
+        keys.filter_map(|it| Region::of_instance(&it.instance))
     }
 
     /// The world that is open for an actor, if it is not closed.

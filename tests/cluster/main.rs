@@ -17,6 +17,7 @@ mod nginx;
 mod operating;
 mod outages;
 mod public_access;
+mod regions;
 #[path = "../support/mod.rs"]
 mod support;
 mod trading;

@@ -9,6 +9,7 @@ const PALETTES = {
   harbor: { clouds: [205, 265], walls: 215 },
   belt: { clouds: [18, 325], walls: 24 },
   wreck: { clouds: [160, 200], walls: 165 },
+  expanse: { clouds: [190, 130], walls: 180 },
   station: { clouds: [250, 290], walls: 215 },
 };
 

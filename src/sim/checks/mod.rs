@@ -12,6 +12,7 @@ mod lockstep;
 mod login_order;
 mod memberships;
 mod observation;
+mod primaries;
 pub mod recovery;
 mod secrecy;
 mod single_home;
@@ -25,8 +26,8 @@ pub use observation::Observation;
 use parking_lot::Mutex;
 
 use self::{
-    acknowledged::Acknowledged, alarms::FiredAlarms, login_order::LoginOrder, secrecy::Secrecy,
-    single_home::SingleHome, tickets::Tickets,
+    acknowledged::Acknowledged, alarms::FiredAlarms, login_order::LoginOrder, primaries::Primaries,
+    secrecy::Secrecy, single_home::SingleHome, tickets::Tickets,
 };
 use super::{GameChecks, Saved, timeline::Timeline};
 
@@ -76,6 +77,10 @@ impl Checks {
         );
         add("teleports", Box::new(teleports::check));
         add("followers", Box::new(followers::check));
+        add(
+            "primaries",
+            with_state(Primaries::default(), Primaries::check),
+        );
         add("memberships", Box::new(memberships::check));
         add("tickets", with_state(Tickets::default(), Tickets::check));
         add("lockstep", Box::new(lockstep::check));

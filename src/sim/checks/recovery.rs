@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use evershard_client::View;
+use evershard_client::{Point, View};
+use evershard_kernel::stable_id::StableId;
 use evershard_plugins::replication::Seen;
 use evershard_protocol::ids::{CharacterId, NetId};
 use tokio::time::{Instant, sleep};
@@ -14,6 +15,9 @@ const TIMEOUT: Duration = Duration::from_secs(45);
 const POLL: Duration = Duration::from_millis(250);
 /// A client follows a course by itself, and is corrected only once it has drifted.
 const POSITION_TOLERANCE: f32 = 0.25;
+/// A ghost is a tick or two behind.
+const GHOST_TOLERANCE: f32 = 3.0;
+const SURELY_IN_VIEW: f32 = 8.0;
 
 /// Each bot's view has to match once. It cannot match always, since the world keeps changing.
 pub async fn check(cluster: &Cluster) -> Result<()> {
@@ -46,16 +50,43 @@ fn check_bot(cluster: &Cluster, bot: &Bot) -> Result<()> {
     }
     client.view(|view| {
         let character = CharacterId(view.my_id().0);
-        let expected =
-            cluster
-                .infrastructure
-                .probe
-                .expected_view(character, view.world(), view.tick());
+        let expected = cluster.infrastructure.probe.expected_view(
+            character,
+            view.world(),
+            view.world_tick(view.tick()),
+        );
         compare(
             view,
             &expected.context("is not being sent a current world")?,
-        )
+        )?;
+        compare_with_primaries(view, &cluster.infrastructure.probe.primaries_on(view.map()))
     })
+}
+
+/// What a region means to send includes its ghosts, so those are compared with their entities.
+fn compare_with_primaries(view: &View, primaries: &BTreeMap<NetId, Point>) -> Result<()> {
+    let Some(own) = primaries.get(&view.my_id()) else {
+        return Ok(());
+    };
+    for entity in view.entities() {
+        let (id, shown) = (entity.id(), entity.pose().map(|it| it.point()));
+        match shown.map(|shown| (shown, primaries.get(&id))) {
+            Some((_, None)) => bail!("sees entity {id}, which no region has"),
+            Some((shown, Some(real))) if shown.distance(*real) > GHOST_TOLERANCE => {
+                bail!("sees entity {id} at {shown:?}, and its region has it at {real:?}")
+            }
+            _ => {}
+        }
+    }
+    let is_missed = |&(&id, at): &(&NetId, &Point)| {
+        StableId::from(id).is_character()
+            && at.distance(*own) < SURELY_IN_VIEW
+            && view.entity(id).is_none()
+    };
+    match primaries.iter().find(is_missed) {
+        Some((id, _)) => bail!("does not see character {id}, which is near in another region"),
+        None => Ok(()),
+    }
 }
 
 fn compare(view: &View, expected: &BTreeMap<NetId, Seen>) -> Result<()> {

@@ -3,11 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use evershard_protocol::proto::actors::DueActor;
+use evershard_protocol::{
+    proto::{actors::DueActor, store::Transfer},
+    regions::TRANSFERS_PREFIX,
+};
 use evershard_store::{
     MemoryStore, MemoryTransaction, Store, StoreError, Tables, Transaction, records::*,
     tables::LetterFilter,
 };
+use prost::Message;
 use tokio::time::sleep;
 
 use super::active_faults::ActiveFaults;
@@ -112,7 +116,13 @@ pub async fn read_changes(transaction: &mut MemoryTransaction, before: &Saved) -
     saved.dead_letters = dead.filter_map(|it| it.letter).collect();
     saved.due_actors = (tx.due_actors(u64::MAX, &DueActor::default(), usize::MAX)).await?;
     for key in instances {
-        let entities = tx.entity_sections(&key).await?;
+        let mut entities = tx.entity_sections(&key).await?;
+        if key.instance.starts_with(TRANSFERS_PREFIX) {
+            let sections = entities.into_values().flatten();
+            let transfers = sections.map(|it| Transfer::decode(it.data).expect("the store wrote it"));
+            let all = transfers.flat_map(|it| it.entities);
+            entities = all.map(|it| (it.entity, it.sections)).collect();
+        }
         saved.entities.insert(key, Arc::new(entities));
     }
     Ok(saved)

@@ -26,11 +26,32 @@ fn check_lists_each_map_with_its_counts() {
         assert!(blocked.as_u64() > Some(0));
     }
     let expected = json!([
-        { "name": "harbor", "kind": "public", "width": 128, "height": 128, "portals": 3 },
+        { "name": "harbor", "kind": "public", "width": 128, "height": 128, "portals": 4 },
         { "name": "belt", "kind": "public", "width": 160, "height": 160, "portals": 2 },
         { "name": "wreck", "kind": "dungeon", "width": 40, "height": 40, "portals": 2 },
+        { "name": "expanse", "kind": "public", "width": 384, "height": 384, "portals": 1 },
     ]);
     assert_eq!(checked["maps"], expected);
+}
+
+#[test]
+fn check_refuses_regions_that_cannot_work() {
+    let folder = tempfile::tempdir().unwrap();
+    for (rows, why) in [
+        (
+            "plain,public,30",
+            "a region of 30 is smaller than the view, which reaches 44",
+        ),
+        ("plain,public,\ncave,dungeon,500", "a dungeon is one world"),
+        ("plain,public,0", "leave it empty"),
+        ("plain,public,62.5", "is not a whole number"),
+    ] {
+        let csv = format!("name,kind,region_size\n{rows}\n");
+        std::fs::write(folder.path().join("worlds.csv"), csv).unwrap();
+        let checked = run(evershard(&["check"]).arg(folder.path()));
+        checked.assert_failed_with("region_size");
+        checked.assert_failed_with(why);
+    }
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn an_appmgr_that_lacks_a_map_opens_its_worlds_and_saves_them_from_a_dead_space(
         assert_eq!((row.id, row.space), (world, second.id()));
         eventually(async || ada.mines(), 1).await;
         cluster.admin("DELETE /plugins/chat?map=wreck").await;
-        assert_eq!(cluster.admin("GET /maps").await[3]["name"], "wreck");
+        assert_eq!(cluster.admin("GET /maps").await[4]["name"], "wreck");
     });
 }
 
@@ -67,7 +67,7 @@ fn a_space_with_a_stray_map_is_shown_and_given_none_of_the_others_worlds() {
         assert_eq!((nodes.len(), &nodes[0]["id"]), (1, &json!(stray.node.id())));
         assert_eq!(
             nodes[0]["other_maps"],
-            json!(["belt", "harbor", "station", "wreck"])
+            json!(["belt", "expanse", "harbor", "station", "wreck"])
         );
         assert_eq!(cluster.metric("appmgr_nodes_with_other_maps"), Some(1.0));
 

@@ -5,6 +5,7 @@ mod faults;
 mod hosts;
 mod market;
 mod misconfiguration;
+mod regions;
 mod regressions;
 mod seeds;
 mod tables;

@@ -30,7 +30,8 @@ fn portals_join_the_maps() {
         let portals = &maps.get(name).unwrap().portals;
         portals.iter().map(|portal| &*portal.dest_map).collect()
     };
-    assert_eq!(leads_to("harbor"), ["belt", "wreck", "station"]);
+    assert_eq!(leads_to("harbor"), ["belt", "wreck", "station", "expanse"]);
+    assert_eq!(leads_to("expanse"), ["harbor"]);
     assert_eq!(leads_to("station"), ["harbor"]);
     assert_eq!(leads_to("belt"), ["harbor", "wreck"]);
     assert_eq!(leads_to("wreck"), ["harbor", "harbor"]);

@@ -226,7 +226,8 @@ impl View {
     }
 
     /// The reverse, or 0 for one from before the world was loaded.
-    pub(super) fn world_tick(&self, own_tick: u64) -> u64 {
+    #[doc(hidden)]
+    pub fn world_tick(&self, own_tick: u64) -> u64 {
         (own_tick.wrapping_sub(self.tick_offset) as i64).max(0) as u64
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use evershard_protocol::{ids::NetId, wire::packed::unpack};
 
 use super::{
-    records::Records,
+    records::{Records, Relations},
     registry::Registry,
     slots::Mark,
     view::{ClientView, ClientViews},
@@ -29,6 +29,31 @@ pub(super) fn viewers(world: &World, subject: Entity, only: Option<Entity>) -> V
     };
     let views = world.resource::<ClientViews>().all.iter().flatten();
     views.filter(sees).map(|view| view.entity).collect()
+}
+
+/// The audience of an entity's component, by its full name, with the owner and the team that it goes by.
+pub fn audience_of(
+    world: &World,
+    entity: Entity,
+    component: &str,
+) -> Option<(Audience, Option<StableId>, Option<InTeam>)> {
+    let (records, registry) = (
+        world.get_resource::<Records>()?,
+        world.get_resource::<Registry>()?,
+    );
+    let id = registry
+        .component_types()
+        .find(|it| it.name == component)?
+        .id;
+    let record = &records.records[records.find(entity)? as usize];
+    let value = record.values.iter().find(|it| it.component == id)?;
+    let Relations { owner, team, gate } = record.relations.clone();
+    Some((
+        gate.filter(|_| matches!(value.audience, Audience::InRange | Audience::Everyone))
+            .unwrap_or(value.audience),
+        owner,
+        team,
+    ))
 }
 
 /// The view that a character's client is meant to have, for a simulation to compare with its own.

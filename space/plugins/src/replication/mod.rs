@@ -28,7 +28,7 @@ mod tests;
 mod tracking;
 mod view;
 
-pub use intended::{Seen, intended_view};
+pub use intended::{Seen, audience_of, intended_view};
 
 use self::{records::Records, registry::Registry, view::ClientViews};
 use crate::prelude::*;
