@@ -5,7 +5,12 @@
 //! `cargo bench --bench failover [-- PLAYERS [KILLS [BUSY_SECONDS]]]`
 //!
 //! With `hosts` as its first argument, it measures host migration instead, and needs only Linux.
+//!
+//! `cargo bench --bench failover -- borders [PLAYERS [SECONDS]]` measures crossings instead.
 
+#[cfg(target_os = "linux")]
+#[path = "failover/borders.rs"]
+mod borders;
 #[cfg(target_os = "linux")]
 #[path = "failover/crowd.rs"]
 mod crowd;
@@ -41,6 +46,10 @@ async fn main() {
     if std::env::args().any(|argument| argument == "hosts") {
         let [players, rounds, seconds] = [16, 5, 30].map(|it| numbers.next().unwrap_or(it));
         return hosts::measure(players, rounds, seconds).await;
+    }
+    if std::env::args().any(|argument| argument == "borders") {
+        let [players, seconds] = [50, 60].map(|it| numbers.next().unwrap_or(it));
+        return borders::run(players, Duration::from_secs(seconds as u64)).await;
     }
     let [players, kills, busy_seconds] = [200, 20, 60].map(|it| numbers.next().unwrap_or(it));
     let mut cluster = Cluster::start();

@@ -179,7 +179,7 @@ impl Player {
 }
 
 impl Spread {
-    fn of(times: impl Iterator<Item = Duration>) -> Self {
+    pub fn of(times: impl Iterator<Item = Duration>) -> Self {
         Self(times.collect())
     }
 }

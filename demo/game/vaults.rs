@@ -8,7 +8,7 @@ use evershard::{actors::*, mail::*, prelude::*, sim::Saved};
 use self::protos::{Award, Ping, Pong, Put, Score, Vault};
 
 #[allow(dead_code, reason = "most of these messages are for tests")]
-pub pub ( super ) mod protos {
+pub mod protos {
     evershard::protos!("test_protos");
 }
 

@@ -4,7 +4,7 @@ use evershard_kernel::{GatewayId, Input};
 use evershard_protocol::{
     proto::{
         node::Grant,
-        relay::{Attach, Batch, SessionEvent, session_event::Kind},
+        relay::{Attach, Batch, SessionEvent, dismissed::Next, session_event::Kind},
         world::{Ack, FromWorld, ToWorld},
     },
     wire::{
@@ -15,10 +15,8 @@ use evershard_protocol::{
 use prost::Message;
 
 const TICKS_BETWEEN_ACKS: u64 = 4;
-const VIEW: u32 = 1;
 
 pub(super) struct Crowd {
-    world: u64,
     tick: u64,
     /// Client n has session, account and character n + 1.
     clients: Vec<AckingClient>,
@@ -26,44 +24,52 @@ pub(super) struct Crowd {
 
 #[derive(Clone, Default)]
 struct AckingClient {
+    /// 0 while it is in none of this process's.
+    world: u64,
+    view: u32,
     ack: Ack,
     owes_ack: bool,
     visible: u64,
 }
 
 impl Crowd {
-    pub fn new(world: u64, clients: u32) -> Self {
+    pub fn new(clients: u64) -> Self {
         Self {
-            world,
             tick: 0,
             clients: vec![AckingClient::default(); clients as usize],
         }
     }
 
     pub fn len(&self) -> u64 {
-        self.clients.len() as u64
+        self.clients.iter().filter(|it| it.world != 0).count() as u64
     }
 
     pub fn visible(&self) -> u64 {
         self.clients.iter().map(|client| client.visible).sum()
     }
 
-    pub fn attach(&self) -> Vec<Input> {
-        let attach = |id| Attach {
+    /// A client that has had a view is crossing a border.
+    pub fn attach(&mut self, session: u64, world: u64, last_view: u32) -> Input {
+        let view = last_view + 1;
+        self.clients[session as usize - 1] = AckingClient {
+            world,
+            view,
+            ..AckingClient::default()
+        };
+        let attach = Attach {
             grant: Some(Grant {
-                account: id,
-                character: id,
+                account: session,
+                character: session,
                 login: 1,
             }),
-            view: VIEW,
+            view,
+            crossing: last_view > 0,
             ..Attach::default()
         };
-        let inputs = (1..=self.len()).map(|id| event(self.world, id, Kind::Attach(attach(id))));
-        inputs.collect()
+        event(world, session, Kind::Attach(attach))
     }
 
     pub fn receive(&mut self, batch: &Batch) -> anyhow::Result<()> {
-        anyhow::ensure!(batch.dismissed.is_empty(), "a client was dropped");
         for (session, lane, bytes) in batch.deliveries() {
             let client = &mut self.clients[session as usize - 1];
             if lane == Batch::DATAGRAM {
@@ -78,24 +84,32 @@ impl Crowd {
                 client.visible -= frame.despawns.len() as u64;
             }
         }
+        for dismissed in &batch.dismissed {
+            let is_crossing = matches!(dismissed.next, Some(Next::Cross(_)));
+            anyhow::ensure!(is_crossing, "a client was dropped");
+            self.clients[dismissed.session as usize - 1] = AckingClient::default();
+        }
         Ok(())
     }
 
-    pub fn acknowledge(&mut self, inbox: &mut Vec<Input>) {
+    /// This tick's acknowledgements, each with its world.
+    pub fn acknowledge(&mut self) -> Vec<(u64, Input)> {
         self.tick += 1;
+        let mut acks = Vec::new();
         for (session, client) in (1..).zip(&mut self.clients) {
             if (self.tick + session).is_multiple_of(TICKS_BETWEEN_ACKS)
                 && std::mem::take(&mut client.owes_ack)
             {
                 let message = ToWorld {
-                    view: VIEW,
+                    view: client.view,
                     ack: Some(client.ack),
                     ..ToWorld::default()
                 };
                 let datagram = Kind::Datagram(message.encode_to_vec().into());
-                inbox.push(event(self.world, session, datagram));
+                acks.push((client.world, event(client.world, session, datagram)));
             }
         }
+        acks
     }
 }
 

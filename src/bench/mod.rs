@@ -1,6 +1,7 @@
 //! `bench`: what worlds cost on this machine, with no sockets.
 
 mod crowd;
+mod regions;
 mod view_checker;
 mod walkers;
 mod world;
@@ -27,6 +28,8 @@ pub(crate) enum Command {
     Plaza(PlazaOptions),
     /// Many small worlds, ticked in turn on one thread
     Dungeons(DungeonOptions),
+    /// The plaza as one map in regions of 500 m
+    Regions(regions::Options),
 }
 
 #[derive(Args)]
@@ -71,6 +74,9 @@ pub(crate) fn run(command: Command, json: bool) -> anyhow::Result<()> {
     // Otherwise every character that enters would be logged.
     let _quiet = tracing::subscriber::set_default(NoSubscriber::new());
     let (mut worlds, ticks) = match command {
+        Command::Regions(options) => {
+            return regions::run(&options)?.map_or(Ok(()), |ticks| report(&ticks, json));
+        }
         Command::Plaza(options) => {
             let (entities, clients) = (options.entities.get(), options.clients.get());
             ensure!(
@@ -105,16 +111,23 @@ fn report(ticks: &[Cost], json: bool) -> anyhow::Result<()> {
     let total: Cost = ticks.iter().copied().sum();
     let ms_per_tick = |time: std::time::Duration| time.as_secs_f64() * 1e3 / ticks.len() as f64;
     let per_client = |count: u64| count as f64 / total.clients.max(1) as f64;
-    let worst = ticks.iter().map(|tick| tick.wall).max().unwrap_or_default();
+    let mut walls = Vec::from_iter(ticks.iter().map(|tick| tick.wall.as_secs_f64() * 1e3));
+    walls.sort_by(f64::total_cmp);
+    let [p99, worst] = [99, 100].map(|percent| walls[(walls.len() * percent).div_ceil(100) - 1]);
+    let micros = total.cpu.as_secs_f64() * 1e6 / total.clients.max(1) as f64;
+    let crossings = total.crossings;
     let (cpu, wall) = (ms_per_tick(total.cpu), ms_per_tick(total.wall));
     let (bytes, visible) = (per_client(total.bytes), per_client(total.visible));
-    let worst = worst.as_secs_f64() * 1e3;
+
     let rss = memory_stats::memory_stats().map(|memory| memory.physical_mem as f64 / 1e6);
     if json {
         return output::line(json!({
             "cpu_ms_per_tick": cpu,
             "wall_ms_per_tick": wall,
+            "p99_tick_ms": p99,
             "worst_tick_ms": worst,
+            "cpu_us_per_client_tick": micros,
+            "crossings": crossings,
             "bytes_per_client_tick": bytes,
             "visible": visible,
             "rss_mb": rss,
@@ -122,8 +135,8 @@ fn report(ticks: &[Cost], json: bool) -> anyhow::Result<()> {
     }
     let rss = rss.map_or("unknown".into(), |rss| format!("{rss:.0} MB"));
     output::line(format_args!(
-        "a tick:    {cpu:.3} ms of CPU, {wall:.3} ms of wall time, {worst:.1} ms at worst\n\
-         a client:  {bytes:.0} bytes a tick, {visible:.1} entities in view\n\
+        "a tick:    {cpu:.3} ms of CPU, {wall:.3} ms of wall time, {p99:.1} ms at p99, {worst:.1} ms at worst\n\
+         a client:  {micros:.2} µs and {bytes:.0} bytes a tick, {visible:.1} entities in view\n\
          memory:    {rss}"
     ))
 }

@@ -13,14 +13,15 @@ use evershard_kernel::{HostedWorld, Input, Outbox};
 use evershard_protocol::proto::{
     relay::Batch,
     store::{
-        Commit, CommitAnswer, HeldCharacter, Verdict, WorldLoaded, WorldRow, commit_answer, verdict,
+        Commit, CommitAnswer, HeldCharacter, Section, Verdict, WorldLoaded, WorldRow,
+        commit_answer, verdict,
     },
 };
 use evershard_space::GameSpec;
 use prost::Message;
 
 use super::{crowd::Crowd, view_checker::ViewChecker, walkers::Plaza};
-use crate::{MapKind, MapRow, PluginSpec};
+use crate::{MapKind, MapRow, PluginSpec, prelude::Plugin};
 
 const MAP: &str = "plaza";
 
@@ -34,6 +35,7 @@ pub(super) struct Cost {
     pub bytes: u64,
     /// Entities in clients' views.
     pub visible: u64,
+    pub crossings: u64,
 }
 
 impl Sum for Cost {
@@ -44,6 +46,7 @@ impl Sum for Cost {
             clients: sum.clients + cost.clients,
             bytes: sum.bytes + cost.bytes,
             visible: sum.visible + cost.visible,
+            crossings: sum.crossings + cost.crossings,
         })
     }
 }
@@ -59,34 +62,19 @@ pub(super) struct BenchWorld {
 impl BenchWorld {
     /// Worlds of one game, as a space has them. Their clients attach in the first tick.
     pub fn open(count: u32, plaza: Plaza, threads: usize) -> anyhow::Result<Vec<Self>> {
-        let mut catalog = evershard_plugins::catalog();
-        catalog.insert(PluginSpec::new(MAP, plaza.clone()))?;
-        let row = MapRow {
-            capacity: u32::MAX,
-            ..MapRow::new(MAP, MapKind::Public)
-        };
-        let game = GameSpec::new(catalog, Maps::new(vec![Map::open_plane(row)])?);
+        let game = game(plaza.clone(), None)?;
         let load = |id| Self::load(&game, id, &plaza, threads);
         (1..=count.into()).map(load).collect()
     }
 
     fn load(game: &GameSpec, id: u64, plaza: &Plaza, threads: usize) -> anyhow::Result<Self> {
-        let (crowd, share_paths) = (Crowd::new(id, plaza.clients), plaza.share_paths);
-        let loaded = WorldLoaded {
-            world: Some(WorldRow {
-                id,
-                map: MAP.into(),
-                epoch: 1,
-                ..WorldRow::default()
-            }),
-            ..WorldLoaded::default()
-        };
-        let mut world = HostedWorld::load(game, loaded, id)?;
+        let (clients, share_paths) = (plaza.clients.into(), plaza.share_paths);
+        let (mut crowd, mut world) = (Crowd::new(clients), load(game, id, String::new())?);
         world.use_threads(threads);
         Ok(Self {
             checker: (id == 1).then(|| ViewChecker::new(share_paths)),
             world,
-            inbox: crowd.attach(),
+            inbox: (1..=clients).map(|it| crowd.attach(it, id, 0)).collect(),
             crowd,
         })
     }
@@ -112,6 +100,7 @@ impl BenchWorld {
             bytes,
             clients: self.crowd.len(),
             visible: self.crowd.visible(),
+            crossings: 0,
         })
     }
 
@@ -129,13 +118,48 @@ impl BenchWorld {
             (outbox.batches.iter()).try_for_each(|(_, batch)| checker.receive(batch))?;
             checker.check(self.world.world_mut())?;
         }
-        self.inbox.extend(outbox.commit.map(accept));
-        self.crowd.acknowledge(&mut self.inbox);
+        self.inbox
+            .extend(outbox.commit.map(|it| accept(it, |_| Vec::new())));
+        self.inbox
+            .extend(self.crowd.acknowledge().into_iter().map(|(_, ack)| ack));
         Ok(())
     }
 }
 
-fn accept(commit: Commit) -> Input {
+/// One open plane, with no limit to its players.
+pub(super) fn game(
+    plugin: impl Plugin + Clone,
+    region_size: Option<u32>,
+) -> anyhow::Result<GameSpec> {
+    let mut catalog = evershard_plugins::catalog();
+    catalog.insert(PluginSpec::new(MAP, plugin))?;
+    let row = MapRow {
+        capacity: u32::MAX,
+        region_size,
+        ..MapRow::new(MAP, MapKind::Public)
+    };
+    Ok(GameSpec::new(
+        catalog,
+        Maps::new(vec![Map::open_plane(row)])?,
+    ))
+}
+
+pub(super) fn load(game: &GameSpec, id: u64, instance: String) -> anyhow::Result<HostedWorld> {
+    let loaded = WorldLoaded {
+        world: Some(WorldRow {
+            id,
+            map: MAP.into(),
+            instance,
+            epoch: 1,
+            ..WorldRow::default()
+        }),
+        ..WorldLoaded::default()
+    };
+    Ok(HostedWorld::load(game, loaded, id)?)
+}
+
+/// Grants every claim, with the sections that `saved` gives for the character.
+pub(super) fn accept(commit: Commit, saved: impl Fn(u64) -> Vec<Section>) -> Input {
     let verdicts = commit.claims.into_iter().map(|claim| Verdict {
         result: verdict::Result::Granted.into(),
         character: Some(HeldCharacter {
@@ -143,6 +167,7 @@ fn accept(commit: Commit) -> Input {
             account: claim.account,
             name: format!("player{}", claim.character),
             login: claim.login,
+            sections: saved(claim.character),
             ..HeldCharacter::default()
         }),
     });

@@ -57,9 +57,13 @@ impl SaveSchedule {
         tick.next_multiple_of(info.tick_hz().into()) - tick
     }
 
+    pub(crate) fn is_cut(&self) -> bool {
+        self.cut.is_some()
+    }
+
     /// Whether something asked for a commit after this tick's was cut.
     pub(crate) fn is_wanted_again(&self) -> bool {
-        self.wanted && self.cut.is_some()
+        self.wanted && self.is_cut()
     }
 }
 

@@ -15,8 +15,8 @@ pub struct Ticked<'a> {
     pub id: WorldId,
     pub epoch: Epoch,
     pub tick: u64,
-    /// The `seq` of the commit that will have what this tick did.
-    pub next_commit: u64,
+    /// The `seq` of the commit that was cut in this tick, if one was. It has all that came before.
+    pub commit: Option<u64>,
     pub world: &'a mut World,
     pub occupants: Vec<Occupancy>,
 }

@@ -30,8 +30,8 @@ enum Change {
 
 #[derive(Default)]
 pub struct FiredAlarms {
-    /// For each load of a world, what its ticks did, with the commit that will save that.
-    uncommitted: BTreeMap<(WorldId, Epoch), Vec<(u64, Change, Alarm)>>,
+    /// For each load of a world, what its ticks did, with the commit that saves that, once it is cut.
+    uncommitted: BTreeMap<(WorldId, Epoch), Vec<(Option<u64>, Change, Alarm)>>,
     fired: BTreeSet<Alarm>,
 }
 
@@ -61,7 +61,7 @@ impl FiredAlarms {
         };
         for fired in messages.get_cursor().read(messages) {
             let fired = alarm(fired.entity, &fired.name, fired.at);
-            changes.push((ticked.next_commit, Change::Fired, fired));
+            changes.push((None, Change::Fired, fired));
         }
         let mut of_entities = world.try_query::<(Entity, &Alarms)>();
         let of_entities = of_entities.iter_mut().flat_map(|it| it.iter(world));
@@ -72,9 +72,12 @@ impl FiredAlarms {
         {
             for set in alarms.iter().map(|(name, at)| alarm(entity, name, at)) {
                 if self.fired.contains(&set) || changes.iter().any(|it| it.2 == set) {
-                    changes.push((ticked.next_commit, Change::SetAgain, set));
+                    changes.push((None, Change::SetAgain, set));
                 }
             }
+        }
+        for (commit, ..) in changes {
+            *commit = commit.or(ticked.commit);
         }
     }
 
@@ -82,7 +85,8 @@ impl FiredAlarms {
         (self.uncommitted).retain(|&(world, epoch), _| saved.is_current(world, epoch));
         for (&(world, _), changes) in &mut self.uncommitted {
             let committed = saved.progress(world).map_or(0, |(_, seq)| seq);
-            for (_, change, alarm) in changes.extract_if(.., |it| it.0 <= committed) {
+            let saved = changes.extract_if(.., |it| it.0.is_some_and(|seq| seq <= committed));
+            for (_, change, alarm) in saved {
                 if change == Change::SetAgain {
                     self.fired.remove(&alarm);
                 } else if let Some(Alarm { owner, name, .. }) = self.fired.replace(alarm) {

@@ -646,6 +646,18 @@ fn replication() {
 }
 
 #[test]
+fn regions() {
+    snippet!("regions-1a");
+    snippet!("regions-1b");
+    let healing = |app: &mut App| {
+        snippet!("regions-1c");
+    };
+    snippet!("regions-2");
+    let region = |player| world.world_of(player).resource::<WorldInfo>().region();
+    assert_ne!(region(ada), region(bob));
+}
+
+#[test]
 fn scripting() {
     let (mut world, _) = world_with(|app| _ = app.replicate::<Hull>(Audience::InRange));
     snippet!("scripting-1");

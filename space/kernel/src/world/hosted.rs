@@ -333,7 +333,8 @@ impl HostedWorld {
                 id: self.info().id(),
                 epoch: Epoch(self.info().row.epoch),
                 tick,
-                next_commit: self.world.resource::<Commits>().seq + 1,
+                commit: (self.world.resource::<SaveSchedule>().is_cut())
+                    .then(|| self.world.resource::<Commits>().seq + 1),
                 occupants: self.seats.present(),
                 world: &mut self.world,
             });
