@@ -208,6 +208,22 @@ test("a player fires, joins a team, lays a mine, pays and takes a portal", async
   });
 });
 
+test("a player steers over a border of the expanse, and sees another across it", async (t) => {
+  const dev = await startDev(t);
+  const ada = await playInBrowser(t, dev, "ada");
+  const bob = await startTerminal(t, dev, "bob");
+  bob.send("enter expanse");
+  await ada.clickOnRadar({ x: 37, z: 18.5 });
+  await ada.shows("#map-name", "expanse");
+  const regionsInUse = async () => (await dev.ctl("worlds")).filter((it) => it.map === "expanse" && it.players > 0);
+  await ada.hold("a", "ada is in another region", async () => (await regionsInUse()).length === 2);
+
+  bob.send("move 130.5 134.5");
+  await until("ada sees bob arrive", async () => isNear(await ada.positionOf("bob"), { x: 130.5, z: 134.5 }));
+  await until("they agree where ada is", async () => isNear(await ada.position(), (await bob.sees("ada")).Position));
+  assert.equal(bob.events.filter(({ event }) => event === "entered").length, 2);
+});
+
 test("asteroid kills climb the leaderboard and unlock an achievement", async (t) => {
   const dev = await startDev(t);
   const ada = await playInBrowser(t, dev, "<b>ada</b>");

@@ -154,7 +154,19 @@ impl Pair {
     pub async fn audit(&mut self, after: &str) {
         // Calls are applied in order, so after two in a row no older one is still on its way.
         soon(async { while !(self.trade().await && self.trade().await) {} }).await;
-        let (first, second) = (self.balance(0).await, self.balance(1).await);
+        let (first, second) = soon(async {
+            loop {
+                let (first, second) = (self.balance(0).await, self.balance(1).await);
+                // Across a border they pay by letter, and the last may still be in the post.
+                if first + second >= 2 * FIRST_CREDITS
+                    || self.clients[0].view(|it| it.map() != "expanse")
+                {
+                    return (first, second);
+                }
+                sleep(PAUSE).await;
+            }
+        })
+        .await;
         let (name, ledger) = (&self.names[0], &self.ledger);
         assert_eq!(first + second, 2 * FIRST_CREDITS, "{name}, after {after}");
         assert!(

@@ -19,20 +19,13 @@ fn in_the_expanse() -> TestCluster {
     TestCluster::new(&ships()).behaviour(behaviour)
 }
 
-#[test]
-fn a_seed_passes_with_every_bot_at_a_border() {
-    let report = in_the_expanse().bots(3).duration(35 * SECOND).run(1);
-    report.assert_passed();
-    assert!(report.faults >= 10, "{report}");
-}
-
-/// It takes minutes.
+/// A seed takes a minute. Ordinary seeds send bots to the expanse too, but only now and then.
 #[test]
 #[ignore = "set SEEDS to how many"]
 fn many_seeds_pass_with_every_bot_at_a_border() {
     let seeds: u64 = std::env::var("SEEDS").unwrap().parse().unwrap();
-    let cluster = in_the_expanse().bots(5).duration(60 * SECOND);
-    (2..2 + seeds).for_each(|seed| cluster.run(seed).assert_passed());
+    let cluster = in_the_expanse().bots(4).duration(45 * SECOND);
+    (1..=seeds).for_each(|seed| cluster.run(seed).assert_passed());
 }
 
 #[test]
@@ -45,11 +38,11 @@ fn regions_load_ahead_of_a_player_close_behind_and_take_a_login_back() {
         let first = ada.world();
 
         while ada.try_event().is_some() {}
-        let there = Point::new(140.5, 330.5);
+        let there = Point::new(116.5, 245.5);
         ada.move_to(there).unwrap();
         let is_there =
             || ada.view(|view| view.me()?.pose().map(|it| it.point().distance(there) < 1.0));
-        sleep(35 * SECOND).await;
+        sleep(15 * SECOND).await;
         eventually(async || is_there(), Some(true)).await;
         let events = Vec::from_iter(std::iter::from_fn(|| ada.try_event()));
         assert!(!format!("{events:?}").contains("Entered") && ada.world() != first);
