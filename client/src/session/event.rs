@@ -21,7 +21,7 @@ pub enum Event {
     /// The connection has dropped or fallen silent, and the client is trying another.
     Resuming,
     /// The connection is back, or has moved off a gateway that is draining. Unless the old
-    /// one recovered, a fresh view follows.
+    /// one recovered, a fresh view follows. It also ends a `Waiting` at a region's border.
     Resumed,
     /// The game has moved to another player's host. It follows [`Event::Resumed`].
     HostChanged {

@@ -258,7 +258,12 @@ impl GameSession {
         use from_game::Kind::*;
         match kind {
             World(frame) => {
+                let crossings = self.viewer.crossings();
                 self.viewer.handle_frame(frame)?;
+                // No `Entered` ends the wait for a region.
+                if self.viewer.crossings() != crossings && std::mem::take(&mut self.is_waiting) {
+                    self.emit(now, Event::Resumed);
+                }
                 self.collect_events(now);
                 self.update_prediction(now);
             }

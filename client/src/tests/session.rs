@@ -2,7 +2,10 @@
 
 use std::{mem, time::Duration};
 
-use evershard_protocol::proto::game::{Waiting, from_game};
+use evershard_protocol::proto::{
+    game::{Waiting, from_game},
+    world::Entered,
+};
 use evershard_transport::Inbound;
 
 use super::world::{GRACE, TICK, World, hello};
@@ -143,6 +146,21 @@ fn silence_that_was_announced_is_no_reason_to_resume() {
     (pair.world).tell(from_game::Kind::Waiting(Waiting::default()));
     let message = String::new();
     assert_eq!(pair.run(GRACE * 2), [Event::Waiting { message }]);
+}
+
+#[test]
+fn a_wait_at_a_border_ends_when_the_next_region_goes_on_with_the_view() {
+    let mut pair = Pair::entered(true);
+    pair.world.stalled = true;
+    (pair.world).send(|it| (it.left, it.moving, it.crossing) = (true, true, true));
+    (pair.world).tell(from_game::Kind::Waiting(Waiting::default()));
+    let entered = Entered {
+        former_tick: Some(1),
+        ..Entered::default()
+    };
+    (pair.world).send(|it| (it.view, it.entered) = (it.view + 1, Some(entered)));
+    let message = String::new();
+    assert_eq!(pair.run(TICK), [Event::Waiting { message }, Event::Resumed]);
 }
 
 #[test]

@@ -225,7 +225,7 @@
  * @property {{ kind: "unspecified" | "movement" | "teleport" | "logout" | "schema", message: string }} problem
  * @property {{ message: string }} waiting The world is not running just now.
  * @property {{}} resuming The link is down.
- * @property {{}} resumed The link is back, or has moved to another gateway.
+ * @property {{}} resumed The link is back, or has moved to another gateway; or a wait at a border is over.
  * @property {{ text: string }} announcement An operator speaks to every player.
  * @property {{ url: string }} host_changed The game has moved to another player's host, where players now sign in.
  * @property {{ reason: CloseReason, message: string }} closed Always the last event.

@@ -38,6 +38,14 @@ test("neither a frozen page nor a world that is said to be down counts as silenc
   assert.deepEqual([client.status, peers.length], ["waiting", 1]);
 });
 
+test("a wait at a border ends when the next region goes on with the view", async () => {
+  const { client, peers, story } = await stage();
+  peers[0].frame({ left: true, moving: true, crossing: true });
+  peers[0].say({ waiting: { message: "the world has not answered" } });
+  peers[0].frame({ view: 2, tick: 5, entered: { world: 8, map: "yard", me: 11, tick_hz: 20, former_tick: 130 } });
+  assert.deepEqual([client.status, story], ["playing", ["entered", "waiting", "resumed"]]);
+});
+
 test("a dead gateway is replaced by one that discovery names, and calls wait for it", async () => {
   const { client, peers, time, network } = await stage();
   network.up = network.named = ["two"];

@@ -119,7 +119,8 @@ pub async fn read_changes(transaction: &mut MemoryTransaction, before: &Saved) -
         let mut entities = tx.entity_sections(&key).await?;
         if key.instance.starts_with(TRANSFERS_PREFIX) {
             let sections = entities.into_values().flatten();
-            let transfers = sections.map(|it| Transfer::decode(it.data).expect("the store wrote it"));
+            let transfers =
+                sections.map(|it| Transfer::decode(it.data).expect("the store wrote it"));
             let all = transfers.flat_map(|it| it.entities);
             entities = all.map(|it| (it.entity, it.sections)).collect();
         }

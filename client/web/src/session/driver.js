@@ -120,7 +120,13 @@ export class Driver {
   #handleFrame({ welcome, world, waiting, relocate, announcement, pong }) {
     if (pong !== undefined) return this.meter.handlePong(pong);
     this.#hearWorld();
+    const { crossings } = this.#viewer;
     if (world) this.#viewer.handleFrame(world);
+    // No `entered` ends the wait for a region.
+    if (this.isWaiting && this.#viewer.crossings !== crossings) {
+      this.isWaiting = false;
+      this.#owner.tell(["resumed", {}]);
+    }
     if (relocate) this.#resumer.relocate(relocate.games);
     if (announcement) this.#owner.tell(["announcement", announcement]);
     if (welcome) {

@@ -48,6 +48,8 @@ export class Viewer {
   #received = { packet: 0, earlier: 0n };
   #settled = 0;
   #isCrossing = false;
+  /** How often the view has gone on in another region. */
+  crossings = 0;
   /** @type {"none" | "owed" | "due"} */
   #ack = "none";
   /** @type {"no" | "wanted" | "sent"} */
@@ -163,6 +165,7 @@ export class Viewer {
       if (!this.view || !this.#isCrossing) throw new WireError("a view goes on from none");
       this.view.cross(frame.entered, frame.tick, frame.schema);
       this.#isCrossing = false;
+      this.crossings++;
     } else if (frame.entered) {
       this.#endView();
       this.view = new View(frame.entered, this.#meshes.get(frame.entered.mesh_hash), frame.tick, this.#events);

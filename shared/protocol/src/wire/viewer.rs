@@ -45,6 +45,7 @@ pub struct Viewer {
     attached: bool,
     /// Whether it waits for the next region to go on with `view`.
     crossing: bool,
+    crossings: u64,
     meshes: Meshes,
     lanes: FrameReorderer,
     early: VecDeque<Bytes>,
@@ -69,6 +70,11 @@ impl Viewer {
     /// The current view, or the last one while there is none.
     pub fn view(&self) -> Option<&View> {
         self.view.as_ref()
+    }
+
+    /// How often the view has gone on in another region.
+    pub fn crossings(&self) -> u64 {
+        self.crossings
     }
 
     /// Whether the client is in a world just now.
@@ -260,6 +266,7 @@ impl Viewer {
             let schema = frame.schema.take().unwrap_or_default();
             view.cross(world, (former_tick, frame.tick), schema, &mut self.events);
             (self.attached, self.crossing) = (true, false);
+            self.crossings += 1;
         } else if let Some(entered) = frame.entered {
             self.end_view();
             let mesh = self.meshes.get(&entered.mesh_hash).cloned();
