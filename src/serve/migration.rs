@@ -8,7 +8,7 @@ use std::{
     time::SystemTime,
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use async_trait::async_trait;
 use axum::{Router, routing::get};
 use bytes::Bytes;
@@ -83,7 +83,7 @@ pub(super) fn bind_port(
 ) -> anyhow::Result<Arc<Port>> {
     let random = Random::from_system();
     let server = Server::bind(&SystemSockets, nth_port(listen, 2)?, &random);
-    let mut server = server.map_err(|error| anyhow!("{error}, the port for successors"))?;
+    let mut server = server.context("successors need a port")?;
     if let Some(address) = advertise {
         server.advertise(address);
     }

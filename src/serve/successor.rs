@@ -33,8 +33,10 @@ use crate::{
 
 /// How long [`Game::successor`] waits for a rank once it has its copy.
 const RANK_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long the game gateway's port may stay taken after this process has stopped hosting.
-const REBIND_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the game gateway's port may stay taken after this process has stopped hosting. QUIC
+/// keeps it for some round trips, which a freeze has made seem long.
+const REBIND_TIMEOUT: Duration = Duration::from_secs(60);
+const REBIND_PAUSE: Duration = Duration::from_millis(100);
 
 /// Keeps a copy of a host's game, and hosts it when its turn comes. From [`Game::successor`].
 ///
@@ -214,7 +216,11 @@ async fn serve(
     let (mut roster, mut started) = (Roster::of_host_at(host), Some(started));
     loop {
         let time_limit = started.as_ref().map_or(REBIND_TIMEOUT, |_| Duration::ZERO);
-        let server = bind_game(&plan.settings, time_limit).await?;
+        let server = tokio::select! {
+            biased;
+            _ = &mut stop => return Ok(()),
+            server = bind_game(&plan.settings, time_limit) => server?,
+        };
         let renewal = Renewal::start(server.identity(), Clock::system())?;
         let _renewal = AbortOnDropHandle::new(tokio::spawn(renewal.run()));
         let (gateway, identity) = (server.gateway(), server.identity());
@@ -254,6 +260,7 @@ async fn serve(
             Some(later) if !stop.is_terminated() => roster = later,
             _ => return Ok(()),
         }
+        activity.set(Activity::Following(None));
     }
 }
 
@@ -286,7 +293,7 @@ async fn bind_game(settings: &Settings, time_limit: Duration) -> anyhow::Result<
     };
     loop {
         match bind() {
-            Err(_) if began.elapsed() < time_limit => sleep(time_limit / 50).await,
+            Err(_) if began.elapsed() < time_limit => sleep(REBIND_PAUSE).await,
             bound => return bound,
         }
     }

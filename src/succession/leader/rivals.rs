@@ -20,12 +20,13 @@ impl Leader {
     /// A host that was itself frozen or cut off finds all its successors late. So it asks them
     /// before it confirms anything without them.
     pub(super) async fn check_suspects(self: Arc<Self>) {
-        while self.state.lock().last_roster.is_none() {
+        let is_hosting = || self.state.lock().last_roster.is_none();
+        while is_hosting() {
             let suspects = self.state.lock().ranks.suspects(Instant::now());
             let asked = Instant::now();
             self.ask(&suspects, ASK_TIMEOUT).await;
             // Otherwise this process has stood still, and they have had no chance to answer.
-            if asked.elapsed() < 2 * ASK_TIMEOUT {
+            if asked.elapsed() < 2 * ASK_TIMEOUT && is_hosting() {
                 for peer in suspects {
                     self.change(|state, now| state.ranks.unrank_if_late(now, peer.id));
                 }
