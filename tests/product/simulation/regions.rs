@@ -1,6 +1,10 @@
 //! A map in regions, with bots that pace along its borders and circle a corner.
 
-use evershard::{Point, client::bots::Behaviour};
+use evershard::{
+    Point,
+    client::{View, bots::Behaviour},
+};
+use tokio::time::Instant;
 
 use super::*;
 
@@ -38,6 +42,26 @@ fn regions_load_ahead_of_a_player_close_behind_and_take_a_login_back() {
         let first = ada.world();
 
         while ada.try_event().is_some() {}
+        // In simulated time, so this counts the ticks and messages that a crossing waits for.
+        for (x, z) in [
+            (116.5, 132.5),
+            (116.5, 116.5),
+            (139.5, 116.5),
+            (139.5, 139.5),
+        ] {
+            let (from, mut ticked) = (ada.world(), Instant::now());
+            ada.move_to(Point::new(x, z)).unwrap();
+            loop {
+                let tick = ada.view(View::tick);
+                ada.wait_until(|view| view.tick() != tick).await.unwrap();
+                if ada.world() != from {
+                    break;
+                }
+                ticked = Instant::now();
+            }
+            let gap = ticked.elapsed();
+            assert!(gap.as_millis() <= 150, "{gap:?}");
+        }
         let there = Point::new(116.5, 245.5);
         ada.move_to(there).unwrap();
         let is_there =
