@@ -35,6 +35,7 @@ async fn main() {
     let mut cluster = Cluster::with_gateways();
     let one_thread = ["--tick-threads", "1"];
     cluster.space = cluster.add("space", &one_thread);
+    cluster.appmgr = cluster.add("appmgr", &["--rebalance", "true"]);
     let appmgr = &cluster.appmgr;
     support::wait_until("one space", || utilisations(appmgr).len() == 1);
     load::make_parties_costly(appmgr, steps.unwrap_or(24_000));

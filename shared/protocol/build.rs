@@ -12,6 +12,7 @@ const FILES: &[&str] = &[
     "store.proto",
     "placement.proto",
     "fleet.proto",
+    "layout.proto",
     "actors.proto",
     "deletion.proto",
     "relay.proto",

@@ -17,6 +17,8 @@ use crate::{Game, cli::output};
     mut_arg("data", |flag| flag.default_value("evershard-data")),
     mut_arg("admin_token", |flag| flag
         .help("The admin API's token [default: one that is made, and kept in the data folder]")),
+    // Its spaces share their tick threads, so a move relieves none of them.
+    mut_arg("rebalance", |flag| flag.default_value("false")),
     mut_arg("http", |flag| flag.default_value("127.0.0.1:7450")),
     mut_arg("listen", |flag| flag
         .default_value("127.0.0.1:7451")

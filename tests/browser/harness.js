@@ -196,7 +196,7 @@ async function launchChromium(t, url) {
   return browser;
 }
 
-async function temporaryFolder(t) {
+export async function temporaryFolder(t) {
   const folder = await mkdtemp(join(tmpdir(), "evershard-"));
   atEnd(t, () => rm(folder, { recursive: true, force: true }));
   return folder;

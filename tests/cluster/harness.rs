@@ -56,6 +56,8 @@ impl Backing {
         let mut command = evershard(&[role, "--redis", &self.redis]);
         command
             .env("EVERSHARD_HTTP", "127.0.0.1:0")
+            // On a busy machine every tick seems slow, and worlds would move under the tests.
+            .env("EVERSHARD_REBALANCE", "false")
             .env("EVERSHARD_SECRET", SECRET)
             .env("EVERSHARD_ADMIN_TOKEN", ADMIN_TOKEN)
             .env("EVERSHARD_DATABASE", &self.database);

@@ -25,6 +25,7 @@ mod hosting;
 mod hot_plugins;
 mod inspection;
 mod large_worlds;
+mod layouts;
 mod leftovers;
 mod lobby;
 mod lockstep;

@@ -15,6 +15,8 @@
  * @typedef {object} World
  * @property {string} id
  * @property {string} map
+ * @property {string | null} region
+ * @property {number | null} region_size
  * @property {string} space
  * @property {number} epoch
  * @property {number} players

@@ -26,6 +26,9 @@ export class Camera {
     return [(x - this.centre.x) * this.scale + this.width / 2, (z - this.centre.z) * this.scale + this.height / 2];
   }
 
+  /** @type {(x: number, y: number) => Point} */
+  toWorld = (x, y) => ({ x: this.centre.x + (x - this.width / 2) / this.scale, z: this.centre.z + (y - this.height / 2) / this.scale });
+
   /** @param {Point} point */
   shows(point) {
     const [x, y] = this.toScreen(point);

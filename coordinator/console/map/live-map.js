@@ -3,9 +3,11 @@
 import { el } from "../widgets/dom.js";
 import { Camera } from "./camera.js";
 import { paintGround, paintMarks, prepareGround } from "./painting.js";
+import { paintRegions } from "./regions.js";
 
 /** @import { Layout } from "../api/rows.js" */
 /** @import { Ground, Mark } from "./painting.js" */
+/** @import { Square } from "./regions.js" */
 
 const ZOOM_STEP = 1.5;
 const PAN_PIXELS = 60;
@@ -27,6 +29,8 @@ export class LiveMap {
   #ground = { layout: { grid: null, floors: [], portals: [] }, walls: null };
   /** @type {Mark[]} */
   #marks = [];
+  /** @type {Square[]} */
+  #squares = [];
   /** @type {Map<string, Mark>} */
   #before = new Map();
   #slide = { start: 0, duration: 0 };
@@ -66,6 +70,17 @@ export class LiveMap {
     for (const { x, z } of this.#ground.walls ? [] : marks) {
       [reach.left, reach.right] = [Math.min(reach.left, x - 10), Math.max(reach.right, x + 10)];
       [reach.top, reach.bottom] = [Math.min(reach.top, z - 10), Math.max(reach.bottom, z + 10)];
+    }
+    this.#paintSoon();
+  }
+
+  /** @param {Square[]} squares a click chooses one, as it does a mark */
+  setSquares(squares) {
+    this.#squares = squares;
+    const reach = this.#reach;
+    for (const { left, top, right, bottom } of squares.map((square) => square.bounds)) {
+      [reach.left, reach.right] = [Math.min(reach.left, left), Math.max(reach.right, right)];
+      [reach.top, reach.bottom] = [Math.min(reach.top, top), Math.max(reach.bottom, bottom)];
     }
     this.#paintSoon();
   }
@@ -147,7 +162,9 @@ export class LiveMap {
    * @param {number} y
    */
   #nearest(x, y) {
-    let best = { id: "", distance: PICK_PIXELS };
+    const at = this.#camera.toWorld(x, y);
+    const under = this.#squares.find(({ bounds: { left, top, right, bottom } }) => left <= at.x && at.x < right && top <= at.z && at.z < bottom);
+    let best = { id: under?.id ?? "", distance: PICK_PIXELS };
     for (const mark of this.#marksAt(performance.now())) {
       const [left, top] = this.#camera.toScreen(mark);
       const distance = Math.hypot(left - x, top - y);
@@ -190,6 +207,7 @@ export class LiveMap {
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "center", lineJoin: "round" });
     paintGround(pen, camera, this.#ground);
+    paintRegions(pen, camera, this.#squares, bounds);
     paintMarks(pen, camera, this.#marksAt(now), this.#selected, floors);
     if (now < this.#slide.start + this.#slide.duration && !this.#isFrameAwaited) {
       this.#isFrameAwaited = true;

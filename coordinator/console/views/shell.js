@@ -9,6 +9,7 @@ import { nodesView } from "./nodes.js";
 import { operatorsView } from "./operators.js";
 import { playersView } from "./players.js";
 import { pluginsView } from "./plugins.js";
+import { regionsView } from "./regions.js";
 import { worldView } from "./world.js";
 import { worldsView } from "./worlds.js";
 
@@ -61,12 +62,13 @@ export function shell(screen, { api, signal, signOut }) {
     visit = new AbortController();
     const context = { api, cluster, signal: AbortSignal.any([signal, visit.signal]) };
     const [, world, entity] = WORLD_ADDRESS.exec(location.hash) ?? [];
-    const character = characterInAddress();
+    const [character, map] = ["players", "maps"].map(nameInAddress);
     const section = SECTIONS.find(({ address }) => address === (character ? "#/players" : location.hash)) ?? SECTIONS[0];
     links.forEach((link) => (link.ariaCurrent = link.hash === section.address ? "page" : null));
-    document.title = `${world ? `World ${world}` : (character ?? section.title)} · Evershard console`;
+    document.title = `${world ? `World ${world}` : (character ?? map ?? section.title)} · Evershard console`;
     document.querySelector("dialog")?.close();
     if (world) content.replaceChildren(...worldView(context, world, entity));
+    else if (map) content.replaceChildren(...regionsView(context, map));
     else content.replaceChildren(...(character ? characterView(context, character) : section.view(context)));
     content.querySelector("h1")?.focus();
     scrollTo(0, 0);
@@ -75,8 +77,9 @@ export function shell(screen, { api, signal, signOut }) {
   navigate();
 }
 
-function characterInAddress() {
-  const [, encoded] = /^#\/players\/(.+)$/.exec(location.hash) ?? [];
+/** @param {string} kind the part of the address before it */
+function nameInAddress(kind) {
+  const [, encoded] = new RegExp(`^#/${kind}/(.+)$`).exec(location.hash) ?? [];
   try {
     return encoded && decodeURIComponent(encoded);
   } catch {

@@ -8,6 +8,7 @@ import { count, counted, micros } from "../widgets/format.js";
 import { GREY, Palette } from "../widgets/palette.js";
 import { badge, identifier, pageHeader } from "../widgets/parts.js";
 import { pluginPanel } from "./plugin-panel.js";
+import { wholeMapLink } from "./regions.js";
 import { COMMIT_SERIES, PLAYER_SERIES, commitChart, playersChart } from "./vitals.js";
 
 /** @import { Plugin, World } from "../api/rows.js" */
@@ -78,7 +79,7 @@ export function worldView(context, id, entity) {
 }
 
 /** @param {World} world */
-function facts({ space, epoch, tick_hz, micros_per_tick, overruns }) {
+function facts({ map, region, space, epoch, tick_hz, micros_per_tick, overruns }) {
   const time = `${micros(micros_per_tick)} of each ${micros(1e6 / tick_hz)} tick`;
-  return ["Space ", identifier(space), ` · epoch ${count(epoch)} · ${time} · ${counted(overruns, "overrun")}`];
+  return [...(region ? [wholeMapLink(map), ` · region ${region} · `] : []), "Space ", identifier(space), ` · epoch ${count(epoch)} · ${time} · ${counted(overruns, "overrun")}`];
 }

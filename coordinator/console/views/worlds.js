@@ -7,6 +7,7 @@ import { count, counted, micros, millis } from "../widgets/format.js";
 import { VIOLET } from "../widgets/palette.js";
 import { badge, identifier, meter, pageHeader, panel, rowButton, searchBox } from "../widgets/parts.js";
 import { table } from "../widgets/table.js";
+import { wholeMapLink } from "./regions.js";
 import { COMMIT_SERIES, PLAYER_SERIES, commitChart, playersChart } from "./vitals.js";
 
 /** @import { World } from "../api/rows.js" */
@@ -18,12 +19,18 @@ const LATE_COMMIT_MS = 1000;
 /** @param {Context} context */
 export function worldsView(context) {
   const { cluster, signal } = context;
-  const summary = el("span");
+  const [summary, wholeMaps] = [el("span"), el("span", { class: "tools" })];
   const [players, commits] = [playersChart(), commitChart()];
   const ticks = chart("Tick time", { format: micros, floor: 900 });
   const search = searchBox("Find a map, world or space", show);
   const worlds = table("Worlds", (/** @type {World} */ world) => world.id, [
-    { title: "Map", cell: ({ id, map }) => el("a", { href: `#/worlds/${id}`, "aria-label": `${map}, world ${id}` }, map) },
+    {
+      title: "Map",
+      cell: ({ id, map, region }) => [
+        el("a", { href: `#/worlds/${id}`, "aria-label": `${map}, world ${id}` }, map),
+        region && el("span", { class: "qualifier" }, ` ${region}`),
+      ],
+    },
     { title: "World", cell: ({ id }) => identifier(id) },
     { title: "Space", cell: ({ space }) => identifier(space) },
     { title: "Epoch", kind: "number", cell: ({ epoch }) => count(epoch) },
@@ -52,6 +59,8 @@ export function worldsView(context) {
     const spaces = new Set(cluster.worlds.map((world) => world.space));
     const running = `${counted(cluster.worlds.length, "world")} on ${counted(spaces.size, "space")}`;
     render(summary, spaces.size > 0 ? `${running}. Times are charted for the slowest.` : "None is running.");
+    const inRegions = new Set(cluster.worlds.filter((world) => world.region).map((world) => world.map));
+    render(wholeMaps, ...[...inRegions].sort().map(wholeMapLink));
     players.show(cluster.history, PLAYER_SERIES);
     ticks.show(cluster.history, [{ key: "tick", label: "Slowest world", colour: VIOLET }]);
     commits.show(cluster.history, COMMIT_SERIES);
@@ -59,7 +68,7 @@ export function worldsView(context) {
   cluster.watch(signal, show);
 
   return [
-    pageHeader("Worlds", summary),
+    pageHeader("Worlds", summary, wholeMaps),
     el("div", { class: "charts" }, players.element, ticks.element, commits.element),
     panel("Running worlds", [search], worlds.element),
   ];

@@ -1,6 +1,7 @@
 export const BLUE = "#5cc8ff";
 export const AMBER = "#ffbe5c";
 export const GREEN = "#5fdca4";
+export const RED = "#ff6b81";
 export const VIOLET = "#b79cff";
 export const GREY = "#7686a3";
 

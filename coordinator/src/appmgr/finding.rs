@@ -30,7 +30,8 @@ const ALONE: &str = "alone:";
 
 impl Placement {
     pub async fn answer_find(self: Arc<Self>, request: FindWorld) -> Result<Placed, Failure> {
-        let map = match self.map(&request.map).await {
+        let map = async { self.as_stored(self.map(&request.map).await?).await };
+        let map = match map.await {
             // It was a public map when the player was last there.
             Ok(map) if map.dungeon && request.party.is_empty() => {
                 return Ok(self.reply(Err(PlaceError::NoSuchMap(request.map))));

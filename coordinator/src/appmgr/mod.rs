@@ -15,6 +15,7 @@ mod eviction;
 mod failover;
 mod finding;
 mod history;
+mod layouts;
 mod loading;
 mod map_check;
 mod map_index;

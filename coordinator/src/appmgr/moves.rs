@@ -82,7 +82,11 @@ impl MoveLog {
         log.push_front(Move {
             at: self.node.cluster_time().as_millis() as u64,
             world: row.id,
-            name: (row.actor()).map_or_else(|| row.map.clone(), |actor| actor.to_string()),
+            name: match (row.actor(), row.region()) {
+                (Some(actor), _) => actor.to_string(),
+                (_, Some(region)) => format!("{} {region}", row.map),
+                _ => row.map.clone(),
+            },
             players: row.held,
             from,
             to,

@@ -17,6 +17,7 @@ use evershard_protocol::{
         store::*,
     },
     rate::{Rate, RateLimiter},
+    regions::RegionGrid,
 };
 use parking_lot::Mutex;
 use tokio::{sync::Semaphore, time::Instant};
@@ -101,6 +102,8 @@ pub struct Placement {
     /// By map, party and the worlds that are full.
     pub finding: SingleFlight<(String, String, BTreeSet<u64>), Outcome>,
     pub locating: SingleFlight<WorldId, Outcome>,
+    /// By map.
+    pub changing_layouts: SingleFlight<String, Result<Option<RegionGrid>, PlaceError>>,
 }
 
 impl Placement {
@@ -127,6 +130,7 @@ impl Placement {
             own_dungeons: RecentWorlds::new(),
             finding: SingleFlight::new(node),
             locating: SingleFlight::new(node),
+            changing_layouts: SingleFlight::new(node),
             histories: Histories::default(),
             metrics: AppmgrMetrics::register(&node.metrics),
             homeless_timeout: settings.homeless_timeout,

@@ -69,6 +69,7 @@ impl Reconciler {
         }
         self.stop_strays(&survey, &rows);
         self.report_foreign(&survey, &rows);
+        self.placement.check_layouts(rows.values());
         for (world, row) in rows {
             let orphaned = match survey.status(&row) {
                 WorldStatus::Running(address, report) => {

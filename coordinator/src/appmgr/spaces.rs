@@ -14,6 +14,7 @@ use evershard_protocol::{
         placement::{ReportWorlds, WorldReport, WorldReports},
         store::WorldRow,
     },
+    regions::RegionGrid,
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -304,6 +305,14 @@ impl Spaces {
         version.map_or(0, |version| version.hash)
     }
 
+    /// A public map's regions, if some spaces have the map and all of those cut it alike.
+    pub fn agreed_regions(&self, map: &str) -> Option<Option<RegionGrid>> {
+        let known = self.known.lock();
+        let mut versions = known.values().filter_map(|it| version_on(&it.lease, map));
+        let first = versions.next().filter(|it| !it.dungeon)?.regions;
+        (versions.all(|it| RegionGrid::same_squares(first, it.regions))).then_some(first)
+    }
+
     /// The address of a space that is not known to be dead, and has the map if one is given.
     pub async fn any_address(&self, map: Option<&str>) -> Option<String> {
         self.read_leases().await;
@@ -321,7 +330,7 @@ impl Spaces {
     }
 
     /// Returns whether the directory answered. If it did not, no lease counts as gone.
-    async fn read_leases(&self) -> bool {
+    pub async fn read_leases(&self) -> bool {
         let leases = self.node.directory.leases(Role::Space).await;
         let mut known = self.known.lock();
         for space in known.values_mut() {

@@ -3,7 +3,7 @@
 use prost::Message;
 
 use crate::proto::{
-    accounts as a, actors, fleet, inspection as i,
+    accounts as a, actors, fleet, inspection as i, layout,
     node::{self as n, Role},
     operators as o, placement as p, recording as r, services, social_state, store as s,
 };
@@ -83,6 +83,9 @@ calls! {
         s::ReadEntities -> s::WorldPage [REPEATABLE],
         s::ReadCharacters -> s::WorldPage [REPEATABLE],
         s::CloseWorld -> s::WorldFound,
+        layout::ReadLayout -> layout::Layout [REPEATABLE],
+        layout::BeginLayoutChange -> layout::Layout,
+        layout::ContinueLayoutChange -> layout::Layout [REPEATABLE],
         s::Commit -> s::CommitAnswer,
         s::StageCommitPart -> n::Done [REPEATABLE],
         s::GrantLetter -> s::LetterGranted [REPEATABLE],

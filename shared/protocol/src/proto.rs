@@ -21,6 +21,7 @@ packages!(
     accounts,
     operators,
     fleet,
+    layout,
     game,
     world,
     node,

@@ -13,6 +13,27 @@ const INSTANCE_PREFIX: &str = "region:";
 /// Entities on their way to an instance are stored under this and that instance.
 pub const TRANSFERS_PREFIX: &str = "to:";
 
+/// The names of the plugins' sections that the store reads or writes when `region_size` changes.
+pub mod sections {
+    /// An entity's parent.
+    pub const PARENT: &str = "evershard.parent";
+    /// What an entity carries over a border, besides what is saved.
+    pub const CROSSING: &str = "evershard.crossing";
+    /// A world's list of the sections that its characters have had.
+    pub const CHARACTER_SECTIONS: &str = "evershard.character-sections";
+    /// What a world is told of those that ran its area before.
+    pub const FORMER_WORLDS: &str = "evershard.former-worlds";
+    /// A script's own state has this and its name.
+    pub const SCRIPT_PREFIX: &str = "script.";
+}
+
+impl crate::proto::layout::Area {
+    /// Whether the point is in it, or on its edge.
+    pub fn contains(&self, Point { x, z, .. }: Point) -> bool {
+        (self.low_x..=self.high_x).contains(&x) && (self.low_z..=self.high_z).contains(&z)
+    }
+}
+
 impl Region {
     /// The region of this size whose square has the point.
     pub fn at(size: u32, point: Point) -> Self {
@@ -83,6 +104,24 @@ impl RegionGrid {
     /// The region that a point belongs to. One beyond the map's edge belongs to the nearest.
     pub fn region_at(&self, point: Point) -> Region {
         self.nearest(Region::at(self.size, point))
+    }
+
+    /// Whether two maps are cut alike, wherever their spawns are. `None` is a map that is not cut.
+    pub fn same_squares(one: Option<Self>, other: Option<Self>) -> bool {
+        let squares = |grid| Self {
+            spawn: None,
+            ..grid
+        };
+        one.map(squares) == other.map(squares)
+    }
+
+    /// The lowest x and z of its squares, and the highest.
+    pub fn corners(&self) -> (Point, Point) {
+        let [low, high] = [i32::MIN, i32::MAX].map(|index| {
+            let (size, column, row) = (self.size, index, index);
+            self.nearest(Region { size, column, row }).corners()
+        });
+        (low.0, high.1)
     }
 
     /// Whether this is one of its regions.

@@ -13,9 +13,9 @@ use prost::Message;
 use crate::{
     Redo, Store, StoreError, Tables,
     rules::{
-        accounts, actors, commits, credentials, dbmgrs, dead_letters, leaderboards, mail, matches,
-        operators, pages, personal_data, players, plugins, plugins::RuleError, profiles, support,
-        transfers, worlds,
+        accounts, actors, commits, credentials, dbmgrs, dead_letters, layouts, leaderboards, mail,
+        matches, operators, pages, personal_data, players, plugins, plugins::RuleError, profiles,
+        support, transfers, worlds,
     },
 };
 
@@ -59,6 +59,9 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         Write.on(|tx, call, _| worlds::place(tx, call).boxed()),
         Write.on(|tx, call, _| worlds::load(tx, call).boxed()),
         Write.on(|tx, call, _| worlds::close(tx, call).boxed()),
+        Read.on(|tx, call, _| layouts::changing::read(tx, call).boxed()),
+        Write.on(|tx, call, _| layouts::changing::begin(tx, call).boxed()),
+        Write.on(|tx, call, _| layouts::changing::proceed(tx, call).boxed()),
         Read.on(|tx, call, _| pages::read_entities(tx, call).boxed()),
         Read.on(|tx, call, _| pages::read_characters(tx, call).boxed()),
         Write.on(|tx, call, _| pages::stage(tx, call).boxed()),

@@ -187,6 +187,7 @@ impl WorldHandle {
     pub fn report(&self) -> WorldReport {
         let last_commit_wait = *self.last_commit_wait.lock();
         WorldReport {
+            region: self.row.region(),
             commit_age_ms: self.commit_age().as_secs_f64() * 1e3,
             last_commit_ms: last_commit_wait.as_secs_f64() * 1e3,
             ..self.report.lock().clone()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use evershard_cluster::calls::{CallError, Failure};
 use evershard_protocol::proto::{
     placement::{Arrival, HandOver, HandedOver, HostWorld, hosted},
-    store::{PlaceWorld, WorldRow},
+    store::{CloseWorld, PlaceWorld, WorldRow},
 };
 use tokio::sync::oneshot;
 use tracing::{info, warn};
@@ -36,14 +36,30 @@ impl Handover {
     /// Returns whether the other space runs the world. If not, the row names this space again,
     /// unless another has loaded the world meanwhile.
     pub async fn finish(self, space: &Space, tick_load: f64) -> bool {
-        let outcome = self.transfer(space, tick_load).await;
+        let outcome = match self.call.space {
+            0 => self.close(space).await,
+            _ => self.transfer(space, tick_load).await,
+        };
         match &outcome {
+            Ok(_) if self.call.space == 0 => info!("a world was saved and closed"),
             Ok(_) => info!(to = self.call.space, "a world was handed over"),
             Err(Failure(why)) => warn!(to = self.call.space, why, "a world was not handed over"),
         }
         let moved = outcome.is_ok();
         let _ = self.answer.send(outcome);
         moved
+    }
+
+    async fn close(&self, space: &Space) -> Result<HandedOver, Failure> {
+        let close = CloseWorld {
+            world: self.call.world,
+            expected_epoch: self.call.epoch,
+            keep_state: true,
+        };
+        match space.caller.call(&close).await?.world {
+            None => Ok(HandedOver::default()),
+            Some(_) => Err(Failure("it was taken over meanwhile".into())),
+        }
     }
 
     async fn transfer(&self, space: &Space, tick_load: f64) -> Result<HandedOver, Failure> {

@@ -25,7 +25,8 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 // The columns of the tables that several commands print.
 const NODES: &str = "id role load utilisation draining failing other_maps url";
-const WORLDS: &str = "id map space epoch players micros_per_tick overruns commit_age_ms plugins";
+const WORLDS: &str =
+    "id map region space epoch players micros_per_tick overruns commit_age_ms plugins";
 const PLAYER: &str =
     "name account character login online game world map space epoch destination ban playing";
 

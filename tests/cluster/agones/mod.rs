@@ -29,8 +29,9 @@ async fn a_fleet_follows_a_days_rise_and_fall_and_nobody_is_disconnected() {
     let (redis, postgres) = (Redis::start(), Postgres::shared());
     let backing = Backing::new(redis.url(), &postgres);
     let _dbmgr = backing.start("dbmgr", &[]);
-    let flags =
-        format!("--fleet {FLEET} --linger 1 --min-spaces 1 --max-spaces 2 --shrink-after 1");
+    let flags = format!(
+        "--fleet {FLEET} --rebalance true --linger 1 --min-spaces 1 --max-spaces 2 --shrink-after 1"
+    );
     let appmgrs = [0, 1].map(|_| backing.start("appmgr", &Vec::from_iter(flags.split(' '))));
     let (gateway, mut command) = (Sidecar::start(), backing.command("game"));
     let port = std::net::UdpSocket::bind("127.0.0.1:0").and_then(|it| it.local_addr());

@@ -127,8 +127,13 @@ impl Cluster {
 
     /// Kills every role, and starts again with nothing but the store.
     pub async fn crash(&mut self) {
+        self.crash_into(self.config.game_spec.clone()).await;
+    }
+
+    /// The same, with another build or other assets.
+    pub async fn crash_into(&mut self, game_spec: GameSpec) {
         self.processes.take().iter().for_each(|it| it.node.kill());
-        *self = self.on_the_same_store(self.config.game_spec.clone()).await;
+        *self = self.on_the_same_store(game_spec).await;
     }
 
     /// A machine with a number that no other has.

@@ -39,6 +39,9 @@ struct Map {
 struct World {
     id: String,
     map: String,
+    /// If the map is in regions, this one's column and row, as `2,-1`, and the length of its side.
+    region: Option<String>,
+    region_size: Option<u32>,
     space: String,
     epoch: u64,
     /// Characters, with a connection or not.
@@ -103,6 +106,8 @@ fn describe((space, report): (NodeId, WorldReport)) -> World {
     World {
         id: report.world.to_string(),
         map: report.map,
+        region: report.region.map(|it| it.to_string()),
+        region_size: report.region.map(|it| it.size),
         space: space.to_string(),
         epoch: report.epoch,
         players: report.players,

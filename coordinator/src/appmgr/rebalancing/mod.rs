@@ -24,7 +24,7 @@ use super::{moves::MoveCause, placement::Placement, spaces::REPORT_TIMEOUT};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// Loads must be uneven at this many looks in a row.
-const PATIENCE: u32 = 3;
+const UNEVEN_LOOKS: u32 = 3;
 const MOVES_AT_ONCE: usize = 4;
 /// Each costs two calls to dbmgr.
 const MAX_CANDIDATES: usize = 16;
@@ -60,7 +60,7 @@ pub fn start(placement: Arc<Placement>, floor: f64) {
 impl Rebalancer {
     async fn until_uneven(&self) {
         let mut looks = 0;
-        while looks < PATIENCE {
+        while looks < UNEVEN_LOOKS {
             sleep(INTERVAL).await;
             let is_uneven = plan::is_uneven(&self.spaces().await, self.floor);
             looks = if is_uneven { looks + 1 } else { 0 };

@@ -48,6 +48,7 @@ async fn listings_show_what_spaces_report() {
     assert_eq!((&nodes[0], nodes.as_array().unwrap().len()), (&node, 3));
     let worlds = json!([{
         "id": harbor.to_string(), "map": "harbor", "space": space.id().to_string(),
+        "region": null, "region_size": null,
         "epoch": 1, "players": 0, "plugins": ["mines"], "tick": 40, "overruns": 0,
         "tick_hz": 0, "micros_per_tick": 0.0, "commit_age_ms": 0.0, "last_commit_ms": 0.0,
     }]);

@@ -423,6 +423,7 @@ contents! {
     Collection => |it| it.collect,
     Posting => |it| it.ledger.get_or_insert_default().postings,
     TakenLetter => |it| it.ledger.get_or_insert_default().taken,
+    Transfer => |it| it.ledger.get_or_insert_default().transfers,
     Score => |it| it.ledger.get_or_insert_default().scores,
     EntryWrite => |it| it.ledger.get_or_insert_default().entry_writes,
 }

@@ -33,6 +33,7 @@ mod copying;
 mod credentials;
 mod fixture;
 mod identity;
+mod layouts;
 mod mail;
 mod maintenance;
 mod matches;

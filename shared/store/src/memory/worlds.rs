@@ -104,6 +104,13 @@ impl WorldTables for Rows {
         Ok(page)
     }
 
+    async fn next_instance(&mut self, after: &InstanceKey) -> Result<Option<String>> {
+        let start = ((after.clone(), u64::MAX), String::new());
+        let mut keys = self.entity_sections.range(start..).map(|it| &it.0.0.0);
+        let next = keys.next().filter(|it| it.map == after.map);
+        Ok(next.map(|it| it.instance.clone()))
+    }
+
     async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()> {
         if !changes.despawned.is_empty() {
             (self.entity_sections).delete_where(|key, _| changes.despawned.contains(&key.0));

@@ -7,6 +7,7 @@ pub mod commits;
 pub mod credentials;
 pub mod dbmgrs;
 pub mod dead_letters;
+pub mod layouts;
 pub mod leaderboards;
 mod ledgers;
 pub mod mail;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use evershard_protocol::{ids::*, proto::store::*};
 
-use super::{claims::LockedAccounts, maintenance, pages, plugins};
+use super::{claims::LockedAccounts, layouts::opening, maintenance, pages, plugins};
 use crate::{Result, Tables, records::*};
 
 pub async fn list(tx: &mut dyn Tables, request: ListWorlds) -> Result<WorldList> {
@@ -38,6 +38,9 @@ pub async fn open(tx: &mut dyn Tables, request: OpenWorld) -> Result<WorldFound>
     let filter = WorldFilter::WithKey(&key);
     if let Some((_, world)) = tx.open_worlds(filter).await?.pop_first() {
         return found(tx, world).await;
+    }
+    if !opening::admit(tx, &key, &request).await? {
+        return Ok(WorldFound::default());
     }
     // It goes round again only if another dbmgr opens and closes this key in between.
     loop {

@@ -34,6 +34,8 @@ pub trait WorldTables: Send {
         after: Option<&SectionKey>,
         bytes: u64,
     ) -> Result<EntityPage>;
+    /// The first instance of the same map after this one, by bytes, that has sections.
+    async fn next_instance(&mut self, after: &InstanceKey) -> Result<Option<String>>;
     /// Deletes the despawned entities' sections, then writes the others.
     async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()>;
     /// Deletes about `limit` sections of an instance. True if there were no more than that.

@@ -4,11 +4,10 @@
 use std::collections::BTreeSet;
 
 use bevy_ecs::{lifecycle::HookContext, world::DeferredWorld};
+use evershard_protocol::regions::sections::PARENT as SECTION;
 use prost::Message;
 
 use crate::prelude::*;
-
-const SECTION: &str = "evershard.parent";
 
 /// The parent of an entity, which is not in the world.
 #[derive(Component)]

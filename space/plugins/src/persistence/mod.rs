@@ -4,6 +4,7 @@
 mod checks;
 mod children;
 mod followers;
+mod former;
 mod partial;
 mod savers;
 
@@ -42,6 +43,10 @@ fn build(app: &mut App) {
         .add_systems(First, savers::restore)
         .add_systems(Phase::Receive, savers::restore)
         .add_systems(Phase::Save, saving.chain().in_set(SaveSections));
+    let info = app.world().resource::<WorldInfo>();
+    if !info.is_actor() && !info.is_dungeon() {
+        app.add_systems(First, former::note_loaded.run_if(run_once));
+    }
 }
 
 struct PersistenceHooks;

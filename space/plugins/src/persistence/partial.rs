@@ -54,7 +54,7 @@ pub(super) fn add(app: &mut App) {
         "",
         IsSavedForItself(is_saved_for_itself),
     );
-    let name = "evershard.character-sections";
+    let name = evershard_protocol::regions::sections::CHARACTER_SECTIONS;
     SectionType::built_in_resource(name, CharacterSections::clone, |saved| saved).declare(app);
 }
 

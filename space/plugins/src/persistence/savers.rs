@@ -2,7 +2,7 @@
 
 use bevy_ecs::system::BoxedSystem;
 
-use super::{children, followers, partial};
+use super::{children, followers, former, partial};
 use crate::prelude::*;
 
 #[derive(Default)]
@@ -146,6 +146,7 @@ pub(super) fn save(world: &mut World, mut finish: Local<Option<BoxedSystem>>) {
     let (leading, companions) = savers.split_at_mut(first_companion);
     followers::begin_saving(world);
     leading.iter_mut().for_each(|(_, it)| run(world, it));
+    former::drop_respawned(world);
     partial::update(world, &types);
     companions.iter_mut().for_each(|(_, it)| run(world, it));
     stop_saving_the_rest(world, &types[first_companion..]);

@@ -10,7 +10,7 @@ use prost_reflect::DynamicMessage;
 use crate::{base::registry::Editor, prelude::*};
 
 /// The section that a [`Crossing`] is. The next world takes it off.
-pub(super) const SECTION: &str = "evershard.crossing";
+pub(super) const SECTION: &str = evershard_protocol::regions::sections::CROSSING;
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Crossing {

@@ -131,6 +131,13 @@ impl WorldTables for Box<dyn Session> {
         })
     }
 
+    async fn next_instance(&mut self, after: &InstanceKey) -> Result<Option<String>> {
+        let sql = "SELECT instance FROM entity_sections WHERE map = ? AND instance > ?
+                   ORDER BY instance LIMIT 1";
+        let found = (self.first(sql, &values![&after.map, &after.instance])).await?;
+        found.map(|row| row.text("instance")).transpose()
+    }
+
     async fn change_entities(&mut self, changes: &EntityChanges) -> Result<()> {
         let sql = "DELETE FROM entity_sections
                    WHERE (map, instance, entity) IN (SELECT * FROM ({rows}) AS batch)";

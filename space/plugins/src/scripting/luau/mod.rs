@@ -43,7 +43,7 @@ pub(super) fn plugin(name: &str, source: &str) -> Result<PluginSpec, Rejection> 
 impl Plugin for ScriptPlugin {
     fn build(&self, app: &mut App) {
         let name = building_plugin(app);
-        let label = format!("script.{name}");
+        let label = evershard_protocol::regions::sections::SCRIPT_PREFIX.to_owned() + &name;
         let state = Arc::<Mutex<State>>::default();
         let (saving, restoring) = (state.clone(), state.clone());
         let section = SectionType::outside_the_world(

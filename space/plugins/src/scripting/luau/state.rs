@@ -23,6 +23,7 @@ pub(super) struct Saved {
     values: BTreeMap<String, Vec<u8>>,
     #[prost(message, optional, tag = "2")]
     timers: Option<Timers>,
+    /// The store reads this field too, as `SavedScriptKeys`.
     #[prost(btree_map = "string, uint64", tag = "3")]
     entities: BTreeMap<String, u64>,
 }
