@@ -23,7 +23,8 @@ async fn cross(pair: &mut Pair, first_to: usize, mut meanwhile: impl FnMut(&Pair
             let goals = [SIDES[first_to], SIDES[1 - first_to]];
             let ways = pair.clients.iter().zip(goals);
             let left = ways.filter(|(client, to)| x(client).is_none_or(|x| (x - to.x).abs() > 0.5));
-            if left.map(|(client, to)| client.move_to(to).unwrap()).count() == 0 {
+            let calls = Vec::from_iter(left.map(|(client, to)| client.move_to(to).unwrap()));
+            if calls.is_empty() {
                 return;
             }
             if x(&pair.clients[0]).is_some_and(|x| (x - 128.0).abs() < 4.0) {
@@ -52,7 +53,8 @@ async fn no_credit_is_lost_or_doubled_when_either_side_of_a_border_dies() {
         let space = fleet
             .backing
             .sql(&format!("SELECT space FROM worlds WHERE id = {world}"));
-        let place = usize::from(fleet.get("space", 1).node.to_string() == space);
+        let second = fleet.get("space", 1).node.to_string();
+        let place = usize::from(second == space);
         let mut fleet = Some(&mut fleet);
         cross(&mut pair, first_to, |_| {
             if let Some(fleet) = fleet.take() {

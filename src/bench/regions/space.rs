@@ -1,7 +1,7 @@
 //! Some of the map's regions as production worlds, with stand-ins for appmgr, the gateway and the store.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     hint::black_box,
     mem::take,
     ops::Range,
@@ -78,7 +78,7 @@ pub(super) struct Space {
     worlds: BTreeMap<u64, (HostedWorld, Vec<Input>)>,
     crowd: Crowd,
     /// By character.
-    saved: HashMap<u64, Vec<Section>>,
+    saved: BTreeMap<u64, Vec<Section>>,
 }
 
 impl Space {
@@ -100,7 +100,7 @@ impl Space {
             tick: 0,
             worlds,
             crowd,
-            saved: HashMap::new(),
+            saved: BTreeMap::new(),
         })
     }
 
