@@ -1,4 +1,4 @@
-//! Copies `src/pages.rs` to `OUT_DIR`, with each `snippet!("NAME")` replaced by code from the manual.
+//! Joins the files of `src/pages/` in `OUT_DIR`, with each `snippet!("NAME")` replaced by code from the manual.
 //!
 //! `mail-2` is the second Rust block of `mail.md`. Blank lines divide a block into parts, and
 //! `mail-2a` is its first part. A part that no test uses is a compile error.
@@ -32,7 +32,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         read_blocks(&root.join(path), &mut blocks)?;
     }
 
-    let mut source = read(Path::new("src/pages.rs"))?;
+    let mut source = String::new();
+    for subject in ["setup", "basics", "clients", "maps", "services"] {
+        source += &read(Path::new(&format!("src/pages/{subject}.rs")))?;
+    }
     // A test of a page that an earlier release lacks has `#[cfg(page = "NAME")]`.
     println!("cargo:rustc-check-cfg=cfg(page, values(any()))");
     for page in blocks.keys().filter_map(|name| name.strip_suffix("-1")) {

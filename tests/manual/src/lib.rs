@@ -1,4 +1,4 @@
-//! Runs the manual's Rust snippets. `pages.rs` has a test for each, and `build.rs` inserts them.
+//! Runs the manual's Rust snippets. `pages/` has a test for each, and `build.rs` inserts them.
 #![cfg(test)]
 #![allow(
     dead_code,
@@ -7,9 +7,15 @@
     reason = "a snippet shows only part of a program"
 )]
 
-// Declared so that rustfmt finds the file.
+// Declared so that rustfmt finds the files.
 #[cfg(false)]
-mod pages;
+mod pages {
+    mod basics;
+    mod clients;
+    mod maps;
+    mod services;
+    mod setup;
+}
 include!(concat!(env!("OUT_DIR"), "/pages.rs"));
 
 #[path = "../../../demo/game/receipts.rs"]
