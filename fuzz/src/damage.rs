@@ -74,7 +74,7 @@ struct Field {
 }
 
 /// Changes one protobuf field at any depth, and the lengths round it. Other bytes change blindly.
-fn message(input: &mut Vec<u8>, random: &mut Rng) {
+pub fn message(input: &mut Vec<u8>, random: &mut Rng) {
     let Some(mut fields) = fields_of(input) else {
         return bytes(input, random);
     };

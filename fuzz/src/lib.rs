@@ -6,6 +6,7 @@ mod damage;
 pub mod entry_point;
 mod frames;
 mod harness;
+mod levels;
 mod lockstep;
 mod maps;
 mod names;
@@ -20,6 +21,7 @@ mod world;
 mod worlds_csv;
 
 pub use frames::FRAMES;
+pub use levels::{LEVEL, MESH};
 pub use lockstep::LOCKSTEP;
 pub use maps::{LDTK, TILED_JSON, TILED_XML};
 pub use names::NAMES;

@@ -37,6 +37,17 @@ fn ldtk() {
 }
 
 #[test]
+fn level() {
+    assert!((LEVEL.seeds)().iter().all(|seed| (LEVEL.check)(seed)));
+    withstands(&LEVEL, 60);
+}
+
+#[test]
+fn mesh() {
+    withstands(&MESH, 400);
+}
+
+#[test]
 fn lockstep() {
     withstands(&LOCKSTEP, 400);
 }

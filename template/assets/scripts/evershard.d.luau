@@ -10,6 +10,8 @@ export type Fields = { [string]: any }
 -- "present": the player was here before this version of the script, or before a reload.
 export type JoinCause = "first" | "entered" | "present"
 export type Destination = { map: string?, party: string?, x: number?, y: number?, z: number? }
+-- Where a ray stops. `entity` is absent for the map itself.
+export type Hit = { point: Point, distance: number, normal: Point, entity: Id? }
 export type MapInfo = { name: string, kind: "public" | "dungeon", spawn: Point, width: number?, height: number? }
 export type MapObject = {
 	name: string,
@@ -120,6 +122,11 @@ declare world: {
 	map: () -> MapInfo,
 	objects: (class: string?) -> { MapObject },
 	is_free: (point: Point) -> boolean,
+	-- These two ask about solids, walls and `Blocks`.
+	is_clear: (from: Point, to: Point) -> boolean,
+	ray: (from: Point, to: Point) -> Hit?,
+	-- It also hits each `Hitbox` but the shooter's. In `on.call`, one with a `Rewind` is where the caller saw it.
+	shot: (from: Point, to: Point, shooter: Id?) -> Hit?,
 	tick: () -> number,
 }
 

@@ -95,3 +95,53 @@ fn a_teleport_moves_anything_within_the_world_and_a_character_out_of_it() {
     start(&mut world, "world.teleport(ada, { map = 'belt' })");
     world.run_until(|world| *world.status(ada) == PlayerStatus::Teleported("belt".into()));
 }
+
+#[test]
+fn rays_shots_flight_and_orientation_work_on_a_3d_map() {
+    let (mut world, ada) = with_script_types(crate::levels::station());
+    load(
+        &mut world,
+        "local function at(x, y, z) return { x = x, y = y, z = z } end
+        on.start(function()
+            local hawk = world.spawn('hawk', { Position = at(-8, 0, 2), Flying = {}, Rewind = {},
+                Hitbox = { radius = 0.5, height = 1 }, Orientation = { pitch = 0.5 } })
+            world.set(hawk, 'Orientation', { yaw = 1 })
+            world.move(hawk, at(-8, 2, 2))
+        end)
+        on.arrive(function(hawk)
+            local deck = world.ray(at(0, 1, 0), at(0, 9, 0))
+            say(deck.point.y, deck.distance, deck.normal.y, deck.entity)
+            say(world.is_clear(at(-4, 1, -9), at(4, 1, -9)), world.is_clear(at(-4, 5, -9), at(4, 5, -9)))
+            local from, to = at(-8, 2.5, 6), at(-8, 2.5, 0)
+            local hit = world.shot(from, to)
+            say(hit.entity == hawk, hit.distance, world.shot(from, to, hawk), world.ray(from, to))
+            local turned = world.get(hawk, 'Orientation')
+            say(string.format('%.2f %.2f', turned.yaw, turned.pitch))
+        end)",
+    );
+    world.run_ticks(10);
+    assert_eq!(
+        said(&mut world, ada),
+        [
+            "3.75 2.75 -1 nil",
+            "false true",
+            "true 3.5 nil nil",
+            "1.00 0.50"
+        ]
+    );
+    let poses = world.view(ada).entities().filter_map(|it| it.pose());
+    let flyers = poses.filter(|it| it.flying && it.orientation.is_some());
+    assert_eq!(Vec::from_iter(flyers.map(|it| it.y)), [2.0]);
+}
+
+#[test]
+fn a_scripts_own_hitbox_takes_the_place_of_the_built_in_one() {
+    let (mut world, ada) = loaded(
+        "define.component('Hitbox', { shape = 'string' })
+        on.join(function(player)
+            world.set(player, 'Hitbox', { shape = 'cone' })
+            say(world.get(player, 'Hitbox').shape)
+        end)",
+    );
+    assert_eq!(said(&mut world, ada), ["cone"]);
+}

@@ -115,3 +115,38 @@ fn bots_enter_a_map_play_and_sum_up() {
     );
     assert_eq!(summary["login_ms"]["teleport"]["samples"], 4);
 }
+
+#[test]
+fn the_client_and_bots_walk_a_3d_map() {
+    let (_data, dev) = start_dev();
+    let mut bots = evershard(&[
+        "--json",
+        "bots",
+        &dev.url,
+        "--count",
+        "2",
+        "--seconds",
+        "60",
+    ]);
+    let _bots = Process::spawn(bots.args(["--map", "station", "--behaviour", "walk"]));
+    let mut ada = Terminal::join(&dev.url, "ada");
+    ada.enter("station");
+
+    // Both are over the lower deck. Without a height, the character stays on its own.
+    for (line, x, z) in [("move 4 4 9", 4.0, 9.0), ("move 0 8", 0.0, 8.0)] {
+        ada.say(line);
+        let state = ada.state_when(line, |state| position(state, "ada") == Some((x, z)));
+        let height = component(&state, "ada", "Position")["y"].as_f64().unwrap();
+        assert!((height - 4.0).abs() < 0.1, "{height}");
+    }
+    ada.say("move 90 0 0");
+    let error = ada.event("error")["message"].to_string();
+    assert!(error.contains("outside the map"), "{error}");
+
+    ada.state_when("both bots to have left the spawn", |state| {
+        let has_left = |name: &&str| {
+            position(state, name).is_some_and(|(x, z)| (x + 8.0).hypot(z - 6.0) > 2.0)
+        };
+        names(state).into_iter().filter(has_left).count() == 3
+    });
+}

@@ -184,6 +184,9 @@ fn an_obstacle_blocks_one_clone_until_it_is_removed() {
             assert!(terrain.is_free(centre) && !terrain.has_same_obstacles(closed));
             assert!(closed.is_in_obstacle(centre) && !closed.is_free(centre));
             assert_eq!(closed.snap(centre), Err(PathError::Blocked));
+            let away = Point::xyz(centre.x, centre.y, centre.z + 500.0);
+            assert!(closed.has_obstacle_within(away, 500.0));
+            assert!(!closed.has_obstacle_within(away, 1.0));
         }
     });
 }

@@ -147,7 +147,12 @@ impl Grid {
         self.obstacles.is_some()
     }
 
-    /// Whether a clone's obstacles are still those of this grid.
+    pub(super) fn has_obstacle_within(&self, Point { x, z, .. }: Point, reach: f32) -> bool {
+        let area = TileRect::covering(x - reach, z - reach, 2.0 * reach, 2.0 * reach);
+        (self.obstacles.as_ref()).is_some_and(|it| it.covers_any(area))
+    }
+
+    /// Whether a clone's walls and obstacles are still those of this grid.
     #[doc(hidden)]
     pub fn has_same_obstacles(&self, clone: &Self) -> bool {
         self.obstacles.as_ref().map(Arc::as_ptr) == clone.obstacles.as_ref().map(Arc::as_ptr)

@@ -181,7 +181,13 @@ impl Terrain {
         either!(self.has_obstacles())
     }
 
-    /// Whether a clone's obstacles are still those of this terrain.
+    /// False only if no obstacle can affect a step of this length.
+    #[doc(hidden)]
+    pub fn has_obstacle_within(&self, point: Point, reach: f32) -> bool {
+        self.has_obstacles() && either!(self.has_obstacle_within(point, reach.abs() + 1.0))
+    }
+
+    /// Whether a clone's ground and obstacles are still those of this terrain.
     #[doc(hidden)]
     pub fn has_same_obstacles(&self, clone: &Self) -> bool {
         match (self, clone) {

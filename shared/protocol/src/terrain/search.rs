@@ -24,14 +24,10 @@ const STEPS: [Tile; 8] = [
 
 /// What is known of a tile. It counts only if `search` is the current one, so nothing is cleared
 /// between searches.
-#[derive(Clone, Copy, Default)]
-struct TileCost {
-    cost: u32,
-    search: u16,
-    /// The index in `STEPS` of the step that led here.
-    step: u8,
-    is_expanded: bool,
-}
+///
+/// Its parts are the cost, that search, the index in `STEPS` of the step that led here, and whether
+/// it is expanded. A `Vec` of zeroed tuples, unlike structs, takes memory only where it is written.
+type TileCost = (u32, u16, u8, bool);
 
 pub(super) enum Expansion {
     Continues,
@@ -72,11 +68,10 @@ impl Search {
         let Some(Reverse((_, index))) = self.frontier.pop() else {
             return Expansion::Exhausted;
         };
-        let known = &mut self.costs[index as usize];
-        if std::mem::replace(&mut known.is_expanded, true) {
+        let (cost, .., ref mut is_expanded) = self.costs[index as usize];
+        if std::mem::replace(is_expanded, true) {
             return Expansion::Continues;
         }
-        let cost = known.cost;
         let (i, j) = ((index % self.width) as i32, (index / self.width) as i32);
         let (i, j) = (i + self.origin.0, j + self.origin.1);
         if (i, j) == self.goal {
@@ -98,22 +93,18 @@ impl Search {
 
     /// The tile before this one on the best route from the start.
     pub fn tile_before(&self, tile: Tile) -> Option<Tile> {
-        let (di, dj) = STEPS[usize::from(self.costs[self.index(tile) as usize].step)];
+        let (_, _, step, _) = self.costs[self.index(tile) as usize];
+        let (di, dj) = STEPS[usize::from(step)];
         (tile != self.start).then_some((tile.0 - di, tile.1 - dj))
     }
 
     fn reach(&mut self, tile: Tile, cost: u32, step: u8) {
         let index = self.index(tile);
-        let known = &mut self.costs[index as usize];
-        if known.search == self.number && known.cost <= cost {
+        let (least, search, ..) = self.costs[index as usize];
+        if search == self.number && least <= cost {
             return;
         }
-        *known = TileCost {
-            cost,
-            search: self.number,
-            step,
-            is_expanded: false,
-        };
+        self.costs[index as usize] = (cost, self.number, step, false);
         let (across, down) = (tile.0.abs_diff(self.goal.0), tile.1.abs_diff(self.goal.1));
         let left = across.min(down) * DIAGONAL + across.abs_diff(down) * STRAIGHT;
         self.frontier.push(Reverse((

@@ -146,7 +146,8 @@ impl History {
 
 struct Surroundings<'a> {
     info: &'a WorldInfo,
-    obstacles: Vec<(Entity, &'a Blocks)>,
+    boxes: &'a Boxes,
+    own: Entity,
     radius: f32,
     /// The height of the body's middle.
     waist: f32,
@@ -158,16 +159,11 @@ struct Surroundings<'a> {
 impl<'a> Surroundings<'a> {
     fn of(write: &Proposal<'a, Position>) -> Self {
         let (world, info) = (write.world, write.world.resource::<WorldInfo>());
-        let has_boxes = info.map().solids.is_some() && info.terrain().has_obstacles();
-        let query = has_boxes
-            .then(|| world.try_query::<(Entity, &Blocks)>())
-            .flatten();
-        let mut obstacles = query.map_or_else(Vec::new, |mut it| it.iter(world).collect());
-        obstacles.retain(|(entity, _)| *entity != write.entity.id());
         let agent = info.map().row.agent;
         Self {
             info,
-            obstacles,
+            boxes: world.resource(),
+            own: write.entity.id(),
             radius: agent.radius,
             waist: (agent.height / 2.0).max(agent.step_height),
             step: agent.step_height,
@@ -178,7 +174,8 @@ impl<'a> Surroundings<'a> {
     fn ray(&self, from: Vec3, to: Vec3) -> Option<Hit> {
         cast(
             self.info,
-            self.obstacles.iter().copied(),
+            self.boxes,
+            Some(self.own),
             point(from),
             point(to),
         )

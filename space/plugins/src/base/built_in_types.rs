@@ -17,8 +17,8 @@ use prost_reflect::{
 use serde_json::{Value, json};
 
 use super::{
-    Facing, Goal, MAX_MAGNITUDE, Owner, Path, Position, Speed, Steering, Timers, WorldRandom,
-    WorldTimers,
+    Facing, Flying, Goal, Hitbox, MAX_MAGNITUDE, Orientation, Owner, Path, Position, Rewind, Speed,
+    Steering, Timers, WorldRandom, WorldTimers,
     registry::{Editor, Inspect, StateType},
 };
 
@@ -30,6 +30,16 @@ static BUILT_IN: LazyLock<Vec<StateType>> = LazyLock::new(|| {
         |[id]: [f64; 1]| Owner(StableId { id: id as u64 }),
     );
     owner.editor = editor("Owner", ["id"], (0.0, (1u64 << 53) as f64), get, set);
+    let mut orientation = floats("Orientation", ["x", "y", "z", "w"], |&it: &Orientation| {
+        it.into()
+    });
+    let (get, set) = (
+        |it: &Orientation| it.angles().map(f64::from),
+        |[yaw, pitch, roll]: [f64; 3]| {
+            Orientation::from_angles(yaw as f32, pitch as f32, roll as f32)
+        },
+    );
+    orientation.editor = editor("Orientation", ["yaw", "pitch", "roll"], any, get, set);
     vec![
         editable(
             "Position",
@@ -51,6 +61,16 @@ static BUILT_IN: LazyLock<Vec<StateType>> = LazyLock::new(|| {
             (0.0, 1000.0),
             |it: &Speed| [it.0],
             |[it]| Speed(it),
+        ),
+        orientation,
+        editable("Flying", [], any, |_: &Flying| [], |[]| Flying),
+        editable("Rewind", [], any, |_: &Rewind| [], |[]| Rewind::default()),
+        editable(
+            "Hitbox",
+            ["radius", "height"],
+            (0.0, MAX_MAGNITUDE),
+            |it: &Hitbox| [it.radius, it.height],
+            |[radius, height]| Hitbox { radius, height },
         ),
         floats("Goal", ["x", "z"], |Goal(to): &Goal| [to.x, to.z]),
         floats("Steering", ["dx", "dz"], |Steering(to): &Steering| {

@@ -84,7 +84,7 @@ pub(super) fn come_down(
 
 struct Air<'a> {
     info: &'a WorldInfo,
-    sight: &'a Sight<'a, 'a>,
+    sight: &'a Sight<'a>,
     flyer: Entity,
 }
 

@@ -173,7 +173,8 @@ impl Tracker<'_> {
     fn meets_obstacle(&self, from: Point, direction: Point, speed: f32) -> bool {
         let next = |terrain: &Terrain| terrain.steer(from, direction, speed);
         let terrain = self.info.terrain();
-        terrain.has_obstacles() && next(terrain).distance(next(self.walls)) > PRECISION / 4.0
+        terrain.has_obstacle_within(from, speed)
+            && next(terrain).distance(next(self.walls)) > PRECISION / 4.0
     }
 
     /// A client predicts its own character from the start of its course, with the obstacles that are

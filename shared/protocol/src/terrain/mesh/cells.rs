@@ -8,7 +8,7 @@ use super::{
     layer::{Cut, has_area},
     parts::{Cell, Opening, Piece},
 };
-use crate::terrain::Obstacle;
+use crate::terrain::{Obstacle, Point};
 
 /// An obstacle is grown by at least this, so that it is too thick for rounding to pass.
 const LEAST_MARGIN: f32 = 0.125;
@@ -42,6 +42,13 @@ impl NavMesh {
                 areas.swap_remove(index);
             }
         });
+    }
+
+    pub(in crate::terrain) fn has_obstacle_within(&self, point: Point, reach: f32) -> bool {
+        let area = Rect::near(point.into(), reach.into());
+        let cut = |polygon| self.layer.as_ref()?.cuts.get(&polygon);
+        let mut areas = (self.shape.tree.touching(area).filter_map(cut)).flat_map(|it| &it.areas);
+        areas.any(|(rect, portal)| portal.is_none() && rect.touches(&area))
     }
 
     /// How far a walker keeps from an obstacle.

@@ -7,7 +7,7 @@ use crate::base::{Hit, Hitbox, Position, Segment, Sight, nearest};
 /// Judges shots that arrive at once, against each [`Hitbox`] where the shooter saw it.
 #[derive(SystemParam)]
 pub struct Hitscan<'w, 's> {
-    sight: Sight<'w, 's>,
+    sight: Sight<'w>,
     bodies: Query<
         'w,
         's,
@@ -21,6 +21,11 @@ pub struct Hitscan<'w, 's> {
 }
 
 impl Hitscan<'_, '_> {
+    #[cfg(feature = "scripting")]
+    pub(crate) fn body_count(&self) -> usize {
+        self.bodies.count()
+    }
+
     /// The first body, obstacle or wall between two points, among the bodies that `is_target` takes.
     ///
     /// A body with a [`Rewind`] is where it was at `seen_tick`, which is a call's `seen_tick()`.

@@ -5,6 +5,7 @@ use evershard_assets::maps::Area;
 use evershard_kernel::prelude::*;
 use evershard_protocol::{proto::builtin, terrain::Obstacle};
 
+use super::Boxes;
 use crate::base::{Audience, ComponentRules, SectionType, descriptors::described_as};
 
 /// Blocks the way for as long as an entity has it, as walls on the tiles that it overlaps would.
@@ -70,6 +71,11 @@ fn add_to_terrain(mut world: DeferredWorld, HookContext { entity, .. }: HookCont
         && let Some(mut info) = world.get_resource_mut::<WorldInfo>()
     {
         info.terrain_mut().add_obstacle(obstacle);
+        if info.map().mesh.is_some()
+            && let Some(mut boxes) = world.get_resource_mut::<Boxes>()
+        {
+            boxes.add(entity, obstacle);
+        }
     }
 }
 
@@ -78,10 +84,16 @@ fn remove_from_terrain(mut world: DeferredWorld, HookContext { entity, .. }: Hoo
         && let Some(mut info) = world.get_resource_mut::<WorldInfo>()
     {
         info.terrain_mut().remove_obstacle(obstacle);
+        if info.map().mesh.is_some()
+            && let Some(mut boxes) = world.get_resource_mut::<Boxes>()
+        {
+            boxes.remove(entity, obstacle);
+        }
     }
 }
 
 pub(super) fn add(app: &mut App) {
+    app.init_resource::<Boxes>();
     ComponentRules::<Blocks>::new(Audience::Everyone).declare(app);
     SectionType::companion("evershard.blocks", Blocks::clone, |blocks| blocks).declare(app);
 }

@@ -1,6 +1,7 @@
 //! Where entities are, where they are going, what is in their way, and which are near a point.
 
 mod blocks;
+mod boxes;
 mod cells;
 mod motion;
 mod nearby;
@@ -10,6 +11,7 @@ mod sight;
 
 use bevy_app::App;
 pub use blocks::Blocks;
+pub(crate) use boxes::Boxes;
 pub(crate) use cells::{Cells, squared_distance};
 pub use motion::*;
 pub use nearby::Nearby;

@@ -81,6 +81,12 @@ impl Orientation {
             .into()
     }
 
+    /// Its yaw, pitch and roll.
+    pub fn angles(self) -> [f32; 3] {
+        let (yaw, pitch, roll) = Quat::from_array(self.into()).to_euler(EulerRot::YZX);
+        [-yaw, pitch, roll]
+    }
+
     /// A direction of the entity's own, in the world.
     pub fn rotate(self, Point { x, y, z }: Point) -> Point {
         let Vec3 { x, y, z } = Quat::from_array(self.into()) * Vec3::new(x, y, z);

@@ -4,7 +4,9 @@ use bevy_ecs::system::SystemParam;
 use evershard_kernel::prelude::*;
 use glam::{Vec3, Vec3Swizzles};
 
-use super::{Blocks, Position};
+#[cfg(doc)]
+use super::Blocks;
+use super::{Boxes, Position};
 
 /// Where a ray stops.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,12 +26,12 @@ pub struct Hit {
 /// A `Position` is at an entity's feet, so add the height of its eyes. On a flat map, walls are of
 /// any height.
 #[derive(SystemParam)]
-pub struct Sight<'w, 's> {
+pub struct Sight<'w> {
     info: Res<'w, WorldInfo>,
-    obstacles: Query<'w, 's, (Entity, &'static Blocks)>,
+    boxes: Res<'w, Boxes>,
 }
 
-impl Sight<'_, '_> {
+impl Sight<'_> {
     /// Whether nothing is in the way.
     pub fn is_clear(&self, from: Point, to: Point) -> bool {
         self.ray(from, to).is_none()
@@ -37,16 +39,11 @@ impl Sight<'_, '_> {
 
     /// The first thing that is in the way. A point that is not finite is in the way itself.
     pub fn ray(&self, from: Point, to: Point) -> Option<Hit> {
-        cast(&self.info, self.obstacles.iter(), from, to)
+        cast(&self.info, &self.boxes, None, from, to)
     }
 
     pub(crate) fn ray_ignoring(&self, own: Entity, from: Point, to: Point) -> Option<Hit> {
-        cast(
-            &self.info,
-            self.obstacles.iter().filter(|it| it.0 != own),
-            from,
-            to,
-        )
+        cast(&self.info, &self.boxes, Some(own), from, to)
     }
 }
 
@@ -59,9 +56,10 @@ pub(crate) fn point(Vec3 { x, y, z }: Vec3) -> Point {
 }
 
 /// [`Sight::ray`], for code that is no system.
-pub(crate) fn cast<'a>(
+pub(crate) fn cast(
     info: &WorldInfo,
-    obstacles: impl Iterator<Item = (Entity, &'a Blocks)>,
+    boxes: &Boxes,
+    ignored: Option<Entity>,
     from: Point,
     to: Point,
 ) -> Option<Hit> {
@@ -83,8 +81,8 @@ pub(crate) fn cast<'a>(
         .as_ref()
         .and_then(|solids| solids.ray(from, to));
     let level = level.map(|it| ray.hit(it.distance, vector(it.normal), None));
-    let obstacles = obstacles.filter_map(|(entity, blocks)| {
-        let obstacle = blocks.obstacle();
+    let obstacles = boxes.near(from, to).filter(|it| Some(it.0) != ignored);
+    let obstacles = obstacles.filter_map(|(entity, obstacle)| {
         let (centre, half) = (vector(obstacle.centre), vector(obstacle.size).abs() / 2.0);
         // One without a height stands as high as a walker.
         let lid = if half.y == 0.0 {

@@ -10,6 +10,7 @@ mod library;
 mod mail;
 mod motion;
 mod queries;
+mod rays;
 mod saving;
 mod sending;
 mod tables;
@@ -41,6 +42,7 @@ pub(super) fn install(lua: &Lua, meter: &Meter) -> Result<()> {
     followers::install(&world)?;
     motion::install(&world)?;
     queries::install(&world)?;
+    rays::install(&world)?;
     queries::install_random(&library("math")?)?;
     tables::install(&library("tables")?)?;
     sending::install(&library("rpc")?)?;

@@ -25,6 +25,9 @@ pub(crate) struct Component {
     pub is_saved: bool,
 }
 
+/// Built-in components that only some games use. A script's own of such a name takes its place.
+const REPLACEABLE: [&str; 4] = ["Flying", "Hitbox", "Orientation", "Rewind"];
+
 /// One entity's component.
 struct Value<'a>(&'a MessageDescriptor, &'a Bytes);
 
@@ -35,7 +38,8 @@ impl Component {
             (it.editor.as_ref()).is_none_or(|it| it.type_id != TypeId::of::<Defined>())
         };
         assert!(
-            !registry::all(app.world()).any(|it| it.name == name && is_compiled(it)),
+            REPLACEABLE.contains(&name)
+                || !registry::all(app.world()).any(|it| it.name == name && is_compiled(it)),
             "the game already has a component or a resource named `{name}`"
         );
         state_type(descriptor).declare(app, descriptor.full_name());

@@ -1,0 +1,4 @@
+//! Fuzzes `src/levels.rs`.
+#![cfg_attr(fuzzing, no_main)]
+
+evershard_fuzz::entry_point!(MESH);
