@@ -105,6 +105,7 @@ sim --seed 1 --runs 200
 sim --seed 17 --timeline
 bench plaza --entities 10000 --clients 1000
 bench dungeons --worlds 500 --players 5
+bench regions --columns 2 --rows 2
 new ../my-game
 new . --name my-game --git file:///srv/evershard.git
 sdk c ../engine/evershard

@@ -125,9 +125,9 @@ impl Driver<'_> {
             inbox.insert(0, Input::Time(space.wall_clock()));
             let inputs = world.suspects_in(&inbox);
             let ticked = stalls::run(self.space, self.handle.id, timeout, move |stopwatch| {
-                let result = world.tick(inbox, stopwatch);
+                let (result, busy) = space.pool.with_cpu_time(|| world.tick(inbox, stopwatch));
                 let result = result.map(|outbox| encode_batches(outbox, &space.metrics));
-                (world, result, stopwatch())
+                (world, result, stopwatch(), busy)
             });
             let Ok(ticked) = ticked.await else {
                 // A thread that hangs is lost for good, so these get no second try.
@@ -140,7 +140,7 @@ impl Driver<'_> {
                 }));
             };
             drop(turn);
-            let Some((ticked, result, took)) = ticked else {
+            let Some((ticked, result, took, busy)) = ticked else {
                 let panic = PluginPanic {
                     plugin: CORE.into(),
                     message: "the tick's thread panicked".into(),
@@ -152,8 +152,8 @@ impl Driver<'_> {
             match self.handle.actor {
                 // The first tick restores what was loaded.
                 _ if self.time_per_tick.is_none() => {}
-                Some(_) => self.handle.load.lock().add_irregular(took),
-                None => self.handle.load.lock().add_regular(took, step),
+                Some(_) => self.handle.load.lock().add_irregular(busy),
+                None => self.handle.load.lock().add_regular(busy, step),
             }
             let past = self.time_per_tick.unwrap_or(took);
             self.time_per_tick = Some((past * (AVERAGED_TICKS - 1) + took) / AVERAGED_TICKS);

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cpu_time::ThreadTime;
 use evershard_protocol::{ids::WorldId, pages::Weight, proto::store::WorldLoaded};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -87,6 +88,13 @@ impl TickPool {
 
     pub(crate) fn time_to_load(&self, loaded: &WorldLoaded) -> Duration {
         self.time_for_first_tick(loaded) * LOAD_TIMEOUT
+    }
+
+    /// On a tick thread: runs `work`, and returns its CPU time too. Unlike a stopwatch, that does
+    /// not count what other programs on the machine take meanwhile.
+    pub(crate) fn with_cpu_time<T>(&self, work: impl FnOnce() -> T) -> (T, Duration) {
+        let start = self.queue.is_some().then(ThreadTime::now);
+        (work(), start.map_or(self.simulated_cost, |it| it.elapsed()))
     }
 
     /// Runs `work`, which is given a stopwatch that starts with it. `None` if it panicked.
