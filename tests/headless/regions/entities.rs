@@ -64,7 +64,8 @@ fn a_crash_of_either_side_at_any_tick_neither_loses_nor_doubles_a_saved_entity()
         ));
         world.run_ticks(tick + 2);
         world.crash_region(side);
-        world.run_for(SECOND * 3);
+        // If the crash takes the word of its transfer, the east finds it at its next poll.
+        world.run_for(SECOND * 7);
         let expected = (
             Region::at(100, EAST),
             Point::new(30.0, 50.0),

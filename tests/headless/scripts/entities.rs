@@ -103,7 +103,7 @@ fn rays_shots_flight_and_orientation_work_on_a_3d_map() {
         &mut world,
         "local function at(x, y, z) return { x = x, y = y, z = z } end
         on.start(function()
-            local hawk = world.spawn('hawk', { Position = at(-8, 0, 2), Flying = {}, Rewind = {},
+            local hawk = world.spawn('hawk', { Position = at(-8, 0, 2), Flying = {}, Rewind = {}, Crate = {},
                 Hitbox = { radius = 0.5, height = 1 }, Orientation = { pitch = 0.5 } })
             world.set(hawk, 'Orientation', { yaw = 1 })
             world.move(hawk, at(-8, 2, 2))

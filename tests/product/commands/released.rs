@@ -125,8 +125,8 @@ fn a_recording_of_version_1_replays() {
     let file = format!("{FOLDER}/harbor.recording");
     let assets = format!("{FOLDER}/assets");
     // A later build may send and save the same state in other bytes, and the sample game has
-    // gained two components.
-    let ignored = "packets,commit,requests,MineTeam,Receipts";
+    // gained components.
+    let ignored = "packets,commit,requests,Gun,MineTeam,Receipts";
     let options = ["--assets", &assets, "--ignore", ignored];
     let report = run(evershard(&["--json", "replay", &file]).args(options)).json();
     assert_eq!(

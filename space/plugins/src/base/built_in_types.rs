@@ -64,7 +64,11 @@ static BUILT_IN: LazyLock<Vec<StateType>> = LazyLock::new(|| {
         ),
         orientation,
         editable("Flying", [], any, |_: &Flying| [], |[]| Flying),
-        editable("Rewind", [], any, |_: &Rewind| [], |[]| Rewind::default()),
+        // It is no part of a recording's state, so that those of format 1 replay.
+        StateType {
+            visit: Box::new(|_, _| ()),
+            ..editable("Rewind", [], any, |_: &Rewind| [], |[]| Rewind::default())
+        },
         editable(
             "Hitbox",
             ["radius", "height"],
