@@ -91,6 +91,10 @@ impl Redis {
         if self.kind == Access::TlsAndPassword {
             cli.args(["--tls", "--cacert"]).arg(self.ca_file());
         }
-        output(cli.args(words))
+        match cli.args(words).output().unwrap() {
+            done if done.status.success() => String::from_utf8_lossy(&done.stdout).trim().into(),
+            // Sentinel closes a server's connections once, as it changes that server's role.
+            _ => output(&mut cli),
+        }
     }
 }
