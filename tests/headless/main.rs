@@ -16,6 +16,7 @@ mod convergence;
 mod floods;
 mod followers;
 mod handlers;
+mod large_maps;
 mod levels;
 mod limits;
 mod lockstep;

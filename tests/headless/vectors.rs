@@ -155,6 +155,7 @@ impl Client {
                 json!({ "event": "entered", "world": world, "map": map })
             }
             Event::Left => json!({ "event": "left" }),
+            Event::TerrainChanged => json!({ "event": "terrain" }),
             Event::SchemaChanged => json!({ "event": "schema" }),
             Event::Spawned { entity, tick } => about("spawned", entity, tick),
             Event::Despawned { entity, tick } => about("despawned", entity, tick),

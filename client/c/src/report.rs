@@ -53,6 +53,7 @@ fn report_event(event: Event, view: &View, requests: &mut Requests, out: &mut Bu
         }
         Event::World(WorldEvent::Left) => _ = out.tell(EventKind::Left, ""),
         Event::World(WorldEvent::SchemaChanged) => _ = out.tell(EventKind::SchemaChanged, ""),
+        Event::World(WorldEvent::TerrainChanged) => _ = out.tell(EventKind::TerrainChanged, ""),
         Event::World(WorldEvent::TableChanged { name }) => {
             out.push(EventKind::TableChanged, &name, "", Bytes::new());
         }

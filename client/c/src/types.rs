@@ -176,6 +176,8 @@ pub enum EventKind {
     Closed,
     /// The game has moved to another player's host, whose URL is in `text`.
     HostChanged,
+    /// On a map whose terrain is fetched in parts, the client has another part of it.
+    TerrainChanged,
 }
 
 /// Something that has happened. Messages are named in full, as in "ships.Wallet".
@@ -263,6 +265,8 @@ pub enum Tile {
     Wall,
     /// An entity in view blocks it.
     Obstacle,
+    /// It is too far from the character, on a map whose terrain is fetched in parts.
+    Unknown,
 }
 
 /// A data table.

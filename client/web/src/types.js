@@ -81,7 +81,8 @@
  * @typedef {object} Grid
  * @property {number | null} width In tiles, or null on an open plane.
  * @property {number | null} height
- * @property {(i: number, j: number) => boolean} isBlocked Every tile outside the map is.
+ * @property {(i: number, j: number) => boolean} isBlocked Every tile that is outside the map or not known is.
+ * @property {(i: number, j: number) => boolean} isKnown Of a map in regions, a client has only the tiles near it.
  * @property {(point: Point) => boolean} isFree Whether an entity may stand there.
  */
 
@@ -213,6 +214,7 @@
  * @typedef {object} Events
  * @property {{ world: string, map: string }} entered A fresh view. The old one's entities are gone.
  * @property {{}} left The character is saved and out of the world.
+ * @property {{}} terrain The view has new objects for `grid`, `mesh` and `terrain`, with another part of a large map.
  * @property {{}} schema A plugin has come or gone.
  * @property {{ name: string, rows: readonly Value[] }} table A data table has arrived, or has a new version.
  * @property {{ entity: string, tick: number }} spawned

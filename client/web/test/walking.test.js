@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { fromHex } from "../src/hex.js";
+import { readMesh } from "../src/mesh/data.js";
 import { NavMesh } from "../src/mesh/mesh.js";
 import { Shape } from "../src/mesh/shape.js";
 import { tidy } from "../src/protobuf/scalars.js";
@@ -26,7 +27,7 @@ function boxOf(text) {
 }
 
 function terrainOf({ mesh, portal, obstacles }) {
-  const terrain = new NavMesh(new Shape(fromHex(mesh, "the mesh")), [boxOf(portal)]);
+  const terrain = new NavMesh(new Shape(readMesh(fromHex(mesh, "the mesh"))), [boxOf(portal)]);
   terrain.obstacles.set("gone", { x: 5, y: 0, z: 5, width: 9, height: 9 });
   for (const obstacle of obstacles) terrain.obstacles.set(obstacle, boxOf(obstacle));
   terrain.obstacles.set("gone", null);
@@ -52,7 +53,7 @@ for (const [number, scene] of scenes.entries()) {
 }
 
 test("a predicted walk climbs, and without a height it keeps to its storey", () => {
-  const terrain = new NavMesh(new Shape(fromHex(scenes[0].mesh, "the mesh")), []);
+  const terrain = new NavMesh(new Shape(readMesh(fromHex(scenes[0].mesh, "the mesh"))), []);
   const prediction = new Prediction(terrain, 0.25, new Motion(0, { x: 9, y: 0, z: 4, yaw: 0 }));
   prediction.handleMove(0, {}, { to: { x: 9, y: 3, z: 4 } });
   assert.equal(prediction.pose(0, 200).y, 3);

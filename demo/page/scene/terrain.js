@@ -71,7 +71,7 @@ export class Terrain {
 
 /** @type {(grid: Grid, i: number, j: number) => boolean} */
 function isWall(grid, i, j) {
-  return i >= 0 && j >= 0 && i < (grid.width ?? 0) && j < (grid.height ?? 0) && grid.isBlocked(i, j);
+  return grid.isKnown(i, j) && grid.isBlocked(i, j);
 }
 
 /** @type {(shapes: Shapes, grid: Grid, i: number, j: number) => void} */

@@ -11,12 +11,14 @@ use evershard_protocol::{
         relay::{Batch, Close},
         world::{Ack, Call, Entered, FromWorld, Problem, Rpc, problem},
     },
+    terrain::{Chunks, Point},
     wire::{BULK_LANE, LANES, MAIN_LANE},
 };
 use prost::{Message, encoding};
 
 use crate::{
     batches::{Address, Batches, GatewayId},
+    chunk_requests::ChunkRequests,
     table_resource,
 };
 
@@ -78,6 +80,7 @@ pub struct Connection {
     has_asked_for_mesh: bool,
     /// Whether its view goes on from the one that it had in another region.
     pub has_crossed: bool,
+    chunks: ChunkRequests,
 }
 
 impl Connection {
@@ -193,6 +196,7 @@ pub struct Connections {
     /// The connections that wait for the map's mesh, and the field that holds it.
     lack_mesh: VecDeque<(usize, Address)>,
     encoded_mesh: Bytes,
+    lack_chunks: VecDeque<(usize, Address)>,
     generation: u64,
 }
 
@@ -229,6 +233,7 @@ impl Connections {
             greeting: Some(Box::new(greeting)),
             frames_sent: [0; LANES],
             has_asked_for_mesh: false,
+            chunks: ChunkRequests::default(),
         });
         self.by_character.insert(character, index);
         (self.by_session).insert((address.gateway, address.session), index);
@@ -310,6 +315,55 @@ impl Connections {
                 ..FromWorld::default()
             };
             self.encoded_mesh = frame.encode_to_vec().into();
+        }
+    }
+
+    /// Tells each client whose view begins in this tick where to fetch its first chunks.
+    pub fn locate_newcomers(&mut self, place_of: impl Fn(Entity) -> Option<Point>) {
+        for &index in &self.attached_this_tick {
+            if let Some(connection) = &mut self.all[index]
+                && let Some(greeting) = &mut connection.greeting
+                && let Some(at) = connection.entity.and_then(&place_of)
+            {
+                (greeting.entered.x, greeting.entered.z) = (at.x, at.z);
+            }
+        }
+    }
+
+    /// Sends a connection these chunks soon, in place of those that it waits for. There are some.
+    pub(crate) fn ask_for_chunks(&mut self, index: usize, wanted: Vec<u32>) {
+        if let Some(connection) = &mut self.all[index] {
+            if connection.chunks.is_empty() {
+                self.lack_chunks.push_back((index, connection.address));
+            }
+            connection.chunks.replace(wanted);
+        }
+    }
+
+    pub(crate) fn send_chunks(&mut self, chunks: &Chunks) {
+        let (mut turns, mut sent) = (0..self.lack_chunks.len(), 0);
+        while sent < MESH_BYTES_PER_TICK
+            && let Some((index, address)) = turns.next().and_then(|_| self.lack_chunks.pop_front())
+        {
+            let Some(connection) = self.all[index].as_mut().filter(|it| it.address == address)
+            else {
+                continue;
+            };
+            let fields = connection.chunks.take(chunks, self.batches.tick);
+            sent += fields.iter().map(|it| it.len()).sum::<usize>();
+            if !connection.chunks.is_empty() {
+                self.lack_chunks.push_back((index, address));
+            }
+            if !fields.is_empty() {
+                let head = FromWorld {
+                    view: address.view,
+                    ..FromWorld::default()
+                };
+                self.batches.deliver(address, BULK_LANE.into(), |out| {
+                    head.encode_raw(out);
+                    fields.iter().for_each(|it| out.extend_from_slice(it));
+                });
+            }
         }
     }
 

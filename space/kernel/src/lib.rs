@@ -15,6 +15,7 @@ pub mod batches;
 mod blame;
 mod catalog;
 mod character;
+mod chunk_requests;
 mod clock;
 mod commits;
 pub mod connections;

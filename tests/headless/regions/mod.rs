@@ -72,7 +72,7 @@ fn assert_seamless(world: &TestWorld, player: Player) {
         // A region lists a type of call once it has sent one.
         !matches!(
             it,
-            Outcome { .. } | Rpc { .. } | Changed { .. } | SchemaChanged
+            Outcome { .. } | Rpc { .. } | Changed { .. } | SchemaChanged | TerrainChanged
         )
     });
     assert_eq!(Vec::from_iter(noticed), Vec::<&WorldEvent>::new());

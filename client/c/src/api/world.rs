@@ -171,6 +171,9 @@ pub extern "C" fn evershard_tile(
         required(tile, "tile")?.write(session.read(|view, _| {
             let centre = evershard_client::Point::tile_centre(column, row);
             Ok(match view.grid().is_blocked(column, row) {
+                true if view.grid().contains(centre) && !view.grid().is_known(column, row) => {
+                    Tile::Unknown
+                }
                 true => Tile::Wall,
                 false if view.terrain().is_in_obstacle(centre) => Tile::Obstacle,
                 false => Tile::Free,

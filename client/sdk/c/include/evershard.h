@@ -93,6 +93,8 @@ typedef enum {
     EVERSHARD_EVENT_KIND_CLOSED,
     // The game has moved to another player's host, whose URL is in `text`.
     EVERSHARD_EVENT_KIND_HOST_CHANGED,
+    // On a map whose terrain is fetched in parts, the client has another part of it.
+    EVERSHARD_EVENT_KIND_TERRAIN_CHANGED,
 } EvershardEventKind;
 
 // What a lockstep operation is.
@@ -130,6 +132,8 @@ typedef enum {
     EVERSHARD_TILE_WALL,
     // An entity in view blocks it.
     EVERSHARD_TILE_OBSTACLE,
+    // It is too far from the character, on a map whose terrain is fetched in parts.
+    EVERSHARD_TILE_UNKNOWN,
 } EvershardTile;
 
 // How an account proves itself.

@@ -41,6 +41,9 @@ namespace Evershard
         /// <summary>The table of this name has arrived, or has a new version.</summary>
         public event Action<string>? TableChanged;
 
+        /// <summary>On a map whose terrain is fetched in parts, the client has another part of it.</summary>
+        public event Action? TerrainChanged;
+
         /// <summary>A plugin has come or gone.</summary>
         public event Action? SchemaChanged;
 
@@ -140,6 +143,7 @@ namespace Evershard
                 case Native.EventKind.Left: LeftWorld?.Invoke(); break;
                 case Native.EventKind.SchemaChanged: SchemaChanged?.Invoke(); break;
                 case Native.EventKind.TableChanged: TableChanged?.Invoke(notice.Text); break;
+                case Native.EventKind.TerrainChanged: TerrainChanged?.Invoke(); break;
                 case Native.EventKind.Spawned: EntityAppeared?.Invoke(notice.Entity!); break;
                 case Native.EventKind.Despawned: EntityLeft?.Invoke(notice.Entity!); break;
                 case Native.EventKind.Changed when notice.Message != null: ComponentChanged?.Invoke(notice.Entity!, notice.Message); break;

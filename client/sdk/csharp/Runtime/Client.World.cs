@@ -16,6 +16,8 @@ namespace Evershard
         Wall,
         /// <summary>An entity in view blocks it.</summary>
         Obstacle,
+        /// <summary>Too far from the character, on a map in regions. See <see cref="Client.TerrainChanged"/>.</summary>
+        Unknown,
     }
 
     // What the character sees, as of the last poll. Between two worlds, that is what it saw last.

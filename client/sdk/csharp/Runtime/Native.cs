@@ -53,6 +53,7 @@ namespace Evershard
             Dropped,
             Closed,
             HostChanged,
+            TerrainChanged,
         }
 
         /// <summary>As C takes a string.</summary>

@@ -1,10 +1,10 @@
 // A mesh's polygons, with their neighbours and heights.
 
-import { WireError } from "../errors.js";
-import { NavMesh } from "../wire/protocol.js";
+import { damaged } from "./data.js";
 import { area, around, edges, side, touches } from "./geometry.js";
 
-/** @import { Link, MeshPolygon, Point, Point3 } from "../types.js" */
+/** @import { MeshPolygon, Point, Point3 } from "../types.js" */
+/** @import { MeshData } from "./data.js" */
 /** @import { Rect } from "./geometry.js" */
 
 /**
@@ -20,44 +20,33 @@ import { area, around, edges, side, touches } from "./geometry.js";
 /** @typedef {MeshPolygon & { whole: Cell, neighbours: (number | undefined)[] }} Polygon */
 /** @typedef {{ bounds: Rect, polygon?: number, halves: Tree[] }} Tree */
 
-const STEPS_A_METRE = 64;
-
 /** What all views of one map share. */
 export class Shape {
   /** @type {Polygon[]} */
   polygons = [];
   #tree;
 
-  /** @param {Uint8Array} bytes An `evershard.world.NavMesh`. */
-  constructor(bytes) {
-    const mesh = NavMesh.decode(bytes);
-    const [vertices, detail, ends] = [mesh.vertices, mesh.triangles, mesh.links].map(pointsOf);
+  /** @param {MeshData} data */
+  constructor({ vertices, polygons, links, agentRadius, agentHeight }) {
     /** @type {number[][]} */
     const rings = [];
-    let [cornersRead, detailRead] = [0, 0];
-    for (const [index, count] of mesh.corner_counts.entries()) {
-      /** @type {number[]} */
-      const ring = mesh.corners.slice(cornersRead, (cornersRead += count));
-      const own = detail.slice(detailRead, (detailRead += 3 * mesh.triangle_counts[index]));
-      if (!(cornersRead <= mesh.corners.length && detailRead <= detail.length) || ring.some((it) => !vertices[it])) {
-        throw new WireError("the navigation mesh is damaged");
-      }
-      const signed = area(ring.map((it) => vertices[it]));
+    for (const { ring, surface: given } of polygons) {
+      const corners = ring.map((it) => /** @type {Point3} */ (vertices.get(it)));
+      const signed = area(corners);
       if (signed === 0) continue;
-      rings.push(signed < 0 ? ring.reverse() : ring);
-      const corners = ring.map((it) => vertices[it]);
-      let surface = withArea(groupsOf(3, own));
+      if (signed < 0) corners.reverse();
+      rings.push(signed < 0 ? ring.toReversed() : ring);
+      let surface = withArea(given);
       if (surface.length === 0) surface = withArea(edges(corners).map((edge) => [corners[0], ...edge]));
       const whole = { polygon: this.polygons.length, piece: 0, outline: corners, bounds: around(corners), portal: -1 };
       this.polygons.push({ corners, surface, whole, neighbours: [] });
     }
-    if (rings.length === 0 || ends.length !== 2 * mesh.both_ways.length) throw new WireError("the navigation mesh is damaged");
+    if (rings.length === 0) throw damaged();
     this.#join(rings);
     this.#tree = treeOf(this.polygons.map(({ whole }) => whole));
-    /** @type {Link[]} */
-    this.links = groupsOf(2, ends).map(([from, to], index) => ({ from, to, bothWays: mesh.both_ways[index] }));
-    this.agentRadius = Math.fround(mesh.agent_radius);
-    this.agentHeight = Math.fround(mesh.agent_height);
+    this.links = links;
+    this.agentRadius = agentRadius;
+    this.agentHeight = agentHeight;
   }
 
   /**
@@ -112,28 +101,6 @@ export class Shape {
       });
     }
   }
-}
-
-/**
- * @param {number[]} steps Each point as three differences from the one before.
- * @returns {Point3[]}
- */
-function pointsOf(steps) {
-  if (steps.length % 3 !== 0) throw new WireError("the navigation mesh is damaged");
-  let [x, y, z] = [0, 0, 0];
-  return groupsOf(3, steps).map(([dx, dy, dz]) => {
-    [x, y, z] = [x + dx, y + dy, z + dz];
-    return { x: x / STEPS_A_METRE, y: y / STEPS_A_METRE, z: z / STEPS_A_METRE };
-  });
-}
-
-/**
- * @template T
- * @param {number} size
- * @param {T[]} items
- */
-function groupsOf(size, items) {
-  return Array.from({ length: items.length / size }, (_, index) => items.slice(index * size, (index + 1) * size));
 }
 
 /** @param {Point3[][]} triangles */

@@ -8,6 +8,7 @@ const NAMES = [
   "left",
   "schema",
   "table",
+  "terrain",
   "spawned",
   "despawned",
   "moved",

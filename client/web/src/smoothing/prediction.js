@@ -95,6 +95,16 @@ export class Prediction {
   }
 
   /**
+   * Takes the view's terrain, which is another object once the character has walked far on a large map.
+   * @param {number} now
+   * @param {number} tick
+   * @param {Terrain} terrain
+   */
+  handleTerrain(now, tick, terrain) {
+    if (terrain !== this.#terrain) this.#reconcile(now, tick, terrain);
+  }
+
+  /**
    * The pose to draw at `now`, when the acting tick is `tick`.
    * @param {number} now
    * @param {number} tick
@@ -111,8 +121,9 @@ export class Prediction {
    * @param {number} now
    * @param {number} tick
    */
-  #reconcile(now, tick) {
+  #reconcile(now, tick, terrain = this.#terrain) {
     const drawn = this.pose(now, tick);
+    this.#terrain = terrain;
     this.#speed = this.#confirmed.course?.speed ?? this.#speed;
     this.#predicted = copyOf(this.#confirmed);
     this.#revision = this.#terrain.obstacles.revision;
@@ -140,7 +151,7 @@ export class Prediction {
 }
 
 /**
- * A motion remembers where steering has led, and the view's own does so without the obstacles.
+ * A motion remembers where steering has led on one terrain, whose obstacles may have changed since.
  * @param {Motion} motion
  */
 function copyOf({ tick, pose, course }) {

@@ -49,6 +49,7 @@ export class Smoother {
     const { terrain, speed, tickHz, me } = this.#view;
     const motion = this.#view.entity(me)?.motion;
     this.#prediction = motion && (this.#prediction ?? new Prediction(terrain, speed / Math.max(tickHz, 1), motion));
+    this.#prediction?.handleTerrain(this.#time.now(), this.ticks.acting, terrain);
     if (motion) this.#prediction?.handleMotion(this.#time.now(), this.ticks.acting, motion, isAheadOfView);
   }
 

@@ -10,22 +10,26 @@ const MAX_TILES = 1 << 22;
 
 /** @typedef {Pick<Grid, "isBlocked">} Avoided What a route goes round. */
 
+/** @typedef {{ left: number, top: number, across: number, down: number }} Known The tiles that a client has. */
+
 /** Which tiles of a map block movement. Tile (i, j) holds `i <= x < i + 1` and `j <= z < j + 1`. */
 export class Grid {
   /** Over the walls. */
   obstacles = new ObstacleIndex();
   #bits;
+  #known;
   #portals;
 
   /**
-   * @param {{ width: number, height: number, blocked: Uint8Array }} [tiles] Absent for an open plane.
+   * @param {{ width: number, height: number, blocked: Uint8Array, known?: Known }} [tiles] Absent for an open plane.
    * @param {readonly Omit<Portal, "destMap">[]} [portals]
    */
   constructor(tiles, portals = []) {
+    this.#known = tiles?.known ?? { left: 0, top: 0, across: tiles?.width ?? 0, down: tiles?.height ?? 0 };
     if (tiles) {
       const { width, height, blocked } = tiles;
       const fits = [width, height].every((side) => side >= 1 && side <= MAX_SIDE) && width * height <= MAX_TILES;
-      if (!fits || blocked.length !== Math.ceil((width * height) / 8)) {
+      if (!fits || blocked.length !== Math.ceil((this.#known.across * this.#known.down) / 8)) {
         throw new WireError(`${blocked.length} bytes are not a grid of ${width} x ${height} tiles`);
       }
     }
@@ -55,12 +59,19 @@ export class Grid {
    * @param {number} j
    */
   isBlocked(i, j) {
-    const { width, height } = this;
-    if (this.obstacles.covers(i, j)) return true;
-    if (width === null || height === null) return !(Math.abs(i) <= PLANE_LIMIT && Math.abs(j) <= PLANE_LIMIT);
-    if (!(i >= 0 && i < width && j >= 0 && j < height)) return true;
-    const index = j * width + i;
+    if (this.obstacles.covers(i, j) || !this.isKnown(i, j)) return true;
+    if (this.width === null) return !(Math.abs(i) <= PLANE_LIMIT && Math.abs(j) <= PLANE_LIMIT);
+    const index = (j - this.#known.top) * this.#known.across + i - this.#known.left;
     return ((this.#bits[index >> 3] >> (index & 7)) & 1) === 1;
+  }
+
+  /**
+   * @param {number} i
+   * @param {number} j
+   */
+  isKnown(i, j) {
+    const { left, top, across, down } = this.#known;
+    return this.width === null || (i >= left && i < left + across && j >= top && j < top + down);
   }
 
   /** @param {Point} at */

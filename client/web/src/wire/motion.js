@@ -31,7 +31,7 @@ const CLIMBS = 128;
 export class Motion {
   /**
    * Where steering leads by each whole tick. Every drawn frame asks again.
-   * @type {Point[] | undefined}
+   * @type {{ terrain: Terrain, points: Point[] } | undefined}
    */
   #trail;
 
@@ -100,7 +100,8 @@ export class Motion {
       // Tick by tick, as the world does it: sliding depends on the size of the step.
       const { direction, speed } = course;
       const followed = Math.min(ticks, LONGEST_STEER_TICKS);
-      const [whole, trail] = [Math.floor(followed), (this.#trail ??= [pose])];
+      if (this.#trail?.terrain !== terrain) this.#trail = { terrain, points: [pose] };
+      const [whole, trail] = [Math.floor(followed), this.#trail.points];
       while (trail.length <= whole) trail.push(steer(terrain, trail[trail.length - 1], direction, speed));
       return moved(pose, steer(terrain, trail[whole], direction, f32(speed * (followed - whole))), direction);
     }

@@ -163,6 +163,7 @@ export const ToWorld = message({
   calls: [3, Call, "repeated"],
   log_out: [4, "bool"],
   wants_mesh: [21, "bool"],
+  wants_chunks: [22, "uint32", "repeated"],
 });
 
 const Portal = message({
@@ -188,6 +189,35 @@ export const NavMesh = message({
 });
 
 /**
+ * @typedef {{ hash: Uint8Array, x: number, z: number, side: number, columns: number, rows: number, reach: number,
+ *   width: number, height: number }} ChunkLayout
+ */
+const ChunkLayout = message({
+  hash: [1, "bytes"],
+  x: [2, "sint32"],
+  z: [3, "sint32"],
+  side: [4, "uint32"],
+  columns: [5, "uint32"],
+  rows: [6, "uint32"],
+  reach: [7, "uint32"],
+  width: [8, "uint32"],
+  height: [9, "uint32"],
+});
+
+/**
+ * @typedef {{ index: number, blocked: Uint8Array, mesh: Uint8Array, vertex_ids: number[], polygon_ids: number[],
+ *   link_ids: number[] }} TerrainChunk
+ */
+const TerrainChunk = message({
+  index: [1, "uint32"],
+  blocked: [2, "bytes"],
+  mesh: [3, "bytes"],
+  vertex_ids: [4, "uint32", "repeated"],
+  polygon_ids: [5, "uint32", "repeated"],
+  link_ids: [6, "uint32", "repeated"],
+});
+
+/**
  * @typedef {object} Entered
  * @property {number | bigint} world
  * @property {string} map
@@ -195,6 +225,9 @@ export const NavMesh = message({
  * @property {number} tick_hz
  * @property {{ width: number, height: number, blocked: Uint8Array }} [grid]
  * @property {{ x: number, z: number, width: number, height: number, y: number, rise: number, dest_map: string }[]} portals
+ * @property {ChunkLayout} [chunks]
+ * @property {number} x
+ * @property {number} z
  * @property {number} speed
  * @property {boolean} teleported
  * @property {string} teleport_failure
@@ -213,6 +246,9 @@ const Entered = message({
   teleport_failure: [9, "string"],
   mesh_hash: [10, "bytes"],
   former_tick: [11, "uint64", "optional"],
+  chunks: [22, ChunkLayout],
+  x: [23, "float"],
+  z: [24, "float"],
 });
 
 /** @typedef {{ number: number, bits: number, min: number, max: number }} PackedField */
@@ -290,6 +326,7 @@ const Patch = message({
  * @property {Patch[]} patches
  * @property {SentTable[]} tables
  * @property {Uint8Array} mesh
+ * @property {TerrainChunk[]} chunks
  */
 export const FromWorld = message({
   view: [1, "uint32"],
@@ -311,4 +348,5 @@ export const FromWorld = message({
   caught_up: [17, "bool"],
   tables: [20, Table, "repeated"],
   mesh: [21, "bytes"],
+  chunks: [22, TerrainChunk, "repeated"],
 });

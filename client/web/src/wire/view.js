@@ -14,6 +14,8 @@ import { Schema, shortName } from "./schema.js";
 /** @import { Entered, ListedSchema, Patch, SentTable } from "./protocol.js" */
 /** @import { WorldEvent } from "./viewer.js" */
 
+/** @typedef {{ tiles?: ConstructorParameters<typeof Grid>[0], shape?: Shape }} Ground With neither, an open plane. */
+
 /** No view holds more entities, which bounds what a server can make a client allocate. */
 const MAX_SLOTS = 1 << 20;
 const BLOCKS = "evershard.builtin.Blocks";
@@ -38,11 +40,11 @@ export class View {
 
   /**
    * @param {Entered} entered
-   * @param {Shape | undefined} shape That of its mesh, on a 3D map.
+   * @param {Ground} ground
    * @param {number} tick
    * @param {WorldEvent[]} events Where it reports its changes.
    */
-  constructor(entered, shape, tick, events) {
+  constructor(entered, ground, tick, events) {
     this.world = String(entered.world);
     this.map = entered.map;
     this.me = String(entered.me);
@@ -51,12 +53,26 @@ export class View {
     this.speed = entered.speed;
     this.followsTeleport = entered.teleported;
     this.teleportFailure = entered.teleport_failure || null;
-    this.grid = new Grid(entered.grid, entered.portals);
-    this.mesh = shape ? new NavMesh(shape) : null;
-    this.walls = this.mesh ?? this.grid;
-    this.terrain = shape ? new NavMesh(shape, entered.portals) : new Grid(entered.grid, entered.portals);
-    this.portals = entered.portals.map(({ dest_map: destMap, y, rise, ...area }) => ({ ...area, ...(shape && { y, rise }), destMap }));
+    this.portals = entered.portals.map(({ dest_map: destMap, y, rise, ...area }) => ({ ...area, ...(ground.shape && { y, rise }), destMap }));
+    const { grid, mesh, terrain } = layersOf(ground, this.portals);
+    this.grid = grid;
+    this.mesh = mesh;
+    this.terrain = terrain;
     this.#events = events;
+  }
+
+  /** The terrain without obstacles. */
+  get walls() {
+    return this.mesh ?? this.grid;
+  }
+
+  /** @param {Ground} ground Another part of the map. */
+  setGround(ground) {
+    Object.assign(this, layersOf(ground, this.portals));
+    for (const { id, components } of this.entities.values()) {
+      if (components.Blocks) this.terrain.obstacles.set(id, /** @type {Area} */ (components.Blocks));
+    }
+    this.#events.push(["terrain", {}]);
   }
 
   /** @param {string | number} id */
@@ -250,4 +266,16 @@ export class View {
     delete entity.components[name];
     this.#events.push(["removed", { entity: entity.id, name, tick }]);
   }
+}
+
+/**
+ * @param {Ground} ground
+ * @param {readonly Area[]} portals
+ */
+function layersOf({ tiles, shape }, portals) {
+  return {
+    grid: new Grid(tiles, portals),
+    mesh: shape ? new NavMesh(shape) : null,
+    terrain: shape ? new NavMesh(shape, portals) : new Grid(tiles, portals),
+  };
 }

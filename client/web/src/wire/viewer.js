@@ -1,10 +1,10 @@
 import { WireError } from "../errors.js";
 import { Calls } from "./calls.js";
 import { Lanes } from "./lanes.js";
-import { Meshes } from "./meshes.js";
 import { readPacket } from "./packet.js";
 import { BULK_LANE, FromWorld, MAIN_LANE, PROBLEM_KINDS, ToWorld } from "./protocol.js";
 import { Schema, shortName } from "./schema.js";
+import { Terrains } from "./terrains.js";
 import { View } from "./view.js";
 
 /** @import { Events, Outcome, Value } from "../types.js" */
@@ -41,7 +41,7 @@ export class Viewer {
   /** @type {WorldEvent[]} */
   #events = [];
   #calls = new Calls(this.#events);
-  #meshes = new Meshes();
+  #terrains = new Terrains();
   #lanes = new Lanes();
   /** @type {Packet[]} */
   #early = [];
@@ -68,12 +68,14 @@ export class Viewer {
 
   /** @param {Uint8Array} bytes The `world` bytes of a frame. */
   handleFrame(bytes) {
-    for (const sized of this.#meshes.admit({ frame: FromWorld.decode(bytes), size: bytes.length })) this.#lanes.push(sized);
+    for (const sized of this.#terrains.admit({ frame: FromWorld.decode(bytes), size: bytes.length })) this.#lanes.push(sized);
     for (let frame; (frame = this.#lanes.nextReady()); ) {
       this.#applyFrame(frame);
       // Before the next frame, which may be a call that counts on this state.
       for (const packet of this.#early.splice(0)) this.#applyPacket(packet);
     }
+    const ground = this.#terrains.takeChange();
+    if (ground) this.view?.setGround(ground);
   }
 
   /** @param {Uint8Array} bytes */
@@ -84,7 +86,7 @@ export class Viewer {
   /** Calls that were not sent yet wait for the next connection. */
   handleDisconnect() {
     this.#endView();
-    this.#meshes.handleDisconnect();
+    this.#terrains.handleDisconnect();
     this.#lanes = new Lanes();
     this.#early = [];
   }
@@ -131,8 +133,8 @@ export class Viewer {
    * @returns {{ lane: number | null, bytes: Uint8Array } | undefined}
    */
   pollTransmit() {
-    const lacksMesh = this.#meshes.takeRequest();
-    if (lacksMesh !== undefined) return { lane: MAIN_LANE, bytes: ToWorld.encode({ view: lacksMesh, wants_mesh: true }) };
+    const request = this.#terrains.takeRequest(this.isAttached ? this.view : undefined);
+    if (request) return { lane: MAIN_LANE, bytes: ToWorld.encode(request) };
     if (!this.view || !this.isAttached || this.#isCrossing) return undefined;
     /** @type {Value} */
     const message = { view: this.#lanes.view };
@@ -168,7 +170,7 @@ export class Viewer {
       this.crossings++;
     } else if (frame.entered) {
       this.#endView();
-      this.view = new View(frame.entered, this.#meshes.get(frame.entered.mesh_hash), frame.tick, this.#events);
+      this.view = new View(frame.entered, this.#terrains.of(frame.entered), frame.tick, this.#events);
       this.isAttached = true;
       this.#events.push(["entered", { world: this.view.world, map: this.view.map }]);
       const { followsTeleport, teleportFailure: message } = this.view;

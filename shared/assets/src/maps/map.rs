@@ -1,10 +1,10 @@
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use evershard_protocol::{
     proto::world,
     regions::{Region, RegionGrid},
-    terrain::{Grid, NavMesh, PLANE_LIMIT, Point, Terrain},
+    terrain::{Chunks, Grid, MAX_TERRAIN_FRAME, NavMesh, PLANE_LIMIT, Point, Terrain},
 };
 
 use super::{MapError, MapObject, Portal, Solids};
@@ -27,6 +27,7 @@ pub struct Map {
     pub portals: Vec<Portal>,
     /// Every other object, in the file's order.
     pub objects: Vec<MapObject>,
+    pub(super) chunks: Option<Arc<Chunks>>,
     pub(super) encoded_terrain: OnceLock<Bytes>,
 }
 
@@ -73,6 +74,7 @@ impl Map {
             spawn,
             portals: Vec::new(),
             objects: Vec::new(),
+            chunks: None,
             encoded_terrain: OnceLock::new(),
         }
     }
@@ -125,6 +127,7 @@ impl Map {
             spawn: self.spawn,
             portals: self.portals.clone(),
             objects: objects.cloned().collect(),
+            chunks: self.chunks.clone(),
             encoded_terrain: self.encoded_terrain().clone().into(),
         }
     }
@@ -191,27 +194,65 @@ impl Map {
         messages.collect()
     }
 
-    /// The grid or the mesh's hash, and the portals, as those fields of `Entered`.
+    /// Its terrain in parts, if a client fetches only what is near it.
+    #[doc(hidden)]
+    pub fn chunks(&self) -> Option<&Arc<Chunks>> {
+        self.chunks.as_ref()
+    }
+
+    /// Cuts the terrain of a map in regions, and a mesh that does not fit in a frame.
+    pub(super) fn cut_terrain(&mut self) -> Result<(), MapError> {
+        let is_large = |it: &NavMesh| it.to_bytes().len() > MAX_TERRAIN_FRAME;
+        let is_cut = self.row.region_size.is_some() || self.mesh.as_ref().is_some_and(is_large);
+        self.chunks = is_cut
+            .then(|| Chunks::of(&self.terrain()))
+            .flatten()
+            .map(Arc::new);
+        self.encoded_terrain.take();
+        let mut sizes = self
+            .chunks
+            .iter()
+            .flat_map(|it| it.encoded())
+            .map(Bytes::len);
+        sizes
+            .find(|&size| size > MAX_TERRAIN_FRAME)
+            .map_or(Ok(()), |size| {
+                Err(MapError::File {
+                    file: self.row.file.clone().unwrap_or(self.row.name.clone()),
+                    reason: format!(
+                        "its navigation mesh takes {size} bytes in one place, and the limit is \
+                     {MAX_TERRAIN_FRAME}; raise agent_radius"
+                    ),
+                })
+            })
+    }
+
+    /// The field of `Entered` that names the terrain which a client fetches, if there is any.
+    fn terrain_to_fetch(&self) -> world::Entered {
+        let whole = self.mesh.iter().filter(|_| self.chunks.is_none());
+        world::Entered {
+            mesh_hash: whole.flat_map(NavMesh::hash).collect(),
+            chunks: self.chunks.as_ref().map(|it| it.layout().clone()),
+            ..world::Entered::default()
+        }
+    }
+
+    /// The terrain or its name, and the portals, as those fields of `Entered`.
     pub fn encoded_terrain(&self) -> &Bytes {
         self.encoded_terrain.get_or_init(|| {
             let terrain = world::Entered {
-                grid: self.grid_message(),
+                grid: self.grid_message().filter(|_| self.chunks.is_none()),
                 portals: self.portal_messages(),
-                mesh_hash: (self.mesh.iter().flat_map(NavMesh::hash)).collect(),
-                ..world::Entered::default()
+                ..self.terrain_to_fetch()
             };
             prost::Message::encode_to_vec(&terrain).into()
         })
     }
 
-    /// The last of those alone, for a client that has the rest.
+    /// Only the terrain's name, for a client that has the rest.
     #[doc(hidden)]
-    pub fn encoded_mesh_hash(&self) -> Bytes {
-        let terrain = world::Entered {
-            mesh_hash: (self.mesh.iter().flat_map(NavMesh::hash)).collect(),
-            ..world::Entered::default()
-        };
-        prost::Message::encode_to_vec(&terrain).into()
+    pub fn encoded_terrain_name(&self) -> Bytes {
+        prost::Message::encode_to_vec(&self.terrain_to_fetch()).into()
     }
 
     pub(super) fn check_spawn(&self) -> Result<(), MapError> {

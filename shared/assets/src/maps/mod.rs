@@ -147,6 +147,7 @@ impl Maps {
                     ));
                 }
             }
+            map.cut_terrain()?;
             map.mark_portals();
             by_name.insert(map.row.name.clone(), Arc::new(map));
         }

@@ -24,6 +24,8 @@ const UNLABELLED: u32 = u32::MAX;
 pub struct Grid {
     /// `None` is the open plane.
     size: Option<(u32, u32)>,
+    /// The tiles that the fields below are about: all, unless a client has only those near it.
+    known: TileRect,
     /// As [`Grid::to_bits`] gives them.
     bits: Arc<[u8]>,
     /// Row by row: `BLOCKED`, or a number shared by all the tiles that can reach each other.
@@ -58,8 +60,10 @@ impl Grid {
     }
 
     fn new(size: Option<(u32, u32)>, bits: Vec<u8>) -> Self {
+        let (width, height) = size.unwrap_or_default();
         Self {
             size,
+            known: TileRect::covering(0.0, 0.0, width as f32, height as f32),
             bits: bits.into(),
             regions: Arc::default(),
             portals: Arc::default(),
@@ -83,18 +87,27 @@ impl Grid {
     /// # Panics
     ///
     /// If [`Grid::check_size`] refuses the size.
-    pub fn from_fn(width: u32, height: u32, mut blocked: impl FnMut(u32, u32) -> bool) -> Self {
+    pub fn from_fn(width: u32, height: u32, blocked: impl FnMut(u32, u32) -> bool) -> Self {
         if let Err(error) = Self::check_size(width, height) {
             panic!("{error}");
         }
-        let mut bits = vec![0; (width * height).div_ceil(8) as usize];
-        for index in (0..width * height).filter(|index| blocked(index % width, index / width)) {
-            bits[index as usize / 8] |= 1 << (index % 8);
-        }
-        let grid = Self::new(Some((width, height)), bits);
+        let grid = Self::new(Some((width, height)), pack(width, height, blocked));
         // Labelled now, so that no tick has to wait for it.
         grid.regions();
         grid
+    }
+
+    /// Only some tiles of a map, which `blocked` counts from the first of them. All others block.
+    pub(super) fn part(
+        size: (u32, u32),
+        known: TileRect,
+        blocked: impl FnMut(u32, u32) -> bool,
+    ) -> Self {
+        let (width, height) = known.size();
+        Self {
+            known,
+            ..Self::new(Some(size), pack(width, height, blocked))
+        }
     }
 
     /// Reads what [`Grid::to_bits`] wrote.
@@ -155,7 +168,8 @@ impl Grid {
     /// Whether a clone's walls and obstacles are still those of this grid.
     #[doc(hidden)]
     pub fn has_same_obstacles(&self, clone: &Self) -> bool {
-        self.obstacles.as_ref().map(Arc::as_ptr) == clone.obstacles.as_ref().map(Arc::as_ptr)
+        Arc::ptr_eq(&self.bits, &clone.bits)
+            && self.obstacles.as_ref().map(Arc::as_ptr) == clone.obstacles.as_ref().map(Arc::as_ptr)
     }
 
     /// Whether an obstacle covers the point.
@@ -176,17 +190,19 @@ impl Grid {
         self.size
     }
 
-    /// Whether tile (i, j) blocks. Every tile outside the map does.
+    /// Whether this has the map's tile (i, j). A client of a map in regions has only those near it.
+    pub fn is_known(&self, i: i32, j: i32) -> bool {
+        self.size.is_none() || self.known.contains((i, j))
+    }
+
+    /// Whether tile (i, j) blocks. Every tile that is outside the map or not known does.
     pub fn is_blocked(&self, i: i32, j: i32) -> bool {
         self.is_wall(i, j) || (self.obstacles.as_ref()).is_some_and(|it| it.covers((i, j)))
     }
 
-    fn is_wall(&self, i: i32, j: i32) -> bool {
+    pub(super) fn is_wall(&self, i: i32, j: i32) -> bool {
         match self.size {
-            Some((width, height)) if (i as u32) < width && (j as u32) < height => {
-                self.blocks_at(j as u32 * width + i as u32)
-            }
-            Some(_) => true,
+            Some(_) => (self.known.index((i, j))).is_none_or(|index| self.blocks_at(index)),
             None => i.unsigned_abs().max(j.unsigned_abs()) > PLANE_LIMIT as u32,
         }
     }
@@ -281,9 +297,13 @@ impl Grid {
         &self.portals.areas
     }
 
-    /// The tile must be on the map.
+    /// `None` for the open plane.
+    pub(super) fn known(&self) -> Option<TileRect> {
+        self.size.map(|_| self.known)
+    }
+
     pub(super) fn is_portal(&self, tile: (i32, i32)) -> bool {
-        self.size.is_some_and(|size| self.portals.cover(size, tile))
+        self.size.is_some() && self.portals.cover(self.known, tile)
     }
 
     fn blocks_at(&self, index: u32) -> bool {
@@ -292,13 +312,13 @@ impl Grid {
 
     /// That of a free point. The open plane is one region.
     fn region(&self, point: Point) -> Option<u32> {
-        let ((width, _), (i, j)) = (self.size?, point.tile());
-        Some(self.regions()[(j as u32 * width + i as u32) as usize])
+        let index = self.known()?.index(point.tile())?;
+        Some(self.regions()[index as usize])
     }
 
     fn regions(&self) -> &[u32] {
         self.regions.get_or_init(|| {
-            let (width, height) = self.size.unwrap_or_default();
+            let (width, height) = self.known.size();
             let mark = |index| match self.blocks_at(index) {
                 true => BLOCKED,
                 false => UNLABELLED,
@@ -312,7 +332,7 @@ impl Grid {
 
 impl PartialEq for Grid {
     fn eq(&self, other: &Self) -> bool {
-        self.size == other.size && self.bits == other.bits
+        (self.size, self.known) == (other.size, other.known) && self.bits == other.bits
     }
 }
 
@@ -329,6 +349,15 @@ impl fmt::Debug for Grid {
             ),
         }
     }
+}
+
+/// A bit a tile, as [`Grid::to_bits`] gives them.
+pub(super) fn pack(width: u32, height: u32, mut blocked: impl FnMut(u32, u32) -> bool) -> Vec<u8> {
+    let mut bits = vec![0; (width * height).div_ceil(8) as usize];
+    for index in (0..width * height).filter(|index| blocked(index % width, index / width)) {
+        bits[index as usize / 8] |= 1 << (index % 8);
+    }
+    bits
 }
 
 /// Floods across edges only, since nothing passes between two diagonal walls.

@@ -6,6 +6,7 @@
 //!
 //! One tile is one unit. Tile (i, j) holds the points with `i <= x < i + 1` and `j <= z < j + 1`.
 
+mod chunks;
 mod clearance;
 #[cfg(test)]
 mod contract;
@@ -24,6 +25,9 @@ mod step;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
+pub use chunks::{Chunks, MAX_TERRAIN_FRAME, MAX_WANTED_CHUNKS};
+pub(crate) use chunks::{MAX_REACH, Window};
 pub use grid::{Grid, GridError, MAX_SIDE, MAX_TILES, PLANE_LIMIT};
 pub use mesh::{
     Link, MAX_LINKS, MAX_MESH_BYTES, MESH_LIMIT, MeshData, MeshError, MeshPolygon, NavMesh,

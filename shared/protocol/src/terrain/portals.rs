@@ -54,6 +54,19 @@ impl TileRect {
         reaches(self, other) && reaches(other, self)
     }
 
+    /// Where a tile comes among its own, row by row.
+    #[inline]
+    pub(super) fn index(self, (i, j): (i32, i32)) -> Option<u32> {
+        let past_first = |(i, j): (i32, i32)| {
+            (
+                i.wrapping_sub(self.first.0) as u32,
+                j.wrapping_sub(self.first.1) as u32,
+            )
+        };
+        let ((column, row), last) = (past_first((i, j)), past_first(self.last));
+        (column <= last.0 && row <= last.1).then(|| row * (last.0 + 1) + column)
+    }
+
     pub(super) fn size(self) -> (u32, u32) {
         let Self { first, last } = self;
         (first.0.abs_diff(last.0) + 1, first.1.abs_diff(last.1) + 1)
@@ -75,19 +88,22 @@ impl Portals {
         }
     }
 
-    /// The tile must be on the map, whose size this is.
-    pub fn cover(&self, (width, height): (u32, u32), (i, j): (i32, i32)) -> bool {
-        let (width, height) = (width as i32, height as i32);
+    /// `known` is the same at every call.
+    pub fn cover(&self, known: TileRect, tile: (i32, i32)) -> bool {
         let draw = || {
+            let (width, height) = known.size();
             let mut covered = vec![false; (width * height) as usize];
-            for TileRect { first, last } in &self.areas {
-                let (left, right) = (first.0.max(0), last.0.min(width - 1));
-                for j in (first.1.max(0)..=last.1.min(height - 1)).filter(|_| left <= right) {
-                    covered[(j * width + left) as usize..=(j * width + right) as usize].fill(true);
+            for TileRect { first, last } in self.areas.iter().filter(|it| it.overlaps(known)) {
+                let ends = [first.0.max(known.first.0), last.0.min(known.last.0)];
+                for j in first.1.max(known.first.1)..=last.1.min(known.last.1) {
+                    if let [Some(left), Some(right)] = ends.map(|i| known.index((i, j))) {
+                        covered[left as usize..=right as usize].fill(true);
+                    }
                 }
             }
             covered
         };
-        !self.areas.is_empty() && self.covered.get_or_init(draw)[(j * width + i) as usize]
+        let is_covered = |index: u32| self.covered.get_or_init(draw)[index as usize];
+        !self.areas.is_empty() && known.index(tile).is_some_and(is_covered)
     }
 }

@@ -157,10 +157,8 @@ impl GridRouteFinder {
         if grid.is_open_between(from, to) || self.avoided.is_in_sight(grid, from, to, budget) {
             return RouteState::Done(Ok(Route::through(vec![from, to])));
         }
-        let area = match grid.size() {
-            Some((width, height)) => TileRect::covering(0.0, 0.0, width as f32, height as f32),
-            None => TileRect::spanning(from, to).grown(PLANE_DETOUR),
-        };
+        let area =
+            (grid.known()).unwrap_or_else(|| TileRect::spanning(from, to).grown(PLANE_DETOUR));
         let (width, height) = area.size();
         if width.saturating_mul(height) > MAX_TILES {
             return RouteState::Done(Err(PathError::Unreachable));

@@ -20,6 +20,8 @@ pub enum Event {
     SchemaChanged,
     /// A data table has arrived, or has a new version.
     TableChanged { name: String },
+    /// On a map whose terrain is fetched in parts, the view has another part of it.
+    TerrainChanged,
     /// An entity came into view.
     Spawned { entity: NetId, tick: u64 },
     /// An entity left the view, or the world.

@@ -26,6 +26,11 @@ impl ViewedObstacles {
         }
     }
 
+    pub fn lay_over(&mut self, walls: Terrain) {
+        self.terrain = walls;
+        (self.by_entity.values()).for_each(|&it| self.terrain.add_obstacle(it));
+    }
+
     /// Takes the protobuf bytes of an entity's `Blocks`, or `None` once it has none.
     pub fn set(&mut self, entity: NetId, blocks: Option<&[u8]>) {
         if let Some(old) = self.by_entity.remove(&entity) {

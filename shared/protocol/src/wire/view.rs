@@ -18,7 +18,7 @@ use super::{
 use crate::{
     ids::{NetId, WorldId},
     proto::world::{self, Entered, Patch, Portal, Spawn},
-    terrain::{Grid, NavMesh, Obstacle, Point, Terrain, TileRect},
+    terrain::{Grid, Obstacle, Point, Terrain, TileRect},
 };
 
 /// No view holds more entities, which bounds what a server can make a client allocate.
@@ -73,26 +73,9 @@ struct Version {
 }
 
 impl View {
-    pub(super) fn new(
-        entered: Entered,
-        mesh: Option<NavMesh>,
-        tick: u64,
-    ) -> Result<Self, WireError> {
-        let grid = match &entered.grid {
-            Some(grid) => Grid::from_bits(grid.width, grid.height, &grid.blocked)
-                .map_err(|error| WireError(error.to_string()))?,
-            None => Grid::open_plane(),
-        };
-        let portals = entered.portals.iter();
-        let grid = grid
-            .with_portals(portals.map(|it| TileRect::covering(it.x, it.z, it.width, it.height)));
-        let walls = match mesh {
-            Some(mesh) => {
-                Terrain::Mesh(mesh.with_portals(entered.portals.iter().map(Portal::solid)))
-            }
-            None => Terrain::Grid(grid.clone()),
-        };
-        Ok(Self {
+    pub(super) fn new(entered: Entered, terrain: Terrain, tick: u64) -> Self {
+        let (grid, walls) = with_portals(terrain, &entered.portals);
+        Self {
             entered,
             obstacles: ViewedObstacles::over(walls.clone()),
             walls,
@@ -104,7 +87,12 @@ impl View {
             slot_of: BTreeMap::new(),
             kept: BTreeMap::new(),
             tick_offset: 0,
-        })
+        }
+    }
+
+    pub(super) fn set_terrain(&mut self, terrain: Terrain) {
+        (self.grid, self.walls) = with_portals(terrain, &self.entered.portals);
+        self.obstacles.lay_over(self.walls.clone());
     }
 
     /// The world's id. On a map in regions, it changes at each crossing.
@@ -122,7 +110,8 @@ impl View {
         &self.grid
     }
 
-    /// The grid or the mesh, and over it the `Blocks` of every entity in view.
+    /// The grid or the mesh, and over it the `Blocks` of every entity in view. Of a map in regions,
+    /// or a very large mesh, it is the part round the character.
     pub fn terrain(&self) -> &Terrain {
         &self.obstacles.terrain
     }
@@ -611,6 +600,23 @@ impl<'a> EntityView<'a> {
             );
         }
         Ok(json!({ "id": self.id(), "components": components }))
+    }
+}
+
+/// With its grid, which is the open plane if it is a mesh.
+fn with_portals(terrain: Terrain, portals: &[Portal]) -> (Grid, Terrain) {
+    let areas = portals
+        .iter()
+        .map(|it| TileRect::covering(it.x, it.z, it.width, it.height));
+    match terrain {
+        Terrain::Grid(grid) => {
+            let grid = grid.with_portals(areas);
+            (grid.clone(), grid.into())
+        }
+        Terrain::Mesh(mesh) => (
+            Grid::open_plane(),
+            mesh.with_portals(portals.iter().map(Portal::solid)).into(),
+        ),
     }
 }
 

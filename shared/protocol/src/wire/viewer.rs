@@ -7,8 +7,8 @@ use super::{
     BULK_LANE, CallId, CallRefused, Event, MAIN_LANE, View, WireError,
     calls::{Calls, Outgoing},
     lanes::FrameReorderer,
-    meshes::Meshes,
     packet::{Header, UNNUMBERED},
+    terrains::Terrains,
 };
 use crate::{
     ids::NetId,
@@ -46,7 +46,7 @@ pub struct Viewer {
     /// Whether it waits for the next region to go on with `view`.
     crossing: bool,
     crossings: u64,
-    meshes: Meshes,
+    terrains: Terrains,
     lanes: FrameReorderer,
     early: VecDeque<Bytes>,
     calls: Calls,
@@ -84,7 +84,7 @@ impl Viewer {
 
     /// Takes the `world` bytes of a frame.
     pub fn handle_frame(&mut self, bytes: Bytes) -> Result<(), WireError> {
-        for frame in self.meshes.admit(FromWorld::decode(bytes)?)? {
+        for frame in self.terrains.admit(FromWorld::decode(bytes)?)? {
             self.lanes.push(frame)?;
         }
         while let Some(frame) = self.lanes.next_ready() {
@@ -93,6 +93,10 @@ impl Viewer {
             for packet in std::mem::take(&mut self.early) {
                 self.handle_datagram(packet)?;
             }
+        }
+        if let Some((terrain, view)) = self.terrains.take_change().zip(self.view.as_mut()) {
+            view.set_terrain(terrain);
+            self.events.push_back(Event::TerrainChanged);
         }
         Ok(())
     }
@@ -135,7 +139,7 @@ impl Viewer {
     /// The connection is gone. Calls that were not sent yet wait for the next one.
     pub fn handle_disconnect(&mut self) {
         self.end_view();
-        self.meshes.handle_disconnect();
+        self.terrains.handle_disconnect();
         self.lanes = FrameReorderer::default();
         self.early.clear();
     }
@@ -211,12 +215,8 @@ impl Viewer {
 
     /// The next thing to send. Poll it before events, since it can refuse calls.
     pub fn poll_transmit(&mut self) -> Option<Transmit> {
-        if let Some(view) = self.meshes.take_request() {
-            let request = ToWorld {
-                view,
-                wants_mesh: true,
-                ..ToWorld::default()
-            };
+        let fed = self.view.as_ref().filter(|_| self.attached);
+        if let Some(request) = self.terrains.take_request(fed) {
             return Some(Transmit::Frame(MAIN_LANE, request.encode_to_vec().into()));
         }
         let schema = self.view.as_ref().filter(|_| self.attached)?.schema();
@@ -269,8 +269,8 @@ impl Viewer {
             self.crossings += 1;
         } else if let Some(entered) = frame.entered {
             self.end_view();
-            let mesh = self.meshes.get(&entered.mesh_hash).cloned();
-            let view = self.view.insert(View::new(entered, mesh, frame.tick)?);
+            let terrain = self.terrains.of(&entered)?;
+            let view = self.view.insert(View::new(entered, terrain, frame.tick));
             self.attached = true;
             self.events.push_back(Event::Entered {
                 world: view.world(),

@@ -97,7 +97,7 @@ pub(super) fn attach(
     hooks(world).for_each(|feature| feature.attach(&mut world.entity_mut(entity), &mut entered));
     entered.former_tick.take_if(|_| !is_crossing);
     let terrain = match entered.former_tick {
-        Some(_) => map.encoded_mesh_hash(),
+        Some(_) => map.encoded_terrain_name(),
         None => map.encoded_terrain().clone(),
     };
     world.entity_mut(entity).insert(Online);

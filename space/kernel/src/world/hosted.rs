@@ -311,6 +311,9 @@ impl HostedWorld {
             self.finish_actor_tick(&mut outbox);
         }
         let WorldRow { id, epoch, .. } = self.info().row;
+        if let Some(chunks) = self.info().map().chunks().cloned() {
+            (self.world.resource_mut::<Connections>()).send_chunks(&chunks);
+        }
         outbox.batches = (self.world.resource_mut::<Connections>()).finish_tick(id, epoch);
         Ok(outbox)
     }

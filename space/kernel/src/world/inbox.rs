@@ -137,7 +137,11 @@ impl HostedWorld {
                 reliable,
             });
         }
-        if message.wants_mesh
+        let is_in_chunks = || world.resource::<WorldInfo>().map().chunks().is_some();
+        if !message.wants_chunks.is_empty() && is_in_chunks() {
+            (world.resource_mut::<Connections>()).ask_for_chunks(index, message.wants_chunks);
+        } else if message.wants_mesh
+            && !is_in_chunks()
             && let Some(mesh) = &world.resource::<WorldInfo>().map().mesh
         {
             let mesh = mesh.to_bytes();

@@ -48,6 +48,7 @@ async fn layout(space: Space, call: DescribeMap) -> Result<Layout, Failure> {
             .mesh
             .as_ref()
             .map(|it| it.to_bytes())
+            .filter(|it| it.len() <= evershard_protocol::terrain::MAX_TERRAIN_FRAME)
             .unwrap_or_default(),
     };
     Ok(space.node.blocking.run(describe).await)

@@ -34,6 +34,9 @@ pub(super) fn send(
     let (mut connections, mut views): (Connections, ClientViews) = (take(world), take(world));
     let (mut registry, mut outgoing): (Registry, Outgoing) = (take(world), take(world));
     let (records, info) = (world.resource::<Records>(), world.resource::<WorldInfo>());
+    if info.map().chunks().is_some() {
+        connections.locate_newcomers(|it| world.get(it).copied().map(Position::point));
+    }
     let settings = world.resource::<ReplicationSettings>();
     let (range, tick) = ((settings.view_radius, settings.view_margin), info.tick());
     let settings_changed = std::mem::replace(&mut *last_range, range) != range;

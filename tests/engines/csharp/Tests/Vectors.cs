@@ -26,6 +26,7 @@ namespace Tests
         {
             _client.Entered += map => Note("entered", ("world", _client.World), ("map", map));
             _client.LeftWorld += () => Note("left");
+            _client.TerrainChanged += () => Note("terrain");
             _client.SchemaChanged += () => Note("schema");
             _client.EntityAppeared += entity => Note("spawned", entity);
             _client.EntityLeft += entity => Note("despawned", entity);

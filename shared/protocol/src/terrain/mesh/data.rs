@@ -5,8 +5,8 @@ use prost::Message;
 
 use crate::{proto::world, terrain::Point};
 
-/// The most bytes in a mesh's wire form, which travels in one frame.
-pub const MAX_MESH_BYTES: usize = 3 << 20;
+/// The most bytes in a mesh's wire form.
+pub const MAX_MESH_BYTES: usize = 32 << 20;
 /// The most links in a mesh.
 pub const MAX_LINKS: usize = 1024;
 /// How far a mesh may reach from the origin along each axis, in metres.

@@ -3,6 +3,7 @@
 //! `client/web/src/mesh/` does the same arithmetic in the same order, so change the two together.
 
 mod cells;
+mod chunks;
 mod data;
 mod funnel;
 mod geometry;
@@ -120,7 +121,8 @@ impl NavMesh {
     }
 
     pub(super) fn has_same_obstacles(&self, clone: &Self) -> bool {
-        self.layer.as_ref().map(Arc::as_ptr) == clone.layer.as_ref().map(Arc::as_ptr)
+        Arc::ptr_eq(&self.shape, &clone.shape)
+            && self.layer.as_ref().map(Arc::as_ptr) == clone.layer.as_ref().map(Arc::as_ptr)
     }
 
     pub(super) fn is_reachable(&self, from: Point, to: Point) -> bool {
