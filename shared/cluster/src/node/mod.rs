@@ -9,12 +9,12 @@ mod pause;
 #[cfg(test)]
 mod tests;
 
-use std::{fmt::Display, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
+use std::{fmt::Display, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 pub use blocking::Blocking;
 use evershard_protocol::{Random, ids::NodeId, proto::node::Role};
 use evershard_transport::Clock;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 pub use leases::{LEASE_LIFETIME, LEASE_RENEWAL};
 pub use metrics::Metrics;
 use tokio::sync::SetOnce;
@@ -163,7 +163,7 @@ impl Node {
     /// Runs a task in this node's span until it ends or the node is killed. If it panics, the
     /// node [fails](Self::fail): otherwise it would look healthy with a part missing.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let node = self.clone();
+        let (node, task) = (self.clone(), task.boxed());
         self.spawn_isolated(async move {
             if let Err(panic) = AssertUnwindSafe(task).catch_unwind().await {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -175,9 +175,13 @@ impl Node {
 
     /// The same for a task that serves one client or one call, whose panic ends only that.
     pub fn spawn_isolated(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_boxed(task.boxed());
+    }
+
+    /// Each layer round a task that is not boxed would hold a copy of it, and be compiled for it.
+    fn spawn_boxed(&self, task: BoxFuture<'static, ()>) {
         let (killed, pause) = (self.killed.clone(), self.pause.clone());
         let task = async move {
-            let task = pin!(task);
             tokio::select! {
                 biased;
                 () = killed.cancelled() => {}

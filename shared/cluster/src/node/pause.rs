@@ -1,10 +1,10 @@
 use std::{
     future::poll_fn,
-    pin::Pin,
     sync::atomic::{AtomicBool, Ordering},
     task::{Poll, Waker},
 };
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 /// Pauses tasks, as `SIGSTOP` pauses a process. It works only if they all run on one thread.
@@ -24,7 +24,7 @@ impl PauseSwitch {
     }
 
     /// Polls `task` whenever it is not frozen.
-    pub fn run(&self, mut task: Pin<&mut impl Future<Output = ()>>) -> impl Future<Output = ()> {
+    pub fn run(&self, mut task: BoxFuture<'static, ()>) -> impl Future<Output = ()> {
         poll_fn(move |context| {
             if self.frozen.load(Ordering::Relaxed) {
                 self.held.lock().push(context.waker().clone());
