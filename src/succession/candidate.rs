@@ -167,7 +167,8 @@ impl<L: Loader> Candidate<L> {
         let opened = timeout(SEARCH_TIMEOUT, self.port.caller.open(&host.port, join)).await;
         let opened = opened.map_err(|_| lost(format!("UDP {address} does not answer")))?;
         let (connection, mut inbox) = opened.map_err(|error| lost(error.to_string()))?;
-        let mut entry = receive(&connection, &mut inbox, SNAPSHOT_TIMEOUT).await?;
+        let mut assembler = Assembler::new();
+        let mut entry = receive(&connection, &mut inbox, &mut assembler, SNAPSHOT_TIMEOUT).await?;
         self.load(&mut entry).await?;
         self.state.lock().link = Some(connection.clone());
         loop {
@@ -183,7 +184,7 @@ impl<L: Loader> Candidate<L> {
             if !goes_on {
                 return Ok(());
             }
-            entry = receive(&connection, &mut inbox, HOST_TIMEOUT).await?;
+            entry = receive(&connection, &mut inbox, &mut assembler, HOST_TIMEOUT).await?;
         }
     }
 
@@ -327,9 +328,10 @@ impl<L: Loader> Handler for Candidate<L> {
 async fn receive(
     connection: &Connection,
     inbox: &mut Inbox,
+    assembler: &mut Assembler,
     time_limit: Duration,
 ) -> Result<Entry, Closed> {
-    let (mut assembler, mut silence) = (Assembler::default(), Duration::ZERO);
+    let mut silence = Duration::ZERO;
     while silence < time_limit {
         match timeout(PROBE_INTERVAL, inbox.recv())
             .await

@@ -17,7 +17,7 @@ use crate::succession::{
     caller::{self, SEARCH_TIMEOUT},
     messages::{Ask, Entry, Join, Peer, Refusal, Request, Snapshot},
     ranks::{LinkId, MAX_SUCCESSORS},
-    stream::{self, MAX_DUMP_BYTES},
+    stream::{MAX_DUMP_BYTES, Sender},
 };
 
 const MAX_PEER_BYTES: usize = 1024;
@@ -31,7 +31,7 @@ impl Leader {
         connection: &Connection,
         inbox: &mut Inbox,
     ) -> Closed {
-        let id = join.peer.id;
+        let (id, mut sender) = (join.peer.id, Sender::new());
         let (link, mut entries) = match self.admit(join).await {
             Ok(opened) => opened,
             Err(refusal) => {
@@ -40,17 +40,14 @@ impl Leader {
                     refusal: Some(refusal),
                     ..Entry::default()
                 };
-                let _ = timeout(
-                    SEARCH_TIMEOUT,
-                    stream::send(connection, &entry.encode_to_vec()),
-                )
-                .await;
+                let entry = entry.encode_to_vec();
+                let _ = timeout(SEARCH_TIMEOUT, sender.send(connection, &entry)).await;
                 return Closed::new(CloseReason::Kicked, "");
             }
         };
         let send_all = async {
             while let Some(entry) = entries.recv().await {
-                stream::send(connection, &entry).await;
+                sender.send(connection, &entry).await;
             }
         };
         let closed = tokio::select! {
