@@ -15,7 +15,7 @@ use tracing::subscriber::NoSubscriber;
 
 use self::{
     walkers::Plaza,
-    world::{BenchWorld, Cost},
+    world::{BenchWorld, Cost, TICK_MILLIS},
 };
 use crate::cli::output;
 
@@ -114,6 +114,9 @@ fn report(ticks: &[Cost], json: bool) -> anyhow::Result<()> {
     let mut walls = Vec::from_iter(ticks.iter().map(|tick| tick.wall.as_secs_f64() * 1e3));
     walls.sort_by(f64::total_cmp);
     let [p99, worst] = [99, 100].map(|percent| walls[(walls.len() * percent).div_ceil(100) - 1]);
+    // As in a space, which does not make up for the time that a late tick has lost.
+    let paced = walls.iter().map(|wall| wall.max(TICK_MILLIS as f64));
+    let hz = 1e3 * walls.len() as f64 / paced.sum::<f64>();
     let micros = total.cpu.as_secs_f64() * 1e6 / total.clients.max(1) as f64;
     let crossings = total.crossings;
     let (cpu, wall) = (ms_per_tick(total.cpu), ms_per_tick(total.wall));
@@ -126,6 +129,7 @@ fn report(ticks: &[Cost], json: bool) -> anyhow::Result<()> {
             "wall_ms_per_tick": wall,
             "p99_tick_ms": p99,
             "worst_tick_ms": worst,
+            "hz": hz,
             "cpu_us_per_client_tick": micros,
             "crossings": crossings,
             "bytes_per_client_tick": bytes,
@@ -136,6 +140,7 @@ fn report(ticks: &[Cost], json: bool) -> anyhow::Result<()> {
     let rss = rss.map_or("unknown".into(), |rss| format!("{rss:.0} MB"));
     output::line(format_args!(
         "a tick:    {cpu:.3} ms of CPU, {wall:.3} ms of wall time, {p99:.1} ms at p99, {worst:.1} ms at worst\n\
+         the rate:  {hz:.1} Hz\n\
          a client:  {micros:.2} µs and {bytes:.0} bytes a tick, {visible:.1} entities in view\n\
          memory:    {rss}"
     ))

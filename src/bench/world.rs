@@ -24,6 +24,7 @@ use super::{crowd::Crowd, view_checker::ViewChecker, walkers::Plaza};
 use crate::{MapKind, MapRow, PluginSpec, prelude::Plugin};
 
 const MAP: &str = "plaza";
+pub(super) const TICK_MILLIS: u64 = 50;
 
 /// What one tick cost, or several added up.
 #[derive(Clone, Copy, Default)]

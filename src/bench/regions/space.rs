@@ -22,10 +22,8 @@ use prost::Message;
 use super::roamers::{Layout, REGION_SIZE};
 use crate::bench::{
     crowd::Crowd,
-    world::{self, Cost},
+    world::{self, Cost, TICK_MILLIS},
 };
-
-const TICK_MILLIS: u64 = 50;
 
 /// What a space has for the other after a tick.
 #[derive(Message)]
