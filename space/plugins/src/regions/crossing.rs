@@ -54,6 +54,7 @@ pub(super) fn begin(world: &mut World, mut kinds: Local<Kinds>) {
         let is_urgent =
             depth > Borders::URGENT_DEPTH || tick - *due_since.get_or_insert(tick) > longest_wait;
         if world.get::<Character>(entity).is_some() {
+            kinds.check_character(world, entity);
             send_character(world, entity, to, is_urgent);
         } else if world.get::<ChildOf>(entity).is_none() && leader_of(world, entity).is_none() {
             kinds.send_entity(world, entity, to, is_urgent);
@@ -88,6 +89,13 @@ fn send_character(world: &mut World, entity: Entity, to: Region, is_urgent: bool
 }
 
 impl Kinds {
+    /// A character has to cross all the same, since its client sees only so far past the border.
+    fn check_character(&mut self, world: &World, character: Entity) {
+        if let Some(component) = self.of(world, character).left_behind {
+            self.warn_of(component, "a character loses it at a border");
+        }
+    }
+
     fn send_entity(&mut self, world: &mut World, root: Entity, to: Region, is_urgent: bool) {
         let (group, mut may_be_saved) = (departures::with_descendants(world, root), false);
         for &member in &group {
@@ -98,7 +106,7 @@ impl Kinds {
                 .filter(|_| !declared.any(|it| it.0(world, member)));
             let rule = || carried::has_rule(entity, world).then(|| "Audience::Rule".to_owned());
             if let Some(component) = lost.or_else(rule) {
-                return self.warn_of(component);
+                return self.warn_of(component, "its entity stays with its region");
             }
             if entity.contains::<Character>() || entity.contains::<Anchored>() {
                 return;
@@ -141,12 +149,11 @@ impl Kinds {
             .clone()
     }
 
-    fn warn_of(&mut self, component: String) {
+    fn warn_of(&mut self, component: String, effect: &str) {
         if !self.warned_of.contains(&component) {
             warn!(
                 component,
-                "an entity stays with its region past the border, since a component of it cannot cross; \
-                 persist, replicate or carry that"
+                "a component cannot cross, so {effect}; persist, replicate or carry it"
             );
             self.warned_of.insert(component);
         }
