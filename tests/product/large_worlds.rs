@@ -1,7 +1,7 @@
-//! A world that is saved in parts and loaded in pages, on a host with its SQLite file.
+//! A world that is saved in parts and loaded in pages, on a host with its SQLite file or with a successor.
 
 use evershard::{
-    HostOptions,
+    HostOptions, SuccessorState,
     client::{Account, Connector},
     prelude::*,
 };
@@ -9,9 +9,11 @@ use tokio::{sync::watch, time::timeout};
 
 use crate::{scenario::protos::Hoard, support::TIMEOUT};
 
-/// Runs the world until it has entities, and returns how many it had, and their bytes.
-async fn run(data: &std::path::Path, spawned: usize, bytes: usize) -> (usize, usize) {
-    let (report, mut reports) = watch::channel((0, 0));
+/// How many entities a world with a player has, and their bytes.
+type Counts = watch::Receiver<(usize, usize)>;
+
+fn hoards(spawned: usize, bytes: usize) -> (Game, Counts) {
+    let (report, reports) = watch::channel((0, 0));
     let hoards = move |app: &mut App| {
         let report = report.clone();
         let spawn = move |mut commands: Commands| {
@@ -26,7 +28,16 @@ async fn run(data: &std::path::Path, spawned: usize, bytes: usize) -> (usize, us
         };
         (app.persist::<Hoard>("hoard").add_systems(Startup, spawn)).add_systems(Update, count);
     };
-    let game = Game::new("hoards").plugin("hoards", hoards);
+    (Game::new("hoards").plugin("hoards", hoards), reports)
+}
+
+async fn count(mut counts: Counts) -> (usize, usize) {
+    let counted = timeout(TIMEOUT, counts.wait_for(|it| it.0 > 0)).await;
+    *counted.expect("the world has entities").unwrap()
+}
+
+async fn run(data: &std::path::Path, spawned: usize, bytes: usize) -> (usize, usize) {
+    let (game, counts) = hoards(spawned, bytes);
     let host = game.host(HostOptions::new().data(data)).await.unwrap();
     let account = Account::named("ada", "correct horse").register_if_missing();
     let ada = Connector::new(host.url())
@@ -34,8 +45,7 @@ async fn run(data: &std::path::Path, spawned: usize, bytes: usize) -> (usize, us
         .play(account, None)
         .await;
     let ada = ada.unwrap();
-    let counted = timeout(TIMEOUT, reports.wait_for(|it| it.0 > 0)).await;
-    let counted = *counted.expect("the world has entities").unwrap();
+    let counted = count(counts).await;
     ada.log_out().await.unwrap();
     host.stop().await.unwrap();
     counted
@@ -46,4 +56,28 @@ async fn a_world_of_many_pages_is_saved_and_loads_whole() {
     let (data, count, bytes) = (tempfile::tempdir().unwrap(), 40, 1_000_000);
     assert_eq!(run(data.path(), count, bytes).await, (count, count * bytes));
     assert_eq!(run(data.path(), 0, 0).await, (count, count * bytes));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_world_that_is_saved_in_parts_reaches_a_successor_whole() {
+    let (spawned, bytes) = (10, 1_000_000);
+    let ((first, at_host), (second, at_successor)) = (hoards(spawned, bytes), hoards(0, 0));
+    let host = first.host(HostOptions::new().successors()).await.unwrap();
+    let connector = Connector::new(host.url()).unwrap();
+    let successor = second.successor(&connector, HostOptions::new()).await;
+    let mut successor = successor.unwrap();
+    let ada = connector.play(Account::guest(), None).await.unwrap();
+    count(at_host).await;
+    ada.log_out().await.unwrap();
+    let ada = connector.play(Account::guest(), None).await.unwrap();
+    // So much at once may have cost it its rank for a while.
+    while successor.state() != (SuccessorState::Following { rank: Some(1) }) {
+        timeout(TIMEOUT, successor.changed()).await.unwrap();
+    }
+
+    host.stop().await.unwrap();
+
+    assert_eq!(count(at_successor).await, (spawned, spawned * bytes));
+    ada.log_out().await.unwrap();
+    successor.stop().await.unwrap();
 }

@@ -1,8 +1,12 @@
 //! A system that does not return. It needs real threads, and so real time.
 
-use std::sync::{Arc, RwLock};
+use std::{
+    pin::pin,
+    sync::{Arc, RwLock},
+};
 
 use evershard_space::TickPool;
+use futures_util::FutureExt;
 
 use super::*;
 
@@ -52,7 +56,13 @@ fn a_hung_world_and_those_it_starves_move_and_its_space_fails_until_the_tick_end
         assert!(
             cluster.metric(r#"space_plugin_tick_seconds_total{plugin="movement"}"#) > Some(0.0)
         );
+        // A fleet manager hears of a space's health only after such a probe.
+        let mut probe = pin!(first.space.probe_tick_threads());
+        assert!(probe.as_mut().now_or_never().is_none());
+        second.space.probe_tick_threads().await;
+        assert!(probe.as_mut().now_or_never().is_none());
         drop(hang);
+        probe.await;
         eventually(async || first.space.is_healthy(), true).await;
     });
 }

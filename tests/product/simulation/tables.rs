@@ -26,6 +26,26 @@ fn a_loaded_table_follows_a_world_to_another_space() {
 }
 
 #[test]
+fn a_loaded_table_reaches_every_region() {
+    script(async |cluster| {
+        let ada = join(cluster, "ada").await;
+        ada.enter("expanse", "").await.unwrap();
+        eventually(async || cluster.saved().regions_of("expanse").count(), 4).await;
+        assert!(cluster.load_table("goods", "name,price\nore,20").await);
+        for (bought, (x, z)) in (1..).zip([(116.5, 132.5), (116.5, 116.5), (139.5, 116.5)]) {
+            let from = ada.world();
+            ada.move_to(Point::new(x, z)).unwrap();
+            ada.wait_until(|view| view.world() != from).await.unwrap();
+            buy_ore(&ada);
+            ada.next_rpc::<Bought>().await.unwrap();
+            assert_eq!(ada.credits(), Some(100 - 20 * bought));
+            let goods = ada.view(|view| view.tables().get::<Good>("goods"));
+            assert_eq!(goods.unwrap()[0].price, 20);
+        }
+    });
+}
+
+#[test]
 fn goods_from_nowhere_are_caught() {
     fn double(mut calls: MessageReader<Call<Buy>>, mut holds: Query<&mut Cargo>) {
         for call in calls.read() {
