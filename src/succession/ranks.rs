@@ -7,13 +7,12 @@ use std::{
 };
 
 use bytes::Bytes;
-use prost::Message;
 use tokio::{sync::mpsc, time::Instant};
 use tracing::{info, warn};
 
 use super::{
     messages::{Entry, Peer},
-    stream::MAX_BACKLOG_BYTES,
+    stream::{EncodedEntry, MAX_BACKLOG_BYTES},
 };
 
 pub const MAX_SUCCESSORS: usize = 8;
@@ -54,7 +53,7 @@ struct Member {
 enum Link {
     /// It followed the last host, and has not come yet.
     Awaited,
-    Open(LinkId, mpsc::UnboundedSender<Bytes>),
+    Open(LinkId, mpsc::UnboundedSender<EncodedEntry>),
     Lost,
 }
 
@@ -79,8 +78,8 @@ impl Member {
         oldest.map_or(Duration::ZERO, |it| now.saturating_duration_since(it.1))
     }
 
-    fn send(&mut self, now: Instant, position: u64, entry: Bytes) {
-        self.unapplied.push_back((position, now, entry.len()));
+    fn send(&mut self, now: Instant, position: u64, entry: EncodedEntry) {
+        self.unapplied.push_back((position, now, entry.bytes.len()));
         if let Link::Open(_, queue) = &self.link {
             let _ = queue.send(entry);
         }
@@ -152,7 +151,7 @@ impl Ranks {
         self.position += 1;
         entry.position = self.position;
         if !self.members.is_empty() {
-            let entry = Bytes::from(entry.encode_to_vec());
+            let entry = EncodedEntry::from(entry);
             (self.members.iter_mut())
                 .for_each(|member| member.send(now, self.position, entry.clone()));
         }
@@ -166,7 +165,7 @@ impl Ranks {
         now: Instant,
         peer: Peer,
         mut snapshot: Entry,
-    ) -> (LinkId, mpsc::UnboundedReceiver<Bytes>) {
+    ) -> (LinkId, mpsc::UnboundedReceiver<EncodedEntry>) {
         let index = self
             .members
             .iter()
@@ -179,7 +178,7 @@ impl Ranks {
         let (link, (queue, entries)) = (LinkId(self.links_opened), mpsc::unbounded_channel());
         (member.peer, member.link) = (peer, Link::Open(link, queue));
         snapshot.position = self.position;
-        member.send(now, self.position, snapshot.encode_to_vec().into());
+        member.send(now, self.position, snapshot.into());
         (link, entries)
     }
 

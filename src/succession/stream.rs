@@ -1,7 +1,7 @@
-//! Entries of any size over one connection. Each frame is a piece of an entry, deflated, and then a
-//! byte that is 1 if more of it follows.
+//! Entries of any size over one connection. Each frame is a piece of an entry, and then a byte of flags.
 //!
-//! All pieces are one deflate stream, since a commit mostly repeats the names and ids of the last.
+//! The pieces of all transactions are one deflate stream, since a commit mostly repeats the names and
+//! ids of the last. Other entries stay out of it, so that no frame's size depends on a key or a secret.
 
 use std::{io::Write, mem::take, time::Duration};
 
@@ -28,6 +28,26 @@ const MAX_FRAME_BYTES: usize = 2 * PIECE_BYTES;
 const UNSENT_BYTES: usize = 1 << 20;
 const SEND_PAUSE: Duration = Duration::from_millis(5);
 
+/// More of the entry follows.
+const MORE: u8 = 1;
+const DEFLATED: u8 = 2;
+
+/// An entry, encoded once for all successors.
+#[derive(Clone)]
+pub struct EncodedEntry {
+    pub bytes: Bytes,
+    is_transaction: bool,
+}
+
+impl From<Entry> for EncodedEntry {
+    fn from(entry: Entry) -> Self {
+        Self {
+            bytes: entry.encode_to_vec().into(),
+            is_transaction: !entry.log.is_empty(),
+        }
+    }
+}
+
 /// The host's end of one connection.
 pub struct Sender(DeflateEncoder<Vec<u8>>);
 
@@ -36,8 +56,8 @@ impl Sender {
         Self(DeflateEncoder::new(Vec::new(), Compression::default()))
     }
 
-    /// Sends an encoded entry, as fast as the peer reads. If the connection ends, its reader says so.
-    pub async fn send(&mut self, connection: &Connection, entry: &[u8]) {
+    /// Sends an entry, as fast as the peer reads. If the connection ends, its reader says so.
+    pub async fn send(&mut self, connection: &Connection, entry: &EncodedEntry) {
         for frame in self.frames(entry) {
             if connection.send_frame(0, frame).is_err() {
                 return;
@@ -50,13 +70,17 @@ impl Sender {
         }
     }
 
-    fn frames(&mut self, entry: &[u8]) -> impl Iterator<Item = Bytes> {
-        let mut pieces = entry.chunks(PIECE_BYTES);
+    fn frames(&mut self, entry: &EncodedEntry) -> impl Iterator<Item = Bytes> {
+        let mut pieces = entry.bytes.chunks(PIECE_BYTES);
         std::iter::from_fn(move || {
-            let written = self.0.write_all(pieces.next()?);
-            (written.and_then(|()| self.0.flush())).expect("it writes to memory");
+            let (piece, more) = (pieces.next()?, if pieces.len() > 0 { MORE } else { 0 });
+            if !entry.is_transaction {
+                return Some([piece, &[more]].concat().into());
+            }
+            let deflated = self.0.write_all(piece).and_then(|()| self.0.flush());
+            deflated.expect("it writes to memory");
             let mut frame = take(self.0.get_mut());
-            frame.push(u8::from(pieces.len() > 0));
+            frame.push(more | DEFLATED);
             Some(frame.into())
         })
     }
@@ -76,12 +100,15 @@ impl Assembler {
         let parts = frame
             .split_last()
             .filter(|_| frame.len() <= MAX_FRAME_BYTES);
-        let (more, piece) = parts.ok_or_else(malformed)?;
-        let inflated = self.0.write_all(piece).and_then(|()| self.0.flush());
-        if inflated.is_err() || self.0.get_ref().len() > MAX_BACKLOG_BYTES {
+        let (flags, piece) = parts.ok_or_else(malformed)?;
+        let added = match flags & DEFLATED {
+            0 => self.0.get_mut().write_all(piece),
+            _ => self.0.write_all(piece).and_then(|()| self.0.flush()),
+        };
+        if added.is_err() || self.0.get_ref().len() > MAX_BACKLOG_BYTES {
             return Err(malformed());
         }
-        let whole = (*more == 0).then(|| Bytes::from(take(self.0.get_mut())));
+        let whole = (flags & MORE == 0).then(|| Bytes::from(take(self.0.get_mut())));
         (whole.map(Entry::decode).transpose()).map_err(|_| malformed())
     }
 }
@@ -91,23 +118,20 @@ mod tests {
     use super::*;
     use crate::succession::messages::Snapshot;
 
-    fn entry_of(dump: &Bytes) -> Vec<u8> {
-        let snapshot = Snapshot {
-            dump: dump.clone(),
-            ..Snapshot::default()
-        };
-        let entry = Entry {
-            snapshot: Some(snapshot),
-            ..Entry::default()
-        };
-        entry.encode_to_vec()
-    }
-
     #[test]
-    fn each_entry_is_whole_with_its_last_frame_and_a_repeat_is_small() {
+    fn each_entry_is_whole_with_its_last_frame_and_only_a_transaction_shrinks() {
         let (mut sender, mut assembler) = (Sender::new(), Assembler::new());
-        let mut send = |dump: &Bytes| {
-            let frames = Vec::from_iter(sender.frames(&entry_of(dump)));
+        let mut send = |dump: &Bytes, is_transaction: bool| {
+            let snapshot = Snapshot {
+                dump: dump.clone(),
+                ..Snapshot::default()
+            };
+            let entry = Entry {
+                snapshot: Some(snapshot),
+                log: Vec::from_iter(is_transaction.then(Default::default)),
+                ..Entry::default()
+            };
+            let frames = Vec::from_iter(sender.frames(&entry.into()));
             let mut entries = Vec::from_iter(frames.iter().map(|it| assembler.push(it).unwrap()));
             let last = entries.pop().unwrap().unwrap();
             assert!(last.snapshot.unwrap().dump == dump && entries.iter().all(Option::is_none));
@@ -116,17 +140,20 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut noise = |bytes| Bytes::from_iter((0..bytes).map(|_| random.u8(..)));
         for bytes in [0, 1, PIECE_BYTES - 8, PIECE_BYTES, 100_000] {
-            send(&noise(bytes));
-            send(&vec![7; bytes].into());
+            for is_transaction in [false, true] {
+                send(&noise(bytes), is_transaction);
+                send(&vec![7; bytes].into(), is_transaction);
+            }
         }
-        let commit = noise(1000);
-        assert!(send(&commit) > 1000 && send(&commit) < 100);
+        let repeated = noise(1000);
+        let is_small = [true, false, true].map(|it| send(&repeated, it) < 100);
+        assert_eq!(is_small, [false, false, true]);
     }
 
     #[test]
     fn a_malformed_frame_is_refused() {
         let too_long = [0; MAX_FRAME_BYTES + 1];
-        for frame in [&[][..], &[0xff, 0xff, 0], &too_long] {
+        for frame in [&[][..], &[0xff, 0xff, DEFLATED], &too_long] {
             assert!(Assembler::new().push(frame).is_err());
         }
     }

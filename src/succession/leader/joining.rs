@@ -2,7 +2,6 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use bytes::Bytes;
 use evershard_protocol::proto::game::CloseReason;
 use evershard_transport::{Closed, Connection, Inbox};
 use prost::Message;
@@ -17,7 +16,7 @@ use crate::succession::{
     caller::{self, SEARCH_TIMEOUT},
     messages::{Ask, Entry, Join, Peer, Refusal, Request, Snapshot},
     ranks::{LinkId, MAX_SUCCESSORS},
-    stream::{MAX_DUMP_BYTES, Sender},
+    stream::{EncodedEntry, MAX_DUMP_BYTES, Sender},
 };
 
 const MAX_PEER_BYTES: usize = 1024;
@@ -40,8 +39,7 @@ impl Leader {
                     refusal: Some(refusal),
                     ..Entry::default()
                 };
-                let entry = entry.encode_to_vec();
-                let _ = timeout(SEARCH_TIMEOUT, sender.send(connection, &entry)).await;
+                let _ = timeout(SEARCH_TIMEOUT, sender.send(connection, &entry.into())).await;
                 return Closed::new(CloseReason::Kicked, "");
             }
         };
@@ -62,7 +60,10 @@ impl Leader {
         closed
     }
 
-    async fn admit(&self, join: Join) -> Result<(LinkId, mpsc::UnboundedReceiver<Bytes>), Refusal> {
+    async fn admit(
+        &self,
+        join: Join,
+    ) -> Result<(LinkId, mpsc::UnboundedReceiver<EncodedEntry>), Refusal> {
         let (peer, refusal) = (join.peer, |message: String| Refusal {
             message,
             ..Refusal::default()
