@@ -104,18 +104,16 @@ impl Space {
 
     pub fn tick(&mut self) -> anyhow::Result<Exchange> {
         self.tick += 1;
-        let (mut outboxes, mut all) = (Vec::new(), Exchange::default());
-        let cpu = ProcessTime::now();
-        for (&id, (world, inbox)) in &mut self.worlds {
-            inbox.insert(0, Input::Time(self.tick * TICK_MILLIS));
-            let start = Instant::now();
+        let (mut all, time) = (Exchange::default(), self.tick * TICK_MILLIS);
+        for id in Vec::from_iter(self.worlds.keys().copied()) {
+            let (world, inbox) = self.worlds.get_mut(&id).context("a world is gone")?;
+            inbox.insert(0, Input::Time(time));
+            let (cpu, start) = (ProcessTime::now(), Instant::now());
             let mut outbox = world.tick(take(inbox), &|| start.elapsed())?;
             let frames = Vec::from_iter(outbox.batches.drain(..).map(|it| it.1.into_frame()));
             black_box(outbox.commit.as_ref().map(Message::encode_to_vec));
-            outboxes.push((id, frames, outbox));
-        }
-        all.cpu_nanos = cpu.elapsed().as_nanos() as u64;
-        for (id, frames, outbox) in outboxes {
+            all.cpu_nanos += cpu.elapsed().as_nanos() as u64;
+            // As a space does, so that the next world's output takes the same memory.
             self.answer(id, outbox, &mut all)?;
             for frame in frames {
                 let batch = Batch::from_frame(&frame).context("a batch is malformed")?;
