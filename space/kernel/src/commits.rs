@@ -1,5 +1,7 @@
 //! When a world commits, what goes in, and what waits for the answer.
 
+use std::collections::BTreeSet;
+
 use bevy_ecs::prelude::*;
 use evershard_protocol::{
     ids::{AccountId, CharacterId},
@@ -209,10 +211,9 @@ impl Commits {
     }
 
     fn complete(&mut self, cut: Commit, wants_answer: bool, info: &WorldInfo) -> Option<Commit> {
-        let mut gathered = std::mem::take(&mut *self.next);
-        gathered.character_writes.extend(cut.character_writes);
+        let gathered = std::mem::take(&mut *self.next);
         let commit = Commit {
-            character_writes: gathered.character_writes,
+            character_writes: in_order(gathered.character_writes, cut.character_writes),
             releases: gathered.releases,
             turned_away: gathered.turned_away,
             claims: gathered.claims,
@@ -243,6 +244,14 @@ impl Commits {
             || next.durable.len() + next.released.len() + next.turned_away.len() + next.claims.len()
                 > next.claims_without_saving
     }
+}
+
+/// A character is released after the cut, so its last write has to follow the one in the cut.
+fn in_order(last_writes: Vec<CharacterWrite>, mut cut: Vec<CharacterWrite>) -> Vec<CharacterWrite> {
+    let released = BTreeSet::from_iter(last_writes.iter().map(|it| it.character));
+    let mut all = Vec::from_iter(cut.extract_if(.., |it| released.contains(&it.character)));
+    all.extend(last_writes.into_iter().chain(cut));
+    all
 }
 
 /// Takes all that the next commit will hold of the world, at one moment: just after the sections
@@ -286,4 +295,21 @@ pub(crate) fn cut(world: &mut World) {
     }
     let mut schedule = world.resource_mut::<SaveSchedule>();
     (schedule.wanted, schedule.cut) = (false, Some(Box::new(cut)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_characters_last_write_follows_its_write_in_the_cut() {
+        let write = |character, name: &str| CharacterWrite {
+            character,
+            removed: vec![name.into()],
+            ..CharacterWrite::default()
+        };
+        let cut = vec![write(1, "cut"), write(2, "cut")];
+        let expected = [write(2, "cut"), write(2, "last"), write(1, "cut")];
+        assert_eq!(in_order(vec![write(2, "last")], cut), expected);
+    }
 }
