@@ -54,8 +54,11 @@ pub(super) fn components(
 
     for index in world.resource::<Records>().new.clone() {
         let entity = world.resource::<Records>().records[index as usize].entity;
-        let id = identify(world, entity);
-        world.resource_mut::<Records>().name(index, id, tick);
+        // One that took over its ghost's record may have gone again in the same tick.
+        if world.get_entity(entity).is_ok() {
+            let id = identify(world, entity);
+            world.resource_mut::<Records>().name(index, id, tick);
+        }
     }
     Ok(())
 }
