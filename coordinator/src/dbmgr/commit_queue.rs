@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use evershard_cluster::{calls::Failure, node::Node};
 use evershard_protocol::proto::store::{Commit, CommitAnswer};
-use evershard_store::{Redo, Store, StoreError, rules::commits};
+use evershard_store::{
+    Redo, Store, StoreError,
+    rules::{commits, maintenance},
+};
 use prometheus_client::metrics::gauge::Gauge;
 use prost::Message;
 use tokio::{
@@ -35,8 +38,8 @@ struct Waiting {
 }
 
 impl CommitQueue {
-    /// It notifies `scored` after commits that have scores.
-    pub fn start(node: &Node, store: Arc<dyn Store>, scored: Arc<Notify>) -> Self {
+    /// It notifies `maintenance_due` after commits that give a service work.
+    pub fn start(node: &Node, store: Arc<dyn Store>, maintenance_due: Arc<Notify>) -> Self {
         let (sender, mut receiver) = mpsc::channel(QUEUED_COMMITS);
         let metrics = CommitMetrics::register(&node.metrics);
         let (group_size, clock) = (metrics.group_size.clone(), node.clock.clone());
@@ -54,11 +57,10 @@ impl CommitQueue {
                 }
                 let group = take_group(&mut waiting);
                 group_size.observe(group.len() as f64);
-                let ledgers = group.iter().flat_map(|it| &it.commit.ledger);
-                let scores: usize = ledgers.map(|ledger| ledger.scores.len()).sum();
+                let is_due = (group.iter()).any(|it| maintenance::is_due_after(&it.commit));
                 answer(&*store, group, clock.unix_time()).await;
-                if scores > 0 {
-                    scored.notify_one();
+                if is_due {
+                    maintenance_due.notify_one();
                 }
             }
         });

@@ -1,5 +1,5 @@
-//! Runs the store's maintenance: every task now and then, and the counting of scores soon after one
-//! changes.
+//! Runs the store's maintenance: every task now and then, and the services' soon after a commit that
+//! gives them work.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,21 +15,21 @@ use tokio::{
 use tracing::warn;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
-/// Scores are counted no more often than this.
-const COUNT_INTERVAL: Duration = Duration::from_secs(1);
+/// The services' tasks run no more often than this.
+const SERVICE_INTERVAL: Duration = Duration::from_secs(1);
 /// The pause between two batches, in which players' calls get the store.
 const BATCH_PAUSE: Duration = Duration::from_millis(20);
 
-/// Returns what to notify when a score has changed.
+/// Returns what to notify when a service has work.
 pub fn start(node: &Node, store: Arc<dyn Store>) -> Arc<Notify> {
-    let scored = Arc::new(Notify::new());
-    let (wake, clock) = (scored.clone(), node.clock.clone());
+    let due = Arc::new(Notify::new());
+    let (wake, clock) = (due.clone(), node.clock.clone());
     node.spawn(async move {
         let mut next_sweep = Instant::now();
         loop {
-            sleep(COUNT_INTERVAL).await;
+            sleep(SERVICE_INTERVAL).await;
             let _ = timeout_at(next_sweep, wake.notified()).await;
-            let mut tasks = vec![Task::CountScores];
+            let mut tasks = vec![Task::MaintainServices];
             if Instant::now() >= next_sweep {
                 (tasks, next_sweep) = (Task::ALL.into(), Instant::now() + SWEEP_INTERVAL);
             }
@@ -38,7 +38,7 @@ pub fn start(node: &Node, store: Arc<dyn Store>) -> Arc<Notify> {
             }
         }
     });
-    scored
+    due
 }
 
 /// Gives the tasks a batch each in turn, until none has more to do. One that fails is left for the

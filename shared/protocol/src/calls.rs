@@ -5,7 +5,7 @@ use prost::Message;
 use crate::proto::{
     accounts as a, actors, fleet, inspection as i, layout,
     node::{self as n, Role},
-    operators as o, placement as p, recording as r, services, social_state, store as s,
+    operators as o, placement as p, recording as r, social_state, store as s,
 };
 
 /// What a caller needs to know of a [`Call`] whose message is already encoded.
@@ -28,18 +28,20 @@ pub trait Call: Message + Default + 'static {
     type Reply: Message + Default + 'static;
 }
 
+/// Declares calls. A service does so beside its other messages.
 macro_rules! calls {
     ($($role:ident { $($package:ident::$request:ident -> $reply:ty $([$flag:ident])?,)* })*) => {$($(
-        impl Call for $package::$request {
-            const METHOD: Method = Method {
+        impl $crate::calls::Call for $package::$request {
+            const METHOD: $crate::calls::Method = $crate::calls::Method {
                 name: stringify!($request),
-                role: Role::$role,
+                role: $crate::proto::node::Role::$role,
                 repeatable: !stringify!($($flag)?).is_empty(),
             };
             type Reply = $reply;
         }
     )*)*};
 }
+pub(crate) use calls;
 
 calls! {
     Dbmgr {
@@ -95,8 +97,6 @@ calls! {
         actors::BlameLetters -> n::Done,
         actors::ListDeadLetters -> actors::DeadLetters [REPEATABLE],
         actors::ResolveDeadLetter -> actors::DeadLetters,
-        s::ReadStandings -> services::Standings [REPEATABLE],
-        s::FindMatches -> services::MatchList [REPEATABLE],
         s::ReserveGroupSeats -> s::SeatReserved [REPEATABLE],
         s::ReserveSeat -> s::SeatReserved [REPEATABLE],
         s::ReadPluginRules -> s::PluginRules [REPEATABLE],

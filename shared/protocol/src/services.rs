@@ -1,6 +1,19 @@
 //! What worlds and dbmgr agree on about mail, leaderboards and matches.
 
-use crate::proto::store::{Letter, Posting, Ranking, TakenLetter, letter::Returned, posting::To};
+use crate::{
+    calls::calls,
+    proto::{
+        services::{MatchList, Standings},
+        store::{self, Letter, Posting, Ranking, TakenLetter, letter::Returned, posting::To},
+    },
+};
+
+calls! {
+    Dbmgr {
+        store::ReadStandings -> Standings [REPEATABLE],
+        store::FindMatches -> MatchList [REPEATABLE],
+    }
+}
 
 /// A mailbox with this many letters returns those of other characters.
 pub const MAILBOX_LETTERS: u32 = 1000;

@@ -1,27 +1,28 @@
 //! Which rule answers each call of `store.proto`, and in what kind of transaction.
 
-use std::{sync::LazyLock, time::Duration};
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use evershard_protocol::{
     Random,
     calls::{Call, Method},
 };
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::FutureExt;
 use prost::Message;
 
 use crate::{
-    Redo, Store, StoreError, Tables,
+    AnswerError, CallContext, CallKind, Redo, Store, Tables,
+    handler::{EncodedRule, Handler},
     rules::{
-        accounts, actors, commits, credentials, dbmgrs, dead_letters, layouts, leaderboards, mail,
-        matches, operators, pages, personal_data, players, plugins, plugins::RuleError, profiles,
-        support, transfers, worlds,
+        accounts, actors, commits, credentials, dbmgrs, dead_letters, layouts, mail, matches,
+        operators, pages, personal_data, players, plugins, profiles, support, transfers, worlds,
     },
+    services,
 };
 
-static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
+static HANDLERS: LazyLock<Vec<Handler<dyn Tables>>> = LazyLock::new(|| {
     use CallKind::*;
-    vec![
+    let mut handlers: Vec<Handler<dyn Tables>> = vec![
         Read.on(|tx, call, _| dbmgrs::find(tx, call).boxed()),
         PlayerWrite.on(|tx, call, cx| accounts::create(tx, call, &cx.random, cx.now).boxed()),
         Read.on(|tx, call, _| accounts::find_account(tx, call).boxed()),
@@ -73,7 +74,6 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         Write.on(|tx, call, _| dead_letters::blame(tx, call).boxed()),
         Read.on(|tx, call, _| dead_letters::list(tx, call).boxed()),
         PlayerWrite.on(|tx, call, cx| dead_letters::resolve(tx, call, cx.now).boxed()),
-        Search.on(|tx, call, _| leaderboards::read(tx, call).boxed()),
         Search.on(|tx, call, cx| matches::find(tx, call, cx.now).boxed()),
         PlayerWrite.on(|tx, call, cx| matches::reserve_for_group(tx, call, cx.now).boxed()),
         PlayerWrite.on(|tx, call, cx| matches::reserve(tx, call, cx.now).boxed()),
@@ -84,47 +84,10 @@ static HANDLERS: LazyLock<Vec<Handler>> = LazyLock::new(|| {
         Read.on(|tx, call, _| plugins::list_sources(tx, call).boxed()),
         Read.on(|tx, call, _| plugins::read_source(tx, call).boxed()),
         Read.on(|tx, call, _| plugins::list_source_versions(tx, call).boxed()),
-    ]
+    ];
+    handlers.extend(services::all().into_iter().flat_map(|it| it.calls()));
+    handlers
 });
-
-/// What the rules need besides the store.
-#[derive(Clone)]
-pub struct CallContext {
-    /// Unix time.
-    pub now: Duration,
-    /// Draws the ids of new accounts.
-    pub random: Random,
-}
-
-/// How a call uses the store. dbmgr limits how many of the kinds that players cause run at once.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum CallKind {
-    /// It reads a snapshot.
-    Read,
-    /// It reads a snapshot, and any player in a world can cause it.
-    Search,
-    /// It writes.
-    Write,
-    /// It writes for one player, and should not delay the worlds' commits.
-    PlayerWrite,
-}
-
-/// Why the store did not answer a call.
-#[derive(Debug, thiserror::Error)]
-pub enum AnswerError {
-    /// It is another role's call.
-    #[error("the store does not answer {0}")]
-    UnknownMethod(&'static str),
-    /// The bytes are not the call's message.
-    #[error(transparent)]
-    Malformed(#[from] prost::DecodeError),
-    /// It names a world or a source that does not exist.
-    #[error(transparent)]
-    Rule(#[from] RuleError),
-    /// The store failed.
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
 
 /// Every call that [`answer_encoded`] answers.
 pub fn methods() -> impl Iterator<Item = (Method, CallKind)> {
@@ -174,45 +137,15 @@ pub async fn answer_encoded(
     }
 }
 
-pub(crate) fn rule_named(name: &str) -> Option<&'static EncodedRule> {
+pub(crate) fn rule_named(name: &str) -> Option<&'static EncodedRule<dyn Tables>> {
     let handler = HANDLERS.iter().find(|it| it.method.name == name)?;
     Some(&*handler.rule)
 }
 
-type EncodedRule = Rule<Bytes, Result<Option<Bytes>, AnswerError>>;
-
-type Rule<Request, Outcome> = dyn for<'a> Fn(&'a mut dyn Tables, Request, &'a CallContext) -> BoxFuture<'a, Outcome>
-    + Send
-    + Sync;
-
-struct Handler {
-    method: Method,
-    kind: CallKind,
-    rule: Box<EncodedRule>,
-}
-
-impl CallKind {
-    /// A rule returns its reply, or `None` to be run again in a new transaction.
-    fn on<C: Call, R: Into<Option<C::Reply>> + 'static, E: Into<AnswerError> + 'static>(
-        self,
-        rule: for<'a> fn(&'a mut dyn Tables, C, &'a CallContext) -> BoxFuture<'a, Result<R, E>>,
-    ) -> Handler {
-        Handler {
-            method: C::METHOD,
-            kind: self,
-            rule: Box::new(move |tx, request, context| {
-                Box::pin(async move {
-                    let reply = rule(tx, C::decode(request)?, context).await;
-                    let reply: Option<C::Reply> = reply.map_err(Into::into)?.into();
-                    Ok(reply.map(|reply| reply.encode_to_vec().into()))
-                })
-            }),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use evershard_protocol::proto::{placement::LocateWorld, store::*};
 
     use super::*;

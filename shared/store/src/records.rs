@@ -7,7 +7,7 @@ use evershard_protocol::{
     actors::{Actor, map_of_kind},
     ids::{AccountId, CharacterId, Epoch, NodeId, WorldId},
     names::GUEST_PREFIX,
-    proto::store::{Account, Commit, MatchTerms, Ranking, Section, SectionKey},
+    proto::store::{Account, Commit, MatchTerms, Section, SectionKey},
 };
 
 pub type AccountIds = BTreeSet<AccountId>;
@@ -210,46 +210,6 @@ pub struct EntityPage {
     pub sections: BTreeMap<u64, Vec<Section>>,
     /// The last of them, if more follow it.
     pub more_after: Option<SectionKey>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Board {
-    pub name: String,
-    pub ranking: Ranking,
-}
-
-pub type ScoreKey = (CharacterId, Board);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Reached {
-    pub score: i64,
-    /// In milliseconds of Unix time.
-    pub at: u64,
-}
-
-#[derive(Clone, Debug)]
-pub struct ScoreRecord {
-    pub character: CharacterId,
-    pub name: String,
-    pub reached: Reached,
-}
-
-impl ScoreRecord {
-    /// What a leaderboard is sorted by, best first.
-    pub fn order(&self, ranking: Ranking) -> (i64, u64, CharacterId) {
-        let sort_key = ranking.sort_key(self.reached.score);
-        (sort_key, self.reached.at, self.character)
-    }
-}
-
-/// Which rows of a leaderboard to read.
-#[derive(Clone, Copy, Debug)]
-pub enum BoardRange<'a> {
-    Top,
-    /// Those after this row, the nearest first.
-    Below(&'a ScoreRecord),
-    /// Those before this row, the nearest first.
-    Above(&'a ScoreRecord),
 }
 
 /// Where a plugin rule applies. A scope sorts before those within it.

@@ -14,10 +14,11 @@ use evershard_protocol::{pages::PAGE_BYTES, proto::store::*};
 use evershard_store::{
     Tables,
     rules::{
-        commits, leaderboards,
+        commits,
         maintenance::{Progress, Task},
         pages, plugins, worlds,
     },
+    services::leaderboards,
 };
 
 use super::{SqliteStore, session::Session, sql_store::Database, values::Value};
@@ -262,7 +263,7 @@ async fn ranks(meter: Meter, size: u64) {
         let score = format!("(i % {size}) * CAST(7919 AS BIGINT) % {size}");
         let sql = format!("scores SELECT i, 'kills', 2, {score}, -1 - {score}, i");
         meter.insert(ids, &sql, 0).await;
-        while meter.batch(Task::CountScores).await.1 == Progress::More {}
+        while meter.batch(Task::MaintainServices).await.1 == Progress::More {}
         (meter.vacuum)();
         meter.analyze().await;
         let read = ReadStandings {
@@ -272,7 +273,7 @@ async fn ranks(meter: Meter, size: u64) {
             around: last,
         };
         let (cost, standings) =
-            (meter.measure(async |tx| leaderboards::read(tx, read).await)).await;
+            (meter.measure(async |tx| leaderboards::rules::read(tx, read).await)).await;
         let own = standings.unwrap().rows.pop().unwrap();
         assert_eq!((own.character, own.rank), (last, last - last / size + 1));
         costs.push(cost);

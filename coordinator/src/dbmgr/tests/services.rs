@@ -1,4 +1,5 @@
 use evershard_protocol::Random;
+use evershard_store::services::leaderboards::tables::Board;
 
 use super::*;
 

@@ -33,7 +33,7 @@ impl CharacterTables for Rows {
         }
         self.characters.set(id, None);
         self.reservations.set(id, None);
-        self.scores.delete_where(|key, _| key.0 == id);
+        self.services.delete_character(id);
         let owner = NameOwner::Character(id);
         self.skeletons.delete_where(|_, it| *it == owner);
         self.character_keys.delete_where(|_, it| *it == id);

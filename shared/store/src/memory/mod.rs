@@ -4,15 +4,15 @@ mod accounts;
 mod actors;
 mod characters;
 mod identity;
-mod leaderboards;
 mod mail;
 mod matches;
 mod operators;
 mod personal_data;
 mod plugins;
-mod rows;
+pub(crate) mod rows;
+pub(crate) mod service_tables;
 mod storage;
-mod table;
+pub(crate) mod table;
 mod worlds;
 
 use std::{collections::BTreeSet, sync::Arc};

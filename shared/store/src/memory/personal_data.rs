@@ -9,17 +9,6 @@ use crate::{Result, tables::PersonalDataTables};
 
 #[async_trait]
 impl PersonalDataTables for Rows {
-    async fn scores_of(&mut self, id: CharacterId) -> Result<Vec<Score>> {
-        let own = self.scores.iter().filter(|((owner, _), _)| *owner == id);
-        let scores = own.map(|((_, board), reached)| Score {
-            board: board.name.clone(),
-            ranking: board.ranking.into(),
-            character: id.0,
-            value: reached.score,
-        });
-        Ok(scores.collect())
-    }
-
     async fn account_letters(&mut self, id: AccountId) -> Result<Vec<Letter>> {
         let kept = self.account_letters.range((id, 0)..=(id, u64::MAX));
         Ok(kept.map(|(_, letter)| letter.clone()).collect())

@@ -11,7 +11,7 @@ use evershard_protocol::{
     },
 };
 
-use super::table::Table;
+use super::{service_tables::ServiceRows, table::Table};
 use crate::records::*;
 
 /// Declares [`Rows`], so that no table can be left out of a commit or a rollback.
@@ -20,19 +20,22 @@ macro_rules! tables {
         #[derive(Clone)]
         pub struct Rows {
             pub id: StoreId,
+            pub services: ServiceRows,
             $(pub $table: Table<$key, $row>,)*
         }
 
         impl Rows {
             pub fn new(id: StoreId) -> Self {
-                Self { id, $($table: Table::new(),)* }
+                Self { id, services: ServiceRows::default(), $($table: Table::new(),)* }
             }
 
             pub fn commit(&mut self) {
+                self.services.commit();
                 $(self.$table.commit();)*
             }
 
             pub fn roll_back(&mut self) {
+                self.services.roll_back();
                 $(self.$table.roll_back();)*
             }
         }
@@ -67,7 +70,6 @@ tables! {
     wake_times: String => u64,
     dead_letters: u64 => DeadLetter,
     grants: String => (AccountId, PastGrant),
-    scores: ScoreKey => Reached,
     account_entries: (AccountId, String) => AccountEntry,
     // With when each expires.
     reservations: CharacterId => (WorldId, u64),

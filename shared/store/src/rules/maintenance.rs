@@ -1,10 +1,12 @@
-//! Background work: deleting unused rows and counting scores, one batch to a transaction. Any
+//! Background work: deleting unused rows, and the services' own, one batch to a transaction. Any
 //! number of dbmgrs may do it at once.
 
 use std::time::Duration;
 
+use evershard_protocol::proto::store::Commit;
+
 use super::{names, plugins::KEPT_VERSIONS};
-use crate::{Result, Tables, records::*};
+use crate::{Result, Tables, records::*, services};
 
 /// A guest that has not entered a world by this age is deleted.
 const GUEST_DAYS: u64 = 30;
@@ -24,7 +26,7 @@ const SOURCE_BATCH: usize = 50;
 pub enum Task {
     /// Only as a dbmgr starts.
     AddSkeletons,
-    CountScores,
+    MaintainServices,
     DeleteDiscardedSections,
     DeleteClosedWorlds,
     DeleteOldAuditEntries,
@@ -35,7 +37,7 @@ pub enum Task {
 
 impl Task {
     pub const ALL: [Self; 7] = [
-        Self::CountScores,
+        Self::MaintainServices,
         Self::DeleteDiscardedSections,
         Self::DeleteClosedWorlds,
         Self::DeleteOldAuditEntries,
@@ -50,7 +52,13 @@ impl Task {
         let days_ago = |days: u64| now.saturating_sub(days * 86_400_000);
         let (rows, batch) = match self {
             Self::AddSkeletons => (names::add_skeletons(tx, ROW_BATCH).await?, ROW_BATCH),
-            Self::CountScores => (tx.count_score_changes(ROW_BATCH).await?, ROW_BATCH),
+            Self::MaintainServices => {
+                let mut most = 0;
+                for service in services::all() {
+                    most = most.max(service.maintain(tx, ROW_BATCH).await?);
+                }
+                (most, ROW_BATCH)
+            }
             Self::DeleteClosedWorlds => (tx.delete_closed_worlds(ROW_BATCH).await?, ROW_BATCH),
             Self::DeleteDiscardedSections => match tx.any_discarded().await? {
                 None => return Ok(Progress::Idle),
@@ -80,6 +88,12 @@ impl Task {
         };
         Ok(Progress::of(rows, batch))
     }
+}
+
+/// Whether [`Task::MaintainServices`] should run soon after this commit.
+pub fn is_due_after(commit: &Commit) -> bool {
+    let services = services::all::<dyn Tables>();
+    (commit.ledger.iter()).any(|ledger| services.iter().any(|it| it.needs_maintenance(ledger)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

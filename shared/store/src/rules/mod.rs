@@ -8,7 +8,6 @@ pub mod credentials;
 pub mod dbmgrs;
 pub mod dead_letters;
 pub mod layouts;
-pub mod leaderboards;
 mod ledgers;
 pub mod mail;
 pub mod maintenance;

@@ -16,7 +16,7 @@ use super::{
     accounts::{changed, characters_of},
     mail,
 };
-use crate::{Result, Tables, records::*, tables::LetterFilter};
+use crate::{Result, Tables, records::*, services, tables::LetterFilter};
 
 pub async fn read(tx: &mut dyn Tables, request: ReadStoredAccount) -> Result<StoredAccount> {
     let id = AccountId(request.account);
@@ -69,7 +69,9 @@ async fn read_character(
         stored.sent_letters = tx.actor_letters(LetterFilter::With(id)).await?;
         stored.sent_letters.retain(|it| !it.is_returned());
         stored.dead_letters = tx.dead_letters_of(id).await?;
-        stored.scores = tx.scores_of(id).await?;
+        for service in services::all() {
+            service.export(tx, &mut stored).await?;
+        }
     }
     Ok(stored)
 }

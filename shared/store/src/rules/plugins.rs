@@ -7,22 +7,10 @@ use evershard_protocol::{
     proto::{node::Done, store::*},
 };
 
-use crate::{StoreError, Tables, records::*};
+use crate::{RuleError, StoreError, Tables, records::*};
 
 /// This many of a source's newest versions are never deleted.
 pub const KEPT_VERSIONS: u32 = 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum RuleError {
-    #[error("a plugin rule needs a name")]
-    Unnamed,
-    #[error("there is no open world {0}")]
-    NoSuchWorld(WorldId),
-    #[error("{0:?} has no version {1}")]
-    NoSuchVersion(String, u32),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
 
 pub async fn read(tx: &mut dyn Tables, request: ReadPluginRules) -> Result<PluginRules, RuleError> {
     let scope = resolve(tx, request.scope).await?;

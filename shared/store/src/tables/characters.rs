@@ -10,7 +10,7 @@ use crate::{Result, records::*};
 pub trait CharacterTables: Send {
     /// Adds a character, unless its key is taken.
     async fn insert_character(&mut self, new: &CreateCharacter) -> Result<Option<CharacterId>>;
-    /// Deletes a character, with its sections, scores and reservation. Fails if it has a letter.
+    /// Deletes a character, with its sections, reservation and services' rows. Fails if it has a letter.
     async fn delete_character(&mut self, id: CharacterId) -> Result<()>;
     /// Gives a character a name, and a key that no other has.
     async fn rename_character(&mut self, id: CharacterId, key: &str, name: &str) -> Result<()>;

@@ -4,7 +4,6 @@ mod accounts;
 mod actors;
 mod characters;
 mod identity;
-mod leaderboards;
 mod mail;
 mod matches;
 mod operators;
@@ -14,9 +13,10 @@ mod storage;
 mod worlds;
 
 pub use self::{
-    accounts::*, actors::*, characters::*, identity::*, leaderboards::*, mail::*, matches::*,
-    operators::*, personal_data::*, plugins::*, storage::*, worlds::*,
+    accounts::*, actors::*, characters::*, identity::*, mail::*, matches::*, operators::*,
+    personal_data::*, plugins::*, storage::*, worlds::*,
 };
+use crate::services::ServiceTables;
 
 /// Every table, within one transaction.
 ///
@@ -37,13 +37,14 @@ pub trait Tables:
     + ActorTables
     + CharacterTables
     + IdentityTables
-    + LeaderboardTables
     + MailTables
     + MatchTables
     + OperatorTables
     + PersonalDataTables
     + PluginTables
+    + ServiceTables
     + StorageTables
     + WorldTables
+    + 'static
 {
 }

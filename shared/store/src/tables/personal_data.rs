@@ -9,8 +9,6 @@ use crate::Result;
 /// What other subjects' tables hold about one person, and the list of recent erasures.
 #[async_trait]
 pub trait PersonalDataTables: Send {
-    /// A character's scores, by board.
-    async fn scores_of(&mut self, id: CharacterId) -> Result<Vec<Score>>;
     /// The letters that are kept for an account's next character, oldest first.
     async fn account_letters(&mut self, id: AccountId) -> Result<Vec<Letter>>;
     /// The grants to an account's characters, deleted ones included, oldest first.

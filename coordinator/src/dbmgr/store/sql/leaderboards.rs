@@ -1,8 +1,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use evershard_protocol::{ids::CharacterId, proto::store::Ranking};
-use evershard_store::{Result, StoreError, records::*, tables::LeaderboardTables};
+use evershard_protocol::{
+    ids::CharacterId,
+    proto::store::{Ranking, Score},
+};
+use evershard_store::{Result, StoreError, services::leaderboards::tables::*};
 
 use super::{ranks, rows::*};
 
@@ -19,6 +22,24 @@ impl LeaderboardTables for Box<dyn Session> {
             Ok(((CharacterId(id), Board { name, ranking }), reached(row)?))
         };
         self.batch(sql, rows).await?.iter().map(entry).collect()
+    }
+
+    async fn scores_of(&mut self, id: CharacterId) -> Result<Vec<Score>> {
+        let sql = "SELECT board, ranking, score FROM scores WHERE character_id = ?
+                   ORDER BY board, ranking";
+        let score = |row: &Row| {
+            Ok(Score {
+                board: row.text("board")?,
+                ranking: row.number("ranking")? as i32,
+                character: id.0,
+                value: row.number("score")? as i64,
+            })
+        };
+        self.run(sql, &values![id])
+            .await?
+            .iter()
+            .map(score)
+            .collect()
     }
 
     async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, Reached>) -> Result<()> {

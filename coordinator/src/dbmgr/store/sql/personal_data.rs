@@ -9,24 +9,6 @@ use super::rows::*;
 
 #[async_trait]
 impl PersonalDataTables for Box<dyn Session> {
-    async fn scores_of(&mut self, id: CharacterId) -> Result<Vec<Score>> {
-        let sql = "SELECT board, ranking, score FROM scores WHERE character_id = ?
-                   ORDER BY board, ranking";
-        let score = |row: &Row| {
-            Ok(Score {
-                board: row.text("board")?,
-                ranking: row.number("ranking")? as i32,
-                character: id.0,
-                value: row.number("score")? as i64,
-            })
-        };
-        self.run(sql, &values![id])
-            .await?
-            .iter()
-            .map(score)
-            .collect()
-    }
-
     async fn account_letters(&mut self, id: AccountId) -> Result<Vec<Letter>> {
         let sql = "SELECT letter, kind, payload, sent_at FROM account_letters WHERE account = ?
                    ORDER BY letter";

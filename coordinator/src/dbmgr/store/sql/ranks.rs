@@ -9,7 +9,7 @@
 
 use std::collections::BTreeMap;
 
-use evershard_store::{Result, records::Board};
+use evershard_store::{Result, services::leaderboards::tables::Board};
 
 use super::rows::Session;
 

@@ -1,5 +1,3 @@
-//! Scores, and the ranks that they give.
-
 use std::time::Duration;
 
 use evershard_protocol::{
@@ -11,10 +9,15 @@ use evershard_protocol::{
     services::MAX_STANDINGS,
 };
 
-use crate::{Result, StoreError, Tables, records::*};
+use super::tables::*;
+use crate::{Result, StoreError, records::CharacterFilter};
 
 /// The worlds that hold these characters are locked, so nobody else changes their scores.
-pub async fn count(tx: &mut dyn Tables, scores: &[&Score], now: Duration) -> Result<()> {
+pub async fn count(
+    tx: &mut (impl LeaderboardTables + ?Sized),
+    scores: &[&Score],
+    now: Duration,
+) -> Result<()> {
     let key = |it: &&Score| Ok((CharacterId(it.character), board(&it.board, it.ranking)?));
     let keys: Vec<_> = scores.iter().map(key).collect::<Result<_>>()?;
     let before = tx.scores(&keys.iter().cloned().collect()).await?;
@@ -43,7 +46,10 @@ fn board(name: &str, ranking: i32) -> Result<Board> {
     })
 }
 
-pub async fn read(tx: &mut dyn Tables, request: ReadStandings) -> Result<Standings> {
+pub async fn read(
+    tx: &mut (impl LeaderboardTables + ?Sized),
+    request: ReadStandings,
+) -> Result<Standings> {
     let board = &board(&request.board, request.ranking)?;
     let count = request.count.min(MAX_STANDINGS) as usize;
     let records = match CharacterId::from_field(request.around) {
@@ -60,7 +66,7 @@ pub async fn read(tx: &mut dyn Tables, request: ReadStandings) -> Result<Standin
 
 /// A character's own row and those on both sides of it. None if it has no score.
 async fn around(
-    tx: &mut dyn Tables,
+    tx: &mut (impl LeaderboardTables + ?Sized),
     board: &Board,
     character: CharacterId,
     count: usize,
@@ -87,7 +93,7 @@ async fn around(
 
 /// Ranks a run of rows. A rank is one more than the number of better scores.
 async fn rank(
-    tx: &mut dyn Tables,
+    tx: &mut (impl LeaderboardTables + ?Sized),
     board: &Board,
     records: Vec<ScoreRecord>,
 ) -> Result<Vec<Standing>> {

@@ -1,19 +1,44 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
+use evershard_protocol::{ids::CharacterId, proto::store::Score};
 
-use super::rows::Rows;
-use crate::{Result, records::*, tables::LeaderboardTables};
+use super::tables::*;
+use crate::{
+    Result,
+    memory::{rows::Rows, service_tables::Key, table::Table},
+};
+
+impl Key for ScoreKey {
+    fn character(&self) -> Option<CharacterId> {
+        Some(self.0)
+    }
+}
+
+fn table(rows: &mut Rows) -> &mut Table<ScoreKey, Reached> {
+    rows.services.table()
+}
 
 #[async_trait]
 impl LeaderboardTables for Rows {
     async fn scores(&mut self, keys: &BTreeSet<ScoreKey>) -> Result<BTreeMap<ScoreKey, Reached>> {
-        Ok(self.scores.select(keys, |reached| *reached))
+        Ok(table(self).select(keys, |reached| *reached))
+    }
+
+    async fn scores_of(&mut self, id: CharacterId) -> Result<Vec<Score>> {
+        let own = table(self).iter().filter(|((owner, _), _)| *owner == id);
+        let scores = own.map(|((_, board), reached)| Score {
+            board: board.name.clone(),
+            ranking: board.ranking.into(),
+            character: id.0,
+            value: reached.score,
+        });
+        Ok(scores.collect())
     }
 
     async fn put_scores(&mut self, scores: &BTreeMap<ScoreKey, Reached>) -> Result<()> {
         for (key, &score) in scores {
-            self.scores.set(key.clone(), Some(score));
+            table(self).set(key.clone(), Some(score));
         }
         Ok(())
     }
@@ -24,8 +49,9 @@ impl LeaderboardTables for Rows {
         range: BoardRange<'_>,
         limit: usize,
     ) -> Result<Vec<ScoreRecord>> {
-        let scores = self.scores.iter().filter(|((_, it), _)| it == board);
-        let rows = scores.map(|(&(character, _), &reached)| ScoreRecord {
+        let scores = table(self).iter().filter(|((_, it), _)| it == board);
+        let scores = Vec::from_iter(scores.map(|(key, reached)| (key.0, *reached)));
+        let rows = scores.into_iter().map(|(character, reached)| ScoreRecord {
             character,
             name: self.characters[&character].name.clone(),
             reached,
@@ -47,7 +73,7 @@ impl LeaderboardTables for Rows {
 
     async fn better_scores(&mut self, board: &Board, score: i64) -> Result<u64> {
         let key = |score| board.ranking.sort_key(score);
-        let scores = self.scores.iter().filter(|((_, it), _)| it == board);
+        let scores = table(self).iter().filter(|((_, it), _)| it == board);
         Ok(scores.filter(|(_, it)| key(it.score) < key(score)).count() as u64)
     }
 
