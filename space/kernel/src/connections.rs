@@ -78,8 +78,8 @@ pub struct Connection {
     greeting: Option<Box<Greeting>>,
     frames_sent: [u64; LANES],
     has_asked_for_mesh: bool,
-    /// Whether its view goes on from the one that it had in another region.
-    pub has_crossed: bool,
+    /// Whether its view goes on from the one that it had in another world.
+    pub keeps_view: bool,
     chunks: ChunkRequests,
 }
 
@@ -229,7 +229,7 @@ impl Connections {
             entity: Some(entity),
             ack: None,
             bandwidth: None,
-            has_crossed: greeting.entered.former_tick.is_some(),
+            keeps_view: greeting.entered.former_tick.is_some(),
             greeting: Some(Box::new(greeting)),
             frames_sent: [0; LANES],
             has_asked_for_mesh: false,

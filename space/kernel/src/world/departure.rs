@@ -42,13 +42,13 @@ impl Departures {
         self.singles.push((character, departure));
     }
 
-    /// Whether this tick has sent the character away, and not just over a border.
-    pub fn has_other_than_crossing(&self, character: CharacterId) -> bool {
+    /// Whether this tick has sent the character away, other than seamlessly.
+    pub fn has_other_than_seamless(&self, character: CharacterId) -> bool {
         let mut own = self.singles.iter().filter(|(it, _)| *it == character);
         own.any(|(_, it)| it.cause != LeaveCause::Crossed)
     }
 
-    /// Keeps a character that is about to cross a border here after all.
+    /// Keeps a character that is about to leave seamlessly here after all.
     pub fn recall(&mut self, character: CharacterId) {
         self.recalled.push(character);
     }
@@ -85,8 +85,8 @@ impl Departure {
         }
     }
 
-    /// Into the region at `route`, where its client's view goes on.
-    pub fn crossing(route: Route) -> Self {
+    /// Into the world at `route`, where its client's view goes on.
+    pub fn seamless(route: Route) -> Self {
         Self {
             cause: LeaveCause::Crossed,
             release: Release {

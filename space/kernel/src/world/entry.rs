@@ -53,12 +53,12 @@ pub(super) fn spawn(
     world: &mut World,
     held: HeldCharacter,
     reloaded: bool,
-    is_crossing: bool,
+    keeps_view: bool,
 ) -> Entity {
     let cause = match (&held.creation, reloaded) {
         (Some(_), _) => JoinCause::FirstEntry,
         (None, true) => JoinCause::Reloaded,
-        (None, false) if is_crossing => JoinCause::Crossed,
+        (None, false) if keeps_view => JoinCause::Crossed,
         (None, false) => JoinCause::Entered,
     };
     let mut sections = Sections::loaded(&held.sections);
@@ -77,13 +77,12 @@ pub(super) fn spawn(
     entity
 }
 
-/// Only the client of a connection that `is_crossing` has a view to go on from.
 pub(super) fn attach(
     world: &mut World,
     character: CharacterId,
     entity: Entity,
     address: Address,
-    is_crossing: bool,
+    keeps_view: bool,
 ) {
     let info = world.resource::<WorldInfo>();
     let map = info.map().clone();
@@ -95,7 +94,7 @@ pub(super) fn attach(
         ..Entered::default()
     };
     hooks(world).for_each(|feature| feature.attach(&mut world.entity_mut(entity), &mut entered));
-    entered.former_tick.take_if(|_| !is_crossing);
+    entered.former_tick.take_if(|_| !keeps_view);
     let terrain = match entered.former_tick {
         Some(_) => map.encoded_terrain_name(),
         None => map.encoded_terrain().clone(),

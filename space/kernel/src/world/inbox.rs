@@ -14,6 +14,7 @@ use evershard_protocol::{
 use prost::Message;
 
 use super::{
+    approach::Approach,
     hosted::{HostedWorld, Lifecycle, is_in_use},
     occupant::Applicant,
     seats::full,
@@ -84,7 +85,10 @@ impl HostedWorld {
                     grant: attach.grant.unwrap_or_default(),
                     attempt: attach.attempt,
                     to_holder: attach.to_holder,
-                    crossing: attach.crossing.then_some(0),
+                    approach: match attach.crossing {
+                        true => Approach::Seamless { early_claims: 0 },
+                        false => Approach::Fresh,
+                    },
                 };
                 self.seats.apply(world, applicant);
             }

@@ -1,6 +1,7 @@
 //! One epoch of one world: who is in it, which plugins it runs, and what a tick does.
 
 mod actor_ticks;
+mod approach;
 mod blaming;
 mod departure;
 mod entry;

@@ -8,7 +8,7 @@ use evershard_protocol::{
     proto::{game::CloseReason, node::Grant, relay::dismissed::Next},
 };
 
-use super::{Departure, entry};
+use super::{Departure, approach::Approach, entry};
 use crate::{
     Disconnected, Leaving, Online, Rejection, Resumed, SaveSchedule, WorldInfo,
     batches::Address,
@@ -29,8 +29,7 @@ pub(super) struct Applicant {
     pub attempt: u32,
     /// It came only because a character of its account was here.
     pub to_holder: bool,
-    /// If it comes across a border: how many of its claims have overtaken its release.
-    pub crossing: Option<u8>,
+    pub approach: Approach,
 }
 
 impl Applicant {

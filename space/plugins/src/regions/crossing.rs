@@ -83,7 +83,7 @@ fn send_character(world: &mut World, entity: Entity, to: Region, is_urgent: bool
         // It leaves at the end of the next tick.
         world
             .resource_mut::<Departures>()
-            .push(id, Departure::crossing(route));
+            .push(id, Departure::seamless(route));
     }
     Some(())
 }

@@ -38,7 +38,7 @@ pub(super) fn recall(
         let Ok((character, is_travelling)) = characters.get(entity) else {
             return false;
         };
-        let stays = is_travelling || departures.has_other_than_crossing(character.id());
+        let stays = is_travelling || departures.has_other_than_seamless(character.id());
         if stays {
             departures.recall(character.id());
         }

@@ -144,7 +144,7 @@ impl ClientView {
             own: None,
             slots: Slots::default(),
             bases: Bases::default(),
-            catches_up_by: connection.has_crossed.then_some(CATCH_UP_TURNS),
+            catches_up_by: connection.keeps_view.then_some(CATCH_UP_TURNS),
             schema_version: 0,
             credit: 0.0,
             credit_per_tick: 0.0,
