@@ -84,6 +84,19 @@ fn pacing_along_a_border_crosses_nothing_and_a_crossing_adds_no_save() {
 }
 
 #[test]
+fn one_that_crosses_back_before_any_save_keeps_what_it_carries() {
+    let mut world = bordered(TestWorld::new());
+    let ada = join_at(&mut world, "ada", WEST);
+    world.insert(ada, badge("not saved"));
+    for to in [Point::new(20.0, 50.0), Point::new(-20.0, 50.0)].repeat(3) {
+        world.insert(ada, Position::from(to));
+        run_until_in(&mut world, ada, to);
+        assert_eq!(world.get(ada), Some(&badge("not saved")));
+    }
+    assert_seamless(&world, ada);
+}
+
+#[test]
 fn each_call_is_applied_once_and_answered_over_a_bad_link() {
     let mut world = bordered(scored());
     let ada = join_at(&mut world, "ada", WEST);

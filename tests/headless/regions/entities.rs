@@ -7,6 +7,9 @@ use super::*;
 #[derive(Component, Clone, Debug, PartialEq)]
 struct Brain;
 
+#[derive(Component)]
+struct Mood;
+
 fn walking(to: Point) -> impl Bundle {
     (Position::from(WEST), Goal(to))
 }
@@ -112,7 +115,60 @@ fn a_projectile_crosses_without_the_store() {
 }
 
 #[test]
-fn one_that_would_lose_a_component_stays_with_its_region_and_is_still_seen() {
+fn one_that_is_sent_on_as_it_arrives_does_not_blink() {
+    let north = Point::new(20.0, -20.0);
+    let divert = move |mut new: Query<&mut Position, Added<Badge>>| {
+        for mut position in new.iter_mut().filter(|it| it.x > 0.0 && it.z > 0.0) {
+            *position = north.into();
+        }
+    };
+    let mut world = bordered(TestWorld::new().with_spec(system("divert", divert)));
+    let viewers = [(-4.0, 4.0), (4.0, 4.0), (4.0, -4.0)]
+        .map(|(x, z)| join_at(&mut world, &format!("at {x} {z}"), Point::new(x, z)));
+    let (from, to) = (Point::new(-2.0, 10.0), Point::new(3.5, 10.0));
+    let ball = (world.region_at(from))
+        .spawn((badge("ball"), Position::from(from)))
+        .id();
+    world.run_ticks(3);
+    world.clear_history();
+    (world.region_at(from).entity_mut(ball)).insert(Position::from(to));
+    world.run_for(SECOND * 4);
+    assert_eq!(
+        all(&world),
+        [(Region::at(100, north), north, badge("ball"))]
+    );
+    for viewer in viewers {
+        assert_seamless(&world, viewer);
+        let id = id_of::<Badge>(&world, viewer);
+        assert_eq!(seen_at(&world, viewer, id), Some(north));
+    }
+}
+
+#[test]
+fn one_that_is_despawned_as_it_arrives_goes_from_every_view() {
+    fn absorb(new: Query<(Entity, &Position), Added<Badge>>, mut commands: Commands) {
+        for (entity, _) in new.iter().filter(|it| it.1.x > 0.0) {
+            commands.entity(entity).despawn();
+        }
+    }
+    let mut world = bordered(TestWorld::new().with_spec(system("absorb", absorb)));
+    let ada = join_at(&mut world, "ada", WEST);
+    let bob = join_at(&mut world, "bob", EAST);
+    (world.region_at(WEST)).spawn((badge("arrow"), Speed(20.0), walking(EAST)));
+    world.run_for(SECOND * 4);
+    assert!(all::<Badge>(&world).is_empty());
+    for viewer in [ada, bob] {
+        let seen = ["Spawned", "Despawned"].map(|it| count_events(&world, viewer, it));
+        assert_eq!(seen, [1, 1]);
+    }
+}
+
+/// Both are in one test, since `tracing` decides once, on any thread, whether a line is logged.
+#[test]
+fn a_component_that_cannot_cross_is_named_and_keeps_any_entity_but_a_character_back() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let logger = tracing_subscriber::fmt().with_writer(log.reopen().unwrap());
+    let _logging = tracing::subscriber::set_default(logger.finish());
     let mut world = bordered(TestWorld::new());
     let bob = join_at(&mut world, "bob", EAST);
     let to = Point::new(20.0, 50.0);
@@ -120,6 +176,17 @@ fn one_that_would_lose_a_component_stays_with_its_region_and_is_still_seen() {
     world.run_for(SECOND * 6);
     assert_eq!(all(&world), [(Region::at(100, WEST), to, Brain)]);
     assert_eq!(seen_at(&world, bob, id_of::<Badge>(&world, bob)), Some(to));
+
+    world.insert(bob, (Mood, Position::from(WEST)));
+    run_until_in(&mut world, bob, WEST);
+    assert!(world.get::<Mood>(bob).is_none());
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    let warnings = Vec::from_iter(log.lines().filter(|it| it.contains("cannot cross")));
+    let [of_entity, of_character] = warnings[..] else {
+        panic!("{log}");
+    };
+    assert!(of_entity.contains("stays with its region") && of_entity.contains("Brain"));
+    assert!(of_character.contains("a character loses it") && of_character.contains("Mood"));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod characters;
 mod entities;
 mod ghosts;
 mod outages;
+mod property;
 mod sample_game;
 
 use evershard::{

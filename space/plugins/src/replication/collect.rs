@@ -26,6 +26,7 @@ pub(super) fn components(
             records.mark_despawned(index);
         }
     }
+    records.empty_new();
     for entity in &gated {
         records.find_or_add(entity);
     }
@@ -54,11 +55,8 @@ pub(super) fn components(
 
     for index in world.resource::<Records>().new.clone() {
         let entity = world.resource::<Records>().records[index as usize].entity;
-        // One that took over its ghost's record may have gone again in the same tick.
-        if world.get_entity(entity).is_ok() {
-            let id = identify(world, entity);
-            world.resource_mut::<Records>().name(index, id, tick);
-        }
+        let id = identify(world, entity);
+        world.resource_mut::<Records>().name(index, id, tick);
     }
     Ok(())
 }

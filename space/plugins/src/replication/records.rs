@@ -202,7 +202,7 @@ impl Records {
         index
     }
 
-    /// Makes a record a ghost's, or an entity's. The collectors then fill it as a new one.
+    /// Makes a record a ghost's, or an entity's. It keeps its values until the collectors run.
     pub fn set_entity(&mut self, index: u32, entity: Option<Entity>) {
         self.unlist(index);
         self.hot.is_ghost[index as usize] = entity.is_none();
@@ -211,7 +211,6 @@ impl Records {
         let Some(entity) = entity else {
             return;
         };
-        record.values.iter_mut().for_each(|it| it.bytes = None);
         let place = entity.index_u32() as usize;
         if self.of_entity.len() <= place {
             self.of_entity.resize(place + 1, VACANT);
@@ -223,6 +222,17 @@ impl Records {
         }
         self.new.push(index);
         self.unsettle(index);
+    }
+
+    /// Has the collectors fill a record that was a ghost's as a new one. If its entity has gone
+    /// again in the tick in which it came, it stays as its viewers have it.
+    pub fn empty_new(&mut self) {
+        let hot = &self.hot;
+        (self.new).retain(|&it| !hot.is_ghost[it as usize] && !hot.is(it, GONE));
+        for &index in &self.new {
+            let values = &mut self.records[index as usize].values;
+            values.iter_mut().for_each(|it| it.bytes = None);
+        }
     }
 
     fn unlist(&mut self, index: u32) {
