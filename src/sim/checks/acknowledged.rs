@@ -79,8 +79,13 @@ impl Acknowledged {
             verdicts.len() == commit.claims.len(),
             "a claim has no verdict"
         );
-        if !verdicts.is_empty() && self.answers.entry(key).or_insert(verdicts.clone()) != verdicts {
-            bail!("its verdicts differ from those of its first answer");
+        if !verdicts.is_empty() {
+            let now = Vec::from_iter(verdicts.iter().cloned().map(lasting_part));
+            let first = self.answers.entry(key).or_insert(now.clone());
+            ensure!(
+                *first == now,
+                "its verdicts differ from those of its first answer"
+            );
         }
         let mut granted = verdicts.iter().flat_map(|it| &it.character);
         granted.try_for_each(|held| check_held(held, world, saved))
@@ -100,6 +105,14 @@ impl Acknowledged {
         }
         (loaded.characters.iter()).try_for_each(|held| check_held(held, world, saved))
     }
+}
+
+/// Between two answers, a letter may come back to a character, and an operator may give it a role.
+fn lasting_part(mut verdict: Verdict) -> Verdict {
+    if let Some(held) = &mut verdict.character {
+        (held.returned_letters, held.roles) = Default::default();
+    }
+    verdict
 }
 
 fn check_held(held: &HeldCharacter, world: WorldId, saved: &Saved) -> Result<()> {

@@ -278,8 +278,9 @@ fn move_characters(
     verdicts.collect()
 }
 
-/// Fills in each granted character from its rows. A repeated commit gets the same answer as the
-/// original, because only the holder changes those rows, and it has made no later commit.
+/// Fills in each granted character from its rows. A repeated commit gets the same state as the
+/// original, because only the holder changes that, and it has made no later commit. Its roles and
+/// its count of returned letters may be newer.
 async fn describe_granted(
     tx: &mut dyn Tables,
     locked: &LockedAccounts,
