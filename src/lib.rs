@@ -43,7 +43,8 @@ pub use evershard_protocol::{
     },
     regions::{Region, RegionGrid},
     terrain::{
-        Grid, Link, MeshData, MeshError, MeshPolygon, NavMesh, PathError, Point, Route, Terrain,
+        Grid, MeshData, MeshError, MeshPolygon, NavMesh, OffMeshLink, PathError, Point, Route,
+        Terrain,
     },
 };
 pub use game::{EmbeddedAssets, Game};

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use evershard_assets::{Assets, maps::Maps};
-use evershard_protocol::terrain::{Link, MeshData, NavMesh, Obstacle, Point, Terrain};
+use evershard_protocol::terrain::{MeshData, NavMesh, Obstacle, OffMeshLink, Point, Terrain};
 
 use crate::{Target, damage};
 
@@ -122,7 +122,7 @@ fn mesh_seeds() -> Vec<Vec<u8>> {
         floor((0.0, 4.0), (6.0, 4.0)),
     ]);
     data.polygons[1].surface = vec![[ramp[0], ramp[1], ramp[2]], [ramp[0], ramp[2], ramp[3]]];
-    data.links.push(Link {
+    data.links.push(OffMeshLink {
         from: Point::xyz(7.0, 0.0, 1.0),
         to: Point::xyz(5.0, 4.0, 1.0),
         both_ways: true,

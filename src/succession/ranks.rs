@@ -44,13 +44,13 @@ struct Member {
     peer: Peer,
     is_ranked: bool,
     rankable_from: Instant,
-    link: Link,
+    link: LinkState,
     applied: u64,
     /// The position, the time and the size of each later entry.
     unapplied: VecDeque<(u64, Instant, usize)>,
 }
 
-enum Link {
+enum LinkState {
     /// It followed the last host, and has not come yet.
     Awaited,
     Open(LinkId, mpsc::UnboundedSender<EncodedEntry>),
@@ -67,7 +67,7 @@ impl Member {
             peer,
             is_ranked: false,
             rankable_from: now,
-            link: Link::Awaited,
+            link: LinkState::Awaited,
             applied: 0,
             unapplied: VecDeque::new(),
         }
@@ -80,13 +80,13 @@ impl Member {
 
     fn send(&mut self, now: Instant, position: u64, entry: EncodedEntry) {
         self.unapplied.push_back((position, now, entry.bytes.len()));
-        if let Link::Open(_, queue) = &self.link {
+        if let LinkState::Open(_, queue) = &self.link {
             let _ = queue.send(entry);
         }
     }
 
     fn has(&self, link: LinkId) -> bool {
-        matches!(self.link, Link::Open(own, _) if own == link)
+        matches!(self.link, LinkState::Open(own, _) if own == link)
     }
 }
 
@@ -122,7 +122,7 @@ impl Ranks {
 
     /// The ranked ones that are late, or have no connection.
     pub fn suspects(&self, now: Instant) -> Vec<Peer> {
-        let is_open = |member: &Member| matches!(member.link, Link::Open(..));
+        let is_open = |member: &Member| matches!(member.link, LinkState::Open(..));
         self.peers(|member| {
             member.is_ranked && (!is_open(member) || member.lag(now) >= SUSPECT_LAG)
         })
@@ -134,7 +134,8 @@ impl Ranks {
 
     /// Whether a successor that is connected has yet to apply something.
     pub fn is_sending(&self) -> bool {
-        let is_behind = |it: &Member| matches!(it.link, Link::Open(..)) && !it.unapplied.is_empty();
+        let is_behind =
+            |it: &Member| matches!(it.link, LinkState::Open(..)) && !it.unapplied.is_empty();
         self.members.iter().any(is_behind)
     }
 
@@ -176,7 +177,7 @@ impl Ranks {
         };
         self.links_opened += 1;
         let (link, (queue, entries)) = (LinkId(self.links_opened), mpsc::unbounded_channel());
-        (member.peer, member.link) = (peer, Link::Open(link, queue));
+        (member.peer, member.link) = (peer, LinkState::Open(link, queue));
         snapshot.position = self.position;
         member.send(now, self.position, snapshot.into());
         (link, entries)
@@ -211,13 +212,13 @@ impl Ranks {
     /// A connection has ended. A ranked successor keeps its rank until [`Self::unrank_if_late`].
     pub fn close(&mut self, link: LinkId) {
         if let Some(member) = self.members.iter_mut().find(|member| member.has(link)) {
-            member.link = Link::Lost;
+            member.link = LinkState::Lost;
         }
     }
 
     /// Ends every connection, so that each successor fetches a new copy.
     pub fn close_all(&mut self) {
-        (self.members.iter_mut()).for_each(|member| member.link = Link::Lost);
+        (self.members.iter_mut()).for_each(|member| member.link = LinkState::Lost);
     }
 
     /// A peer has said that it leaves, or its process has ended.
@@ -237,7 +238,8 @@ impl Ranks {
     /// Takes the rank from a suspect that is still late. Call it only after asking that one, which
     /// may have begun to host.
     pub fn unrank_if_late(&mut self, now: Instant, id: u64) {
-        let is_late = |it: &Member| matches!(it.link, Link::Lost) || it.lag(now) >= MAX_RANKED_LAG;
+        let is_late =
+            |it: &Member| matches!(it.link, LinkState::Lost) || it.lag(now) >= MAX_RANKED_LAG;
         let mut ranked = self.members.iter_mut().filter(|member| member.is_ranked);
         let Some(member) = ranked.find(|member| member.peer.id == id && is_late(member)) else {
             return;
@@ -259,7 +261,7 @@ impl Ranks {
     pub fn prune(&mut self, now: Instant) {
         self.members.retain(|member| {
             let backlog: usize = member.unapplied.iter().map(|entry| entry.2).sum();
-            let is_following = matches!(member.link, Link::Open(..))
+            let is_following = matches!(member.link, LinkState::Open(..))
                 && member.lag(now) < MAX_LAG
                 && backlog <= MAX_BACKLOG_BYTES;
             member.is_ranked || is_following

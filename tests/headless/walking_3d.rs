@@ -1,7 +1,7 @@
 //! Walking on a navigation mesh: storeys, links, obstacles, portals, and what clients make of them.
 
 use evershard::{
-    Area, Link, Map, MapKind, MapRow, MeshData, MoveTo3d, NavMesh, PathError, Portal,
+    Area, Map, MapKind, MapRow, MeshData, MoveTo3d, NavMesh, OffMeshLink, PathError, Portal,
     prelude::*,
     testing::{Player, PlayerStatus},
 };
@@ -13,7 +13,7 @@ use crate::{protos::*, setup::*};
 const UNDER: Point = Point::xyz(9.0, 0.0, 7.0);
 const OVER: Point = Point::xyz(9.0, 3.0, 7.0);
 const ISLAND: Point = Point::xyz(27.0, 0.0, 1.0);
-const JUMP: Link = Link {
+const JUMP: OffMeshLink = OffMeshLink {
     from: Point::xyz(19.0, 0.0, 1.0),
     to: Point::xyz(25.0, 0.0, 1.0),
     both_ways: false,

@@ -30,7 +30,7 @@ pub use chunks::{Chunks, MAX_TERRAIN_FRAME, MAX_WANTED_CHUNKS};
 pub(crate) use chunks::{MAX_REACH, Window};
 pub use grid::{Grid, GridError, MAX_SIDE, MAX_TILES, PLANE_LIMIT};
 pub use mesh::{
-    Link, MAX_LINKS, MAX_MESH_BYTES, MESH_LIMIT, MeshData, MeshError, MeshPolygon, NavMesh,
+    MAX_LINKS, MAX_MESH_BYTES, MESH_LIMIT, MeshData, MeshError, MeshPolygon, NavMesh, OffMeshLink,
 };
 pub use obstacles::Obstacle;
 pub use path::{MAX_PATH_LENGTH, MAX_WAYPOINTS, PathError, check_path};

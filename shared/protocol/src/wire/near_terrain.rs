@@ -121,7 +121,7 @@ mod tests {
     use super::*;
     use crate::{
         proto::world::FromWorld,
-        terrain::{Chunks, Grid, Link, MeshData, NavMesh},
+        terrain::{Chunks, Grid, MeshData, NavMesh, OffMeshLink},
     };
 
     /// Returns how many chunks that took.
@@ -144,7 +144,7 @@ mod tests {
             let corners = [(i, j), (i + 1, j), (i + 1, j + 1), (i, j + 1)];
             corners.map(|(i, j)| Point::xyz(8.0 * i as f32, (i * j % 3) as f32, 8.0 * j as f32))
         }));
-        data.links.push(Link {
+        data.links.push(OffMeshLink {
             from: Point::new(188.0, 4.0),
             to: Point::new(516.0, 4.0),
             both_ways: true,

@@ -99,8 +99,8 @@ impl History {
         if distance > reach.max(0.0) {
             return Err("too fast".into());
         }
-        let surroundings = Surroundings::of(write);
-        let Some(way) = surroundings
+        let colliders = Colliders::of(write);
+        let Some(way) = colliders
             .way(from, to, flies)
             .filter(|&way| way <= reach.max(distance))
         else {
@@ -113,9 +113,9 @@ impl History {
         let ground = if flies {
             Some(to.y)
         } else {
-            surroundings.ground(to, jump)
+            colliders.ground(to, jump)
         };
-        if ground.is_some_and(|ground| ground > to.y + surroundings.step + HEIGHT_MARGIN) {
+        if ground.is_some_and(|ground| ground > to.y + colliders.step + HEIGHT_MARGIN) {
             return Err("under the ground".into());
         }
         (self.air_distance, self.air_seconds) =
@@ -124,7 +124,7 @@ impl History {
         let climb = if flies {
             f32::INFINITY
         } else {
-            distance * surroundings.gradient
+            distance * colliders.gradient
         };
         let is_too_high = match ground {
             Some(ground) => ground > self.ground + jump + climb,
@@ -144,7 +144,7 @@ impl History {
     }
 }
 
-struct Surroundings<'a> {
+struct Colliders<'a> {
     info: &'a WorldInfo,
     boxes: &'a Boxes,
     own: Entity,
@@ -156,7 +156,7 @@ struct Surroundings<'a> {
     gradient: f32,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> Colliders<'a> {
     fn of(write: &Proposal<'a, Position>) -> Self {
         let (world, info) = (write.world, write.world.resource::<WorldInfo>());
         let agent = info.map().row.agent;

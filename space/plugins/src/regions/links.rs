@@ -62,7 +62,7 @@ pub(super) struct Report {
 
 pub(super) struct Links {
     /// The neighbours, and any further region that a character has been put in.
-    all: BTreeMap<Region, Link>,
+    all: BTreeMap<Region, NeighbourState>,
     /// The tick at which a neighbour last had a character near.
     wanted_at: Option<u64>,
     /// For how many ticks the commit in flight has waited.
@@ -74,7 +74,7 @@ pub(super) struct Links {
 table_resource!(Links);
 
 #[derive(Default)]
-struct Link {
+struct NeighbourState {
     route: Option<Route>,
     /// Whether a character here is near it, or in it.
     is_near: bool,
@@ -93,7 +93,7 @@ impl Links {
             all: (borders
                 .neighbours
                 .iter()
-                .map(|it| (it.region, Link::default())))
+                .map(|it| (it.region, NeighbourState::default())))
             .collect(),
             wanted_at: None,
             commit_age: 0,
@@ -147,7 +147,7 @@ impl Links {
     }
 }
 
-impl Link {
+impl NeighbourState {
     /// Returns whether it is of the latest load that is known.
     fn learn(&mut self, route: Route) -> bool {
         let load = |it: &Route| (it.world, it.epoch);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use evershard_protocol::terrain::{Link, Point, Terrain};
+use evershard_protocol::terrain::{OffMeshLink, Point, Terrain};
 use glam::Vec3;
 
 use super::scene::{Bounds, Marker, Role, point, stem};
@@ -33,7 +33,7 @@ pub(super) fn spawn(markers: &[Marker], terrain: &Terrain) -> Result<Option<Poin
     spawns.min_by_key(rank).map(on_floor).transpose()
 }
 
-pub(super) fn links(markers: &[Marker]) -> Result<Vec<Link>> {
+pub(super) fn links(markers: &[Marker]) -> Result<Vec<OffMeshLink>> {
     let by_name = BTreeMap::from_iter(markers.iter().rev().map(|it| (it.name.as_str(), it)));
     let mut links = Vec::new();
     for marker in markers.iter().filter(|it| it.role == Role::Link) {
@@ -45,7 +45,7 @@ pub(super) fn links(markers: &[Marker]) -> Result<Vec<Link>> {
                 marker.name
             );
         };
-        links.push(Link {
+        links.push(OffMeshLink {
             from: point(marker.origin()),
             to: point(end.origin()),
             both_ways: find(&marker.properties, "one_way").and_then(as_flag) != Some(true),

@@ -23,7 +23,7 @@ pub struct MeshData {
     /// Where a walker's centre may be, so they stop short of walls by its radius.
     pub polygons: Vec<MeshPolygon>,
     /// Jumps and ladders.
-    pub links: Vec<Link>,
+    pub links: Vec<OffMeshLink>,
     /// How far a walker keeps from obstacles.
     pub agent_radius: f32,
     /// A walker passes under an obstacle that is higher than this.
@@ -41,7 +41,7 @@ pub struct MeshPolygon {
 
 /// A straight way through the air that a route may take, such as a jump or a ladder.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Link {
+pub struct OffMeshLink {
     /// Where it starts.
     pub from: Point,
     /// Where it ends.
@@ -156,7 +156,7 @@ impl MeshData {
             return Err(MeshError::Agent);
         }
         let links = ends.as_chunks::<2>().0.iter().zip(message.both_ways);
-        let links = links.map(|(&[from, to], both_ways)| Link {
+        let links = links.map(|(&[from, to], both_ways)| OffMeshLink {
             from,
             to,
             both_ways,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Link, MeshError, NavMesh,
+    MeshError, NavMesh, OffMeshLink,
     parts::{Crossing, Place},
     places::{EDGE_TOLERANCE, SNAP_REACH},
 };
@@ -27,7 +27,7 @@ impl NavMesh {
                 .ok_or(MeshError::LinkEnd(end))
         };
         let mut all = Vec::new();
-        for &Link {
+        for &OffMeshLink {
             from,
             to,
             both_ways,

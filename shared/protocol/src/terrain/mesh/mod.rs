@@ -24,7 +24,9 @@ mod vectors;
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-pub use data::{Link, MAX_LINKS, MAX_MESH_BYTES, MESH_LIMIT, MeshData, MeshError, MeshPolygon};
+pub use data::{
+    MAX_LINKS, MAX_MESH_BYTES, MESH_LIMIT, MeshData, MeshError, MeshPolygon, OffMeshLink,
+};
 pub(super) use search::MeshSearch;
 
 use self::{

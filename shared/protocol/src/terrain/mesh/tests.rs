@@ -41,7 +41,7 @@ pub fn hills(random: &mut ChaCha8Rng) -> NavMesh {
 
 /// A floor of 20 m by 12. A ramp along its top edge climbs 3 m to a bridge that crosses it at
 /// `8 < x < 10`. There is an island at `24 < x < 28`.
-pub fn bridge(links: &[Link]) -> MeshData {
+pub fn bridge(links: &[OffMeshLink]) -> MeshData {
     let level = |y: f32| move |i: i32, j: i32| p(2.0 * i as f32, y, 2.0 * j as f32);
     let floor = (0..10).flat_map(|i| (0..6).map(move |j| (i, j)));
     let floor = floor.filter(|&(i, j)| !(j == 0 && (1..4).contains(&i)));
@@ -56,16 +56,16 @@ pub fn bridge(links: &[Link]) -> MeshData {
     }
 }
 
-fn terrain(links: &[Link]) -> Terrain {
+fn terrain(links: &[OffMeshLink]) -> Terrain {
     NavMesh::new(bridge(links)).unwrap().into()
 }
 
-pub const LADDER: Link = Link {
+pub const LADDER: OffMeshLink = OffMeshLink {
     from: Point::xyz(9.0, 0.0, 11.0),
     to: Point::xyz(9.0, 3.0, 11.0),
     both_ways: true,
 };
-pub const JUMP: Link = Link {
+pub const JUMP: OffMeshLink = OffMeshLink {
     from: Point::xyz(19.0, 0.0, 1.0),
     to: Point::xyz(25.0, 0.0, 1.0),
     both_ways: false,
