@@ -1,6 +1,7 @@
 //! Parties, guilds, friends and the matchmaker.
 
 mod bank;
+mod borders;
 mod friends;
 mod guilds;
 mod matchmaker;

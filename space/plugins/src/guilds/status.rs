@@ -29,7 +29,7 @@ pub(super) fn update(
     for (entity, relations, old) in &changed {
         let membership = relations.member_of(GUILD);
         chat.listen(entity, GUILD, membership.map(|it| &it.group));
-        contacts.follow(
+        let are_read = contacts.follow(
             entity,
             GUILD,
             relations.invitations_to(GUILD).map(|it| it.from),
@@ -42,6 +42,11 @@ pub(super) fn update(
             Some(GuildInvitation { guild, from })
         };
         let membership = membership.cloned().unwrap_or_default();
+        // What it has brought across a border stands until the inviters' names are read again.
+        let is_same = |it: &GuildStatus| it.name == membership.name && it.rank == membership.rank;
+        if !are_read && old.is_some_and(is_same) {
+            continue;
+        }
         let status = social::GuildStatus {
             officer: rules
                 .ranks

@@ -75,7 +75,7 @@ pub(super) fn cancel(social: &mut Social, entity: Entity, why: &str) -> Result<(
 pub(super) fn cancel_on_logout(mut leaving: MessageReader<Leaving>, mut social: Social) {
     for Leaving { entity, .. } in leaving
         .read()
-        .filter(|it| it.cause != LeaveCause::Teleported)
+        .filter(|it| !matches!(it.cause, LeaveCause::Teleported | LeaveCause::Crossed))
     {
         // Most have no ticket. One that stays in the queue ends when it does not answer.
         _ = cancel(&mut social, *entity, "a player logged out");

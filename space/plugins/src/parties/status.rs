@@ -84,7 +84,9 @@ pub(super) fn update(
     for (entity, relations, party, old) in &changed {
         let members = party.iter().flat_map(|it| it.members.iter().copied());
         let inviters = || relations.invitations_to(PARTY).map(|it| it.from);
-        if contacts.follow(entity, PARTY, members.clone().chain(inviters())) {
+        // What it has brought across a border stands until the party has been heard from.
+        let is_heard = party.is_none_or(|it| !it.members.is_empty());
+        if contacts.follow(entity, PARTY, members.clone().chain(inviters())) && is_heard {
             let status = social::PartyStatus {
                 members: members
                     .filter_map(|id| contacts.get(id))

@@ -135,7 +135,7 @@ pub(super) fn read(
     (broadcasts.published).extend(arrived.map(|it| announcement(it.id().0)));
     let gone = leaving
         .read()
-        .filter(|it| it.cause != LeaveCause::Teleported);
+        .filter(|it| !matches!(it.cause, LeaveCause::Teleported | LeaveCause::Crossed));
     let gone = characters.iter_many(gone.map(|it| it.entity)).flatten();
     contacts.leaving.extend(gone.map(|it| it.id().0));
     let subscriptions = contacts.subscriptions.drain(..);
