@@ -21,7 +21,7 @@ on.timer("close", function()
 end)
 
 on.join(function(player, cause)
-	if cause ~= "present" and saved.get("paid") then
+	if (cause == "first" or cause == "entered") and saved.get("paid") then
 		rpc.send(player, "Say", { text = OFFER })
 	end
 end)

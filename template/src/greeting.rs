@@ -20,8 +20,9 @@ fn greet(
     mut rpcs: Rpcs,
     mut commands: Commands,
 ) {
-    // After a crash or a move to another server, those who were here join again.
-    for join in joins.read().filter(|it| it.cause != JoinCause::Reloaded) {
+    // A player also joins after a crash, a move to another server, or a step over a border.
+    let is_visit = |it: &&Joined| matches!(it.cause, JoinCause::FirstEntry | JoinCause::Entered);
+    for join in joins.read().filter(is_visit) {
         let Ok((name, visits)) = characters.get(join.entity) else {
             continue;
         };

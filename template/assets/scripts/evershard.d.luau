@@ -8,7 +8,8 @@ export type Point = { x: number, y: number?, z: number }
 -- A component or an RPC, by the field names of its .proto file.
 export type Fields = { [string]: any }
 -- "present": the player was here before this version of the script, or before a reload.
-export type JoinCause = "first" | "entered" | "present"
+-- "crossed": it has come over the border from another region of the map.
+export type JoinCause = "first" | "entered" | "present" | "crossed"
 export type Destination = { map: string?, party: string?, x: number?, y: number?, z: number? }
 -- Where a ray stops. `entity` is absent for the map itself.
 export type Hit = { point: Point, distance: number, normal: Point, entity: Id? }
@@ -75,7 +76,7 @@ declare on: {
 	start: (handler: () -> ()) -> (),
 	tick: (handler: (seconds: number) -> ()) -> (),
 	join: (handler: (player: Id, cause: JoinCause) -> ()) -> (),
-	leave: (handler: (player: Id) -> ()) -> (),
+	leave: (handler: (player: Id, crosses: boolean) -> ()) -> (),
 	arrive: (handler: (entity: Id, reached: boolean) -> ()) -> (),
 	-- These three return the reason for a veto, or nothing to allow.
 	move: (handler: (entity: Id) -> ...string?) -> (),

@@ -51,6 +51,20 @@ fn joins_have_their_cause_and_what_a_leave_writes_is_saved() {
 }
 
 #[test]
+fn a_crossing_is_told_apart_from_a_visit() {
+    let (mut world, ada) = with_script_types(TestWorld::new().in_regions(100));
+    world.insert(ada, Position::new(20.0, 50.0));
+    let script = "on.join(function(player, cause) say('joins', cause) end)
+        on.leave(function(player, crosses) say('leaves', crosses) end)";
+    load(&mut world, script);
+    world.run_for(SECOND);
+    world.clear_history();
+    world.insert(ada, Position::new(-20.0, 50.0));
+    world.run_for(SECOND);
+    assert_eq!(said(&mut world, ada), ["leaves true", "joins crossed"]);
+}
+
+#[test]
 fn each_call_is_heard_once_and_answers_reach_their_audience() {
     let (mut world, ada) = plane();
     let (near, far) = (world.join("near"), world.join("far"));

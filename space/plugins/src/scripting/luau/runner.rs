@@ -29,7 +29,8 @@ enum Event {
     Start,
     Join(f64, &'static str),
     Arrive(f64, bool),
-    Leave(f64),
+    /// With whether it crosses a border.
+    Leave(f64, bool),
     Call(MessageDescriptor, RawCall),
     /// With what makes its arguments.
     Other(
@@ -44,7 +45,7 @@ impl Event {
             Self::Start => Hook::Start,
             Self::Join(..) => Hook::Join,
             Self::Arrive(..) => Hook::Arrive,
-            Self::Leave(_) => Hook::Leave,
+            Self::Leave(..) => Hook::Leave,
             Self::Call(rpc, _) => Hook::Call(rpc.name().to_owned()),
             Self::Other(hook, _) => hook.clone(),
         }
@@ -62,7 +63,7 @@ impl Event {
             Self::Start => ().into_lua_multi(lua),
             Self::Join(id, cause) => (id, cause).into_lua_multi(lua),
             Self::Arrive(id, reached) => (id, reached).into_lua_multi(lua),
-            Self::Leave(id) => id.into_lua_multi(lua),
+            Self::Leave(id, crosses) => (id, crosses).into_lua_multi(lua),
             Self::Other(_, arguments) => arguments(lua, meter),
             Self::Call(rpc, call) => {
                 *Transaction::of(lua).call() = Some(call.origin);
@@ -182,6 +183,7 @@ impl Runner {
             let cause = match cause {
                 JoinCause::FirstEntry => "first",
                 JoinCause::Reloaded => "present",
+                JoinCause::Crossed => "crossed",
                 _ => "entered",
             };
             events.extend(id(entity).map(|id| Event::Join(id, cause)));
@@ -301,7 +303,7 @@ impl Runner {
 fn departures(world: &World) -> Vec<Event> {
     let leaving = world.resource::<Messages<Leaving>>();
     (leaving.iter_current_update_messages())
-        .filter_map(|leaving| world.get::<Character>(leaving.entity))
-        .map(|character| Event::Leave(character.id().0 as f64))
+        .filter_map(|it| Some((world.get::<Character>(it.entity)?.id(), it.cause)))
+        .map(|(id, cause)| Event::Leave(id.0 as f64, cause == LeaveCause::Crossed))
         .collect()
 }
