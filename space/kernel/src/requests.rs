@@ -102,6 +102,15 @@ impl Requests {
         pending.values().filter(|it| it.0 == Some(role)).count()
     }
 
+    /// The ids of those that this tick has made so far.
+    pub fn made_this_tick(&self) -> Vec<u64> {
+        self.0.lock().outgoing.iter().map(|it| it.id).collect()
+    }
+
+    pub fn is_pending(&self, id: u64) -> bool {
+        self.0.lock().pending.contains_key(&id)
+    }
+
     pub(crate) fn is_idle(&self) -> bool {
         self.0.lock().pending.is_empty()
     }

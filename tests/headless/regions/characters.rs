@@ -1,7 +1,11 @@
 //! A player notices no border.
 
+use std::collections::BTreeMap;
+
 use evershard::{
-    Area, Map, MapKind, MapRow, Maps, MeshData, MoveTo3d, NavMesh, Portal, client::CallOutcome,
+    Area, JobId, Map, MapKind, MapRow, Maps, MeshData, MoveTo3d, NavMesh, Portal,
+    channels::{Channel, ChannelAppExt, Heard, Listening},
+    client::CallOutcome,
 };
 
 use super::*;
@@ -122,6 +126,57 @@ fn each_call_is_applied_once_and_answered_over_a_bad_link() {
             .all(|&it| world.outcome(ada, it) == Some(&CallOutcome::Applied))
     );
     assert_seamless(&world, ada);
+}
+
+#[test]
+fn a_call_that_is_answered_by_a_job_is_answered_at_any_tick_of_a_crossing() {
+    fn serve(
+        (mut calls, mut done): (MessageReader<Call<Ping>>, MessageReader<JobDone<Pong>>),
+        (mut jobs, mut rpcs, mut callers): (Jobs, Rpcs, Local<BTreeMap<JobId, Entity>>),
+    ) {
+        for call in calls.read() {
+            callers.insert(jobs.start(Ping::clone(call)).unwrap(), call.caller);
+        }
+        for job in done.read() {
+            rpcs.send(To::Player(callers[&job.id]), job.result.clone().unwrap());
+        }
+    }
+    let mut world = bordered(world_with(|app| {
+        app.add_job(async |Ping { number }| Ok::<_, String>(Pong { number }))
+            .accept::<Ping>()
+            .add_systems(Update, serve);
+    }));
+    let ada = join_at(&mut world, "ada", WEST);
+    for number in 0..6 {
+        let to = Point::new(if number % 2 == 0 { 12.0 } else { -12.0 }, 50.0);
+        world.insert(ada, Position::from(to));
+        world.run_ticks(number.into());
+        world.call(ada, Ping { number });
+        world.run_for(SECOND);
+        assert_eq!(region_of(&world, ada), Region::at(100, to));
+    }
+    let answered = world.rpcs::<Pong>(ada).into_iter().map(|it| it.number);
+    assert_eq!(Vec::from_iter(answered), [0, 1, 2, 3, 4, 5]);
+    assert_seamless(&world, ada);
+}
+
+#[test]
+fn it_goes_on_hearing_the_channels_that_it_has_joined() {
+    fn tell(mut heard: MessageReader<Heard<Banner>>, mut rpcs: Rpcs) {
+        for said in heard.read() {
+            (said.listeners.iter()).for_each(|&it| rpcs.send(To::Player(it), Banner::clone(said)));
+        }
+    }
+    let mut world = bordered(world_with(|app| {
+        _ = app.hear::<Banner>().add_systems(Update, tell)
+    }));
+    let (ada, trade) = (join_at(&mut world, "ada", WEST), Channel::named("trade"));
+    world.insert(ada, (Listening::to([trade.clone()]), Position::from(EAST)));
+    run_until_in(&mut world, ada, EAST);
+    world.run_ticks(2);
+    world.publish(&trade, banner("ore for sale"));
+    world.run_ticks(3);
+    assert_eq!(world.rpcs::<Banner>(ada), [banner("ore for sale")]);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! What is seen, heard and done across a border.
 
+use bevy_ecs::system::RunSystemOnce;
+use evershard::{Hitbox, Hitscan, Map, MapKind, MapRow, Maps, MeshData, NavMesh};
+
 use super::*;
 
 const PRIVATE: &str = "the combination is 7-1-9";
@@ -199,4 +202,68 @@ fn an_obstacle_across_the_border_blocks_the_way() {
     assert!((-1.0..-0.9).contains(&position(&world, ada).x));
     world.region_at(WEST).despawn(wall);
     run_until_in(&mut world, ada, WEST);
+}
+
+/// Whom a shot along the ground from `EAST` hits across the border, if it ends here.
+fn shoot(world: &mut TestWorld, to: Point, seen_tick: u64) -> Option<StableId> {
+    let [from, to] = [EAST, to].map(|it| it.with_height(1.0));
+    let shot = move |hitscan: Hitscan| {
+        let hit = hitscan.shot_at_ghosts(from, to, seen_tick, |_| true);
+        hit.map(|(ghost, _)| ghost.id)
+    };
+    world.region_at(EAST).run_system_once(shot).unwrap()
+}
+
+#[test]
+fn a_shot_hits_a_ghost_where_it_was_seen_unless_a_door_on_either_side_is_first() {
+    let floor =
+        [(-90, 10), (90, 10), (90, 90), (-90, 90)].map(|(x, z)| Point::new(x as f32, z as f32));
+    let mut row = MapRow::new("hall", MapKind::Public);
+    row.spawn = Some(EAST);
+    let hall = Map::with_mesh(row, NavMesh::new(MeshData::from_quads([floor])).unwrap());
+    let mut world = bordered(TestWorld::new().on_maps(Maps::new(vec![hall]).unwrap(), "hall"));
+    join_at(&mut world, "ada", EAST);
+    let bob = join_at(&mut world, "bob", WEST);
+    let (id, now) = (world.id(bob), |it: &mut TestWorld| {
+        it.region_at(EAST).resource::<WorldInfo>().tick()
+    });
+    assert_eq!(
+        shoot(&mut world, WEST, u64::MAX),
+        None,
+        "he has no body yet"
+    );
+    world.insert(
+        bob,
+        (
+            Hitbox {
+                radius: 0.4,
+                height: 1.8,
+            },
+            Rewind::default(),
+        ),
+    );
+    world.run_ticks(3);
+    let seen_tick = now(&mut world);
+
+    let aside = Point::new(-10.0, 53.0);
+    world.insert(bob, Position::from(aside));
+    world.run_ticks(3);
+    let shots = [(WEST, seen_tick), (WEST, u64::MAX), (aside, u64::MAX)];
+    assert_eq!(
+        shots.map(|(to, tick)| shoot(&mut world, to, tick)),
+        [Some(id), None, Some(id)]
+    );
+
+    for x in [-5.0, 5.0] {
+        let at = Point::new(x, 50.0);
+        let door = world
+            .region_at(at)
+            .spawn(Blocks::rect(at, Point::new(1.0, 10.0)))
+            .id();
+        world.run_ticks(3);
+        assert_eq!(shoot(&mut world, aside, u64::MAX), None, "at {x}");
+        world.region_at(at).despawn(door);
+        world.run_ticks(3);
+        assert_eq!(shoot(&mut world, aside, u64::MAX), Some(id), "at {x}");
+    }
 }

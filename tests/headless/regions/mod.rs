@@ -1,6 +1,7 @@
 //! Maps with a `region_size`. Unless a test says otherwise, regions are 100 wide, so four of them
 //! meet at (0, 0).
 
+mod authority;
 mod characters;
 mod entities;
 mod ghosts;

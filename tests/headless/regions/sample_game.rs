@@ -62,3 +62,43 @@ fn a_shot_hits_a_ghost_or_crosses_and_hits_and_a_gun_fires_on_after_a_crossing()
         assert!(!all::<ships::Shot>(&world).is_empty());
     }
 }
+
+#[test]
+fn a_crossing_changes_nothing_of_a_ship_and_its_market_board_stays_live() {
+    let (mut world, ada, bob) = facing_each_other(1.0);
+    world.call(ada, ships::BrowseMarket { browsing: true });
+    world.run_for(SECOND);
+    world.clear_history();
+    world.insert(ada, Position::new(132.0, 140.0));
+    world.run_for(SECOND * 2);
+    let own = world.view(ada).my_id();
+    let noticed = world.events(ada).iter().filter(|it| match it {
+        // It has the time at which it was shown.
+        WorldEvent::Changed { component, .. } if component == "ships.MarketBoard" => false,
+        WorldEvent::Changed { entity, .. } | WorldEvent::Removed { entity, .. } => *entity == own,
+        // Others come into view as she moves.
+        WorldEvent::Spawned { .. } | WorldEvent::SchemaChanged => false,
+        _ => true,
+    });
+    assert_eq!(Vec::from_iter(noticed), Vec::<&WorldEvent>::new());
+    assert_eq!(region_of(&world, ada), region_of(&world, bob));
+    let (good, count) = ("ore".to_owned(), 3);
+    world.insert(
+        bob,
+        ships::Cargo {
+            goods: [(good.clone(), count)].into(),
+        },
+    );
+    world.call(
+        bob,
+        ships::SellLot {
+            good,
+            count,
+            least_bid: 10,
+            seconds: 600,
+        },
+    );
+    world.run_for(SECOND * 2);
+    let board = world.view(ada).me().unwrap().get::<ships::MarketBoard>();
+    assert_eq!(board.unwrap().lots.len(), 1);
+}

@@ -2,7 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use evershard_protocol::proto::authority as wire;
+
 use crate::prelude::*;
+
+/// What a character's client holds and is offered.
+#[derive(Component, Clone, PartialEq, prost::Message)]
+pub(super) struct Authorities {
+    #[prost(message, repeated, tag = "1")]
+    pub grants: Vec<wire::Grant>,
+}
+
+descriptors::described_as!(Authorities, wire::Authorities);
 
 #[derive(Default)]
 pub(super) struct Holding {

@@ -6,6 +6,7 @@
 
 mod change;
 mod controller;
+mod crossing;
 mod delegable;
 mod delegation;
 mod holding;
@@ -36,7 +37,7 @@ impl Plugin for AuthorityPlugin {
         declare(app, RUNNING.into(), "", ());
         let writes = RpcRules::<WriteDelegated>::new().unreliable();
         app.add_message::<AuthorityChanged>()
-            .replicate::<systems::Authorities>(Audience::Owner)
+            .replicate::<holding::Authorities>(Audience::Owner)
             .send_with(RpcRules::<AuthorityTerm>::new())
             .accept_with(writes.rate(200.0, 400))
             .accept_with(RpcRules::<AcceptAuthority>::new().world_bound())

@@ -4,28 +4,19 @@ use std::collections::BTreeMap;
 
 use bevy_ecs::system::SystemState;
 use evershard_protocol::proto::authority::{
-    self as wire, AcceptAuthority, Grant, ReleaseAuthority, RequestAuthority, Update,
-    WriteDelegated,
+    AcceptAuthority, Grant, ReleaseAuthority, RequestAuthority, Update, WriteDelegated,
 };
 
 use super::{
-    AuthorityChanged, Cause, Change, Delegation, Primary,
+    AuthorityChanged, Cause, Change, Delegation, Primary, crossing,
     delegation::Intent,
+    holding::Authorities,
     transfer::{Delegated, Pass},
 };
 use crate::prelude::*;
 
 type Concerned = Or<(With<Delegation>, With<Primary>)>;
 type All<'w> = QueryState<(Entity, Option<&'w Delegation>), Concerned>;
-
-/// What a character's client holds and is offered.
-#[derive(Component, Clone, PartialEq, prost::Message)]
-pub(super) struct Authorities {
-    #[prost(message, repeated, tag = "1")]
-    grants: Vec<wire::Grant>,
-}
-
-descriptors::described_as!(Authorities, wire::Authorities);
 
 /// Before gameplay, which so never sees a primary that has gone.
 pub(super) fn receive(
@@ -80,9 +71,10 @@ pub(super) fn receive(
 
 /// After gameplay, which has had its say on what fell to the server in this tick.
 pub(super) fn review(world: &mut World, all: &mut All<'static>) {
-    let mut pass = Pass::new(world, all);
+    let (mut pass, carried) = (Pass::new(world, all), crossing::carried_grants(world));
     for entity in std::mem::take(&mut pass.entities) {
         pass.with_entity(world, entity, |it, intent| {
+            carried.get(&it.id).inspect(|grant| it.resume(grant));
             it.review(intent);
             it.seek_successor();
         });

@@ -248,7 +248,7 @@ impl Delegated<'_> {
     }
 
     /// Whether a client may have one more grant or offer, and this one.
-    fn admit(&self, character: Entity, requested: bool) -> Result<(), Cause> {
+    pub fn admit(&self, character: Entity, requested: bool) -> Result<(), Cause> {
         if self.pass.counts.get(&character) >= Some(&MAX_GRANTS) {
             let why = format!("a client can be the primary of at most {MAX_GRANTS} entities");
             return Err(Cause::Refused(why));

@@ -71,6 +71,21 @@ impl ChannelAppExt for App {
     fn hear<T: Described>(&mut self) -> &mut Self {
         let heard_type = HeardType(deliver::<T>);
         declare(self, key(&T::full_name()), type_name::<T>(), heard_type);
+        let listening = SubscriptionType {
+            name: "channels".into(),
+            get: |entity| {
+                Some(
+                    entity
+                        .get::<Listening>()?
+                        .0
+                        .iter()
+                        .map(|it| it.0.clone())
+                        .collect(),
+                )
+            },
+            set: |entity, names| _ = entity.insert(Listening::to(names.into_iter().map(Channel))),
+        };
+        listening.declare(self);
         self.add_message::<Heard<T>>()
     }
 }

@@ -162,6 +162,7 @@ pub(super) fn settle(world: &mut World) {
         (world.resource_mut::<Borders>().newcomers).push(Newcomer {
             character,
             arrived: tick,
+            missed,
             heard,
         });
     }

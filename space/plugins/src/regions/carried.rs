@@ -1,5 +1,5 @@
 //! What an entity takes across a border besides its saved sections: how it moves, who may see it,
-//! and the game's components that are protobuf messages.
+//! what it follows, and the game's components that are protobuf messages.
 
 use std::collections::BTreeMap;
 
@@ -104,6 +104,15 @@ pub(super) struct Carried {
     /// By full name. Those that its sections have are left out.
     #[prost(btree_map = "string, bytes", tag = "23")]
     components: BTreeMap<String, Vec<u8>>,
+    /// By the name of each one's [`SubscriptionType`].
+    #[prost(btree_map = "string, message", tag = "24")]
+    subscriptions: BTreeMap<String, Subscription>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Subscription {
+    #[prost(string, repeated, tag = "1")]
+    names: Vec<String>,
 }
 
 /// The components that are protobuf messages: the saved, the replicated and the carried.
@@ -145,6 +154,10 @@ impl Carried {
                 foreign::encode(&message),
             ))
         });
+        let subscriptions = declarations.iter::<SubscriptionType>().filter_map(|it| {
+            let names = (it.get)(entity)?;
+            Some((it.name.clone(), Subscription { names }))
+        });
         let path = entity.get::<Path>();
         Self {
             id: id_of(entity.id()).unwrap_or_default().id,
@@ -185,6 +198,7 @@ impl Carried {
             rewinds: entity.contains::<Rewind>(),
             transient: entity.contains::<Transient>(),
             components: components.collect(),
+            subscriptions: subscriptions.collect(),
         }
     }
 
@@ -233,6 +247,12 @@ impl Carried {
             {
                 (editor.set)(entity, &message);
             }
+        }
+        for (name, Subscription { names }) in self.subscriptions {
+            let mut all = entity.resource::<Declarations>().iter::<SubscriptionType>();
+            let set = all.find(|it| it.name == name).map(|it| it.set);
+            drop(all);
+            set.inspect(|set| set(entity, names));
         }
         for (name, number) in self.audiences {
             let mut all = entity.resource::<Declarations>().iter::<AudienceEditor>();

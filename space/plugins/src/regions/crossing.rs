@@ -10,6 +10,7 @@ use evershard_protocol::regions::Region;
 use tracing::warn;
 
 use super::{
+    answers::OpenRequests,
     carried, departures,
     links::Links,
     transfers::Transfers,
@@ -55,7 +56,9 @@ pub(super) fn begin(world: &mut World, mut kinds: Local<Kinds>) {
             depth > Borders::URGENT_DEPTH || tick - *due_since.get_or_insert(tick) > longest_wait;
         if world.get::<Character>(entity).is_some() {
             kinds.check_character(world, entity);
-            send_character(world, entity, to, is_urgent);
+            if !world.resource::<OpenRequests>().hold(entity, depth) {
+                send_character(world, entity, to, is_urgent);
+            }
         } else if world.get::<ChildOf>(entity).is_none() && leader_of(world, entity).is_none() {
             kinds.send_entity(world, entity, to, is_urgent);
         }

@@ -9,6 +9,7 @@ use evershard_protocol::{
 use prost::Message;
 
 use super::{
+    answers::OpenRequests,
     carried::{Carried, Crossing, SECTION},
     links::Links,
 };
@@ -29,16 +30,20 @@ pub(super) fn note_leaving(mut leaving: OnDemandReader<Leaving>, mut departing: 
     }
 }
 
-/// A teleport or a kick in a character's last tick here would be lost with it, so it stays for that.
+/// A teleport, a kick or a request in a character's last tick here would be lost with it, so it stays.
 pub(super) fn recall(
-    characters: Query<(&Character, Has<Travelling>)>,
+    characters: Query<(&Character, Option<&Position>, Has<Travelling>)>,
+    (requests, borders): (Res<OpenRequests>, Res<Borders>),
     (mut departing, mut departures): (ResMut<Departing>, ResMut<Departures>),
 ) {
     departing.0.retain(|&entity| {
-        let Ok((character, is_travelling)) = characters.get(entity) else {
+        let Ok((character, position, is_travelling)) = characters.get(entity) else {
             return false;
         };
-        let stays = is_travelling || departures.has_other_than_seamless(character.id());
+        let depth = position.map_or(0.0, |it| borders.own.distance(it.point()));
+        let stays = is_travelling
+            || requests.hold(entity, depth)
+            || departures.has_other_than_seamless(character.id());
         if stays {
             departures.recall(character.id());
         }

@@ -1,10 +1,11 @@
 //! A map in regions: the `links` between them, and how entities go from one to the next.
 //!
-//! `crossing` decides who goes, and `walls` holds those who cannot yet. A character goes by a release
-//! and a claim, and any other saved entity by one of the store's `transfers`. What is not saved goes
+//! `crossing` decides who goes, and `walls` and `answers` hold those who cannot yet. A character goes
+//! by a release and a claim, and any other saved entity by one of the store's `transfers`. What is not saved goes
 //! over the link. Each takes along a section with what is `carried` besides its saved state, which
 //! `arrivals` puts back. Ghosts are the `replication` plugin's.
 
+mod answers;
 mod arrivals;
 mod carried;
 mod check;
@@ -53,6 +54,7 @@ impl Hooks for RegionHooks {
             neighbours: neighbours.collect(),
             departed: Vec::new(),
             newcomers: Vec::new(),
+            callers: Vec::new(),
             envelopes: Vec::new(),
         };
         let receiving = (
@@ -70,6 +72,7 @@ impl Hooks for RegionHooks {
         );
         app.insert_resource(links::Links::new(&borders))
             .insert_resource(borders)
+            .init_resource::<answers::OpenRequests>()
             .init_resource::<arrivals::Arrivals>()
             .init_resource::<departures::Departing>()
             .init_resource::<transfers::Transfers>()
@@ -81,6 +84,7 @@ impl Hooks for RegionHooks {
                 (
                     arrivals::discard_scripts_strays,
                     walls::hold,
+                    answers::note,
                     crossing::begin,
                 )
                     .chain(),

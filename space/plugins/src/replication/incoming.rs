@@ -111,6 +111,9 @@ fn run_channel(world: &mut World, caller: &mut Caller, channel: u8) {
             .err()
             .map(String::from);
         let view = &mut *caller.view;
+        if let Some(mut borders) = world.get_resource_mut::<Borders>() {
+            borders.callers.push(view.entity);
+        }
         view.inbound.waiting_count -= 1;
         view.inbound.waiting_bytes -= call.payload.len();
         view.outcomes.push(world::Outcome {

@@ -21,7 +21,7 @@ use evershard_protocol::{
 use prost::{Message as _, Name as _};
 use tracing::warn;
 
-use crate::base::CALL_TIMEOUT;
+use crate::base::{CALL_TIMEOUT, regions::SubscriptionType};
 
 pub(crate) const MAX_WATCHED_ACTORS: usize = 256;
 const READ_INTERVAL: Duration = Duration::from_secs(3);
@@ -165,6 +165,23 @@ pub(super) fn add<T: Described>(app: &mut App) {
     app.add_message::<Watched<T>>()
         .add_systems(PreUpdate, show::<T>);
     add_watches(app, &T::full_name(), type_name::<T>());
+    let watching = SubscriptionType {
+        name: T::full_name(),
+        get: |entity| {
+            Some(
+                entity
+                    .get::<Watching<T>>()?
+                    .iter()
+                    .map(Actor::to_string)
+                    .collect(),
+            )
+        },
+        set: |entity, addresses| {
+            let actors = addresses.iter().filter_map(|it| it.parse().ok());
+            entity.insert(Watching::<T>::actors(actors));
+        },
+    };
+    watching.declare(app);
 }
 
 /// Adds what every plugin that watches needs. Plugins that watch one `kind` share its news, so

@@ -18,6 +18,8 @@ pub(crate) struct Borders {
     pub departed: Vec<StableId>,
     /// The characters that have come across in the last second.
     pub newcomers: Vec<Newcomer>,
+    /// The characters whose reliable calls this tick has run.
+    pub callers: Vec<Entity>,
     /// Those whose entities are not here.
     pub envelopes: Vec<Envelope>,
 }
@@ -46,6 +48,8 @@ pub(crate) struct Anchored;
 pub(crate) struct Newcomer {
     pub character: CharacterId,
     pub arrived: u64,
+    /// How many ticks it spent between the two regions.
+    pub missed: u64,
     pub heard: Vec<HeardUpTo>,
 }
 

@@ -11,7 +11,7 @@ use evershard_kernel::prelude::*;
 use evershard_protocol::{proto::world::ComponentType, wire::packed::unpack};
 
 use super::{Envelope, messages};
-use crate::base::{Cells, Facing, InTeam, Owner, Position};
+use crate::base::{Cells, Facing, Hitbox, InTeam, Owner, Position, Rewind};
 
 const CELL_SIZE: f32 = 8.0;
 
@@ -29,6 +29,10 @@ pub struct Ghost {
     pub owner: Option<Owner>,
     /// Its team, or else its owner's.
     pub team: Option<InTeam>,
+    /// The body that a [shot](crate::base::Hitscan::shot_at_ghosts) can hit.
+    pub hitbox: Option<Hitbox>,
+    /// Where this region's clients have seen it, if its entity has a `Rewind`.
+    pub rewind: Option<Rewind>,
     pub(crate) components: Vec<GhostComponent>,
     /// The index of the neighbour that has its entity, and its slot there. `None` while that is not known.
     pub(crate) source: Option<(usize, u32)>,

@@ -4,9 +4,11 @@
 mod borders;
 mod ghosts;
 mod messages;
+mod subscriptions;
 
 pub(crate) use borders::{Anchored, Borders, Envelope, HeardUpTo, Neighbour, Newcomer};
 pub use ghosts::{Ghost, Ghosts};
 pub(crate) use ghosts::{GhostComponent, GhostTable};
 pub(crate) use messages::deliver_envelope;
 pub use messages::{EntityMessage, RegionAppExt};
+pub(crate) use subscriptions::SubscriptionType;

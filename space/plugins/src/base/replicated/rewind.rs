@@ -25,15 +25,19 @@ impl Rewind {
             .get(self.positions.len().checked_sub(1)?.saturating_sub(back))
             .copied()
     }
+
+    /// Call it once a tick.
+    pub(crate) fn push(&mut self, position: Position, info: &WorldInfo) {
+        if self.positions.len() >= info.ticks_in(LIMIT) as usize {
+            self.positions.pop_front();
+        }
+        self.positions.push_back(position);
+        self.last_tick = info.tick();
+    }
 }
 
 pub(super) fn remember(info: Res<WorldInfo>, mut entities: Query<(&Position, &mut Rewind)>) {
-    let kept = info.ticks_in(LIMIT) as usize;
     for (&position, mut rewind) in &mut entities {
-        if rewind.positions.len() >= kept {
-            rewind.positions.pop_front();
-        }
-        rewind.positions.push_back(position);
-        rewind.last_tick = info.tick();
+        rewind.push(position, &info);
     }
 }

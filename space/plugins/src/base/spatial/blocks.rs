@@ -5,7 +5,7 @@ use evershard_assets::maps::Area;
 use evershard_kernel::prelude::*;
 use evershard_protocol::{proto::builtin, terrain::Obstacle};
 
-use super::Boxes;
+use super::{Blocker, Boxes};
 use crate::base::{Audience, ComponentRules, SectionType, descriptors::described_as};
 
 /// Blocks the way for as long as an entity has it, as walls on the tiles that it overlaps would.
@@ -74,7 +74,7 @@ fn add_to_terrain(mut world: DeferredWorld, HookContext { entity, .. }: HookCont
         if info.map().mesh.is_some()
             && let Some(mut boxes) = world.get_resource_mut::<Boxes>()
         {
-            boxes.add(entity, obstacle);
+            boxes.add(Blocker::Entity(entity), obstacle);
         }
     }
 }
@@ -87,7 +87,7 @@ fn remove_from_terrain(mut world: DeferredWorld, HookContext { entity, .. }: Hoo
         if info.map().mesh.is_some()
             && let Some(mut boxes) = world.get_resource_mut::<Boxes>()
         {
-            boxes.remove(entity, obstacle);
+            boxes.remove(Blocker::Entity(entity), obstacle);
         }
     }
 }

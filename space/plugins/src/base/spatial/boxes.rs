@@ -14,21 +14,38 @@ const FURTHEST: f32 = 4096.0;
 
 type Cell = (i32, i32);
 
+/// Whose `Blocks` a box is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Blocker {
+    Entity(Entity),
+    /// By its record.
+    Ghost(u32),
+}
+
+impl Blocker {
+    pub(super) fn entity(self) -> Option<Entity> {
+        match self {
+            Self::Entity(entity) => Some(entity),
+            Self::Ghost(_) => None,
+        }
+    }
+}
+
 /// Every `Blocks` of a 3D map.
 #[derive(Default)]
-pub(crate) struct Boxes(BTreeMap<Cell, BTreeMap<Entity, Obstacle>>);
+pub(crate) struct Boxes(BTreeMap<Cell, BTreeMap<Blocker, Obstacle>>);
 
 table_resource!(Boxes);
 
 impl Boxes {
-    pub(super) fn add(&mut self, entity: Entity, obstacle: Obstacle) {
-        (self.0.entry(home(obstacle)).or_default()).insert(entity, obstacle);
+    pub(crate) fn add(&mut self, blocker: Blocker, obstacle: Obstacle) {
+        (self.0.entry(home(obstacle)).or_default()).insert(blocker, obstacle);
     }
 
-    pub(super) fn remove(&mut self, entity: Entity, obstacle: Obstacle) {
+    pub(crate) fn remove(&mut self, blocker: Blocker, obstacle: Obstacle) {
         let cell = home(obstacle);
         let is_last =
-            |boxes: &mut BTreeMap<_, _>| boxes.remove(&entity).is_some() && boxes.is_empty();
+            |boxes: &mut BTreeMap<_, _>| boxes.remove(&blocker).is_some() && boxes.is_empty();
         if self.0.get_mut(&cell).is_some_and(is_last) {
             self.0.remove(&cell);
         }
@@ -39,7 +56,7 @@ impl Boxes {
         &self,
         one: Point,
         other: Point,
-    ) -> impl Iterator<Item = (Entity, Obstacle)> {
+    ) -> impl Iterator<Item = (Blocker, Obstacle)> {
         let span = |a: f32, b: f32| (cell_of(a.min(b)) - 1, cell_of(a.max(b)) + 1);
         let ((left, right), (top, bottom)) = (span(one.x, other.x), span(one.z, other.z));
         let next_column = move |from: i32| {
@@ -49,7 +66,7 @@ impl Boxes {
         let columns = std::iter::successors(next_column(left), move |it| next_column(it + 1));
         let cells = columns.flat_map(move |column| self.0.range((column, top)..=(column, bottom)));
         let lists = cells.map(|(_, boxes)| boxes).chain(self.0.get(&LARGE));
-        lists.flatten().map(|(&entity, &it)| (entity, it))
+        lists.flatten().map(|(&blocker, &it)| (blocker, it))
     }
 }
 
@@ -78,7 +95,7 @@ mod tests {
         let lattice = (-20..20).flat_map(|i| (-20..20).map(move |j| (i as f32, j as f32)));
         let all = lattice.map(|(i, j)| cube(i * 15.9, j * 15.9, 32.0));
         let all = all.chain([cube(900.0, 0.0, 2000.0)]);
-        let all = Vec::from_iter(all.map(|it| (world.spawn_empty().id(), it)));
+        let all = Vec::from_iter(all.map(|it| (Blocker::Entity(world.spawn_empty().id()), it)));
         all.iter().for_each(|&(entity, it)| boxes.add(entity, it));
 
         let (from, to) = (Point::new(7.0, -40.0), Point::new(-9.0, 3.0));

@@ -11,7 +11,7 @@ mod sight;
 
 use bevy_app::App;
 pub use blocks::Blocks;
-pub(crate) use boxes::Boxes;
+pub(crate) use boxes::{Blocker, Boxes};
 pub(crate) use cells::{Cells, squared_distance};
 pub use motion::*;
 pub use nearby::Nearby;

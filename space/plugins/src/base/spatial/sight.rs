@@ -6,7 +6,7 @@ use glam::{Vec3, Vec3Swizzles};
 
 #[cfg(doc)]
 use super::Blocks;
-use super::{Boxes, Position};
+use super::{Blocker, Boxes, Position};
 
 /// Where a ray stops.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,7 +17,7 @@ pub struct Hit {
     pub distance: f32,
     /// One unit out of the surface.
     pub normal: Point,
-    /// Whose [`Hitbox`] it is, or on a 3D map whose [`Blocks`]. `None` for the map itself.
+    /// Whose [`Hitbox`] it is, or on a 3D map whose [`Blocks`]. `None` for the map itself, and for a ghost.
     pub entity: Option<Entity>,
 }
 
@@ -81,8 +81,10 @@ pub(crate) fn cast(
         .as_ref()
         .and_then(|solids| solids.ray(from, to));
     let level = level.map(|it| ray.hit(it.distance, vector(it.normal), None));
-    let obstacles = boxes.near(from, to).filter(|it| Some(it.0) != ignored);
-    let obstacles = obstacles.filter_map(|(entity, obstacle)| {
+    let obstacles = boxes
+        .near(from, to)
+        .filter(|it| Some(it.0) != ignored.map(Blocker::Entity));
+    let obstacles = obstacles.filter_map(|(blocker, obstacle)| {
         let (centre, half) = (vector(obstacle.centre), vector(obstacle.size).abs() / 2.0);
         // One without a height stands as high as a walker.
         let lid = if half.y == 0.0 {
@@ -90,7 +92,11 @@ pub(crate) fn cast(
         } else {
             0.0
         };
-        ray.on_box(centre - half, centre + half + Vec3::Y * lid, entity)
+        ray.on_box(
+            centre - half,
+            centre + half + Vec3::Y * lid,
+            blocker.entity(),
+        )
     });
     nearest(level.into_iter().chain(obstacles))
 }
@@ -179,12 +185,12 @@ impl Segment {
         })
     }
 
-    fn on_box(&self, low: Vec3, high: Vec3, entity: Entity) -> Option<Hit> {
+    fn on_box(&self, low: Vec3, high: Vec3, entity: Option<Entity>) -> Option<Hit> {
         let along = |axis| self.within(axis, low[axis], high[axis]);
         self.entering(&[along(0)?, along(1)?, along(2)?], entity)
     }
 
-    pub fn on_body(&self, feet: Position, body: Hitbox, entity: Entity) -> Option<Hit> {
+    pub fn on_body(&self, feet: Position, body: Hitbox, entity: Option<Entity>) -> Option<Hit> {
         let (offset, heading) = (
             (self.start - vector(feet.point())).xz(),
             self.direction.xz(),
@@ -210,7 +216,7 @@ impl Segment {
     }
 
     /// Where it is first within all of them.
-    fn entering(&self, spans: &[Span], entity: Entity) -> Option<Hit> {
+    fn entering(&self, spans: &[Span], entity: Option<Entity>) -> Option<Hit> {
         let last = spans
             .iter()
             .max_by(|one, other| one.enters.total_cmp(&other.enters))?;
@@ -218,7 +224,7 @@ impl Segment {
             .iter()
             .fold(self.length, |least, it| least.min(it.leaves));
         let enters = last.enters.max(0.0);
-        (enters <= leaves).then(|| self.hit(enters, last.normal, Some(entity)))
+        (enters <= leaves).then(|| self.hit(enters, last.normal, entity))
     }
 }
 

@@ -6,9 +6,10 @@ use evershard_protocol::{proto::builtin::MoveTo3d, regions::Region};
 use prost::{Message, encoding::encode_varint};
 
 use super::{
+    bodies::Bodies,
     calls::{self, RecentCalls},
     ownership::Sources,
-    update::{Identity, SentValue, State, Update},
+    update::{Body, Identity, SentValue, State, Update},
 };
 use crate::{
     prelude::*,
@@ -89,7 +90,7 @@ pub(super) fn export(
     mut streams: Local<Streams>,
     (info, settings): (Res<WorldInfo>, Res<ReplicationSettings>),
     (records, registry, outgoing): (Res<Records>, Res<Registry>, Res<Outgoing>),
-    (table, obstacles): (Res<GhostTable>, Query<(Entity, &Blocks)>),
+    (table, obstacles, bodies): (Res<GhostTable>, Query<(Entity, &Blocks)>, Bodies),
     (mut borders, mut sources): (ResMut<Borders>, ResMut<Sources>),
     (mut recent, mut ids): (ResMut<RecentCalls>, ResMut<IdRegistry>),
 ) {
@@ -105,7 +106,7 @@ pub(super) fn export(
                 strips.edges(Point::new(blocks.x, blocks.z), half_side);
         }
     }
-    let gone = streams.add_records(&records, &table, &strips);
+    let gone = streams.add_records(&records, &bodies, &table, &strips);
     for queued in &outgoing.calls {
         let Some(call) = calls::relay(queued, &records) else {
             continue;
@@ -179,6 +180,7 @@ impl Streams {
     fn add_records(
         &mut self,
         records: &Records,
+        bodies: &Bodies,
         table: &GhostTable,
         strips: &Strips,
     ) -> Vec<usize> {
@@ -222,6 +224,7 @@ impl Streams {
                 } else {
                     stream.add(
                         records,
+                        bodies,
                         record,
                         if had & bit == 0 { UNSETTLED } else { flags },
                     );
@@ -238,9 +241,9 @@ impl Streams {
 
 impl Stream {
     #[inline]
-    fn add(&mut self, records: &Records, slot: u32, flags: u8) {
+    fn add(&mut self, records: &Records, bodies: &Bodies, slot: u32, flags: u8) {
         if flags & (UNSETTLED | CHANGED) != 0 {
-            self.add_state(records, slot, flags & UNSETTLED != 0);
+            self.add_state(records, bodies, slot, flags & UNSETTLED != 0);
         }
         if flags & (UNSETTLED | MOVED) != 0 {
             encode_varint(slot.into(), &mut self.update.motions);
@@ -248,7 +251,7 @@ impl Stream {
         }
     }
 
-    fn add_state(&mut self, records: &Records, slot: u32, is_whole: bool) {
+    fn add_state(&mut self, records: &Records, bodies: &Bodies, slot: u32, is_whole: bool) {
         let record = &records.records[slot as usize];
         let parts = if is_whole { Parts::MAX } else { record.changed };
         let values = value_positions(parts).map_while(|position| record.values.get(position));
@@ -269,6 +272,7 @@ impl Stream {
                 .map(|it| it.name().to_owned()),
             gate: record.relations.gate.and_then(Audience::number),
             weight: record.weight,
+            body: Body::of(record.entity, bodies),
         });
         let state = State {
             slot,

@@ -38,7 +38,7 @@ pub(super) fn import(
     (mut sources, mut table, mut records): (ResMut<Sources>, ResMut<GhostTable>, ResMut<Records>),
     (mut info, mut borders, mut registry): (ResMut<WorldInfo>, ResMut<Borders>, ResMut<Registry>),
     (mut recent, mut walls): (ResMut<RecentCalls>, Local<Option<Terrain>>),
-    mut paths: Query<&mut Path>,
+    (mut boxes, mut paths): (ResMut<Boxes>, Query<&mut Path>),
 ) {
     (sources.all).resize_with(borders.neighbours.len(), Source::default);
     if std::mem::replace(&mut sources.generation, registry.generation) != registry.generation {
@@ -52,6 +52,7 @@ pub(super) fn import(
             sources: &mut sources,
             table: &mut table,
             records: &mut records,
+            boxes: &mut boxes,
             info: info.bypass_change_detection(),
             has_new_obstacle: false,
         },
@@ -233,6 +234,7 @@ impl Importer<'_> {
             ghosts.records.teams_changed |= id.is_character() && ghost.team != relations.team;
             (ghost.source, ghost.owner) = (Some((neighbour, slot)), relations.owner.map(Owner));
             ghost.team.clone_from(&relations.team);
+            identity.body.unwrap_or_default().put_on(ghost);
         }
         let own = &mut ghosts.records.records[record as usize];
         (own.relations, own.weight) = (relations, identity.weight);

@@ -5,6 +5,7 @@
 //! An entity keeps its record when it crosses, in both regions and in any that looks on. So no
 //! client sees it go and come. `calls` carries the calls that are addressed by place or by team.
 
+mod bodies;
 mod calls;
 mod export;
 mod import;
@@ -19,10 +20,19 @@ use crate::prelude::*;
 pub(super) fn add(app: &mut App) {
     let of_arrivals = (ownership::follow_crossings.before(collect::components)).in_set(SendCalls);
     let export = (export::export.after(tracking::track).before(sending::send)).in_set(SendCalls);
-    let import = (ownership::follow_crossings, import::import).chain();
+    let import = (
+        ownership::follow_crossings,
+        import::import,
+        bodies::remember,
+    )
+        .chain();
+    let bodies = bodies::note_changes
+        .after(collect::components)
+        .before(tracking::track)
+        .in_set(SendCalls);
     app.insert_resource(GhostTable::default())
         .insert_resource(ownership::Sources::default())
         .insert_resource(RecentCalls::default())
         .add_systems(Phase::Receive, import.after(incoming::receive))
-        .add_systems(Phase::Replicate, (of_arrivals, export));
+        .add_systems(Phase::Replicate, (of_arrivals, bodies, export));
 }

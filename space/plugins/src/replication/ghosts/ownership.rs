@@ -79,6 +79,7 @@ pub(super) struct GhostWriter<'a> {
     pub sources: &'a mut Sources,
     pub table: &'a mut GhostTable,
     pub records: &'a mut Records,
+    pub boxes: &'a mut Boxes,
     pub info: &'a mut WorldInfo,
     /// Whether an obstacle has been laid over the terrain.
     pub has_new_obstacle: bool,
@@ -103,6 +104,10 @@ impl GhostWriter<'_> {
             before.inspect(|it| terrain.remove_obstacle(it.obstacle()));
             now.inspect(|it| terrain.add_obstacle(it.obstacle()));
             self.has_new_obstacle |= now.is_some();
+            if self.info.map().mesh.is_some() {
+                before.inspect(|it| self.boxes.remove(Blocker::Ghost(record), it.obstacle()));
+                now.inspect(|it| self.boxes.add(Blocker::Ghost(record), it.obstacle()));
+            }
         }
     }
 
@@ -153,6 +158,10 @@ impl GhostWriter<'_> {
         else {
             return;
         };
+        // It has gone again before it could take its ghost's record.
+        if self.table.at(index).is_some() {
+            self.remove(index, true);
+        }
         self.records.set_entity(index, None);
         let record = &self.records.records[index as usize];
         let components = record.values.iter().filter_map(|value| {
@@ -182,12 +191,14 @@ impl GhostWriter<'_> {
 pub(super) fn follow_crossings(
     (mut sources, mut table, mut records): (ResMut<Sources>, ResMut<GhostTable>, ResMut<Records>),
     (mut info, mut borders, registry): (ResMut<WorldInfo>, ResMut<Borders>, Res<Registry>),
+    mut boxes: ResMut<Boxes>,
     arrived: Query<(Entity, &Identified), Added<Identified>>,
 ) {
     let mut writer = GhostWriter {
         sources: &mut sources,
         table: &mut table,
         records: &mut records,
+        boxes: &mut boxes,
         info: info.bypass_change_detection(),
         has_new_obstacle: false,
     };

@@ -64,6 +64,20 @@ pub(super) struct Identity {
     pub gate: Option<u32>,
     #[prost(float, tag = "5")]
     pub weight: f32,
+    #[prost(message, optional, tag = "6")]
+    pub body: Option<Body>,
+}
+
+/// What a neighbour needs to judge a shot at an entity's ghost.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(super) struct Body {
+    /// Those of its `Hitbox`, if it has one.
+    #[prost(float, optional, tag = "1")]
+    pub radius: Option<f32>,
+    #[prost(float, tag = "2")]
+    pub height: f32,
+    #[prost(bool, tag = "3")]
+    pub rewinds: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
