@@ -66,6 +66,18 @@ fn a_neighbours_reload_makes_nothing_blink() {
 }
 
 #[test]
+fn a_reloaded_region_is_sent_what_stands_still_across_its_border() {
+    let mut world = bordered(TestWorld::new());
+    let ada = join_at(&mut world, "ada", EAST);
+    (world.region_at(WEST)).spawn((Crate { size: 1 }, Position::from(WEST)));
+    world.run_for(SECOND);
+    world.crash_region(EAST);
+    world.run_for(SECOND);
+    assert_eq!(count_events(&world, ada, "Entered"), 1);
+    assert_eq!(world.view(ada).count::<Crate>(), 1);
+}
+
+#[test]
 fn a_full_region_is_a_wall_until_it_has_room() {
     let folder = tempfile::tempdir().unwrap();
     let csv = "name,kind,capacity,region_size\nplain,public,1,100\n";

@@ -199,7 +199,11 @@ fn through_crashes_stalls_and_outages_nothing_saved_is_lost_and_every_view_ends_
     for seed in seeds() {
         let (mut scene, mut random) = (Scene::new(seed), fastrand::Rng::with_seed(seed));
         let world = &mut scene.world;
-        for _ in 0..TICKS {
+        for tick in 0..TICKS {
+            // Where all stands still, no later change makes up for one that was lost.
+            if seed % 2 == 1 && tick == TICKS / 4 {
+                scene.rush.0.store(false, Ordering::Relaxed);
+            }
             let corner = CORNERS[random.usize(..CORNERS.len())];
             let player = scene.players[random.usize(..scene.players.len())];
             match random.u32(..200) {

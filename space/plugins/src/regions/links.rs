@@ -22,7 +22,6 @@ use crate::prelude::*;
 
 /// A game's channels begin otherwise.
 const CHANNEL: &str = "~region";
-const HEARTBEAT: Duration = Duration::from_millis(200);
 /// How much further than a character can see a neighbour is loaded for it.
 const LOADING_DISTANCE: f32 = 40.0;
 /// The least time between two searches for one region, and the same after one has failed.
@@ -203,7 +202,7 @@ pub(super) fn search(
     (mut links, borders): (ResMut<Links>, Res<Borders>),
     characters: Query<&Position, With<Character>>,
 ) {
-    if (info.tick() - 1).is_multiple_of(info.ticks_in(HEARTBEAT)) {
+    if (info.tick() - 1).is_multiple_of(info.ticks_in(Borders::HEARTBEAT)) {
         let distance = Borders::reach(&settings) + LOADING_DISTANCE;
         let places = characters.iter().map(|it| it.point());
         let near_edges = Vec::from_iter(places.filter(|&it| borders.own.distance(it) > -distance));
@@ -272,7 +271,7 @@ pub(super) fn send(
     mut broadcasts: ResMut<Broadcasts>,
 ) {
     let (own, is_saving) = (borders.own, links.is_saving(&info));
-    let is_heartbeat = info.tick().is_multiple_of(info.ticks_in(HEARTBEAT));
+    let is_heartbeat = Borders::is_heartbeat(&info);
     for neighbour in &mut borders.neighbours {
         neighbour.received.clear();
         let link = links.all.entry(neighbour.region).or_default();

@@ -92,12 +92,18 @@ impl Borders {
     pub const CROSSING_DEPTH: f32 = 3.0;
     /// Up to this far, it waits for the save that its region makes every second anyway.
     pub const URGENT_DEPTH: f32 = 10.0;
+    /// How often a neighbour is sent a report that has no news.
+    pub const HEARTBEAT: Duration = Duration::from_millis(200);
     /// A neighbour that is silent for this long is away.
     const SILENCE: Duration = Duration::from_millis(500);
 
     /// How far from a region's square an entity can be seen by one of its characters.
     pub fn reach(settings: &ReplicationSettings) -> f32 {
         settings.view_radius + settings.view_margin.max(0.0) + Self::URGENT_DEPTH
+    }
+
+    pub fn is_heartbeat(info: &WorldInfo) -> bool {
+        info.tick().is_multiple_of(info.ticks_in(Self::HEARTBEAT))
     }
 
     pub fn index_of(&self, region: Region) -> Option<usize> {

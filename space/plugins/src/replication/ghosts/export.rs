@@ -140,7 +140,9 @@ pub(super) fn export(
         .for_each(|record| streams.exported[record] = 0);
     let all = streams.all.iter_mut().zip(&mut borders.neighbours);
     for (index, (stream, neighbour)) in all.enumerate().filter(|(_, it)| it.1.is_linked) {
-        neighbour.to_send = stream.finish(sources.lost_stream(index)).into();
+        neighbour.to_send = stream
+            .finish(sources.lost_stream(index), Borders::is_heartbeat(&info))
+            .into();
     }
 }
 
@@ -283,8 +285,9 @@ impl Stream {
         self.update.states.push(state);
     }
 
-    /// The update's bytes, or none if it has nothing to say.
-    fn finish(&mut self, lost_stream: u32) -> Vec<u8> {
+    /// The update's bytes, or none if it has nothing to say. A heartbeat has one all the same: by its
+    /// number a neighbour finds out that it has missed the last, or was reloaded since the first.
+    fn finish(&mut self, lost_stream: u32, is_heartbeat: bool) -> Vec<u8> {
         let Update { stream, number, .. } = self.update;
         let next = Update {
             stream,
@@ -292,7 +295,7 @@ impl Stream {
             ..Update::default()
         };
         self.update.lost_stream = lost_stream;
-        if number > 0 && self.update == next {
+        if number > 0 && self.update == next && !is_heartbeat {
             return Vec::new();
         }
         let bytes = self.update.encode_to_vec();
