@@ -1,6 +1,6 @@
 //! Packs the entities that cross, and takes them out of the world.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem::replace};
 
 use evershard_protocol::{
     proto::store::{self, EntitySections, Transfer},
@@ -12,6 +12,7 @@ use super::{
     answers::OpenRequests,
     carried::{Carried, Crossing, SECTION},
     links::Links,
+    walls::Outside,
 };
 use crate::prelude::*;
 
@@ -32,18 +33,20 @@ pub(super) fn note_leaving(mut leaving: OnDemandReader<Leaving>, mut departing: 
 
 /// A teleport, a kick or a request in a character's last tick here would be lost with it, so it stays.
 pub(super) fn recall(
-    characters: Query<(&Character, Option<&Position>, Has<Travelling>)>,
-    (requests, borders): (Res<OpenRequests>, Res<Borders>),
+    characters: Query<(&Character, Has<Travelling>)>,
+    (requests, borders, mut outside): (Res<OpenRequests>, Res<Borders>, ResMut<Outside>),
     (mut departing, mut departures): (ResMut<Departing>, ResMut<Departures>),
 ) {
     departing.0.retain(|&entity| {
-        let Ok((character, position, is_travelling)) = characters.get(entity) else {
+        let Ok((character, is_travelling)) = characters.get(entity) else {
             return false;
         };
-        let depth = position.map_or(0.0, |it| borders.own.distance(it.point()));
-        let stays = is_travelling
-            || requests.hold(entity, depth)
-            || departures.has_other_than_seamless(character.id());
+        // Only once, or a client could force a save with every other call.
+        let awaits = outside.0.get_mut(&entity).is_some_and(|it| {
+            requests.hold(entity, borders.own.distance(it.point))
+                && !replace(&mut it.was_recalled, true)
+        });
+        let stays = awaits || is_travelling || departures.has_other_than_seamless(character.id());
         if stays {
             departures.recall(character.id());
         }

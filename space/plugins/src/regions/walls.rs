@@ -19,6 +19,8 @@ pub(super) struct Stray {
     pub point: Point,
     /// The tick since which it has been far enough out to cross.
     pub due_since: Option<u64>,
+    /// Whether a request in its last tick has kept it here.
+    pub was_recalled: bool,
 }
 
 #[derive(bevy_ecs::system::SystemParam)]
@@ -54,6 +56,7 @@ pub(super) fn hold(
         let stray = (outside.0.entry(entity)).or_insert(Stray {
             point,
             due_since: None,
+            was_recalled: false,
         });
         let goes_further =
             depth > own.distance(stray.point) && point.distance(stray.point) <= LONGEST_STEP;
