@@ -32,7 +32,7 @@ pub struct Ghost {
     /// The body that a [shot](crate::base::Hitscan::shot_at_ghosts) can hit.
     pub hitbox: Option<Hitbox>,
     /// Where this region's clients have seen it, if its entity has a `Rewind`.
-    pub rewind: Option<Rewind>,
+    pub(crate) rewind: Option<Box<Rewind>>,
     pub(crate) components: Vec<GhostComponent>,
     /// The index of the neighbour that has its entity, and its slot there. `None` while that is not known.
     pub(crate) source: Option<(usize, u32)>,
@@ -76,6 +76,8 @@ impl Ghost {
 pub(crate) struct GhostTable {
     pub by_record: Vec<Option<Ghost>>,
     pub records: BTreeMap<StableId, u32>,
+    /// Whether a ghost has ever had a `Rewind`. If not, no tick goes through them for that.
+    pub has_rewinds: bool,
     /// Made by a tick's first question.
     pub cells: OnceLock<Cells<u32>>,
 }

@@ -34,6 +34,9 @@ pub(super) fn note_changes(
 }
 
 pub(super) fn remember(info: Res<WorldInfo>, mut table: ResMut<GhostTable>) {
+    if !table.has_rewinds {
+        return;
+    }
     for ghost in table.by_record.iter_mut().flatten() {
         if let Some((rewind, position)) = ghost.rewind.as_mut().zip(ghost.position) {
             rewind.push(position, &info);

@@ -230,6 +230,7 @@ impl Importer<'_> {
             team: identity.team.as_deref().map(InTeam::new),
             gate: identity.gate.map(Audience::from_number),
         };
+        ghosts.table.has_rewinds |= identity.body.is_some_and(|it| it.rewinds);
         if let Some(ghost) = ghosts.table.at_mut(record) {
             ghosts.records.teams_changed |= id.is_character() && ghost.team != relations.team;
             (ghost.source, ghost.owner) = (Some((neighbour, slot)), relations.owner.map(Owner));
