@@ -1,6 +1,9 @@
 //! What plugins declare while they build, such as components and calls, for features to find.
 
-use std::{any::Any, sync::Arc};
+use std::{
+    any::{Any, TypeId},
+    sync::Arc,
+};
 
 use bevy_app::App;
 
@@ -71,6 +74,8 @@ pub struct Declarations {
     generation: u64,
     /// The earliest for each key, in the order of the keys.
     by_key: Vec<Declaration>,
+    /// The same, grouped by type, since features look for theirs in every tick.
+    by_type: Vec<(TypeId, Declaration)>,
     retired: Vec<Declaration>,
     /// The plugin that is being built, and what it has declared so far.
     building: Option<(String, Vec<Declaration>)>,
@@ -91,7 +96,8 @@ impl Declarations {
 
     /// The values of type `T`, in the order of their keys.
     pub fn iter<T: Any>(&self) -> impl Iterator<Item = &T> {
-        (self.by_key.iter()).filter_map(|it| it.value.downcast_ref())
+        let first = self.by_type.partition_point(|it| it.0 < TypeId::of::<T>());
+        (self.by_type[first..].iter()).map_while(|it| it.1.value.downcast_ref())
     }
 
     /// The lasting values of plugins that were removed from this world, latest first.
@@ -144,6 +150,9 @@ impl Declarations {
         self.by_key = all.cloned().collect();
         self.by_key.sort_by(|one, other| one.key.cmp(&other.key));
         self.by_key.dedup_by(|one, other| one.key == other.key);
+        let typed = |it: &Declaration| ((*it.value).type_id(), it.clone());
+        self.by_type = self.by_key.iter().map(typed).collect();
+        self.by_type.sort_by_key(|it| it.0);
     }
 
     fn find(&self, key: &str) -> Option<&Declaration> {
