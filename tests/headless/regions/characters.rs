@@ -68,23 +68,69 @@ fn pacing_along_a_border_crosses_nothing_and_a_crossing_adds_no_save() {
         world.run_for(SECOND * 2);
         assert_eq!(region_of(&world, ada), Region::at(100, EAST));
     }
-    let bob = join_at(&mut world, "bob", Point::new(-20.0, 10.0));
-    world.call(bob, Steer { dx: 0.0, dz: 1.0 });
+    let bob = join_witness(&mut world);
     world.call(ada, Steer { dx: -1.0, dz: 0.0 });
-    let mut saves = Vec::new();
-    for _ in 0..60 {
-        world.run_ticks(1);
-        saves.push(
-            world
-                .saved_section(bob, "evershard.position")
-                .unwrap()
-                .1
-                .to_vec(),
-        );
-    }
-    saves.dedup();
+    assert_eq!(saves_in(&mut world, bob, 60), 3, "one a second");
     assert_eq!(region_of(&world, ada), Region::at(100, WEST));
-    assert_eq!(saves.len(), 4, "the first, and one a second");
+}
+
+#[test]
+fn an_arrival_in_any_tick_does_not_make_another_miss_the_save_that_it_waits_for() {
+    let mut world = bordered(TestWorld::new());
+    let [ada, eve] = ["ada", "eve"].map(|name| join_at(&mut world, name, WEST));
+    for arrival in 0..20 {
+        world.insert(ada, Position::from(WEST));
+        world.insert(eve, Position::from(EAST));
+        world.run_for(SECOND * 2);
+        let bob = join_witness(&mut world);
+        world.insert(ada, Position::new(5.0, 50.0));
+        let mut saves = saves_in(&mut world, bob, arrival);
+        world.insert(eve, Position::new(-20.0, 50.0));
+        saves += saves_in(&mut world, bob, 40 - arrival);
+        assert_eq!(saves, 2, "with an arrival at tick {arrival}");
+        assert_eq!(region_of(&world, ada), Region::at(100, EAST));
+        world.log_out(bob);
+    }
+}
+
+#[test]
+fn those_who_wait_for_a_save_leave_in_one_that_another_forces() {
+    let mut world = bordered(TestWorld::new());
+    let runners =
+        Vec::from_iter((0..16).map(|it| join_at(&mut world, &format!("runner{it}"), WEST)));
+    let bob = join_witness(&mut world);
+    // One goes over the border in each tick, and is 10 m past it long before the second is up.
+    for (behind, &runner) in runners.iter().enumerate() {
+        let start = Position::new(-0.5 - behind as f32, 50.0);
+        world.insert(runner, (start, Speed(20.0)));
+        world.call(runner, Steer { dx: 1.0, dz: 0.0 });
+    }
+    let saves = saves_in(&mut world, bob, 40);
+    assert!(saves <= 4, "{saves}");
+    let is_across = |&it: &Player| region_of(&world, it) == Region::at(100, EAST);
+    assert!(runners.iter().all(is_across));
+}
+
+/// One who walks in the west, so that each save there has a new position. It returns in the tick of one.
+fn join_witness(world: &mut TestWorld) -> Player {
+    let bob = join_at(world, "bob", Point::new(-20.0, 10.0));
+    world.call(bob, Steer { dx: 0.0, dz: 1.0 });
+    world.run_for(SECOND);
+    assert!((0..20).any(|_| saves_in(world, bob, 1) == 1));
+    bob
+}
+
+fn saves_in(world: &mut TestWorld, witness: Player, ticks: u64) -> usize {
+    let saved = |world: &TestWorld| {
+        let section = world.saved_section(witness, "evershard.position");
+        section.unwrap().1.to_vec()
+    };
+    let is_saved = |_: &u64| {
+        let before = saved(world);
+        world.run_ticks(1);
+        saved(world) != before
+    };
+    (0..ticks).filter(is_saved).count()
 }
 
 #[test]

@@ -11,7 +11,8 @@ use tracing::warn;
 
 use super::{
     answers::OpenRequests,
-    carried, departures,
+    carried,
+    departures::{self, Departing},
     links::Links,
     transfers::Transfers,
     walls::{Outside, Stray},
@@ -43,6 +44,7 @@ pub(super) fn begin(world: &mut World, mut kinds: Local<Kinds>) {
     let (tick, longest_wait) = (info.tick(), u64::from(info.tick_hz()) + RECENT_TICKS);
     let mut outside = std::mem::take(&mut world.resource_mut::<Outside>().0);
     world.resource_mut::<Transfers>().due.clear();
+    let (mut characters, mut any_is_urgent) = (Vec::new(), false);
     outside.retain(|&entity, Stray { due_since, .. }| {
         let Some(point) = world.get::<Position>(entity).map(|it| it.point()) else {
             return false;
@@ -56,8 +58,11 @@ pub(super) fn begin(world: &mut World, mut kinds: Local<Kinds>) {
             depth > Borders::URGENT_DEPTH || tick - *due_since.get_or_insert(tick) > longest_wait;
         if world.get::<Character>(entity).is_some() {
             kinds.check_character(world, entity);
-            if !world.resource::<OpenRequests>().hold(entity, depth) {
-                send_character(world, entity, to, is_urgent);
+            if !world.resource::<OpenRequests>().hold(entity, depth)
+                && let Some(departure) = departure_of(world, entity, to)
+            {
+                characters.push(departure);
+                any_is_urgent |= is_urgent;
             }
         } else if world.get::<ChildOf>(entity).is_none() && leader_of(world, entity).is_none() {
             kinds.send_entity(world, entity, to, is_urgent);
@@ -65,30 +70,45 @@ pub(super) fn begin(world: &mut World, mut kinds: Local<Kinds>) {
         true
     });
     world.resource_mut::<Outside>().0 = outside;
+    if !characters.is_empty() {
+        send_characters(world, characters, any_is_urgent);
+    }
 }
 
-fn send_character(world: &mut World, entity: Entity, to: Region, is_urgent: bool) -> Option<()> {
+/// The departure of a character that is free to go, to a region that can take it.
+fn departure_of(world: &mut World, entity: Entity, to: Region) -> Option<(CharacterId, Departure)> {
     let character = world.entity(entity);
-    let is_free = character.contains::<Online>() && !character.contains::<Travelling>();
+    let is_free = character.contains::<Online>()
+        && !character.contains::<Travelling>()
+        && !world.resource::<Departing>().contains(entity);
     let id = character.get::<Character>().filter(|_| is_free)?.id();
     let route = world.resource_scope(|world, mut links: Mut<Links>| {
         links
             .route_to(world.resource(), world.resource(), to)
             .cloned()
     })?;
+    Some((id, Departure::seamless(route)))
+}
+
+/// They all leave in one save: the next regular one, or the one that an urgent departure forces.
+fn send_characters(world: &mut World, due: Vec<(CharacterId, Departure)>, is_urgent: bool) {
     let info = world.resource::<WorldInfo>();
-    let (tick, until_save) = (info.tick(), SaveSchedule::ticks_until_regular(info));
-    let answered = world.resource::<Transfers>().last_answer;
-    if answered.is_none_or(|at| tick - at > RECENT_TICKS) {
-        world.resource_mut::<SaveSchedule>().wants_answer |=
-            is_urgent || until_save <= RECENT_TICKS;
-    } else if is_urgent || until_save == 1 {
-        // It leaves at the end of the next tick.
-        world
-            .resource_mut::<Departures>()
-            .push(id, Departure::seamless(route));
+    let second = u64::from(info.tick_hz());
+    // One that is sent in this tick leaves at the end of the next.
+    let wait = match is_urgent {
+        true => 0,
+        false => (SaveSchedule::ticks_until_regular(info) + second - 1) % second,
+    };
+    let (sent_at, answered) = (
+        info.tick() + wait,
+        world.resource::<Transfers>().last_answer,
+    );
+    if answered.is_none_or(|at| sent_at - at > RECENT_TICKS) {
+        world.resource_mut::<SaveSchedule>().wants_answer |= wait < RECENT_TICKS;
+    } else if wait == 0 {
+        let mut departures = world.resource_mut::<Departures>();
+        (due.into_iter()).for_each(|(id, departure)| departures.push(id, departure));
     }
-    Some(())
 }
 
 impl Kinds {

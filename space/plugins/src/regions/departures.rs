@@ -22,6 +22,12 @@ pub(super) struct Departing(BTreeSet<Entity>);
 
 table_resource!(Departing);
 
+impl Departing {
+    pub fn contains(&self, character: Entity) -> bool {
+        self.0.contains(&character)
+    }
+}
+
 pub(super) fn note_leaving(mut leaving: OnDemandReader<Leaving>, mut departing: ResMut<Departing>) {
     for Leaving { entity, cause } in leaving.read() {
         match cause {
