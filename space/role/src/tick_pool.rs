@@ -133,3 +133,27 @@ impl Stalls {
         (self.0.lock().get(&world)).is_some_and(|started| started.load(Ordering::Relaxed))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn other_worlds_tick_on_while_a_slow_one_holds_a_thread() {
+        let pool = TickPool::threads(2).unwrap();
+        let ((begin, has_begun), (finish, may_finish)) = (oneshot::channel(), mpsc::channel());
+        let slow = pool.run(move |_| {
+            begin.send(()).unwrap();
+            // The limit only keeps a failure from hanging.
+            may_finish.recv_timeout(Duration::from_mins(1))
+        });
+        let others = async {
+            has_begun.await.unwrap();
+            for tick in 0..100 {
+                assert_eq!(pool.run(move |_| tick).await, Some(tick));
+            }
+            _ = finish.send(());
+        };
+        assert_eq!(tokio::join!(slow, others).0, Some(Ok(())));
+    }
+}
