@@ -15,7 +15,7 @@ use self::{
 use crate::{
     harness::{Backing, Cluster, await_ready, discover, metric, ping},
     load,
-    support::{Process, Server, TIMEOUT, wait_until},
+    support::{Process, Server, wait_until},
 };
 
 async fn assert_playing(client: &Client) {
@@ -30,7 +30,8 @@ async fn a_fleet_follows_a_days_rise_and_fall_and_nobody_is_disconnected() {
     let backing = Backing::new(redis.url(), &postgres);
     let _dbmgr = backing.start("dbmgr", &[]);
     let flags = format!(
-        "--fleet {FLEET} --rebalance true --linger 1 --min-spaces 1 --max-spaces 2 --shrink-after 1"
+        "--fleet {FLEET} --rebalance true --linger 1 \
+         --min-spaces 1 --max-spaces 2 --headroom 70 --shrink-after 1"
     );
     let appmgrs = [0, 1].map(|_| backing.start("appmgr", &Vec::from_iter(flags.split(' '))));
     let (gateway, mut command) = (Sidecar::start(), backing.command("game"));
@@ -52,22 +53,18 @@ async fn a_fleet_follows_a_days_rise_and_fall_and_nobody_is_disconnected() {
     await_ready(&login);
     load::make_parties_costly(appmgr, 30_000);
 
-    // Morning: parties come until the fleet has grown, and the new space has some of them.
+    // Morning: parties come until the load is twice what one space should have, so that no ripple
+    // in it is an evening. What a party costs depends on the machine.
     let mut parties = Vec::new();
-    let began = std::time::Instant::now();
-    while fleet.count("Allocated") < 2 {
-        assert!(
-            began.elapsed() < TIMEOUT,
-            "{:?}",
-            load::utilisations(appmgr)
-        );
-        if parties.len() < 2 || fleet.spaces.len() == 1 {
-            parties.push(load::party(&appmgr.url, 2).await);
-        }
-        for _ in 0..8 {
+    while parties.len() < 3 || load::utilisations(appmgr).iter().sum::<f64>() < 0.6 {
+        assert!(parties.len() < 100, "parties cost nothing");
+        parties.push(load::party(&appmgr.url, 2).await);
+        for _ in 0..4 {
             fleet.sync().await;
         }
     }
+    let has_grown = |it: &Controller| it.count("Allocated") == 2;
+    fleet.run_until("morning", has_grown).await;
     let counts = [2 * parties.len() as u64, parties.len() as u64 + 1];
     let is_noon = |it: &Controller| ["players", "worlds"].map(|name| it.total(name)) == counts;
     fleet.run_until("noon", is_noon).await;

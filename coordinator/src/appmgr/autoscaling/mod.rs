@@ -73,6 +73,7 @@ impl Autoscaler {
     }
 
     async fn sample(self: Arc<Self>) {
+        let mut recent = None;
         loop {
             sleep(SAMPLE_INTERVAL).await;
             let Some(spaces) = self.placement.spaces.answering().await else {
@@ -81,7 +82,8 @@ impl Autoscaler {
             let load: f64 = spaces.iter().map(|it| it.tick_load).sum();
             let threads: u32 = spaces.iter().map(|it| it.tick_threads).sum();
             let count = spaces.len() as f64;
-            let mut needed = (count * load / f64::from(threads.max(1)) / self.target).ceil() as u32;
+            let sample = (count * load / f64::from(threads.max(1)) / self.target).ceil() as u32;
+            let mut needed = median_of_three(recent.get_or_insert([sample; 3]), sample);
             let mut peaks = self.peaks.lock();
             // A new appmgr has not seen the load of the last minutes, which may have been higher.
             if peaks.is_empty() {
@@ -130,6 +132,15 @@ impl Autoscaler {
         };
         fleet.filter(is_replaceable).min_by(by_load).cloned()
     }
+}
+
+/// Spaces renew their leases at different moments, so one sample may count a moving world twice or
+/// not at all. Emptying a space would otherwise ask for its replacement.
+fn median_of_three(recent: &mut [u32; 3], sample: u32) -> u32 {
+    *recent = [recent[1], recent[2], sample];
+    let mut sorted = *recent;
+    sorted.sort_unstable();
+    sorted[1]
 }
 
 fn offers_all_of(space: &Lease, other: &Lease) -> bool {

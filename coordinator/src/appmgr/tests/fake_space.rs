@@ -24,6 +24,8 @@ pub struct FakeSpace {
 pub struct State {
     pub worlds: BTreeMap<u64, WorldReport>,
     pub load: u32,
+    /// The share of its one tick thread that it needs.
+    pub tick_load: f64,
     pub unleased: bool,
     /// It takes calls, and neither answers them nor renews its lease.
     pub frozen: bool,
@@ -99,12 +101,16 @@ impl FakeSpace {
 
     async fn renew(&self, address: &str) {
         self.until_thawed().await;
+        let tick_load = self.state().tick_load;
         let lease = Lease {
             node: self.id(),
             role: Role::Space.into(),
             address: address.into(),
             gateway: None,
             load: self.state().load,
+            tick_load,
+            tick_threads: 1,
+            in_fleet: true,
             offer: Some(Offer {
                 maps: maps().iter().map(|map| map.name.clone()).collect(),
                 plugins: ["a", "b", "c", "mines"].map(String::from).into(),

@@ -1,6 +1,7 @@
 //! appmgr on paused time, with a real dbmgr and fake spaces.
 
 mod admin;
+mod autoscaling;
 #[cfg(feature = "console")]
 mod browsers;
 mod fake_space;
