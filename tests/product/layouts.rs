@@ -13,7 +13,7 @@ use crate::scenario::{protos::*, *};
 const SITES: [u32; 2] = [30, 470];
 
 /// Spawns its landmarks once, as a saved resource records. A `Note` puts its caller at that x, and
-/// a `Summon` leaves a mark there.
+/// a `Summon` leaves a mark there and tells everyone.
 fn camp(app: &mut App) {
     fn found(mut diary: ResMut<Diary>, mut commands: Commands) {
         for number in SITES.into_iter().filter(|_| diary.entries.is_empty()) {
@@ -24,13 +24,14 @@ fn camp(app: &mut App) {
     fn obey(
         (mut notes, mut marks): (MessageReader<Call<Note>>, MessageReader<Call<Summon>>),
         mut positions: Query<&mut Position>,
-        mut commands: Commands,
+        (mut commands, mut rpcs): (Commands, Rpcs),
     ) -> Result {
         for note in notes.read() {
             *positions.get_mut(note.caller)? = Position::new(note.entry as f32, 50.0);
         }
         for mark in marks.read() {
             commands.spawn((Square::default(), *positions.get(mark.caller)?));
+            rpcs.send(To::Everyone, Squared::default());
         }
         Ok(())
     }
@@ -194,4 +195,24 @@ fn regions_are_listed_spread_over_spaces_and_all_get_a_change() {
                 .contains(&json!("beacon"))
         );
     });
+}
+
+#[test]
+fn a_call_to_everyone_reaches_a_far_region_on_another_space() {
+    with_campers(
+        camp_in(Some(100)),
+        TickPool::inline(),
+        async |cluster, _, [ada, bob]| {
+            let other = cluster.add_space(camp_in(Some(100))).await.node.id();
+            let to = json!({ "space": other.to_string() });
+            (cluster.admin(&format!("POST /worlds/{}/migrate {to}", bob.world()))).await;
+            sleep(SECOND).await;
+            for (speaker, hearer) in [(&ada, &bob), (&bob, &ada)] {
+                speaker.call(&Summon {}).unwrap();
+                for client in [speaker, hearer] {
+                    client.next_rpc::<Squared>().await.unwrap();
+                }
+            }
+        },
+    );
 }

@@ -15,7 +15,8 @@ pub struct Character {
 }
 
 impl Character {
-    pub(crate) fn new(id: CharacterId, account: AccountId) -> Self {
+    #[doc(hidden)]
+    pub fn new(id: CharacterId, account: AccountId) -> Self {
         Self { id, account }
     }
 

@@ -53,8 +53,8 @@ declare define: {
 	component: (name: string, fields: FieldTypes, options: { audience: Audience?, saved: boolean? }?) -> (),
 	-- Clients may call it only if `accept` is true, and their account has the `role`, if one is given.
 	rpc: (name: string, fields: FieldTypes, options: { accept: boolean?, per_second: number?, role: string? }?) -> (),
-	-- A letter, a question, an answer or a publication. Without fields, `name` is a compiled message's
-	-- full name, such as "ships.Payment", which then goes by its short one.
+	-- A letter, a question, an answer, a publication or a message to an entity. Without fields, `name` is
+	-- a compiled message's full name, such as "ships.Payment", which then goes by its short one.
 	message: (name: string, fields: FieldTypes?) -> (),
 	-- The table in assets/tables/NAME.csv, with a column for each field.
 	table: (
@@ -88,6 +88,8 @@ declare on: {
 	-- Also for NAME:ANYTHING. The world's own alarms have no owner.
 	alarm: (name: string, handler: (name: string, owner: Id?) -> ()) -> (),
 	letter: (message: string, handler: (reader: Id, fields: Fields, envelope: Envelope) -> ()) -> (),
+	-- From `ghosts.send`, a script's or a compiled plugin's.
+	message: (message: string, handler: (entity: Id, fields: Fields) -> ()) -> (),
 	answer: (question: string, answer: string, handler: (asker: Id, fields: Fields?, from: Address, problem: string?) -> ()) -> (),
 	watched: (message: string, handler: (watchers: { Id }, fields: Fields?, from: Address) -> ()) -> (),
 	-- These two are for an actor's script. What they change is undone.
@@ -131,12 +133,24 @@ declare world: {
 	tick: () -> number,
 }
 
+-- What is across a region's borders. A world that is no region has no ghosts.
+declare ghosts: {
+	-- Nearest first.
+	nearby: (centre: Point, radius: number, having: string?) -> { Id },
+	find: (entity: Id) -> { position: Point?, yaw: number, is_player: boolean, owner: Id? }?,
+	-- A replicated component, whatever its audience.
+	get: (entity: Id, component: string) -> Fields?,
+	-- To an entity of this world, or one that has a ghost here. It comes at most once.
+	send: (entity: Id, message: string, fields: Fields) -> (),
+}
+
 declare rpc: {
 	send: (player: Id, rpc: string, fields: Fields) -> (),
 	-- Sent once this tick is saved.
 	send_durable: (player: Id, rpc: string, fields: Fields) -> (),
 	send_viewers: (entity: Id, rpc: string, fields: Fields) -> (),
 	send_near: (point: Point, rpc: string, fields: Fields) -> (),
+	-- On a map in regions: to all of them in `on.call`, and otherwise to this one.
 	send_all: (rpc: string, fields: Fields) -> (),
 	-- In `on.call`: tells the caller why nothing was done.
 	refuse: (reason: string) -> (),

@@ -7,10 +7,6 @@ use super::*;
 
 const PRIVATE: &str = "the combination is 7-1-9";
 
-fn was_told(world: &TestWorld, player: Player, text: &str) -> bool {
-    (world.bytes_sent_to(player).windows(text.len())).any(|it| it == text.as_bytes())
-}
-
 #[test]
 fn audiences_hold_across_a_border_and_through_a_crossing() {
     let mut world = bordered(world_with(|app| {
@@ -30,7 +26,8 @@ fn audiences_hold_across_a_border_and_through_a_crossing() {
     let west = world.region_at(WEST);
     let at = Position::from(WEST);
     west.spawn((Crate { size: 1 }, secret, banner("for the team"), owner, at));
-    west.spawn((badge("ruled"), Audience::Rule(|_, _| true), at));
+    let to_ada = Audience::Rule(|viewer, _| viewer.get::<Name>().unwrap().name == "ada");
+    west.spawn((badge(PRIVATE), to_ada, at));
     let mover = west
         .spawn((Crate { size: 2 }, badge(PRIVATE), only_owner, owner, at))
         .id();

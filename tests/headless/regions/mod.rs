@@ -1,13 +1,17 @@
 //! Maps with a `region_size`. Unless a test says otherwise, regions are 100 wide, so four of them
 //! meet at (0, 0).
 
+mod announcements;
 mod authority;
 mod characters;
 mod entities;
 mod ghosts;
 mod outages;
 mod property;
+mod rules;
 mod sample_game;
+#[cfg(feature = "scripting")]
+mod scripts;
 
 use evershard::{
     Region,
@@ -48,6 +52,10 @@ fn region_of(world: &TestWorld, player: Player) -> Region {
 
 fn run_until_in(world: &mut TestWorld, player: Player, at: Point) {
     world.run_until(|it| region_of(it, player) == Region::at(100, at) && it.find(player).is_some());
+}
+
+fn was_told(world: &TestWorld, player: Player, text: &str) -> bool {
+    (world.bytes_sent_to(player).windows(text.len())).any(|it| it == text.as_bytes())
 }
 
 /// Every `C` of every region, with where its entity is.

@@ -69,16 +69,30 @@ fn scatter(
 #[derive(Resource, Clone, Default)]
 struct Rush(Arc<AtomicBool>);
 
-type State = (Point, Option<Crate>, Option<Badge>);
+/// Banners are for the players with an even number.
+fn is_even(viewer: EntityRef, _: EntityRef) -> bool {
+    viewer
+        .get::<Name>()
+        .unwrap()
+        .name
+        .ends_with(['0', '2', '4', '6'])
+}
 
-fn states(
-    all: Query<(Entity, &Position, Option<&Crate>, Option<&Badge>)>,
-    mut ids: StableIds,
-) -> Vec<(StableId, State)> {
-    let state = |(entity, at, load, worn): (_, &Position, Option<&Crate>, Option<&Badge>)| {
-        (ids.of(entity), (at.point(), load.copied(), worn.cloned()))
+type State = (Point, Option<Crate>, Option<Badge>, Option<Banner>);
+
+fn states(world: &mut World) -> Vec<(StableId, State)> {
+    let ids = |all: Query<Entity, With<Position>>, mut ids: StableIds| {
+        Vec::from_iter(all.iter().map(|it| (ids.of(it), it)))
     };
-    all.iter().map(state).collect()
+    let ids = world.run_system_cached(ids).unwrap();
+    let state = |it: EntityRef| {
+        let at = it.get::<Position>().unwrap().point();
+        (at, it.get().copied(), it.get().cloned(), it.get().cloned())
+    };
+    Vec::from_iter(
+        ids.into_iter()
+            .map(|(id, it)| (id, state(world.entity(it)))),
+    )
 }
 
 struct Scene {
@@ -95,6 +109,7 @@ impl Scene {
         let shared = rush.clone();
         let build = move |app: &mut App| {
             app.insert_resource(shared.clone())
+                .replicate::<Banner>(Audience::Rule(is_even))
                 .add_systems(Update, scatter);
         };
         let mut world = bordered(world_with(build).seed(seed));
@@ -104,12 +119,12 @@ impl Scene {
             world.insert(player, Position::from(at));
             match number < CORNERS.len() {
                 true => world.insert(player, STANDING),
-                false => world.insert(player, badge("runner")),
+                false => world.insert(player, (badge("runner"), banner("runner"))),
             }
             players.push(player);
         }
         for (size, at) in (0..CRATES).zip(CORNERS.into_iter().cycle()) {
-            (world.region_at(at)).spawn((Crate { size }, Position::from(at)));
+            (world.region_at(at)).spawn((Crate { size }, banner("crate"), Position::from(at)));
         }
         world.run_for(SECOND * 2);
         world.clear_history();
@@ -129,7 +144,7 @@ impl Scene {
         let (mut truth, seed) = (BTreeMap::new(), self.seed);
         for corner in CORNERS {
             let (region, inner) = (Region::at(100, corner), self.world.region_at(corner));
-            for (id, state) in inner.run_system_cached(states).unwrap() {
+            for (id, state) in states(inner) {
                 assert!(
                     region.distance(state.0) <= 3.0,
                     "seed {seed}: {state:?} is in {region}"
@@ -144,7 +159,7 @@ impl Scene {
         sizes.sort();
         assert_eq!(sizes, Vec::from_iter(0..CRATES), "seed {seed}");
         let world = &self.world;
-        for &player in &self.players {
+        for (number, &player) in self.players.iter().enumerate() {
             let seen = world
                 .view(player)
                 .entities()
@@ -152,9 +167,11 @@ impl Scene {
             let mut seen = Vec::from_iter(seen);
             seen.sort();
             assert_eq!(seen, Vec::from_iter(truth.keys().copied()), "seed {seed}");
-            for (&id, (at, load, worn)) in &truth {
+            for (&id, (at, load, worn, flown)) in &truth {
                 let entity = world.view(player).entity(id.into()).unwrap();
                 assert_eq!((&entity.get(), &entity.get()), (load, worn), "seed {seed}");
+                let flown = flown.clone().filter(|_| number % 2 == 0);
+                assert_eq!(entity.get(), flown, "seed {seed}");
                 let error = entity.pose().unwrap().point().distance(*at);
                 assert!(error < 0.05, "seed {seed}: {id:?} is seen {error} off");
             }

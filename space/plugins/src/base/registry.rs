@@ -134,6 +134,12 @@ pub(crate) fn all(world: &World) -> impl Iterator<Item = &StateType> {
     })
 }
 
+/// The components that are protobuf messages: the saved, the replicated and the carried.
+pub(crate) fn editors(world: &World) -> impl Iterator<Item = &Arc<Editor>> {
+    let editors = all(world).filter_map(|it| it.editor.as_ref());
+    editors.filter(|it| it.range.is_none())
+}
+
 struct AsMessage<'a, M>(&'a M);
 
 impl<M: Described> Inspect for AsMessage<'_, M> {

@@ -6,7 +6,7 @@ use evershard_kernel::prelude::*;
 /// this, and no client sees it. To guard a command, use [`RpcRules::role`](super::RpcRules::role).
 #[derive(Component, Clone, Debug, Default, PartialEq, Eq)]
 #[component(immutable)]
-pub struct Roles(Vec<String>);
+pub struct Roles(pub(crate) Vec<String>);
 
 impl Roles {
     /// For a test to insert. It changes nothing in the store.

@@ -80,7 +80,7 @@ pub(super) fn resume(lockstep: ResMut<Lockstep>, info: Res<WorldInfo>, mut rpcs:
     }
     // The plugin has come to a running world, so no fresh view tells clients to ask.
     if info.tick() > 1 {
-        rpcs.send(To::Everyone, LockstepResync {});
+        rpcs.send(To::Region, LockstepResync {});
     }
 }
 

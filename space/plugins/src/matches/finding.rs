@@ -192,7 +192,7 @@ fn describe(
             attributes: terms.attributes().clone(),
         });
         if *told != info {
-            (*told, audience) = (info, vec![To::Everyone]);
+            (*told, audience) = (info, vec![To::Region]);
         }
     }
     for (to, info) in audience.into_iter().zip(told.iter().cycle()) {

@@ -7,7 +7,10 @@ use evershard_protocol::{proto::builtin::MoveTo3d, regions::Region};
 use prost::Message;
 use prost_reflect::DynamicMessage;
 
-use crate::{base::registry::Editor, prelude::*};
+use crate::{
+    base::registry::{Editor, editors},
+    prelude::*,
+};
 
 /// The section that a [`Crossing`] is. The next world takes it off.
 pub(super) const SECTION: &str = evershard_protocol::regions::sections::CROSSING;
@@ -113,12 +116,6 @@ pub(super) struct Carried {
 struct Subscription {
     #[prost(string, repeated, tag = "1")]
     names: Vec<String>,
-}
-
-/// The components that are protobuf messages: the saved, the replicated and the carried.
-pub(super) fn editors(world: &World) -> impl Iterator<Item = &std::sync::Arc<Editor>> {
-    let editors = registry::all(world).filter_map(|it| it.editor.as_ref());
-    editors.filter(|it| it.range.is_none())
 }
 
 /// Whether a game's rule decides who sees this one entity, or a part of it.

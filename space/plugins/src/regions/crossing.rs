@@ -156,7 +156,7 @@ impl Kinds {
         let work_out = || {
             let ids = entity.archetype().iter_components();
             let components = Vec::from_iter(ids.filter_map(|id| world.components().get_info(id)));
-            let carried = Vec::from_iter(carried::editors(world).map(|it| Some(it.type_id)));
+            let carried = Vec::from_iter(registry::editors(world).map(|it| Some(it.type_id)));
             let lost = (components.iter())
                 .find(|it| registry::is_games(it) && !carried.contains(&it.type_id()));
             let sections = SectionType::active(world);

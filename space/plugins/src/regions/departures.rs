@@ -68,16 +68,8 @@ pub(super) fn pack_character(world: &mut World, character: Entity) {
     let followers = world.get::<Followers>(character).map(|all| all.to_vec());
     let mut followers = followers.unwrap_or_default();
     followers.retain(|&it| leader_of(world, it).is_some());
-    let borders = world.resource::<Borders>();
-    let neighbours = borders.neighbours.iter();
-    let heard = neighbours.filter_map(|it| {
-        Some(HeardUpTo {
-            region: it.region,
-            tick: it.heard?.1,
-        })
-    });
     let crossing = Crossing {
-        heard: heard.collect(),
+        heard: world.resource::<Borders>().heard(),
         followers: followers.into_iter().map(|it| depart(world, it)).collect(),
         ..Crossing::of(world.resource(), Carried::default())
     };

@@ -1,10 +1,12 @@
-//! A map in regions: the `links` between them, and how entities go from one to the next.
+//! A map in regions: the `links` between them, `announcements` to all of them, and how
+//! entities go from one to the next.
 //!
 //! `crossing` decides who goes, and `walls` and `answers` hold those who cannot yet. A character goes
 //! by a release and a claim, and any other saved entity by one of the store's `transfers`. What is not saved goes
 //! over the link. Each takes along a section with what is `carried` besides its saved state, which
 //! `arrivals` puts back. Ghosts are the `replication` plugin's.
 
+mod announcements;
 mod answers;
 mod arrivals;
 mod carried;
@@ -52,6 +54,7 @@ impl Hooks for RegionHooks {
             own,
             grid,
             neighbours: neighbours.collect(),
+            afar: Default::default(),
             departed: Vec::new(),
             newcomers: Vec::new(),
             callers: Vec::new(),
@@ -69,7 +72,9 @@ impl Hooks for RegionHooks {
             transfers::poll,
             links::search,
             links::send,
+            announcements::send,
         );
+        announcements::subscribe(app.world_mut());
         app.insert_resource(links::Links::new(&borders))
             .insert_resource(borders)
             .init_resource::<answers::OpenRequests>()
@@ -134,6 +139,7 @@ impl Hooks for RegionHooks {
 
     fn broadcast(&self, world: &mut World, broadcast: &Broadcast) {
         if is_region(world) {
+            announcements::receive(world, broadcast);
             for entities in links::receive(world, broadcast) {
                 arrivals::receive_group(world, entities.entities);
             }

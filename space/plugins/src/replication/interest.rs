@@ -66,16 +66,19 @@ impl<'a> Viewpoint<'a> {
         let (Relations { owner, team, gate }, reach) = (&record.relations, record.reach);
         let is_owner = *owner == Some(self.id);
         let is_teammate = || is_owner || (team.is_some() && team.as_ref() == self.team());
-        let admits = |audience: Audience, in_range: bool| match audience {
+        let admits = |audience: Audience, part: Parts, in_range: bool| match audience {
             Audience::InRange => in_range,
             Audience::Everyone => true,
             Audience::Owner => is_owner,
             Audience::Team => is_teammate(),
+            Audience::Rule(_) if self.records.hot.is_ghost[index as usize] => {
+                in_range && (record.verdicts.get(&self.id)).is_some_and(|it| it & part != 0)
+            }
             Audience::Rule(rule) => in_range && self.ask(rule, record),
         };
         let is_own = Some(index) == self.own;
         let (mut parts, near) = match *gate {
-            Some(gate) if !is_own && !admits(gate, in_range) => return 0,
+            Some(gate) if !is_own && !admits(gate, MOTION, in_range) => return 0,
             Some(_) => (MOTION, true),
             None => (Parts::from(is_own), in_range),
         };
@@ -86,7 +89,7 @@ impl<'a> Viewpoint<'a> {
             parts |= reach.team;
         }
         for position in value_positions(reach.ruled)
-            .filter(|&position| admits(record.values[position].audience, near))
+            .filter(|&position| admits(record.values[position].audience, 2 << position, near))
         {
             parts |= 2 << position;
         }

@@ -137,7 +137,7 @@ impl AddressedCalls {
             }
         };
         let is_addressed = |call: &Addressed| match &call.to {
-            To::Player(_) | To::Everyone => true,
+            To::Player(_) | To::Everyone | To::Region => true,
             To::Team(team) => from.team() == Some(team),
             To::Viewers(_) => sees(call.named[0]),
             To::InRange(point) => from.reaches(*point, false),

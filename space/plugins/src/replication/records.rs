@@ -92,6 +92,9 @@ pub(super) struct Record {
     pub reach: Reach,
     pub large: Parts,
     pub weight: f32,
+    /// What its rules allow to each character near it, while a neighbour has it or it is a ghost.
+    /// The rule for the whole entity has [`MOTION`]'s bit.
+    pub verdicts: BTreeMap<StableId, Parts>,
     /// Its entries in [`Records::far`].
     listed: Vec<Far>,
 }
@@ -404,6 +407,7 @@ impl Records {
                 self.of_id.remove(&record.id);
             }
             (record.values, record.extrapolated) = (Vec::new(), None);
+            record.verdicts.clear();
             self.hot.place(index, None);
             self.hot.set(index, UNDER_WAY, false);
             self.free.push(index);
@@ -438,6 +442,7 @@ impl Record {
             reach: Reach::default(),
             large: 0,
             weight: 1.0,
+            verdicts: BTreeMap::new(),
             listed: Vec::new(),
         }
     }

@@ -1,7 +1,7 @@
 //! A region's neighbours. The `regions` feature keeps the links to them, and `replication` sends
 //! its ghosts over those.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use evershard_kernel::prelude::*;
@@ -14,6 +14,7 @@ pub(crate) struct Borders {
     pub grid: RegionGrid,
     /// At most eight, so a byte has a bit for each.
     pub neighbours: Vec<Neighbour>,
+    pub afar: Afar,
     /// The entities that have been despawned because they are crossing. They stay as ghosts.
     pub departed: Vec<StableId>,
     /// The characters that have come across in the last second.
@@ -37,6 +38,15 @@ pub(crate) struct Neighbour {
     pub tick_offset: i64,
     /// What its `replication` has sent for this tick, with its ticks, and what this one's sends.
     pub received: Vec<(u64, Bytes)>,
+    pub to_send: Bytes,
+}
+
+/// The map's other regions, with which only the calls to everyone and to teams are exchanged.
+#[derive(Default)]
+pub(crate) struct Afar {
+    /// For those that have sent any lately, as [`Neighbour::heard`].
+    pub heard: BTreeMap<Region, (u64, u64)>,
+    pub received: Vec<(HeardUpTo, Bytes)>,
     pub to_send: Bytes,
 }
 
@@ -104,6 +114,13 @@ impl Borders {
 
     pub fn is_heartbeat(info: &WorldInfo) -> bool {
         info.tick().is_multiple_of(info.ticks_in(Self::HEARTBEAT))
+    }
+
+    /// How far this region's clients have been sent the calls of others.
+    pub fn heard(&self) -> Vec<HeardUpTo> {
+        let near = (self.neighbours.iter()).filter_map(|it| Some((it.region, it.heard?)));
+        let all = near.chain(self.afar.heard.iter().map(|(&region, &at)| (region, at)));
+        (all.map(|(region, (_, tick))| HeardUpTo { region, tick })).collect()
     }
 
     pub fn index_of(&self, region: Region) -> Option<usize> {

@@ -48,7 +48,7 @@ pub(crate) struct GhostComponent {
 impl Ghost {
     /// Its `C`, if that is replicated. It is decoded at each call.
     ///
-    /// Gameplay can read a component whatever its audience, except one with an `Audience::Rule`.
+    /// Gameplay can read a component whatever its audience.
     pub fn get<C: Described>(&self) -> Option<C> {
         let GhostComponent { listed, bytes } = self.component::<C>()?;
         C::decode(&*unpack(&listed.packed, bytes).ok()?).ok()
@@ -62,6 +62,18 @@ impl Ghost {
     /// Whether it is a player's character.
     pub fn is_character(&self) -> bool {
         self.id.is_character()
+    }
+
+    /// The protobuf bytes of a replicated component, by its full name.
+    #[cfg(feature = "scripting")]
+    pub(crate) fn encoded(&self, name: &str) -> Option<Vec<u8>> {
+        let found = self.components.iter().find(|it| it.listed.name == name)?;
+        unpack(&found.listed.packed, &found.bytes).ok()
+    }
+
+    #[cfg(feature = "scripting")]
+    pub(crate) fn has_named(&self, name: &str) -> bool {
+        self.components.iter().any(|it| it.listed.name == name)
     }
 
     fn component<C: Described>(&self) -> Option<&GhostComponent> {
@@ -99,7 +111,7 @@ impl GhostTable {
         self.at(*self.records.get(&id)?)
     }
 
-    fn within(&self, centre: Point, radius: f32) -> impl Iterator<Item = &Ghost> {
+    pub fn within(&self, centre: Point, radius: f32) -> impl Iterator<Item = &Ghost> {
         let cells = self.cells.get_or_init(|| {
             let place = |&record: &u32| Some((self.at(record)?.position?.point(), record));
             let mut cells = Cells::default();
@@ -139,6 +151,6 @@ impl Ghosts<'_, '_> {
     /// and follows an entity that is crossing. It is not saved, so move value by letter instead.
     pub fn send<T: Described>(&mut self, to: StableId, message: T) {
         let envelope = Envelope::new(to, &message);
-        (self.commands).queue(|world: &mut World| messages::post(world, envelope));
+        (self.commands).queue(|world: &mut World| messages::post_envelope(world, envelope));
     }
 }

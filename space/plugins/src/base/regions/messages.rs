@@ -1,6 +1,6 @@
 //! Messages to an entity, wherever its primary is.
 
-use std::{any::type_name, ops::Deref};
+use std::{any::type_name, ops::Deref, sync::Arc};
 
 use bytes::Bytes;
 use evershard_kernel::prelude::*;
@@ -20,12 +20,16 @@ pub trait RegionAppExt {
 
 impl RegionAppExt for App {
     fn accept_entity_messages<T: Described>(&mut self) -> &mut Self {
-        let deliver = Deliver(|world, entity, payload| {
-            if let Ok(message) = T::decode(payload) {
-                write_on_demand(world, EntityMessage { entity, message });
-            }
-        });
-        declare(self, key(&T::full_name()), type_name::<T>(), deliver);
+        accept_envelopes(
+            self,
+            &T::full_name(),
+            type_name::<T>(),
+            |world, entity, payload| {
+                if let Ok(message) = T::decode(payload) {
+                    write_on_demand(world, EntityMessage { entity, message });
+                }
+            },
+        );
         add_on_demand::<EntityMessage<T>>(self);
         self
     }
@@ -52,10 +56,20 @@ impl<T: Send + Sync> Deref for EntityMessage<T> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Deliver(fn(&mut World, Entity, Bytes));
+#[derive(Clone)]
+struct Deliver(Arc<dyn Fn(&mut World, Entity, Bytes) + Send + Sync>);
 
-pub(super) fn post(world: &mut World, envelope: Envelope) {
+/// `kind` is a message's full name. Two plugins may accept one only with the same `identity`.
+pub(crate) fn accept_envelopes(
+    app: &mut App,
+    kind: &str,
+    identity: &str,
+    deliver: impl Fn(&mut World, Entity, Bytes) + Send + Sync + 'static,
+) {
+    declare(app, key(kind), identity, Deliver(Arc::new(deliver)));
+}
+
+pub(crate) fn post_envelope(world: &mut World, envelope: Envelope) {
     if let Some(envelope) = deliver_envelope(world, envelope)
         && let Some(mut borders) = world.get_resource_mut::<Borders>()
     {
@@ -68,8 +82,12 @@ pub(crate) fn deliver_envelope(world: &mut World, envelope: Envelope) -> Option<
     let Some(entity) = find_entity(world, envelope.to) else {
         return Some(envelope);
     };
-    match world.resource::<Declarations>().get(&key(&envelope.kind)) {
-        Some(&Deliver(deliver)) => deliver(world, entity, envelope.payload),
+    match world
+        .resource::<Declarations>()
+        .get(&key(&envelope.kind))
+        .cloned()
+    {
+        Some(Deliver(deliver)) => deliver(world, entity, envelope.payload),
         None => tracing::warn!(
             envelope.kind,
             "a message to an entity is dropped: no plugin accepts its type"

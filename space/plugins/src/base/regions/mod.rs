@@ -9,6 +9,6 @@ mod subscriptions;
 pub(crate) use borders::{Anchored, Borders, Envelope, HeardUpTo, Neighbour, Newcomer};
 pub use ghosts::{Ghost, Ghosts};
 pub(crate) use ghosts::{GhostComponent, GhostTable};
-pub(crate) use messages::deliver_envelope;
 pub use messages::{EntityMessage, RegionAppExt};
+pub(crate) use messages::{accept_envelopes, deliver_envelope, post_envelope};
 pub(crate) use subscriptions::SubscriptionType;

@@ -19,6 +19,8 @@ pub enum Audience {
     /// The owner, and those [`InTeam`] with the entity or else with its owner, at any distance.
     Team,
     /// Those in range for whom `rule(viewer, subject)` holds. It is asked every tick, so keep it cheap.
+    ///
+    /// A viewer that is across a region's border is a copy, with the game's components and a few of Evershard's.
     Rule(fn(EntityRef<'_>, EntityRef<'_>) -> bool),
 }
 

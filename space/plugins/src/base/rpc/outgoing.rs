@@ -25,8 +25,10 @@ pub enum To {
     Viewers(Entity),
     /// All whose view radius reaches this point.
     InRange(Point),
-    /// Everyone in the world.
+    /// Everyone in the world. On a map in regions, that is all of them.
     Everyone,
+    /// Everyone in this region, or in the world if it is none. It is for what each region says alike.
+    Region,
 }
 
 /// Calls clients, and answers their calls. State that was changed before a reliable call, in the

@@ -1,11 +1,12 @@
 //! Calls to the clients on both sides of a border: those to an entity's viewers, to all in range of
-//! a point, and to a team.
+//! a point, to a team and to everyone.
 
 use std::{collections::VecDeque, time::Duration};
 
 use evershard_protocol::{proto::world::Rpc, regions::Region};
+use prost_reflect::DescriptorPool;
 
-use super::update::RelayedCall;
+use super::update::{RelayedCall, Update};
 use crate::{
     prelude::*,
     replication::{
@@ -39,7 +40,8 @@ pub(super) fn relay(queued: &QueuedCall, records: &Records) -> Option<RelayedCal
         To::Viewers(subject) => named.push(records.find(*subject)?),
         To::InRange(point) => call.point = Some((*point).into()),
         To::Team(team) => call.team = Some(team.name().to_owned()),
-        To::Player(_) | To::Everyone => return None,
+        To::Everyone => call.everyone = true,
+        To::Player(_) | To::Region => return None,
     }
     named.extend(names_in(&queued.descriptor, &queued.payload, records));
     named.extend(queued.subject.and_then(|subject| records.find(subject)));
@@ -61,6 +63,20 @@ impl RecentCalls {
         self.0.push_back(Recent { tick, made, call });
     }
 
+    /// Keeps the calls of another region's tick.
+    pub(super) fn take_in(
+        &mut self,
+        info: &WorldInfo,
+        registry: &mut Registry,
+        (region, made): (Region, u64),
+        update: Update,
+    ) {
+        for (name, files) in update.descriptors {
+            learn_rpc(registry, &name, &files);
+        }
+        (update.calls.into_iter()).for_each(|call| self.push(info, region, made, call));
+    }
+
     pub(super) fn forget_old(&mut self, info: &WorldInfo) {
         let oldest = info.tick().saturating_sub(info.ticks_in(MEMORY));
         while self.0.pop_front_if(|it| it.tick < oldest).is_some() {}
@@ -73,7 +89,8 @@ impl RecentCalls {
         for Recent { tick, made, call } in &self.0 {
             let was_heard = |newcomer: &Newcomer| {
                 let heard = newcomer.heard.iter().find(|it| it.region == made.0);
-                heard.map(|it| made.1 <= it.tick)
+                // Its last region has had no call from that one lately.
+                (heard.map(|it| made.1 <= it.tick)).or(call.is_for_whole_map().then_some(false))
             };
             let newcomers = borders.newcomers.iter();
             if *tick < now {
@@ -104,6 +121,20 @@ impl RecentCalls {
     }
 }
 
+/// A type that only another region has sent so far.
+fn learn_rpc(registry: &mut Registry, name: &str, files: &[u8]) {
+    let descriptor = || {
+        DescriptorPool::decode(files)
+            .ok()?
+            .get_message_by_name(name)
+    };
+    if registry.rpc_id(name).is_none()
+        && let Some(descriptor) = descriptors::named(name).or_else(descriptor)
+    {
+        registry.put_rpc(RpcType::new(descriptor));
+    }
+}
+
 fn add(
     call: &RelayedCall,
     records: &Records,
@@ -115,6 +146,7 @@ fn add(
     let find = |&id: &u64| records.find_id(StableId { id });
     call.guarded.iter().try_for_each(|id| find(id).map(drop))?;
     let (to, subject) = match (&call.team, call.point) {
+        _ if call.everyone => (To::Everyone, 0),
         (Some(team), _) => (To::Team(InTeam::new(team)), 0),
         (_, Some(point)) => (To::InRange(point.into()), 0),
         _ => (

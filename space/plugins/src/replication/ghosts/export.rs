@@ -1,6 +1,9 @@
 //! Sends each neighbour what has changed of the entities that its characters may see.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use evershard_protocol::{proto::builtin::MoveTo3d, regions::Region};
 use prost::{Message, encoding::encode_varint};
@@ -9,7 +12,7 @@ use super::{
     bodies::Bodies,
     calls::{self, RecentCalls},
     ownership::Sources,
-    update::{Body, Identity, SentValue, State, Update},
+    update::{Body, Identity, SentValue, State, Update, number_of},
 };
 use crate::{
     prelude::*,
@@ -24,6 +27,8 @@ use crate::{
 const HYSTERESIS: f32 = 2.0;
 /// With this much in a tick's update, further entities wait for the next.
 const NEW_BYTES_PER_TICK: usize = 1 << 20;
+/// A region that is no neighbour may have been loaded since it was last told of a type of call.
+const DESCRIPTION_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Streams {
@@ -31,10 +36,16 @@ pub(super) struct Streams {
     all: Vec<Stream>,
     /// By record: a bit for each neighbour that has it.
     exported: Vec<u8>,
+    /// By record: those of them that this tick has sent it whole.
+    sent_whole: Vec<u8>,
     /// By record: the edges that its obstacle is near.
     blocking: Vec<u8>,
     generation: u64,
+    /// The tick at which each type of call was last described to the whole map.
+    described_at: BTreeMap<String, u64>,
 }
+
+table_resource!(Streams);
 
 #[derive(Default)]
 struct Stream {
@@ -87,7 +98,7 @@ impl Strips {
 }
 
 pub(super) fn export(
-    mut streams: Local<Streams>,
+    mut streams: ResMut<Streams>,
     (info, settings): (Res<WorldInfo>, Res<ReplicationSettings>),
     (records, registry, outgoing): (Res<Records>, Res<Registry>, Res<Outgoing>),
     (table, obstacles, bodies): (Res<GhostTable>, Query<(Entity, &Blocks)>, Bodies),
@@ -97,6 +108,8 @@ pub(super) fn export(
     streams.begin(&borders, &mut sources, &registry, &mut ids);
     let strips = Strips::new(&borders, Borders::reach(&settings));
     streams.exported.resize(records.records.len(), 0);
+    streams.sent_whole.clear();
+    streams.sent_whole.resize(records.records.len(), 0);
     streams.blocking.clear();
     streams.blocking.resize(records.records.len(), 0);
     for (entity, blocks) in &obstacles {
@@ -107,6 +120,7 @@ pub(super) fn export(
         }
     }
     let gone = streams.add_records(&records, &bodies, &table, &strips);
+    let mut announcement = Update::default();
     for queued in &outgoing.calls {
         let Some(call) = calls::relay(queued, &records) else {
             continue;
@@ -131,13 +145,31 @@ pub(super) fn export(
             }
             update.calls.push(call.clone());
         }
-        if neighbours != 0 {
+        if call.is_for_whole_map() {
+            let is_due = |at: &u64| info.tick() - at >= info.ticks_in(DESCRIPTION_INTERVAL);
+            if streams.described_at.get(&call.name).is_none_or(is_due) {
+                streams.described_at.insert(call.name.clone(), info.tick());
+                let files = descriptors::encode_files([&queued.descriptor]);
+                (announcement.descriptors).insert(call.name.clone(), files.into());
+            }
+            announcement.calls.push(call.clone());
+        }
+        if neighbours != 0 || call.is_for_whole_map() {
             recent.push(&info, borders.own, info.tick(), call);
         }
     }
     // Only now, since a call may be about one that this tick has despawned.
     gone.into_iter()
         .for_each(|record| streams.exported[record] = 0);
+    if !announcement.calls.is_empty() {
+        borders.afar.to_send = announcement.encode_to_vec().into();
+    }
+}
+
+pub(super) fn finish(
+    (info, sources): (Res<WorldInfo>, Res<Sources>),
+    (mut streams, mut borders): (ResMut<Streams>, ResMut<Borders>),
+) {
     let all = streams.all.iter_mut().zip(&mut borders.neighbours);
     for (index, (stream, neighbour)) in all.enumerate().filter(|(_, it)| it.1.is_linked) {
         neighbour.to_send = stream
@@ -147,6 +179,19 @@ pub(super) fn export(
 }
 
 impl Streams {
+    /// Whether any neighbour has a record.
+    pub fn is_exported(&self, record: u32) -> bool {
+        self.exported[record as usize] != 0
+    }
+
+    /// Shows the update of each neighbour that has a record, and whether that has the record whole.
+    pub fn for_each_with(&mut self, record: u32, mut add: impl FnMut(&mut Update, bool)) {
+        for neighbour in ones(self.exported[record as usize].into()) {
+            let is_whole = self.sent_whole[record as usize] >> neighbour & 1 == 1;
+            add(&mut self.all[neighbour].update, is_whole);
+        }
+    }
+
     /// Starts the streams that are new, or that cannot be followed.
     fn begin(
         &mut self,
@@ -200,18 +245,7 @@ impl Streams {
             if had | wanted == 0 {
                 continue;
             }
-            let is_ghost = records.hot.is_ghost[index];
-            // A game's rule looks at two entities, and no region has both.
-            let is_ruled = || {
-                matches!(
-                    records.records[index].relations.gate,
-                    Some(Audience::Rule(_))
-                )
-            };
-            if is_ghost
-                || flags & GONE != 0
-                || ((wanted != had || flags & UNSETTLED != 0) && is_ruled())
-            {
+            if records.hot.is_ghost[index] || flags & GONE != 0 {
                 wanted = 0;
             }
             for neighbour in ones((had | wanted).into()) {
@@ -224,12 +258,9 @@ impl Streams {
                 } else if had & bit == 0 && stream.new_bytes >= NEW_BYTES_PER_TICK {
                     wanted &= !bit;
                 } else {
-                    stream.add(
-                        records,
-                        bodies,
-                        record,
-                        if had & bit == 0 { UNSETTLED } else { flags },
-                    );
+                    let flags = if had & bit == 0 { UNSETTLED } else { flags };
+                    self.sent_whole[index] |= bit * u8::from(flags & UNSETTLED != 0);
+                    stream.add(records, bodies, record, flags);
                 }
             }
             match flags & GONE != 0 && had != 0 {
@@ -260,7 +291,7 @@ impl Stream {
         let values = values.filter_map(|value| {
             Some(SentValue {
                 component: value.component,
-                audience: value.audience.number()?,
+                audience: number_of(value.audience),
                 bytes: value.bytes.clone()?,
             })
         });
@@ -272,7 +303,7 @@ impl Stream {
                 .team
                 .as_ref()
                 .map(|it| it.name().to_owned()),
-            gate: record.relations.gate.and_then(Audience::number),
+            gate: record.relations.gate.map(number_of),
             weight: record.weight,
             body: Body::of(record.entity, bodies),
         });

@@ -7,18 +7,18 @@ use evershard_protocol::{
     wire::motion::{Course, Motion},
 };
 use prost::{Message, encoding::decode_varint};
-use prost_reflect::DescriptorPool;
 
 use super::{
     calls::RecentCalls,
     ownership::{GhostWriter, Source, Sources, Unclaimed},
-    update::{Identity, State, Update},
+    update::{Identity, State, Update, Verdict, audience_of},
+    viewers::Viewers,
 };
 use crate::{
     prelude::*,
     replication::{
         hot::UNDER_WAY,
-        records::{NOBODY, Records, Relations},
+        records::{NOBODY, Parts, Records, Relations},
         registry::Registry,
     },
 };
@@ -30,6 +30,7 @@ const RESENDING: Duration = Duration::from_millis(500);
 
 struct Importer<'a> {
     ghosts: GhostWriter<'a>,
+    viewers: &'a mut Viewers,
     /// The terrain without obstacles, by which courses are followed.
     walls: &'a Terrain,
 }
@@ -38,7 +39,7 @@ pub(super) fn import(
     (mut sources, mut table, mut records): (ResMut<Sources>, ResMut<GhostTable>, ResMut<Records>),
     (mut info, mut borders, mut registry): (ResMut<WorldInfo>, ResMut<Borders>, ResMut<Registry>),
     (mut recent, mut walls): (ResMut<RecentCalls>, Local<Option<Terrain>>),
-    (mut boxes, mut paths): (ResMut<Boxes>, Query<&mut Path>),
+    (mut boxes, mut paths, mut viewers): (ResMut<Boxes>, Query<&mut Path>, ResMut<Viewers>),
 ) {
     (sources.all).resize_with(borders.neighbours.len(), Source::default);
     if std::mem::replace(&mut sources.generation, registry.generation) != registry.generation {
@@ -48,6 +49,7 @@ pub(super) fn import(
     recent.forget_old(&info);
     let mut importer = Importer {
         walls: walls.get_or_insert_with(|| info.map().terrain()),
+        viewers: &mut viewers,
         ghosts: GhostWriter {
             sources: &mut sources,
             table: &mut table,
@@ -64,36 +66,31 @@ pub(super) fn import(
                 continue;
             };
             importer.apply(index, tick, &update);
-            for (name, files) in update.descriptors {
-                learn_rpc(&mut registry, &name, &files);
-            }
-            for call in update.calls {
-                recent.push(importer.ghosts.info, neighbour.region, tick, call);
-            }
+            recent.take_in(
+                importer.ghosts.info,
+                &mut registry,
+                (neighbour.region, tick),
+                update,
+            );
         }
         if neighbour.is_away(importer.ghosts.info) {
             importer.disown(index, FADING);
         }
+    }
+    for (made, bytes) in borders.afar.received.drain(..) {
+        let update = Update::decode(bytes).unwrap_or_default();
+        recent.take_in(
+            importer.ghosts.info,
+            &mut registry,
+            (made.region, made.tick),
+            update,
+        );
     }
     importer.follow_courses();
     importer.end_waits();
     if importer.ghosts.has_new_obstacle {
         // Each is checked again before its next step.
         (paths.iter_mut()).for_each(|mut it| it.bypass_change_detection().checked_from = None);
-    }
-}
-
-/// A type that only the neighbour has sent so far.
-fn learn_rpc(registry: &mut Registry, name: &str, files: &[u8]) {
-    let descriptor = || {
-        DescriptorPool::decode(files)
-            .ok()?
-            .get_message_by_name(name)
-    };
-    if registry.rpc_id(name).is_none()
-        && let Some(descriptor) = descriptors::named(name).or_else(descriptor)
-    {
-        registry.put_rpc(RpcType::new(descriptor));
     }
 }
 
@@ -173,6 +170,15 @@ impl Importer<'_> {
         }
         let mut motions = &update.motions[..];
         while !motions.is_empty() && self.read_motion(neighbour, tick, &mut motions).is_some() {}
+        for state in &update.viewers {
+            if let Some(record) = self.record_in(neighbour, state.slot) {
+                let id = self.ghosts.records.records[record as usize].id;
+                self.viewers.apply(id, state.clone());
+            }
+        }
+        for verdict in &update.verdicts {
+            self.set_verdict(neighbour, verdict);
+        }
         for slot in update.removed.iter().chain(&update.crossed) {
             self.ghosts.sources.all[neighbour].shadowed.remove(slot);
         }
@@ -228,7 +234,7 @@ impl Importer<'_> {
         let relations = Relations {
             owner: identity.owner.map(|id| StableId { id }),
             team: identity.team.as_deref().map(InTeam::new),
-            gate: identity.gate.map(Audience::from_number),
+            gate: identity.gate.map(audience_of),
         };
         ghosts.table.has_rewinds |= identity.body.is_some_and(|it| it.rewinds);
         if let Some(ghost) = ghosts.table.at_mut(record) {
@@ -239,7 +245,25 @@ impl Importer<'_> {
         }
         let own = &mut ghosts.records.records[record as usize];
         (own.relations, own.weight) = (relations, identity.weight);
+        own.verdicts.clear();
         ghosts.records.unsettle(record);
+        self.viewers.forget(id);
+    }
+
+    fn set_verdict(&mut self, neighbour: usize, verdict: &Verdict) -> Option<()> {
+        let record = self.record_in(neighbour, verdict.slot)?;
+        let record = &mut self.ghosts.records.records[record as usize];
+        let part = |theirs| {
+            let own = self.ghosts.sources.all[neighbour].types.get(theirs)?.id;
+            Some(2 << record.values.iter().position(|it| it.component == own)?)
+        };
+        let components = verdict.components.iter().filter_map(part);
+        let viewer = StableId { id: verdict.viewer };
+        match components.fold(Parts::from(verdict.gate), |all, it: Parts| all | it) {
+            0 => record.verdicts.remove(&viewer),
+            parts => record.verdicts.insert(viewer, parts),
+        };
+        Some(())
     }
 
     fn set_values(&mut self, neighbour: usize, state: &State) -> Option<()> {
@@ -262,7 +286,7 @@ impl Importer<'_> {
             let Some(listed) = sources.all[neighbour].types.get(&value.component).cloned() else {
                 continue;
             };
-            let audience = Audience::from_number(value.audience);
+            let audience = audience_of(value.audience);
             // Its own region has refused an entity with too many.
             records
                 .set_value(record, listed.id, audience, value.bytes.clone(), tick)

@@ -3,7 +3,8 @@
 //! those as from any other, by the same audiences.
 //!
 //! An entity keeps its record when it crosses, in both regions and in any that looks on. So no
-//! client sees it go and come. `calls` carries the calls that are addressed by place or by team.
+//! client sees it go and come. `calls` carries the calls that are for more than one client. A game's
+//! rules are asked where their entity is, about copies of the `viewers`, and a ghost has the `verdicts`.
 
 mod bodies;
 mod calls;
@@ -11,6 +12,8 @@ mod export;
 mod import;
 mod ownership;
 mod update;
+mod verdicts;
+mod viewers;
 
 pub(super) use calls::RecentCalls;
 
@@ -19,7 +22,8 @@ use crate::prelude::*;
 
 pub(super) fn add(app: &mut App) {
     let of_arrivals = (ownership::follow_crossings.before(collect::components)).in_set(SendCalls);
-    let export = (export::export.after(tracking::track).before(sending::send)).in_set(SendCalls);
+    let export = (export::export, verdicts::export, export::finish).chain();
+    let export = (export.after(tracking::track).before(sending::send)).in_set(SendCalls);
     let import = (
         ownership::follow_crossings,
         import::import,
@@ -33,6 +37,8 @@ pub(super) fn add(app: &mut App) {
     app.insert_resource(GhostTable::default())
         .insert_resource(ownership::Sources::default())
         .insert_resource(RecentCalls::default())
+        .insert_resource(export::Streams::default())
+        .insert_resource(viewers::Viewers::default())
         .add_systems(Phase::Receive, import.after(incoming::receive))
         .add_systems(Phase::Replicate, (of_arrivals, bodies, export));
 }

@@ -3,9 +3,16 @@
 //! Updates form a stream, in which each builds on the last. A slot is the index of the sender's
 //! record. A receiver that misses one says so, and the sender starts another stream from nothing.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use evershard_protocol::proto::{builtin::MoveTo3d, world::ComponentType};
 use prost::Message;
+
+use crate::base::Audience;
+
+/// No [`Audience::number`] is this.
+const RULE: u32 = 0;
 
 /// Its fields take effect in the order of their numbers.
 #[derive(Clone, PartialEq, Message)]
@@ -35,9 +42,50 @@ pub(super) struct Update {
     pub crossed: Vec<u32>,
     /// A `FileDescriptorSet` for each type of call, the first time in a stream, by the type's name.
     #[prost(btree_map = "string, bytes", tag = "9")]
-    pub descriptors: std::collections::BTreeMap<String, Vec<u8>>,
+    pub descriptors: BTreeMap<String, Vec<u8>>,
     #[prost(message, repeated, tag = "10")]
     pub calls: Vec<RelayedCall>,
+    #[prost(message, repeated, tag = "11")]
+    pub viewers: Vec<ViewerState>,
+    #[prost(message, repeated, tag = "12")]
+    pub verdicts: Vec<Verdict>,
+}
+
+pub(super) fn number_of(audience: Audience) -> u32 {
+    audience.number().unwrap_or(RULE)
+}
+
+/// A ghost's rules are not asked: it has their [`Verdict`]s.
+pub(super) fn audience_of(number: u32) -> Audience {
+    match number {
+        RULE => Audience::Rule(|_, _| false),
+        _ => Audience::from_number(number),
+    }
+}
+
+/// What has changed of a character's components, by their full names. An [`Identity`] removes all.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct ViewerState {
+    #[prost(uint32, tag = "1")]
+    pub slot: u32,
+    #[prost(btree_map = "string, bytes", tag = "2")]
+    pub changed: BTreeMap<String, Bytes>,
+    #[prost(string, repeated, tag = "3")]
+    pub removed: Vec<String>,
+}
+
+/// Which of an entity's rules hold for one character. It lasts until the next, or an [`Identity`].
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Verdict {
+    #[prost(uint32, tag = "1")]
+    pub slot: u32,
+    #[prost(uint64, tag = "2")]
+    pub viewer: u64,
+    /// The rule for the whole entity.
+    #[prost(bool, tag = "3")]
+    pub gate: bool,
+    #[prost(uint32, repeated, tag = "4")]
+    pub components: Vec<u32>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -59,7 +107,7 @@ pub(super) struct Identity {
     pub owner: Option<u64>,
     #[prost(string, optional, tag = "3")]
     pub team: Option<String>,
-    /// The whole entity's audience, as `Audience::number` gives it.
+    /// The whole entity's audience, as [`number_of`] gives it.
     #[prost(uint32, optional, tag = "4")]
     pub gate: Option<u32>,
     #[prost(float, tag = "5")]
@@ -90,7 +138,7 @@ pub(super) struct SentValue {
     pub bytes: Vec<u8>,
 }
 
-/// It is for a team, for those in range of a point, or else for the viewers of `named[0]`.
+/// It is for everyone, for a team, for those in range of a point, or else for the viewers of `named[0]`.
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct RelayedCall {
     #[prost(string, tag = "1")]
@@ -107,4 +155,12 @@ pub(crate) struct RelayedCall {
     /// Those of them that are hidden from somebody. A region with no ghost of one cannot tell from whom.
     #[prost(uint64, repeated, tag = "6")]
     pub guarded: Vec<u64>,
+    #[prost(bool, tag = "7")]
+    pub everyone: bool,
+}
+
+impl RelayedCall {
+    pub fn is_for_whole_map(&self) -> bool {
+        self.everyone || self.team.is_some()
+    }
 }

@@ -66,6 +66,7 @@ impl Plugin for ScriptPlugin {
         let runner = Arc::new(Mutex::new(Runner::new(vm)));
         Runner::add_vetoes(&runner, app);
         Runner::add_actor_handlers(&runner, app);
+        runner.lock().accept_messages(app);
         if app.world().resource::<WorldInfo>().is_actor() {
             let runner = runner.clone();
             let keep_awake = move |info: Res<WorldInfo>, mut actor: ResMut<ActorState>| {

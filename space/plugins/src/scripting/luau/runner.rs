@@ -1,6 +1,7 @@
 //! A script's tick: finds what has happened, and calls its handlers.
 
 mod actors;
+mod messages;
 mod vetoes;
 
 use std::{collections::VecDeque, time::Duration};
@@ -82,6 +83,7 @@ pub(super) struct Runner {
     /// Those of its vetoes and its answers to questions, which a busy tick must not leave without any.
     veto_steps: u64,
     waiting: VecDeque<Event>,
+    inbox: messages::Inbox,
     walks: MessageCursor<WalkEnded>,
 }
 
@@ -111,6 +113,7 @@ impl Runner {
             steps: 0,
             veto_steps: 0,
             waiting: VecDeque::new(),
+            inbox: messages::Inbox::default(),
             walks: MessageCursor::default(),
         }
     }
@@ -121,7 +124,7 @@ impl Runner {
 
     /// Whether it needs another tick for events that had no steps left.
     pub fn is_behind(&self) -> bool {
-        !self.waiting.is_empty()
+        !self.waiting.is_empty() || !self.inbox.lock().is_empty()
     }
 
     /// The API's functions outlive any borrow, so the world moves into the VM for the while.
@@ -143,6 +146,8 @@ impl Runner {
         self.handle_letters();
         let news = self.answers_and_news();
         self.dispatch(news);
+        let messages = self.messages();
+        self.dispatch(messages);
         self.handle_calls();
         self.call_in_time(&Hook::Tick, |lua, _| step.as_secs_f64().into_lua_multi(lua));
         let departures = departures(&self.vm.tx().world);

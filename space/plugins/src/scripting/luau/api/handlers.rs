@@ -22,6 +22,7 @@ pub(crate) enum Hook {
     Alarm(String),
     /// These name messages that the script has defined.
     Letter(String),
+    Message(String),
     Watched(String),
     Publish(String),
     /// A question, and its answer.
@@ -85,6 +86,7 @@ fn install_for_actors(lua: &Lua, on: &Table) -> Result<()> {
     on.raw_set("alarm", lua.create_function(alarm)?)?;
     for (name, hook) in [
         ("letter", Hook::Letter as fn(_) -> _),
+        ("message", Hook::Message),
         ("watched", Hook::Watched),
         ("publish", Hook::Publish),
     ] {

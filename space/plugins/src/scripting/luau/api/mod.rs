@@ -5,6 +5,7 @@ mod alarms;
 mod define;
 mod entities;
 mod followers;
+mod ghosts;
 mod handlers;
 mod library;
 mod mail;
@@ -44,6 +45,7 @@ pub(super) fn install(lua: &Lua, meter: &Meter) -> Result<()> {
     queries::install(&world)?;
     rays::install(&world)?;
     queries::install_random(&library("math")?)?;
+    ghosts::install(&library("ghosts")?)?;
     tables::install(&library("tables")?)?;
     sending::install(&library("rpc")?)?;
     mail::install(&library("mail")?)?;

@@ -38,7 +38,9 @@ pub(super) fn install(rpc: &Library) -> Result<()> {
         Ok(())
     })?;
     rpc.add("send_all", |context, (name, fields)| {
-        send(context, To::Everyone, name, fields, false)
+        // Every region runs the other handlers, and would say the same to the whole map.
+        let to = (context.tx.call()).map_or(To::Region, |_| To::Everyone);
+        send(context, to, name, fields, false)
     })
 }
 
