@@ -65,6 +65,47 @@ fn who_crosses_towards_the_speaker_or_away_hears_each_call_once() {
     }
 }
 
+#[test]
+fn a_call_that_names_what_is_hidden_where_it_arrives_is_not_passed_on() {
+    fn relay(mut calls: MessageReader<Call<Poke>>, mut rpcs: Rpcs) {
+        (calls.read()).for_each(|call| rpcs.send(To::Everyone, **call));
+    }
+    let mut world = bordered(world_with(|app| {
+        _ = app.add_systems(Update, relay).accept::<Poke>()
+    }));
+    let [ada, cy, dan] =
+        [("ada", WEST), ("cy", FAR), ("dan", FAR)].map(|it| join_at(&mut world, it.0, it.1));
+    let hidden = (Secret::default(), Owner(world.id(cy)), Position::from(FAR));
+    world.region_at(FAR).spawn(hidden);
+    world.run_ticks(2);
+    let target = world
+        .view(cy)
+        .all::<Secret>()
+        .next()
+        .map(|it| it.0.id().into());
+    world.call(ada, Poke { target });
+    world.run_ticks(4);
+    assert_eq!([cy, dan].map(|it| world.rpcs::<Poke>(it).len()), [1, 0]);
+}
+
+#[test]
+fn no_call_is_lost_while_a_change_of_plugins_restarts_the_ghosts() {
+    let extra = plugin("extra", |app| {
+        _ = app.replicate::<Banner>(Audience::InRange)
+    });
+    let mut world = relaying(To::Everyone).with_spec(extra);
+    let players = one_in_each(&mut world);
+    for number in 0..10 {
+        world.call(players[0], Ping { number });
+        if number == 5 {
+            world.remove_plugin("extra").unwrap();
+        }
+        world.run_ticks(1);
+    }
+    world.run_ticks(4);
+    assert_eq!(players.map(|it| world.rpcs::<Pong>(it).len()), [10; 3]);
+}
+
 #[cfg(feature = "scripting")]
 #[test]
 fn a_script_answers_a_call_to_the_whole_map_and_announces_itself_once() {

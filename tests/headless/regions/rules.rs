@@ -1,5 +1,8 @@
 //! `Audience::Rule` across a border.
 
+use bevy_ecs::{lifecycle::HookContext, world::DeferredWorld};
+use evershard_protocol::proto::Described;
+
 use super::*;
 
 const PRIVATE: &str = "behind the third barrel";
@@ -134,17 +137,99 @@ fn no_viewer_is_taken_for_an_entity_that_the_subjects_region_has_or_had() {
 #[test]
 fn a_rule_that_panics_on_a_copy_shows_nothing_and_costs_no_plugin() {
     let mut world = bordered(world_with(|app| {
-        let rule = |viewer: EntityRef, _: EntityRef| viewer.get::<Priority>().unwrap().0 > 0.0;
+        let rule = |viewer: EntityRef, _: EntityRef| viewer.get::<Creation>().unwrap().0.is_empty();
         app.replicate::<Banner>(Audience::Rule(rule));
     }));
     let [ada, bob] = [("ada", WEST), ("bob", EAST)].map(|it| join_at(&mut world, it.0, it.1));
     [ada, bob]
         .iter()
-        .for_each(|&it| world.insert(it, Priority(1.0)));
+        .for_each(|&it| world.insert(it, Creation(Vec::new())));
     (world.region_at(WEST)).spawn((banner("one"), Position::from(WEST)));
     world.run_ticks(8);
     assert_eq!(
         [ada, bob].map(|it| banners(&world, it)),
         [vec!["one"], vec![]]
     );
+}
+
+#[test]
+fn a_copy_has_timers_a_walk_and_what_evershard_replicates() {
+    let mut world = bordered(TestWorld::new());
+    let players = ["ada", "bob", "cy"].map(|it| join_at(&mut world, it, EAST));
+    world.insert(players[1], Timers::once("blind", SECOND * 60));
+    world.insert(players[2], Speed(0.1));
+    world.call(players[2], MoveTo { x: 20.0, z: 50.0 });
+    let rule = Audience::Rule(|viewer, _| {
+        let is_blind = viewer
+            .get::<Timers>()
+            .is_some_and(|it| it.left("blind").is_some());
+        viewer.contains::<Name>() && !is_blind && !viewer.contains::<Path>()
+    });
+    world.run_ticks(2);
+    (world.region_at(WEST)).spawn((badge(PRIVATE), rule, Position::from(WEST)));
+    world.run_ticks(8);
+    assert_eq!(
+        players.map(|it| was_told(&world, it, PRIVATE)),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_component_that_only_the_viewers_region_has_a_plugin_for_is_not_overlooked() {
+    let mut world = bordered(world_with(|app| {
+        if app.world().resource::<WorldInfo>().region() == Some(Region::at(100, EAST)) {
+            app.carry::<Score>();
+        }
+    }));
+    let [ada, bob] = ["ada", "bob"].map(|it| join_at(&mut world, it, EAST));
+    world.insert(bob, Score::default());
+    let rule = Audience::Rule(|viewer, _| !viewer.contains::<Score>());
+    (world.region_at(WEST)).spawn((badge(PRIVATE), rule, Position::from(WEST)));
+    world.run_ticks(8);
+    assert_eq!(
+        [ada, bob].map(|it| was_told(&world, it, PRIVATE)),
+        [true, false]
+    );
+}
+
+#[test]
+fn a_component_with_a_hook_is_not_copied() {
+    fn need_the_world(world: DeferredWorld, _: HookContext) {
+        world.resource::<WorldInfo>();
+    }
+    #[derive(Component, Clone, PartialEq, prost::Message)]
+    #[component(on_remove = need_the_world)]
+    struct Hooked {}
+
+    impl prost::Name for Hooked {
+        const NAME: &str = Ping::NAME;
+        const PACKAGE: &str = Ping::PACKAGE;
+    }
+
+    impl Described for Hooked {
+        const DESCRIPTORS: &[u8] = Ping::DESCRIPTORS;
+    }
+
+    let mut world = bordered(world_with(|app| _ = app.carry::<Hooked>()));
+    let [ada, bob] = ["ada", "bob"].map(|it| join_at(&mut world, it, EAST));
+    world.insert(bob, Hooked {});
+    (world.region_at(WEST)).spawn((badge(""), Audience::Rule(|_, _| true), Position::from(WEST)));
+    world.run_ticks(8);
+    assert_eq!([ada, bob].map(|it| world.view(it).count::<Badge>()), [1, 0]);
+    world.insert(bob, Position::new(90.0, 50.0));
+    world.run_ticks(8);
+    assert_eq!(world.view(ada).count::<Badge>(), 1);
+}
+
+#[test]
+fn the_rules_of_a_neighbour_that_is_away_allow_nothing() {
+    let mut world = ranked();
+    let ada = join_at(&mut world, "ada", EAST);
+    (world.region_at(WEST)).spawn((banner("one"), Crate { size: 1 }, Position::from(WEST)));
+    for (is_away, seen) in [(false, 1), (true, 0), (false, 1)] {
+        world.set_region_away(WEST, is_away);
+        world.run_for(SECOND);
+        let view = world.view(ada);
+        assert_eq!([view.count::<Crate>(), view.count::<Banner>()], [1, seen]);
+    }
 }

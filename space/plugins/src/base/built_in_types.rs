@@ -139,6 +139,7 @@ fn editor<C: Component, const N: usize>(
         }),
         remove: Box::new(|entity| _ = entity.remove::<C>()),
         range: Some(range),
+        is_copyable: false,
     }))
 }
 

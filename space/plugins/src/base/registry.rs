@@ -48,6 +48,8 @@ pub(crate) struct Editor {
     pub remove: Box<dyn Fn(&mut EntityWorldMut) + Send + Sync>,
     /// The least and the most that each field may be, if all are numbers.
     pub range: Option<(f64, f64)>,
+    /// Whether it can be put in a Bevy world that has nothing else: it is one Rust type, with no hooks.
+    pub is_copyable: bool,
 }
 
 impl StateType {
@@ -93,6 +95,7 @@ impl StateType {
 
 pub(crate) fn add_component<C: Component + Described>(app: &mut App) {
     let mut state_type = StateType::component::<C>(C::NAME, |it, reader| reader(&AsMessage(it)));
+    let hooks = [C::on_add(), C::on_insert(), C::on_discard(), C::on_remove()];
     state_type.editor = Some(Arc::new(Editor {
         descriptor: descriptors::of::<C>(),
         type_id: TypeId::of::<C>(),
@@ -103,6 +106,7 @@ pub(crate) fn add_component<C: Component + Described>(app: &mut App) {
         }),
         remove: Box::new(|entity| _ = entity.remove::<C>()),
         range: None,
+        is_copyable: hooks.iter().all(Option::is_none),
     }));
     state_type.declare(app, type_name::<C>());
 }

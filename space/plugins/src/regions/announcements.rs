@@ -8,8 +8,8 @@ use prost::Message;
 
 use crate::prelude::*;
 
-/// Longer than a call is kept for a character that is crossing.
-const MEMORY: Duration = Duration::from_secs(3);
+/// A neighbour that has stalled may deliver a call this late, to a character that has heard it here.
+const MEMORY: Duration = Duration::from_secs(30);
 
 #[derive(Clone, PartialEq, Message)]
 struct Announcement {

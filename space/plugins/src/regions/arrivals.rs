@@ -144,7 +144,10 @@ pub(super) fn settle(world: &mut World) {
         };
         for carried in crossing.followers {
             let follower = find_entity(world, carried.id).or_else(|| {
-                let unsaved = carried.transient.then(|| spawn_as(world, carried.id))?;
+                let unsaved = carried
+                    .built_ins
+                    .transient
+                    .then(|| spawn_as(world, carried.id))?;
                 Some(
                     world
                         .entity_mut(unsaved)

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use evershard_protocol::{proto::builtin::MoveTo3d, regions::Region};
+use evershard_protocol::regions::Region;
 use prost::Message;
 use prost_reflect::DynamicMessage;
 
@@ -60,55 +60,16 @@ pub(super) struct Carried {
     pub id: u64,
     #[prost(uint64, optional, tag = "2")]
     pub parent: Option<u64>,
-    #[prost(message, optional, tag = "3")]
-    position: Option<MoveTo3d>,
-    #[prost(float, optional, tag = "4")]
-    yaw: Option<f32>,
-    /// A quaternion, or empty.
-    #[prost(float, repeated, tag = "5")]
-    orientation: Vec<f32>,
-    #[prost(bool, tag = "6")]
-    flying: bool,
-    #[prost(float, optional, tag = "7")]
-    speed: Option<f32>,
-    #[prost(message, optional, tag = "8")]
-    goal: Option<MoveTo3d>,
-    #[prost(message, repeated, tag = "9")]
-    waypoints: Vec<MoveTo3d>,
-    #[prost(bool, tag = "10")]
-    is_route: bool,
-    #[prost(message, optional, tag = "11")]
-    steering: Option<MoveTo3d>,
-    #[prost(message, optional, tag = "12")]
-    timers: Option<Timers>,
-    #[prost(uint64, optional, tag = "13")]
-    owner: Option<u64>,
-    #[prost(string, optional, tag = "14")]
-    team: Option<String>,
-    #[prost(string, optional, tag = "15")]
-    party: Option<String>,
-    /// As `Audience::number` gives it, or 0 for a rule.
-    #[prost(uint32, optional, tag = "16")]
-    audience: Option<u32>,
-    /// The same for single components, by their full names.
-    #[prost(btree_map = "string, uint32", tag = "17")]
+    #[prost(message, required, tag = "3")]
+    pub built_ins: BuiltIns,
+    /// Those of single components, by their full names: as `Audience::number` gives it, or 0 for a rule.
+    #[prost(btree_map = "string, uint32", tag = "4")]
     audiences: BTreeMap<String, u32>,
-    #[prost(float, optional, tag = "18")]
-    priority: Option<f32>,
-    #[prost(uint32, optional, tag = "19")]
-    byte_budget: Option<u32>,
-    /// Its radius and its height, or empty.
-    #[prost(float, repeated, tag = "20")]
-    hitbox: Vec<f32>,
-    #[prost(bool, tag = "21")]
-    rewinds: bool,
-    #[prost(bool, tag = "22")]
-    pub transient: bool,
     /// By full name. Those that its sections have are left out.
-    #[prost(btree_map = "string, bytes", tag = "23")]
+    #[prost(btree_map = "string, bytes", tag = "5")]
     components: BTreeMap<String, Vec<u8>>,
     /// By the name of each one's [`SubscriptionType`].
-    #[prost(btree_map = "string, message", tag = "24")]
+    #[prost(btree_map = "string, message", tag = "6")]
     subscriptions: BTreeMap<String, Subscription>,
 }
 
@@ -155,45 +116,16 @@ impl Carried {
             let names = (it.get)(entity)?;
             Some((it.name.clone(), Subscription { names }))
         });
-        let path = entity.get::<Path>();
         Self {
             id: id_of(entity.id()).unwrap_or_default().id,
             parent: entity
                 .get()
                 .and_then(|it: &ChildOf| id_of(it.parent()))
                 .map(|it| it.id),
-            position: entity.get().map(|it: &Position| it.point().into()),
-            yaw: entity.get().map(|it: &Facing| it.yaw),
-            orientation: (entity.get().into_iter())
-                .flat_map(|&it: &Orientation| <[f32; 4]>::from(it))
-                .collect(),
-            flying: entity.contains::<Flying>(),
-            speed: entity.get().map(|it: &Speed| it.0),
-            goal: entity.get().map(|it: &Goal| it.0.into()),
-            waypoints: (path
-                .into_iter()
-                .flat_map(Path::remaining)
-                .map(|&it| it.into()))
-            .collect(),
-            is_route: path.is_some_and(|it| it.is_route),
-            steering: entity.get().map(|it: &Steering| it.0.into()),
-            timers: entity.get().cloned(),
-            owner: entity.get().map(|it: &Owner| it.0.id),
-            team: entity.get().map(|it: &InTeam| it.name().to_owned()),
-            party: entity.get().map(|it: &Party| it.0.clone()),
-            audience: entity.get().copied().map(number),
+            built_ins: BuiltIns::of(entity),
             audiences: (audiences
                 .filter_map(|it| Some((it.name.clone(), number((it.get)(entity)?)))))
             .collect(),
-            priority: entity.get().map(|it: &Priority| it.0),
-            byte_budget: entity.get().map(|it: &ByteBudget| it.0),
-            hitbox: (entity
-                .get()
-                .into_iter()
-                .flat_map(|it: &Hitbox| [it.radius, it.height]))
-            .collect(),
-            rewinds: entity.contains::<Rewind>(),
-            transient: entity.contains::<Transient>(),
             components: components.collect(),
             subscriptions: subscriptions.collect(),
         }
@@ -201,42 +133,7 @@ impl Carried {
 
     /// A component that no plugin here knows is dropped.
     pub fn put_on(self, entity: &mut EntityWorldMut) {
-        fn put(entity: &mut EntityWorldMut, component: Option<impl Component>) {
-            component.into_iter().for_each(|it| _ = entity.insert(it));
-        }
-        let mut path = Path::new(self.waypoints.into_iter().map(Point::from));
-        path.is_route = self.is_route;
-        put(
-            entity,
-            self.position.map(|it| Position::from(Point::from(it))),
-        );
-        put(entity, self.yaw.map(|yaw| Facing { yaw }));
-        put(
-            entity,
-            <[f32; 4]>::try_from(self.orientation)
-                .ok()
-                .map(Orientation::from),
-        );
-        put(entity, self.flying.then_some(Flying));
-        put(entity, self.speed.map(Speed));
-        put(entity, self.goal.map(|it| Goal(it.into())));
-        put(entity, Some(path).filter(|it| !it.remaining().is_empty()));
-        put(entity, self.steering.map(|it| Steering(it.into())));
-        put(entity, self.timers);
-        put(entity, self.owner.map(|id| Owner(StableId { id })));
-        put(entity, self.team.as_deref().map(InTeam::new));
-        put(entity, self.party.map(Party));
-        put(entity, self.audience.map(Audience::from_number));
-        put(entity, self.priority.map(Priority));
-        put(entity, self.byte_budget.map(ByteBudget));
-        put(
-            entity,
-            self.hitbox
-                .first_chunk()
-                .map(|&[radius, height]| Hitbox { radius, height }),
-        );
-        put(entity, self.rewinds.then(Rewind::default));
-        put(entity, self.transient.then_some(Transient));
+        self.built_ins.add_to(entity);
         for (name, bytes) in self.components {
             let editor = editors(entity.world()).find(|it| it.descriptor.full_name() == name);
             if let Some(editor) = editor.cloned()

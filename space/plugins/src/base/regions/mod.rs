@@ -2,11 +2,13 @@
 //! Only a region has these resources.
 
 mod borders;
+mod built_ins;
 mod ghosts;
 mod messages;
 mod subscriptions;
 
 pub(crate) use borders::{Anchored, Borders, Envelope, HeardUpTo, Neighbour, Newcomer};
+pub(crate) use built_ins::BuiltIns;
 pub use ghosts::{Ghost, Ghosts};
 pub(crate) use ghosts::{GhostComponent, GhostTable};
 pub use messages::{EntityMessage, RegionAppExt};

@@ -71,10 +71,11 @@ impl RecentCalls {
         (region, made): (Region, u64),
         update: Update,
     ) {
-        for (name, files) in update.descriptors {
-            learn_rpc(registry, &name, &files);
+        for call in update.calls {
+            let files = update.descriptors.get(&call.name);
+            learn_rpc(registry, &call.name, files.map_or(&[], |it| it));
+            self.push(info, region, made, call);
         }
-        (update.calls.into_iter()).for_each(|call| self.push(info, region, made, call));
     }
 
     pub(super) fn forget_old(&mut self, info: &WorldInfo) {
@@ -159,7 +160,13 @@ fn add(
         payload: call.payload.clone(),
         entity: subject,
     };
-    let named = call.named.iter().filter_map(find).collect();
+    let mut named = Vec::from_iter(call.named.iter().filter_map(find));
+    // It may name one of this region's that its own has no ghost of.
+    named.extend(names_in(
+        &registry.rpc(rpc.rpc)?.descriptor,
+        &call.payload,
+        records,
+    ));
     calls.push(registry, (to, only), rpc, named, false)?.except = except;
     Some(())
 }

@@ -62,10 +62,14 @@ pub(super) fn import(
     for (index, neighbour) in borders.neighbours.iter_mut().enumerate() {
         importer.set_tick_offset(index, neighbour.tick_offset);
         for (tick, bytes) in neighbour.received.drain(..) {
-            let Some(update) = importer.follow(index, Update::decode(bytes).ok(), &registry) else {
+            let Ok(mut update) = Update::decode(bytes) else {
                 continue;
             };
-            importer.apply(index, tick, &update);
+            match importer.follow(index, &update, &registry) {
+                true => importer.apply(index, tick, &update),
+                // The ghosts may no longer say who is to see these.
+                false => update.calls.retain(|it| it.guarded.is_empty()),
+            }
             recent.take_in(
                 importer.ghosts.info,
                 &mut registry,
@@ -95,14 +99,8 @@ pub(super) fn import(
 }
 
 impl Importer<'_> {
-    /// Returns the update if it is the stream's next, or begins a new one.
-    fn follow(
-        &mut self,
-        neighbour: usize,
-        update: Option<Update>,
-        registry: &Registry,
-    ) -> Option<Update> {
-        let update = update?;
+    /// Returns whether the update is the stream's next, or begins a new one.
+    fn follow(&mut self, neighbour: usize, update: &Update, registry: &Registry) -> bool {
         if update.number == 0 {
             self.disown(neighbour, RESENDING);
             let ends_at = self.ghosts.info.tick() + self.ghosts.info.ticks_in(RESENDING);
@@ -120,7 +118,7 @@ impl Importer<'_> {
         let is_next = (source.stream, source.next) == (update.stream, Some(update.number));
         (source.stream, source.next) = (update.stream, is_next.then_some(update.number + 1));
         source.complaint = update.lost_stream;
-        is_next.then_some(update)
+        is_next
     }
 
     /// Leaves all of a neighbour's ghosts standing, until it or another sends them again.
@@ -133,6 +131,10 @@ impl Importer<'_> {
         source.shadowed.clear();
         for record in source.slots.clone().into_iter().filter(|&it| it != NOBODY) {
             self.ghosts.take_from_source(record, false);
+            // Nobody would say when a rule stops holding.
+            self.ghosts.records.records[record as usize]
+                .verdicts
+                .clear();
             (self.ghosts.sources.unclaimed).insert(
                 record,
                 Unclaimed {

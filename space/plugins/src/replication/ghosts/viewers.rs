@@ -5,18 +5,13 @@
 //! The copies are in a Bevy world of their own, where no query and no observer finds them.
 
 use std::{
-    any::TypeId,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use bevy_ecs::{
-    archetype::ArchetypeId,
-    component::{ComponentId, ComponentInfo},
-    entity::EntityGeneration,
-};
+use bevy_ecs::{archetype::ArchetypeId, component::ComponentId, entity::EntityGeneration};
 use bytes::Bytes;
-use evershard_protocol::{ids::AccountId, proto::builtin::MoveTo3d};
+use evershard_protocol::ids::AccountId;
 use prost::Message;
 use prost_reflect::DynamicMessage;
 use tracing::warn;
@@ -63,58 +58,28 @@ struct Basics {
     online: bool,
     #[prost(string, repeated, tag = "3")]
     roles: Vec<String>,
-    #[prost(string, optional, tag = "4")]
-    team: Option<String>,
-    #[prost(string, optional, tag = "5")]
-    party: Option<String>,
-    #[prost(message, optional, tag = "6")]
-    position: Option<MoveTo3d>,
-    #[prost(float, optional, tag = "7")]
-    yaw: Option<f32>,
-    /// A quaternion, or empty.
-    #[prost(float, repeated, tag = "8")]
-    orientation: Vec<f32>,
-    #[prost(bool, tag = "9")]
-    flying: bool,
-    #[prost(float, optional, tag = "10")]
-    speed: Option<f32>,
+    #[prost(message, required, tag = "4")]
+    built_ins: BuiltIns,
 }
 
 impl Basics {
     fn of(entity: EntityRef) -> Option<Self> {
-        let orientation = entity.get().map(|&it: &Orientation| <[f32; 4]>::from(it));
         Some(Self {
             account: entity.get::<Character>()?.account().0,
             online: entity.contains::<Online>(),
             roles: entity.get::<Roles>().cloned().unwrap_or_default().0,
-            team: entity.get().map(|it: &InTeam| it.name().to_owned()),
-            party: entity.get().map(|it: &Party| it.0.clone()),
-            position: entity.get().map(|it: &Position| it.point().into()),
-            yaw: entity.get().map(|it: &Facing| it.yaw),
-            orientation: orientation.into_iter().flatten().collect(),
-            flying: entity.contains::<Flying>(),
-            speed: entity.get().map(|it: &Speed| it.0),
+            built_ins: BuiltIns::of(entity),
         })
     }
 
     fn put_on(self, id: StableId, copy: &mut EntityWorldMut) {
-        fn set<C: Component>(copy: &mut EntityWorldMut, component: Option<C>) {
-            match component {
-                Some(component) => copy.insert(component),
-                None => copy.remove::<C>(),
-            };
-        }
         let character = Character::new(CharacterId(id.id), AccountId(self.account));
-        copy.insert((character, Owner(id), Roles(self.roles)));
-        let orientation = <[f32; 4]>::try_from(self.orientation).ok();
-        set(copy, self.online.then_some(Online));
-        set(copy, self.team.as_deref().map(InTeam::new));
-        set(copy, self.party.map(Party));
-        set(copy, self.position.map(Point::from).map(Position::from));
-        set(copy, self.yaw.map(|yaw| Facing { yaw }));
-        set(copy, orientation.map(Orientation::from));
-        set(copy, self.flying.then_some(Flying));
-        set(copy, self.speed.map(Speed));
+        copy.insert((character, Roles(self.roles)));
+        match self.online {
+            true => copy.insert(Online),
+            false => copy.remove::<Online>(),
+        };
+        self.built_ins.set_on(copy);
     }
 }
 
@@ -210,30 +175,32 @@ impl Viewers {
             self.by_archetype.clear();
         }
         let work_out = || {
-            let is_name = |it: &ComponentInfo| it.type_id() == Some(TypeId::of::<Name>());
-            let ids = own.archetype().iter_components();
-            let all = ids.filter_map(|id| Some((id, world.components().get_info(id)?)));
-            let wanted = all.filter(|(_, it)| registry::is_games(it) || is_name(it));
-            let with_editors = wanted.map(|(id, info)| {
-                let editor = registry::editors(world).find(|it| Some(it.type_id) == info.type_id());
+            let mut sendable = Vec::new();
+            for id in own.archetype().iter_components() {
+                let info = world.components().get_info(id)?;
                 let component = info.name().to_string();
-                if editor.is_none() && self.warned_of.insert(component.clone()) {
-                    warn!(
-                        component,
-                        "a character with this component sees nothing under an Audience::Rule \
-                         across a border; persist, replicate or carry it"
-                    );
+                if let Some(editor) = copyable(world).find(|it| Some(it.type_id) == info.type_id())
+                {
+                    sendable.push((id, editor.clone()));
+                } else if registry::is_games(info) {
+                    if self.warned_of.insert(component.clone()) {
+                        warn!(
+                            component,
+                            "a character with this component sees nothing under an Audience::Rule \
+                             across a border; persist, replicate or carry it, and give it no hooks"
+                        );
+                    }
+                    return None;
                 }
-                Some((id, editor?.clone()))
-            });
-            with_editors.collect()
+            }
+            Some(sendable.into())
         };
         (self.by_archetype.entry(own.archetype().id()))
             .or_insert_with(work_out)
             .clone()
     }
 
-    /// A ghost's entity in `copies`, brought up to date.
+    /// A ghost's entity in `copies`, brought up to date. `None` if that would lack a component.
     pub fn copy_of(&mut self, id: StableId, world: &mut World) -> Option<Entity> {
         let viewer = (self.known.get_mut(&id)).filter(|it| it.components.contains_key(BASICS))?;
         let copies = self.copies.get_or_insert_default();
@@ -245,17 +212,13 @@ impl Viewers {
         let mut copy = copies.entity_mut(viewer.copy?);
         while let Some(name) = viewer.stale.first() {
             let bytes = viewer.components.get(name).cloned();
-            let editor = || registry::editors(world).find(|it| it.descriptor.full_name() == name);
+            let editor = || copyable(world).find(|it| it.descriptor.full_name() == name);
             match bytes {
                 Some(bytes) if name == BASICS => Basics::decode(bytes).ok()?.put_on(id, &mut copy),
-                // Without a plugin for it here, no rule here can ask for it.
                 Some(bytes) => {
-                    if let Some(editor) = editor() {
-                        let message =
-                            DynamicMessage::decode(editor.descriptor.clone(), bytes).ok()?;
-                        // A hook of the game's may look for what only the real world has.
-                        guarded(|| (editor.set)(&mut copy, &message)).ok()?;
-                    }
+                    let editor = editor()?;
+                    let message = DynamicMessage::decode(editor.descriptor.clone(), bytes).ok()?;
+                    (editor.set)(&mut copy, &message);
                 }
                 None => _ = editor().map(|it| (it.remove)(&mut copy)),
             }
@@ -263,6 +226,10 @@ impl Viewers {
         }
         Some(copy.id())
     }
+}
+
+fn copyable(world: &World) -> impl Iterator<Item = &Arc<Editor>> {
+    registry::editors(world).filter(|it| it.is_copyable)
 }
 
 /// Ids that no entity of the world has had or will have, so that a rule takes no copy for one of those.

@@ -134,6 +134,7 @@ fn state_type(descriptor: &MessageDescriptor) -> StateType {
             }
         }),
         range: None,
+        is_copyable: false,
     }));
     state_type
 }
