@@ -42,24 +42,20 @@ fn everyone_and_a_team_are_the_whole_maps() {
 
 #[test]
 fn who_crosses_towards_the_speaker_or_away_hears_each_call_once() {
-    let mut world = relaying(To::Everyone);
-    let speaker = join_at(&mut world, "ada", WEST);
     // Between a neighbour and a far region in both directions, and between two far ones.
-    let walks = [(95.0, 115.0), (105.0, 85.0), (195.0, 215.0)];
-    let walkers = walks.map(|(x, _)| join_at(&mut world, &format!("at {x}"), Point::new(x, 50.0)));
-    for (walker, (_, x)) in walkers.into_iter().zip(walks) {
+    for (from, x) in [(95.0, 115.0), (105.0, 85.0), (195.0, 215.0)] {
+        let (mut world, to) = (relaying(To::Everyone), Point::new(x, 50.0));
+        let speaker = join_at(&mut world, "ada", WEST);
+        let walker = join_at(&mut world, "bob", Point::new(from, 50.0));
         world.call(walker, MoveTo { x, z: 50.0 });
-    }
-    for number in 0..80 {
-        world.call(speaker, Ping { number });
-        world.run_ticks(1);
-    }
-    world.run_ticks(3);
-    for (walker, (_, x)) in walkers.into_iter().zip(walks) {
-        assert_eq!(
-            region_of(&world, walker),
-            Region::at(100, Point::new(x, 50.0))
-        );
+        for number in 0..80 {
+            // So the crossing takes several ticks.
+            world.set_region_away(to, number % 4 != 3);
+            world.call(speaker, Ping { number });
+            world.run_ticks(1);
+        }
+        world.run_ticks(3);
+        assert_eq!(region_of(&world, walker), Region::at(100, to));
         let heard = Vec::from_iter(world.rpcs::<Pong>(walker).iter().map(|it| it.number));
         assert_eq!(heard, Vec::from_iter(0..80), "on the way to {x}");
     }

@@ -123,7 +123,8 @@ fn no_viewer_is_taken_for_an_entity_that_the_subjects_region_has_or_had() {
     let west = world.region_at(WEST);
     let gone = Vec::from_iter(west.spawn_batch([(); 500]));
     gone.iter().for_each(|&it| _ = west.despawn(it));
-    let friends = Friends(west.iter_entities().map(|it| it.id()).chain(gone).collect());
+    let last = gone.iter().map(|it| it.index_u32()).max().unwrap();
+    let friends = Friends((0..=last).filter_map(Entity::from_raw_u32).collect());
     let [is_friend, is_stranger] = [
         Audience::Rule(|it, subject| subject.get::<Friends>().unwrap().0.contains(&it.id())),
         Audience::Rule(|it, subject| it.id() != subject.id()),
