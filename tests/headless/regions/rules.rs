@@ -234,3 +234,18 @@ fn the_rules_of_a_neighbour_that_is_away_allow_nothing() {
         assert_eq!([view.count::<Crate>(), view.count::<Banner>()], [1, seen]);
     }
 }
+
+#[test]
+fn what_a_characters_own_rule_hides_from_its_player_stays_hidden_after_a_crossing() {
+    let mut world = bordered(TestWorld::new());
+    let [ada, bob] = [("ada", WEST), ("bob", EAST)].map(|it| join_at(&mut world, it.0, it.1));
+    let to_others = Audience::Rule(|viewer, subject| viewer.id() != subject.id());
+    world.insert(ada, (badge(PRIVATE), AudienceOf::<Badge>::new(to_others)));
+    world.call(ada, MoveTo { x: 15.0, z: 50.0 });
+    run_until_in(&mut world, ada, EAST);
+    world.run_ticks(8);
+    assert_eq!(
+        [ada, bob].map(|it| was_told(&world, it, PRIVATE)),
+        [false, true]
+    );
+}

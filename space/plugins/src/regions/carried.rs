@@ -62,7 +62,7 @@ pub(super) struct Carried {
     pub parent: Option<u64>,
     #[prost(message, required, tag = "3")]
     pub built_ins: BuiltIns,
-    /// Those of single components, by their full names: as `Audience::number` gives it, or 0 for a rule.
+    /// Those of single components, by their full names, as `Audience::number` gives them.
     #[prost(btree_map = "string, uint32", tag = "4")]
     audiences: BTreeMap<String, u32>,
     /// By full name. Those that its sections have are left out.
@@ -83,7 +83,7 @@ struct Subscription {
 pub(super) fn has_rule(entity: EntityRef, world: &World) -> bool {
     let of_parts = world.resource::<Declarations>().iter::<AudienceEditor>();
     let mut all = (of_parts.filter_map(|it| (it.get)(entity))).chain(entity.get().copied());
-    all.any(|it| it.number().is_none())
+    all.any(|it| matches!(it, Audience::Rule(_)))
 }
 
 impl Carried {
@@ -93,7 +93,6 @@ impl Carried {
             world.entity(entity),
         );
         let declarations = world.resource::<Declarations>();
-        let number = |audience: Audience| audience.number().unwrap_or(0);
         let audiences = declarations.iter::<AudienceEditor>();
         let is_saved = |editor: &Editor| {
             let mut types = declarations
@@ -124,7 +123,7 @@ impl Carried {
                 .map(|it| it.id),
             built_ins: BuiltIns::of(entity),
             audiences: (audiences
-                .filter_map(|it| Some((it.name.clone(), number((it.get)(entity)?)))))
+                .filter_map(|it| Some((it.name.clone(), (it.get)(entity)?.number()))))
             .collect(),
             components: components.collect(),
             subscriptions: subscriptions.collect(),

@@ -37,7 +37,7 @@ pub(crate) struct BuiltIns {
     team: Option<String>,
     #[prost(string, optional, tag = "13")]
     party: Option<String>,
-    /// As `Audience::number` gives it, or 0 for a rule.
+    /// As `Audience::number` gives it.
     #[prost(uint32, optional, tag = "14")]
     audience: Option<u32>,
     #[prost(float, optional, tag = "15")]
@@ -73,7 +73,7 @@ impl BuiltIns {
             owner: entity.get().map(|it: &Owner| it.0.id),
             team: entity.get().map(|it: &InTeam| it.name().to_owned()),
             party: entity.get().map(|it: &Party| it.0.clone()),
-            audience: entity.get().map(|it: &Audience| it.number().unwrap_or(0)),
+            audience: entity.get().map(|it: &Audience| it.number()),
             priority: entity.get().map(|it: &Priority| it.0),
             byte_budget: entity.get().map(|it: &ByteBudget| it.0),
             hitbox: hitbox.into_iter().flatten().collect(),

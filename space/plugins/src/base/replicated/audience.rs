@@ -25,21 +25,21 @@ pub enum Audience {
 }
 
 impl Audience {
-    /// How it is told to another region. A rule cannot be.
-    pub(crate) fn number(self) -> Option<u32> {
+    /// How it is told to another region.
+    pub(crate) fn number(self) -> u32 {
         match self {
-            Self::InRange => Some(1),
-            Self::Everyone => Some(2),
-            Self::Owner => Some(3),
-            Self::Team => Some(4),
-            Self::Rule(_) => None,
+            Self::Rule(_) => 0,
+            Self::InRange => 1,
+            Self::Everyone => 2,
+            Self::Owner => 3,
+            Self::Team => 4,
         }
     }
 
-    /// In any doubt, it is the owner's alone.
+    /// A rule's function cannot be sent, so it arrives as one that holds for nobody.
     pub(crate) fn from_number(number: u32) -> Self {
-        let mut shared = [Self::InRange, Self::Everyone, Self::Team].into_iter();
-        (shared.find(|it| it.number() == Some(number))).unwrap_or(Self::Owner)
+        let mut plain = [Self::InRange, Self::Everyone, Self::Owner, Self::Team].into_iter();
+        (plain.find(|it| it.number() == number)).unwrap_or(Self::Rule(|_, _| false))
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     bodies::Bodies,
     calls::{self, RecentCalls},
     ownership::Sources,
-    update::{Body, Identity, SentValue, State, Update, number_of},
+    update::{Body, Identity, SentValue, State, Update},
 };
 use crate::{
     prelude::*,
@@ -291,7 +291,7 @@ impl Stream {
         let values = values.filter_map(|value| {
             Some(SentValue {
                 component: value.component,
-                audience: number_of(value.audience),
+                audience: value.audience.number(),
                 bytes: value.bytes.clone()?,
             })
         });
@@ -303,7 +303,7 @@ impl Stream {
                 .team
                 .as_ref()
                 .map(|it| it.name().to_owned()),
-            gate: record.relations.gate.map(number_of),
+            gate: record.relations.gate.map(Audience::number),
             weight: record.weight,
             body: Body::of(record.entity, bodies),
         });

@@ -11,7 +11,7 @@ use prost::{Message, encoding::decode_varint};
 use super::{
     calls::RecentCalls,
     ownership::{GhostWriter, Source, Sources, Unclaimed},
-    update::{Identity, State, Update, Verdict, audience_of},
+    update::{Identity, State, Update, Verdict},
     viewers::Viewers,
 };
 use crate::{
@@ -236,7 +236,7 @@ impl Importer<'_> {
         let relations = Relations {
             owner: identity.owner.map(|id| StableId { id }),
             team: identity.team.as_deref().map(InTeam::new),
-            gate: identity.gate.map(audience_of),
+            gate: identity.gate.map(Audience::from_number),
         };
         ghosts.table.has_rewinds |= identity.body.is_some_and(|it| it.rewinds);
         if let Some(ghost) = ghosts.table.at_mut(record) {
@@ -288,7 +288,7 @@ impl Importer<'_> {
             let Some(listed) = sources.all[neighbour].types.get(&value.component).cloned() else {
                 continue;
             };
-            let audience = audience_of(value.audience);
+            let audience = Audience::from_number(value.audience);
             // Its own region has refused an entity with too many.
             records
                 .set_value(record, listed.id, audience, value.bytes.clone(), tick)

@@ -9,11 +9,6 @@ use bytes::Bytes;
 use evershard_protocol::proto::{builtin::MoveTo3d, world::ComponentType};
 use prost::Message;
 
-use crate::base::Audience;
-
-/// No [`Audience::number`] is this.
-const RULE: u32 = 0;
-
 /// Its fields take effect in the order of their numbers.
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Update {
@@ -49,18 +44,6 @@ pub(super) struct Update {
     pub viewers: Vec<ViewerState>,
     #[prost(message, repeated, tag = "12")]
     pub verdicts: Vec<Verdict>,
-}
-
-pub(super) fn number_of(audience: Audience) -> u32 {
-    audience.number().unwrap_or(RULE)
-}
-
-/// A ghost's rules are not asked: it has their [`Verdict`]s.
-pub(super) fn audience_of(number: u32) -> Audience {
-    match number {
-        RULE => Audience::Rule(|_, _| false),
-        _ => Audience::from_number(number),
-    }
 }
 
 /// What has changed of a character's components, by their full names. An [`Identity`] removes all.
@@ -107,7 +90,7 @@ pub(super) struct Identity {
     pub owner: Option<u64>,
     #[prost(string, optional, tag = "3")]
     pub team: Option<String>,
-    /// The whole entity's audience, as [`number_of`] gives it.
+    /// The whole entity's audience, as `Audience::number` gives it.
     #[prost(uint32, optional, tag = "4")]
     pub gate: Option<u32>,
     #[prost(float, tag = "5")]
