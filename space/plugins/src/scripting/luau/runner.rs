@@ -4,11 +4,13 @@ mod actors;
 mod messages;
 mod vetoes;
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use bevy_ecs::message::MessageCursor;
 use bevy_time::Time;
+use bytes::Bytes;
 use mlua::{Function, IntoLuaMulti, Lua, MultiValue, Result};
+use parking_lot::Mutex;
 use prost_reflect::MessageDescriptor;
 
 use super::{
@@ -83,7 +85,8 @@ pub(super) struct Runner {
     /// Those of its vetoes and its answers to questions, which a busy tick must not leave without any.
     veto_steps: u64,
     waiting: VecDeque<Event>,
-    inbox: messages::Inbox,
+    /// Messages to entities. It has a lock of its own, since the script may send one as it runs.
+    inbox: Arc<Mutex<Vec<(MessageDescriptor, Entity, Bytes)>>>,
     walks: MessageCursor<WalkEnded>,
 }
 
@@ -113,7 +116,7 @@ impl Runner {
             steps: 0,
             veto_steps: 0,
             waiting: VecDeque::new(),
-            inbox: messages::Inbox::default(),
+            inbox: Arc::default(),
             walks: MessageCursor::default(),
         }
     }

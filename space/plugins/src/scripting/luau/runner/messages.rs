@@ -1,10 +1,7 @@
 //! The handlers for messages to entities.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use mlua::{IntoLuaMulti, Lua};
-use parking_lot::Mutex;
 use prost_reflect::MessageDescriptor;
 
 use super::{Event, Runner};
@@ -12,9 +9,6 @@ use crate::{
     prelude::*,
     scripting::luau::{api::Hook, messages::Converter, meter::Meter},
 };
-
-/// It has a lock of its own, since a script's message to its own world comes while the script runs.
-pub(super) type Inbox = Arc<Mutex<Vec<(MessageDescriptor, Entity, Bytes)>>>;
 
 impl Runner {
     pub fn accept_messages(&self, app: &mut App) {
